@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.25)
+project(millrace VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Runs chains of image stages over huge images on any OpenCL device")
+
+option(MILLRACE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(MILLRACE_WERROR "Treat compiler warnings as errors" OFF)
+option(MILLRACE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/dependencies.cmake)
+include(cmake/modules.cmake)
+
+add_subdirectory(pipeline)
+add_subdirectory(kernels)
+add_subdirectory(stages)
+add_subdirectory(tools)
+
+if(MILLRACE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+millrace_module(core USES fmt::fmt Threads::Threads)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/geometry.hpp"
+
+namespace millrace {
+
+/// An image cut into blocks, numbered row by row. A block is the unit in which a file is read or
+/// written: a tile, a strip, or a run of rows.
+struct Grid {
+  Size image;
+  Size block;
+
+  std::int64_t columns() const { return divide_up(image.width, block.width); }
+  std::int64_t rows() const { return divide_up(image.height, block.height); }
+  std::int64_t count() const { return columns() * rows(); }
+
+  /// The pixels of a block that lie inside the image.
+  Rect rect(std::int64_t index) const;
+  /// The blocks that `pixels` touches, as columns and rows of the grid.
+  Rect span(const Rect& pixels) const;
+  /// The blocks that `pixels` touches, in rising order.
+  std::vector<std::int64_t> touching(const Rect& pixels) const;
+};
+
+/// What a planner must know of a file.
+struct BlockLayout {
+  Grid grid;
+  /// Blocks are as wide as the image, and go top to bottom through one reader or writer.
+  bool sequential = false;
+  /// The most memory that one reader or writer holds, its codec's included.
+  std::int64_t worker_bytes = 0;
+};
+
+}  // namespace millrace

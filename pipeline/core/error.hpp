@@ -1,0 +1,26 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <exception>
+#include <source_location>
+#include <string_view>
+#include <utility>
+
+#include "millrace/error.hpp"
+
+namespace millrace {
+
+template <typename... Values>
+[[noreturn]] void fail(ErrorKind kind, fmt::format_string<Values...> message, Values&&... values) {
+  throw Error(kind, fmt::format(message, std::forward<Values>(values)...));
+}
+
+/// States what only a bug can make false. Never for anything that a user supplies.
+void ensure(bool holds, std::string_view expectation,
+            std::source_location where = std::source_location::current());
+
+/// The exception being handled, of whatever type, as an Error. Call it inside a catch block.
+Error current_error();
+
+}  // namespace millrace

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace millrace {
+
+enum class Compression { deflate, none, zstd, lzw };
+
+/// The output keys that say how pixels are stored. An empty one was not given, so that a format
+/// can tell its default from a request that it cannot meet.
+struct OutputFormat {
+  std::optional<Compression> compression;
+  std::optional<int> compression_level;
+  std::optional<int> quality;
+  std::optional<std::int64_t> tile_px;  ///< 0 writes strips.
+  bool sync = true;
+};
+
+}  // namespace millrace

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "core/geometry.hpp"
+
+namespace millrace {
+
+/// Interleaved pixels in the host's byte order, and the part of an image that they are.
+struct PixelView {
+  std::byte* data = nullptr;  ///< The top left pixel of `rect`.
+  Rect rect;
+  std::int64_t pixel_bytes = 0;
+  std::int64_t pitch_bytes = 0;
+
+  /// A view of rows that follow each other with no gap.
+  static PixelView tight(std::byte* data, const Rect& rect, std::int64_t pixel_bytes) {
+    return {data, rect, pixel_bytes, rect.width * pixel_bytes};
+  }
+
+  std::int64_t row_bytes() const { return rect.width * pixel_bytes; }
+  /// Rows count from the top of the view.
+  std::byte* row(std::int64_t index) const { return data + index * pitch_bytes; }
+
+  /// `inner` is in the image's coordinates, and lies inside `rect`.
+  PixelView part(const Rect& inner) const {
+    return {row(inner.y - rect.y) + (inner.x - rect.x) * pixel_bytes, inner, pixel_bytes,
+            pitch_bytes};
+  }
+};
+
+/// Copies the pixels that both views cover.
+inline void copy_overlap(const PixelView& from, const PixelView& to) {
+  const Rect shared = intersection(from.rect, to.rect);
+  if (shared.empty()) {
+    return;
+  }
+  const PixelView source = from.part(shared);
+  const PixelView target = to.part(shared);
+  for (std::int64_t row = 0; row < shared.height; ++row) {
+    std::memcpy(target.row(row), source.row(row), source.row_bytes());
+  }
+}
+
+}  // namespace millrace

@@ -1,0 +1,49 @@
+#include "core/sample_type.hpp"
+
+#include <cmath>
+#include <limits>
+
+namespace millrace {
+namespace {
+
+template <typename Sample>
+constexpr SampleTraits traits_of(SampleType type, std::string_view name, std::string_view opencl) {
+  using Limits = std::numeric_limits<Sample>;
+  return {type, name, opencl, sizeof(Sample), !Limits::is_integer, Limits::lowest(), Limits::max()};
+}
+
+}  // namespace
+
+const std::array<SampleTraits, 8>& sample_types() {
+  static constexpr std::array table{
+      traits_of<std::uint8_t>(SampleType::uint8, "uint8", "uchar"),
+      traits_of<std::int8_t>(SampleType::int8, "int8", "char"),
+      traits_of<std::uint16_t>(SampleType::uint16, "uint16", "ushort"),
+      traits_of<std::int16_t>(SampleType::int16, "int16", "short"),
+      traits_of<std::uint32_t>(SampleType::uint32, "uint32", "uint"),
+      traits_of<std::int32_t>(SampleType::int32, "int32", "int"),
+      traits_of<float>(SampleType::float32, "float32", "float"),
+      traits_of<double>(SampleType::float64, "float64", "double"),
+  };
+  return table;
+}
+
+const SampleTraits& traits(SampleType type) {
+  return sample_types().at(static_cast<std::size_t>(type));
+}
+
+double default_white(SampleType type) {
+  return traits(type).is_float ? 1 : traits(type).highest;
+}
+
+bool can_hold(SampleType type, double value) {
+  if (type == SampleType::float32) {
+    // Tags spell the largest float as 3.4028235e38, a little above it.
+    return !std::isfinite(value) || std::isfinite(static_cast<float>(value));
+  }
+  const SampleTraits& sample = traits(type);
+  return sample.is_float ||
+         (value >= sample.lowest && value <= sample.highest && value == std::floor(value));
+}
+
+}  // namespace millrace

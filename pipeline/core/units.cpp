@@ -1,0 +1,57 @@
+#include "core/units.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <utility>
+
+namespace millrace {
+namespace {
+
+std::optional<double> unit_bytes(std::string unit) {
+  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (unit.empty() || unit == "b") {
+    return 1;
+  }
+  const std::size_t prefix = std::string_view("kmgt").find(unit.front());
+  const std::string rest = unit.substr(1);
+  if (prefix == std::string_view::npos || (!rest.empty() && rest != "ib" && rest != "b")) {
+    return std::nullopt;
+  }
+  return std::pow(rest == "b" ? 1000 : 1024, prefix + 1);
+}
+
+}  // namespace
+
+std::optional<std::int64_t> parse_bytes(std::string_view text) {
+  double count = 0;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (problem != std::errc()) {
+    return std::nullopt;
+  }
+  std::string unit(end, text.data() + text.size());
+  unit.erase(0, unit.find_first_not_of(' '));
+  const double bytes = count * unit_bytes(unit).value_or(NAN);
+  if (std::isnan(bytes) || bytes < 0 || bytes > 0x1p60) {
+    return std::nullopt;
+  }
+  return static_cast<std::int64_t>(std::round(bytes));
+}
+
+std::string format_bytes(std::int64_t bytes) {
+  constexpr std::array<std::pair<std::int64_t, std::string_view>, 4> units{
+      {{1024 * gib, "TiB"}, {gib, "GiB"}, {mib, "MiB"}, {kib, "KiB"}}};
+  for (const auto& [step, name] : units) {
+    if (bytes >= step) {
+      const double tenths = std::ceil(static_cast<double>(bytes) / static_cast<double>(step) * 10);
+      return fmt::format("{} {}", tenths / 10, name);
+    }
+  }
+  return fmt::format("{} B", bytes);
+}
+
+}  // namespace millrace

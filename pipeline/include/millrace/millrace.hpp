@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "millrace/error.hpp"
+#include "millrace/export.hpp"
+#include "millrace/observer.hpp"
+#include "millrace/report.hpp"
+
+namespace millrace {
+
+MILLRACE_API std::string version();
+
+/// A job file and changes to it. Each change is one of the command line's, and takes the same
+/// text. A job is checked as a whole when it is run.
+class MILLRACE_API Job {
+ public:
+  /// An empty job.
+  Job();
+  Job(const Job& other);
+  Job& operator=(const Job& other);
+  ~Job();
+
+  /// Throws Error if the file cannot be read.
+  static Job load(const std::filesystem::path& file);
+  /// Paths in the text are relative to the working directory.
+  static Job from_yaml(const std::string& text);
+
+  Job& input(const std::filesystem::path& path);                           ///< -i PATH
+  Job& input(const std::string& name, const std::filesystem::path& path);  ///< -i NAME=PATH
+  Job& stage(const std::string& yaml);                                     ///< -s STAGE
+  Job& output(const std::filesystem::path& path);                          ///< -o PATH
+  Job& output_option(const std::string& key, const std::string& value);    ///< -O KEY=VALUE
+  Job& variable(const std::string& name, const std::string& value);        ///< --set NAME=VALUE
+  Job& resource(const std::string& key, const std::string& value);  ///< A key of `resources`.
+
+ private:
+  friend class Engine;
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Keeps devices open and kernels compiled from one run to the next.
+class MILLRACE_API Engine {
+ public:
+  /// Caps on all of the engine's runs together. A job's `resources` can lower them for itself.
+  struct Options {
+    std::optional<std::int64_t> device_memory_bytes;
+    std::optional<std::int64_t> host_memory_bytes;
+  };
+
+  Engine();
+  explicit Engine(const Options& options);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
+
+  /// Runs the job to its end. A failure is returned in Report::error, not thrown. Several threads
+  /// may call this at once; a run waits while others hold the memory that it needs.
+  [[nodiscard]] Report run(const Job& job, const Observer& observer = {});
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace millrace

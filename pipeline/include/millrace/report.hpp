@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "millrace/error.hpp"
+#include "millrace/export.hpp"
+
+namespace millrace {
+
+/// What a run did. The members are the fields of the JSON report: see docs/report.md.
+struct MILLRACE_API Report {
+  struct Device {
+    std::string name;
+    std::string type;  ///< "gpu", "cpu" or "other".
+  };
+
+  struct Memory {
+    std::int64_t device_budget_bytes = 0;
+    std::int64_t device_peak_bytes = 0;
+    std::int64_t largest_buffer_bytes = 0;
+    std::int64_t host_budget_bytes = 0;
+    std::int64_t host_peak_bytes = 0;
+    int replans = 0;  ///< How often the driver refused memory and the run went on with less.
+  };
+
+  /// Seconds that each step would take with the machine to itself.
+  struct Busy {
+    double read = 0;
+    double upload = 0;
+    double compute = 0;
+    double download = 0;
+    double encode = 0;
+    double write = 0;
+  };
+
+  /// Seconds for which steps of different chunks ran on the device at the same time.
+  struct Overlap {
+    double upload_compute = 0;
+    double compute_download = 0;
+    double upload_download = 0;
+    double all_three = 0;
+  };
+
+  enum class Status { done, skipped, failed };
+
+  struct Item {
+    std::filesystem::path input;  ///< The first input; empty if the job has none.
+    std::vector<std::filesystem::path> outputs;
+    Status status = Status::failed;
+    std::string error;
+    std::array<std::int64_t, 2> chunk{};  ///< Width and height.
+    std::int64_t chunks = 0;
+    double decoded_ratio = 0;
+  };
+
+  std::optional<Error> error;  ///< Empty if every output is complete.
+  std::vector<std::string> warnings;
+  double wall_s = 0;
+  std::vector<Device> devices;
+  Memory memory;
+  Busy busy_s;
+  Overlap overlap_s;
+  std::string limited_by;
+  double longest_launch_ms = 0;
+  std::vector<Item> items;
+
+  std::string json() const;
+};
+
+}  // namespace millrace

@@ -1,0 +1,1 @@
+millrace_module(io USES millrace_core PkgConfig::millrace_tiff PkgConfig::millrace_vips)

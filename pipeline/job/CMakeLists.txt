@@ -1,0 +1,1 @@
+millrace_module(job USES millrace_stage yaml-cpp)

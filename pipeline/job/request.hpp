@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "job/job.hpp"
+#include "stage/registry.hpp"
+
+namespace millrace::job {
+
+/// A job as a user gives it, unchecked: a file's text, and the command line's changes to it.
+struct Request {
+  using Settings = std::vector<std::pair<std::string, std::string>>;
+
+  std::string text;
+  std::string label = "job";     ///< Starts messages about the text.
+  std::filesystem::path folder;  ///< What the text's paths are relative to.
+
+  Settings inputs;  ///< Name and path. An empty name means the first input.
+  std::vector<std::string> stages;
+  std::optional<std::filesystem::path> output;
+  Settings output_options;
+  Settings variables;
+  Settings resources;  ///< By their keys in a job file.
+};
+
+/// Throws ErrorKind::job if the file cannot be read or is too large.
+Request load_request(const std::filesystem::path& file);
+
+/// Throws ErrorKind::job with the place, the value and the remedy.
+Job check(const Request& request, const stage::Registry& registry);
+
+}  // namespace millrace::job

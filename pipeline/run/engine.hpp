@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "job/job.hpp"
+#include "millrace/millrace.hpp"
+
+namespace millrace::run {
+
+/// Owns the open devices, their programs and the governor. All of its calls are thread-safe.
+class Engine {
+ public:
+  explicit Engine(const millrace::Engine::Options& options = {});
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
+
+  /// A failure is returned in Report::error, not thrown.
+  Report run(const job::Job& job, const Observer& observer = {});
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace millrace::run

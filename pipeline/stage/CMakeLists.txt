@@ -1,0 +1,1 @@
+millrace_module(stage USES millrace_core)

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace millrace::stage {
+
+using Matrix = std::vector<std::vector<double>>;
+
+/// Each kind's comment names the alternative of Value that holds it.
+enum class Kind {
+  integer,  ///< double
+  number,   ///< double; always finite
+  boolean,  ///< bool
+  choice,   ///< string: one of Parameter::choices
+  image,    ///< string: the name of an input or of an earlier result
+  texts,    ///< vector<string>: one text or a list of them, never empty
+  numbers,  ///< vector<double>: Parameter::count of them
+  matrix,   ///< Matrix: rows of one length, never empty
+};
+
+using Value =
+    std::variant<double, bool, std::string, std::vector<std::string>, std::vector<double>, Matrix>;
+
+/// The one declaration of a parameter. Checking, `millrace stages` and its JSON come from it.
+struct Parameter {
+  std::string name;
+  Kind kind = Kind::number;
+  std::string help;
+  bool required = false;
+  std::optional<Value> fallback;  ///< The value where none is given.
+  double minimum = -std::numeric_limits<double>::infinity();
+  double maximum = std::numeric_limits<double>::infinity();
+  bool above_minimum = false;  ///< The minimum itself is out of range.
+  std::vector<std::string> choices;
+  int count = 0;
+};
+
+/// The checked values of one use of a stage, with the defaults filled in.
+class Arguments {
+ public:
+  void set(const std::string& name, Value value) { values_[name] = std::move(value); }
+
+  bool has(std::string_view name) const { return values_.contains(name); }
+  double number(std::string_view name) const { return get<double>(name); }
+  std::int64_t integer(std::string_view name) const {
+    return static_cast<std::int64_t>(number(name));
+  }
+  bool flag(std::string_view name) const { return get<bool>(name); }
+  const std::string& text(std::string_view name) const { return get<std::string>(name); }
+  const std::vector<std::string>& texts(std::string_view name) const {
+    return get<std::vector<std::string>>(name);
+  }
+  const std::vector<double>& numbers(std::string_view name) const {
+    return get<std::vector<double>>(name);
+  }
+  const Matrix& matrix(std::string_view name) const { return get<Matrix>(name); }
+
+ private:
+  const Value& value(std::string_view name) const;
+
+  template <typename Alternative>
+  const Alternative& get(std::string_view name) const {
+    return std::get<Alternative>(value(name));
+  }
+
+  std::map<std::string, Value, std::less<>> values_;
+};
+
+}  // namespace millrace::stage

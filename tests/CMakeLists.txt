@@ -1,0 +1,22 @@
+find_package(Catch2 2 REQUIRED)
+
+add_library(millrace_test_main STATIC support/main.cpp)
+millrace_configure(millrace_test_main)
+target_link_libraries(millrace_test_main PUBLIC Catch2::Catch2)
+
+# millrace_tests(NAME USES target...) makes the program NAME_tests from the folder NAME.
+function(millrace_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 tests "" "" USES)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${name}_tests ${sources})
+  millrace_configure(${name}_tests)
+  target_link_libraries(${name}_tests PRIVATE millrace_test_main ${tests_USES})
+  add_test(NAME ${name} COMMAND ${name}_tests)
+endfunction()
+
+millrace_tests(core USES millrace_core)
+millrace_tests(job USES millrace_job)
+millrace_tests(io USES millrace_io)
