@@ -1,0 +1,33 @@
+#include "io/image_rules.hpp"
+
+#include <algorithm>
+
+#include "core/units.hpp"
+
+namespace millrace::io {
+
+void check_limits(const File& file, const ImageInfo& info) {
+  const Size size = info.size;
+  if (size.width < 1 || size.height < 1 || size.width > max_side_px || size.height > max_side_px ||
+      size.area() > max_area_px) {
+    file.fail("the header claims {}x{} pixels; the limits are 1 to {} a side and {} in all",
+              size.width, size.height, max_side_px, max_area_px);
+  }
+  if (info.bands < 1 || info.bands > max_bands) {
+    file.fail("the header claims {} bands; the limit is {}", info.bands, max_bands);
+  }
+}
+
+std::int64_t rows_per_block(const ImageInfo& info) {
+  const std::int64_t row_bytes = info.size.width * info.pixel_bytes();
+  return std::clamp<std::int64_t>(512 * kib / row_bytes, 1, info.size.height);
+}
+
+int colour_bands(Colour colour) {
+  if (colour == Colour::grey) {
+    return 1;
+  }
+  return colour == Colour::rgb ? 3 : 4;
+}
+
+}  // namespace millrace::io

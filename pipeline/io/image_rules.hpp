@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/image_info.hpp"
+#include "io/file.hpp"
+
+namespace millrace::io {
+
+/// Refuses a header whose size or bands are past the limits.
+void check_limits(const File& file, const ImageInfo& info);
+
+/// The height of a full-width block of about 512 KiB: at least one row, and at most all.
+std::int64_t rows_per_block(const ImageInfo& info);
+
+/// How many bands the colour itself takes.
+int colour_bands(Colour colour);
+
+}  // namespace millrace::io

@@ -1,0 +1,54 @@
+#include "io/output_file.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <system_error>
+
+namespace millrace::io {
+namespace {
+
+/// Where the file will be, in a folder that exists.
+std::filesystem::path prepare_target(const std::filesystem::path& path) {
+  namespace fs = std::filesystem;
+  try {
+    // This also throws for a loop of links, which would keep the loop below from ending.
+    const fs::file_status status = fs::status(path);
+    if (fs::exists(status) && !fs::is_regular_file(status)) {
+      fail(ErrorKind::file, "{}: is {}; give the path of a file to write", path.string(),
+           fs::is_directory(status) ? "a folder" : "a device or a pipe");
+    }
+    fs::path target = fs::absolute(path);
+    while (fs::is_symlink(target)) {
+      target = target.parent_path() / fs::read_symlink(target);
+    }
+    fs::create_directories(target.parent_path());
+    return target;
+  } catch (const fs::filesystem_error& error) {
+    fail(ErrorKind::file, "{}: cannot create: {}", path.string(), error.code().message());
+  }
+}
+
+}  // namespace
+
+OutputFile::OutputFile(const std::filesystem::path& path, bool sync)
+    : target_(prepare_target(path)),
+      temporary_(target_.parent_path(), path.string()),
+      sync_(sync) {}
+
+void OutputFile::finish() {
+  // A network file system reports a full disk only at a flush or a close. The descriptor itself
+  // must stay open until the file has a name, so a copy of it is closed.
+  const int descriptor = file().descriptor();
+  if ((sync_ ? fsync(descriptor) : close(fcntl(descriptor, F_DUPFD_CLOEXEC, 0))) != 0) {
+    file().fail_to("write");
+  }
+  finished_ = true;
+}
+
+void OutputFile::publish() {
+  ensure(finished_, "a file is finished before it is published");
+  temporary_.rename(target_);
+}
+
+}  // namespace millrace::io

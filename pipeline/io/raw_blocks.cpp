@@ -1,0 +1,63 @@
+#include "io/raw_blocks.hpp"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+namespace millrace::io {
+namespace {
+
+/// Gathers the pieces of one stretch of a file into few system calls, with no heap memory.
+class GatheredWrite {
+ public:
+  GatheredWrite(const File& file, std::int64_t offset)
+      : file_(file), start_(offset), end_(offset) {}
+
+  void add(const std::byte* data, std::int64_t bytes) {
+    if (count_ == pieces_.size()) {
+      flush();
+    }
+    pieces_[count_++] = {const_cast<std::byte*>(data), static_cast<std::size_t>(bytes)};
+    end_ += bytes;
+  }
+
+  void add_zeros(std::int64_t bytes) {
+    static constexpr std::array<std::byte, 8192> zeros{};
+    for (; bytes > 0; bytes -= std::ssize(zeros)) {
+      add(zeros.data(), std::min(bytes, std::ssize(zeros)));
+    }
+  }
+
+  void flush() {
+    file_.write_pieces(start_, std::span(pieces_).first(count_));
+    start_ = end_;
+    count_ = 0;
+  }
+
+ private:
+  const File& file_;
+  std::int64_t start_;
+  std::int64_t end_;
+  std::array<iovec, IOV_MAX> pieces_{};
+  std::size_t count_ = 0;
+};
+
+}  // namespace
+
+void RawBlocks::write(std::int64_t index, const PixelView& pixels) const {
+  ensure(pixels.rect == grid_.rect(index) && pixels.pixel_bytes == pixel_bytes_,
+         "the pixels cover their block");
+  const std::int64_t padding_bytes = grid_.block.width * pixel_bytes_ - pixels.row_bytes();
+  GatheredWrite gathered(file_, offset(index));
+  if (padding_bytes == 0 && pixels.pitch_bytes == pixels.row_bytes()) {
+    gathered.add(pixels.data, pixels.rect.height * pixels.row_bytes());
+  } else {
+    for (std::int64_t row = 0; row < pixels.rect.height; ++row) {
+      gathered.add(pixels.row(row), pixels.row_bytes());
+      gathered.add_zeros(padding_bytes);
+    }
+  }
+  gathered.flush();
+}
+
+}  // namespace millrace::io

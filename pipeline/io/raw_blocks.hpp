@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/blocks.hpp"
+#include "core/pixel_view.hpp"
+#include "io/file.hpp"
+
+namespace millrace::io {
+
+/// Uncompressed blocks that lie one after the other in a file, each with room for a whole block.
+/// Threads can share it.
+class RawBlocks {
+ public:
+  /// `file` must outlive this object.
+  RawBlocks(const File& file, std::int64_t first_offset, const Grid& grid, std::int64_t pixel_bytes)
+      : file_(file), first_offset_(first_offset), grid_(grid), pixel_bytes_(pixel_bytes) {}
+
+  std::int64_t offset(std::int64_t index) const {
+    return first_offset_ + index * grid_.block.area() * pixel_bytes_;
+  }
+
+  /// Writes straight from `pixels`, which cover Grid::rect(index), with zeros to the right of the
+  /// image. Rows below the image are not written: they are zeros once the file reaches past them.
+  void write(std::int64_t index, const PixelView& pixels) const;
+
+ private:
+  const File& file_;
+  std::int64_t first_offset_;
+  Grid grid_;
+  std::int64_t pixel_bytes_;
+};
+
+}  // namespace millrace::io

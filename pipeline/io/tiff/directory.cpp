@@ -1,0 +1,109 @@
+#include "io/tiff/directory.hpp"
+
+#include <tiff.h>
+
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "core/error.hpp"
+#include "core/geometry.hpp"
+
+namespace millrace::io::tiff {
+namespace {
+
+template <typename Field>
+void append(std::vector<std::byte>& bytes, std::uint64_t value) {
+  ensure(std::in_range<Field>(value), "a value fits its TIFF field");
+  const auto field = static_cast<Field>(value);
+  bytes.resize(bytes.size() + sizeof(field));
+  std::memcpy(&bytes[bytes.size() - sizeof(field)], &field, sizeof(field));
+}
+
+/// Appends `values`, and zeros up to a multiple of `step_bytes`.
+void append_padded(std::vector<std::byte>& bytes, const std::vector<std::byte>& values,
+                   std::int64_t step_bytes) {
+  const std::size_t end = bytes.size() + round_up(std::ssize(values), step_bytes);
+  bytes.insert(bytes.end(), values.begin(), values.end());
+  bytes.resize(end);
+}
+
+}  // namespace
+
+void Directory::set_shorts(std::uint16_t tag, const std::vector<std::uint16_t>& values) {
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(values));
+  entries_[tag] = {TIFF_SHORT, values.size(), {bytes.begin(), bytes.end()}};
+}
+
+void Directory::set_long(std::uint16_t tag, std::int64_t value) {
+  Entry& entry = entries_[tag] = {TIFF_LONG, 1};
+  append<std::uint32_t>(entry.values, value);
+}
+
+void Directory::set_offsets(std::uint16_t tag, std::span<const std::int64_t> values) {
+  Entry& entry = entries_[tag] = {big_ ? TIFF_LONG8 : TIFF_LONG, values.size()};
+  for (const std::int64_t value : values) {
+    append_offset(entry.values, value);
+  }
+}
+
+void Directory::set_text(std::uint16_t tag, std::string_view text) {
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(text));
+  Entry& entry = entries_[tag] = {TIFF_ASCII, text.size() + 1, {bytes.begin(), bytes.end()}};
+  entry.values.push_back(std::byte{0});
+}
+
+void Directory::set_bytes(std::uint16_t tag, std::span<const std::byte> bytes) {
+  entries_[tag] = {TIFF_UNDEFINED, bytes.size(), {bytes.begin(), bytes.end()}};
+}
+
+std::vector<std::byte> Directory::serialise() const {
+  const std::int64_t offset_bytes = big_ ? 8 : 4;
+  std::vector<std::byte> bytes = file_header();
+  if (big_) {
+    append<std::uint64_t>(bytes, entries_.size());
+  } else {
+    append<std::uint16_t>(bytes, entries_.size());
+  }
+  const std::size_t entry_bytes = 4 + 2 * offset_bytes;
+  const std::size_t values_offset = bytes.size() + entries_.size() * entry_bytes + offset_bytes;
+
+  std::vector<std::byte> long_values;
+  for (const auto& [tag, entry] : entries_) {
+    append<std::uint16_t>(bytes, tag);
+    append<std::uint16_t>(bytes, entry.type);
+    append_offset(bytes, entry.count);
+    if (std::ssize(entry.values) <= offset_bytes) {
+      append_padded(bytes, entry.values, offset_bytes);
+    } else {
+      append_offset(bytes, values_offset + long_values.size());
+      append_padded(long_values, entry.values, 2);
+    }
+  }
+  append_offset(bytes, 0);  // No next directory.
+  append_padded(bytes, long_values, 2);
+  return bytes;
+}
+
+void Directory::append_offset(std::vector<std::byte>& bytes, std::uint64_t value) const {
+  if (big_) {
+    append<std::uint64_t>(bytes, value);
+  } else {
+    append<std::uint32_t>(bytes, value);
+  }
+}
+
+std::vector<std::byte> Directory::file_header() const {
+  std::vector<std::byte> bytes;
+  constexpr bool little = std::endian::native == std::endian::little;
+  append<std::uint16_t>(bytes, little ? TIFF_LITTLEENDIAN : TIFF_BIGENDIAN);
+  append<std::uint16_t>(bytes, big_ ? TIFF_VERSION_BIG : TIFF_VERSION_CLASSIC);
+  if (big_) {
+    append<std::uint16_t>(bytes, sizeof(std::uint64_t));
+    append<std::uint16_t>(bytes, 0);
+  }
+  append_offset(bytes, big_ ? sizeof(TIFFHeaderBig) : sizeof(TIFFHeaderClassic));
+  return bytes;
+}
+
+}  // namespace millrace::io::tiff

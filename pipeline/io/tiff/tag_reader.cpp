@@ -1,0 +1,101 @@
+#include "io/tiff/tag_reader.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <new>
+
+namespace millrace::io::tiff {
+
+TagReader::TagReader(const File& file) : file_(file), size_bytes_(file.size_bytes()) {
+  const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(TIFFOpenOptionsAlloc(),
+                                                                             TIFFOpenOptionsFree);
+  if (!options) {
+    throw std::bad_alloc();
+  }
+  TIFFOpenOptionsSetErrorHandlerExtR(options.get(), on_error, this);
+  TIFFOpenOptionsSetWarningHandlerExtR(
+      options.get(), [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
+  // No tag is much larger than its file, though libtiff widens 16-bit offsets to 64.
+  constexpr tmsize_t allowance_bytes = 16 << 20;
+  TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), 4 * file.size_bytes() + allowance_bytes);
+
+  const auto on_write = [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; };
+  const auto on_close = [](thandle_t) { return 0; };
+  const auto on_size = [](thandle_t self) { return static_cast<TagReader*>(self)->size_bytes_; };
+  // m: no mapping. c: strips as they are stored. D: tables on demand.
+  handle_.reset(TIFFClientOpenExt("TIFF", "rmcD", this, on_read, on_write, on_seek, on_close,
+                                  on_size, nullptr, nullptr, options.get()));
+  if (!handle_) {
+    fail_damaged();
+  }
+}
+
+bool TagReader::next_directory() {
+  if (TIFFLastDirectory(handle()) != 0) {
+    return false;
+  }
+  last_error_ = "its chain of pages is broken";
+  if (TIFFReadDirectory(handle()) == 0) {
+    fail_damaged();
+  }
+  return true;
+}
+
+std::string_view TagReader::text(std::uint32_t tag) const {
+  const TIFFField* field = TIFFFindField(handle(), tag, TIFF_ASCII);
+  if (field == nullptr) {
+    return {};
+  }
+  if (TIFFFieldPassCount(field) == 0) {
+    return value<const char*>(tag, "");
+  }
+  const std::span<const char> letters = array<std::uint32_t, char>(tag);
+  const std::string_view all(letters.data(), letters.size());
+  return all.substr(0, all.find('\0'));
+}
+
+bool TagReader::has_custom(std::uint32_t tag) const {
+  for (int index = 0; index < TIFFGetTagListCount(handle()); ++index) {
+    if (TIFFGetTagListEntry(handle(), index) == tag) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void TagReader::fail_damaged() const {
+  if (missed_end_ > size_bytes_) {
+    file_.fail_cut_off(missed_end_);
+  }
+  file_.fail("the TIFF header is damaged: {}", last_error_);
+}
+
+tmsize_t TagReader::on_read(thandle_t reader, void* data, tmsize_t bytes) {
+  auto& self = *static_cast<TagReader*>(reader);
+  const ssize_t count = TEMP_FAILURE_RETRY(
+      pread(self.file_.descriptor(), data, bytes, static_cast<off_t>(self.position_)));
+  self.missed_end_ = count < bytes ? self.position_ + bytes : 0;
+  self.position_ += count > 0 ? count : 0;
+  return count;
+}
+
+toff_t TagReader::on_seek(thandle_t reader, toff_t offset, int whence) {
+  auto& self = *static_cast<TagReader*>(reader);
+  if (whence != SEEK_SET) {
+    offset += whence == SEEK_END ? self.size_bytes_ : self.position_;
+  }
+  self.position_ = offset;
+  return offset;
+}
+
+int TagReader::on_error(TIFF* /*handle*/, void* reader, const char* /*module*/, const char* format,
+                        va_list values) {
+  std::array<char, 256> message{};
+  std::vsnprintf(message.data(), message.size(), format, values);
+  static_cast<TagReader*>(reader)->last_error_ = message.data();
+  return 1;  // Handled, so that libtiff prints nothing.
+}
+
+}  // namespace millrace::io::tiff

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <tiffio.h>
+
+#include <cstdarg>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "io/file.hpp"
+
+namespace millrace::io::tiff {
+
+/// A libtiff handle on the directories of a file, one at a time. It prints nothing, and loads a
+/// table of tiles or strips only when asked for it.
+class TagReader {
+ public:
+  /// Starts at the first directory. `file` must outlive the reader.
+  explicit TagReader(const File& file);
+  TagReader(const TagReader&) = delete;
+  TagReader& operator=(const TagReader&) = delete;
+
+  const File& file() const { return file_; }
+  TIFF* handle() const { return handle_.get(); }
+
+  /// Moves to the next directory; false after the last.
+  bool next_directory();
+
+  /// `Value` must be the type in which libtiff gives the tag.
+  template <typename Value>
+  Value value(std::uint32_t tag, Value if_absent) const {
+    TIFFGetField(handle(), tag, &if_absent);
+    return if_absent;
+  }
+
+  /// A tag that libtiff gives as a count and an array. Empty if it is absent.
+  template <typename Count, typename Value>
+  std::span<const Value> array(std::uint32_t tag) const {
+    Count count = 0;
+    const Value* values = nullptr;
+    TIFFGetField(handle(), tag, &count, &values);
+    return {values, count};
+  }
+
+  /// For text tags, whether libtiff knows them or not. Empty if the tag is absent.
+  std::string_view text(std::uint32_t tag) const;
+  /// For tags that libtiff has no use for itself.
+  bool has_custom(std::uint32_t tag) const;
+
+  /// Throws what made a libtiff call fail.
+  [[noreturn]] void fail_damaged() const;
+
+ private:
+  static tmsize_t on_read(thandle_t reader, void* data, tmsize_t bytes);
+  static toff_t on_seek(thandle_t reader, toff_t offset, int whence);
+  static int on_error(TIFF* handle, void* reader, const char* module, const char* format,
+                      va_list values);
+
+  const File& file_;
+  std::uint64_t size_bytes_;
+  std::uint64_t position_ = 0;
+  std::uint64_t missed_end_ = 0;  ///< Where the latest read would have ended, if it came short.
+  std::string last_error_;
+  std::unique_ptr<TIFF, void (*)(TIFF*)> handle_{nullptr, TIFFClose};
+};
+
+}  // namespace millrace::io::tiff

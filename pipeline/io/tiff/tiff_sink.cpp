@@ -1,0 +1,173 @@
+#include "io/tiff/tiff_sink.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include "io/output_file.hpp"
+#include "io/raw_blocks.hpp"
+#include "io/tiff/file_plan.hpp"
+
+namespace millrace::io::tiff {
+namespace {
+
+/// Where each block lies. Threads can record different blocks at once.
+struct BlockTable {
+  explicit BlockTable(std::int64_t count) : offsets(count), lengths(count) {}
+
+  void record(std::int64_t index, std::int64_t offset, std::int64_t bytes) {
+    ensure(lengths.at(index) == 0, "a block is written once");
+    offsets[index] = offset;
+    lengths[index] = bytes;
+  }
+
+  std::vector<std::int64_t> offsets;
+  std::vector<std::int64_t> lengths;  ///< 0 until the block is written.
+};
+
+class UncompressedWriter final : public BlockWriter {
+ public:
+  UncompressedWriter(const FilePlan& plan, const RawBlocks& blocks, BlockTable& table)
+      : plan_(plan), blocks_(blocks), table_(table) {}
+
+  void encode(std::int64_t index, const PixelView& pixels) override {
+    index_ = index;
+    pixels_ = pixels;
+  }
+
+  void write() override {
+    blocks_.write(index_, pixels_);
+    table_.record(index_, blocks_.offset(index_), plan_.data_bytes(index_));
+  }
+
+ private:
+  const FilePlan& plan_;
+  const RawBlocks& blocks_;
+  BlockTable& table_;
+  std::int64_t index_ = 0;
+  PixelView pixels_;
+};
+
+/// Appends each block to the file, in the order in which they come.
+class CompressingWriter final : public BlockWriter {
+ public:
+  static std::int64_t memory_bytes(const FilePlan& plan) {
+    return RowCoder::scratch_bytes(plan.rows) + plan.rows.bytes() + plan.block_bytes() +
+           plan.encoding->worst_bytes(plan.block_bytes()) +
+           plan.encoding->state_bytes(plan.level, plan.block_bytes());
+  }
+
+  CompressingWriter(const FilePlan& plan, const File& file, std::atomic<std::int64_t>& file_end,
+                    BlockTable& table)
+      : plan_(plan),
+        file_(file),
+        file_end_(file_end),
+        table_(table),
+        rows_(plan.rows),
+        encoder_(plan.encoding->make(plan.level)),
+        padded_row_(plan.rows.bytes()),
+        data_(plan.block_bytes()),
+        stream_(plan.encoding->worst_bytes(plan.block_bytes())) {}
+
+  void encode(std::int64_t index, const PixelView& pixels) override {
+    ensure(pixels.rect == plan_.grid.rect(index) && pixels.pixel_bytes == plan_.info.pixel_bytes(),
+           "the pixels cover their block");
+    const std::span<std::byte> data = std::span(data_).first(plan_.data_bytes(index));
+    const std::int64_t row_bytes = plan_.rows.bytes();
+    for (std::int64_t row = 0; row < pixels.rect.height; ++row) {
+      rows_.encode(whole_row(pixels, row), data.data() + row * row_bytes);
+    }
+    // Zeros are zeros under every predictor.
+    std::ranges::fill(data.subspan(pixels.rect.height * row_bytes), std::byte{0});
+    stream_bytes_ = encoder_->encode(data, stream_);
+    index_ = index;
+  }
+
+  void write() override {
+    const std::int64_t offset = file_end_.fetch_add(stream_bytes_);
+    file_.write(offset, std::span(stream_).first(stream_bytes_));
+    table_.record(index_, offset, stream_bytes_);
+  }
+
+ private:
+  /// A row as wide as the block, with zeros to the right of the image.
+  const std::byte* whole_row(const PixelView& pixels, std::int64_t row) {
+    if (pixels.row_bytes() == std::ssize(padded_row_)) {
+      return pixels.row(row);
+    }
+    // Every narrow block is in the last column, so the zeros are never overwritten.
+    std::memcpy(padded_row_.data(), pixels.row(row), pixels.row_bytes());
+    return padded_row_.data();
+  }
+
+  const FilePlan& plan_;
+  const File& file_;
+  std::atomic<std::int64_t>& file_end_;
+  BlockTable& table_;
+  RowCoder rows_;
+  std::unique_ptr<Encoder> encoder_;
+  std::vector<std::byte> padded_row_;
+  std::vector<std::byte> data_;
+  std::vector<std::byte> stream_;
+  std::int64_t index_ = 0;
+  std::int64_t stream_bytes_ = 0;
+};
+
+/// The directory comes first in the file, and is written last, into room that was left for it.
+class TiffSink final : public Sink {
+ public:
+  TiffSink(const std::filesystem::path& path, FilePlan plan, bool sync)
+      : plan_(std::move(plan)),
+        output_(path, sync),
+        table_(plan_.grid.count()),
+        file_end_(std::ssize(file_start(plan_, table_.offsets, table_.lengths))) {
+    if (plan_.encoding == nullptr) {
+      // Tiles that start on a page share none with their neighbours.
+      constexpr std::int64_t page_bytes = 4096;
+      raw_blocks_.emplace(output_.file(), round_up(file_end_, page_bytes), plan_.grid,
+                          plan_.info.pixel_bytes());
+      const std::int64_t last = plan_.grid.count() - 1;
+      output_.file().resize(raw_blocks_->offset(last) + plan_.data_bytes(last));
+    }
+  }
+
+  std::unique_ptr<BlockWriter> writer() override {
+    if (raw_blocks_) {
+      return std::make_unique<UncompressedWriter>(plan_, *raw_blocks_, table_);
+    }
+    return std::make_unique<CompressingWriter>(plan_, output_.file(), file_end_, table_);
+  }
+
+  void finish() override {
+    ensure(std::ranges::count(table_.lengths, 0) == 0, "every block was written");
+    output_.file().write(0, file_start(plan_, table_.offsets, table_.lengths));
+    output_.finish();
+  }
+
+  void publish() override { output_.publish(); }
+
+ private:
+  FilePlan plan_;
+  OutputFile output_;
+  BlockTable table_;
+  std::atomic<std::int64_t> file_end_;  ///< Where the next compressed block goes.
+  std::optional<RawBlocks> raw_blocks_;
+};
+
+}  // namespace
+
+BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
+                        const OutputFormat& format) {
+  const FilePlan plan = plan_file(path, info, format);
+  return {.grid = plan.grid,
+          .worker_bytes = plan.encoding ? CompressingWriter::memory_bytes(plan) : 0};
+}
+
+std::unique_ptr<Sink> create_sink(const std::filesystem::path& path, const ImageInfo& info,
+                                  const OutputFormat& format) {
+  return std::make_unique<TiffSink>(path, plan_file(path, info, format), format.sync);
+}
+
+}  // namespace millrace::io::tiff

@@ -1,0 +1,114 @@
+#include <tiff.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include <algorithm>
+#include <bit>
+#include <new>
+
+#include "core/error.hpp"
+#include "core/units.hpp"
+#include "io/tiff/codec.hpp"
+
+namespace millrace::io::tiff {
+namespace {
+
+class ZstdDecoder final : public Decoder {
+ public:
+  ZstdDecoder() : state_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
+    if (!state_) {
+      throw std::bad_alloc();
+    }
+  }
+
+  Decoded decode(std::span<const std::byte> stream, std::span<std::byte> room) override {
+    // Padding may follow the frame.
+    const std::size_t frame_bytes = ZSTD_findFrameCompressedSize(stream.data(), stream.size());
+    if (ZSTD_isError(frame_bytes) != 0) {
+      return {.fault = Decoded::Fault::corrupt};
+    }
+    const std::size_t result =
+        ZSTD_decompressDCtx(state_.get(), room.data(), room.size(), stream.data(), frame_bytes);
+    switch (ZSTD_getErrorCode(result)) {
+      case ZSTD_error_no_error:
+        return {.bytes = static_cast<std::int64_t>(result)};
+      case ZSTD_error_dstSize_tooSmall:
+        return {.fault = Decoded::Fault::overlong};
+      default:
+        return {.fault = Decoded::Fault::corrupt};
+    }
+  }
+
+ private:
+  std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> state_;
+};
+
+class ZstdEncoder final : public Encoder {
+ public:
+  explicit ZstdEncoder(int level) : state_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
+    if (!state_) {
+      throw std::bad_alloc();
+    }
+    checked(ZSTD_CCtx_setParameter(state_.get(), ZSTD_c_compressionLevel, level));
+    checked(ZSTD_CCtx_setParameter(state_.get(), ZSTD_c_checksumFlag, 1));
+  }
+
+  std::int64_t encode(std::span<const std::byte> data, std::span<std::byte> room) override {
+    return checked(
+        ZSTD_compress2(state_.get(), room.data(), room.size(), data.data(), data.size()));
+  }
+
+ private:
+  static std::int64_t checked(std::size_t result) {
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) {
+      throw std::bad_alloc();
+    }
+    ensure(ZSTD_isError(result) == 0, "zstd accepts its level and its room");
+    return static_cast<std::int64_t>(result);
+  }
+
+  std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> state_;
+};
+
+/// zstd's own estimate is not in its stable interface. Its match tables take up to 16 bytes for
+/// each byte of the window, and the lower levels stop short of that.
+std::int64_t zstd_state_bytes(int level, std::int64_t data_bytes) {
+  const auto window_bytes = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(data_bytes));
+  std::int64_t largest_tables_bytes = 768 * mib;
+  if (level <= 3) {
+    largest_tables_bytes = mib;
+  } else if (level <= 9) {
+    largest_tables_bytes = 16 * mib;
+  } else if (level <= 19) {
+    largest_tables_bytes = 96 * mib;
+  }
+  const std::int64_t other_bytes = level <= 3 ? 640 * kib : 2 * mib;
+  return std::min(16 * window_bytes, largest_tables_bytes) + other_bytes;
+}
+
+}  // namespace
+
+const Decoding zstd_decoding{
+    .name = "zstd",
+    .best_ratio = ZSTD_BLOCKSIZE_MAX / 4,
+    .state_bytes = 256 * kib,
+    .takes_predictor = true,
+    .make = []() -> std::unique_ptr<Decoder> { return std::make_unique<ZstdDecoder>(); },
+};
+
+const Encoding zstd_encoding{
+    .name = "zstd",
+    .tag_value = COMPRESSION_ZSTD,
+    .default_level = 1,
+    .highest_level = 22,
+    .worst_bytes =
+        [](std::int64_t data_bytes) {
+          return static_cast<std::int64_t>(ZSTD_compressBound(data_bytes));
+        },
+    .state_bytes = zstd_state_bytes,
+    .make = [](int level) -> std::unique_ptr<Encoder> {
+      return std::make_unique<ZstdEncoder>(level);
+    },
+};
+
+}  // namespace millrace::io::tiff
