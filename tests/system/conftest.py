@@ -1,0 +1,20 @@
+import shutil
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Millrace  # noqa: E402 (must follow the line above)
+
+
+@pytest.fixture
+def millrace(tmp_path):
+    """The program, working in an empty folder."""
+    return Millrace(tmp_path)
+
+
+@pytest.fixture
+def large(millrace):
+    """The same, for tests whose files are too large to leave for inspection."""
+    yield millrace
+    shutil.rmtree(millrace.folder)

@@ -1,0 +1,164 @@
+"""Drives the built program as a user does, and judges what it writes."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from pictures import Picture
+from reference import stages as reference_stages
+from reference.image import mismatch
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("MILLRACE", ROOT / "build/millrace")).absolute()
+DEVICE = os.environ.get("MILLRACE_TEST_DEVICE", "cpu")
+HANG_S = 300
+
+FAILED = 1
+WRONG_JOB = 2
+
+
+def reference(image, *stages):
+    """Applies stages, written as in a job file, to a whole image."""
+    for stage in stages:
+        [(name, value)] = stage.items() if isinstance(stage, dict) else [(stage, {})]
+        function = getattr(reference_stages, name)
+        image = function(image, **value) if isinstance(value, dict) else function(image, value)
+    return image
+
+
+def assert_all_match(cases):
+    """Takes (label, written picture, reference image), and reports every case that is wrong."""
+    verdicts = [(label, mismatch(actual.image, expected)) for label, actual, expected in cases]
+    faults = [f"{label}: {fault}" for label, fault in verdicts if fault]
+    assert not faults, "\n".join(faults)
+
+
+def assert_matches(actual, expected):
+    assert_all_match([("the output", actual, expected)])
+
+
+def assert_one_error(process, status, *words):
+    errors = [line for line in process.stderr.splitlines() if not line.startswith(NOT_ERRORS)]
+    assert process.returncode == status, process.stderr
+    assert len(errors) == 1, process.stderr
+    for word in words:
+        assert word in errors[0]
+
+
+NOT_ERRORS = ("millrace: warning:", "warning:")
+
+
+class Millrace:
+    """The program and a working folder. Jobs read in.tif and write out.tif unless they say."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.device = DEVICE
+        self.launcher = []
+        """Words to put before the program's name."""
+        self.environment = dict(os.environ)
+
+    def start(self, *arguments):
+        # Python ignores SIGXFSZ. Inheriting that makes a file size limit act like a full disk.
+        return subprocess.Popen(
+            [*self.launcher, PROGRAM, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            restore_signals=False,
+        )
+
+    def call(self, *arguments):
+        with self.start(*arguments) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=HANG_S)
+            finally:
+                process.kill()
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def succeed(self, *arguments):
+        """Returns standard output."""
+        process = self.call(*arguments)
+        assert process.returncode == 0, process.stderr
+        return process.stdout
+
+    def attempt(self, *arguments):
+        """`millrace run`, which may fail."""
+        return self.call("run", *arguments, "--device", self.device, "--quiet")
+
+    def run(self, *arguments):
+        """`millrace run`, which must succeed. Returns the report."""
+        process = self.attempt(*arguments, "--report", "report.json")
+        assert process.returncode == 0, process.stderr
+        return self.report()
+
+    def refuse(self, arguments, status, *words):
+        """`millrace run`, which must fail with one message and leave every file as it was."""
+        before = self.files()
+        process = self.attempt(*arguments)
+        assert_one_error(process, status, *words)
+        assert self.files() == before
+        return process.stderr
+
+    def job(self, stages=(), **keys):
+        """Writes job.yaml, and returns its name. A key that is None is left out."""
+        job = {"stages": list(stages), **keys}
+        if "inputs" not in job:
+            job.setdefault("input", "in.tif")
+        # tifffile alone cannot undo the floating-point predictor, so nothing is compressed.
+        if "outputs" in job:
+            job["outputs"] = [{"compression": "none", **output} for output in job["outputs"]]
+        else:
+            job["output"] = {"path": "out.tif", "compression": "none", **job.get("output", {})}
+        job = {key: value for key, value in job.items() if value is not None}
+        (self.folder / "job.yaml").write_text(json.dumps(job, indent=1))
+        return "job.yaml"
+
+    def write(self, picture, name="in.tif", **options):
+        picture.write(self.folder / name, **options)
+
+    def read(self, name="out.tif"):
+        return Picture.read(self.folder / name)
+
+    def report(self):
+        return json.loads((self.folder / "report.json").read_text())
+
+    def files(self):
+        paths = (path for path in self.folder.rglob("*") if path.is_file())
+        return {path: hash(path.read_bytes()) for path in paths}
+
+    def chain(self, picture, stages, *flags, **output):
+        """The result of the stages, one after another."""
+        self.write(picture)
+        self.run(self.job(stages, output=output), *flags)
+        return self.read()
+
+    def branches(self, picture, stages, *flags, **output):
+        """The result of each stage on its own, from one run."""
+        names = [f"result{index}" for index in range(len(stages))]
+        steps = [
+            {**stage, "from": "input", "as": name}
+            for stage, name in zip(stages, names, strict=True)
+        ]
+        outputs = [{"from": name, "path": f"{name}.tif", **output} for name in names]
+        self.write(picture)
+        self.run(self.job(steps, outputs=outputs), *flags)
+        return [self.read(f"{name}.tif") for name in names]
+
+    def check_chain(self, picture, stages, *flags):
+        """Compares the result of the stages, one after another, with the reference."""
+        actual = self.chain(picture, stages, *flags)
+        assert_matches(actual, reference(picture.image, *stages))
+        return actual
+
+    def check_branches(self, picture, stages, *flags, **output):
+        """Compares the result of each stage on its own with the reference."""
+        results = self.branches(picture, stages, *flags, **output)
+        expected = [reference(picture.image, stage) for stage in stages]
+        if "type" in output:
+            expected = [image.with_type(output["type"]) for image in expected]
+        assert_all_match(zip(stages, results, expected, strict=True))
+        return results

@@ -1,0 +1,146 @@
+"""The language of `expr`, each formula against the same thing in NumPy."""
+
+import numpy as np
+import pytest
+
+from harness import WRONG_JOB, assert_all_match
+from pictures import Picture, noise, row
+from reference.image import Image
+
+WIDTH, HEIGHT = 37, 11
+SAMPLES = noise(WIDTH, HEIGHT, 1, "int8")
+SAMPLES[0, :3, 0] = [0, 5, -5]
+V = SAMPLES.astype(np.float64)
+Y, X, _ = np.indices(V.shape)
+
+FORMULAS = {
+    "arithmetic": {
+        "v + 3 * x - y / 4": V + 3 * X - Y / 4,
+        "(v + 3) * (x - y)": (V + 3) * (X - Y),
+        "v - 3 - 4": V - 7,
+        "v / 2 / 4": V / 8,
+        "-v ** 2": -(V**2),
+        "v ** 3": V**3,
+        "(x + 1) ** -0.5": (X + 1) ** -0.5,
+        "2 ** 3 ** 2": 512,
+        "v % 7": V % 7,
+        "v % -7": V % -7,
+        "- -v": V,
+        "1.5e2 + .5 + 25E-2": 150.75,
+        "width * 100 + height": WIDTH * 100 + HEIGHT,
+        "pi": np.pi,
+    },
+    "logic": {
+        "v < 5": V < 5,
+        "v <= 5": V <= 5,
+        "v > 5": V > 5,
+        "v >= 5": V >= 5,
+        "v == 5": V == 5,
+        "v != 5": V != 5,
+        "v > 0 and x > 9": (V > 0) & (X > 9),
+        "v > 0 or x > 9 and y > 5": (V > 0) | ((X > 9) & (Y > 5)),
+        "not v > 5": V <= 5,
+        "not v": V == 0,
+        "v + 1 > x * 2": V + 1 > X * 2,
+        "where(v, x, -y)": np.where(V != 0, X, -Y),
+    },
+    "functions": {
+        "min(v, x)": np.minimum(V, X),
+        "max(v, x)": np.maximum(V, X),
+        "clamp(v, -10, y)": np.clip(V, -10, Y),
+        "abs(v)": np.abs(V),
+        "floor(v / 4)": np.floor(V / 4),
+        "ceil(v / 4)": np.ceil(V / 4),
+        "round(v / 2)": np.rint(V / 2),
+        "sqrt(x)": np.sqrt(X),
+        "exp(v / 50)": np.exp(V / 50),
+        "log(x + 1)": np.log(X + 1),
+        "log10(x + 1)": np.log10(X + 1),
+        "sin(v)": np.sin(V),
+        "cos(v)": np.cos(V),
+        "tan(v / 100)": np.tan(V / 100),
+        "atan2(v, x - 9.5)": np.arctan2(V, X - 9.5),
+    },
+}
+
+
+def check_formulas(millrace, picture, formulas, *flags):
+    """Runs the formulas as the bands of one result, and holds each to its own range."""
+    bands = millrace.chain(picture, [{"expr": list(formulas)}], *flags).samples
+    shape = (*picture.samples.shape[:2], 1)
+    assert bands.shape[2] == len(formulas)
+    assert_all_match(
+        (text, Picture(bands[..., [band]]), Image.of(np.zeros(shape) + value).with_type("float32"))
+        for band, (text, value) in enumerate(formulas.items())
+    )
+
+
+@pytest.mark.parametrize("group", FORMULAS)
+def test_formulas(millrace, group):
+    check_formulas(millrace, Picture(SAMPLES), FORMULAS[group])
+
+
+def test_x_and_y_are_places_in_the_whole_image(millrace):
+    picture = Picture(noise(700, 600, 1))
+    y, x, _ = np.indices(picture.samples.shape)
+    check_formulas(millrace, picture, {"x": x, "y": y}, "--chunk", "128x128")
+
+
+def test_nodata_in_formulas(millrace):
+    nan, inf = np.nan, np.inf
+    formulas = {
+        "v * 0": [nan, 0, 0],
+        "v ** 0": [nan, 1, 1],
+        "v / v": [nan, nan, 1],
+        "1 / v": [nan, inf, 0.25],
+        "v > 1": [nan, 0, 1],
+        "v != 0": [nan, 0, 1],
+        "not v": [nan, 1, 0],
+        "v and 1": [nan, 0, 1],
+        "v or 0": [nan, 0, 1],
+        "min(v, 2)": [nan, 0, 2],
+        "max(2, v)": [nan, 2, 4],
+        "clamp(v, 1, 2)": [nan, 1, 2],
+        "valid(v)": [0, 1, 1],
+        "valid(nodata)": [0, 0, 0],
+        "where(valid(v), v, -1)": [-1, 0, 4],
+        "where(v > 1, 7, nodata)": [nan, nan, 7],
+        "where(v, 1, 2)": [nan, 2, 1],
+        "x": [0, 1, 2],
+    }
+    expected = {text: row(values, "float64") for text, values in formulas.items()}
+    check_formulas(millrace, Picture(row([9, 0, 4], "uint8"), nodata=9), expected)
+
+
+def test_bands(millrace):
+    picture = Picture(noise())
+    v = picture.image.pixels
+    formulas = {
+        "v * 2 + band": v * 2 + np.arange(3),
+        "v[2] - input[0]": v[..., [2]] - v[..., [0]],
+        "v - v[1]": v - v[..., [1]],
+    }
+    results = millrace.branches(picture, [{"expr": text} for text in formulas])
+    expected = [Image.of(pixels).with_type("float32") for pixels in formulas.values()]
+    assert_all_match(zip(formulas, results, expected, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("formula", "words"),
+    [
+        ("v +", ["v +"]),
+        ("(v + 1", [")"]),
+        ("v 2", ["2"]),
+        ("backgruond + 1", ["backgruond", "input"]),
+        ("sine(v)", ["sine", "sin"]),
+        ("clamp(v, 1)", ["clamp", "3"]),
+        ("v[3]", ["band", "3"]),
+        ("v ^ 2", ["^"]),
+        ("v; } kernel void other() {", [";"]),
+        ("", ["formula"]),
+        pytest.param("(" * 50_000 + "v" + ")" * 50_000, ["formula"], id="deep"),
+    ],
+)
+def test_a_wrong_formula_is_refused_with_its_place(millrace, formula, words):
+    millrace.write(Picture(noise()))
+    millrace.refuse([millrace.job([{"expr": formula}])], WRONG_JOB, "job.yaml:", *words)

@@ -1,0 +1,205 @@
+"""Faults that users of other tools have met, each at the smallest size that can show it."""
+
+import os
+import subprocess
+import zlib
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import pytest
+import tifffile
+
+from harness import FAILED, WRONG_JOB, assert_matches, reference
+from pictures import Picture, noise
+
+MIB = 2**20
+SMALL_BUDGET = ["--device-memory", "16MiB", "--host-memory", "16MiB"]
+
+
+def assert_within_small_budget(report):
+    assert 0 < report["memory"]["device_peak_bytes"] <= 16 * MIB
+    assert report["memory"]["host_peak_bytes"] <= 16 * MIB
+
+
+def test_no_seams(millrace):
+    picture = Picture(noise(1031, 769, 1))
+    stages = [
+        {"median": 1},
+        {"gaussian_blur": 1.5},
+        {"convolve": [[0, -1, 0], [-1, 6, -1], [0, -1, 0]]},
+    ]
+    millrace.write(picture)
+    job = millrace.job(stages, output={"type": "float32", "tile": 16})
+    results, chunk_counts = set(), set()
+    for flags in (
+        ["--chunk", "2048x2048"],
+        ["--chunk", "64x48"],
+        ["--chunk", "1031x16", "--buffers", "1"],
+        ["--chunk", "80x769", "--threads", "1"],
+        ["--device-memory", "2MiB"],
+    ):
+        chunk_counts.add(millrace.run(job, *flags)["items"][0]["chunks"])
+        results.add(millrace.read().samples.tobytes())
+    assert len(chunk_counts) >= 4
+    assert len(results) == 1
+    assert_matches(millrace.read(), reference(picture.image, *stages).with_type("float32"))
+
+
+@pytest.mark.parametrize("edge", ["clamp", "mirror", "zero"])
+def test_a_halo_wider_than_the_chunk(millrace, edge):
+    blur = [{"gaussian_blur": {"sigma": 80 / 3, "edge": edge}}]
+    picture = Picture(noise(129, 129, 1, "float32"))
+    [whole] = millrace.check_branches(picture, blur, tile=16)
+    [chunked] = millrace.branches(picture, blur, "--chunk", "64x64", tile=16)
+    assert millrace.report()["items"][0]["chunks"] == 9
+    assert np.array_equal(chunked.samples, whole.samples)
+
+
+@pytest.mark.parametrize("edge", ["clamp", "mirror", "zero"])
+def test_a_halo_wider_than_the_image(millrace, edge):
+    stages = [
+        {"median": {"radius": 3, "edge": edge}},
+        {"gaussian_blur": {"sigma": 1, "edge": edge}},
+    ]
+    for width, height in [(1, 1), (5, 2)]:
+        millrace.check_branches(Picture(noise(width, height, 1)), stages)
+
+
+def test_a_wide_halo_still_streams(large):
+    # One chunk with its halo is larger than the budget.
+    picture = Picture(noise(1400, 1300, 1, "float32"))
+    large.check_chain(picture, [{"gaussian_blur": 200}], "--device-memory", "4MiB")
+    assert large.report()["memory"]["device_peak_bytes"] <= 4 * MIB
+
+
+def test_a_thumbnail_does_not_need_the_whole_image(large):
+    y, x = np.ogrid[:4000, :5000]
+    picture = Picture((x // 9 + y // 7).astype(np.uint8)[..., np.newaxis])
+    large.check_chain(picture, [{"resize": {"width": 20}}], *SMALL_BUDGET)
+    assert_within_small_budget(large.report())
+
+
+@pytest.mark.parametrize(("width", "height"), [(400_000, 5), (5, 400_000)])
+def test_very_long_images(large, width, height):
+    picture = Picture(noise(width, height, 1))
+    large.write(picture)
+    stage = {"gaussian_blur": 1.5}
+    large.run(large.job([stage], output={"tile": 16}), *SMALL_BUDGET)
+    assert_within_small_budget(large.report())
+    assert_matches(large.read(), reference(picture.image, stage))
+
+
+def test_a_crop_across_tiles(millrace):
+    samples = noise(700, 500)
+    millrace.write(Picture(samples), tile=(240, 240), compression="zlib")
+    report = millrace.run(millrace.job([{"crop": {"x": 10, "y": 0, "width": 240, "height": 240}}]))
+    assert np.array_equal(millrace.read().samples, samples[:240, 10:250])
+    assert report["items"][0]["decoded_ratio"] <= 1.1
+
+
+def test_a_marker_past_four_gigapixels_is_found(millrace):
+    side, tile = 65537, 1024
+    blank = zlib.compress(bytes(tile * tile))
+    marked = zlib.compress(b"\x2a" + bytes(tile * tile - 1))
+    tifffile.imwrite(
+        millrace.folder / "in.tif",
+        iter([blank] * (65 * 65 - 1) + [marked]),
+        shape=(side, side),
+        dtype="uint8",
+        tile=(tile, tile),
+        compression="zlib",
+    )
+    millrace.run(millrace.job([{"crop": {"x": side - 2, "y": side - 2, "width": 2, "height": 2}}]))
+    assert millrace.read().samples.ravel().tolist() == [0, 0, 0, 42]
+
+
+def test_one_strip_holds_the_whole_image(millrace):
+    samples = noise(900, 1100, 1)
+    PIL.Image.fromarray(samples[..., 0]).save(
+        millrace.folder / "in.tif", compression="tiff_lzw", strip_size=samples.size
+    )
+    report = millrace.run(millrace.job(), "--chunk", "512x512")
+    assert np.array_equal(millrace.read().samples, samples)
+    assert report["items"][0]["decoded_ratio"] <= 1.1
+
+
+def test_planes_are_not_dropped(millrace):
+    tifffile.imwrite(millrace.folder / "in.tif", noise(9, 5, 7), photometric="minisblack")
+    millrace.refuse([millrace.job()], FAILED, "in.tif")
+
+
+@pytest.mark.parametrize("name", ["cut.jpg", "cut.png", "cut.tif"])
+def test_a_cut_off_file_does_not_turn_black(millrace, name):
+    path = millrace.folder / name
+    if path.suffix == ".tif":
+        millrace.write(Picture(noise(600, 600)), name, tile=(64, 64), compression="zlib")
+    else:
+        PIL.Image.fromarray(noise(600, 600)).save(path)
+    os.truncate(path, path.stat().st_size // 2)
+    millrace.refuse([millrace.job(input=name)], FAILED, name)
+
+
+def test_no_dark_fringes(millrace):
+    y, x = np.mgrid[:64, :64]
+    disc = np.hypot(x - 32, y - 32) < 15
+    picture = Picture(np.dstack([disc * np.uint8(255)] * 4), last_band="unassalpha")
+    for result in millrace.branches(picture, [{"gaussian_blur": 1.5}, {"resize": 0.6}]):
+        alpha = result.samples[..., 3]
+        assert ((alpha > 0) & (alpha < 255)).any()
+        assert (result.samples[alpha > 0][:, :3] == 255).all()
+
+
+def test_infrared_is_not_taken_for_alpha(millrace):
+    samples = noise(bands=4)
+    samples[:, :30, 3] = 0
+    picture = Picture(samples, last_band="unspecified")
+    assert millrace.check_chain(picture, [{"gaussian_blur": 1.5}]).last_band == "unspecified"
+
+
+def test_sixteen_bits_are_not_cut_to_eight(millrace):
+    ramp = np.arange(65536, dtype=np.uint16).reshape(256, 256)
+    millrace.write(Picture(ramp[..., np.newaxis]))
+    millrace.run("-i", "in.tif", "-o", "out.png")
+    assert np.array_equal(PIL.Image.open(millrace.folder / "out.png"), ramp)
+    millrace.refuse(["-i", "in.tif", "-o", "out.jpg"], WRONG_JOB, "rescale")
+
+
+@pytest.mark.parametrize(("sample_type", "nodata"), [("int16", -32767), ("float32", np.nan)])
+def test_nodata_stays_out_of_the_sums(millrace, sample_type, nodata):
+    plain = np.full((64, 64, 1), 100, sample_type)
+    plain[20:40, 20:40] = nodata
+    picture = Picture(plain, nodata=None if np.isnan(nodata) else nodata)
+    results = millrace.branches(picture, [{"gaussian_blur": 1.5}, {"resize": 0.5}])
+    for result, hole in zip(results, [slice(20, 40), slice(10, 20)], strict=True):
+        expected = np.full(result.samples.shape, 100.0)
+        expected[hole, hole] = np.nan
+        np.testing.assert_allclose(result.image.pixels, expected, rtol=1e-5)
+
+
+def test_integers_do_not_wrap(millrace):
+    millrace.write(Picture(np.full((4, 4, 1), 60000, np.uint16)), "red.tif")
+    millrace.write(Picture(np.full((4, 4, 1), 20000, np.uint16)), "nir.tif")
+    inputs = {"red": "red.tif", "nir": "nir.tif"}
+    millrace.run(millrace.job([{"expr": "(nir - red) / (nir + red)"}], inputs=inputs))
+    np.testing.assert_allclose(millrace.read().samples, -0.5, rtol=1e-6)
+
+
+def test_a_locale_with_a_decimal_comma(millrace, tmp_path_factory):
+    if not Path("/usr/share/i18n/locales/de_DE").exists():
+        pytest.skip("needs the locales package")
+    locales = tmp_path_factory.mktemp("locales")
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", locales / "de_DE.UTF-8"], check=True)
+    picture, stages = Picture(noise(bands=1)), [{"gaussian_blur": 1.5}, {"expr": "v * 1.500"}]
+    plain = millrace.chain(picture, stages)
+    millrace.environment |= {"LOCPATH": str(locales), "LC_ALL": "de_DE.UTF-8"}
+    assert np.array_equal(millrace.chain(picture, stages).samples, plain.samples)
+
+
+@pytest.mark.parametrize("link", [None, os.symlink, os.link], ids=["path", "symbolic", "hard"])
+def test_the_output_may_not_be_the_input(millrace, link):
+    millrace.write(Picture(noise()))
+    name = "link.tif" if link else "in.tif"
+    if link:
+        link(millrace.folder / "in.tif", millrace.folder / name)
+    millrace.refuse(["-i", "in.tif", "-o", name], WRONG_JOB, name, "input")

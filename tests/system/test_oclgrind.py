@@ -1,0 +1,86 @@
+"""Every kernel in Oclgrind, which sees the races and stray accesses that real devices hide."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from harness import assert_matches, reference
+from pictures import Picture, noise, with_alpha, with_holes
+from reference.stages import mandelbrot
+
+pytestmark = [
+    pytest.mark.oclgrind,
+    pytest.mark.skipif(not shutil.which("oclgrind"), reason="oclgrind is not installed"),
+]
+
+WIDTH, HEIGHT = 21, 18
+CHUNKS = ["--chunk", "16x16"]
+
+PICTURES = {
+    "uint8": Picture(noise(WIDTH, HEIGHT, 3)),
+    "alpha": with_alpha(noise(WIDTH, HEIGHT, 2, "uint16"), clear_block=False),
+    "nodata": with_holes(noise(WIDTH, HEIGHT, 1, "int16"), -32767),
+    "float64": with_holes(noise(WIDTH, HEIGHT, 1, "float64"), np.nan),
+}
+BRANCHES = {
+    "points": [{"gamma": 2}, {"linearize": {}}, {"crop": 1}],
+    "blurs": [{"gaussian_blur": {"sigma": 1, "edge": "mirror"}}, {"unsharp": 0.7}],
+    "masks": [
+        {"convolve": {"mask": [[1, 2, 3, 4, 5]], "edge": "zero"}},
+        {"convolve": [[0, -1, 0], [-1, 6, -1], [0, -1, 0]]},
+    ],
+    "medians": [{"median": 1}, {"median": {"radius": 2, "edge": "mirror"}}],
+    "resizes": [
+        {"resize": {"scale": 0.6, "filter": "cubic"}},
+        {"resize": {"scale": 2, "filter": "nearest"}},
+    ],
+}
+
+
+@pytest.fixture
+def simulated(millrace):
+    """The program on Oclgrind's device. Oclgrind exits with 0 whatever it finds."""
+    log = millrace.folder / "oclgrind.log"
+    millrace.device = "0"
+    millrace.launcher = ["oclgrind", "--data-races", "--check-api", "--log", log]
+    yield millrace
+    assert "Oclgrind" in millrace.report()["devices"][0]["name"]
+    assert log.read_text() == ""
+
+
+@pytest.mark.parametrize("picture", PICTURES)
+@pytest.mark.parametrize("stages", BRANCHES)
+def test_stages(simulated, picture, stages):
+    simulated.check_branches(PICTURES[picture], BRANCHES[stages], *CHUNKS, tile=16)
+    assert simulated.report()["items"][0]["chunks"] > 1
+
+
+@pytest.mark.parametrize("picture", ["uint8", "nodata"])
+def test_a_large_median(simulated, picture):
+    simulated.check_chain(PICTURES[picture], [{"crop": 7}, {"median": 6}])
+
+
+def test_a_formula_of_two_images(simulated):
+    picture = PICTURES["nodata"]
+    blur = {"gaussian_blur": 1}
+    stages = [blur, {"expr": "where(x > y, input - v, sqrt(abs(input)))"}]
+    result = simulated.chain(picture, stages, *CHUNKS, tile=16)
+    source, blurred = picture.image.pixels, reference(picture.image, blur).pixels
+    y, x, _ = np.indices(source.shape)
+    expected = np.where(x > y, source - blurred, np.sqrt(np.abs(source)))
+    assert_matches(result, picture.image.with_pixels(expected).with_type("float32"))
+
+
+def test_a_generator(simulated):
+    parameters = {"width": WIDTH, "height": HEIGHT, "iterations": 12}
+    job = simulated.job([{"mandelbrot": parameters}], input=None, output={"tile": 16})
+    simulated.run(job, *CHUNKS)
+    assert_matches(simulated.read(), mandelbrot(**parameters))
+
+
+def test_no_stage_is_left_out(millrace):
+    covered = {name for stages in BRANCHES.values() for stage in stages for name in stage}
+    listed = {stage["name"] for stage in json.loads(millrace.succeed("stages", "--json"))}
+    assert listed == covered | {"expr", "mandelbrot"}

@@ -1,0 +1,45 @@
+"""Files from other programs are read rightly or refused, and never misread.
+
+MILLRACE_TEST_DATA names a folder with the files and expected.tsv: see docs/building.md.
+"""
+
+import csv
+import hashlib
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from harness import FAILED, assert_one_error
+
+FOLDER = os.environ.get("MILLRACE_TEST_DATA")
+
+
+def expectations():
+    if not FOLDER:
+        return [pytest.param(None, marks=pytest.mark.skip(reason="MILLRACE_TEST_DATA is not set"))]
+    with (Path(FOLDER) / "expected.tsv").open() as table:
+        return [pytest.param(row, id=row["path"]) for row in csv.DictReader(table, delimiter="\t")]
+
+
+@pytest.mark.parametrize("expected", expectations())
+def test_sample_file(large, expected):
+    path = Path(FOLDER).absolute() / expected["path"]
+    process = large.attempt("-i", path, "-o", "out.tif", "-O", "compression=none")
+    if process.returncode != 0:
+        assert_one_error(process, FAILED, path.name)
+        assert not large.files()
+        return
+
+    samples = large.read().samples
+    height, width, bands = (int(expected[key]) for key in ("height", "width", "bands"))
+    assert (samples.shape, samples.dtype) == ((height, width, bands), expected["type"])
+    if expected["check"] == "sha256":
+        if samples.dtype.kind == "f":
+            samples[np.isnan(samples)] = 0
+        stored = np.ascontiguousarray(samples, samples.dtype.newbyteorder("<"))
+        assert hashlib.sha256(stored).hexdigest() == expected["value"]
+    else:
+        means = samples[: (height + 1) // 2, : (width + 1) // 2].mean(axis=(0, 1))
+        np.testing.assert_allclose(means, np.array(expected["value"].split(","), float), atol=1)

@@ -1,0 +1,146 @@
+"""Each stage against its reference, on every pixel."""
+
+import numpy as np
+import pytest
+
+from harness import WRONG_JOB, assert_matches
+from pictures import Picture, noise, row
+from reference import stages
+
+EDGES = ["clamp", "mirror", "zero"]
+LOPSIDED_MASK = [[1, 2, 0, 0, 5], [0, 3, 1, 0, 0], [4, 0, 0, 1, 1]]
+
+
+def test_gamma(millrace):
+    every_value = Picture(row(range(256), "uint8"))
+    millrace.check_branches(every_value, [{"gamma": 2.2}, {"gamma": 0.4}], type="float32")
+
+
+def test_gamma_takes_negative_values_to_zero(millrace):
+    millrace.check_chain(Picture(noise(sample_type="int16")), [{"gamma": 1.8}])
+
+
+def test_gamma_brightens_cmyk(millrace):
+    ink = Picture(noise(bands=4), cmyk=True)
+    result = millrace.check_chain(ink, [{"gamma": 2}])
+    assert result.cmyk
+    assert result.samples.mean() < ink.samples.mean()
+
+
+@pytest.mark.parametrize("sample_type", ["uint8", "uint16", "float32"])
+def test_linearize(millrace, sample_type):
+    millrace.check_chain(Picture(noise(sample_type=sample_type)), ["linearize"])
+
+
+def test_linearize_refuses_cmyk(millrace):
+    millrace.write(Picture(noise(bands=4), cmyk=True))
+    millrace.refuse([millrace.job(["linearize"])], WRONG_JOB, "linearize", "CMYK")
+
+
+def test_crop(millrace):
+    crops = [
+        {"crop": 7},
+        {"crop": {"x": 3, "y": 11, "width": 50, "height": 21}},
+        {"crop": {"x": 66, "y": 44, "width": 1, "height": 1}},
+    ]
+    millrace.check_branches(Picture(noise()), crops)
+
+
+@pytest.mark.parametrize("crop", [23, {"x": 60, "y": 0, "width": 8, "height": 8}])
+def test_crop_refuses_what_the_image_does_not_have(millrace, crop):
+    millrace.write(Picture(noise()))
+    millrace.refuse([millrace.job([{"crop": crop}])], WRONG_JOB, "crop", "67")
+
+
+@pytest.mark.parametrize("name", ["lanczos3", "cubic", "linear", "box", "nearest"])
+def test_resize_filter(millrace, name):
+    resizes = [{"resize": {"scale": scale, "filter": name}} for scale in (0.37, 2.3)]
+    millrace.check_branches(Picture(noise(bands=1)), resizes, type="float32")
+
+
+def test_resize_fit(millrace):
+    sizes = [
+        ({"width": 30}, (15, 30)),
+        ({"height": 30}, (30, 60)),
+        ({"width": 30, "height": 30}, (15, 30)),
+        ({"width": 30, "height": 30, "fit": "cover"}, (30, 30)),
+        ({"width": 30, "height": 90, "fit": "stretch"}, (90, 30)),
+        ({"width": 500, "enlarge": False}, (60, 120)),
+    ]
+    resizes = [{"resize": parameters} for parameters, _ in sizes]
+    results = millrace.check_branches(Picture(noise(120, 60, 1)), resizes)
+    assert [result.samples.shape[:2] for result in results] == [shape for _, shape in sizes]
+
+
+def test_resize_like_another_image(millrace):
+    small = Picture(noise(20, 31, 1))
+    millrace.write(small, "small.tif")
+    millrace.write(Picture(noise()), "large.tif")
+    inputs = {"small": "small.tif", "large": "large.tif"}
+    millrace.run(millrace.job([{"resize": {"like": "large"}}], inputs=inputs))
+    assert_matches(millrace.read(), stages.resize(small.image, width=67, height=45, fit="stretch"))
+
+
+def test_convolve(millrace):
+    masks = [
+        {"convolve": {"mask": LOPSIDED_MASK, "divisor": 7, "offset": -20.5}},
+        {"convolve": [[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]]},
+        {"convolve": [[0.25], [-1.5], [3]]},
+    ]
+    millrace.check_branches(Picture(noise(bands=1)), masks, type="float32")
+
+
+def test_gaussian_blur(millrace):
+    # 3 x 0.1 rounds to a radius of 0, and 3 x 1.5 rounds up to 5.
+    blurs = [{"gaussian_blur": sigma} for sigma in (0.1, 1.5, 12)]
+    millrace.check_branches(Picture(noise(bands=1)), blurs, type="float32")
+
+
+def test_unsharp(millrace):
+    masks = [{"unsharp": 1.5}, {"unsharp": {"sigma": 1.5, "amount": 2.5, "threshold": 40}}]
+    millrace.check_branches(Picture(noise(bands=1)), masks, type="float32")
+
+
+@pytest.mark.parametrize(
+    ("sample_type", "radius"),
+    [("uint8", 2), ("uint8", 50), ("int16", 3), ("float32", 1), ("float32", 7)],
+)
+def test_median_picks_the_very_sample(millrace, sample_type, radius):
+    picture = Picture(noise(33, 21, 1, sample_type))
+    result = millrace.chain(picture, [{"median": radius}])
+    assert np.array_equal(result.samples, stages.median(picture.image, radius).pixels)
+
+
+@pytest.mark.parametrize("edge", EDGES)
+def test_edge(millrace, edge):
+    filters = [
+        {"convolve": {"mask": LOPSIDED_MASK, "edge": edge}},
+        {"gaussian_blur": {"sigma": 1.5, "edge": edge}},
+        {"unsharp": {"sigma": 1.5, "edge": edge}},
+        {"median": {"radius": 2, "edge": edge}},
+    ]
+    millrace.check_branches(Picture(noise(bands=1)), filters)
+
+
+def test_an_edge_is_that_of_the_stages_own_input(millrace):
+    chain = [
+        {"gaussian_blur": {"sigma": 1.5, "edge": "zero"}},
+        {"crop": 2},
+        {"convolve": {"mask": LOPSIDED_MASK, "edge": "mirror"}},
+    ]
+    millrace.check_chain(Picture(noise(bands=1)), chain)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "precision"),
+    [
+        ({"width": 93, "height": 61}, "float64"),
+        # Long orbits are chaotic, so float32 can only be held to short ones.
+        ({"width": 64, "height": 50, "center": [-1, 0], "span": 1.5, "iterations": 20}, "auto"),
+    ],
+)
+def test_mandelbrot(millrace, parameters, precision):
+    millrace.run(millrace.job([{"mandelbrot": parameters}], input=None), "--precision", precision)
+    result, expected = millrace.read(), stages.mandelbrot(**parameters)
+    assert_matches(result, expected)
+    assert np.mean(result.samples == expected.pixels) > 0.99

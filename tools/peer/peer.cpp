@@ -1,0 +1,115 @@
+// The program that tools/bench times Millrace against: each workload as one libvips pipeline,
+// written for speed. Where libvips has a quicker 8-bit path, it takes it.
+
+#include <cmath>
+#include <cstdlib>
+#include <iostream>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <vips/vips8>
+
+namespace {
+
+using vips::VImage;
+
+constexpr auto usage = R"(usage:
+  millrace-peer version
+  millrace-peer make rgb|rgb-deflate|rgba PICTURE WIDTH HEIGHT OUTPUT
+  millrace-peer enhance|widen|shrink|flatten|denoise INPUT OUTPUT)";
+
+VImage blur(const VImage& image, double sigma) {
+  const double amplitude_at_three_sigma = std::exp(-4.5);
+  return image.gaussblur(sigma, VImage::option()->set("min_ampl", amplitude_at_three_sigma));
+}
+
+VImage enhance(const VImage& image) {
+  const VImage median = image.median(3);
+  const VImage sharp = median + (median - blur(median, 3)) * 0.8;
+  return sharp.cast(VIPS_FORMAT_UCHAR).gamma(VImage::option()->set("exponent", 1.1));
+}
+
+VImage widen(const VImage& image) {
+  return image.colourspace(VIPS_INTERPRETATION_scRGB);
+}
+
+VImage shrink(const VImage& image) {
+  VImage sharpen = VImage::new_matrixv(3, 3, -1., -1., -1., -1., 16., -1., -1., -1., -1.);
+  sharpen.set("scale", 8);
+  return image.crop(100, 100, image.width() - 200, image.height() - 200)
+      .resize(0.9, VImage::option()->set("kernel", VIPS_KERNEL_LINEAR))
+      .conv(sharpen, VImage::option()->set("precision", VIPS_PRECISION_INTEGER));
+}
+
+VImage flatten(const VImage& image) {
+  // input / (background + 1) * 200, with the constants folded into one step.
+  return (image / blur(image, 25).linear(1. / 200, 1. / 200)).cast(VIPS_FORMAT_UCHAR);
+}
+
+VImage denoise(const VImage& image) {
+  return image.median(9);
+}
+
+void save(const VImage& image, const std::string& path, bool deflate) {
+  const auto compression =
+      deflate ? VIPS_FOREIGN_TIFF_COMPRESSION_DEFLATE : VIPS_FOREIGN_TIFF_COMPRESSION_NONE;
+  image.tiffsave(path.c_str(), VImage::option()
+                                   ->set("tile", true)
+                                   ->set("tile_width", 512)
+                                   ->set("tile_height", 512)
+                                   ->set("bigtiff", true)
+                                   ->set("compression", compression)
+                                   ->set("predictor", VIPS_FOREIGN_TIFF_PREDICTOR_HORIZONTAL));
+}
+
+/// Repeats the picture, mirrored, until it has the given size.
+void make_input(const std::string& kind, const std::string& picture, int width, int height,
+                const std::string& path) {
+  const VImage rgb = VImage::new_from_file(picture.c_str())
+                         .colourspace(VIPS_INTERPRETATION_sRGB)
+                         .extract_band(0, VImage::option()->set("n", 3));
+  const std::map<std::string, VImage> kinds{
+      {"rgb", rgb}, {"rgb-deflate", rgb}, {"rgba", rgb.bandjoin(255)}};
+  if (!kinds.contains(kind)) {
+    throw std::invalid_argument(usage);
+  }
+  const VImage large = kinds.at(kind).copy_memory().embed(
+      0, 0, width, height, VImage::option()->set("extend", VIPS_EXTEND_MIRROR));
+  save(large, path, kind == "rgb-deflate");
+}
+
+void run(const std::vector<std::string>& words) {
+  const std::map<std::string, VImage (*)(const VImage&)> workloads{{"enhance", enhance},
+                                                                   {"widen", widen},
+                                                                   {"shrink", shrink},
+                                                                   {"flatten", flatten},
+                                                                   {"denoise", denoise}};
+  if (words.size() == 1 && words[0] == "version") {
+    std::cout << "libvips " << vips_version_string() << '\n';
+  } else if (words.size() == 6 && words[0] == "make") {
+    make_input(words[1], words[2], std::stoi(words[3]), std::stoi(words[4]), words[5]);
+  } else if (words.size() == 3 && workloads.contains(words[0])) {
+    const VImage input =
+        VImage::tiffload(words[1].c_str(), VImage::option()->set("access", VIPS_ACCESS_SEQUENTIAL));
+    save(workloads.at(words[0])(input), words[2], words[0] == "enhance");
+  } else {
+    throw std::invalid_argument(usage);
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    if (VIPS_INIT(argv[0]) != 0) {
+      throw vips::VError();
+    }
+    run({argv + 1, argv + argc});
+    return EXIT_SUCCESS;
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return EXIT_FAILURE;
+  }
+}

@@ -1,0 +1,92 @@
+"""Images as the pixel rules see them, and the tolerance for comparing two of them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Pixels = NDArray[np.float64]
+"""Height x width x bands, with NaN for nodata."""
+
+Samples = NDArray[Any]
+"""Height x width x bands, as a file stores them."""
+
+FLOAT_TOLERANCE = 1e-4
+"""A share of the range of the expected values."""
+
+
+@dataclass(frozen=True)
+class Image:
+    """Values that are neither rounded nor clamped, and the type in which they would be stored."""
+
+    pixels: Pixels
+    type: np.dtype[Any]
+    white: float
+    alpha: bool = False
+    """Whether the last band is unassociated alpha."""
+    cmyk: bool = False
+
+    @staticmethod
+    def of(
+        samples: Samples, *, nodata: float | None = None, alpha: bool = False, cmyk: bool = False
+    ) -> "Image":
+        """The image that a file with these samples holds."""
+        stored = np.atleast_3d(samples)
+        pixels = stored.astype(np.float64)
+        if nodata is not None:
+            pixels[stored == stored.dtype.type(nodata)] = np.nan
+        white = 1 if stored.dtype.kind == "f" else np.iinfo(stored.dtype).max
+        return Image(pixels, stored.dtype, white, alpha, cmyk)
+
+    @property
+    def width(self) -> int:
+        return int(self.pixels.shape[1])
+
+    @property
+    def height(self) -> int:
+        return int(self.pixels.shape[0])
+
+    def with_pixels(self, pixels: Pixels) -> "Image":
+        return replace(self, pixels=pixels)
+
+    def with_type(self, sample_type: DTypeLike) -> "Image":
+        return replace(self, type=np.dtype(sample_type))
+
+    def rounded(self) -> Pixels:
+        """The values after the one rounding: to nearest, ties to even, then saturated."""
+        if self.type.kind == "f":
+            return self.pixels
+        limits = np.iinfo(self.type)
+        return np.clip(np.rint(self.pixels), limits.min, limits.max)
+
+    def tolerance(self) -> float:
+        """How far a stored sample may be from its rounded value."""
+        if self.type.kind != "f":
+            return 1
+        finite = self.pixels[np.isfinite(self.pixels)]
+        spread = float(np.ptp(finite)) if finite.size else 0.0
+        # A flat image has no range but for rounding noise, so its level stands in.
+        level = float(np.abs(finite).max(initial=0))
+        return FLOAT_TOLERANCE * (spread if spread > 1e-12 * level else level)
+
+
+def mismatch(actual: Image, expected: Image, tolerance: float | None = None) -> str | None:
+    """Says how a stored image departs from its reference, or None if every sample is right."""
+    got, wanted = actual.pixels, expected.rounded()
+    if (got.shape, actual.type) != (wanted.shape, expected.type):
+        return f"got {got.shape} of {actual.type}, expected {wanted.shape} of {expected.type}"
+    limit = expected.tolerance() if tolerance is None else tolerance
+    with np.errstate(invalid="ignore"):
+        right = np.abs(got - wanted) <= limit
+    if right.all():
+        return None
+    right |= (got == wanted) | (np.isnan(got) & np.isnan(wanted))
+    wrong = np.argwhere(~right)
+    if not wrong.size:
+        return None
+    y, x, band = wrong[0]
+    return (
+        f"{len(wrong)} of {got.size} samples are off by more than {limit:g}; the first, at "
+        f"x={x} y={y} band={band}, is {got[y, x, band]} instead of {wanted[y, x, band]}"
+    )
