@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# What the scripts share. They all work from the top of the checkout.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+# Compiles each folder as one unit, which is several times quicker from clean.
+# shellcheck disable=SC2034 # The scripts that source this file use it.
+unity_build=(-G Ninja -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0)
+
+# Installs those of the named Debian packages that are missing.
+install_packages() {
+  local package missing=() as_root=()
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian, so these packages are taken to be there: $*" >&2
+    return
+  fi
+  for package; do
+    if [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null) != installed* ]]; then
+      missing+=("$package")
+    fi
+  done
+  if ((${#missing[@]} == 0)); then
+    return
+  fi
+  if ((EUID != 0)); then
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}"
+  "${as_root[@]}" apt-get update --quiet
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install --quiet --yes --no-install-recommends "${missing[@]}"
+}
+
+install_build_packages() {
+  install_packages g++ cmake ninja-build pkgconf \
+    libcli11-dev libdeflate-dev libfmt-dev libtbb-dev libtiff-dev libvips-dev libyaml-cpp-dev \
+    libzstd-dev nlohmann-json3-dev ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
+}
+
+# Runs tests/system on every core. The arguments go to pytest.
+system_tests() {
+  install_packages locales python3-numpy python3-pil python3-pytest python3-pytest-xdist \
+    python3-scipy python3-tifffile
+  # Debian's packages belong to Debian's Python, which need not be the first on the PATH.
+  /usr/bin/python3 -m pytest tests/system --quiet --numprocesses="$(nproc)" "$@"
+}
