@@ -1,0 +1,169 @@
+#include "job/arguments.hpp"
+
+#include <utility>
+#include <vector>
+
+#include "job/values.hpp"
+
+namespace millrace::job {
+namespace {
+
+using stage::Kind;
+using stage::Parameter;
+
+Range range_of(const Parameter& parameter) {
+  return {parameter.minimum, parameter.maximum, parameter.above_minimum};
+}
+
+std::vector<std::string> read_texts(const Node& node, const Parameter& parameter) {
+  if (node.is_scalar()) {
+    return {node.text};
+  }
+  if (!node.is_list() || node.children.empty()) {
+    refuse_value(node, accepted_values(parameter));
+  }
+  std::vector<std::string> texts;
+  for (const Node& item : node.children) {
+    if (!item.is_scalar()) {
+      refuse_value(item.renamed("each item in " + node.key), "a text");
+    }
+    texts.push_back(item.text);
+  }
+  return texts;
+}
+
+/// The numbers of `list`, which is the value of `whole` or a row of it.
+std::vector<double> read_row(const Node& list, const Node& whole, const Parameter& parameter) {
+  std::vector<double> numbers;
+  numbers.reserve(list.children.size());
+  for (const Node& item : list.children) {
+    numbers.push_back(read_number(item.renamed("each item in " + whole.key), range_of(parameter)));
+  }
+  return numbers;
+}
+
+std::vector<double> read_numbers(const Node& node, const Parameter& parameter) {
+  const bool count_fits =
+      parameter.count == 0 ? !node.children.empty() : std::ssize(node.children) == parameter.count;
+  if (!node.is_list() || !count_fits) {
+    refuse_value(node, accepted_values(parameter));
+  }
+  return read_row(node, node, parameter);
+}
+
+stage::Matrix read_matrix(const Node& node, const Parameter& parameter) {
+  if (!node.is_list() || node.children.empty()) {
+    refuse_value(node, accepted_values(parameter));
+  }
+  stage::Matrix rows;
+  for (const Node& row : node.children) {
+    if (!row.is_list() || row.children.empty()) {
+      refuse_value(row.renamed("each row in " + node.key), "a list of numbers, as in [[1, 2, 1]]");
+    }
+    if (!rows.empty() && row.children.size() != rows.front().size()) {
+      refuse_value(row.renamed("each row in " + node.key),
+                   fmt::format("a list of {} like the first", rows.front().size()));
+    }
+    rows.push_back(read_row(row, node, parameter));
+  }
+  return rows;
+}
+
+stage::Value read_value(const Node& node, const Parameter& parameter, const ImageNames& images) {
+  switch (parameter.kind) {
+    case Kind::integer:
+      return static_cast<double>(read_integer(node, range_of(parameter)));
+    case Kind::number:
+      return read_number(node, range_of(parameter));
+    case Kind::boolean:
+      return read_flag(node);
+    case Kind::choice:
+      read_choice(node, {{parameter.choices.begin(), parameter.choices.end()}});
+      return node.text;
+    case Kind::image:
+      images.find(node);
+      return node.text;
+    case Kind::texts:
+      return read_texts(node, parameter);
+    case Kind::numbers:
+      return read_numbers(node, parameter);
+    case Kind::matrix:
+      break;
+  }
+  return read_matrix(node, parameter);
+}
+
+/// The arguments as a map, whichever way they were written.
+Node given_arguments(const Node& node, const stage::Definition& definition) {
+  if (node.is_map() || node.is_null()) {
+    return read_map(node);
+  }
+  if (definition.parameters.empty()) {
+    refuse(node.place, "{} has no parameters; write its name alone", definition.name);
+  }
+  Node map{.kind = Node::Kind::map, .place = node.place};
+  map.set(node.renamed(definition.parameters.front().name));
+  return map;
+}
+
+void check_parameter_names(const Node& given, const stage::Definition& definition) {
+  for (const char* key : {"as", "from"}) {
+    if (const Node* misplaced = given.find(key)) {
+      refuse(misplaced->place, "\"{}\" is no parameter; write it beside {}, at the same indent",
+             key, definition.name);
+    }
+  }
+  Vocabulary names;
+  for (const Parameter& parameter : definition.parameters) {
+    names.supported.emplace_back(parameter.name);
+  }
+  check_keys(given, names, definition.name, "parameter");
+}
+
+}  // namespace
+
+std::string accepted_values(const Parameter& parameter) {
+  const Range range = range_of(parameter);
+  switch (parameter.kind) {
+    case Kind::integer:
+      return range.describe("a whole number");
+    case Kind::number:
+      return range.describe("a number");
+    case Kind::boolean:
+      return "true or false";
+    case Kind::choice:
+      return "one of " + comma_list(parameter.choices);
+    case Kind::image:
+      return "the name of an input or of an earlier result";
+    case Kind::texts:
+      return "a text or a list of texts";
+    case Kind::numbers:
+      return range.describe(parameter.count == 0
+                                ? "a list of numbers"
+                                : fmt::format("a list of {} numbers", parameter.count));
+    case Kind::matrix:
+      break;
+  }
+  return range.describe("a list of rows of numbers");
+}
+
+stage::Arguments read_arguments(const Node& node, const stage::Definition& definition,
+                                const ImageNames& images) {
+  const Node given = given_arguments(node, definition);
+  check_parameter_names(given, definition);
+  stage::Arguments arguments;
+  for (const Parameter& parameter : definition.parameters) {
+    if (const Node* value = given.find(parameter.name)) {
+      const std::string subject = fmt::format("{}'s {}", definition.name, parameter.name);
+      arguments.set(parameter.name, read_value(value->renamed(subject), parameter, images));
+    } else if (parameter.required) {
+      refuse(node.place, "{} needs {}, which is {}", definition.name, parameter.name,
+             accepted_values(parameter));
+    } else if (parameter.fallback) {
+      arguments.set(parameter.name, *parameter.fallback);
+    }
+  }
+  return arguments;
+}
+
+}  // namespace millrace::job

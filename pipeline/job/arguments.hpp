@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "job/image_names.hpp"
+#include "job/node.hpp"
+#include "stage/registry.hpp"
+
+namespace millrace::job {
+
+/// The values that a parameter takes, in words: "a whole number from 1 to 50".
+std::string accepted_values(const stage::Parameter& parameter);
+
+/// Checks what follows a stage's name: nothing, a map of parameters, or the first one's value.
+stage::Arguments read_arguments(const Node& node, const stage::Definition& definition,
+                                const ImageNames& images);
+
+}  // namespace millrace::job

@@ -1,0 +1,301 @@
+#include "job/files.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <utility>
+
+#include "core/image_info.hpp"
+#include "job/paths.hpp"
+#include "job/values.hpp"
+
+namespace millrace::job {
+namespace {
+
+constexpr std::size_t max_inputs = 1024;
+constexpr std::size_t max_outputs = 64;
+constexpr Place input_flag{"-i"};
+constexpr Place output_flag{"-o"};
+constexpr Place output_option_flag{"-O"};
+
+/// An input or an output before it is checked.
+struct FileEntry {
+  Node keys;
+  bool from_command_line = false;  ///< Its path is relative to the working directory.
+
+  /// Takes a map, or a path alone.
+  explicit FileEntry(const Node& node)
+      : keys{.kind = Node::Kind::map, .place = node.place, .key = node.key} {
+    if (node.is_map()) {
+      keys.children = node.children;
+    } else if (!node.is_null()) {
+      keys.set(node.renamed("path"));
+    }
+  }
+
+  void replace_path(const Place& flag, const std::string& path) {
+    keys.set(Node::scalar(flag, "path", path));
+    from_command_line = true;
+  }
+
+  /// Null if it has none.
+  const Node* path() const {
+    const Node* node = keys.find("path");
+    return node == nullptr || node->is_null() ? nullptr : node;
+  }
+
+  PathBase base(const Request& request, const std::vector<Input>& inputs) const {
+    return {from_command_line ? "" : request.folder, inputs.empty() ? "" : inputs.front().path};
+  }
+};
+
+/// The entries under the key for one file and under that for several; at most one is not null.
+std::pair<const Node*, const Node*> one_or_several(const Node& root, const std::string& key) {
+  const Node* one = root.find(key);
+  const Node* several = root.find(key + "s");
+  if (one != nullptr && several != nullptr) {
+    refuse(several->place, R"(the job has both "{0}" and "{0}s"; keep one)", key);
+  }
+  return {one, several};
+}
+
+NodataChoice read_nodata(const Node& keys) {
+  const Node* node = keys.find("nodata");
+  if (node == nullptr) {
+    return {};
+  }
+  const std::optional<double> value = parse_number(node->text);
+  if (!value && node->text != "none") {
+    refuse_value(*node, "a number, nan or none");
+  }
+  return {true, value};
+}
+
+/// A list of one file is that file.
+const Node& only_file(const Node& node) {
+  if (node.is_list() && node.children.size() > 1) {
+    refuse_unsupported(node.place, "a list of several files for one input");
+  }
+  return node.is_list() && node.children.size() == 1 ? node.children.front() : node;
+}
+
+std::vector<FileEntry> declared_inputs(const Node& root) {
+  const auto [one, several] = one_or_several(root, "input");
+  std::vector<FileEntry> entries;
+  if (one != nullptr) {
+    entries.emplace_back(only_file(*one).renamed("input"));
+  }
+  if (several == nullptr) {
+    return entries;
+  }
+  if (!several->is_map() && !several->is_null()) {
+    refuse_value(*several, "a map of names and paths, as in {red: a.tif, nir: b.tif}");
+  }
+  if (several->children.size() > max_inputs) {
+    refuse(several->place, "a job may have at most {} inputs", max_inputs);
+  }
+  for (const Node& node : several->children) {
+    entries.emplace_back(only_file(node).renamed(node.key));
+  }
+  return entries;
+}
+
+/// A job that declares no input takes any names. In one that does, a new name is a mistake.
+void override_inputs(std::vector<FileEntry>& entries, const Request::Settings& overrides) {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const FileEntry& entry : entries) {
+    names.push_back(entry.keys.key);
+  }
+  const bool declared = !entries.empty();
+  const std::string first_name = declared ? names.front() : "input";
+  for (const auto& [given_name, path] : overrides) {
+    const std::string& name = given_name.empty() ? first_name : given_name;
+    const std::size_t index = std::ranges::find(names, name) - names.begin();
+    if (index == names.size()) {
+      if (declared) {
+        refuse(input_flag, "the job has no input {}; it has {}", in_quotes(name),
+               comma_list(names));
+      }
+      names.push_back(name);
+      entries.emplace_back(Node{.place = input_flag, .key = name});
+    }
+    if (entries[index].from_command_line) {
+      refuse_unsupported(input_flag, "a list of several files for one input");
+    }
+    entries[index].replace_path(input_flag, path);
+  }
+}
+
+Input read_input(const FileEntry& entry, const PathBase& base) {
+  const Node& keys = entry.keys;
+  const std::string name = read_name(Node::scalar(keys.place, "an input's name", keys.key));
+  check_keys(keys, {{"path", "nodata"}, {"page", "level", "unscale", "orient", "palette"}},
+             "an input");
+  const Node* path = entry.path();
+  if (path == nullptr) {
+    refuse(keys.place, "the input {} has no path; give it one, or use -i {}PATH", in_quotes(name),
+           name == "input" ? "" : name + "=");
+  }
+  return {name, read_input_path(only_file(*path).renamed("path"), base), read_nodata(keys),
+          path->place.text()};
+}
+
+/// Never empty: a job without an output gets one that has no keys yet.
+std::vector<FileEntry> declared_outputs(const Node& root) {
+  const auto [one, several] = one_or_several(root, "output");
+  std::vector<FileEntry> entries;
+  if (one != nullptr) {
+    if (one->is_list()) {
+      refuse(one->place, R"("output" is one file; call a list "outputs")");
+    }
+    entries.emplace_back(*one);
+  }
+  if (several != nullptr) {
+    for (const Node& node : read_list(*several, max_outputs)) {
+      entries.emplace_back(node);
+    }
+  }
+  if (entries.empty()) {
+    entries.emplace_back(Node{.place = {root.place.label}});
+  }
+  return entries;
+}
+
+void override_output(std::vector<FileEntry>& entries, const Request& request) {
+  if (entries.size() > 1 && (request.output || !request.output_options.empty())) {
+    refuse(request.output ? output_flag : output_option_flag,
+           "this needs a job with one output, but the job has {}; use vars and --set",
+           entries.size());
+  }
+  FileEntry& entry = entries.front();
+  for (const auto& [key, value] : request.output_options) {
+    if (key == "path") {
+      entry.replace_path(output_option_flag, value);
+    } else {
+      entry.keys.set(Node::scalar(output_option_flag, key, value));
+    }
+  }
+  if (request.output) {
+    entry.replace_path(output_flag, *request.output);
+  }
+}
+
+SampleType read_sample_type(const Node& node) {
+  Vocabulary names;
+  for (const SampleTraits& type : sample_types()) {
+    names.supported.push_back(type.name);
+  }
+  return sample_types().at(read_choice(node, names)).type;
+}
+
+/// Which of these suit the file's format is for its writer to say.
+OutputFormat read_format(const Node& keys) {
+  OutputFormat format;
+  if (const Node* node = keys.find("compression")) {
+    constexpr std::array codecs{Compression::deflate, Compression::none, Compression::zstd,
+                                Compression::lzw};
+    format.compression =
+        codecs.at(read_choice(*node, {{"deflate", "none", "zstd", "lzw"}, {"jpeg", "g4"}}));
+  }
+  if (const Node* node = keys.find("compression_level")) {
+    format.compression_level = static_cast<int>(read_integer(*node, {0, 22}));
+  }
+  if (const Node* node = keys.find("quality")) {
+    format.quality = static_cast<int>(read_integer(*node, {1, 100}));
+  }
+  if (const Node* node = keys.find("tile")) {
+    format.tile_px = read_integer(*node, {0, max_side_px});
+  }
+  if (const Node* node = keys.find("sync")) {
+    format.sync = read_flag(*node);
+  }
+  if (const Node* node = keys.find("encoder")) {
+    read_choice(*node, {{"auto", "host"}, {"device"}});
+  }
+  return format;
+}
+
+void check_layout(const FileEntry& entry, const std::filesystem::path& path) {
+  if (const Node* layout = entry.keys.find("layout")) {
+    read_choice(*layout, {{"plain"}, {"pyramid", "cog", "ome"}});
+  } else if (is_ome_name(path)) {
+    refuse(entry.path()->place,
+           "{} asks for layout: ome, which is not supported in this version; "
+           "choose another name, or layout: plain",
+           in_quotes(path.string()));
+  }
+}
+
+Output read_output(const FileEntry& entry, const PathBase& base, const ImageNames& images) {
+  const Node& keys = entry.keys;
+  check_keys(keys,
+             {{"path", "from", "type", "clip", "compression", "compression_level", "quality",
+               "tile", "layout", "nodata", "metadata", "encoder", "sync"}},
+             "an output");
+  if (entry.path() == nullptr) {
+    refuse(keys.place, "the output has no path; add \"output: PATH\" or -o PATH");
+  }
+  Output output;
+  output.path = read_output_path(*entry.path(), base);
+  output.place = entry.path()->place.text();
+  const Node* from = keys.find("from");
+  output.from = from != nullptr ? images.find(*from) : images.count() - 1;
+  if (const Node* node = keys.find("type")) {
+    output.type = read_sample_type(*node);
+  }
+  if (const Node* node = keys.find("clip")) {
+    output.clip = read_flag(*node);
+  }
+  if (const Node* node = keys.find("metadata")) {
+    read_choice(*node, {{"all", "icc", "none"}});
+    output.keep_icc_profile = node->text != "none";
+  }
+  output.nodata = read_nodata(keys);
+  output.format = read_format(keys);
+  check_layout(entry, output.path);
+  return output;
+}
+
+template <typename File>
+void check_distinct(const Output& output, const std::vector<File>& others, std::string_view role) {
+  for (const File& other : others) {
+    if (same_file(output.path, other.path)) {
+      refuse({output.place}, "the output {} is the same file as the {} {}; choose another path",
+             in_quotes(output.path.string()), role, in_quotes(other.path.string()));
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Input> read_inputs(const Node& root, const Request& request, ImageNames& images) {
+  std::vector<FileEntry> entries = declared_inputs(root);
+  override_inputs(entries, request.inputs);
+  std::vector<Input> inputs;
+  for (const FileEntry& entry : entries) {
+    inputs.push_back(read_input(entry, entry.base(request, inputs)));
+    images.add(inputs.back().name, entry.keys.place);
+  }
+  return inputs;
+}
+
+std::vector<Output> read_outputs(const Node& root, const Request& request,
+                                 const std::vector<Input>& inputs, const ImageNames& images) {
+  std::vector<FileEntry> entries = declared_outputs(root);
+  override_output(entries, request);
+  const bool has_stages = images.count() > inputs.size();
+  std::vector<Output> outputs;
+  for (const FileEntry& entry : entries) {
+    Output output = read_output(entry, entry.base(request, inputs), images);
+    if (!has_stages && entry.keys.find("from") == nullptr) {
+      output.from = 0;  // As the first stage would.
+    }
+    check_distinct(output, inputs, "input");
+    check_distinct(output, outputs, "output");
+    outputs.push_back(std::move(output));
+  }
+  return outputs;
+}
+
+}  // namespace millrace::job

@@ -1,0 +1,131 @@
+#include "job/resources.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+
+#include "core/image_info.hpp"
+#include "core/units.hpp"
+#include "job/values.hpp"
+
+namespace millrace::job {
+namespace {
+
+/// Empty unless the text is a whole number in the range.
+std::optional<int> parse_count(std::string_view text, const Range& range) {
+  const std::optional<double> value = parse_number(text);
+  if (!value || !range.contains(*value) || *value != std::floor(*value)) {
+    return std::nullopt;
+  }
+  return static_cast<int>(*value);
+}
+
+DeviceChoice read_device(const Node& node) {
+  using Choice = DeviceChoice::Kind;
+  if (node.is_list() && node.children.size() == 1) {
+    return read_device(node.children.front().renamed(node.key));
+  }
+  if (node.is_list() || node.text == "all" || node.text.find(',') != std::string::npos) {
+    refuse_unsupported(node.place, "running on several devices");
+  }
+  if (node.text == "auto") {
+    return {Choice::automatic};
+  }
+  if (node.text == "gpu" || node.text == "cpu") {
+    return {node.text == "gpu" ? Choice::gpu : Choice::cpu};
+  }
+  const std::optional<int> index = parse_count(node.text, {0, std::numeric_limits<int>::max()});
+  if (!index) {
+    refuse_value(node, "auto, gpu, cpu or an index from \"millrace devices\"");
+  }
+  return {Choice::index, *index};
+}
+
+std::int64_t read_bytes(const Node& node) {
+  const std::optional<std::int64_t> bytes = parse_bytes(node.text);
+  if (!bytes || *bytes == 0) {
+    refuse_value(node, "a size above 0, such as 256MiB, 1.5 GB or 268222464");
+  }
+  return *bytes;
+}
+
+std::optional<Size> read_chunk(const Node& node) {
+  if (node.text == "auto") {
+    return std::nullopt;
+  }
+  constexpr Range side_px{1, max_side_px};
+  const std::string_view text = node.text;
+  const std::size_t cross = text.find_first_of("xX");
+  if (cross != std::string_view::npos) {
+    const std::optional<int> width = parse_count(text.substr(0, cross), side_px);
+    const std::optional<int> height = parse_count(text.substr(cross + 1), side_px);
+    if (width && height) {
+      return Size{*width, *height};
+    }
+  }
+  refuse_value(node, side_px.describe("auto or WxH, such as 2048x1024, with sides"));
+}
+
+Precision read_precision(const Node& node) {
+  constexpr std::array choices{Precision::automatic, Precision::float32, Precision::float64};
+  return choices.at(read_choice(node, {{"auto", "float32", "float64"}}));
+}
+
+int read_count(const Node& node, int maximum) {
+  return static_cast<int>(read_integer(node, {1, static_cast<double>(maximum)}));
+}
+
+constexpr auto resource_table = std::to_array<ResourceKey>({
+    {"device", "--device", "DEVICE", "auto, gpu, cpu, or an index from 'millrace devices'",
+     [](const Node& node, Resources& to) { to.device = read_device(node); }},
+    {"device_memory", "--device-memory", "SIZE", "Cap on all OpenCL buffers, such as 256MiB",
+     [](const Node& node, Resources& to) { to.device_memory_bytes = read_bytes(node); }},
+    {"max_alloc", "--max-alloc", "SIZE", "Cap on one OpenCL buffer",
+     [](const Node& node, Resources& to) { to.max_alloc_bytes = read_bytes(node); }},
+    {"host_memory", "--host-memory", "SIZE", "Cap on all other pixel memory",
+     [](const Node& node, Resources& to) { to.host_memory_bytes = read_bytes(node); }},
+    {"chunk", "--chunk", "WxH", "Chunk size in output pixels, or auto",
+     [](const Node& node, Resources& to) { to.chunk = read_chunk(node); }},
+    {"buffers", "--buffers", "N", "Chunks on the device at once; 1 turns overlap off",
+     [](const Node& node, Resources& to) { to.buffers = read_count(node, 16); }},
+    {"threads", "--threads", "N", "Host threads",
+     [](const Node& node, Resources& to) { to.threads = read_count(node, 1024); }},
+    {"max_launch_ms", "--max-launch-ms", "MS", "Longest kernel launch to aim for",
+     [](const Node& node, Resources& to) {
+       to.max_launch_ms = read_number(node, {.minimum = 0, .above_minimum = true});
+     }},
+    {"fast_math", "--fast-math", "", "Trade accuracy for speed",
+     [](const Node& node, Resources& to) { to.fast_math = read_flag(node); }},
+    {"precision", "--precision", "TYPE", "auto, float32 or float64",
+     [](const Node& node, Resources& to) { to.precision = read_precision(node); }},
+});
+
+}  // namespace
+
+std::span<const ResourceKey> resource_keys() {
+  return resource_table;
+}
+
+Resources read_resources(const Node& declared, const Request::Settings& overrides) {
+  Node given = declared;
+  for (const auto& [key, value] : overrides) {
+    const auto* known = std::ranges::find(resource_table, key, &ResourceKey::key);
+    given.set(Node::scalar({known == resource_table.end() ? "job" : known->flag}, key, value));
+  }
+  Vocabulary keys;
+  for (const ResourceKey& resource : resource_table) {
+    keys.supported.push_back(resource.key);
+  }
+  check_keys(given, keys, "resources");
+
+  Resources resources;
+  for (const ResourceKey& resource : resource_table) {
+    if (const Node* node = given.find(resource.key)) {
+      resource.read(*node, resources);
+    }
+  }
+  return resources;
+}
+
+}  // namespace millrace::job

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "job/node.hpp"
+#include "job/request.hpp"
+
+namespace millrace::job {
+
+/// A job's `vars`, as `--set` has changed them.
+class Variables {
+ public:
+  /// `declared` is the `vars` map. Its values may use the variables before them.
+  Variables(const Node& declared, const Request::Settings& settings);
+
+  /// Replaces $name, ${name} and $$ in every value. A value that is one variable and nothing else
+  /// becomes that variable's value, which may be a list or a map.
+  void substitute(Node& node);
+
+  /// Refuses a `--set` of a name that the job neither declares nor uses. Call it last.
+  void check_all_known() const;
+
+ private:
+  struct Variable {
+    Node value;
+    bool known = false;  ///< The job declares it or has used it.
+  };
+
+  const Node& use(std::string_view name, const Place& place);
+  std::string expand(const Node& scalar);
+  std::string remedy() const;
+
+  std::map<std::string, Variable, std::less<>> variables_;
+  GrowthLimit growth_;
+};
+
+}  // namespace millrace::job
