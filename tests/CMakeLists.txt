@@ -4,6 +4,10 @@ add_library(millrace_test_main STATIC support/main.cpp)
 millrace_configure(millrace_test_main)
 target_link_libraries(millrace_test_main PUBLIC Catch2::Catch2)
 
+# The consumer is a project of its own, which consumer/check builds. This target is for the linter.
+add_library(millrace_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
+millrace_configure(millrace_consumer)
+
 # millrace_tests(NAME USES target...) makes the program NAME_tests from the folder NAME.
 function(millrace_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 tests "" "" USES)
