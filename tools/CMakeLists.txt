@@ -1,3 +1,4 @@
+add_subdirectory(millrace)
 
 # tools/bench builds the peer itself, against any libvips. This target is for the linter.
 if(MILLRACE_TESTS)

@@ -1,0 +1,118 @@
+#include "millrace/millrace.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/error.hpp"
+#include "job/request.hpp"
+#include "run/engine.hpp"
+#include "stages/builtin.hpp"
+
+namespace millrace {
+namespace {
+
+/// A later value replaces an earlier one, so that a job can be changed and run again.
+void assign(job::Request::Settings& settings, const std::string& key, const std::string& value) {
+  const auto found =
+      std::ranges::find_if(settings, [&](const auto& setting) { return setting.first == key; });
+  if (found == settings.end()) {
+    settings.emplace_back(key, value);
+  } else {
+    found->second = value;
+  }
+}
+
+}  // namespace
+
+std::string version() {
+  return MILLRACE_VERSION;
+}
+
+struct Job::State {
+  job::Request request;
+};
+
+Job::Job() : state_(std::make_unique<State>()) {}
+
+Job::Job(const Job& other) : state_(std::make_unique<State>(*other.state_)) {}
+
+Job& Job::operator=(const Job& other) {
+  if (this != &other) {
+    *state_ = *other.state_;
+  }
+  return *this;
+}
+
+Job::~Job() = default;
+
+Job Job::load(const std::filesystem::path& file) {
+  Job loaded;
+  job::Request& request = loaded.state_->request;
+  request = job::load_request(file);
+  // The working directory may change before the job runs.
+  request.folder = std::filesystem::current_path() / request.folder;
+  return loaded;
+}
+
+Job Job::from_yaml(const std::string& text) {
+  Job made;
+  made.state_->request.text = text;
+  return made;
+}
+
+Job& Job::input(const std::filesystem::path& path) {
+  return input("", path);
+}
+
+Job& Job::input(const std::string& name, const std::filesystem::path& path) {
+  assign(state_->request.inputs, name, path);
+  return *this;
+}
+
+Job& Job::stage(const std::string& yaml) {
+  state_->request.stages.push_back(yaml);
+  return *this;
+}
+
+Job& Job::output(const std::filesystem::path& path) {
+  state_->request.output = path;
+  return *this;
+}
+
+Job& Job::output_option(const std::string& key, const std::string& value) {
+  assign(state_->request.output_options, key, value);
+  return *this;
+}
+
+Job& Job::variable(const std::string& name, const std::string& value) {
+  assign(state_->request.variables, name, value);
+  return *this;
+}
+
+Job& Job::resource(const std::string& key, const std::string& value) {
+  assign(state_->request.resources, key, value);
+  return *this;
+}
+
+struct Engine::State {
+  explicit State(const Options& options) : engine(options) {}
+
+  stage::Registry registry = stages::builtin_stages();
+  run::Engine engine;
+};
+
+Engine::Engine() : Engine(Options{}) {}
+
+Engine::Engine(const Options& options) : state_(std::make_unique<State>(options)) {}
+
+Engine::~Engine() = default;
+
+Report Engine::run(const Job& job, const Observer& observer) {
+  try {
+    return state_->engine.run(job::check(job.state_->request, state_->registry), observer);
+  } catch (...) {
+    return {.error = current_error()};
+  }
+}
+
+}  // namespace millrace

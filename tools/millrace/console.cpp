@@ -1,0 +1,18 @@
+#include "console.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+
+namespace millrace::cli {
+
+void say(std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stderr);
+}
+
+int show_failure(const Error& error) {
+  say(fmt::format("millrace: error: {}\n", error.what()));
+  return error.kind() == ErrorKind::job ? 2 : 1;
+}
+
+}  // namespace millrace::cli

@@ -1,0 +1,62 @@
+#include "job_arguments.hpp"
+
+#include <string_view>
+#include <utility>
+
+#include "job/node.hpp"
+#include "job/paths.hpp"
+#include "job/values.hpp"
+
+namespace millrace::cli {
+namespace {
+
+job::Request::Settings split_settings(const std::vector<std::string>& words,
+                                      std::string_view flag) {
+  job::Request::Settings settings;
+  for (const std::string& word : words) {
+    const std::size_t equals = word.find('=');
+    if (equals == std::string::npos) {
+      job::refuse({flag}, "{} must be written as NAME=VALUE", job::in_quotes(word));
+    }
+    settings.emplace_back(word.substr(0, equals), word.substr(equals + 1));
+  }
+  return settings;
+}
+
+std::pair<std::string, std::string> split_input(const std::string& word) {
+  const std::size_t length = job::name_length(word);
+  const bool is_named = length > 0 && word[length] == '=' && !job::name_exists(word);
+  if (!is_named) {
+    return {"", word};
+  }
+  return {word.substr(0, length), word.substr(length + 1)};
+}
+
+}  // namespace
+
+void reclaim_job_file(JobArguments& arguments) {
+  if (arguments.file || arguments.inputs.size() < 2) {
+    return;
+  }
+  const std::string& last = arguments.inputs.back();
+  if (last.ends_with(".yaml") || last.ends_with(".yml") || last.ends_with(".json")) {
+    arguments.file = last;
+    arguments.inputs.pop_back();
+  }
+}
+
+job::Request make_request(const JobArguments& arguments) {
+  job::Request request =
+      arguments.file ? job::load_request(*arguments.file) : job::Request{.label = "command line"};
+  for (const std::string& word : arguments.inputs) {
+    request.inputs.push_back(split_input(word));
+  }
+  request.stages = arguments.stages;
+  request.output = arguments.output;
+  request.output_options = split_settings(arguments.output_options, "-O");
+  request.variables = split_settings(arguments.variables, "--set");
+  request.resources = arguments.resources;
+  return request;
+}
+
+}  // namespace millrace::cli

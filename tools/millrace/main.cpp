@@ -1,0 +1,159 @@
+// The grammar of the command line. CLI11 is slow to compile, so no other file includes it.
+#include <CLI/CLI.hpp>
+#include <cerrno>
+#include <cstdio>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "console.hpp"
+#include "core/error.hpp"
+#include "devices_command.hpp"
+#include "info_command.hpp"
+#include "job/resources.hpp"
+#include "job_arguments.hpp"
+#include "millrace/millrace.hpp"
+#include "plan_command.hpp"
+#include "run_command.hpp"
+#include "stages_command.hpp"
+
+namespace millrace::cli {
+namespace {
+
+/// A word that may be left out, which is not the same as an empty one.
+template <typename Value>
+CLI::Option* add_word(CLI::App& command, const std::string& name, std::optional<Value>& value,
+                      const std::string& help) {
+  return command.add_option_function<std::string>(
+      name, [&value](const std::string& word) { value = word; }, help);
+}
+
+/// A flag that takes one word each time that it is given.
+CLI::Option* add_repeated(CLI::App& command, const std::string& name,
+                          std::vector<std::string>& words, const std::string& help) {
+  return command.add_option(name, words, help)->allow_extra_args(false);
+}
+
+void add_resource_flags(CLI::App& command, job::Request::Settings& settings) {
+  for (const job::ResourceKey& resource : job::resource_keys()) {
+    const auto set = [&settings, &resource](const std::string& value) {
+      settings.emplace_back(resource.key, value);
+    };
+    const std::string flag(resource.flag);
+    const std::string help(resource.help);
+    CLI::Option* option = nullptr;
+    if (resource.value_name.empty()) {
+      const auto set_switch = [set](std::int64_t count) { set(count > 0 ? "true" : "false"); };
+      option = command.add_flag_function(flag, set_switch, help);
+    } else {
+      option = command.add_option_function<std::string>(flag, set, help);
+      option->type_name(std::string(resource.value_name))->take_last();
+    }
+    option->group("Resources");
+  }
+}
+
+void add_job_arguments(CLI::App& command, JobArguments& job) {
+  add_word(command, "JOB", job.file, "A job file, in YAML")->type_name("");
+  command.add_option("-i,--input", job.inputs, "The input, or NAME=PATH for each named one")
+      ->type_name("PATH");
+  add_word(command, "-o,--output", job.output, "The output; its extension chooses the format")
+      ->type_name("PATH");
+  add_repeated(command, "-O", job.output_options, "Set an output key, as in compression=zstd")
+      ->type_name("KEY=VALUE");
+  add_repeated(command, "-s,--stage", job.stages, "Append a stage, as in 'gaussian_blur: 2'")
+      ->type_name("STAGE");
+  add_repeated(command, "--set", job.variables, "Set a variable of the job")
+      ->type_name("NAME=VALUE");
+  add_resource_flags(command, job.resources);
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.footer("Example: millrace run -i in.tif -s 'gaussian_blur: 2' -o out.tif");
+    app_.set_version_flag("--version", "millrace " + version());
+    app_.require_subcommand(0, 1);
+
+    add_job_arguments(*run_, job_);
+    add_word(*run_, "--report", run_options_.report, "Write a JSON report, on failure too")
+        ->type_name("FILE");
+    run_->add_flag("-q,--quiet", run_options_.quiet, "Print only errors and warnings");
+    add_job_arguments(*plan_, job_);
+    add_word(*stages_, "NAME", name_, "The stage to describe")->type_name("");
+    add_word(*info_, "FILE", name_, "An image")->type_name("")->required();
+    for (CLI::App* command : {plan_, devices_, stages_, info_}) {
+      command->add_flag("--json", json_, "Print JSON");
+    }
+  }
+
+  /// Returns the exit status.
+  int execute(int count, const char* const* words) {
+    try {
+      app_.parse(count, words);
+    } catch (const CLI::Success& request) {  // --help or --version
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      const std::vector<CLI::App*> chosen = app_.get_subcommands();
+      fail(ErrorKind::job, "{}; see 'millrace {}--help'", error.what(),
+           chosen.empty() ? "" : chosen.front()->get_name() + " ");
+    }
+    reclaim_job_file(job_);
+    return dispatch();
+  }
+
+ private:
+  int dispatch() const {
+    if (run_->parsed()) {
+      return run_command(job_, run_options_);
+    }
+    if (plan_->parsed()) {
+      plan_command(make_request(job_), json_);
+    } else if (devices_->parsed()) {
+      devices_command(json_);
+    } else if (stages_->parsed()) {
+      stages_command(name_, json_);
+    } else if (info_->parsed()) {
+      info_command(*name_, json_);
+    } else {
+      fail(ErrorKind::job, "name a command, such as run; see 'millrace --help'");
+    }
+    return 0;
+  }
+
+  JobArguments job_;
+  RunOptions run_options_;
+  std::optional<std::string> name_;
+  bool json_ = false;
+
+  CLI::App app_{
+      "Runs a chain of stages over an image of any size, on an OpenCL device, inside a "
+      "memory budget.",
+      "millrace"};
+  CLI::App* run_ = app_.add_subcommand("run", "Run a job");
+  CLI::App* plan_ = app_.add_subcommand("plan", "Show what a job would do, and what limits it");
+  CLI::App* devices_ = app_.add_subcommand("devices", "List the OpenCL devices and their limits");
+  CLI::App* stages_ = app_.add_subcommand("stages", "List the stages and their parameters");
+  CLI::App* info_ = app_.add_subcommand("info", "Show what Millrace sees in an image");
+};
+
+void flush_standard_output() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    fail(ErrorKind::file, "cannot write to standard output: {}",
+         std::generic_category().message(errno));
+  }
+}
+
+}  // namespace
+}  // namespace millrace::cli
+
+int main(int count, char** words) {
+  try {
+    const int status = millrace::cli::CommandLine().execute(count, words);
+    millrace::cli::flush_standard_output();
+    return status;
+  } catch (...) {
+    return millrace::cli::show_failure(millrace::current_error());
+  }
+}

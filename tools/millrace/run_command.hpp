@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "job_arguments.hpp"
+
+namespace millrace::cli {
+
+struct RunOptions {
+  std::optional<std::filesystem::path> report;
+  bool quiet = false;
+};
+
+/// Prints any failure, and returns the exit status. Call it before any thread starts.
+int run_command(const JobArguments& arguments, const RunOptions& options);
+
+}  // namespace millrace::cli

@@ -1,0 +1,119 @@
+#include "run_display.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "console.hpp"
+#include "core/units.hpp"
+#include "job/node.hpp"
+
+namespace millrace::cli {
+namespace {
+
+constexpr std::chrono::milliseconds redraw_interval{100};
+constexpr std::string_view clear_to_line_end = "\x1b[K";
+
+int terminal_columns() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+/// "0:07" or "1:02:03"
+std::string clock_time(double seconds) {
+  const std::int64_t whole = std::llround(std::ceil(seconds));
+  return whole < 3600 ? fmt::format("{}:{:02}", whole / 60, whole % 60)
+                      : fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+std::string summary(const Report& report) {
+  std::vector<std::string> outputs;
+  for (const Report::Item& item : report.items) {
+    outputs.insert(outputs.end(), item.outputs.begin(), item.outputs.end());
+  }
+  return fmt::format("wrote {} in {:.2f} s, limited by {}; peak memory {} device, {} host",
+                     job::comma_list(outputs), report.wall_s, report.limited_by,
+                     format_bytes(report.memory.device_peak_bytes),
+                     format_bytes(report.memory.host_peak_bytes));
+}
+
+}  // namespace
+
+RunDisplay::RunDisplay(bool quiet) : quiet_(quiet), terminal_(isatty(STDERR_FILENO) == 1) {}
+
+Observer RunDisplay::observer() {
+  Observer observer;
+  observer.on_warning = [this](const std::string& message) { show_line("warning: " + message); };
+  if (!quiet_) {
+    observer.on_device = [this](const std::string& name) { show_line("running on " + name); };
+    observer.on_progress = [this](const Progress& progress) { show_progress(progress); };
+  }
+  return observer;
+}
+
+void RunDisplay::finish(const Report& report) {
+  erase_bar();
+  if (!quiet_ && !report.error) {
+    show_line(summary(report));
+  }
+}
+
+void RunDisplay::show_progress(const Progress& progress) {
+  const Clock::time_point now = Clock::now();
+  if (!first_at_) {
+    first_at_ = now;
+    first_pixels_ = progress.done_pixels;
+  }
+  const double share = static_cast<double>(progress.done_pixels) /
+                       static_cast<double>(std::max<std::int64_t>(progress.total_pixels, 1));
+  const int quarters = static_cast<int>(share * 4);
+  if (terminal_ && (!bar_shown_ || share >= 1 || now - drawn_at_ >= redraw_interval)) {
+    drawn_at_ = now;
+    draw_bar(std::min(share, 1.0), pace(progress));
+  } else if (!terminal_ && quarters > quarters_shown_ && share < 1) {
+    quarters_shown_ = quarters;
+    show_line(fmt::format("{}%{}", static_cast<int>(share * 100), pace(progress)));
+  }
+}
+
+/// Empty until there is something to measure.
+std::string RunDisplay::pace(const Progress& progress) const {
+  const double seconds = std::chrono::duration<double>(Clock::now() - *first_at_).count();
+  if (progress.done_pixels <= first_pixels_ || seconds <= 0) {
+    return "";
+  }
+  const double pixels_per_s = static_cast<double>(progress.done_pixels - first_pixels_) / seconds;
+  const auto pixels_left = static_cast<double>(progress.total_pixels - progress.done_pixels);
+  return fmt::format("  {:.1f} Mpx/s  {} left", pixels_per_s / 1e6,
+                     clock_time(pixels_left / pixels_per_s));
+}
+
+void RunDisplay::draw_bar(double share, const std::string& pace) {
+  constexpr int figures_columns = 36;
+  // A line that reaches the last column wraps, and then cannot be drawn over.
+  const int columns = terminal_columns() - 1;
+  const int cells = std::clamp(columns - figures_columns, 0, 50);
+  const std::string filled(static_cast<std::size_t>(share * cells), '#');
+  const std::string bar = cells > 0 ? fmt::format("[{:.<{}}] ", filled, cells) : "";
+  const std::string line = fmt::format("{}{:3}%{}", bar, static_cast<int>(share * 100), pace);
+  say(fmt::format("\r{}{}", line.substr(0, columns), clear_to_line_end));
+  bar_shown_ = true;
+}
+
+void RunDisplay::erase_bar() {
+  if (bar_shown_) {
+    say(fmt::format("\r{}", clear_to_line_end));
+    bar_shown_ = false;
+  }
+}
+
+void RunDisplay::show_line(std::string_view line) {
+  erase_bar();
+  say(fmt::format("millrace: {}\n", line));
+}
+
+}  // namespace millrace::cli

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "millrace/observer.hpp"
+#include "millrace/report.hpp"
+
+namespace millrace::cli {
+
+/// Shows a run on standard error: a bar on a terminal, and a few plain lines anywhere else.
+class RunDisplay {
+ public:
+  /// A quiet one shows warnings alone.
+  explicit RunDisplay(bool quiet);
+  RunDisplay(const RunDisplay&) = delete;
+  RunDisplay& operator=(const RunDisplay&) = delete;
+
+  /// It must not outlive the display.
+  Observer observer();
+  /// Takes the bar away, and sums up a run that succeeded.
+  void finish(const Report& report);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void show_progress(const Progress& progress);
+  std::string pace(const Progress& progress) const;
+  void draw_bar(double share, const std::string& pace);
+  void erase_bar();
+  void show_line(std::string_view line);
+
+  bool quiet_;
+  bool terminal_;
+  bool bar_shown_ = false;
+  int quarters_shown_ = 0;
+  Clock::time_point drawn_at_;
+  // The rate counts from the first news, which leaves out opening the device.
+  std::optional<Clock::time_point> first_at_;
+  std::int64_t first_pixels_ = 0;
+};
+
+}  // namespace millrace::cli
