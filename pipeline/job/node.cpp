@@ -54,6 +54,9 @@ std::string in_quotes(std::string_view text) {
     const bool is_control = code < ' ' || code == 0x7f;
     shown += is_control ? fmt::format("\\x{:02x}", code) : std::string(1, letter);
   }
+  for (std::size_t at = 0; (at = shown.find(no_break_space, at)) != std::string::npos;) {
+    shown.replace(at, no_break_space.size(), "\\u00a0");
+  }
   return fmt::format("\"{}{}\"", shown, text.size() > longest ? "..." : "");
 }
 

@@ -64,6 +64,9 @@ template <typename... Values>
        fmt::format(message, std::forward<Values>(values)...));
 }
 
+/// Text pasted from a web page often has these, and they look like spaces.
+constexpr std::string_view no_break_space = "\u00a0";
+
 /// A user's text for a message: in quotes, on one line, and cut if it is long.
 std::string in_quotes(std::string_view text);
 

@@ -57,6 +57,9 @@ Request load_request(const std::filesystem::path& file) {
   request.text.resize(stream.gcount());
   request.text.shrink_to_fit();
   check_length(request.text, request.label);
+  if (request.text.empty()) {
+    refuse({request.label}, "the job file is empty");
+  }
   // A pipe lies in no folder of the user's.
   if (std::filesystem::is_regular_file(file)) {
     request.folder = file.parent_path();

@@ -27,7 +27,7 @@ struct Request {
   Settings resources;  ///< By their keys in a job file.
 };
 
-/// Throws ErrorKind::job if the file cannot be read or is too large.
+/// Throws ErrorKind::job if the file cannot be read, is empty or is too large.
 Request load_request(const std::filesystem::path& file);
 
 /// Throws ErrorKind::job with the place, the value and the remedy.

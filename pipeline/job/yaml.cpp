@@ -3,8 +3,7 @@
 #include "job/yaml.hpp"
 
 #include <yaml-cpp/eventhandler.h>
-#include <yaml-cpp/exceptions.h>
-#include <yaml-cpp/parser.h>
+#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <map>
@@ -31,7 +30,10 @@ std::size_t depth_of(const Node& node) {
 /// Between brackets or braces a comma ends a value, so `[min(v, 9)]` is "min(v" and "9)".
 void refuse_split_formula(const std::vector<Node>& items) {
   const Node* opened = nullptr;
-  for (const Node& item : items) {
+  for (const Node& written : items) {
+    // In `[expr: min(v, 9)]` the first half is the value of a map of one entry.
+    const Node& item =
+        written.is_map() && written.children.size() == 1 ? written.children.front() : written;
     const auto balance = std::ranges::count(item.text, '(') - std::ranges::count(item.text, ')');
     if (item.quoted || balance == 0) {
       continue;
@@ -195,7 +197,28 @@ class TreeBuilder final : public YAML::EventHandler {
   GrowthLimit growth_;
 };
 
-std::string explain_syntax(const std::string& problem) {
+/// Ends each line with LF, empties blank ones and trims the end. yaml-cpp does not end a line at a
+/// lone CR, takes a tab on a blank line for indentation, and misses an unclosed quote if white
+/// space ends the text.
+std::string with_plain_lines(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) {
+    return std::string(text);  // UTF-16, which yaml-cpp decodes. Its bytes are not characters.
+  }
+  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  std::string plain;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    plain += line.find_first_not_of(" \t") == std::string_view::npos ? "" : line;
+    if (!text.empty()) {
+      plain += '\n';
+      text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
+    }
+  }
+  return plain;
+}
+
+std::string explain_syntax(const std::string& problem, std::string_view text) {
   namespace message = YAML::ErrorMsg;
   if (problem == message::EOF_IN_SCALAR) {
     return "a quote is never closed";
@@ -210,6 +233,9 @@ std::string explain_syntax(const std::string& problem) {
       problem == message::FLOW_END) {
     return "brackets do not match; between [ ] or { }, put a value that holds brackets in "
            "quotes, as in \"v[0]\", \"${name}\" and \"{stem}.tif\"";
+  }
+  if (text.find(no_break_space) != std::string_view::npos) {
+    return problem + "; the text holds a no-break space, which is no space to YAML";
   }
   return problem + "; indent with spaces, line keys up, and put a value that starts with a " +
          "symbol or holds \": \" in quotes";
@@ -226,8 +252,7 @@ void check_length(std::string_view text, std::string_view label) {
 
 Node parse_yaml(std::string_view text, const Place& start) {
   check_length(text, start.label);
-  // yaml-cpp misses an unclosed quote if white space ends the text.
-  std::istringstream stream(std::string(text.substr(0, text.find_last_not_of(" \t\r\n") + 1)));
+  std::istringstream stream(with_plain_lines(text));
   try {
     YAML::Parser parser(stream);
     TreeBuilder document(start);
@@ -240,7 +265,8 @@ Node parse_yaml(std::string_view text, const Place& start) {
     }
     return document.take_root();
   } catch (const YAML::Exception& error) {
-    refuse(place_of(error.mark, start), "this is not valid YAML: {}", explain_syntax(error.msg));
+    refuse(place_of(error.mark, start), "this is not valid YAML: {}",
+           explain_syntax(error.msg, text));
   }
 }
 

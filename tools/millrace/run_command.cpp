@@ -32,6 +32,9 @@ Outcome check_and_run(const JobArguments& arguments, bool quiet, ReportFile& rep
     if (arguments.file) {
       report_file.keep_off(*arguments.file, "job file");
     }
+    if (arguments.output) {
+      report_file.keep_off(*arguments.output, "output");
+    }
     const stage::Registry registry = stages::builtin_stages();
     const job::Job job = job::check(make_request(arguments), registry);
     report_file.keep_off(job);
