@@ -34,7 +34,8 @@ Colour read_colour(const TagReader& tags) {
     case PHOTOMETRIC_MINISWHITE:
       refuse(tags.file(), "min-is-white samples", vips_copy);
     case PHOTOMETRIC_PALETTE:
-      refuse(tags.file(), "a palette", "gdal_translate -expand rgb IN OUT.tif");
+      refuse(tags.file(), "a palette",
+             "gdal_translate -expand rgb -co INTERLEAVE=PIXEL IN OUT.tif");
     case PHOTOMETRIC_YCBCR:
       refuse(tags.file(), "YCbCr colour", "gdal_translate IN OUT.tif");
     default:

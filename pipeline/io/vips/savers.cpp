@@ -1,0 +1,204 @@
+#include "io/vips/savers.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/units.hpp"
+
+namespace millrace::io::vips {
+namespace {
+
+/// libvips' own limit.
+constexpr std::int64_t largest_side_px = 9'999'999;
+
+constexpr std::array savers{
+    Saver{.name = "PNG",
+          .extensions = {".png"},
+          .operation = "pngsave_target",
+          .options = "filter=sub",
+          .setting = Saver::Setting::compression_level,
+          .max_side_px = largest_side_px,
+          .holds_alpha = true,
+          .holds_16_bits = true,
+          .fixed_bytes = 4 * mib},
+    Saver{.name = "JPEG",
+          .extensions = {".jpg", ".jpeg", ".jpe"},
+          .operation = "jpegsave_target",
+          .setting = Saver::Setting::quality,
+          .max_side_px = 65'500,
+          .holds_cmyk = true,
+          .fixed_bytes = 4 * mib},
+    Saver{.name = "WebP",
+          .extensions = {".webp"},
+          .operation = "webpsave_target",
+          .setting = Saver::Setting::quality,
+          .max_side_px = 16'383,
+          .holds_alpha = true,
+          .held_bytes_per_px = 48,
+          .fixed_bytes = 8 * mib},
+    Saver{.name = "AVIF",
+          .extensions = {".avif"},
+          .operation = "heifsave_target",
+          .options = "compression=av1,bitdepth=8,effort=1",
+          .setting = Saver::Setting::quality,
+          .max_side_px = 16'384,
+          .holds_alpha = true,
+          .held_bytes_per_px = 256,
+          .fixed_bytes = 64 * mib},
+    Saver{.name = "JPEG 2000",
+          .extensions = {".jp2"},
+          .operation = "jp2ksave_target",
+          .options = "lossless=true,subsample_mode=off",
+          .max_side_px = largest_side_px,
+          .holds_16_bits = true,
+          .holds_profile = false,
+          .held_rows = 512,
+          .fixed_bytes = 24 * mib},
+    Saver{.name = "PPM",
+          .extensions = {".ppm"},
+          .operation = "ppmsave_target",
+          .options = "format=ppm,strip=true",
+          .max_side_px = largest_side_px,
+          .holds_grey = false,
+          .holds_16_bits = true,
+          .holds_profile = false,
+          .fixed_bytes = 4 * mib},
+    Saver{.name = "PGM",
+          .extensions = {".pgm"},
+          .operation = "ppmsave_target",
+          .options = "format=pgm,strip=true",
+          .max_side_px = largest_side_px,
+          .holds_rgb = false,
+          .holds_16_bits = true,
+          .holds_profile = false,
+          .fixed_bytes = 4 * mib},
+};
+
+/// Each of these gives what is wrong and its remedy, or nothing.
+std::string type_problem(const Saver& saver, SampleType type) {
+  if (type == SampleType::uint8 || (type == SampleType::uint16 && saver.holds_16_bits)) {
+    return {};
+  }
+  return fmt::format(
+      "cannot hold {} samples; scale the values with an `expr` stage and set `type: uint8`{} with "
+      "`clip: true`, or write a .tif",
+      traits(type).name, saver.holds_16_bits ? " or `type: uint16`" : "");
+}
+
+std::string alpha_problem(const Saver& saver, const ImageInfo& info) {
+  if (!info.alpha) {
+    return {};
+  }
+  if (!saver.holds_alpha) {
+    return "cannot hold alpha; choose the other bands with an `expr` stage, or write a .png or a "
+           ".tif";
+  }
+  if (info.alpha->associated) {
+    return "cannot hold associated alpha; write a .tif";
+  }
+  return info.alpha->band == info.bands - 1 ? ""
+                                            : "holds alpha only as the last band; write a .tif";
+}
+
+std::string bands_problem(const Saver& saver, const ImageInfo& info) {
+  const bool is_cmyk = info.colour == Colour::cmyk;
+  if (is_cmyk && !saver.holds_cmyk) {
+    return "cannot hold CMYK; write a .tif or a .jpg";
+  }
+  const int bands = info.bands - (info.alpha ? 1 : 0);
+  if (is_cmyk ? bands == 4 : (bands == 1 && saver.holds_grey) || (bands == 3 && saver.holds_rgb)) {
+    return {};
+  }
+  return fmt::format(
+      "holds {}{}{}, and the image has {} that are not alpha; choose bands with an `expr` stage, "
+      "or write a .tif",
+      saver.holds_grey ? "1 grey band" : "", saver.holds_grey && saver.holds_rgb ? " or " : "",
+      saver.holds_rgb ? "3 colour bands" : "", bands);
+}
+
+std::string size_problem(const Saver& saver, Size size) {
+  if (std::max(size.width, size.height) <= saver.max_side_px) {
+    return {};
+  }
+  return fmt::format(
+      "holds at most {} pixels a side, and the image is {}x{}; add a `resize` or `crop` stage, or "
+      "write a .tif",
+      saver.max_side_px, size.width, size.height);
+}
+
+std::string profile_problem(const Saver& saver, const ImageInfo& info) {
+  return saver.holds_profile || info.icc_profile.empty()
+             ? ""
+             : "would lose the image's ICC profile; write a .png or a .tif";
+}
+
+std::string setting_problem(std::string_view key, std::optional<int> value, bool taken,
+                            int highest) {
+  if (value && !taken) {
+    return fmt::format("takes no {}; remove that key", key);
+  }
+  if (value && (*value < 1 || *value > highest)) {
+    return fmt::format("takes a {} of 1 to {}, not {}", key, highest, *value);
+  }
+  return {};
+}
+
+std::string tiff_key_problem(const Saver& saver, const OutputFormat& format) {
+  const bool is_deflate = saver.setting == Saver::Setting::compression_level;
+  if (format.compression && !(is_deflate && format.compression == Compression::deflate)) {
+    return "has no choice of compression; remove that key, or write a .tif";
+  }
+  return format.tile_px ? "takes no tile; remove that key, or write a .tif" : "";
+}
+
+}  // namespace
+
+const Saver* find_saver(std::string_view extension) {
+  for (const Saver& saver : savers) {
+    if (!extension.empty() && std::ranges::count(saver.extensions, extension) > 0) {
+      return &saver;
+    }
+  }
+  return nullptr;
+}
+
+std::string saver_extensions() {
+  std::string list;
+  for (const Saver& saver : savers) {
+    list += fmt::format("{}{}", list.empty() ? "" : ", ", saver.extensions.front());
+  }
+  return list;
+}
+
+void check_fit(const Saver& saver, const std::filesystem::path& path, const ImageInfo& info,
+               const OutputFormat& format) {
+  using Setting = Saver::Setting;
+  for (const std::string& problem : {
+           type_problem(saver, info.type),
+           bands_problem(saver, info),
+           alpha_problem(saver, info),
+           size_problem(saver, info.size),
+           profile_problem(saver, info),
+           tiff_key_problem(saver, format),
+           setting_problem("quality", format.quality, saver.setting == Setting::quality, 100),
+           setting_problem("compression_level", format.compression_level,
+                           saver.setting == Setting::compression_level, 9),
+       }) {
+    if (!problem.empty()) {
+      fail(ErrorKind::job, "{}: {} {}", path.string(), saver.name, problem);
+    }
+  }
+}
+
+std::string saver_options(const Saver& saver, const OutputFormat& format) {
+  std::string setting;
+  if (saver.setting == Saver::Setting::quality) {
+    setting = fmt::format("Q={}", format.quality.value_or(90));
+  } else if (saver.setting == Saver::Setting::compression_level) {
+    setting = fmt::format("compression={}", format.compression_level.value_or(1));
+  }
+  const std::string_view options = saver.options;
+  return fmt::format("{}{}{}", options, options.empty() || setting.empty() ? "" : ",", setting);
+}
+
+}  // namespace millrace::io::vips

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "core/image_info.hpp"
+#include "core/output_format.hpp"
+
+namespace millrace::io::vips {
+
+/// A format that libvips writes, and what it can hold. libvips itself drops what does not fit.
+struct Saver {
+  /// The output key that a format takes.
+  enum class Setting { none, quality, compression_level };
+
+  std::string_view name;
+  std::array<std::string_view, 3> extensions;
+  const char* operation;
+  const char* options = "";  ///< In libvips' own notation.
+  Setting setting = Setting::none;
+  std::int64_t max_side_px = 0;
+  bool holds_grey = true;
+  bool holds_rgb = true;
+  bool holds_cmyk = false;
+  bool holds_alpha = false;
+  bool holds_16_bits = false;
+  bool holds_profile = true;
+  /// What the codec holds for each pixel of the whole image; 0 if it streams.
+  std::int64_t held_bytes_per_px = 0;
+  /// The rows that it gathers before it encodes them.
+  std::int64_t held_rows = 0;
+  std::int64_t fixed_bytes = 0;
+};
+
+/// `extension` is in lower case, with its dot. Null if no saver has it.
+const Saver* find_saver(std::string_view extension);
+/// For messages: ".png, .jpg" and so on.
+std::string saver_extensions();
+
+/// Throws ErrorKind::job if the file would lose any of the image, or ignore a key of `format`.
+void check_fit(const Saver& saver, const std::filesystem::path& path, const ImageInfo& info,
+               const OutputFormat& format);
+
+/// All options of the saver's operation, in libvips' own notation.
+std::string saver_options(const Saver& saver, const OutputFormat& format);
+
+}  // namespace millrace::io::vips

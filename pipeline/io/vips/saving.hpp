@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <string>
+#include <thread>
+
+#include "io/file.hpp"
+#include "io/vips/library.hpp"
+#include "io/vips/row_channel.hpp"
+#include "io/vips/savers.hpp"
+
+namespace millrace::io::vips {
+
+/// A libvips saver at work on a thread of its own, since it pulls its rows and a run pushes them.
+class Saving {
+ public:
+  /// `file`, `saver` and `info` must outlive it.
+  Saving(const File& file, const Saver& saver, const ImageInfo& info, const OutputFormat& format);
+  Saving(const Saving&) = delete;
+  Saving& operator=(const Saving&) = delete;
+  /// Stops the saver wherever it is.
+  ~Saving();
+
+  /// Hands over the next rows, and returns once the saver has its copy.
+  void give(const PixelView& rows);
+  /// Waits for the saver to end, and throws what made it fail.
+  void finish();
+
+ private:
+  void run(const std::string& options) noexcept;
+  Owned<VipsImage> pulled_image();
+
+  static int on_pull(VipsRegion* region, void* sequence, void* saving, void* unused,
+                     gboolean* stop);
+  static gint64 on_write(VipsTargetCustom* target, const void* data, gint64 bytes, Saving* self);
+  static gint64 on_seek(VipsTargetCustom* target, gint64 offset, int whence, Saving* self);
+
+  const File& file_;
+  const Saver& saver_;
+  const ImageInfo& info_;
+  RowChannel rows_;
+  // These two are the saver's until its thread is joined.
+  std::int64_t position_ = 0;
+  std::exception_ptr failure_;
+  std::thread thread_;
+};
+
+}  // namespace millrace::io::vips

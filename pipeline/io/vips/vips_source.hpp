@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "io/file.hpp"
+#include "io/source.hpp"
+
+namespace millrace::io::vips {
+
+/// For any file that is not a TIFF.
+std::unique_ptr<Source> open_source(File file);
+
+}  // namespace millrace::io::vips

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <sys/resource.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "io/sink.hpp"
+#include "io/source.hpp"
+#include "millrace/error.hpp"
+
+namespace millrace::test {
+
+/// A whole image in memory.
+struct Picture {
+  ImageInfo info;
+  std::vector<std::byte> bytes;
+
+  static Picture blank(const ImageInfo& info);
+  /// Noise with flat stretches, so that a codec meets both literals and long matches.
+  static Picture noise(const ImageInfo& info);
+  /// Gentle 8-bit ramps, which a lossy codec keeps closely.
+  static Picture ramps(const ImageInfo& info);
+
+  PixelView view() const;
+  /// For REQUIRE, which would otherwise print every byte.
+  bool same_pixels(const Picture& other) const;
+};
+
+/// Grey for up to two bands, else RGB.
+ImageInfo image_of(Size size, int bands = 1, SampleType type = SampleType::uint8);
+
+Picture read_picture(const io::Source& source);
+Picture read_picture(const std::filesystem::path& path);
+void write_block(io::BlockWriter& writer, const Grid& grid, std::int64_t index,
+                 const Picture& picture);
+void write_picture(const std::filesystem::path& path, const Picture& picture,
+                   OutputFormat format = {});
+
+std::string contents_of(const std::filesystem::path& path);
+void set_contents(const std::filesystem::path& path, const std::string& contents);
+
+/// The message of the Error that `action` must throw.
+std::string error_from(ErrorKind kind, const std::function<void()>& action);
+/// The messages with which a file is refused: when it is opened, or by the end of reading it.
+std::string open_error(const std::filesystem::path& path);
+std::string read_error(const std::filesystem::path& path);
+
+/// While it lives, writes past that size fail as they would on a full disk.
+class FileSizeLimit {
+ public:
+  explicit FileSizeLimit(std::uintmax_t bytes);
+  FileSizeLimit(const FileSizeLimit&) = delete;
+  FileSizeLimit& operator=(const FileSizeLimit&) = delete;
+  ~FileSizeLimit();
+
+ private:
+  rlimit earlier_limit_{};
+  void (*earlier_handler_)(int);
+};
+
+}  // namespace millrace::test

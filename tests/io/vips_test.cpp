@@ -1,0 +1,290 @@
+#include <catch2/catch.hpp>
+#include <cstdlib>
+#include <thread>
+
+#include "io/vips/library.hpp"
+#include "io/vips/row_channel.hpp"
+#include "pictures.hpp"
+#include "tests/support/scratch_folder.hpp"
+
+namespace millrace::test {
+namespace {
+
+using Catch::Contains;
+using namespace std::string_literals;
+
+ImageInfo with_alpha(ImageInfo info) {
+  info.alpha = Alpha{.band = info.bands - 1};
+  return info;
+}
+
+ImageInfo as_cmyk(Size size) {
+  return {.size = size, .bands = 4, .colour = Colour::cmyk};
+}
+
+int largest_difference(const Picture& a, const Picture& b) {
+  REQUIRE(a.info.size == b.info.size);
+  REQUIRE(a.bytes.size() == b.bytes.size());
+  int largest = 0;
+  for (std::size_t index = 0; index < a.bytes.size(); ++index) {
+    largest = std::max(largest, std::abs(std::to_integer<int>(a.bytes[index]) -
+                                         std::to_integer<int>(b.bytes[index])));
+  }
+  return largest;
+}
+
+/// Saves 8-bit pixels with libvips alone. `path` may end in its options.
+void write_with_libvips(const std::filesystem::path& path, const Picture& picture) {
+  io::vips::start_library();
+  const io::vips::Owned<VipsImage> image(vips_image_new_from_memory_copy(
+      picture.bytes.data(), picture.bytes.size(), static_cast<int>(picture.info.size.width),
+      static_cast<int>(picture.info.size.height), picture.info.bands, VIPS_FORMAT_UCHAR));
+  REQUIRE(vips_image_write_to_file(image.get(), path.c_str(), nullptr) == 0);
+}
+
+std::string with_orientation(const std::string& jpeg, int orientation) {
+  const std::string exif = "\xFF\xE1\0\x22"s + "Exif\0\0MM\0*\0\0\0\x08"s +
+                           "\0\x01\x01\x12\0\x03\0\0\0\x01\0"s + static_cast<char>(orientation) +
+                           std::string(6, '\0');
+  return jpeg.substr(0, 2) + exif + jpeg.substr(2);
+}
+
+}  // namespace
+
+TEST_CASE_METHOD(ScratchFolder, "lossless formats keep every sample") {
+  const auto [name, bands] = GENERATE(table<std::string, int>({
+      {"a[compression=0].PNG", 1},
+      {"a.png", 2},
+      {"a.png", 3},
+      {"a.png", 4},
+      {"a.jp2", 1},
+      {"a.jp2", 3},
+      {"a.pgm", 1},
+      {"a.ppm", 3},
+  }));
+  ImageInfo info = image_of({67, 45}, bands, GENERATE(SampleType::uint8, SampleType::uint16));
+  info = bands % 2 == 0 ? with_alpha(info) : info;
+  CAPTURE(name, bands, info.type);
+  const Picture picture = Picture::noise(info);
+  write_picture(path() / name, picture);
+  // A format is known by its content, and brackets are part of a name.
+  std::filesystem::rename(path() / name, path() / "b.tif[page=2]");
+  const Picture read = read_picture(path() / "b.tif[page=2]");
+  CHECK(read.same_pixels(picture));
+  CHECK(read.info.alpha == info.alpha);
+  CHECK(read.info.colour == info.colour);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "lossy formats keep the bands and their meaning") {
+  const auto [name, info] = GENERATE(table<std::string, ImageInfo>({
+      {"a.jpg", image_of({70, 66})},
+      {"a.jpeg", image_of({70, 66}, 3)},
+      {"a.jpg", as_cmyk({70, 66})},
+      {"a.webp", with_alpha(image_of({70, 66}, 4))},
+      {"a.avif", with_alpha(image_of({70, 66}, 4))},
+  }));
+  CAPTURE(name, info.bands);
+  const Picture picture = Picture::ramps(info);
+  write_picture(path() / name, picture);
+  const Picture read = read_picture(path() / name);
+  CHECK(largest_difference(read, picture) <= 6);
+  CHECK(read.info.alpha == info.alpha);
+  CHECK(read.info.colour == info.colour);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "quality and compression_level reach the saver") {
+  const auto size_with = [&](const char* name, const OutputFormat& format) {
+    write_picture(path() / name, Picture::ramps(image_of({300, 200}, 3)), format);
+    return std::filesystem::file_size(path() / name);
+  };
+  CHECK(size_with("a.jpg", {}) == size_with("a.jpg", {.quality = 90}));
+  CHECK(size_with("a.jpg", {}) > size_with("a.jpg", {.quality = 50}));
+  CHECK(size_with("a.png", {}) > size_with("a.png", {Compression::deflate, 9}));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "the ICC profile is kept") {
+  io::vips::start_library();
+  VipsBlob* blob = nullptr;
+  REQUIRE(vips_profile_load("p3", &blob, nullptr) == 0);
+  const auto* profile = static_cast<const std::byte*>(blob->area.data);
+  ImageInfo info = image_of({64, 64}, 3);
+  info.icc_profile.assign(profile, profile + blob->area.length);
+  vips_area_unref(&blob->area);
+  for (const char* name : {"a.png", "a.jpg", "a.webp", "a.avif"}) {
+    CAPTURE(name);
+    write_picture(path() / name, Picture::ramps(info));
+    CHECK((io::open_source(path() / name)->header().info.icc_profile == info.icc_profile));
+  }
+}
+
+TEST_CASE_METHOD(ScratchFolder, "readers of a sequential source work side by side, and skip") {
+  const Picture picture = Picture::noise(image_of({1000, 2000}));
+  write_picture(path() / "a.png", picture);
+  const auto source = io::open_source(path() / "a.png");
+  const BlockLayout& layout = source->header().layout;
+  REQUIRE(layout.sequential);
+  REQUIRE(layout.grid.block == Size{1000, 524});
+  const auto reads_right = [&](io::BlockReader& reader, std::int64_t index) {
+    std::vector<std::byte> block(layout.grid.block.area());
+    std::jthread([&] { reader.read(index, block); }).join();
+    const Rect rect = layout.grid.rect(index);
+    return std::memcmp(block.data(), picture.view().row(rect.y), rect.area()) == 0;
+  };
+  const auto first = source->reader();
+  const auto second = source->reader();
+  CHECK(reads_right(*first, 0));
+  CHECK(reads_right(*second, 2));
+  CHECK(reads_right(*first, 3));
+  CHECK(reads_right(*second, 3));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a codec that holds the whole image is charged for it") {
+  const Picture picture = Picture::blank(image_of({100, 20'000}));
+  const auto worker_bytes = [&](const std::string& name, const char* options) {
+    write_with_libvips(path() / (name + options), picture);
+    return io::open_source(path() / name)->header().layout.worker_bytes;
+  };
+  CHECK(worker_bytes("a.png", "[interlace]") - worker_bytes("a.png", "") == 2'000'000);
+  CHECK(worker_bytes("a.jpg", "[interlace]") - worker_bytes("a.jpg", "") == 4'000'000);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "each EXIF orientation is applied") {
+  const std::filesystem::path file = path() / "a.jpg";
+  write_with_libvips(file.string() + "[strip]", Picture::noise(image_of({24, 16})));
+  const Picture stored = read_picture(file);
+  const int orientation = GENERATE(range(1, 9));
+  set_contents(file, with_orientation(contents_of(file), orientation));
+
+  const bool transposed = orientation >= 5;
+  const bool from_right = orientation == 2 || orientation == 3 || orientation >= 7;
+  const bool from_bottom = orientation == 3 || orientation == 4 || orientation / 2 == 3;
+  Picture expected = Picture::blank(image_of(transposed ? Size{16, 24} : Size{24, 16}));
+  for (int y = 0; y < 16; ++y) {
+    for (int x = 0; x < 24; ++x) {
+      expected.bytes[transposed ? x * 16 + y : y * 24 + x] =
+          stored.view().row(from_bottom ? 15 - y : y)[from_right ? 23 - x : x];
+    }
+  }
+  CAPTURE(orientation);
+  CHECK(read_picture(file).same_pixels(expected));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a file cut to half its length is an error") {
+  const auto file = path() / GENERATE("a.png", "a.jpg", "a.webp", "a.gif", "a.jp2", "a.ppm");
+  write_with_libvips(file, Picture::noise(image_of({120, 90}, 3)));
+  std::filesystem::resize_file(file, std::filesystem::file_size(file) / 2);
+  CHECK_THAT(read_error(file), Contains("cut off or damaged"));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a JPEG's harmless faults pass, and corrupt data does not") {
+  const std::filesystem::path file = path() / "a.jpg";
+  write_picture(file, Picture::noise(image_of({120, 90})));
+  const Picture stored = read_picture(file);
+  const std::string whole = contents_of(file);
+
+  set_contents(file, std::string(whole).insert(whole.find("\xFF\xDB"), "junk"));
+  CHECK(read_picture(file).same_pixels(stored));
+  set_contents(file, std::string(whole).erase(whole.size() / 2, whole.size() / 3));
+  CHECK_THAT(read_error(file), Contains("Corrupt JPEG data"));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "what libvips would misread is refused by name") {
+  const std::filesystem::path file = path() / "a";
+  const auto error_for = [&](const std::string& contents) {
+    set_contents(file, contents);
+    return open_error(file);
+  };
+  const Picture picture = Picture::noise(image_of({64, 64}, 3));
+  write_with_libvips(path() / "a.gif[page-height=16]", picture);
+  CHECK_THAT(open_error(path() / "a.gif"), Contains("GIF with several planes (4 frames"));
+  write_with_libvips(path() / "a.webp[page-height=32]", picture);
+  CHECK_THAT(open_error(path() / "a.webp"), Contains("WebP with several planes (2 frames"));
+
+  write_picture(path() / "a.png", picture);
+  std::string png = contents_of(path() / "a.png");
+  CHECK_THAT(error_for(std::string(png).insert(33, "\0\0\0\x08"s + "acTL\0\0\0\x03"s + "loop-crc")),
+             Contains("PNG with several planes (3 frames"));
+  CHECK_THAT(error_for(png.replace(16, 8, "\0\x10\0\0\0\x10\0\0"s)),
+             Contains("1048576x1048576 pixels, more than the file can hold"));
+  png.at(16) = '\x7F';
+  CHECK_THAT(error_for(png), Contains("the limits are"));
+
+  write_picture(path() / "a.jp2", Picture::noise(image_of({64, 64}, 1, SampleType::uint16)));
+  std::string jp2 = contents_of(path() / "a.jp2");
+  jp2[jp2.find("\xFF\x4F\xFF\x51") + 42] = 14;
+  CHECK_THAT(error_for(jp2), Contains("JPEG 2000 with 15-bit samples"));
+
+  CHECK_THAT(error_for("P5\n1 1\n4095\n12"), Contains("PNM with a maximum of 4095"));
+  CHECK_THAT(error_for("%PDF-1.7"), Contains("PDF is not supported"));
+  CHECK_THAT(error_for("<svg/>"), Contains("SVG is not supported"));
+  CHECK_THAT(error_for("stages: []"), Contains("not a format that Millrace reads"));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a 16-bit PGM has its high byte first") {
+  set_contents(path() / "a.pgm", "P5\n# A comment\n1 1\n65535\n\x01\x02");
+  std::uint16_t sample = 0;
+  std::memcpy(&sample, read_picture(path() / "a.pgm").bytes.data(), sizeof(sample));
+  CHECK(sample == 0x0102);
+}
+
+TEST_CASE("what a format would drop is refused, with what would fit it") {
+  const auto error_for = [](const char* name, const ImageInfo& info, OutputFormat format = {}) {
+    return error_from(ErrorKind::job, [&] { io::sink_layout(name, info, format); });
+  };
+  const ImageInfo rgb = image_of({9, 9}, 3);
+  ImageInfo associated = image_of({9, 9}, 4);
+  associated.alpha = Alpha{3, true};
+  ImageInfo profiled = rgb;
+  profiled.icc_profile.resize(200);
+
+  CHECK_THAT(error_for("a.jpg", image_of({9, 9}, 1, SampleType::uint16)),
+             Contains("a.jpg: JPEG cannot hold uint16") && Contains("`expr`") &&
+                 Contains("`type: uint8` with `clip: true`"));
+  CHECK_THAT(error_for("a.png", image_of({9, 9}, 1, SampleType::float32)),
+             Contains("`type: uint16`"));
+  CHECK_THAT(error_for("a.png", image_of({9, 9}, 4)), Contains("has 4 that are not alpha"));
+  CHECK_THAT(error_for("a.png", image_of({9, 9}, 2)), Contains("has 2 that are not alpha"));
+  CHECK_THAT(error_for("a.pgm", rgb), Contains("holds 1 grey band,"));
+  CHECK_THAT(error_for("a.jpg", with_alpha(image_of({9, 9}, 4))), Contains("cannot hold alpha"));
+  CHECK_THAT(error_for("a.png", associated), Contains("associated alpha"));
+  CHECK_THAT(error_for("a.webp", as_cmyk({9, 9})), Contains("CMYK"));
+  CHECK_THAT(error_for("a.jp2", profiled), Contains("ICC profile"));
+  CHECK_THAT(error_for("a.jpg", image_of({65'501, 1})), Contains("at most 65500"));
+  CHECK_THAT(error_for("a.webp", image_of({1, 16'384})), Contains("at most 16383"));
+  CHECK_THAT(error_for("a.png", rgb, {.tile_px = 256}), Contains("takes no tile"));
+  CHECK_THAT(error_for("a.png", rgb, {Compression::lzw}), Contains("no choice of compression"));
+  CHECK_THAT(error_for("a.png", rgb, {.quality = 80}), Contains("takes no quality"));
+  CHECK_THAT(error_for("a.png", rgb, {.compression_level = 10}), Contains("1 to 9, not 10"));
+  CHECK_THAT(error_for("a.bmp", rgb), Contains("one of .tif, .tiff, .png, .jpg"));
+  CHECK_THAT(error_for("a", rgb), Contains("the extension chooses the format"));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a sequential sink can be dropped in mid-file") {
+  const auto file = path() / GENERATE("a.png", "a.jpg", "a.webp", "a.pgm");
+  const Picture picture = Picture::blank(image_of({1000, 2000}));
+  const Grid grid = io::sink_layout(file, picture.info, {}).grid;
+  auto sink = io::create_sink(file, picture.info, {});
+  for (std::int64_t index = 0, count = GENERATE(0, 2); index < count; ++index) {
+    write_block(*sink->writer(), grid, index, picture);
+  }
+  CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->finish(); }), Contains("every block"));
+  sink.reset();
+  CHECK(entry_count() == 0);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a saver that fails in mid-file releases its writer") {
+  const Picture picture = Picture::noise(image_of({1000, 3000}));
+  const std::string message = error_from(ErrorKind::file, [&] {
+    const FileSizeLimit limit(1000);
+    write_picture(path() / "a.png", picture);
+  });
+  CHECK_THAT(message, Contains("a.png: cannot write"));
+}
+
+TEST_CASE("a pull out of order fails and does not wait") {
+  io::vips::RowChannel channel;
+  const Picture picture = Picture::blank(image_of({4, 4}));
+  CHECK_FALSE(channel.take(picture.view().part({0, 2, 4, 2})));
+}
+
+}  // namespace millrace::test
