@@ -1,0 +1,1 @@
+millrace_module(stages USES millrace_stage)

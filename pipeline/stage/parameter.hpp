@@ -43,6 +43,9 @@ struct Parameter {
   int count = 0;
 };
 
+/// A place or a length in an image.
+Parameter pixels_parameter(std::string name, int minimum, std::string help, bool required = false);
+
 /// The checked values of one use of a stage, with the defaults filled in.
 class Arguments {
  public:

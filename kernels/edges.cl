@@ -1,0 +1,29 @@
+// Extends an image beyond its edges, in the buffer that a window is about to read.
+
+enum { EDGE_CLAMP, EDGE_MIRROR, EDGE_ZERO };
+
+INLINE int edge_source(int index, int size, int mode) {
+  if (mode == EDGE_CLAMP) {
+    return clamp(index, 0, size - 1);
+  }
+  const int folded = (index < 0 ? -1 - index : index) % (2 * size);
+  return folded < size ? folded : 2 * size - 1 - folded;
+}
+
+// `area` lies outside the image. `image` is its width, height and bands; `edge` is a stage::Edge.
+__kernel void fill_edge(int4 area, __global real* samples, int4 shape, int4 image, int4 edge) {
+  const Window window = window_on(samples, shape);
+  const Bounds item = item_bounds(area);
+  const int mode = edge.s0;
+  for (int y = item.top; y < item.bottom; y++) {
+    const int from_y = edge_source(y, image.s1, mode);
+    for (int x = item.left; x < item.right; x++) {
+      const int from_x = edge_source(x, image.s0, mode);
+      for (int band = 0; band < image.s2; band++) {
+        const real constant_value = band >= edge.s1 && band < edge.s2 ? 1 : 0;
+        *sample_at(window, x, y, band) =
+            mode == EDGE_ZERO ? constant_value : *sample_at(window, from_x, from_y, band);
+      }
+    }
+  }
+}

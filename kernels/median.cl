@@ -1,0 +1,129 @@
+// Three exact ways to a median. `corner` is the top left sample of the square.
+
+INLINE vreal middle_of_three(vreal a, vreal b, vreal c) {
+  return greater(lesser(a, b), lesser(greater(a, b), c));
+}
+
+// For a square with no nodata: the middle one of the rows' greatest low, middle middle and least
+// high.
+INLINE vreal median_of_nine(__global const real* corner, int pitch) {
+  vreal low = -INFINITY;
+  vreal high = INFINITY;
+  vreal middles[3];
+#pragma unroll
+  for (int row = 0; row < 3; row++) {
+    const vreal a = load_lanes(corner + row * pitch);
+    const vreal b = load_lanes(corner + row * pitch + 1);
+    const vreal c = load_lanes(corner + row * pitch + 2);
+    low = greater(low, lesser(lesser(a, b), c));
+    high = lesser(high, greater(greater(a, b), c));
+    middles[row] = middle_of_three(a, b, c);
+  }
+  return middle_of_three(low, middle_of_three(middles[0], middles[1], middles[2]), high);
+}
+
+// 1 in the lanes where `holds` is true, and 0 in the others.
+#if LANES == 1
+#define count_of(holds) (holds)
+#else
+#define count_of(holds) (-(holds))
+#endif
+
+// For whole numbers from `lowest`, with no nodata: one count of the square settles each bit.
+INLINE vreal median_by_bits(__global const real* corner, int pitch, int side, int bits,
+                            real lowest) {
+  vreal median = lowest;
+  for (int bit = bits - 1; bit >= 0; bit--) {
+    const vreal trial = median + (real)(1 << bit);
+    vmask below = 0;
+    for (int row = 0; row < side; row++) {
+      for (int column = 0; column < side; column++) {
+        below += count_of(load_lanes(corner + row * pitch + column) < trial);
+      }
+    }
+    median = below <= side * side / 2 ? trial : median;
+  }
+  return median;
+}
+
+// The valid samples of a square, parted at a pivot.
+typedef struct {
+  vmask count_up_to;
+  vreal greatest_up_to;
+  vreal least_above;
+} Parting;
+
+INLINE Parting part_square(__global const real* corner, int pitch, int side, vreal pivot) {
+  Parting parting = {(vmask)0, (vreal)-INFINITY, (vreal)INFINITY};
+  for (int row = 0; row < side; row++) {
+    for (int column = 0; column < side; column++) {
+      const vreal sample = load_lanes(corner + row * pitch + column);
+      parting.count_up_to += count_of(sample <= pivot);
+      parting.greatest_up_to =
+          greater(sample <= pivot ? sample : (vreal)-INFINITY, parting.greatest_up_to);
+      parting.least_above = lesser(sample > pivot ? sample : (vreal)INFINITY, parting.least_above);
+    }
+  }
+  return parting;
+}
+
+// For any samples: halves a range whose ends are samples, so each round drops at least one. An
+// even count of valid samples gives the mean of the middle two.
+INLINE vreal median_by_halving(__global const real* corner, int pitch, int side) {
+  vmask count = 0;
+  vreal low = INFINITY;
+  vreal high = -INFINITY;
+  for (int row = 0; row < side; row++) {
+    for (int column = 0; column < side; column++) {
+      const vreal sample = load_lanes(corner + row * pitch + column);
+      count += count_of(sample == sample);
+      low = lesser(sample, low);
+      high = greater(sample, high);
+    }
+  }
+
+  // A lane is settled when its ends meet, or when they are the middle two.
+  vmask open = low < high;
+  while (any_lane(open)) {
+    const vreal halfway = low / 2 + high / 2;
+    const vreal pivot = halfway >= low && halfway < high ? halfway : low;
+    const Parting parting = part_square(corner, pitch, side, pivot);
+    const vmask excess = 2 * parting.count_up_to - count;
+    const vreal next_low = excess < 0 ? parting.least_above : low;
+    const vreal next_high = excess > 0 ? parting.greatest_up_to : high;
+    low = open ? (excess == 0 ? parting.greatest_up_to : next_low) : low;
+    high = open ? (excess == 0 ? parting.least_above : next_high) : high;
+    open = open && excess != 0 && low < high;
+  }
+  return low == high ? low : low / 2 + high / 2;
+}
+
+INLINE int nine_have_nodata(__global const real* corner, int pitch) {
+  vmask missing = 0;
+#pragma unroll
+  for (int index = 0; index < 9; index++) {
+    const vreal sample = load_lanes(corner + index / 3 * pitch + index % 3);
+    missing |= is_missing(sample);
+  }
+  return any_lane(missing);
+}
+
+// `bits` is 0 unless median_by_bits applies.
+INLINE void median(Place place, Window in, int bands, int radius, int may_be_missing, int bits,
+                   real lowest, vreal* out) {
+  const int side = 2 * radius + 1;
+  for (int band = 0; band < bands; band++) {
+    __global const real* corner = sample_at(in, place.x - radius, place.y - radius, band);
+    vreal result;
+    if (radius == 1 && !(may_be_missing && nine_have_nodata(corner, in.pitch))) {
+      result = median_of_nine(corner, in.pitch);
+    } else if (bits > 0) {
+      result = median_by_bits(corner, in.pitch, side, bits, lowest);
+    } else {
+      const vreal centre = load_lanes(sample_at(in, place.x, place.y, band));
+      result = is_missing(centre) ? NODATA : median_by_halving(corner, in.pitch, side);
+    }
+    // The ways differ on the sign of a zero, and other lanes choose the way. Adding 0 drops it.
+    out[band] = result + 0;
+  }
+}

@@ -1,0 +1,60 @@
+// The rules for nodata and alpha that stages share. `alpha_band` is -1 where there is none.
+
+// Before and after an average of an image that has alpha and no nodata.
+INLINE void multiply_by_alpha(Place place, const vreal* in, int bands, int alpha_band, vreal* out) {
+  for (int band = 0; band < bands; band++) {
+    out[band] = band == alpha_band ? in[band] : in[band] * in[alpha_band];
+  }
+}
+
+INLINE void divide_by_alpha(Place place, const vreal* in, int bands, int alpha_band, vreal* out) {
+  const vreal alpha = in[alpha_band];
+  for (int band = 0; band < bands; band++) {
+    const vreal colour = alpha > 0 ? in[band] / alpha : (vreal)0;
+    out[band] = band == alpha_band ? alpha : colour;
+  }
+}
+
+// Before an average of an image that may have nodata: the weighted samples, then their weights.
+INLINE void weigh(Place place, const vreal* in, int bands, int alpha_band, vreal* out) {
+  for (int band = 0; band < bands; band++) {
+    const vreal weight = alpha_band < 0 || band == alpha_band ? (vreal)1 : in[alpha_band];
+    const vreal weighted = in[band] * weight;
+    out[band] = is_missing(weighted) ? (vreal)0 : weighted;
+    out[bands + band] = is_missing(weighted) ? (vreal)0 : weight;
+  }
+}
+
+// After it.
+INLINE void renormalise(Place place, const vreal* centre, const vreal* sums, int bands,
+                        int alpha_band, vreal* out) {
+  for (int band = 0; band < bands; band++) {
+    const vreal weight = sums[bands + band];
+    const vreal weightless = alpha_band < 0 || band == alpha_band ? centre[band] : (vreal)0;
+    const vreal mean = weight > 0 ? sums[band] / weight : weightless;
+    out[band] = is_missing(centre[band]) ? NODATA : mean;
+  }
+}
+
+// A tone stage maps each band but alpha, as a fraction of white. Associated alpha is taken out of
+// the colour first and put back afterwards.
+typedef struct {
+  vreal coverage;
+  real white;
+} Tone;
+
+INLINE Tone tone_of(const vreal* in, int alpha_band, int associated, real white) {
+  Tone tone = {(vreal)1, white};
+  if (associated) {
+    tone.coverage = in[alpha_band] == 0 ? (vreal)1 : in[alpha_band] / white;
+  }
+  return tone;
+}
+
+INLINE vreal to_fraction(Tone tone, vreal sample) {
+  return sample / (tone.white * tone.coverage);
+}
+
+INLINE vreal from_fraction(Tone tone, vreal fraction, real new_white) {
+  return fraction * (new_white * tone.coverage);
+}

@@ -1,0 +1,59 @@
+#include "stage/context.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "core/error.hpp"
+
+namespace millrace::stage {
+
+Image Image::computed_by(NodeId result) const {
+  Image image = *this;
+  image.node = result;
+  image.whole_numbers = false;
+  return image;
+}
+
+Image Image::float32_by(NodeId result) const {
+  Image image = computed_by(result);
+  image.info.type = SampleType::float32;
+  image.info.nodata = NAN;
+  image.info.scaled = false;
+  return image;
+}
+
+Context::Context(Graph& graph, std::string label, const Arguments& arguments, const Image* input,
+                 const NamedImages& named)
+    : graph_(graph),
+      label_(std::move(label)),
+      arguments_(arguments),
+      input_(input),
+      named_(named) {}
+
+const Image& Context::input() const {
+  ensure(input_ != nullptr, "a generator reads no input");
+  return *input_;
+}
+
+NodeId Context::add(Size size, int bands, std::vector<Operand> operands, Call call) {
+  graph_.push_back({label_, size, bands, std::move(operands), std::move(call)});
+  return graph_.size() - 1;
+}
+
+NodeId Context::add(std::vector<Operand> operands, Call call) {
+  const Node& first = node(operands.at(0).node);
+  return add(first.size, first.bands, std::move(operands), std::move(call));
+}
+
+NodeId Context::add_table(Size size, Table table) {
+  graph_.push_back({label_, size, 1, {}, std::move(table)});
+  return graph_.size() - 1;
+}
+
+NodeId Context::add_crop(NodeId from, const Rect& part) {
+  ensure(Rect::of(node(from).size).contains(part), "a crop lies inside its image");
+  graph_.push_back({label_, part.size(), node(from).bands, {{from}}, Shift{part.x, part.y}});
+  return graph_.size() - 1;
+}
+
+}  // namespace millrace::stage

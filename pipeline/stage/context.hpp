@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/image_info.hpp"
+#include "stage/graph.hpp"
+#include "stage/parameter.hpp"
+
+namespace millrace::stage {
+
+/// An input or a stage's result: its node, and what is known of its values.
+struct Image {
+  NodeId node = 0;
+  ImageInfo info;
+  bool may_be_missing = false;  ///< A sample may be nodata.
+  bool whole_numbers = false;   ///< Every valid sample is a value of the integer type.
+
+  /// This description, for a node that computes new values from this image.
+  Image computed_by(NodeId result) const;
+  /// The same for a stage whose result is float32.
+  Image float32_by(NodeId result) const;
+};
+
+using NamedImages = std::map<std::string, Image, std::less<>>;
+
+/// What a stage sees while it builds its part of the graph. It reports a user's mistake by
+/// throwing ErrorKind::job, and the planner adds the place.
+class Context {
+ public:
+  /// `input` is null for a generator.
+  Context(Graph& graph, std::string label, const Arguments& arguments, const Image* input,
+          const NamedImages& named);
+
+  const Arguments& arguments() const { return arguments_; }
+  const Image& input() const;
+  /// The job's inputs and the earlier results that have names.
+  const NamedImages& named() const { return named_; }
+  const Node& node(NodeId id) const { return graph_.at(id); }
+  /// The id that the next node will have.
+  NodeId next_id() const { return graph_.size(); }
+
+  NodeId add(Size size, int bands, std::vector<Operand> operands, Call call);
+  /// A call whose result has the size and bands of its first operand.
+  NodeId add(std::vector<Operand> operands, Call call);
+  NodeId add_table(Size size, Table table);
+  NodeId add_crop(NodeId from, const Rect& part);
+
+  void warn(std::string message) { warnings_.push_back(std::move(message)); }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  Graph& graph_;
+  std::string label_;
+  const Arguments& arguments_;
+  const Image* input_;
+  const NamedImages& named_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace millrace::stage

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/geometry.hpp"
+#include "core/sample_type.hpp"
+
+namespace millrace::stage {
+
+using NodeId = std::size_t;
+
+/// What a window sees beyond the image. The order is that of kernels/edges.cl.
+struct Edge {
+  enum class Mode { clamp, mirror, zero };
+  Mode mode = Mode::clamp;
+  /// Under `zero`, these bands are 1 instead: they count valid samples, and a zero is valid.
+  int ones_begin = 0;
+  int ones_end = 0;
+};
+
+/// Maps a rectangle of an operation's result to the rectangle of an operand that it reads.
+/// Columns must depend on columns alone and rows on rows, and both must keep their order. It may
+/// leave the image, by no more than it reaches into it from that side.
+using RegionMap = std::function<Rect(const Rect&)>;
+
+/// An image that an operation reads: at its own place only, or through a window.
+struct Operand {
+  NodeId node = 0;
+  RegionMap window;
+  Edge edge;
+};
+
+/// An `int` that is set at each launch, so that it costs no compile. Sizes are passed this way.
+struct LaunchInt {
+  std::int64_t value = 0;
+};
+
+/// In the kernel: `int`, `real`, `__constant real*` and `int`. All but the last are compiled in.
+using Argument = std::variant<int, double, std::vector<double>, LaunchInt>;
+
+/// Stored pixels: a job's input, or a spool.
+struct Read {
+  std::size_t store = 0;
+  SampleType type = SampleType::uint8;
+  std::optional<double> nodata;
+};
+
+/// One band of numbers that the host works out for each chunk. It is read through windows only.
+struct Table {
+  /// Fills zeroed `values` with the rectangle's, row by row. Called from several threads at once.
+  std::function<void(const Rect&, std::span<double> values)> fill;
+};
+
+/// Pixel (x, y) is the operand's (x + dx, y + dy).
+struct Shift {
+  std::int64_t dx = 0;
+  std::int64_t dy = 0;
+};
+
+/// A call of `function(place, operands..., arguments..., out)`: see kernels/common.cl.
+struct Call {
+  std::string file;  ///< The name of a file in kernels/, without its ending.
+  std::string function;
+  std::vector<Argument> arguments;
+  double cost = 1;     ///< Roughly the arithmetic operations for each sample of the result.
+  std::string source;  ///< The function's text, if the stage made it rather than the file.
+};
+
+/// One operation. Its values are `real`, with NaN for nodata.
+struct Node {
+  std::string label;  ///< The stage that it came from.
+  Size size;
+  int bands = 1;
+  std::vector<Operand> operands;
+  std::variant<Read, Table, Shift, Call> operation;
+
+  template <typename Operation>
+  bool is() const {
+    return std::holds_alternative<Operation>(operation);
+  }
+};
+
+/// A node's id is its index, and its operands come before it.
+using Graph = std::vector<Node>;
+
+}  // namespace millrace::stage

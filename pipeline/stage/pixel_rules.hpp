@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "stage/context.hpp"
+
+// The host's half of the pixel rules that stages share. The other half is kernels/pixel_rules.cl.
+namespace millrace::stage {
+
+/// The `edge` parameter of a neighbourhood stage, and its value.
+Parameter edge_parameter();
+Edge edge_argument(const Context& context);
+
+/// A window that reaches this far to each side of the pixel.
+Operand neighbourhood(NodeId node, std::int64_t halo_x_px, std::int64_t halo_y_px, Edge edge);
+
+/// The kernel's `int alpha_band` for a blur: the band that weights the others, or -1.
+int weighting_band(const ImageInfo& info);
+
+/// A filter that is linear and whose weights add up to 1.
+struct Average {
+  /// Applies it to every band of a node.
+  std::function<NodeId(NodeId, Edge)> apply;
+  /// Gives the sample of a node that lies at the centre of each result. Unset if that is the
+  /// sample in the same place.
+  std::function<NodeId(NodeId)> centre;
+};
+
+/// Applies `filter` by the rules: over the valid samples alone, with colour weighted by alpha,
+/// and nodata where the centre is. An image with neither nodata nor alpha pays nothing for them.
+NodeId add_average(Context& context, const Image& image, Edge edge, const Average& filter);
+
+/// The arguments that start a tone stage's: `int bands, int alpha_band, int associated, real
+/// white`, which kernels/pixel_rules.cl makes into a `Tone`.
+std::vector<Argument> tone_arguments(const ImageInfo& info);
+
+}  // namespace millrace::stage

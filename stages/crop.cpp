@@ -1,0 +1,59 @@
+#include "core/error.hpp"
+#include "stage/context.hpp"
+#include "stages/builtin.hpp"
+
+namespace millrace::stages {
+namespace {
+
+using namespace stage;
+
+Rect cropped_part(const Arguments& arguments, Size size) {
+  const bool has_box =
+      arguments.has("x") || arguments.has("y") || arguments.has("width") || arguments.has("height");
+  if (arguments.has("margin") == has_box) {
+    fail(ErrorKind::job, "give either margin, or x, y, width and height");
+  }
+  if (!has_box) {
+    const std::int64_t margin_px = arguments.integer("margin");
+    const Rect part = Rect::of(size).grown(-margin_px, -margin_px);
+    if (part.empty()) {
+      fail(ErrorKind::job, "a margin of {} leaves nothing of a {}x{} image", margin_px, size.width,
+           size.height);
+    }
+    return part;
+  }
+  const auto given_or = [&](const char* name, std::int64_t otherwise) {
+    return arguments.has(name) ? arguments.integer(name) : otherwise;
+  };
+  Rect part{given_or("x", 0), given_or("y", 0)};
+  part.width = given_or("width", std::max<std::int64_t>(size.width - part.x, 1));
+  part.height = given_or("height", std::max<std::int64_t>(size.height - part.y, 1));
+  if (!Rect::of(size).contains(part)) {
+    fail(ErrorKind::job, "{}x{} at {},{} reaches outside the {}x{} image", part.width, part.height,
+         part.x, part.y, size.width, size.height);
+  }
+  return part;
+}
+
+Image build_crop(Context& context) {
+  Image image = context.input();
+  const Rect part = cropped_part(context.arguments(), image.info.size);
+  image.node = context.add_crop(image.node, part);
+  image.info.size = part.size();
+  return image;
+}
+
+}  // namespace
+
+Definition crop_stage() {
+  return {.name = "crop",
+          .summary = "Cuts out a rectangle, and reads only what that needs",
+          .parameters = {pixels_parameter("margin", 0, "Pixels to cut from every side"),
+                         pixels_parameter("x", 0, "The first column; 0 if not given"),
+                         pixels_parameter("y", 0, "The first row; 0 if not given"),
+                         pixels_parameter("width", 1, "To the right edge if not given"),
+                         pixels_parameter("height", 1, "To the bottom edge if not given")},
+          .build = build_crop};
+}
+
+}  // namespace millrace::stages

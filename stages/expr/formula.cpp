@@ -1,0 +1,255 @@
+#include "stages/expr/formula.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdint>
+#include <iterator>
+#include <span>
+
+#include "core/error.hpp"
+
+namespace millrace::stages {
+namespace {
+
+constexpr int max_formula_depth = 100;
+constexpr std::size_t max_formula_terms = 10'000;
+
+struct Function {
+  std::string_view name;
+  std::string_view opencl;
+  std::size_t operands = 2;
+  bool folds = false;  ///< It takes any number of operands beyond those.
+};
+
+constexpr std::array<Function, 17> functions{{
+    {"where", "expr_where", 3},
+    {"min", "expr_min", 2, true},
+    {"max", "expr_max", 2, true},
+    {"clamp", "expr_clamp", 3},
+    {"abs", "fabs", 1},
+    {"floor", "floor", 1},
+    {"ceil", "ceil", 1},
+    {"round", "rint", 1},
+    {"sqrt", "sqrt", 1},
+    {"exp", "exp", 1},
+    {"log", "log", 1},
+    {"log10", "log10", 1},
+    {"sin", "sin", 1},
+    {"cos", "cos", 1},
+    {"tan", "tan", 1},
+    {"atan2", "atan2", 2},
+    {"valid", "expr_valid", 1},
+}};
+
+// Where one symbol starts another, the longer comes first.
+constexpr std::array<Function, 1> or_operators{{{"or", "expr_or"}}};
+constexpr std::array<Function, 1> and_operators{{{"and", "expr_and"}}};
+constexpr std::array<Function, 6> comparisons{{{"<=", "expr_less_or_equal"},
+                                               {">=", "expr_greater_or_equal"},
+                                               {"<", "expr_less"},
+                                               {">", "expr_greater"},
+                                               {"==", "expr_equal"},
+                                               {"!=", "expr_unequal"}}};
+constexpr std::array<Function, 2> sum_operators{{{"+", "expr_add"}, {"-", "expr_subtract"}}};
+constexpr std::array<Function, 3> product_operators{
+    {{"*", "expr_multiply"}, {"/", "expr_divide"}, {"%", "expr_remainder"}}};
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+bool is_name_letter(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || is_digit(c);
+}
+
+/// Recursive descent, with Python's precedence. Each rule returns the index of its last term.
+class FormulaParser {
+ public:
+  explicit FormulaParser(std::string_view text) : text_(text), rest_(text) {}
+
+  Formula parse() && {
+    disjunction();
+    if (!rest().empty()) {
+      unexpected(rest().starts_with('^') ? "an operator (a power is **)" : "an operator");
+    }
+    return std::move(terms_);
+  }
+
+ private:
+  using Rule = std::size_t (FormulaParser::*)();
+
+  std::size_t disjunction() { return chain(or_operators, &FormulaParser::conjunction); }
+  std::size_t conjunction() { return chain(and_operators, &FormulaParser::negation); }
+  std::size_t sum() { return chain(sum_operators, &FormulaParser::product); }
+  std::size_t product() { return chain(product_operators, &FormulaParser::signed_power); }
+
+  std::size_t negation() {
+    return take("not") ? call("expr_not", {nested(&FormulaParser::negation)}) : comparison();
+  }
+
+  /// `a < b < c` means `a < b and b < c`.
+  std::size_t comparison() {
+    std::size_t left = sum();
+    std::optional<std::size_t> result;
+    while (const Function* compare = take_any(comparisons)) {
+      const std::size_t right = sum();
+      const std::size_t holds = call(compare->opencl, {left, right});
+      result = result ? call("expr_and", {*result, holds}) : holds;
+      left = right;
+    }
+    return result.value_or(left);
+  }
+
+  std::size_t signed_power() {
+    if (take("-")) {
+      return call("expr_negate", {nested(&FormulaParser::signed_power)});
+    }
+    if (take("+")) {
+      return nested(&FormulaParser::signed_power);
+    }
+    const std::size_t base = atom();
+    return take("**") ? call("expr_power", {base, nested(&FormulaParser::signed_power)}) : base;
+  }
+
+  std::size_t atom() {
+    if (take("(")) {
+      const std::size_t inner = nested(&FormulaParser::disjunction);
+      expect(")");
+      return inner;
+    }
+    if (!rest().empty() && (is_digit(rest().front()) || rest().front() == '.')) {
+      return add({.number = number<double>("a number")});
+    }
+    const std::string name(word());
+    if (name.empty()) {
+      unexpected("a number, a name or \"(\"");
+    }
+    rest_.remove_prefix(name.size());
+    if (take("(")) {
+      return function_call(name);
+    }
+    Term term{.kind = Term::Kind::name, .text = name};
+    if (take("[")) {
+      term.band = number<std::uint16_t>("a band number");
+      expect("]");
+    }
+    return add(term);
+  }
+
+  std::size_t function_call(const std::string& name) {
+    const auto* function = std::ranges::find(functions, name, &Function::name);
+    if (function == functions.end()) {
+      std::vector<std::string_view> names;
+      std::ranges::transform(functions, std::back_inserter(names), &Function::name);
+      fail(ErrorKind::job, "there is no function \"{}\"; there are {}", name,
+           fmt::join(names, ", "));
+    }
+    std::vector<std::size_t> operands{nested(&FormulaParser::disjunction)};
+    while (take(",")) {
+      operands.push_back(nested(&FormulaParser::disjunction));
+    }
+    expect(")");
+    while (function->folds && operands.size() > 2) {
+      const std::size_t last = operands.back();
+      operands.pop_back();
+      operands.back() = call(function->opencl, {operands.back(), last});
+    }
+    if (operands.size() != function->operands) {
+      fail(ErrorKind::job, "{} takes {} argument{}, not {}", name, function->operands,
+           function->operands == 1 ? "" : "s", operands.size());
+    }
+    return call(function->opencl, operands);
+  }
+
+  std::size_t chain(std::span<const Function> operators, Rule operand) {
+    std::size_t left = (this->*operand)();
+    while (const Function* found = take_any(operators)) {
+      left = call(found->opencl, {left, (this->*operand)()});
+    }
+    return left;
+  }
+
+  std::size_t nested(Rule rule) {
+    if (++depth_ > max_formula_depth) {
+      fail(ErrorKind::job, "the formula is nested more than {} deep", max_formula_depth);
+    }
+    const std::size_t result = (this->*rule)();
+    --depth_;
+    return result;
+  }
+
+  std::size_t call(std::string_view function, std::vector<std::size_t> operands) {
+    return add(
+        {.kind = Term::Kind::call, .text = std::string(function), .operands = std::move(operands)});
+  }
+
+  std::size_t add(Term term) {
+    if (terms_.size() == max_formula_terms) {
+      fail(ErrorKind::job, "the formula has more than {} terms", max_formula_terms);
+    }
+    terms_.push_back(std::move(term));
+    return terms_.size() - 1;
+  }
+
+  /// What is left, without its leading spaces.
+  std::string_view rest() {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+    return rest_;
+  }
+
+  std::string_view word() {
+    const std::string_view left = rest();
+    return {left.begin(), std::ranges::find_if_not(left, is_name_letter)};
+  }
+
+  bool take(std::string_view token) {
+    const bool found = is_name_letter(token.front()) ? word() == token : rest().starts_with(token);
+    rest_.remove_prefix(found ? token.size() : 0);
+    return found;
+  }
+
+  const Function* take_any(std::span<const Function> operators) {
+    for (const Function& candidate : operators) {
+      if (take(candidate.name)) {
+        return &candidate;
+      }
+    }
+    return nullptr;
+  }
+
+  void expect(std::string_view token) {
+    if (!take(token)) {
+      unexpected(fmt::format("\"{}\"", token));
+    }
+  }
+
+  template <typename Number>
+  Number number(std::string_view expected) {
+    const std::string_view left = rest();
+    Number value{};
+    const auto [end, problem] = std::from_chars(left.data(), left.data() + left.size(), value);
+    if (problem != std::errc()) {
+      unexpected(expected);
+    }
+    rest_.remove_prefix(end - left.data());
+    return value;
+  }
+
+  [[noreturn]] void unexpected(std::string_view expected) {
+    const std::string_view found = rest().substr(0, 20);
+    fail(ErrorKind::job, "expected {} at column {} of the formula, but found {}", expected,
+         text_.size() - rest_.size() + 1, found.empty() ? "its end" : fmt::format("\"{}\"", found));
+  }
+
+  std::string_view text_;
+  std::string_view rest_;
+  int depth_ = 0;
+  Formula terms_;
+};
+
+}  // namespace
+
+Formula parse_formula(std::string_view text) { return FormulaParser(text).parse(); }
+
+}  // namespace millrace::stages

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace millrace::stages {
+
+/// One step of a formula.
+struct Term {
+  enum class Kind { number, name, call };
+  Kind kind = Kind::number;
+  double number = 0;
+  /// A name as the user wrote it, or a call's OpenCL function, which is always from our own table.
+  std::string text;
+  std::optional<int> band;            ///< The 2 of `v[2]`.
+  std::vector<std::size_t> operands;  ///< Earlier terms.
+};
+
+/// Terms in the order in which they are worked out. The last is the result.
+using Formula = std::vector<Term>;
+
+/// Throws ErrorKind::job with the column of a mistake. It does not look names up.
+Formula parse_formula(std::string_view text);
+
+}  // namespace millrace::stages

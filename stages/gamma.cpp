@@ -1,0 +1,30 @@
+#include "stage/pixel_rules.hpp"
+#include "stages/builtin.hpp"
+
+namespace millrace::stages {
+namespace {
+
+using namespace stage;
+
+Image build_gamma(Context& context) {
+  const Image& input = context.input();
+  Call call{"gamma", "apply_gamma", tone_arguments(input.info), 40};
+  call.arguments.emplace_back(input.info.colour == Colour::cmyk ? 4 : 0);
+  call.arguments.emplace_back(1 / context.arguments().number("gamma"));
+  return input.computed_by(context.add({{input.node}}, call));
+}
+
+}  // namespace
+
+Definition gamma_stage() {
+  return {.name = "gamma",
+          .summary = "Brightens or darkens: white * (v / white) ^ (1 / gamma)",
+          .parameters = {{.name = "gamma",
+                          .help = "Above 1 brightens",
+                          .required = true,
+                          .minimum = 0.001,
+                          .maximum = 1000}},
+          .build = build_gamma};
+}
+
+}  // namespace millrace::stages
