@@ -59,7 +59,6 @@ void Saving::finish() {
 
 void Saving::run(const std::string& options) noexcept {
   try {
-    // Writing through our own handler catches the failures that a saver does not pass on.
     const Owned<VipsTargetCustom> target(vips_target_custom_new());
     connect(target.get(), "write", on_write, this);
     connect(target.get(), "seek", on_seek, this);
@@ -111,14 +110,18 @@ int Saving::on_pull(VipsRegion* region, void* /*sequence*/, void* saving, void* 
 
 gint64 Saving::on_write(VipsTargetCustom* /*target*/, const void* data, gint64 bytes,
                         Saving* self) {
+  // Told that a write failed, the JPEG 2000 saver tries it again for ever. So a write seems to
+  // succeed, and the saver is stopped by its next pull.
   try {
-    self->file_.write(self->position_, std::span(static_cast<const std::byte*>(data), bytes));
-    self->position_ += bytes;
-    return bytes;
+    if (!self->failure_) {
+      self->file_.write(self->position_, std::span(static_cast<const std::byte*>(data), bytes));
+    }
   } catch (...) {
     self->failure_ = std::current_exception();
-    return -1;
+    self->rows_.close();
   }
+  self->position_ += bytes;
+  return bytes;
 }
 
 gint64 Saving::on_seek(VipsTargetCustom* /*target*/, gint64 offset, int whence, Saving* self) {
