@@ -224,16 +224,18 @@ TEST_CASE_METHOD(TiffInput, "an absurd header is refused when it is opened") {
 
 TEST_CASE_METHOD(TiffInput, "a file cut off at any length is refused when it is opened") {
   const Picture picture = Picture::noise(image_of({40, 20}));
-  std::size_t spare_bytes = 0;
   SECTION("directory first") {
     write_picture(path, picture, {.tile_px = 16});
   }
   SECTION("directory last") {
     write_with_libtiff(path, picture, {.rows_per_strip = 20});
-    spare_bytes = 4;  // The link to a next directory.
+  }
+  SECTION("nodata last") {
+    const auto set_nodata = [](TIFF* tiff) { set_text_tag(tiff, TIFFTAG_GDAL_NODATA, "255.0000"); };
+    write_with_libtiff(path, picture, {.rows_per_strip = 20, .set_more_tags = set_nodata});
   }
   const std::string whole = contents_of(path);
-  for (std::size_t length = 4; length < whole.size() - spare_bytes; length += 3) {
+  for (std::size_t length = 4; length < whole.size(); length += 3) {
     CAPTURE(length);
     set_contents(path, whole.substr(0, length));
     REQUIRE_THAT(open_error(path), Contains("cut off"));

@@ -27,7 +27,8 @@ TagReader::TagReader(const File& file) : file_(file), size_bytes_(file.size_byte
   // m: no mapping. c: strips as they are stored. D: tables on demand.
   handle_.reset(TIFFClientOpenExt("TIFF", "rmcD", this, on_read, on_write, on_seek, on_close,
                                   on_size, nullptr, nullptr, options.get()));
-  if (!handle_) {
+  // libtiff leaves out a tag whose value is past the end of the file, though it may be nodata.
+  if (!handle_ || missed_end_ > size_bytes_) {
     fail_damaged();
   }
 }
@@ -37,7 +38,7 @@ bool TagReader::next_directory() {
     return false;
   }
   last_error_ = "its chain of pages is broken";
-  if (TIFFReadDirectory(handle()) == 0) {
+  if (TIFFReadDirectory(handle()) == 0 || missed_end_ > size_bytes_) {
     fail_damaged();
   }
   return true;
@@ -76,7 +77,9 @@ tmsize_t TagReader::on_read(thandle_t reader, void* data, tmsize_t bytes) {
   auto& self = *static_cast<TagReader*>(reader);
   const ssize_t count = TEMP_FAILURE_RETRY(
       pread(self.file_.descriptor(), data, bytes, static_cast<off_t>(self.position_)));
-  self.missed_end_ = count < bytes ? self.position_ + bytes : 0;
+  if (count < bytes) {
+    self.missed_end_ = self.position_ + bytes;
+  }
   self.position_ += count > 0 ? count : 0;
   return count;
 }

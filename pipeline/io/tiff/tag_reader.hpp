@@ -62,7 +62,7 @@ class TagReader {
   const File& file_;
   std::uint64_t size_bytes_;
   std::uint64_t position_ = 0;
-  std::uint64_t missed_end_ = 0;  ///< Where the latest read would have ended, if it came short.
+  std::uint64_t missed_end_ = 0;  ///< Where the latest short read would have ended.
   std::string last_error_;
   std::unique_ptr<TIFF, void (*)(TIFF*)> handle_{nullptr, TIFFClose};
 };
