@@ -1,5 +1,6 @@
 #include <catch2/catch.hpp>
 #include <cstdlib>
+#include <future>
 #include <thread>
 
 #include "io/vips/library.hpp"
@@ -188,6 +189,51 @@ TEST_CASE_METHOD(ScratchFolder, "a JPEG's harmless faults pass, and corrupt data
   CHECK_THAT(read_error(file), Contains("Corrupt JPEG data"));
 }
 
+TEST_CASE_METHOD(ScratchFolder, "a JPEG's fault is judged apart from those of other files") {
+  const std::filesystem::path file = path() / "a.jpg";
+  write_picture(file, Picture::noise(image_of({16, 16})));
+  std::string jpeg = contents_of(file);
+  set_contents(file, jpeg.insert(jpeg.find("\xFF\xDB"), "junk"));
+  vips_error("another file", "%s", "left over");
+  std::vector<std::future<void>> readers(4);
+  for (std::future<void>& reader : readers) {
+    reader = std::async(std::launch::async, [&] {
+      for (int round = 0; round < 10; ++round) {
+        read_picture(file);
+      }
+    });
+  }
+  for (std::future<void>& reader : readers) {
+    CHECK_NOTHROW(reader.get());
+  }
+}
+
+TEST_CASE_METHOD(ScratchFolder, "an absurd PNM or JPEG 2000 header is refused when it is opened") {
+  const std::filesystem::path file = path() / "a.jp2";
+  const auto error_for = [&](const std::string& contents) {
+    set_contents(file, contents);
+    return open_error(file);
+  };
+  write_picture(file, Picture::noise(image_of({64, 64})));
+  std::string jp2 = contents_of(file);
+  jp2.at(jp2.find("\xFF\x4F\xFF\x51") + 9) = '\xF0';
+  CHECK_THAT(error_for(jp2), Contains("claims 15728704x64 pixels; only a TIFF"));
+  CHECK_THAT(error_for("P6\n99999999999 5\n255\nxxx"), Contains("claims 99999999999x5"));
+  CHECK_THAT(error_for("P5\n0 0\n255\nx"), Contains("claims 0x0"));
+  CHECK_THAT(error_for("P5\n-3 1\n255\nx"), Contains("claims -3x1"));
+  CHECK_THAT(error_for("P5\n2 2\n255\nxxx"), Contains("more than the file can hold"));
+  CHECK_THAT(error_for("P5\n# 2 2"), Contains("header is cut off"));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "every format takes the smallest images") {
+  const auto file = path() / GENERATE("a.png", "a.jpg", "a.webp", "a.avif", "a.jp2", "a.ppm");
+  const Size size = GENERATE(Size{1, 1}, Size{5, 2}, Size{3, 600});
+  CAPTURE(file, size.width, size.height);
+  const Picture picture = Picture::ramps(image_of(size, 3));
+  write_picture(file, picture);
+  CHECK(largest_difference(read_picture(file), picture) <= 12);
+}
+
 TEST_CASE_METHOD(ScratchFolder, "what libvips would misread is refused by name") {
   const std::filesystem::path file = path() / "a";
   const auto error_for = [&](const std::string& contents) {
@@ -215,6 +261,7 @@ TEST_CASE_METHOD(ScratchFolder, "what libvips would misread is refused by name")
   CHECK_THAT(error_for(jp2), Contains("JPEG 2000 with 15-bit samples"));
 
   CHECK_THAT(error_for("P5\n1 1\n4095\n12"), Contains("PNM with a maximum of 4095"));
+  CHECK_THAT(error_for("P5 1 1 255 xP5 1 1 255 y"), Contains("PNM with several planes"));
   CHECK_THAT(error_for("%PDF-1.7"), Contains("PDF is not supported"));
   CHECK_THAT(error_for("<svg/>"), Contains("SVG is not supported"));
   CHECK_THAT(error_for("stages: []"), Contains("not a format that Millrace reads"));

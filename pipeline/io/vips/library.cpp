@@ -18,6 +18,12 @@ bool is_harmless(std::string_view line) {
          (says("extraneous bytes before marker") && !at_restart);
 }
 
+/// Guards the emptying of libvips' error buffer. An attempt may itself take a complaint.
+std::recursive_mutex& complaints_mutex() {
+  static std::recursive_mutex mutex;
+  return mutex;
+}
+
 }  // namespace
 
 void start_library() {
@@ -36,6 +42,7 @@ void start_library() {
 }
 
 Complaint take_complaint() {
+  const std::lock_guard lock(complaints_mutex());
   const std::unique_ptr<char, void (*)(void*)> copy(vips_error_buffer_copy(), g_free);
   // The first line is the cause, and the others are what followed from it. But a harmless
   // warning may be left over from an earlier file.
@@ -49,6 +56,12 @@ Complaint take_complaint() {
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
   }
   return complaint;
+}
+
+std::optional<Complaint> complaint_about(const std::function<bool()>& attempt) {
+  const std::lock_guard lock(complaints_mutex());
+  vips_error_clear();
+  return attempt() ? std::nullopt : std::optional(take_complaint());
 }
 
 }  // namespace millrace::io::vips

@@ -2,10 +2,16 @@
 
 #include <vips/vips.h>
 
+#include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace millrace::io::vips {
+
+/// libvips' own limit.
+constexpr std::int64_t largest_side_px = 9'999'999;
 
 /// Starts libvips, the first time: with no cache, no warnings and one worker for each image.
 void start_library();
@@ -18,6 +24,10 @@ struct Complaint {
 /// What libvips last complained of. It has one buffer for the whole process, so files that fail
 /// at the same moment may be given each other's reasons.
 Complaint take_complaint();
+
+/// Runs `attempt`, which is false if libvips failed, and gives its complaint: no older one is
+/// mixed in, and no other thread can take it first. Only one attempt runs at a time.
+std::optional<Complaint> complaint_about(const std::function<bool()>& attempt);
 
 struct Unreference {
   void operator()(void* object) const { g_object_unref(object); }

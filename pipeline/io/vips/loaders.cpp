@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <string>
 
 #include "core/units.hpp"
 #include "io/image_rules.hpp"
+#include "io/vips/library.hpp"
 
 namespace millrace::io::vips {
 namespace {
@@ -29,15 +31,27 @@ std::int64_t big_endian_at(const File& file, std::int64_t offset, std::int64_t c
   return value;
 }
 
+[[noreturn]] void fail_too_many_pixels(const File& file, Size size) {
+  file.fail("the header claims {}x{} pixels, more than the file can hold; it is cut off or damaged",
+            size.width, size.height);
+}
+
+/// libvips takes a side that is out of its range for 1.
+void check_size(const File& file, Size size) {
+  check_limits(file, {.size = size});
+  if (std::max(size.width, size.height) > largest_side_px) {
+    file.fail("the header claims {}x{} pixels; only a TIFF may have more than {} a side",
+              size.width, size.height, largest_side_px);
+  }
+}
+
 void check_png(const File& file) {
   const Size size{big_endian_at(file, 16, 4), big_endian_at(file, 20, 4)};
-  check_limits(file, {.size = size});
+  check_size(file, size);
   // One bit a pixel, at deflate's best ratio.
   constexpr std::int64_t most_pixels_per_byte = 8 * 1032;
   if (size.area() / most_pixels_per_byte > file.size_bytes()) {
-    file.fail(
-        "the header claims {}x{} pixels, more than the file can hold; it is damaged or cut off",
-        size.width, size.height);
+    fail_too_many_pixels(file, size);
   }
   // libvips takes an animation for its first frame. A chunk is its length, type, data and checksum.
   constexpr int most_chunks = 10'000;
@@ -47,6 +61,45 @@ void check_png(const File& file) {
       refuse_frames(file, "PNG", big_endian_at(file, offset + 8, 4));
     }
     offset += 12 + big_endian_at(file, offset, 4);
+  }
+}
+
+/// Takes the next number off a PNM header, with the spaces and comments before it.
+std::int64_t take_pnm_number(const File& file, std::string_view& rest) {
+  const auto skip = [&](std::size_t count) { rest.remove_prefix(std::min(count, rest.size())); };
+  constexpr std::string_view spaces = " \t\r\n\v\f";
+  skip(rest.find_first_not_of(spaces));
+  while (rest.starts_with('#')) {
+    skip(rest.find('\n'));
+    skip(rest.find_first_not_of(spaces));
+  }
+  std::int64_t number = 0;
+  const auto [stop, error] = std::from_chars(rest.data(), rest.data() + rest.size(), number);
+  if (error != std::errc{}) {
+    file.fail("the PNM header is cut off or damaged");
+  }
+  skip(stop - rest.data());
+  return number;
+}
+
+void check_pnm(const File& file) {
+  const std::string start = file.peek(0, 64 * kib);
+  std::string_view rest = std::string_view(start).substr(2);
+  const Size size{take_pnm_number(file, rest), take_pnm_number(file, rest)};
+  check_size(file, size);
+  const std::int64_t highest = take_pnm_number(file, rest);
+  if (highest != 255 && highest != 65535) {
+    file.fail("PNM with a maximum of {} is not supported; convert it with `pamdepth 65535`",
+              highest);
+  }
+  const std::int64_t header_bytes = std::ssize(start) - std::ssize(rest) + 1;
+  const std::int64_t bands = start.starts_with("P6") ? 3 : 1;
+  const std::int64_t end = header_bytes + size.area() * bands * (highest == 255 ? 1 : 2);
+  if (end > file.size_bytes()) {
+    fail_too_many_pixels(file, size);
+  }
+  if (file.peek(end, 1) == "P") {
+    file.fail("PNM with several planes is not supported; split it with `pamsplit`");
   }
 }
 
@@ -73,7 +126,12 @@ std::int64_t find_codestream(const File& file) {
 
 /// libvips shifts other depths up to 8 or 16 bits, and guesses what further bands mean.
 void check_jpeg_2000(const File& file) {
-  const std::int64_t bands_offset = find_codestream(file) + 40;
+  const std::int64_t start = find_codestream(file);
+  const auto side_px = [&](std::int64_t end_offset) {
+    return big_endian_at(file, end_offset, 4) - big_endian_at(file, end_offset + 8, 4);
+  };
+  check_size(file, {side_px(start + 8), side_px(start + 12)});
+  const std::int64_t bands_offset = start + 40;
   const std::int64_t bands = big_endian_at(file, bands_offset, 2);
   const auto refuse = [&](const std::string& feature) {
     file.fail("JPEG 2000 with {} is not supported; convert it with `gdal_translate IN OUT.tif`",
@@ -113,6 +171,7 @@ constexpr std::array loaders{
                [](std::string_view start) {
                  return start.starts_with("P5") || start.starts_with("P6");
                },
+           .check = check_pnm,
            .fixed_bytes = 2 * mib},
     Loader{.name = "WebP",
            .operation = "webpload_source",

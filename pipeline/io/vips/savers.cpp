@@ -4,12 +4,10 @@
 
 #include "core/error.hpp"
 #include "core/units.hpp"
+#include "io/vips/library.hpp"
 
 namespace millrace::io::vips {
 namespace {
-
-/// libvips' own limit.
-constexpr std::int64_t largest_side_px = 9'999'999;
 
 constexpr std::array savers{
     Saver{.name = "PNG",

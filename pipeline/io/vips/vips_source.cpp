@@ -38,12 +38,6 @@ void check_faithful(const File& file, const Loader& loader, VipsImage* image) {
   if (loader.name == "HEIF" && image->BandFmt != VIPS_FORMAT_UCHAR) {
     file.fail("HEIF of more than 8 bits is not supported; convert it with `vips copy IN OUT.tif`");
   }
-  double highest = 255;
-  if (loader.name == "PNM" && vips_image_get_double(image, "ppm-max-value", &highest) == 0 &&
-      highest != 255 && highest != 65535) {
-    file.fail("PNM with a maximum of {} is not supported; convert it with `pamdepth 65535`",
-              highest);
-  }
   if (image->BandFmt != VIPS_FORMAT_UCHAR && image->BandFmt != VIPS_FORMAT_USHORT) {
     file.fail("the {} header is damaged: its samples are neither 8 nor 16 bits", loader.name);
   }
@@ -111,17 +105,28 @@ class VipsReader final : public BlockReader {
     next_index_ = index + 1;
 
     const PixelView block = PixelView::tight(pixels.data(), grid.rect(index), pixel_bytes);
-    while (!try_read(block)) {
-      const Complaint complaint = take_complaint();
-      if (fail_on_ != VIPS_FAIL_ON_WARNING || !complaint.harmless) {
-        loaded_->fail_damaged(complaint.reason);
-      }
-      fail_on_ = VIPS_FAIL_ON_ERROR;
-      loaded_.reset();
+    if (try_read(block) || (fail_on_ == VIPS_FAIL_ON_WARNING && read_past_warning(block))) {
+      return;
     }
+    loaded_->fail_damaged(take_complaint().reason);
   }
 
  private:
+  bool read_past_warning(const PixelView& block) {
+    // The complaint may by now be mixed with another file's, or gone, so it is drawn again.
+    loaded_.reset();
+    const std::optional<Complaint> complaint = complaint_about([&] { return try_read(block); });
+    if (!complaint) {
+      return true;
+    }
+    if (!complaint->harmless) {
+      loaded_->fail_damaged(complaint->reason);
+    }
+    fail_on_ = VIPS_FAIL_ON_ERROR;
+    loaded_.reset();
+    return try_read(block);
+  }
+
   bool try_read(const PixelView& block) {
     if (!loaded_) {
       loaded_.emplace(file_, loader_, fail_on_);
