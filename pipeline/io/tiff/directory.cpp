@@ -41,7 +41,8 @@ void Directory::set_long(std::uint16_t tag, std::int64_t value) {
 }
 
 void Directory::set_offsets(std::uint16_t tag, std::span<const std::int64_t> values) {
-  Entry& entry = entries_[tag] = {big_ ? TIFF_LONG8 : TIFF_LONG, values.size()};
+  const std::uint16_t type = big_ ? TIFF_LONG8 : TIFF_LONG;
+  Entry& entry = entries_[tag] = {type, values.size()};
   for (const std::int64_t value : values) {
     append_offset(entry.values, value);
   }

@@ -28,7 +28,7 @@ std::optional<double> parse_gdal_number(std::string_view text) {
   using Limits = std::numeric_limits<double>;
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n+"), text.size()));
   std::string number(text.substr(0, text.find_last_not_of(" \t\r\n") + 1));
-  std::replace(number.begin(), number.end(), ',', '.');
+  std::ranges::replace(number, ',', '.');
   const double sign = number.starts_with('-') ? -1 : 1;
 
   // Older Windows programs wrote 1.#INF, 1.#QNAN and -1.#IND.

@@ -78,6 +78,7 @@ std::vector<Extent> read_extents(const TagReader& tags, const Storage& storage) 
   }
   std::vector<Extent> extents;
   for (std::uint32_t index = 0; index < count; ++index) {
+    // NOLINTNEXTLINE(performance-inefficient-vector-operation): the count may yet prove false.
     extents.push_back(read_extent(tags, storage, index, file_bytes));
   }
   return extents;
