@@ -208,7 +208,7 @@ TEST_CASE_METHOD(ScratchFolder, "a JPEG's fault is judged apart from those of ot
   }
 }
 
-TEST_CASE_METHOD(ScratchFolder, "an absurd PNM or JPEG 2000 header is refused when it is opened") {
+TEST_CASE_METHOD(ScratchFolder, "an absurd JPEG or PNM header is refused when it is opened") {
   const std::filesystem::path file = path() / "a.jp2";
   const auto error_for = [&](const std::string& contents) {
     set_contents(file, contents);
@@ -218,6 +218,10 @@ TEST_CASE_METHOD(ScratchFolder, "an absurd PNM or JPEG 2000 header is refused wh
   std::string jp2 = contents_of(file);
   jp2.at(jp2.find("\xFF\x4F\xFF\x51") + 9) = '\xF0';
   CHECK_THAT(error_for(jp2), Contains("claims 15728704x64 pixels; only a TIFF"));
+  write_with_libvips(path() / "a.jpg[interlace]", Picture::blank(image_of({64, 64})));
+  std::string jpeg = contents_of(path() / "a.jpg");
+  CHECK_THAT(error_for(jpeg.replace(jpeg.rfind("\xFF\xC2") + 5, 4, "\x80\0\x90\0"s)),
+             Contains("claims 36864x32768 pixels, more than the file can hold"));
   CHECK_THAT(error_for("P6\n99999999999 5\n255\nxxx"), Contains("claims 99999999999x5"));
   CHECK_THAT(error_for("P5\n0 0\n255\nx"), Contains("claims 0x0"));
   CHECK_THAT(error_for("P5\n-3 1\n255\nx"), Contains("claims -3x1"));

@@ -64,6 +64,28 @@ void check_png(const File& file) {
   }
 }
 
+/// libjpeg allocates all of a progressive image before it finds the data missing.
+void check_jpeg(const File& file) {
+  // A segment is its marker, its length and its content. All else is for libjpeg to judge.
+  constexpr int most_segments = 1000;
+  std::int64_t offset = 2;
+  for (int segment = 0; segment < most_segments; ++segment) {
+    const std::string marker = file.peek(offset, 2);
+    if (marker == "\xFF\xC0" || marker == "\xFF\xC1" || marker == "\xFF\xC2") {
+      const Size size{big_endian_at(file, offset + 7, 2), big_endian_at(file, offset + 5, 2)};
+      // These frames have Huffman codes, which take at least a bit for each block of 8x8.
+      if (size.area() / (8 * 64) > file.size_bytes()) {
+        fail_too_many_pixels(file, size);
+      }
+      return;
+    }
+    if (!marker.starts_with('\xFF') || marker == "\xFF\xFF" || marker == "\xFF\xDA") {
+      return;
+    }
+    offset += 2 + big_endian_at(file, offset + 2, 2);
+  }
+}
+
 /// Takes the next number off a PNM header, with the spaces and comments before it.
 std::int64_t take_pnm_number(const File& file, std::string_view& rest) {
   const auto skip = [&](std::size_t count) { rest.remove_prefix(std::min(count, rest.size())); };
@@ -164,6 +186,7 @@ constexpr std::array loaders{
     Loader{.name = "JPEG",
            .operation = "jpegload_source",
            .recognises = [](std::string_view start) { return start.starts_with("\xFF\xD8\xFF"); },
+           .check = check_jpeg,
            .fixed_bytes = 2 * mib},
     Loader{.name = "PNM",
            .operation = "ppmload_source",
