@@ -1,0 +1,1 @@
+millrace_module(plan USES millrace_job)

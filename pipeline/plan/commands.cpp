@@ -1,0 +1,153 @@
+#include "plan/commands.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "plan/buffers.hpp"
+
+namespace millrace::plan {
+namespace {
+
+Int4 int4(std::int64_t a, std::int64_t b, std::int64_t c, std::int64_t d) {
+  return {static_cast<std::int32_t>(a), static_cast<std::int32_t>(b), static_cast<std::int32_t>(c),
+          static_cast<std::int32_t>(d)};
+}
+
+Int4 int4(const Rect& rect) {
+  return int4(rect.x, rect.y, rect.width, rect.height);
+}
+
+/// The parts of `outer` above, below, left and right of `inner`. Some may be empty.
+std::array<Rect, 4> margins(const Rect& outer, const Rect& inner) {
+  return {{{outer.x, outer.y, outer.width, inner.y - outer.y},
+           {outer.x, inner.bottom(), outer.width, outer.bottom() - inner.bottom()},
+           {outer.x, inner.y, inner.x - outer.x, inner.height},
+           {inner.right(), inner.y, outer.right() - inner.right(), inner.height}}};
+}
+
+class CommandWriter {
+ public:
+  CommandWriter(const Pass& pass, const Program& program, const Regions& regions,
+                const KernelStyle& style)
+      : pass_(pass),
+        program_(program),
+        regions_(regions),
+        style_(style),
+        chunk_(regions.stores.at(pass.writes.front().store)) {}
+
+  Commands write() && {
+    for (const NodeId node : program_.uploads) {
+      commands_.upload_bytes.push_back(upload_bytes(node));
+    }
+    for (std::size_t kernel = 0; kernel < program_.kernels.size(); ++kernel) {
+      for (const Term& term : program_.kernels[kernel].terms) {
+        if (!term.source) {
+          fill_edges_for(term.node);
+        }
+      }
+      add_kernel(kernel);
+    }
+    for (std::size_t write = 0; write < pass_.writes.size(); ++write) {
+      add_download(write);
+    }
+    return std::move(commands_);
+  }
+
+ private:
+  std::int64_t upload_bytes(NodeId node) const {
+    const Rect& rect = regions_.computed[node];
+    if (const auto* read = std::get_if<stage::Read>(&pass_.graph[node].operation)) {
+      return rect.area() * pass_.graph[node].bands * traits(read->type).bytes;
+    }
+    return plane_pitch(rect.width, style_) * rect.height * style_.real_bytes();
+  }
+
+  std::size_t upload_index(NodeId node) const {
+    return std::ranges::lower_bound(program_.uploads, node) - program_.uploads.begin();
+  }
+
+  Launch& add_launch(std::size_t kernel, const Rect& area) {
+    const Size items{divide_up(area.width, style_.item.width),
+                     divide_up(area.height, style_.item.height)};
+    commands_.launches.push_back({kernel, items, {int4(area)}});
+    return commands_.launches.back();
+  }
+
+  void bind(Launch& launch, const Source& source) const {
+    if (source.stored || pass_.graph[source.node].is<stage::Table>()) {
+      launch.arguments.emplace_back(BufferId{BufferId::Kind::upload, upload_index(source.node)});
+    } else {
+      launch.arguments.emplace_back(
+          BufferId{BufferId::Kind::scratch, program_.scratch_of.at(source.node)});
+    }
+    const Rect& held = regions_.held[source.node];
+    const std::int64_t pitch = plane_pitch(held.width, style_);
+    launch.arguments.emplace_back(source.stored ? int4(regions_.computed[source.node])
+                                                : int4(held.x, held.y, pitch, pitch * held.height));
+  }
+
+  void fill_edges_for(NodeId user) {
+    for (const stage::Operand& operand : pass_.graph[user].operands) {
+      if (!operand.window) {
+        continue;
+      }
+      const stage::Node& node = pass_.graph[operand.node];
+      const Rect seen = operand.window(regions_.computed[user]);
+      for (const Rect& margin : margins(seen, intersection(seen, Rect::of(node.size)))) {
+        if (!margin.empty()) {
+          Launch& launch = add_launch(program_.kernels.size(), margin);
+          bind(launch, {operand.node});
+          launch.arguments.emplace_back(int4(node.size.width, node.size.height, node.bands, 0));
+          launch.arguments.emplace_back(int4(static_cast<int>(operand.edge.mode),
+                                             operand.edge.ones_begin, operand.edge.ones_end, 0));
+        }
+      }
+    }
+  }
+
+  void add_kernel(std::size_t index) {
+    const Kernel& kernel = program_.kernels[index];
+    Launch& launch = add_launch(index, kernel.write ? chunk_ : regions_.computed[kernel.root]);
+    for (const Source& source : kernel.sources) {
+      bind(launch, source);
+    }
+    if (kernel.write) {
+      launch.arguments.emplace_back(BufferId{BufferId::Kind::download, *kernel.write});
+      launch.arguments.emplace_back(int4(chunk_));
+    } else {
+      bind(launch, {kernel.root});
+    }
+    launch.arguments.insert(launch.arguments.end(), kernel.integers.begin(), kernel.integers.end());
+  }
+
+  void add_download(std::size_t index) {
+    const Write& write = pass_.writes[index];
+    const std::int64_t pixel_bytes = pass_.graph[write.node].bands * traits(write.packing.type).bytes;
+    commands_.download_bytes.push_back(chunk_.area() * pixel_bytes);
+    if (write.packing.verbatim) {
+      const Origin origin = origin_of(pass_.graph, write.node);
+      const Rect& uploaded = regions_.computed[origin.node];
+      const Rect part = chunk_.moved(origin.offset.dx - uploaded.x, origin.offset.dy - uploaded.y);
+      commands_.copies.push_back({upload_index(origin.node),
+                                  index,
+                                  {part.x * pixel_bytes, part.y, part.width * pixel_bytes, part.height},
+                                  uploaded.width * pixel_bytes});
+    }
+  }
+
+  const Pass& pass_;
+  const Program& program_;
+  const Regions& regions_;
+  const KernelStyle& style_;
+  Rect chunk_;
+  Commands commands_;
+};
+
+}  // namespace
+
+Commands chunk_commands(const Pass& pass, const Program& program, const Regions& regions,
+                        const KernelStyle& style) {
+  return CommandWriter(pass, program, regions, style).write();
+}
+
+}  // namespace millrace::plan

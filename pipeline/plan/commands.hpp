@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "plan/fusion.hpp"
+#include "plan/limits.hpp"
+#include "plan/regions.hpp"
+
+namespace millrace::plan {
+
+/// One of plan::Buffers.
+struct BufferId {
+  enum class Kind { upload, scratch, download };
+  Kind kind = Kind::upload;
+  std::size_t index = 0;
+};
+
+using Int4 = std::array<std::int32_t, 4>;
+using KernelArgument = std::variant<BufferId, Int4, std::int32_t>;
+
+struct Launch {
+  std::size_t kernel = 0;  ///< Indexes Program::kernels. The one after them is fill_edge.
+  Size items;
+  std::vector<KernelArgument> arguments;
+};
+
+/// Part of an upload that is a whole download. Columns count bytes.
+struct Copy {
+  std::size_t upload = 0;
+  std::size_t download = 0;
+  Rect part;
+  std::int64_t upload_pitch_bytes = 0;
+};
+
+/// All that a device does for one chunk.
+struct Commands {
+  std::vector<std::int64_t> upload_bytes;
+  std::vector<Launch> launches;
+  std::vector<Copy> copies;
+  std::vector<std::int64_t> download_bytes;
+};
+
+Commands chunk_commands(const Pass& pass, const Program& program, const Regions& regions,
+                        const KernelStyle& style);
+
+}  // namespace millrace::plan

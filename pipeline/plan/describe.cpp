@@ -1,0 +1,101 @@
+#include "plan/describe.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/error.hpp"
+#include "plan/packing.hpp"
+#include "stage/context.hpp"
+
+namespace millrace::plan {
+namespace {
+
+stage::Image add_input(Graph& graph, const job::Input& input, ImageInfo info) {
+  if (input.nodata.given) {
+    info.nodata = input.nodata.value;
+  }
+  if (info.nodata && !can_hold(info.type, *info.nodata)) {
+    if (input.nodata.given) {
+      fail(ErrorKind::job, "{}: nodata is {}, but no {} sample of {} can have that value",
+           input.place, *info.nodata, traits(info.type).name, input.path.string());
+    }
+    info.nodata.reset();
+  }
+  const NodeId node = graph.size();
+  graph.push_back({input.name, info.size, info.bands, {}, stage::Read{node, info.type, info.nodata}});
+  const bool is_float = traits(info.type).is_float;
+  return {.node = node,
+          .info = info,
+          .may_be_missing = is_float || info.nodata.has_value(),
+          .whole_numbers = !is_float};
+}
+
+stage::Image add_step(Description& description, const job::Step& step, const stage::Image* input,
+                      const stage::NamedImages& named) {
+  const std::string& name = step.definition->name;
+  stage::Context context(description.graph, name, step.arguments, input, named);
+  try {
+    stage::Image result = step.definition->build(context);
+    const Size size = result.info.size;
+    if (std::max(size.width, size.height) > max_side_px || size.area() > max_area_px) {
+      fail(ErrorKind::job, "the result would be {}x{}; the limits are {} a side and {} in all",
+           size.width, size.height, max_side_px, max_area_px);
+    }
+    for (const std::string& warning : context.warnings()) {
+      description.warnings.push_back(fmt::format("{}: {}: {}", step.place, name, warning));
+    }
+    return result;
+  } catch (const Error& error) {
+    fail(error.kind(), "{}: {}: {}", step.place, name, error.what());
+  }
+}
+
+bool wants_float64(const Graph& graph, job::Precision precision) {
+  const bool reads_wide_samples = std::ranges::any_of(graph, [](const stage::Node& node) {
+    const auto* read = std::get_if<stage::Read>(&node.operation);
+    return read != nullptr && traits(read->type).bytes >= 4 && read->type != SampleType::float32;
+  });
+  const bool only_moves = std::ranges::all_of(graph, [](const stage::Node& node) {
+    const auto* call = std::get_if<stage::Call>(&node.operation);
+    return call == nullptr || call->only_moves;
+  });
+  return precision == job::Precision::float64 ||
+         (reads_wide_samples && (precision == job::Precision::automatic || only_moves));
+}
+
+}  // namespace
+
+Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs) {
+  Description description;
+  std::vector<stage::Image> images;
+  stage::NamedImages named;
+  for (const job::Input& input : job.inputs) {
+    images.push_back(add_input(description.graph, input, inputs.at(images.size())));
+    named[input.name] = images.back();
+  }
+  const bool inputs_declare_nodata = std::ranges::any_of(
+      images, [](const stage::Image& image) { return image.info.nodata.has_value(); });
+
+  for (const job::Step& step : job.steps) {
+    const stage::Image* input = step.from ? &images.at(*step.from) : nullptr;
+    images.push_back(add_step(description, step, input, named));
+    if (!step.name.empty()) {
+      named[step.name] = images.back();
+    }
+  }
+
+  for (const job::Output& output : job.outputs) {
+    const stage::Image& result = images.at(output.from);
+    ImageInfo stored = stored_info(output, result.info, inputs_declare_nodata);
+    const Packing packing =
+        packing_for(stored, result.info, moved_read(description.graph, result.node));
+    const StoreId store = job.inputs.size() + description.writes.size();
+    description.writes.push_back({result.node, store, packing});
+    description.outputs.push_back(std::move(stored));
+  }
+  description.wants_float64 = wants_float64(description.graph, job.resources.precision);
+  return description;
+}
+
+}  // namespace millrace::plan

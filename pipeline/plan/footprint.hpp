@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "plan/fusion.hpp"
+#include "plan/limits.hpp"
+#include "plan/schedule.hpp"
+#include "plan/survey.hpp"
+
+namespace millrace::plan {
+
+/// Kernels index a buffer with an `int`.
+constexpr std::int64_t max_buffer_samples = std::numeric_limits<std::int32_t>::max();
+
+/// The memory and the time that one pass takes in chunks of a given size. It refers to the
+/// arguments of its constructor.
+class Footprint {
+ public:
+  Footprint(const Pass& pass, const Program& program, const std::vector<Store>& stores,
+            const Limits& limits);
+
+  Size image() const { return pass_.size(); }
+  /// The smallest chunk that is whole blocks of every written store, or else the image's side.
+  Size unit() const { return unit_; }
+
+  Survey survey(Size chunk, Thoroughness thoroughness) const;
+  Buffers buffers(const Survey& chunk) const;
+  std::int64_t device_bytes(const Buffers& buffers, int host_slots) const;
+  /// With the narrowest bands, one worker for each store and nothing read ahead.
+  std::int64_t least_host_bytes(const Survey& chunk) const;
+  double longest_launch_ms(const Survey& chunk) const;
+  /// The cost of the pass as one chunk, where nothing is done twice.
+  double ideal_cost_s() const;
+
+  /// The fastest way to run such chunks within the limits, if there is any.
+  std::optional<Schedule> arrange(const Survey& chunk, Thoroughness thoroughness) const;
+
+ private:
+  bool is_written(StoreId store) const;
+  bool fit_device(Schedule& schedule, const Survey& chunk) const;
+  bool fit_host(Schedule& schedule, const Survey& chunk, Thoroughness thoroughness) const;
+  /// The widths of band to try, in pixels, from the widest down.
+  std::vector<std::int64_t> band_widths(Size chunk) const;
+  /// With 0 `workers`, there is one but it has nothing to do while a chunk is under way.
+  void staff(Schedule& schedule, const Survey& chunk, const Survey& band, int workers) const;
+  std::int64_t carried_bytes(const Survey& chunk, const Survey& band) const;
+  double decoded_bytes(const Survey& band) const;
+  double kernel_s(const Kernel& kernel, const Survey& chunk) const;
+  double cost_s(const Survey& chunk, const Survey& band) const;
+
+  const Pass& pass_;
+  const Program& program_;
+  const std::vector<Store>& stores_;
+  const Limits& limits_;
+  Survey whole_;
+  Size unit_{1, 1};
+};
+
+}  // namespace millrace::plan

@@ -1,0 +1,209 @@
+#include "plan/fusion.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+namespace millrace::plan {
+namespace {
+
+using stage::Call;
+using stage::Node;
+using stage::Operand;
+
+/// Reads and shifts cost so little that each user repeats them.
+bool is_repeated(const Node& node) {
+  return node.is<stage::Read>() || node.is<stage::Shift>();
+}
+
+/// The nodes that need a buffer because of how they are used.
+std::vector<bool> buffered_by_use(const Pass& pass) {
+  std::vector<bool> buffered(pass.graph.size());
+  std::vector<int> point_uses(pass.graph.size());
+  for (const Write& write : pass.writes) {
+    point_uses[write.node] += write.packing.verbatim ? 0 : 1;
+  }
+  for (NodeId id = pass.graph.size(); id-- > 0;) {
+    const Node& node = pass.graph[id];
+    buffered[id] = buffered[id] || (node.is<Call>() && point_uses[id] > 1);
+    const int evaluations = is_repeated(node) ? point_uses[id] + (buffered[id] ? 1 : 0) : 1;
+    for (const Operand& operand : node.operands) {
+      if (operand.window) {
+        buffered[operand.node] = !pass.graph[operand.node].is<stage::Table>();
+      } else {
+        point_uses[operand.node] += evaluations;
+      }
+    }
+  }
+  return buffered;
+}
+
+/// What a call and all that is fused into it ask of a kernel.
+struct Load {
+  std::size_t weight = 0;
+  std::set<NodeId> windows;
+};
+
+Load own_load(const Node& node, const Call& call) {
+  // Pixels live in private memory and lists in constant memory. Both are scarce.
+  constexpr std::size_t numbers_per_weight = 256;
+  Load load{1 + node.bands / numbers_per_weight};
+  for (const stage::Argument& argument : call.arguments) {
+    if (const auto* list = std::get_if<std::vector<double>>(&argument)) {
+      load.weight += list->size() / numbers_per_weight;
+    }
+  }
+  for (const Operand& operand : node.operands) {
+    if (operand.window) {
+      load.windows.insert(operand.node);
+    }
+  }
+  return load;
+}
+
+/// Buffers more nodes, so that no kernel grows too large or has two windows on one node, whose
+/// margins can hold only one kind of edge at a time.
+void limit_kernels(const Graph& graph, std::vector<bool>& buffered) {
+  constexpr std::size_t max_weight = 16;
+  std::vector<Load> loads(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* call = std::get_if<Call>(&graph[id].operation);
+    if (call == nullptr) {
+      continue;
+    }
+    Load& load = loads[id] = own_load(graph[id], *call);
+    for (const Operand& operand : graph[id].operands) {
+      const NodeId fused = origin_of(graph, operand.node).node;
+      if (operand.window || buffered[fused] || !graph[fused].is<Call>()) {
+        continue;
+      }
+      const Load& more = loads[fused];
+      const auto is_shared = [&](NodeId window) { return load.windows.contains(window); };
+      if (load.weight + more.weight > max_weight || std::ranges::any_of(more.windows, is_shared)) {
+        buffered[fused] = true;
+      } else {
+        load.weight += more.weight;
+        load.windows.insert(more.windows.begin(), more.windows.end());
+      }
+    }
+  }
+}
+
+class KernelBuilder {
+ public:
+  KernelBuilder(const Graph& graph, const std::vector<bool>& buffered, NodeId root,
+                std::optional<std::size_t> write)
+      : graph_(graph), buffered_(buffered), kernel_{.root = root, .write = write} {}
+
+  Kernel build() && {
+    add_term(kernel_.root, {});
+    kernel_.operations_per_px += memory_operations * graph_[kernel_.root].bands;
+    return std::move(kernel_);
+  }
+
+ private:
+  static constexpr double memory_operations = 4;
+
+  std::size_t add_term(NodeId id, stage::Shift offset) {
+    const Origin origin = origin_of(graph_, id);
+    const Node& node = graph_[origin.node];
+    offset = {offset.dx + origin.offset.dx, offset.dy + origin.offset.dy};
+    const bool is_target = origin.node == kernel_.root && !kernel_.write;
+
+    Term term{origin.node};
+    if (node.is<Call>() && (is_target || !buffered_[origin.node])) {
+      add_call(term, offset);
+    } else {
+      term.source = add_source({origin.node, node.is<stage::Read>()});
+      kernel_.operations_per_px += memory_operations * node.bands;
+    }
+    if (offset.dx != 0 || offset.dy != 0) {
+      term.offset = kernel_.integers.size();
+      add_integer(offset.dx);
+      add_integer(offset.dy);
+    }
+    kernel_.terms.push_back(std::move(term));
+    return kernel_.terms.size() - 1;
+  }
+
+  void add_call(Term& term, stage::Shift offset) {
+    const Node& node = graph_[term.node];
+    for (const Operand& operand : node.operands) {
+      term.operands.push_back(operand.window ? add_source({operand.node})
+                                             : add_term(operand.node, offset));
+    }
+    const Call& call = std::get<Call>(node.operation);
+    term.first_integer = kernel_.integers.size();
+    for (const stage::Argument& argument : call.arguments) {
+      if (const auto* integer = std::get_if<stage::LaunchInt>(&argument)) {
+        add_integer(integer->value);
+      }
+    }
+    kernel_.operations_per_px += call.cost * node.bands;
+  }
+
+  std::size_t add_source(const Source& source) {
+    const std::size_t index = std::ranges::find(kernel_.sources, source) - kernel_.sources.begin();
+    if (index == kernel_.sources.size()) {
+      kernel_.sources.push_back(source);
+    }
+    return index;
+  }
+
+  void add_integer(std::int64_t value) {
+    kernel_.integers.push_back(static_cast<std::int32_t>(value));
+  }
+
+  const Graph& graph_;
+  const std::vector<bool>& buffered_;
+  Kernel kernel_;
+};
+
+void assign_scratch(Program& program) {
+  std::map<NodeId, const Kernel*> last_reader;
+  for (const Kernel& kernel : program.kernels) {
+    for (const Source& source : kernel.sources) {
+      if (!source.stored) {
+        last_reader[source.node] = &kernel;
+      }
+    }
+  }
+  std::vector<const Kernel*> busy_until;
+  for (const Kernel& kernel : program.kernels) {
+    if (kernel.write) {
+      continue;
+    }
+    const auto is_free = [&](const Kernel* reader) { return reader < &kernel; };
+    const std::size_t scratch = std::ranges::find_if(busy_until, is_free) - busy_until.begin();
+    busy_until.resize(std::max(busy_until.size(), scratch + 1));
+    busy_until[scratch] = last_reader.at(kernel.root);
+    program.scratch_of[kernel.root] = scratch;
+  }
+  program.scratch_count = busy_until.size();
+}
+
+}  // namespace
+
+Program fuse(const Pass& pass) {
+  std::vector<bool> buffered = buffered_by_use(pass);
+  limit_kernels(pass.graph, buffered);
+
+  Program program;
+  for (NodeId id = 0; id < pass.graph.size(); ++id) {
+    if (pass.graph[id].is<stage::Read>() || pass.graph[id].is<stage::Table>()) {
+      program.uploads.push_back(id);
+    }
+    if (buffered[id]) {
+      program.kernels.push_back(KernelBuilder(pass.graph, buffered, id, std::nullopt).build());
+    }
+    for (std::size_t write = 0; write < pass.writes.size(); ++write) {
+      if (pass.writes[write].node == id && !pass.writes[write].packing.verbatim) {
+        program.kernels.push_back(KernelBuilder(pass.graph, buffered, id, write).build());
+      }
+    }
+  }
+  assign_scratch(program);
+  return program;
+}
+
+}  // namespace millrace::plan

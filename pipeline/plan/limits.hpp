@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/geometry.hpp"
+
+namespace millrace::plan {
+
+/// How kernels are compiled: the definitions that kernels/common.cl asks for.
+struct KernelStyle {
+  int real_bits = 32;
+  int lanes = 1;
+  Size item{1, 1};
+  bool fast_math = false;
+
+  std::int64_t real_bytes() const { return real_bits / 8; }
+};
+
+/// Rough rates of a device. They rank chunk shapes, and have no effect on any pixel.
+struct Speed {
+  double operations_per_s = 1e10;
+  double launch_s = 5e-5;
+  std::int64_t parallel_px = 1;  ///< A launch with fewer pixels takes as long as one with these.
+};
+
+/// All that a planner knows of the machine and of the user's wishes.
+struct Limits {
+  std::int64_t device_bytes = 0;
+  std::int64_t max_alloc_bytes = 0;
+  std::int64_t host_bytes = 0;
+  double max_launch_ms = 250;
+  std::optional<Size> chunk;
+  int buffers = 2;
+  int threads = 1;
+  bool unified_memory = false;  ///< The device works on the host's memory, so nothing is copied.
+  KernelStyle style;
+  Speed speed;
+};
+
+}  // namespace millrace::plan

@@ -1,0 +1,82 @@
+#include "plan/packing.hpp"
+
+#include <cmath>
+
+#include "core/error.hpp"
+
+namespace millrace::plan {
+namespace {
+
+void check_range(const job::Output& output, const SampleTraits& from, const SampleTraits& to) {
+  const bool narrows = to.lowest > from.lowest || to.highest < from.highest;
+  if (narrows && !from.is_float && !to.is_float && !output.clip) {
+    fail(ErrorKind::job,
+         "{}: type {} cannot hold every value of the {} result; rescale it first, as with 'expr: v "
+         "* {} / {}', or set clip: true",
+         output.place, to.name, from.name, to.highest, from.highest);
+  }
+}
+
+/// The sample next to `value` on the side of `end`, or `value` if there is none.
+double next_sample(SampleType type, double value, double end) {
+  if (type == SampleType::float32) {
+    return std::nextafter(static_cast<float>(value), static_cast<float>(end));
+  }
+  if (type == SampleType::float64) {
+    return std::nextafter(value, end);
+  }
+  return value == end ? value : value + std::copysign(1.0, end - value);
+}
+
+}  // namespace
+
+ImageInfo stored_info(const job::Output& output, const ImageInfo& result,
+                      bool inputs_declare_nodata) {
+  ImageInfo stored = result;
+  stored.type = output.type.value_or(result.type);
+  check_range(output, traits(result.type), traits(stored.type));
+  if (!output.keep_icc_profile) {
+    stored.icc_profile.clear();
+  }
+  if (output.nodata.given) {
+    stored.nodata = output.nodata.value;
+  }
+  if (stored.nodata && !can_hold(stored.type, *stored.nodata)) {
+    if (output.nodata.given || inputs_declare_nodata) {
+      fail(ErrorKind::job,
+           "{}: type {} cannot hold the nodata value {}; give the output a nodata number that it "
+           "can hold",
+           output.place, traits(stored.type).name, *stored.nodata);
+    }
+    stored.nodata.reset();
+  }
+  return stored;
+}
+
+Packing packing_for(const ImageInfo& stored, const ImageInfo& result, const stage::Read* moved) {
+  const SampleTraits& sample = traits(stored.type);
+  Packing packing{.type = stored.type, .missing = sample.is_float ? NAN : 0};
+  if (stored.nodata) {
+    packing.missing = *stored.nodata;
+    packing.reserved = !std::isnan(packing.missing);
+  } else if (result.nodata && can_hold(stored.type, *result.nodata)) {
+    packing.missing = *result.nodata;
+  }
+
+  if (packing.reserved) {
+    const double stored_value =
+        stored.type == SampleType::float32 ? static_cast<float>(packing.missing) : packing.missing;
+    const double down = next_sample(stored.type, stored_value, sample.lowest);
+    const double up = next_sample(stored.type, stored_value, sample.highest);
+    packing.below = down == stored_value ? up : down;
+    packing.above = up == stored_value ? down : up;
+  }
+
+  if (moved != nullptr && moved->type == stored.type) {
+    const bool reads_nodata = moved->nodata && !std::isnan(*moved->nodata);
+    packing.verbatim = reads_nodata ? *moved->nodata == packing.missing : !packing.reserved;
+  }
+  return packing;
+}
+
+}  // namespace millrace::plan

@@ -1,0 +1,29 @@
+#include "plan/regions.hpp"
+
+namespace millrace::plan {
+
+Regions ask_backwards(const Pass& pass, const Rect& chunk) {
+  const Graph& graph = pass.graph;
+  Regions regions{std::vector<Rect>(graph.size()), std::vector<Rect>(graph.size())};
+  for (const Write& write : pass.writes) {
+    regions.held[write.node] = chunk;
+    regions.stores[write.store] = chunk;
+  }
+  for (NodeId id = graph.size(); id-- > 0;) {
+    const stage::Node& node = graph[id];
+    const Rect computed = intersection(regions.held[id], Rect::of(node.size));
+    regions.computed[id] = computed;
+    if (const auto* read = std::get_if<stage::Read>(&node.operation)) {
+      regions.stores[read->store] = computed;
+    }
+    const auto* shift = std::get_if<stage::Shift>(&node.operation);
+    const Rect place = shift != nullptr ? computed.moved(shift->dx, shift->dy) : computed;
+    for (const stage::Operand& operand : node.operands) {
+      const Rect asked = operand.window ? operand.window(place) : place;
+      regions.held[operand.node] = bounding(regions.held[operand.node], asked);
+    }
+  }
+  return regions;
+}
+
+}  // namespace millrace::plan

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "plan/work.hpp"
+
+namespace millrace::plan {
+
+/// What one chunk needs.
+struct Regions {
+  std::vector<Rect> computed;      ///< Of each node. It lies inside the node's image.
+  std::vector<Rect> held;          ///< The same, with what windows see beyond the image.
+  std::map<StoreId, Rect> stores;  ///< The pixels that are read or written.
+};
+
+/// Follows `chunk` from the pass's writes back to its reads.
+Regions ask_backwards(const Pass& pass, const Rect& chunk);
+
+}  // namespace millrace::plan

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+
+#include "plan/buffers.hpp"
+#include "plan/work.hpp"
+
+namespace millrace::plan {
+
+/// A chunk, and its neighbours that come later in the same band.
+struct Visit {
+  Rect chunk;
+  std::optional<Rect> right;
+  std::optional<Rect> below;
+};
+
+/// The order of chunks: vertical bands from left to right, and each band row by row.
+struct Walk {
+  Grid chunks;
+  std::int64_t band_columns = 1;
+
+  std::int64_t bands() const { return divide_up(chunks.columns(), band_columns); }
+  /// `step` counts from 0 to chunks.count().
+  Visit visit(std::int64_t step) const;
+};
+
+/// The host's means for one store.
+struct Staffing {
+  int workers = 1;          ///< Readers or writers.
+  std::int64_t blocks = 0;  ///< Blocks that are decoded or being put together, at one time.
+};
+
+/// How a pass is run, and the memory that this takes.
+struct Schedule {
+  Walk walk;
+  Buffers buffers;
+  int host_slots = 1;    ///< Chunks between being gathered and being written.
+  int device_slots = 1;  ///< Those of them that are on the device.
+  std::map<StoreId, Staffing> stores;
+  std::int64_t device_bytes = 0;
+  std::int64_t host_bytes = 0;
+  double cost_s = 0;  ///< An estimate, good only for comparing schedules.
+};
+
+}  // namespace millrace::plan

@@ -1,0 +1,58 @@
+#include "plan/survey.hpp"
+
+#include <algorithm>
+
+#include "plan/regions.hpp"
+
+namespace millrace::plan {
+namespace {
+
+/// A sample is the first few chunks and some neighbours in the middle.
+constexpr std::int64_t sampled_first = 2;
+constexpr std::int64_t sampled_count = 6;
+
+std::int64_t place_of_step(std::int64_t step, std::int64_t steps, std::int64_t count) {
+  const bool skips = count > steps && step >= sampled_first;
+  return std::min(skips ? step + (count - steps) / 2 : step, count - 1);
+}
+
+void widen(Size& size, const Rect& rect) {
+  size = {std::max(size.width, rect.width), std::max(size.height, rect.height)};
+}
+
+}  // namespace
+
+Survey survey(const Pass& pass, const std::vector<Store>& stores, Size chunk,
+              Thoroughness thoroughness) {
+  const Grid chunks{pass.size(), chunk};
+  std::int64_t steps = std::max(chunks.columns(), chunks.rows());
+  if (thoroughness == Thoroughness::sample) {
+    steps = std::min(steps, sampled_count);
+  }
+
+  Survey result{chunk, std::vector<Size>(pass.graph.size()), std::vector<Size>(pass.graph.size())};
+  std::map<StoreId, std::int64_t> bottom_above;
+  std::int64_t last_row = 0;
+  for (std::int64_t step = 0; step < steps; ++step) {
+    const std::int64_t column = place_of_step(step, steps, chunks.columns());
+    const std::int64_t row = place_of_step(step, steps, chunks.rows());
+    const Regions regions = ask_backwards(pass, chunks.rect(row * chunks.columns() + column));
+    for (NodeId node = 0; node < pass.graph.size(); ++node) {
+      widen(result.computed[node], regions.computed[node]);
+      widen(result.held[node], regions.held[node]);
+    }
+    for (const auto& [store, pixels] : regions.stores) {
+      const Rect span = stores[store].layout.grid.span(pixels);
+      BlockUse& use = result.stores[store];
+      widen(use.span, span);
+      if (row == last_row + 1) {
+        use.carry_rows = std::max(use.carry_rows, bottom_above[store] - span.y);
+      }
+      bottom_above[store] = span.bottom();
+    }
+    last_row = row;
+  }
+  return result;
+}
+
+}  // namespace millrace::plan

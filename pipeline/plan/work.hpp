@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/blocks.hpp"
+#include "core/sample_type.hpp"
+#include "stage/graph.hpp"
+
+// What is to be done, before anything is known of how.
+namespace millrace::plan {
+
+using stage::Graph;
+using stage::NodeId;
+
+/// Stores are numbered: a job's inputs, then its outputs, then any spools.
+using StoreId = std::size_t;
+
+/// Pixels outside memory.
+struct Store {
+  std::string name;
+  BlockLayout layout;
+  int bands = 1;
+  SampleType type = SampleType::uint8;
+  bool is_spool = false;
+
+  std::int64_t pixel_bytes() const { return bands * traits(type).bytes; }
+  std::int64_t block_bytes() const { return layout.grid.block.area() * pixel_bytes(); }
+};
+
+/// How a node's values become samples. kernels/samples.cl applies it.
+struct Packing {
+  SampleType type = SampleType::uint8;
+  double missing = 0;     ///< Stands for nodata.
+  bool reserved = false;  ///< No valid result may be `missing`, so it becomes one of the next two.
+  double below = 0;
+  double above = 0;
+  bool verbatim = false;  ///< The node only moves stored samples, so their bytes are copied.
+};
+
+struct Write {
+  NodeId node = 0;
+  StoreId store = 0;
+  Packing packing;
+};
+
+/// One walk over images of one size. Every node of its graph is needed, and no two read one store.
+struct Pass {
+  Graph graph;
+  std::vector<Write> writes;
+
+  Size size() const { return graph[writes.front().node].size; }
+};
+
+struct Work {
+  std::vector<Store> stores;
+  std::vector<Pass> passes;  ///< In the order in which they run.
+};
+
+/// The part of `graph` that `writes` need, which are all of one size.
+Pass extract_pass(const Graph& graph, std::vector<Write> writes);
+
+/// A pass for each size that is written.
+std::vector<Pass> passes_by_size(const Graph& graph, const std::vector<Write>& writes);
+
+/// The first node at or before `node` that is no shift, and where its pixels lie.
+struct Origin {
+  NodeId node = 0;
+  stage::Shift offset;
+};
+Origin origin_of(const Graph& graph, NodeId node);
+
+/// The read whose samples `node` merely moves, or null.
+const stage::Read* moved_read(const Graph& graph, NodeId node);
+
+}  // namespace millrace::plan
