@@ -80,7 +80,7 @@ NodeId add_nearest(Context& context, NodeId node, Size to) {
   const int bands = context.node(node).bands;
   const Operand window{node, [=](const Rect& rect) { return rows.region(columns.region(rect)); }};
   return context.add(to, bands, {window, columns.add_table(context), rows.add_table(context)},
-                     {"resize", "resample_nearest", {bands}, 10});
+                     {"resize", "resample_nearest", {bands}, 10, {}, true});
 }
 
 NodeId add_filtered(Context& context, const Image& input, Size to) {

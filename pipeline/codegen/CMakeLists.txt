@@ -1,0 +1,1 @@
+millrace_module(codegen USES millrace_plan millrace_kernels)

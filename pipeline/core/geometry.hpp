@@ -22,6 +22,11 @@ struct Size {
   bool operator==(const Size&) const = default;
 };
 
+/// The lesser width and the lesser height.
+constexpr Size smaller(Size a, Size b) {
+  return {std::min(a.width, b.width), std::min(a.height, b.height)};
+}
+
 /// Covers columns x to right() - 1 and rows y to bottom() - 1.
 struct Rect {
   std::int64_t x = 0;

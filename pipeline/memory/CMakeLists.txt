@@ -1,0 +1,1 @@
+millrace_module(memory USES millrace_core)

@@ -60,6 +60,8 @@ Buffers size_buffers(const Pass& pass, const Program& program, const std::vector
       buffers.uploads.push_back(bytes_of(pixels + style.lanes - 1, node, traits(read->type).bytes));
     } else {
       buffers.uploads.push_back(planes_bytes(node));
+      buffers.table_bytes =
+          std::max(buffers.table_bytes, bytes_of(held[node].area(), node, sizeof(double)));
     }
   }
   for (const auto& [node, scratch] : program.scratch_of) {

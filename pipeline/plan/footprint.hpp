@@ -40,10 +40,14 @@ class Footprint {
 
  private:
   bool is_written(StoreId store) const;
+  bool is_whole_blocks(Size chunk, StoreId store) const;
+  int wanted_slots(const Survey& chunk) const;
   bool fit_device(Schedule& schedule, const Survey& chunk) const;
   bool fit_host(Schedule& schedule, const Survey& chunk, Thoroughness thoroughness) const;
   /// The widths of band to try, in pixels, from the widest down.
   std::vector<std::int64_t> band_widths(Size chunk) const;
+  /// Staffs the schedule with as many workers as fit, and returns their number.
+  std::optional<int> hire(Schedule& schedule, const Survey& chunk, const Survey& band) const;
   /// With 0 `workers`, there is one but it has nothing to do while a chunk is under way.
   void staff(Schedule& schedule, const Survey& chunk, const Survey& band, int workers) const;
   std::int64_t carried_bytes(const Survey& chunk, const Survey& band) const;

@@ -71,6 +71,7 @@ struct Call {
   std::vector<Argument> arguments;
   double cost = 1;     ///< Roughly the arithmetic operations for each sample of the result.
   std::string source;  ///< The function's text, if the stage made it rather than the file.
+  bool only_moves = false;  ///< Each result is one of the operand's samples, unchanged.
 };
 
 /// One operation. Its values are `real`, with NaN for nodata.

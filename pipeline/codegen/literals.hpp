@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "core/sample_type.hpp"
+
+namespace millrace::codegen {
+
+/// OpenCL C for the sample of `type` that is nearest to `value`, exactly and in any locale.
+std::string literal(double value, SampleType type);
+
+}  // namespace millrace::codegen

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plan/limits.hpp"
+
+namespace millrace::codegen {
+
+/// The source of one OpenCL program, as it grows. What is added twice appears once.
+class ProgramText {
+ public:
+  explicit ProgramText(const plan::KernelStyle& style);
+
+  /// Adds kernels/NAME.cl, after the files that it includes.
+  void add_file(const std::string& name);
+  /// Adds the functions that pack and unpack samples of a type.
+  void add_sample_type(SampleType type);
+  void add_function(const std::string& text);
+  /// Returns the name of a `__constant real` array.
+  std::string add_list(const std::vector<double>& numbers);
+  /// `definition` starts at the parameters. Returns the kernel's name, which starts with `stem`.
+  std::string add_kernel(std::string_view stem, const std::string& definition);
+
+  std::int64_t constant_bytes() const { return constant_bytes_; }
+  bool uses_float64() const;
+  std::string text() const;
+
+ private:
+  plan::KernelStyle style_;
+  std::string body_;
+  std::set<std::string> files_;
+  std::set<SampleType> types_;
+  std::set<std::string> functions_;
+  std::map<std::string, std::string> list_names_;
+  std::map<std::string, std::string> kernel_names_;
+  std::int64_t constant_bytes_ = 0;
+};
+
+}  // namespace millrace::codegen

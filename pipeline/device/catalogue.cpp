@@ -1,0 +1,105 @@
+#include "device/catalogue.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <tuple>
+
+#include "core/error.hpp"
+#include "device/opencl.hpp"
+
+namespace millrace::device {
+namespace {
+
+std::string type_name(cl_device_type type) {
+  // A simulator claims every type, and runs on the CPU.
+  if ((type & CL_DEVICE_TYPE_CPU) != 0) {
+    return "cpu";
+  }
+  return (type & CL_DEVICE_TYPE_GPU) != 0 ? "gpu" : "other";
+}
+
+Info describe_device(const cl::Device& device, int index) {
+  const cl::Platform platform(device.getInfo<CL_DEVICE_PLATFORM>());
+  return {
+      .index = index,
+      .name = device.getInfo<CL_DEVICE_NAME>(),
+      .type = type_name(device.getInfo<CL_DEVICE_TYPE>()),
+      .platform = platform.getInfo<CL_PLATFORM_NAME>(),
+      .driver = device.getInfo<CL_DRIVER_VERSION>(),
+      .memory_bytes = static_cast<std::int64_t>(device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()),
+      .max_alloc_bytes = static_cast<std::int64_t>(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()),
+      .local_bytes = static_cast<std::int64_t>(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()),
+      .constant_bytes = static_cast<std::int64_t>(device.getInfo<CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE>()),
+      .max_work_group = static_cast<std::int64_t>(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>()),
+      .compute_units = static_cast<int>(device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()),
+      .has_float64 = device.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0,
+      .unified_memory = device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() != 0,
+  };
+}
+
+bool is_chosen(const Info& device, const job::DeviceChoice& choice) {
+  using enum job::DeviceChoice::Kind;
+  return choice.kind == automatic || (choice.kind == gpu && device.type == "gpu") ||
+         (choice.kind == cpu && device.type == "cpu") ||
+         (choice.kind == index && device.index == choice.index);
+}
+
+}  // namespace
+
+std::vector<cl::Device> all_devices() {
+  // PoCL starts on the first call, and tells a second thread meanwhile that it has no devices.
+  static std::mutex starting;
+  const std::scoped_lock lock(starting);
+
+  cl_uint count = 0;
+  std::vector<cl::Platform> platforms;
+  if (clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0) {
+    cl::Platform::get(&platforms);
+  }
+  std::vector<cl::Device> devices;
+  for (const cl::Platform& platform : platforms) {
+    // A platform with no hardware or a broken driver must not hide the others.
+    if (clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 0, nullptr, &count) == CL_SUCCESS && count > 0) {
+      std::vector<cl::Device> more;
+      platform.getDevices(CL_DEVICE_TYPE_ALL, &more);
+      devices.insert(devices.end(), more.begin(), more.end());
+    }
+  }
+  return devices;
+}
+
+std::vector<Info> list_devices() {
+  std::vector<Info> devices;
+  in_words([&] {
+    for (const cl::Device& device : all_devices()) {
+      devices.push_back(describe_device(device, static_cast<int>(devices.size())));
+    }
+  });
+  if (devices.empty()) {
+    fail(ErrorKind::device,
+         "there is no OpenCL device; install your GPU's OpenCL driver, or use the CPU with 'apt "
+         "install pocl-opencl-icd'");
+  }
+  return devices;
+}
+
+const Info& choose_device(const std::vector<Info>& devices, const job::DeviceChoice& choice) {
+  const Info& best = *std::ranges::max_element(devices, {}, [&](const Info& device) {
+    return std::tuple(is_chosen(device, choice), device.type == "gpu", device.type == "cpu",
+                      !device.unified_memory, device.compute_units);
+  });
+  if (!is_chosen(best, choice)) {
+    std::string listing;
+    for (const Info& device : devices) {
+      listing += fmt::format("{}{}: {} ({})", listing.empty() ? "" : ", ", device.index, device.name,
+                             device.type);
+    }
+    using enum job::DeviceChoice::Kind;
+    const char* kind = choice.kind == gpu ? "of type gpu" : "of type cpu";
+    fail(ErrorKind::device, "there is no OpenCL device {}; the devices are {}",
+         choice.kind == index ? std::to_string(choice.index) : kind, listing);
+  }
+  return best;
+}
+
+}  // namespace millrace::device

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <memory>
+
+#include "device/device.hpp"
+#include "device/timeline.hpp"
+#include "memory/governor.hpp"
+#include "plan/commands.hpp"
+#include "plan/schedule.hpp"
+
+namespace millrace::device {
+
+/// The device's part of one pass: its buffers, its queues and its kernels. A caller fills the
+/// uploads of a slot, submits it, and is told when the downloads can be read.
+class Conveyor {
+ public:
+  /// Gets null, or what went wrong.
+  using Done = std::function<void(std::exception_ptr)>;
+
+  /// Takes all of the schedule's device memory, or throws a Refusal.
+  Conveyor(const Device& device, const Programs& programs, const plan::Schedule& schedule,
+           const memory::Grant& grant, Timeline& timeline);
+  Conveyor(const Conveyor&) = delete;
+  Conveyor& operator=(const Conveyor&) = delete;
+  /// Waits until the device has let go of everything.
+  ~Conveyor();
+
+  /// These are valid except while the slot is submitted, and may differ afterwards.
+  std::byte* upload(int slot, std::size_t index) const;
+  std::byte* download(int slot, std::size_t index) const;
+
+  /// For one thread at a time. It does not wait. Unless it throws, `done` is called once, on the
+  /// conveyor's own thread. After a failure, every later chunk fails in the same way.
+  void submit(int slot, const plan::Commands& commands, Done done);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace millrace::device

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "codegen/code.hpp"
+#include "device/catalogue.hpp"
+
+namespace millrace::device {
+
+struct Context;
+struct Programs;
+
+/// An open device, which keeps the programs that it has compiled. Thread-safe.
+class Device {
+ public:
+  explicit Device(const Info& info);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device();
+
+  /// Throws ErrorKind::device if the device cannot run the code.
+  std::shared_ptr<const Programs> compile(const codegen::Code& code);
+
+  const Context& context() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace millrace::device

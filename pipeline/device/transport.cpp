@@ -1,0 +1,116 @@
+#include "device/transport.hpp"
+
+#include <initializer_list>
+
+namespace millrace::device {
+namespace {
+
+/// An in-order queue that is drained before it goes.
+struct DrainedQueue {
+  explicit DrainedQueue(cl::CommandQueue commands) : queue(std::move(commands)) {}
+  DrainedQueue(const DrainedQueue&) = delete;
+  DrainedQueue& operator=(const DrainedQueue&) = delete;
+  ~DrainedQueue() { clFinish(queue()); }
+
+  cl::CommandQueue queue;
+};
+
+/// Those of the events that exist.
+std::vector<cl::Event> wait_list(std::initializer_list<cl::Event> events) {
+  std::vector<cl::Event> list(events);
+  std::erase_if(list, [](const cl::Event& event) { return event() == nullptr; });
+  return list;
+}
+
+class InPlaceTransport : public Transport {
+ public:
+  InPlaceTransport(const Allocator& allocator, HostSlots& slots, Launcher& launcher)
+      : slots_(slots), launcher_(launcher), compute_(allocator.queue) {}
+
+  cl::Event send(Slot& slot, const plan::Commands& commands, std::vector<Step>& steps) override {
+    slots_.unmap(slot);
+    launcher_.enqueue(commands, slot, {}, steps);
+    cl::Event mapped = slots_.map(slot);
+    compute_.queue.flush();
+    return mapped;
+  }
+
+ private:
+  HostSlots& slots_;
+  Launcher& launcher_;
+  DrainedQueue compute_;
+};
+
+/// Three queues, so that one chunk goes up and another comes down while a third is computed. Each
+/// is flushed before another waits for its events.
+class BusTransport : public Transport {
+ public:
+  BusTransport(const Allocator& allocator, const plan::Schedule& schedule, Launcher& launcher)
+      : launcher_(launcher),
+        upload_(allocator.context.new_queue()),
+        compute_(allocator.queue),
+        download_(allocator.context.new_queue()) {
+    for (int index = 0; index < schedule.device_slots; ++index) {
+      Slot& slot = berths_.emplace_back().slot;
+      slot.uploads = allocator.on_device(schedule.buffers.uploads, "device slots");
+      slot.downloads = allocator.on_device(schedule.buffers.downloads, "device slots");
+    }
+  }
+
+  cl::Event send(Slot& slot, const plan::Commands& commands, std::vector<Step>& steps) override {
+    Berth& berth = berths_[sent_++ % berths_.size()];
+
+    const auto when_free = wait_list({berths_.size() > 1 ? berth.computed : berth.downloaded});
+    cl::Event uploaded;
+    for (std::size_t index = 0; index < slot.uploads.size(); ++index) {
+      upload_.queue.enqueueWriteBuffer(berth.slot.uploads[index].memory, CL_FALSE, 0,
+                                       commands.upload_bytes[index], slot.uploads[index].mapped,
+                                       &when_free, &uploaded);
+      steps.push_back({Lane::upload, uploaded});
+    }
+    upload_.queue.flush();
+
+    launcher_.enqueue(commands, berth.slot, wait_list({uploaded, berth.downloaded}), steps);
+    berth.computed = steps.back().event;
+    compute_.queue.flush();
+
+    const auto when_computed = wait_list({berth.computed});
+    for (std::size_t index = 0; index < slot.downloads.size(); ++index) {
+      download_.queue.enqueueReadBuffer(berth.slot.downloads[index].memory, CL_FALSE, 0,
+                                        commands.download_bytes[index], slot.downloads[index].mapped,
+                                        &when_computed, &berth.downloaded);
+      steps.push_back({Lane::download, berth.downloaded});
+    }
+    download_.queue.flush();
+    return berth.downloaded;
+  }
+
+ private:
+  /// A slot on the device, and the last commands of the chunk that used it last.
+  struct Berth {
+    Slot slot;
+    cl::Event computed;
+    cl::Event downloaded;
+  };
+
+  Launcher& launcher_;
+  std::vector<Berth> berths_;
+  std::size_t sent_ = 0;
+  DrainedQueue upload_;
+  DrainedQueue compute_;
+  DrainedQueue download_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> in_place_transport(const Allocator& allocator, HostSlots& slots,
+                                              Launcher& launcher) {
+  return std::make_unique<InPlaceTransport>(allocator, slots, launcher);
+}
+
+std::unique_ptr<Transport> bus_transport(const Allocator& allocator, const plan::Schedule& schedule,
+                                         Launcher& launcher) {
+  return std::make_unique<BusTransport>(allocator, schedule, launcher);
+}
+
+}  // namespace millrace::device

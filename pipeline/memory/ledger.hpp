@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+namespace millrace::memory {
+
+/// OpenCL buffers, pinned ones included, are `device`. All other pixel memory is `host`.
+enum class Pool { device, host };
+
+struct Bytes {
+  std::int64_t device = 0;
+  std::int64_t host = 0;
+
+  std::int64_t& operator[](Pool pool) { return pool == Pool::device ? device : host; }
+  std::int64_t operator[](Pool pool) const { return pool == Pool::device ? device : host; }
+  bool operator==(const Bytes&) const = default;
+};
+
+class Ledger;
+
+/// Ends a lease.
+struct Repayment {
+  Pool pool = Pool::host;
+  std::int64_t bytes = 0;
+  std::string owner;
+
+  void operator()(Ledger* ledger) const;
+};
+
+/// The right to hold some bytes, for as long as it lives.
+using Lease = std::unique_ptr<Ledger, Repayment>;
+
+/// The memory that one run holds. It is thread-safe, and outlives its leases.
+class Ledger {
+ public:
+  /// Going past `limit_bytes` is a bug of the planner, and the error lists who holds what.
+  Lease lease(Pool pool, std::int64_t bytes, const std::string& owner, std::int64_t limit_bytes);
+
+  Bytes live() const;
+  Bytes peak() const;
+  /// The largest single lease.
+  Bytes largest() const;
+
+ private:
+  friend Repayment;
+
+  mutable std::mutex mutex_;
+  Bytes live_;
+  Bytes peak_;
+  Bytes largest_;
+  std::map<std::string, Bytes> live_by_owner_;
+};
+
+}  // namespace millrace::memory

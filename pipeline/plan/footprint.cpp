@@ -1,0 +1,261 @@
+#include "plan/footprint.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/units.hpp"
+
+namespace millrace::plan {
+namespace {
+
+// Rates of the host. Like Speed, they only rank one schedule against another.
+constexpr double chunk_overhead_s = 1e-4;
+constexpr double copy_bytes_per_s = 5e9;
+constexpr double decode_bytes_per_s = 5e8;
+constexpr double spool_bytes_per_s = 1e9;
+
+/// Bands narrow until they carry no more than this from row to row, so that a wider image takes
+/// no more memory, but not so far that much is decoded twice.
+constexpr std::int64_t wanted_carry_bytes = 64 * mib;
+constexpr double tolerated_decoding = 1.08;
+
+double ratio(std::int64_t part, std::int64_t whole) {
+  return static_cast<double>(part) / static_cast<double>(whole);
+}
+
+/// A cost grows by up to this factor as `had` falls short of `wanted`.
+double shortage(std::int64_t had, std::int64_t wanted) {
+  return 2 - ratio(std::min(had, wanted), wanted);
+}
+
+}  // namespace
+
+Footprint::Footprint(const Pass& pass, const Program& program, const std::vector<Store>& stores,
+                     const Limits& limits)
+    : pass_(pass),
+      program_(program),
+      stores_(stores),
+      limits_(limits),
+      whole_(survey(pass.size(), Thoroughness::exact)) {
+  for (const Write& write : pass.writes) {
+    const Size block = stores[write.store].layout.grid.block;
+    unit_ = smaller(image(), {std::lcm(unit_.width, block.width), std::lcm(unit_.height, block.height)});
+  }
+}
+
+Survey Footprint::survey(Size chunk, Thoroughness thoroughness) const {
+  return plan::survey(pass_, stores_, chunk, thoroughness);
+}
+
+Buffers Footprint::buffers(const Survey& chunk) const {
+  return size_buffers(pass_, program_, chunk.held, chunk.chunk, limits_.style);
+}
+
+std::int64_t Footprint::device_bytes(const Buffers& buffers, int host_slots) const {
+  const int device_slots = limits_.unified_memory ? 0 : std::min(limits_.buffers, host_slots);
+  return buffers.scratch_bytes() + buffers.slot_bytes() * (host_slots + device_slots);
+}
+
+std::int64_t Footprint::least_host_bytes(const Survey& chunk) const {
+  const Size band{band_widths(chunk.chunk).back(), chunk.chunk.height};
+  Schedule schedule{.buffers = buffers(chunk)};
+  staff(schedule, chunk, survey(band, Thoroughness::sample), 0);
+  return schedule.host_bytes;
+}
+
+double Footprint::longest_launch_ms(const Survey& chunk) const {
+  double longest_s = 0;
+  for (const Kernel& kernel : program_.kernels) {
+    longest_s = std::max(longest_s, kernel_s(kernel, chunk));
+  }
+  return 1000 * longest_s;
+}
+
+double Footprint::ideal_cost_s() const {
+  return cost_s(whole_, whole_);
+}
+
+std::optional<Schedule> Footprint::arrange(const Survey& chunk, Thoroughness thoroughness) const {
+  Schedule schedule{.walk = {{image(), chunk.chunk}}, .buffers = buffers(chunk)};
+  if (!fit_device(schedule, chunk) || !fit_host(schedule, chunk, thoroughness)) {
+    return std::nullopt;
+  }
+  schedule.device_slots = std::min(limits_.buffers, schedule.host_slots);
+  schedule.device_bytes = device_bytes(schedule.buffers, schedule.host_slots);
+  schedule.cost_s *= shortage(schedule.host_slots, wanted_slots(chunk)) *
+                     std::max(1.0, longest_launch_ms(chunk) / limits_.max_launch_ms);
+  return schedule;
+}
+
+bool Footprint::is_written(StoreId store) const {
+  return std::ranges::find(pass_.writes, store, &Write::store) != pass_.writes.end();
+}
+
+bool Footprint::is_whole_blocks(Size chunk, StoreId store) const {
+  const Size block = stores_[store].layout.grid.block;
+  return (chunk.width >= image().width || chunk.width % block.width == 0) &&
+         (chunk.height >= image().height || chunk.height % block.height == 0);
+}
+
+int Footprint::wanted_slots(const Survey& chunk) const {
+  // A slot is held until its blocks are written, so there must be enough to feed every encoder.
+  std::int64_t blocks = 0;
+  for (const Write& write : pass_.writes) {
+    blocks += chunk.stores.at(write.store).span.area();
+  }
+  const std::int64_t feeding = divide_up(limits_.threads * std::int64_t{3}, 2 * blocks);
+  const std::int64_t chunks = Grid{image(), chunk.chunk}.count();
+  return static_cast<int>(std::min(limits_.buffers + 1 + feeding, chunks));
+}
+
+bool Footprint::fit_device(Schedule& schedule, const Survey& chunk) const {
+  const Buffers& buffers = schedule.buffers;
+  if (buffers.largest_bytes() > limits_.max_alloc_bytes ||
+      buffers.most_samples > max_buffer_samples) {
+    return false;
+  }
+  schedule.host_slots = wanted_slots(chunk);
+  while (schedule.host_slots > 0 &&
+         device_bytes(buffers, schedule.host_slots) > limits_.device_bytes) {
+    --schedule.host_slots;
+  }
+  return schedule.host_slots > 0;
+}
+
+bool Footprint::fit_host(Schedule& schedule, const Survey& chunk, Thoroughness thoroughness) const {
+  const std::vector<std::int64_t> widths = band_widths(chunk.chunk);
+  const auto band_of = [&](std::size_t index) {
+    return survey({widths[index], chunk.chunk.height}, thoroughness);
+  };
+  std::size_t first = 0;
+  while (first + 1 < widths.size() && carried_bytes(chunk, band_of(first)) > wanted_carry_bytes &&
+         decoded_bytes(band_of(first + 1)) <= tolerated_decoding * decoded_bytes(whole_)) {
+    ++first;
+  }
+
+  std::optional<Schedule> best;
+  for (std::size_t index = first; index < widths.size(); ++index) {
+    const Survey band = band_of(index);
+    Schedule trial = schedule;
+    const std::optional<int> workers = hire(trial, chunk, band);
+    if (!workers) {
+      continue;
+    }
+    trial.walk.band_columns = divide_up(widths[index], chunk.chunk.width);
+    trial.cost_s = cost_s(chunk, band) * shortage(*workers, limits_.threads);
+    if (!best || trial.cost_s < best->cost_s) {
+      best = trial;
+    }
+    if (*workers == limits_.threads) {
+      break;
+    }
+  }
+  schedule = best.value_or(schedule);
+  return best.has_value();
+}
+
+std::vector<std::int64_t> Footprint::band_widths(Size chunk) const {
+  const bool reads_from_the_top = std::ranges::any_of(
+      whole_.stores, [&](const auto& use) { return stores_[use.first].layout.sequential; });
+  const std::int64_t step = std::lcm(chunk.width, unit_.width);
+  const std::int64_t steps = reads_from_the_top ? 1 : divide_up(image().width, step);
+
+  std::vector<std::int64_t> widths{image().width};
+  for (std::int64_t bands = 2; bands < 2 * steps; bands += divide_up(bands, 4)) {
+    const std::int64_t width = divide_up(steps, bands) * step;
+    if (width < widths.back()) {
+      widths.push_back(width);
+    }
+  }
+  return widths;
+}
+
+std::optional<int> Footprint::hire(Schedule& schedule, const Survey& chunk,
+                                   const Survey& band) const {
+  const auto fits = [&](int workers) {
+    staff(schedule, chunk, band, workers);
+    return schedule.host_bytes <= limits_.host_bytes;
+  };
+  for (int workers = limits_.threads; workers > 0; workers /= 2) {
+    if (fits(workers)) {
+      return workers;
+    }
+  }
+  if (fits(0)) {
+    return 0;
+  }
+  schedule.host_slots = 1;
+  return fits(0) ? std::optional(0) : std::nullopt;
+}
+
+void Footprint::staff(Schedule& schedule, const Survey& chunk, const Survey& band,
+                      int workers) const {
+  schedule.host_bytes = schedule.buffers.table_bytes * schedule.host_slots;
+  for (const auto& [id, use] : chunk.stores) {
+    const Store& store = stores_[id];
+    const std::int64_t all_blocks = whole_.stores.at(id).span.area();
+    const std::int64_t most_workers = store.layout.sequential ? 1 : all_blocks;
+    Staffing& staffing = schedule.stores[id];
+    staffing.workers = static_cast<int>(std::clamp<std::int64_t>(workers, 1, most_workers));
+    staffing.blocks = 0;
+    if (!is_written(id) || !is_whole_blocks(chunk.chunk, id)) {
+      const std::int64_t other_columns =
+          std::max<std::int64_t>(band.stores.at(id).span.width - use.span.width, 0);
+      const std::int64_t ahead = workers > 0 ? use.span.area() + 2 * std::int64_t{staffing.workers} : 0;
+      staffing.blocks =
+          std::min(use.span.area() + use.carry_rows * other_columns + ahead, all_blocks);
+    }
+    schedule.host_bytes +=
+        staffing.blocks * store.block_bytes() + staffing.workers * store.layout.worker_bytes;
+  }
+}
+
+std::int64_t Footprint::carried_bytes(const Survey& chunk, const Survey& band) const {
+  std::int64_t bytes = 0;
+  for (const auto& [id, use] : chunk.stores) {
+    bytes += use.carry_rows * band.stores.at(id).span.width * stores_[id].block_bytes();
+  }
+  return bytes;
+}
+
+double Footprint::decoded_bytes(const Survey& band) const {
+  const double bands = ratio(image().width, band.chunk.width);
+  double bytes = 0;
+  for (const auto& [id, whole] : whole_.stores) {
+    if (!is_written(id)) {
+      const double columns =
+          std::max({static_cast<double>(whole.span.width), std::ceil(bands),
+                    bands * static_cast<double>(band.stores.at(id).span.width)});
+      bytes += columns * static_cast<double>(whole.span.height * stores_[id].block_bytes());
+    }
+  }
+  return bytes;
+}
+
+double Footprint::kernel_s(const Kernel& kernel, const Survey& chunk) const {
+  const Size area = kernel.write ? chunk.chunk : chunk.computed[kernel.root];
+  const std::int64_t pixels = std::max(round_up(area.width, limits_.style.lanes) * area.height,
+                                       limits_.speed.parallel_px);
+  return static_cast<double>(pixels) * kernel.operations_per_px / limits_.speed.operations_per_s;
+}
+
+double Footprint::cost_s(const Survey& chunk, const Survey& band) const {
+  double work_s = static_cast<double>(buffers(chunk).slot_bytes()) / copy_bytes_per_s;
+  for (const Kernel& kernel : program_.kernels) {
+    work_s += kernel_s(kernel, chunk);
+  }
+  for (const Write& write : pass_.writes) {
+    const Store& store = stores_[write.store];
+    const auto bytes = static_cast<double>(chunk.chunk.area() * store.pixel_bytes());
+    work_s += is_whole_blocks(chunk.chunk, write.store) ? 0 : bytes / copy_bytes_per_s;
+    work_s += store.is_spool ? bytes / spool_bytes_per_s : 0;
+  }
+  const double fixed_s =
+      chunk_overhead_s + static_cast<double>(program_.kernels.size()) * limits_.speed.launch_s;
+  return work_s * ratio(image().area(), chunk.chunk.area()) +
+         fixed_s * static_cast<double>(Grid{image(), chunk.chunk}.count()) +
+         decoded_bytes(band) / (decode_bytes_per_s * limits_.threads);
+}
+
+}  // namespace millrace::plan

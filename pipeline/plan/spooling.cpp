@@ -1,0 +1,157 @@
+#include "plan/spooling.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "core/units.hpp"
+#include "plan/regions.hpp"
+
+namespace millrace::plan {
+namespace {
+
+using stage::Node;
+using stage::Operand;
+
+bool is_wide(const Store& store) {
+  return !store.is_spool && store.layout.grid.columns() == 1;
+}
+
+std::int64_t power_of_two_within(std::int64_t wanted, std::int64_t least, std::int64_t most) {
+  const auto within = static_cast<std::uint64_t>(std::clamp(wanted, least, most));
+  return static_cast<std::int64_t>(std::bit_floor(within));
+}
+
+/// `wide` is the store that it is copied from or to, of which a row of blocks must then be held.
+StoreId add_spool(std::vector<Store>& stores, const Node& node, SampleType type,
+                  const Store* wide) {
+  Store spool{.name = "spool of " + node.label, .bands = node.bands, .type = type, .is_spool = true};
+  const std::int64_t pixels = power_of_two_within(256 * kib / spool.pixel_bytes(), 16, 16384);
+  std::int64_t height = power_of_two_within(std::llround(std::sqrt(pixels)), 1, pixels);
+  if (wide != nullptr) {
+    const std::int64_t row_bytes = wide->layout.grid.image.width * wide->pixel_bytes();
+    height = power_of_two_within(4 * mib / row_bytes, 1, height);
+  }
+  spool.layout.grid = {node.size, smaller(node.size, {pixels / height, height})};
+  stores.push_back(std::move(spool));
+  return stores.size() - 1;
+}
+
+NodeId add_node(Graph& graph, Node node) {
+  graph.push_back(std::move(node));
+  return graph.size() - 1;
+}
+
+NodeId add_shift(Graph& graph, NodeId from, Size size, stage::Shift shift) {
+  return add_node(graph, {graph[from].label, size, graph[from].bands, {{from}}, shift});
+}
+
+NodeId add_read(Graph& graph, NodeId like, const stage::Read& read) {
+  return add_node(graph, {graph[like].label, graph[like].size, graph[like].bands, {}, read});
+}
+
+/// Adds a pass that spools the `needed` part of `node`, and returns a node that reads it back.
+NodeId detour(Graph& graph, NodeId node, const Rect& needed, SampleType real,
+              std::vector<Store>& stores, std::vector<Pass>& passes) {
+  const NodeId part = add_shift(graph, node, needed.size(), {needed.x, needed.y});
+  const stage::Read* moved = moved_read(graph, node);
+  stage::Read read = moved != nullptr ? *moved : stage::Read{.type = real};
+  const Packing packing{.type = read.type, .missing = NAN, .verbatim = moved != nullptr};
+  const bool from_wide = moved != nullptr && is_wide(stores[moved->store]);
+  read.store = add_spool(stores, graph[part], read.type, from_wide ? &stores[moved->store] : nullptr);
+  passes.push_back(extract_pass(graph, {{part, read.store, packing}}));
+  return add_shift(graph, add_read(graph, part, read), graph[node].size, {-needed.x, -needed.y});
+}
+
+std::vector<Pass> spool_nodes(const Pass& pass, const std::vector<bool>& spooled,
+                              std::vector<Store>& stores, SampleType real) {
+  const Regions whole = ask_backwards(pass, Rect::of(pass.size()));
+  std::vector<Pass> passes;
+  Graph graph;
+  std::vector<NodeId> new_id;
+  for (NodeId id = 0; id < pass.graph.size(); ++id) {
+    NodeId copy = add_node(graph, pass.graph[id]);
+    for (Operand& operand : graph[copy].operands) {
+      operand.node = new_id[operand.node];
+    }
+    if (spooled[id]) {
+      copy = detour(graph, copy, whole.computed[id], real, stores, passes);
+    }
+    new_id.push_back(copy);
+  }
+  if (!passes.empty()) {
+    std::vector<Write> writes = pass.writes;
+    for (Write& write : writes) {
+      write.node = new_id[write.node];
+    }
+    passes.push_back(extract_pass(graph, std::move(writes)));
+  }
+  return passes;
+}
+
+/// Whether each node, or one that it comes from, has more than one user.
+std::vector<bool> shared_upstream(const Pass& pass) {
+  std::vector<int> users(pass.graph.size());
+  for (const Write& write : pass.writes) {
+    ++users[write.node];
+  }
+  for (const Node& node : pass.graph) {
+    for (const Operand& operand : node.operands) {
+      ++users[operand.node];
+    }
+  }
+  std::vector<bool> shared(pass.graph.size());
+  for (NodeId id = 0; id < pass.graph.size(); ++id) {
+    shared[id] = users[id] > 1 || std::ranges::any_of(pass.graph[id].operands, [&](const Operand& operand) {
+      return shared[operand.node];
+    });
+  }
+  return shared;
+}
+
+}  // namespace
+
+std::vector<Pass> spool_between_windows(const Pass& pass, std::vector<Store>& stores,
+                                        SampleType real) {
+  const std::vector<bool> shared = shared_upstream(pass);
+  std::vector<bool> follows_window(pass.graph.size());
+  std::vector<bool> spooled(pass.graph.size());
+  for (NodeId id = 0; id < pass.graph.size(); ++id) {
+    const Node& node = pass.graph[id];
+    for (const Operand& operand : node.operands) {
+      follows_window[id] = follows_window[id] || operand.window || follows_window[operand.node];
+      spooled[operand.node] = spooled[operand.node] || (operand.window && follows_window[operand.node]);
+    }
+    spooled[id] = node.is<stage::Shift>() && shared[node.operands.front().node];
+  }
+  return spool_nodes(pass, spooled, stores, real);
+}
+
+std::vector<Pass> spool_wide_reads(const Pass& pass, std::vector<Store>& stores, SampleType real) {
+  std::vector<bool> spooled;
+  for (const Node& node : pass.graph) {
+    const auto* read = std::get_if<stage::Read>(&node.operation);
+    spooled.push_back(read != nullptr && is_wide(stores[read->store]));
+  }
+  return spool_nodes(pass, spooled, stores, real);
+}
+
+std::vector<Pass> spool_wide_writes(const Pass& pass, std::vector<Store>& stores,
+                                    SampleType /*real*/) {
+  std::vector<Pass> passes{pass};
+  for (std::size_t index = 0; index < pass.writes.size(); ++index) {
+    const Write& write = pass.writes[index];
+    if (is_wide(stores[write.store])) {
+      const Node& node = pass.graph[write.node];
+      const SampleType type = write.packing.type;
+      const StoreId spool = add_spool(stores, node, type, &stores[write.store]);
+      passes.front().writes[index].store = spool;
+      const Node read{node.label, node.size, node.bands, {}, stage::Read{spool, type}};
+      passes.push_back({{read}, {{0, write.store, {.type = type, .verbatim = true}}}});
+    }
+  }
+  return passes.size() > 1 ? passes : std::vector<Pass>();
+}
+
+}  // namespace millrace::plan
