@@ -17,6 +17,11 @@ add_subdirectory(pipeline)
 add_subdirectory(kernels)
 add_subdirectory(stages)
 add_subdirectory(tools)
+include(cmake/library.cmake)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/install.cmake)
+endif()
 
 if(MILLRACE_TESTS)
   enable_testing()

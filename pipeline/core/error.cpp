@@ -12,6 +12,12 @@ void ensure(bool holds, std::string_view expectation, std::source_location where
   }
 }
 
+void fail_if_cancelled(const std::stop_token& stop) {
+  if (stop.stop_requested()) {
+    fail(ErrorKind::cancelled, "the run was cancelled");
+  }
+}
+
 Error current_error() {
   try {
     throw;

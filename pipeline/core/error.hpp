@@ -4,6 +4,7 @@
 
 #include <exception>
 #include <source_location>
+#include <stop_token>
 #include <string_view>
 #include <utility>
 
@@ -19,6 +20,8 @@ template <typename... Values>
 /// States what only a bug can make false. Never for anything that a user supplies.
 void ensure(bool holds, std::string_view expectation,
             std::source_location where = std::source_location::current());
+
+void fail_if_cancelled(const std::stop_token& stop);
 
 /// The exception being handled, of whatever type, as an Error. Call it inside a catch block.
 Error current_error();

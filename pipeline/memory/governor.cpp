@@ -16,16 +16,14 @@ Grant::Grant(Governor& governor, Bytes wanted, Bytes capacity, Ledger& ledger,
          "a plan fits in its budget");
   std::unique_lock lock(governor.mutex_);
   governor.waiting_.push_back(this);
-  const bool is_served = governor.changed_.wait(lock, stop, [&] {
+  governor.changed_.wait(lock, stop, [&] {
     return governor.waiting_.front() == this &&
            governor.granted_.device + wanted.device <= capacity.device &&
            governor.granted_.host + wanted.host <= capacity.host;
   });
   governor.waiting_.remove(this);
   governor.changed_.notify_all();
-  if (!is_served) {
-    fail(ErrorKind::cancelled, "the run was cancelled");
-  }
+  fail_if_cancelled(stop);
   governor.granted_.device += wanted.device;
   governor.granted_.host += wanted.host;
 }

@@ -88,10 +88,6 @@ std::optional<Schedule> Footprint::arrange(const Survey& chunk, Thoroughness tho
   return schedule;
 }
 
-bool Footprint::is_written(StoreId store) const {
-  return std::ranges::find(pass_.writes, store, &Write::store) != pass_.writes.end();
-}
-
 bool Footprint::is_whole_blocks(Size chunk, StoreId store) const {
   const Size block = stores_[store].layout.grid.block;
   return (chunk.width >= image().width || chunk.width % block.width == 0) &&
@@ -199,7 +195,7 @@ void Footprint::staff(Schedule& schedule, const Survey& chunk, const Survey& ban
     Staffing& staffing = schedule.stores[id];
     staffing.workers = static_cast<int>(std::clamp<std::int64_t>(workers, 1, most_workers));
     staffing.blocks = 0;
-    if (!is_written(id) || !is_whole_blocks(chunk.chunk, id)) {
+    if (!pass_.writes_to(id) || !is_whole_blocks(chunk.chunk, id)) {
       const std::int64_t other_columns =
           std::max<std::int64_t>(band.stores.at(id).span.width - use.span.width, 0);
       const std::int64_t ahead = workers > 0 ? use.span.area() + 2 * std::int64_t{staffing.workers} : 0;
@@ -223,7 +219,7 @@ double Footprint::decoded_bytes(const Survey& band) const {
   const double bands = ratio(image().width, band.chunk.width);
   double bytes = 0;
   for (const auto& [id, whole] : whole_.stores) {
-    if (!is_written(id)) {
+    if (!pass_.writes_to(id)) {
       const double columns =
           std::max({static_cast<double>(whole.span.width), std::ceil(bands),
                     bands * static_cast<double>(band.stores.at(id).span.width)});

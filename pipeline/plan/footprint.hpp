@@ -39,7 +39,6 @@ class Footprint {
   std::optional<Schedule> arrange(const Survey& chunk, Thoroughness thoroughness) const;
 
  private:
-  bool is_written(StoreId store) const;
   bool is_whole_blocks(Size chunk, StoreId store) const;
   int wanted_slots(const Survey& chunk) const;
   bool fit_device(Schedule& schedule, const Survey& chunk) const;

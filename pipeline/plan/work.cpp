@@ -5,6 +5,10 @@
 
 namespace millrace::plan {
 
+bool Pass::writes_to(StoreId store) const {
+  return std::ranges::find(writes, store, &Write::store) != writes.end();
+}
+
 Pass extract_pass(const Graph& graph, std::vector<Write> writes) {
   std::vector<bool> needed(graph.size());
   for (const Write& write : writes) {

@@ -53,6 +53,7 @@ struct Pass {
   std::vector<Write> writes;
 
   Size size() const { return graph[writes.front().node].size; }
+  bool writes_to(StoreId store) const;
 };
 
 struct Work {

@@ -1,0 +1,1 @@
+millrace_module(run USES millrace_device millrace_io TBB::tbb)

@@ -7,7 +7,7 @@
 
 namespace millrace {
 
-/// Counts the pixels of all passes. A run that replans may step back a little.
+/// Counts the pixels of all passes. The total may grow if the run replans.
 struct Progress {
   std::int64_t done_pixels = 0;
   std::int64_t total_pixels = 0;

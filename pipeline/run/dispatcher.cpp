@@ -1,0 +1,187 @@
+#include "run/dispatcher.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "core/error.hpp"
+
+namespace millrace::run {
+
+Dispatcher::Dispatcher(const PassSetting& setting) : setting_(setting) {
+  const plan::Schedule& schedule = setting.planned.schedule;
+  for (const auto& [id, staffing] : schedule.stores) {
+    const plan::Store& store = setting.stores[id];
+    if (setting.planned.pass.writes_to(id)) {
+      outlets_.try_emplace(id, id, store, setting.open_stores[id], staffing, setting.grant);
+    } else {
+      intakes_.try_emplace(id, id, store, setting.open_stores[id], staffing, setting.grant);
+    }
+  }
+  for (int index = 0; index < schedule.host_slots; ++index) {
+    slots_.push_back({index, {setting.grant, schedule.buffers.table_bytes, "tables"}});
+    free_slots_.push_back(&slots_.back());
+  }
+}
+
+std::vector<Task> Dispatcher::follow(const Outcome& outcome) {
+  failure_ = failure_ ? failure_ : outcome.failure;
+  try {
+    // Even after a failure, so that the next attempt knows every block that is in the file.
+    if (outcome.task) {
+      std::visit([this](const auto& task) { done(task); }, *outcome.task);
+    }
+    fail_if_cancelled(setting_.observer.stop);
+    if (!failure_) {
+      while (seat_next_chunk() || hold_next_chunk()) {
+      }
+      employ_workers();
+    }
+  } catch (...) {
+    failure_ = failure_ ? failure_ : std::current_exception();
+  }
+  if (failure_) {
+    tasks_.clear();
+  }
+  return std::exchange(tasks_, {});
+}
+
+void Dispatcher::conclude() const {
+  if (failure_) {
+    std::rethrow_exception(failure_);
+  }
+  for (const plan::Write& write : setting_.planned.pass.writes) {
+    ensure(setting_.open_stores[write.store].written_px == setting_.planned.pass.size().area(),
+           "a pass has room enough to finish");
+  }
+}
+
+void Dispatcher::done(const Decode& decode) {
+  intakes_.at(decode.store).decoded(decode, setting_.tally);
+}
+
+void Dispatcher::done(const Gather& gather) {
+  for (auto& [id, intake] : intakes_) {
+    intake.release(std::exchange(gather.slot->chunk.blocks.at(id), {}));
+  }
+  tasks_.emplace_back(Compute{gather.slot});
+}
+
+void Dispatcher::done(const Compute& compute) {
+  Slot& slot = *compute.slot;
+  ++setting_.tally.chunks;
+  slot.shares.clear();
+  const std::vector<plan::Write>& writes = setting_.planned.pass.writes;
+  for (std::size_t index = 0; index < writes.size(); ++index) {
+    std::byte* samples = setting_.conveyor.download(slot.index, index);
+    slot.readers +=
+        outlets_.at(writes[index].store).accept(slot.chunk.visit.chunk, samples, slot, slot.shares);
+  }
+  if (!slot.shares.empty()) {
+    ++slot.readers;
+    tasks_.emplace_back(Scatter{&slot});
+  }
+}
+
+void Dispatcher::done(const Scatter& scatter) {
+  for (const Share& share : scatter.slot->shares) {
+    outlets_.at(share.store).copied(share);
+  }
+  stop_reading(*scatter.slot);
+}
+
+void Dispatcher::done(const Encode& encode) {
+  outlets_.at(encode.store).written(encode, setting_.tally);
+  if (encode.piece.lender != nullptr) {
+    stop_reading(*encode.piece.lender);
+  }
+  if (setting_.observer.on_progress) {
+    setting_.observer.on_progress(setting_.tally.progress);
+  }
+}
+
+void Dispatcher::stop_reading(Slot& slot) {
+  if (--slot.readers == 0) {
+    free_slots_.push_back(&slot);
+  }
+}
+
+bool Dispatcher::hold_next_chunk() {
+  const plan::Walk& walk = setting_.planned.schedule.walk;
+  // Chunks that share a block take no room in an intake, so that alone would not stop them.
+  const std::int64_t most_waiting = 4 * std::int64_t{setting_.limits.threads} + std::ssize(slots_);
+  if (!holding_) {
+    if (next_step_ == walk.chunks.count() || std::ssize(waiting_) >= most_waiting) {
+      return false;
+    }
+    const plan::Visit visit = walk.visit(next_step_++);
+    Chunk chunk{visit, plan::ask_backwards(setting_.planned.pass, visit.chunk)};
+    if (std::ranges::all_of(outlets_, [&](const auto& outlet) { return outlet.second.is_written(visit.chunk); })) {
+      pass(chunk);
+      return true;
+    }
+    holding_ = std::move(chunk);
+  }
+  for (auto& [id, intake] : intakes_) {
+    if (!intake.hold(holding_->regions.stores.at(id), holding_->blocks[id])) {
+      return false;
+    }
+  }
+  pass(*holding_);
+  waiting_.push_back(std::move(*holding_));
+  holding_.reset();
+  return true;
+}
+
+void Dispatcher::pass(const Chunk& chunk) {
+  std::map<plan::StoreId, std::vector<Rect>> later;
+  for (const std::optional<Rect>& neighbour : {chunk.visit.right, chunk.visit.below}) {
+    if (neighbour) {
+      for (const auto& [id, pixels] : plan::ask_backwards(setting_.planned.pass, *neighbour).stores) {
+        later[id].push_back(pixels);
+      }
+    }
+  }
+  for (auto& [id, intake] : intakes_) {
+    intake.pass(chunk.regions.stores.at(id), later[id]);
+  }
+}
+
+bool Dispatcher::seat_next_chunk() {
+  if (waiting_.empty() || free_slots_.empty()) {
+    return false;
+  }
+  Chunk& chunk = waiting_.front();
+  for (const auto& [id, blocks] : chunk.blocks) {
+    // The last block is the likeliest not to be decoded.
+    if (!std::all_of(blocks.rbegin(), blocks.rend(), std::mem_fn(&Block::is_decoded))) {
+      return false;
+    }
+  }
+  for (auto& [id, outlet] : outlets_) {
+    if (!outlet.reserve(chunk.visit.chunk)) {
+      return false;
+    }
+  }
+  Slot* slot = free_slots_.front();
+  free_slots_.pop_front();
+  slot->chunk = std::move(chunk);
+  waiting_.pop_front();
+  tasks_.emplace_back(Gather{slot});
+  return true;
+}
+
+void Dispatcher::employ_workers() {
+  for (auto& [id, outlet] : outlets_) {
+    while (const std::optional<Encode> encode = outlet.next_encode()) {
+      tasks_.emplace_back(*encode);
+    }
+  }
+  for (auto& [id, intake] : intakes_) {
+    while (const std::optional<Decode> decode = intake.next_decode()) {
+      tasks_.emplace_back(*decode);
+    }
+  }
+}
+
+}  // namespace millrace::run

@@ -1,0 +1,142 @@
+#include "run/flow.hpp"
+
+#include <oneapi/tbb/flow_graph.h>
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <optional>
+
+#include "plan/commands.hpp"
+#include "run/dispatcher.hpp"
+#include "run/gather.hpp"
+
+namespace millrace::run {
+namespace {
+
+namespace flow = tbb::flow;
+
+/// The short steps that keep the device fed come before the long ones.
+constexpr flow::node_priority_t feeding_priority = 1;
+constexpr flow::node_priority_t dispatching_priority = 2;
+
+/// Every task starts at the dispatcher, and its outcome goes back there.
+class Flow {
+ public:
+  explicit Flow(const PassSetting& setting) : setting_(setting), dispatcher_(setting) {
+    flow::make_edge(decode_, dispatch_);
+    flow::make_edge(gather_, dispatch_);
+    flow::make_edge(compute_, dispatch_);
+    flow::make_edge(scatter_, dispatch_);
+    flow::make_edge(encode_, dispatch_);
+  }
+
+  void run() {
+    dispatch_.try_put({});
+    graph_.wait_for_all();
+    dispatcher_.conclude();
+  }
+
+ private:
+  template <typename Step>
+  using HostNode = flow::function_node<Step, Outcome>;
+  using DeviceNode = flow::async_node<Compute, Outcome>;
+
+  /// An exception must not reach the graph, which would drop the outcomes of other tasks.
+  template <typename Step>
+  HostNode<Step> host_node(flow::node_priority_t priority) {
+    const auto body = [this](Step step) -> Outcome {
+      try {
+        perform(step);
+        return {step};
+      } catch (...) {
+        return {.failure = std::current_exception()};
+      }
+    };
+    return {graph_, flow::unlimited, body, priority};
+  }
+
+  static void perform(Decode& decode) {
+    const Stopwatch stopwatch;
+    decode.reader->codec->read(decode.block->index, decode.block->buffer->values());
+    decode.seconds = stopwatch.seconds();
+  }
+
+  void perform(const Gather& step) const { gather(setting_, *step.slot); }
+
+  static void perform(const Scatter& scatter) {
+    for (const Share& share : scatter.slot->shares) {
+      copy_overlap(share.from, share.to);
+    }
+  }
+
+  void perform(Encode& encode) const {
+    const Stopwatch stopwatch;
+    encode.writer->codec->encode(encode.piece.index, encode.piece.pixels);
+    encode.seconds = stopwatch.seconds();
+    setting_.tally.writing.enter();
+    encode.writer->codec->write();
+    setting_.tally.writing.leave();
+  }
+
+  /// No thread of the graph waits for the device.
+  void submit(const Compute& compute, DeviceNode::gateway_type& gateway) const {
+    const auto done = [compute, &gateway](const std::exception_ptr& failure) {
+      gateway.try_put(failure ? Outcome{.failure = failure} : Outcome{compute});
+      gateway.release_wait();
+    };
+    gateway.reserve_wait();
+    try {
+      const plan::PlannedPass& planned = setting_.planned;
+      const plan::Commands commands = plan::chunk_commands(
+          planned.pass, planned.program, compute.slot->chunk.regions, setting_.limits.style);
+      setting_.conveyor.submit(compute.slot->index, commands, done);
+    } catch (...) {
+      done(std::current_exception());
+    }
+  }
+
+  void dispatch(const Outcome& outcome) {
+    for (const Task& task : dispatcher_.follow(outcome)) {
+      std::visit([this](const auto& step) { start(step); }, task);
+    }
+  }
+
+  void start(const Decode& step) { decode_.try_put(step); }
+  void start(const Gather& step) { gather_.try_put(step); }
+  void start(const Compute& step) { compute_.try_put(step); }
+  void start(const Scatter& step) { scatter_.try_put(step); }
+  void start(const Encode& step) { encode_.try_put(step); }
+
+  const PassSetting& setting_;
+  Dispatcher dispatcher_;
+  flow::graph graph_;
+  flow::function_node<Outcome> dispatch_{graph_, flow::serial,
+                                         [this](const Outcome& outcome) { dispatch(outcome); },
+                                         dispatching_priority};
+  HostNode<Decode> decode_ = host_node<Decode>(flow::no_priority);
+  HostNode<Gather> gather_ = host_node<Gather>(feeding_priority);
+  DeviceNode compute_{
+      graph_, flow::serial,
+      [this](const Compute& step, DeviceNode::gateway_type& gateway) { submit(step, gateway); },
+      flow::queueing(), feeding_priority};
+  HostNode<Scatter> scatter_ = host_node<Scatter>(feeding_priority);
+  HostNode<Encode> encode_ = host_node<Encode>(flow::no_priority);
+};
+
+}  // namespace
+
+int usable_cores() {
+  return tbb::info::default_concurrency();
+}
+
+void run_flow(const PassSetting& setting) {
+  const int threads = setting.limits.threads;
+  std::optional<tbb::global_control> more_than_cores;
+  if (threads > usable_cores()) {
+    more_than_cores.emplace(tbb::global_control::max_allowed_parallelism, threads);
+  }
+  tbb::task_arena(threads).execute([&] { Flow(setting).run(); });
+}
+
+}  // namespace millrace::run

@@ -1,0 +1,96 @@
+#include "run/outlet.hpp"
+
+#include <algorithm>
+
+namespace millrace::run {
+
+Outlet::Outlet(plan::StoreId id, const plan::Store& store, OpenStore& open,
+               const plan::Staffing& staffing, const memory::Grant& grant)
+    : id_(id),
+      store_(store),
+      open_(open),
+      buffers_(staffing.blocks,
+               [&] { return memory::HostBuffer<>(grant, store.block_bytes(), store.name); }),
+      writers_(staffing.workers, [&] {
+        return Worker<io::BlockWriter>{
+            grant.lease(memory::Pool::host, store.layout.worker_bytes, "writers"),
+            open.sink->writer()};
+      }) {}
+
+bool Outlet::is_written(const Rect& chunk) const {
+  return std::ranges::all_of(store_.layout.grid.touching(chunk),
+                             [&](std::int64_t index) -> bool { return open_.done[index]; });
+}
+
+bool Outlet::reserve(const Rect& chunk) {
+  for (const std::int64_t index : store_.layout.grid.touching(chunk)) {
+    const Rect rect = store_.layout.grid.rect(index);
+    if (open_.done[index] || chunk.contains(rect) || assemblies_.contains(index)) {
+      continue;
+    }
+    memory::HostBuffer<>* buffer = buffers_.take();
+    if (buffer == nullptr) {
+      return false;
+    }
+    assemblies_[index] = {buffer, PixelView::tight(buffer->values().data(), rect, store_.pixel_bytes()),
+                          rect.area()};
+  }
+  return true;
+}
+
+std::int64_t Outlet::accept(const Rect& chunk, std::byte* samples, Slot& lender,
+                            std::vector<Share>& shares) {
+  const PixelView pixels = PixelView::tight(samples, chunk, store_.pixel_bytes());
+  std::int64_t lent = 0;
+  for (const std::int64_t index : store_.layout.grid.touching(chunk)) {
+    if (open_.done[index]) {
+      continue;
+    }
+    const Rect rect = store_.layout.grid.rect(index);
+    const PixelView part = pixels.part(intersection(chunk, rect));
+    if (chunk.contains(rect)) {
+      ready_[index] = {index, part, &lender};
+      ++lent;
+    } else {
+      shares.push_back({id_, index, part, assemblies_.at(index).pixels});
+    }
+  }
+  return lent;
+}
+
+void Outlet::copied(const Share& share) {
+  Assembly& assembly = assemblies_.at(share.index);
+  assembly.missing_px -= share.from.rect.area();
+  if (assembly.missing_px == 0) {
+    ready_[share.index] = {share.index, assembly.pixels};
+  }
+}
+
+std::optional<Encode> Outlet::next_encode() {
+  if (ready_.empty()) {
+    return std::nullopt;
+  }
+  const Piece piece = ready_.begin()->second;
+  const bool is_early = store_.layout.sequential && piece.index > 0 && !open_.done[piece.index - 1];
+  Worker<io::BlockWriter>* writer = is_early ? nullptr : writers_.take();
+  if (writer == nullptr) {
+    return std::nullopt;
+  }
+  ready_.erase(piece.index);
+  return Encode{id_, piece, writer};
+}
+
+void Outlet::written(const Encode& encode, Tally& tally) {
+  const Piece& piece = encode.piece;
+  open_.done[piece.index] = true;
+  open_.written_px += piece.pixels.rect.area();
+  tally.progress.done_pixels += piece.pixels.rect.area();
+  tally.encode_s += encode.seconds / static_cast<double>(writers_.most());
+  writers_.give_back(encode.writer);
+  if (piece.lender == nullptr) {
+    buffers_.give_back(assemblies_.at(piece.index).buffer);
+    assemblies_.erase(piece.index);
+  }
+}
+
+}  // namespace millrace::run

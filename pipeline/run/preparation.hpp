@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "device/catalogue.hpp"
+#include "io/source.hpp"
+#include "job/job.hpp"
+#include "plan/plan.hpp"
+#include "run/budgets.hpp"
+
+namespace millrace::run {
+
+/// All that is decided before a run. `millrace plan` shows it.
+struct Preparation {
+  std::vector<std::unique_ptr<io::Source>> inputs;
+  std::vector<ImageInfo> outputs;
+  device::Info device;
+  Budgets budgets;
+  plan::Plan plan;
+  std::vector<std::string> warnings;
+};
+
+/// Reads the inputs' headers, chooses a device and plans. It writes nothing and opens no device.
+Preparation prepare(const job::Job& job, const millrace::Engine::Options& options);
+
+}  // namespace millrace::run

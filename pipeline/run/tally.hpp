@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <mutex>
+
+#include "device/timeline.hpp"
+#include "millrace/observer.hpp"
+#include "millrace/report.hpp"
+
+namespace millrace::run {
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point start_ = Clock::now();
+};
+
+/// The time during which at least one thread was between enter() and leave().
+class SharedStopwatch {
+ public:
+  void enter();
+  void leave();
+  double seconds() const;
+
+ private:
+  mutable std::mutex mutex_;
+  int inside_ = 0;
+  Stopwatch since_first_;
+  double seconds_ = 0;
+};
+
+/// What a run has done so far, over all of its passes.
+struct Tally {
+  Progress progress;
+  std::int64_t chunks = 0;
+  std::int64_t decoded_bytes = 0;  ///< Of inputs.
+  std::int64_t needed_bytes = 0;   ///< The same, with each block counted once.
+  double read_s = 0;
+  double encode_s = 0;
+  SharedStopwatch writing;
+  device::Timeline timeline;
+
+  /// Sets the report's times.
+  void time(Report& report) const;
+};
+
+}  // namespace millrace::run

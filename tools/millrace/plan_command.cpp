@@ -1,0 +1,143 @@
+#include "plan_command.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "api/json.hpp"
+#include "core/units.hpp"
+#include "job/node.hpp"
+#include "plan/ceilings.hpp"
+#include "run/preparation.hpp"
+#include "stages/builtin.hpp"
+
+namespace millrace::cli {
+namespace {
+
+Json size_json(Size size) {
+  return {size.width, size.height};
+}
+
+/// What is fused into the kernel, in order.
+Json kernel_json(const plan::Pass& pass, const plan::Kernel& kernel) {
+  std::vector<std::string> steps;
+  if (std::ranges::any_of(kernel.sources, &plan::Source::stored)) {
+    steps.emplace_back("unpack");
+  }
+  for (const plan::Term& term : kernel.terms) {
+    const stage::Node& node = pass.graph[term.node];
+    if (!term.source && node.is<stage::Call>() && (steps.empty() || steps.back() != node.label)) {
+      steps.push_back(node.label);
+    }
+  }
+  if (kernel.write) {
+    steps.emplace_back("pack");
+  }
+  return steps;
+}
+
+Json pass_json(const plan::PlannedPass& planned, const run::Preparation& prepared) {
+  const auto& [pass, program, schedule] = planned;
+  Json json{{"size", size_json(pass.size())}, {"reads", Json::array()}, {"writes", Json::array()},
+            {"kernels", Json::array()}};
+  for (const auto& [id, staffing] : schedule.stores) {
+    json[pass.writes_to(id) ? "writes" : "reads"].push_back(prepared.plan.stores[id].name);
+  }
+  for (const plan::Kernel& kernel : program.kernels) {
+    json["kernels"].push_back(kernel_json(pass, kernel));
+  }
+  for (const plan::Ceiling& ceiling : plan::ceilings(planned, prepared.plan.stores, prepared.budgets.limits)) {
+    json["ceilings"].push_back({{"limit", ceiling.limit}, {"chunk", size_json(ceiling.chunk)}});
+  }
+  const Json lowest = json["ceilings"].front();
+  json.update({{"lowest_ceiling", lowest["chunk"] == json["size"] ? Json() : lowest["limit"]},
+               {"chunk", size_json(schedule.walk.chunks.block)},
+               {"chunks", schedule.walk.chunks.count()},
+               {"bands", schedule.walk.bands()},
+               {"slots", schedule.host_slots},
+               {"device_bytes", schedule.device_bytes},
+               {"largest_buffer_bytes", schedule.buffers.largest_bytes()},
+               {"host_bytes", schedule.host_bytes}});
+  return json;
+}
+
+Json plan_json(const run::Preparation& prepared) {
+  const plan::Limits& limits = prepared.budgets.limits;
+  Json json{{"device", {{"name", prepared.device.name}, {"type", prepared.device.type}}},
+            {"precision", traits(limits.style.real_type()).name},
+            {"limits",
+             {{"device_memory", limits.device_bytes},
+              {"max_alloc", limits.max_alloc_bytes},
+              {"host_memory", limits.host_bytes},
+              {"max_launch_ms", number_json(limits.max_launch_ms)}}},
+            {"warnings", prepared.warnings}};
+  for (const plan::PlannedPass& planned : prepared.plan.passes) {
+    json["passes"].push_back(pass_json(planned, prepared));
+  }
+  return json;
+}
+
+std::string size_text(const Json& size) {
+  return fmt::format("{} x {}", size[0].get<std::int64_t>(), size[1].get<std::int64_t>());
+}
+
+std::string names_text(const Json& names) {
+  return names.empty() ? "nothing" : job::comma_list(names.get<std::vector<std::string>>());
+}
+
+void print_ceilings(const Json& pass) {
+  fmt::print("  The largest square chunk that each limit allows:\n");
+  for (const Json& ceiling : pass["ceilings"]) {
+    const bool is_whole = ceiling["chunk"] == pass["size"];
+    fmt::print("    {:<14} {}{}\n", ceiling["limit"].get<std::string>(),
+               is_whole ? "the whole image" : size_text(ceiling["chunk"]),
+               ceiling["limit"] == pass["lowest_ceiling"] ? "  <- the lowest" : "");
+  }
+}
+
+void print_pass(const Json& pass) {
+  fmt::print("  reads    {}\n", names_text(pass["reads"]));
+  fmt::print("  writes   {}\n", names_text(pass["writes"]));
+  for (const Json& kernel : pass["kernels"]) {
+    fmt::print("  kernel   {}\n", names_text(kernel));
+  }
+  print_ceilings(pass);
+  fmt::print("  It will use:\n");
+  fmt::print("    chunk          {}\n", size_text(pass["chunk"]));
+  fmt::print("    chunks         {}, with {} under way at once\n", pass["chunks"].get<std::int64_t>(), pass["slots"].get<int>());
+  fmt::print("    device memory  {}, of which the largest buffer is {}\n",
+             format_bytes(pass["device_bytes"]), format_bytes(pass["largest_buffer_bytes"]));
+  fmt::print("    host memory    {}\n", format_bytes(pass["host_bytes"]));
+}
+
+void print_plan(const Json& json) {
+  const Json& limits = json["limits"];
+  fmt::print("device   {}, in {}\n", json["device"]["name"].get<std::string>(), json["precision"].get<std::string>());
+  fmt::print("limits   device_memory {}, max_alloc {}, host_memory {}, max_launch_ms {}\n",
+             format_bytes(limits["device_memory"]), format_bytes(limits["max_alloc"]),
+             format_bytes(limits["host_memory"]), limits["max_launch_ms"].dump());
+  for (const Json& warning : json["warnings"]) {
+    fmt::print("warning  {}\n", warning.get<std::string>());
+  }
+  int number = 0;
+  for (const Json& pass : json["passes"]) {
+    fmt::print("\nPass {} of {}: {}\n", ++number, json["passes"].size(), size_text(pass["size"]));
+    print_pass(pass);
+  }
+}
+
+}  // namespace
+
+void plan_command(const job::Request& request, bool json) {
+  const stage::Registry registry = stages::builtin_stages();
+  const Json planned = plan_json(run::prepare(job::check(request, registry), {}));
+  if (json) {
+    fmt::print("{}", json_text(planned));
+  } else {
+    print_plan(planned);
+  }
+}
+
+}  // namespace millrace::cli
