@@ -116,8 +116,9 @@ class FormulaWriter {
       return fmt::format("image_{}[{}]", operand, *band);
     }
     if (banded_ != nullptr && banded_->info.bands != bands) {
-      fail(ErrorKind::job, "\"{0}\" has {1} bands, but another image has {2}; pick one, as in {0}[0]",
-           term.text, bands, banded_->info.bands);
+      fail(ErrorKind::job,
+           "\"{0}\" has {1} bands, but another image has {2}; pick one, as in {0}[0]", term.text,
+           bands, banded_->info.bands);
     }
     banded_ = banded_ == nullptr ? &image : banded_;
     return fmt::format("image_{}[band]", operand);
@@ -175,7 +176,8 @@ class FormulaWriter {
 Image build_expr(Context& context) {
   const std::vector<std::string>& formulas = context.arguments().texts("formula");
   if (std::ssize(formulas) > max_bands) {
-    fail(ErrorKind::job, "there are {} formulas; the limit is {} bands", formulas.size(), max_bands);
+    fail(ErrorKind::job, "there are {} formulas; the limit is {} bands", formulas.size(),
+         max_bands);
   }
   const bool is_list = formulas.size() > 1;
   FormulaWriter writer(context);

@@ -48,9 +48,8 @@ NodeId add_gaussian_blur(Context& context) {
          {context.node(node).bands, static_cast<int>(vertical), radius_px, weights},
          4.0 * radius_px + 2});
   };
-  const Average blur{[&](NodeId node, Edge edge) {
-    return blur_axis(blur_axis(node, edge, false), edge, true);
-  }};
+  const Average blur{
+      [&](NodeId node, Edge edge) { return blur_axis(blur_axis(node, edge, false), edge, true); }};
   return add_average(context, context.input(), edge_argument(context), blur);
 }
 

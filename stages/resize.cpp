@@ -91,10 +91,11 @@ NodeId add_filtered(Context& context, const Image& input, Size to) {
   if (to.height < input.info.size.height) {
     std::swap(first, second);
   }
-  const Average resize{
-      .apply = [&](NodeId node,
-                   Edge) { return second.add_resample(context, first.add_resample(context, node)); },
-      .centre = [&](NodeId node) { return add_nearest(context, node, to); }};
+  const Average resize{.apply =
+                           [&](NodeId node, Edge) {
+                             return second.add_resample(context, first.add_resample(context, node));
+                           },
+                       .centre = [&](NodeId node) { return add_nearest(context, node, to); }};
   return add_average(context, input, {}, resize);
 }
 

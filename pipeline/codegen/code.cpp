@@ -29,8 +29,9 @@ class KernelWriter {
     std::string statements;
     for (std::size_t index = 0; index < kernel_.terms.size(); ++index) {
       const Term& term = kernel_.terms[index];
-      statements += fmt::format("      vreal term{0}[{1}];\n      {2}, term{0});\n", index,
-                                pass_.graph[term.node].bands, term.source ? load(term) : call(term));
+      statements +=
+          fmt::format("      vreal term{0}[{1}];\n      {2}, term{0});\n", index,
+                      pass_.graph[term.node].bands, term.source ? load(term) : call(term));
     }
     const std::string definition = fmt::format(
         "({}) {{\n"
@@ -63,8 +64,9 @@ class KernelWriter {
       text += fmt::format(",\n    __global {0}* restrict source{1}, int4 shape{1}",
                           source.stored ? sample_name(read_of(source.node).type) : "real", index);
     }
-    text += fmt::format(",\n    __global {}* restrict target, int4 shape",
-                        kernel_.write ? sample_name(pass_.writes[*kernel_.write].packing.type) : "real");
+    text += fmt::format(
+        ",\n    __global {}* restrict target, int4 shape",
+        kernel_.write ? sample_name(pass_.writes[*kernel_.write].packing.type) : "real");
     for (std::size_t index = 0; index < kernel_.integers.size(); ++index) {
       text += fmt::format(", int integer{}", index);
     }
@@ -72,7 +74,8 @@ class KernelWriter {
   }
 
   static std::string place(const Term& term) {
-    return term.offset ? fmt::format("place_at(x + integer{}, y + integer{})", *term.offset, *term.offset + 1)
+    return term.offset ? fmt::format("place_at(x + integer{}, y + integer{})", *term.offset,
+                                     *term.offset + 1)
                        : "place_at(x, y)";
   }
 
@@ -89,8 +92,8 @@ class KernelWriter {
     }
     const stage::Read& read = read_of(term.node);
     const bool has_nodata = read.nodata && !std::isnan(*read.nodata);
-    return fmt::format("unpack_{0}(source{1}, shape{1}, {2}, {3}, {4:d}, {5}", sample_name(read.type),
-                       *term.source, place(term), bands, has_nodata,
+    return fmt::format("unpack_{0}(source{1}, shape{1}, {2}, {3}, {4:d}, {5}",
+                       sample_name(read.type), *term.source, place(term), bands, has_nodata,
                        literal(has_nodata ? *read.nodata : 0, read.type));
   }
 
@@ -103,7 +106,8 @@ class KernelWriter {
     std::string text = fmt::format("{}({}", operation.function, place(term));
     for (std::size_t index = 0; index < node.operands.size(); ++index) {
       const std::size_t operand = term.operands[index];
-      text += ", " + (node.operands[index].window ? window(operand) : fmt::format("term{}", operand));
+      text +=
+          ", " + (node.operands[index].window ? window(operand) : fmt::format("term{}", operand));
     }
     std::size_t next_integer = term.first_integer;
     for (const stage::Argument& argument : operation.arguments) {
@@ -156,7 +160,8 @@ Code generate(const plan::Pass& pass, const plan::Program& program,
     if (before > 0 && before + alone.constant_bytes() > shared_constant_bytes) {
       texts.emplace_back(style);
     }
-    code.kernels.push_back({texts.size() - 1, KernelWriter(pass, kernel, style, texts.back()).write()});
+    code.kernels.push_back(
+        {texts.size() - 1, KernelWriter(pass, kernel, style, texts.back()).write()});
   }
   if (code.kernels.empty()) {
     return code;

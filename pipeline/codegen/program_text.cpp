@@ -33,7 +33,8 @@ void ProgramText::add_sample_type(SampleType type) {
     return;
   }
   const SampleTraits& sample = traits(type);
-  const std::map<std::int64_t, std::string_view> masks{{1, "char"}, {2, "short"}, {4, "int"}, {8, "long"}};
+  const std::map<std::int64_t, std::string_view> masks{
+      {1, "char"}, {2, "short"}, {4, "int"}, {8, "long"}};
   body_ += fmt::format(
       "#define SAMPLE {}\n#define SAMPLE_MASK {}\n#define SAMPLE_IS_FLOAT {:d}\n"
       "#define SAMPLE_BITS {}\n#define SAMPLE_LOWEST ({})\n#define SAMPLE_HIGHEST ({})\n",
@@ -53,7 +54,8 @@ std::string ProgramText::add_list(const std::vector<double>& numbers) {
   for (const double number : numbers) {
     values += literal(number, style_.real_type()) + ",\n";
   }
-  const auto [entry, is_new] = list_names_.emplace(values, fmt::format("list_{}", list_names_.size()));
+  const auto [entry, is_new] =
+      list_names_.emplace(values, fmt::format("list_{}", list_names_.size()));
   if (is_new) {
     body_ += fmt::format("__constant real {}[] = {{\n{}}};\n", entry->second, values);
     constant_bytes_ += std::ssize(numbers) * style_.real_bytes();

@@ -6,11 +6,13 @@ namespace millrace::device {
 namespace {
 
 std::vector<Buffer> create_buffers(const Allocator& allocator, cl_mem_flags flags,
-                                   const std::vector<std::int64_t>& sizes, const std::string& owner) {
+                                   const std::vector<std::int64_t>& sizes,
+                                   const std::string& owner) {
   std::vector<Buffer> buffers;
   for (const std::int64_t bytes : sizes) {
     memory::Lease lease = allocator.grant.lease(memory::Pool::device, bytes, owner);
-    buffers.push_back({std::move(lease), bytes, cl::Buffer(allocator.context.context, flags, bytes)});
+    buffers.push_back(
+        {std::move(lease), bytes, cl::Buffer(allocator.context.context, flags, bytes)});
   }
   return buffers;
 }

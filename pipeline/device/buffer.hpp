@@ -32,9 +32,11 @@ struct Allocator {
   const memory::Grant& grant;
   const cl::CommandQueue& queue;
 
-  std::vector<Buffer> on_device(const std::vector<std::int64_t>& sizes, const std::string& owner) const;
+  std::vector<Buffer> on_device(const std::vector<std::int64_t>& sizes,
+                                const std::string& owner) const;
   /// Memory that both sides can reach. It is not yet mapped.
-  std::vector<Buffer> pinned(const std::vector<std::int64_t>& sizes, const std::string& owner) const;
+  std::vector<Buffer> pinned(const std::vector<std::int64_t>& sizes,
+                             const std::string& owner) const;
 };
 
 /// Slots of pinned buffers, which are mapped at first and unmapped at the end.

@@ -29,7 +29,8 @@ Info describe_device(const cl::Device& device, int index) {
       .memory_bytes = static_cast<std::int64_t>(device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()),
       .max_alloc_bytes = static_cast<std::int64_t>(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()),
       .local_bytes = static_cast<std::int64_t>(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()),
-      .constant_bytes = static_cast<std::int64_t>(device.getInfo<CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE>()),
+      .constant_bytes =
+          static_cast<std::int64_t>(device.getInfo<CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE>()),
       .max_work_group = static_cast<std::int64_t>(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>()),
       .compute_units = static_cast<int>(device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()),
       .has_float64 = device.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0,
@@ -59,7 +60,8 @@ std::vector<cl::Device> all_devices() {
   std::vector<cl::Device> devices;
   for (const cl::Platform& platform : platforms) {
     // A platform with no hardware or a broken driver must not hide the others.
-    if (clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 0, nullptr, &count) == CL_SUCCESS && count > 0) {
+    if (clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 0, nullptr, &count) == CL_SUCCESS &&
+        count > 0) {
       std::vector<cl::Device> more;
       platform.getDevices(CL_DEVICE_TYPE_ALL, &more);
       devices.insert(devices.end(), more.begin(), more.end());
@@ -91,8 +93,8 @@ const Info& choose_device(const std::vector<Info>& devices, const job::DeviceCho
   if (!is_chosen(best, choice)) {
     std::string listing;
     for (const Info& device : devices) {
-      listing += fmt::format("{}{}: {} ({})", listing.empty() ? "" : ", ", device.index, device.name,
-                             device.type);
+      listing += fmt::format("{}{}: {} ({})", listing.empty() ? "" : ", ", device.index,
+                             device.name, device.type);
     }
     using enum job::DeviceChoice::Kind;
     const char* kind = choice.kind == gpu ? "of type gpu" : "of type cpu";

@@ -103,8 +103,8 @@ Conveyor::Conveyor(const Device& device, const Programs& programs, const plan::S
                    const memory::Grant& grant, Timeline& timeline)
     : state_(in_words([&] {
         const cl::CommandQueue queue = device.context().new_queue();
-        return std::make_unique<State>(Allocator{device.context(), grant, queue}, programs, schedule,
-                                       timeline);
+        return std::make_unique<State>(Allocator{device.context(), grant, queue}, programs,
+                                       schedule, timeline);
       })) {}
 
 Conveyor::~Conveyor() = default;

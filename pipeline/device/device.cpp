@@ -14,7 +14,8 @@ constexpr std::size_t most_kept_programs = 64;
 
 cl::Program build_program(const Context& context, const std::string& source) {
   std::string options = "-cl-std=CL1.2 -w";
-  if ((context.device.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
+  if ((context.device.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() &
+       CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
     options += " -cl-fp32-correctly-rounded-divide-sqrt";
   }
   cl::Program program(context.context, source);

@@ -13,10 +13,11 @@ Size group_size(const Context& context, const cl::Kernel& kernel) {
     return {1, 1};  // An item is already a loop over vectors.
   }
   const auto sides = context.device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>();
-  const std::size_t items =
-      std::min<std::size_t>(256, kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context.device));
+  const std::size_t items = std::min<std::size_t>(
+      256, kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context.device));
   const auto width = std::min<std::size_t>({64, sides[0], items});
-  return {static_cast<std::int64_t>(width), static_cast<std::int64_t>(std::min(items / width, sides[1]))};
+  return {static_cast<std::int64_t>(width),
+          static_cast<std::int64_t>(std::min(items / width, sides[1]))};
 }
 
 std::array<std::size_t, 3> triple(std::int64_t x, std::int64_t y, std::size_t z) {
@@ -68,10 +69,11 @@ cl::Event Launcher::launch(const plan::Launch& launch, const Slot& slot,
 cl::Event Launcher::copy(const plan::Copy& copy, const Slot& slot,
                          const std::vector<cl::Event>& after) {
   cl::Event event;
-  queue_.enqueueCopyBufferRect(slot.uploads[copy.upload].memory, slot.downloads[copy.download].memory,
+  queue_.enqueueCopyBufferRect(slot.uploads[copy.upload].memory,
+                               slot.downloads[copy.download].memory,
                                triple(copy.part.x, copy.part.y, 0), triple(0, 0, 0),
-                               triple(copy.part.width, copy.part.height, 1), copy.upload_pitch_bytes,
-                               0, copy.part.width, 0, &after, &event);
+                               triple(copy.part.width, copy.part.height, 1),
+                               copy.upload_pitch_bytes, 0, copy.part.width, 0, &after, &event);
   return event;
 }
 

@@ -30,7 +30,8 @@ class Launcher {
     Size group;
   };
 
-  cl::Event launch(const plan::Launch& launch, const Slot& slot, const std::vector<cl::Event>& after);
+  cl::Event launch(const plan::Launch& launch, const Slot& slot,
+                   const std::vector<cl::Event>& after);
   cl::Event copy(const plan::Copy& copy, const Slot& slot, const std::vector<cl::Event>& after);
   const Buffer& buffer(plan::BufferId id, const Slot& slot) const;
 

@@ -76,9 +76,9 @@ class BusTransport : public Transport {
 
     const auto when_computed = wait_list({berth.computed});
     for (std::size_t index = 0; index < slot.downloads.size(); ++index) {
-      download_.queue.enqueueReadBuffer(berth.slot.downloads[index].memory, CL_FALSE, 0,
-                                        commands.download_bytes[index], slot.downloads[index].mapped,
-                                        &when_computed, &berth.downloaded);
+      download_.queue.enqueueReadBuffer(
+          berth.slot.downloads[index].memory, CL_FALSE, 0, commands.download_bytes[index],
+          slot.downloads[index].mapped, &when_computed, &berth.downloaded);
       steps.push_back({Lane::download, berth.downloaded});
     }
     download_.queue.flush();

@@ -21,8 +21,8 @@ Lease Ledger::lease(Pool pool, std::int64_t bytes, const std::string& owner,
     for (const auto& [name, held] : live_by_owner_) {
       holders += held[pool] > 0 ? fmt::format("; {} holds {}", name, held[pool]) : "";
     }
-    fail(ErrorKind::internal, "{} asked for {} bytes, which is past the {} that were planned{}", owner,
-         bytes, limit_bytes, holders);
+    fail(ErrorKind::internal, "{} asked for {} bytes, which is past the {} that were planned{}",
+         owner, bytes, limit_bytes, holders);
   }
   live_by_owner_[owner][pool] += bytes;
   live_[pool] += bytes;

@@ -36,9 +36,8 @@ std::vector<Ceiling> ceilings(const PlannedPass& planned, const std::vector<Stor
   add("max_alloc", [&](const Survey& chunk) {
     return footprint.buffers(chunk).largest_bytes() <= limits.max_alloc_bytes;
   });
-  add("host_memory", [&](const Survey& chunk) {
-    return footprint.least_host_bytes(chunk) <= limits.host_bytes;
-  });
+  add("host_memory",
+      [&](const Survey& chunk) { return footprint.least_host_bytes(chunk) <= limits.host_bytes; });
   add("index_range", [&](const Survey& chunk) {
     return footprint.buffers(chunk).most_samples <= max_buffer_samples;
   });

@@ -122,16 +122,18 @@ class CommandWriter {
 
   void add_download(std::size_t index) {
     const Write& write = pass_.writes[index];
-    const std::int64_t pixel_bytes = pass_.graph[write.node].bands * traits(write.packing.type).bytes;
+    const std::int64_t pixel_bytes =
+        pass_.graph[write.node].bands * traits(write.packing.type).bytes;
     commands_.download_bytes.push_back(chunk_.area() * pixel_bytes);
     if (write.packing.verbatim) {
       const Origin origin = origin_of(pass_.graph, write.node);
       const Rect& uploaded = regions_.computed[origin.node];
       const Rect part = chunk_.moved(origin.offset.dx - uploaded.x, origin.offset.dy - uploaded.y);
-      commands_.copies.push_back({upload_index(origin.node),
-                                  index,
-                                  {part.x * pixel_bytes, part.y, part.width * pixel_bytes, part.height},
-                                  uploaded.width * pixel_bytes});
+      commands_.copies.push_back(
+          {upload_index(origin.node),
+           index,
+           {part.x * pixel_bytes, part.y, part.width * pixel_bytes, part.height},
+           uploaded.width * pixel_bytes});
     }
   }
 

@@ -23,7 +23,8 @@ stage::Image add_input(Graph& graph, const job::Input& input, ImageInfo info) {
     info.nodata.reset();
   }
   const NodeId node = graph.size();
-  graph.push_back({input.name, info.size, info.bands, {}, stage::Read{node, info.type, info.nodata}});
+  graph.push_back(
+      {input.name, info.size, info.bands, {}, stage::Read{node, info.type, info.nodata}});
   const bool is_float = traits(info.type).is_float;
   return {.node = node,
           .info = info,

@@ -40,7 +40,8 @@ Footprint::Footprint(const Pass& pass, const Program& program, const std::vector
       whole_(survey(pass.size(), Thoroughness::exact)) {
   for (const Write& write : pass.writes) {
     const Size block = stores[write.store].layout.grid.block;
-    unit_ = smaller(image(), {std::lcm(unit_.width, block.width), std::lcm(unit_.height, block.height)});
+    unit_ = smaller(image(),
+                    {std::lcm(unit_.width, block.width), std::lcm(unit_.height, block.height)});
   }
 }
 
@@ -198,7 +199,8 @@ void Footprint::staff(Schedule& schedule, const Survey& chunk, const Survey& ban
     if (!pass_.writes_to(id) || !is_whole_blocks(chunk.chunk, id)) {
       const std::int64_t other_columns =
           std::max<std::int64_t>(band.stores.at(id).span.width - use.span.width, 0);
-      const std::int64_t ahead = workers > 0 ? use.span.area() + 2 * std::int64_t{staffing.workers} : 0;
+      const std::int64_t ahead =
+          workers > 0 ? use.span.area() + 2 * std::int64_t{staffing.workers} : 0;
       staffing.blocks =
           std::min(use.span.area() + use.carry_rows * other_columns + ahead, all_blocks);
     }
@@ -220,9 +222,8 @@ double Footprint::decoded_bytes(const Survey& band) const {
   double bytes = 0;
   for (const auto& [id, whole] : whole_.stores) {
     if (!pass_.writes_to(id)) {
-      const double columns =
-          std::max({static_cast<double>(whole.span.width), std::ceil(bands),
-                    bands * static_cast<double>(band.stores.at(id).span.width)});
+      const double columns = std::max({static_cast<double>(whole.span.width), std::ceil(bands),
+                                       bands * static_cast<double>(band.stores.at(id).span.width)});
       bytes += columns * static_cast<double>(whole.span.height * stores_[id].block_bytes());
     }
   }
@@ -231,8 +232,8 @@ double Footprint::decoded_bytes(const Survey& band) const {
 
 double Footprint::kernel_s(const Kernel& kernel, const Survey& chunk) const {
   const Size area = kernel.write ? chunk.chunk : chunk.computed[kernel.root];
-  const std::int64_t pixels = std::max(round_up(area.width, limits_.style.lanes) * area.height,
-                                       limits_.speed.parallel_px);
+  const std::int64_t pixels =
+      std::max(round_up(area.width, limits_.style.lanes) * area.height, limits_.speed.parallel_px);
   return static_cast<double>(pixels) * kernel.operations_per_px / limits_.speed.operations_per_s;
 }
 

@@ -16,7 +16,9 @@ struct KernelStyle {
   bool fast_math = false;
 
   std::int64_t real_bytes() const { return real_bits / 8; }
-  SampleType real_type() const { return real_bits == 64 ? SampleType::float64 : SampleType::float32; }
+  SampleType real_type() const {
+    return real_bits == 64 ? SampleType::float64 : SampleType::float32;
+  }
 };
 
 /// Rough rates of a device. They rank chunk shapes, and have no effect on any pixel.

@@ -16,7 +16,7 @@ namespace millrace::plan {
 namespace {
 
 struct Cap {
-  std::int64_t Limits::*bytes;
+  std::int64_t Limits::* bytes;
   std::string_view name;
   std::string_view flag;
 };

@@ -66,7 +66,8 @@ std::optional<Schedule> choose_schedule(const Footprint& footprint, const Limits
     const double good_s =
         nearly_as_fast * std::ranges::min_element(schedules, {}, &Schedule::cost_s)->cost_s;
     const auto choice = std::ranges::min_element(schedules, {}, [&](const Schedule& schedule) {
-      return std::tuple(schedule.cost_s > good_s, schedule.walk.chunks.block.area(), schedule.cost_s);
+      return std::tuple(schedule.cost_s > good_s, schedule.walk.chunks.block.area(),
+                        schedule.cost_s);
     });
     if (std::optional<Schedule> exact = exact_schedule(footprint, choice->walk.chunks.block)) {
       return exact;

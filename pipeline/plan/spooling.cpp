@@ -26,7 +26,8 @@ std::int64_t power_of_two_within(std::int64_t wanted, std::int64_t least, std::i
 /// `wide` is the store that it is copied from or to, of which a row of blocks must then be held.
 StoreId add_spool(std::vector<Store>& stores, const Node& node, SampleType type,
                   const Store* wide) {
-  Store spool{.name = "spool of " + node.label, .bands = node.bands, .type = type, .is_spool = true};
+  Store spool{
+      .name = "spool of " + node.label, .bands = node.bands, .type = type, .is_spool = true};
   const std::int64_t pixels = power_of_two_within(256 * kib / spool.pixel_bytes(), 16, 16384);
   std::int64_t height = power_of_two_within(std::llround(std::sqrt(pixels)), 1, pixels);
   if (wide != nullptr) {
@@ -59,7 +60,8 @@ NodeId detour(Graph& graph, NodeId node, const Rect& needed, SampleType real,
   stage::Read read = moved != nullptr ? *moved : stage::Read{.type = real};
   const Packing packing{.type = read.type, .missing = NAN, .verbatim = moved != nullptr};
   const bool from_wide = moved != nullptr && is_wide(stores[moved->store]);
-  read.store = add_spool(stores, graph[part], read.type, from_wide ? &stores[moved->store] : nullptr);
+  read.store =
+      add_spool(stores, graph[part], read.type, from_wide ? &stores[moved->store] : nullptr);
   passes.push_back(extract_pass(graph, {{part, read.store, packing}}));
   return add_shift(graph, add_read(graph, part, read), graph[node].size, {-needed.x, -needed.y});
 }
@@ -103,9 +105,9 @@ std::vector<bool> shared_upstream(const Pass& pass) {
   }
   std::vector<bool> shared(pass.graph.size());
   for (NodeId id = 0; id < pass.graph.size(); ++id) {
-    shared[id] = users[id] > 1 || std::ranges::any_of(pass.graph[id].operands, [&](const Operand& operand) {
-      return shared[operand.node];
-    });
+    shared[id] = users[id] > 1 ||
+                 std::ranges::any_of(pass.graph[id].operands,
+                                     [&](const Operand& operand) { return shared[operand.node]; });
   }
   return shared;
 }
@@ -121,7 +123,8 @@ std::vector<Pass> spool_between_windows(const Pass& pass, std::vector<Store>& st
     const Node& node = pass.graph[id];
     for (const Operand& operand : node.operands) {
       follows_window[id] = follows_window[id] || operand.window || follows_window[operand.node];
-      spooled[operand.node] = spooled[operand.node] || (operand.window && follows_window[operand.node]);
+      spooled[operand.node] =
+          spooled[operand.node] || (operand.window && follows_window[operand.node]);
     }
     spooled[id] = node.is<stage::Shift>() && shared[node.operands.front().node];
   }

@@ -19,8 +19,9 @@ memory::Bytes default_budgets(const device::Info& device) {
   const std::int64_t machine_bytes = memory::machine_bytes();
   // The driver and the display need some of a device's memory.
   const std::int64_t device_bytes = device.memory_bytes / 4 * 3;
-  return {.device = device.unified_memory ? std::min(device_bytes, machine_bytes / 4) : device_bytes,
-          .host = machine_bytes / 2};
+  return {
+      .device = device.unified_memory ? std::min(device_bytes, machine_bytes / 4) : device_bytes,
+      .host = machine_bytes / 2};
 }
 
 /// A CPU runs a work-item as a loop over vectors; a GPU runs many work-items side by side.
@@ -44,9 +45,12 @@ Budgets settle_budgets(const job::Resources& resources, const millrace::Engine::
                        const device::Info& device, bool in_float64) {
   const memory::Bytes defaults = default_budgets(device);
   plan::Limits limits{
-      .device_bytes = budget_of_run(resources.device_memory_bytes, options.device_memory_bytes, defaults.device),
-      .max_alloc_bytes = std::min(device.max_alloc_bytes, resources.max_alloc_bytes.value_or(device.max_alloc_bytes)),
-      .host_bytes = budget_of_run(resources.host_memory_bytes, options.host_memory_bytes, defaults.host),
+      .device_bytes = budget_of_run(resources.device_memory_bytes, options.device_memory_bytes,
+                                    defaults.device),
+      .max_alloc_bytes = std::min(device.max_alloc_bytes,
+                                  resources.max_alloc_bytes.value_or(device.max_alloc_bytes)),
+      .host_bytes =
+          budget_of_run(resources.host_memory_bytes, options.host_memory_bytes, defaults.host),
       .max_launch_ms = resources.max_launch_ms,
       .chunk = resources.chunk,
       .buffers = resources.buffers,
@@ -54,7 +58,8 @@ Budgets settle_budgets(const job::Resources& resources, const millrace::Engine::
       .style = {.real_bits = in_float64 ? 64 : 32, .fast_math = resources.fast_math}};
   suit_device(limits, device);
   return {limits,
-          {.device = options.device_memory_bytes.value_or(std::max(defaults.device, limits.device_bytes)),
+          {.device =
+               options.device_memory_bytes.value_or(std::max(defaults.device, limits.device_bytes)),
            .host = options.host_memory_bytes.value_or(std::max(defaults.host, limits.host_bytes))}};
 }
 

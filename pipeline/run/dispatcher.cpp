@@ -116,7 +116,8 @@ bool Dispatcher::hold_next_chunk() {
     }
     const plan::Visit visit = walk.visit(next_step_++);
     Chunk chunk{visit, plan::ask_backwards(setting_.planned.pass, visit.chunk)};
-    if (std::ranges::all_of(outlets_, [&](const auto& outlet) { return outlet.second.is_written(visit.chunk); })) {
+    if (std::ranges::all_of(
+            outlets_, [&](const auto& outlet) { return outlet.second.is_written(visit.chunk); })) {
       pass(chunk);
       return true;
     }
@@ -137,7 +138,8 @@ void Dispatcher::pass(const Chunk& chunk) {
   std::map<plan::StoreId, std::vector<Rect>> later;
   for (const std::optional<Rect>& neighbour : {chunk.visit.right, chunk.visit.below}) {
     if (neighbour) {
-      for (const auto& [id, pixels] : plan::ask_backwards(setting_.planned.pass, *neighbour).stores) {
+      for (const auto& [id, pixels] :
+           plan::ask_backwards(setting_.planned.pass, *neighbour).stores) {
         later[id].push_back(pixels);
       }
     }

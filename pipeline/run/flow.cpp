@@ -119,7 +119,7 @@ class Flow {
   DeviceNode compute_{
       graph_, flow::serial,
       [this](const Compute& step, DeviceNode::gateway_type& gateway) { submit(step, gateway); },
-      flow::queueing(), feeding_priority};
+      feeding_priority};
   HostNode<Scatter> scatter_ = host_node<Scatter>(feeding_priority);
   HostNode<Encode> encode_ = host_node<Encode>(flow::no_priority);
 };

@@ -36,7 +36,8 @@ void gather(const PassSetting& setting, const Slot& slot) {
     const Rect& rect = slot.chunk.regions.computed[uploads[index]];
     std::byte* upload = setting.conveyor.upload(slot.index, index);
     if (const auto* read = std::get_if<stage::Read>(&node.operation)) {
-      const PixelView target = PixelView::tight(upload, rect, setting.stores[read->store].pixel_bytes());
+      const PixelView target =
+          PixelView::tight(upload, rect, setting.stores[read->store].pixel_bytes());
       for (const Block* block : slot.chunk.blocks.at(read->store)) {
         copy_overlap(block->pixels, target);
       }

@@ -21,7 +21,8 @@ bool Intake::hold(const Rect& pixels, std::vector<Block*>& blocks) {
   const Grid& grid = store_.layout.grid;
   const Rect span = grid.span(pixels);
   for (std::int64_t nth = std::ssize(blocks); nth < span.area(); ++nth) {
-    const std::int64_t index = (span.y + nth / span.width) * grid.columns() + span.x + nth % span.width;
+    const std::int64_t index =
+        (span.y + nth / span.width) * grid.columns() + span.x + nth % span.width;
     if (!blocks_.contains(index)) {
       memory::HostBuffer<>* buffer = buffers_.take();
       if (buffer == nullptr) {

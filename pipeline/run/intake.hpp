@@ -37,8 +37,8 @@ struct Decode {
 /// last. Chunks come in the order of the walk. For one thread at a time.
 class Intake {
  public:
-  Intake(plan::StoreId id, const plan::Store& store, OpenStore& open, const plan::Staffing& staffing,
-         const memory::Grant& grant);
+  Intake(plan::StoreId id, const plan::Store& store, OpenStore& open,
+         const plan::Staffing& staffing, const memory::Grant& grant);
 
   /// Adds to `blocks` those that `pixels` touches. False if there is no room for all of them yet;
   /// call it again, with the same `blocks`, after a release.

@@ -41,7 +41,9 @@ void JobRun::run(device::Device& device) {
       plain_retries = 0;
     } catch (const device::Refusal& refusal) {
       if (!replan_pass() && ++plain_retries > most_plain_retries) {
-        fail(ErrorKind::device, "{}, though the job asked for only {}; free some of its memory, or choose another device",
+        fail(ErrorKind::device,
+             "{}, though the job asked for only {}; free some of its memory, or choose another "
+             "device",
              refusal.what(), format_bytes(passes.front().schedule.device_bytes));
       }
       ++replans_;
@@ -63,7 +65,8 @@ void JobRun::account(Report& report) const {
   item.chunk = {chunk_.width, chunk_.height};
   item.chunks = tally_.chunks;
   if (tally_.needed_bytes > 0) {
-    item.decoded_ratio = static_cast<double>(tally_.decoded_bytes) / static_cast<double>(tally_.needed_bytes);
+    item.decoded_ratio =
+        static_cast<double>(tally_.decoded_bytes) / static_cast<double>(tally_.needed_bytes);
   }
 }
 
@@ -71,29 +74,35 @@ void JobRun::create_outputs() {
   for (std::size_t index = 0; index < job_.outputs.size(); ++index) {
     const job::Output& output = job_.outputs[index];
     const std::int64_t blocks = prepared_.plan.stores[stores_.size()].layout.grid.count();
-    stores_.push_back({.sink = io::create_sink(output.path, prepared_.outputs[index], output.format),
-                       .done = std::vector<bool>(blocks)});
+    stores_.push_back(
+        {.sink = io::create_sink(output.path, prepared_.outputs[index], output.format),
+         .done = std::vector<bool>(blocks)});
   }
 }
 
 void JobRun::open_spools() {
   // Beside the output, since the temporary folder may be small, or be memory.
-  const std::filesystem::path folder = std::filesystem::absolute(job_.outputs.front().path).parent_path();
+  const std::filesystem::path folder =
+      std::filesystem::absolute(job_.outputs.front().path).parent_path();
   stores_.resize(prepared_.plan.stores.size());
   for (const plan::Write& write : prepared_.plan.passes.front().pass.writes) {
     if (!stores_[write.store].sink) {
       const plan::Store& store = prepared_.plan.stores[write.store];
       const Grid& grid = store.layout.grid;
       io::Spool spool = io::create_spool(folder, {grid.image, store.bands, store.type}, grid.block);
-      stores_[write.store] = {std::move(spool.source), std::move(spool.sink), std::vector<bool>(grid.count())};
+      stores_[write.store] = {std::move(spool.source), std::move(spool.sink),
+                              std::vector<bool>(grid.count())};
     }
   }
 }
 
 void JobRun::close_spools() {
   for (plan::StoreId id = 0; id < stores_.size(); ++id) {
-    const auto uses_it = [id](const plan::PlannedPass& planned) { return planned.schedule.stores.contains(id); };
-    if (prepared_.plan.stores[id].is_spool && std::ranges::none_of(prepared_.plan.passes, uses_it)) {
+    const auto uses_it = [id](const plan::PlannedPass& planned) {
+      return planned.schedule.stores.contains(id);
+    };
+    if (prepared_.plan.stores[id].is_spool &&
+        std::ranges::none_of(prepared_.plan.passes, uses_it)) {
       stores_[id] = {};
     }
   }
@@ -118,7 +127,8 @@ void JobRun::attempt_pass(device::Device& device) {
   count_pixels();
 
   fail_if_cancelled(observer_.stop);
-  const auto programs = device.compile(codegen::generate(planned.pass, planned.program, limits.style));
+  const auto programs =
+      device.compile(codegen::generate(planned.pass, planned.program, limits.style));
   const memory::Grant grant(governor_, {schedule.device_bytes, schedule.host_bytes},
                             prepared_.budgets.capacity, ledger_, observer_.stop);
   device::Conveyor conveyor(device, *programs, schedule, grant, tally_.timeline);
@@ -129,9 +139,11 @@ bool JobRun::replan_pass() {
   plan::Plan& plan = prepared_.plan;
   plan::Limits less = prepared_.budgets.limits;
   less.device_bytes = plan.passes.front().schedule.device_bytes / 2;
-  std::optional<plan::Plan> smaller_plan = plan::try_plan({plan.stores, {plan.passes.front().pass}}, less);
+  std::optional<plan::Plan> smaller_plan =
+      plan::try_plan({plan.stores, {plan.passes.front().pass}}, less);
   if (smaller_plan) {
-    smaller_plan->passes.insert(smaller_plan->passes.end(), plan.passes.begin() + 1, plan.passes.end());
+    smaller_plan->passes.insert(smaller_plan->passes.end(), plan.passes.begin() + 1,
+                                plan.passes.end());
     plan = std::move(*smaller_plan);
   }
   return smaller_plan.has_value();

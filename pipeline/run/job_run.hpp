@@ -17,7 +17,8 @@ namespace millrace::run {
 /// Takes a prepared job through its passes. Destroyed early, it leaves no file.
 class JobRun {
  public:
-  JobRun(const job::Job& job, Preparation prepared, memory::Governor& governor, const Observer& observer);
+  JobRun(const job::Job& job, Preparation prepared, memory::Governor& governor,
+         const Observer& observer);
 
   /// Where the driver refuses memory, it plans the pass again with less, and goes on.
   void run(device::Device& device);

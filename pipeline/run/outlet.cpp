@@ -32,8 +32,8 @@ bool Outlet::reserve(const Rect& chunk) {
     if (buffer == nullptr) {
       return false;
     }
-    assemblies_[index] = {buffer, PixelView::tight(buffer->values().data(), rect, store_.pixel_bytes()),
-                          rect.area()};
+    assemblies_[index] = {
+        buffer, PixelView::tight(buffer->values().data(), rect, store_.pixel_bytes()), rect.area()};
   }
   return true;
 }

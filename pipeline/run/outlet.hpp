@@ -43,8 +43,8 @@ struct Encode {
 /// For one thread at a time.
 class Outlet {
  public:
-  Outlet(plan::StoreId id, const plan::Store& store, OpenStore& open, const plan::Staffing& staffing,
-         const memory::Grant& grant);
+  Outlet(plan::StoreId id, const plan::Store& store, OpenStore& open,
+         const plan::Staffing& staffing, const memory::Grant& grant);
 
   bool is_written(const Rect& chunk) const;
   /// Makes room for the blocks that the chunk covers only in part. False if there is none yet.
@@ -52,7 +52,8 @@ class Outlet {
   bool reserve(const Rect& chunk);
   /// Takes a computed chunk. Its whole blocks are written from where they lie, and their number is
   /// returned. The rest is added to `shares`, for the caller to copy.
-  std::int64_t accept(const Rect& chunk, std::byte* samples, Slot& lender, std::vector<Share>& shares);
+  std::int64_t accept(const Rect& chunk, std::byte* samples, Slot& lender,
+                      std::vector<Share>& shares);
   void copied(const Share& share);
 
   /// Empty if no block is ready, or no writer is free.

@@ -20,7 +20,8 @@ std::vector<plan::Store> stores_of(const job::Job& job, const Preparation& prepa
   for (std::size_t index = 0; index < job.outputs.size(); ++index) {
     const job::Output& output = job.outputs[index];
     const ImageInfo& info = prepared.outputs[index];
-    stores.push_back({output.path, io::sink_layout(output.path, info, output.format), info.bands, info.type});
+    stores.push_back(
+        {output.path, io::sink_layout(output.path, info, output.format), info.bands, info.type});
   }
   return stores;
 }
@@ -29,8 +30,9 @@ void warn_of_smaller_chunks(Preparation& prepared, Size asked) {
   for (const plan::PlannedPass& planned : prepared.plan.passes) {
     const Size used = planned.schedule.walk.chunks.block;
     if (used != smaller(asked, planned.pass.size())) {
-      prepared.warnings.push_back(fmt::format("chunks of {}x{} do not fit the limits, so they are {}x{}",
-                                              asked.width, asked.height, used.width, used.height));
+      prepared.warnings.push_back(
+          fmt::format("chunks of {}x{} do not fit the limits, so they are {}x{}", asked.width,
+                      asked.height, used.width, used.height));
       return;
     }
   }
@@ -52,13 +54,15 @@ Preparation prepare(const job::Job& job, const millrace::Engine::Options& option
 
   plan::Description description = plan::describe(job, infos);
   prepared.outputs = std::move(description.outputs);
-  prepared.warnings.insert(prepared.warnings.end(), description.warnings.begin(), description.warnings.end());
-  const plan::Work work{stores_of(job, prepared), plan::passes_by_size(description.graph, description.writes)};
+  prepared.warnings.insert(prepared.warnings.end(), description.warnings.begin(),
+                           description.warnings.end());
+  const plan::Work work{stores_of(job, prepared),
+                        plan::passes_by_size(description.graph, description.writes)};
 
   prepared.device = device::choose_device(device::list_devices(), job.resources.device);
   if (description.wants_float64 && !prepared.device.has_float64) {
-    prepared.warnings.push_back(
-        fmt::format("{} has no float64 arithmetic, so the job is computed in float32", prepared.device.name));
+    prepared.warnings.push_back(fmt::format(
+        "{} has no float64 arithmetic, so the job is computed in float32", prepared.device.name));
   }
   prepared.budgets = settle_budgets(job.resources, options, prepared.device,
                                     description.wants_float64 && prepared.device.has_float64);

@@ -69,8 +69,8 @@ struct Call {
   std::string file;  ///< The name of a file in kernels/, without its ending.
   std::string function;
   std::vector<Argument> arguments;
-  double cost = 1;     ///< Roughly the arithmetic operations for each sample of the result.
-  std::string source;  ///< The function's text, if the stage made it rather than the file.
+  double cost = 1;          ///< Roughly the arithmetic operations for each sample of the result.
+  std::string source;       ///< The function's text, if the stage made it rather than the file.
   bool only_moves = false;  ///< Each result is one of the operand's samples, unchanged.
 };
 

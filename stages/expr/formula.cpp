@@ -57,7 +57,9 @@ constexpr std::array<Function, 2> sum_operators{{{"+", "expr_add"}, {"-", "expr_
 constexpr std::array<Function, 3> product_operators{
     {{"*", "expr_multiply"}, {"/", "expr_divide"}, {"%", "expr_remainder"}}};
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_digit(char c) {
+  return c >= '0' && c <= '9';
+}
 
 bool is_name_letter(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || is_digit(c);
@@ -250,6 +252,8 @@ class FormulaParser {
 
 }  // namespace
 
-Formula parse_formula(std::string_view text) { return FormulaParser(text).parse(); }
+Formula parse_formula(std::string_view text) {
+  return FormulaParser(text).parse();
+}
 
 }  // namespace millrace::stages

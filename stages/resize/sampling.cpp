@@ -8,9 +8,13 @@
 namespace millrace::stages {
 namespace {
 
-double box_shape(double x) { return x > -0.5 && x <= 0.5 ? 1 : 0; }
+double box_shape(double x) {
+  return x > -0.5 && x <= 0.5 ? 1 : 0;
+}
 
-double linear_shape(double x) { return std::max(0.0, 1 - std::abs(x)); }
+double linear_shape(double x) {
+  return std::max(0.0, 1 - std::abs(x));
+}
 
 /// Catmull-Rom.
 double cubic_shape(double x) {
@@ -25,7 +29,9 @@ double sinc(double x) {
   return x == 0 ? 1 : std::sin(std::numbers::pi * x) / (std::numbers::pi * x);
 }
 
-double lanczos3_shape(double x) { return std::abs(x) < 3 ? sinc(x) * sinc(x / 3) : 0; }
+double lanczos3_shape(double x) {
+  return std::abs(x) < 3 ? sinc(x) * sinc(x / 3) : 0;
+}
 
 struct Filter {
   std::string_view name;

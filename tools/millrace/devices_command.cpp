@@ -29,11 +29,14 @@ Json device_json(const device::Info& info, bool is_default) {
 }
 
 void print_device(const device::Info& info, bool is_default) {
-  fmt::print("{}: {} ({}{})\n", info.index, info.name, info.type, is_default ? ", the default" : "");
+  fmt::print("{}: {} ({}{})\n", info.index, info.name, info.type,
+             is_default ? ", the default" : "");
   fmt::print("  platform   {}, driver {}\n", info.platform, info.driver);
   fmt::print("  memory     {}{}, at most {} in one buffer\n", format_bytes(info.memory_bytes),
-             info.unified_memory ? " shared with the host" : "", format_bytes(info.max_alloc_bytes));
-  fmt::print("  on chip    {} local, {} constant\n", format_bytes(info.local_bytes), format_bytes(info.constant_bytes));
+             info.unified_memory ? " shared with the host" : "",
+             format_bytes(info.max_alloc_bytes));
+  fmt::print("  on chip    {} local, {} constant\n", format_bytes(info.local_bytes),
+             format_bytes(info.constant_bytes));
   fmt::print("  compute    {} units, work-groups of up to {}, {}float64\n", info.compute_units,
              info.max_work_group, info.has_float64 ? "" : "no ");
 }

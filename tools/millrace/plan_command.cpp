@@ -40,7 +40,9 @@ Json kernel_json(const plan::Pass& pass, const plan::Kernel& kernel) {
 
 Json pass_json(const plan::PlannedPass& planned, const run::Preparation& prepared) {
   const auto& [pass, program, schedule] = planned;
-  Json json{{"size", size_json(pass.size())}, {"reads", Json::array()}, {"writes", Json::array()},
+  Json json{{"size", size_json(pass.size())},
+            {"reads", Json::array()},
+            {"writes", Json::array()},
             {"kernels", Json::array()}};
   for (const auto& [id, staffing] : schedule.stores) {
     json[pass.writes_to(id) ? "writes" : "reads"].push_back(prepared.plan.stores[id].name);
@@ -48,7 +50,8 @@ Json pass_json(const plan::PlannedPass& planned, const run::Preparation& prepare
   for (const plan::Kernel& kernel : program.kernels) {
     json["kernels"].push_back(kernel_json(pass, kernel));
   }
-  for (const plan::Ceiling& ceiling : plan::ceilings(planned, prepared.plan.stores, prepared.budgets.limits)) {
+  for (const plan::Ceiling& ceiling :
+       plan::ceilings(planned, prepared.plan.stores, prepared.budgets.limits)) {
     json["ceilings"].push_back({{"limit", ceiling.limit}, {"chunk", size_json(ceiling.chunk)}});
   }
   const Json lowest = json["ceilings"].front();
@@ -106,7 +109,8 @@ void print_pass(const Json& pass) {
   print_ceilings(pass);
   fmt::print("  It will use:\n");
   fmt::print("    chunk          {}\n", size_text(pass["chunk"]));
-  fmt::print("    chunks         {}, with {} under way at once\n", pass["chunks"].get<std::int64_t>(), pass["slots"].get<int>());
+  fmt::print("    chunks         {}, with {} under way at once\n",
+             pass["chunks"].get<std::int64_t>(), pass["slots"].get<int>());
   fmt::print("    device memory  {}, of which the largest buffer is {}\n",
              format_bytes(pass["device_bytes"]), format_bytes(pass["largest_buffer_bytes"]));
   fmt::print("    host memory    {}\n", format_bytes(pass["host_bytes"]));
@@ -114,7 +118,8 @@ void print_pass(const Json& pass) {
 
 void print_plan(const Json& json) {
   const Json& limits = json["limits"];
-  fmt::print("device   {}, in {}\n", json["device"]["name"].get<std::string>(), json["precision"].get<std::string>());
+  fmt::print("device   {}, in {}\n", json["device"]["name"].get<std::string>(),
+             json["precision"].get<std::string>());
   fmt::print("limits   device_memory {}, max_alloc {}, host_memory {}, max_launch_ms {}\n",
              format_bytes(limits["device_memory"]), format_bytes(limits["max_alloc"]),
              format_bytes(limits["host_memory"]), limits["max_launch_ms"].dump());
