@@ -128,7 +128,7 @@ def test_bands(millrace):
 @pytest.mark.parametrize(
     ("formula", "words"),
     [
-        ("v +", ["v +"]),
+        ("v +", ["column 4", "its end"]),
         ("(v + 1", [")"]),
         ("v 2", ["2"]),
         ("backgruond + 1", ["backgruond", "input"]),

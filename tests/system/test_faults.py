@@ -162,7 +162,7 @@ def test_sixteen_bits_are_not_cut_to_eight(millrace):
     millrace.write(Picture(ramp[..., np.newaxis]))
     millrace.run("-i", "in.tif", "-o", "out.png")
     assert np.array_equal(PIL.Image.open(millrace.folder / "out.png"), ramp)
-    millrace.refuse(["-i", "in.tif", "-o", "out.jpg"], WRONG_JOB, "rescale")
+    millrace.refuse(["-i", "in.tif", "-o", "out.jpg"], WRONG_JOB, "uint16", "scale")
 
 
 @pytest.mark.parametrize(("sample_type", "nodata"), [("int16", -32767), ("float32", np.nan)])
