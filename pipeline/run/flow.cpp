@@ -16,11 +16,8 @@ namespace {
 
 namespace flow = tbb::flow;
 
-/// The short steps that keep the device fed come before the long ones.
-constexpr flow::node_priority_t feeding_priority = 1;
-constexpr flow::node_priority_t dispatching_priority = 2;
-
-/// Every task starts at the dispatcher, and its outcome goes back there.
+/// Every task starts at the dispatcher, and its outcome goes back there. No node has a priority,
+/// since those have a race in oneTBB 2021.8.
 class Flow {
  public:
   explicit Flow(const PassSetting& setting) : setting_(setting), dispatcher_(setting) {
@@ -44,7 +41,7 @@ class Flow {
 
   /// An exception must not reach the graph, which would drop the outcomes of other tasks.
   template <typename Step>
-  HostNode<Step> host_node(flow::node_priority_t priority) {
+  HostNode<Step> host_node() {
     const auto body = [this](Step step) -> Outcome {
       try {
         perform(step);
@@ -53,7 +50,7 @@ class Flow {
         return {.failure = std::current_exception()};
       }
     };
-    return {graph_, flow::unlimited, body, priority};
+    return {graph_, flow::unlimited, body};
   }
 
   static void perform(Decode& decode) {
@@ -112,16 +109,14 @@ class Flow {
   Dispatcher dispatcher_;
   flow::graph graph_;
   flow::function_node<Outcome> dispatch_{graph_, flow::serial,
-                                         [this](const Outcome& outcome) { dispatch(outcome); },
-                                         dispatching_priority};
-  HostNode<Decode> decode_ = host_node<Decode>(flow::no_priority);
-  HostNode<Gather> gather_ = host_node<Gather>(feeding_priority);
+                                         [this](const Outcome& outcome) { dispatch(outcome); }};
+  HostNode<Decode> decode_ = host_node<Decode>();
+  HostNode<Gather> gather_ = host_node<Gather>();
   DeviceNode compute_{
       graph_, flow::serial,
-      [this](const Compute& step, DeviceNode::gateway_type& gateway) { submit(step, gateway); },
-      feeding_priority};
-  HostNode<Scatter> scatter_ = host_node<Scatter>(feeding_priority);
-  HostNode<Encode> encode_ = host_node<Encode>(flow::no_priority);
+      [this](const Compute& step, DeviceNode::gateway_type& gateway) { submit(step, gateway); }};
+  HostNode<Scatter> scatter_ = host_node<Scatter>();
+  HostNode<Encode> encode_ = host_node<Encode>();
 };
 
 }  // namespace

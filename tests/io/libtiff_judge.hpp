@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "pictures.hpp"
+#include "tests/support/pictures.hpp"
 
 namespace millrace::test {
 

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "pictures.hpp"
+#include "tests/support/pictures.hpp"
 
 namespace millrace::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "pictures.hpp"
+#include "tests/support/pictures.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace millrace::test {

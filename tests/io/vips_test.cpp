@@ -5,7 +5,7 @@
 
 #include "io/vips/library.hpp"
 #include "io/vips/row_channel.hpp"
-#include "pictures.hpp"
+#include "tests/support/pictures.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace millrace::test {

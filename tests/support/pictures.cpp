@@ -1,4 +1,4 @@
-#include "pictures.hpp"
+#include "tests/support/pictures.hpp"
 
 #include <catch2/catch.hpp>
 #include <csignal>

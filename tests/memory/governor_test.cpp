@@ -1,0 +1,67 @@
+#include "memory/governor.hpp"
+
+#include <catch2/catch.hpp>
+#include <future>
+#include <optional>
+
+#include "memory/host_buffer.hpp"
+#include "millrace/error.hpp"
+
+namespace millrace::memory {
+
+TEST_CASE("the ledger follows leases as they move and end") {
+  Ledger ledger;
+  {
+    Lease first = ledger.lease(Pool::device, 60, "slots", 100);
+    const Lease moved = std::move(first);
+    ledger.lease(Pool::device, 40, "scratch", 100).reset();
+    const Lease host = ledger.lease(Pool::host, 7, "readers", 100);
+    CHECK(ledger.live() == Bytes{60, 7});
+  }
+  CHECK(ledger.live() == Bytes{});
+  CHECK(ledger.peak() == Bytes{100, 7});
+  CHECK(ledger.largest() == Bytes{60, 7});
+}
+
+TEST_CASE("a lease past its grant is refused, and the error names who holds the rest") {
+  Governor governor;
+  Ledger ledger;
+  const Grant grant(governor, {0, 100}, {0, 1000}, ledger, {});
+  const HostBuffer<double> tables(grant, 64, "tables");
+  CHECK(tables.values().size() == 8);
+  CHECK_THROWS_WITH(grant.lease(Pool::host, 37, "readers"), Catch::Contains("tables holds 64"));
+  CHECK(ledger.peak().host == 64);
+}
+
+TEST_CASE("a grant that does not fit beside another waits until that ends") {
+  Governor governor;
+  Ledger ledger;
+  constexpr Bytes capacity{100, 100};
+  std::optional<Grant> first(std::in_place, governor, Bytes{70, 10}, capacity, ledger,
+                             std::stop_token());
+  {
+    const Grant beside(governor, {30, 10}, capacity, ledger, {});
+    CHECK(governor.granted() == Bytes{100, 20});
+  }
+
+  std::stop_source stop;
+  std::future<Bytes> granted_with_second = std::async(std::launch::async, [&] {
+    const Grant second(governor, {31, 10}, capacity, ledger, stop.get_token());
+    return governor.granted();
+  });
+  REQUIRE(granted_with_second.wait_for(std::chrono::milliseconds(50)) ==
+          std::future_status::timeout);
+
+  SECTION("then it is served") {
+    first.reset();
+    CHECK(granted_with_second.get() == Bytes{31, 10});
+    CHECK(governor.granted() == Bytes{});
+  }
+  SECTION("or it is cancelled") {
+    stop.request_stop();
+    CHECK_THROWS_AS(granted_with_second.get(), Error);
+    CHECK(governor.granted() == Bytes{70, 10});
+  }
+}
+
+}  // namespace millrace::memory

@@ -1,0 +1,120 @@
+#include "plan/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <catch2/catch.hpp>
+#include <set>
+
+#include "core/units.hpp"
+#include "job/request.hpp"
+#include "plan/ceilings.hpp"
+#include "plan/describe.hpp"
+#include "plan/regions.hpp"
+#include "plan/shortfall.hpp"
+#include "stages/builtin.hpp"
+#include "tests/support/chance.hpp"
+
+namespace millrace::plan {
+namespace {
+
+constexpr Size large_image{16507, 21244};
+
+/// From 8-bit tiles of 512 to the same.
+Work work_for(const std::vector<std::string>& stages, Size size = large_image, int bands = 3) {
+  static const stage::Registry registry = stages::builtin_stages();
+  const job::Request request{.inputs = {{"", "in.tif"}}, .stages = stages, .output = "out.tif"};
+  const ImageInfo input{.size = size, .bands = bands};
+  const Description description = describe(job::check(request, registry), {input});
+  const auto store_of = [](const ImageInfo& info) {
+    return Store{"file", {{info.size, {512, 512}}}, info.bands, info.type};
+  };
+  return {{store_of(input), store_of(description.outputs.front())},
+          passes_by_size(description.graph, description.writes)};
+}
+
+Limits card_with(std::int64_t device_bytes, std::int64_t host_bytes) {
+  return {.device_bytes = device_bytes,
+          .max_alloc_bytes = device_bytes,
+          .host_bytes = host_bytes,
+          .threads = 16,
+          .speed = {.operations_per_s = 1e12, .launch_s = 1e-5, .parallel_px = 50'000}};
+}
+
+void check_within(const Plan& plan, const Limits& limits) {
+  for (const PlannedPass& planned : plan.passes) {
+    CHECK(planned.schedule.device_bytes <= limits.device_bytes);
+    CHECK(planned.schedule.host_bytes <= limits.host_bytes);
+    CHECK(planned.schedule.buffers.largest_bytes() <= limits.max_alloc_bytes);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("regions are asked backwards through halos and crops") {
+  const Pass pass = work_for({"median: 2", "crop: 100", "gaussian_blur: 1"}).passes.front();
+  CHECK(ask_backwards(pass, {500, 600, 10, 20}).stores.at(0) == Rect{595, 695, 20, 30});
+  // The blur's edge is the crop's, so only the median looks past it.
+  CHECK(ask_backwards(pass, {0, 0, 10, 20}).stores.at(0) == Rect{98, 98, 17, 27});
+}
+
+TEST_CASE("point stages, unpacking and packing are one kernel with no scratch") {
+  const Program program = fuse(work_for({"gamma: 2", "linearize", "expr: v + 1"}).passes.front());
+  CHECK(program.kernels.size() == 1);
+  CHECK(program.scratch_count == 0);
+}
+
+TEST_CASE("twenty stages need no more buffers than three") {
+  const auto buffers_for = [](std::size_t stages) {
+    return fuse(work_for({stages, "unsharp: 1"}).passes.front()).scratch_count;
+  };
+  CHECK(buffers_for(20) == buffers_for(3));
+}
+
+TEST_CASE("a ceiling is the largest square that one allocation holds") {
+  Limits limits = card_with(4 * gib, 4 * gib);
+  limits.max_alloc_bytes = 268'222'464;
+  const Plan plan = make_plan(work_for({"linearize"}, large_image, 4), limits);
+  const Ceiling lowest = ceilings(plan.passes.front(), plan.stores, limits).front();
+  CHECK(lowest.limit == "max_alloc");
+  CHECK(lowest.chunk == Size{4094, 4094});
+  CHECK(plan.passes.front().schedule.walk.chunks.block.area() < lowest.chunk.area() / 4);
+}
+
+TEST_CASE("a blur too wide for the budget goes through a spool, and an ordinary one does not") {
+  const Limits limits = card_with(32 * mib, 256 * mib);
+  CHECK(make_plan(work_for({"gaussian_blur: 3"}), limits).passes.size() == 1);
+  const Plan plan = make_plan(work_for({"gaussian_blur: 1000"}), limits);
+  CHECK(plan.passes.size() == 2);
+  CHECK(plan.stores.back().is_spool);
+  check_within(plan, limits);
+}
+
+TEST_CASE("a walk visits each chunk once") {
+  const Walk walk{{{1000, 70}, {93, 32}}, GENERATE(1, 4, 11)};
+  std::set<std::pair<std::int64_t, std::int64_t>> corners;
+  std::int64_t area = 0;
+  for (std::int64_t step = 0; step < walk.chunks.count(); ++step) {
+    const Rect chunk = walk.visit(step).chunk;
+    corners.emplace(chunk.x, chunk.y);
+    area += chunk.area();
+  }
+  CHECK(corners.size() == 11 * 3);
+  CHECK(area == 1000 * 70);
+}
+
+TEST_CASE("any work fits its limits, or the limits that are suggested for it") {
+  const int case_number = GENERATE(range(0, 24));
+  test::Chance chance(case_number);
+  const Size size{chance.magnitude(1, 50'000), chance.magnitude(1, 50'000)};
+  const std::vector<std::string> stages = chance.chain(size, chance.between(0, 4));
+  INFO(fmt::format("case {}: {}", case_number, fmt::join(stages, "; ")));
+  const Work work = work_for(stages, size);
+
+  Limits limits = card_with(chance.magnitude(64 * kib, gib), chance.magnitude(mib, gib));
+  if (!try_plan(work, limits)) {
+    limits = sufficient_limits(work, limits).value();
+  }
+  check_within(make_plan(work, limits), limits);
+}
+
+}  // namespace millrace::plan

@@ -1,0 +1,51 @@
+#include <catch2/catch.hpp>
+#include <map>
+
+#include "driver.hpp"
+#include "stages/builtin.hpp"
+#include "workbench.hpp"
+
+namespace millrace::test {
+namespace {
+
+/// A new stage adds a line here.
+const std::map<std::string, std::string>& example_parameters() {
+  static const std::map<std::string, std::string> examples{
+      {"convolve", "{mask: [[1, 0, -2, 4, 1]], edge: zero}"},
+      {"crop", "{x: 3, y: 5, width: 77, height: 41}"},
+      {"expr", "v * x - y"},
+      {"gamma", "2.2"},
+      {"gaussian_blur", "{sigma: 4, edge: mirror}"},
+      {"linearize", "{}"},
+      {"mandelbrot", "{width: 93, height: 50}"},
+      {"median", "2"},
+      {"resize", "0.7"},
+      {"unsharp", "1.5"},
+  };
+  return examples;
+}
+
+}  // namespace
+
+// Poison shows a kernel that reads beyond the region that its stage declared.
+TEST_CASE("every stage gives the whole image's pixels in awkward chunks of poisoned memory") {
+  ImageInfo info = image_of({93, 50});
+  info.nodata = 200;
+  Workbench bench(Picture::noise(info));
+  const stage::Registry registry = stages::builtin_stages();
+  for (const stage::Definition& definition : registry.all()) {
+    CAPTURE(definition.name);
+    REQUIRE(example_parameters().contains(definition.name));
+    Job job = bench.job({definition.name + ": " + example_parameters().at(definition.name)});
+    const Picture whole = bench.in_one_chunk(job);
+    for (const char* chunk : {"7x5", "93x1", "1x50", "17x33"}) {
+      CAPTURE(chunk);
+      const Driver driver({.poison = true});
+      const Report report = bench.engine.run(job.resource("chunk", chunk));
+      CHECK(bench.take_output(report).same_pixels(whole));
+      CHECK(report.items.front().chunks > 1);
+    }
+  }
+}
+
+}  // namespace millrace::test

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <catch2/catch.hpp>
+#include <string>
+#include <vector>
+
+#include "millrace/millrace.hpp"
+#include "tests/support/pictures.hpp"
+#include "tests/support/scratch_folder.hpp"
+
+namespace millrace::test {
+
+/// One input, and an engine that keeps its kernels from run to run.
+struct Workbench {
+  explicit Workbench(const Picture& picture, const OutputFormat& format = {.tile_px = 32}) {
+    write_picture(folder / "in.tif", picture, format);
+  }
+
+  /// Its output is float32, so that no rounding hides a difference.
+  Job job(const std::vector<std::string>& stages) const {
+    Job made;
+    made.input(folder / "in.tif").output(folder / "out.tif");
+    made.output_option("type", "float32").output_option("tile", "16");
+    made.output_option("compression", "none").output_option("sync", "false");
+    for (const std::string& stage : stages) {
+      made.stage(stage);
+    }
+    return made;
+  }
+
+  /// For a run that must succeed. It takes the output away, so that the next run must write one.
+  Picture take_output(const Report& report) const {
+    if (report.error) {
+      FAIL(report.error->what());
+    }
+    Picture picture = read_picture(folder / "out.tif");
+    std::filesystem::remove(folder / "out.tif");
+    return picture;
+  }
+
+  Picture in_one_chunk(Job job) {
+    const Report report = engine.run(job.resource("chunk", "100000x100000"));
+    Picture picture = take_output(report);
+    REQUIRE(report.items.front().chunks == 1);
+    return picture;
+  }
+
+  ScratchFolder folder;
+  Engine engine;
+};
+
+}  // namespace millrace::test
