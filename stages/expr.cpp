@@ -149,7 +149,7 @@ class FormulaWriter {
     const Size size = image.info.size;
     if (!images_.empty() && images_.front()->info.size != size) {
       const Size first = images_.front()->info.size;
-      fail(ErrorKind::job, "\"{}\" is {}x{}, but \"{}\" is {}x{}; resize or crop one of them",
+      fail(ErrorKind::job, R"("{}" is {}x{}, but "{}" is {}x{}; resize or crop one of them)",
            first_name_, first.width, first.height, name, size.width, size.height);
     }
     if (image.info.scaled) {

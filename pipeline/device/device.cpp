@@ -36,7 +36,10 @@ cl::Program build_program(const Context& context, const std::string& source) {
 struct Device::State {
   using Kept = std::pair<std::string, cl::Program>;
 
-  Context context;
+  explicit State(const Info& info)
+      : context{info, all_devices().at(info.index), cl::Context(all_devices().at(info.index))} {}
+
+  const Context context;
   std::mutex mutex;
   std::list<Kept> programs;  ///< By source, the most recently used first.
 
@@ -53,12 +56,8 @@ struct Device::State {
   }
 };
 
-Device::Device(const Info& info) : state_(std::make_unique<State>()) {
-  in_words([&] {
-    const cl::Device device = all_devices().at(info.index);
-    state_->context = {info, device, cl::Context(device)};
-  });
-}
+Device::Device(const Info& info)
+    : state_(in_words([&] { return std::make_unique<State>(info); })) {}
 
 Device::~Device() = default;
 

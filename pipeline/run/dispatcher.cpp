@@ -1,7 +1,7 @@
 #include "run/dispatcher.hpp"
 
 #include <algorithm>
-#include <functional>
+#include <ranges>
 #include <utility>
 
 #include "core/error.hpp"
@@ -156,7 +156,7 @@ bool Dispatcher::seat_next_chunk() {
   Chunk& chunk = waiting_.front();
   for (const auto& [id, blocks] : chunk.blocks) {
     // The last block is the likeliest not to be decoded.
-    if (!std::all_of(blocks.rbegin(), blocks.rend(), std::mem_fn(&Block::is_decoded))) {
+    if (!std::ranges::all_of(std::views::reverse(blocks), &Block::is_decoded)) {
       return false;
     }
   }

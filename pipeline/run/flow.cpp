@@ -44,7 +44,7 @@ class Flow {
   HostNode<Step> host_node() {
     const auto body = [this](Step step) -> Outcome {
       try {
-        perform(step);
+        this->perform(step);
         return {step};
       } catch (...) {
         return {.failure = std::current_exception()};

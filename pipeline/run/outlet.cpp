@@ -23,19 +23,21 @@ bool Outlet::is_written(const Rect& chunk) const {
 }
 
 bool Outlet::reserve(const Rect& chunk) {
-  for (const std::int64_t index : store_.layout.grid.touching(chunk)) {
+  const Grid& grid = store_.layout.grid;
+  return std::ranges::all_of(grid.touching(chunk), [&](std::int64_t index) {
+    return open_.done[index] || chunk.contains(grid.rect(index)) || assemblies_.contains(index) ||
+           begin_assembly(index);
+  });
+}
+
+bool Outlet::begin_assembly(std::int64_t index) {
+  memory::HostBuffer<>* buffer = buffers_.take();
+  if (buffer != nullptr) {
     const Rect rect = store_.layout.grid.rect(index);
-    if (open_.done[index] || chunk.contains(rect) || assemblies_.contains(index)) {
-      continue;
-    }
-    memory::HostBuffer<>* buffer = buffers_.take();
-    if (buffer == nullptr) {
-      return false;
-    }
     assemblies_[index] = {
         buffer, PixelView::tight(buffer->values().data(), rect, store_.pixel_bytes()), rect.area()};
   }
-  return true;
+  return buffer != nullptr;
 }
 
 std::int64_t Outlet::accept(const Rect& chunk, std::byte* samples, Slot& lender,

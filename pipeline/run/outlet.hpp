@@ -67,6 +67,9 @@ class Outlet {
     std::int64_t missing_px = 0;
   };
 
+  /// False if no buffer is free.
+  bool begin_assembly(std::int64_t index);
+
   plan::StoreId id_;
   const plan::Store& store_;
   OpenStore& open_;
