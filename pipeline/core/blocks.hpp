@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 #include "core/geometry.hpp"
@@ -32,6 +33,8 @@ struct BlockLayout {
   bool sequential = false;
   /// The most memory that one reader or writer holds, its codec's included.
   std::int64_t worker_bytes = 0;
+  /// More readers or writers than this would only wait for each other.
+  std::int64_t useful_workers = std::numeric_limits<std::int64_t>::max();
 };
 
 }  // namespace millrace

@@ -12,6 +12,10 @@ namespace millrace::io {
 /// Threads can share it.
 class RawBlocks {
  public:
+  /// Linux lets one thread at a time write to a file, and those that wait for it slow it down.
+  /// The second is there to take over at once.
+  static constexpr int useful_writers = 2;
+
   /// `file` must outlive this object.
   RawBlocks(const File& file, std::int64_t first_offset, const Grid& grid, std::int64_t pixel_bytes)
       : file_(file), first_offset_(first_offset), grid_(grid), pixel_bytes_(pixel_bytes) {}

@@ -17,7 +17,7 @@ constexpr double spool_bytes_per_s = 1e9;
 
 /// Bands narrow until they carry no more than this from row to row, so that a wider image takes
 /// no more memory, but not so far that much is decoded twice.
-constexpr std::int64_t wanted_carry_bytes = 64 * mib;
+constexpr std::int64_t wanted_carry_bytes = 16 * mib;
 constexpr double tolerated_decoding = 1.08;
 
 double ratio(std::int64_t part, std::int64_t whole) {
@@ -192,7 +192,8 @@ void Footprint::staff(Schedule& schedule, const Survey& chunk, const Survey& ban
   for (const auto& [id, use] : chunk.stores) {
     const Store& store = stores_[id];
     const std::int64_t all_blocks = whole_.stores.at(id).span.area();
-    const std::int64_t most_workers = store.layout.sequential ? 1 : all_blocks;
+    const std::int64_t most_workers =
+        store.layout.sequential ? 1 : std::min(all_blocks, store.layout.useful_workers);
     Staffing& staffing = schedule.stores[id];
     staffing.workers = static_cast<int>(std::clamp<std::int64_t>(workers, 1, most_workers));
     staffing.blocks = 0;

@@ -161,8 +161,10 @@ class TiffSink final : public Sink {
 BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
                         const OutputFormat& format) {
   const FilePlan plan = plan_file(path, info, format);
-  return {.grid = plan.grid,
-          .worker_bytes = plan.encoding ? CompressingWriter::memory_bytes(plan) : 0};
+  if (plan.encoding == nullptr) {
+    return {.grid = plan.grid, .useful_workers = RawBlocks::useful_writers};
+  }
+  return {.grid = plan.grid, .worker_bytes = CompressingWriter::memory_bytes(plan)};
 }
 
 std::unique_ptr<Sink> create_sink(const std::filesystem::path& path, const ImageInfo& info,
