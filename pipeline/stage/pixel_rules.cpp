@@ -51,7 +51,8 @@ NodeId add_average(Context& context, const Image& image, Edge edge, const Averag
 
 std::vector<Argument> tone_arguments(const ImageInfo& info) {
   const bool associated = info.alpha && info.alpha->associated;
-  return {info.bands, info.alpha ? info.alpha->band : -1, static_cast<int>(associated), info.white};
+  const int alpha_band = info.alpha ? info.alpha->band : -1;
+  return {info.bands, alpha_band, static_cast<int>(associated), info.white};
 }
 
 }  // namespace millrace::stage
