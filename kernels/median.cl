@@ -22,11 +22,11 @@ INLINE vreal median_of_nine(__global const real* corner, int pitch) {
   return middle_of_three(low, middle_of_three(middles[0], middles[1], middles[2]), high);
 }
 
-// 1 in the lanes where `holds` is true, and 0 in the others.
+// A tally counts downwards, since true is -1 in a vector and Oclgrind 21.10 negates that to 255.
 #if LANES == 1
-#define count_of(holds) (holds)
+#define tally_of(holds) (-(holds))
 #else
-#define count_of(holds) (-(holds))
+#define tally_of(holds) (holds)
 #endif
 
 // For whole numbers from `lowest`, with no nodata: one count of the square settles each bit.
@@ -38,17 +38,17 @@ INLINE vreal median_by_bits(__global const real* corner, int pitch, int side, in
     vmask below = 0;
     for (int row = 0; row < side; row++) {
       for (int column = 0; column < side; column++) {
-        below += count_of(load_lanes(corner + row * pitch + column) < trial);
+        below += tally_of(load_lanes(corner + row * pitch + column) < trial);
       }
     }
-    median = below <= side * side / 2 ? trial : median;
+    median = -below <= side * side / 2 ? trial : median;
   }
   return median;
 }
 
 // The valid samples of a square, parted at a pivot.
 typedef struct {
-  vmask count_up_to;
+  vmask tally_up_to;
   vreal greatest_up_to;
   vreal least_above;
 } Parting;
@@ -58,7 +58,7 @@ INLINE Parting part_square(__global const real* corner, int pitch, int side, vre
   for (int row = 0; row < side; row++) {
     for (int column = 0; column < side; column++) {
       const vreal sample = load_lanes(corner + row * pitch + column);
-      parting.count_up_to += count_of(sample <= pivot);
+      parting.tally_up_to += tally_of(sample <= pivot);
       parting.greatest_up_to =
           greater(sample <= pivot ? sample : (vreal)-INFINITY, parting.greatest_up_to);
       parting.least_above = lesser(sample > pivot ? sample : (vreal)INFINITY, parting.least_above);
@@ -70,13 +70,13 @@ INLINE Parting part_square(__global const real* corner, int pitch, int side, vre
 // For any samples: halves a range whose ends are samples, so each round drops at least one. An
 // even count of valid samples gives the mean of the middle two.
 INLINE vreal median_by_halving(__global const real* corner, int pitch, int side) {
-  vmask count = 0;
+  vmask tally = 0;
   vreal low = INFINITY;
   vreal high = -INFINITY;
   for (int row = 0; row < side; row++) {
     for (int column = 0; column < side; column++) {
       const vreal sample = load_lanes(corner + row * pitch + column);
-      count += count_of(sample == sample);
+      tally += tally_of(sample == sample);
       low = lesser(sample, low);
       high = greater(sample, high);
     }
@@ -88,7 +88,7 @@ INLINE vreal median_by_halving(__global const real* corner, int pitch, int side)
     const vreal halfway = low / 2 + high / 2;
     const vreal pivot = halfway >= low && halfway < high ? halfway : low;
     const Parting parting = part_square(corner, pitch, side, pivot);
-    const vmask excess = 2 * parting.count_up_to - count;
+    const vmask excess = tally - 2 * parting.tally_up_to;
     const vreal next_low = excess < 0 ? parting.least_above : low;
     const vreal next_high = excess > 0 ? parting.greatest_up_to : high;
     low = open ? (excess == 0 ? parting.greatest_up_to : next_low) : low;
@@ -98,14 +98,14 @@ INLINE vreal median_by_halving(__global const real* corner, int pitch, int side)
   return low == high ? low : low / 2 + high / 2;
 }
 
+// Also true where both infinities meet, which only costs time.
 INLINE int nine_have_nodata(__global const real* corner, int pitch) {
-  vmask missing = 0;
+  vreal sum = 0;
 #pragma unroll
   for (int index = 0; index < 9; index++) {
-    const vreal sample = load_lanes(corner + index / 3 * pitch + index % 3);
-    missing |= is_missing(sample);
+    sum += load_lanes(corner + index / 3 * pitch + index % 3);
   }
-  return any_lane(missing);
+  return any_lane(is_missing(sum));
 }
 
 // `bits` is 0 unless median_by_bits applies.
