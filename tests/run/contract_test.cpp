@@ -1,4 +1,9 @@
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <catch2/catch.hpp>
+#include <cmath>
+#include <cstring>
 #include <map>
 
 #include "driver.hpp"
@@ -25,6 +30,16 @@ const std::map<std::string, std::string>& example_parameters() {
   return examples;
 }
 
+std::vector<float> samples_of(const Picture& picture) {
+  std::vector<float> samples(picture.bytes.size() / sizeof(float));
+  std::memcpy(samples.data(), picture.bytes.data(), picture.bytes.size());
+  return samples;
+}
+
+bool nearly_equal(float one, float other) {
+  return std::isnan(one) ? std::isnan(other) : std::abs(one - other) <= 0.01F;
+}
+
 }  // namespace
 
 // Poison shows a kernel that reads beyond the region that its stage declared.
@@ -45,6 +60,22 @@ TEST_CASE("every stage gives the whole image's pixels in awkward chunks of poiso
       CHECK(bench.take_output(report).same_pixels(whole));
       CHECK(report.items.front().chunks > 1);
     }
+  }
+}
+
+// The system tests compare the CPU's form of each kernel with the reference.
+TEST_CASE("every stage gives the same values in the form that a GPU gets") {
+  ImageInfo info = image_of({93, 50});
+  info.nodata = GENERATE(std::optional<double>(), std::optional<double>(200));
+  Workbench bench(Picture::noise(info));
+  for (const auto& [name, parameters] : example_parameters()) {
+    CAPTURE(name, info.nodata.has_value());
+    const Job job = bench.job({fmt::format("{}: {}", name, parameters)});
+    const auto samples = [&](bool as_gpu) {
+      const Driver driver({.as_gpu = as_gpu});
+      return samples_of(bench.in_one_chunk(job));
+    };
+    CHECK(std::ranges::equal(samples(true), samples(false), nearly_equal));
   }
 }
 
