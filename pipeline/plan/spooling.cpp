@@ -63,7 +63,8 @@ NodeId detour(Graph& graph, NodeId node, const Rect& needed, SampleType real,
   read.store =
       add_spool(stores, graph[part], read.type, from_wide ? &stores[moved->store] : nullptr);
   passes.push_back(extract_pass(graph, {{part, read.store, packing}}));
-  return add_shift(graph, add_read(graph, part, read), graph[node].size, {-needed.x, -needed.y});
+  const NodeId spooled = add_read(graph, part, read);
+  return add_shift(graph, spooled, graph[node].size, {-needed.x, -needed.y});
 }
 
 std::vector<Pass> spool_nodes(const Pass& pass, const std::vector<bool>& spooled,
