@@ -13,8 +13,9 @@ function(millrace_configure target)
     -Wno-missing-field-initializers -ffile-prefix-map=${millrace_SOURCE_DIR}/=
     $<$<BOOL:${MILLRACE_WERROR}>:-Werror>)
   if(MILLRACE_SANITIZE)
-    target_compile_options(${target} PRIVATE
-      -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    # oneTBB 2021.8's flow graph casts each task after destroying it, which the vptr check reports.
+    target_compile_options(${target} PRIVATE -fsanitize=address,undefined -fno-sanitize=vptr
+      -fno-sanitize-recover=all -fno-omit-frame-pointer)
     target_link_options(${target} PRIVATE -fsanitize=address,undefined)
   endif()
 endfunction()
