@@ -16,7 +16,7 @@ Size group_size(const Context& context, const cl::Kernel& kernel) {
   const std::size_t kernel_items =
       kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context.device);
   const auto items = std::min<std::size_t>(256, kernel_items);
-  const auto width = std::min<std::size_t>({64, sides[0], kernel_items});
+  const auto width = std::min({std::size_t{64}, sides[0], items});
   return {static_cast<std::int64_t>(width),
           static_cast<std::int64_t>(std::min(items / width, sides[1]))};
 }

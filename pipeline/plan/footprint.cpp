@@ -159,8 +159,8 @@ std::vector<std::int64_t> Footprint::band_widths(Size chunk) const {
   const std::int64_t steps = reads_from_the_top ? 1 : divide_up(image().width, step);
 
   std::vector<std::int64_t> widths{image().width};
-  for (std::int64_t count = 2; count < 2 * steps; count += divide_up(count, 4)) {
-    const std::int64_t width = divide_up(steps, count) * step;
+  for (std::int64_t bands = 2; bands < 2 * steps; bands += divide_up(bands, 4)) {
+    const std::int64_t width = divide_up(steps, bands) * step;
     if (width < widths.back()) {
       widths.push_back(width);
     }
