@@ -9,6 +9,8 @@
 #include <climits>
 #include <system_error>
 
+#include "core/units.hpp"
+
 namespace millrace::io {
 namespace {
 
@@ -107,6 +109,17 @@ void File::write_pieces(std::int64_t offset, std::span<iovec> pieces) const {
 void File::resize(std::int64_t size_bytes) const {
   if (TEMP_FAILURE_RETRY(ftruncate(descriptor_, size_bytes)) != 0) {
     fail_to("write");
+  }
+}
+
+void File::reserve(std::int64_t size_bytes) const {
+  // A signal undoes a whole call, so under a timer a long one would never end.
+  constexpr std::int64_t step_bytes = 4 * mib;
+  for (std::int64_t offset = 0; offset < size_bytes; offset += step_bytes) {
+    const std::int64_t bytes = std::min(step_bytes, size_bytes - offset);
+    if (TEMP_FAILURE_RETRY(fallocate(descriptor_, 0, offset, bytes)) != 0) {
+      fail_to("write");
+    }
   }
 }
 

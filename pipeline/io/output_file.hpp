@@ -15,6 +15,7 @@ class OutputFile {
   OutputFile(const std::filesystem::path& path, bool sync);
 
   const File& file() const { return temporary_.file(); }
+  std::filesystem::path folder() const { return target_.parent_path(); }
 
   /// Call it after the last write. It reports the failures that a file system holds back.
   void finish();

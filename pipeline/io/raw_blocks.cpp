@@ -4,6 +4,8 @@
 #include <array>
 #include <climits>
 
+#include "io/mapped_write.hpp"
+
 namespace millrace::io {
 namespace {
 
@@ -42,22 +44,41 @@ class GatheredWrite {
   std::size_t count_ = 0;
 };
 
+template <typename Write>
+void write_rows(Write write, const PixelView& pixels, std::int64_t padding_bytes) {
+  if (padding_bytes == 0 && pixels.pitch_bytes == pixels.row_bytes()) {
+    write.add(pixels.data, pixels.rect.height * pixels.row_bytes());
+  } else {
+    for (std::int64_t row = 0; row < pixels.rect.height; ++row) {
+      write.add(pixels.row(row), pixels.row_bytes());
+      write.add_zeros(padding_bytes);
+    }
+  }
+  write.flush();
+}
+
 }  // namespace
+
+BlockLayout RawBlocks::layout(const Grid& grid, std::int64_t pixel_bytes, Method method) {
+  if (method == Method::mapping) {
+    return {.grid = grid,
+            .worker_bytes = std::min(grid.block.area() * pixel_bytes, MappedWrite::window_bytes),
+            .useful_workers = 8};
+  }
+  // Linux lets one thread at a time write to a file, and those that wait for it slow it down.
+  // The second is there to take over at once.
+  return {.grid = grid, .useful_workers = 2};
+}
 
 void RawBlocks::write(std::int64_t index, const PixelView& pixels) const {
   ensure(pixels.rect == grid_.rect(index) && pixels.pixel_bytes == pixel_bytes_,
          "the pixels cover their block");
   const std::int64_t padding_bytes = grid_.block.width * pixel_bytes_ - pixels.row_bytes();
-  GatheredWrite gathered(file_, offset(index));
-  if (padding_bytes == 0 && pixels.pitch_bytes == pixels.row_bytes()) {
-    gathered.add(pixels.data, pixels.rect.height * pixels.row_bytes());
+  if (method_ == Method::mapping) {
+    write_rows(MappedWrite(file_, offset(index)), pixels, padding_bytes);
   } else {
-    for (std::int64_t row = 0; row < pixels.rect.height; ++row) {
-      gathered.add(pixels.row(row), pixels.row_bytes());
-      gathered.add_zeros(padding_bytes);
-    }
+    write_rows(GatheredWrite(file_, offset(index)), pixels, padding_bytes);
   }
-  gathered.flush();
 }
 
 }  // namespace millrace::io

@@ -12,13 +12,22 @@ namespace millrace::io {
 /// Threads can share it.
 class RawBlocks {
  public:
-  /// Linux lets one thread at a time write to a file, and those that wait for it slow it down.
-  /// The second is there to take over at once.
-  static constexpr int useful_writers = 2;
+  enum class Method {
+    system_calls,
+    /// For a file that MappedWrite can take.
+    mapping,
+  };
+
+  static BlockLayout layout(const Grid& grid, std::int64_t pixel_bytes, Method method);
 
   /// `file` must outlive this object.
-  RawBlocks(const File& file, std::int64_t first_offset, const Grid& grid, std::int64_t pixel_bytes)
-      : file_(file), first_offset_(first_offset), grid_(grid), pixel_bytes_(pixel_bytes) {}
+  RawBlocks(const File& file, std::int64_t first_offset, const Grid& grid, std::int64_t pixel_bytes,
+            Method method = Method::system_calls)
+      : file_(file),
+        first_offset_(first_offset),
+        grid_(grid),
+        pixel_bytes_(pixel_bytes),
+        method_(method) {}
 
   std::int64_t offset(std::int64_t index) const {
     return first_offset_ + index * grid_.block.area() * pixel_bytes_;
@@ -33,6 +42,7 @@ class RawBlocks {
   std::int64_t first_offset_;
   Grid grid_;
   std::int64_t pixel_bytes_;
+  Method method_;
 };
 
 }  // namespace millrace::io

@@ -40,7 +40,7 @@ class Sink {
   virtual void publish() = 0;
 };
 
-/// The blocks that create_sink's Sink will take. It touches no file. Throws ErrorKind::job if the
+/// The blocks that create_sink's Sink will take. It changes no file. Throws ErrorKind::job if the
 /// extension is unknown, or its format cannot hold the image or meet `format`.
 BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
                         const OutputFormat& format);

@@ -1,5 +1,6 @@
 #include "run/engine.hpp"
 
+#include <future>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -65,8 +66,8 @@ Report Engine::run(const job::Job& job, const Observer& observer) {
   try {
     Preparation prepared = prepare(job, state_->options);
     announce(prepared, observer, report);
-    device::Device& device = state_->open(prepared.device);
-    job_run.emplace(job, std::move(prepared), state_->governor, observer).run(device);
+    auto opening = std::async(std::launch::async, &State::open, state_.get(), prepared.device);
+    job_run.emplace(job, std::move(prepared), state_->governor, observer).run(std::move(opening));
     report.items.front().status = Report::Status::done;
   } catch (...) {
     report.error = current_error();

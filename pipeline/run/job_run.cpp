@@ -29,8 +29,9 @@ JobRun::JobRun(const job::Job& job, Preparation prepared, memory::Governor& gove
   }
 }
 
-void JobRun::run(device::Device& device) {
+void JobRun::run(std::future<device::Device&> opening) {
   create_outputs();
+  device::Device& device = opening.get();
   std::vector<plan::PlannedPass>& passes = prepared_.plan.passes;
   int plain_retries = 0;
   while (!passes.empty()) {

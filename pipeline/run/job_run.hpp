@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <future>
 #include <vector>
 
 #include "device/device.hpp"
@@ -20,8 +21,9 @@ class JobRun {
   JobRun(const job::Job& job, Preparation prepared, memory::Governor& governor,
          const Observer& observer);
 
-  /// Where the driver refuses memory, it plans the pass again with less, and goes on.
-  void run(device::Device& device);
+  /// Creates the outputs while the device is still opening. Where the driver refuses memory, it
+  /// plans the pass again with less, and goes on.
+  void run(std::future<device::Device&> opening);
 
   /// Adds the figures so far to a report that has the job's item.
   void account(Report& report) const;

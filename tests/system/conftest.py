@@ -1,4 +1,6 @@
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -18,3 +20,10 @@ def large(millrace):
     """The same, for tests whose files are too large to leave for inspection."""
     yield millrace
     shutil.rmtree(millrace.folder)
+
+
+@pytest.fixture
+def in_memory():
+    """The same, in a folder where uncompressed files are written through a mapping."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        yield Millrace(Path(folder))

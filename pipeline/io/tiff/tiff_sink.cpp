@@ -6,12 +6,17 @@
 #include <optional>
 #include <utility>
 
+#include "io/mapped_write.hpp"
 #include "io/output_file.hpp"
 #include "io/raw_blocks.hpp"
 #include "io/tiff/file_plan.hpp"
 
 namespace millrace::io::tiff {
 namespace {
+
+RawBlocks::Method raw_method(const std::filesystem::path& path) {
+  return is_in_memory(path) ? RawBlocks::Method::mapping : RawBlocks::Method::system_calls;
+}
 
 /// Where each block lies. Threads can record different blocks at once.
 struct BlockTable {
@@ -124,12 +129,7 @@ class TiffSink final : public Sink {
         table_(plan_.grid.count()),
         file_end_(std::ssize(file_start(plan_, table_.offsets, table_.lengths))) {
     if (plan_.encoding == nullptr) {
-      // Tiles that start on a page share none with their neighbours.
-      constexpr std::int64_t page_bytes = 4096;
-      raw_blocks_.emplace(output_.file(), round_up(file_end_, page_bytes), plan_.grid,
-                          plan_.info.pixel_bytes());
-      const std::int64_t last = plan_.grid.count() - 1;
-      output_.file().resize(raw_blocks_->offset(last) + plan_.data_bytes(last));
+      lay_out_raw_blocks();
     }
   }
 
@@ -149,6 +149,21 @@ class TiffSink final : public Sink {
   void publish() override { output_.publish(); }
 
  private:
+  void lay_out_raw_blocks() {
+    // Tiles that start on a page share none with their neighbours.
+    constexpr std::int64_t page_bytes = 4096;
+    const RawBlocks::Method method = raw_method(output_.folder());
+    raw_blocks_.emplace(output_.file(), round_up(file_end_, page_bytes), plan_.grid,
+                        plan_.info.pixel_bytes(), method);
+    const std::int64_t last = plan_.grid.count() - 1;
+    const std::int64_t size_bytes = raw_blocks_->offset(last) + plan_.data_bytes(last);
+    if (method == RawBlocks::Method::mapping) {
+      output_.file().reserve(size_bytes);
+    } else {
+      output_.file().resize(size_bytes);
+    }
+  }
+
   FilePlan plan_;
   OutputFile output_;
   BlockTable table_;
@@ -162,7 +177,7 @@ BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info
                         const OutputFormat& format) {
   const FilePlan plan = plan_file(path, info, format);
   if (plan.encoding == nullptr) {
-    return {.grid = plan.grid, .useful_workers = RawBlocks::useful_writers};
+    return RawBlocks::layout(plan.grid, info.pixel_bytes(), raw_method(path));
   }
   return {.grid = plan.grid, .worker_bytes = CompressingWriter::memory_bytes(plan)};
 }
