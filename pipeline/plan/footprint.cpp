@@ -156,11 +156,11 @@ std::vector<std::int64_t> Footprint::band_widths(Size chunk) const {
   const bool reads_from_the_top = std::ranges::any_of(
       whole_.stores, [&](const auto& use) { return stores_[use.first].layout.sequential; });
   const std::int64_t step = std::lcm(chunk.width, unit_.width);
-  const std::int64_t steps = reads_from_the_top ? 1 : divide_up(image().width, step);
+  const std::int64_t columns = reads_from_the_top ? 1 : divide_up(image().width, step);
 
   std::vector<std::int64_t> widths{image().width};
-  for (std::int64_t bands = 2; bands < 2 * steps; bands += divide_up(bands, 4)) {
-    const std::int64_t width = divide_up(steps, bands) * step;
+  for (std::int64_t bands = 2; bands < 2 * columns; bands += divide_up(bands, 4)) {
+    const std::int64_t width = divide_up(columns, bands) * step;
     if (width < widths.back()) {
       widths.push_back(width);
     }
