@@ -36,8 +36,7 @@ cl::Program build_program(const Context& context, const std::string& source) {
 struct Device::State {
   using Kept = std::pair<std::string, cl::Program>;
 
-  explicit State(const Info& info)
-      : context{info, all_devices().at(info.index), cl::Context(all_devices().at(info.index))} {}
+  State(const Info& info, const cl::Device& device) : context{info, device, cl::Context(device)} {}
 
   const Context context;
   std::mutex mutex;
@@ -57,7 +56,8 @@ struct Device::State {
 };
 
 Device::Device(const Info& info)
-    : state_(in_words([&] { return std::make_unique<State>(info); })) {}
+    : state_(
+          in_words([&] { return std::make_unique<State>(info, all_devices().at(info.index)); })) {}
 
 Device::~Device() = default;
 

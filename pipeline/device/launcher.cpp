@@ -13,9 +13,8 @@ Size group_size(const Context& context, const cl::Kernel& kernel) {
     return {1, 1};  // An item is already a loop over vectors.
   }
   const auto sides = context.device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>();
-  const std::size_t kernel_items =
-      kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context.device);
-  const auto items = std::min<std::size_t>(256, kernel_items);
+  const std::size_t items = std::min<std::size_t>(
+      256, kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context.device));
   const auto width = std::min({std::size_t{64}, sides[0], items});
   return {static_cast<std::int64_t>(width),
           static_cast<std::int64_t>(std::min(items / width, sides[1]))};
