@@ -1,4 +1,4 @@
 # Each folder uses only those before it.
-foreach(folder core stage job plan codegen memory io device run api)
+foreach(folder core trace stage job plan codegen memory io device run api)
   add_subdirectory(${folder})
 endforeach()

@@ -1,1 +1,1 @@
-millrace_module(memory USES millrace_core)
+millrace_module(memory USES millrace_trace)

@@ -59,12 +59,15 @@ Engine::Engine(const millrace::Engine::Options& options) : state_(std::make_uniq
 
 Engine::~Engine() = default;
 
-Report Engine::run(const job::Job& job, const Observer& observer) {
+Report Engine::run(const job::Job& job, const Observer& observer, trace::Recorder* recorder) {
   const Stopwatch stopwatch;
   Report report{.items = {item_of(job)}};
   std::optional<JobRun> job_run;
   try {
-    Preparation prepared = prepare(job, state_->options);
+    Preparation prepared = [&] {
+      const trace::Scope scope(recorder, {trace::Lane::start, "plan"});
+      return prepare(job, state_->options);
+    }();
     announce(prepared, observer, report);
     auto opening = std::async(std::launch::async, &State::open, state_.get(), prepared.device);
     job_run.emplace(job, std::move(prepared), state_->governor, observer).run(std::move(opening));

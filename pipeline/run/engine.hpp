@@ -4,6 +4,7 @@
 
 #include "job/job.hpp"
 #include "millrace/millrace.hpp"
+#include "trace/recorder.hpp"
 
 namespace millrace::run {
 
@@ -16,7 +17,8 @@ class Engine {
   ~Engine();
 
   /// A failure is returned in Report::error, not thrown.
-  Report run(const job::Job& job, const Observer& observer = {});
+  Report run(const job::Job& job, const Observer& observer = {},
+             trace::Recorder* recorder = nullptr);
 
  private:
   struct State;

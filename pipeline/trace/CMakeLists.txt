@@ -1,0 +1,1 @@
+millrace_module(trace USES millrace_core)
