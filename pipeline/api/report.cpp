@@ -34,7 +34,8 @@ Json json_of(const Report::Memory& memory) {
 
 Json json_of(const Report::Busy& busy) {
   return {{"read", busy.read},         {"upload", busy.upload}, {"compute", busy.compute},
-          {"download", busy.download}, {"encode", busy.encode}, {"write", busy.write}};
+          {"download", busy.download}, {"encode", busy.encode}, {"write", busy.write},
+          {"deflate", busy.deflate}};
 }
 
 Json json_of(const Report::Overlap& overlap) {

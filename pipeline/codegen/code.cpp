@@ -147,6 +147,17 @@ class KernelWriter {
   ProgramText& program_;
 };
 
+std::string stages_of(const plan::Pass& pass, const plan::Kernel& kernel) {
+  std::string text;
+  for (const Term& term : kernel.terms) {
+    const std::string& label = pass.graph[term.node].label;
+    if (!term.source && !text.ends_with(label)) {
+      text += (text.empty() ? "" : ", ") + label;
+    }
+  }
+  return text;
+}
+
 }  // namespace
 
 Code generate(const plan::Pass& pass, const plan::Program& program,
@@ -160,8 +171,9 @@ Code generate(const plan::Pass& pass, const plan::Program& program,
     if (before > 0 && before + alone.constant_bytes() > shared_constant_bytes) {
       texts.emplace_back(style);
     }
-    code.kernels.push_back(
-        {texts.size() - 1, KernelWriter(pass, kernel, style, texts.back()).write()});
+    code.kernels.push_back({texts.size() - 1,
+                            KernelWriter(pass, kernel, style, texts.back()).write(),
+                            stages_of(pass, kernel), alone.constant_bytes()});
   }
   if (code.kernels.empty()) {
     return code;

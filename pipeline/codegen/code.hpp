@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct Code {
   struct Entry {
     std::size_t program = 0;
     std::string name;
+    std::string stages;  ///< Those that it computes: "unsharp, gamma".
+    std::int64_t constant_bytes = 0;
   };
 
   std::vector<std::string> programs;  ///< More than one only where constant memory demands it.

@@ -35,6 +35,8 @@ struct BlockLayout {
   std::int64_t worker_bytes = 0;
   /// More readers or writers than this would only wait for each other.
   std::int64_t useful_workers = std::numeric_limits<std::int64_t>::max();
+  /// A reader has more to do than to copy.
+  bool is_compressed = false;
 };
 
 }  // namespace millrace

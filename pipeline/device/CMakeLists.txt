@@ -1,1 +1,1 @@
-millrace_module(device USES millrace_codegen millrace_memory OpenCL::OpenCL)
+millrace_module(device USES millrace_codegen millrace_memory millrace_io OpenCL::OpenCL)

@@ -23,6 +23,9 @@ struct Info {
   int compute_units = 0;
   bool has_float64 = false;
   bool unified_memory = false;
+
+  /// What was compiled or tuned for one device serves any with the same identity.
+  std::string identity() const { return platform + '\n' + name + '\n' + driver; }
 };
 
 /// Throws ErrorKind::device, with what to install, if there is none.

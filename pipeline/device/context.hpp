@@ -1,11 +1,10 @@
 #pragma once
 
-#include <string>
-#include <utility>
 #include <vector>
 
 #include "device/catalogue.hpp"
 #include "device/opencl.hpp"
+#include "trace/recording.hpp"
 
 // The types that device.hpp keeps opaque.
 namespace millrace::device {
@@ -20,8 +19,12 @@ struct Context {
 };
 
 struct Programs {
-  /// The program and the name of each kernel, by plan::Launch::kernel.
-  std::vector<std::pair<cl::Program, std::string>> kernels;
+  struct Kernel {
+    cl::Program program;
+    trace::Kernel facts;  ///< Its name, and what else is known before it is launched.
+  };
+
+  std::vector<Kernel> kernels;  ///< By codegen::Code::kernels.
 };
 
 }  // namespace millrace::device

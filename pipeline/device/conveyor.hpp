@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -9,7 +10,8 @@
 #include "device/timeline.hpp"
 #include "memory/governor.hpp"
 #include "plan/commands.hpp"
-#include "plan/schedule.hpp"
+#include "plan/plan.hpp"
+#include "trace/recorder.hpp"
 
 namespace millrace::device {
 
@@ -20,9 +22,17 @@ class Conveyor {
   /// Gets null, or what went wrong.
   using Done = std::function<void(std::exception_ptr)>;
 
-  /// Takes all of the schedule's device memory, or throws a Refusal.
-  Conveyor(const Device& device, const Programs& programs, const plan::Schedule& schedule,
-           const memory::Grant& grant, Timeline& timeline);
+  /// What it refers to outlives the conveyor.
+  struct Setting {
+    const plan::PlannedPass& planned;
+    const plan::Limits& limits;
+    const memory::Grant& grant;
+    Timeline& timeline;
+    trace::Recorder* recorder = nullptr;
+  };
+
+  /// Compiles the pass, and takes all of its device memory or throws a Refusal.
+  Conveyor(Device& device, const Setting& setting);
   Conveyor(const Conveyor&) = delete;
   Conveyor& operator=(const Conveyor&) = delete;
   /// Waits until the device has let go of everything.
@@ -34,7 +44,7 @@ class Conveyor {
 
   /// For one thread at a time. It does not wait. Unless it throws, `done` is called once, on the
   /// conveyor's own thread. After a failure, every later chunk fails in the same way.
-  void submit(int slot, const plan::Commands& commands, Done done);
+  void submit(int slot, std::int64_t chunk, const plan::Commands& commands, Done done);
 
  private:
   class State;

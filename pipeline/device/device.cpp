@@ -5,6 +5,8 @@
 #include <mutex>
 
 #include "core/error.hpp"
+#include "device/build_log.hpp"
+#include "device/compiler.hpp"
 #include "device/context.hpp"
 
 namespace millrace::device {
@@ -12,29 +14,10 @@ namespace {
 
 constexpr std::size_t most_kept_programs = 64;
 
-cl::Program build_program(const Context& context, const std::string& source) {
-  std::string options = "-cl-std=CL1.2 -w";
-  if ((context.device.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() &
-       CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
-    options += " -cl-fp32-correctly-rounded-divide-sqrt";
-  }
-  cl::Program program(context.context, source);
-  try {
-    program.build({context.device}, options.c_str());
-  } catch (const cl::BuildError& error) {
-    if (error.err() != CL_BUILD_PROGRAM_FAILURE) {
-      throw;
-    }
-    fail(ErrorKind::device, "{} could not compile the kernels:\n{}", context.info.name,
-         program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(context.device));
-  }
-  return program;
-}
-
 }  // namespace
 
 struct Device::State {
-  using Kept = std::pair<std::string, cl::Program>;
+  using Kept = std::pair<std::string, Compiled>;
 
   State(const Info& info, const cl::Device& device) : context{info, device, cl::Context(device)} {}
 
@@ -42,13 +25,13 @@ struct Device::State {
   std::mutex mutex;
   std::list<Kept> programs;  ///< By source, the most recently used first.
 
-  cl::Program program_for(const std::string& source) {
+  Compiled program_for(const std::string& source) {
     const std::scoped_lock lock(mutex);
     const auto kept = std::ranges::find(programs, source, &Kept::first);
     if (kept != programs.end()) {
       programs.splice(programs.begin(), programs, kept);
     } else {
-      programs.emplace_front(source, build_program(context, source));
+      programs.emplace_front(source, compile_source(context, source));
       programs.resize(std::min(programs.size(), most_kept_programs));
     }
     return programs.front().second;
@@ -71,7 +54,11 @@ std::shared_ptr<const Programs> Device::compile(const codegen::Code& code) {
   auto programs = std::make_shared<Programs>();
   in_words([&] {
     for (const codegen::Code::Entry& entry : code.kernels) {
-      programs->kernels.emplace_back(state_->program_for(code.programs[entry.program]), entry.name);
+      const Compiled compiled = state_->program_for(code.programs[entry.program]);
+      trace::Kernel facts{
+          .name = entry.name, .stages = entry.stages, .constant_bytes = entry.constant_bytes};
+      read_build_log(compiled.log, facts);
+      programs->kernels.push_back({compiled.program, facts});
     }
   });
   return programs;

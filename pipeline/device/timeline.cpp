@@ -6,16 +6,21 @@
 namespace millrace::device {
 namespace {
 
+unsigned index_of(Lane lane) {
+  return static_cast<unsigned>(lane) - static_cast<unsigned>(Lane::upload);
+}
+
 unsigned bit_of(Lane lane) {
-  return 1U << static_cast<unsigned>(lane);
+  return 1U << index_of(lane);
 }
 
 }  // namespace
 
 void Timeline::add(const std::vector<Span>& chunk) {
   for (const Span& span : chunk) {
-    pending_[static_cast<std::size_t>(span.lane)].push_back(span);
-    if (span.lane == Lane::compute && span.end_ns > span.start_ns) {
+    pending_.at(index_of(span.lane)).push_back(span);
+    const bool is_launch = span.lane == Lane::compute || span.lane == Lane::deflate;
+    if (is_launch && span.end_ns > span.start_ns) {
       longest_launch_ns_ = std::max(longest_launch_ns_, span.end_ns - span.start_ns);
     }
   }

@@ -6,9 +6,12 @@
 #include <initializer_list>
 #include <vector>
 
+#include "trace/recording.hpp"
+
 namespace millrace::device {
 
-enum class Lane { upload, compute, download };
+/// Here only the device's four: upload, compute, deflate and download.
+using trace::Lane;
 
 /// One command, on the device's clock.
 struct Span {
@@ -31,8 +34,8 @@ class Timeline {
  private:
   void sum_until(std::uint64_t end_ns);
 
-  std::array<std::deque<Span>, 3> pending_;
-  std::array<std::uint64_t, 8> ns_by_busy_lanes_{};  ///< Indexed by a bit for each lane.
+  std::array<std::deque<Span>, 4> pending_;
+  std::array<std::uint64_t, 16> ns_by_busy_lanes_{};  ///< Indexed by a bit for each lane.
   std::uint64_t summed_until_ns_ = 0;
   std::uint64_t longest_launch_ns_ = 0;
 };

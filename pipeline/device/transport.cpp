@@ -66,7 +66,9 @@ class BusTransport : public Transport {
       upload_.queue.enqueueWriteBuffer(berth.slot.uploads[index].memory, CL_FALSE, 0,
                                        commands.upload_bytes[index], slot.uploads[index].mapped,
                                        &when_free, &uploaded);
-      steps.push_back({Lane::upload, uploaded});
+      steps.push_back(
+          {{.lane = Lane::upload, .name = "samples", .bytes = commands.upload_bytes[index]},
+           uploaded});
     }
     upload_.queue.flush();
 
@@ -79,7 +81,9 @@ class BusTransport : public Transport {
       download_.queue.enqueueReadBuffer(
           berth.slot.downloads[index].memory, CL_FALSE, 0, commands.download_bytes[index],
           slot.downloads[index].mapped, &when_computed, &berth.downloaded);
-      steps.push_back({Lane::download, berth.downloaded});
+      steps.push_back(
+          {{.lane = Lane::download, .name = "samples", .bytes = commands.download_bytes[index]},
+           berth.downloaded});
     }
     download_.queue.flush();
     return berth.downloaded;

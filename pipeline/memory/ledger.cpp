@@ -10,6 +10,7 @@ void Repayment::operator()(Ledger* ledger) const {
   const std::scoped_lock lock(ledger->mutex_);
   ledger->live_[pool] -= bytes;
   ledger->live_by_owner_.at(owner)[pool] -= bytes;
+  ledger->record();
 }
 
 Lease Ledger::lease(Pool pool, std::int64_t bytes, const std::string& owner,
@@ -28,7 +29,14 @@ Lease Ledger::lease(Pool pool, std::int64_t bytes, const std::string& owner,
   live_[pool] += bytes;
   peak_[pool] = std::max(peak_[pool], live_[pool]);
   largest_[pool] = std::max(largest_[pool], bytes);
+  record();
   return {this, std::move(repayment)};
+}
+
+void Ledger::record() const {
+  if (recorder_ != nullptr) {
+    recorder_->add_memory(live_.device, live_.host);
+  }
 }
 
 Bytes Ledger::live() const {

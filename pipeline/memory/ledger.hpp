@@ -6,6 +6,8 @@
 #include <mutex>
 #include <string>
 
+#include "trace/recorder.hpp"
+
 namespace millrace::memory {
 
 /// OpenCL buffers, pinned ones included, are `device`. All other pixel memory is `host`.
@@ -37,6 +39,8 @@ using Lease = std::unique_ptr<Ledger, Repayment>;
 /// The memory that one run holds. It is thread-safe, and outlives its leases.
 class Ledger {
  public:
+  explicit Ledger(trace::Recorder* recorder = nullptr) : recorder_(recorder) {}
+
   /// Going past `limit_bytes` is a bug of the planner, and the error lists who holds what.
   Lease lease(Pool pool, std::int64_t bytes, const std::string& owner, std::int64_t limit_bytes);
 
@@ -48,6 +52,9 @@ class Ledger {
  private:
   friend Repayment;
 
+  void record() const;
+
+  trace::Recorder* recorder_;
   mutable std::mutex mutex_;
   Bytes live_;
   Bytes peak_;

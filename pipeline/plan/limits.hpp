@@ -35,8 +35,10 @@ struct Limits {
   std::int64_t host_bytes = 0;
   double max_launch_ms = 250;
   std::optional<Size> chunk;
+  Size group{1, 1};  ///< The work-group to aim for.
   int buffers = 2;
   int threads = 1;
+  std::int64_t read_ahead_bytes = 0;  ///< The most to decode while the device opens.
   bool unified_memory = false;  ///< The device works on the host's memory, so nothing is copied.
   KernelStyle style;
   Speed speed;

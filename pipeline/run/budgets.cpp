@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/units.hpp"
 #include "memory/machine.hpp"
 #include "run/flow.hpp"
 
@@ -32,6 +33,8 @@ void suit_device(plan::Limits& limits, const device::Info& device) {
     limits.style.item = {256, 16};
     limits.speed = {.operations_per_s = units * 1e10, .launch_s = 5e-5};
   } else {
+    limits.group = {64, 4};
+    limits.read_ahead_bytes = 128 * mib;
     limits.speed = {.operations_per_s = units * 2e10,
                     .launch_s = 1e-5,
                     .parallel_px = device.compute_units * std::int64_t{512}};

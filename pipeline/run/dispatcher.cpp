@@ -7,6 +7,12 @@
 #include "core/error.hpp"
 
 namespace millrace::run {
+namespace {
+
+/// The most that wait while the device opens.
+constexpr std::int64_t most_early_chunks = 1024;
+
+}  // namespace
 
 Dispatcher::Dispatcher(const PassSetting& setting) : setting_(setting) {
   const plan::Schedule& schedule = setting.planned.schedule;
@@ -20,7 +26,6 @@ Dispatcher::Dispatcher(const PassSetting& setting) : setting_(setting) {
   }
   for (int index = 0; index < schedule.host_slots; ++index) {
     slots_.push_back({index, {setting.grant, schedule.buffers.table_bytes, "tables"}});
-    free_slots_.push_back(&slots_.back());
   }
 }
 
@@ -56,6 +61,13 @@ void Dispatcher::conclude() const {
   }
 }
 
+void Dispatcher::done(const Open& /*open*/) {
+  is_open_ = true;
+  for (Slot& slot : slots_) {
+    free_slots_.push_back(&slot);
+  }
+}
+
 void Dispatcher::done(const Decode& decode) {
   intakes_.at(decode.store).decoded(decode, setting_.tally);
 }
@@ -73,7 +85,7 @@ void Dispatcher::done(const Compute& compute) {
   slot.shares.clear();
   const std::vector<plan::Write>& writes = setting_.planned.pass.writes;
   for (std::size_t index = 0; index < writes.size(); ++index) {
-    std::byte* samples = setting_.conveyor.download(slot.index, index);
+    std::byte* samples = setting_.conveyor->download(slot.index, index);
     slot.readers +=
         outlets_.at(writes[index].store).accept(slot.chunk.visit.chunk, samples, slot, slot.shares);
   }
@@ -109,13 +121,14 @@ void Dispatcher::stop_reading(Slot& slot) {
 bool Dispatcher::hold_next_chunk() {
   const plan::Walk& walk = setting_.planned.schedule.walk;
   // Chunks that share a block take no room in an intake, so that alone would not stop them.
-  const std::int64_t most_waiting = 4 * std::int64_t{setting_.limits.threads} + std::ssize(slots_);
+  const std::int64_t most_waiting =
+      is_open_ ? 4 * std::int64_t{setting_.limits.threads} + std::ssize(slots_) : most_early_chunks;
   if (!holding_) {
     if (next_step_ == walk.chunks.count() || std::ssize(waiting_) >= most_waiting) {
       return false;
     }
-    const plan::Visit visit = walk.visit(next_step_++);
-    Chunk chunk{visit, plan::ask_backwards(setting_.planned.pass, visit.chunk)};
+    const plan::Visit visit = walk.visit(next_step_);
+    Chunk chunk{next_step_++, visit, plan::ask_backwards(setting_.planned.pass, visit.chunk)};
     if (std::ranges::all_of(
             outlets_, [&](const auto& outlet) { return outlet.second.is_written(visit.chunk); })) {
       pass(chunk);

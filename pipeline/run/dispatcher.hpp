@@ -13,6 +13,9 @@
 
 namespace millrace::run {
 
+/// Readies the device. No chunk gets a slot until this is done.
+struct Open {};
+
 struct Gather {
   Slot* slot = nullptr;
 };
@@ -27,7 +30,7 @@ struct Scatter {
   Slot* slot = nullptr;
 };
 
-using Task = std::variant<Decode, Gather, Compute, Scatter, Encode>;
+using Task = std::variant<Open, Decode, Gather, Compute, Scatter, Encode>;
 
 /// A task that is done, or why one is not. A pass begins with an empty one.
 struct Outcome {
@@ -50,6 +53,7 @@ class Dispatcher {
   void conclude() const;
 
  private:
+  void done(const Open& open);
   void done(const Decode& decode);
   void done(const Gather& gather);
   void done(const Compute& compute);
@@ -68,10 +72,11 @@ class Dispatcher {
   std::deque<Slot> slots_;
   std::deque<Slot*> free_slots_;
 
+  bool is_open_ = false;
   std::int64_t next_step_ = 0;
   std::optional<Chunk> holding_;  ///< It has some of its blocks.
   std::deque<Chunk> waiting_;     ///< They have all their blocks, and no slot.
-  std::vector<Task> tasks_;
+  std::vector<Task> tasks_{Open{}};
   std::exception_ptr failure_;
 };
 

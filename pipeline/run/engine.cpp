@@ -47,7 +47,8 @@ struct Engine::State {
   std::mutex mutex;
   std::map<int, device::Device> devices;
 
-  device::Device& open(const device::Info& info) {
+  device::Device& open(const device::Info& info, trace::Recorder* recorder) {
+    const trace::Scope scope(recorder, {trace::Lane::start, "open the device"});
     const std::scoped_lock lock(mutex);
     return devices.try_emplace(info.index, info).first->second;
   }
@@ -64,13 +65,11 @@ Report Engine::run(const job::Job& job, const Observer& observer, trace::Recorde
   Report report{.items = {item_of(job)}};
   std::optional<JobRun> job_run;
   try {
-    Preparation prepared = [&] {
-      const trace::Scope scope(recorder, {trace::Lane::start, "plan"});
-      return prepare(job, state_->options);
-    }();
+    Preparation prepared = prepare(job, state_->options, recorder);
     announce(prepared, observer, report);
-    auto opening = std::async(std::launch::async, &State::open, state_.get(), prepared.device);
-    job_run.emplace(job, std::move(prepared), state_->governor, observer).run(std::move(opening));
+    const std::shared_future<device::Device&> device =
+        std::async(std::launch::async, &State::open, state_.get(), prepared.device, recorder);
+    job_run.emplace(job, std::move(prepared), state_->governor, observer, recorder).run(device);
     report.items.front().status = Report::Status::done;
   } catch (...) {
     report.error = current_error();

@@ -21,6 +21,7 @@ namespace flow = tbb::flow;
 class Flow {
  public:
   explicit Flow(const PassSetting& setting) : setting_(setting), dispatcher_(setting) {
+    flow::make_edge(open_, dispatch_);
     flow::make_edge(decode_, dispatch_);
     flow::make_edge(gather_, dispatch_);
     flow::make_edge(compute_, dispatch_);
@@ -53,24 +54,44 @@ class Flow {
     return {graph_, flow::unlimited, body};
   }
 
-  static void perform(Decode& decode) {
-    const Stopwatch stopwatch;
-    decode.reader->codec->read(decode.block->index, decode.block->buffer->values());
-    decode.seconds = stopwatch.seconds();
+  trace::Activity on_block(trace::Lane lane, plan::StoreId id, std::int64_t index) const {
+    const plan::Store& store = setting_.stores[id];
+    return {lane, store.name, index, store.layout.grid.rect(index).area() * store.pixel_bytes()};
   }
 
-  void perform(const Gather& step) const { gather(setting_, *step.slot); }
+  void perform(const Open& /*open*/) const { setting_.open_conveyor(); }
 
-  static void perform(const Scatter& scatter) {
+  void perform(Decode& decode) const {
+    const trace::Scope scope(setting_.recorder,
+                             on_block(trace::Lane::read, decode.store, decode.block->index));
+    decode.reader->codec->read(decode.block->index, decode.block->buffer->values());
+    decode.seconds = scope.seconds();
+  }
+
+  void perform(const Gather& step) const {
+    const trace::Scope scope(setting_.recorder,
+                             {trace::Lane::gather, "gather", step.slot->chunk.step});
+    gather(setting_, *step.slot);
+  }
+
+  void perform(const Scatter& scatter) const {
+    const trace::Scope scope(setting_.recorder,
+                             {trace::Lane::scatter, "scatter", scatter.slot->chunk.step});
     for (const Share& share : scatter.slot->shares) {
       copy_overlap(share.from, share.to);
     }
   }
 
   void perform(Encode& encode) const {
-    const Stopwatch stopwatch;
-    encode.writer->codec->encode(encode.piece.index, encode.piece.pixels);
-    encode.seconds = stopwatch.seconds();
+    const Piece& piece = encode.piece;
+    {
+      const trace::Scope scope(setting_.recorder,
+                               on_block(trace::Lane::encode, encode.store, piece.index));
+      encode.writer->codec->encode(piece.index, piece.pixels);
+      encode.seconds = scope.seconds();
+    }
+    const trace::Scope scope(setting_.recorder,
+                             on_block(trace::Lane::write, encode.store, piece.index));
     setting_.tally.writing.enter();
     encode.writer->codec->write();
     setting_.tally.writing.leave();
@@ -87,7 +108,7 @@ class Flow {
       const plan::PlannedPass& planned = setting_.planned;
       const plan::Commands commands = plan::chunk_commands(
           planned.pass, planned.program, compute.slot->chunk.regions, setting_.limits.style);
-      setting_.conveyor.submit(compute.slot->index, commands, done);
+      setting_.conveyor->submit(compute.slot->index, compute.slot->chunk.step, commands, done);
     } catch (...) {
       done(std::current_exception());
     }
@@ -99,6 +120,7 @@ class Flow {
     }
   }
 
+  void start(const Open& step) { open_.try_put(step); }
   void start(const Decode& step) { decode_.try_put(step); }
   void start(const Gather& step) { gather_.try_put(step); }
   void start(const Compute& step) { compute_.try_put(step); }
@@ -110,6 +132,7 @@ class Flow {
   flow::graph graph_;
   flow::function_node<Outcome> dispatch_{graph_, flow::serial,
                                          [this](const Outcome& outcome) { dispatch(outcome); }};
+  HostNode<Open> open_ = host_node<Open>();
   HostNode<Decode> decode_ = host_node<Decode>();
   HostNode<Gather> gather_ = host_node<Gather>();
   DeviceNode compute_{

@@ -5,7 +5,6 @@
 #include <span>
 #include <utility>
 
-#include "codegen/code.hpp"
 #include "core/error.hpp"
 #include "core/units.hpp"
 #include "device/refusal.hpp"
@@ -21,17 +20,20 @@ constexpr int most_plain_retries = 3;
 }  // namespace
 
 JobRun::JobRun(const job::Job& job, Preparation prepared, memory::Governor& governor,
-               const Observer& observer)
-    : job_(job), prepared_(std::move(prepared)), governor_(governor), observer_(observer) {
+               const Observer& observer, trace::Recorder* recorder)
+    : job_(job),
+      prepared_(std::move(prepared)),
+      governor_(governor),
+      observer_(observer),
+      recorder_(recorder) {
   for (std::unique_ptr<io::Source>& source : prepared_.inputs) {
     const std::int64_t blocks = source->header().layout.grid.count();
     stores_.push_back({.source = std::move(source), .done = std::vector<bool>(blocks)});
   }
 }
 
-void JobRun::run(std::future<device::Device&> opening) {
+void JobRun::run(const std::shared_future<device::Device&>& device) {
   create_outputs();
-  device::Device& device = opening.get();
   std::vector<plan::PlannedPass>& passes = prepared_.plan.passes;
   int plain_retries = 0;
   while (!passes.empty()) {
@@ -72,6 +74,7 @@ void JobRun::account(Report& report) const {
 }
 
 void JobRun::create_outputs() {
+  const trace::Scope scope(recorder_, {trace::Lane::start, "create outputs"});
   for (std::size_t index = 0; index < job_.outputs.size(); ++index) {
     const job::Output& output = job_.outputs[index];
     const std::int64_t blocks = prepared_.plan.stores[stores_.size()].layout.grid.count();
@@ -119,7 +122,7 @@ void JobRun::count_pixels() {
   }
 }
 
-void JobRun::attempt_pass(device::Device& device) {
+void JobRun::attempt_pass(const std::shared_future<device::Device&>& device) {
   const plan::PlannedPass& planned = prepared_.plan.passes.front();
   const plan::Schedule& schedule = planned.schedule;
   const plan::Limits& limits = prepared_.budgets.limits;
@@ -128,12 +131,17 @@ void JobRun::attempt_pass(device::Device& device) {
   count_pixels();
 
   fail_if_cancelled(observer_.stop);
-  const auto programs =
-      device.compile(codegen::generate(planned.pass, planned.program, limits.style));
   const memory::Grant grant(governor_, {schedule.device_bytes, schedule.host_bytes},
                             prepared_.budgets.capacity, ledger_, observer_.stop);
-  device::Conveyor conveyor(device, *programs, schedule, grant, tally_.timeline);
-  run_flow({planned, limits, prepared_.plan.stores, stores_, grant, conveyor, observer_, tally_});
+  std::optional<device::Conveyor> conveyor;
+  const auto open_conveyor = [&] {
+    conveyor.emplace(device.get(),
+                     device::Conveyor::Setting{planned, limits, grant, tally_.timeline, recorder_});
+  };
+  run_flow({planned, limits, prepared_.plan.stores, stores_, grant, open_conveyor, conveyor,
+            observer_, tally_, recorder_});
+  const trace::Scope scope(recorder_, {trace::Lane::finish, "free buffers"});
+  conveyor.reset();
 }
 
 bool JobRun::replan_pass() {
@@ -151,6 +159,7 @@ bool JobRun::replan_pass() {
 }
 
 void JobRun::publish_outputs() {
+  const trace::Scope scope(recorder_, {trace::Lane::finish, "publish outputs"});
   const auto outputs = std::span(stores_).subspan(job_.inputs.size(), job_.outputs.size());
   // No output replaces an older file until all of them are complete.
   for (const OpenStore& output : outputs) {

@@ -19,11 +19,11 @@ namespace millrace::run {
 class JobRun {
  public:
   JobRun(const job::Job& job, Preparation prepared, memory::Governor& governor,
-         const Observer& observer);
+         const Observer& observer, trace::Recorder* recorder);
 
-  /// Creates the outputs while the device is still opening. Where the driver refuses memory, it
-  /// plans the pass again with less, and goes on.
-  void run(std::future<device::Device&> opening);
+  /// Creates the outputs and begins to read while the device is still opening. Where the driver
+  /// refuses memory, it plans the pass again with less, and goes on.
+  void run(const std::shared_future<device::Device&>& device);
 
   /// Adds the figures so far to a report that has the job's item.
   void account(Report& report) const;
@@ -33,7 +33,7 @@ class JobRun {
   void open_spools();
   void close_spools();
   void count_pixels();
-  void attempt_pass(device::Device& device);
+  void attempt_pass(const std::shared_future<device::Device&>& device);
   bool replan_pass();
   void publish_outputs();
 
@@ -41,7 +41,8 @@ class JobRun {
   Preparation prepared_;  ///< Its plan has only the passes that are left.
   memory::Governor& governor_;
   const Observer& observer_;
-  memory::Ledger ledger_;
+  trace::Recorder* recorder_;
+  memory::Ledger ledger_{recorder_};
   std::vector<OpenStore> stores_;
   Tally tally_;
   Size chunk_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <vector>
 
 #include "device/conveyor.hpp"
@@ -18,9 +20,12 @@ struct PassSetting {
   const std::vector<plan::Store>& stores;
   std::vector<OpenStore>& open_stores;
   const memory::Grant& grant;
-  device::Conveyor& conveyor;
+  /// Waits for the device and makes `conveyor`. Blocks are decoded meanwhile.
+  std::function<void()> open_conveyor;
+  std::optional<device::Conveyor>& conveyor;
   const Observer& observer;
   Tally& tally;
+  trace::Recorder* recorder = nullptr;
 };
 
 }  // namespace millrace::run

@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <optional>
+#include <string_view>
 #include <utility>
 
 #include "io/sink.hpp"
 #include "plan/describe.hpp"
+#include "plan/read_ahead.hpp"
 #include "plan/shortfall.hpp"
 
 namespace millrace::run {
@@ -40,7 +43,14 @@ void warn_of_smaller_chunks(Preparation& prepared, Size asked) {
 
 }  // namespace
 
-Preparation prepare(const job::Job& job, const millrace::Engine::Options& options) {
+Preparation prepare(const job::Job& job, const millrace::Engine::Options& options,
+                    trace::Recorder* recorder) {
+  std::optional<trace::Scope> phase;
+  const auto begin = [&](std::string_view name) {
+    phase.emplace(recorder, trace::Activity{trace::Lane::start, name});
+  };
+
+  begin("read headers");
   Preparation prepared;
   std::vector<ImageInfo> infos;
   for (const job::Input& input : job.inputs) {
@@ -59,14 +69,18 @@ Preparation prepare(const job::Job& job, const millrace::Engine::Options& option
   const plan::Work work{stores_of(job, prepared),
                         plan::passes_by_size(description.graph, description.writes)};
 
+  begin("list devices");
   prepared.device = device::choose_device(device::list_devices(), job.resources.device);
   if (description.wants_float64 && !prepared.device.has_float64) {
     prepared.warnings.push_back(fmt::format(
         "{} has no float64 arithmetic, so the job is computed in float32", prepared.device.name));
   }
+
+  begin("plan");
   prepared.budgets = settle_budgets(job.resources, options, prepared.device,
                                     description.wants_float64 && prepared.device.has_float64);
   prepared.plan = plan::make_plan(work, prepared.budgets.limits);
+  plan::add_read_ahead(prepared.plan, prepared.budgets.limits);
   if (job.resources.chunk) {
     warn_of_smaller_chunks(prepared, *job.resources.chunk);
   }

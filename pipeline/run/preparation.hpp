@@ -9,6 +9,7 @@
 #include "job/job.hpp"
 #include "plan/plan.hpp"
 #include "run/budgets.hpp"
+#include "trace/recorder.hpp"
 
 namespace millrace::run {
 
@@ -23,6 +24,7 @@ struct Preparation {
 };
 
 /// Reads the inputs' headers, chooses a device and plans. It writes nothing and opens no device.
-Preparation prepare(const job::Job& job, const millrace::Engine::Options& options);
+Preparation prepare(const job::Job& job, const millrace::Engine::Options& options,
+                    trace::Recorder* recorder = nullptr);
 
 }  // namespace millrace::run

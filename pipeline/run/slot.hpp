@@ -13,6 +13,7 @@
 namespace millrace::run {
 
 struct Chunk {
+  std::int64_t step = 0;  ///< Of the walk.
   plan::Visit visit;
   plan::Regions regions;
   std::map<plan::StoreId, std::vector<Block*>> blocks;  ///< What it reads, until it is gathered.

@@ -33,7 +33,8 @@ void Tally::time(Report& report) const {
                    .compute = timeline.busy_s({compute}),
                    .download = timeline.busy_s({download}),
                    .encode = encode_s,
-                   .write = writing.seconds()};
+                   .write = writing.seconds(),
+                   .deflate = timeline.busy_s({deflate})};
   report.overlap_s = {.upload_compute = timeline.busy_s({upload, compute}),
                       .compute_download = timeline.busy_s({compute, download}),
                       .upload_download = timeline.busy_s({upload, download}),
@@ -41,12 +42,15 @@ void Tally::time(Report& report) const {
   report.longest_launch_ms = timeline.longest_launch_ms();
 
   const Report::Busy& busy = report.busy_s;
-  const std::array<std::pair<double, std::string_view>, 6> steps{{{busy.read, "read"},
-                                                                  {busy.upload, "upload"},
-                                                                  {busy.compute, "compute"},
-                                                                  {busy.download, "download"},
-                                                                  {busy.encode, "encode"},
-                                                                  {busy.write, "write"}}};
+  // Kernels take turns on the device, so they hold up a run together.
+  const std::string_view kernels = busy.deflate > busy.compute ? "deflate" : "compute";
+  const std::array<std::pair<double, std::string_view>, 6> steps{
+      {{busy.read, "read"},
+       {busy.upload, "upload"},
+       {busy.compute + busy.deflate, kernels},
+       {busy.download, "download"},
+       {busy.encode, "encode"},
+       {busy.write, "write"}}};
   const auto [longest_s, name] = std::ranges::max(steps);
   report.limited_by = longest_s > 0 ? name : "";
 }

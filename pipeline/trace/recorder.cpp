@@ -1,5 +1,7 @@
 #include "trace/recorder.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace millrace::trace {
@@ -23,14 +25,14 @@ void Recorder::add_memory(std::int64_t device_bytes, std::int64_t host_bytes) {
   recording_.memory.push_back({seconds_at(Clock::now()), device_bytes, host_bytes});
 }
 
-void Recorder::add_kernel(const Kernel& kernel) {
+std::string Recorder::add_kernel(Kernel kernel) {
   const std::scoped_lock lock(mutex_);
-  const auto found = std::ranges::find(recording_.kernels, kernel.name, &Kernel::name);
-  if (found == recording_.kernels.end()) {
-    recording_.kernels.push_back(kernel);
-  } else {
-    *found = kernel;
+  const std::string stem = kernel.name;
+  for (int nth = 2; std::ranges::count(recording_.kernels, kernel.name, &Kernel::name) > 0; ++nth) {
+    kernel.name = fmt::format("{} ({})", stem, nth);
   }
+  recording_.kernels.push_back(kernel);
+  return kernel.name;
 }
 
 double Recorder::seconds_at(Clock::time_point time) const {

@@ -31,8 +31,8 @@ class Recorder {
   void add_host_span(const Activity& activity, Clock::time_point start);
   void add_device_span(const Activity& activity, Clock::time_point start, Clock::time_point end);
   void add_memory(std::int64_t device_bytes, std::int64_t host_bytes);
-  /// It replaces a kernel of the same name.
-  void add_kernel(const Kernel& kernel);
+  /// Returns the name for its spans, which has a number added if another kernel has taken it.
+  std::string add_kernel(Kernel kernel);
 
   /// For when the run has ended.
   const Recording& recording() const { return recording_; }
@@ -64,5 +64,12 @@ class Scope {
   Activity activity_;
   Clock::time_point start_ = Clock::now();
 };
+
+/// Calls `action` in a Scope.
+template <typename Action>
+decltype(auto) timed(Recorder* recorder, const Activity& activity, const Action& action) {
+  const Scope scope(recorder, activity);
+  return action();
+}
 
 }  // namespace millrace::trace

@@ -135,6 +135,7 @@ class TiffSource final : public Source {
 
     header_.layout.grid = {header_.info.size, choose_block(storage_, header_.info)};
     if (decoding) {
+      header_.layout.is_compressed = true;
       stream_bytes_ = longest_stream_bytes(storage_);
       header_.layout.worker_bytes =
           stream_bytes_ + decoding->state_bytes + RowCoder::scratch_bytes(storage_.rows);

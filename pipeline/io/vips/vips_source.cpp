@@ -162,7 +162,8 @@ class SequentialSource final : public Source {
     header_ = {.info = info,
                .layout = {.grid = {info.size, {info.size.width, rows_per_block(info)}},
                           .sequential = true,
-                          .worker_bytes = reader_bytes(file_, loader_, loaded, info)},
+                          .worker_bytes = reader_bytes(file_, loader_, loaded, info),
+                          .is_compressed = true},
                .format = std::string(loader_.name)};
   }
 

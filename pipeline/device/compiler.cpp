@@ -1,0 +1,84 @@
+#include "device/compiler.hpp"
+
+#include <optional>
+
+#include "core/error.hpp"
+#include "io/cache_folder.hpp"
+
+namespace millrace::device {
+namespace {
+
+constexpr std::size_t most_cached_programs = 256;
+
+std::string build_options(const cl::Device& device) {
+  std::string options = "-cl-std=CL1.2 -w";
+  if ((device.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
+    options += " -cl-fp32-correctly-rounded-divide-sqrt";
+  }
+  if (device.getInfo<CL_DEVICE_EXTENSIONS>().find("cl_nv_compiler_options") != std::string::npos) {
+    options += " -cl-nv-verbose";
+  }
+  return options;
+}
+
+Compiled build_source(const Context& context, const std::string& source,
+                      const std::string& options) {
+  const cl::Program program(context.context, source);
+  try {
+    program.build({context.device}, options.c_str());
+  } catch (const cl::BuildError& error) {
+    if (error.err() != CL_BUILD_PROGRAM_FAILURE) {
+      throw;
+    }
+    fail(ErrorKind::device, "{} could not compile the kernels:\n{}", context.info.name,
+         program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(context.device));
+  }
+  return {program, program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(context.device).c_str()};
+}
+
+// A cached program is its log, a zero byte and the driver's binary.
+
+std::optional<Compiled> load_cached(const Context& context, const std::string& cached,
+                                    const std::string& options) {
+  const std::string log = cached.c_str();
+  if (log.size() + 1 >= cached.size()) {
+    return std::nullopt;
+  }
+  try {
+    const std::vector<unsigned char> binary(cached.begin() + std::ssize(log) + 1, cached.end());
+    const cl::Program program(context.context, {context.device}, {binary});
+    program.build({context.device}, options.c_str());
+    return Compiled{program, log};
+  } catch (const cl::Error&) {
+    return std::nullopt;
+  }
+}
+
+bool try_to_cache(const io::CacheFolder& cache, const std::string& key, const Compiled& compiled) {
+  try {
+    const std::vector<unsigned char> binary = compiled.program.getInfo<CL_PROGRAM_BINARIES>().at(0);
+    cache.store(key, compiled.log + '\0' + std::string(binary.begin(), binary.end()));
+    cache.keep_newest(most_cached_programs);
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Compiled compile_source(const Context& context, const std::string& source) {
+  const std::string options = build_options(context.device);
+  const std::string key = fmt::format("{}\n{}\n{}", context.info.identity(), options, source);
+  const io::CacheFolder cache("programs-1");
+  if (const std::optional<std::string> cached = cache.find(key)) {
+    if (std::optional<Compiled> loaded = load_cached(context, *cached, options)) {
+      return *loaded;
+    }
+  }
+  Compiled compiled = build_source(context, source, options);
+  try_to_cache(cache, key, compiled);
+  return compiled;
+}
+
+}  // namespace millrace::device
