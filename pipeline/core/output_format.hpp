@@ -15,6 +15,8 @@ struct OutputFormat {
   std::optional<int> quality;
   std::optional<std::int64_t> tile_px;  ///< 0 writes strips.
   bool sync = true;
+  /// Not a key: the host's budget is too small to spend any of it on writing faster.
+  bool is_frugal = false;
 };
 
 }  // namespace millrace

@@ -112,12 +112,12 @@ void File::resize(std::int64_t size_bytes) const {
   }
 }
 
-void File::reserve(std::int64_t size_bytes) const {
+void File::reserve(std::int64_t offset, std::int64_t bytes) const {
   // A signal undoes a whole call, so under a timer a long one would never end.
   constexpr std::int64_t step_bytes = 4 * mib;
-  for (std::int64_t offset = 0; offset < size_bytes; offset += step_bytes) {
-    const std::int64_t bytes = std::min(step_bytes, size_bytes - offset);
-    if (TEMP_FAILURE_RETRY(fallocate(descriptor_, 0, offset, bytes)) != 0) {
+  for (std::int64_t done = 0; done < bytes; done += step_bytes) {
+    const std::int64_t count = std::min(step_bytes, bytes - done);
+    if (TEMP_FAILURE_RETRY(fallocate(descriptor_, 0, offset + done, count)) != 0) {
       fail_to("write");
     }
   }

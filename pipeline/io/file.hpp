@@ -43,8 +43,8 @@ class File {
   void write_pieces(std::int64_t offset, std::span<iovec> pieces) const;
   /// New bytes read as zeros.
   void resize(std::int64_t size_bytes) const;
-  /// Grows the file with zeros, and takes their room from the file system now.
-  void reserve(std::int64_t size_bytes) const;
+  /// Takes the room for a stretch from the file system now. New bytes read as zeros.
+  void reserve(std::int64_t offset, std::int64_t bytes) const;
 
   template <typename... Values>
   [[noreturn]] void fail(fmt::format_string<Values...> problem, Values&&... values) const {

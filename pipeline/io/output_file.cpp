@@ -5,6 +5,8 @@
 
 #include <system_error>
 
+#include "core/units.hpp"
+
 namespace millrace::io {
 namespace {
 
@@ -35,6 +37,15 @@ OutputFile::OutputFile(const std::filesystem::path& path, bool sync)
     : target_(prepare_target(path)),
       temporary_(target_.parent_path(), path.string()),
       sync_(sync) {}
+
+void OutputFile::note_written(std::int64_t bytes) {
+  constexpr std::int64_t batch_bytes = 8 * mib;
+  const std::int64_t before = written_bytes_.fetch_add(bytes);
+  if (sync_ && (before + bytes) / batch_bytes > before / batch_bytes) {
+    // Any failure is reported again by the flush.
+    sync_file_range(file().descriptor(), 0, 0, SYNC_FILE_RANGE_WRITE);
+  }
+}
 
 void OutputFile::finish() {
   // A network file system reports a full disk only at a flush or a close. The descriptor itself

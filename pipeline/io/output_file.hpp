@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <filesystem>
 
 #include "io/file.hpp"
@@ -17,6 +19,9 @@ class OutputFile {
   const File& file() const { return temporary_.file(); }
   std::filesystem::path folder() const { return target_.parent_path(); }
 
+  /// Thread-safe. If the file is to be flushed, this now and then has the disk begin on what has
+  /// been written, so that finish() does not wait for all of it.
+  void note_written(std::int64_t bytes);
   /// Call it after the last write. It reports the failures that a file system holds back.
   void finish();
   void publish();
@@ -25,6 +30,7 @@ class OutputFile {
   std::filesystem::path target_;
   TemporaryFile temporary_;
   bool sync_;
+  std::atomic<std::int64_t> written_bytes_ = 0;
   bool finished_ = false;
 };
 

@@ -60,21 +60,40 @@ void write_rows(Write write, const PixelView& pixels, std::int64_t padding_bytes
 }  // namespace
 
 BlockLayout RawBlocks::layout(const Grid& grid, std::int64_t pixel_bytes, Method method) {
+  if (method == Method::huge_pages) {
+    return {.grid = grid, .worker_bytes = HugePages::page_bytes, .useful_workers = 16};
+  }
   if (method == Method::mapping) {
     return {.grid = grid,
             .worker_bytes = std::min(grid.block.area() * pixel_bytes, MappedWrite::window_bytes),
             .useful_workers = 8};
   }
   // Linux lets one thread at a time write to a file, and those that wait for it slow it down.
-  // The second is there to take over at once.
-  return {.grid = grid, .useful_workers = 2};
+  // The second is there to take over at once, and the third to hand pages to the disk.
+  return {.grid = grid, .useful_workers = 3};
+}
+
+void RawBlocks::make_room(std::int64_t size_bytes) {
+  file_.resize(size_bytes);
+  if (method_ == Method::huge_pages) {
+    huge_pages_ = std::make_unique<HugePages>(file_, size_bytes);
+    if (!huge_pages_->is_usable()) {
+      huge_pages_.reset();
+      method_ = Method::mapping;
+    }
+  }
+  if (method_ == Method::mapping) {
+    file_.reserve(0, size_bytes);
+  }
 }
 
 void RawBlocks::write(std::int64_t index, const PixelView& pixels) const {
   ensure(pixels.rect == grid_.rect(index) && pixels.pixel_bytes == pixel_bytes_,
          "the pixels cover their block");
   const std::int64_t padding_bytes = grid_.block.width * pixel_bytes_ - pixels.row_bytes();
-  if (method_ == Method::mapping) {
+  if (method_ == Method::huge_pages) {
+    write_rows(HugePages::Write(*huge_pages_, offset(index)), pixels, padding_bytes);
+  } else if (method_ == Method::mapping) {
     write_rows(MappedWrite(file_, offset(index)), pixels, padding_bytes);
   } else {
     write_rows(GatheredWrite(file_, offset(index)), pixels, padding_bytes);

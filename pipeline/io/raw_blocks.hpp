@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "core/blocks.hpp"
 #include "core/pixel_view.hpp"
 #include "io/file.hpp"
+#include "io/huge_pages.hpp"
 
 namespace millrace::io {
 
@@ -16,6 +18,8 @@ class RawBlocks {
     system_calls,
     /// For a file that MappedWrite can take.
     mapping,
+    /// For the same. Where the system has none to give, it becomes `mapping`.
+    huge_pages,
   };
 
   static BlockLayout layout(const Grid& grid, std::int64_t pixel_bytes, Method method);
@@ -33,6 +37,9 @@ class RawBlocks {
     return first_offset_ + index * grid_.block.area() * pixel_bytes_;
   }
 
+  /// Gives the file its size. Call it before the first write.
+  void make_room(std::int64_t size_bytes);
+
   /// Writes straight from `pixels`, which cover Grid::rect(index), with zeros to the right of the
   /// image. Rows below the image are not written: they are zeros once the file reaches past them.
   void write(std::int64_t index, const PixelView& pixels) const;
@@ -43,6 +50,7 @@ class RawBlocks {
   Grid grid_;
   std::int64_t pixel_bytes_;
   Method method_;
+  std::unique_ptr<HugePages> huge_pages_;
 };
 
 }  // namespace millrace::io

@@ -15,7 +15,7 @@ struct SpoolFile {
         temporary(folder, fmt::format("a temporary file in {}", folder.string())),
         blocks(temporary.file(), 0, header.layout.grid, info.pixel_bytes()) {
     temporary.drop_name();
-    temporary.file().resize(blocks.offset(header.layout.grid.count()));
+    blocks.make_room(blocks.offset(header.layout.grid.count()));
   }
 
   Header header;

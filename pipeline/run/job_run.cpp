@@ -79,7 +79,7 @@ void JobRun::create_outputs() {
     const job::Output& output = job_.outputs[index];
     const std::int64_t blocks = prepared_.plan.stores[stores_.size()].layout.grid.count();
     stores_.push_back(
-        {.sink = io::create_sink(output.path, prepared_.outputs[index], output.format),
+        {.sink = io::create_sink(output.path, prepared_.outputs[index], prepared_.formats[index]),
          .done = std::vector<bool>(blocks)});
   }
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "core/units.hpp"
 #include "io/sink.hpp"
 #include "plan/describe.hpp"
 #include "plan/read_ahead.hpp"
@@ -13,6 +14,9 @@
 
 namespace millrace::run {
 namespace {
+
+/// For each output.
+constexpr std::int64_t ample_host_bytes = 128 * mib;
 
 std::vector<plan::Store> stores_of(const job::Job& job, const Preparation& prepared) {
   std::vector<plan::Store> stores;
@@ -23,8 +27,8 @@ std::vector<plan::Store> stores_of(const job::Job& job, const Preparation& prepa
   for (std::size_t index = 0; index < job.outputs.size(); ++index) {
     const job::Output& output = job.outputs[index];
     const ImageInfo& info = prepared.outputs[index];
-    stores.push_back(
-        {output.path, io::sink_layout(output.path, info, output.format), info.bands, info.type});
+    stores.push_back({output.path, io::sink_layout(output.path, info, prepared.formats[index]),
+                      info.bands, info.type});
   }
   return stores;
 }
@@ -66,6 +70,10 @@ Preparation prepare(const job::Job& job, const millrace::Engine::Options& option
   prepared.outputs = std::move(description.outputs);
   prepared.warnings.insert(prepared.warnings.end(), description.warnings.begin(),
                            description.warnings.end());
+  for (const job::Output& output : job.outputs) {
+    prepared.formats.emplace_back(output.format).is_frugal =
+        host_budget_bytes(job.resources, options) < ample_host_bytes * std::ssize(job.outputs);
+  }
   const plan::Work work{stores_of(job, prepared),
                         plan::passes_by_size(description.graph, description.writes)};
 

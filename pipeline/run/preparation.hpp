@@ -17,6 +17,7 @@ namespace millrace::run {
 struct Preparation {
   std::vector<std::unique_ptr<io::Source>> inputs;
   std::vector<ImageInfo> outputs;
+  std::vector<OutputFormat> formats;
   device::Info device;
   Budgets budgets;
   plan::Plan plan;

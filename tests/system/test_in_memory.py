@@ -1,18 +1,23 @@
 """Uncompressed outputs on tmpfs, which take another way into their file."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
 from harness import FAILED
 from pictures import Picture, noise
 
+BUDGETS = {"huge pages": "1G", "small windows": "32M"}
+
 
 @pytest.mark.parametrize("tile", [0, 16, 512, 1024], ids="tile {}".format)
 @pytest.mark.parametrize("chunk", ["auto", "333x77"])
-def test_the_file_is_the_same_as_on_disk(millrace, in_memory, tile, chunk):
-    picture = Picture(noise(1301, 703))
+@pytest.mark.parametrize("budget", BUDGETS.values(), ids=BUDGETS)
+def test_the_file_is_the_same_as_on_disk(millrace, in_memory, tile, chunk, budget):
+    picture = Picture(noise(1801, 1103))
     for place in (millrace, in_memory):
-        result = place.chain(picture, [], "--chunk", chunk, tile=tile)
+        result = place.chain(picture, [], "--chunk", chunk, "--host-memory", budget, tile=tile)
         assert np.array_equal(result.samples, picture.samples)
     on_disk, mapped = ((place.folder / "out.tif").read_bytes() for place in (millrace, in_memory))
     assert mapped == on_disk
@@ -23,3 +28,16 @@ def test_no_room_is_an_error_and_not_a_signal(in_memory):
     size = (in_memory.folder / "out.tif").stat().st_size
     in_memory.launcher = ["prlimit", f"--fsize={size - 10}"]
     in_memory.refuse(["job.yaml"], FAILED, "out.tif", "File too large")
+
+
+@pytest.mark.parametrize("budget", BUDGETS.values(), ids=BUDGETS)
+def test_a_file_system_that_fills_up_is_an_error_and_not_a_signal(millrace, budget):
+    own_mounts = ["unshare", "--map-root-user", "--mount"]
+    mount = "mount -t tmpfs -o size=7m tmpfs small"
+    (millrace.folder / "small").mkdir()
+    if subprocess.run([*own_mounts, "sh", "-c", mount], cwd=millrace.folder).returncode != 0:
+        pytest.skip("this user may not mount a tmpfs")
+    millrace.launcher = [*own_mounts, "sh", "-c", f'{mount} && exec "$@"', "sh"]
+    millrace.write(Picture(noise(2048, 2048)))
+    job = millrace.job(output={"path": "small/out.tif"})
+    millrace.refuse([job, "--host-memory", budget], FAILED, "out.tif", "the disk is full")

@@ -14,8 +14,12 @@
 namespace millrace::io::tiff {
 namespace {
 
-RawBlocks::Method raw_method(const std::filesystem::path& path) {
-  return is_in_memory(path) ? RawBlocks::Method::mapping : RawBlocks::Method::system_calls;
+RawBlocks::Method raw_method(const std::filesystem::path& path, const OutputFormat& format) {
+  using enum RawBlocks::Method;
+  if (!is_in_memory(path)) {
+    return system_calls;
+  }
+  return format.is_frugal ? mapping : huge_pages;
 }
 
 /// Where each block lies. Threads can record different blocks at once.
@@ -34,8 +38,9 @@ struct BlockTable {
 
 class UncompressedWriter final : public BlockWriter {
  public:
-  UncompressedWriter(const FilePlan& plan, const RawBlocks& blocks, BlockTable& table)
-      : plan_(plan), blocks_(blocks), table_(table) {}
+  UncompressedWriter(const FilePlan& plan, OutputFile& output, const RawBlocks& blocks,
+                     BlockTable& table)
+      : plan_(plan), output_(output), blocks_(blocks), table_(table) {}
 
   void encode(std::int64_t index, const PixelView& pixels) override {
     index_ = index;
@@ -45,10 +50,12 @@ class UncompressedWriter final : public BlockWriter {
   void write() override {
     blocks_.write(index_, pixels_);
     table_.record(index_, blocks_.offset(index_), plan_.data_bytes(index_));
+    output_.note_written(plan_.data_bytes(index_));
   }
 
  private:
   const FilePlan& plan_;
+  OutputFile& output_;
   const RawBlocks& blocks_;
   BlockTable& table_;
   std::int64_t index_ = 0;
@@ -64,10 +71,10 @@ class CompressingWriter final : public BlockWriter {
            plan.encoding->state_bytes(plan.level, plan.block_bytes());
   }
 
-  CompressingWriter(const FilePlan& plan, const File& file, std::atomic<std::int64_t>& file_end,
+  CompressingWriter(const FilePlan& plan, OutputFile& output, std::atomic<std::int64_t>& file_end,
                     BlockTable& table)
       : plan_(plan),
-        file_(file),
+        output_(output),
         file_end_(file_end),
         table_(table),
         rows_(plan.rows),
@@ -92,8 +99,9 @@ class CompressingWriter final : public BlockWriter {
 
   void write() override {
     const std::int64_t offset = file_end_.fetch_add(stream_bytes_);
-    file_.write(offset, std::span(stream_).first(stream_bytes_));
+    output_.file().write(offset, std::span(stream_).first(stream_bytes_));
     table_.record(index_, offset, stream_bytes_);
+    output_.note_written(stream_bytes_);
   }
 
  private:
@@ -108,7 +116,7 @@ class CompressingWriter final : public BlockWriter {
   }
 
   const FilePlan& plan_;
-  const File& file_;
+  OutputFile& output_;
   std::atomic<std::int64_t>& file_end_;
   BlockTable& table_;
   RowCoder rows_;
@@ -123,21 +131,21 @@ class CompressingWriter final : public BlockWriter {
 /// The directory comes first in the file, and is written last, into room that was left for it.
 class TiffSink final : public Sink {
  public:
-  TiffSink(const std::filesystem::path& path, FilePlan plan, bool sync)
+  TiffSink(const std::filesystem::path& path, FilePlan plan, const OutputFormat& format)
       : plan_(std::move(plan)),
-        output_(path, sync),
+        output_(path, format.sync),
         table_(plan_.grid.count()),
         file_end_(std::ssize(file_start(plan_, table_.offsets, table_.lengths))) {
     if (plan_.encoding == nullptr) {
-      lay_out_raw_blocks();
+      lay_out_raw_blocks(raw_method(output_.folder(), format));
     }
   }
 
   std::unique_ptr<BlockWriter> writer() override {
     if (raw_blocks_) {
-      return std::make_unique<UncompressedWriter>(plan_, *raw_blocks_, table_);
+      return std::make_unique<UncompressedWriter>(plan_, output_, *raw_blocks_, table_);
     }
-    return std::make_unique<CompressingWriter>(plan_, output_.file(), file_end_, table_);
+    return std::make_unique<CompressingWriter>(plan_, output_, file_end_, table_);
   }
 
   void finish() override {
@@ -149,19 +157,13 @@ class TiffSink final : public Sink {
   void publish() override { output_.publish(); }
 
  private:
-  void lay_out_raw_blocks() {
+  void lay_out_raw_blocks(RawBlocks::Method method) {
     // Tiles that start on a page share none with their neighbours.
     constexpr std::int64_t page_bytes = 4096;
-    const RawBlocks::Method method = raw_method(output_.folder());
     raw_blocks_.emplace(output_.file(), round_up(file_end_, page_bytes), plan_.grid,
                         plan_.info.pixel_bytes(), method);
     const std::int64_t last = plan_.grid.count() - 1;
-    const std::int64_t size_bytes = raw_blocks_->offset(last) + plan_.data_bytes(last);
-    if (method == RawBlocks::Method::mapping) {
-      output_.file().reserve(size_bytes);
-    } else {
-      output_.file().resize(size_bytes);
-    }
+    raw_blocks_->make_room(raw_blocks_->offset(last) + plan_.data_bytes(last));
   }
 
   FilePlan plan_;
@@ -177,14 +179,14 @@ BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info
                         const OutputFormat& format) {
   const FilePlan plan = plan_file(path, info, format);
   if (plan.encoding == nullptr) {
-    return RawBlocks::layout(plan.grid, info.pixel_bytes(), raw_method(path));
+    return RawBlocks::layout(plan.grid, info.pixel_bytes(), raw_method(path, format));
   }
   return {.grid = plan.grid, .worker_bytes = CompressingWriter::memory_bytes(plan)};
 }
 
 std::unique_ptr<Sink> create_sink(const std::filesystem::path& path, const ImageInfo& info,
                                   const OutputFormat& format) {
-  return std::make_unique<TiffSink>(path, plan_file(path, info, format), format.sync);
+  return std::make_unique<TiffSink>(path, plan_file(path, info, format), format);
 }
 
 }  // namespace millrace::io::tiff

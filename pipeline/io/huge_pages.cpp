@@ -1,0 +1,95 @@
+#include "io/huge_pages.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <utility>
+
+#include "core/geometry.hpp"
+
+namespace millrace::io {
+namespace {
+
+/// MADV_COLLAPSE, from Linux 6.1. It is newer than Debian 12's C library.
+constexpr int advise_collapse = 25;
+/// Looking for a huge page in fragmented memory is slow, so it is given up after this many.
+constexpr int most_failures_in_a_row = 16;
+
+}  // namespace
+
+HugePages::HugePages(const File& file, std::int64_t size_bytes)
+    : file_(file),
+      size_bytes_(size_bytes),
+      addresses_(mmap(nullptr, size_bytes + page_bytes, PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)),
+      is_taken_(divide_up(size_bytes, page_bytes)) {
+  // With larger small pages a huge page is larger too, and the advice would succeed in doing
+  // nothing.
+  if (addresses_ == MAP_FAILED || sysconf(_SC_PAGESIZE) != 4 * kib) {
+    return;
+  }
+  void* start = addresses_;
+  std::size_t room = size_bytes + page_bytes;
+  start_ = static_cast<std::byte*>(std::align(page_bytes, size_bytes, start, room));
+  is_usable_ = mmap(start_, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                    file.descriptor(), 0) != MAP_FAILED &&
+               make_huge(0);
+}
+
+HugePages::~HugePages() {
+  if (addresses_ != MAP_FAILED) {
+    munmap(addresses_, size_bytes_ + page_bytes);
+  }
+}
+
+bool HugePages::make_huge(std::int64_t page) const {
+  if ((page + 1) * page_bytes > size_bytes_) {
+    return false;
+  }
+  // The kernel collapses no stretch that is only a hole.
+  constexpr std::byte zero{0};
+  file_.write(page * page_bytes, {&zero, 1});
+  return madvise(start_ + page * page_bytes, page_bytes, advise_collapse) == 0;
+}
+
+void HugePages::take(std::int64_t page) {
+  const std::scoped_lock lock(mutexes_[page % mutexes_.size()]);
+  if (is_taken_[page] != 0) {
+    return;
+  }
+  if (failures_in_a_row_ < most_failures_in_a_row && make_huge(page)) {
+    failures_in_a_row_ = 0;
+  } else {
+    ++failures_in_a_row_;
+    file_.reserve(page * page_bytes, std::min(page_bytes, size_bytes_ - page * page_bytes));
+  }
+  is_taken_[page] = 1;
+}
+
+void HugePages::Write::add(const std::byte* data, std::int64_t bytes) {
+  ensure(offset_ + bytes <= pages_.size_bytes_, "a write lies inside its file");
+  while (bytes > 0) {
+    if (const std::int64_t page = offset_ / page_bytes; page != page_) {
+      flush();
+      pages_.take(page);
+      page_ = page;
+    }
+    const std::int64_t count = std::min(bytes, page_bytes - offset_ % page_bytes);
+    std::memcpy(pages_.start_ + offset_, data, count);
+    data += count;
+    bytes -= count;
+    offset_ += count;
+  }
+}
+
+void HugePages::Write::flush() {
+  if (page_ >= 0) {
+    const std::int64_t start = std::exchange(page_, -1) * page_bytes;
+    madvise(pages_.start_ + start, std::min(page_bytes, pages_.size_bytes_ - start), MADV_DONTNEED);
+  }
+}
+
+}  // namespace millrace::io

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "core/units.hpp"
+#include "io/file.hpp"
+
+namespace millrace::io {
+
+/// A new file in memory (tmpfs), mapped whole and written in huge pages, which Linux makes and maps
+/// several times faster than small ones. Threads can share it.
+///
+/// A write that fails under a mapping kills the process, so each page is taken from the file system
+/// before its first byte is written.
+class HugePages {
+ public:
+  /// The most of the file that one Write keeps resident in this process.
+  static constexpr std::int64_t page_bytes = 2 * mib;
+
+  /// `file` has `size_bytes` of zeros, and outlives this object.
+  HugePages(const File& file, std::int64_t size_bytes);
+  HugePages(const HugePages&) = delete;
+  HugePages& operator=(const HugePages&) = delete;
+  ~HugePages();
+
+  /// False if the system gives this file no huge pages. It must then be written in another way.
+  bool is_usable() const { return is_usable_; }
+
+  /// Writes one stretch of the file, piece by piece.
+  class Write {
+   public:
+    Write(HugePages& pages, std::int64_t offset) : pages_(pages), offset_(offset) {}
+
+    void add(const std::byte* data, std::int64_t bytes);
+    void add_zeros(std::int64_t bytes) { offset_ += bytes; }
+    void flush();
+
+   private:
+    HugePages& pages_;
+    std::int64_t offset_;
+    std::int64_t page_ = -1;  ///< The one that is resident.
+  };
+
+ private:
+  bool make_huge(std::int64_t page) const;
+  void take(std::int64_t page);
+
+  const File& file_;
+  std::int64_t size_bytes_;
+  void* addresses_;             ///< The mapping, with room to align it.
+  std::byte* start_ = nullptr;  ///< Of the file.
+  bool is_usable_ = false;
+  std::array<std::mutex, 64> mutexes_;  ///< Each guards every 64th of the flags.
+  std::vector<std::uint8_t> is_taken_;
+  std::atomic<int> failures_in_a_row_ = 0;
+};
+
+}  // namespace millrace::io
