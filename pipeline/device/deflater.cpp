@@ -36,10 +36,10 @@ Deflater::Deflater(const Allocator& allocator, const Programs& programs, const T
     : queue_(allocator.queue), format_(format) {
   ensure(plan::can_deflate(format, largest_chunk), "the device can deflate the chunk");
   const std::int64_t wanted_items = group_items.value_or(usual_deflate_items(allocator.context));
-  for (const auto& [program, name] : programs.kernels) {
-    const cl::Kernel kernel(program, name.c_str());
+  for (const auto& [program, facts] : programs.kernels) {
+    const cl::Kernel kernel(program, facts.name.c_str());
     kernels_.push_back(
-        {name, kernel, std::min(wanted_items, most_items_of(allocator.context, kernel))});
+        {facts.name, kernel, std::min(wanted_items, most_items_of(allocator.context, kernel))});
   }
   scratch_ = allocator.on_device(plan::deflate_buffers(format, largest_chunk).scratch, "deflate");
 }
