@@ -7,7 +7,7 @@ import zlib
 import pytest
 import tifffile
 
-from harness import FAILED, ROOT
+from harness import FAILED, ROOT, WRONG_JOB, assert_one_error
 from pictures import Picture, noise
 from reference import stages as reference_stages
 
@@ -113,3 +113,36 @@ def test_quiet_prints_nothing(millrace):
     millrace.write(Picture(noise()))
     process = millrace.attempt(millrace.job([{"gamma": 2}]))
     assert (process.returncode, process.stdout, process.stderr) == (0, "", "")
+
+
+def test_measuring_a_device_stops_at_the_bound(millrace):
+    arguments = ["devices", "--measure", "--device", millrace.device, "--device-memory", "100MiB"]
+    [device] = json.loads(millrace.succeed(*arguments, "--json"))
+    measured = device["measured"]
+    assert measured["usable_bytes"] == measured["bound_bytes"] == 100 * MIB
+    assert measured["stopped_by"] == "bound"
+    copies = {"pinned_up", "pinned_down", "pinned_both", "ordinary_up", "ordinary_down"}
+    assert set(measured["bytes_per_s"]) == copies | {"kernel"}
+    assert all(rate > 0 for rate in measured["bytes_per_s"].values())
+
+    text = millrace.succeed(*arguments)
+    assert "both at once" in text
+    assert "100 MiB now, and no more was asked for (the bound is 100 MiB)" in text
+
+
+def test_devices_measures_only_when_asked(millrace):
+    [device] = json.loads(millrace.succeed("devices", "--device", "0", "--json"))
+    assert device["index"] == 0
+    assert "measured" not in device
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "words"),
+    [
+        (["--device", "99"], FAILED, "no OpenCL device 99"),
+        (["--device", "fast"], WRONG_JOB, "--device"),
+        (["--device-memory", "100"], FAILED, "at least 16 KiB"),
+    ],
+)
+def test_what_cannot_be_measured(millrace, flags, status, words):
+    assert_one_error(millrace.call("devices", "--measure", *flags), status, words)

@@ -2,11 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "api/json.hpp"
 #include "core/units.hpp"
 #include "device/catalogue.hpp"
+#include "device/measure.hpp"
+#include "job/resources.hpp"
 
 namespace millrace::cli {
 namespace {
@@ -41,17 +45,74 @@ void print_device(const device::Info& info, bool is_default) {
              info.max_work_group, info.has_float64 ? "" : "no ");
 }
 
+struct EndWords {
+  const char* name;
+  const char* clause;
+};
+
+EndWords words_for(device::Capacity::End end) {
+  switch (end) {
+    case device::Capacity::End::refusal:
+      return {"refusal", "then the driver refused"};
+    case device::Capacity::End::spill:
+      return {"spill", "then the driver spilled to the host's memory"};
+    case device::Capacity::End::bound:
+      break;
+  }
+  return {"bound", "and no more was asked for"};
+}
+
+Json measurement_json(const device::Measurement& measurement) {
+  const auto& [rates, capacity] = measurement;
+  return {{"bytes_per_s",
+           {{"pinned_up", std::llround(rates.pinned_up)},
+            {"pinned_down", std::llround(rates.pinned_down)},
+            {"pinned_both", std::llround(rates.pinned_both)},
+            {"ordinary_up", std::llround(rates.ordinary_up)},
+            {"ordinary_down", std::llround(rates.ordinary_down)},
+            {"kernel", std::llround(rates.kernel)}}},
+          {"usable_bytes", capacity.bytes},
+          {"bound_bytes", capacity.bound_bytes},
+          {"stopped_by", words_for(capacity.end).name}};
+}
+
+void print_measurement(const device::Measurement& measurement) {
+  constexpr double giga = 1e9;
+  const auto& [rates, capacity] = measurement;
+  fmt::print("  pinned     {:.1f} GB/s up, {:.1f} down, {:.1f} both at once\n",
+             rates.pinned_up / giga, rates.pinned_down / giga, rates.pinned_both / giga);
+  fmt::print("  ordinary   {:.1f} GB/s up, {:.1f} down\n", rates.ordinary_up / giga,
+             rates.ordinary_down / giga);
+  fmt::print("  kernel     {:.1f} GB/s, read plus written\n", rates.kernel / giga);
+  fmt::print("  usable     {} now, {} (the bound is {})\n", format_bytes(capacity.bytes),
+             words_for(capacity.end).clause, format_bytes(capacity.bound_bytes));
+}
+
 }  // namespace
 
-void devices_command(bool json) {
-  const std::vector<device::Info> devices = device::list_devices();
+void devices_command(const DevicesOptions& options, bool json) {
+  const job::Resources resources = job::read_resources({}, options.resources);
+  std::vector<device::Info> devices = device::list_devices();
   const int default_index = device::choose_device(devices, {}).index;
+  const auto is_choice = [](const auto& setting) { return setting.first == "device"; };
+  if (std::ranges::any_of(options.resources, is_choice)) {
+    devices = {device::choose_device(devices, resources.device)};
+  }
   Json list = Json::array();
   for (const device::Info& info : devices) {
     if (json) {
       list.push_back(device_json(info, info.index == default_index));
     } else {
       print_device(info, info.index == default_index);
+    }
+    if (!options.measure) {
+      continue;
+    }
+    const device::Measurement measurement = device::measure(info, resources.device_memory_bytes);
+    if (json) {
+      list.back()["measured"] = measurement_json(measurement);
+    } else {
+      print_measurement(measurement);
     }
   }
   if (json) {

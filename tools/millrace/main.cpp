@@ -35,23 +35,20 @@ CLI::Option* add_repeated(CLI::App& command, const std::string& name,
   return command.add_option(name, words, help)->allow_extra_args(false);
 }
 
-void add_resource_flags(CLI::App& command, job::Request::Settings& settings) {
-  for (const job::ResourceKey& resource : job::resource_keys()) {
-    const auto set = [&settings, &resource](const std::string& value) {
-      settings.emplace_back(resource.key, value);
-    };
-    const std::string flag(resource.flag);
-    const std::string help(resource.help);
-    CLI::Option* option = nullptr;
-    if (resource.value_name.empty()) {
-      const auto set_switch = [set](std::int64_t count) { set(count > 0 ? "true" : "false"); };
-      option = command.add_flag_function(flag, set_switch, help);
-    } else {
-      option = command.add_option_function<std::string>(flag, set, help);
-      option->type_name(std::string(resource.value_name))->take_last();
-    }
-    option->group("Resources");
+CLI::Option* add_resource_flag(CLI::App& command, const job::ResourceKey& resource,
+                               job::Request::Settings& settings) {
+  const auto set = [&settings, &resource](const std::string& value) {
+    settings.emplace_back(resource.key, value);
+  };
+  const std::string flag(resource.flag);
+  const std::string help(resource.help);
+  if (resource.value_name.empty()) {
+    const auto set_switch = [set](std::int64_t count) { set(count > 0 ? "true" : "false"); };
+    return command.add_flag_function(flag, set_switch, help);
   }
+  return command.add_option_function<std::string>(flag, set, help)
+      ->type_name(std::string(resource.value_name))
+      ->take_last();
 }
 
 void add_job_arguments(CLI::App& command, JobArguments& job) {
@@ -66,7 +63,19 @@ void add_job_arguments(CLI::App& command, JobArguments& job) {
       ->type_name("STAGE");
   add_repeated(command, "--set", job.variables, "Set a variable of the job")
       ->type_name("NAME=VALUE");
-  add_resource_flags(command, job.resources);
+  for (const job::ResourceKey& resource : job::resource_keys()) {
+    add_resource_flag(command, resource, job.resources)->group("Resources");
+  }
+}
+
+void add_devices_options(CLI::App& command, DevicesOptions& options) {
+  command.add_flag("--measure", options.measure,
+                   "Measure the bus, the kernels' bandwidth and the memory that can be had now");
+  for (const job::ResourceKey& resource : job::resource_keys()) {
+    if (resource.key == "device" || resource.key == "device_memory") {
+      add_resource_flag(command, resource, options.resources);
+    }
+  }
 }
 
 class CommandLine {
@@ -81,6 +90,7 @@ class CommandLine {
         ->type_name("FILE");
     run_->add_flag("-q,--quiet", run_options_.quiet, "Print only errors and warnings");
     add_job_arguments(*plan_, job_);
+    add_devices_options(*devices_, devices_options_);
     add_word(*stages_, "NAME", name_, "The stage to describe")->type_name("");
     add_word(*info_, "FILE", name_, "An image")->type_name("")->required();
     for (CLI::App* command : {plan_, devices_, stages_, info_}) {
@@ -111,7 +121,7 @@ class CommandLine {
     if (plan_->parsed()) {
       plan_command(make_request(job_), json_);
     } else if (devices_->parsed()) {
-      devices_command(json_);
+      devices_command(devices_options_, json_);
     } else if (stages_->parsed()) {
       stages_command(name_, json_);
     } else if (info_->parsed()) {
@@ -124,6 +134,7 @@ class CommandLine {
 
   JobArguments job_;
   RunOptions run_options_;
+  DevicesOptions devices_options_;
   std::optional<std::string> name_;
   bool json_ = false;
 
