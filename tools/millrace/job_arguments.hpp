@@ -8,7 +8,7 @@
 
 namespace millrace::cli {
 
-/// What `run` and `plan` are told of a job, word for word.
+/// What a command is told of a job, word for word.
 struct JobArguments {
   std::optional<std::string> file;
   std::vector<std::string> inputs;

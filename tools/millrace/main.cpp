@@ -68,6 +68,14 @@ void add_job_arguments(CLI::App& command, JobArguments& job) {
   }
 }
 
+void add_run_options(CLI::App& command, RunOptions& options) {
+  add_word(command, "--report", options.report, "Write a JSON report, on failure too")
+      ->type_name("FILE");
+  add_word(command, "--trace", options.trace, "Write a trace for Perfetto, on failure too")
+      ->type_name("FILE");
+  command.add_flag("-q,--quiet", options.quiet, "Print only errors and warnings");
+}
+
 void add_devices_options(CLI::App& command, DevicesOptions& options) {
   command.add_flag("--measure", options.measure,
                    "Measure the bus, the kernels' bandwidth and the memory that can be had now");
@@ -86,9 +94,12 @@ class CommandLine {
     app_.require_subcommand(0, 1);
 
     add_job_arguments(*run_, job_);
-    add_word(*run_, "--report", run_options_.report, "Write a JSON report, on failure too")
+    add_run_options(*run_, run_options_);
+    add_job_arguments(*profile_, job_);
+    add_run_options(*profile_, run_options_);
+    add_word(*profile_, "--html", run_options_.html, "Write a page for a browser, on failure too")
         ->type_name("FILE");
-    run_->add_flag("-q,--quiet", run_options_.quiet, "Print only errors and warnings");
+    profile_->callback([this] { run_options_.summary = true; });
     add_job_arguments(*plan_, job_);
     add_devices_options(*devices_, devices_options_);
     add_word(*stages_, "NAME", name_, "The stage to describe")->type_name("");
@@ -115,7 +126,7 @@ class CommandLine {
 
  private:
   int dispatch() const {
-    if (run_->parsed()) {
+    if (run_->parsed() || profile_->parsed()) {
       return run_command(job_, run_options_);
     }
     if (plan_->parsed()) {
@@ -143,6 +154,7 @@ class CommandLine {
       "memory budget.",
       "millrace"};
   CLI::App* run_ = app_.add_subcommand("run", "Run a job");
+  CLI::App* profile_ = app_.add_subcommand("profile", "Run a job, and show where the time went");
   CLI::App* plan_ = app_.add_subcommand("plan", "Show what a job would do, and what limits it");
   CLI::App* devices_ = app_.add_subcommand("devices", "List the OpenCL devices and their limits");
   CLI::App* stages_ = app_.add_subcommand("stages", "List the stages and their parameters");

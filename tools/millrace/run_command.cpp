@@ -1,66 +1,103 @@
 #include "run_command.hpp"
 
+#include <fmt/core.h>
+
+#include <string>
+
 #include "console.hpp"
 #include "core/error.hpp"
-#include "interrupts.hpp"
-#include "report_file.hpp"
+#include "job_command.hpp"
+#include "profile/chrome_trace.hpp"
+#include "profile/page.hpp"
+#include "profile/summary.hpp"
 #include "run/engine.hpp"
+#include "run/flow.hpp"
 #include "run_display.hpp"
-#include "stages/builtin.hpp"
+#include "side_files.hpp"
 
 namespace millrace::cli {
 namespace {
 
-struct Outcome {
+/// All that is known of a run. It stays empty if the job fails its check.
+struct Findings {
   Report report;
-  int signal = 0;  ///< The one that asked the run to stop, if any did.
+  trace::Recording recording;
+  profile::Choices choices;
 };
 
-Outcome run_job(const job::Job& job, bool quiet) {
-  const Interrupts interrupts;
-  RunDisplay display(quiet);
-  Observer observer = display.observer();
-  observer.stop = interrupts.stop_token();
-  run::Engine engine;
-  const Report report = engine.run(job, observer);
-  display.finish(report);
-  return {report, interrupts.received()};
+SideFiles side_files_of(const JobArguments& arguments, const RunOptions& options) {
+  SideFiles files;
+  files.add(SideFiles::Kind::report, options.report);
+  files.add(SideFiles::Kind::trace, options.trace);
+  files.add(SideFiles::Kind::page, options.html);
+  if (arguments.file) {
+    files.keep_off(*arguments.file, "job file");
+  }
+  if (arguments.output) {
+    files.keep_off(*arguments.output, "output");
+  }
+  return files;
 }
 
-Outcome check_and_run(const JobArguments& arguments, bool quiet, ReportFile& report_file) {
-  try {
-    if (arguments.file) {
-      report_file.keep_off(*arguments.file, "job file");
-    }
-    if (arguments.output) {
-      report_file.keep_off(*arguments.output, "output");
-    }
-    const stage::Registry registry = stages::builtin_stages();
-    const job::Job job = job::check(make_request(arguments), registry);
-    report_file.keep_off(job);
-    return run_job(job, quiet);
-  } catch (...) {
-    return {{.error = current_error()}};
+Findings run_job(const job::Job& job, const RunOptions& options, const std::stop_token& stop) {
+  RunDisplay display(options.quiet);
+  Observer observer = display.observer();
+  observer.stop = stop;
+  run::Engine engine;
+  trace::Recorder recorder;
+  const bool is_recorded = options.trace || options.html || options.summary;
+  const Report report = engine.run(job, observer, is_recorded ? &recorder : nullptr);
+  display.finish(report);
+  return {report, recorder.recording(), profile::choices_of(job, run::usable_cores())};
+}
+
+std::string side_text(SideFiles::Kind kind, const Findings& findings) {
+  const auto& [report, recording, choices] = findings;
+  switch (kind) {
+    case SideFiles::Kind::trace:
+      return profile::chrome_trace(recording, report);
+    case SideFiles::Kind::page:
+      return profile::page(recording, report, choices);
+    case SideFiles::Kind::report:
+      break;
   }
+  return report.json();
+}
+
+/// One that fails does not stop the others. Returns the exit status.
+int write_side_files(const SideFiles& files, const Findings& findings) {
+  using enum SideFiles::Kind;
+  int status = 0;
+  for (const SideFiles::Kind kind : {report, trace, page}) {
+    try {
+      if (files.may_write(kind)) {
+        files.write(kind, side_text(kind, findings));
+      }
+    } catch (...) {
+      status = show_failure(current_error());
+    }
+  }
+  return status;
 }
 
 }  // namespace
 
 int run_command(const JobArguments& arguments, const RunOptions& options) {
-  ReportFile report_file(options.report);
-  const auto [report, signal] = check_and_run(arguments, options.quiet, report_file);
-  int status = 0;
-  if (report.error) {
-    const int failure_status = show_failure(*report.error);
-    status = signal != 0 ? signal_status(signal) : failure_status;
+  SideFiles files = side_files_of(arguments, options);
+  Findings findings;
+  const Ending ending = with_job(arguments, [&](const job::Job& job, const std::stop_token& stop) {
+    files.settle(job);
+    findings = run_job(job, options, stop);
+    if (findings.report.error) {
+      throw Error(*findings.report.error);
+    }
+  });
+  findings.report.error = ending.error;
+  const int files_status = write_side_files(files, findings);
+  if (options.summary && !options.quiet && !findings.report.limited_by.empty()) {
+    fmt::print("{}", profile::summary(findings.recording, findings.report, findings.choices));
   }
-  try {
-    report_file.write(report);
-  } catch (...) {
-    const int report_status = show_failure(current_error());
-    status = status != 0 ? status : report_status;
-  }
-  return status;
+  return ending.status != 0 ? ending.status : files_status;
 }
 
 }  // namespace millrace::cli

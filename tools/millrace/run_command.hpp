@@ -9,10 +9,14 @@ namespace millrace::cli {
 
 struct RunOptions {
   std::optional<std::filesystem::path> report;
+  std::optional<std::filesystem::path> trace;
+  std::optional<std::filesystem::path> html;
   bool quiet = false;
+  bool summary = false;  ///< Print where the time went, as `profile` does.
 };
 
-/// Prints any failure, and returns the exit status. Call it before any thread starts.
+/// `run` and `profile`. Prints any failure, and returns the exit status. Call it before any thread
+/// starts.
 int run_command(const JobArguments& arguments, const RunOptions& options);
 
 }  // namespace millrace::cli

@@ -1,0 +1,159 @@
+#include "profile/analysis.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <set>
+#include <utility>
+
+namespace millrace::profile {
+namespace {
+
+/// A shorter pause before a kernel's first launch is no more than any launch has.
+constexpr double shortest_first_launch_s = 0.005;
+
+struct Load {
+  double active_s = 0;
+  int most_at_once = 0;
+};
+
+Load load_of(const std::vector<Interval>& intervals) {
+  std::vector<std::pair<double, int>> changes;
+  for (const Interval& interval : intervals) {
+    changes.emplace_back(interval.start_s, 1);
+    changes.emplace_back(interval.end_s, -1);
+  }
+  std::ranges::sort(changes);
+  Load load;
+  int at_once = 0;
+  double since_s = 0;
+  for (const auto& [time_s, change] : changes) {
+    load.active_s += at_once > 0 ? time_s - since_s : 0;
+    since_s = time_s;
+    at_once += change;
+    load.most_at_once = std::max(load.most_at_once, at_once);
+  }
+  return load;
+}
+
+std::optional<double> busy_seconds(Lane lane, const Report::Busy& busy) {
+  const std::map<Lane, double> steps{{Lane::read, busy.read},         {Lane::upload, busy.upload},
+                                     {Lane::compute, busy.compute},   {Lane::deflate, busy.deflate},
+                                     {Lane::download, busy.download}, {Lane::encode, busy.encode},
+                                     {Lane::write, busy.write}};
+  return steps.contains(lane) ? std::optional(steps.at(lane)) : std::nullopt;
+}
+
+/// A driver may finish compiling a kernel when it is first launched, and no event covers that. It
+/// shows as a pause of the whole run, which ends with the launch. `spans` are in order of time.
+std::vector<Interval> pauses_before_first_launches(const std::vector<trace::Span>& spans) {
+  std::vector<Interval> pauses;
+  std::set<std::size_t> launched;
+  double covered_s = 0;
+  for (const trace::Span& span : spans) {
+    const bool is_first = holds_kernels(span.lane) && launched.insert(span.name).second;
+    if (is_first && span.start_s - covered_s >= shortest_first_launch_s) {
+      pauses.push_back({covered_s, span.start_s});
+    }
+    covered_s = std::max(covered_s, span.end_s);
+  }
+  return pauses;
+}
+
+std::vector<Row> rows_of(const trace::Recording& recording, const Report& report) {
+  std::vector<trace::Span> spans = recording.spans;
+  std::ranges::sort(spans, {}, &trace::Span::start_s);
+  std::map<std::pair<Lane, std::string_view>, Row> by_name;
+  for (const trace::Span& span : spans) {
+    const std::string_view phase = recording.names[span.name];
+    Row& row = by_name[{span.lane, holds_phases(span.lane) ? phase : lane_name(span.lane)}];
+    row.intervals.push_back({span.start_s, span.end_s});
+    row.bytes += span.bytes;
+  }
+  if (std::vector<Interval> pauses = pauses_before_first_launches(spans); !pauses.empty()) {
+    by_name[{Lane::start, "first launches"}].intervals = std::move(pauses);
+  }
+
+  std::vector<Row> rows;
+  for (auto& [key, row] : by_name) {
+    const Load load = load_of(row.intervals);
+    row.lane = key.first;
+    row.name = key.second;
+    row.active_s = load.active_s;
+    row.most_at_once = load.most_at_once;
+    row.busy_s = busy_seconds(row.lane, report.busy_s);
+    rows.push_back(std::move(row));
+  }
+  std::ranges::sort(rows, {},
+                    [](const Row& row) { return std::pair(row.lane, row.intervals[0].start_s); });
+  return rows;
+}
+
+std::vector<Interval> intervals_of(const std::vector<Row>& rows,
+                                   const std::function<bool(Lane)>& is_wanted) {
+  std::vector<Interval> intervals;
+  for (const Row& row : rows) {
+    if (is_wanted(row.lane)) {
+      intervals.insert(intervals.end(), row.intervals.begin(), row.intervals.end());
+    }
+  }
+  return intervals;
+}
+
+/// Time in no span is start-up's before the first step, finishing's after the last, and otherwise
+/// the steps' own.
+void split_wall_time(Analysis& analysis) {
+  const std::vector<Interval> steps = intervals_of(analysis.rows, std::not_fn(holds_phases));
+  if (steps.empty()) {
+    analysis.start_s = analysis.wall_s;
+    return;
+  }
+  auto starting = intervals_of(analysis.rows, [](Lane lane) { return lane == Lane::start; });
+  starting.push_back({0, std::ranges::min(steps, {}, &Interval::start_s).start_s});
+  auto finishing = intervals_of(analysis.rows, [](Lane lane) { return lane == Lane::finish; });
+  finishing.push_back({std::ranges::max(steps, {}, &Interval::end_s).end_s, analysis.wall_s});
+  analysis.start_s = load_of(starting).active_s;
+  analysis.finish_s = load_of(finishing).active_s;
+  analysis.steps_s = std::max(analysis.wall_s - analysis.start_s - analysis.finish_s, 0.0);
+}
+
+std::vector<KernelTotal> kernel_totals(const trace::Recording& recording) {
+  std::map<std::string_view, KernelTotal> by_name;
+  for (const trace::Kernel& kernel : recording.kernels) {
+    by_name[kernel.name].facts = kernel;
+  }
+  for (const trace::Span& span : recording.spans) {
+    if (holds_kernels(span.lane)) {
+      KernelTotal& total = by_name[recording.names[span.name]];
+      ++total.launches;
+      total.pixels += span.pixels;
+      total.bytes += span.bytes;
+      total.seconds += span.end_s - span.start_s;
+    }
+  }
+  std::vector<KernelTotal> totals;
+  for (auto& [name, total] : by_name) {
+    total.name = name;
+    totals.push_back(std::move(total));
+  }
+  std::ranges::sort(totals, std::greater(), &KernelTotal::seconds);
+  return totals;
+}
+
+}  // namespace
+
+Analysis analyse(const trace::Recording& recording, const Report& report) {
+  Analysis analysis{.wall_s = report.wall_s,
+                    .rows = rows_of(recording, report),
+                    .kernels = kernel_totals(recording)};
+  for (const trace::Span& span : recording.spans) {
+    analysis.wall_s = std::max(analysis.wall_s, span.end_s);
+  }
+  for (const KernelTotal& kernel : analysis.kernels) {
+    analysis.kernels_s += kernel.seconds;
+  }
+  split_wall_time(analysis);
+  return analysis;
+}
+
+}  // namespace millrace::profile

@@ -1,0 +1,175 @@
+#include "profile/verdict.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <initializer_list>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "profile/text.hpp"
+
+namespace millrace::profile {
+namespace {
+
+struct Remedy {
+  bool applies = true;
+  std::string_view words;
+};
+
+/// The first three that apply: "a, b or c".
+std::string any_of(std::initializer_list<Remedy> remedies) {
+  std::vector<std::string_view> chosen;
+  for (const Remedy& remedy : remedies) {
+    if (remedy.applies && chosen.size() < 3) {
+      chosen.push_back(remedy.words);
+    }
+  }
+  std::string list;
+  for (std::size_t index = 0; index < chosen.size(); ++index) {
+    if (index > 0) {
+      list += index + 1 == chosen.size() ? " or " : ", ";
+    }
+    list += chosen[index];
+  }
+  return list;
+}
+
+bool is_tiff_path(const std::filesystem::path& path) {
+  std::string extension = path.extension();
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
+  return extension == ".tif" || extension == ".tiff";
+}
+
+bool ran_on_gpu(const Report& report) {
+  return !report.devices.empty() && report.devices.front().type == "gpu";
+}
+
+std::map<std::string_view, std::string> remedies_by_step(const Report& report,
+                                                         const Choices& choices) {
+  const bool decodes_twice = std::ranges::any_of(
+      report.items, [](const Report::Item& item) { return item.decoded_ratio > 1.25; });
+  const Report::Memory& memory = report.memory;
+  const Remedy budget{memory.device_peak_bytes > memory.device_budget_bytes / 2,
+                      "a larger `--device-memory`"};
+  const Remedy threads{choices.spare_cores, "more `--threads`"};
+  const Remedy encoder{choices.deflate_tiff && ran_on_gpu(report) && report.busy_s.deflate == 0,
+                       "`encoder: device`"};
+  const Remedy tune{true, "`millrace tune`"};
+  const Remedy one_job{true, "more of the work in one job, so that pixels cross the bus once"};
+  return {
+      {"read", any_of({{decodes_twice, "a larger `--host-memory` to decode each block only once"},
+                       threads,
+                       {true, "a faster disk"},
+                       {true, "tiled TIFF input with little or no compression"}})},
+      {"upload", any_of({budget, tune, one_job})},
+      {"compute", any_of({tune,
+                          {!choices.fast_math, "`--fast-math`"},
+                          budget,
+                          {true, ran_on_gpu(report) ? "a faster GPU" : "a GPU"}})},
+      {"deflate", any_of({{true, "`encoder: host`"}, {true, "`compression: none`"}})},
+      {"download", any_of({encoder, {true, "a narrower output `type`"}, one_job})},
+      {"encode", any_of({encoder,
+                         {choices.high_level, "`compression_level: 1`"},
+                         threads,
+                         {choices.other_format, "TIFF output, which all cores encode"},
+                         {choices.compressed_tiff, "`compression: none`"},
+                         {!choices.other_format, "a machine with more cores"}})},
+      {"write", any_of({{true, "a faster disk"},
+                        {choices.uncompressed_tiff, "`compression: deflate` for fewer bytes"}})}};
+}
+
+/// ", the longest phase being compile", if there is a phase.
+std::string longest_phase(const Analysis& analysis, Lane lane) {
+  const auto longest = std::ranges::max_element(
+      analysis.rows, {}, [lane](const Row& row) { return row.lane == lane ? row.active_s : -1; });
+  if (longest == analysis.rows.end() || longest->lane != lane) {
+    return "";
+  }
+  return fmt::format(", the longest phase being \"{}\"", longest->name);
+}
+
+std::string of_wall(double seconds, const Analysis& analysis) {
+  return fmt::format("{} of {}", format_seconds(seconds), format_seconds(analysis.wall_s));
+}
+
+std::string start_verdict(const Analysis& analysis, const Report& report) {
+  return fmt::format("Start-up limits this run ({}{}), not the work on pixels; try {}.",
+                     of_wall(analysis.start_s, analysis), longest_phase(analysis, Lane::start),
+                     any_of({{true, "a second run if these kernels were new to the device"},
+                             {ran_on_gpu(report), "`--device cpu` for a small image"},
+                             {true, "more work in each run"}}));
+}
+
+std::string finish_verdict(const Analysis& analysis, const Choices& choices) {
+  return fmt::format("Finishing the files limits this run ({}{}), not the work on pixels; try {}.",
+                     of_wall(analysis.finish_s, analysis), longest_phase(analysis, Lane::finish),
+                     any_of({{choices.other_format, "TIFF output"},
+                             {true, "a faster disk"},
+                             {choices.sync, "`sync: false` if a power cut may cost the file"}}));
+}
+
+/// The two kinds of kernel take turns on the device, so they limit a run together.
+double limit_seconds(const Report::Busy& busy) {
+  return std::max({busy.read, busy.upload, busy.compute + busy.deflate, busy.download, busy.encode,
+                   busy.write});
+}
+
+bool mostly_waits(const Analysis& analysis) {
+  double active_s = 0;
+  for (const Row& row : analysis.rows) {
+    active_s += holds_phases(row.lane) ? 0 : row.active_s;
+  }
+  return active_s < analysis.steps_s / 2;
+}
+
+std::string step_verdict(const Analysis& analysis, const Report& report, const Choices& choices) {
+  const std::string& step = report.limited_by;
+  std::string time = of_wall(limit_seconds(report.busy_s), analysis);
+  if (report.busy_s.deflate > 0 && (step == "compute" || step == "deflate")) {
+    time += " for compute and deflate together";
+  }
+  if (mostly_waits(analysis)) {
+    return fmt::format(
+        "The longest step is {} ({}), but the run mostly waits between steps; try a larger "
+        "`--chunk` or budget, `millrace tune` or a machine with less else to do.",
+        step, time);
+  }
+  return fmt::format("The {} step limits this run ({}); try {}.", step, time,
+                     remedies_by_step(report, choices).at(step));
+}
+
+}  // namespace
+
+Choices choices_of(const job::Job& job, int cores) {
+  Choices choices{.fast_math = job.resources.fast_math,
+                  .spare_cores = job.resources.threads.value_or(cores) < cores};
+  for (const job::Output& output : job.outputs) {
+    const bool is_tiff = is_tiff_path(output.path);
+    const Compression compression = output.format.compression.value_or(Compression::deflate);
+    choices.sync |= output.format.sync;
+    choices.high_level |= output.format.compression_level.value_or(1) > 1;
+    choices.deflate_tiff |= is_tiff && compression == Compression::deflate;
+    choices.compressed_tiff |= is_tiff && compression != Compression::none;
+    choices.uncompressed_tiff |= is_tiff && compression == Compression::none;
+    choices.other_format |= !is_tiff;
+  }
+  return choices;
+}
+
+std::string verdict(const Analysis& analysis, const Report& report, const Choices& choices) {
+  if (report.limited_by.empty()) {
+    return "The run ended before any step was timed.";
+  }
+  const double steps_s = std::max(analysis.steps_s, limit_seconds(report.busy_s));
+  if (steps_s >= std::max(analysis.start_s, analysis.finish_s)) {
+    return step_verdict(analysis, report, choices);
+  }
+  return analysis.start_s >= analysis.finish_s ? start_verdict(analysis, report)
+                                               : finish_verdict(analysis, choices);
+}
+
+}  // namespace millrace::profile

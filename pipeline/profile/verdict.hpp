@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "job/job.hpp"
+#include "millrace/report.hpp"
+#include "profile/analysis.hpp"
+
+namespace millrace::profile {
+
+/// What a job has chosen, so that no advice is to do what it does already.
+struct Choices {
+  bool fast_math = false;
+  bool spare_cores = false;  ///< `threads` leaves some unused.
+  bool sync = false;
+  bool high_level = false;  ///< An output's `compression_level` is above the fastest.
+  bool deflate_tiff = false;
+  bool compressed_tiff = false;
+  bool uncompressed_tiff = false;
+  bool other_format = false;
+};
+
+Choices choices_of(const job::Job& job, int cores);
+
+/// One sentence that names what limited the run, and what to try. Words to type are in backticks.
+/// The step is Report::limited_by, unless start-up or finishing took longer than all the steps.
+std::string verdict(const Analysis& analysis, const Report& report, const Choices& choices);
+
+}  // namespace millrace::profile

@@ -1,0 +1,85 @@
+#include "profile/verdict.hpp"
+
+#include <catch2/catch.hpp>
+
+#include "sketch.hpp"
+
+namespace millrace::profile {
+namespace {
+
+using Catch::Contains;
+using Catch::StartsWith;
+
+/// One step is busy from `start_s` to `end_s` of ten seconds.
+Sketch limited_by(Lane lane, double Report::Busy::* step, double start_s = 1, double end_s = 9) {
+  Sketch run;
+  run.add(Lane::start, "open the device", 0, start_s);
+  run.add(lane, "work", start_s, end_s);
+  run.add(Lane::finish, "publish outputs", end_s, 10);
+  run.report.busy_s.*step = end_s - start_s;
+  run.report.limited_by = lane_name(lane);
+  return run;
+}
+
+}  // namespace
+
+TEST_CASE("the verdict names the report's step, and always has advice") {
+  using Busy = Report::Busy;
+  for (const auto& [lane, step] :
+       {std::pair{Lane::read, &Busy::read}, std::pair{Lane::upload, &Busy::upload},
+        std::pair{Lane::compute, &Busy::compute}, std::pair{Lane::deflate, &Busy::deflate},
+        std::pair{Lane::download, &Busy::download}, std::pair{Lane::encode, &Busy::encode},
+        std::pair{Lane::write, &Busy::write}}) {
+    const Sketch run = limited_by(lane, step);
+    CHECK_THAT(run.sentence(), StartsWith("The " + run.report.limited_by +
+                                          " step limits this run (8.00 s of 10.0 s") &&
+                                   Contains("); try ") && !Contains("try ."));
+  }
+}
+
+TEST_CASE("the verdict says when start-up or finishing takes longer than the steps") {
+  CHECK_THAT(
+      limited_by(Lane::write, &Report::Busy::write, 8, 9).sentence(),
+      StartsWith("Start-up limits this run (8.00 s of 10.0 s") && Contains("open the device"));
+  Sketch run = limited_by(Lane::write, &Report::Busy::write, 1, 2);
+  CHECK_THAT(run.sentence(), StartsWith("Finishing") && !Contains("sync"));
+  run.choices.sync = true;
+  CHECK_THAT(run.sentence(), Contains("`sync: false`"));
+}
+
+TEST_CASE("start-up that reading hides is not the limit") {
+  Sketch run = limited_by(Lane::read, &Report::Busy::read, 0, 9);
+  run.add(Lane::start, "compile", 0, 6, 2);
+  CHECK_THAT(run.sentence(), StartsWith("The read step"));
+}
+
+TEST_CASE("the verdict says when the run mostly waits") {
+  Sketch run = limited_by(Lane::read, &Report::Busy::read, 0, 1);
+  run.recording.spans.pop_back();
+  run.add(Lane::write, "b.tif", 9.5, 10);
+  CHECK_THAT(run.sentence(), StartsWith("The longest step is read") && Contains("mostly waits"));
+}
+
+TEST_CASE("advice fits the job and the device") {
+  Sketch encoding = limited_by(Lane::encode, &Report::Busy::encode);
+  encoding.choices = choices_of({.outputs = {{.path = "a.TIF"}}, .resources = {.threads = 2}}, 16);
+  CHECK_THAT(encoding.sentence(),
+             Contains("try `encoder: device`, more `--threads` or `compression: none`."));
+  encoding.report.devices = {{"PoCL", "cpu"}};
+  CHECK_THAT(encoding.sentence(), !Contains("encoder"));
+  encoding.choices = choices_of({.outputs = {{.path = "a.png"}}}, 16);
+  CHECK_THAT(encoding.sentence(), Contains("try TIFF output, which all cores encode."));
+
+  Sketch computing = limited_by(Lane::compute, &Report::Busy::compute);
+  CHECK_THAT(computing.sentence(), Contains("--fast-math") && !Contains("--device-memory"));
+  computing.choices.fast_math = true;
+  computing.report.memory = {.device_budget_bytes = 100, .device_peak_bytes = 90};
+  CHECK_THAT(computing.sentence(), !Contains("--fast-math") && Contains("--device-memory"));
+
+  Sketch reading = limited_by(Lane::read, &Report::Busy::read);
+  CHECK_THAT(reading.sentence(), !Contains("--host-memory"));
+  reading.report.items = {{.decoded_ratio = 3}};
+  CHECK_THAT(reading.sentence(), Contains("--host-memory"));
+}
+
+}  // namespace millrace::profile

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <stop_token>
+
+#include "job/job.hpp"
+#include "job_arguments.hpp"
+#include "millrace/error.hpp"
+
+namespace millrace::cli {
+
+struct Ending {
+  int status = 0;  ///< To exit with.
+  std::optional<Error> error;
+};
+
+/// What every command that runs a job does: checks the job, calls `work` with it and a token that
+/// a signal stops, and prints whatever either of them throws. Call it before any thread starts.
+Ending with_job(const JobArguments& arguments,
+                const std::function<void(const job::Job&, const std::stop_token&)>& work);
+
+}  // namespace millrace::cli

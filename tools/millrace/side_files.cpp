@@ -1,0 +1,103 @@
+#include "side_files.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include "core/error.hpp"
+#include "job/node.hpp"
+#include "job/paths.hpp"
+
+namespace millrace::cli {
+namespace {
+
+struct SideFormat {
+  std::string_view flag;
+  std::string_view noun;
+  std::string_view extension;
+  std::string_view beginning;
+};
+
+const SideFormat& side_format(SideFiles::Kind kind) {
+  static constexpr auto formats =
+      std::to_array<SideFormat>({{"--report", "report", ".json", "{"},
+                                 {"--trace", "trace", ".json", "{"},
+                                 {"--html", "page", ".html", "<!doctype html>"}});
+  return formats.at(static_cast<std::size_t>(kind));
+}
+
+bool might_be_image(const std::filesystem::path& path, const SideFormat& format) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored) ||
+      std::filesystem::is_empty(path, ignored)) {
+    return false;
+  }
+  std::string beginning(format.beginning.size(), '\0');
+  std::ifstream(path).read(beginning.data(), std::ssize(beginning));
+  return beginning != format.beginning &&
+         std::filesystem::canonical(path).extension() != format.extension;
+}
+
+}  // namespace
+
+void SideFiles::add(Kind kind, const std::optional<std::filesystem::path>& path) {
+  if (!path) {
+    return;
+  }
+  keep_off(*path, side_format(kind).noun);
+  const bool is_taken = std::ranges::any_of(
+      files_, [&](const auto& other) { return job::same_file(other.second.path, *path); });
+  files_[kind] = {*path, is_taken};
+}
+
+void SideFiles::keep_off(const std::filesystem::path& file, std::string_view role) {
+  for (auto& [kind, side] : files_) {
+    if (!job::same_file(side.path, file)) {
+      continue;
+    }
+    side.given_up = true;
+    if (first_refusal_.empty()) {
+      first_refusal_ = fmt::format("{}: {} is the same file as the {} {}; choose another path",
+                                   side_format(kind).flag, job::in_quotes(side.path.string()), role,
+                                   job::in_quotes(file.string()));
+    }
+  }
+}
+
+void SideFiles::settle(const job::Job& job) {
+  for (const job::Input& input : job.inputs) {
+    keep_off(input.path, "input");
+  }
+  for (const job::Output& output : job.outputs) {
+    keep_off(output.path, "output");
+  }
+  knows_job_files_ = true;
+  if (!first_refusal_.empty()) {
+    throw Error(ErrorKind::job, first_refusal_);
+  }
+}
+
+bool SideFiles::may_write(Kind kind) const {
+  const auto found = files_.find(kind);
+  return found != files_.end() && !found->second.given_up &&
+         (knows_job_files_ || !might_be_image(found->second.path, side_format(kind)));
+}
+
+void SideFiles::write(Kind kind, std::string_view text) const {
+  const std::filesystem::path& path = files_.at(kind).path;
+  // If the folder cannot be made, opening the file says why.
+  std::error_code ignored;
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  // Written in place, so that it may be a pipe or /dev/stdout.
+  std::ofstream stream(path);
+  stream << text;
+  stream.close();
+  if (!stream) {
+    fail(ErrorKind::file, "{}: cannot write the {}: {}", path.string(), side_format(kind).noun,
+         std::generic_category().message(errno));
+  }
+}
+
+}  // namespace millrace::cli

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "job/job.hpp"
+
+namespace millrace::cli {
+
+/// The files that tell about a run. None of them ever replaces an input, an output, the job file or
+/// another of them: one that would is given up.
+class SideFiles {
+ public:
+  enum class Kind { report, trace, page };
+
+  /// With no path, that kind is not wanted.
+  void add(Kind kind, const std::optional<std::filesystem::path>& path);
+  void keep_off(const std::filesystem::path& file, std::string_view role);
+  /// The last check. Throws ErrorKind::job if any file has been given up.
+  void settle(const job::Job& job);
+
+  /// The files of a job that failed its check are unknown, so then an existing file that might be
+  /// one of them is left alone.
+  bool may_write(Kind kind) const;
+  /// Makes missing folders, and throws ErrorKind::file.
+  void write(Kind kind, std::string_view text) const;
+
+ private:
+  struct File {
+    std::filesystem::path path;
+    bool given_up = false;
+  };
+
+  std::map<Kind, File> files_;
+  std::string first_refusal_;
+  bool knows_job_files_ = false;
+};
+
+}  // namespace millrace::cli
