@@ -52,7 +52,8 @@ Json json_of(const Report::Item& item) {
           {"error", text_or_null(item.error)},
           {"chunk", item.chunk},
           {"chunks", item.chunks},
-          {"decoded_ratio", item.decoded_ratio}};
+          {"decoded_ratio", item.decoded_ratio},
+          {"tuned", item.tuned}};
 }
 
 template <typename Element>

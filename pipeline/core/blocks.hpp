@@ -18,6 +18,12 @@ struct Grid {
   std::int64_t rows() const { return divide_up(image.height, block.height); }
   std::int64_t count() const { return columns() * rows(); }
 
+  /// Whether chunks of this size, from the image's corner, part no block.
+  bool is_whole_blocks(Size chunk) const {
+    return (chunk.width >= image.width || chunk.width % block.width == 0) &&
+           (chunk.height >= image.height || chunk.height % block.height == 0);
+  }
+
   /// The pixels of a block that lie inside the image.
   Rect rect(std::int64_t index) const;
   /// The blocks that `pixels` touches, as columns and rows of the grid.
@@ -35,8 +41,10 @@ struct BlockLayout {
   std::int64_t worker_bytes = 0;
   /// More readers or writers than this would only wait for each other.
   std::int64_t useful_workers = std::numeric_limits<std::int64_t>::max();
-  /// A reader has more to do than to copy.
+  /// A reader or writer has more to do than to copy.
   bool is_compressed = false;
+  /// A writer takes the tiles that a device has deflated.
+  bool takes_deflated_tiles = false;
 };
 
 }  // namespace millrace

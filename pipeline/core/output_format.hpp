@@ -7,6 +7,9 @@ namespace millrace {
 
 enum class Compression { deflate, none, zstd, lzw };
 
+/// Where deflate runs. `automatic` is a GPU, except for tiles that the host makes much smaller.
+enum class Encoder { automatic, host, device };
+
 /// The output keys that say how pixels are stored. An empty one was not given, so that a format
 /// can tell its default from a request that it cannot meet.
 struct OutputFormat {
@@ -14,6 +17,7 @@ struct OutputFormat {
   std::optional<int> compression_level;
   std::optional<int> quality;
   std::optional<std::int64_t> tile_px;  ///< 0 writes strips.
+  Encoder encoder = Encoder::automatic;
   bool sync = true;
   /// Not a key: the host's budget is too small to spend any of it on writing faster.
   bool is_frugal = false;

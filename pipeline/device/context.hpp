@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <vector>
 
 #include "device/catalogue.hpp"
@@ -16,6 +18,12 @@ struct Context {
 
   /// In order, and timed.
   cl::CommandQueue new_queue() const { return {context, device, CL_QUEUE_PROFILING_ENABLE}; }
+
+  /// The most work-items that a work-group of the kernel may have.
+  std::int64_t group_limit(const cl::Kernel& kernel) const {
+    const std::size_t items = kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device);
+    return std::min(info.max_work_group, static_cast<std::int64_t>(items));
+  }
 };
 
 struct Programs {

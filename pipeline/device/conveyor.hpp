@@ -44,7 +44,7 @@ class Conveyor {
 
   /// For one thread at a time. It does not wait. Unless it throws, `done` is called once, on the
   /// conveyor's own thread. After a failure, every later chunk fails in the same way.
-  void submit(int slot, std::int64_t chunk, const plan::Commands& commands, Done done);
+  void submit(int slot, std::int64_t chunk, Size size, plan::Commands commands, Done done);
 
  private:
   class State;

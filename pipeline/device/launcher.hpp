@@ -1,36 +1,44 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "device/buffer.hpp"
-#include "device/timeline.hpp"
+#include "device/deflating.hpp"
+#include "device/step.hpp"
 #include "plan/commands.hpp"
-#include "trace/recorder.hpp"
+#include "plan/schedule.hpp"
 
 namespace millrace::device {
 
-/// A command that has been enqueued.
-struct Step {
-  trace::Activity activity;
-  cl::Event event;
+/// A chunk on its way to the device.
+struct Load {
+  Size size;
+  plan::Commands commands;
 };
 
-/// Tells the recorder, if there is one, of a kernel. Returns the name for its steps.
-std::string record_kernel(const Context& context, const cl::Kernel& kernel, Size group,
-                          trace::Kernel facts, trace::Recorder* recorder);
+/// What a pass has compiled.
+struct PassPrograms {
+  std::shared_ptr<const Programs> stages;
+  std::vector<std::shared_ptr<const Programs>> deflate;  ///< By plan::Schedule::deflated.
+};
 
 /// The kernels of a pass, and the scratch buffers that all its chunks share, since they are
 /// computed one after the other. It is for one thread at a time.
 class Launcher {
  public:
   /// Each kernel gets as much of `group` as it and the device allow.
-  Launcher(const Allocator& allocator, const Programs& programs, const plan::Buffers& buffers,
+  Launcher(const Allocator& allocator, const PassPrograms& programs, const plan::Schedule& schedule,
            Size group, trace::Recorder* recorder);
 
   /// Adds a chunk's launches and copies to the allocator's queue and to `steps`.
-  void enqueue(const plan::Commands& commands, const Slot& slot, std::vector<cl::Event> after,
+  void enqueue(const Load& load, const Slot& slot, std::vector<cl::Event> after,
                std::vector<Step>& steps);
+
+  /// By the index of their write.
+  const std::map<std::size_t, Deflating>& deflatings() const { return deflatings_; }
 
  private:
   struct Kernel {
@@ -47,6 +55,7 @@ class Launcher {
   cl::CommandQueue queue_;
   std::vector<Kernel> kernels_;
   std::vector<Buffer> scratch_;
+  std::map<std::size_t, Deflating> deflatings_;
 };
 
 }  // namespace millrace::device

@@ -27,9 +27,9 @@ class InPlaceTransport : public Transport {
   InPlaceTransport(const Allocator& allocator, HostSlots& slots, Launcher& launcher)
       : slots_(slots), launcher_(launcher), compute_(allocator.queue) {}
 
-  cl::Event send(Slot& slot, const plan::Commands& commands, std::vector<Step>& steps) override {
+  cl::Event send(Slot& slot, const Load& load, std::vector<Step>& steps) override {
     slots_.unmap(slot);
-    launcher_.enqueue(commands, slot, {}, steps);
+    launcher_.enqueue(load, slot, {}, steps);
     cl::Event mapped = slots_.map(slot);
     compute_.queue.flush();
     return mapped;
@@ -49,7 +49,9 @@ class BusTransport : public Transport {
       : launcher_(launcher),
         upload_(allocator.context.new_queue()),
         compute_(allocator.queue),
-        download_(allocator.context.new_queue()) {
+        download_(allocator.context.new_queue()),
+        collecting_(launcher.deflatings().empty() ? download_.queue
+                                                  : allocator.context.new_queue()) {
     for (int index = 0; index < schedule.device_slots; ++index) {
       Slot& slot = berths_.emplace_back().slot;
       slot.uploads = allocator.on_device(schedule.buffers.uploads, "device slots");
@@ -57,7 +59,8 @@ class BusTransport : public Transport {
     }
   }
 
-  cl::Event send(Slot& slot, const plan::Commands& commands, std::vector<Step>& steps) override {
+  cl::Event send(Slot& slot, const Load& load, std::vector<Step>& steps) override {
+    const plan::Commands& commands = load.commands;
     Berth& berth = berths_[sent_++ % berths_.size()];
 
     const auto when_free = wait_list({berths_.size() > 1 ? berth.computed : berth.downloaded});
@@ -67,26 +70,43 @@ class BusTransport : public Transport {
                                        commands.upload_bytes[index], slot.uploads[index].mapped,
                                        &when_free, &uploaded);
       steps.push_back(
-          {{.lane = Lane::upload, .name = "samples", .bytes = commands.upload_bytes[index]},
+          {{.lane = trace::Lane::upload, .name = "samples", .bytes = commands.upload_bytes[index]},
            uploaded});
     }
     upload_.queue.flush();
 
-    launcher_.enqueue(commands, berth.slot, wait_list({uploaded, berth.downloaded}), steps);
+    launcher_.enqueue(load, berth.slot, wait_list({uploaded, berth.downloaded}), steps);
     berth.computed = steps.back().event;
     compute_.queue.flush();
 
     const auto when_computed = wait_list({berth.computed});
     for (std::size_t index = 0; index < slot.downloads.size(); ++index) {
+      if (launcher_.deflatings().contains(index)) {
+        continue;
+      }
       download_.queue.enqueueReadBuffer(
           berth.slot.downloads[index].memory, CL_FALSE, 0, commands.download_bytes[index],
           slot.downloads[index].mapped, &when_computed, &berth.downloaded);
-      steps.push_back(
-          {{.lane = Lane::download, .name = "samples", .bytes = commands.download_bytes[index]},
-           berth.downloaded});
+      steps.push_back({{.lane = trace::Lane::download,
+                        .name = "samples",
+                        .bytes = commands.download_bytes[index]},
+                       berth.downloaded});
     }
     download_.queue.flush();
-    return berth.downloaded;
+    return steps.back().event;
+  }
+
+  /// A berth is in use until its packed tiles have been collected, which no event foretells.
+  std::size_t capacity() const override {
+    return launcher_.deflatings().empty() ? Transport::capacity() : berths_.size();
+  }
+
+  void collect(Slot& slot, const Load& load, std::vector<Step>& steps) override {
+    const Slot& berth = berths_[collected_++ % berths_.size()].slot;
+    for (const auto& [write, deflating] : launcher_.deflatings()) {
+      deflating.fetch(collecting_.queue, load.size, berth.downloads[write],
+                      slot.downloads[write].mapped, steps);
+    }
   }
 
  private:
@@ -100,9 +120,11 @@ class BusTransport : public Transport {
   Launcher& launcher_;
   std::vector<Berth> berths_;
   std::size_t sent_ = 0;
+  std::size_t collected_ = 0;
   DrainedQueue upload_;
   DrainedQueue compute_;
   DrainedQueue download_;
+  DrainedQueue collecting_;  ///< Apart, so that it does not wait behind a later chunk.
 };
 
 }  // namespace

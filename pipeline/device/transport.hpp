@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <vector>
 
@@ -8,15 +9,21 @@
 
 namespace millrace::device {
 
-/// Takes chunks from host slots to the kernels and back. It is for one thread at a time, and its
+/// Takes chunks from host slots to the kernels and back. Its
 /// destructor waits for all that it has enqueued.
 class Transport {
  public:
   virtual ~Transport() = default;
 
-  /// Enqueues and flushes a chunk's commands, adding them to `steps`. The slot is the host's
-  /// again once the returned event is complete.
-  virtual cl::Event send(Slot& slot, const plan::Commands& commands, std::vector<Step>& steps) = 0;
+  /// The most chunks that may be between send() and the end of collect().
+  virtual std::size_t capacity() const { return std::numeric_limits<std::size_t>::max(); }
+
+  /// Enqueues and flushes a chunk's commands, adding them to `steps`. Returns the last one.
+  virtual cl::Event send(Slot& slot, const Load& load, std::vector<Step>& steps) = 0;
+
+  /// Brings down what could not be sized beforehand, after which the slot is the host's again. It
+  /// takes each chunk in order, once its commands are complete, and may run beside send().
+  virtual void collect(Slot& /*slot*/, const Load& /*load*/, std::vector<Step>& /*steps*/) {}
 };
 
 /// For a device that works on the host's memory, and for one behind a bus. The arguments outlive

@@ -5,8 +5,10 @@
 #include <memory>
 
 #include "core/blocks.hpp"
+#include "core/error.hpp"
 #include "core/image_info.hpp"
 #include "core/output_format.hpp"
+#include "core/packed_tiles.hpp"
 #include "core/pixel_view.hpp"
 
 namespace millrace::io {
@@ -20,7 +22,13 @@ class BlockWriter {
   /// Prepares a block. `pixels` covers Grid::rect(index), is not changed, and stays valid until
   /// write() returns.
   virtual void encode(std::int64_t index, const PixelView& pixels) = 0;
-  /// Puts the block that encode() prepared in the file.
+  /// The same, for a layout that takes deflated tiles. `tile` lies in `packed`, which stays valid
+  /// until write() returns.
+  virtual void adopt(std::int64_t /*index*/, const PackedTile& /*tile*/,
+                     const std::byte* /*packed*/) {
+    ensure(false, "the sink takes deflated tiles");
+  }
+  /// Puts the block that was prepared in the file.
   virtual void write() = 0;
 };
 

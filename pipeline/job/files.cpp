@@ -211,7 +211,8 @@ OutputFormat read_format(const Node& keys) {
     format.sync = read_flag(*node);
   }
   if (const Node* node = keys.find("encoder")) {
-    read_choice(*node, {{"auto", "host"}, {"device"}});
+    constexpr std::array encoders{Encoder::automatic, Encoder::host, Encoder::device};
+    format.encoder = encoders.at(read_choice(*node, {{"auto", "host", "device"}}));
   }
   return format;
 }

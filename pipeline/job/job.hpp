@@ -56,14 +56,24 @@ struct DeviceChoice {
   int index = 0;
 };
 
+/// The resources that `millrace tune` searches. No pixel depends on them.
+struct Shape {
+  std::optional<Size> chunk;
+  std::optional<int> buffers;
+  std::optional<Size> work_group;
+  std::optional<Size> work_item;  ///< In pixels.
+
+  bool operator==(const Shape&) const = default;
+};
+
 /// An empty member is left to the engine.
 struct Resources {
   DeviceChoice device;
   std::optional<std::int64_t> device_memory_bytes;
   std::optional<std::int64_t> max_alloc_bytes;
   std::optional<std::int64_t> host_memory_bytes;
-  std::optional<Size> chunk;
-  int buffers = 2;
+  Shape shape;
+  bool use_tuning = true;
   std::optional<int> threads;
   double max_launch_ms = 250;
   bool fast_math = false;

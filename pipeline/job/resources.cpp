@@ -50,21 +50,21 @@ std::int64_t read_bytes(const Node& node) {
   return *bytes;
 }
 
-std::optional<Size> read_chunk(const Node& node) {
+std::optional<Size> read_size(const Node& node, std::int64_t most_side, std::string_view example) {
   if (node.text == "auto") {
     return std::nullopt;
   }
-  constexpr Range side_px{1, max_side_px};
+  const Range side{1, static_cast<double>(most_side)};
   const std::string_view text = node.text;
   const std::size_t cross = text.find_first_of("xX");
   if (cross != std::string_view::npos) {
-    const std::optional<int> width = parse_count(text.substr(0, cross), side_px);
-    const std::optional<int> height = parse_count(text.substr(cross + 1), side_px);
+    const std::optional<int> width = parse_count(text.substr(0, cross), side);
+    const std::optional<int> height = parse_count(text.substr(cross + 1), side);
     if (width && height) {
       return Size{*width, *height};
     }
   }
-  refuse_value(node, side_px.describe("auto or WxH, such as 2048x1024, with sides"));
+  refuse_value(node, side.describe(fmt::format("auto or WxH, such as {}, with sides", example)));
 }
 
 Precision read_precision(const Node& node) {
@@ -86,9 +86,19 @@ constexpr auto resource_table = std::to_array<ResourceKey>({
     {"host_memory", "--host-memory", "SIZE", "Cap on all other pixel memory",
      [](const Node& node, Resources& to) { to.host_memory_bytes = read_bytes(node); }},
     {"chunk", "--chunk", "WxH", "Chunk size in output pixels, or auto",
-     [](const Node& node, Resources& to) { to.chunk = read_chunk(node); }},
+     [](const Node& node, Resources& to) {
+       to.shape.chunk = read_size(node, max_side_px, "2048x1024");
+     }},
     {"buffers", "--buffers", "N", "Chunks on the device at once; 1 turns overlap off",
-     [](const Node& node, Resources& to) { to.buffers = read_count(node, 16); }},
+     [](const Node& node, Resources& to) { to.shape.buffers = read_count(node, 16); }},
+    {"work_group", "--work-group", "WxH", "Work-items in a work-group, or auto",
+     [](const Node& node, Resources& to) { to.shape.work_group = read_size(node, 1024, "32x8"); }},
+    {"work_item", "--work-item", "WxH", "Pixels in a work-item, or auto",
+     [](const Node& node, Resources& to) { to.shape.work_item = read_size(node, 4096, "1x4"); }},
+    {"tuning", "--tuning", "WHEN", "auto uses what 'millrace tune' found, and off does not",
+     [](const Node& node, Resources& to) {
+       to.use_tuning = read_choice(node, {{"auto", "off"}}) == 0;
+     }},
     {"threads", "--threads", "N", "Host threads",
      [](const Node& node, Resources& to) { to.threads = read_count(node, 1024); }},
     {"max_launch_ms", "--max-launch-ms", "MS", "Longest kernel launch to aim for",

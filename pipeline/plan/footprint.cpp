@@ -13,6 +13,8 @@ namespace {
 constexpr double chunk_overhead_s = 1e-4;
 constexpr double copy_bytes_per_s = 5e9;
 constexpr double decode_bytes_per_s = 5e8;
+constexpr double deflate_overhead_s = 2e-4;  // Of a chunk, on the device.
+constexpr double deflate_bytes_per_s = 2e8;
 constexpr double spool_bytes_per_s = 1e9;
 
 /// Bands narrow until they carry no more than this from row to row, so that a wider image takes
@@ -78,21 +80,51 @@ double Footprint::ideal_cost_s() const {
 }
 
 std::optional<Schedule> Footprint::arrange(const Survey& chunk, Thoroughness thoroughness) const {
-  Schedule schedule{.walk = {{image(), chunk.chunk}}, .buffers = buffers(chunk)};
+  const std::vector<DeflatedWrite> deflated = deflated_writes(pass_, stores_, chunk.chunk);
+  const std::optional<Schedule> schedule = arrange(chunk, thoroughness, deflated);
+  return schedule || deflated.empty() ? schedule : arrange(chunk, thoroughness, {});
+}
+
+std::optional<Schedule> Footprint::arrange(const Survey& chunk, Thoroughness thoroughness,
+                                           const std::vector<DeflatedWrite>& deflated) const {
+  Schedule schedule{{{image(), chunk.chunk}}, buffers(chunk), deflated};
+  for (const DeflatedWrite& each : deflated) {
+    schedule.buffers.downloads[each.write] = each.packed_bytes;
+  }
   if (!fit_device(schedule, chunk) || !fit_host(schedule, chunk, thoroughness)) {
     return std::nullopt;
   }
   schedule.device_slots = std::min(limits_.buffers, schedule.host_slots);
-  schedule.device_bytes = device_bytes(schedule.buffers, schedule.host_slots);
+  schedule.device_bytes = device_bytes(schedule);
+  schedule.cost_s += deflating_s(schedule);
   schedule.cost_s *= shortage(schedule.host_slots, wanted_slots(chunk)) *
                      std::max(1.0, longest_launch_ms(chunk) / limits_.max_launch_ms);
   return schedule;
 }
 
+std::int64_t Footprint::device_bytes(const Schedule& schedule) const {
+  std::int64_t bytes = device_bytes(schedule.buffers, schedule.host_slots);
+  for (const DeflatedWrite& each : schedule.deflated) {
+    bytes += each.samples_bytes + each.scratch_bytes;
+  }
+  return bytes;
+}
+
+double Footprint::deflating_s(const Schedule& schedule) const {
+  double seconds = 0;
+  for (std::size_t index = 0; index < pass_.writes.size(); ++index) {
+    const Store& store = stores_[pass_.writes[index].store];
+    if (schedule.find_deflated(index) != nullptr) {
+      seconds += deflate_overhead_s * static_cast<double>(schedule.walk.chunks.count());
+    } else if (store.encoder != Encoder::host) {
+      seconds += static_cast<double>(image().area() * store.pixel_bytes()) / deflate_bytes_per_s;
+    }
+  }
+  return seconds;
+}
+
 bool Footprint::is_whole_blocks(Size chunk, StoreId store) const {
-  const Size block = stores_[store].layout.grid.block;
-  return (chunk.width >= image().width || chunk.width % block.width == 0) &&
-         (chunk.height >= image().height || chunk.height % block.height == 0);
+  return stores_[store].layout.grid.is_whole_blocks(chunk);
 }
 
 int Footprint::wanted_slots(const Survey& chunk) const {
@@ -113,8 +145,7 @@ bool Footprint::fit_device(Schedule& schedule, const Survey& chunk) const {
     return false;
   }
   schedule.host_slots = wanted_slots(chunk);
-  while (schedule.host_slots > 0 &&
-         device_bytes(buffers, schedule.host_slots) > limits_.device_bytes) {
+  while (schedule.host_slots > 0 && device_bytes(schedule) > limits_.device_bytes) {
     --schedule.host_slots;
   }
   return schedule.host_slots > 0;

@@ -39,6 +39,11 @@ class Footprint {
   std::optional<Schedule> arrange(const Survey& chunk, Thoroughness thoroughness) const;
 
  private:
+  std::optional<Schedule> arrange(const Survey& chunk, Thoroughness thoroughness,
+                                  const std::vector<DeflatedWrite>& deflated) const;
+  std::int64_t device_bytes(const Schedule& schedule) const;
+  /// Of the writes that ask for the device, wherever the schedule deflates them.
+  double deflating_s(const Schedule& schedule) const;
   bool is_whole_blocks(Size chunk, StoreId store) const;
   int wanted_slots(const Survey& chunk) const;
   bool fit_device(Schedule& schedule, const Survey& chunk) const;

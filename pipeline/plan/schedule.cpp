@@ -22,4 +22,9 @@ Visit Walk::visit(std::int64_t step) const {
   return visit;
 }
 
+const DeflatedWrite* Schedule::find_deflated(std::size_t write) const {
+  const auto found = std::ranges::find(deflated, write, &DeflatedWrite::write);
+  return found == deflated.end() ? nullptr : &*found;
+}
+
 }  // namespace millrace::plan

@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "plan/buffers.hpp"
+#include "plan/deflated_writes.hpp"
 #include "plan/work.hpp"
 
 namespace millrace::plan {
@@ -36,12 +38,16 @@ struct Staffing {
 struct Schedule {
   Walk walk;
   Buffers buffers;
+  std::vector<DeflatedWrite> deflated;
   int host_slots = 1;    ///< Chunks between being gathered and being written.
   int device_slots = 1;  ///< Those of them that are on the device.
   std::map<StoreId, Staffing> stores;
   std::int64_t device_bytes = 0;
   std::int64_t host_bytes = 0;
   double cost_s = 0;  ///< An estimate, good only for comparing schedules.
+
+  /// Null if the host encodes that write.
+  const DeflatedWrite* find_deflated(std::size_t write) const;
 };
 
 }  // namespace millrace::plan

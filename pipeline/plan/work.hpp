@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/blocks.hpp"
+#include "core/output_format.hpp"
 #include "core/sample_type.hpp"
 #include "stage/graph.hpp"
 
@@ -26,6 +27,7 @@ struct Store {
   int bands = 1;
   SampleType type = SampleType::uint8;
   bool is_spool = false;
+  Encoder encoder = Encoder::host;
 
   std::int64_t pixel_bytes() const { return bands * traits(type).bytes; }
   std::int64_t block_bytes() const { return layout.grid.block.area() * pixel_bytes(); }

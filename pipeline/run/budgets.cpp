@@ -16,17 +16,13 @@ std::int64_t budget_of_run(Cap job, Cap engine, std::int64_t default_bytes) {
   return job ? std::min(*job, engine.value_or(*job)) : engine.value_or(default_bytes);
 }
 
-std::int64_t default_host_bytes() {
-  return memory::machine_bytes() / 2;
-}
-
 memory::Bytes default_budgets(const device::Info& device) {
   const std::int64_t machine_bytes = memory::machine_bytes();
   // The driver and the display need some of a device's memory.
   const std::int64_t device_bytes = device.memory_bytes / 4 * 3;
   return {
       .device = device.unified_memory ? std::min(device_bytes, machine_bytes / 4) : device_bytes,
-      .host = default_host_bytes()};
+      .host = machine_bytes / 2};
 }
 
 /// A CPU runs a work-item as a loop over vectors; a GPU runs many work-items side by side.
@@ -48,10 +44,13 @@ void suit_device(plan::Limits& limits, const device::Info& device) {
 
 }  // namespace
 
-std::int64_t host_budget_bytes(const job::Resources& resources,
-                               const millrace::Engine::Options& options) {
-  return budget_of_run(resources.host_memory_bytes, options.host_memory_bytes,
-                       default_host_bytes());
+void apply_shape(const job::Shape& shape, plan::Limits& limits) {
+  limits.chunk = shape.chunk ? shape.chunk : limits.chunk;
+  limits.buffers = shape.buffers.value_or(limits.buffers);
+  limits.group = shape.work_group.value_or(limits.group);
+  if (const std::optional<Size> item = shape.work_item) {
+    limits.style.item = {round_up(item->width, limits.style.lanes), item->height};
+  }
 }
 
 Budgets settle_budgets(const job::Resources& resources, const millrace::Engine::Options& options,
@@ -62,13 +61,13 @@ Budgets settle_budgets(const job::Resources& resources, const millrace::Engine::
                                     defaults.device),
       .max_alloc_bytes = std::min(device.max_alloc_bytes,
                                   resources.max_alloc_bytes.value_or(device.max_alloc_bytes)),
-      .host_bytes = host_budget_bytes(resources, options),
+      .host_bytes =
+          budget_of_run(resources.host_memory_bytes, options.host_memory_bytes, defaults.host),
       .max_launch_ms = resources.max_launch_ms,
-      .chunk = resources.chunk,
-      .buffers = resources.buffers,
       .threads = resources.threads.value_or(usable_cores()),
       .style = {.real_bits = in_float64 ? 64 : 32, .fast_math = resources.fast_math}};
   suit_device(limits, device);
+  apply_shape(resources.shape, limits);
   return {limits,
           {.device =
                options.device_memory_bytes.value_or(std::max(defaults.device, limits.device_bytes)),

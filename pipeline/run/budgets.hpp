@@ -13,9 +13,8 @@ struct Budgets {
   memory::Bytes capacity;  ///< Of all the runs of an engine together, as this run sees it.
 };
 
-/// The one budget that does not depend on the device.
-std::int64_t host_budget_bytes(const job::Resources& resources,
-                               const millrace::Engine::Options& options);
+/// Sets those of the limits that the shape has.
+void apply_shape(const job::Shape& shape, plan::Limits& limits);
 
 /// Settles what the job and the engine leave open, from the device and the machine.
 Budgets settle_budgets(const job::Resources& resources, const millrace::Engine::Options& options,

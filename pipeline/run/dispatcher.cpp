@@ -86,8 +86,11 @@ void Dispatcher::done(const Compute& compute) {
   const std::vector<plan::Write>& writes = setting_.planned.pass.writes;
   for (std::size_t index = 0; index < writes.size(); ++index) {
     std::byte* samples = setting_.conveyor->download(slot.index, index);
-    slot.readers +=
-        outlets_.at(writes[index].store).accept(slot.chunk.visit.chunk, samples, slot, slot.shares);
+    Outlet& outlet = outlets_.at(writes[index].store);
+    const Rect& chunk = slot.chunk.visit.chunk;
+    slot.readers += setting_.planned.schedule.find_deflated(index) != nullptr
+                        ? outlet.accept_packed(chunk, samples, slot)
+                        : outlet.accept(chunk, samples, slot, slot.shares);
   }
   if (!slot.shares.empty()) {
     ++slot.readers;

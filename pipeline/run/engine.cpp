@@ -29,6 +29,7 @@ Report::Item item_of(const job::Job& job) {
 void announce(const Preparation& prepared, const Observer& observer, Report& report) {
   report.devices = {{prepared.device.name, prepared.device.type}};
   report.warnings = prepared.warnings;
+  report.items.front().tuned = prepared.is_tuned;
   if (observer.on_device) {
     observer.on_device(prepared.device.name);
   }

@@ -6,6 +6,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <optional>
+#include <utility>
 
 #include "plan/commands.hpp"
 #include "run/dispatcher.hpp"
@@ -87,7 +88,11 @@ class Flow {
     {
       const trace::Scope scope(setting_.recorder,
                                on_block(trace::Lane::encode, encode.store, piece.index));
-      encode.writer->codec->encode(piece.index, piece.pixels);
+      if (piece.packed) {
+        encode.writer->codec->adopt(piece.index, *piece.packed, piece.pixels.data);
+      } else {
+        encode.writer->codec->encode(piece.index, piece.pixels);
+      }
       encode.seconds = scope.seconds();
     }
     const trace::Scope scope(setting_.recorder,
@@ -106,9 +111,10 @@ class Flow {
     gateway.reserve_wait();
     try {
       const plan::PlannedPass& planned = setting_.planned;
-      const plan::Commands commands = plan::chunk_commands(
+      plan::Commands commands = plan::chunk_commands(
           planned.pass, planned.program, compute.slot->chunk.regions, setting_.limits.style);
-      setting_.conveyor->submit(compute.slot->index, compute.slot->chunk.step, commands, done);
+      setting_.conveyor->submit(compute.slot->index, compute.slot->chunk.step,
+                                compute.slot->chunk.visit.chunk.size(), std::move(commands), done);
     } catch (...) {
       done(std::current_exception());
     }

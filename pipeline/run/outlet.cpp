@@ -1,6 +1,7 @@
 #include "run/outlet.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace millrace::run {
 
@@ -60,6 +61,27 @@ std::int64_t Outlet::accept(const Rect& chunk, std::byte* samples, Slot& lender,
   return lent;
 }
 
+std::int64_t Outlet::accept_packed(const Rect& chunk, std::byte* packed, Slot& lender) {
+  const std::vector<std::int64_t> blocks = store_.layout.grid.touching(chunk);
+  const std::vector<PackedTile> tiles =
+      read_index(std::span(packed, index_bytes(std::ssize(blocks))), std::ssize(blocks));
+  std::int64_t lent = 0;
+  for (std::size_t nth = 0; nth < blocks.size(); ++nth) {
+    const Piece piece{
+        blocks[nth], {packed, store_.layout.grid.rect(blocks[nth])}, &lender, tiles[nth]};
+    if (open_.done[piece.index]) {
+      continue;
+    }
+    if (piece.is_deflated()) {
+      deflated_.push_back(piece);
+    } else {
+      ready_[piece.index] = piece;
+    }
+    ++lent;
+  }
+  return lent;
+}
+
 void Outlet::copied(const Share& share) {
   Assembly& assembly = assemblies_.at(share.index);
   assembly.missing_px -= share.from.rect.area();
@@ -69,6 +91,16 @@ void Outlet::copied(const Share& share) {
 }
 
 std::optional<Encode> Outlet::next_encode() {
+  // A file takes one write at a time, and more threads would spin while they wait for it.
+  constexpr int most_writing_deflated = 2;
+  if (!deflated_.empty() && writing_deflated_ < most_writing_deflated) {
+    if (Worker<io::BlockWriter>* writer = writers_.take()) {
+      const Encode encode{id_, deflated_.front(), writer};
+      deflated_.pop_front();
+      ++writing_deflated_;
+      return encode;
+    }
+  }
   if (ready_.empty()) {
     return std::nullopt;
   }
@@ -89,6 +121,7 @@ void Outlet::written(const Encode& encode, Tally& tally) {
   tally.progress.done_pixels += piece.pixels.rect.area();
   tally.encode_s += encode.seconds / static_cast<double>(writers_.most());
   writers_.give_back(encode.writer);
+  writing_deflated_ -= piece.is_deflated() ? 1 : 0;
   if (piece.lender == nullptr) {
     buffers_.give_back(assemblies_.at(piece.index).buffer);
     assemblies_.erase(piece.index);

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <vector>
 
+#include "core/packed_tiles.hpp"
 #include "core/pixel_view.hpp"
 #include "memory/host_buffer.hpp"
 #include "plan/schedule.hpp"
@@ -21,6 +23,10 @@ struct Piece {
   std::int64_t index = 0;
   PixelView pixels;
   Slot* lender = nullptr;  ///< The slot that they lie in, or null if they were put together.
+  /// Set if the device has packed them. `pixels` then has their place and the packed buffer.
+  std::optional<PackedTile> packed;
+
+  bool is_deflated() const { return packed && !packed->for_host; }
 };
 
 /// A chunk's share of a block that several chunks fill.
@@ -54,6 +60,8 @@ class Outlet {
   /// returned. The rest is added to `shares`, for the caller to copy.
   std::int64_t accept(const Rect& chunk, std::byte* samples, Slot& lender,
                       std::vector<Share>& shares);
+  /// The same for a chunk that the device has packed, all of whose blocks are whole.
+  std::int64_t accept_packed(const Rect& chunk, std::byte* packed, Slot& lender);
   void copied(const Share& share);
 
   /// Empty if no block is ready, or no writer is free.
@@ -77,6 +85,8 @@ class Outlet {
   Pool<Worker<io::BlockWriter>> writers_;
   std::map<std::int64_t, Assembly> assemblies_;
   std::map<std::int64_t, Piece> ready_;
+  std::deque<Piece> deflated_;  ///< These are ready too, and need only be written.
+  int writing_deflated_ = 0;
 };
 
 }  // namespace millrace::run

@@ -9,6 +9,7 @@
 #include "job/job.hpp"
 #include "plan/plan.hpp"
 #include "run/budgets.hpp"
+#include "run/tuning_record.hpp"
 #include "trace/recorder.hpp"
 
 namespace millrace::run {
@@ -20,6 +21,8 @@ struct Preparation {
   std::vector<OutputFormat> formats;
   device::Info device;
   Budgets budgets;
+  TuningRecord tuning;
+  bool is_tuned = false;  ///< The plan follows what the record holds.
   plan::Plan plan;
   std::vector<std::string> warnings;
 };

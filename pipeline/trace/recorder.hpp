@@ -65,11 +65,4 @@ class Scope {
   Clock::time_point start_ = Clock::now();
 };
 
-/// Calls `action` in a Scope.
-template <typename Action>
-decltype(auto) timed(Recorder* recorder, const Activity& activity, const Action& action) {
-  const Scope scope(recorder, activity);
-  return action();
-}
-
 }  // namespace millrace::trace

@@ -153,7 +153,6 @@ TEST_CASE("reserved keys and values are refused as not supported") {
         "input: {path: a, unscale: true}", "input: a\noutput: b{page}.png",
         "input: a\noutput: b.ome.tif", "input: a\noutput: {path: b, layout: cog}",
         "input: a\noutput: {path: b, compression: g4}",
-        "input: a\noutput: {path: b, encoder: device}",
         "input: a\noutput: b\nresources: {device: all}",
         "input: a\noutput: b\nresources: {device: [0, 1]}"}) {
     INFO(text);

@@ -43,12 +43,16 @@ Json pass_json(const plan::PlannedPass& planned, const run::Preparation& prepare
   Json json{{"size", size_json(pass.size())},
             {"reads", Json::array()},
             {"writes", Json::array()},
-            {"kernels", Json::array()}};
+            {"kernels", Json::array()},
+            {"deflates", Json::array()}};
   for (const auto& [id, staffing] : schedule.stores) {
     json[pass.writes_to(id) ? "writes" : "reads"].push_back(prepared.plan.stores[id].name);
   }
   for (const plan::Kernel& kernel : program.kernels) {
     json["kernels"].push_back(kernel_json(pass, kernel));
+  }
+  for (const plan::DeflatedWrite& each : schedule.deflated) {
+    json["deflates"].push_back(prepared.plan.stores[pass.writes[each.write].store].name);
   }
   for (const plan::Ceiling& ceiling :
        plan::ceilings(planned, prepared.plan.stores, prepared.budgets.limits)) {
@@ -75,6 +79,9 @@ Json plan_json(const run::Preparation& prepared) {
               {"max_alloc", limits.max_alloc_bytes},
               {"host_memory", limits.host_bytes},
               {"max_launch_ms", number_json(limits.max_launch_ms)}}},
+            {"tuned", prepared.is_tuned},
+            {"work_group", size_json(limits.group)},
+            {"work_item", size_json(limits.style.item)},
             {"warnings", prepared.warnings}};
   for (const plan::PlannedPass& planned : prepared.plan.passes) {
     json["passes"].push_back(pass_json(planned, prepared));
@@ -106,6 +113,9 @@ void print_pass(const Json& pass) {
   for (const Json& kernel : pass["kernels"]) {
     fmt::print("  kernel   {}\n", names_text(kernel));
   }
+  if (!pass["deflates"].empty()) {
+    fmt::print("  deflates {} on the device\n", names_text(pass["deflates"]));
+  }
   print_ceilings(pass);
   fmt::print("  It will use:\n");
   fmt::print("    chunk          {}\n", size_text(pass["chunk"]));
@@ -123,6 +133,11 @@ void print_plan(const Json& json) {
   fmt::print("limits   device_memory {}, max_alloc {}, host_memory {}, max_launch_ms {}\n",
              format_bytes(limits["device_memory"]), format_bytes(limits["max_alloc"]),
              format_bytes(limits["host_memory"]), limits["max_launch_ms"].dump());
+  fmt::print("kernels  work-groups of up to {} items, each of {} pixels\n",
+             size_text(json["work_group"]), size_text(json["work_item"]));
+  if (json["tuned"].get<bool>()) {
+    fmt::print("tuned    as 'millrace tune' found fastest\n");
+  }
   for (const Json& warning : json["warnings"]) {
     fmt::print("warning  {}\n", warning.get<std::string>());
   }

@@ -57,6 +57,7 @@ struct MILLRACE_API Report {
     std::array<std::int64_t, 2> chunk{};  ///< Width and height.
     std::int64_t chunks = 0;
     double decoded_ratio = 0;
+    bool tuned = false;  ///< It ran as `millrace tune` found fastest.
   };
 
   std::optional<Error> error;  ///< Empty if every output is complete.

@@ -79,13 +79,12 @@ class CompressingWriter final : public BlockWriter {
         table_(table),
         rows_(plan.rows),
         encoder_(plan.encoding->make(plan.level)),
-        padded_row_(plan.rows.bytes()),
-        data_(plan.block_bytes()),
-        stream_(plan.encoding->worst_bytes(plan.block_bytes())) {}
+        padded_row_(plan.rows.bytes()) {}
 
   void encode(std::int64_t index, const PixelView& pixels) override {
     ensure(pixels.rect == plan_.grid.rect(index) && pixels.pixel_bytes == plan_.info.pixel_bytes(),
            "the pixels cover their block");
+    data_.resize(plan_.block_bytes());
     const std::span<std::byte> data = std::span(data_).first(plan_.data_bytes(index));
     const std::int64_t row_bytes = plan_.rows.bytes();
     for (std::int64_t row = 0; row < pixels.rect.height; ++row) {
@@ -93,18 +92,33 @@ class CompressingWriter final : public BlockWriter {
     }
     // Zeros are zeros under every predictor.
     std::ranges::fill(data.subspan(pixels.rect.height * row_bytes), std::byte{0});
-    stream_bytes_ = encoder_->encode(data, stream_);
-    index_ = index;
+    compress(index, data);
+  }
+
+  void adopt(std::int64_t index, const PackedTile& tile, const std::byte* packed) override {
+    const std::span bytes(packed + tile.offset, tile.bytes);
+    if (tile.for_host) {
+      compress(index, bytes);
+    } else {
+      index_ = index;
+      stream_ = bytes;
+    }
   }
 
   void write() override {
-    const std::int64_t offset = file_end_.fetch_add(stream_bytes_);
-    output_.file().write(offset, std::span(stream_).first(stream_bytes_));
-    table_.record(index_, offset, stream_bytes_);
-    output_.note_written(stream_bytes_);
+    const std::int64_t offset = file_end_.fetch_add(std::ssize(stream_));
+    output_.file().write(offset, stream_);
+    table_.record(index_, offset, std::ssize(stream_));
+    output_.note_written(std::ssize(stream_));
   }
 
  private:
+  void compress(std::int64_t index, std::span<const std::byte> data) {
+    room_.resize(plan_.encoding->worst_bytes(plan_.block_bytes()));
+    index_ = index;
+    stream_ = std::span(room_).first(encoder_->encode(data, room_));
+  }
+
   /// A row as wide as the block, with zeros to the right of the image.
   const std::byte* whole_row(const PixelView& pixels, std::int64_t row) {
     if (pixels.row_bytes() == std::ssize(padded_row_)) {
@@ -123,9 +137,9 @@ class CompressingWriter final : public BlockWriter {
   std::unique_ptr<Encoder> encoder_;
   std::vector<std::byte> padded_row_;
   std::vector<std::byte> data_;
-  std::vector<std::byte> stream_;
+  std::vector<std::byte> room_;
   std::int64_t index_ = 0;
-  std::int64_t stream_bytes_ = 0;
+  std::span<const std::byte> stream_;
 };
 
 /// The directory comes first in the file, and is written last, into room that was left for it.
@@ -181,7 +195,11 @@ BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info
   if (plan.encoding == nullptr) {
     return RawBlocks::layout(plan.grid, info.pixel_bytes(), raw_method(path, format));
   }
-  return {.grid = plan.grid, .worker_bytes = CompressingWriter::memory_bytes(plan)};
+  return {
+      .grid = plan.grid,
+      .worker_bytes = CompressingWriter::memory_bytes(plan),
+      .is_compressed = true,
+      .takes_deflated_tiles = plan.tiled && plan.encoding == &deflate_encoding && plan.level == 1};
 }
 
 std::unique_ptr<Sink> create_sink(const std::filesystem::path& path, const ImageInfo& info,

@@ -1,0 +1,127 @@
+#include "run/planning.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "core/units.hpp"
+#include "io/sink.hpp"
+#include "plan/read_ahead.hpp"
+#include "plan/shortfall.hpp"
+
+namespace millrace::run {
+namespace {
+
+/// For each output. With less, none of it is spent on writing faster.
+constexpr std::int64_t ample_host_bytes = 128 * mib;
+
+Encoder encoder_for(const OutputFormat& format, const BlockLayout& layout,
+                    const device::Info& device) {
+  const bool is_wanted = format.encoder != Encoder::automatic || device.type == "gpu";
+  return is_wanted && layout.takes_deflated_tiles ? format.encoder : Encoder::host;
+}
+
+plan::Work work_of(const job::Job& job, const plan::Description& description, Preparation& prepared,
+                   bool is_frugal) {
+  plan::Work work{.passes = plan::passes_by_size(description.graph, description.writes)};
+  for (std::size_t index = 0; index < job.inputs.size(); ++index) {
+    const io::Header& header = prepared.inputs[index]->header();
+    work.stores.push_back(
+        {job.inputs[index].path, header.layout, header.info.bands, header.info.type});
+  }
+  prepared.formats.clear();
+  for (std::size_t index = 0; index < job.outputs.size(); ++index) {
+    const job::Output& output = job.outputs[index];
+    const ImageInfo& info = prepared.outputs[index];
+    OutputFormat& format = prepared.formats.emplace_back(output.format);
+    format.is_frugal = is_frugal;
+    const BlockLayout layout = io::sink_layout(output.path, info, format);
+    work.stores.push_back({output.path, layout, info.bands, info.type, false,
+                           encoder_for(format, layout, prepared.device)});
+  }
+  return work;
+}
+
+/// The first pass whose chunks are not the ones asked for.
+const plan::PlannedPass* with_other_chunks(const plan::Plan& plan, Size asked) {
+  const auto found = std::ranges::find_if(plan.passes, [&](const plan::PlannedPass& planned) {
+    return planned.schedule.walk.chunks.block != smaller(asked, planned.pass.size());
+  });
+  return found == plan.passes.end() ? nullptr : &*found;
+}
+
+std::optional<plan::Plan> try_tuned_plan(const plan::Work& work, const job::Shape& given,
+                                         Preparation& prepared) {
+  const std::optional<job::Shape> tuned = prepared.tuning.recall();
+  if (!tuned) {
+    return std::nullopt;
+  }
+  for (const std::optional<Size> chunk : {tuned->chunk, std::optional<Size>()}) {
+    plan::Limits limits = prepared.budgets.limits;
+    apply_shape({chunk, tuned->buffers, tuned->work_group, tuned->work_item}, limits);
+    apply_shape(given, limits);
+    std::optional<plan::Plan> plan = plan::try_plan(work, limits);
+    if (plan && (given.chunk || !chunk || with_other_chunks(*plan, *chunk) == nullptr)) {
+      prepared.budgets.limits = limits;
+      prepared.is_tuned = true;
+      return plan;
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_deflated_on_device(const plan::Plan& plan, plan::StoreId store) {
+  return std::ranges::any_of(plan.passes, [&](const plan::PlannedPass& planned) {
+    return std::ranges::any_of(planned.schedule.deflated, [&](const plan::DeflatedWrite& each) {
+      return planned.pass.writes[each.write].store == store;
+    });
+  });
+}
+
+void warn_of_unmet_wishes(const job::Job& job, Preparation& prepared) {
+  if (const std::optional<Size> asked = job.resources.shape.chunk) {
+    if (const plan::PlannedPass* planned = with_other_chunks(prepared.plan, *asked)) {
+      const Size used = planned->schedule.walk.chunks.block;
+      prepared.warnings.push_back(
+          fmt::format("chunks of {}x{} do not fit the limits, so they are {}x{}", asked->width,
+                      asked->height, used.width, used.height));
+    }
+  }
+  for (std::size_t index = 0; index < job.outputs.size(); ++index) {
+    const plan::StoreId id = job.inputs.size() + index;
+    const plan::Store& store = prepared.plan.stores[id];
+    if (job.outputs[index].format.encoder == Encoder::device &&
+        !is_deflated_on_device(prepared.plan, id)) {
+      prepared.warnings.push_back(
+          fmt::format("{}: the host encodes it, since the device {}", store.name,
+                      store.layout.takes_deflated_tiles
+                          ? "needs chunks of whole tiles, and room for them in the budget"
+                          : "can only deflate the tiles of a TIFF, at level 1"));
+    }
+  }
+}
+
+}  // namespace
+
+void plan_job(const job::Job& job, const plan::Description& description, Preparation& prepared) {
+  const plan::Limits& limits = prepared.budgets.limits;
+  const bool is_frugal = limits.host_bytes < ample_host_bytes * std::ssize(job.outputs);
+  const plan::Work work = work_of(job, description, prepared, is_frugal);
+  prepared.tuning = {prepared.device, work, limits.style};
+
+  std::optional<plan::Plan> plan;
+  if (job.resources.use_tuning) {
+    plan = try_tuned_plan(work, job.resources.shape, prepared);
+  }
+  if (!plan && !is_frugal) {
+    plan = plan::try_plan(work, limits);
+  }
+  prepared.plan =
+      plan ? std::move(*plan) : plan::make_plan(work_of(job, description, prepared, true), limits);
+  plan::add_read_ahead(prepared.plan, limits);
+  warn_of_unmet_wishes(job, prepared);
+}
+
+}  // namespace millrace::run

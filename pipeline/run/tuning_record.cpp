@@ -1,0 +1,123 @@
+#include "run/tuning_record.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <sstream>
+#include <variant>
+#include <vector>
+
+#include "io/cache_folder.hpp"
+#include "job/resources.hpp"
+
+namespace millrace::run {
+namespace {
+
+io::CacheFolder tuning_cache() {
+  return io::CacheFolder("tuning-1");
+}
+
+/// Sizes and real numbers are left out, since they do not change the shape of a kernel's work.
+std::string call_text(const stage::Call& call) {
+  std::string text = call.function;
+  for (const stage::Argument& argument : call.arguments) {
+    if (const auto* integer = std::get_if<int>(&argument)) {
+      text += fmt::format(" {}", *integer);
+    }
+  }
+  return text + '\n' + call.source;
+}
+
+std::string kernels_text(const plan::Pass& pass) {
+  std::string text;
+  for (const stage::Node& node : pass.graph) {
+    if (const auto* read = std::get_if<stage::Read>(&node.operation)) {
+      text += fmt::format("read {} {}\n", traits(read->type).name, node.bands);
+    } else if (const auto* call = std::get_if<stage::Call>(&node.operation)) {
+      text += call_text(*call);
+    }
+  }
+  for (const plan::Write& write : pass.writes) {
+    text += fmt::format("write {}\n", traits(write.packing.type).name);
+  }
+  return text;
+}
+
+/// Each file's blocks, whether they are compressed, and how often its area doubles the first's.
+std::string blocks_text(const std::vector<plan::Store>& stores) {
+  std::string text = "blocks";
+  for (const plan::Store& store : stores) {
+    const auto [image, block] = store.layout.grid;
+    text += block.width >= image.width ? " rows" : fmt::format(" {}x{}", block.width, block.height);
+    const double scale = static_cast<double>(image.area()) /
+                         static_cast<double>(stores.front().layout.grid.image.area());
+    text +=
+        fmt::format("{}/{}", store.layout.is_compressed ? "c" : "", std::lround(std::log2(scale)));
+  }
+  return text;
+}
+
+}  // namespace
+
+job::Request::Settings settings_of(const job::Shape& shape) {
+  job::Request::Settings settings;
+  const auto add_size = [&](const char* key, const std::optional<Size>& size) {
+    if (size) {
+      settings.emplace_back(key, fmt::format("{}x{}", size->width, size->height));
+    }
+  };
+  add_size("chunk", shape.chunk);
+  if (shape.buffers) {
+    settings.emplace_back("buffers", std::to_string(*shape.buffers));
+  }
+  add_size("work_group", shape.work_group);
+  add_size("work_item", shape.work_item);
+  return settings;
+}
+
+TuningRecord::TuningRecord(const device::Info& device, const plan::Work& work,
+                           const plan::KernelStyle& style)
+    : key_(fmt::format("{}\n{}{}\n", device.identity(), traits(style.real_type()).name,
+                       style.fast_math ? " fast_math" : "")),
+      blocks_(blocks_text(work.stores)) {
+  for (const plan::Pass& pass : work.passes) {
+    key_ += kernels_text(pass);
+  }
+}
+
+std::optional<job::Shape> TuningRecord::recall() const {
+  const std::optional<std::string> text = tuning_cache().find(key_);
+  if (!text) {
+    return std::nullopt;
+  }
+  std::istringstream lines(*text);
+  std::string blocks;
+  std::getline(lines, blocks);
+  job::Request::Settings settings;
+  for (std::string key, value; lines >> key >> value;) {
+    if (blocks == blocks_ || (key != "chunk" && key != "buffers")) {
+      settings.emplace_back(key, value);
+    }
+  }
+  try {
+    return job::read_resources({.kind = job::Node::Kind::map}, settings).shape;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::filesystem::path TuningRecord::remember(const job::Shape& shape) const {
+  std::string text = blocks_ + '\n';
+  for (const auto& [key, value] : settings_of(shape)) {
+    text += fmt::format("{} {}\n", key, value);
+  }
+  const io::CacheFolder cache = tuning_cache();
+  cache.store(key_, text);
+  return cache.file_of(key_);
+}
+
+void TuningRecord::forget() const {
+  tuning_cache().remove(key_);
+}
+
+}  // namespace millrace::run

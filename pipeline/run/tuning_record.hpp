@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "device/catalogue.hpp"
+#include "job/job.hpp"
+#include "job/request.hpp"
+#include "plan/limits.hpp"
+#include "plan/work.hpp"
+
+namespace millrace::run {
+
+/// The parts of a shape that are set, as keys of `resources` with their values.
+job::Request::Settings settings_of(const job::Shape& shape);
+
+/// Where the fastest shape is remembered for one device, driver and set of kernels. Images of any
+/// size share it. docs/tuning.md has its format.
+class TuningRecord {
+ public:
+  TuningRecord() = default;
+  TuningRecord(const device::Info& device, const plan::Work& work, const plan::KernelStyle& style);
+
+  /// Empty if nothing is remembered, or it cannot be read. The chunk and the slots are left out if
+  /// they were found for files with other blocks, or of other relative sizes.
+  std::optional<job::Shape> recall() const;
+  /// Returns the file. This and forget() throw ErrorKind::file if the cache cannot be written.
+  std::filesystem::path remember(const job::Shape& shape) const;
+  void forget() const;
+
+ private:
+  std::string key_;
+  std::string blocks_;
+};
+
+}  // namespace millrace::run
