@@ -71,7 +71,7 @@ std::vector<Row> rows_of(const trace::Recording& recording, const Report& report
     row.bytes += span.bytes;
   }
   if (std::vector<Interval> pauses = pauses_before_first_launches(spans); !pauses.empty()) {
-    by_name[{Lane::start, "first launches"}].intervals = std::move(pauses);
+    by_name[{Lane::start, first_launches}].intervals = std::move(pauses);
   }
 
   std::vector<Row> rows;
@@ -110,10 +110,11 @@ void split_wall_time(Analysis& analysis) {
   }
   auto starting = intervals_of(analysis.rows, [](Lane lane) { return lane == Lane::start; });
   starting.push_back({0, std::ranges::min(steps, {}, &Interval::start_s).start_s});
-  auto finishing = intervals_of(analysis.rows, [](Lane lane) { return lane == Lane::finish; });
-  finishing.push_back({std::ranges::max(steps, {}, &Interval::end_s).end_s, analysis.wall_s});
+  auto both = intervals_of(analysis.rows, [](Lane lane) { return lane == Lane::finish; });
+  both.push_back({std::ranges::max(steps, {}, &Interval::end_s).end_s, analysis.wall_s});
+  both.insert(both.end(), starting.begin(), starting.end());
   analysis.start_s = load_of(starting).active_s;
-  analysis.finish_s = load_of(finishing).active_s;
+  analysis.finish_s = std::max(load_of(both).active_s - analysis.start_s, 0.0);
   analysis.steps_s = std::max(analysis.wall_s - analysis.start_s - analysis.finish_s, 0.0);
 }
 

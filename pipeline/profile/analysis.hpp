@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "millrace/report.hpp"
@@ -10,6 +11,9 @@
 #include "trace/recording.hpp"
 
 namespace millrace::profile {
+
+/// The one phase that is inferred and not recorded: a driver's pauses before new kernels.
+constexpr std::string_view first_launches = "first launches";
 
 struct Interval {
   double start_s = 0;

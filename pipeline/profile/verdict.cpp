@@ -78,7 +78,8 @@ std::map<std::string_view, std::string> remedies_by_step(const Report& report,
                          {choices.other_format, "TIFF output, which all cores encode"},
                          {choices.compressed_tiff, "`compression: none`"},
                          {!choices.other_format, "a machine with more cores"}})},
-      {"write", any_of({{true, "a faster disk"},
+      {"write", any_of({{choices.other_format, "TIFF output, as this format encodes in that step"},
+                        {choices.compressed_tiff || !choices.other_format, "a faster disk"},
                         {choices.uncompressed_tiff, "`compression: deflate` for fewer bytes"}})}};
 }
 
@@ -97,11 +98,16 @@ std::string of_wall(double seconds, const Analysis& analysis) {
 }
 
 std::string start_verdict(const Analysis& analysis, const Report& report) {
+  double compiling_s = 0;
+  for (const Row& row : analysis.rows) {
+    compiling_s += row.name == "compile" || row.name == first_launches ? row.active_s : 0;
+  }
+  const bool compiled = compiling_s > analysis.start_s / 2;
   return fmt::format("Start-up limits this run ({}{}), not the work on pixels; try {}.",
                      of_wall(analysis.start_s, analysis), longest_phase(analysis, Lane::start),
-                     any_of({{true, "a second run if these kernels were new to the device"},
-                             {ran_on_gpu(report), "`--device cpu` for a small image"},
-                             {true, "more work in each run"}}));
+                     any_of({{compiled, "a second run, since compiled kernels are kept"},
+                             {!compiled && ran_on_gpu(report), "`--device cpu` for a small image"},
+                             {!compiled, "more work in each run, since this cost is fixed"}}));
 }
 
 std::string finish_verdict(const Analysis& analysis, const Choices& choices) {

@@ -23,7 +23,7 @@ struct Choices {
 Choices choices_of(const job::Job& job, int cores);
 
 /// One sentence that names what limited the run, and what to try. Words to type are in backticks.
-/// The step is Report::limited_by, unless start-up or finishing took longer than all the steps.
+/// The step is Report::limited_by, unless start-up or finishing took longer than the steps.
 std::string verdict(const Analysis& analysis, const Report& report, const Choices& choices);
 
 }  // namespace millrace::profile

@@ -20,6 +20,14 @@ TEST_CASE("the wall time splits into start-up, steps and finishing") {
   CHECK(analysis.finish_s == 2);
 }
 
+TEST_CASE("start-up that outlasts the steps is not also finishing") {
+  Sketch run;
+  run.add(Lane::read, "a.tif", 1, 2);
+  run.add(Lane::start, "compile", 1, 9, 2);
+  CHECK(run.analysis().start_s == 9);
+  CHECK(run.analysis().finish_s == 1);
+}
+
 TEST_CASE("a lane's row counts overlapping spans once") {
   Sketch run;
   run.report.busy_s.read = 2;

@@ -47,6 +47,19 @@ TEST_CASE("the verdict says when start-up or finishing takes longer than the ste
   CHECK_THAT(run.sentence(), Contains("`sync: false`"));
 }
 
+TEST_CASE("a second run is advised only if this one compiled") {
+  Sketch run = limited_by(Lane::write, &Report::Busy::write, 8, 9);
+  CHECK_THAT(run.sentence(), Contains("`--device cpu`") && !Contains("second run"));
+  run.add(Lane::start, "compile", 1, 8);
+  CHECK_THAT(run.sentence(), Contains("second run") && !Contains("--device"));
+}
+
+TEST_CASE("the disk is not blamed for a format that encodes as it writes") {
+  Sketch run = limited_by(Lane::write, &Report::Busy::write);
+  run.choices = choices_of({.outputs = {{.path = "a.png"}}}, 16);
+  CHECK_THAT(run.sentence(), Contains("TIFF output") && !Contains("disk"));
+}
+
 TEST_CASE("start-up that reading hides is not the limit") {
   Sketch run = limited_by(Lane::read, &Report::Busy::read, 0, 9);
   run.add(Lane::start, "compile", 0, 6, 2);
