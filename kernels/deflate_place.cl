@@ -4,8 +4,8 @@
 #define ZLIB_HEADER_BYTES 2
 #define ADLER_BYTES 4
 
-// A tile goes to the host if matches would save both of these.
-#define WORTHWHILE_PERCENT_OF_STREAM 7
+// A tile goes to the host if matches would save both of these. The estimate runs a little low.
+#define WORTHWHILE_PERCENT_OF_STREAM 6
 #define WORTHWHILE_BYTES(tile_bytes) (32 + (tile_bytes) / 512)
 
 // As core/packed_tiles.cpp reads it.

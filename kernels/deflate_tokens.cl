@@ -4,9 +4,7 @@
 // far it goes, so the tokens do not depend on how the block is shared out.
 
 // Shorter runs cost more bits than their literals do.
-#ifndef SHORTEST_RUN
-#define SHORTEST_RUN 6
-#endif
+#define SHORTEST_RUN 4
 
 // A line has a mask, with a bit for each byte that repeats the one before it. Empty masks lie
 // before and after those of the block.

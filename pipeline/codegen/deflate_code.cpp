@@ -13,8 +13,8 @@ Code generate_deflate(const TileFormat& format, bool sift) {
       "#define FLOAT_PREDICTOR {:d}\n",
       plan::deflate_block_bytes, plan::deflate_record_bytes, plan::most_deflate_items,
       traits(format.type).is_float);
-  for (const char* part :
-       {"common", "predict", "coder", "tokens", "huffman", "survey", "sift", "place", "write"}) {
+  for (const char* part : {"common", "predict", "coder", "tokens", "huffman", "survey", "matches",
+                           "sift", "place", "write"}) {
     source += kernels::embedded_source(fmt::format("deflate_{}", part));
   }
 
