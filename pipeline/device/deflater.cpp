@@ -58,7 +58,7 @@ std::vector<Deflater::Launch> Deflater::enqueue(const Buffer& samples, Size chun
   const auto launch = [&](std::string_view name, std::int64_t groups, const auto&... arguments) {
     const auto found = std::ranges::find(kernels_, name, &Kernel::name);
     if (found == kernels_.end()) {
-      return;
+      return;  // The code was generated without sifting.
     }
     cl_uint index = 0;
     (found->kernel.setArg(index++, deflate_argument(arguments)), ...);

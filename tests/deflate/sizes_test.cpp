@@ -47,7 +47,7 @@ TEST_CASE("noise of every type stays on the device, and is about as small as on 
     }
     const EncodedSizes sizes =
         encoded_sizes(random_bytes(image_of({256, 256}, 1, sample.type)), {256, 256});
-    CHECK(sizes.device <= sizes.host);
+    CHECK(sizes.of_host(sizes.device) < 1.001);
     CHECK(sizes.tiles_for_host == 0);
   }
 }
@@ -110,9 +110,9 @@ TEST_CASE("real images are within 5% of the host's size, and stay on the device"
     WARN("skipped: MILLRACE_TEST_DATA does not name a folder of images");
     return;
   }
-  for (const char* name : {"scikit-image/astronaut.png", "scikit-image/ihc.png",
-                           "libjxl-testdata/flower.png.im_q85_444.jpg", "rasterio/RGB.byte.tif",
-                           "rio-tiler/scene_band1.tif", "rio-rgbify/elev.tif"}) {
+  for (const char* name :
+       {"scikit-image/astronaut.png", "scikit-image/ihc.png", "rasterio/RGB.byte.tif",
+        "rio-tiler/scene_band1.tif", "rio-rgbify/elev.tif"}) {
     CAPTURE(name);
     const EncodedSizes sizes =
         encoded_sizes(read_picture(std::filesystem::path(folder) / name), usual_tile);

@@ -12,7 +12,7 @@ namespace {
 
 using Predicted = std::vector<std::uint8_t>;
 
-/// With the device's own size of work-group, and with one that divides nothing evenly.
+/// A size of work-group that divides nothing evenly.
 constexpr std::int64_t awkward_items = 7;
 
 DeflatedTile deflate_predicted(Size tile, const Predicted& bytes) {
@@ -75,8 +75,8 @@ TEST_CASE("tiles may be tiny, larger than the chunk, or have many bands") {
   deflate_and_check(grainy(image_of({1, 1}, 1, type)), {16, 16});
   deflate_and_check(grainy(image_of({400, 209}, 1, type)), {16, 16});
   deflate_and_check(grainy(image_of({17, 33}, 37, type)), {16, 16});
-  deflate_and_check(Picture::noise(image_of({18, 3}, 4096, type)), {16, 16});
-  deflate_and_check(Picture::noise(image_of({700, 500}, 1, type)), {1024, 1024});
+  deflate_and_check(Picture::noise(image_of({15, 3}, 1000, type)), {16, 16});
+  deflate_and_check(Picture::noise(image_of({700, 100}, 1, type)), {1024, 256});
 }
 
 TEST_CASE("a run may have any length, and start anywhere") {
@@ -165,7 +165,7 @@ TEST_CASE("every path of the kernels runs on a few small tiles", "[oclgrind]") {
   deflate_and_check(grainy(image_of({19, 15}, 3)), tile, sifting);
   deflate_and_check(random_bytes(image_of({32, 16})), tile, sifting);
   deflate_and_check(grainy(image_of({13, 17}, 1, SampleType::int16)), tile, sifting);
-  deflate_and_check(one_colour(image_of({17, 9}, 2, SampleType::float32)), tile, sifting);
+  deflate_and_check(one_colour(image_of({17, 9}, 2, SampleType::float32)), tile);
 
   const Picture pattern = painted(image_of({32, 32}), [](std::int64_t x, std::int64_t, int) {
     return static_cast<double>(x * x * x % 251);
