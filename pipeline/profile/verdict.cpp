@@ -56,8 +56,7 @@ std::map<std::string_view, std::string> remedies_by_step(const Report& report,
   const Remedy budget{memory.device_peak_bytes > memory.device_budget_bytes / 2,
                       "a larger `--device-memory`"};
   const Remedy threads{choices.spare_cores, "more `--threads`"};
-  const Remedy encoder{choices.deflate_tiff && ran_on_gpu(report) && report.busy_s.deflate == 0,
-                       "`encoder: device`"};
+  const Remedy encoder{choices.device_could_deflate && ran_on_gpu(report), "`encoder: device`"};
   const Remedy tune{true, "`millrace tune`"};
   const Remedy one_job{true, "more of the work in one job, so that pixels cross the bus once"};
   return {
@@ -71,7 +70,9 @@ std::map<std::string_view, std::string> remedies_by_step(const Report& report,
                           budget,
                           {true, ran_on_gpu(report) ? "a faster GPU" : "a GPU"}})},
       {"deflate", any_of({{true, "`encoder: host`"}, {true, "`compression: none`"}})},
-      {"download", any_of({encoder, {true, "a narrower output `type`"}, one_job})},
+      {"download", any_of({{encoder.applies && report.busy_s.deflate == 0, encoder.words},
+                           {true, "a narrower output `type`"},
+                           one_job})},
       {"encode", any_of({encoder,
                          {choices.high_level, "`compression_level: 1`"},
                          threads,
@@ -157,8 +158,11 @@ Choices choices_of(const job::Job& job, int cores) {
     const bool is_tiff = is_tiff_path(output.path);
     const Compression compression = output.format.compression.value_or(Compression::deflate);
     choices.sync |= output.format.sync;
-    choices.high_level |= output.format.compression_level.value_or(1) > 1;
-    choices.deflate_tiff |= is_tiff && compression == Compression::deflate;
+    const bool is_high_level = output.format.compression_level.value_or(1) > 1;
+    choices.high_level |= is_high_level;
+    choices.device_could_deflate |= is_tiff && compression == Compression::deflate &&
+                                    !is_high_level && output.format.tile_px != 0 &&
+                                    output.format.encoder != Encoder::device;
     choices.compressed_tiff |= is_tiff && compression != Compression::none;
     choices.uncompressed_tiff |= is_tiff && compression == Compression::none;
     choices.other_format |= !is_tiff;

@@ -13,8 +13,8 @@ struct Choices {
   bool fast_math = false;
   bool spare_cores = false;  ///< `threads` leaves some unused.
   bool sync = false;
-  bool high_level = false;  ///< An output's `compression_level` is above the fastest.
-  bool deflate_tiff = false;
+  bool high_level = false;            ///< An output's `compression_level` is above the fastest.
+  bool device_could_deflate = false;  ///< An output suits `encoder: device`, and lacks it.
   bool compressed_tiff = false;
   bool uncompressed_tiff = false;
   bool other_format = false;

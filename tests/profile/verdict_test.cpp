@@ -73,6 +73,15 @@ TEST_CASE("the verdict says when the run mostly waits") {
   CHECK_THAT(run.sentence(), StartsWith("The longest step is read") && Contains("mostly waits"));
 }
 
+TEST_CASE("the device's encoder is advised only for tiles at the fastest level") {
+  Sketch run = limited_by(Lane::encode, &Report::Busy::encode);
+  const OutputFormat format =
+      GENERATE(OutputFormat{.compression = Compression::zstd}, OutputFormat{.compression_level = 6},
+               OutputFormat{.tile_px = 0}, OutputFormat{.encoder = Encoder::device});
+  run.choices = choices_of({.outputs = {{.path = "a.tif", .format = format}}}, 16);
+  CHECK_THAT(run.sentence(), !Contains("encoder"));
+}
+
 TEST_CASE("advice fits the job and the device") {
   Sketch encoding = limited_by(Lane::encode, &Report::Busy::encode);
   encoding.choices = choices_of({.outputs = {{.path = "a.TIF"}}, .resources = {.threads = 2}}, 16);
