@@ -23,15 +23,36 @@
 
 #if LANES == 1
 #define VECTOR(type) type
-#define load_lanes(pointer) (*(pointer))
-#define store_lanes(value, pointer) (*(pointer) = (value))
 #define any_lane(mask) ((mask) != 0)
 #else
 #define VECTOR(type) JOIN(type, LANES)
-#define load_lanes(pointer) JOIN(vload, LANES)(0, pointer)
-#define store_lanes(value, pointer) JOIN(vstore, LANES)(value, 0, pointer)
 #define any_lane(mask) any(mask)
 #endif
+
+// A tally counts downwards, since true is -1 in a vector and Oclgrind 21.10 negates that to 255.
+#if LANES == 1
+#define tally_of(holds) (-(holds))
+#else
+#define tally_of(holds) (holds)
+#endif
+
+// A vector whose lanes can be indexed.
+#define LANES_OF(type) \
+  union {              \
+    VECTOR(type) all;  \
+    type lane[LANES];  \
+  }
+
+// A CPU does not foresee a walk down a column. PoCL's prefetch does nothing.
+#if LANES > 1 && (defined(__x86_64__) || defined(__aarch64__))
+#define expect_to_use(pointer) __builtin_prefetch((const void*)(size_t)(pointer))
+#else
+#define expect_to_use(pointer)
+#endif
+
+// A loop over `band`. With few bands it is unrolled, so that pixels stay in registers.
+#define FEW_BANDS 4
+#define FOR_BANDS(bands) _Pragma("unroll 4") for (int band = 0; band < (bands); band++)
 
 #define CONVERT(type, value) JOIN(convert_, VECTOR(type))(value)
 
@@ -49,6 +70,14 @@ typedef VECTOR(int) vint;
 // The result of a comparison. True is 1 in a scalar and -1 in a vector, so test it with `?:`.
 typedef VECTOR(MASK) vmask;
 
+typedef LANES_OF(REAL) RealLanes;
+
+// Aligned only as one lane is. PoCL's vload and vstore would move such a vector in pieces.
+typedef vreal loose_real __attribute__((aligned(REAL_BITS / 8)));
+
+#define load_lanes(pointer) (*(__global const loose_real*)(pointer))
+#define store_lanes(value, pointer) (*(__global loose_real*)(pointer) = (value))
+
 #define NODATA ((vreal)NAN)
 
 // These compile to one instruction each, which PoCL's isnan, fmin and fmax do not.
@@ -62,6 +91,12 @@ INLINE vreal greater(vreal a, vreal b) {
   return a > b ? a : b;
 }
 
+// To nearest, ties to even, for a magnitude below 2^22. PoCL's rint takes a dozen instructions.
+INLINE vreal nearest_whole(vreal value) {
+  const real without_fraction = 3 * (real)((MASK)1 << (REAL_BITS == 64 ? 51 : 22));
+  return (value + without_fraction) - without_fraction;
+}
+
 // The first lane's column and row in the whole image.
 typedef struct {
   int x;
@@ -73,12 +108,17 @@ INLINE Place place_at(int x, int y) {
   return place;
 }
 
-INLINE vreal lane_columns(Place place) {
-  real columns[LANES];
+INLINE vint lane_numbers(void) {
+  LANES_OF(int) numbers;
+#pragma unroll
   for (int lane = 0; lane < LANES; lane++) {
-    columns[lane] = place.x + lane;
+    numbers.lane[lane] = lane;
   }
-  return load_lanes(columns);
+  return numbers.all;
+}
+
+INLINE vreal lane_columns(Place place) {
+  return CONVERT(REAL, place.x + lane_numbers());
 }
 
 // Part of an image, a plane for each band. It holds all that the operation asked for, beyond the
@@ -102,13 +142,13 @@ INLINE __global real* sample_at(Window window, int x, int y, int band) {
 }
 
 INLINE void load_pixels(Window window, Place place, int bands, vreal* out) {
-  for (int band = 0; band < bands; band++) {
+  FOR_BANDS(bands) {
     out[band] = load_lanes(sample_at(window, place.x, place.y, band));
   }
 }
 
 INLINE void store_pixels(Window window, Place place, int bands, const vreal* pixels) {
-  for (int band = 0; band < bands; band++) {
+  FOR_BANDS(bands) {
     store_lanes(pixels[band], sample_at(window, place.x, place.y, band));
   }
 }

@@ -1,33 +1,43 @@
+INLINE void add_weighted(Place place, Window in, int bands, int dx, int dy, real weight,
+                         int fill_missing, vreal* sums) {
+  FOR_BANDS(bands) {
+    vreal sample = load_lanes(sample_at(in, place.x + dx, place.y + dy, band));
+    if (fill_missing) {
+      sample = is_missing(sample) ? load_lanes(sample_at(in, place.x, place.y, band)) : sample;
+    }
+    sums[band] = fma(sample, (vreal)weight, sums[band]);
+  }
+}
+
 // The mask as written, not flipped. With `fill_missing`, nodata takes the centre's value.
 INLINE void correlate(Place place, Window in, int bands, int width, int height,
                       __constant real* mask, int fill_missing, vreal* out) {
-  for (int band = 0; band < bands; band++) {
-    const vreal centre = load_lanes(sample_at(in, place.x, place.y, band));
-    __global const real* corner = sample_at(in, place.x - width / 2, place.y - height / 2, band);
-    vreal sum = 0;
-    for (int row = 0; row < height; row++) {
-      for (int column = 0; column < width; column++) {
-        const real weight = mask[row * width + column];
-        vreal sample = load_lanes(corner + row * in.pitch + column);
-        if (fill_missing) {
-          sample = is_missing(sample) ? centre : sample;
-        }
-        // An infinite sample under a weight of 0 must not become NaN.
-        if (weight != 0) {
-          sum = fma(sample, (vreal)weight, sum);
-        }
+  FOR_BANDS(bands) {
+    out[band] = 0;
+  }
+#pragma unroll 3
+  for (int row = 0; row < height; row++) {
+#pragma unroll 5
+    for (int column = 0; column < width; column++) {
+      const real weight = mask[row * width + column];
+      // An infinite sample under a weight of 0 must not become NaN.
+      if (weight != 0) {
+        add_weighted(place, in, bands, column - width / 2, row - height / 2, weight, fill_missing,
+                     out);
       }
     }
-    if (fill_missing) {
-      sum = is_missing(centre) ? NODATA : sum;
+  }
+  if (fill_missing) {
+    FOR_BANDS(bands) {
+      const vreal centre = load_lanes(sample_at(in, place.x, place.y, band));
+      out[band] = is_missing(centre) ? NODATA : out[band];
     }
-    out[band] = sum;
   }
 }
 
 INLINE void divide_and_offset(Place place, const vreal* in, int bands, real divisor, real offset,
                               vreal* out) {
-  for (int band = 0; band < bands; band++) {
+  FOR_BANDS(bands) {
     out[band] = in[band] / divisor + offset;
   }
 }

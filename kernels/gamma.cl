@@ -5,7 +5,7 @@
 INLINE void apply_gamma(Place place, const vreal* in, int bands, int alpha_band, int associated,
                         real white, int ink_bands, real exponent, vreal* out) {
   const Tone tone = tone_of(in, alpha_band, associated, white);
-  for (int band = 0; band < bands; band++) {
+  FOR_BANDS(bands) {
     const vreal fraction = to_fraction(tone, in[band]);
     const vreal light = band < ink_bands ? 1 - fraction : fraction;
     const vreal mapped = positive_power(greater((vreal)0, light), exponent);

@@ -1,18 +1,23 @@
-// One axis of a blur. weights[distance] serves both sides of the centre.
+// One axis of a narrow blur. weights[distance] serves both sides of the centre. The bands go in
+// step, so that a CPU need not wait for one sum's last term before it starts the next.
 INLINE void blur_axis(Place place, Window in, int bands, int vertical, int radius,
                       __constant real* weights, vreal* out) {
   const int step = vertical ? in.pitch : 1;
-  for (int band = 0; band < bands; band++) {
-    __global const real* centre = sample_at(in, place.x, place.y, band);
-    __global const real* before = centre - radius * step;
-    __global const real* after = centre + radius * step;
-    // The smallest terms come first, so that they are not lost beside the sum.
-    vreal sum = 0;
-    for (int distance = radius; distance > 0; distance--) {
-      sum = fma(load_lanes(before) + load_lanes(after), (vreal)weights[distance], sum);
-      before += step;
-      after -= step;
+  FOR_BANDS(bands) {
+    out[band] = 0;
+  }
+  // The smallest terms come first, so that they are not lost beside the sum.
+#pragma unroll 3
+  for (int distance = radius; distance > 0; distance--) {
+    FOR_BANDS(bands) {
+      __global const real* centre = sample_at(in, place.x, place.y, band);
+      const vreal pair =
+          load_lanes(centre - distance * step) + load_lanes(centre + distance * step);
+      out[band] = fma(pair, (vreal)weights[distance], out[band]);
     }
-    out[band] = fma(load_lanes(centre), (vreal)weights[0], sum);
+  }
+  FOR_BANDS(bands) {
+    const vreal centre = load_lanes(sample_at(in, place.x, place.y, band));
+    out[band] = fma(centre, (vreal)weights[0], out[band]);
   }
 }

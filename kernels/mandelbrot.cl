@@ -4,14 +4,22 @@ INLINE void mandelbrot(Place place, real middle_column, real middle_row, real ce
   const vreal c_y = centre_y + (place.y - middle_row) * pixel_span;
   vreal z_x = 0;
   vreal z_y = 0;
-  vreal steps = 0;
-  vmask inside = steps == 0;
-  for (int step = 0; step < iterations && any_lane(inside); step++) {
-    const vreal next_x = z_x * z_x - z_y * z_y + c_x;
+  vreal x_squared = 0;
+  vreal y_squared = 0;
+  vmask inside = z_x == 0;
+  vmask tally = 0;
+  int step = 0;
+  for (; step < iterations; step++) {
     z_y = 2 * z_x * z_y + c_y;
-    z_x = next_x;
-    inside = inside && z_x * z_x + z_y * z_y <= 4;
-    steps = inside ? steps + 1 : steps;
+    z_x = x_squared - y_squared + c_x;
+    x_squared = z_x * z_x;
+    y_squared = z_y * z_y;
+    inside = inside && x_squared + y_squared <= 4;
+    if (!any_lane(inside)) {
+      break;
+    }
+    tally += tally_of(inside);
   }
-  out[0] = steps;
+  // A lone lane needs no tally, and what is left without it is the plain loop.
+  out[0] = LANES == 1 ? (vreal)step : CONVERT(REAL, -tally);
 }

@@ -22,13 +22,6 @@ INLINE vreal median_of_nine(__global const real* corner, int pitch) {
   return middle_of_three(low, middle_of_three(middles[0], middles[1], middles[2]), high);
 }
 
-// A tally counts downwards, since true is -1 in a vector and Oclgrind 21.10 negates that to 255.
-#if LANES == 1
-#define tally_of(holds) (-(holds))
-#else
-#define tally_of(holds) (holds)
-#endif
-
 // For whole numbers from `lowest`, with no nodata: one count of the square settles each bit.
 INLINE vreal median_by_bits(__global const real* corner, int pitch, int side, int bits,
                             real lowest) {

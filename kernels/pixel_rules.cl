@@ -2,14 +2,14 @@
 
 // Before and after an average of an image that has alpha and no nodata.
 INLINE void multiply_by_alpha(Place place, const vreal* in, int bands, int alpha_band, vreal* out) {
-  for (int band = 0; band < bands; band++) {
+  FOR_BANDS(bands) {
     out[band] = band == alpha_band ? in[band] : in[band] * in[alpha_band];
   }
 }
 
 INLINE void divide_by_alpha(Place place, const vreal* in, int bands, int alpha_band, vreal* out) {
   const vreal alpha = in[alpha_band];
-  for (int band = 0; band < bands; band++) {
+  FOR_BANDS(bands) {
     const vreal colour = alpha > 0 ? in[band] / alpha : (vreal)0;
     out[band] = band == alpha_band ? alpha : colour;
   }
@@ -17,7 +17,7 @@ INLINE void divide_by_alpha(Place place, const vreal* in, int bands, int alpha_b
 
 // Before an average of an image that may have nodata: the weighted samples, then their weights.
 INLINE void weigh(Place place, const vreal* in, int bands, int alpha_band, vreal* out) {
-  for (int band = 0; band < bands; band++) {
+  FOR_BANDS(bands) {
     const vreal weight = alpha_band < 0 || band == alpha_band ? (vreal)1 : in[alpha_band];
     const vreal weighted = in[band] * weight;
     out[band] = is_missing(weighted) ? (vreal)0 : weighted;
@@ -28,7 +28,7 @@ INLINE void weigh(Place place, const vreal* in, int bands, int alpha_band, vreal
 // After it.
 INLINE void renormalise(Place place, const vreal* centre, const vreal* sums, int bands,
                         int alpha_band, vreal* out) {
-  for (int band = 0; band < bands; band++) {
+  FOR_BANDS(bands) {
     const vreal weight = sums[bands + band];
     const vreal weightless = alpha_band < 0 || band == alpha_band ? centre[band] : (vreal)0;
     const vreal mean = weight > 0 ? sums[band] / weight : weightless;

@@ -35,7 +35,7 @@ INLINE vreal series_log2(vreal value) {
 INLINE vreal series_exp2(vreal value) {
   // At these ends the scale below has the bits of 0 and of infinity.
   const vreal bounded = lesser(greater(value, (vreal)-127), (vreal)128);
-  const vreal whole = rint(bounded);
+  const vreal whole = nearest_whole(bounded);
   const vreal rest = (bounded - whole) * M_LN2_F;
   vreal sum = fma(rest, (vreal)(1.0f / 720), (vreal)(1.0f / 120));
   sum = fma(rest, sum, (vreal)(1.0f / 24));

@@ -1,60 +1,85 @@
 // A table has an entry for each column or row of the result: the first sample that it reads, then
 // `taps` weights. A table of columns has its entries side by side, and a table of rows has one
 // entry in each row.
+//
+// The weights of a column form a ring: that of sample `at` has the place (at - column) mod taps. So
+// lanes that read neighbouring samples find their weights side by side.
 
-// Where each lane starts to read, counted from the left of the window. The padding of a table is 0,
-// which would send the idle lanes outside it.
-INLINE void first_columns(Window table, Window in, Place place, int* columns) {
-  const vint first = CONVERT(int, load_lanes(sample_at(table, place.x, 0, 0))) - in.left;
-  store_lanes(first < 0 ? (vint)0 : first, columns);
+typedef LANES_OF(int) IntLanes;
+
+// The padding of a table is 0, which would send the idle lanes outside the window.
+INLINE vint first_columns(Window table, Place place) {
+  __global const real* entries = sample_at(table, place.x, 0, 0);
+  return CONVERT(int, greater(load_lanes(entries), (vreal)entries[0]));
 }
 
-INLINE vreal gather(__global const real* row, const int* columns) {
-  real lanes[LANES];
+typedef struct {
+  int least;
+  int most;
+} Range;
+
+INLINE Range range_of(vint values) {
+  const IntLanes lanes = {values};
+  Range range = {lanes.lane[0], lanes.lane[0]};
 #pragma unroll
   for (int lane = 0; lane < LANES; lane++) {
-    lanes[lane] = row[columns[lane]];
+    range.least = min(range.least, lanes.lane[lane]);
+    range.most = max(range.most, lanes.lane[lane]);
   }
-  return load_lanes(lanes);
+  return range;
 }
 
+// Slides one vector along the row, and each lane takes its samples as they pass under it. That is
+// less work than to gather them, at any scale. It starts up to LANES - 1 before the first sample.
 INLINE void resample_columns(Place place, Window in, Window table, int bands, int taps,
                              vreal* out) {
-  int columns[LANES];
-  first_columns(table, in, place, columns);
-  for (int band = 0; band < bands; band++) {
-    __global const real* row = sample_at(in, in.left, place.y, band);
-    vreal sum = 0;
-    for (int tap = 0; tap < taps; tap++) {
-      const vreal weight = load_lanes(sample_at(table, place.x, 1 + tap, 0));
-      const vreal next = fma(gather(row + tap, columns), weight, sum);
-      sum = weight == 0 ? sum : next;
+  const vint starts = first_columns(table, place) - lane_numbers();
+  const Range range = range_of(starts);
+  const vmask wide_starts = CONVERT(MASK, starts);
+  int ring_place = (range.least - place.x) % taps;
+  ring_place += ring_place < 0 ? taps : 0;
+
+  FOR_BANDS(bands) {
+    out[band] = 0;
+  }
+  for (int x = range.least; x < range.most + taps; x++) {
+    const vreal weight = load_lanes(sample_at(table, place.x, 1 + ring_place, 0));
+    const vmask takes = weight != 0 && wide_starts <= x && wide_starts > x - taps;
+    FOR_BANDS(bands) {
+      const vreal sample = load_lanes(sample_at(in, x, place.y, band));
+      out[band] = takes ? fma(sample, weight, out[band]) : out[band];
     }
-    out[band] = sum;
+    ring_place = ring_place + 1 == taps ? 0 : ring_place + 1;
   }
 }
 
 INLINE void resample_rows(Place place, Window in, Window table, int bands, int taps, vreal* out) {
   __global const real* entry = sample_at(table, 0, place.y, 0);
-  for (int band = 0; band < bands; band++) {
-    __global const real* first = sample_at(in, place.x, (int)entry[0], band);
-    vreal sum = 0;
-    for (int tap = 0; tap < taps; tap++) {
-      const real weight = entry[1 + tap];
-      if (weight != 0) {
-        sum = fma(load_lanes(first + tap * in.pitch), (vreal)weight, sum);
+  const int first_row = (int)entry[0];
+  FOR_BANDS(bands) {
+    out[band] = 0;
+  }
+  for (int tap = 0; tap < taps; tap++) {
+    const real weight = entry[1 + tap];
+    if (weight != 0) {
+      FOR_BANDS(bands) {
+        const vreal sample = load_lanes(sample_at(in, place.x, first_row + tap, band));
+        out[band] = fma(sample, (vreal)weight, out[band]);
       }
     }
-    out[band] = sum;
   }
 }
 
 INLINE void resample_nearest(Place place, Window in, Window column_table, Window row_table,
                              int bands, vreal* out) {
-  int columns[LANES];
-  first_columns(column_table, in, place, columns);
+  const IntLanes columns = {first_columns(column_table, place)};
   const int row = (int)*sample_at(row_table, 0, place.y, 0);
   for (int band = 0; band < bands; band++) {
-    out[band] = gather(sample_at(in, in.left, row, band), columns);
+    RealLanes gathered;
+#pragma unroll
+    for (int lane = 0; lane < LANES; lane++) {
+      gathered.lane[lane] = *sample_at(in, columns.lane[lane], row, band);
+    }
+    out[band] = gathered.all;
   }
 }

@@ -5,23 +5,29 @@
 //   SAMPLE_IS_FLOAT, SAMPLE_BITS, SAMPLE_LOWEST, SAMPLE_HIGHEST
 // `shape` is the left column, top row and width of the buffer's pixels.
 
+typedef VECTOR(SAMPLE) JOIN(loose_, SAMPLE) __attribute__((aligned(SAMPLE_BITS / 8)));
+
 // A buffer of samples has room for the last vector to run over its end.
 INLINE void JOIN(unpack_, SAMPLE)(__global const SAMPLE* samples, int4 shape, Place place,
                                   int bands, int has_nodata, SAMPLE nodata, vreal* out) {
   __global const SAMPLE* first =
       samples + ((place.y - shape.s1) * shape.s2 + (place.x - shape.s0)) * bands;
-  for (int band = 0; band < bands; band++) {
-    SAMPLE lanes[LANES];
+  FOR_BANDS(bands) {
+    LANES_OF(SAMPLE) stored;
+    if (bands <= FEW_BANDS) {
+      stored.all = ((__global const JOIN(loose_, SAMPLE)*)first)[band];
+    } else {
 #pragma unroll
-    for (int lane = 0; lane < LANES; lane++) {
-      lanes[lane] = first[lane * bands + band];
+      for (int lane = 0; lane < LANES; lane++) {
+        stored.lane[lane] = first[lane * bands + band];
+      }
     }
-    const VECTOR(SAMPLE) stored = load_lanes(lanes);
-    out[band] = CONVERT(REAL, stored);
+    out[band] = CONVERT(REAL, stored.all);
     if (has_nodata) {
-      out[band] = CONVERT(MASK, stored == nodata) ? NODATA : out[band];
+      out[band] = CONVERT(MASK, stored.all == nodata) ? NODATA : out[band];
     }
   }
+  separate_bands(bands, out);
 }
 
 // The one rounding: to nearest, ties to even, then saturated.
@@ -33,39 +39,44 @@ INLINE VECTOR(SAMPLE) JOIN(round_to_, SAMPLE)(vreal value) {
 #else
   // Several times faster on PoCL than a saturating conversion.
   const vreal inside = lesser(greater(value, (vreal)SAMPLE_LOWEST), (vreal)SAMPLE_HIGHEST);
-  return CONVERT(SAMPLE, CONVERT(int, rint(inside)));
+  return CONVERT(SAMPLE, CONVERT(int, nearest_whole(inside)));
 #endif
 }
 
 // NaN is written as `missing`. If that value is `reserved`, a valid result that rounds to it
 // becomes `below` or `above` instead.
+INLINE VECTOR(SAMPLE) JOIN(sample_of_, SAMPLE)(vreal value, SAMPLE missing, int reserved,
+                                               SAMPLE below, SAMPLE above) {
+  typedef VECTOR(SAMPLE) vsample;
+  vsample rounded = JOIN(round_to_, SAMPLE)(value);
+  if (reserved) {
+    const vsample beside =
+        CONVERT(SAMPLE_MASK, value < (real)missing) ? (vsample)below : (vsample)above;
+    rounded = rounded == missing ? beside : rounded;
+  }
+  return CONVERT(SAMPLE_MASK, is_missing(value)) ? (vsample)missing : rounded;
+}
+
+// It may change `pixels`.
 INLINE void JOIN(pack_, SAMPLE)(__global SAMPLE* samples, int4 shape, Place place, int bands,
                                 SAMPLE missing, int reserved, SAMPLE below, SAMPLE above,
-                                const vreal* pixels) {
-  typedef VECTOR(SAMPLE) vsample;
+                                vreal* pixels) {
   const int column = place.x - shape.s0;
-  const int lanes_in_row = shape.s2 - column;
+  const int busy_lanes = LANES == 1 ? 1 : min(shape.s2 - column, LANES);
   __global SAMPLE* first = samples + ((place.y - shape.s1) * shape.s2 + column) * bands;
-  for (int band = 0; band < bands; band++) {
-    const vreal value = pixels[band];
-    vsample rounded = JOIN(round_to_, SAMPLE)(value);
-    if (reserved) {
-      const vsample beside =
-          CONVERT(SAMPLE_MASK, value < (real)missing) ? (vsample)below : (vsample)above;
-      rounded = rounded == missing ? beside : rounded;
-    }
-    rounded = CONVERT(SAMPLE_MASK, is_missing(value)) ? (vsample)missing : rounded;
-
-    SAMPLE lanes[LANES];
-    store_lanes(rounded, lanes);
-    if (LANES == 1 || lanes_in_row >= LANES) {
-#pragma unroll
-      for (int lane = 0; lane < LANES; lane++) {
-        first[lane * bands + band] = lanes[lane];
+  interleave_bands(bands, pixels);
+  FOR_BANDS(bands) {
+    LANES_OF(SAMPLE) stored;
+    stored.all = JOIN(sample_of_, SAMPLE)(pixels[band], missing, reserved, below, above);
+    if (bands > FEW_BANDS) {
+      for (int lane = 0; lane < busy_lanes; lane++) {
+        first[lane * bands + band] = stored.lane[lane];
       }
+    } else if (busy_lanes == LANES) {
+      ((__global JOIN(loose_, SAMPLE)*)first)[band] = stored.all;
     } else {
-      for (int lane = 0; lane < lanes_in_row; lane++) {
-        first[lane * bands + band] = lanes[lane];
+      for (int lane = 0; lane < min(LANES, busy_lanes * bands - band * LANES); lane++) {
+        first[band * LANES + lane] = stored.lane[lane];
       }
     }
   }

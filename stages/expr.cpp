@@ -14,6 +14,9 @@ namespace {
 
 using namespace stage;
 
+/// A longer formula would only take longer to compile if it were written out for each band.
+constexpr std::size_t most_unrolled_terms = 16;
+
 /// Writes formulas as an OpenCL function. Nothing that the user typed enters its text: images
 /// become numbered operands, and numbers become arguments.
 class FormulaWriter {
@@ -23,7 +26,9 @@ class FormulaWriter {
   /// The formula for every band, or for band `only`.
   void add(const Formula& formula, std::optional<int> only) {
     body_ += only ? fmt::format("  {{\n    const int band = {};\n", *only)
-                  : "  for (int band = 0; band < bands; band++) {\n";
+             : formula.size() <= most_unrolled_terms
+                 ? "  FOR_BANDS(bands) {\n"
+                 : "  for (int band = 0; band < bands; band++) {\n";
     for (std::size_t index = 0; index < formula.size(); ++index) {
       body_ += fmt::format("    const vreal term_{} = {};\n", index, code(formula[index], only));
     }

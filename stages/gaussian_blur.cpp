@@ -1,29 +1,64 @@
 #include "stages/gaussian_blur.hpp"
 
-#include <cmath>
+#include <algorithm>
+#include <memory>
+#include <utility>
 
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
+#include "stages/gaussian_blur/interpolation.hpp"
 
 namespace millrace::stages {
 namespace {
 
 using namespace stage;
 
-/// By distance from the centre, cut at 3 sigma.
-std::vector<double> gaussian_weights(double sigma) {
-  const long radius_px = std::lround(3 * sigma);
-  std::vector<double> weights{1};
-  double total = 1;
-  for (long distance = 1; distance <= radius_px; ++distance) {
-    const double deviations = static_cast<double>(distance) / sigma;
-    weights.push_back(std::exp(-deviations * deviations / 2));
-    total += 2 * weights.back();
+NodeId add_narrow_blur(Context& context, NodeId node, Edge edge, const Gaussian& gaussian) {
+  const int radius_px = gaussian.radius_px();
+  std::vector<double> weights;
+  for (int distance = 0; distance <= radius_px; ++distance) {
+    weights.push_back(gaussian.at(distance));
   }
-  for (double& weight : weights) {
-    weight /= total;
-  }
-  return weights;
+  const auto add_axis = [&](NodeId from, bool vertical) {
+    return context.add(
+        {neighbourhood(from, vertical ? 0 : radius_px, vertical ? radius_px : 0, edge)},
+        {"gaussian_blur",
+         "blur_axis",
+         {context.node(from).bands, static_cast<int>(vertical), radius_px, weights},
+         4.0 * radius_px + 2});
+  };
+  return add_axis(add_axis(node, false), true);
+}
+
+/// Small enough for a result to be within 1 over the whole range of the type.
+double weight_tolerance(SampleType type) {
+  return traits(type).bytes <= 2 || type == SampleType::float32 ? 6e-6 : 1e-10;
+}
+
+/// For numbers that may not fit in constant memory.
+Operand add_numbers(Context& context, std::vector<double> numbers) {
+  const Rect whole{0, 0, std::ssize(numbers), 1};
+  const auto shared = std::make_shared<const std::vector<double>>(std::move(numbers));
+  const Table table{[shared](const Rect&, std::span<double> values) {
+    std::ranges::copy(*shared, values.begin());
+  }};
+  return {context.add_table(whole.size(), table), [whole](const Rect&) { return whole; }};
+}
+
+NodeId add_wide_blur(Context& context, NodeId node, Edge edge, const Gaussian& gaussian) {
+  const int radius_px = gaussian.radius_px();
+  auto [strip_px, knots, numbers] =
+      interpolation_of(gaussian, weight_tolerance(context.input().info.type));
+  const Operand table = add_numbers(context, std::move(numbers));
+  const Call call{.file = "wide_blur",
+                  .function = "wide_blur_axis",
+                  .arguments = {radius_px, strip_px, knots},
+                  .cost = (knots + 2) * (2.0 * radius_px / strip_px + 3) / 2,
+                  .strip_px = strip_px};
+  const NodeId down = context.add({neighbourhood(node, 0, radius_px, edge), table}, call);
+  Operand across = neighbourhood(down, radius_px, 0, edge);
+  across.turned = true;
+  return context.add({across, table}, call);
 }
 
 }  // namespace
@@ -38,18 +73,12 @@ Parameter sigma_parameter() {
 }
 
 NodeId add_gaussian_blur(Context& context) {
-  const std::vector<double> weights = gaussian_weights(context.arguments().number("sigma"));
-  const int radius_px = static_cast<int>(weights.size()) - 1;
-  const auto blur_axis = [&](NodeId node, Edge edge, bool vertical) {
-    return context.add(
-        {neighbourhood(node, vertical ? 0 : radius_px, vertical ? radius_px : 0, edge)},
-        {"gaussian_blur",
-         "blur_axis",
-         {context.node(node).bands, static_cast<int>(vertical), radius_px, weights},
-         4.0 * radius_px + 2});
-  };
-  const Average blur{
-      [&](NodeId node, Edge edge) { return blur_axis(blur_axis(node, edge, false), edge, true); }};
+  const Gaussian gaussian(context.arguments().number("sigma"));
+  const Average blur{[&](NodeId node, Edge edge) {
+    return gaussian.sigma() < least_interpolated_sigma
+               ? add_narrow_blur(context, node, edge, gaussian)
+               : add_wide_blur(context, node, edge, gaussian);
+  }};
   return add_average(context, context.input(), edge_argument(context), blur);
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <memory>
 
 #include "stage/pixel_rules.hpp"
@@ -9,6 +10,9 @@ namespace millrace::stages {
 namespace {
 
 using namespace stage;
+
+/// OpenCL's longest vector.
+constexpr std::int64_t most_lanes = 16;
 
 /// One axis of a resize. Its functions are written for columns, and turned for rows.
 class ResizeAxis {
@@ -43,17 +47,21 @@ class ResizeAxis {
     }
     result.width = sampling_->to_px();
     const int bands = context.node(node).bands;
-    const Operand window{node, [*this](const Rect& rect) { return region(rect); }};
+    const Operand window{node, [*this](const Rect& rect) { return with_run_up(region(rect)); }};
     return context.add(turned(result).size(), bands, {window, add_table(context)},
                        {"resize",
                         vertical_ ? "resample_rows" : "resample_columns",
                         {bands, LaunchInt{sampling_->taps()}},
-                        static_cast<double>(sampling_->taps()) * (vertical_ ? 3 : 12)});
+                        static_cast<double>(sampling_->taps()) * (vertical_ ? 3 : 8)});
   }
 
  private:
-  Rect turned(const Rect& rect) const {
-    return vertical_ ? Rect{rect.y, rect.x, rect.height, rect.width} : rect;
+  Rect turned(const Rect& rect) const { return vertical_ ? rect.turned() : rect; }
+
+  /// A vector of columns may start to read when only its last lane is over a sample that counts.
+  Rect with_run_up(const Rect& rect) const {
+    const std::int64_t run_up_px = vertical_ ? 0 : most_lanes - 1;
+    return {rect.x - run_up_px, rect.y, rect.width + run_up_px, rect.height};
   }
 
   void fill(const Rect& rect, std::span<double> values) const {
@@ -62,8 +70,15 @@ class ResizeAxis {
     const std::int64_t tap_step = vertical_ ? 1 : rect.width;
     std::vector<double> entry(along.height);
     for (std::int64_t index = 0; index < along.width; ++index) {
-      entry[0] = static_cast<double>(sampling_->first(along.x + index));
-      sampling_->weights(along.x + index, std::span(entry).subspan(1));
+      const std::int64_t at = along.x + index;
+      const std::int64_t first = sampling_->first(at);
+      const std::span<double> weights = std::span(entry).subspan(1);
+      entry[0] = static_cast<double>(first);
+      sampling_->weights(at, weights);
+      if (!vertical_) {
+        const std::int64_t taps = sampling_->taps();
+        std::ranges::rotate(weights, weights.begin() + ((at - first) % taps + taps) % taps);
+      }
       for (std::int64_t tap = 0; tap < along.height; ++tap) {
         values[index * entry_step + tap * tap_step] = entry[tap];
       }
@@ -87,7 +102,7 @@ NodeId add_filtered(Context& context, const Image& input, Size to) {
   const std::string& filter = context.arguments().text("filter");
   ResizeAxis first(filter, input.info.size, to, false);
   ResizeAxis second(filter, input.info.size, to, true);
-  // Columns must be gathered lane by lane, so resample them while there are fewer rows.
+  // Columns take more work, so resample them while there are fewer rows.
   if (to.height < input.info.size.height) {
     std::swap(first, second);
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <string_view>
 #include <variant>
@@ -20,34 +21,60 @@ constexpr std::int64_t shared_constant_bytes = 32 * kib;
 
 class KernelWriter {
  public:
-  KernelWriter(const plan::Pass& pass, const plan::Kernel& kernel, const plan::KernelStyle& style,
-               ProgramText& program)
-      : pass_(pass), kernel_(kernel), real_(style.real_type()), program_(program) {}
+  KernelWriter(const plan::Pass& pass, const plan::Program& fused, const plan::Kernel& kernel,
+               const plan::KernelStyle& style, ProgramText& program)
+      : pass_(pass),
+        kernel_(kernel),
+        turns_target_(!kernel.write && fused.turned.contains(kernel.root)),
+        real_(style.real_type()),
+        program_(program) {}
 
   /// Returns the kernel's name.
   std::string write() {
+    const stage::Node& root = pass_.graph[kernel_.root];
+    const std::string body = root.strip_px() > 0 && !kernel_.write ? strips_body() : pixels_body();
+    const auto* operation = std::get_if<stage::Call>(&root.operation);
+    const bool computes =
+        std::ranges::any_of(kernel_.terms, [](const Term& term) { return !term.source; });
+    return program_.add_kernel(operation != nullptr && computes ? operation->function : "convert",
+                               fmt::format("({}) {{\n{}}}\n", parameters(), body));
+  }
+
+ private:
+  std::string pixels_body() {
     std::string statements;
     for (std::size_t index = 0; index < kernel_.terms.size(); ++index) {
       const Term& term = kernel_.terms[index];
-      statements +=
-          fmt::format("      vreal term{0}[{1}];\n      {2}, term{0});\n", index,
-                      pass_.graph[term.node].bands, term.source ? load(term) : call(term));
+      statements += fmt::format("      vreal term{0}[{1}];\n      {2}, term{0});\n", index,
+                                pass_.graph[term.node].bands,
+                                term.source ? load(term) : call(term, place(term)));
     }
-    const std::string definition = fmt::format(
-        "({}) {{\n"
+    return fmt::format(
         "  const Bounds item = item_bounds(area);\n"
         "  for (int y = item.top; y < item.bottom; y++) {{\n"
         "    for (int x = item.left; x < item.right; x += LANES) {{\n"
         "{}      {}, term{});\n"
         "    }}\n"
-        "  }}\n"
-        "}}\n",
-        parameters(), statements, store(), kernel_.terms.size() - 1);
-    const auto* root = std::get_if<stage::Call>(&pass_.graph[kernel_.root].operation);
-    return program_.add_kernel(root != nullptr ? root->function : "convert", definition);
+        "  }}\n",
+        statements, store(), kernel_.terms.size() - 1);
   }
 
- private:
+  std::string strips_body() {
+    const stage::Node& root = pass_.graph[kernel_.root];
+    program_.add_file("strips");
+    return fmt::format(
+        "  const Bounds item = item_bounds(area);\n"
+        "  for (Strip strip = first_strip(area, {0}, {1}); strip.x < item.right && strip.rows > "
+        "0;\n"
+        "       strip.x += LANES) {{\n"
+        "    vreal results[{0}];\n"
+        "    {2}, results);\n"
+        "    {3}(window_on(target, shape), strip, results);\n"
+        "  }}\n",
+        root.strip_px(), root.bands, call(kernel_.terms.back(), "strip"),
+        turns_target_ == root.works_turned() ? "store_strip" : "store_strip_turned");
+  }
+
   const stage::Read& read_of(plan::NodeId node) const {
     return std::get<stage::Read>(pass_.graph[node].operation);
   }
@@ -97,13 +124,13 @@ class KernelWriter {
                        literal(has_nodata ? *read.nodata : 0, read.type));
   }
 
-  std::string call(const Term& term) {
+  std::string call(const Term& term, std::string_view where) {
     const stage::Node& node = pass_.graph[term.node];
     const auto& operation = std::get<stage::Call>(node.operation);
     program_.add_file(operation.file);
     program_.add_function(operation.source);
 
-    std::string text = fmt::format("{}({}", operation.function, place(term));
+    std::string text = fmt::format("{}({}", operation.function, where);
     for (std::size_t index = 0; index < node.operands.size(); ++index) {
       const std::size_t operand = term.operands[index];
       text +=
@@ -118,6 +145,11 @@ class KernelWriter {
 
   std::string store() {
     const int bands = pass_.graph[kernel_.root].bands;
+    if (turns_target_) {
+      program_.add_file("strips");
+      return fmt::format(
+          "store_pixels_turned(window_on(target, shape), place_at(x, y), item.right, {}", bands);
+    }
     if (!kernel_.write) {
       return fmt::format("store_pixels(window_on(target, shape), place_at(x, y), {}", bands);
     }
@@ -143,6 +175,7 @@ class KernelWriter {
 
   const plan::Pass& pass_;
   const plan::Kernel& kernel_;
+  bool turns_target_;
   SampleType real_;
   ProgramText& program_;
 };
@@ -166,13 +199,13 @@ Code generate(const plan::Pass& pass, const plan::Program& program,
   std::vector<ProgramText> texts{ProgramText(style)};
   for (const plan::Kernel& kernel : program.kernels) {
     ProgramText alone(style);
-    KernelWriter(pass, kernel, style, alone).write();
+    KernelWriter(pass, program, kernel, style, alone).write();
     const std::int64_t before = texts.back().constant_bytes();
     if (before > 0 && before + alone.constant_bytes() > shared_constant_bytes) {
       texts.emplace_back(style);
     }
     code.kernels.push_back({texts.size() - 1,
-                            KernelWriter(pass, kernel, style, texts.back()).write(),
+                            KernelWriter(pass, program, kernel, style, texts.back()).write(),
                             stages_of(pass, kernel), alone.constant_bytes()});
   }
   if (code.kernels.empty()) {

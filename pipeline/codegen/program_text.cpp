@@ -32,6 +32,7 @@ void ProgramText::add_sample_type(SampleType type) {
   if (!types_.insert(type).second) {
     return;
   }
+  add_file("interleaving");
   const SampleTraits& sample = traits(type);
   const std::map<std::int64_t, std::string_view> masks{
       {1, "char"}, {2, "short"}, {4, "int"}, {8, "long"}};

@@ -19,6 +19,8 @@ struct Size {
   std::int64_t height = 0;
 
   constexpr std::int64_t area() const { return width * height; }
+  /// With columns and rows exchanged.
+  constexpr Size turned() const { return {height, width}; }
   bool operator==(const Size&) const = default;
 };
 
@@ -51,6 +53,7 @@ struct Rect {
   constexpr Rect grown(std::int64_t halo_x_px, std::int64_t halo_y_px) const {
     return {x - halo_x_px, y - halo_y_px, width + 2 * halo_x_px, height + 2 * halo_y_px};
   }
+  constexpr Rect turned() const { return {y, x, height, width}; }
   bool operator==(const Rect&) const = default;
 };
 

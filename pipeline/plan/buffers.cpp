@@ -48,8 +48,8 @@ Buffers size_buffers(const Pass& pass, const Program& program, const std::vector
     return samples * sample_bytes;
   };
   const auto planes_bytes = [&](NodeId node) {
-    return bytes_of(plane_pitch(held[node].width, style) * held[node].height, node,
-                    style.real_bytes());
+    const Size plane = program.turned.contains(node) ? held[node].turned() : held[node];
+    return bytes_of(plane_pitch(plane.width, style) * plane.height, node, style.real_bytes());
   };
 
   for (const NodeId node : program.uploads) {

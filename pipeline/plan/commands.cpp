@@ -73,6 +73,20 @@ class CommandWriter {
     return commands_.launches.back();
   }
 
+  /// An item has one strip of one band, whatever the style's height.
+  Launch& add_strips_launch(std::size_t kernel, const stage::Node& node, const Rect& result) {
+    const Rect area = node.works_turned() ? result.turned() : result;
+    const std::int64_t strips =
+        divide_up(area.bottom(), node.strip_px()) - area.y / node.strip_px();
+    Launch& launch = add_launch(kernel, area);
+    launch.items.height = strips * node.bands;
+    return launch;
+  }
+
+  Rect as_stored(NodeId node, const Rect& rect) const {
+    return program_.turned.contains(node) ? rect.turned() : rect;
+  }
+
   void bind(Launch& launch, const Source& source) const {
     if (source.stored || pass_.graph[source.node].is<stage::Table>()) {
       launch.arguments.emplace_back(BufferId{BufferId::Kind::upload, upload_index(source.node)});
@@ -80,7 +94,7 @@ class CommandWriter {
       launch.arguments.emplace_back(
           BufferId{BufferId::Kind::scratch, program_.scratch_of.at(source.node)});
     }
-    const Rect& held = regions_.held[source.node];
+    const Rect held = as_stored(source.node, regions_.held[source.node]);
     const std::int64_t pitch = plane_pitch(held.width, style_);
     launch.arguments.emplace_back(source.stored ? int4(regions_.computed[source.node])
                                                 : int4(held.x, held.y, pitch, pitch * held.height));
@@ -92,12 +106,13 @@ class CommandWriter {
         continue;
       }
       const stage::Node& node = pass_.graph[operand.node];
-      const Rect seen = operand.window(regions_.computed[user]);
-      for (const Rect& margin : margins(seen, intersection(seen, Rect::of(node.size)))) {
+      const Rect seen = as_stored(operand.node, operand.window(regions_.computed[user]));
+      const Rect image = as_stored(operand.node, Rect::of(node.size));
+      for (const Rect& margin : margins(seen, intersection(seen, image))) {
         if (!margin.empty()) {
           Launch& launch = add_launch(program_.kernels.size(), margin);
           bind(launch, {operand.node});
-          launch.arguments.emplace_back(int4(node.size.width, node.size.height, node.bands, 0));
+          launch.arguments.emplace_back(int4(image.width, image.height, node.bands, 0));
           launch.arguments.emplace_back(int4(static_cast<int>(operand.edge.mode),
                                              operand.edge.ones_begin, operand.edge.ones_end, 0));
         }
@@ -107,7 +122,10 @@ class CommandWriter {
 
   void add_kernel(std::size_t index) {
     const Kernel& kernel = program_.kernels[index];
-    Launch& launch = add_launch(index, kernel.write ? chunk_ : regions_.computed[kernel.root]);
+    const stage::Node& root = pass_.graph[kernel.root];
+    const Rect& area = kernel.write ? chunk_ : regions_.computed[kernel.root];
+    Launch& launch = root.strip_px() > 0 && !kernel.write ? add_strips_launch(index, root, area)
+                                                          : add_launch(index, area);
     for (const Source& source : kernel.sources) {
       bind(launch, source);
     }

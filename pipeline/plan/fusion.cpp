@@ -25,7 +25,7 @@ std::vector<bool> buffered_by_use(const Pass& pass) {
   }
   for (NodeId id = pass.graph.size(); id-- > 0;) {
     const Node& node = pass.graph[id];
-    buffered[id] = buffered[id] || (node.is<Call>() && point_uses[id] > 1);
+    buffered[id] = buffered[id] || node.strip_px() > 0 || (node.is<Call>() && point_uses[id] > 1);
     const int evaluations = is_repeated(node) ? point_uses[id] + (buffered[id] ? 1 : 0) : 1;
     for (const Operand& operand : node.operands) {
       if (operand.window) {
@@ -192,6 +192,9 @@ Program fuse(const Pass& pass) {
   for (NodeId id = 0; id < pass.graph.size(); ++id) {
     if (pass.graph[id].is<stage::Read>() || pass.graph[id].is<stage::Table>()) {
       program.uploads.push_back(id);
+    }
+    if (pass.graph[id].works_turned()) {
+      program.turned.insert(pass.graph[id].operands.front().node);
     }
     if (buffered[id]) {
       program.kernels.push_back(KernelBuilder(pass.graph, buffered, id, std::nullopt).build());

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "plan/work.hpp"
@@ -44,10 +45,11 @@ struct Program {
   std::vector<Kernel> kernels;  ///< In order. A verbatim write has none.
   std::map<NodeId, std::size_t> scratch_of;
   std::size_t scratch_count = 0;
+  std::set<NodeId> turned;  ///< Their scratch holds them with columns and rows exchanged.
 };
 
-/// Compiles each node into the kernel that uses it, unless a window or a second user needs it in
-/// a buffer. Nodes whose lives do not overlap share a buffer.
+/// Compiles each node into the kernel that uses it, unless it works in strips, or a window or a
+/// second user needs it in a buffer. Nodes whose lives do not overlap share a buffer.
 Program fuse(const Pass& pass);
 
 }  // namespace millrace::plan

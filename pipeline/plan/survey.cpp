@@ -20,6 +20,13 @@ void widen(Size& size, const Rect& rect) {
   size = {std::max(size.width, rect.width), std::max(size.height, rect.height)};
 }
 
+/// Part of a strip takes nearly as long as all of it.
+Rect in_whole_strips(const stage::Node& node, Rect computed) {
+  std::int64_t& along = node.works_turned() ? computed.width : computed.height;
+  along = round_up(along, std::max(node.strip_px(), 1));
+  return computed;
+}
+
 }  // namespace
 
 Survey survey(const Pass& pass, const std::vector<Store>& stores, Size chunk,
@@ -38,7 +45,7 @@ Survey survey(const Pass& pass, const std::vector<Store>& stores, Size chunk,
     const std::int64_t row = place_of_step(step, steps, chunks.rows());
     const Regions regions = ask_backwards(pass, chunks.rect(row * chunks.columns() + column));
     for (NodeId node = 0; node < pass.graph.size(); ++node) {
-      widen(result.computed[node], regions.computed[node]);
+      widen(result.computed[node], in_whole_strips(pass.graph[node], regions.computed[node]));
       widen(result.held[node], regions.held[node]);
     }
     for (const auto& [store, pixels] : regions.stores) {

@@ -17,7 +17,7 @@ struct BlockUse {
 /// The most that any chunk of one size needs.
 struct Survey {
   Size chunk;
-  std::vector<Size> computed;  ///< As in Regions.
+  std::vector<Size> computed;  ///< As in Regions, but rounded up to whole strips.
   std::vector<Size> held;
   std::map<StoreId, BlockUse> stores;
 };

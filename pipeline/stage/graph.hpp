@@ -35,6 +35,9 @@ struct Operand {
   NodeId node = 0;
   RegionMap window;
   Edge edge;
+  /// The window shows the image with columns and rows exchanged. Such an operand is the first of a
+  /// call that works in strips, and its node has no other user.
+  bool turned = false;
 };
 
 /// An `int` that is set at each launch, so that it costs no compile. Sizes are passed this way.
@@ -72,6 +75,10 @@ struct Call {
   double cost = 1;          ///< Roughly the arithmetic operations for each sample of the result.
   std::string source;       ///< The function's text, if the stage made it rather than the file.
   bool only_moves = false;  ///< Each result is one of the operand's samples, unchanged.
+  /// If not 0, the function gives up to this many rows of one band at once, and so can share work
+  /// between them: see kernels/strips.cl. All its operands are windows. If the first is turned,
+  /// the function sees its result turned too, and so works along rows.
+  int strip_px = 0;
 };
 
 /// One operation. Its values are `real`, with NaN for nodata.
@@ -86,6 +93,10 @@ struct Node {
   bool is() const {
     return std::holds_alternative<Operation>(operation);
   }
+
+  /// Call::strip_px, or 0 if it is no call.
+  int strip_px() const { return is<Call>() ? std::get<Call>(operation).strip_px : 0; }
+  bool works_turned() const { return !operands.empty() && operands.front().turned; }
 };
 
 /// A node's id is its index, and its operands come before it.

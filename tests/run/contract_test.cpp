@@ -30,6 +30,15 @@ const std::map<std::string, std::string>& example_parameters() {
   return examples;
 }
 
+/// Those, and the parameters for which a stage takes another method.
+std::vector<std::string> example_stages() {
+  std::vector<std::string> stages{"gaussian_blur: {sigma: 11, edge: mirror}", "resize: 1.7"};
+  for (const auto& [name, parameters] : example_parameters()) {
+    stages.push_back(fmt::format("{}: {}", name, parameters));
+  }
+  return stages;
+}
+
 std::vector<float> samples_of(const Picture& picture) {
   std::vector<float> samples(picture.bytes.size() / sizeof(float));
   std::memcpy(samples.data(), picture.bytes.data(), picture.bytes.size());
@@ -51,7 +60,10 @@ TEST_CASE("every stage gives the whole image's pixels in awkward chunks of poiso
   for (const stage::Definition& definition : registry.all()) {
     CAPTURE(definition.name);
     REQUIRE(example_parameters().contains(definition.name));
-    Job job = bench.job({definition.name + ": " + example_parameters().at(definition.name)});
+  }
+  for (const std::string& stage : example_stages()) {
+    CAPTURE(stage);
+    Job job = bench.job({stage});
     const Picture whole = bench.in_one_chunk(job);
     for (const char* chunk : {"7x5", "93x1", "1x50", "17x33"}) {
       CAPTURE(chunk);
@@ -68,9 +80,9 @@ TEST_CASE("every stage gives the same values in the form that a GPU gets") {
   ImageInfo info = image_of({93, 50});
   info.nodata = GENERATE(std::optional<double>(), std::optional<double>(200));
   Workbench bench(Picture::noise(info));
-  for (const auto& [name, parameters] : example_parameters()) {
-    CAPTURE(name, info.nodata.has_value());
-    const Job job = bench.job({fmt::format("{}: {}", name, parameters)});
+  for (const std::string& stage : example_stages()) {
+    CAPTURE(stage, info.nodata.has_value());
+    const Job job = bench.job({stage});
     const auto samples = [&](bool as_gpu) {
       const Driver driver({.as_gpu = as_gpu});
       return samples_of(bench.in_one_chunk(job));

@@ -62,6 +62,12 @@ def test_a_large_median(simulated, picture):
     simulated.check_chain(PICTURES[picture], [{"crop": 7}, {"median": 6}])
 
 
+@pytest.mark.parametrize("picture", ["uint8", "float64"])
+def test_a_wide_blur(simulated, picture):
+    blur = {"gaussian_blur": {"sigma": 11, "edge": "mirror"}}
+    simulated.check_chain(PICTURES[picture], [blur, {"crop": 1}], "--chunk", "19x9")
+
+
 def test_a_formula_of_two_images(simulated):
     picture = PICTURES["nodata"]
     blur = {"gaussian_blur": 1}

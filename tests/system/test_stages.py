@@ -92,8 +92,51 @@ def test_convolve(millrace):
 
 def test_gaussian_blur(millrace):
     # 3 x 0.1 rounds to a radius of 0, and 3 x 1.5 rounds up to 5.
-    blurs = [{"gaussian_blur": sigma} for sigma in (0.1, 1.5, 12)]
+    blurs = [{"gaussian_blur": sigma} for sigma in (0.1, 1.5, 10.9, 11)]
     millrace.check_branches(Picture(noise(bands=1)), blurs, type="float32")
+
+
+@pytest.mark.parametrize("sigma", [25, 200])
+def test_a_wide_blur_of_hard_content(millrace, sigma):
+    def check(samples):
+        return millrace.check_chain(Picture(samples), [{"gaussian_blur": sigma}]).samples
+
+    def flat(level):
+        return np.full((40, 8 * sigma, 1), level, np.float32)
+
+    def with_spots(level, *values):
+        samples = flat(level)
+        samples[17, 5 : 5 + 2 * len(values) * sigma : 2 * sigma, 0] = values
+        return samples
+
+    check(noise(8 * sigma, 40, 1, "float32"))
+    check(with_spots(7, np.inf, -np.inf))
+    check(np.where(np.indices(flat(0).shape)[1] < 4 * sigma + 3, flat(3e38), flat(-3e38)))
+    assert np.all(check(flat(0.1)) == np.float32(0.1))
+    # The cut is exact, however large the sample that lies just beyond it.
+    beyond = check(with_spots(0, 1e30))[0, :, 0] == 0
+    assert np.array_equal(np.flatnonzero(~beyond), np.arange(5 + 3 * sigma + 1))
+
+
+@pytest.mark.parametrize("sample_type", ["uint16", "uint32"])
+def test_a_wide_blur_is_within_one_over_the_whole_range(millrace, sample_type):
+    steps = np.zeros((90, 200, 1), sample_type)
+    steps[31:, 77:] = np.iinfo(sample_type).max
+    millrace.check_chain(Picture(steps), [{"gaussian_blur": 22}])
+
+
+def test_a_wide_blur_keeps_the_colour_of_its_faintest_fringe(millrace):
+    samples = np.zeros((90, 200, 2), np.uint16)
+    samples[5, 30] = (0, 65535)
+    samples[7, 159] = (65535, 65535)
+    millrace.check_chain(Picture(samples, last_band="unassalpha"), [{"gaussian_blur": 22}])
+
+
+@pytest.mark.parametrize("bands", [2, 4, 5])
+def test_bands_keep_their_places(millrace, bands):
+    picture = Picture(noise(bands=bands))
+    result = millrace.chain(picture, [{"expr": "v + 1000 * band"}])
+    assert np.array_equal(result.samples, picture.samples + 1000 * np.arange(bands))
 
 
 def test_unsharp(millrace):
@@ -116,6 +159,7 @@ def test_edge(millrace, edge):
     filters = [
         {"convolve": {"mask": LOPSIDED_MASK, "edge": edge}},
         {"gaussian_blur": {"sigma": 1.5, "edge": edge}},
+        {"gaussian_blur": {"sigma": 25, "edge": edge}},
         {"unsharp": {"sigma": 1.5, "edge": edge}},
         {"median": {"radius": 2, "edge": edge}},
     ]
