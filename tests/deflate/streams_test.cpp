@@ -42,7 +42,7 @@ Predicted fibonacci_bytes(std::int64_t size) {
 Predicted uneven_bytes(std::int64_t size, std::mt19937& random) {
   Predicted alphabet(256);
   std::iota(alphabet.begin(), alphabet.end(), 0);
-  std::shuffle(alphabet.begin(), alphabet.begin() + random() % 257, random);
+  std::ranges::shuffle(std::span(alphabet).first(random() % 257), random);
   std::geometric_distribution<int> rank(1.0 / static_cast<double>(2 + random() % 80));
   const std::uint64_t run_rarity = 1 << random() % 14;
   Predicted bytes;
