@@ -43,8 +43,8 @@ struct BlockLayout {
   std::int64_t useful_workers = std::numeric_limits<std::int64_t>::max();
   /// A reader or writer has more to do than to copy.
   bool is_compressed = false;
-  /// A writer takes the tiles that a device has deflated.
-  bool takes_deflated_tiles = false;
+  /// How many writers should store tiles that a device has deflated. 0 if the file takes none.
+  int deflated_writers = 0;
 };
 
 }  // namespace millrace

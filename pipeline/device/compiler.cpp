@@ -21,6 +21,10 @@ std::string build_options(const cl::Device& device) {
   return options;
 }
 
+std::string before_zero(const std::string& text) {
+  return text.substr(0, text.find('\0'));
+}
+
 Compiled build_source(const Context& context, const std::string& source,
                       const std::string& options) {
   const cl::Program program(context.context, source);
@@ -33,14 +37,14 @@ Compiled build_source(const Context& context, const std::string& source,
     fail(ErrorKind::device, "{} could not compile the kernels:\n{}", context.info.name,
          program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(context.device));
   }
-  return {program, program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(context.device).c_str()};
+  return {program, before_zero(program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(context.device))};
 }
 
 // A cached program is its log, a zero byte and the driver's binary.
 
 std::optional<Compiled> load_cached(const Context& context, const std::string& cached,
                                     const std::string& options) {
-  const std::string log = cached.c_str();
+  const std::string log = before_zero(cached);
   if (log.size() + 1 >= cached.size()) {
     return std::nullopt;
   }

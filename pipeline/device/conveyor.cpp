@@ -27,7 +27,7 @@ void attempt(std::exception_ptr& failure, const Action& action) {
 }
 
 PassPrograms compile_pass(Device& device, const Conveyor::Setting& setting) {
-  const trace::Scope scope(setting.recorder, {Lane::start, "compile"});
+  const trace::Scope scope(setting.recorder, {Lane::start, trace::compile_phase});
   const auto& [pass, program, schedule] = setting.planned;
   PassPrograms programs{device.compile(codegen::generate(pass, program, setting.limits.style))};
   for (const plan::DeflatedWrite& write : schedule.deflated) {
@@ -152,7 +152,7 @@ class Conveyor::State {
 
 Conveyor::Conveyor(Device& device, const Setting& setting) {
   const PassPrograms programs = compile_pass(device, setting);
-  const trace::Scope scope(setting.recorder, {Lane::start, "allocate buffers"});
+  const trace::Scope scope(setting.recorder, {Lane::start, trace::allocate_phase});
   state_ = in_words([&] {
     const cl::CommandQueue queue = device.context().new_queue();
     return std::make_unique<State>(Allocator{device.context(), setting.grant, queue}, programs,

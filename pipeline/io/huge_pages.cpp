@@ -25,18 +25,26 @@ HugePages::HugePages(const File& file, std::int64_t size_bytes)
       size_bytes_(size_bytes),
       addresses_(mmap(nullptr, size_bytes + page_bytes, PROT_NONE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)),
-      is_taken_(divide_up(size_bytes, page_bytes)) {
-  // With larger small pages a huge page is larger too, and the advice would succeed in doing
-  // nothing.
-  if (addresses_ == MAP_FAILED || sysconf(_SC_PAGESIZE) != 4 * kib) {
-    return;
+      is_taken_(divide_up(size_bytes, page_bytes)) {}
+
+std::unique_ptr<HugePages> HugePages::try_on(const File& file, std::int64_t most_bytes) {
+  // Where small pages are larger, so are huge ones, and the advice would succeed in doing nothing.
+  if (sysconf(_SC_PAGESIZE) != 4 * kib) {
+    return nullptr;
+  }
+  std::unique_ptr<HugePages> pages(new HugePages(file, most_bytes));
+  return pages->map() && pages->make_huge(0) ? std::move(pages) : nullptr;
+}
+
+bool HugePages::map() {
+  if (addresses_ == MAP_FAILED) {
+    return false;
   }
   void* start = addresses_;
-  std::size_t room = size_bytes + page_bytes;
-  start_ = static_cast<std::byte*>(std::align(page_bytes, size_bytes, start, room));
-  is_usable_ = mmap(start_, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                    file.descriptor(), 0) != MAP_FAILED &&
-               make_huge(0);
+  std::size_t room = size_bytes_ + page_bytes;
+  start_ = static_cast<std::byte*>(std::align(page_bytes, size_bytes_, start, room));
+  return mmap(start_, size_bytes_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+              file_.descriptor(), 0) != MAP_FAILED;
 }
 
 HugePages::~HugePages() {
@@ -49,9 +57,9 @@ bool HugePages::make_huge(std::int64_t page) const {
   if ((page + 1) * page_bytes > size_bytes_) {
     return false;
   }
-  // The kernel collapses no stretch that is only a hole.
+  // The kernel collapses no stretch that is only a hole, or that passes the end of the file.
   constexpr std::byte zero{0};
-  file_.write(page * page_bytes, {&zero, 1});
+  file_.write((page + 1) * page_bytes - 1, {&zero, 1});
   return madvise(start_ + page * page_bytes, page_bytes, advise_collapse) == 0;
 }
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -22,14 +23,13 @@ class HugePages {
   /// The most of the file that one Write keeps resident in this process.
   static constexpr std::int64_t page_bytes = 2 * mib;
 
-  /// `file` has `size_bytes` of zeros, and outlives this object.
-  HugePages(const File& file, std::int64_t size_bytes);
+  /// Null if the system gives the file no huge pages. The file holds only zeros, and outlives the
+  /// result. It grows a page at a time, to no more than `most_bytes`.
+  static std::unique_ptr<HugePages> try_on(const File& file, std::int64_t most_bytes);
+
   HugePages(const HugePages&) = delete;
   HugePages& operator=(const HugePages&) = delete;
   ~HugePages();
-
-  /// False if the system gives this file no huge pages. It must then be written in another way.
-  bool is_usable() const { return is_usable_; }
 
   /// Writes one stretch of the file, piece by piece.
   class Write {
@@ -47,14 +47,16 @@ class HugePages {
   };
 
  private:
+  HugePages(const File& file, std::int64_t size_bytes);
+
+  bool map();
   bool make_huge(std::int64_t page) const;
   void take(std::int64_t page);
 
   const File& file_;
   std::int64_t size_bytes_;
-  void* addresses_;             ///< The mapping, with room to align it.
-  std::byte* start_ = nullptr;  ///< Of the file.
-  bool is_usable_ = false;
+  void* addresses_;                     ///< The mapping, with room to align it.
+  std::byte* start_ = nullptr;          ///< Of the file.
   std::array<std::mutex, 64> mutexes_;  ///< Each guards every 64th of the flags.
   std::vector<std::uint8_t> is_taken_;
   std::atomic<int> failures_in_a_row_ = 0;

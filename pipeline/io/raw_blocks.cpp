@@ -76,11 +76,8 @@ BlockLayout RawBlocks::layout(const Grid& grid, std::int64_t pixel_bytes, Method
 void RawBlocks::make_room(std::int64_t size_bytes) {
   file_.resize(size_bytes);
   if (method_ == Method::huge_pages) {
-    huge_pages_ = std::make_unique<HugePages>(file_, size_bytes);
-    if (!huge_pages_->is_usable()) {
-      huge_pages_.reset();
-      method_ = Method::mapping;
-    }
+    huge_pages_ = HugePages::try_on(file_, size_bytes);
+    method_ = huge_pages_ ? method_ : Method::mapping;
   }
   if (method_ == Method::mapping) {
     file_.reserve(0, size_bytes);

@@ -101,7 +101,8 @@ std::string of_wall(double seconds, const Analysis& analysis) {
 std::string start_verdict(const Analysis& analysis, const Report& report) {
   double compiling_s = 0;
   for (const Row& row : analysis.rows) {
-    compiling_s += row.name == "compile" || row.name == first_launches ? row.active_s : 0;
+    compiling_s +=
+        row.name == trace::compile_phase || row.name == first_launches ? row.active_s : 0;
   }
   const bool compiled = compiling_s > analysis.start_s / 2;
   return fmt::format("Start-up limits this run ({}{}), not the work on pixels; try {}.",

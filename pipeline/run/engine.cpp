@@ -1,5 +1,6 @@
 #include "run/engine.hpp"
 
+#include <atomic>
 #include <future>
 #include <map>
 #include <mutex>
@@ -45,6 +46,7 @@ void announce(const Preparation& prepared, const Observer& observer, Report& rep
 struct Engine::State {
   millrace::Engine::Options options;
   memory::Governor governor;
+  std::atomic<bool> has_run = false;
   std::mutex mutex;
   std::map<int, device::Device> devices;
 
@@ -66,7 +68,7 @@ Report Engine::run(const job::Job& job, const Observer& observer, trace::Recorde
   Report report{.items = {item_of(job)}};
   std::optional<JobRun> job_run;
   try {
-    Preparation prepared = prepare(job, state_->options, recorder);
+    Preparation prepared = prepare(job, state_->options, recorder, !state_->has_run.exchange(true));
     announce(prepared, observer, report);
     const std::shared_future<device::Device&> device =
         std::async(std::launch::async, &State::open, state_.get(), prepared.device, recorder);

@@ -86,7 +86,7 @@ class Flow {
   void perform(Encode& encode) const {
     const Piece& piece = encode.piece;
     {
-      const trace::Scope scope(setting_.recorder,
+      const trace::Scope scope(piece.is_deflated() ? nullptr : setting_.recorder,
                                on_block(trace::Lane::encode, encode.store, piece.index));
       if (piece.packed) {
         encode.writer->codec->adopt(piece.index, *piece.packed, piece.pixels.data);

@@ -91,9 +91,7 @@ void Outlet::copied(const Share& share) {
 }
 
 std::optional<Encode> Outlet::next_encode() {
-  // A file takes one write at a time, and more threads would spin while they wait for it.
-  constexpr int most_writing_deflated = 2;
-  if (!deflated_.empty() && writing_deflated_ < most_writing_deflated) {
+  if (!deflated_.empty() && writing_deflated_ < store_.layout.deflated_writers) {
     if (Worker<io::BlockWriter>* writer = writers_.take()) {
       const Encode encode{id_, deflated_.front(), writer};
       deflated_.pop_front();

@@ -8,7 +8,6 @@
 
 #include "core/units.hpp"
 #include "io/sink.hpp"
-#include "plan/read_ahead.hpp"
 #include "plan/shortfall.hpp"
 
 namespace millrace::run {
@@ -20,7 +19,7 @@ constexpr std::int64_t ample_host_bytes = 128 * mib;
 Encoder encoder_for(const OutputFormat& format, const BlockLayout& layout,
                     const device::Info& device) {
   const bool is_wanted = format.encoder != Encoder::automatic || device.type == "gpu";
-  return is_wanted && layout.takes_deflated_tiles ? format.encoder : Encoder::host;
+  return is_wanted && layout.deflated_writers > 0 ? format.encoder : Encoder::host;
 }
 
 plan::Work work_of(const job::Job& job, const plan::Description& description, Preparation& prepared,
@@ -96,7 +95,7 @@ void warn_of_unmet_wishes(const job::Job& job, Preparation& prepared) {
         !is_deflated_on_device(prepared.plan, id)) {
       prepared.warnings.push_back(
           fmt::format("{}: the host encodes it, since the device {}", store.name,
-                      store.layout.takes_deflated_tiles
+                      store.layout.deflated_writers > 0
                           ? "needs chunks of whole tiles, and room for them in the budget"
                           : "can only deflate the tiles of a TIFF, at level 1"));
     }
@@ -120,7 +119,6 @@ void plan_job(const job::Job& job, const plan::Description& description, Prepara
   }
   prepared.plan =
       plan ? std::move(*plan) : plan::make_plan(work_of(job, description, prepared, true), limits);
-  plan::add_read_ahead(prepared.plan, limits);
   warn_of_unmet_wishes(job, prepared);
 }
 

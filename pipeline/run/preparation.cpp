@@ -7,12 +7,13 @@
 #include <utility>
 
 #include "plan/describe.hpp"
+#include "plan/read_ahead.hpp"
 #include "run/planning.hpp"
 
 namespace millrace::run {
 
 Preparation prepare(const job::Job& job, const millrace::Engine::Options& options,
-                    trace::Recorder* recorder) {
+                    trace::Recorder* recorder, bool is_first_run) {
   std::optional<trace::Scope> phase;
   const auto begin = [&](std::string_view name) {
     phase.emplace(recorder, trace::Activity{trace::Lane::start, name});
@@ -46,6 +47,9 @@ Preparation prepare(const job::Job& job, const millrace::Engine::Options& option
   prepared.budgets = settle_budgets(job.resources, options, prepared.device,
                                     description.wants_float64 && prepared.device.has_float64);
   plan_job(job, description, prepared);
+  if (is_first_run) {
+    plan::add_read_ahead(prepared.plan, prepared.budgets.limits);
+  }
   return prepared;
 }
 

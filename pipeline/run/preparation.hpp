@@ -28,7 +28,8 @@ struct Preparation {
 };
 
 /// Reads the inputs' headers, chooses a device and plans. It writes nothing and opens no device.
+/// An engine's first run must wait for one to open, so it plans to read ahead.
 Preparation prepare(const job::Job& job, const millrace::Engine::Options& options,
-                    trace::Recorder* recorder = nullptr);
+                    trace::Recorder* recorder = nullptr, bool is_first_run = true);
 
 }  // namespace millrace::run

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/geometry.hpp"
@@ -26,6 +27,10 @@ enum class Lane {
   write,
   finish
 };
+
+/// The names of two spans of `start`, which readers of a recording look for.
+constexpr std::string_view compile_phase = "compile";
+constexpr std::string_view allocate_phase = "allocate buffers";
 
 struct Span {
   Lane lane = Lane::start;

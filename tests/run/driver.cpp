@@ -45,6 +45,11 @@ void count_buffer(cl_mem buffer, std::size_t size) {
   counts.largest_bytes = std::max(counts.largest_bytes, bytes);
 }
 
+void count_download(std::size_t size) {
+  const std::scoped_lock lock(go_between.mutex);
+  go_between.counts.downloaded_bytes += static_cast<std::int64_t>(size);
+}
+
 void count_reference(cl_mem buffer, int change) {
   const std::scoped_lock lock(go_between.mutex);
   LiveBuffer& live = go_between.buffers.at(buffer);
@@ -145,6 +150,7 @@ cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
                            size_t size, void* host, cl_uint waits, const cl_event* after,
                            cl_event* event) {
+  millrace::test::count_download(size);
   UNLESS_FAILED(clEnqueueReadBuffer, queue, buffer, blocking, offset, size, host, waits, after,
                 event);
 }

@@ -29,6 +29,7 @@ class Driver {
     std::int64_t live_bytes = 0;
     std::int64_t peak_bytes = 0;
     std::int64_t largest_bytes = 0;
+    std::int64_t downloaded_bytes = 0;
   };
 
   static constexpr int no_memory = -4;

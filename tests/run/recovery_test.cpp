@@ -55,6 +55,20 @@ TEST_CASE("memory that is refused at any one call changes no pixel") {
   }
 }
 
+TEST_CASE("memory that is refused while the device deflates changes no pixel") {
+  Rehearsal rehearsal(true);
+  rehearsal.job.output_option("tile", "64").output_option("compression", "deflate");
+  REQUIRE(rehearsal.run_with({}).busy_s.deflate > 0);
+  const std::int64_t calls = Driver::counts().calls;
+  for (std::int64_t number = 0; number < calls; number += 3) {
+    CAPTURE(number);
+    const Report report = rehearsal.run_with(
+        [&](const Driver::Call& call) { return call.number == number ? Driver::no_memory : 0; });
+    CHECK(rehearsal.bench.take_output(report).same_pixels(rehearsal.expected));
+    CHECK(report.memory.replans == 1);
+  }
+}
+
 TEST_CASE("another error at any one call is put into words and leaves no output") {
   Rehearsal rehearsal(GENERATE(false, true));
   for (std::int64_t number = 0; number < rehearsal.counts.calls; ++number) {

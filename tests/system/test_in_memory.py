@@ -1,4 +1,4 @@
-"""Uncompressed outputs on tmpfs, which take another way into their file."""
+"""Outputs on tmpfs, which take another way into their file."""
 
 import subprocess
 
@@ -41,3 +41,13 @@ def test_a_file_system_that_fills_up_is_an_error_and_not_a_signal(millrace, budg
     millrace.write(Picture(noise(2048, 2048)))
     job = millrace.job(output={"path": "small/out.tif"})
     millrace.refuse([job, "--host-memory", budget], FAILED, "out.tif", "the disk is full")
+
+
+@pytest.mark.parametrize("encoder", ["host", "device"])
+def test_a_large_compressed_file_is_no_longer_than_on_disk(large, in_memory, encoder):
+    picture = Picture(noise(4200, 2900) // 16)
+    for place in (large, in_memory):
+        result = place.chain(picture, [], compression="deflate", encoder=encoder)
+        assert np.array_equal(result.samples, picture.samples)
+    on_disk, mapped = ((place.folder / "out.tif").stat() for place in (large, in_memory))
+    assert mapped.st_size == on_disk.st_size

@@ -15,8 +15,11 @@
 #include "job_arguments.hpp"
 #include "millrace/millrace.hpp"
 #include "plan_command.hpp"
+#include "process.hpp"
+#include "run/engine.hpp"
 #include "run_command.hpp"
 #include "stages_command.hpp"
+#include "tune_command.hpp"
 
 namespace millrace::cli {
 namespace {
@@ -100,11 +103,14 @@ class CommandLine {
     add_word(*profile_, "--html", run_options_.html, "Write a page for a browser, on failure too")
         ->type_name("FILE");
     profile_->callback([this] { run_options_.summary = true; });
+    add_job_arguments(*tune_, job_);
+    tune_->add_option("--seconds", tune_options_.seconds, "How long to search")
+        ->capture_default_str();
     add_job_arguments(*plan_, job_);
     add_devices_options(*devices_, devices_options_);
     add_word(*stages_, "NAME", name_, "The stage to describe")->type_name("");
     add_word(*info_, "FILE", name_, "An image")->type_name("")->required();
-    for (CLI::App* command : {plan_, devices_, stages_, info_}) {
+    for (CLI::App* command : {tune_, plan_, devices_, stages_, info_}) {
       command->add_flag("--json", json_, "Print JSON");
     }
   }
@@ -125,9 +131,12 @@ class CommandLine {
   }
 
  private:
-  int dispatch() const {
+  int dispatch() {
     if (run_->parsed() || profile_->parsed()) {
-      return run_command(job_, run_options_);
+      return run_command(job_, run_options_, engine_);
+    }
+    if (tune_->parsed()) {
+      return tune_command(job_, tune_options_, json_);
     }
     if (plan_->parsed()) {
       plan_command(make_request(job_), json_);
@@ -143,8 +152,10 @@ class CommandLine {
     return 0;
   }
 
+  run::Engine engine_;
   JobArguments job_;
   RunOptions run_options_;
+  TuneOptions tune_options_;
   DevicesOptions devices_options_;
   std::optional<std::string> name_;
   bool json_ = false;
@@ -155,6 +166,8 @@ class CommandLine {
       "millrace"};
   CLI::App* run_ = app_.add_subcommand("run", "Run a job");
   CLI::App* profile_ = app_.add_subcommand("profile", "Run a job, and show where the time went");
+  CLI::App* tune_ =
+      app_.add_subcommand("tune", "Find a job's fastest chunk and work-group, and remember them");
   CLI::App* plan_ = app_.add_subcommand("plan", "Show what a job would do, and what limits it");
   CLI::App* devices_ = app_.add_subcommand("devices", "List the OpenCL devices and their limits");
   CLI::App* stages_ = app_.add_subcommand("stages", "List the stages and their parameters");
@@ -172,11 +185,14 @@ void flush_standard_output() {
 }  // namespace millrace::cli
 
 int main(int count, char** words) {
+  using namespace millrace::cli;
   try {
-    const int status = millrace::cli::CommandLine().execute(count, words);
-    millrace::cli::flush_standard_output();
-    return status;
+    prime_drivers();
+    CommandLine command_line;
+    const int status = command_line.execute(count, words);
+    flush_standard_output();
+    leave(status);
   } catch (...) {
-    return millrace::cli::show_failure(millrace::current_error());
+    return show_failure(millrace::current_error());
   }
 }

@@ -10,7 +10,6 @@
 #include "profile/chrome_trace.hpp"
 #include "profile/page.hpp"
 #include "profile/summary.hpp"
-#include "run/engine.hpp"
 #include "run/flow.hpp"
 #include "run_display.hpp"
 #include "side_files.hpp"
@@ -39,11 +38,11 @@ SideFiles side_files_of(const JobArguments& arguments, const RunOptions& options
   return files;
 }
 
-Findings run_job(const job::Job& job, const RunOptions& options, const std::stop_token& stop) {
+Findings run_job(const job::Job& job, const RunOptions& options, run::Engine& engine,
+                 const std::stop_token& stop) {
   RunDisplay display(options.quiet);
   Observer observer = display.observer();
   observer.stop = stop;
-  run::Engine engine;
   trace::Recorder recorder;
   const bool is_recorded = options.trace || options.html || options.summary;
   const Report report = engine.run(job, observer, is_recorded ? &recorder : nullptr);
@@ -82,12 +81,12 @@ int write_side_files(const SideFiles& files, const Findings& findings) {
 
 }  // namespace
 
-int run_command(const JobArguments& arguments, const RunOptions& options) {
+int run_command(const JobArguments& arguments, const RunOptions& options, run::Engine& engine) {
   SideFiles files = side_files_of(arguments, options);
   Findings findings;
   const Ending ending = with_job(arguments, [&](const job::Job& job, const std::stop_token& stop) {
     files.settle(job);
-    findings = run_job(job, options, stop);
+    findings = run_job(job, options, engine, stop);
     if (findings.report.error) {
       throw Error(*findings.report.error);
     }

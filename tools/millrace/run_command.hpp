@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "job_arguments.hpp"
+#include "run/engine.hpp"
 
 namespace millrace::cli {
 
@@ -17,6 +18,6 @@ struct RunOptions {
 
 /// `run` and `profile`. Prints any failure, and returns the exit status. Call it before any thread
 /// starts.
-int run_command(const JobArguments& arguments, const RunOptions& options);
+int run_command(const JobArguments& arguments, const RunOptions& options, run::Engine& engine);
 
 }  // namespace millrace::cli

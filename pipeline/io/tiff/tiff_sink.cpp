@@ -1,11 +1,11 @@
 #include "io/tiff/tiff_sink.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 #include <optional>
 #include <utility>
 
+#include "io/appender.hpp"
 #include "io/mapped_write.hpp"
 #include "io/output_file.hpp"
 #include "io/raw_blocks.hpp"
@@ -20,6 +20,13 @@ RawBlocks::Method raw_method(const std::filesystem::path& path, const OutputForm
     return system_calls;
   }
   return format.is_frugal ? mapping : huge_pages;
+}
+
+/// A compressed file grows a whole huge page at a time, which is only worth it for a large one.
+bool appends_in_huge_pages(const std::filesystem::path& path, const FilePlan& plan,
+                           const OutputFormat& format) {
+  return plan.grid.count() * plan.block_bytes() >= 32 * mib &&
+         raw_method(path, format) == RawBlocks::Method::huge_pages;
 }
 
 /// Where each block lies. Threads can record different blocks at once.
@@ -71,11 +78,10 @@ class CompressingWriter final : public BlockWriter {
            plan.encoding->state_bytes(plan.level, plan.block_bytes());
   }
 
-  CompressingWriter(const FilePlan& plan, OutputFile& output, std::atomic<std::int64_t>& file_end,
-                    BlockTable& table)
+  CompressingWriter(const FilePlan& plan, OutputFile& output, Appender& appender, BlockTable& table)
       : plan_(plan),
         output_(output),
-        file_end_(file_end),
+        appender_(appender),
         table_(table),
         rows_(plan.rows),
         encoder_(plan.encoding->make(plan.level)),
@@ -106,9 +112,7 @@ class CompressingWriter final : public BlockWriter {
   }
 
   void write() override {
-    const std::int64_t offset = file_end_.fetch_add(std::ssize(stream_));
-    output_.file().write(offset, stream_);
-    table_.record(index_, offset, std::ssize(stream_));
+    table_.record(index_, appender_.append(stream_), std::ssize(stream_));
     output_.note_written(std::ssize(stream_));
   }
 
@@ -131,7 +135,7 @@ class CompressingWriter final : public BlockWriter {
 
   const FilePlan& plan_;
   OutputFile& output_;
-  std::atomic<std::int64_t>& file_end_;
+  Appender& appender_;
   BlockTable& table_;
   RowCoder rows_;
   std::unique_ptr<Encoder> encoder_;
@@ -146,12 +150,16 @@ class CompressingWriter final : public BlockWriter {
 class TiffSink final : public Sink {
  public:
   TiffSink(const std::filesystem::path& path, FilePlan plan, const OutputFormat& format)
-      : plan_(std::move(plan)),
-        output_(path, format.sync),
-        table_(plan_.grid.count()),
-        file_end_(std::ssize(file_start(plan_, table_.offsets, table_.lengths))) {
+      : plan_(std::move(plan)), output_(path, format.sync), table_(plan_.grid.count()) {
+    const std::int64_t start_bytes = std::ssize(file_start(plan_, table_.offsets, table_.lengths));
     if (plan_.encoding == nullptr) {
-      lay_out_raw_blocks(raw_method(output_.folder(), format));
+      lay_out_raw_blocks(start_bytes, raw_method(output_.folder(), format));
+      return;
+    }
+    appender_.emplace(output_.file(), start_bytes);
+    if (appends_in_huge_pages(output_.folder(), plan_, format)) {
+      appender_->try_huge_pages(start_bytes + plan_.grid.count() *
+                                                  plan_.encoding->worst_bytes(plan_.block_bytes()));
     }
   }
 
@@ -159,11 +167,14 @@ class TiffSink final : public Sink {
     if (raw_blocks_) {
       return std::make_unique<UncompressedWriter>(plan_, output_, *raw_blocks_, table_);
     }
-    return std::make_unique<CompressingWriter>(plan_, output_, file_end_, table_);
+    return std::make_unique<CompressingWriter>(plan_, output_, *appender_, table_);
   }
 
   void finish() override {
     ensure(std::ranges::count(table_.lengths, 0) == 0, "every block was written");
+    if (appender_) {
+      appender_->finish();
+    }
     output_.file().write(0, file_start(plan_, table_.offsets, table_.lengths));
     output_.finish();
   }
@@ -171,10 +182,10 @@ class TiffSink final : public Sink {
   void publish() override { output_.publish(); }
 
  private:
-  void lay_out_raw_blocks(RawBlocks::Method method) {
+  void lay_out_raw_blocks(std::int64_t start_bytes, RawBlocks::Method method) {
     // Tiles that start on a page share none with their neighbours.
     constexpr std::int64_t page_bytes = 4096;
-    raw_blocks_.emplace(output_.file(), round_up(file_end_, page_bytes), plan_.grid,
+    raw_blocks_.emplace(output_.file(), round_up(start_bytes, page_bytes), plan_.grid,
                         plan_.info.pixel_bytes(), method);
     const std::int64_t last = plan_.grid.count() - 1;
     raw_blocks_->make_room(raw_blocks_->offset(last) + plan_.data_bytes(last));
@@ -183,8 +194,8 @@ class TiffSink final : public Sink {
   FilePlan plan_;
   OutputFile output_;
   BlockTable table_;
-  std::atomic<std::int64_t> file_end_;  ///< Where the next compressed block goes.
-  std::optional<RawBlocks> raw_blocks_;
+  std::optional<RawBlocks> raw_blocks_;  ///< One of these two is set.
+  std::optional<Appender> appender_;
 };
 
 }  // namespace
@@ -195,11 +206,15 @@ BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info
   if (plan.encoding == nullptr) {
     return RawBlocks::layout(plan.grid, info.pixel_bytes(), raw_method(path, format));
   }
+  const bool is_huge = appends_in_huge_pages(path, plan, format);
+  // Through system calls a file takes one write at a time, and more threads would spin.
+  const int deflated_writers = is_huge ? 8 : 2;
+  const bool is_as_device = plan.tiled && plan.encoding == &deflate_encoding && plan.level == 1;
   return {
       .grid = plan.grid,
-      .worker_bytes = CompressingWriter::memory_bytes(plan),
+      .worker_bytes = CompressingWriter::memory_bytes(plan) + (is_huge ? HugePages::page_bytes : 0),
       .is_compressed = true,
-      .takes_deflated_tiles = plan.tiled && plan.encoding == &deflate_encoding && plan.level == 1};
+      .deflated_writers = is_as_device ? deflated_writers : 0};
 }
 
 std::unique_ptr<Sink> create_sink(const std::filesystem::path& path, const ImageInfo& info,

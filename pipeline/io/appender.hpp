@@ -1,0 +1,35 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "io/file.hpp"
+#include "io/huge_pages.hpp"
+
+namespace millrace::io {
+
+/// Adds blocks of any length to a new file, in the order in which they come. Threads can share it.
+class Appender {
+ public:
+  /// `file` must outlive this object.
+  Appender(const File& file, std::int64_t first_offset) : file_(file), end_(first_offset) {}
+
+  /// For a file in memory that cannot grow past `most_bytes`. Call it before the first block.
+  void try_huge_pages(std::int64_t most_bytes);
+
+  /// Returns where the block lies.
+  std::int64_t append(std::span<const std::byte> block);
+
+  /// Ends the file after the last block.
+  void finish();
+
+ private:
+  const File& file_;
+  std::atomic<std::int64_t> end_;
+  std::unique_ptr<HugePages> huge_pages_;
+};
+
+}  // namespace millrace::io

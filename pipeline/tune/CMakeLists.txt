@@ -1,0 +1,1 @@
+millrace_module(tune USES millrace_run)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+
+#include "job/job.hpp"
+#include "run/preparation.hpp"
+
+namespace millrace::tune {
+
+/// A job that writes only a part of each of another's outputs, to a hidden folder that is gone with
+/// this object. The folder is beside the first output, so that it is on the same disk.
+class Sample {
+ public:
+  /// `prepared` is the whole job's, and outlives the sample.
+  Sample(const job::Job& job, const run::Preparation& prepared);
+  Sample(const Sample&) = delete;
+  Sample& operator=(const Sample&) = delete;
+  ~Sample();
+
+  /// Takes about this many pixels of the largest output, and the same share of the others.
+  void resize(double pixels);
+
+  const job::Job& job() const { return job_; }
+  /// Of the largest output, as is the next.
+  Size size() const { return part_of(whole_).size(); }
+  Size whole() const { return whole_; }
+
+ private:
+  Rect part_of(Size image) const;
+
+  const run::Preparation& prepared_;
+  Size whole_;
+  Size wanted_;
+  stage::Definition crop_;
+  job::Job job_;
+  std::filesystem::path folder_;
+};
+
+}  // namespace millrace::tune

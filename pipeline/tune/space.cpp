@@ -1,0 +1,84 @@
+#include "tune/space.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <vector>
+
+namespace millrace::tune {
+namespace {
+
+/// Those that are allowed, once each, and without the one that is already in use.
+template <typename Value>
+std::vector<Value> rivals(const std::vector<Value>& values, const std::optional<Value>& in_use,
+                          const std::function<bool(const Value&)>& allows) {
+  std::vector<Value> kept;
+  for (const Value& value : values) {
+    if (value != in_use && allows(value) && std::ranges::count(kept, value) == 0) {
+      kept.push_back(value);
+    }
+  }
+  return kept;
+}
+
+std::vector<Size> work_items_for(const device::Info& device) {
+  if (device.type == "cpu") {
+    return {{128, 64}, {1024, 8}, {64, 128}, {256, 16}, {512, 32}};
+  }
+  return {{1, 2}, {1, 4}, {2, 1}, {1, 1}, {1, 8}, {2, 2}};
+}
+
+std::vector<Size> work_groups_for(const device::Info& device) {
+  if (device.type == "cpu") {
+    return {{1, 4}, {4, 1}};
+  }
+  return {{32, 8}, {128, 2}, {16, 16}, {32, 4}, {64, 4},  {256, 1}, {128, 1},
+          {8, 16}, {8, 8},   {32, 16}, {64, 1}, {32, 32}, {4, 4}};
+}
+
+std::vector<Size> chunks_around(Size chunk, Size image) {
+  std::vector<Size> chunks;
+  for (const Size halves :
+       {Size{4, 4}, {4, 2}, {2, 4}, {1, 1}, {1, 2}, {2, 1}, {8, 2}, {4, 1}, {8, 4}, {8, 8}}) {
+    chunks.push_back(smaller(image, {divide_up(chunk.width * halves.width, 2),
+                                     divide_up(chunk.height * halves.height, 2)}));
+  }
+  return chunks;
+}
+
+}  // namespace
+
+job::Shape shape_of(const run::Preparation& prepared) {
+  const plan::Limits& limits = prepared.budgets.limits;
+  const std::vector<plan::PlannedPass>& passes = prepared.plan.passes;
+  return {passes.size() == 1 ? passes.front().schedule.walk.chunks.block : limits.chunk,
+          limits.buffers, limits.group, limits.style.item};
+}
+
+Space space_for(const run::Preparation& prepared, const job::Shape& given, Size sample) {
+  const device::Info& device = prepared.device;
+  const std::vector<plan::PlannedPass>& passes = prepared.plan.passes;
+  const bool has_kernels = std::ranges::any_of(
+      passes, [](const plan::PlannedPass& planned) { return !planned.program.kernels.empty(); });
+  const Size image = passes.front().pass.size();
+
+  Space space{shape_of(prepared)};
+  const job::Shape& untuned = space.untuned;
+  space.work_items = rivals<Size>(work_items_for(device), untuned.work_item,
+                                  [&](Size) { return has_kernels && !given.work_item; });
+  space.work_groups = rivals<Size>(work_groups_for(device), untuned.work_group, [&](Size group) {
+    return has_kernels && !given.work_group && group.area() <= device.max_work_group;
+  });
+  space.buffers = rivals<int>({3, 4, 2, 1}, untuned.buffers, [&](int) { return !given.buffers; });
+  if (untuned.chunk && !given.chunk) {
+    // With fewer chunks than this, a sample says little of how they overlap.
+    constexpr std::int64_t least_chunks = 4;
+    space.chunks =
+        rivals<Size>(chunks_around(*untuned.chunk, image), untuned.chunk, [&](Size chunk) {
+          return sample == image ||
+                 (smaller(chunk, sample) == chunk && least_chunks * chunk.area() <= sample.area());
+        });
+  }
+  return space;
+}
+
+}  // namespace millrace::tune

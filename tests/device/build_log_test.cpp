@@ -1,0 +1,28 @@
+#include "device/build_log.hpp"
+
+#include <catch2/catch.hpp>
+
+namespace millrace::device {
+
+TEST_CASE("each kernel gets its own registers and spills from the build log") {
+  constexpr std::string_view log =
+      "ptxas info    : Compiling entry function 'blur_10' for 'sm_90a'\n"
+      "ptxas         .     96 bytes stack frame, 24 bytes spill stores, 28 bytes spill loads\n"
+      "ptxas info    : Used 255 registers, used 0 barriers\n"
+      "ptxas info    : Compiling entry function 'silent' for 'sm_90a'\n"
+      "ptxas info    : Compiling entry function 'blur_1' for 'sm_90a'\n"
+      "ptxas         .     0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads\n"
+      "ptxas info    : Used 32 registers, used 0 barriers\n";
+  const auto facts_of = [&](const char* name) {
+    trace::Kernel kernel{name};
+    read_build_log(log, kernel);
+    return std::pair(kernel.registers.value_or(-1), kernel.spill_bytes.value_or(-1));
+  };
+  using Facts = std::pair<int, std::int64_t>;
+  CHECK(facts_of("blur_10") == Facts(255, 24));
+  CHECK(facts_of("blur_1") == Facts(32, 0));
+  CHECK(facts_of("silent") == Facts(-1, -1));
+  CHECK(facts_of("absent") == Facts(-1, -1));
+}
+
+}  // namespace millrace::device

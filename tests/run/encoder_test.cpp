@@ -1,0 +1,51 @@
+#include <fmt/core.h>
+
+#include <catch2/catch.hpp>
+
+#include "driver.hpp"
+#include "workbench.hpp"
+
+namespace millrace::test {
+
+TEST_CASE("by default a GPU deflates, and only the compressed bytes come down") {
+  const Picture picture = Picture::blank(image_of({700, 500}, 3));
+  Workbench bench(picture);
+  Job job = Job().input(bench.folder / "in.tif").output(bench.folder / "out.tif");
+  job.output_option("tile", "128").resource("chunk", "256x256");
+  const bool is_asked_of_host = GENERATE(false, true);
+  if (is_asked_of_host) {
+    job.output_option("encoder", "host");
+  }
+
+  const Driver driver({.as_gpu = true, .poison = true});
+  const Report report = bench.engine.run(job);
+  const auto file_bytes = static_cast<std::int64_t>(file_size(bench.folder / "out.tif"));
+  CHECK(bench.take_output(report).same_pixels(picture));
+  if (is_asked_of_host) {
+    CHECK(Driver::counts().downloaded_bytes == std::ssize(picture.bytes));
+  } else {
+    CHECK(Driver::counts().downloaded_bytes < 2 * file_bytes);
+  }
+  CHECK(file_bytes < std::ssize(picture.bytes) / 100);
+}
+
+TEST_CASE("one chunk can feed outputs that are encoded in different places") {
+  const Picture picture = Picture::noise(image_of({300, 200}, 3));
+  Workbench bench(picture);
+  Job job =
+      Job::from_yaml(fmt::format("outputs: [{{path: {0}/a.tif, tile: 32}}, {{path: {0}/b.png}}, "
+                                 "{{path: {0}/c.tif, tile: 64}}]",
+                                 bench.folder.path().string()));
+  job.input(bench.folder / "in.tif").resource("chunk", "128x64");
+  job.resource("buffers", GENERATE("1", "2", "3"));
+
+  const Driver driver({.as_gpu = true, .poison = true});
+  const Report report = bench.engine.run(job);
+  REQUIRE_FALSE(report.error);
+  CHECK(report.busy_s.deflate > 0);
+  for (const char* name : {"a.tif", "b.png", "c.tif"}) {
+    CHECK(read_picture(bench.folder / name).same_pixels(picture));
+  }
+}
+
+}  // namespace millrace::test

@@ -1,0 +1,13 @@
+#pragma once
+
+namespace millrace::cli {
+
+/// Asks drivers for the settings that suit one short process, unless the user has chosen others.
+/// Call it before any thread starts.
+void prime_drivers();
+
+/// Ends the process without closing the device or unloading its driver, which the system does
+/// sooner. Every file must be complete.
+[[noreturn]] void leave(int status);
+
+}  // namespace millrace::cli

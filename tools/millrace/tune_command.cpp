@@ -1,0 +1,146 @@
+#include "tune_command.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "api/json.hpp"
+#include "console.hpp"
+#include "core/error.hpp"
+#include "job_command.hpp"
+#include "tune/tune.hpp"
+
+namespace millrace::cli {
+namespace {
+
+using tune::Candidate;
+using tune::Timing;
+using Verdict = tune::Findings::Verdict;
+using Statistic = double (*)(const tune::Timings&, tune::Measure);
+
+Json candidates_json(const std::vector<Candidate>& candidates, Statistic statistic) {
+  Json list = Json::array();
+  for (const Candidate& candidate : candidates) {
+    Json row{{"chunk", "auto"}};
+    for (const auto& [key, value] : run::settings_of(candidate.shape)) {
+      row[key] = value;
+    }
+    const bool was_timed = !candidate.timings.empty();
+    row["kernel_s"] = was_timed ? Json(statistic(candidate.timings, &Timing::kernel_s)) : Json();
+    row["run_s"] = was_timed ? Json(statistic(candidate.timings, &Timing::run_s)) : Json();
+    row["obstacle"] = text_or_null(candidate.obstacle);
+    list.push_back(row);
+  }
+  return list;
+}
+
+std::string flags_of(const job::Shape& shape) {
+  std::string flags;
+  for (auto [key, value] : run::settings_of(shape)) {
+    std::ranges::replace(key, '_', '-');
+    flags += fmt::format("{}--{} {}", flags.empty() ? "" : " ", key, value);
+  }
+  return flags;
+}
+
+std::string verdict_text(const tune::Findings& findings) {
+  if (findings.verdict == Verdict::out_of_time) {
+    return "There was no time to compare shapes, so nothing has changed; give more --seconds.";
+  }
+  if (findings.verdict == Verdict::untuned) {
+    return "No shape beats the untuned one by more than the noise, so runs will use that.";
+  }
+  const bool is_run = findings.verdict == Verdict::faster_run;
+  const tune::Measure measure = is_run ? &Timing::run_s : &Timing::kernel_s;
+  const tune::Timings& untuned = findings.finalists.front().timings;
+  const Candidate& winner = findings.finalists[findings.winner];
+  const double untuned_s = tune::median(untuned, measure);
+  return fmt::format("{} makes the {} take {:.0f}% less time, against noise of {:.0f}%.",
+                     flags_of(winner.shape), is_run ? "run" : "kernels, but not the run,",
+                     100 * (1 - tune::median(winner.timings, measure) / untuned_s),
+                     100 * tune::noise_s(untuned, winner.timings, measure) / untuned_s);
+}
+
+Json tuning_json(const tune::Outcome& outcome) {
+  const tune::Findings& findings = outcome.findings;
+  const Json finalists = candidates_json(findings.finalists, tune::median);
+  return {{"device", outcome.device},
+          {"size", {outcome.whole.width, outcome.whole.height}},
+          {"sample", {outcome.sample.width, outcome.sample.height}},
+          {"candidates", candidates_json(findings.candidates, tune::least)},
+          {"untried", findings.untried},
+          {"finalists", finalists},
+          {"winner", findings.winner == 0 ? Json() : finalists[findings.winner]},
+          {"verdict", verdict_text(findings)}};
+}
+
+void print_candidates(const Json& rows) {
+  constexpr std::string_view columns = "  {:<12} {:>7} {:>10} {:>9} {:>10} {:>10}  {}\n";
+  fmt::print(columns, "chunk", "buffers", "work-group", "work-item", "kernels ms", "run ms",
+             "pixels");
+  for (const Json& row : rows) {
+    const auto text = [&](const char* key) { return row[key].get<std::string>(); };
+    const auto milliseconds = [&](const char* key) {
+      return row[key].is_null() ? "-" : fmt::format("{:.1f}", 1000 * row[key].get<double>());
+    };
+    const std::string same = &row == &rows.front() ? "untuned" : "the same";
+    fmt::print(columns, text("chunk"), text("buffers"), text("work_group"), text("work_item"),
+               milliseconds("kernel_s"), milliseconds("run_s"),
+               row["obstacle"].is_null() ? same : "out: " + text("obstacle"));
+  }
+}
+
+void print_tuning(const tune::Outcome& outcome, const Json& json) {
+  fmt::print("{}: times for {} x {}, from a sample of {} x {}\n\nThe best of each shape's runs:\n",
+             outcome.device, outcome.whole.width, outcome.whole.height, outcome.sample.width,
+             outcome.sample.height);
+  print_candidates(json["candidates"]);
+  if (outcome.findings.untried > 0) {
+    fmt::print("  There was no time for {} more.\n", outcome.findings.untried);
+  }
+  if (!outcome.findings.finalists.empty()) {
+    fmt::print("\nThe medians of {} new runs, taken in turn:\n",
+               outcome.findings.finalists.front().timings.size());
+    print_candidates(json["finalists"]);
+  }
+  fmt::print("\n{}\n", json["verdict"].get<std::string>());
+}
+
+/// The findings are worth having even where they cannot be kept.
+std::filesystem::path keep_or_warn(const tune::Outcome& outcome) {
+  try {
+    return tune::keep(outcome);
+  } catch (const Error& error) {
+    say(fmt::format("millrace: warning: the result is not remembered: {}\n", error.what()));
+    return {};
+  }
+}
+
+}  // namespace
+
+int tune_command(const JobArguments& arguments, const TuneOptions& options, bool as_json) {
+  if (!std::isfinite(options.seconds) || options.seconds <= 0) {
+    fail(ErrorKind::job, "--seconds is {}; it must be a number above 0", options.seconds);
+  }
+  const auto tune_job = [&](const job::Job& job, const std::stop_token& stop) {
+    const tune::Outcome outcome = tune::tune(job, options.seconds, stop);
+    Json json = tuning_json(outcome);
+    const std::filesystem::path file = keep_or_warn(outcome);
+    json["remembered_in"] = text_or_null(file);
+    if (as_json) {
+      fmt::print("{}", json_text(json));
+      return;
+    }
+    print_tuning(outcome, json);
+    if (!file.empty()) {
+      fmt::print("Runs of these kernels on this device will use it. It is in {}\n", file.string());
+    }
+  };
+  return with_job(arguments, tune_job).status;
+}
+
+}  // namespace millrace::cli
