@@ -78,11 +78,15 @@ def test_tune_with_no_time_says_so_and_keeps_the_record(millrace, cache):
 
 @pytest.mark.parametrize("seconds", ["0", "-1", "nan", "soon"])
 def test_tune_refuses_a_time_that_is_none(millrace, cache, seconds):
-    assert_one_error(millrace.call("tune", "job.yaml", "--seconds", seconds), WRONG_JOB, "--seconds")
+    assert_one_error(
+        millrace.call("tune", "job.yaml", "--seconds", seconds), WRONG_JOB, "--seconds"
+    )
 
 
 def test_an_interrupt_leaves_no_sample(millrace, cache):
-    with millrace.start("tune", "job.yaml", "--device", millrace.device, "--seconds", 99) as process:
+    with millrace.start(
+        "tune", "job.yaml", "--device", millrace.device, "--seconds", 99
+    ) as process:
         while not list(millrace.folder.glob(".millrace-tune*")) and process.poll() is None:
             time.sleep(0.005)
         process.send_signal(signal.SIGINT)

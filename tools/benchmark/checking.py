@@ -15,7 +15,7 @@ from benchmark.workloads import WORKLOADS
 from reference.image import FLOAT_TOLERANCE, Image, mismatch
 
 WINDOW_PX = 1024
-PEER_WINDOWS = 16
+SAMPLE_WINDOWS = 16
 PEER_MEAN_ERROR = 0.02
 """As a share of white. libvips rounds between steps, and its 8-bit masks are coarse."""
 
@@ -34,9 +34,14 @@ def check_exactly(output: Output) -> str | None:
     return _check(output, _exactly, at_most_windows=None)
 
 
+def check_sample(output: Output) -> str | None:
+    """Says what is wrong, or None if every pixel in a sample of the windows is right."""
+    return _check(output, _exactly, at_most_windows=SAMPLE_WINDOWS)
+
+
 def check_loosely(output: Output) -> str | None:
     """Says what is wrong, or None if a sample of the windows shows the same work."""
-    return _check(output, _loosely, at_most_windows=PEER_WINDOWS)
+    return _check(output, _loosely, at_most_windows=SAMPLE_WINDOWS)
 
 
 def _exactly(actual: Image, expected: Image) -> str | None:

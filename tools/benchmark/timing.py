@@ -31,12 +31,22 @@ def _run_once(command: Command) -> tuple[float, int]:
     return float(seconds), int(resident_bytes)
 
 
-def measure(command: Command, output: Path, runs: int) -> Timing:
-    """Times `runs` runs after one warm-up, and leaves the last one's output."""
-    samples = []
-    for _ in range(1 + runs):
-        output.unlink(missing_ok=True)
-        samples.append(_run_once(command))
-    runs_s = [seconds for seconds, _ in samples[1:]]
-    peak_bytes = max(resident_bytes for _, resident_bytes in samples[1:])
-    return Timing(statistics.median(runs_s), runs_s, peak_bytes, output.stat().st_size)
+def measure_in_turn(
+    commands: Sequence[Command], output: Path, runs: int, *, warm: bool = True
+) -> list[Timing]:
+    """Times `runs` runs of each command after one warm-up, and leaves the last one's output."""
+    samples: list[list[tuple[float, int, int]]] = [[] for _ in commands]
+    for _ in range(warm + runs):
+        for command, series in zip(commands, samples, strict=True):
+            output.unlink(missing_ok=True)
+            series.append((*_run_once(command), output.stat().st_size))
+    timings = []
+    for series in samples:
+        runs_s, resident_bytes, sizes = zip(*series[-runs:], strict=True)
+        timing = Timing(statistics.median(runs_s), list(runs_s), max(resident_bytes), sizes[-1])
+        timings.append(timing)
+    return timings
+
+
+def measure(command: Command, output: Path, runs: int, *, warm: bool = True) -> Timing:
+    return measure_in_turn([command], output, runs, warm=warm)[0]

@@ -1,0 +1,60 @@
+"""The programs, the inputs and the folder that every study works with."""
+
+import json
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmark.timing import Command
+from benchmark.workloads import WORKLOADS
+
+ROOT = Path(__file__).resolve().parents[2]
+MIB = 2**20
+
+Figures = dict[str, Any]
+"""One row of a study. Its `faults` say why its times do not count, if they do not."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    millrace: Path
+    peer: Path
+    picture: Path
+    size: tuple[int, int]
+    folder: Path
+    device: str
+    runs: int
+
+    @property
+    def output(self) -> Path:
+        return self.folder / "output.tif"
+
+    def input_for(self, workload: str) -> Path:
+        return self.input_of_kind(WORKLOADS[workload].input_kind)
+
+    def input_of_kind(self, kind: str) -> Path:
+        width, height = map(str, self.size)
+        path = self.folder / f"{kind}-{width}x{height}.tif"
+        if not path.exists():
+            subprocess.run([self.peer, "make", kind, self.picture, width, height, path], check=True)
+        return path
+
+    def job(self, workload: str, source: Path) -> Command:
+        """The words of a job, which any command takes."""
+        return [ROOT / f"configs/{workload}.yaml", "-i", source]
+
+    def run(self, job: Command) -> Command:
+        return [*self._command("run", job), "--report", self.folder / "report.json", "--quiet"]
+
+    def tune(self, job: Command, *, as_json: bool = False) -> str:
+        command = [*self._command("tune", job), *(["--json"] if as_json else [])]
+        return subprocess.check_output(command, text=True)
+
+    def report(self) -> dict[str, Any]:
+        """Millrace's own, from its last run."""
+        report: dict[str, Any] = json.loads((self.folder / "report.json").read_text())
+        return report
+
+    def _command(self, name: str, job: Command) -> Command:
+        return [self.millrace, name, *job, "-o", self.output, "--device", self.device]

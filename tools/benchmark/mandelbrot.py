@@ -1,0 +1,70 @@
+"""The kernel time of the mandelbrot stage against the same loop in CUDA."""
+
+import statistics
+import subprocess
+
+import numpy as np
+
+from benchmark.bench import ROOT, Bench, Figures
+from benchmark.timing import Command, measure
+from benchmark.windows import open_tiled
+
+HEADING = "math      CUDA ms  its block  untuned ms  ratio  tuned ms  ratio  pixels that differ"
+MODES = ("exact", "fast")
+WINDOW_PX = 4096
+TOLERATED_SHARE = {"exact": 0, "fast": 0.01}
+"""Of pixels. Two compilers contract differently, and points near the set's edge show it."""
+
+
+def _cuda_times_ms(bench: Bench, mode: str) -> dict[str, float]:
+    """By the shape of the block. It leaves the samples in cuda.raw."""
+    program = bench.folder / "millrace-cuda"
+    math = "--use_fast_math" if mode == "fast" else "--fmad=false"
+    source = ROOT / "tools/peer/mandelbrot.cu"
+    subprocess.run(["nvcc", "-O3", "-arch=native", math, source, "-o", program], check=True)
+    command: Command = [program, *map(str, bench.size), bench.folder / "cuda.raw"]
+    lines = subprocess.check_output(command, text=True).splitlines()
+    return {block: float(time_ms) for block, time_ms in map(str.split, lines)}
+
+
+def _kernel_ms(bench: Bench, job: Command) -> float:
+    def run_once() -> float:
+        measure(bench.run(job), bench.output, 1, warm=False)
+        return 1000 * float(bench.report()["busy_s"]["compute"])
+
+    run_once()
+    return statistics.median(run_once() for _ in range(bench.runs))
+
+
+def _differing_share(bench: Bench) -> float:
+    width, height = bench.size
+    theirs = np.memmap(bench.folder / "cuda.raw", np.uint16, "r", shape=(height, width))
+    ours = open_tiled(bench.output)
+    differing = 0
+    for window in ours.windows(WINDOW_PX):
+        pixels = ours.read(window).pixels[..., 0]
+        part = theirs[window.top :, window.left :][: pixels.shape[0], : pixels.shape[1]]
+        differing += int(np.count_nonzero(pixels != part))
+    return differing / (width * height)
+
+
+def against_cuda(bench: Bench, mode: str) -> Figures:
+    width, height = bench.size
+    job = ["-s", f"mandelbrot: {{width: {width}, height: {height}}}", "-O", "compression=none"]
+    job += ["--fast-math"] if mode == "fast" else []
+
+    cuda = _cuda_times_ms(bench, mode)
+    block = min(cuda, key=cuda.__getitem__)
+    untuned_ms = _kernel_ms(bench, [*job, "--tuning", "off"])
+    table = bench.tune(job)
+    tuned_ms = _kernel_ms(bench, job)
+    share = _differing_share(bench)
+
+    print(
+        f"{mode:8}  {cuda[block]:7.2f}  {block:>9}  {untuned_ms:10.2f}  "
+        f"{untuned_ms / cuda[block]:5.2f}  {tuned_ms:8.2f}  {tuned_ms / cuda[block]:5.2f}  "
+        f"{share:18.4%}\n\n{table}"
+    )
+    faults = ["the two programs gave other pixels"] if share > TOLERATED_SHARE[mode] else []
+    figures = {"cuda_ms": cuda, "untuned_ms": untuned_ms, "tuned_ms": tuned_ms, "table": table}
+    return {**figures, "differing_share": share, "faults": faults}
