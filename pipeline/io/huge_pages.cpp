@@ -17,6 +17,7 @@ namespace {
 constexpr int advise_collapse = 25;
 /// Looking for a huge page in fragmented memory is slow, so it is given up after this many.
 constexpr int most_failures_in_a_row = 16;
+constexpr int most_pages_ahead = 8;
 
 }  // namespace
 
@@ -64,7 +65,14 @@ bool HugePages::make_huge(std::int64_t page) const {
 }
 
 void HugePages::take(std::int64_t page) {
-  const std::scoped_lock lock(mutexes_[page % mutexes_.size()]);
+  // Neighbouring blocks share a page. Those that would wait while it is cleared clear later ones.
+  std::unique_lock lock(mutex_of(page), std::defer_lock);
+  for (int ahead = 1; ahead <= most_pages_ahead && !lock.try_lock(); ++ahead) {
+    take_ahead(page + ahead);
+  }
+  if (!lock.owns_lock()) {
+    lock.lock();
+  }
   if (is_taken_[page] != 0) {
     return;
   }
@@ -75,6 +83,25 @@ void HugePages::take(std::int64_t page) {
     file_.reserve(page * page_bytes, std::min(page_bytes, size_bytes_ - page * page_bytes));
   }
   is_taken_[page] = 1;
+}
+
+void HugePages::take_ahead(std::int64_t page) {
+  const std::unique_lock lock(mutex_of(page), std::try_to_lock);
+  if (!lock.owns_lock() || page >= std::ssize(is_taken_) || is_taken_[page] != 0 ||
+      failures_in_a_row_ > 0) {
+    return;
+  }
+  try {
+    is_taken_[page] = make_huge(page) ? 1 : 0;
+    let_go(page);
+  } catch (const Error&) {
+    ++failures_in_a_row_;  // The file may end before this page, so it is no failure of a write.
+  }
+}
+
+void HugePages::let_go(std::int64_t page) const {
+  const std::int64_t start = page * page_bytes;
+  madvise(start_ + start, std::min(page_bytes, size_bytes_ - start), MADV_DONTNEED);
 }
 
 void HugePages::Write::add(const std::byte* data, std::int64_t bytes) {
@@ -95,8 +122,7 @@ void HugePages::Write::add(const std::byte* data, std::int64_t bytes) {
 
 void HugePages::Write::flush() {
   if (page_ >= 0) {
-    const std::int64_t start = std::exchange(page_, -1) * page_bytes;
-    madvise(pages_.start_ + start, std::min(page_bytes, pages_.size_bytes_ - start), MADV_DONTNEED);
+    pages_.let_go(std::exchange(page_, -1));
   }
 }
 

@@ -49,9 +49,12 @@ class HugePages {
  private:
   HugePages(const File& file, std::int64_t size_bytes);
 
+  std::mutex& mutex_of(std::int64_t page) { return mutexes_[page % mutexes_.size()]; }
   bool map();
   bool make_huge(std::int64_t page) const;
   void take(std::int64_t page);
+  void take_ahead(std::int64_t page);
+  void let_go(std::int64_t page) const;
 
   const File& file_;
   std::int64_t size_bytes_;

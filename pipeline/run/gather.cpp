@@ -1,8 +1,12 @@
 #include "run/gather.hpp"
 
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
 #include <algorithm>
 #include <span>
 
+#include "core/streaming_copy.hpp"
 #include "plan/buffers.hpp"
 
 namespace millrace::run {
@@ -16,6 +20,22 @@ void store_plane(std::span<const double> values, Size size, std::int64_t pitch, 
     std::ranges::transform(values.subspan(row * size.width, size.width), plane + row * pitch,
                            [](double value) { return static_cast<Real>(value); });
   }
+}
+
+void gather_blocks(const std::vector<Block*>& blocks, const PixelView& target,
+                   const plan::Limits& limits) {
+  if (limits.unified_memory) {
+    for (const Block* block : blocks) {
+      copy_overlap(block->pixels, target);
+    }
+    return;
+  }
+  // A slot is pinned memory, which is dear, so idle threads help to fill it sooner. Isolation keeps
+  // this thread from starting on a long task while it waits for them.
+  tbb::this_task_arena::isolate([&] {
+    tbb::parallel_for(std::size_t{0}, blocks.size(),
+                      [&](std::size_t index) { stream_overlap(blocks[index]->pixels, target); });
+  });
 }
 
 void gather_table(const stage::Table& table, const Rect& rect, const plan::KernelStyle& style,
@@ -38,9 +58,7 @@ void gather(const PassSetting& setting, const Slot& slot) {
     if (const auto* read = std::get_if<stage::Read>(&node.operation)) {
       const PixelView target =
           PixelView::tight(upload, rect, setting.stores[read->store].pixel_bytes());
-      for (const Block* block : slot.chunk.blocks.at(read->store)) {
-        copy_overlap(block->pixels, target);
-      }
+      gather_blocks(slot.chunk.blocks.at(read->store), target, setting.limits);
     } else {
       gather_table(std::get<stage::Table>(node.operation), rect, setting.limits.style,
                    slot.table.values(), upload);

@@ -1,0 +1,60 @@
+#include "core/streaming_copy.hpp"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+namespace millrace {
+
+#ifdef __SSE2__
+
+namespace {
+
+constexpr std::int64_t line_bytes = 64;
+constexpr std::int64_t vector_bytes = sizeof(__m128i);
+
+/// Only whole cache lines are streamed, since part of one costs more than an ordinary store.
+void stream_row(std::byte* to, const std::byte* from, std::int64_t bytes, const std::byte* next) {
+  const auto misalignment =
+      static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(to) % line_bytes);
+  std::int64_t done = std::min(bytes, (line_bytes - misalignment) % line_bytes);
+  std::memcpy(to, from, done);
+  for (; done + line_bytes <= bytes; done += line_bytes) {
+    __builtin_prefetch(next + done);
+    for (std::int64_t at = done; at < done + line_bytes; at += vector_bytes) {
+      _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
+                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + at)));
+    }
+  }
+  std::memcpy(to + done, from + done, bytes - done);
+}
+
+}  // namespace
+
+void stream_overlap(const PixelView& from, const PixelView& to) {
+  const Rect shared = intersection(from.rect, to.rect);
+  if (shared.empty()) {
+    return;
+  }
+  const PixelView source = from.part(shared);
+  const PixelView target = to.part(shared);
+  for (std::int64_t row = 0; row < shared.height; ++row) {
+    stream_row(target.row(row), source.row(row), source.row_bytes(),
+               source.row(std::min(row + 2, shared.height - 1)));
+  }
+  _mm_sfence();
+}
+
+#else
+
+void stream_overlap(const PixelView& from, const PixelView& to) {
+  copy_overlap(from, to);
+}
+
+#endif
+
+}  // namespace millrace
