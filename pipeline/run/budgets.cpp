@@ -34,7 +34,6 @@ void suit_device(plan::Limits& limits, const device::Info& device) {
     limits.speed = {.operations_per_s = units * 1e10, .launch_s = 5e-5};
   } else {
     limits.group = {64, 4};
-    limits.read_ahead_bytes = 128 * mib;
     limits.speed = {.operations_per_s = units * 2e10,
                     .launch_s = 1e-5,
                     .parallel_px = device.compute_units * std::int64_t{512}};
@@ -68,6 +67,10 @@ Budgets settle_budgets(const job::Resources& resources, const millrace::Engine::
       .style = {.real_bits = in_float64 ? 64 : 32, .fast_math = resources.fast_math}};
   suit_device(limits, device);
   apply_shape(resources.shape, limits);
+  // Only a GPU is slow to open, and whoever sets a cap wants the memory more than the moment.
+  if (device.type == "gpu" && !resources.host_memory_bytes && !options.host_memory_bytes) {
+    limits.read_ahead_bytes = 128 * mib;
+  }
   return {limits,
           {.device =
                options.device_memory_bytes.value_or(std::max(defaults.device, limits.device_bytes)),

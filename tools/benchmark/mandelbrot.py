@@ -9,8 +9,11 @@ from benchmark.bench import ROOT, Bench, Figures
 from benchmark.timing import Command, measure
 from benchmark.windows import open_tiled
 
-HEADING = "math      CUDA ms  its block  untuned ms  ratio  tuned ms  ratio  pixels that differ"
+HEADING = (
+    "math   CUDA ms  its block  one launch ms  large chunks ms  default ms  pixels that differ"
+)
 MODES = ("exact", "fast")
+LARGE_CHUNK = "8192x4096"
 WINDOW_PX = 4096
 TOLERATED_SHARE = {"exact": 0, "fast": 0.01}
 """Of pixels. Two compilers contract differently, and points near the set's edge show it."""
@@ -55,16 +58,19 @@ def against_cuda(bench: Bench, mode: str) -> Figures:
 
     cuda = _cuda_times_ms(bench, mode)
     block = min(cuda, key=cuda.__getitem__)
-    untuned_ms = _kernel_ms(bench, [*job, "--tuning", "off"])
-    table = bench.tune(job)
-    tuned_ms = _kernel_ms(bench, job)
+    table = bench.tune([*job, "--chunk", LARGE_CHUNK, "--buffers", "2"])
+    shapes = {
+        "one_launch": ["--chunk", f"{width}x{height}", "--work-group", block],
+        "large_chunks": ["--chunk", LARGE_CHUNK],
+        "default": [],
+    }
+    ours = {
+        name: _kernel_ms(bench, [*job, *flags, "--tuning", "off"]) for name, flags in shapes.items()
+    }
     share = _differing_share(bench)
 
-    print(
-        f"{mode:8}  {cuda[block]:7.2f}  {block:>9}  {untuned_ms:10.2f}  "
-        f"{untuned_ms / cuda[block]:5.2f}  {tuned_ms:8.2f}  {tuned_ms / cuda[block]:5.2f}  "
-        f"{share:18.4%}\n\n{table}"
-    )
+    times = "  ".join(f"{ms:6.2f} ({ms / cuda[block]:.2f}x)" for ms in ours.values())
+    print(f"{mode:5}  {cuda[block]:7.2f}  {block:>9}  {times}  {share:.4%}\n\n{table}")
     faults = ["the two programs gave other pixels"] if share > TOLERATED_SHARE[mode] else []
-    figures = {"cuda_ms": cuda, "untuned_ms": untuned_ms, "tuned_ms": tuned_ms, "table": table}
+    figures = {"cuda_ms": cuda, "millrace_ms": ours, "table": table}
     return {**figures, "differing_share": share, "faults": faults}
