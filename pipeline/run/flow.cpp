@@ -5,8 +5,10 @@
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
 
+#include <algorithm>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "plan/commands.hpp"
 #include "run/dispatcher.hpp"
@@ -121,7 +123,12 @@ class Flow {
   }
 
   void dispatch(const Outcome& outcome) {
-    for (const Task& task : dispatcher_.follow(outcome)) {
+    // A thread runs its newest task first. That must not be a decode, or the chunks under way would
+    // wait until there is no room left to decode into.
+    std::vector<Task> tasks = dispatcher_.follow(outcome);
+    std::ranges::stable_partition(
+        tasks, [](const Task& task) { return std::holds_alternative<Decode>(task); });
+    for (const Task& task : tasks) {
       std::visit([this](const auto& step) { start(step); }, task);
     }
   }

@@ -86,7 +86,7 @@ class Search {
 
   /// The best of many noisy times flatters its shape, so the verdict rests on new ones.
   void hold_final(std::vector<job::Shape> shapes) {
-    shapes.erase(std::unique(shapes.begin(), shapes.end()), shapes.end());
+    shapes.erase(std::ranges::unique(shapes).begin(), shapes.end());
     if (shapes.size() == 1) {
       const bool had_rivals = findings_.candidates.size() > 1 || findings_.untried == 0;
       findings_.verdict = had_rivals ? Findings::Verdict::untuned : Findings::Verdict::out_of_time;

@@ -1,0 +1,63 @@
+"""Draws the times of `tools/bench --json` as SVG, with a panel for each file.
+
+cd tools && python3 -m benchmark.chart gpu.json cpu.json > ../docs/performance.svg
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from html import escape
+from pathlib import Path
+from typing import Any
+
+WIDTH_PX = 760
+LABEL_PX = 80
+LONGEST_BAR_PX = 560
+BAR_PX = 13
+ROW_PX = 36
+TITLE_PX = 34
+OURS, THEIRS = "#2f6fb7", "#b4bac4"
+
+
+def _text(x: float, y: float, words: str, weight: str = "normal") -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}" font-weight="{weight}">{escape(words)}</text>'
+
+
+def _bar(top: int, seconds: float, longest_s: float, colour: str, label: str) -> str:
+    length = LONGEST_BAR_PX * seconds / longest_s
+    size = f'width="{length:.1f}" height="{BAR_PX}"'
+    rectangle = f'<rect x="{LABEL_PX}" y="{top}" {size} fill="{colour}"/>'
+    return rectangle + _text(LABEL_PX + length + 6, top + BAR_PX - 2, label)
+
+
+def _panel(figures: dict[str, Any], top: int) -> Iterator[str]:
+    results = sorted(figures["results"], key=lambda result: -result["speed_up"])
+    longest_s = max(result[side]["median_s"] for result in results for side in ("millrace", "peer"))
+    kind = results[0]["report"]["devices"][0]["type"]
+    device = figures["device"] if kind == "gpu" else "No GPU"
+    width, height = figures["size"]
+    title = f"{device}, {figures['cores']} cores, {width} x {height}: time from file to file"
+    yield _text(10, top + 20, title, "bold")
+    for row, result in enumerate(results):
+        y = top + TITLE_PX + row * ROW_PX
+        ours_s, theirs_s = result["millrace"]["median_s"], result["peer"]["median_s"]
+        yield _text(10, y + BAR_PX + 4, result["workload"])
+        yield _bar(y, ours_s, longest_s, OURS, f"Millrace, {result['speed_up']:.1f} times as fast")
+        yield _bar(y + BAR_PX + 1, theirs_s, longest_s, THEIRS, figures["peer"])
+
+
+def chart(runs: list[dict[str, Any]]) -> str:
+    parts: list[str] = []
+    top = 0
+    for figures in runs:
+        parts += _panel(figures, top)
+        top += TITLE_PX + ROW_PX * len(figures["results"])
+    start = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH_PX}" height="{top}" '
+        'font-family="sans-serif" font-size="12" fill="#1c2330">'
+    )
+    return "\n".join([start, '<rect width="100%" height="100%" fill="white"/>', *parts, "</svg>"])
+
+
+if __name__ == "__main__":
+    print(chart([json.loads(Path(name).read_text()) for name in sys.argv[1:]]))
