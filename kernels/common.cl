@@ -71,6 +71,7 @@ typedef VECTOR(int) vint;
 typedef VECTOR(MASK) vmask;
 
 typedef LANES_OF(REAL) RealLanes;
+typedef LANES_OF(int) IntLanes;
 
 // Aligned only as one lane is. PoCL's vload and vstore would move such a vector in pieces.
 typedef vreal loose_real __attribute__((aligned(REAL_BITS / 8)));
@@ -109,7 +110,7 @@ INLINE Place place_at(int x, int y) {
 }
 
 INLINE vint lane_numbers(void) {
-  LANES_OF(int) numbers;
+  IntLanes numbers;
 #pragma unroll
   for (int lane = 0; lane < LANES; lane++) {
     numbers.lane[lane] = lane;

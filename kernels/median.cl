@@ -1,4 +1,4 @@
-// Three exact ways to a median. `corner` is the top left sample of the square.
+// Exact medians of one square at a time. `corner` is its top left sample.
 
 INLINE vreal middle_of_three(vreal a, vreal b, vreal c) {
   return greater(lesser(a, b), lesser(greater(a, b), c));
@@ -20,23 +20,6 @@ INLINE vreal median_of_nine(__global const real* corner, int pitch) {
     middles[row] = middle_of_three(a, b, c);
   }
   return middle_of_three(low, middle_of_three(middles[0], middles[1], middles[2]), high);
-}
-
-// For whole numbers from `lowest`, with no nodata: one count of the square settles each bit.
-INLINE vreal median_by_bits(__global const real* corner, int pitch, int side, int bits,
-                            real lowest) {
-  vreal median = lowest;
-  for (int bit = bits - 1; bit >= 0; bit--) {
-    const vreal trial = median + (real)(1 << bit);
-    vmask below = 0;
-    for (int row = 0; row < side; row++) {
-      for (int column = 0; column < side; column++) {
-        below += tally_of(load_lanes(corner + row * pitch + column) < trial);
-      }
-    }
-    median = -below <= side * side / 2 ? trial : median;
-  }
-  return median;
 }
 
 // The valid samples of a square, parted at a pivot.
@@ -101,22 +84,24 @@ INLINE int nine_have_nodata(__global const real* corner, int pitch) {
   return any_lane(is_missing(sum));
 }
 
-// `bits` is 0 unless median_by_bits applies.
-INLINE void median(Place place, Window in, int bands, int radius, int may_be_missing, int bits,
-                   real lowest, vreal* out) {
-  const int side = 2 * radius + 1;
+// The methods differ on the sign of a zero, and other lanes choose the method. Adding 0 drops it.
+INLINE vreal without_negative_zero(vreal value) {
+  return value + 0;
+}
+
+INLINE vreal median_of_valid(__global const real* corner, int pitch, int side) {
+  const vreal centre = load_lanes(corner + side / 2 * pitch + side / 2);
+  const vreal result = median_by_halving(corner, pitch, side);
+  return is_missing(centre) ? NODATA : without_negative_zero(result);
+}
+
+INLINE void median(Place place, Window in, int bands, int radius, int may_be_missing, vreal* out) {
   for (int band = 0; band < bands; band++) {
     __global const real* corner = sample_at(in, place.x - radius, place.y - radius, band);
-    vreal result;
     if (radius == 1 && !(may_be_missing && nine_have_nodata(corner, in.pitch))) {
-      result = median_of_nine(corner, in.pitch);
-    } else if (bits > 0) {
-      result = median_by_bits(corner, in.pitch, side, bits, lowest);
+      out[band] = without_negative_zero(median_of_nine(corner, in.pitch));
     } else {
-      const vreal centre = load_lanes(sample_at(in, place.x, place.y, band));
-      result = is_missing(centre) ? NODATA : median_by_halving(corner, in.pitch, side);
+      out[band] = median_of_valid(corner, in.pitch, 2 * radius + 1);
     }
-    // The ways differ on the sign of a zero, and other lanes choose the way. Adding 0 drops it.
-    out[band] = result + 0;
   }
 }

@@ -5,8 +5,6 @@
 // The weights of a column form a ring: that of sample `at` has the place (at - column) mod taps. So
 // lanes that read neighbouring samples find their weights side by side.
 
-typedef LANES_OF(int) IntLanes;
-
 // The padding of a table is 0, which would send the idle lanes outside the window.
 INLINE vint first_columns(Window table, Place place) {
   __global const real* entries = sample_at(table, place.x, 0, 0);

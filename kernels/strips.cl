@@ -40,37 +40,34 @@ INLINE void store_strip(Window window, Strip strip, const vreal* results) {
   }
 }
 
-// Exchanges the lanes and the rows of LANES vectors.
-INLINE void turn_square(vreal* square) {
-#if LANES > 1
+#if LANES >= 4
+typedef JOIN(REAL, 4) real4;
+typedef real4 loose_real4 __attribute__((aligned(REAL_BITS / 8)));
+
+// Stores four rows as four columns, in squares that fit any CPU's registers.
+INLINE void store_four_turned(const vreal* rows, __global real* first, int pitch) {
 #pragma unroll
-  for (int round = 1; round < LANES; round *= 2) {
-    vreal dealt[LANES];
-#pragma unroll
-    for (int pair = 0; pair < LANES / 2; pair++) {
-      dealt[pair] = (vreal)(square[2 * pair].even, square[2 * pair + 1].even);
-      dealt[LANES / 2 + pair] = (vreal)(square[2 * pair].odd, square[2 * pair + 1].odd);
-    }
-#pragma unroll
-    for (int row = 0; row < LANES; row++) {
-      square[row] = dealt[row];
-    }
+  for (int square = 0; square < LANES / 4; square++) {
+    const real4 a = ((const real4*)rows)[square];
+    const real4 b = ((const real4*)(rows + 1))[square];
+    const real4 c = ((const real4*)(rows + 2))[square];
+    const real4 d = ((const real4*)(rows + 3))[square];
+    __global real* corner = first + 4 * square * pitch;
+    *(__global loose_real4*)corner = (real4)(a.s0, b.s0, c.s0, d.s0);
+    *(__global loose_real4*)(corner + pitch) = (real4)(a.s1, b.s1, c.s1, d.s1);
+    *(__global loose_real4*)(corner + 2 * pitch) = (real4)(a.s2, b.s2, c.s2, d.s2);
+    *(__global loose_real4*)(corner + 3 * pitch) = (real4)(a.s3, b.s3, c.s3, d.s3);
   }
-#endif
 }
 
-INLINE void store_square_turned(const vreal* rows, __global real* first, int pitch) {
-  vreal square[LANES];
-#pragma unroll
-  for (int row = 0; row < LANES; row++) {
-    square[row] = rows[row];
-  }
-  turn_square(square);
-#pragma unroll
-  for (int row = 0; row < LANES; row++) {
-    store_lanes(square[row], first + row * pitch);
+INLINE void expect_next_strip(__global const real* first, int rows, int pitch) {
+  for (int lane = LANES; lane < 2 * LANES; lane++) {
+    for (int row = 0; row < rows; row += LANES) {
+      expect_to_use(first + lane * pitch + row);
+    }
   }
 }
+#endif
 
 INLINE void store_down(vreal values, int count, __global real* first, int pitch) {
   const RealLanes lanes = {values};
@@ -85,9 +82,12 @@ INLINE void store_down(vreal values, int count, __global real* first, int pitch)
 INLINE void store_strip_turned(Window window, Strip strip, const vreal* results) {
   __global real* first = sample_at(window, strip.top, strip.x, strip.band);
   int row = 0;
-  for (; busy_lanes(strip) == LANES && row + LANES <= strip.rows; row += LANES) {
-    store_square_turned(results + row, first + row, window.pitch);
+#if LANES >= 4
+  for (; busy_lanes(strip) == LANES && row + 4 <= strip.rows; row += 4) {
+    store_four_turned(results + row, first + row, window.pitch);
   }
+  expect_next_strip(first, strip.rows, window.pitch);
+#endif
   for (; row < strip.rows; row++) {
     store_down(results[row], busy_lanes(strip), first + row, window.pitch);
   }

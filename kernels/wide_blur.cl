@@ -49,6 +49,21 @@ INLINE void add_row(Column column, int row, vreal level, vreal* sums) {
   }
 }
 
+// Knot by knot, so that a CPU that lacks registers for all the sums moves each only once.
+INLINE void add_four_rows(Column column, int first, vreal* sums) {
+  vreal samples[4];
+#pragma unroll
+  for (int row = 0; row < 4; row++) {
+    samples[row] = column_sample(column, first + row);
+  }
+  FOR_KNOTS(column) {
+#pragma unroll
+    for (int row = 0; row < 4; row++) {
+      sums[knot] = fma(samples[row], (vreal)knot_weight(column, first + row, knot), sums[knot]);
+    }
+  }
+}
+
 // In batches, so that rounding errors do not pile up over thousands of rows.
 INLINE void sum_rows(Column column, int begin, int end, vreal* sums) {
   const int batch_rows = 64;
@@ -58,8 +73,11 @@ INLINE void sum_rows(Column column, int begin, int end, vreal* sums) {
     vreal batch[MOST_KNOTS];
     clear_sums(column, batch);
     const int last = min(first + batch_rows, end);
-#pragma unroll 4
-    for (int row = first; row < last; row++) {
+    int row = first;
+    for (; row + 4 <= last; row += 4) {
+      add_four_rows(column, row, batch);
+    }
+    for (; row < last; row++) {
       add_row(column, row, 0, batch);
     }
     FOR_KNOTS(column) {

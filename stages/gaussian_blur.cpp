@@ -30,9 +30,12 @@ NodeId add_narrow_blur(Context& context, NodeId node, Edge edge, const Gaussian&
   return add_axis(add_axis(node, false), true);
 }
 
-/// Small enough for a result to be within 1 over the whole range of the type.
+/// Small enough for an integer to be within 1 over its whole range, and a float within 1e-4.
 double weight_tolerance(SampleType type) {
-  return traits(type).bytes <= 2 || type == SampleType::float32 ? 6e-6 : 1e-10;
+  if (traits(type).bytes == 1 || type == SampleType::float32) {
+    return 2e-5;
+  }
+  return traits(type).bytes == 2 ? 6e-6 : 1e-10;
 }
 
 /// For numbers that may not fit in constant memory.

@@ -1,15 +1,72 @@
+#include <fmt/core.h>
+
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
+#include "stages/median/network.hpp"
 
 namespace millrace::stages {
 namespace {
 
 using namespace stage;
 
-double median_cost(int radius_px, int bits) {
-  constexpr int halving_cost = 90;
-  const int side = 2 * radius_px + 1;
-  return radius_px == 1 ? 40 : side * side * (bits > 0 ? 3 * bits : halving_cost);
+bool has_short_samples(const Image& image) {
+  return image.whole_numbers && traits(image.info.type).bytes <= 2;
+}
+
+/// A larger network would take PoCL too much time and memory to compile.
+int largest_network_radius_px(const Image& image) {
+  return has_short_samples(image) ? 6 : 5;
+}
+
+Call median_of_each_square(const Image& input, int radius_px) {
+  constexpr double halving_cost = 90;
+  const int side_px = 2 * radius_px + 1;
+  return {"median",
+          "median",
+          {input.info.bands, radius_px, static_cast<int>(input.may_be_missing)},
+          radius_px == 1 ? 40 : side_px * side_px * halving_cost};
+}
+
+Call median_by_network(const Image& input, int radius_px) {
+  constexpr int strip_px = 4;
+  const char* key = has_short_samples(input) ? "short_key" : "real_key";
+  const int key_zero = input.info.type == SampleType::uint16 ? 1 << 15 : 0;
+  const MedianNetwork network = median_network(2 * radius_px + 1, strip_px, key);
+  Call call{.file = "small_median",
+            .function = fmt::format("median_{}_of_{}s", radius_px, key),
+            .arguments = {radius_px, static_cast<int>(input.may_be_missing), key_zero},
+            .cost = static_cast<double>(network.steps) / strip_px,
+            .strip_px = strip_px};
+  call.source = fmt::format(
+      "INLINE void {}(Strip strip, Window in, int radius, int may_be_missing, int key_zero,\n"
+      "    vreal* out) {{\n"
+      "  const Patch patch = patch_of(strip, in, radius, key_zero);\n"
+      "  if (may_be_missing && has_nodata(patch)) {{\n"
+      "    medians_of_valid(patch, out);\n"
+      "    return;\n"
+      "  }}\n"
+      "{}}}\n",
+      call.function, network.statements);
+  return call;
+}
+
+Call median_by_histogram(const Image& input, int radius_px) {
+  const SampleTraits& sample = traits(input.info.type);
+  const int side_px = 2 * radius_px + 1;
+  return {.file = "large_median",
+          .function = "median_by_histogram",
+          .arguments = {radius_px, static_cast<int>(input.may_be_missing),
+                        static_cast<int>(8 * sample.bytes), static_cast<int>(sample.lowest)},
+          .cost = 100.0 * side_px * static_cast<double>(sample.bytes),
+          .strip_px = side_px < 64 ? 64 : 128};
+}
+
+Call median_call(const Image& input, int radius_px) {
+  if (radius_px > 1 && radius_px <= largest_network_radius_px(input)) {
+    return median_by_network(input, radius_px);
+  }
+  return radius_px > 1 && has_short_samples(input) ? median_by_histogram(input, radius_px)
+                                                   : median_of_each_square(input, radius_px);
 }
 
 Image build_median(Context& context) {
@@ -18,17 +75,9 @@ Image build_median(Context& context) {
   if (radius_px == 0) {
     return input;
   }
-  const SampleTraits& sample = traits(input.info.type);
-  const bool stays_whole = input.whole_numbers && !input.may_be_missing;
-  const int bits = stays_whole && sample.bytes <= 2 ? static_cast<int>(8 * sample.bytes) : 0;
-  const Call call{"median",
-                  "median",
-                  {input.info.bands, radius_px, static_cast<int>(input.may_be_missing), bits,
-                   bits > 0 ? sample.lowest : 0.0},
-                  median_cost(radius_px, bits)};
-  Image result = input.computed_by(
-      context.add({neighbourhood(input.node, radius_px, radius_px, edge_argument(context))}, call));
-  result.whole_numbers = stays_whole;
+  const Operand square = neighbourhood(input.node, radius_px, radius_px, edge_argument(context));
+  Image result = input.computed_by(context.add({square}, median_call(input, radius_px)));
+  result.whole_numbers = input.whole_numbers && !input.may_be_missing;
   return result;
 }
 

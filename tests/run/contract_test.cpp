@@ -32,7 +32,8 @@ const std::map<std::string, std::string>& example_parameters() {
 
 /// Those, and the parameters for which a stage takes another method.
 std::vector<std::string> example_stages() {
-  std::vector<std::string> stages{"gaussian_blur: {sigma: 11, edge: mirror}", "resize: 1.7"};
+  std::vector<std::string> stages{"gaussian_blur: {sigma: 11, edge: mirror}", "median: 1",
+                                  "median: 8", "resize: 1.7"};
   for (const auto& [name, parameters] : example_parameters()) {
     stages.push_back(fmt::format("{}: {}", name, parameters));
   }
@@ -89,6 +90,13 @@ TEST_CASE("every stage gives the same values in the form that a GPU gets") {
     };
     CHECK(std::ranges::equal(samples(true), samples(false), nearly_equal));
   }
+}
+
+TEST_CASE("a GPU's small histograms give the same median of 16 bits") {
+  Workbench bench(Picture::noise(image_of({21, 70}, 1, SampleType::uint16)));
+  const Picture on_cpu = bench.in_one_chunk(bench.job({"median: 8"}));
+  const Driver driver({.as_gpu = true});
+  CHECK(bench.in_one_chunk(bench.job({"median: 8"})).same_pixels(on_cpu));
 }
 
 }  // namespace millrace::test

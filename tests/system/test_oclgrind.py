@@ -57,9 +57,9 @@ def test_stages(simulated, picture, stages):
     assert simulated.report()["items"][0]["chunks"] > 1
 
 
-@pytest.mark.parametrize("picture", ["uint8", "nodata"])
+@pytest.mark.parametrize("picture", ["uint8", "nodata", "float64"])
 def test_a_large_median(simulated, picture):
-    simulated.check_chain(PICTURES[picture], [{"crop": 7}, {"median": 6}])
+    simulated.check_chain(PICTURES[picture], [{"crop": 7}, {"median": 8}])
 
 
 @pytest.mark.parametrize("picture", ["uint8", "float64"])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from harness import WRONG_JOB, assert_matches
-from pictures import Picture, noise, row
+from pictures import Picture, noise, row, with_holes
 from reference import stages
 
 EDGES = ["clamp", "mirror", "zero"]
@@ -146,12 +146,33 @@ def test_unsharp(millrace):
 
 @pytest.mark.parametrize(
     ("sample_type", "radius"),
-    [("uint8", 2), ("uint8", 50), ("int16", 3), ("float32", 1), ("float32", 7)],
+    [
+        ("float32", 1),
+        ("uint8", 4),
+        ("uint16", 2),
+        ("int16", 3),
+        ("float32", 2),
+        ("uint8", 50),
+        ("int8", 8),
+        ("uint16", 8),
+        ("float32", 8),
+    ],
 )
 def test_median_picks_the_very_sample(millrace, sample_type, radius):
     picture = Picture(noise(33, 21, 1, sample_type))
     result = millrace.chain(picture, [{"median": radius}])
     assert np.array_equal(result.samples, stages.median(picture.image, radius).pixels)
+
+
+@pytest.mark.parametrize("radius", [2, 8])
+def test_median_over_steps_and_holes(millrace, radius):
+    samples = noise(19, 150, 1, "int16") // 64
+    samples[40:70] = 32767
+    samples[70:100, 9:] = -32768
+    picture = with_holes(samples, 30000)
+    result = millrace.chain(picture, [{"median": radius}], type="float32")
+    expected = stages.median(picture.image, radius).pixels
+    assert np.array_equal(result.image.pixels, expected, equal_nan=True)
 
 
 @pytest.mark.parametrize("edge", EDGES)
