@@ -67,6 +67,7 @@
 typedef REAL real;
 typedef VECTOR(REAL) vreal;
 typedef VECTOR(int) vint;
+typedef JOIN(REAL, 4) real4;
 // The result of a comparison. True is 1 in a scalar and -1 in a vector, so test it with `?:`.
 typedef VECTOR(MASK) vmask;
 

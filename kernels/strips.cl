@@ -12,6 +12,14 @@ typedef struct {
   int right;  // Lanes from this column on are idle.
 } Strip;
 
+// For the function that computes and stores one strip. PoCL gives every item of a work-group its
+// own copy of a kernel's arrays, all on one stack, which a strip's would overflow.
+#if LANES == 1
+#define STRIP_FUNCTION INLINE
+#else
+#define STRIP_FUNCTION static __attribute__((noinline))
+#endif
+
 // The leftmost of this work-item's strips. It has no rows in the grid's padding.
 INLINE Strip first_strip(int4 area, int most_rows, int bands) {
   const int bottom = area.s1 + area.s3;
@@ -41,7 +49,6 @@ INLINE void store_strip(Window window, Strip strip, const vreal* results) {
 }
 
 #if LANES >= 4
-typedef JOIN(REAL, 4) real4;
 typedef real4 loose_real4 __attribute__((aligned(REAL_BITS / 8)));
 
 // Stores four rows as four columns, in squares that fit any CPU's registers.

@@ -9,17 +9,12 @@
 
 #define MOST_KNOTS 16
 
-// Its alignment lets a GPU load it at once.
-typedef struct __attribute__((aligned(16))) {
-  real of[4];
-} FourWeights;
-
 // Rows count from the first that the strip would read if the launch did not cut it.
 typedef struct {
   __global const real* samples;
   int row_zero;  // It may lie outside the buffer, so it is no pointer.
   int pitch;
-  __global const FourWeights* table;
+  __global const real4* table;
   int knots;
 } Column;
 
@@ -29,8 +24,16 @@ INLINE vreal column_sample(Column column, int row) {
   return load_lanes(sample);
 }
 
+// A GPU loads four weights as quickly as one, and a CPU spreads a weight over lanes as it loads it.
 INLINE real knot_weight(Column column, int entry, int knot) {
-  return column.table[entry * ((column.knots + 3) / 4) + knot / 4].of[knot % 4];
+  __global const real4* four = column.table + entry * ((column.knots + 3) / 4) + knot / 4;
+#if LANES == 1
+  const real4 loaded = *four;
+  const real weights[4] = {loaded.s0, loaded.s1, loaded.s2, loaded.s3};
+  return weights[knot % 4];
+#else
+  return ((__global const real*)four)[knot % 4];
+#endif
 }
 
 #define FOR_KNOTS(column) \
@@ -111,7 +114,7 @@ INLINE void wide_blur_axis(Strip strip, Window in, Window table, int radius, int
   const int skipped = strip.top % strip_rows;
   const Column column = {sample_at(in, strip.x, strip.top, strip.band),
                          -(skipped + radius) * in.pitch, in.pitch,
-                         (__global const FourWeights*)table.samples, knots};
+                         (__global const real4*)table.samples, knots};
   const int first_blend = 2 * radius + strip_rows;
 
   // Summing the differences from a flat level keeps a flat image exactly flat.

@@ -62,17 +62,21 @@ class KernelWriter {
   std::string strips_body() {
     const stage::Node& root = pass_.graph[kernel_.root];
     program_.add_file("strips");
+    const std::string function = program_.add_strip_function(
+        fmt::format("(Strip strip, {}) {{\n"
+                    "  vreal results[{}];\n"
+                    "  {}, results);\n"
+                    "  {}(window_on(target, shape), strip, results);\n"
+                    "}}\n",
+                    parameters(), root.strip_px(), call(kernel_.terms.back(), "strip"),
+                    turns_target_ == root.works_turned() ? "store_strip" : "store_strip_turned"));
     return fmt::format(
-        "  const Bounds item = item_bounds(area);\n"
-        "  for (Strip strip = first_strip(area, {0}, {1}); strip.x < item.right && strip.rows > "
-        "0;\n"
-        "       strip.x += LANES) {{\n"
-        "    vreal results[{0}];\n"
-        "    {2}, results);\n"
-        "    {3}(window_on(target, shape), strip, results);\n"
+        "  const int right = item_bounds(area).right;\n"
+        "  Strip strip = first_strip(area, {}, {});\n"
+        "  for (; strip.x < right && strip.rows > 0; strip.x += LANES) {{\n"
+        "    {}(strip, {});\n"
         "  }}\n",
-        root.strip_px(), root.bands, call(kernel_.terms.back(), "strip"),
-        turns_target_ == root.works_turned() ? "store_strip" : "store_strip_turned");
+        root.strip_px(), root.bands, function, parameter_names());
   }
 
   const stage::Read& read_of(plan::NodeId node) const {
@@ -96,6 +100,18 @@ class KernelWriter {
         kernel_.write ? sample_name(pass_.writes[*kernel_.write].packing.type) : "real");
     for (std::size_t index = 0; index < kernel_.integers.size(); ++index) {
       text += fmt::format(", int integer{}", index);
+    }
+    return text;
+  }
+
+  std::string parameter_names() const {
+    std::string text = "area";
+    for (std::size_t index = 0; index < kernel_.sources.size(); ++index) {
+      text += fmt::format(", source{0}, shape{0}", index);
+    }
+    text += ", target, shape";
+    for (std::size_t index = 0; index < kernel_.integers.size(); ++index) {
+      text += fmt::format(", integer{}", index);
     }
     return text;
   }

@@ -73,6 +73,15 @@ std::string ProgramText::add_kernel(std::string_view stem, const std::string& de
   return entry->second;
 }
 
+std::string ProgramText::add_strip_function(const std::string& definition) {
+  const auto [entry, is_new] = strip_function_names_.emplace(
+      definition, fmt::format("compute_strip_{}", strip_function_names_.size()));
+  if (is_new) {
+    body_ += fmt::format("\nSTRIP_FUNCTION void {}{}", entry->second, definition);
+  }
+  return entry->second;
+}
+
 bool ProgramText::uses_float64() const {
   return style_.real_bits == 64 || types_.contains(SampleType::float64);
 }

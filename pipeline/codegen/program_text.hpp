@@ -25,6 +25,8 @@ class ProgramText {
   std::string add_list(const std::vector<double>& numbers);
   /// `definition` starts at the parameters. Returns the kernel's name, which starts with `stem`.
   std::string add_kernel(std::string_view stem, const std::string& definition);
+  /// The same for a STRIP_FUNCTION of kernels/strips.cl.
+  std::string add_strip_function(const std::string& definition);
 
   std::int64_t constant_bytes() const { return constant_bytes_; }
   bool uses_float64() const;
@@ -38,6 +40,7 @@ class ProgramText {
   std::set<std::string> functions_;
   std::map<std::string, std::string> list_names_;
   std::map<std::string, std::string> kernel_names_;
+  std::map<std::string, std::string> strip_function_names_;
   std::int64_t constant_bytes_ = 0;
 };
 

@@ -70,6 +70,16 @@ TEST_CASE("twenty stages need no more buffers than three") {
   CHECK(buffers_for(20) == buffers_for(3));
 }
 
+TEST_CASE("a wide blur turns the one buffer between its axes, even after a spool") {
+  const Work work = work_for({"gaussian_blur: 1000"});
+  const Program program = fuse(work.passes.front());
+  CHECK(program.turned.size() == 1);
+  CHECK(program.scratch_count == 2);
+  const Plan plan = make_plan(work, card_with(32 * mib, 256 * mib));
+  CHECK(plan.passes.front().program.turned.empty());
+  CHECK(plan.passes.back().program.turned.size() == 1);
+}
+
 TEST_CASE("a ceiling is the largest square that one allocation holds") {
   Limits limits = card_with(4 * gib, 4 * gib);
   limits.max_alloc_bytes = 268'222'464;

@@ -92,6 +92,15 @@ TEST_CASE("every stage gives the same values in the form that a GPU gets") {
   }
 }
 
+TEST_CASE("the shape of a work-item changes no pixel of a stage that works in strips") {
+  Workbench bench(Picture::noise(image_of({93, 50}, 3)));
+  const Driver driver({.as_gpu = GENERATE(false, true), .poison = true});
+  Job job = bench.job({"median: 8", "median: 2", "gaussian_blur: 11"});
+  const Picture whole = bench.in_one_chunk(job);
+  job.resource("work_item", "2x3").resource("work_group", "3x5").resource("chunk", "37x21");
+  CHECK(bench.take_output(bench.engine.run(job)).same_pixels(whole));
+}
+
 TEST_CASE("a GPU's small histograms give the same median of 16 bits") {
   Workbench bench(Picture::noise(image_of({21, 70}, 1, SampleType::uint16)));
   const Picture on_cpu = bench.in_one_chunk(bench.job({"median: 8"}));

@@ -132,6 +132,15 @@ def test_a_wide_blur_keeps_the_colour_of_its_faintest_fringe(millrace):
     millrace.check_chain(Picture(samples, last_band="unassalpha"), [{"gaussian_blur": 22}])
 
 
+def test_a_wide_blur_is_the_same_through_a_spool(millrace):
+    picture, blur = Picture(noise(530, 400, 1)), [{"gaussian_blur": 50}]
+    whole = millrace.chain(picture, blur, type="float32")
+    budget = ["--device-memory", "128KiB"]
+    spooled = millrace.chain(picture, blur, *budget, type="float32")
+    assert "Pass 2" in millrace.succeed("plan", "job.yaml", "--device", millrace.device, *budget)
+    assert np.array_equal(spooled.samples, whole.samples)
+
+
 @pytest.mark.parametrize("bands", [2, 4, 5])
 def test_bands_keep_their_places(millrace, bands):
     picture = Picture(noise(bands=bands))
@@ -173,6 +182,12 @@ def test_median_over_steps_and_holes(millrace, radius):
     result = millrace.chain(picture, [{"median": radius}], type="float32")
     expected = stages.median(picture.image, radius).pixels
     assert np.array_equal(result.image.pixels, expected, equal_nan=True)
+
+
+def test_strips_fit_the_stack_in_the_largest_work_group(millrace):
+    picture = Picture(noise(33, 21, 1, "uint16"))
+    chain = [{"median": 8}, {"gaussian_blur": 200}]
+    millrace.check_chain(picture, chain, "--work-group", "64x64")
 
 
 @pytest.mark.parametrize("edge", EDGES)
