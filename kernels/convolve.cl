@@ -1,5 +1,9 @@
 INLINE void add_weighted(Place place, Window in, int bands, int dx, int dy, real weight,
                          int fill_missing, vreal* sums) {
+  // An infinite sample under a weight of 0 must not become NaN.
+  if (weight == 0) {
+    return;
+  }
   FOR_BANDS(bands) {
     vreal sample = load_lanes(sample_at(in, place.x + dx, place.y + dy, band));
     if (fill_missing) {
@@ -15,15 +19,18 @@ INLINE void correlate(Place place, Window in, int bands, int width, int height,
   FOR_BANDS(bands) {
     out[band] = 0;
   }
-#pragma unroll 3
-  for (int row = 0; row < height; row++) {
-#pragma unroll 5
-    for (int column = 0; column < width; column++) {
-      const real weight = mask[row * width + column];
-      // An infinite sample under a weight of 0 must not become NaN.
-      if (weight != 0) {
-        add_weighted(place, in, bands, column - width / 2, row - height / 2, weight, fill_missing,
-                     out);
+  // Unrolling a larger mask would cost PoCL more time and memory than it is worth.
+  if (width * height <= 9) {
+#pragma unroll
+    for (int index = 0; index < width * height; index++) {
+      add_weighted(place, in, bands, index % width - width / 2, index / width - height / 2,
+                   mask[index], fill_missing, out);
+    }
+  } else {
+    for (int row = 0; row < height; row++) {
+      for (int column = 0; column < width; column++) {
+        add_weighted(place, in, bands, column - width / 2, row - height / 2,
+                     mask[row * width + column], fill_missing, out);
       }
     }
   }

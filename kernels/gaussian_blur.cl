@@ -7,7 +7,6 @@ INLINE void blur_axis(Place place, Window in, int bands, int vertical, int radiu
     out[band] = 0;
   }
   // The smallest terms come first, so that they are not lost beside the sum.
-#pragma unroll 3
   for (int distance = radius; distance > 0; distance--) {
     FOR_BANDS(bands) {
       __global const real* centre = sample_at(in, place.x, place.y, band);

@@ -25,10 +25,10 @@ class FormulaWriter {
 
   /// The formula for every band, or for band `only`.
   void add(const Formula& formula, std::optional<int> only) {
-    body_ += only ? fmt::format("  {{\n    const int band = {};\n", *only)
-             : formula.size() <= most_unrolled_terms
-                 ? "  FOR_BANDS(bands) {\n"
-                 : "  for (int band = 0; band < bands; band++) {\n";
+    const char* loop = formula.size() <= most_unrolled_terms
+                           ? "  FOR_BANDS(bands) {\n"
+                           : "  for (int band = 0; band < bands; band++) {\n";
+    body_ += only ? fmt::format("  {{\n    const int band = {};\n", *only) : loop;
     for (std::size_t index = 0; index < formula.size(); ++index) {
       body_ += fmt::format("    const vreal term_{} = {};\n", index, code(formula[index], only));
     }
