@@ -25,9 +25,9 @@ class CacheFolder {
   /// Removes all but the files that were stored last.
   void keep_newest(std::size_t count) const;
 
+ private:
   std::filesystem::path file_of(std::string_view key) const;
 
- private:
   std::filesystem::path folder_;  ///< Empty if the user has no home.
 };
 

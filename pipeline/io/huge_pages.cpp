@@ -1,6 +1,8 @@
 #include "io/huge_pages.hpp"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,6 +21,15 @@ constexpr int advise_collapse = 25;
 constexpr int most_failures_in_a_row = 16;
 constexpr int most_pages_ahead = 8;
 
+/// Whole pages, taken early, must not be what fails a file that would have fitted.
+bool has_room(const File& file, std::int64_t bytes) {
+  struct statvfs system{};
+  rlimit limit{};
+  const auto wanted = static_cast<std::uint64_t>(bytes);
+  return fstatvfs(file.descriptor(), &system) == 0 && system.f_bavail * system.f_frsize >= wanted &&
+         getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= wanted;
+}
+
 }  // namespace
 
 HugePages::HugePages(const File& file, std::int64_t size_bytes)
@@ -30,7 +41,7 @@ HugePages::HugePages(const File& file, std::int64_t size_bytes)
 
 std::unique_ptr<HugePages> HugePages::try_on(const File& file, std::int64_t most_bytes) {
   // Where small pages are larger, so are huge ones, and the advice would succeed in doing nothing.
-  if (sysconf(_SC_PAGESIZE) != 4 * kib) {
+  if (sysconf(_SC_PAGESIZE) != 4 * kib || !has_room(file, most_bytes)) {
     return nullptr;
   }
   std::unique_ptr<HugePages> pages(new HugePages(file, most_bytes));

@@ -23,8 +23,9 @@ class HugePages {
   /// The most of the file that one Write keeps resident in this process.
   static constexpr std::int64_t page_bytes = 2 * mib;
 
-  /// Null if the system gives the file no huge pages. The file holds only zeros, and outlives the
-  /// result. It grows a page at a time, to no more than `most_bytes`.
+  /// Null if the system gives the file no huge pages, or has no room for `most_bytes`. The file
+  /// holds only zeros, and outlives the result. It grows a page at a time, to no more than
+  /// `most_bytes`.
   static std::unique_ptr<HugePages> try_on(const File& file, std::int64_t most_bytes);
 
   HugePages(const HugePages&) = delete;

@@ -1,9 +1,5 @@
 #include "plan/deflated_writes.hpp"
 
-#include <numeric>
-
-#include "plan/deflation.hpp"
-
 namespace millrace::plan {
 
 std::vector<DeflatedWrite> deflated_writes(const Pass& pass, const std::vector<Store>& stores,
@@ -14,10 +10,8 @@ std::vector<DeflatedWrite> deflated_writes(const Pass& pass, const std::vector<S
     const TileFormat format{store.layout.grid.block, store.bands, store.type};
     if (store.encoder != Encoder::host && store.layout.grid.is_whole_blocks(chunk) &&
         can_deflate(format, chunk)) {
-      const DeflateBuffers buffers = deflate_buffers(format, chunk);
-      writes.push_back(
-          {index, format, store.encoder == Encoder::automatic, chunk.area() * store.pixel_bytes(),
-           std::reduce(buffers.scratch.begin(), buffers.scratch.end()), buffers.packed_bytes});
+      writes.push_back({index, format, store.encoder == Encoder::automatic,
+                        chunk.area() * store.pixel_bytes(), deflate_buffers(format, chunk)});
     }
   }
   return writes;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/packed_tiles.hpp"
+#include "plan/deflation.hpp"
 #include "plan/work.hpp"
 
 namespace millrace::plan {
@@ -16,8 +17,7 @@ struct DeflatedWrite {
   TileFormat format;
   bool sift = false;
   std::int64_t samples_bytes = 0;
-  std::int64_t scratch_bytes = 0;
-  std::int64_t packed_bytes = 0;
+  DeflateBuffers buffers;
 };
 
 /// The writes that ask for the device, and whose tiles such chunks cover whole.

@@ -89,7 +89,7 @@ std::optional<Schedule> Footprint::arrange(const Survey& chunk, Thoroughness tho
                                            const std::vector<DeflatedWrite>& deflated) const {
   Schedule schedule{{{image(), chunk.chunk}}, buffers(chunk), deflated};
   for (const DeflatedWrite& each : deflated) {
-    schedule.buffers.downloads[each.write] = each.packed_bytes;
+    schedule.buffers.downloads[each.write] = each.buffers.packed_bytes;
   }
   if (!fit_device(schedule, chunk) || !fit_host(schedule, chunk, thoroughness)) {
     return std::nullopt;
@@ -105,7 +105,8 @@ std::optional<Schedule> Footprint::arrange(const Survey& chunk, Thoroughness tho
 std::int64_t Footprint::device_bytes(const Schedule& schedule) const {
   std::int64_t bytes = device_bytes(schedule.buffers, schedule.host_slots);
   for (const DeflatedWrite& each : schedule.deflated) {
-    bytes += each.samples_bytes + each.scratch_bytes;
+    bytes +=
+        std::reduce(each.buffers.scratch.begin(), each.buffers.scratch.end(), each.samples_bytes);
   }
   return bytes;
 }
@@ -118,6 +119,8 @@ double Footprint::deflating_s(const Schedule& schedule) const {
       seconds += deflate_overhead_s * static_cast<double>(schedule.walk.chunks.count());
     } else if (store.encoder != Encoder::host) {
       seconds += static_cast<double>(image().area() * store.pixel_bytes()) / deflate_bytes_per_s;
+      // The job asked for the device by name, so a small saving must not overrule it.
+      seconds += store.encoder == Encoder::device ? schedule.cost_s + deflate_overhead_s : 0;
     }
   }
   return seconds;
@@ -139,9 +142,8 @@ int Footprint::wanted_slots(const Survey& chunk) const {
 }
 
 bool Footprint::fit_device(Schedule& schedule, const Survey& chunk) const {
-  const Buffers& buffers = schedule.buffers;
-  if (buffers.largest_bytes() > limits_.max_alloc_bytes ||
-      buffers.most_samples > max_buffer_samples) {
+  if (schedule.largest_buffer_bytes() > limits_.max_alloc_bytes ||
+      schedule.buffers.most_samples > max_buffer_samples) {
     return false;
   }
   schedule.host_slots = wanted_slots(chunk);

@@ -22,6 +22,14 @@ Visit Walk::visit(std::int64_t step) const {
   return visit;
 }
 
+std::int64_t Schedule::largest_buffer_bytes() const {
+  std::int64_t largest = buffers.largest_bytes();
+  for (const DeflatedWrite& each : deflated) {
+    largest = std::max({largest, each.samples_bytes, std::ranges::max(each.buffers.scratch)});
+  }
+  return largest;
+}
+
 const DeflatedWrite* Schedule::find_deflated(std::size_t write) const {
   const auto found = std::ranges::find(deflated, write, &DeflatedWrite::write);
   return found == deflated.end() ? nullptr : &*found;

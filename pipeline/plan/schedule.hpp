@@ -46,6 +46,7 @@ struct Schedule {
   std::int64_t host_bytes = 0;
   double cost_s = 0;  ///< An estimate, good only for comparing schedules.
 
+  std::int64_t largest_buffer_bytes() const;
   /// Null if the host encodes that write.
   const DeflatedWrite* find_deflated(std::size_t write) const;
 };

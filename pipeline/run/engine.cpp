@@ -27,20 +27,6 @@ Report::Item item_of(const job::Job& job) {
   return item;
 }
 
-void announce(const Preparation& prepared, const Observer& observer, Report& report) {
-  report.devices = {{prepared.device.name, prepared.device.type}};
-  report.warnings = prepared.warnings;
-  report.items.front().tuned = prepared.is_tuned;
-  if (observer.on_device) {
-    observer.on_device(prepared.device.name);
-  }
-  if (observer.on_warning) {
-    for (const std::string& warning : prepared.warnings) {
-      observer.on_warning(warning);
-    }
-  }
-}
-
 }  // namespace
 
 struct Engine::State {
@@ -69,7 +55,10 @@ Report Engine::run(const job::Job& job, const Observer& observer, trace::Recorde
   std::optional<JobRun> job_run;
   try {
     Preparation prepared = prepare(job, state_->options, recorder, !state_->has_run.exchange(true));
-    announce(prepared, observer, report);
+    report.devices = {{prepared.device.name, prepared.device.type}};
+    report.warnings = prepared.warnings;
+    report.items.front().tuned = prepared.is_tuned;
+    announce(prepared, observer);
     const std::shared_future<device::Device&> device =
         std::async(std::launch::async, &State::open, state_.get(), prepared.device, recorder);
     job_run.emplace(job, std::move(prepared), state_->governor, observer, recorder).run(device);

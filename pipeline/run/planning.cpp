@@ -51,6 +51,24 @@ const plan::PlannedPass* with_other_chunks(const plan::Plan& plan, Size asked) {
   return found == plan.passes.end() ? nullptr : &*found;
 }
 
+bool is_deflated_on_device(const plan::Plan& plan, plan::StoreId store) {
+  return std::ranges::any_of(plan.passes, [&](const plan::PlannedPass& planned) {
+    return std::ranges::any_of(planned.schedule.deflated, [&](const plan::DeflatedWrite& each) {
+      return planned.pass.writes[each.write].store == store;
+    });
+  });
+}
+
+/// Whether the plan has the chunk that was remembered, and has not lost the device's encoder to it.
+bool suits(const plan::Plan& plan, Size chunk) {
+  for (plan::StoreId id = 0; id < plan.stores.size(); ++id) {
+    if (plan.stores[id].encoder != Encoder::host && !is_deflated_on_device(plan, id)) {
+      return false;
+    }
+  }
+  return with_other_chunks(plan, chunk) == nullptr;
+}
+
 std::optional<plan::Plan> try_tuned_plan(const plan::Work& work, const job::Shape& given,
                                          Preparation& prepared) {
   const std::optional<job::Shape> tuned = prepared.tuning.recall();
@@ -58,25 +76,21 @@ std::optional<plan::Plan> try_tuned_plan(const plan::Work& work, const job::Shap
     return std::nullopt;
   }
   for (const std::optional<Size> chunk : {tuned->chunk, std::optional<Size>()}) {
+    const job::Shape shape{chunk, tuned->buffers, tuned->work_group, tuned->work_item};
+    if (shape == job::Shape{}) {
+      break;
+    }
     plan::Limits limits = prepared.budgets.limits;
-    apply_shape({chunk, tuned->buffers, tuned->work_group, tuned->work_item}, limits);
+    apply_shape(shape, limits);
     apply_shape(given, limits);
     std::optional<plan::Plan> plan = plan::try_plan(work, limits);
-    if (plan && (given.chunk || !chunk || with_other_chunks(*plan, *chunk) == nullptr)) {
+    if (plan && (given.chunk || !chunk || suits(*plan, *chunk))) {
       prepared.budgets.limits = limits;
       prepared.is_tuned = true;
       return plan;
     }
   }
   return std::nullopt;
-}
-
-bool is_deflated_on_device(const plan::Plan& plan, plan::StoreId store) {
-  return std::ranges::any_of(plan.passes, [&](const plan::PlannedPass& planned) {
-    return std::ranges::any_of(planned.schedule.deflated, [&](const plan::DeflatedWrite& each) {
-      return planned.pass.writes[each.write].store == store;
-    });
-  });
 }
 
 void warn_of_unmet_wishes(const job::Job& job, Preparation& prepared) {
@@ -108,7 +122,7 @@ void plan_job(const job::Job& job, const plan::Description& description, Prepara
   const plan::Limits& limits = prepared.budgets.limits;
   const bool is_frugal = limits.host_bytes < ample_host_bytes * std::ssize(job.outputs);
   const plan::Work work = work_of(job, description, prepared, is_frugal);
-  prepared.tuning = {prepared.device, work, limits.style};
+  prepared.tuning = {prepared.device, work, limits.style, job.resources};
 
   std::optional<plan::Plan> plan;
   if (job.resources.use_tuning) {

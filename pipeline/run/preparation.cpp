@@ -53,4 +53,15 @@ Preparation prepare(const job::Job& job, const millrace::Engine::Options& option
   return prepared;
 }
 
+void announce(const Preparation& prepared, const Observer& observer) {
+  if (observer.on_device) {
+    observer.on_device(prepared.device.name);
+  }
+  if (observer.on_warning) {
+    for (const std::string& warning : prepared.warnings) {
+      observer.on_warning(warning);
+    }
+  }
+}
+
 }  // namespace millrace::run

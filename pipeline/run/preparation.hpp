@@ -7,6 +7,7 @@
 #include "device/catalogue.hpp"
 #include "io/source.hpp"
 #include "job/job.hpp"
+#include "millrace/observer.hpp"
 #include "plan/plan.hpp"
 #include "run/budgets.hpp"
 #include "run/tuning_record.hpp"
@@ -31,5 +32,8 @@ struct Preparation {
 /// An engine's first run must wait for one to open, so it plans to read ahead.
 Preparation prepare(const job::Job& job, const millrace::Engine::Options& options,
                     trace::Recorder* recorder = nullptr, bool is_first_run = true);
+
+/// Tells the observer of the device and the warnings.
+void announce(const Preparation& prepared, const Observer& observer);
 
 }  // namespace millrace::run

@@ -57,6 +57,21 @@ std::string blocks_text(const std::vector<plan::Store>& stores) {
   return text;
 }
 
+std::string caps_text(const job::Resources& resources) {
+  std::string text;
+  const auto add = [&](std::string_view key, const auto& value) {
+    text += value ? fmt::format(" {}={}", key, *value) : "";
+  };
+  add("device_memory", resources.device_memory_bytes);
+  add("max_alloc", resources.max_alloc_bytes);
+  add("host_memory", resources.host_memory_bytes);
+  add("threads", resources.threads);
+  if (resources.max_launch_ms != job::Resources().max_launch_ms) {
+    text += fmt::format(" max_launch_ms={}", resources.max_launch_ms);
+  }
+  return text;
+}
+
 }  // namespace
 
 job::Request::Settings settings_of(const job::Shape& shape) {
@@ -76,10 +91,10 @@ job::Request::Settings settings_of(const job::Shape& shape) {
 }
 
 TuningRecord::TuningRecord(const device::Info& device, const plan::Work& work,
-                           const plan::KernelStyle& style)
+                           const plan::KernelStyle& style, const job::Resources& resources)
     : key_(fmt::format("{}\n{}{}\n", device.identity(), traits(style.real_type()).name,
                        style.fast_math ? " fast_math" : "")),
-      blocks_(blocks_text(work.stores)) {
+      circumstances_(blocks_text(work.stores) + caps_text(resources)) {
   for (const plan::Pass& pass : work.passes) {
     key_ += kernels_text(pass);
   }
@@ -91,11 +106,11 @@ std::optional<job::Shape> TuningRecord::recall() const {
     return std::nullopt;
   }
   std::istringstream lines(*text);
-  std::string blocks;
-  std::getline(lines, blocks);
+  std::string circumstances;
+  std::getline(lines, circumstances);
   job::Request::Settings settings;
   for (std::string key, value; lines >> key >> value;) {
-    if (blocks == blocks_ || (key != "chunk" && key != "buffers")) {
+    if (circumstances == circumstances_ || (key != "chunk" && key != "buffers")) {
       settings.emplace_back(key, value);
     }
   }
@@ -106,14 +121,12 @@ std::optional<job::Shape> TuningRecord::recall() const {
   }
 }
 
-std::filesystem::path TuningRecord::remember(const job::Shape& shape) const {
-  std::string text = blocks_ + '\n';
+void TuningRecord::remember(const job::Shape& shape) const {
+  std::string text = circumstances_ + '\n';
   for (const auto& [key, value] : settings_of(shape)) {
     text += fmt::format("{} {}\n", key, value);
   }
-  const io::CacheFolder cache = tuning_cache();
-  cache.store(key_, text);
-  return cache.file_of(key_);
+  tuning_cache().store(key_, text);
 }
 
 void TuningRecord::forget() const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
 
@@ -20,18 +19,19 @@ job::Request::Settings settings_of(const job::Shape& shape);
 class TuningRecord {
  public:
   TuningRecord() = default;
-  TuningRecord(const device::Info& device, const plan::Work& work, const plan::KernelStyle& style);
+  TuningRecord(const device::Info& device, const plan::Work& work, const plan::KernelStyle& style,
+               const job::Resources& resources);
 
   /// Empty if nothing is remembered, or it cannot be read. The chunk and the slots are left out if
-  /// they were found for files with other blocks, or of other relative sizes.
+  /// they were found for other files or under other caps.
   std::optional<job::Shape> recall() const;
-  /// Returns the file. This and forget() throw ErrorKind::file if the cache cannot be written.
-  std::filesystem::path remember(const job::Shape& shape) const;
+  /// This and forget() throw ErrorKind::file if the cache cannot be written.
+  void remember(const job::Shape& shape) const;
   void forget() const;
 
  private:
   std::string key_;
-  std::string blocks_;
+  std::string circumstances_;
 };
 
 }  // namespace millrace::run

@@ -60,7 +60,7 @@ Sample::~Sample() {
   std::filesystem::remove_all(folder_, ignored);
 }
 
-void Sample::resize(double pixels) {
+void Sample::resize(double pixels, Size chunk) {
   // A file of rows is read and written at its full width, whatever part of it is wanted.
   const bool has_rows = std::ranges::any_of(prepared_.plan.stores, [](const plan::Store& store) {
     return !store.is_spool && store.layout.grid.columns() == 1;
@@ -69,10 +69,13 @@ void Sample::resize(double pixels) {
     return std::min(round_up(std::llround(std::max(wanted, 1.0)), sample_step_px), most);
   };
   pixels = std::min(pixels, static_cast<double>(whole_.area()));
-  const double least_width = pixels / static_cast<double>(whole_.height);
+  const double least_width =
+      std::max(pixels / static_cast<double>(whole_.height), static_cast<double>(chunk.width));
   wanted_.width =
       has_rows ? whole_.width : side_px(std::max(std::sqrt(pixels), least_width), whole_.width);
-  wanted_.height = side_px(pixels / static_cast<double>(wanted_.width), whole_.height);
+  wanted_.height = side_px(
+      std::max(pixels / static_cast<double>(wanted_.width), static_cast<double>(chunk.height)),
+      whole_.height);
 }
 
 Rect Sample::part_of(Size image) const {

@@ -17,8 +17,9 @@ class Sample {
   Sample& operator=(const Sample&) = delete;
   ~Sample();
 
-  /// Takes about this many pixels of the largest output, and the same share of the others.
-  void resize(double pixels);
+  /// Takes about this many pixels of the largest output, with room for `chunk`, and the same share
+  /// of the others.
+  void resize(double pixels, Size chunk);
 
   const job::Job& job() const { return job_; }
   /// Of the largest output, as is the next.

@@ -88,8 +88,9 @@ class Search {
   void hold_final(std::vector<job::Shape> shapes) {
     shapes.erase(std::ranges::unique(shapes).begin(), shapes.end());
     if (shapes.size() == 1) {
-      const bool had_rivals = findings_.candidates.size() > 1 || findings_.untried == 0;
-      findings_.verdict = had_rivals ? Findings::Verdict::untuned : Findings::Verdict::out_of_time;
+      using enum Findings::Verdict;
+      const Findings::Verdict alone = findings_.untried == 0 ? no_rivals : out_of_time;
+      findings_.verdict = findings_.candidates.size() > 1 ? untuned : alone;
       return;
     }
     std::vector<Candidate> finalists(shapes.size());

@@ -43,7 +43,7 @@ struct Candidate {
 };
 
 struct Findings {
-  enum class Verdict { out_of_time, untuned, faster_kernels, faster_run };
+  enum class Verdict { out_of_time, no_rivals, untuned, faster_kernels, faster_run };
 
   std::vector<Candidate> candidates;  ///< The untuned shape is the first.
   std::size_t untried = 0;            ///< For lack of time.

@@ -35,12 +35,19 @@ std::vector<Size> work_groups_for(const device::Info& device) {
           {8, 16}, {8, 8},   {32, 16}, {64, 1}, {32, 32}, {4, 4}};
 }
 
-std::vector<Size> chunks_around(Size chunk, Size image) {
+/// A side that reaches past a tile is whole tiles, so that the chunk also suits larger images.
+std::vector<Size> chunks_around(Size chunk, const Grid& tiles) {
+  const auto side_px = [](std::int64_t wanted, std::int64_t image, std::int64_t tile) {
+    wanted = std::min(wanted, image);
+    return wanted < tile ? wanted : round_up(wanted, tile);
+  };
   std::vector<Size> chunks;
   for (const Size halves :
        {Size{4, 4}, {4, 2}, {2, 4}, {1, 1}, {1, 2}, {2, 1}, {8, 2}, {4, 1}, {8, 4}, {8, 8}}) {
-    chunks.push_back(smaller(image, {divide_up(chunk.width * halves.width, 2),
-                                     divide_up(chunk.height * halves.height, 2)}));
+    chunks.push_back(
+        {side_px(divide_up(chunk.width * halves.width, 2), tiles.image.width, tiles.block.width),
+         side_px(divide_up(chunk.height * halves.height, 2), tiles.image.height,
+                 tiles.block.height)});
   }
   return chunks;
 }
@@ -59,7 +66,7 @@ Space space_for(const run::Preparation& prepared, const job::Shape& given, Size 
   const std::vector<plan::PlannedPass>& passes = prepared.plan.passes;
   const bool has_kernels = std::ranges::any_of(
       passes, [](const plan::PlannedPass& planned) { return !planned.program.kernels.empty(); });
-  const Size image = passes.front().pass.size();
+  const Grid& tiles = prepared.plan.stores[passes.front().pass.writes.front().store].layout.grid;
 
   Space space{shape_of(prepared)};
   const job::Shape& untuned = space.untuned;
@@ -72,11 +79,13 @@ Space space_for(const run::Preparation& prepared, const job::Shape& given, Size 
   if (untuned.chunk && !given.chunk) {
     // With fewer chunks than this, a sample says little of how they overlap.
     constexpr std::int64_t least_chunks = 4;
-    space.chunks =
-        rivals<Size>(chunks_around(*untuned.chunk, image), untuned.chunk, [&](Size chunk) {
-          return sample == image ||
-                 (smaller(chunk, sample) == chunk && least_chunks * chunk.area() <= sample.area());
-        });
+    const auto shows_overlap = [&](Size chunk) {
+      chunk = smaller(chunk, tiles.image);
+      const bool fits =
+          smaller(chunk, sample) == chunk && least_chunks * chunk.area() <= sample.area();
+      return chunk != untuned.chunk && (fits || sample == tiles.image);
+    };
+    space.chunks = rivals<Size>(chunks_around(*untuned.chunk, tiles), untuned.chunk, shows_overlap);
   }
   return space;
 }

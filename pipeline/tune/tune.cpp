@@ -7,6 +7,7 @@
 #include "run/engine.hpp"
 #include "run/tally.hpp"
 #include "tune/digest.hpp"
+#include "tune/lesson.hpp"
 #include "tune/sample.hpp"
 #include "tune/space.hpp"
 
@@ -36,14 +37,15 @@ class SampleRig final : public Rig {
 
   /// Grows the sample until one run of it takes about `run_s`.
   void calibrate(const job::Shape& shape, double run_s) {
-    sample_.resize(4 * static_cast<double>(shape.chunk.value_or(Size{512, 512}).area()));
+    const Size chunk = shape.chunk.value_or(Size{512, 512});
+    sample_.resize(4 * static_cast<double>(chunk.area()), chunk);
     time(shape);
     while (sample_.size() != sample_.whole()) {
       const double growth = run_s / (time(shape).run_s / scale());
       if (growth < 1.5) {
         break;
       }
-      sample_.resize(std::min(growth, 16.0) * static_cast<double>(sample_.size().area()));
+      sample_.resize(std::min(growth, 16.0) * static_cast<double>(sample_.size().area()), chunk);
     }
   }
 
@@ -104,14 +106,15 @@ class SampleRig final : public Rig {
 
 }  // namespace
 
-Outcome tune(const job::Job& job, double seconds, const std::stop_token& stop) {
+Outcome tune(const job::Job& job, double seconds, const Observer& observer) {
   const run::Stopwatch stopwatch;
   job::Job untuned = job;
   untuned.resources.use_tuning = false;
   const run::Preparation prepared = run::prepare(untuned, {});
+  run::announce(prepared, observer);
   seconds -= stopwatch.seconds();
 
-  SampleRig rig(untuned, prepared, stop);
+  SampleRig rig(untuned, prepared, observer.stop);
   rig.calibrate(shape_of(prepared), seconds / runs_in_a_search);
   const Sample& sample = rig.sample();
   return {prepared.device.name, sample.whole(), sample.size(),
@@ -119,20 +122,13 @@ Outcome tune(const job::Job& job, double seconds, const std::stop_token& stop) {
           prepared.tuning};
 }
 
-std::filesystem::path keep(const Outcome& outcome) {
-  const Findings& findings = outcome.findings;
-  if (findings.winner == 0) {
-    if (findings.verdict == Findings::Verdict::untuned) {
-      outcome.record.forget();
-    }
-    return {};
+Kept keep(const Outcome& outcome) {
+  const job::Shape older = outcome.record.recall().value_or(job::Shape{});
+  const job::Shape lesson = lesson_of(outcome.findings, older);
+  if (lesson != older) {
+    lesson == job::Shape{} ? outcome.record.forget() : outcome.record.remember(lesson);
   }
-  // A chunk that won nothing is left to the planner, which suits it to each image.
-  job::Shape shape = findings.finalists[findings.winner].shape;
-  if (shape.chunk == findings.finalists.front().shape.chunk) {
-    shape.chunk.reset();
-  }
-  return outcome.record.remember(shape);
+  return {older, lesson};
 }
 
 }  // namespace millrace::tune

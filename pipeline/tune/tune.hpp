@@ -1,10 +1,9 @@
 #pragma once
 
-#include <filesystem>
-#include <stop_token>
 #include <string>
 
 #include "job/job.hpp"
+#include "millrace/observer.hpp"
 #include "run/tuning_record.hpp"
 #include "tune/search.hpp"
 
@@ -19,11 +18,16 @@ struct Outcome {
 };
 
 /// Searches for the job's fastest shape within `seconds`. It writes none of the job's outputs, and
-/// remembers nothing. Throws what a run of the job would fail with.
-Outcome tune(const job::Job& job, double seconds, const std::stop_token& stop);
+/// remembers nothing. Throws what a run of the job would fail with. The observer hears of no
+/// progress.
+Outcome tune(const job::Job& job, double seconds, const Observer& observer);
 
-/// Remembers the winner and returns its file, or forgets an older one if the untuned shape won.
-/// Throws ErrorKind::file if the cache cannot be written.
-std::filesystem::path keep(const Outcome& outcome);
+struct Kept {
+  job::Shape before;
+  job::Shape now;
+};
+
+/// Brings the record up to date. Throws ErrorKind::file if the cache cannot be written.
+Kept keep(const Outcome& outcome);
 
 }  // namespace millrace::tune

@@ -70,6 +70,19 @@ def test_what_the_device_cannot_deflate_goes_to_the_host_with_a_warning(
     assert np.array_equal(millrace.read().samples, picture.samples)
 
 
+@pytest.mark.parametrize("cap_kib", [230, 300])
+def test_the_encoders_own_buffers_keep_to_max_alloc(millrace, cap_kib):
+    picture = Picture(noise(2048, 1024, 1))
+    report, _ = convert(millrace, picture, "--max-alloc", f"{cap_kib}K", encoder="device", tile=16)
+    assert report["busy_s"]["deflate"] > 0
+    assert report["memory"]["largest_buffer_bytes"] <= cap_kib * 1024
+
+
+def test_a_small_image_is_still_deflated_where_the_job_says(millrace):
+    report, _ = convert(millrace, Picture(noise(17, 300, 1)), encoder="device", tile=48)
+    assert report["warnings"] == []
+
+
 def test_auto_takes_the_device_only_on_a_gpu(millrace):
     report, _ = convert(millrace, Picture(noise(200, 100)))
     assert (report["busy_s"]["deflate"] > 0) == (report["devices"][0]["type"] == "gpu")

@@ -51,3 +51,10 @@ def test_a_large_compressed_file_is_no_longer_than_on_disk(large, in_memory, enc
         assert np.array_equal(result.samples, picture.samples)
     on_disk, mapped = ((place.folder / "out.tif").stat() for place in (large, in_memory))
     assert mapped.st_size == on_disk.st_size
+
+
+def test_a_small_compressed_file_needs_no_more_room_than_its_size(in_memory):
+    in_memory.write(Picture(np.zeros((3000, 4000, 3), np.uint8)))
+    in_memory.launcher = ["prlimit", "--fsize=2000000"]
+    in_memory.run(in_memory.job(output={"compression": "deflate"}))
+    assert not in_memory.read().samples.any()

@@ -65,8 +65,16 @@ def test_tune_compares_shapes_and_writes_no_output(millrace, cache):
     assert len({each["chunk"] for each in candidates}) > 2
     assert {each["work_item"] for each in candidates} == {"32x4"}
     assert [each["obstacle"] for each in candidates] == [None] * len(candidates)
-    assert (result["winner"] is not None) == (result["remembered_in"] is not None)
+    assert (result["winner"] is not None) == (result["remembered"] is not None)
     assert (result["winner"] is not None) == plan(millrace)["tuned"]
+
+
+def test_tune_with_nothing_to_search_says_so_and_keeps_the_record(millrace, cache):
+    store_record(millrace, cache, RECORD)
+    fixed = ["--chunk", "64x64", "--buffers", 1, "--work-item", "16x1", "--work-group", "1x1"]
+    result = tune(millrace, *fixed)
+    assert "nothing to search" in result["verdict"]
+    assert result["remembered"] == "--chunk 1024x512 --buffers 3 --work-group 2x2"
 
 
 def test_tune_with_no_time_says_so_and_keeps_the_record(millrace, cache):
@@ -147,7 +155,7 @@ def test_damaged_files_in_the_cache_do_no_harm(millrace, cache, damage):
 def test_a_cache_that_cannot_be_written_does_no_harm(millrace, cache):
     cache.write_text("a file where the folder would be")
     assert millrace.run("job.yaml")["warnings"] == []
-    assert tune(millrace, "--seconds", 1)["remembered_in"] is None
+    assert tune(millrace, "--seconds", 1)["candidates"][0]["run_s"] > 0
 
 
 def test_processes_share_a_program_that_is_compiled_once(millrace, cache):

@@ -106,6 +106,8 @@ class CommandLine {
     add_job_arguments(*tune_, job_);
     tune_->add_option("--seconds", tune_options_.seconds, "How long to search")
         ->capture_default_str();
+    tune_->add_flag("-q,--quiet", tune_options_.quiet,
+                    "Print only the result, errors and warnings");
     add_job_arguments(*plan_, job_);
     add_devices_options(*devices_, devices_options_);
     add_word(*stages_, "NAME", name_, "The stage to describe")->type_name("");

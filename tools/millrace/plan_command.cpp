@@ -65,7 +65,7 @@ Json pass_json(const plan::PlannedPass& planned, const run::Preparation& prepare
                {"bands", schedule.walk.bands()},
                {"slots", schedule.host_slots},
                {"device_bytes", schedule.device_bytes},
-               {"largest_buffer_bytes", schedule.buffers.largest_bytes()},
+               {"largest_buffer_bytes", schedule.largest_buffer_bytes()},
                {"host_bytes", schedule.host_bytes}});
   return json;
 }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -21,6 +20,10 @@ using tune::Candidate;
 using tune::Timing;
 using Verdict = tune::Findings::Verdict;
 using Statistic = double (*)(const tune::Timings&, tune::Measure);
+
+void warn(const std::string& message) {
+  say(fmt::format("millrace: warning: {}\n", message));
+}
 
 Json candidates_json(const std::vector<Candidate>& candidates, Statistic statistic) {
   Json list = Json::array();
@@ -51,8 +54,11 @@ std::string verdict_text(const tune::Findings& findings) {
   if (findings.verdict == Verdict::out_of_time) {
     return "There was no time to compare shapes, so nothing has changed; give more --seconds.";
   }
+  if (findings.verdict == Verdict::no_rivals) {
+    return "The job sets all of the shape, so there is nothing to search.";
+  }
   if (findings.verdict == Verdict::untuned) {
-    return "No shape beats the untuned one by more than the noise, so runs will use that.";
+    return "No shape beats the untuned one by more than the noise.";
   }
   const bool is_run = findings.verdict == Verdict::faster_run;
   const tune::Measure measure = is_run ? &Timing::run_s : &Timing::kernel_s;
@@ -111,13 +117,31 @@ void print_tuning(const tune::Outcome& outcome, const Json& json) {
 }
 
 /// The findings are worth having even where they cannot be kept.
-std::filesystem::path keep_or_warn(const tune::Outcome& outcome) {
+tune::Kept keep_or_warn(const tune::Outcome& outcome) {
   try {
     return tune::keep(outcome);
   } catch (const Error& error) {
-    say(fmt::format("millrace: warning: the result is not remembered: {}\n", error.what()));
+    warn(fmt::format("the result is not remembered: {}", error.what()));
     return {};
   }
+}
+
+void print_kept(const tune::Kept& kept) {
+  if (kept.now != job::Shape{}) {
+    fmt::print("Runs of these kernels on this device {} use {}\n",
+               kept.now == kept.before ? "still" : "will", flags_of(kept.now));
+  } else if (kept.before != kept.now) {
+    fmt::print("They will no longer use {}\n", flags_of(kept.before));
+  }
+}
+
+Observer observer_of(const TuneOptions& options, const std::stop_token& stop) {
+  const auto on_device = [options](const std::string& name) {
+    if (!options.quiet) {
+      say(fmt::format("millrace: tuning on {} for up to {} s\n", name, options.seconds));
+    }
+  };
+  return {.on_device = on_device, .on_warning = warn, .stop = stop};
 }
 
 }  // namespace
@@ -127,17 +151,15 @@ int tune_command(const JobArguments& arguments, const TuneOptions& options, bool
     fail(ErrorKind::job, "--seconds is {}; it must be a number above 0", options.seconds);
   }
   const auto tune_job = [&](const job::Job& job, const std::stop_token& stop) {
-    const tune::Outcome outcome = tune::tune(job, options.seconds, stop);
+    const tune::Outcome outcome = tune::tune(job, options.seconds, observer_of(options, stop));
     Json json = tuning_json(outcome);
-    const std::filesystem::path file = keep_or_warn(outcome);
-    json["remembered_in"] = text_or_null(file);
+    const tune::Kept kept = keep_or_warn(outcome);
+    json["remembered"] = text_or_null(flags_of(kept.now));
     if (as_json) {
       fmt::print("{}", json_text(json));
-      return;
-    }
-    print_tuning(outcome, json);
-    if (!file.empty()) {
-      fmt::print("Runs of these kernels on this device will use it. It is in {}\n", file.string());
+    } else {
+      print_tuning(outcome, json);
+      print_kept(kept);
     }
   };
   return with_job(arguments, tune_job).status;

@@ -6,6 +6,7 @@ namespace millrace::cli {
 
 struct TuneOptions {
   double seconds = 30;
+  bool quiet = false;
 };
 
 /// Prints any failure, and returns the exit status. Call it before any thread starts.

@@ -1,0 +1,68 @@
+#include "tune/lesson.hpp"
+
+#include <catch2/catch.hpp>
+#include <cstdlib>
+#include <fstream>
+
+#include "millrace/error.hpp"
+#include "run/tuning_record.hpp"
+#include "tests/support/scratch_folder.hpp"
+
+namespace millrace::tune {
+namespace {
+
+const job::Shape plain{Size{512, 512}, 1, Size{64, 4}, Size{1, 1}};
+const job::Shape wider{Size{2048, 512}, 1, Size{64, 4}, Size{1, 1}};
+const job::Shape squarer{Size{512, 512}, 1, Size{16, 16}, Size{1, 1}};
+
+/// The chunk and the work-group were searched, and the wider chunk won.
+Findings wider_won() {
+  return {.candidates = {{plain}, {squarer}, {wider}},
+          .finalists = {{plain}, {wider}},
+          .verdict = Findings::Verdict::faster_run,
+          .winner = 1};
+}
+
+void set_cache_home(const std::filesystem::path& folder) {
+  REQUIRE(setenv("XDG_CACHE_HOME", folder.c_str(), 1) == 0);  // NOLINT(concurrency-mt-unsafe)
+}
+
+}  // namespace
+
+TEST_CASE("only what won is remembered, beside older parts that were not searched") {
+  CHECK(lesson_of(wider_won(), {}) == job::Shape{.chunk = wider.chunk});
+  CHECK(lesson_of(wider_won(), {.buffers = 3, .work_group = Size{8, 8}}) ==
+        job::Shape{.chunk = wider.chunk, .buffers = 3});
+}
+
+TEST_CASE("a search that is cut short forgets nothing") {
+  const job::Shape older{.work_group = Size{8, 8}};
+  Findings findings = wider_won();
+  findings.winner = 0;
+  findings.verdict = Findings::Verdict::untuned;
+  CHECK(lesson_of(findings, older) == job::Shape{});
+  findings.untried = 1;
+  CHECK(lesson_of(findings, older) == older);
+}
+
+TEST_CASE("a record is kept for its own driver, and its chunk for its own caps") {
+  const test::ScratchFolder folder;
+  set_cache_home(folder.path());
+  const auto record_for = [](const std::string& driver, const job::Resources& resources) {
+    return run::TuningRecord({.driver = driver}, {}, {}, resources);
+  };
+  const run::TuningRecord record = record_for("1.0", {});
+  record.remember(wider);
+  CHECK(record.recall() == wider);
+  CHECK_FALSE(record_for("1.1", {}).recall());
+  CHECK(record_for("1.0", {.threads = 1}).recall() ==
+        job::Shape{.work_group = wider.work_group, .work_item = wider.work_item});
+  record.forget();
+  CHECK_FALSE(record.recall());
+
+  std::ofstream(folder / "file") << "in the way";
+  set_cache_home(folder / "file");
+  CHECK_THROWS_WITH(record_for("1.0", {}).remember(wider), Catch::Contains("cannot create"));
+}
+
+}  // namespace millrace::tune
