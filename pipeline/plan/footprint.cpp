@@ -16,6 +16,7 @@ constexpr double decode_bytes_per_s = 5e8;
 constexpr double deflate_overhead_s = 2e-4;  // Of a chunk, on the device.
 constexpr double deflate_bytes_per_s = 2e8;
 constexpr double spool_bytes_per_s = 1e9;
+constexpr double worst_cache_penalty = 1.25;
 
 /// Bands narrow until they carry no more than this from row to row, so that a wider image takes
 /// no more memory, but not so far that much is decoded twice.
@@ -266,15 +267,22 @@ double Footprint::decoded_bytes(const Survey& band) const {
 
 double Footprint::kernel_s(const Kernel& kernel, const Survey& chunk) const {
   const Size area = kernel.write ? chunk.chunk : chunk.computed[kernel.root];
-  const std::int64_t pixels =
-      std::max(round_up(area.width, limits_.style.lanes) * area.height, limits_.speed.parallel_px);
+  // An item of a kernel that works in strips has a strip of one band, so there are fewer items.
+  const stage::Node& root = pass_.graph[kernel.root];
+  const std::int64_t item_growth = std::max<std::int64_t>(
+      kernel.write ? 0 : root.strip_px() / (limits_.style.item.height * root.bands), 1);
+  const std::int64_t pixels = std::max(round_up(area.width, limits_.style.lanes) * area.height,
+                                       limits_.speed.parallel_px * item_growth);
   return static_cast<double>(pixels) * kernel.operations_per_px / limits_.speed.operations_per_s;
 }
 
 double Footprint::cost_s(const Survey& chunk, const Survey& band) const {
-  double work_s = static_cast<double>(buffers(chunk).slot_bytes()) / copy_bytes_per_s;
+  const Buffers sizes = buffers(chunk);
+  const double cache_penalty =
+      std::clamp(ratio(sizes.scratch_bytes(), limits_.speed.cache_bytes), 1.0, worst_cache_penalty);
+  double work_s = static_cast<double>(sizes.slot_bytes()) / copy_bytes_per_s;
   for (const Kernel& kernel : program_.kernels) {
-    work_s += kernel_s(kernel, chunk);
+    work_s += kernel_s(kernel, chunk) * cache_penalty;
   }
   for (const Write& write : pass_.writes) {
     const Store& store = stores_[write.store];

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 
 #include "core/geometry.hpp"
@@ -26,6 +27,8 @@ struct Speed {
   double operations_per_s = 1e10;
   double launch_s = 5e-5;
   std::int64_t parallel_px = 1;  ///< A launch with fewer pixels takes as long as one with these.
+  /// Kernels slow down once the buffers between them outgrow this.
+  std::int64_t cache_bytes = std::numeric_limits<std::int64_t>::max();
 };
 
 /// All that a planner knows of the machine and of the user's wishes.

@@ -10,7 +10,7 @@ namespace {
 
 constexpr double nearly_as_fast = 1.15;
 /// With less work in a chunk than this, a run would seem to hang. Refusing it is kinder.
-constexpr std::int64_t least_useful_px = 4096;
+constexpr std::int64_t least_useful_px = 2048;
 
 /// Powers of two below the unit, then the unit doubled again and again, then `most`.
 std::vector<std::int64_t> sides_to_try(std::int64_t unit, std::int64_t most) {

@@ -31,7 +31,10 @@ void suit_device(plan::Limits& limits, const device::Info& device) {
   if (device.type == "cpu") {
     limits.style.lanes = 16;
     limits.style.item = {256, 16};
-    limits.speed = {.operations_per_s = units * 1e10, .launch_s = 5e-5};
+    limits.speed = {.operations_per_s = units * 1e10,
+                    .launch_s = 5e-5,
+                    .parallel_px = 2 * device.compute_units * limits.style.item.area(),
+                    .cache_bytes = 4 * mib};
   } else {
     limits.group = {64, 4};
     limits.speed = {.operations_per_s = units * 2e10,
