@@ -1,7 +1,6 @@
 #include "plan/footprint.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "core/units.hpp"
@@ -9,27 +8,14 @@
 namespace millrace::plan {
 namespace {
 
-// Rates of the host. Like Speed, they only rank one schedule against another.
-constexpr double chunk_overhead_s = 1e-4;
-constexpr double copy_bytes_per_s = 5e9;
-constexpr double decode_bytes_per_s = 5e8;
-constexpr double deflate_overhead_s = 2e-4;  // Of a chunk, on the device.
-constexpr double deflate_bytes_per_s = 2e8;
-constexpr double spool_bytes_per_s = 1e9;
-constexpr double worst_cache_penalty = 1.25;
-
 /// Bands narrow until they carry no more than this from row to row, so that a wider image takes
 /// no more memory, but not so far that much is decoded twice.
 constexpr std::int64_t wanted_carry_bytes = 16 * mib;
 constexpr double tolerated_decoding = 1.08;
 
-double ratio(std::int64_t part, std::int64_t whole) {
-  return static_cast<double>(part) / static_cast<double>(whole);
-}
-
 /// A cost grows by up to this factor as `had` falls short of `wanted`.
 double shortage(std::int64_t had, std::int64_t wanted) {
-  return 2 - ratio(std::min(had, wanted), wanted);
+  return 2 - static_cast<double>(std::min(had, wanted)) / static_cast<double>(wanted);
 }
 
 }  // namespace
@@ -40,7 +26,8 @@ Footprint::Footprint(const Pass& pass, const Program& program, const std::vector
       program_(program),
       stores_(stores),
       limits_(limits),
-      whole_(survey(pass.size(), Thoroughness::exact)) {
+      whole_(survey(pass.size(), Thoroughness::exact)),
+      costs_(pass, program, stores, limits, whole_) {
   for (const Write& write : pass.writes) {
     const Size block = stores[write.store].layout.grid.block;
     unit_ = smaller(image(),
@@ -71,13 +58,13 @@ std::int64_t Footprint::least_host_bytes(const Survey& chunk) const {
 double Footprint::longest_launch_ms(const Survey& chunk) const {
   double longest_s = 0;
   for (const Kernel& kernel : program_.kernels) {
-    longest_s = std::max(longest_s, kernel_s(kernel, chunk));
+    longest_s = std::max(longest_s, costs_.kernel_s(kernel, chunk));
   }
   return 1000 * longest_s;
 }
 
 double Footprint::ideal_cost_s() const {
-  return cost_s(whole_, whole_);
+  return costs_.pass_s(whole_, whole_, buffers(whole_));
 }
 
 std::optional<Schedule> Footprint::arrange(const Survey& chunk, Thoroughness thoroughness) const {
@@ -97,7 +84,7 @@ std::optional<Schedule> Footprint::arrange(const Survey& chunk, Thoroughness tho
   }
   schedule.device_slots = std::min(limits_.buffers, schedule.host_slots);
   schedule.device_bytes = device_bytes(schedule);
-  schedule.cost_s += deflating_s(schedule);
+  schedule.cost_s += costs_.deflating_s(schedule) + costs_.holding_s(schedule);
   schedule.cost_s *= shortage(schedule.host_slots, wanted_slots(chunk)) *
                      std::max(1.0, longest_launch_ms(chunk) / limits_.max_launch_ms);
   return schedule;
@@ -110,21 +97,6 @@ std::int64_t Footprint::device_bytes(const Schedule& schedule) const {
         std::reduce(each.buffers.scratch.begin(), each.buffers.scratch.end(), each.samples_bytes);
   }
   return bytes;
-}
-
-double Footprint::deflating_s(const Schedule& schedule) const {
-  double seconds = 0;
-  for (std::size_t index = 0; index < pass_.writes.size(); ++index) {
-    const Store& store = stores_[pass_.writes[index].store];
-    if (schedule.find_deflated(index) != nullptr) {
-      seconds += deflate_overhead_s * static_cast<double>(schedule.walk.chunks.count());
-    } else if (store.encoder != Encoder::host) {
-      seconds += static_cast<double>(image().area() * store.pixel_bytes()) / deflate_bytes_per_s;
-      // The job asked for the device by name, so a small saving must not overrule it.
-      seconds += store.encoder == Encoder::device ? schedule.cost_s + deflate_overhead_s : 0;
-    }
-  }
-  return seconds;
 }
 
 bool Footprint::is_whole_blocks(Size chunk, StoreId store) const {
@@ -161,7 +133,8 @@ bool Footprint::fit_host(Schedule& schedule, const Survey& chunk, Thoroughness t
   };
   std::size_t first = 0;
   while (first + 1 < widths.size() && carried_bytes(chunk, band_of(first)) > wanted_carry_bytes &&
-         decoded_bytes(band_of(first + 1)) <= tolerated_decoding * decoded_bytes(whole_)) {
+         costs_.decoded_bytes(band_of(first + 1)) <=
+             tolerated_decoding * costs_.decoded_bytes(whole_)) {
     ++first;
   }
 
@@ -174,7 +147,7 @@ bool Footprint::fit_host(Schedule& schedule, const Survey& chunk, Thoroughness t
       continue;
     }
     trial.walk.band_columns = divide_up(widths[index], chunk.chunk.width);
-    trial.cost_s = cost_s(chunk, band) * shortage(*workers, limits_.threads);
+    trial.cost_s = costs_.pass_s(chunk, band, buffers(chunk)) * shortage(*workers, limits_.threads);
     if (!best || trial.cost_s < best->cost_s) {
       best = trial;
     }
@@ -250,51 +223,6 @@ std::int64_t Footprint::carried_bytes(const Survey& chunk, const Survey& band) c
     bytes += use.carry_rows * band.stores.at(id).span.width * stores_[id].block_bytes();
   }
   return bytes;
-}
-
-double Footprint::decoded_bytes(const Survey& band) const {
-  const double bands = ratio(image().width, band.chunk.width);
-  double bytes = 0;
-  for (const auto& [id, whole] : whole_.stores) {
-    if (!pass_.writes_to(id)) {
-      const double columns = std::max({static_cast<double>(whole.span.width), std::ceil(bands),
-                                       bands * static_cast<double>(band.stores.at(id).span.width)});
-      bytes += columns * static_cast<double>(whole.span.height * stores_[id].block_bytes());
-    }
-  }
-  return bytes;
-}
-
-double Footprint::kernel_s(const Kernel& kernel, const Survey& chunk) const {
-  const Size area = kernel.write ? chunk.chunk : chunk.computed[kernel.root];
-  // An item of a kernel that works in strips has a strip of one band, so there are fewer items.
-  const stage::Node& root = pass_.graph[kernel.root];
-  const std::int64_t item_growth = std::max<std::int64_t>(
-      kernel.write ? 0 : root.strip_px() / (limits_.style.item.height * root.bands), 1);
-  const std::int64_t pixels = std::max(round_up(area.width, limits_.style.lanes) * area.height,
-                                       limits_.speed.parallel_px * item_growth);
-  return static_cast<double>(pixels) * kernel.operations_per_px / limits_.speed.operations_per_s;
-}
-
-double Footprint::cost_s(const Survey& chunk, const Survey& band) const {
-  const Buffers sizes = buffers(chunk);
-  const double cache_penalty =
-      std::clamp(ratio(sizes.scratch_bytes(), limits_.speed.cache_bytes), 1.0, worst_cache_penalty);
-  double work_s = static_cast<double>(sizes.slot_bytes()) / copy_bytes_per_s;
-  for (const Kernel& kernel : program_.kernels) {
-    work_s += kernel_s(kernel, chunk) * cache_penalty;
-  }
-  for (const Write& write : pass_.writes) {
-    const Store& store = stores_[write.store];
-    const auto bytes = static_cast<double>(chunk.chunk.area() * store.pixel_bytes());
-    work_s += is_whole_blocks(chunk.chunk, write.store) ? 0 : bytes / copy_bytes_per_s;
-    work_s += store.is_spool ? bytes / spool_bytes_per_s : 0;
-  }
-  const double fixed_s =
-      chunk_overhead_s + static_cast<double>(program_.kernels.size()) * limits_.speed.launch_s;
-  return work_s * ratio(image().area(), chunk.chunk.area()) +
-         fixed_s * static_cast<double>(Grid{image(), chunk.chunk}.count()) +
-         decoded_bytes(band) / (decode_bytes_per_s * limits_.threads);
 }
 
 }  // namespace millrace::plan

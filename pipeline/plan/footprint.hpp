@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "plan/cost_model.hpp"
 #include "plan/fusion.hpp"
 #include "plan/limits.hpp"
 #include "plan/schedule.hpp"
@@ -21,6 +22,8 @@ class Footprint {
  public:
   Footprint(const Pass& pass, const Program& program, const std::vector<Store>& stores,
             const Limits& limits);
+  Footprint(const Footprint&) = delete;
+  Footprint& operator=(const Footprint&) = delete;
 
   Size image() const { return pass_.size(); }
   /// The smallest chunk that is whole blocks of every written store, or else the image's side.
@@ -42,8 +45,6 @@ class Footprint {
   std::optional<Schedule> arrange(const Survey& chunk, Thoroughness thoroughness,
                                   const std::vector<DeflatedWrite>& deflated) const;
   std::int64_t device_bytes(const Schedule& schedule) const;
-  /// Of the writes that ask for the device, wherever the schedule deflates them.
-  double deflating_s(const Schedule& schedule) const;
   bool is_whole_blocks(Size chunk, StoreId store) const;
   int wanted_slots(const Survey& chunk) const;
   bool fit_device(Schedule& schedule, const Survey& chunk) const;
@@ -55,15 +56,13 @@ class Footprint {
   /// With 0 `workers`, there is one but it has nothing to do while a chunk is under way.
   void staff(Schedule& schedule, const Survey& chunk, const Survey& band, int workers) const;
   std::int64_t carried_bytes(const Survey& chunk, const Survey& band) const;
-  double decoded_bytes(const Survey& band) const;
-  double kernel_s(const Kernel& kernel, const Survey& chunk) const;
-  double cost_s(const Survey& chunk, const Survey& band) const;
 
   const Pass& pass_;
   const Program& program_;
   const std::vector<Store>& stores_;
   const Limits& limits_;
   Survey whole_;
+  CostModel costs_;
   Size unit_{1, 1};
 };
 

@@ -4,13 +4,14 @@
 #include <cstddef>
 #include <string_view>
 
+#include "millrace/report.hpp"
 #include "trace/recording.hpp"
 
 namespace millrace::profile {
 
 using trace::Lane;
 
-/// Those of the steps are the names in Report::limited_by.
+/// Those of the steps are the names in Report::limited_by, but for `deflate`.
 constexpr std::string_view lane_name(Lane lane) {
   constexpr auto names =
       std::to_array<std::string_view>({"start", "read", "gather", "upload", "compute", "deflate",
@@ -30,6 +31,13 @@ constexpr bool holds_kernels(Lane lane) {
 
 constexpr bool is_on_device(Lane lane) {
   return holds_kernels(lane) || lane == Lane::upload || lane == Lane::download;
+}
+
+/// The name of the lane that does the work of Report::limited_by.
+inline std::string_view limiting_lane(const Report& report) {
+  const Report::Busy& busy = report.busy_s;
+  const bool device_encodes = report.limited_by == "encode" && busy.deflate >= busy.encode;
+  return device_encodes ? lane_name(Lane::deflate) : report.limited_by;
 }
 
 }  // namespace millrace::profile

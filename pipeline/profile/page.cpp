@@ -120,7 +120,7 @@ std::string lane_rows(const Analysis& analysis, const Report& report) {
                   cells_html("th", "", figures(table.heads)));
   for (std::size_t index = 0; index < analysis.rows.size(); ++index) {
     const Row& row = analysis.rows[index];
-    const bool is_longest = !holds_phases(row.lane) && row.name == report.limited_by;
+    const bool is_longest = !holds_phases(row.lane) && row.name == limiting_lane(report);
     const std::string chart =
         area_chart(mean_load(row.intervals, analysis.wall_s), row.most_at_once);
     html += element("tr", fmt::format("{}{}", colour_class(row.lane), is_longest ? " longest" : ""),

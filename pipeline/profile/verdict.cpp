@@ -136,8 +136,9 @@ bool mostly_waits(const Analysis& analysis) {
 
 std::string step_verdict(const Analysis& analysis, const Report& report, const Choices& choices) {
   const std::string& step = report.limited_by;
+  const std::string_view lane = limiting_lane(report);
   std::string time = of_wall(limit_seconds(report.busy_s), analysis);
-  if (report.busy_s.deflate > 0 && (step == "compute" || step == "deflate")) {
+  if (report.busy_s.deflate > 0 && (lane == "compute" || lane == "deflate")) {
     time += " for compute and deflate together";
   }
   if (mostly_waits(analysis)) {
@@ -147,7 +148,7 @@ std::string step_verdict(const Analysis& analysis, const Report& report, const C
         step, time);
   }
   return fmt::format("The {} step limits this run ({}); try {}.", step, time,
-                     remedies_by_step(report, choices).at(step));
+                     remedies_by_step(report, choices).at(lane));
 }
 
 }  // namespace

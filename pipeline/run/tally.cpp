@@ -32,7 +32,7 @@ void Tally::time(Report& report) const {
                    .upload = timeline.busy_s({upload}),
                    .compute = timeline.busy_s({compute}),
                    .download = timeline.busy_s({download}),
-                   .encode = encode_s,
+                   .encode = std::max(encode_s, timeline.busy_s({deflate})),
                    .write = writing.seconds(),
                    .deflate = timeline.busy_s({deflate})};
   report.overlap_s = {.upload_compute = timeline.busy_s({upload, compute}),
@@ -43,7 +43,7 @@ void Tally::time(Report& report) const {
 
   const Report::Busy& busy = report.busy_s;
   // Kernels take turns on the device, so they hold up a run together.
-  const std::string_view kernels = busy.deflate > busy.compute ? "deflate" : "compute";
+  const std::string_view kernels = busy.deflate > busy.compute ? "encode" : "compute";
   const std::array<std::pair<double, std::string_view>, 6> steps{
       {{busy.read, "read"},
        {busy.upload, "upload"},

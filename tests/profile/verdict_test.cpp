@@ -17,7 +17,7 @@ Sketch limited_by(Lane lane, double Report::Busy::* step, double start_s = 1, do
   run.add(lane, "work", start_s, end_s);
   run.add(Lane::finish, "publish outputs", end_s, 10);
   run.report.busy_s.*step = end_s - start_s;
-  run.report.limited_by = lane_name(lane);
+  run.report.limited_by = lane_name(lane == Lane::deflate ? Lane::encode : lane);
   return run;
 }
 

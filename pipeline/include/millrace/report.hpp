@@ -36,7 +36,7 @@ struct MILLRACE_API Report {
     double download = 0;
     double encode = 0;
     double write = 0;
-    double deflate = 0;  ///< On the device. `encode` is the host's.
+    double deflate = 0;  ///< The device's part of `encode`.
   };
 
   /// Seconds for which steps of different chunks ran on the device at the same time.

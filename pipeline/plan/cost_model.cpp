@@ -1,0 +1,95 @@
+#include "plan/cost_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace millrace::plan {
+namespace {
+
+// Rates of the host. Like Speed, they only rank one schedule against another.
+constexpr double chunk_overhead_s = 1e-4;
+constexpr double copy_bytes_per_s = 5e9;
+constexpr double decode_bytes_per_s = 5e8;
+constexpr double deflate_overhead_s = 2e-4;  // Of a chunk, on the device.
+constexpr double deflate_bytes_per_s = 2e8;
+constexpr double spool_bytes_per_s = 1e9;
+constexpr double worst_cache_penalty = 1.25;
+
+/// Memory behind a bus is slow to pin and dear to others. Its price grows with the image, as every
+/// other cost does, so that a larger image does not get larger chunks.
+constexpr double holding_s_per_byte_and_px = 7e-19;
+
+double ratio(std::int64_t part, std::int64_t whole) {
+  return static_cast<double>(part) / static_cast<double>(whole);
+}
+
+}  // namespace
+
+double CostModel::kernel_s(const Kernel& kernel, const Survey& chunk) const {
+  const Size area = kernel.write ? chunk.chunk : chunk.computed[kernel.root];
+  // An item of a kernel that works in strips has a strip of one band, so there are fewer items.
+  const stage::Node& root = pass_.graph[kernel.root];
+  const std::int64_t item_growth = std::max<std::int64_t>(
+      kernel.write ? 0 : root.strip_px() / (limits_.style.item.height * root.bands), 1);
+  const std::int64_t pixels = std::max(round_up(area.width, limits_.style.lanes) * area.height,
+                                       limits_.speed.parallel_px * item_growth);
+  return static_cast<double>(pixels) * kernel.operations_per_px / limits_.speed.operations_per_s;
+}
+
+double CostModel::decoded_bytes(const Survey& band) const {
+  const double bands = ratio(pass_.size().width, band.chunk.width);
+  double bytes = 0;
+  for (const auto& [id, whole] : whole_.stores) {
+    if (!pass_.writes_to(id)) {
+      const double columns = std::max({static_cast<double>(whole.span.width), std::ceil(bands),
+                                       bands * static_cast<double>(band.stores.at(id).span.width)});
+      bytes += columns * static_cast<double>(whole.span.height * stores_[id].block_bytes());
+    }
+  }
+  return bytes;
+}
+
+double CostModel::pass_s(const Survey& chunk, const Survey& band, const Buffers& sizes) const {
+  const double cache_penalty =
+      std::clamp(ratio(sizes.scratch_bytes(), limits_.speed.cache_bytes), 1.0, worst_cache_penalty);
+  double work_s = static_cast<double>(sizes.slot_bytes()) / copy_bytes_per_s;
+  for (const Kernel& kernel : program_.kernels) {
+    work_s += kernel_s(kernel, chunk) * cache_penalty;
+  }
+  for (const Write& write : pass_.writes) {
+    const Store& store = stores_[write.store];
+    const auto bytes = static_cast<double>(chunk.chunk.area() * store.pixel_bytes());
+    work_s += store.layout.grid.is_whole_blocks(chunk.chunk) ? 0 : bytes / copy_bytes_per_s;
+    work_s += store.is_spool ? bytes / spool_bytes_per_s : 0;
+  }
+  const double fixed_s =
+      chunk_overhead_s + static_cast<double>(program_.kernels.size()) * limits_.speed.launch_s;
+  return work_s * ratio(pass_.size().area(), chunk.chunk.area()) +
+         fixed_s * static_cast<double>(Grid{pass_.size(), chunk.chunk}.count()) +
+         decoded_bytes(band) / (decode_bytes_per_s * limits_.threads);
+}
+
+double CostModel::deflating_s(const Schedule& schedule) const {
+  double seconds = 0;
+  for (std::size_t index = 0; index < pass_.writes.size(); ++index) {
+    const Store& store = stores_[pass_.writes[index].store];
+    if (schedule.find_deflated(index) != nullptr) {
+      seconds += deflate_overhead_s * static_cast<double>(schedule.walk.chunks.count());
+    } else if (store.encoder != Encoder::host) {
+      seconds +=
+          static_cast<double>(pass_.size().area() * store.pixel_bytes()) / deflate_bytes_per_s;
+      // The job asked for the device by name, so a small saving must not overrule it.
+      seconds += store.encoder == Encoder::device ? schedule.cost_s + deflate_overhead_s : 0;
+    }
+  }
+  return seconds;
+}
+
+double CostModel::holding_s(const Schedule& schedule) const {
+  const auto pixels =
+      static_cast<double>(std::ranges::max(whole_.computed, {}, &Size::area).area());
+  const double price = limits_.unified_memory ? 0 : holding_s_per_byte_and_px;
+  return price * static_cast<double>(schedule.device_bytes) * pixels;
+}
+
+}  // namespace millrace::plan

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "plan/fusion.hpp"
+#include "plan/limits.hpp"
+#include "plan/schedule.hpp"
+#include "plan/survey.hpp"
+
+namespace millrace::plan {
+
+/// Rough times of one pass, which are good only for ranking its schedules. It refers to the
+/// arguments of its constructor.
+class CostModel {
+ public:
+  /// `whole` surveys the pass as one chunk.
+  CostModel(const Pass& pass, const Program& program, const std::vector<Store>& stores,
+            const Limits& limits, const Survey& whole)
+      : pass_(pass), program_(program), stores_(stores), limits_(limits), whole_(whole) {}
+
+  /// Of one launch.
+  double kernel_s(const Kernel& kernel, const Survey& chunk) const;
+  /// Of the whole pass, as are the rest.
+  double decoded_bytes(const Survey& band) const;
+  double pass_s(const Survey& chunk, const Survey& band, const Buffers& sizes) const;
+  /// Of the writes that ask for the device, wherever the schedule deflates them.
+  double deflating_s(const Schedule& schedule) const;
+  /// The price of the schedule's device memory.
+  double holding_s(const Schedule& schedule) const;
+
+ private:
+  const Pass& pass_;
+  const Program& program_;
+  const std::vector<Store>& stores_;
+  const Limits& limits_;
+  const Survey& whole_;
+};
+
+}  // namespace millrace::plan
