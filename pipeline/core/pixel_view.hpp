@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "core/geometry.hpp"
 
@@ -31,15 +32,19 @@ struct PixelView {
   }
 };
 
+/// The part of each view that the other covers too. Both have no rows if there is none.
+inline std::pair<PixelView, PixelView> overlap_of(const PixelView& one, const PixelView& other) {
+  const Rect shared = intersection(one.rect, other.rect);
+  if (shared.empty()) {
+    return {};
+  }
+  return {one.part(shared), other.part(shared)};
+}
+
 /// Copies the pixels that both views cover.
 inline void copy_overlap(const PixelView& from, const PixelView& to) {
-  const Rect shared = intersection(from.rect, to.rect);
-  if (shared.empty()) {
-    return;
-  }
-  const PixelView source = from.part(shared);
-  const PixelView target = to.part(shared);
-  for (std::int64_t row = 0; row < shared.height; ++row) {
+  const auto [source, target] = overlap_of(from, to);
+  for (std::int64_t row = 0; row < source.rect.height; ++row) {
     std::memcpy(target.row(row), source.row(row), source.row_bytes());
   }
 }

@@ -36,15 +36,10 @@ void stream_row(std::byte* to, const std::byte* from, std::int64_t bytes, const 
 }  // namespace
 
 void stream_overlap(const PixelView& from, const PixelView& to) {
-  const Rect shared = intersection(from.rect, to.rect);
-  if (shared.empty()) {
-    return;
-  }
-  const PixelView source = from.part(shared);
-  const PixelView target = to.part(shared);
-  for (std::int64_t row = 0; row < shared.height; ++row) {
+  const auto [source, target] = overlap_of(from, to);
+  for (std::int64_t row = 0; row < source.rect.height; ++row) {
     stream_row(target.row(row), source.row(row), source.row_bytes(),
-               source.row(std::min(row + 2, shared.height - 1)));
+               source.row(std::min(row + 2, source.rect.height - 1)));
   }
   _mm_sfence();
 }

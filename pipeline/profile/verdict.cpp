@@ -100,16 +100,21 @@ std::string of_wall(double seconds, const Analysis& analysis) {
 
 std::string start_verdict(const Analysis& analysis, const Report& report) {
   double compiling_s = 0;
+  double allocating_s = 0;
   for (const Row& row : analysis.rows) {
     compiling_s +=
         row.name == trace::compile_phase || row.name == first_launches ? row.active_s : 0;
+    allocating_s += row.name == trace::allocate_phase ? row.active_s : 0;
   }
   const bool compiled = compiling_s > analysis.start_s / 2;
+  const bool allocated = allocating_s > analysis.start_s / 2;
+  const bool is_fixed = !compiled && !allocated;
   return fmt::format("Start-up limits this run ({}{}), not the work on pixels; try {}.",
                      of_wall(analysis.start_s, analysis), longest_phase(analysis, Lane::start),
                      any_of({{compiled, "a second run, since compiled kernels are kept"},
-                             {!compiled && ran_on_gpu(report), "`--device cpu` for a small image"},
-                             {!compiled, "more work in each run, since this cost is fixed"}}));
+                             {allocated, "a smaller `--chunk` or `--device-memory`"},
+                             {is_fixed && ran_on_gpu(report), "`--device cpu` for a small image"},
+                             {is_fixed, "more work in each run, since this cost is fixed"}}));
 }
 
 std::string finish_verdict(const Analysis& analysis, const Choices& choices) {

@@ -88,7 +88,9 @@ class Flow {
   void perform(Encode& encode) const {
     const Piece& piece = encode.piece;
     {
-      const trace::Scope scope(piece.is_deflated() ? nullptr : setting_.recorder,
+      const bool has_work =
+          setting_.stores[encode.store].layout.is_compressed && !piece.is_deflated();
+      const trace::Scope scope(has_work ? setting_.recorder : nullptr,
                                on_block(trace::Lane::encode, encode.store, piece.index));
       if (piece.packed) {
         encode.writer->codec->adopt(piece.index, *piece.packed, piece.pixels.data);

@@ -60,6 +60,12 @@ TEST_CASE("the disk is not blamed for a format that encodes as it writes") {
   CHECK_THAT(run.sentence(), Contains("TIFF output") && !Contains("disk"));
 }
 
+TEST_CASE("smaller chunks are advised where allocating them is most of start-up") {
+  Sketch run = limited_by(Lane::write, &Report::Busy::write, 8, 9);
+  run.add(Lane::start, "allocate buffers", 1, 8);
+  CHECK_THAT(run.sentence(), Contains("a smaller `--chunk`") && !Contains("is fixed"));
+}
+
 TEST_CASE("start-up that reading hides is not the limit") {
   Sketch run = limited_by(Lane::read, &Report::Busy::read, 0, 9);
   run.add(Lane::start, "compile", 0, 6, 2);
