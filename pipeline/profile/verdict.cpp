@@ -98,7 +98,7 @@ std::string of_wall(double seconds, const Analysis& analysis) {
   return fmt::format("{} of {}", format_seconds(seconds), format_seconds(analysis.wall_s));
 }
 
-std::string start_verdict(const Analysis& analysis, const Report& report) {
+std::string start_verdict(const Analysis& analysis) {
   double compiling_s = 0;
   double allocating_s = 0;
   for (const Row& row : analysis.rows) {
@@ -113,7 +113,6 @@ std::string start_verdict(const Analysis& analysis, const Report& report) {
                      of_wall(analysis.start_s, analysis), longest_phase(analysis, Lane::start),
                      any_of({{compiled, "a second run, since compiled kernels are kept"},
                              {allocated, "a smaller `--chunk` or `--device-memory`"},
-                             {is_fixed && ran_on_gpu(report), "`--device cpu` for a small image"},
                              {is_fixed, "more work in each run, since this cost is fixed"}}));
 }
 
@@ -185,7 +184,7 @@ std::string verdict(const Analysis& analysis, const Report& report, const Choice
   if (steps_s >= std::max(analysis.start_s, analysis.finish_s)) {
     return step_verdict(analysis, report, choices);
   }
-  return analysis.start_s >= analysis.finish_s ? start_verdict(analysis, report)
+  return analysis.start_s >= analysis.finish_s ? start_verdict(analysis)
                                                : finish_verdict(analysis, choices);
 }
 

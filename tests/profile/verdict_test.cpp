@@ -49,7 +49,7 @@ TEST_CASE("the verdict says when start-up or finishing takes longer than the ste
 
 TEST_CASE("a second run is advised only if this one compiled") {
   Sketch run = limited_by(Lane::write, &Report::Busy::write, 8, 9);
-  CHECK_THAT(run.sentence(), Contains("`--device cpu`") && !Contains("second run"));
+  CHECK_THAT(run.sentence(), Contains("more work in each run") && !Contains("second run"));
   run.add(Lane::start, "compile", 1, 8);
   CHECK_THAT(run.sentence(), Contains("second run") && !Contains("--device"));
 }

@@ -48,7 +48,7 @@ class Bench:
         return [*self._command("run", job), "--report", self.folder / "report.json", "--quiet"]
 
     def tune(self, job: Command, *, as_json: bool = False) -> str:
-        command = [*self._command("tune", job), *(["--json"] if as_json else [])]
+        command = [*self._command("tune", job), "--quiet", *(["--json"] if as_json else [])]
         return subprocess.check_output(command, text=True)
 
     def report(self) -> dict[str, Any]:

@@ -58,7 +58,8 @@ def against_cuda(bench: Bench, mode: str) -> Figures:
 
     cuda = _cuda_times_ms(bench, mode)
     block = min(cuda, key=cuda.__getitem__)
-    table = bench.tune([*job, "--chunk", LARGE_CHUNK, "--buffers", "2"])
+    # With this long, the sample is the whole image, whose middle is not typical of it.
+    table = bench.tune([*job, "--chunk", LARGE_CHUNK, "--buffers", "2", "--seconds", "300"])
     shapes = {
         "one_launch": ["--chunk", f"{width}x{height}", "--work-group", block],
         "large_chunks": ["--chunk", LARGE_CHUNK],
