@@ -1,9 +1,6 @@
 #include "device/buffer.hpp"
 
-#include <algorithm>
 #include <utility>
-
-#include "core/units.hpp"
 
 namespace millrace::device {
 namespace {
@@ -26,13 +23,9 @@ std::vector<Buffer> Allocator::on_device(const std::vector<std::int64_t>& sizes,
                                          const std::string& owner) const {
   std::vector<Buffer> buffers = create_buffers(*this, CL_MEM_READ_WRITE, sizes, owner);
   for (const Buffer& buffer : buffers) {
-    // NVIDIA's driver can hang in a single fill of 2 GiB or more.
-    for (std::int64_t offset = 0; offset < buffer.bytes; offset += gib) {
-      cl::Event filled;
-      queue.enqueueFillBuffer(buffer.memory, cl_uchar{0}, offset,
-                              std::min(gib, buffer.bytes - offset), nullptr, &filled);
-      await(filled);
-    }
+    cl::Event filled;
+    queue.enqueueFillBuffer(buffer.memory, cl_uchar{0}, 0, buffer.bytes, nullptr, &filled);
+    await(filled);
   }
   return buffers;
 }

@@ -44,7 +44,6 @@ Buffers size_buffers(const Pass& pass, const Program& program, const std::vector
     constexpr std::int64_t hopeless_samples = std::int64_t{1} << 40;
     const std::int64_t samples =
         std::min(std::min(pixels, hopeless_samples) * pass.graph[node].bands, hopeless_samples);
-    buffers.most_samples = std::max(buffers.most_samples, samples);
     return samples * sample_bytes;
   };
   const auto planes_bytes = [&](NodeId node) {

@@ -18,7 +18,6 @@ struct Buffers {
   std::vector<std::int64_t> uploads;    ///< By Program::uploads.
   std::vector<std::int64_t> scratch;    ///< By Program::scratch_of.
   std::vector<std::int64_t> downloads;  ///< By Pass::writes.
-  std::int64_t most_samples = 0;        ///< In any one of them.
   std::int64_t table_bytes = 0;         ///< On the host: the largest table, as doubles.
 
   std::int64_t slot_bytes() const;

@@ -39,7 +39,7 @@ std::vector<Ceiling> ceilings(const PlannedPass& planned, const std::vector<Stor
   add("host_memory",
       [&](const Survey& chunk) { return footprint.least_host_bytes(chunk) <= limits.host_bytes; });
   add("index_range", [&](const Survey& chunk) {
-    return footprint.buffers(chunk).most_samples <= max_buffer_samples;
+    return footprint.buffers(chunk).largest_bytes() <= max_buffer_bytes;
   });
   add("max_launch_ms", [&](const Survey& chunk) {
     return footprint.longest_launch_ms(chunk) <= limits.max_launch_ms;

@@ -115,8 +115,7 @@ int Footprint::wanted_slots(const Survey& chunk) const {
 }
 
 bool Footprint::fit_device(Schedule& schedule, const Survey& chunk) const {
-  if (schedule.largest_buffer_bytes() > limits_.max_alloc_bytes ||
-      schedule.buffers.most_samples > max_buffer_samples) {
+  if (schedule.largest_buffer_bytes() > std::min(limits_.max_alloc_bytes, max_buffer_bytes)) {
     return false;
   }
   schedule.host_slots = wanted_slots(chunk);

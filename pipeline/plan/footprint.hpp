@@ -13,8 +13,8 @@
 
 namespace millrace::plan {
 
-/// Kernels index a buffer with an `int`.
-constexpr std::int64_t max_buffer_samples = std::numeric_limits<std::int32_t>::max();
+/// Kernels index a buffer with an `int`, and NVIDIA's driver hangs or fails on one of more bytes.
+constexpr std::int64_t max_buffer_bytes = std::numeric_limits<std::int32_t>::max();
 
 /// The memory and the time that one pass takes in chunks of a given size. It refers to the
 /// arguments of its constructor.

@@ -72,9 +72,9 @@ Plan make_plan(const Work& work, const Limits& limits) {
   const std::optional<Limits> enough = sufficient_limits(work, limits);
   if (!enough) {
     fail(ErrorKind::budget,
-         "even the smallest chunk of this job needs a buffer of more than {} samples, which is "
+         "even the smallest chunk of this job needs a buffer of more than {} bytes, which is "
          "the limit; use smaller radii, or shrink in two steps",
-         max_buffer_samples);
+         max_buffer_bytes);
   }
   std::string given;
   std::string flags;

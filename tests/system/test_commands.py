@@ -146,3 +146,12 @@ def test_devices_measures_only_when_asked(millrace):
 )
 def test_what_cannot_be_measured(millrace, flags, status, words):
     assert_one_error(millrace.call("devices", "--measure", *flags), status, words)
+
+
+def test_no_buffer_reaches_two_gibibytes(millrace):
+    job = ["-s", "mandelbrot: {width: 40000, height: 40000}", "-o", "out.tif"]
+    job += ["--chunk", "40000x40000", "--device-memory", "100G", "--device", millrace.device]
+    [planned] = json.loads(millrace.succeed("plan", *job, "--json"))["passes"]
+    ceilings = {each["limit"]: each["chunk"] for each in planned["ceilings"]}
+    assert ceilings["index_range"] == [32767, 32767]
+    assert planned["largest_buffer_bytes"] < 2**31
