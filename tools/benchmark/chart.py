@@ -42,7 +42,7 @@ def _panel(figures: dict[str, Any], top: int) -> Iterator[str]:
         y = top + TITLE_PX + row * ROW_PX
         ours_s, theirs_s = result["millrace"]["median_s"], result["peer"]["median_s"]
         yield _text(10, y + BAR_PX + 4, result["workload"])
-        yield _bar(y, ours_s, longest_s, OURS, f"Millrace, {result['speed_up']:.1f} times as fast")
+        yield _bar(y, ours_s, longest_s, OURS, f"Millrace, {result['speed_up']:.3g} times as fast")
         yield _bar(y + BAR_PX + 1, theirs_s, longest_s, THEIRS, figures["peer"])
 
 
