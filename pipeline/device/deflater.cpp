@@ -9,13 +9,6 @@
 namespace millrace::device {
 namespace {
 
-std::int64_t most_items_of(const Context& context, const cl::Kernel& kernel) {
-  const std::size_t items =
-      std::min(context.device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0],
-               kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context.device));
-  return std::min(plan::most_deflate_items, static_cast<std::int64_t>(items));
-}
-
 /// A CPU runs a group's items one after the other, so sharing a block out only adds work.
 std::int64_t usual_deflate_items(const Context& context) {
   return context.info.type == "cpu" ? 1 : plan::most_deflate_items;
@@ -35,18 +28,18 @@ Deflater::Deflater(const Allocator& allocator, const Programs& programs, const T
                    Size largest_chunk, std::optional<std::int64_t> group_items)
     : queue_(allocator.queue), format_(format) {
   ensure(plan::can_deflate(format, largest_chunk), "the device can deflate the chunk");
-  const std::int64_t wanted_items = group_items.value_or(usual_deflate_items(allocator.context));
+  const std::int64_t wanted_items = std::min(
+      group_items.value_or(usual_deflate_items(allocator.context)), plan::most_deflate_items);
   for (const auto& [program, facts] : programs.kernels) {
     const cl::Kernel kernel(program, facts.name.c_str());
     kernels_.push_back(
-        {facts.name, kernel, std::min(wanted_items, most_items_of(allocator.context, kernel))});
+        {facts.name, kernel, allocator.context.allowed_group(kernel, {wanted_items, 1}).width});
   }
   scratch_ = allocator.on_device(plan::deflate_buffers(format, largest_chunk).scratch, "deflate");
 }
 
 std::vector<Deflater::Launch> Deflater::enqueue(const Buffer& samples, Size chunk,
-                                                const Buffer& packed,
-                                                std::vector<cl::Event> after) {
+                                                const Buffer& packed) {
   const Buffer& predicted = scratch_[0];
   const Buffer& records = scratch_[1];
   const plan::DeflateBuffers needed = plan::deflate_buffers(format_, chunk);
@@ -64,8 +57,7 @@ std::vector<Deflater::Launch> Deflater::enqueue(const Buffer& samples, Size chun
     (found->kernel.setArg(index++, deflate_argument(arguments)), ...);
     cl::Event event;
     queue_.enqueueNDRangeKernel(found->kernel, cl::NullRange, groups * found->group_items,
-                                found->group_items, &after, &event);
-    after.clear();
+                                found->group_items, nullptr, &event);
     launches.push_back({static_cast<std::size_t>(found - kernels_.begin()), event});
   };
 

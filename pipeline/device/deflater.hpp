@@ -33,8 +33,7 @@ class Deflater {
   /// Adds a chunk's launches to the allocator's queue, and does not wait. `samples` holds the chunk
   /// in tight rows. The first launch already writes to `packed`, anywhere within the chunk's
   /// plan::DeflateBuffers::packed_bytes, and the last one completes it.
-  std::vector<Launch> enqueue(const Buffer& samples, Size chunk, const Buffer& packed,
-                              std::vector<cl::Event> after = {});
+  std::vector<Launch> enqueue(const Buffer& samples, Size chunk, const Buffer& packed);
 
   const std::vector<Kernel>& kernels() const { return kernels_; }
 

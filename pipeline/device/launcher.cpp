@@ -1,6 +1,5 @@
 #include "device/launcher.hpp"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -8,14 +7,6 @@ namespace millrace::device {
 namespace {
 
 using trace::Lane;
-
-/// Within the limits of the device, of each dimension and of the kernel.
-Size allowed_group(const Context& context, const cl::Kernel& kernel, Size wanted) {
-  const auto sides = context.device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>();
-  const std::int64_t items = context.group_limit(kernel);
-  const std::int64_t width = std::min({wanted.width, static_cast<std::int64_t>(sides[0]), items});
-  return {width, std::min({wanted.height, static_cast<std::int64_t>(sides[1]), items / width})};
-}
 
 std::int64_t pixels_of(const plan::Launch& launch) {
   const auto& area = std::get<plan::Int4>(launch.arguments.front());
@@ -33,7 +24,7 @@ Launcher::Launcher(const Allocator& allocator, const PassPrograms& programs,
     : queue_(allocator.queue), scratch_(allocator.on_device(schedule.buffers.scratch, "scratch")) {
   for (const auto& [program, facts] : programs.stages->kernels) {
     const cl::Kernel kernel(program, facts.name.c_str());
-    const Size allowed = allowed_group(allocator.context, kernel, group);
+    const Size allowed = allocator.context.allowed_group(kernel, group);
     kernels_.push_back(
         {kernel, allowed, record_kernel(allocator.context, kernel, allowed, facts, recorder)});
   }

@@ -70,10 +70,8 @@ Gauge::Gauge(Device& device) : context_(device.context()) {
   in_words([&] {
     queue_ = context_.new_queue();
     kernel_ = cl::Kernel(programs->kernels.front().program, "measure");
-    group_items_ = std::bit_floor(
-        std::min({std::size_t{grain_bytes / gauge_item_bytes},
-                  context_.device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>().front(),
-                  kernel_.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context_.device)}));
+    const Size group = context_.allowed_group(kernel_, {grain_bytes / gauge_item_bytes, 1});
+    group_items_ = std::bit_floor(static_cast<std::size_t>(group.width));
   });
 }
 
