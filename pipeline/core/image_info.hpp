@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/geometry.hpp"
+#include "core/metadata.hpp"
 #include "core/sample_type.hpp"
 
 namespace millrace {
@@ -36,6 +37,8 @@ struct ImageInfo {
   std::optional<double> nodata;  ///< As declared; it may be NaN.
   bool scaled = false;           ///< The file states a scale or an offset for its values.
   std::vector<std::byte> icc_profile;
+  bool masked = false;  ///< A mask beside the pixels says which of them are nodata.
+  Metadata metadata;
 
   std::int64_t pixel_bytes() const { return bands * traits(type).bytes; }
 };

@@ -5,7 +5,12 @@
 
 namespace millrace {
 
-enum class Compression { deflate, none, zstd, lzw };
+enum class Compression { deflate, none, zstd, lzw, jpeg, g4 };
+
+/// Every layout but `plain` has reduced levels.
+enum class Layout { plain, pyramid, cog, ome };
+
+enum class LevelsFilter { mean, nearest };
 
 /// Where deflate runs. `automatic` is a GPU, except for tiles that the host makes much smaller.
 enum class Encoder { automatic, host, device };
@@ -17,6 +22,8 @@ struct OutputFormat {
   std::optional<int> compression_level;
   std::optional<int> quality;
   std::optional<std::int64_t> tile_px;  ///< 0 writes strips.
+  Layout layout = Layout::plain;
+  LevelsFilter levels_filter = LevelsFilter::mean;
   Encoder encoder = Encoder::automatic;
   bool sync = true;
   /// Not a key: the host's budget is too small to spend any of it on writing faster.

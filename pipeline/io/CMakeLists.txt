@@ -1,1 +1,2 @@
-millrace_module(io USES millrace_core PkgConfig::millrace_tiff PkgConfig::millrace_vips)
+millrace_module(io USES millrace_core PkgConfig::millrace_tiff PkgConfig::millrace_vips
+  pugixml::pugixml)

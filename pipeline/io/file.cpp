@@ -56,6 +56,14 @@ File::~File() {
   }
 }
 
+File File::duplicate() const {
+  const int descriptor = ::fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);
+  if (descriptor < 0) {
+    fail_to("open it");
+  }
+  return {descriptor, name_};
+}
+
 std::int64_t File::size_bytes() const {
   return status_of(*this).st_size;
 }

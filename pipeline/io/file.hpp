@@ -29,6 +29,9 @@ class File {
   File& operator=(File&&) = delete;
   ~File();
 
+  /// Another descriptor of the same file.
+  File duplicate() const;
+
   int descriptor() const { return descriptor_; }
   std::int64_t size_bytes() const;
 

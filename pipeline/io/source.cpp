@@ -8,10 +8,11 @@
 
 namespace millrace::io {
 
-std::unique_ptr<Source> open_source(const std::filesystem::path& path) {
+std::unique_ptr<ImageFile> open_image(const std::filesystem::path& path,
+                                      const ReadOptions& options) {
   File file = File::open_for_reading(path);
-  return tiff::recognises(file) ? tiff::open_source(std::move(file))
-                                : vips::open_source(std::move(file));
+  return tiff::recognises(file) ? tiff::open_image(std::move(file), options)
+                                : vips::open_image(std::move(file), options);
 }
 
 }  // namespace millrace::io

@@ -10,6 +10,8 @@
 
 #include "core/blocks.hpp"
 #include "core/image_info.hpp"
+#include "core/planes.hpp"
+#include "core/read_options.hpp"
 
 namespace millrace::io {
 
@@ -33,9 +35,10 @@ struct Header {
   std::string compression;  ///< Empty where the format has no choice of it.
   /// What the file holds that no output will: "georeferencing".
   std::vector<std::string> unread_metadata;
+  std::vector<Size> levels;  ///< Those that `level` can choose, from 0. Empty if there is only one.
 };
 
-/// An open image. Opening it decodes nothing and takes no memory for pixels.
+/// One open plane. Opening it decodes nothing and takes no memory for pixels.
 class Source {
  public:
   virtual ~Source() = default;
@@ -44,10 +47,26 @@ class Source {
 
   /// Thread-safe. Readers work side by side; a sequential source's each start at the top.
   virtual std::unique_ptr<BlockReader> reader() const = 0;
+
+  /// If the header says `masked`: one uint8 band of the same size, which is 0 at nodata. It may
+  /// outlive this source.
+  virtual std::unique_ptr<Source> open_mask() const { return nullptr; }
+};
+
+/// An open file and its planes, for one thread at a time.
+class ImageFile {
+ public:
+  virtual ~ImageFile() = default;
+
+  virtual const Planes& planes() const = 0;
+  /// `page` is below Planes::count. A plane costs the same to open wherever it is in the file, may
+  /// be opened again, and may outlive this object.
+  virtual std::unique_ptr<Source> open_plane(std::int64_t page) = 0;
 };
 
 /// Knows the format by the file's content. Throws ErrorKind::file, naming the file, for one that
-/// is missing, damaged, past a limit or not understood; so does every later read.
-std::unique_ptr<Source> open_source(const std::filesystem::path& path);
+/// is missing, damaged, past a limit or not understood; so does every later call.
+std::unique_ptr<ImageFile> open_image(const std::filesystem::path& path,
+                                      const ReadOptions& options = {});
 
 }  // namespace millrace::io

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/image_info.hpp"
+#include "core/planes.hpp"
 #include "job/paths.hpp"
 #include "job/values.hpp"
 
@@ -127,18 +128,41 @@ void override_inputs(std::vector<FileEntry>& entries, const Request::Settings& o
   }
 }
 
+ReadOptions read_reading(const Node& keys) {
+  constexpr int highest_level = 255;
+  ReadOptions reading;
+  if (const Node* node = keys.find("level")) {
+    reading.level = static_cast<int>(read_integer(*node, {0, highest_level}));
+  }
+  if (const Node* node = keys.find("orient")) {
+    reading.orient = read_flag(*node);
+  }
+  if (const Node* node = keys.find("palette")) {
+    reading.expand_palette = read_choice(*node, {{"rgb", "index"}}) == 0;
+  }
+  return reading;
+}
+
 Input read_input(const FileEntry& entry, const PathBase& base) {
   const Node& keys = entry.keys;
   const std::string name = read_name(Node::scalar(keys.place, "an input's name", keys.key));
-  check_keys(keys, {{"path", "nodata"}, {"page", "level", "unscale", "orient", "palette"}},
+  check_keys(keys, {{"path", "page", "level", "nodata", "unscale", "orient", "palette"}},
              "an input");
   const Node* path = entry.path();
   if (path == nullptr) {
     refuse(keys.place, "the input {} has no path; give it one, or use -i {}PATH", in_quotes(name),
            name == "input" ? "" : name + "=");
   }
-  return {name, read_input_path(only_file(*path).renamed("path"), base), read_nodata(keys),
-          path->place.text()};
+  Input input{name, read_input_path(only_file(*path).renamed("path"), base), read_nodata(keys),
+              path->place.text()};
+  if (const Node* node = keys.find("page")) {
+    input.page = read_integer(*node, {0, max_planes - 1});
+  }
+  if (const Node* node = keys.find("unscale")) {
+    input.unscale = read_flag(*node);
+  }
+  input.reading = read_reading(keys);
+  return input;
 }
 
 /// Never empty: a job without an output gets one that has no keys yet.
@@ -194,9 +218,9 @@ OutputFormat read_format(const Node& keys) {
   OutputFormat format;
   if (const Node* node = keys.find("compression")) {
     constexpr std::array codecs{Compression::deflate, Compression::none, Compression::zstd,
-                                Compression::lzw};
+                                Compression::lzw,     Compression::jpeg, Compression::g4};
     format.compression =
-        codecs.at(read_choice(*node, {{"deflate", "none", "zstd", "lzw"}, {"jpeg", "g4"}}));
+        codecs.at(read_choice(*node, {{"deflate", "none", "zstd", "lzw", "jpeg", "g4"}}));
   }
   if (const Node* node = keys.find("compression_level")) {
     format.compression_level = static_cast<int>(read_integer(*node, {0, 22}));
@@ -206,6 +230,10 @@ OutputFormat read_format(const Node& keys) {
   }
   if (const Node* node = keys.find("tile")) {
     format.tile_px = read_integer(*node, {0, max_side_px});
+  }
+  if (const Node* node = keys.find("levels_filter")) {
+    constexpr std::array filters{LevelsFilter::mean, LevelsFilter::nearest};
+    format.levels_filter = filters.at(read_choice(*node, {{"mean", "nearest"}}));
   }
   if (const Node* node = keys.find("sync")) {
     format.sync = read_flag(*node);
@@ -217,22 +245,19 @@ OutputFormat read_format(const Node& keys) {
   return format;
 }
 
-void check_layout(const FileEntry& entry, const std::filesystem::path& path) {
-  if (const Node* layout = entry.keys.find("layout")) {
-    read_choice(*layout, {{"plain"}, {"pyramid", "cog", "ome"}});
-  } else if (is_ome_name(path)) {
-    refuse(entry.path()->place,
-           "{} asks for layout: ome, which is not supported in this version; "
-           "choose another name, or layout: plain",
-           in_quotes(path.string()));
+Layout read_layout(const Node& keys, const std::filesystem::path& path) {
+  if (const Node* node = keys.find("layout")) {
+    constexpr std::array layouts{Layout::plain, Layout::pyramid, Layout::cog, Layout::ome};
+    return layouts.at(read_choice(*node, {{"plain", "pyramid", "cog", "ome"}}));
   }
+  return is_ome_name(path) ? Layout::ome : Layout::plain;
 }
 
 Output read_output(const FileEntry& entry, const PathBase& base, const ImageNames& images) {
   const Node& keys = entry.keys;
   check_keys(keys,
              {{"path", "from", "type", "clip", "compression", "compression_level", "quality",
-               "tile", "layout", "nodata", "metadata", "encoder", "sync"}},
+               "tile", "layout", "levels_filter", "nodata", "metadata", "encoder", "sync"}},
              "an output");
   if (entry.path() == nullptr) {
     refuse(keys.place, "the output has no path; add \"output: PATH\" or -o PATH");
@@ -249,12 +274,12 @@ Output read_output(const FileEntry& entry, const PathBase& base, const ImageName
     output.clip = read_flag(*node);
   }
   if (const Node* node = keys.find("metadata")) {
-    read_choice(*node, {{"all", "icc", "none"}});
-    output.keep_icc_profile = node->text != "none";
+    constexpr std::array kept{KeptMetadata::all, KeptMetadata::icc, KeptMetadata::none};
+    output.metadata = kept.at(read_choice(*node, {{"all", "icc", "none"}}));
   }
   output.nodata = read_nodata(keys);
   output.format = read_format(keys);
-  check_layout(entry, output.path);
+  output.format.layout = read_layout(keys, output.path);
   return output;
 }
 

@@ -8,6 +8,7 @@
 
 #include "core/geometry.hpp"
 #include "core/output_format.hpp"
+#include "core/read_options.hpp"
 #include "core/sample_type.hpp"
 #include "stage/registry.hpp"
 
@@ -24,6 +25,9 @@ struct Input {
   std::filesystem::path path;
   NodataChoice nodata;
   std::string place;  ///< Where it was written, to start a message: "job.yaml:7", "-i".
+  std::optional<std::int64_t> page;  ///< Empty for every plane.
+  ReadOptions reading;
+  std::optional<bool> unscale;
 };
 
 /// Images are numbered: first the inputs, then the result of each step.
@@ -37,15 +41,21 @@ struct Step {
   std::string place;
 };
 
+enum class KeptMetadata { all, icc, none };
+
 struct Output {
-  std::filesystem::path path;
+  std::filesystem::path path;  ///< With `{page}` still in it, if it has that.
   ImageIndex from = 0;
   std::optional<SampleType> type;
   bool clip = false;
   NodataChoice nodata;
-  bool keep_icc_profile = true;  ///< False for `metadata: none`.
+  KeptMetadata metadata = KeptMetadata::all;
   OutputFormat format;
   std::string place;
+  /// The text of `path` around each `{page}`. Empty if all planes go to one file.
+  std::vector<std::string> around_page;
+
+  std::filesystem::path path_of(std::int64_t page) const;
 };
 
 enum class Precision { automatic, float32, float64 };

@@ -35,7 +35,7 @@ ImageInfo stored_info(const job::Output& output, const ImageInfo& result,
   ImageInfo stored = result;
   stored.type = output.type.value_or(result.type);
   check_range(output, traits(result.type), traits(stored.type));
-  if (!output.keep_icc_profile) {
+  if (output.metadata == job::KeptMetadata::none) {
     stored.icc_profile.clear();
   }
   if (output.nodata.given) {

@@ -23,7 +23,8 @@ Preparation prepare(const job::Job& job, const millrace::Engine::Options& option
   Preparation prepared;
   std::vector<ImageInfo> infos;
   for (const job::Input& input : job.inputs) {
-    const io::Header& header = prepared.inputs.emplace_back(io::open_source(input.path))->header();
+    const io::Header& header =
+        prepared.inputs.emplace_back(io::open_image(input.path)->open_plane(0))->header();
     infos.push_back(header.info);
     for (const std::string& what : header.unread_metadata) {
       prepared.warnings.push_back(

@@ -37,7 +37,7 @@ std::size_t digest_of_blocks(const io::Source& source, std::int64_t first, std::
 }  // namespace
 
 std::size_t digest_of(const std::filesystem::path& path, const plan::Limits& limits) {
-  const std::unique_ptr<io::Source> source = io::open_source(path);
+  const std::unique_ptr<io::Source> source = io::open_image(path)->open_plane(0);
   const BlockLayout& layout = source->header().layout;
   const std::int64_t reader_bytes =
       layout.worker_bytes + layout.grid.block.area() * source->header().info.pixel_bytes();

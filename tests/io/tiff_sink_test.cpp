@@ -96,7 +96,7 @@ TEST_CASE_METHOD(TiffOutput, "colour, alpha, nodata and the profile are written"
   info.icc_profile = Picture::noise(image_of({301, 1})).bytes;
   write_picture(path, Picture::blank(info));
 
-  const ImageInfo read = io::open_source(path)->header().info;
+  const ImageInfo read = io::open_image(path)->open_plane(0)->header().info;
   CHECK(read.colour == Colour::cmyk);
   CHECK(read.alpha == info.alpha);
   CHECK((std::isnan(*info.nodata) ? std::isnan(read.nodata.value()) : read.nodata == info.nodata));
@@ -160,7 +160,7 @@ TEST_CASE_METHOD(TiffOutput, "worker_bytes covers what a writer and a reader all
   sink->finish();
   sink->publish();
 
-  const auto source = io::open_source(path);
+  const auto source = io::open_image(path)->open_plane(0);
   Picture read = Picture::blank(picture.info);
   before = heap_bytes();
   const auto reader = source->reader();

@@ -17,7 +17,7 @@ struct TiffInput {
 
   io::Header header_with(const ImageInfo& info, std::function<void(TIFF*)> set_tags) const {
     write_with_libtiff(path, Picture::blank(info), {.set_more_tags = std::move(set_tags)});
-    return io::open_source(path)->header();
+    return io::open_image(path)->open_plane(0)->header();
   }
 
   /// A file that says what it is told to, with `stream` as its first tile or strip.
@@ -91,7 +91,7 @@ TEST_CASE_METHOD(TiffInput, "strips are joined or cut into blocks of a useful si
   }));
   const Picture picture = Picture::noise(image_of({1024, 1100}));
   write_with_libtiff(path, picture, {.compression = compression, .rows_per_strip = strip_rows});
-  const auto source = io::open_source(path);
+  const auto source = io::open_image(path)->open_plane(0);
   CHECK(source->header().layout.grid.block == Size{1024, block_rows});
   CHECK_FALSE(source->header().layout.sequential);
   CHECK(read_picture(*source).same_pixels(picture));

@@ -114,14 +114,15 @@ TEST_CASE_METHOD(ScratchFolder, "the ICC profile is kept") {
   for (const char* name : {"a.png", "a.jpg", "a.webp", "a.avif"}) {
     CAPTURE(name);
     write_picture(path() / name, Picture::ramps(info));
-    CHECK((io::open_source(path() / name)->header().info.icc_profile == info.icc_profile));
+    CHECK((io::open_image(path() / name)->open_plane(0)->header().info.icc_profile ==
+           info.icc_profile));
   }
 }
 
 TEST_CASE_METHOD(ScratchFolder, "readers of a sequential source work side by side, and skip") {
   const Picture picture = Picture::noise(image_of({1000, 2000}));
   write_picture(path() / "a.png", picture);
-  const auto source = io::open_source(path() / "a.png");
+  const auto source = io::open_image(path() / "a.png")->open_plane(0);
   const BlockLayout& layout = source->header().layout;
   REQUIRE(layout.sequential);
   REQUIRE(layout.grid.block == Size{1000, 524});
@@ -143,7 +144,7 @@ TEST_CASE_METHOD(ScratchFolder, "a codec that holds the whole image is charged f
   const Picture picture = Picture::blank(image_of({100, 20'000}));
   const auto worker_bytes = [&](const std::string& name, const char* options) {
     write_with_libvips(path() / (name + options), picture);
-    return io::open_source(path() / name)->header().layout.worker_bytes;
+    return io::open_image(path() / name)->open_plane(0)->header().layout.worker_bytes;
   };
   CHECK(worker_bytes("a.png", "[interlace]") - worker_bytes("a.png", "") == 2'000'000);
   CHECK(worker_bytes("a.jpg", "[interlace]") - worker_bytes("a.jpg", "") == 4'000'000);

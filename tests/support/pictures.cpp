@@ -60,7 +60,7 @@ Picture read_picture(const io::Source& source) {
 }
 
 Picture read_picture(const std::filesystem::path& path) {
-  return read_picture(*io::open_source(path));
+  return read_picture(*io::open_image(path)->open_plane(0));
 }
 
 void write_block(io::BlockWriter& writer, const Grid& grid, std::int64_t index,
@@ -101,7 +101,7 @@ std::string error_from(ErrorKind kind, const std::function<void()>& action) {
 }
 
 std::string open_error(const std::filesystem::path& path) {
-  std::string message = error_from(ErrorKind::file, [&] { io::open_source(path); });
+  std::string message = error_from(ErrorKind::file, [&] { io::open_image(path)->open_plane(0); });
   CHECK_THAT(message, Catch::StartsWith(path.string() + ": "));
   return message;
 }

@@ -89,7 +89,7 @@ void print_header(const std::filesystem::path& file, const io::Header& header) {
 }  // namespace
 
 void info_command(const std::filesystem::path& file, bool json) {
-  const std::unique_ptr<io::Source> source = io::open_source(file);
+  const std::unique_ptr<io::Source> source = io::open_image(file)->open_plane(0);
   if (json) {
     fmt::print("{}", json_text(header_json(file, source->header())));
   } else {

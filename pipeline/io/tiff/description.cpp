@@ -5,7 +5,6 @@
 #include <string>
 
 #include "io/image_rules.hpp"
-#include "io/tiff/gdal_tags.hpp"
 #include "io/tiff/sample_format.hpp"
 
 namespace millrace::io::tiff {
@@ -75,16 +74,6 @@ std::optional<Alpha> read_alpha(const TagReader& tags, const ImageInfo& info) {
   return std::nullopt;
 }
 
-std::optional<double> read_nodata(const TagReader& tags) {
-  const std::string_view text = tags.text(TIFFTAG_GDAL_NODATA);
-  const std::optional<double> nodata = parse_gdal_number(text);
-  if (!nodata && !text.empty()) {
-    tags.file().fail(
-        "its nodata tag is not a number; set it with `gdal_translate -a_nodata VALUE IN OUT.tif`");
-  }
-  return nodata;
-}
-
 void check_arrangement(const TagReader& tags, const ImageInfo& info) {
   if (info.bands < colour_bands(info.colour)) {
     tags.file().fail("the TIFF header is damaged: its colour needs {} bands, and it has {}",
@@ -130,10 +119,6 @@ ImageInfo describe_image(const TagReader& tags) {
   info.white = default_white(info.type);
   check_arrangement(tags, info);
   info.alpha = read_alpha(tags, info);
-  info.nodata = read_nodata(tags);
-  info.scaled = states_scale_or_offset(tags.text(TIFFTAG_GDAL_METADATA));
-  const auto profile = tags.array<std::uint32_t, std::byte>(TIFFTAG_ICCPROFILE);
-  info.icc_profile.assign(profile.begin(), profile.end());
   return info;
 }
 

@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "io/image_rules.hpp"
 #include "io/tiff/directory.hpp"
+#include "io/tiff/metadata_tags.hpp"
 #include "io/tiff/sample_format.hpp"
 #include "io/tiff/storage.hpp"
 
@@ -25,6 +26,8 @@ const Encoding* encoding_for(Compression compression) {
     case Compression::lzw:
       return &lzw_encoding;
     case Compression::none:
+    case Compression::jpeg:
+    case Compression::g4:
       break;
   }
   return nullptr;
@@ -119,16 +122,6 @@ void set_band_tags(Directory& directory, const ImageInfo& info) {
   }
 }
 
-void set_metadata_tags(Directory& directory, const ImageInfo& info) {
-  if (info.nodata) {
-    directory.set_text(TIFFTAG_GDAL_NODATA,
-                       std::isnan(*info.nodata) ? "nan" : fmt::format("{}", *info.nodata));
-  }
-  if (!info.icc_profile.empty()) {
-    directory.set_bytes(TIFFTAG_ICCPROFILE, info.icc_profile);
-  }
-}
-
 }  // namespace
 
 FilePlan plan_file(const std::filesystem::path& path, const ImageInfo& info,
@@ -163,6 +156,7 @@ std::vector<std::byte> file_start(const FilePlan& plan, std::span<const std::int
   directory.set_long(TIFFTAG_IMAGEWIDTH, plan.info.size.width);
   directory.set_long(TIFFTAG_IMAGELENGTH, plan.info.size.height);
   set_band_tags(directory, plan.info);
+  set_level_tags(directory, plan.info);
   set_metadata_tags(directory, plan.info);
   if (plan.encoding) {
     directory.set_shorts(TIFFTAG_COMPRESSION, {plan.encoding->tag_value});
@@ -178,7 +172,10 @@ std::vector<std::byte> file_start(const FilePlan& plan, std::span<const std::int
   }
   directory.set_offsets(plan.tiled ? TIFFTAG_TILEOFFSETS : TIFFTAG_STRIPOFFSETS, offsets);
   directory.set_offsets(plan.tiled ? TIFFTAG_TILEBYTECOUNTS : TIFFTAG_STRIPBYTECOUNTS, lengths);
-  return directory.serialise();
+  const std::int64_t offset = std::ssize(file_header(plan.big, 0));
+  std::vector<std::byte> bytes = file_header(plan.big, offset);
+  std::ranges::copy(directory.serialise(offset), std::back_inserter(bytes));
+  return bytes;
 }
 
 }  // namespace millrace::io::tiff

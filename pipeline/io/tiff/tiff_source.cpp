@@ -5,6 +5,7 @@
 
 #include "io/image_rules.hpp"
 #include "io/tiff/description.hpp"
+#include "io/tiff/metadata_tags.hpp"
 #include "io/tiff/storage.hpp"
 #include "io/tiff/tag_reader.hpp"
 
@@ -125,6 +126,7 @@ class TiffSource final : public Source {
     TagReader tags(file_);
     const Decoding* decoding = read_decoding(tags);
     header_.info = describe_image(tags);
+    read_metadata_tags(tags, header_.info);
     header_.format = TIFFIsBigTIFF(tags.handle()) != 0 ? "BigTIFF" : "TIFF";
     header_.compression = decoding ? decoding->name : "none";
     if (is_georeferenced(tags)) {
@@ -155,6 +157,20 @@ class TiffSource final : public Source {
   std::int64_t stream_bytes_ = 0;
 };
 
+class TiffFile final : public ImageFile {
+ public:
+  explicit TiffFile(File file) : file_(std::move(file)) {}
+
+  const Planes& planes() const override { return planes_; }
+  std::unique_ptr<Source> open_plane(std::int64_t /*page*/) override {
+    return std::make_unique<TiffSource>(file_.duplicate());
+  }
+
+ private:
+  File file_;
+  Planes planes_;
+};
+
 }  // namespace
 
 bool recognises(const File& file) {
@@ -163,8 +179,8 @@ bool recognises(const File& file) {
   return start == "II*\0"sv || start == "MM\0*"sv || start == "II+\0"sv || start == "MM\0+"sv;
 }
 
-std::unique_ptr<Source> open_source(File file) {
-  return std::make_unique<TiffSource>(std::move(file));
+std::unique_ptr<ImageFile> open_image(File file, const ReadOptions& /*options*/) {
+  return std::make_unique<TiffFile>(std::move(file));
 }
 
 }  // namespace millrace::io::tiff

@@ -10,6 +10,6 @@ namespace millrace::io::tiff {
 /// Whether the file begins as a TIFF or a BigTIFF does.
 bool recognises(const File& file);
 
-std::unique_ptr<Source> open_source(File file);
+std::unique_ptr<ImageFile> open_image(File file, const ReadOptions& options);
 
 }  // namespace millrace::io::tiff

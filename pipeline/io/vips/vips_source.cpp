@@ -179,10 +179,24 @@ class SequentialSource final : public Source {
   Header header_;
 };
 
+class VipsFile final : public ImageFile {
+ public:
+  explicit VipsFile(File file) : file_(std::move(file)) {}
+
+  const Planes& planes() const override { return planes_; }
+  std::unique_ptr<Source> open_plane(std::int64_t /*page*/) override {
+    return std::make_unique<SequentialSource>(file_.duplicate());
+  }
+
+ private:
+  File file_;
+  Planes planes_;
+};
+
 }  // namespace
 
-std::unique_ptr<Source> open_source(File file) {
-  return std::make_unique<SequentialSource>(std::move(file));
+std::unique_ptr<ImageFile> open_image(File file, const ReadOptions& /*options*/) {
+  return std::make_unique<VipsFile>(std::move(file));
 }
 
 }  // namespace millrace::io::vips

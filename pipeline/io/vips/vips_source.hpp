@@ -8,6 +8,6 @@
 namespace millrace::io::vips {
 
 /// For any file that is not a TIFF.
-std::unique_ptr<Source> open_source(File file);
+std::unique_ptr<ImageFile> open_image(File file, const ReadOptions& options);
 
 }  // namespace millrace::io::vips

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "core/image_info.hpp"
+#include "io/tiff/directory.hpp"
+#include "io/tiff/tag_reader.hpp"
+
+// Between an image's metadata and the tags of a TIFF.
+namespace millrace::io::tiff {
+
+/// Sets the nodata, the profile and the metadata from the current directory, which is a full-size
+/// plane's. `info` has the size, bands and type of that plane as it is stored.
+void read_metadata_tags(TagReader& tags, ImageInfo& info);
+
+/// What every level needs for its samples to be understood. Call it after the photometric tag is
+/// set.
+void set_level_tags(Directory& directory, const ImageInfo& info);
+
+/// What only a full-size directory holds.
+void set_metadata_tags(Directory& directory, const ImageInfo& info);
+
+}  // namespace millrace::io::tiff

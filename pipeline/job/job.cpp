@@ -1,0 +1,14 @@
+#include "job/job.hpp"
+
+#include <fmt/format.h>
+
+namespace millrace::job {
+
+std::filesystem::path Output::path_of(std::int64_t page) const {
+  if (around_page.empty()) {
+    return path;
+  }
+  return fmt::to_string(fmt::join(around_page, std::to_string(page)));
+}
+
+}  // namespace millrace::job

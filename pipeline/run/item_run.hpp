@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <future>
+
+#include "device/device.hpp"
+#include "job/job.hpp"
+#include "memory/governor.hpp"
+#include "millrace/millrace.hpp"
+#include "trace/recorder.hpp"
+
+namespace millrace::run {
+
+/// What an engine lends to the run of one item.
+struct Loan {
+  millrace::Engine::Options options;
+  memory::Governor& governor;
+  /// Returns at once.
+  std::function<std::shared_future<device::Device&>(const device::Info&)> open_device;
+  bool is_first_run = false;
+};
+
+/// Takes every plane of the job's inputs to its outputs. A failure is returned in Report::error.
+Report run_item(const job::Job& job, const Loan& loan, const Observer& observer,
+                trace::Recorder* recorder);
+
+}  // namespace millrace::run
