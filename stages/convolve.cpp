@@ -66,6 +66,8 @@ Image build_convolve(Context& context) {
     fail(ErrorKind::job, "the divisor is 0; leave it out to divide by the mask's sum");
   }
 
+  const bool keeps_levels =
+      std::abs(mask.sum / divisor - 1) < 1e-6 && arguments.number("offset") == 0;
   const Edge edge = edge_argument(context);
   const bool is_blur = mask.sum > 0 && std::ranges::min(mask.weights) >= 0;
   NodeId sums = 0;
@@ -82,7 +84,11 @@ Image build_convolve(Context& context) {
   }
   const Call finish{
       "convolve", "divide_and_offset", {input.info.bands, divisor, arguments.number("offset")}, 5};
-  return input.computed_by(context.add({{sums}}, finish));
+  Image result = input.computed_by(context.add({{sums}}, finish));
+  if (!keeps_levels) {
+    result.info.metadata.forget_quantities();
+  }
+  return result;
 }
 
 }  // namespace

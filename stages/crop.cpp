@@ -1,4 +1,5 @@
 #include "core/error.hpp"
+#include "core/moves.hpp"
 #include "stage/context.hpp"
 #include "stages/builtin.hpp"
 
@@ -39,7 +40,7 @@ Image build_crop(Context& context) {
   Image image = context.input();
   const Rect part = cropped_part(context.arguments(), image.info.size);
   image.node = context.add_crop(image.node, part);
-  image.info.size = part.size();
+  image.info = cropped(image.info, part);
   return image;
 }
 

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <set>
 
 #include "core/error.hpp"
 #include "stage/context.hpp"
+#include "stage/same_grid.hpp"
 #include "stages/builtin.hpp"
 #include "stages/expr/formula.hpp"
 
@@ -25,6 +27,7 @@ class FormulaWriter {
 
   /// The formula for every band, or for band `only`.
   void add(const Formula& formula, std::optional<int> only) {
+    bands_read_.emplace_back();
     const char* loop = formula.size() <= most_unrolled_terms
                            ? "  FOR_BANDS(bands) {\n"
                            : "  for (int band = 0; band < bands; band++) {\n";
@@ -55,6 +58,24 @@ class FormulaWriter {
       return **alike;
     }
     return images_.empty() ? context_.input() : *images_.front();
+  }
+
+  /// A band keeps the name of the one band that it is made from.
+  Metadata metadata(int bands) const {
+    Metadata result = model(bands).info.metadata;
+    grid_.complete(result);
+    if (banded_ == nullptr) {
+      result.bands.assign(bands, {});
+      for (std::size_t band = 0; band < bands_read_.size(); ++band) {
+        if (bands_read_[band].size() == 1) {
+          const auto [image, source] = *bands_read_[band].begin();
+          const std::vector<BandMetadata>& described = image->info.metadata.bands;
+          result.bands[band] = described.empty() ? BandMetadata{} : described[source];
+          result.bands[band].colour_role.clear();
+        }
+      }
+    }
+    return result;
   }
 
   NodeId add_node(int bands) const {
@@ -118,6 +139,7 @@ class FormulaWriter {
         fail(ErrorKind::job, "\"{}\" has no band {}; it has {}, counted from 0", term.text, *band,
              bands);
       }
+      bands_read_.back().emplace(&image, *band);
       return fmt::format("image_{}[{}]", operand, *band);
     }
     if (banded_ != nullptr && banded_->info.bands != bands) {
@@ -151,26 +173,22 @@ class FormulaWriter {
     if (known != images_.end()) {
       return known - images_.begin();
     }
-    const Size size = image.info.size;
-    if (!images_.empty() && images_.front()->info.size != size) {
-      const Size first = images_.front()->info.size;
-      fail(ErrorKind::job, R"("{}" is {}x{}, but "{}" is {}x{}; resize or crop one of them)",
-           first_name_, first.width, first.height, name, size.width, size.height);
-    }
-    if (image.info.scaled) {
+    grid_.add(name, image.info);
+    if (image.info.metadata.is_scaled() && !image.scale_is_chosen) {
       context_.warn(fmt::format(
-          "\"{}\" has a scale and offset, but the formula sees its stored values: unscale them in "
-          "the formula",
+          "\"{}\" has a scale and offset, but the formula sees its stored values: give the input "
+          "`unscale: true`, or `unscale: false` if that is meant",
           name));
     }
-    first_name_ = images_.empty() ? name : first_name_;
     images_.push_back(&image);
     return images_.size() - 1;
   }
 
   Context& context_;
   std::vector<const Image*> images_;
-  std::string first_name_;
+  SameGrid grid_;
+  /// For each formula, the single bands that it reads.
+  std::vector<std::set<std::pair<const Image*, int>>> bands_read_;
   const Image* banded_ = nullptr;  ///< The first image of several bands that is read band by band.
   bool reads_band_number_ = false;
   std::vector<double> numbers_{std::numbers::pi};
@@ -191,7 +209,9 @@ Image build_expr(Context& context) {
   }
   const int bands = is_list ? static_cast<int>(formulas.size()) : writer.implied_bands();
 
-  Image result = writer.model(bands).float32_by(writer.add_node(bands));
+  Image model = writer.model(bands);
+  model.info.metadata = writer.metadata(bands);
+  Image result = model.float32_by(writer.add_node(bands));
   result.may_be_missing = true;
   result.info.white = context.arguments().has("white") ? context.arguments().number("white")
                                                        : context.input().info.white;
@@ -199,7 +219,7 @@ Image build_expr(Context& context) {
     result.info.bands = bands;
     result.info.colour = bands == 3 ? Colour::rgb : Colour::grey;
     result.info.alpha.reset();
-    result.info.icc_profile.clear();
+    result.info.icc_profile = {};
   }
   return result;
 }

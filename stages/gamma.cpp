@@ -11,7 +11,9 @@ Image build_gamma(Context& context) {
   Call call{"gamma", "apply_gamma", tone_arguments(input.info), 40};
   call.arguments.emplace_back(input.info.colour == Colour::cmyk ? 4 : 0);
   call.arguments.emplace_back(1 / context.arguments().number("gamma"));
-  return input.computed_by(context.add({{input.node}}, call));
+  Image result = input.computed_by(context.add({{input.node}}, call));
+  result.info.metadata.forget_quantities();
+  return result;
 }
 
 }  // namespace

@@ -10,9 +10,9 @@ namespace {
 using namespace stage;
 
 /// By its description, which is ASCII in version 2 of the format and UTF-16 in version 4.
-bool is_srgb_profile(const std::vector<std::byte>& profile) {
+bool is_srgb_profile(const Blob& profile) {
   using namespace std::string_view_literals;
-  const std::string_view text(reinterpret_cast<const char*>(profile.data()), profile.size());
+  const std::string_view text = profile.text();
   return text.find("sRGB") != std::string_view::npos ||
          text.find("s\0R\0G\0B"sv) != std::string_view::npos;
 }
@@ -30,7 +30,7 @@ Image build_linearize(Context& context) {
   const Call call{"linearize", "linearize", tone_arguments(input.info), 45};
   Image result = input.float32_by(context.add({{input.node}}, call));
   result.info.white = 1;
-  result.info.icc_profile.clear();
+  result.info.icc_profile = {};
   return result;
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "core/moves.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/resize/sampling.hpp"
@@ -128,7 +129,7 @@ Image build_resize(Context& context) {
   if (target.kept.size() != target.resized) {
     result.node = context.add_crop(result.node, target.kept);
   }
-  result.info.size = target.kept.size();
+  result.info = cropped(resized(result.info, target.resized), target.kept);
   return result;
 }
 

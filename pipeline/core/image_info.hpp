@@ -35,8 +35,7 @@ struct ImageInfo {
   Colour colour = Colour::grey;
   std::optional<Alpha> alpha;
   std::optional<double> nodata;  ///< As declared; it may be NaN.
-  bool scaled = false;           ///< The file states a scale or an offset for its values.
-  std::vector<std::byte> icc_profile;
+  Blob icc_profile;
   bool masked = false;  ///< A mask beside the pixels says which of them are nodata.
   Metadata metadata;
 

@@ -7,15 +7,28 @@
 #include <string>
 #include <vector>
 
+#include "core/blob.hpp"
+#include "core/georeferencing.hpp"
+
 namespace millrace {
 
 using Properties = std::map<std::string, std::string>;
+/// GDAL's items by their domain, of which the usual one has the empty name.
+using Items = std::map<std::string, Properties>;
 
 struct BandMetadata {
   std::string name;
   /// The attributes of an OME Channel, but for its ID, Name and SamplesPerPixel.
   Properties channel;
+  /// A sample stands for `sample * scale + offset`, in `unit`.
+  double scale = 1;
+  double offset = 0;
+  std::string unit;
+  std::string colour_role;  ///< GDAL's colour interpretation, where the layout does not imply it.
+  Items items;
+  Properties statistics;  ///< Items that hold only while no pixel changes.
 
+  bool is_scaled() const { return scale != 1 || offset != 0; }
   bool operator==(const BandMetadata&) const = default;
 };
 
@@ -27,12 +40,47 @@ struct PixelSize {
   bool operator==(const PixelSize&) const = default;
 };
 
+/// With the values that TIFF and EXIF give them. `none` leaves only the pixels' aspect.
+enum class ResolutionUnit : std::uint16_t { none = 1, inch = 2, centimetre = 3 };
+
+/// Pixels to the unit.
+struct Resolution {
+  double across = 0;
+  double down = 0;
+  ResolutionUnit unit = ResolutionUnit::inch;
+
+  bool operator==(const Resolution&) const = default;
+};
+
 /// What a file says about its pixels, and the output should say too.
 struct Metadata {
   std::vector<BandMetadata> bands;  ///< Empty, or one for each band.
   std::optional<PixelSize> pixel_size;
   /// Red, green and blue as a TIFF stores them, if the image's one band is indices into it.
   std::vector<std::array<std::uint16_t, 3>> palette;
+  std::optional<Resolution> resolution;
+  Georeferencing georeferencing;
+  Items items;
+  /// The turn that a viewer has still to make: EXIF's and TIFF's 1 to 8.
+  int orientation = 1;
+  /// From its TIFF header on, and with a TIFF's descriptive tags, such as Artist. What it and the
+  /// XMP say of size, resolution and orientation is put right when they are written.
+  Blob exif;
+  Blob xmp;
+  Blob iptc;  ///< The IIM records, with no Photoshop resource around them.
+
+  bool is_scaled() const;
+  /// Sets the resolution if it is a real one, and from centimetres the pixel size too.
+  void set_resolution(const Resolution& stated);
+  /// What a file should state: the pixel size if there is one, else the resolution.
+  std::optional<Resolution> stated_resolution() const;
+
+  /// For when a pixel changes or goes.
+  void forget_statistics();
+  /// For when samples no longer stand for what they did: forgets scale, offset and unit.
+  void forget_quantities();
+
+  bool operator==(const Metadata&) const = default;
 };
 
 }  // namespace millrace

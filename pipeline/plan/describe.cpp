@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "plan/packing.hpp"
 #include "stage/context.hpp"
+#include "stage/unscale.hpp"
 
 namespace millrace::plan {
 namespace {
@@ -73,10 +74,14 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs) 
   stage::NamedImages named;
   for (const job::Input& input : job.inputs) {
     images.push_back(add_input(description.graph, input, inputs.at(images.size())));
-    named[input.name] = images.back();
   }
   const bool inputs_declare_nodata = std::ranges::any_of(
       images, [](const stage::Image& image) { return image.info.nodata.has_value(); });
+  for (std::size_t index = 0; index < images.size(); ++index) {
+    const job::Input& input = job.inputs[index];
+    images[index] = stage::apply_unscale_key(description.graph, images[index], input.unscale);
+    named[input.name] = images[index];
+  }
 
   for (const job::Step& step : job.steps) {
     const stage::Image* input = step.from ? &images.at(*step.from) : nullptr;

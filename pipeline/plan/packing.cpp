@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "plan/kept_metadata.hpp"
 
 namespace millrace::plan {
 namespace {
@@ -35,9 +36,7 @@ ImageInfo stored_info(const job::Output& output, const ImageInfo& result,
   ImageInfo stored = result;
   stored.type = output.type.value_or(result.type);
   check_range(output, traits(result.type), traits(stored.type));
-  if (output.metadata == job::KeptMetadata::none) {
-    stored.icc_profile.clear();
-  }
+  keep_metadata(output.metadata, stored);
   if (output.nodata.given) {
     stored.nodata = output.nodata.value;
   }

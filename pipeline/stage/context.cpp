@@ -11,6 +11,8 @@ Image Image::computed_by(NodeId result) const {
   Image image = *this;
   image.node = result;
   image.whole_numbers = false;
+  image.info.metadata.palette.clear();
+  image.info.metadata.forget_statistics();
   return image;
 }
 
@@ -18,7 +20,7 @@ Image Image::float32_by(NodeId result) const {
   Image image = computed_by(result);
   image.info.type = SampleType::float32;
   image.info.nodata = NAN;
-  image.info.scaled = false;
+  image.info.metadata.forget_quantities();
   return image;
 }
 

@@ -16,12 +16,13 @@ namespace millrace::stage {
 struct Image {
   NodeId node = 0;
   ImageInfo info;
-  bool may_be_missing = false;  ///< A sample may be nodata.
-  bool whole_numbers = false;   ///< Every valid sample is a value of the integer type.
+  bool may_be_missing = false;   ///< A sample may be nodata.
+  bool whole_numbers = false;    ///< Every valid sample is a value of the integer type.
+  bool scale_is_chosen = false;  ///< Its input has an `unscale` key.
 
   /// This description, for a node that computes new values from this image.
   Image computed_by(NodeId result) const;
-  /// The same for a stage whose result is float32.
+  /// The same for a stage whose result is float32, and another quantity.
   Image float32_by(NodeId result) const;
 };
 

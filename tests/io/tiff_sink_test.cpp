@@ -93,7 +93,7 @@ TEST_CASE_METHOD(TiffOutput, "colour, alpha, nodata and the profile are written"
   info.colour = Colour::cmyk;
   info.alpha = Alpha{5, GENERATE(false, true)};
   info.nodata = GENERATE(-3.4028234663852886e38, 0.1, std::nan(""));
-  info.icc_profile = Picture::noise(image_of({301, 1})).bytes;
+  info.icc_profile = Blob(Picture::noise(image_of({301, 1})).bytes);
   write_picture(path, Picture::blank(info));
 
   const ImageInfo read = io::open_image(path)->open_plane(0)->header().info;

@@ -127,7 +127,7 @@ TEST_CASE_METHOD(TiffInput, "GDAL's tags are noticed") {
     set_text_tag(tiff, 34735, "stands for geo keys");
   });
   CHECK(header.info.nodata == -32767);
-  CHECK(header.info.scaled);
+  CHECK(header.info.metadata.is_scaled());
   CHECK(header.unread_metadata == std::vector<std::string>{"georeferencing"});
   CHECK(header_with(image_of({4, 4}), {}).unread_metadata.empty());
 }

@@ -109,7 +109,7 @@ TEST_CASE_METHOD(ScratchFolder, "the ICC profile is kept") {
   REQUIRE(vips_profile_load("p3", &blob, nullptr) == 0);
   const auto* profile = static_cast<const std::byte*>(blob->area.data);
   ImageInfo info = image_of({64, 64}, 3);
-  info.icc_profile.assign(profile, profile + blob->area.length);
+  info.icc_profile = Blob(std::span(profile, blob->area.length));
   vips_area_unref(&blob->area);
   for (const char* name : {"a.png", "a.jpg", "a.webp", "a.avif"}) {
     CAPTURE(name);
@@ -287,7 +287,7 @@ TEST_CASE("what a format would drop is refused, with what would fit it") {
   ImageInfo associated = image_of({9, 9}, 4);
   associated.alpha = Alpha{3, true};
   ImageInfo profiled = rgb;
-  profiled.icc_profile.resize(200);
+  profiled.icc_profile = Blob(std::string(200, 'p'));
 
   CHECK_THAT(error_for("a.jpg", image_of({9, 9}, 1, SampleType::uint16)),
              Contains("a.jpg: JPEG cannot hold uint16") && Contains("`expr`") &&

@@ -47,7 +47,7 @@ Json header_json(const std::filesystem::path& file, const io::Header& header) {
           {"colour", colour_name(info.colour)},
           {"alpha", alpha},
           {"nodata", info.nodata ? number_json(*info.nodata) : Json()},
-          {"scaled", info.scaled},
+          {"scaled", info.metadata.is_scaled()},
           {"icc_profile_bytes", info.icc_profile.size()},
           {"decoded_bytes", decoded_bytes(info)},
           {"block", {block.width, block.height}},
@@ -77,7 +77,7 @@ void print_header(const std::filesystem::path& file, const io::Header& header) {
                                         info.alpha->associated ? ", associated" : ""));
   }
   print_info_row("nodata", info.nodata ? fmt::format("{}", *info.nodata) : "none");
-  print_info_row("scale", info.scaled ? "stated, and not applied" : "");
+  print_info_row("scale", info.metadata.is_scaled() ? "stated, and not applied" : "");
   if (!info.icc_profile.empty()) {
     print_info_row("ICC profile", format_bytes(std::ssize(info.icc_profile)));
   }

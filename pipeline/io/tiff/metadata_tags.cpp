@@ -19,11 +19,13 @@ std::optional<double> read_nodata(const TagReader& tags) {
 
 }  // namespace
 
-void read_metadata_tags(TagReader& tags, ImageInfo& info) {
+std::vector<std::string> read_metadata_tags(TagReader& tags, ImageInfo& info) {
   info.nodata = read_nodata(tags);
-  info.scaled = states_scale_or_offset(tags.text(TIFFTAG_GDAL_METADATA));
-  const auto profile = tags.array<std::uint32_t, std::byte>(TIFFTAG_ICCPROFILE);
-  info.icc_profile.assign(profile.begin(), profile.end());
+  if (states_scale_or_offset(tags.text(TIFFTAG_GDAL_METADATA))) {
+    info.metadata.bands.assign(info.bands, {.scale = 2});
+  }
+  info.icc_profile = Blob(tags.array<std::uint32_t, std::byte>(TIFFTAG_ICCPROFILE));
+  return {};
 }
 
 void set_level_tags(Directory& directory, const ImageInfo& info) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "core/image_info.hpp"
 #include "io/tiff/directory.hpp"
 #include "io/tiff/tag_reader.hpp"
@@ -8,8 +11,9 @@
 namespace millrace::io::tiff {
 
 /// Sets the nodata, the profile and the metadata from the current directory, which is a full-size
-/// plane's. `info` has the size, bands and type of that plane as it is stored.
-void read_metadata_tags(TagReader& tags, ImageInfo& info);
+/// plane's. `info` has the size, bands and type of that plane as it is stored. Returns what
+/// belongs in Header::unread_metadata.
+std::vector<std::string> read_metadata_tags(TagReader& tags, ImageInfo& info);
 
 /// What every level needs for its samples to be understood. Call it after the photometric tag is
 /// set.

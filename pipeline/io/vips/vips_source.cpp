@@ -18,14 +18,13 @@ int number_or(VipsImage* image, const char* name, int if_absent) {
   return value;
 }
 
-std::vector<std::byte> icc_profile_of(VipsImage* image) {
+Blob icc_profile_of(VipsImage* image) {
   const void* data = nullptr;
   std::size_t bytes = 0;
   if (vips_image_get_typeof(image, VIPS_META_ICC_NAME) != 0) {
     vips_image_get_blob(image, VIPS_META_ICC_NAME, &data, &bytes);
   }
-  const std::span profile(static_cast<const std::byte*>(data), bytes);
-  return {profile.begin(), profile.end()};
+  return Blob(std::span(static_cast<const std::byte*>(data), bytes));
 }
 
 void check_faithful(const File& file, const Loader& loader, VipsImage* image) {

@@ -1,0 +1,100 @@
+#include "core/georeferencing.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+namespace millrace {
+namespace {
+
+/// The model of `shift + factor * coordinate`. Its scale stays positive, as readers expect.
+Rpc::Coordinate mapped_coordinate(Rpc::Coordinate coordinate, double factor, double shift) {
+  coordinate.offset = shift + factor * coordinate.offset;
+  coordinate.scale *= std::abs(factor);
+  for (double& coefficient : coordinate.numerator) {
+    coefficient *= std::copysign(1.0, factor);
+  }
+  return coordinate;
+}
+
+void move_rpc(Rpc& rpc, const Affine& to_new) {
+  const bool exchanges_axes = to_new.across.x == 0;
+  const Rpc old = rpc;
+  rpc.column = mapped_coordinate(exchanges_axes ? old.row : old.column,
+                                 to_new.across.x + to_new.down.x, to_new.origin.x);
+  rpc.row = mapped_coordinate(exchanges_axes ? old.column : old.row,
+                              to_new.across.y + to_new.down.y, to_new.origin.y);
+}
+
+}  // namespace
+
+Point Affine::operator()(Point at) const {
+  return {origin.x + at.x * across.x + at.y * down.x, origin.y + at.x * across.y + at.y * down.y};
+}
+
+Affine Affine::after(const Affine& first) const {
+  const Affine linear{{}, across, down};
+  return {(*this)(first.origin), linear(first.across), linear(first.down)};
+}
+
+Affine Affine::inverse() const {
+  const double determinant = across.x * down.y - down.x * across.y;
+  Affine result{{},
+                {down.y / determinant, -across.y / determinant},
+                {-down.x / determinant, across.x / determinant}};
+  result.origin = result({-origin.x, -origin.y});
+  return result;
+}
+
+std::string describe_grid(const Affine& transform) {
+  const auto& [origin, across, down] = transform;
+  std::string text = fmt::format("origin {:.12g}, {:.12g} and pixels of {:.12g} by {:.12g}",
+                                 origin.x, origin.y, across.x, down.y);
+  if (across.y != 0 || down.x != 0) {
+    text += fmt::format(", turned by the terms {:.12g} and {:.12g}", down.x, across.y);
+  }
+  return text;
+}
+
+std::optional<std::uint16_t> Georeferencing::code(std::uint16_t key) const {
+  const auto found = keys.find(key);
+  const auto* codes =
+      found == keys.end() ? nullptr : std::get_if<std::vector<std::uint16_t>>(&found->second);
+  return codes != nullptr && codes->size() == 1 ? std::optional(codes->front()) : std::nullopt;
+}
+
+std::optional<int> Georeferencing::epsg() const {
+  constexpr std::uint16_t projected_model = 1;
+  constexpr std::uint16_t user_defined = 32767;
+  const bool is_projected =
+      code(geo_key::model_type) == projected_model || keys.contains(geo_key::projected_crs);
+  const int crs = code(is_projected ? geo_key::projected_crs : geo_key::geographic_crs).value_or(0);
+  return crs == 0 || crs == user_defined ? std::nullopt : std::optional(crs);
+}
+
+std::string Georeferencing::crs_name() const {
+  if (const std::optional<int> number = epsg()) {
+    return fmt::format("EPSG:{}", *number);
+  }
+  for (const std::uint16_t key : {geo_key::citation, geo_key::geographic_citation}) {
+    if (keys.contains(key) && std::holds_alternative<std::string>(keys.at(key))) {
+      return fmt::format("\"{}\"", std::get<std::string>(keys.at(key)));
+    }
+  }
+  return keys.empty() ? "" : "a user-defined one";
+}
+
+void Georeferencing::move(const Affine& to_old) {
+  const Affine to_new = to_old.inverse();
+  if (transform) {
+    transform = transform->after(to_old);
+  }
+  for (ControlPoint& point : control_points) {
+    point.pixel = to_new(point.pixel);
+  }
+  if (rpc) {
+    move_rpc(*rpc, to_new);
+  }
+}
+
+}  // namespace millrace

@@ -1,0 +1,70 @@
+#include "core/moves.hpp"
+
+#include <cmath>
+#include <utility>
+
+namespace millrace {
+namespace {
+
+/// `to_old` takes places in the new image to places in the old, and keeps or exchanges the axes.
+ImageInfo moved_info(ImageInfo info, Size size, const Affine& to_old) {
+  const bool exchanges_axes = to_old.across.x == 0;
+  const double old_px_across = std::abs(to_old.across.x + to_old.across.y);
+  const double old_px_down = std::abs(to_old.down.x + to_old.down.y);
+  if (auto& pixel = info.metadata.pixel_size) {
+    if (exchanges_axes) {
+      std::swap(pixel->width_um, pixel->height_um);
+    }
+    pixel->width_um *= old_px_across;
+    pixel->height_um *= old_px_down;
+  }
+  if (auto& resolution = info.metadata.resolution) {
+    if (exchanges_axes) {
+      std::swap(resolution->across, resolution->down);
+    }
+    resolution->across /= old_px_across;
+    resolution->down /= old_px_down;
+  }
+  info.metadata.georeferencing.move(to_old);
+  if (size.area() != info.size.area()) {
+    info.metadata.forget_statistics();
+  }
+  info.size = size;
+  return info;
+}
+
+Point far_corner(Size size) {
+  return {static_cast<double>(size.width), static_cast<double>(size.height)};
+}
+
+}  // namespace
+
+ImageInfo cropped(ImageInfo info, const Rect& part) {
+  return moved_info(std::move(info), part.size(), {.origin = far_corner({part.x, part.y})});
+}
+
+ImageInfo resized(ImageInfo info, Size size) {
+  const Point from = far_corner(info.size);
+  const Point to = far_corner(size);
+  return moved_info(std::move(info), size, {{}, {from.x / to.x, 0}, {0, from.y / to.y}});
+}
+
+ImageInfo oriented(ImageInfo info, int orientation) {
+  const bool exchanges_axes = orientation >= 5;
+  const bool from_right =
+      orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
+  const bool from_bottom =
+      orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  const Point corner = far_corner(info.size);
+  Affine to_old{{from_right ? corner.x : 0, from_bottom ? corner.y : 0},
+                {from_right ? -1.0 : 1.0, 0},
+                {0, from_bottom ? -1.0 : 1.0}};
+  if (exchanges_axes) {
+    std::swap(to_old.across, to_old.down);
+  }
+  const Size size = exchanges_axes ? info.size.turned() : info.size;
+  info.metadata.orientation = 1;
+  return moved_info(std::move(info), size, to_old);
+}
+
+}  // namespace millrace

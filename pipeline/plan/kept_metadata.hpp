@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/image_info.hpp"
+#include "job/job.hpp"
+
+namespace millrace::plan {
+
+/// Leaves in `stored`, which has the output's type, what the `metadata` key keeps. Nodata and the
+/// palette stay in any case, since the samples mean nothing without them.
+void keep_metadata(job::KeptMetadata kept, ImageInfo& stored);
+
+}  // namespace millrace::plan
