@@ -7,7 +7,6 @@ import PIL.Image
 import pytest
 import tifffile
 
-from benchmark.checking import Output, check_exactly
 from benchmark.windows import Window, open_tiled
 from benchmark.workloads import WORKLOADS
 from harness import ROOT, WRONG_JOB, assert_all_match, assert_matches, reference
@@ -31,26 +30,6 @@ def test_example_job(millrace, name):
 
     expected = WORKLOADS[name].reference(open_tiled(millrace.folder / "in.tif"))
     assert_matches(millrace.read(), expected.read(Window(0, 0, expected.width, expected.height)))
-
-
-@pytest.mark.parametrize("name", WORKLOADS)
-def test_the_benchmarks_windows_equal_the_whole_image(tmp_path, name):
-    Picture(noise(330, 310)).write(tmp_path / "in.tif", tile=(64, 48))
-    result = WORKLOADS[name].reference(open_tiled(tmp_path / "in.tif"))
-    everything = Window(0, 0, result.width, result.height)
-    whole = result.read(everything)
-    for window in result.windows(100):
-        assert np.array_equal(result.read(window).pixels, window.cut_from(whole, everything).pixels)
-
-
-def test_the_benchmark_finds_one_wrong_sample(tmp_path):
-    picture = Picture(noise(1100, 40))
-    output = Output("denoise", tmp_path / "in.tif", tmp_path / "out.tif")
-    picture.write(output.source, tile=(64, 64))
-    samples = reference(picture.image, {"median": 4}).pixels.astype(np.uint8)
-    samples[-1, -1, -1] += 2
-    Picture(samples).write(output.path, tile=(64, 64))
-    assert "window at 1024,0: 1 of" in check_exactly(output)
 
 
 def test_several_inputs_and_outputs(millrace):

@@ -1,16 +1,20 @@
 """The programs, the inputs and the folder that every study works with."""
 
 import json
+import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from benchmark.inputs import write_tiled
 from benchmark.timing import Command
 from benchmark.workloads import WORKLOADS
 
 ROOT = Path(__file__).resolve().parents[2]
 MIB = 2**20
+CORES = len(os.sched_getaffinity(0))
+UNTUNED = ("--tuning", "off")
 
 Figures = dict[str, Any]
 """One row of a study. Its `faults` say why its times do not count, if they do not."""
@@ -20,8 +24,11 @@ Figures = dict[str, Any]
 class Bench:
     millrace: Path
     peer: Path
+    gdal: Path
     picture: Path
     size: tuple[int, int]
+    photo: Path
+    photo_count: int
     folder: Path
     device: str
     runs: int
@@ -31,24 +38,23 @@ class Bench:
         return self.folder / "output.tif"
 
     def input_for(self, workload: str) -> Path:
-        return self.input_of_kind(WORKLOADS[workload].input_kind)
-
-    def input_of_kind(self, kind: str) -> Path:
-        width, height = map(str, self.size)
+        kind = WORKLOADS[workload].input_kind
+        width, height = self.size
         path = self.folder / f"{kind}-{width}x{height}.tif"
         if not path.exists():
-            subprocess.run([self.peer, "make", kind, self.picture, width, height, path], check=True)
+            write_tiled(self.picture, kind, self.size, path)
         return path
 
     def job(self, workload: str, source: Path) -> Command:
         """The words of a job, which any command takes."""
         return [ROOT / f"configs/{workload}.yaml", "-i", source]
 
-    def run(self, job: Command) -> Command:
-        return [*self._command("run", job), "--report", self.folder / "report.json", "--quiet"]
+    def run(self, job: Command, output: str | None = None) -> Command:
+        command = self._command("run", job, output or self.output)
+        return [*command, "--report", self.folder / "report.json"]
 
     def tune(self, job: Command, *, as_json: bool = False) -> str:
-        command = [*self._command("tune", job), "--quiet", *(["--json"] if as_json else [])]
+        command = [*self._command("tune", job, self.output), *(["--json"] if as_json else [])]
         return subprocess.check_output(command, text=True)
 
     def report(self) -> dict[str, Any]:
@@ -56,5 +62,5 @@ class Bench:
         report: dict[str, Any] = json.loads((self.folder / "report.json").read_text())
         return report
 
-    def _command(self, name: str, job: Command) -> Command:
-        return [self.millrace, name, *job, "-o", self.output, "--device", self.device]
+    def _command(self, name: str, job: Command, output: str | Path) -> Command:
+        return [self.millrace, name, *job, "-o", output, "--device", self.device, "--quiet"]

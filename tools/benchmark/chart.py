@@ -1,6 +1,6 @@
-"""Draws the times of `tools/bench --json` as SVG, with a panel for each file.
+"""Draws the times of `tools/bench --json` as SVG, with a panel for each machine and size.
 
-cd tools && python3 -m benchmark.chart gpu.json cpu.json > ../docs/performance.svg
+cd tools && python3 -m benchmark.chart gpu.json gpu-cog.json cpu.json > ../docs/performance.svg
 """
 
 import json
@@ -30,28 +30,33 @@ def _bar(top: int, seconds: float, longest_s: float, colour: str, label: str) ->
     return rectangle + _text(LABEL_PX + length + 6, top + BAR_PX - 2, label)
 
 
-def _panel(figures: dict[str, Any], top: int) -> Iterator[str]:
-    results = sorted(figures["results"], key=lambda result: -result["speed_up"])
-    longest_s = max(result[side]["median_s"] for result in results for side in ("millrace", "peer"))
-    kind = results[0]["report"]["devices"][0]["type"]
+def _title(figures: dict[str, Any]) -> str:
+    kind = figures["results"][0]["report"]["devices"][0]["type"]
     device = figures["device"] if kind == "gpu" else "No GPU"
     width, height = figures["size"]
-    title = f"{device}, {figures['cores']} cores, {width} x {height}: time from file to file"
+    return f"{device}, {figures['cores']} cores, {width} x {height}: time from file to file"
+
+
+def _panel(title: str, results: list[dict[str, Any]], top: int) -> Iterator[str]:
+    longest_s = max(result[side]["median_s"] for result in results for side in ("millrace", "peer"))
     yield _text(10, top + 20, title, "bold")
-    for row, result in enumerate(results):
+    for row, result in enumerate(sorted(results, key=lambda result: -result["speed_up"])):
         y = top + TITLE_PX + row * ROW_PX
         ours_s, theirs_s = result["millrace"]["median_s"], result["peer"]["median_s"]
         yield _text(10, y + BAR_PX + 4, result["workload"])
         yield _bar(y, ours_s, longest_s, OURS, f"Millrace, {result['speed_up']:.3g} times as fast")
-        yield _bar(y + BAR_PX + 1, theirs_s, longest_s, THEIRS, figures["peer"])
+        yield _bar(y + BAR_PX + 1, theirs_s, longest_s, THEIRS, result["peer_name"])
 
 
 def chart(runs: list[dict[str, Any]]) -> str:
+    panels: dict[str, list[dict[str, Any]]] = {}
+    for figures in runs:
+        panels.setdefault(_title(figures), []).extend(figures["results"])
     parts: list[str] = []
     top = 0
-    for figures in runs:
-        parts += _panel(figures, top)
-        top += TITLE_PX + ROW_PX * len(figures["results"])
+    for title, results in panels.items():
+        parts += _panel(title, results, top)
+        top += TITLE_PX + ROW_PX * len(results)
     start = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH_PX}" height="{top}" '
         'font-family="sans-serif" font-size="12" fill="#1c2330">'

@@ -1,43 +1,134 @@
-"""Millrace against the libvips program."""
+"""Millrace against libvips and GDAL."""
 
-from dataclasses import asdict
+import subprocess
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
-from benchmark.bench import MIB, Bench, Figures
-from benchmark.checking import Output, check_exactly, check_loosely
-from benchmark.timing import measure
+import tifffile
+
+from benchmark import checking
+from benchmark.bench import CORES, MIB, UNTUNED, Bench, Figures
+from benchmark.checking import Level, Output, Photo, check_all, check_photos, check_sample
+from benchmark.inputs import PHOTO_QUALITY, TILE_PX, write_photos
+from benchmark.timing import Command, Timing, measure
 from benchmark.workloads import WORKLOADS
 
 HEADING = (
-    "workload  millrace s  libvips s  speed-up  millrace MiB  libvips MiB  output MiB  size ratio"
+    "workload  millrace s  peer s  speed-up  millrace MiB  peer MiB  output MiB  size ratio  peer"
+)
+CASES = (*WORKLOADS, "cog", "photos")
+
+GDAL_COG_OPTIONS = (
+    "COMPRESS=DEFLATE",
+    "LEVEL=1",
+    "PREDICTOR=YES",
+    f"BLOCKSIZE={TILE_PX}",
+    "OVERVIEW_RESAMPLING=AVERAGE",
+    "NUM_THREADS=ALL_CPUS",
 )
 
 
+@dataclass(frozen=True)
+class Side:
+    timing: Timing
+    fault: str | None
+
+
 def compare(bench: Bench, name: str) -> Figures:
-    source, output = bench.input_for(name), bench.output
+    if name == "cog":
+        return _row(name, *_cog(bench), _version([bench.gdal, "--version"]))
+    libvips = _version([bench.peer, "version"])
+    if name == "photos":
+        return _row(name, *_photos(bench), libvips)
+    return _row(name, *_one_image(bench, name), libvips, WORKLOADS[name].largest_size_ratio)
+
+
+def _version(command: Command) -> str:
+    """A name and a number."""
+    return " ".join(subprocess.check_output(command, text=True).split()[:2]).rstrip(",")
+
+
+def _one_image(bench: Bench, name: str) -> tuple[Side, Side]:
+    source, path = bench.input_for(name), bench.output
+    output = Output(name, source, path)
+    timing = measure(bench.run([*bench.job(name, source), *UNTUNED]), path, bench.runs)
+    ours = Side(timing, check_all(output, checking.within_tolerance))
+    timing = measure([bench.peer, name, source, path], path, bench.runs)
+    return ours, Side(timing, check_sample(output, checking.same_work))
+
+
+def _cog(bench: Bench) -> tuple[Side, Side]:
+    source, path = bench.input_for("enhance"), bench.output
+    timing = measure(bench.run(["-i", source, "-O", "layout=cog", *UNTUNED]), path, bench.runs)
+    ours = Side(timing, _check_top_level(path) or _check_levels(source, path))
+
+    options = [word for option in GDAL_COG_OPTIONS for word in ("-co", option)]
+    options += ["--config", "GDAL_NUM_THREADS", "ALL_CPUS"]
+    timing = measure([bench.gdal, "-q", "-of", "COG", *options, source, path], path, bench.runs)
+    # GDAL rounds a level's sides down, and averages over the windows that result.
+    fault = _check_top_level(path) or check_sample(Level(source, path, 0), checking.identical)
+    return ours, Side(timing, fault)
+
+
+def _level_sides_px(path: Path) -> list[int]:
+    with tifffile.TiffFile(path) as tiff:
+        return [max(page.shape[:2]) for page in tiff.pages]
+
+
+def _check_top_level(path: Path) -> str | None:
+    return "its levels end above one tile" if _level_sides_px(path)[-1] > TILE_PX else None
+
+
+def _check_levels(source: Path, path: Path) -> str | None:
+    for index in range(len(_level_sides_px(path))):
+        if fault := check_all(Level(source, path, index), checking.identical):
+            return f"level {index}: {fault}"
+    return None
+
+
+def _photos(bench: Bench) -> tuple[Side, Side]:
+    originals, results = bench.folder / "photos", bench.folder / "enhanced"
+    sources = write_photos(bench.photo, bench.photo_count, originals)
+    photos = [Photo(source, results / source.name) for source in sources]
+    job = [*bench.job("enhance", originals / "*.jpg"), "-O", f"quality={PHOTO_QUALITY}", *UNTUNED]
+    timing = measure(bench.run(job, output=f"{results}/"), results, bench.runs)
+    ours = Side(timing, check_photos(photos, checking.within_jpeg_loss))
+
+    listing = bench.folder / "photos.list"
+    listing.write_text("".join(f"{source}\0" for source in sources))
+    share = -(-len(sources) // CORES)
+    xargs = ["xargs", "--null", f"--arg-file={listing}", f"--max-args={share}", "--max-procs=0"]
+    timing = measure([*xargs, bench.peer, "photos", results], results, bench.runs)
+    # Linux gives the peak of the largest process, and they all run at once.
+    processes = -(-len(sources) // share)
+    timing = replace(timing, peak_resident_bytes=processes * timing.peak_resident_bytes)
+    return ours, Side(timing, check_photos(photos, checking.same_work))
+
+
+def _row(
+    name: str, millrace: Side, peer: Side, peer_name: str, largest_size_ratio: float = float("inf")
+) -> Figures:
+    ours, theirs = millrace.timing, peer.timing
     faults = []
-
-    ours = measure(bench.run([*bench.job(name, source), "--tuning", "off"]), output, bench.runs)
-    if fault := check_exactly(Output(name, source, output)):
-        faults.append(f"Millrace's output is wrong: {fault}")
-
-    theirs = measure([bench.peer, name, source, output], output, bench.runs)
-    if fault := check_loosely(Output(name, source, output)):
-        faults.append(f"the peer did other work: {fault}")
-
+    if millrace.fault:
+        faults.append(f"Millrace's output is wrong: {millrace.fault}")
+    if peer.fault:
+        faults.append(f"the peer did other work: {peer.fault}")
     size_ratio = ours.output_bytes / theirs.output_bytes
-    if size_ratio > (limit := WORKLOADS[name].largest_size_ratio):
-        faults.append(f"Millrace's output is more than {limit} times the size of the peer's")
+    if size_ratio > largest_size_ratio:
+        faults.append(f"Millrace's output is over {largest_size_ratio} times the peer's in size")
     speed_up = None if faults else theirs.median_s / ours.median_s
 
     print(
-        f"{name:8}  {ours.median_s:10.2f}  {theirs.median_s:9.2f}  "
+        f"{name:8}  {ours.median_s:10.2f}  {theirs.median_s:6.2f}  "
         f"{f'{speed_up:.2f}x' if speed_up else 'void':>8}  "
-        f"{ours.peak_resident_bytes / MIB:12.0f}  {theirs.peak_resident_bytes / MIB:11.0f}  "
-        f"{ours.output_bytes / MIB:10.0f}  {size_ratio:10.3f}"
+        f"{ours.peak_resident_bytes / MIB:12.0f}  {theirs.peak_resident_bytes / MIB:8.0f}  "
+        f"{ours.output_bytes / MIB:10.0f}  {size_ratio:10.3f}  {peer_name}"
     )
     return {
         "millrace": asdict(ours),
         "peer": asdict(theirs),
+        "peer_name": peer_name,
         "speed_up": speed_up,
         "size_ratio": size_ratio,
         "faults": faults,

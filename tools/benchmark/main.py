@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmark import comparison, mandelbrot, studies
-from benchmark.bench import ROOT, Bench, Figures
+from benchmark.bench import CORES, ROOT, Bench, Figures
 from benchmark.peer import build_peer
 from benchmark.workloads import WORKLOADS
 
@@ -26,7 +26,7 @@ class Study:
 
 
 STUDIES = {
-    "libvips": Study(comparison.HEADING, comparison.compare),
+    "peers": Study(comparison.HEADING, comparison.compare, comparison.CASES),
     "steps": Study(studies.STEPS_HEADING, studies.against_slowest_step),
     "budget": Study(studies.BUDGET_HEADING, studies.under_a_budget),
     "tuning": Study(studies.TUNING_HEADING, studies.against_tuning),
@@ -51,14 +51,17 @@ def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
     add = parser.add_argument
     add("picture", type=Path, help="is repeated, mirrored, to make the inputs")
-    add("--study", choices=STUDIES, default="libvips", help="default: %(default)s")
+    add("--study", choices=STUDIES, default="peers", help="default: %(default)s")
     add("--size", type=_size, default="16507x21244", metavar="WxH", help="default: %(default)s")
+    add("--photo", type=Path, metavar="PICTURE", help="for photos; default: the same picture")
+    add("--photos", type=_count, default=64, metavar="N", help="how many; default: %(default)s")
     add("--dir", type=Path, default="/dev/shm", help="for inputs and outputs; default: %(default)s")
     add("--device", default="auto", help="as for millrace run; default: %(default)s")
     add("--runs", type=_count, default=3, help="timed after one warm-up; default: %(default)s")
     add("--only", metavar="A,B", help="the cases to run, such as enhance; default: all")
     add("--millrace", type=Path, default=ROOT / "build/millrace", help="default: build/millrace")
     add("--json", type=Path, metavar="FILE", help="also write every figure here")
+    add("--gdal", type=Path, default="gdal_translate", help="for cog; default: %(default)s")
     peer = parser.add_mutually_exclusive_group()
     peer.add_argument("--peer", type=Path, help="the program of tools/peer; default: build it")
     peer.add_argument("--vips", type=Path, metavar="PREFIX", help="the libvips to build it with")
@@ -72,17 +75,33 @@ def _parse_arguments() -> argparse.Namespace:
     return options
 
 
+def _libvips_peer(options: argparse.Namespace) -> Path:
+    """It is built only for the cases that run it."""
+    if options.peer:
+        return Path(options.peer).absolute()
+    program = ROOT / "build/millrace-peer"
+    if options.study == "peers" and set(options.only) != {"cog"}:
+        build_peer(ROOT / "tools/peer/peer.cpp", program, options.vips)
+    return program
+
+
+def _bench(options: argparse.Namespace, folder: Path) -> Bench:
+    return Bench(
+        millrace=options.millrace.absolute(),
+        peer=_libvips_peer(options),
+        gdal=options.gdal,
+        picture=options.picture,
+        size=options.size,
+        photo=options.photo or options.picture,
+        photo_count=options.photos,
+        folder=folder,
+        device=options.device,
+        runs=options.runs,
+    )
+
+
 def _run_all(options: argparse.Namespace) -> bool:
     """Prints the table as it grows. Returns whether every output passed its checks."""
-    options.millrace = options.millrace.absolute()
-    if options.peer:
-        options.peer = options.peer.absolute()
-    else:
-        options.peer = ROOT / "build/millrace-peer"
-        build_peer(ROOT / "tools/peer/peer.cpp", options.peer, options.vips)
-    peer = subprocess.check_output([options.peer, "version"], text=True).strip()
-    cores = len(os.sched_getaffinity(0))
-
     study = STUDIES[options.study]
     results = []
     options.dir.mkdir(parents=True, exist_ok=True)
@@ -91,10 +110,7 @@ def _run_all(options: argparse.Namespace) -> bool:
         folder = Path(name)
         if options.study in ("tuning", "cuda"):
             os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
-        programs = options.millrace, options.peer
-        bench = Bench(
-            *programs, options.picture, options.size, folder, options.device, options.runs
-        )
+        bench = _bench(options, folder)
         for case in options.only:
             results.append({"workload": case, **study.run(bench, case), "report": bench.report()})
             for fault in results[-1]["faults"]:
@@ -103,9 +119,9 @@ def _run_all(options: argparse.Namespace) -> bool:
 
     device = results[0]["report"]["devices"][0]["name"]
     size = "x".join(map(str, options.size))
-    print(f"\n{size}, median of {options.runs}; Millrace on {device}; {peer} on {cores} cores")
+    print(f"\n{size}, median of {options.runs}; {CORES} cores; Millrace on {device}")
     if options.json:
-        figures = {"size": options.size, "device": device, "peer": peer, "cores": cores}
+        figures = {"size": options.size, "device": device, "cores": CORES}
         options.json.write_text(json.dumps({**figures, "results": results}, indent=2) + "\n")
     return not any(result["faults"] for result in results)
 

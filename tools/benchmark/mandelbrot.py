@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 
-from benchmark.bench import ROOT, Bench, Figures
+from benchmark.bench import ROOT, UNTUNED, Bench, Figures
 from benchmark.timing import Command, measure
 from benchmark.windows import open_tiled
 
@@ -65,9 +65,7 @@ def against_cuda(bench: Bench, mode: str) -> Figures:
         "large_chunks": ["--chunk", LARGE_CHUNK],
         "default": [],
     }
-    ours = {
-        name: _kernel_ms(bench, [*job, *flags, "--tuning", "off"]) for name, flags in shapes.items()
-    }
+    ours = {name: _kernel_ms(bench, [*job, *flags, *UNTUNED]) for name, flags in shapes.items()}
     share = _differing_share(bench)
 
     times = "  ".join(f"{ms:6.2f} ({ms / cuda[block]:.2f}x)" for ms in ours.values())

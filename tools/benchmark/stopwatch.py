@@ -9,6 +9,6 @@ import time
 
 if __name__ == "__main__":
     start = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+    _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
     print(f"\n{time.perf_counter() - start} {usage.ru_maxrss * 1024}")
     sys.exit(os.waitstatus_to_exitcode(status))

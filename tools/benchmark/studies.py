@@ -4,42 +4,27 @@ import json
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from benchmark.bench import MIB, Bench, Figures
-from benchmark.checking import Output, check_sample
+from benchmark.bench import MIB, UNTUNED, Bench, Figures
+from benchmark.checking import Output, check_sample, within_tolerance
 from benchmark.timing import measure, measure_in_turn
-from benchmark.workloads import WORKLOADS
 
 STEPS_HEADING = "workload  whole s  start-up s  slowest step       s  ratio  resident MiB"
 BUDGET_HEADING = "workload  default s  capped s  speed kept  resident MiB"
 TUNING_HEADING = "workload  untuned s  tuned s  untuned speed  winner"
 
-UNTUNED = ("--tuning", "off")
 CAPS = ("--device-memory", "256MiB", "--host-memory", "256MiB")
 
 
 def _faults(bench: Bench, name: str, source: Path) -> list[str]:
-    fault = check_sample(Output(name, source, bench.output))
+    fault = check_sample(Output(name, source, bench.output), within_tolerance)
     return [f"Millrace's output is wrong: {fault}"] if fault else []
-
-
-def _quick_input(bench: Bench, name: str) -> Path:
-    """libvips deflates on one core, so Millrace compresses the input, at libvips' level."""
-    kind = WORKLOADS[name].input_kind
-    plain = bench.input_of_kind(kind.removesuffix("-deflate"))
-    if not kind.endswith("-deflate"):
-        return plain
-    path = plain.with_stem(f"{plain.stem}-deflated")
-    if not path.exists():
-        measure(bench.run(["-i", plain, "-O", "compression_level=6"]), bench.output, 1, warm=False)
-        bench.output.rename(path)
-    return path
 
 
 def against_slowest_step(bench: Bench, name: str) -> Figures:
     """Start-up is the whole process of the same job on one tile."""
-    one_tile = _quick_input(replace(bench, size=(512, 512)), name)
+    one_tile = replace(bench, size=(512, 512)).input_for(name)
     start_up = measure(bench.run([*bench.job(name, one_tile), *UNTUNED]), bench.output, bench.runs)
-    source = _quick_input(bench, name)
+    source = bench.input_for(name)
     whole = measure(bench.run([*bench.job(name, source), *UNTUNED]), bench.output, bench.runs)
 
     report = bench.report()
@@ -55,7 +40,7 @@ def against_slowest_step(bench: Bench, name: str) -> Figures:
 
 
 def under_a_budget(bench: Bench, name: str) -> Figures:
-    source = _quick_input(bench, name)
+    source = bench.input_for(name)
     job = [*bench.job(name, source), *UNTUNED]
     commands = [bench.run(job), bench.run([*job, *CAPS])]
     default, capped = measure_in_turn(commands, bench.output, bench.runs)
@@ -68,7 +53,7 @@ def under_a_budget(bench: Bench, name: str) -> Figures:
 
 
 def against_tuning(bench: Bench, name: str) -> Figures:
-    source = _quick_input(bench, name)
+    source = bench.input_for(name)
     job = bench.job(name, source)
     search = json.loads(bench.tune(job, as_json=True))
     commands = [bench.run([*job, *UNTUNED]), bench.run(job)]

@@ -1,6 +1,7 @@
 """Whole-process times and peak memory."""
 
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
@@ -31,15 +32,29 @@ def _run_once(command: Command) -> tuple[float, int]:
     return float(seconds), int(resident_bytes)
 
 
+def _remove(output: Path) -> None:
+    if output.is_dir():
+        shutil.rmtree(output)
+    else:
+        output.unlink(missing_ok=True)
+
+
+def _size_bytes(output: Path) -> int:
+    return sum(file.stat().st_size for file in (output.iterdir() if output.is_dir() else [output]))
+
+
 def measure_in_turn(
     commands: Sequence[Command], output: Path, runs: int, *, warm: bool = True
 ) -> list[Timing]:
-    """Times `runs` runs of each command after one warm-up, and leaves the last one's output."""
+    """Times `runs` runs of each command after one warm-up, and leaves the last one's output.
+
+    `output` is a file, or a folder of files.
+    """
     samples: list[list[tuple[float, int, int]]] = [[] for _ in commands]
     for _ in range(warm + runs):
         for command, series in zip(commands, samples, strict=True):
-            output.unlink(missing_ok=True)
-            series.append((*_run_once(command), output.stat().st_size))
+            _remove(output)
+            series.append((*_run_once(command), _size_bytes(output)))
     timings = []
     for series in samples:
         runs_s, resident_bytes, sizes = zip(*series[-runs:], strict=True)

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
+import PIL.Image
 import tifffile
 
 from reference import resampling, stages
@@ -73,15 +75,37 @@ class LargeImage:
 
         return LargeImage(width, height, read)
 
+    def halved(self) -> "LargeImage":
+        """The means of 2 x 2 pixels, or of those that an odd side leaves. No alpha or nodata."""
+
+        def read(window: Window) -> Image:
+            doubled = Window(2 * window.left, 2 * window.top, 2 * window.right, 2 * window.bottom)
+            part = self.read(self._clip(doubled))
+            even = np.pad(part.pixels, [(0, part.height % 2), (0, part.width % 2), (0, 0)], "edge")
+            rows = even[0::2] + even[1::2]
+            return part.with_pixels((rows[:, 0::2] + rows[:, 1::2]) / 4)
+
+        return LargeImage(-(-self.width // 2), -(-self.height // 2), read)
+
     def _clip(self, window: Window) -> Window:
         right, bottom = min(window.right, self.width), min(window.bottom, self.height)
         return Window(max(window.left, 0), max(window.top, 0), right, bottom)
 
 
-def open_tiled(path: Path) -> LargeImage:
-    """A tiled, interleaved TIFF."""
+def open_jpeg(file: Path | BinaryIO) -> LargeImage:
+    picture = PIL.Image.open(file)
+
+    def read(window: Window) -> Image:
+        box = window.left, window.top, window.right, window.bottom
+        return Image.of(np.asarray(picture.crop(box)))
+
+    return LargeImage(picture.width, picture.height, read)
+
+
+def open_tiled(path: Path, page_index: int = 0) -> LargeImage:
+    """A page of a tiled, interleaved TIFF."""
     with tifffile.TiffFile(path) as tiff:
-        page = tiff.pages.first
+        page = tiff.pages[page_index].aspage()
         decode = page.decode
     tile_width, tile_height = page.tilewidth, page.tilelength
     tiles_across = -(-page.imagewidth // tile_width)

@@ -13,7 +13,7 @@ from reference.image import Image
 @dataclass(frozen=True)
 class Workload:
     input_kind: str
-    """As the peer's `make` command names it."""
+    """As `inputs.write_tiled` names it."""
     reference: Callable[[LargeImage], LargeImage]
     largest_size_ratio: float = float("inf")
     """Of Millrace's output to the peer's, so that speed is not bought with a weak compression."""

@@ -3,8 +3,10 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 #include <map>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -17,7 +19,7 @@ using vips::VImage;
 
 constexpr auto usage = R"(usage:
   millrace-peer version
-  millrace-peer make rgb|rgb-deflate|rgba PICTURE WIDTH HEIGHT OUTPUT
+  millrace-peer photos OUTPUT_FOLDER JPEG...
   millrace-peer enhance|widen|shrink|flatten|denoise INPUT OUTPUT)";
 
 VImage blur(const VImage& image, double sigma) {
@@ -64,20 +66,16 @@ void save(const VImage& image, const std::string& path, bool deflate) {
                                    ->set("predictor", VIPS_FOREIGN_TIFF_PREDICTOR_HORIZONTAL));
 }
 
-/// Repeats the picture, mirrored, until it has the given size.
-void make_input(const std::string& kind, const std::string& picture, int width, int height,
-                const std::string& path) {
-  const VImage rgb = VImage::new_from_file(picture.c_str())
-                         .colourspace(VIPS_INTERPRETATION_sRGB)
-                         .extract_band(0, VImage::option()->set("n", 3));
-  const std::map<std::string, VImage> kinds{
-      {"rgb", rgb}, {"rgb-deflate", rgb}, {"rgba", rgb.bandjoin(255)}};
-  if (!kinds.contains(kind)) {
-    throw std::invalid_argument(usage);
+/// Keeps to one core, since the bench starts a process on each.
+void enhance_photos(const std::filesystem::path& folder, std::span<const std::string> paths) {
+  vips_concurrency_set(1);
+  vips_cache_set_max(0);
+  std::filesystem::create_directories(folder);
+  for (const std::filesystem::path path : paths) {
+    const VImage input =
+        VImage::jpegload(path.c_str(), VImage::option()->set("access", VIPS_ACCESS_SEQUENTIAL));
+    enhance(input).jpegsave((folder / path.filename()).c_str(), VImage::option()->set("Q", 90));
   }
-  const VImage large = kinds.at(kind).copy_memory().embed(
-      0, 0, width, height, VImage::option()->set("extend", VIPS_EXTEND_MIRROR));
-  save(large, path, kind == "rgb-deflate");
 }
 
 void run(const std::vector<std::string>& words) {
@@ -88,8 +86,8 @@ void run(const std::vector<std::string>& words) {
                                                                    {"denoise", denoise}};
   if (words.size() == 1 && words[0] == "version") {
     std::cout << "libvips " << vips_version_string() << '\n';
-  } else if (words.size() == 6 && words[0] == "make") {
-    make_input(words[1], words[2], std::stoi(words[3]), std::stoi(words[4]), words[5]);
+  } else if (words.size() >= 3 && words[0] == "photos") {
+    enhance_photos(words[1], std::span(words).subspan(2));
   } else if (words.size() == 3 && workloads.contains(words[0])) {
     const VImage input =
         VImage::tiffload(words[1].c_str(), VImage::option()->set("access", VIPS_ACCESS_SEQUENTIAL));
