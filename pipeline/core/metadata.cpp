@@ -16,10 +16,13 @@ bool Metadata::is_scaled() const {
 
 void Metadata::set_resolution(const Resolution& stated) {
   const auto is_real = [](double value) { return std::isnormal(value) && value > 0; };
-  if (!is_real(stated.across) || !is_real(stated.down)) {
+  const bool is_placeholder =
+      stated.unit == ResolutionUnit::none && stated.across == 1 && stated.down == 1;
+  if (!is_real(stated.across) || !is_real(stated.down) || is_placeholder) {
     return;
   }
   resolution = stated;
+  pixel_size.reset();
   if (stated.unit == ResolutionUnit::centimetre) {
     pixel_size = {um_per_centimetre / stated.across, um_per_centimetre / stated.down};
   }

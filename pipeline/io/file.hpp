@@ -32,6 +32,7 @@ class File {
   /// Another descriptor of the same file.
   File duplicate() const;
 
+  const std::string& name() const { return name_; }
   int descriptor() const { return descriptor_; }
   std::int64_t size_bytes() const;
 

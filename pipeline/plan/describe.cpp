@@ -15,6 +15,7 @@ namespace {
 stage::Image add_input(Graph& graph, const job::Input& input, ImageInfo info) {
   if (input.nodata.given) {
     info.nodata = input.nodata.value;
+    info.metadata.forget_statistics();
   }
   if (info.nodata && !can_hold(info.type, *info.nodata)) {
     if (input.nodata.given) {

@@ -4,14 +4,17 @@
 
 namespace millrace::plan {
 
-void keep_metadata(job::KeptMetadata kept, ImageInfo& stored) {
+void keep_metadata(const job::Output& output, ImageInfo& stored) {
+  if (output.type || output.nodata.given || output.format.compression == Compression::jpeg) {
+    stored.metadata.forget_statistics();
+  }
   if (stored.type != SampleType::uint8 && stored.type != SampleType::uint16) {
     stored.metadata.palette.clear();
   }
-  if (kept != job::KeptMetadata::all) {
+  if (output.metadata != job::KeptMetadata::all) {
     stored.metadata = {.palette = std::move(stored.metadata.palette)};
   }
-  if (kept == job::KeptMetadata::none) {
+  if (output.metadata == job::KeptMetadata::none) {
     stored.icc_profile = {};
   }
 }

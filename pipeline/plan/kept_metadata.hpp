@@ -7,6 +7,6 @@ namespace millrace::plan {
 
 /// Leaves in `stored`, which has the output's type, what the `metadata` key keeps. Nodata and the
 /// palette stay in any case, since the samples mean nothing without them.
-void keep_metadata(job::KeptMetadata kept, ImageInfo& stored);
+void keep_metadata(const job::Output& output, ImageInfo& stored);
 
 }  // namespace millrace::plan

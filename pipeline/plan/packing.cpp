@@ -36,7 +36,7 @@ ImageInfo stored_info(const job::Output& output, const ImageInfo& result,
   ImageInfo stored = result;
   stored.type = output.type.value_or(result.type);
   check_range(output, traits(result.type), traits(stored.type));
-  keep_metadata(output.metadata, stored);
+  keep_metadata(output, stored);
   if (output.nodata.given) {
     stored.nodata = output.nodata.value;
   }

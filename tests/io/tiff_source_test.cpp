@@ -123,12 +123,10 @@ TEST_CASE_METHOD(TiffInput, "a band is alpha only where the file says so") {
 TEST_CASE_METHOD(TiffInput, "GDAL's tags are noticed") {
   const io::Header header = header_with(image_of({4, 4}, 1, SampleType::int16), [](TIFF* tiff) {
     set_text_tag(tiff, TIFFTAG_GDAL_NODATA, "-32767 ");
-    set_text_tag(tiff, TIFFTAG_GDAL_METADATA, R"(<Item name="SCALE" role="scale">0.5</Item>)");
     set_text_tag(tiff, 34735, "stands for geo keys");
   });
   CHECK(header.info.nodata == -32767);
-  CHECK(header.info.metadata.is_scaled());
-  CHECK(header.unread_metadata == std::vector<std::string>{"georeferencing"});
+  CHECK(header.unread_metadata == std::vector<std::string>{"damaged georeferencing"});
   CHECK(header_with(image_of({4, 4}), {}).unread_metadata.empty());
 }
 
@@ -140,8 +138,6 @@ TEST_CASE("GDAL's numbers are read in all their spellings") {
   CHECK(parse_gdal_number("-1.#INF") == -HUGE_VAL);
   CHECK(std::isnan(parse_gdal_number("NaN").value()));
   CHECK_FALSE(parse_gdal_number("12 monkeys"));
-  CHECK_FALSE(io::tiff::states_scale_or_offset(
-      R"(<Item role="offset">0</Item><Item role="scale">1.0</Item><Item role="scale")"));
 }
 
 TEST_CASE_METHOD(TiffInput, "what could be misread is refused by name") {

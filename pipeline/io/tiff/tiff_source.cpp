@@ -126,12 +126,9 @@ class TiffSource final : public Source {
     TagReader tags(file_);
     const Decoding* decoding = read_decoding(tags);
     header_.info = describe_image(tags);
-    read_metadata_tags(tags, header_.info);
+    header_.unread_metadata = read_metadata_tags(tags, header_.info);
     header_.format = TIFFIsBigTIFF(tags.handle()) != 0 ? "BigTIFF" : "TIFF";
     header_.compression = decoding ? decoding->name : "none";
-    if (is_georeferenced(tags)) {
-      header_.unread_metadata.emplace_back("georeferencing");
-    }
     storage_ = read_storage(tags, header_.info, decoding);
     check_single_plane(tags, header_.info);
 

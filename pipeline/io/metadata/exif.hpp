@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+
+#include "core/image_info.hpp"
+#include "io/metadata/fields.hpp"
+
+namespace millrace::io {
+
+/// The directories of EXIF, without the tags that point from one to another. There is no
+/// thumbnail, since it would show the image as it once was.
+struct Exif {
+  /// Who made the image, with what and when. The rest of a first directory is about storage.
+  Fields image;
+  Fields photo;
+  Fields interoperability;  ///< Below `photo`.
+  Fields gps;
+  /// As it was read. A maker's note is in the same order, and cannot be turned to another.
+  std::endian order = std::endian::native;
+
+  bool empty() const { return image.empty() && photo.empty() && gps.empty(); }
+};
+
+/// Sets the EXIF, the orientation and the resolution from the directory at `offset`.
+void read_exif(FieldReader& reader, std::uint64_t offset, Metadata& metadata);
+
+/// The image's EXIF with its present size, for a TIFF, which has tags of its own for the rest.
+Exif current_exif(const ImageInfo& info);
+
+/// The tags that state a resolution.
+Fields resolution_fields(const std::optional<Resolution>& resolution);
+
+/// For any other format: EXIF with orientation and resolution, from its TIFF header on. Empty
+/// if the image is upright and has no EXIF, unless the block is needed `for_resolution` alone.
+std::string exif_block(const ImageInfo& info, bool for_resolution);
+
+}  // namespace millrace::io

@@ -1,0 +1,42 @@
+#include "io/metadata/iptc.hpp"
+
+#include "io/metadata/bytes.hpp"
+
+namespace millrace::io {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view photoshop_signature = "Photoshop 3.0\0"sv;
+constexpr std::string_view iptc_resource = "8BIM\x04\x04";
+
+std::uint64_t made_even(std::uint64_t count) {
+  return count + count % 2;
+}
+
+}  // namespace
+
+Blob iptc_records(std::string_view bytes) {
+  if (bytes.starts_with('\x1C')) {
+    return Blob(bytes);
+  }
+  bytes.remove_prefix(bytes.starts_with(photoshop_signature) ? photoshop_signature.size() : 0);
+  // A resource is its kind, a name with its length, and data with its length.
+  while (bytes.starts_with("8BIM")) {
+    const std::uint64_t length_offset = 6 + made_even(1 + unpack(part_of(bytes, 6, 1)));
+    const std::uint64_t length = unpack(part_of(bytes, length_offset, 4));
+    if (bytes.starts_with(iptc_resource)) {
+      return Blob(part_of(bytes, length_offset + 4, length));
+    }
+    bytes = part_of(bytes, length_offset + 4 + made_even(length));
+  }
+  return {};
+}
+
+std::string photoshop_segment(const Blob& records) {
+  std::string segment(photoshop_signature);
+  segment.append(iptc_resource).append(2, '\0').append(pack(records.size(), 4));
+  return segment.append(records.text()).append(records.size() % 2, '\0');
+}
+
+}  // namespace millrace::io

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/blob.hpp"
+
+// IPTC records, which a JPEG holds as one of Photoshop's resources.
+namespace millrace::io {
+
+/// `bytes` are the records themselves, or resources with or without a JPEG's signature. Empty if
+/// there are no records.
+Blob iptc_records(std::string_view bytes);
+
+/// The content of a JPEG's APP13 segment.
+std::string photoshop_segment(const Blob& records);
+
+}  // namespace millrace::io

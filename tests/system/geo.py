@@ -1,0 +1,31 @@
+"""Georeferenced files, made and judged by GDAL."""
+
+import numpy as np
+from osgeo import gdal, gdal_array, osr
+
+gdal.UseExceptions()
+
+NORTH_UP = (500_000, 10, 0, 4_100_000, 0, -10)
+
+
+def crs(definition):
+    reference = osr.SpatialReference()
+    reference.SetFromUserInput(definition)
+    return reference
+
+
+def write_raster(path, pixels=None, transform=NORTH_UP, projection="EPSG:32618", edit=None):
+    """`pixels` are bands × rows × columns. `edit` may change the dataset before it is saved."""
+    if pixels is None:
+        pixels = np.arange(40 * 60, dtype=np.uint16).reshape(1, 40, 60)
+    dataset = gdal.GetDriverByName("GTiff").CreateCopy(str(path), gdal_array.OpenArray(pixels))
+    if transform:
+        dataset.SetGeoTransform(transform)
+    if projection:
+        dataset.SetSpatialRef(crs(projection))
+    if edit:
+        edit(dataset)
+
+
+def open_raster(path):
+    return gdal.Open(str(path))
