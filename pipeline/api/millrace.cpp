@@ -5,20 +5,21 @@
 
 #include "core/error.hpp"
 #include "job/request.hpp"
+#include "run/batch_run.hpp"
 #include "run/engine.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace {
 namespace {
 
-/// A later value replaces an earlier one, so that a job can be changed and run again.
-void assign(job::Request::Settings& settings, const std::string& key, const std::string& value) {
-  const auto found =
-      std::ranges::find_if(settings, [&](const auto& setting) { return setting.first == key; });
-  if (found == settings.end()) {
-    settings.emplace_back(key, value);
-  } else {
-    found->second = value;
+/// Later values replace earlier ones, so that a job can be changed and run again.
+void assign(job::Request::Settings& settings, const std::string& key,
+            const std::vector<std::string>& values) {
+  using Setting = job::Request::Settings::value_type;
+  auto place = std::ranges::find(settings, key, &Setting::first) - settings.begin();
+  std::erase_if(settings, [&](const Setting& setting) { return setting.first == key; });
+  for (const std::string& value : values) {
+    settings.emplace(settings.begin() + place++, key, value);
   }
 }
 
@@ -30,6 +31,7 @@ std::string version() {
 
 struct Job::State {
   job::Request request;
+  bool resume = false;
 };
 
 Job::Job() : state_(std::make_unique<State>()) {}
@@ -65,7 +67,15 @@ Job& Job::input(const std::filesystem::path& path) {
 }
 
 Job& Job::input(const std::string& name, const std::filesystem::path& path) {
-  assign(state_->request.inputs, name, path);
+  assign(state_->request.inputs, name, {path});
+  return *this;
+}
+
+Job& Job::inputs(const std::vector<std::filesystem::path>& paths) {
+  // No paths must not mean those of the job file.
+  assign(state_->request.inputs, "",
+         paths.empty() ? std::vector<std::string>{""}
+                       : std::vector<std::string>(paths.begin(), paths.end()));
   return *this;
 }
 
@@ -80,17 +90,22 @@ Job& Job::output(const std::filesystem::path& path) {
 }
 
 Job& Job::output_option(const std::string& key, const std::string& value) {
-  assign(state_->request.output_options, key, value);
+  assign(state_->request.output_options, key, {value});
   return *this;
 }
 
 Job& Job::variable(const std::string& name, const std::string& value) {
-  assign(state_->request.variables, name, value);
+  assign(state_->request.variables, name, {value});
   return *this;
 }
 
 Job& Job::resource(const std::string& key, const std::string& value) {
-  assign(state_->request.resources, key, value);
+  assign(state_->request.resources, key, {value});
+  return *this;
+}
+
+Job& Job::resume(bool skip_finished) {
+  state_->resume = skip_finished;
   return *this;
 }
 
@@ -109,7 +124,8 @@ Engine::~Engine() = default;
 
 Report Engine::run(const Job& job, const Observer& observer) {
   try {
-    return state_->engine.run(job::check(job.state_->request, state_->registry), observer);
+    return state_->engine.run(run::find_batch(job.state_->request, state_->registry),
+                              job.state_->resume, observer);
   } catch (...) {
     return {.error = current_error()};
   }

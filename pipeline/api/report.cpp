@@ -1,5 +1,7 @@
 #include "millrace/report.hpp"
 
+#include <string_view>
+
 #include "api/json.hpp"
 
 namespace millrace {
@@ -65,20 +67,39 @@ Json json_of(const std::vector<Element>& elements) {
   return list;
 }
 
+/// A row at a time, since the tree of a large batch would take several times the room of its text.
+void append_items(const std::vector<Report::Item>& items, std::string& text) {
+  constexpr std::string_view new_line = "\n    ";
+  for (const Report::Item& item : items) {
+    text += &item == &items.front() ? "" : ",";
+    std::string row = '\n' + json_text(json_of(item));
+    row.pop_back();
+    for (const char letter : row) {
+      text += letter == '\n' ? new_line : std::string_view(&letter, 1);
+    }
+  }
+  text += items.empty() ? "" : "\n  ";
+}
+
 }  // namespace
 
 std::string Report::json() const {
-  return json_text({{"version", report_version},
-                    {"error", error ? Json(error->what()) : Json()},
-                    {"warnings", warnings},
-                    {"wall_s", wall_s},
-                    {"devices", json_of(devices)},
-                    {"memory", json_of(memory)},
-                    {"busy_s", json_of(busy_s)},
-                    {"overlap_s", json_of(overlap_s)},
-                    {"limited_by", text_or_null(limited_by)},
-                    {"longest_launch_ms", longest_launch_ms},
-                    {"items", json_of(items)}});
+  std::string text = json_text({{"version", report_version},
+                                {"error", error ? Json(error->what()) : Json()},
+                                {"warnings", warnings},
+                                {"wall_s", wall_s},
+                                {"devices", json_of(devices)},
+                                {"memory", json_of(memory)},
+                                {"busy_s", json_of(busy_s)},
+                                {"overlap_s", json_of(overlap_s)},
+                                {"limited_by", text_or_null(limited_by)},
+                                {"longest_launch_ms", longest_launch_ms},
+                                {"items", Json::array()}});
+  const std::string ending = text.substr(text.rfind(']'));
+  text.resize(text.size() - ending.size());
+  append_items(items, text);
+  text += ending;
+  return text;
 }
 
 }  // namespace millrace

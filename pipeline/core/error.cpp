@@ -14,7 +14,7 @@ void ensure(bool holds, std::string_view expectation, std::source_location where
 
 void fail_if_cancelled(const std::stop_token& stop) {
   if (stop.stop_requested()) {
-    fail(ErrorKind::cancelled, "the run was cancelled");
+    fail(ErrorKind::cancelled, "{}", cancellation_message);
   }
 }
 

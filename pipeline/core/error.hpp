@@ -21,6 +21,8 @@ template <typename... Values>
 void ensure(bool holds, std::string_view expectation,
             std::source_location where = std::source_location::current());
 
+constexpr std::string_view cancellation_message = "the run was cancelled";
+
 void fail_if_cancelled(const std::stop_token& stop);
 
 /// The exception being handled, of whatever type, as an Error. Call it inside a catch block.

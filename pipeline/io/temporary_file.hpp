@@ -7,7 +7,8 @@
 
 namespace millrace::io {
 
-/// A new file that is gone with this object, unless it was given a name.
+/// A new file that is gone with this object, unless it was given a name. It holds a lock, by which
+/// remove_leftovers() knows that it is in use.
 class TemporaryFile {
  public:
   enum class Naming {
@@ -38,5 +39,8 @@ class TemporaryFile {
   std::filesystem::path hidden_path_;  ///< Empty while the file has no name to remove.
   File file_;
 };
+
+/// Removes the temporary files that killed processes left in a folder, as far as it may.
+void remove_leftovers(const std::filesystem::path& folder);
 
 }  // namespace millrace::io

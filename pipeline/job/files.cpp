@@ -39,14 +39,22 @@ struct FileEntry {
     from_command_line = true;
   }
 
+  void add_path(const Place& flag, const std::string& path) {
+    if (!from_command_line) {
+      keys.set({.kind = Node::Kind::list, .place = flag, .key = "path"});
+      from_command_line = true;
+    }
+    keys.children.back().children.push_back(Node::scalar(flag, "path", path));
+  }
+
   /// Null if it has none.
   const Node* path() const {
     const Node* node = keys.find("path");
     return node == nullptr || node->is_null() ? nullptr : node;
   }
 
-  PathBase base(const Request& request, const std::vector<Input>& inputs) const {
-    return {from_command_line ? "" : request.folder, inputs.empty() ? "" : inputs.front().path};
+  std::filesystem::path folder(const Request& request) const {
+    return from_command_line ? "" : request.folder;
   }
 };
 
@@ -72,19 +80,11 @@ NodataChoice read_nodata(const Node& keys) {
   return {true, value};
 }
 
-/// A list of one file is that file.
-const Node& only_file(const Node& node) {
-  if (node.is_list() && node.children.size() > 1) {
-    refuse_unsupported(node.place, "a list of several files for one input");
-  }
-  return node.is_list() && node.children.size() == 1 ? node.children.front() : node;
-}
-
 std::vector<FileEntry> declared_inputs(const Node& root) {
   const auto [one, several] = one_or_several(root, "input");
   std::vector<FileEntry> entries;
   if (one != nullptr) {
-    entries.emplace_back(only_file(*one).renamed("input"));
+    entries.emplace_back(one->renamed("input"));
   }
   if (several == nullptr) {
     return entries;
@@ -96,7 +96,7 @@ std::vector<FileEntry> declared_inputs(const Node& root) {
     refuse(several->place, "a job may have at most {} inputs", max_inputs);
   }
   for (const Node& node : several->children) {
-    entries.emplace_back(only_file(node).renamed(node.key));
+    entries.emplace_back(node);
   }
   return entries;
 }
@@ -121,10 +121,7 @@ void override_inputs(std::vector<FileEntry>& entries, const Request::Settings& o
       names.push_back(name);
       entries.emplace_back(Node{.place = input_flag, .key = name});
     }
-    if (entries[index].from_command_line) {
-      refuse_unsupported(input_flag, "a list of several files for one input");
-    }
-    entries[index].replace_path(input_flag, path);
+    entries[index].add_path(input_flag, path);
   }
 }
 
@@ -143,7 +140,7 @@ ReadOptions read_reading(const Node& keys) {
   return reading;
 }
 
-Input read_input(const FileEntry& entry, const PathBase& base) {
+Input read_input(const FileEntry& entry) {
   const Node& keys = entry.keys;
   const std::string name = read_name(Node::scalar(keys.place, "an input's name", keys.key));
   check_keys(keys, {{"path", "page", "level", "nodata", "unscale", "orient", "palette"}},
@@ -153,8 +150,7 @@ Input read_input(const FileEntry& entry, const PathBase& base) {
     refuse(keys.place, "the input {} has no path; give it one, or use -i {}PATH", in_quotes(name),
            name == "input" ? "" : name + "=");
   }
-  Input input{name, read_input_path(only_file(*path).renamed("path"), base), read_nodata(keys),
-              path->place.text()};
+  Input input{.name = name, .nodata = read_nodata(keys), .place = path->place.text()};
   if (const Node* node = keys.find("page")) {
     input.page = read_integer(*node, {0, max_planes - 1});
   }
@@ -163,6 +159,18 @@ Input read_input(const FileEntry& entry, const PathBase& base) {
   }
   input.reading = read_reading(keys);
   return input;
+}
+
+std::vector<PathText> read_input_paths(const Node& node, const std::filesystem::path& folder) {
+  if (!node.is_list() || node.children.empty()) {
+    return {read_path(node, folder)};
+  }
+  std::vector<PathText> paths;
+  paths.reserve(node.children.size());
+  for (const Node& child : node.children) {
+    paths.push_back(read_path(child.renamed("path"), folder));
+  }
+  return paths;
 }
 
 /// Never empty: a job without an output gets one that has no keys yet.
@@ -231,6 +239,10 @@ OutputFormat read_format(const Node& keys) {
   if (const Node* node = keys.find("tile")) {
     format.tile_px = read_integer(*node, {0, max_side_px});
   }
+  if (const Node* node = keys.find("layout")) {
+    constexpr std::array layouts{Layout::plain, Layout::pyramid, Layout::cog, Layout::ome};
+    format.layout = layouts.at(read_choice(*node, {{"plain", "pyramid", "cog", "ome"}}));
+  }
   if (const Node* node = keys.find("levels_filter")) {
     constexpr std::array filters{LevelsFilter::mean, LevelsFilter::nearest};
     format.levels_filter = filters.at(read_choice(*node, {{"mean", "nearest"}}));
@@ -245,15 +257,7 @@ OutputFormat read_format(const Node& keys) {
   return format;
 }
 
-Layout read_layout(const Node& keys, const std::filesystem::path& path) {
-  if (const Node* node = keys.find("layout")) {
-    constexpr std::array layouts{Layout::plain, Layout::pyramid, Layout::cog, Layout::ome};
-    return layouts.at(read_choice(*node, {{"plain", "pyramid", "cog", "ome"}}));
-  }
-  return is_ome_name(path) ? Layout::ome : Layout::plain;
-}
-
-Output read_output(const FileEntry& entry, const PathBase& base, const ImageNames& images) {
+Output read_output(const FileEntry& entry, const ImageNames& images) {
   const Node& keys = entry.keys;
   check_keys(keys,
              {{"path", "from", "type", "clip", "compression", "compression_level", "quality",
@@ -263,7 +267,6 @@ Output read_output(const FileEntry& entry, const PathBase& base, const ImageName
     refuse(keys.place, "the output has no path; add \"output: PATH\" or -o PATH");
   }
   Output output;
-  output.path = read_output_path(*entry.path(), base);
   output.place = entry.path()->place.text();
   const Node* from = keys.find("from");
   output.from = from != nullptr ? images.find(*from) : images.count() - 1;
@@ -279,49 +282,41 @@ Output read_output(const FileEntry& entry, const PathBase& base, const ImageName
   }
   output.nodata = read_nodata(keys);
   output.format = read_format(keys);
-  output.format.layout = read_layout(keys, output.path);
   return output;
-}
-
-template <typename File>
-void check_distinct(const Output& output, const std::vector<File>& others, std::string_view role) {
-  for (const File& other : others) {
-    if (same_file(output.path, other.path)) {
-      refuse({output.place}, "the output {} is the same file as the {} {}; choose another path",
-             in_quotes(output.path.string()), role, in_quotes(other.path.string()));
-    }
-  }
 }
 
 }  // namespace
 
-std::vector<Input> read_inputs(const Node& root, const Request& request, ImageNames& images) {
+void read_inputs(const Node& root, const Request& request, ImageNames& images, Outline& outline) {
   std::vector<FileEntry> entries = declared_inputs(root);
   override_inputs(entries, request.inputs);
-  std::vector<Input> inputs;
   for (const FileEntry& entry : entries) {
-    inputs.push_back(read_input(entry, entry.base(request, inputs)));
-    images.add(inputs.back().name, entry.keys.place);
+    const Input& input = outline.job.inputs.emplace_back(read_input(entry));
+    outline.inputs.push_back(read_input_paths(*entry.path(), entry.folder(request)));
+    if (outline.inputs.size() > 1 && outline.inputs.back().size() > 1) {
+      refuse({input.place},
+             "only the first input may be a list of files; give {} one path, with templates as in "
+             "\"{{dir}}/{{stem}}_{}.tif\"",
+             in_quotes(input.name), input.name);
+    }
+    images.add(input.name, entry.keys.place);
+    outline.recipe += recipe_of("input " + input.name, entry.keys);
   }
-  return inputs;
 }
 
-std::vector<Output> read_outputs(const Node& root, const Request& request,
-                                 const std::vector<Input>& inputs, const ImageNames& images) {
+void read_outputs(const Node& root, const Request& request, const ImageNames& images,
+                  Outline& outline) {
   std::vector<FileEntry> entries = declared_outputs(root);
   override_output(entries, request);
-  const bool has_stages = images.count() > inputs.size();
-  std::vector<Output> outputs;
   for (const FileEntry& entry : entries) {
-    Output output = read_output(entry, entry.base(request, inputs), images);
-    if (!has_stages && entry.keys.find("from") == nullptr) {
+    Output& output = outline.job.outputs.emplace_back(read_output(entry, images));
+    if (outline.job.steps.empty() && entry.keys.find("from") == nullptr) {
       output.from = 0;  // As the first stage would.
     }
-    check_distinct(output, inputs, "input");
-    check_distinct(output, outputs, "output");
-    outputs.push_back(std::move(output));
+    outline.outputs.push_back(
+        {read_path(*entry.path(), entry.folder(request)), entry.keys.find("layout") != nullptr});
+    outline.recipe += recipe_of("output", entry.keys);
   }
-  return outputs;
 }
 
 }  // namespace millrace::job

@@ -1,8 +1,7 @@
 #include "job/paths.hpp"
 
 #include <algorithm>
-#include <cctype>
-#include <string>
+#include <optional>
 #include <string_view>
 #include <system_error>
 
@@ -14,42 +13,19 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t max_path_bytes = 4096;
+/// Stands for {page}, since no path holds it.
+constexpr char page_mark = '\0';
 
-std::string template_value(std::string_view name, const Node& node, const fs::path& input) {
-  if (name == "rel" || name == "page") {
-    refuse_unsupported(node.place, fmt::format("{{{}}} in a path", name));
-  }
-  if (name != "stem" && name != "name" && name != "dir") {
-    refuse(node.place, "{} holds {{{}}}, but a path may hold only {{stem}}, {{name}} and {{dir}}",
-           in_quotes(node.text), name);
-  }
-  if (input.empty()) {
-    refuse(node.place, "{} needs the {} of an earlier input, and there is none; write it out",
-           in_quotes(node.text), name);
-  }
-  if (name == "dir") {
-    return fs::absolute(input).parent_path();
-  }
-  if (name == "name") {
-    return input.filename();
-  }
-  return is_ome_name(input) ? input.stem().stem() : input.stem();
-}
-
-/// Braces around anything but a name are part of the file's name.
-std::string fill_templates(std::string_view part, const Node& node, const fs::path& input) {
-  std::string filled;
-  while (!part.empty()) {
-    const std::size_t length = part.starts_with('{') ? name_length(part.substr(1)) : 0;
-    if (length > 0 && part.substr(1 + length).starts_with('}')) {
-      filled += template_value(part.substr(1, length), node, input);
-      part.remove_prefix(length + 2);
+std::vector<std::string> split_at(char separator, std::string_view text) {
+  std::vector<std::string> pieces(1);
+  for (const char letter : text) {
+    if (letter == separator) {
+      pieces.emplace_back();
     } else {
-      filled += part.front();
-      part.remove_prefix(1);
+      pieces.back() += letter;
     }
   }
-  return filled;
+  return pieces;
 }
 
 bool has_wildcard(std::string_view part) {
@@ -57,13 +33,114 @@ bool has_wildcard(std::string_view part) {
          part.find(']', part.find('[')) != std::string_view::npos;
 }
 
-struct Resolved {
-  fs::path path;
-  bool is_pattern = false;
+std::string glob_of_just(std::string_view text) {
+  std::string glob;
+  for (const char letter : text) {
+    const bool is_special = letter == '*' || letter == '?' || letter == '[';
+    glob += is_special ? std::string{'[', letter, ']'} : std::string{letter};
+  }
+  return glob;
+}
+
+/// Fills in one path, folder by folder, so that one that exists may have any name.
+class PathFiller {
+ public:
+  enum class Role { input, output };
+
+  PathFiller(const PathText& path, const Origin& origin, Role role)
+      : path_(path), origin_(origin), role_(role) {}
+
+  Pattern pattern() const {
+    std::string done;
+    std::vector<Pattern::Part> parts;
+    for (std::string_view rest = path_.text; !rest.empty();) {
+      const std::string written(rest.substr(0, rest.find('/', 1)));
+      rest.remove_prefix(written.size());
+      const bool is_fixed = parts.empty();
+      const Pattern::Part part =
+          is_fixed && exists(done + written) ? Pattern::Part{written} : fill(written);
+      if (is_fixed && (part.glob.empty() || exists(done + part.name))) {
+        // An empty {rel} must not leave a path that starts at the root.
+        const bool vanishes = written != part.name && (part.name.empty() || part.name == "/");
+        done += vanishes ? std::string(part.name.empty() ? "." : "") : part.name;
+      } else {
+        done += done.empty() && part.name.starts_with('/') ? "/" : "";
+        append_names(part, parts);
+      }
+    }
+    return {path_.folder / done, parts};
+  }
+
+  /// Empty if the braces are part of a file's name.
+  std::optional<std::string> value_of(std::string_view name) const {
+    if (name == "page" && role_ == Role::output) {
+      return std::string{page_mark};
+    }
+    if (name != "stem" && name != "name" && name != "dir" && name != "rel") {
+      if (role_ == Role::input && origin_.path.empty()) {
+        return std::nullopt;
+      }
+      refuse({path_.place},
+             "{} holds {{{}}}, but a path may hold only {{stem}}, {{name}}, {{dir}}, {{rel}} and, "
+             "in an output, {{page}}",
+             in_quotes(path_.text), name);
+    }
+    if (origin_.path.empty()) {
+      refuse({path_.place}, "{} needs the {} of an earlier input, and there is none; write it out",
+             in_quotes(path_.text), name);
+    }
+    const fs::path input = origin_.path;
+    if (name == "stem") {
+      return is_ome_name(input) ? input.stem().stem() : input.stem();
+    }
+    if (name == "dir") {
+      return fs::absolute(input).parent_path();
+    }
+    return name == "name" ? input.filename().string() : origin_.rel;
+  }
+
+ private:
+  bool exists(const std::string& text) const {
+    return text.find(page_mark) == std::string::npos && name_exists(path_.folder / text);
+  }
+
+  /// Braces around anything but a name are part of the file's name.
+  Pattern::Part fill(std::string_view written) const {
+    const bool is_glob = role_ == Role::input && has_wildcard(written);
+    Pattern::Part part;
+    while (!written.empty()) {
+      const std::size_t length = written.starts_with('{') ? name_length(written.substr(1)) : 0;
+      const bool is_template = length > 0 && written.substr(1 + length).starts_with('}');
+      const auto value = is_template ? value_of(written.substr(1, length)) : std::nullopt;
+      part.name += value ? *value : written.substr(0, 1);
+      if (is_glob) {
+        part.glob += value ? glob_of_just(*value) : written.substr(0, 1);
+      }
+      written.remove_prefix(value ? length + 2 : 1);
+    }
+    return part;
+  }
+
+  /// A template may have brought several names, or none.
+  static void append_names(const Pattern::Part& part, std::vector<Pattern::Part>& parts) {
+    const std::vector<std::string> names = split_at('/', part.name);
+    std::vector<std::string> globs = split_at('/', part.glob);
+    globs.resize(names.size());
+    for (std::size_t index = 0; index < names.size(); ++index) {
+      if (!names[index].empty()) {
+        parts.push_back({names[index], globs[index]});
+      }
+    }
+  }
+
+  const PathText& path_;
+  const Origin& origin_;
+  Role role_;
 };
 
-/// Goes folder by folder, so that one that exists may have any name.
-Resolved resolve_path(const Node& node, const PathBase& base) {
+}  // namespace
+
+PathText read_path(const Node& node, const fs::path& folder) {
   if (node.is_map()) {
     refuse(node.place, "{} must be a path, not a map; put a path that starts with {{ in quotes",
            node.key);
@@ -72,69 +149,46 @@ Resolved resolve_path(const Node& node, const PathBase& base) {
       node.text.find('\0') != std::string::npos) {
     refuse_value(node, "the name of a file");
   }
-  std::string done;
-  bool is_pattern = false;
-  for (std::string_view rest = node.text; !rest.empty();) {
-    const std::string part(rest.substr(0, rest.find('/', 1)));
-    rest.remove_prefix(part.size());
-    if (name_exists(base.folder / (done + part))) {
-      done += part;
-    } else {
-      done += fill_templates(part, node, base.first_input);
-      is_pattern = is_pattern || (has_wildcard(part) && !name_exists(base.folder / done));
-    }
-  }
-  return {base.folder / done, is_pattern};
+  return {node.text, folder, node.place.text()};
 }
 
-/// With links and dots resolved as far as they can be.
-fs::path real_path(const fs::path& path) {
-  std::error_code problem;
-  const fs::path absolute = fs::absolute(path, problem);
-  // Removing "missing/.." can uncover more links, which the second round resolves.
-  const fs::path real = fs::weakly_canonical(fs::weakly_canonical(absolute, problem), problem);
-  return real.empty() ? absolute.lexically_normal() : real;
+Pattern fill_input_path(const PathText& path, const Origin& origin) {
+  if (name_exists(path.folder / path.text)) {
+    return {path.folder / path.text};
+  }
+  return PathFiller(path, origin, PathFiller::Role::input).pattern();
 }
 
-}  // namespace
-
-fs::path read_input_path(const Node& node, const PathBase& base) {
-  Resolved resolved = resolve_path(node, base);
-  if (resolved.is_pattern) {
-    refuse(node.place, "no file is named {}, and patterns are not supported in this version",
-           in_quotes(node.text));
+std::vector<std::string> fill_output_path(const PathText& path, const Origin& origin) {
+  const PathFiller filler(path, origin, PathFiller::Role::output);
+  fs::path filled = filler.pattern().fixed;
+  if (path.text.ends_with('/')) {
+    filled /= filler.value_of("name").value_or("");
   }
-  return std::move(resolved.path);
+  return split_at(page_mark, filled.native());
 }
 
-fs::path read_output_path(const Node& node, const PathBase& base) {
-  fs::path path = resolve_path(node, base).path;
-  if (node.text.ends_with('/')) {
-    return path / template_value("name", node, base.first_input);
-  }
-  if (std::error_code ignored; fs::is_directory(path, ignored)) {
-    refuse(node.place, "{} is a folder; name a file, or end it with / to keep the input's name",
-           in_quotes(node.text));
-  }
-  return path;
+std::string lower_extension(const fs::path& path) {
+  std::string extension = path.extension();
+  std::ranges::transform(extension, extension.begin(), [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  });
+  return extension;
 }
 
 bool is_ome_name(const fs::path& path) {
-  std::string name = path.filename();
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-  return name.ends_with(".ome.tif") || name.ends_with(".ome.tiff");
-}
-
-bool same_file(const fs::path& a, const fs::path& b) {
-  const fs::path real_a = real_path(a);
-  const fs::path real_b = real_path(b);
-  std::error_code ignored;
-  return real_a == real_b || fs::equivalent(real_a, real_b, ignored);
+  const std::string extension = lower_extension(path);
+  return (extension == ".tif" || extension == ".tiff") && lower_extension(path.stem()) == ".ome";
 }
 
 bool name_exists(const fs::path& path) {
   std::error_code ignored;
   return fs::exists(fs::symlink_status(path, ignored));
+}
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
 }
 
 }  // namespace millrace::job

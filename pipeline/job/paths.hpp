@@ -1,28 +1,56 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
+#include <vector>
 
 #include "job/node.hpp"
 
 namespace millrace::job {
 
-/// What turns a path as written into one that can be opened.
-struct PathBase {
-  std::filesystem::path folder;       ///< What the path is relative to.
-  std::filesystem::path first_input;  ///< What its templates stand for; empty if there is none.
+/// A path as it was written.
+struct PathText {
+  std::string text;
+  std::filesystem::path folder;  ///< What it is relative to.
+  std::string place;
 };
 
-/// Both fill in {stem}, {name} and {dir}, but take any part of the path that exists as it stands.
-std::filesystem::path read_input_path(const Node& node, const PathBase& base);
-std::filesystem::path read_output_path(const Node& node, const PathBase& base);
+/// An item's first input, which is what templates stand for.
+struct Origin {
+  std::string path;  ///< Empty if there is none.
+  std::string rel;   ///< Its folder below the fixed part of the glob that found it.
+};
+
+/// An input's path, with its templates filled in.
+struct Pattern {
+  /// One name of a path.
+  struct Part {
+    std::string name;
+    std::string glob;  ///< For fnmatch, with FNM_NOESCAPE. Empty if it has no wildcard.
+  };
+
+  std::filesystem::path fixed;  ///< All that comes before the first wildcard.
+  std::vector<Part> parts;      ///< Empty if the path is no pattern.
+};
+
+PathText read_path(const Node& node, const std::filesystem::path& folder);
+
+/// Both take any part of the path that exists as it stands, and find no wildcard or template in
+/// what they have filled in.
+Pattern fill_input_path(const PathText& path, const Origin& origin);
+/// The text around each {page}, so one piece if there is none.
+std::vector<std::string> fill_output_path(const PathText& path, const Origin& origin);
+
+/// With its dot, in lower case.
+std::string lower_extension(const std::filesystem::path& path);
 
 /// Whether the name ends in .ome.tif or .ome.tiff, in any case.
 bool is_ome_name(const std::filesystem::path& path);
 
-/// Whether two paths lead to one file, by any spelling or link. The file need not exist.
-bool same_file(const std::filesystem::path& a, const std::filesystem::path& b);
-
 /// Whether anything has this name, if only a broken link.
 bool name_exists(const std::filesystem::path& path);
+
+/// Through any link.
+bool is_folder(const std::filesystem::path& path);
 
 }  // namespace millrace::job

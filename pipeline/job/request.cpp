@@ -31,7 +31,7 @@ Node read_root(const Request& request) {
 }
 
 /// The version comes first, since a later one may well have keys that this one lacks.
-void check_outline(const Node& root) {
+void check_top_level(const Node& root) {
   const Node* version = root.find("version");
   if (version != nullptr && read_integer(*version, {.minimum = 1}) != 1) {
     refuse(version->place, "version {} of the job format needs a newer Millrace; this one reads 1",
@@ -67,7 +67,8 @@ Request load_request(const std::filesystem::path& file) {
   return request;
 }
 
-Job check(const Request& request, const stage::Registry& registry) {
+Batch check_batch(const Request& request, const stage::Registry& registry,
+                  const PlaneCounter& count_planes) {
   Node root = read_root(request);
   Variables variables(read_map(section(root, "vars")), request.variables);
   for (Node& entry : root.children) {
@@ -75,7 +76,7 @@ Job check(const Request& request, const stage::Registry& registry) {
       variables.substitute(entry);
     }
   }
-  check_outline(root);
+  check_top_level(root);
 
   std::vector<Node> stages = read_list(section(root, "stages"), max_stages);
   for (const std::string& text : request.stages) {
@@ -83,16 +84,22 @@ Job check(const Request& request, const stage::Registry& registry) {
   }
   variables.check_all_known();
 
-  Job job;
+  Outline outline;
+  Job& job = outline.job;
   ImageNames images;
-  job.inputs = read_inputs(root, request, images);
+  read_inputs(root, request, images, outline);
   job.steps = read_steps(stages, registry, images);
   if (images.count() == 0) {
     refuse({request.label}, "there is no input; add \"input: PATH\" or -i PATH");
   }
-  job.outputs = read_outputs(root, request, job.inputs, images);
+  read_outputs(root, request, images, outline);
   job.resources = read_resources(read_map(section(root, "resources")), request.resources);
-  return job;
+  outline.recipe += recipe_of(job.steps, job.resources);
+  return {std::move(outline), count_planes};
+}
+
+Job check(const Request& request, const stage::Registry& registry) {
+  return check_batch(request, registry).job(0);
 }
 
 }  // namespace millrace::job

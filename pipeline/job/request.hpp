@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "job/batch.hpp"
 #include "job/job.hpp"
 #include "stage/registry.hpp"
 
@@ -19,7 +20,7 @@ struct Request {
   std::string label = "job";     ///< Starts messages about the text.
   std::filesystem::path folder;  ///< What the text's paths are relative to.
 
-  Settings inputs;  ///< Name and path. An empty name means the first input.
+  Settings inputs;  ///< Name and path. An empty name means the first input. Names may repeat.
   std::vector<std::string> stages;
   std::optional<std::filesystem::path> output;
   Settings output_options;
@@ -30,7 +31,12 @@ struct Request {
 /// Throws ErrorKind::job if the file cannot be read, is empty or is too large.
 Request load_request(const std::filesystem::path& file);
 
-/// Throws ErrorKind::job with the place, the value and the remedy.
+/// Throws ErrorKind::job with the place, the value and the remedy. Without `count_planes`, {page}
+/// is checked as if every file had one plane.
+Batch check_batch(const Request& request, const stage::Registry& registry,
+                  const PlaneCounter& count_planes = {});
+
+/// The first item of check_batch().
 Job check(const Request& request, const stage::Registry& registry);
 
 }  // namespace millrace::job

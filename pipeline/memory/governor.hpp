@@ -13,15 +13,27 @@ namespace millrace::memory {
 /// Shares memory between runs. Thread-safe.
 class Governor {
  public:
+  Governor() = default;
+  /// For the items of one batch. Its grants are also grants of `parent`, together they stay within
+  /// `cap`, and `whole` counts their leases.
+  Governor(Governor& parent, Bytes cap, Ledger& whole)
+      : parent_(&parent), cap_(cap), whole_(&whole) {}
+
   /// The sum of all grants.
   Bytes granted() const;
 
  private:
   friend class Grant;
 
+  void take(Bytes wanted, Bytes capacity, const std::stop_token& stop);
+  void give_back(Bytes bytes);
+
+  Governor* parent_ = nullptr;
+  Bytes cap_;
+  Ledger* whole_ = nullptr;
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::list<const class Grant*> waiting_;
+  std::list<Bytes> waiting_;
   Bytes granted_;
 };
 

@@ -8,9 +8,13 @@ namespace millrace::memory {
 
 void Repayment::operator()(Ledger* ledger) const {
   const std::scoped_lock lock(ledger->mutex_);
-  ledger->live_[pool] -= bytes;
   ledger->live_by_owner_.at(owner)[pool] -= bytes;
-  ledger->record();
+  ledger->add(pool, -bytes);
+}
+
+void Ledger::count_in(Ledger& whole) {
+  const std::scoped_lock lock(mutex_);
+  whole_ = &whole;
 }
 
 Lease Ledger::lease(Pool pool, std::int64_t bytes, const std::string& owner,
@@ -26,15 +30,18 @@ Lease Ledger::lease(Pool pool, std::int64_t bytes, const std::string& owner,
          owner, bytes, limit_bytes, holders);
   }
   live_by_owner_[owner][pool] += bytes;
-  live_[pool] += bytes;
-  peak_[pool] = std::max(peak_[pool], live_[pool]);
-  largest_[pool] = std::max(largest_[pool], bytes);
-  record();
+  add(pool, bytes);
   return {this, std::move(repayment)};
 }
 
-void Ledger::record() const {
-  if (recorder_ != nullptr) {
+void Ledger::add(Pool pool, std::int64_t bytes) {
+  live_[pool] += bytes;
+  peak_[pool] = std::max(peak_[pool], live_[pool]);
+  largest_[pool] = std::max(largest_[pool], bytes);
+  if (whole_ != nullptr) {
+    const std::scoped_lock lock(whole_->mutex_);
+    whole_->add(pool, bytes);
+  } else if (recorder_ != nullptr) {
     recorder_->add_memory(live_.device, live_.host);
   }
 }

@@ -41,6 +41,10 @@ class Ledger {
  public:
   explicit Ledger(trace::Recorder* recorder = nullptr) : recorder_(recorder) {}
 
+  /// From now on all that this holds counts in `whole` too, which records it in its stead. Call it
+  /// while nothing is leased.
+  void count_in(Ledger& whole);
+
   /// Going past `limit_bytes` is a bug of the planner, and the error lists who holds what.
   Lease lease(Pool pool, std::int64_t bytes, const std::string& owner, std::int64_t limit_bytes);
 
@@ -52,9 +56,11 @@ class Ledger {
  private:
   friend Repayment;
 
-  void record() const;
+  /// Under the mutex.
+  void add(Pool pool, std::int64_t bytes);
 
   trace::Recorder* recorder_;
+  Ledger* whole_ = nullptr;
   mutable std::mutex mutex_;
   Bytes live_;
   Bytes peak_;

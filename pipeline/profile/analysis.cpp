@@ -101,8 +101,8 @@ std::vector<Interval> intervals_of(const std::vector<Row>& rows,
 }
 
 /// Time in no span is start-up's before the first step, finishing's after the last, and otherwise
-/// the steps' own.
-void split_wall_time(Analysis& analysis) {
+/// the steps' own. In a batch, one file starts and finishes during the steps of others.
+void split_wall_time(Analysis& analysis, bool is_batch) {
   const std::vector<Interval> steps = intervals_of(analysis.rows, std::not_fn(holds_phases));
   if (steps.empty()) {
     analysis.start_s = analysis.wall_s;
@@ -113,8 +113,15 @@ void split_wall_time(Analysis& analysis) {
   auto both = intervals_of(analysis.rows, [](Lane lane) { return lane == Lane::finish; });
   both.push_back({std::ranges::max(steps, {}, &Interval::end_s).end_s, analysis.wall_s});
   both.insert(both.end(), starting.begin(), starting.end());
-  analysis.start_s = load_of(starting).active_s;
-  analysis.finish_s = std::max(load_of(both).active_s - analysis.start_s, 0.0);
+  const auto own_s = [&](std::vector<Interval> intervals) {
+    if (!is_batch) {
+      return load_of(intervals).active_s;
+    }
+    intervals.insert(intervals.end(), steps.begin(), steps.end());
+    return load_of(intervals).active_s - load_of(steps).active_s;
+  };
+  analysis.start_s = own_s(starting);
+  analysis.finish_s = std::max(own_s(both) - analysis.start_s, 0.0);
   analysis.steps_s = std::max(analysis.wall_s - analysis.start_s - analysis.finish_s, 0.0);
 }
 
@@ -153,7 +160,7 @@ Analysis analyse(const trace::Recording& recording, const Report& report) {
   for (const KernelTotal& kernel : analysis.kernels) {
     analysis.kernels_s += kernel.seconds;
   }
-  split_wall_time(analysis);
+  split_wall_time(analysis, report.items.size() > 1);
   return analysis;
 }
 

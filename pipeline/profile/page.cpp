@@ -48,6 +48,9 @@ std::string page_title(const Report& report) {
       names.push_back(html_text(output.filename().string()));
     }
   }
+  if (report.items.size() > 1) {
+    return fmt::format("{} and {} more", names.front(), names.size() - 1);
+  }
   return names.empty() ? "No output" : fmt::format("{}", fmt::join(names, ", "));
 }
 
@@ -59,7 +62,10 @@ std::string run_facts(const Report& report) {
   for (const Report::Device& device : report.devices) {
     add("Device", device.name);
   }
-  for (const Report::Item& item : report.items) {
+  if (report.items.size() > 1) {
+    add("Inputs", std::to_string(report.items.size()));
+  } else if (!report.items.empty()) {
+    const Report::Item& item = report.items.front();
     if (!item.input.empty()) {
       add("Input", item.input.filename().string());
     }

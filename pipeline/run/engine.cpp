@@ -7,6 +7,7 @@
 
 #include "device/device.hpp"
 #include "memory/governor.hpp"
+#include "run/batch_run.hpp"
 #include "run/item_run.hpp"
 
 namespace millrace::run {
@@ -23,6 +24,24 @@ struct Engine::State {
     const std::scoped_lock lock(mutex);
     return devices.try_emplace(info.index, info).first->second;
   }
+
+  /// Only a device that has yet to open costs a thread.
+  std::shared_future<device::Device&> start_opening(const device::Info& info,
+                                                    trace::Recorder* recorder) {
+    const std::unique_lock lock(mutex, std::try_to_lock);
+    if (!lock || !devices.contains(info.index)) {
+      return std::async(std::launch::async, &State::open, this, info, recorder);
+    }
+    std::promise<device::Device&> opened;
+    opened.set_value(devices.at(info.index));
+    return opened.get_future();
+  }
+
+  Loan lend(trace::Recorder* recorder) {
+    return {options, governor,
+            [this, recorder](const device::Info& info) { return start_opening(info, recorder); },
+            !has_run.exchange(true)};
+  }
 };
 
 Engine::Engine(const millrace::Engine::Options& options) : state_(std::make_unique<State>()) {
@@ -31,13 +50,13 @@ Engine::Engine(const millrace::Engine::Options& options) : state_(std::make_uniq
 
 Engine::~Engine() = default;
 
+Report Engine::run(const job::Batch& batch, bool resume, const Observer& observer,
+                   trace::Recorder* recorder) {
+  return run_batch(batch, resume, state_->lend(recorder), observer, recorder);
+}
+
 Report Engine::run(const job::Job& job, const Observer& observer, trace::Recorder* recorder) {
-  const auto open_device = [&](const device::Info& info) {
-    return std::async(std::launch::async, &State::open, state_.get(), info, recorder).share();
-  };
-  return run_item(job,
-                  {state_->options, state_->governor, open_device, !state_->has_run.exchange(true)},
-                  observer, recorder);
+  return run_item(job, state_->lend(recorder), observer, recorder);
 }
 
 }  // namespace millrace::run

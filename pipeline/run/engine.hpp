@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "job/batch.hpp"
 #include "job/job.hpp"
 #include "millrace/millrace.hpp"
 #include "trace/recorder.hpp"
@@ -17,6 +18,9 @@ class Engine {
   ~Engine();
 
   /// A failure is returned in Report::error, not thrown.
+  Report run(const job::Batch& batch, bool resume, const Observer& observer = {},
+             trace::Recorder* recorder = nullptr);
+  /// The same for one item, which leaves no record for a later `resume`.
   Report run(const job::Job& job, const Observer& observer = {},
              trace::Recorder* recorder = nullptr);
 

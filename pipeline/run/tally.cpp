@@ -40,8 +40,10 @@ void Tally::time(Report& report) const {
                       .upload_download = timeline.busy_s({upload, download}),
                       .all_three = timeline.busy_s({upload, compute, download})};
   report.longest_launch_ms = timeline.longest_launch_ms();
+  report.limited_by = limiting_step(report.busy_s);
+}
 
-  const Report::Busy& busy = report.busy_s;
+std::string_view limiting_step(const Report::Busy& busy) {
   // Kernels take turns on the device, so they hold up a run together.
   const std::string_view kernels = busy.deflate > busy.compute ? "encode" : "compute";
   const std::array<std::pair<double, std::string_view>, 6> steps{
@@ -52,7 +54,7 @@ void Tally::time(Report& report) const {
        {busy.encode, "encode"},
        {busy.write, "write"}}};
   const auto [longest_s, name] = std::ranges::max(steps);
-  report.limited_by = longest_s > 0 ? name : "";
+  return longest_s > 0 ? name : "";
 }
 
 }  // namespace millrace::run

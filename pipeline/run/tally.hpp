@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <mutex>
+#include <string_view>
 
 #include "device/timeline.hpp"
 #include "millrace/observer.hpp"
@@ -48,5 +49,8 @@ struct Tally {
   /// Sets the report's times.
   void time(Report& report) const;
 };
+
+/// The name of the longest step; empty if none took any time.
+std::string_view limiting_step(const Report::Busy& busy);
 
 }  // namespace millrace::run

@@ -65,6 +65,7 @@ class Arguments {
     return get<std::vector<double>>(name);
   }
   const Matrix& matrix(std::string_view name) const { return get<Matrix>(name); }
+  const std::map<std::string, Value, std::less<>>& values() const { return values_; }
 
  private:
   const Value& value(std::string_view name) const;

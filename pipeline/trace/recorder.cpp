@@ -29,6 +29,9 @@ std::string Recorder::add_kernel(Kernel kernel) {
   const std::scoped_lock lock(mutex_);
   const std::string stem = kernel.name;
   for (int nth = 2; std::ranges::count(recording_.kernels, kernel.name, &Kernel::name) > 0; ++nth) {
+    if (std::ranges::count(recording_.kernels, kernel) > 0) {
+      return kernel.name;
+    }
     kernel.name = fmt::format("{} ({})", stem, nth);
   }
   recording_.kernels.push_back(kernel);

@@ -31,7 +31,7 @@ class Recorder {
   void add_host_span(const Activity& activity, Clock::time_point start);
   void add_device_span(const Activity& activity, Clock::time_point start, Clock::time_point end);
   void add_memory(std::int64_t device_bytes, std::int64_t host_bytes);
-  /// Returns the name for its spans, which has a number added if another kernel has taken it.
+  /// Returns the name for its spans, which has a number added if a different kernel has it.
   std::string add_kernel(Kernel kernel);
 
   /// For when the run has ended.

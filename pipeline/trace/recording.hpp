@@ -62,6 +62,8 @@ struct Kernel {
   std::int64_t constant_bytes = 0;
   std::optional<int> registers;  ///< This and the next are empty unless the driver tells.
   std::optional<std::int64_t> spill_bytes;
+
+  bool operator==(const Kernel&) const = default;
 };
 
 struct Recording {

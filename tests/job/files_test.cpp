@@ -71,9 +71,8 @@ TEST_CASE("-i names new inputs only in a job that declares none") {
   request.text = "inputs: {red: , green: }";
   CHECK(refusal(request) == R"(-i: the job has no input "nir"; it has red, green)");
 
-  request.inputs = {{"", "a.tif"}, {"", "b.tif"}};
-  CHECK(refusal(request) ==
-        "-i: a list of several files for one input is not supported in this version");
+  request.inputs = {{"red", "r.tif"}, {"green", "a.tif"}, {"green", "b.tif"}};
+  CHECK_THAT(refusal(request), Catch::StartsWith("-i: only the first input may be a list"));
 }
 
 TEST_CASE("-o and -O need a job with one output") {
@@ -148,13 +147,8 @@ TEST_CASE("wrong inputs and outputs are refused") {
 }
 
 TEST_CASE("reserved keys and values are refused as not supported") {
-  for (const std::string text :
-       {"input: '*.tif'", "input: [a.tif, b.tif]", "input: {path: a, page: 1}",
-        "input: {path: a, unscale: true}", "input: a\noutput: b{page}.png",
-        "input: a\noutput: b.ome.tif", "input: a\noutput: {path: b, layout: cog}",
-        "input: a\noutput: {path: b, compression: g4}",
-        "input: a\noutput: b\nresources: {device: all}",
-        "input: a\noutput: b\nresources: {device: [0, 1]}"}) {
+  for (const std::string text : {"input: a\noutput: b\nresources: {device: all}",
+                                 "input: a\noutput: b\nresources: {device: [0, 1]}"}) {
     INFO(text);
     CHECK_THAT(refusal(request_for(text)), Catch::Contains("not supported in this version"));
   }

@@ -3,17 +3,18 @@
 #include "console.hpp"
 #include "core/error.hpp"
 #include "interrupts.hpp"
+#include "run/batch_run.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::cli {
 
 Ending with_job(const JobArguments& arguments,
-                const std::function<void(const job::Job&, const std::stop_token&)>& work) {
+                const std::function<void(const job::Batch&, const std::stop_token&)>& work) {
   std::optional<Interrupts> interrupts;
   try {
     const stage::Registry registry = stages::builtin_stages();
-    const job::Job job = job::check(make_request(arguments), registry);
-    work(job, interrupts.emplace().stop_token());
+    const job::Batch batch = run::find_batch(make_request(arguments), registry);
+    work(batch, interrupts.emplace().stop_token());
     return {};
   } catch (...) {
     const Error error = current_error();
@@ -21,6 +22,15 @@ Ending with_job(const JobArguments& arguments,
     const int signal = interrupts ? interrupts->received() : 0;
     return {signal != 0 ? signal_status(signal) : failure_status, error};
   }
+}
+
+job::Job first_item(const job::Batch& batch) {
+  job::Job job = batch.job(0);
+  if (batch.size() > 1) {
+    say(fmt::format("millrace: this is for {}, the first of {} files\n",
+                    job.inputs.front().path.string(), batch.size()));
+  }
+  return job;
 }
 
 }  // namespace millrace::cli

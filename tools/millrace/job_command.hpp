@@ -4,7 +4,7 @@
 #include <optional>
 #include <stop_token>
 
-#include "job/job.hpp"
+#include "job/batch.hpp"
 #include "job_arguments.hpp"
 #include "millrace/error.hpp"
 
@@ -18,6 +18,9 @@ struct Ending {
 /// What every command that runs a job does: checks the job, calls `work` with it and a token that
 /// a signal stops, and prints whatever either of them throws. Call it before any thread starts.
 Ending with_job(const JobArguments& arguments,
-                const std::function<void(const job::Job&, const std::stop_token&)>& work);
+                const std::function<void(const job::Batch&, const std::stop_token&)>& work);
+
+/// For a command that looks at one item. It says so if the batch has more.
+job::Job first_item(const job::Batch& batch);
 
 }  // namespace millrace::cli

@@ -56,7 +56,9 @@ CLI::Option* add_resource_flag(CLI::App& command, const job::ResourceKey& resour
 
 void add_job_arguments(CLI::App& command, JobArguments& job) {
   add_word(command, "JOB", job.file, "A job file, in YAML")->type_name("");
-  command.add_option("-i,--input", job.inputs, "The input, or NAME=PATH for each named one")
+  command
+      .add_option("-i,--input", job.inputs,
+                  "Files, globs, folders or @LIST; NAME=PATH for a named input")
       ->type_name("PATH");
   add_word(command, "-o,--output", job.output, "The output; its extension chooses the format")
       ->type_name("PATH");
@@ -76,6 +78,8 @@ void add_run_options(CLI::App& command, RunOptions& options) {
       ->type_name("FILE");
   add_word(command, "--trace", options.trace, "Write a trace for Perfetto, on failure too")
       ->type_name("FILE");
+  command.add_flag("--resume", options.resume,
+                   "Skip outputs that this job has made from the same inputs");
   command.add_flag("-q,--quiet", options.quiet, "Print only errors and warnings");
 }
 

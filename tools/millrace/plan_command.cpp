@@ -9,7 +9,9 @@
 #include "api/json.hpp"
 #include "core/units.hpp"
 #include "job/node.hpp"
+#include "job_command.hpp"
 #include "plan/ceilings.hpp"
+#include "run/batch_run.hpp"
 #include "run/preparation.hpp"
 #include "stages/builtin.hpp"
 
@@ -152,7 +154,7 @@ void print_plan(const Json& json) {
 
 void plan_command(const job::Request& request, bool json) {
   const stage::Registry registry = stages::builtin_stages();
-  const Json planned = plan_json(run::prepare(job::check(request, registry), {}));
+  const Json planned = plan_json(run::prepare(first_item(run::find_batch(request, registry)), {}));
   if (json) {
     fmt::print("{}", json_text(planned));
   } else {

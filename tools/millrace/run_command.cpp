@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <string>
+#include <utility>
 
 #include "console.hpp"
 #include "core/error.hpp"
@@ -38,16 +39,17 @@ SideFiles side_files_of(const JobArguments& arguments, const RunOptions& options
   return files;
 }
 
-Findings run_job(const job::Job& job, const RunOptions& options, run::Engine& engine,
+Findings run_job(const job::Batch& batch, const RunOptions& options, run::Engine& engine,
                  const std::stop_token& stop) {
   RunDisplay display(options.quiet);
   Observer observer = display.observer();
   observer.stop = stop;
   trace::Recorder recorder;
   const bool is_recorded = options.trace || options.html || options.summary;
-  const Report report = engine.run(job, observer, is_recorded ? &recorder : nullptr);
+  Report report = engine.run(batch, options.resume, observer, is_recorded ? &recorder : nullptr);
   display.finish(report);
-  return {report, recorder.recording(), profile::choices_of(job, run::usable_cores())};
+  return {std::move(report), recorder.recording(),
+          profile::choices_of(batch.job(0), run::usable_cores())};
 }
 
 std::string side_text(SideFiles::Kind kind, const Findings& findings) {
@@ -84,13 +86,14 @@ int write_side_files(const SideFiles& files, const Findings& findings) {
 int run_command(const JobArguments& arguments, const RunOptions& options, run::Engine& engine) {
   SideFiles files = side_files_of(arguments, options);
   Findings findings;
-  const Ending ending = with_job(arguments, [&](const job::Job& job, const std::stop_token& stop) {
-    files.settle(job);
-    findings = run_job(job, options, engine, stop);
-    if (findings.report.error) {
-      throw Error(*findings.report.error);
-    }
-  });
+  const Ending ending =
+      with_job(arguments, [&](const job::Batch& batch, const std::stop_token& stop) {
+        files.settle(batch);
+        findings = run_job(batch, options, engine, stop);
+        if (findings.report.error) {
+          throw Error(*findings.report.error);
+        }
+      });
   findings.report.error = ending.error;
   const int files_status = write_side_files(files, findings);
   if (options.summary && !options.quiet && !findings.report.limited_by.empty()) {

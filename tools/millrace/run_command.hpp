@@ -12,6 +12,7 @@ struct RunOptions {
   std::optional<std::filesystem::path> report;
   std::optional<std::filesystem::path> trace;
   std::optional<std::filesystem::path> html;
+  bool resume = false;
   bool quiet = false;
   bool summary = false;  ///< Print where the time went, as `profile` does.
 };

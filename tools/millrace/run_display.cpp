@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "console.hpp"
+#include "core/error.hpp"
 #include "core/units.hpp"
 #include "job/node.hpp"
 
@@ -30,15 +31,31 @@ std::string clock_time(double seconds) {
                       : fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
-std::string summary(const Report& report) {
-  std::vector<std::string> outputs;
+/// The files by name, or their number if they are many.
+std::string files_text(const Report& report, Report::Status status) {
+  constexpr std::size_t most_names = 4;
+  std::vector<std::string> names;
+  std::size_t count = 0;
   for (const Report::Item& item : report.items) {
-    outputs.insert(outputs.end(), item.outputs.begin(), item.outputs.end());
+    if (item.status == status && (count += item.outputs.size()) <= most_names) {
+      names.insert(names.end(), item.outputs.begin(), item.outputs.end());
+    }
   }
-  return fmt::format("wrote {} in {:.2f} s, limited by {}; peak memory {} device, {} host",
-                     job::comma_list(outputs), report.wall_s, report.limited_by,
-                     format_bytes(report.memory.device_peak_bytes),
-                     format_bytes(report.memory.host_peak_bytes));
+  return count <= most_names ? job::comma_list(names) : fmt::format("{} files", count);
+}
+
+/// Empty if no output is complete.
+std::string summary(const Report& report) {
+  const std::string written = files_text(report, Report::Status::done);
+  const std::string skipped = files_text(report, Report::Status::skipped);
+  std::string text = skipped.empty() ? "" : fmt::format("skipped {}, already up to date", skipped);
+  if (!written.empty()) {
+    text += fmt::format("{}wrote {} in {:.2f} s, limited by {}; peak memory {} device, {} host",
+                        text.empty() ? "" : "; ", written, report.wall_s, report.limited_by,
+                        format_bytes(report.memory.device_peak_bytes),
+                        format_bytes(report.memory.host_peak_bytes));
+  }
+  return text;
 }
 
 }  // namespace
@@ -57,8 +74,21 @@ Observer RunDisplay::observer() {
 
 void RunDisplay::finish(const Report& report) {
   erase_bar();
-  if (!quiet_ && !report.error) {
-    show_line(summary(report));
+  if (const std::string text = summary(report); !quiet_ && !text.empty()) {
+    show_line(text);
+  }
+  show_failures(report);
+}
+
+void RunDisplay::show_failures(const Report& report) {
+  for (const Report::Item& item : report.items) {
+    // The run's own error follows, and says what stopped the others.
+    if (report.error && item.status == Report::Status::failed &&
+        item.error != report.error->what() && item.error != cancellation_message) {
+      const std::string start = item.input.string() + ": ";
+      show_line(
+          fmt::format("failed: {}{}", item.error.starts_with(start) ? "" : start, item.error));
+    }
   }
 }
 

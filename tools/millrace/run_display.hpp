@@ -21,12 +21,13 @@ class RunDisplay {
 
   /// It must not outlive the display.
   Observer observer();
-  /// Takes the bar away, and sums up a run that succeeded.
+  /// Takes the bar away, lists the items of a batch that failed, and sums up the rest.
   void finish(const Report& report);
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  void show_failures(const Report& report);
   void show_progress(const Progress& progress);
   std::string pace(const Progress& progress) const;
   void draw_bar(double share, const std::string& pace);

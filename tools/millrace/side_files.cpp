@@ -8,7 +8,6 @@
 
 #include "core/error.hpp"
 #include "job/node.hpp"
-#include "job/paths.hpp"
 
 namespace millrace::cli {
 namespace {
@@ -47,14 +46,15 @@ void SideFiles::add(Kind kind, const std::optional<std::filesystem::path>& path)
     return;
   }
   keep_off(*path, side_format(kind).noun);
+  const std::string identity = identities_.file_of(*path);
   const bool is_taken = std::ranges::any_of(
-      files_, [&](const auto& other) { return job::same_file(other.second.path, *path); });
-  files_[kind] = {*path, is_taken};
+      files_, [&](const auto& other) { return other.second.identity == identity; });
+  files_[kind] = {*path, identity, is_taken};
 }
 
 void SideFiles::keep_off(const std::filesystem::path& file, std::string_view role) {
   for (auto& [kind, side] : files_) {
-    if (!job::same_file(side.path, file)) {
+    if (side.identity != identities_.file_of(file)) {
       continue;
     }
     side.given_up = true;
@@ -66,12 +66,17 @@ void SideFiles::keep_off(const std::filesystem::path& file, std::string_view rol
   }
 }
 
-void SideFiles::settle(const job::Job& job) {
-  for (const job::Input& input : job.inputs) {
-    keep_off(input.path, "input");
+void SideFiles::settle(const job::Batch& batch) {
+  for (const std::filesystem::path& list : batch.list_files()) {
+    keep_off(list, "list");
   }
-  for (const job::Output& output : job.outputs) {
-    keep_off(output.path, "output");
+  for (std::size_t index = 0; index < batch.size() && !files_.empty(); ++index) {
+    for (const job::Input& input : batch.job(index).inputs) {
+      keep_off(input.path, "input");
+    }
+    for (const std::filesystem::path& output : batch.files_written(index)) {
+      keep_off(output, "output");
+    }
   }
   knows_job_files_ = true;
   if (!first_refusal_.empty()) {

@@ -6,7 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "job/job.hpp"
+#include "job/batch.hpp"
+#include "job/file_identity.hpp"
 
 namespace millrace::cli {
 
@@ -20,7 +21,7 @@ class SideFiles {
   void add(Kind kind, const std::optional<std::filesystem::path>& path);
   void keep_off(const std::filesystem::path& file, std::string_view role);
   /// The last check. Throws ErrorKind::job if any file has been given up.
-  void settle(const job::Job& job);
+  void settle(const job::Batch& batch);
 
   /// The files of a job that failed its check are unknown, so then an existing file that might be
   /// one of them is left alone.
@@ -31,9 +32,11 @@ class SideFiles {
  private:
   struct File {
     std::filesystem::path path;
+    std::string identity;
     bool given_up = false;
   };
 
+  job::FileIdentities identities_;
   std::map<Kind, File> files_;
   std::string first_refusal_;
   bool knows_job_files_ = false;

@@ -150,8 +150,9 @@ int tune_command(const JobArguments& arguments, const TuneOptions& options, bool
   if (!std::isfinite(options.seconds) || options.seconds <= 0) {
     fail(ErrorKind::job, "--seconds is {}; it must be a number above 0", options.seconds);
   }
-  const auto tune_job = [&](const job::Job& job, const std::stop_token& stop) {
-    const tune::Outcome outcome = tune::tune(job, options.seconds, observer_of(options, stop));
+  const auto tune_job = [&](const job::Batch& batch, const std::stop_token& stop) {
+    const tune::Outcome outcome =
+        tune::tune(first_item(batch), options.seconds, observer_of(options, stop));
     Json json = tuning_json(outcome);
     const tune::Kept kept = keep_or_warn(outcome);
     json["remembered"] = text_or_null(flags_of(kept.now));

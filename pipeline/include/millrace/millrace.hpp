@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "millrace/error.hpp"
 #include "millrace/export.hpp"
@@ -32,11 +33,13 @@ class MILLRACE_API Job {
 
   Job& input(const std::filesystem::path& path);                           ///< -i PATH
   Job& input(const std::string& name, const std::filesystem::path& path);  ///< -i NAME=PATH
+  Job& inputs(const std::vector<std::filesystem::path>& paths);            ///< -i PATH PATH...
   Job& stage(const std::string& yaml);                                     ///< -s STAGE
   Job& output(const std::filesystem::path& path);                          ///< -o PATH
   Job& output_option(const std::string& key, const std::string& value);    ///< -O KEY=VALUE
   Job& variable(const std::string& name, const std::string& value);        ///< --set NAME=VALUE
   Job& resource(const std::string& key, const std::string& value);  ///< A key of `resources`.
+  Job& resume(bool skip_finished = true);                           ///< --resume
 
  private:
   friend class Engine;
@@ -59,8 +62,9 @@ class MILLRACE_API Engine {
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
-  /// Runs the job to its end. A failure is returned in Report::error, not thrown. Several threads
-  /// may call this at once; a run waits while others hold the memory that it needs.
+  /// Runs the job to its end, for each file of its first input. A failure is returned in
+  /// Report::error, not thrown. Several threads may call this at once; a run waits while others
+  /// hold the memory that it needs.
   [[nodiscard]] Report run(const Job& job, const Observer& observer = {});
 
  private:

@@ -7,7 +7,8 @@
 
 namespace millrace {
 
-/// Counts the pixels of all passes. The total may grow if the run replans.
+/// Counts the pixels of all passes. The total may grow if the run replans. In a batch it is an
+/// estimate until the last file has begun.
 struct Progress {
   std::int64_t done_pixels = 0;
   std::int64_t total_pixels = 0;

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "job/job.hpp"
+#include "job/outline.hpp"
+
+namespace millrace::job {
+
+/// Says how many planes an input's file has.
+using PlaneCounter = std::function<std::int64_t(const Input&)>;
+
+/// A job and the files that it is for: one item for each file of its first input. No output is an
+/// input of any item, and no two outputs are one file.
+class Batch {
+ public:
+  /// What sets an item apart.
+  struct Item {
+    Origin origin;
+    std::vector<std::string> other_inputs;
+    std::int64_t planes = 1;  ///< Counted only if an output has {page}.
+  };
+
+  /// Finds the files. Throws ErrorKind::job if a pattern matches none, or if files would collide.
+  Batch(Outline outline, const PlaneCounter& count_planes);
+
+  /// At least 1.
+  std::size_t size() const { return items_.size(); }
+  Job job(std::size_t index) const;
+  /// The files that an item writes, with {page} filled in.
+  std::vector<std::filesystem::path> files_written(std::size_t index) const;
+
+  const Resources& resources() const { return outline_.job.resources; }
+  const std::string& recipe() const { return outline_.recipe; }
+  /// The files that "@FILE" named.
+  std::vector<std::filesystem::path> list_files() const;
+
+ private:
+  Outline outline_;
+  std::vector<Item> items_;
+};
+
+}  // namespace millrace::job

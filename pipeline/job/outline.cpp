@@ -1,0 +1,76 @@
+#include "job/outline.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <map>
+#include <utility>
+#include <variant>
+
+namespace millrace::job {
+namespace {
+
+/// Texts carry their lengths, so that no two values read alike.
+struct RecipeValue {
+  std::string operator()(double number) const { return fmt::format("{}", number); }
+  std::string operator()(bool flag) const { return flag ? "true" : "false"; }
+  std::string operator()(const std::string& text) const {
+    return fmt::format("{}:{}", text.size(), text);
+  }
+
+  template <typename Element>
+  std::string operator()(const std::vector<Element>& elements) const {
+    std::string text = "[";
+    for (const Element& element : elements) {
+      text += (*this)(element) + ",";
+    }
+    return text + "]";
+  }
+};
+
+}  // namespace
+
+std::vector<Output> Outline::outputs_for(const Origin& origin) const {
+  std::vector<Output> filled = job.outputs;
+  for (std::size_t index = 0; index < filled.size(); ++index) {
+    Output& output = filled[index];
+    std::vector<std::string> pieces = fill_output_path(outputs[index].path, origin);
+    output.path = fmt::to_string(fmt::join(pieces, "{page}"));
+    if (pieces.size() > 1) {
+      output.around_page = std::move(pieces);
+    }
+    if (!outputs[index].has_layout && is_ome_name(output.path)) {
+      output.format.layout = Layout::ome;
+    }
+  }
+  return filled;
+}
+
+std::string recipe_of(std::string_view role, const Node& keys) {
+  std::map<std::string, std::string> sorted;
+  for (const Node& node : keys.children) {
+    sorted[node.key] = node.text;
+  }
+  sorted.erase("path");
+  std::string line(role);
+  for (const auto& [key, value] : sorted) {
+    line += fmt::format(" {}={}", key, RecipeValue()(value));
+  }
+  return line + '\n';
+}
+
+std::string recipe_of(const std::vector<Step>& steps, const Resources& resources) {
+  std::string text;
+  for (const Step& step : steps) {
+    text += fmt::format("stage {} from={} as={}", step.definition->name,
+                        step.from ? std::to_string(*step.from) : "", step.name);
+    for (const auto& [name, value] : step.arguments.values()) {
+      text += fmt::format(" {}={}", name, std::visit(RecipeValue(), value));
+    }
+    text += '\n';
+  }
+  return text + fmt::format("precision={} fast_math={}\n", static_cast<int>(resources.precision),
+                            resources.fast_math);
+}
+
+}  // namespace millrace::job

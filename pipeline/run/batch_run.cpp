@@ -1,0 +1,190 @@
+#include "run/batch_run.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <limits>
+#include <mutex>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "core/error.hpp"
+#include "io/output_record.hpp"
+#include "io/source.hpp"
+#include "io/temporary_file.hpp"
+#include "job/file_identity.hpp"
+#include "run/batch_account.hpp"
+#include "run/crew.hpp"
+#include "run/flow.hpp"
+#include "run/tally.hpp"
+
+namespace millrace::run {
+namespace {
+
+/// Each holds some descriptors and threads that no budget counts.
+constexpr std::size_t most_items_at_once = 64;
+
+memory::Bytes caps_of(const job::Resources& resources) {
+  constexpr std::int64_t none = std::numeric_limits<std::int64_t>::max();
+  return {resources.device_memory_bytes.value_or(none), resources.host_memory_bytes.value_or(none)};
+}
+
+class BatchRun {
+ public:
+  BatchRun(const job::Batch& batch, bool resume, const Loan& loan, const Observer& observer,
+           trace::Recorder* recorder)
+      : batch_(batch),
+        resume_(resume),
+        loan_(loan),
+        recorder_(recorder),
+        threads_(batch.resources().threads.value_or(usable_cores())),
+        ledger_(recorder),
+        governor_(loan.governor, caps_of(batch.resources()), ledger_),
+        crew_(threads_, batch.size()),
+        account_(batch.size(), observer) {}
+
+  Report run(const std::stop_token& stop) && {
+    const Stopwatch stopwatch;
+    const std::stop_callback pass_on(stop, [this] { stop_.request_stop(); });
+    std::vector<std::future<void>> others(
+        std::min({batch_.size(), static_cast<std::size_t>(threads_), most_items_at_once}) - 1);
+    for (std::future<void>& other : others) {
+      other = std::async(std::launch::async, &BatchRun::take_items, this);
+    }
+    take_items();
+    for (std::future<void>& other : others) {
+      other.get();
+    }
+    Report report = std::move(account_).conclude();
+    report.memory.device_peak_bytes = ledger_.peak().device;
+    report.memory.largest_buffer_bytes = ledger_.largest().device;
+    report.memory.host_peak_bytes = ledger_.peak().host;
+    report.wall_s = stopwatch.seconds();
+    return report;
+  }
+
+ private:
+  void take_items() {
+    for (std::size_t index = next_++; index < batch_.size(); index = next_++) {
+      Report::Item item;
+      try {
+        take_item(index, item);
+      } catch (...) {
+        const Error error = current_error();
+        item.error = error.what();
+        account_.add_run(index, {.error = error, .items = {item}}, 0);
+      }
+    }
+  }
+
+  void take_item(std::size_t index, Report::Item& item) {
+    job::Job job = batch_.job(index);
+    std::vector<std::filesystem::path> inputs;
+    inputs.reserve(job.inputs.size());
+    for (const job::Input& input : job.inputs) {
+      inputs.push_back(input.path);
+    }
+    item.input = inputs.empty() ? "" : inputs.front();
+    item.outputs = batch_.files_written(index);
+    fail_if_cancelled(stop_.get_token());
+
+    clear_folders(item.outputs);
+    // Taken before any pixel is read, so that an input that changes meanwhile is run again.
+    const std::optional<std::string> provenance = io::provenance_of(batch_.recipe(), inputs);
+    const auto is_current = [&](const std::filesystem::path& output) {
+      return provenance && io::has_provenance(output, *provenance);
+    };
+    if (resume_ && std::ranges::all_of(item.outputs, is_current)) {
+      crew_.excuse();
+      item.status = Report::Status::skipped;
+      account_.add_unrun(index, item);
+      return;
+    }
+    const int share = crew_.hire(batch_.size() > 1 && threads_ > 1 ? useful_threads(job) : 1);
+    if (share != threads_) {
+      job.resources.threads = share;
+    }
+    Report report = run_with_crew(job, index, share);
+    if (!report.error && provenance) {
+      record(report.items.front().outputs, *provenance);
+    }
+    const bool is_fatal = report.error && stops_a_batch(*report.error);
+    account_.add_run(index, std::move(report), static_cast<double>(share) / threads_);
+    if (is_fatal) {
+      stop_.request_stop();
+    }
+  }
+
+  Report run_with_crew(const job::Job& job, std::size_t index, int share) {
+    const Loan loan{loan_.options, governor_, loan_.open_device,
+                    loan_.is_first_run && ledger_.peak().device == 0};
+    try {
+      Report report =
+          run_item(job, loan, account_.observer_for(index, stop_.get_token()), recorder_);
+      crew_.release(share, report.memory);
+      return report;
+    } catch (...) {
+      crew_.release(share, {});
+      throw;
+    }
+  }
+
+  void clear_folders(const std::vector<std::filesystem::path>& outputs) {
+    const std::scoped_lock lock(clearing_);
+    for (const std::filesystem::path& output : outputs) {
+      const std::filesystem::path folder = identities_.target_of(output).parent_path();
+      if (cleared_folders_.insert(folder).second) {
+        io::remove_leftovers(folder);
+      }
+    }
+  }
+
+  void record(const std::vector<std::filesystem::path>& outputs, const std::string& provenance) {
+    try {
+      for (const std::filesystem::path& output : outputs) {
+        io::record_provenance(output, provenance);
+      }
+    } catch (const Error& error) {
+      if (resume_ && !has_lost_record_.exchange(true)) {
+        account_.warn(fmt::format("a later --resume will not skip every output: {}", error.what()));
+      }
+    }
+  }
+
+  const job::Batch& batch_;
+  bool resume_;
+  const Loan& loan_;
+  trace::Recorder* recorder_;
+  int threads_;
+  memory::Ledger ledger_;
+  memory::Governor governor_;
+  Crew crew_;
+  BatchAccount account_;
+  std::stop_source stop_;
+  std::atomic<std::size_t> next_ = 0;
+  std::atomic<bool> has_lost_record_ = false;
+
+  std::mutex clearing_;
+  job::FileIdentities identities_;
+  std::unordered_set<std::string> cleared_folders_;
+};
+
+}  // namespace
+
+job::Batch find_batch(const job::Request& request, const stage::Registry& registry) {
+  return job::check_batch(request, registry, [](const job::Input& input) -> std::int64_t {
+    try {
+      return io::open_image(input.path, input.reading)->planes().count;
+    } catch (const Error&) {
+      return 1;  // Its run will say what is wrong.
+    }
+  });
+}
+
+Report run_batch(const job::Batch& batch, bool resume, const Loan& loan, const Observer& observer,
+                 trace::Recorder* recorder) {
+  return BatchRun(batch, resume, loan, observer, recorder).run(observer.stop);
+}
+
+}  // namespace millrace::run

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "job/batch.hpp"
+#include "job/request.hpp"
+#include "run/item_run.hpp"
+
+namespace millrace::run {
+
+/// job::check_batch(), which reads the inputs' headers if {page} needs their planes.
+job::Batch find_batch(const job::Request& request, const stage::Registry& registry);
+
+/// Runs several items at once, within the job's threads and budgets, and records what made each
+/// output. With `resume` it skips the items whose outputs are up to date. A failure is returned in
+/// Report::error.
+Report run_batch(const job::Batch& batch, bool resume, const Loan& loan, const Observer& observer,
+                 trace::Recorder* recorder);
+
+}  // namespace millrace::run
