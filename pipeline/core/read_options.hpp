@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 namespace millrace {
 
 /// The input keys that say how a file is read.
@@ -7,6 +9,8 @@ struct ReadOptions {
   int level = 0;  ///< Of a pyramid; 0 is the full size.
   bool orient = true;
   bool expand_palette = true;
+  /// Where a large image is kept while it is turned upright. Empty for the system's own folder.
+  std::filesystem::path spool_folder;
 };
 
 }  // namespace millrace

@@ -1,2 +1,2 @@
 millrace_module(io USES millrace_core PkgConfig::millrace_tiff PkgConfig::millrace_vips
-  pugixml::pugixml)
+  nlohmann_json::nlohmann_json pugixml::pugixml)

@@ -18,6 +18,13 @@ void check_limits(const File& file, const ImageInfo& info) {
   }
 }
 
+void check_level(const File& file, int level, std::int64_t count) {
+  if (level < 0 || level >= count) {
+    file.fail("there is no level {}; it has {}", level,
+              count == 1 ? "only level 0" : fmt::format("levels 0 to {}", count - 1));
+  }
+}
+
 std::int64_t rows_per_block(const ImageInfo& info) {
   const std::int64_t row_bytes = info.size.width * info.pixel_bytes();
   return std::clamp<std::int64_t>(512 * kib / row_bytes, 1, info.size.height);

@@ -10,6 +10,9 @@ namespace millrace::io {
 /// Refuses a header whose size or bands are past the limits.
 void check_limits(const File& file, const ImageInfo& info);
 
+/// Refuses a `level` that is not among the image's `count`.
+void check_level(const File& file, int level, std::int64_t count);
+
 /// The height of a full-width block of about 512 KiB: at least one row, and at most all.
 std::int64_t rows_per_block(const ImageInfo& info);
 

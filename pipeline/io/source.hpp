@@ -36,6 +36,8 @@ struct Header {
   /// What the file holds that no output will: "georeferencing".
   std::vector<std::string> unread_metadata;
   std::vector<Size> levels;  ///< Those that `level` can choose, from 0. Empty if there is only one.
+
+  std::int64_t block_bytes() const { return layout.grid.block.area() * info.pixel_bytes(); }
 };
 
 /// One open plane. Opening it decodes nothing and takes no memory for pixels.

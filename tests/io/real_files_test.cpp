@@ -54,7 +54,7 @@ void check_means(const Picture& picture, const std::string& expected) {
 
 }  // namespace
 
-TEST_CASE("each file of expected.tsv gives its pixels, or is a TIFF that is refused by name") {
+TEST_CASE("each file of expected.tsv gives its pixels") {
   const char* folder = g_getenv("MILLRACE_TEST_DATA");
   if (folder == nullptr || *folder == '\0') {
     WARN("skipped: MILLRACE_TEST_DATA does not name a folder of images");
@@ -73,13 +73,7 @@ TEST_CASE("each file of expected.tsv gives its pixels, or is a TIFF that is refu
     std::istringstream(line) >> name >> size.width >> size.height >> bands >> type >> method >>
         expected;
     CAPTURE(name);
-    Picture picture;
-    try {
-      picture = read_picture(std::filesystem::path(folder) / name);
-    } catch (const Error& error) {
-      CHECK_THAT(error.what(), Catch::Contains("a TIFF with") || Catch::Contains("is sparse"));
-      continue;
-    }
+    const Picture picture = read_picture(std::filesystem::path(folder) / name);
     REQUIRE(picture.info.size == size);
     REQUIRE(picture.info.bands == bands);
     REQUIRE(traits(picture.info.type).name == type);

@@ -142,51 +142,15 @@ TEST_CASE("GDAL's numbers are read in all their spellings") {
 
 TEST_CASE_METHOD(TiffInput, "what could be misread is refused by name") {
   const auto [tag, value, feature] = GENERATE(table<std::uint32_t, int, std::string>({
-      {TIFFTAG_PLANARCONFIG, PLANARCONFIG_SEPARATE, "planar bands"},
-      {TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISWHITE, "min-is-white"},
-      {TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_YCBCR, "YCbCr"},
-      {TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_CIELAB, "photometric interpretation 8"},
-      {TIFFTAG_BITSPERSAMPLE, 12, "12-bit integer"},
+      {TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_CIELAB, "Lab colour"},
+      {TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_CFA, "a camera's raw data"},
+      {TIFFTAG_PHOTOMETRIC, 77, "photometric interpretation 77"},
+      {TIFFTAG_BITSPERSAMPLE, 64, "64-bit integer"},
       {TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_COMPLEXINT, "complex"},
-      {TIFFTAG_COMPRESSION, COMPRESSION_JPEG, "JPEG compression"},
-      {TIFFTAG_ORIENTATION, ORIENTATION_BOTLEFT, "orientation 4"},
+      {TIFFTAG_IMAGEDEPTH, 2, "a volume"},
   }));
   forge(image_of({1, 1}, 3), {.set_more_tags = setting(tag, value)});
   CHECK_THAT(open_error(path), Contains(feature) && Contains("convert it with"));
-}
-
-TEST_CASE_METHOD(TiffInput, "a later page is a level, a mask or another plane") {
-  const Picture picture = Picture::noise(image_of({20, 20}));
-  write_with_libtiff(path, picture);
-  const auto add_page = [&](int kind) {
-    write_with_libtiff(path, Picture::blank(image_of({10, 10})),
-                       {.mode = "a", .set_more_tags = setting(TIFFTAG_SUBFILETYPE, kind)});
-  };
-  add_page(FILETYPE_REDUCEDIMAGE);
-  CHECK(read_picture(path).same_pixels(picture));
-  SECTION("mask") {
-    add_page(FILETYPE_MASK);
-    CHECK_THAT(open_error(path), Contains("internal mask"));
-  }
-  SECTION("plane") {
-    add_page(0);
-    CHECK_THAT(open_error(path), Contains("several planes"));
-  }
-}
-
-TEST_CASE_METHOD(TiffInput,
-                 "an ImageJ stack behind one page is refused, and a plane of it is not") {
-  const auto describe = [](TIFF* tiff) {
-    TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, "ImageJ=1.54f\nimages=3\nslices=3\n");
-  };
-  CHECK(header_with(image_of({64, 64}), describe).info.size == Size{64, 64});
-  set_contents(path, contents_of(path) + std::string(2 * 64 * 64, 'x'));
-  CHECK_THAT(open_error(path), Contains("several planes"));
-}
-
-TEST_CASE_METHOD(TiffInput, "a sparse file is refused") {
-  forge(image_of({32, 16}), {.tile = {16, 16}}, std::string(256, 'x'));
-  CHECK_THAT(open_error(path), Contains("tile 1 is absent") && Contains("sparse"));
 }
 
 TEST_CASE_METHOD(TiffInput, "an absurd header is refused when it is opened") {

@@ -1,4 +1,4 @@
-"""Files from other programs are read rightly or refused, and never misread.
+"""Files from other programs give the pixels that other readers find in them.
 
 MILLRACE_TEST_DATA names a folder with the files and expected.tsv: see docs/building.md.
 """
@@ -10,8 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-from harness import FAILED, assert_one_error
 
 FOLDER = os.environ.get("MILLRACE_TEST_DATA")
 
@@ -26,11 +24,7 @@ def expectations():
 @pytest.mark.parametrize("expected", expectations())
 def test_sample_file(large, expected):
     path = Path(FOLDER).absolute() / expected["path"]
-    process = large.attempt("-i", path, "-o", "out.tif", "-O", "compression=none")
-    if process.returncode != 0:
-        assert_one_error(process, FAILED, path.name)
-        assert not large.files()
-        return
+    large.run("-i", path, "-o", "out.tif", "-O", "compression=none")
 
     samples = large.read().samples
     height, width, bands = (int(expected[key]) for key in ("height", "width", "bands"))

@@ -23,6 +23,31 @@ class Decoder {
   virtual Decoded decode(std::span<const std::byte> stream, std::span<std::byte> room) = 0;
 };
 
+/// A stream, a piece at a time.
+class Feed {
+ public:
+  virtual ~Feed() = default;
+
+  /// Valid until the next call. Empty at the end.
+  virtual std::span<const std::byte> next() = 0;
+  virtual bool is_exhausted() const = 0;
+};
+
+/// Decodes one strip that is too large to hold, from the Feed that it was made with.
+class StreamDecoder {
+ public:
+  virtual ~StreamDecoder() = default;
+
+  /// Goes on from the last call. It fills `room` unless the stream ends first.
+  virtual Decoded decode(std::span<std::byte> room) = 0;
+  /// For when the strip is full: what is wrong with the rest of the stream, its checksum included.
+  virtual Decoded::Fault finish() {
+    std::byte extra{};
+    const Decoded rest = decode({&extra, 1});
+    return rest.bytes > 0 ? Decoded::Fault::overlong : rest.fault;
+  }
+};
+
 class Encoder {
  public:
   virtual ~Encoder() = default;
@@ -40,6 +65,9 @@ struct Decoding {
   std::int64_t state_bytes;
   bool takes_predictor;
   std::unique_ptr<Decoder> (*make)();
+  /// How much of its output a StreamDecoder keeps, by the first 8 bytes of the stream.
+  std::int64_t (*window_bytes)(std::string_view start);
+  std::unique_ptr<StreamDecoder> (*make_stream)(Feed& feed);
 };
 
 /// A compression that can be written.

@@ -1,6 +1,8 @@
 #include <libdeflate.h>
 #include <tiff.h>
+#include <zlib.h>
 
+#include <algorithm>
 #include <new>
 
 #include "core/error.hpp"
@@ -33,6 +35,42 @@ class DeflateDecoder final : public Decoder {
 
  private:
   std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> state_;
+};
+
+/// libdeflate takes only whole streams, so this is zlib.
+class DeflateStreamDecoder final : public StreamDecoder {
+ public:
+  explicit DeflateStreamDecoder(Feed& feed) : feed_(feed) {
+    if (inflateInit(&state_) != Z_OK) {
+      throw std::bad_alloc();
+    }
+  }
+  DeflateStreamDecoder(const DeflateStreamDecoder&) = delete;
+  DeflateStreamDecoder& operator=(const DeflateStreamDecoder&) = delete;
+  ~DeflateStreamDecoder() override { inflateEnd(&state_); }
+
+  Decoded decode(std::span<std::byte> room) override {
+    std::int64_t done = 0;
+    while (done < std::ssize(room) && status_ == Z_OK) {
+      if (state_.avail_in == 0) {
+        const std::span<const std::byte> piece = feed_.next();
+        state_.next_in = reinterpret_cast<Bytef*>(const_cast<std::byte*>(piece.data()));
+        state_.avail_in = static_cast<uInt>(piece.size());
+      }
+      const std::int64_t wanted = std::min(std::ssize(room) - done, gib);
+      state_.next_out = reinterpret_cast<Bytef*>(room.data() + done);
+      state_.avail_out = static_cast<uInt>(wanted);
+      status_ = inflate(&state_, Z_NO_FLUSH);
+      done += wanted - state_.avail_out;
+    }
+    const bool is_sound = status_ == Z_OK || status_ == Z_STREAM_END;
+    return is_sound ? Decoded{.bytes = done} : Decoded{.fault = Decoded::Fault::corrupt};
+  }
+
+ private:
+  Feed& feed_;
+  z_stream state_{};
+  int status_ = Z_OK;
 };
 
 class DeflateEncoder final : public Encoder {
@@ -70,6 +108,10 @@ const Decoding deflate_decoding{
     .state_bytes = 32 * kib,
     .takes_predictor = true,
     .make = []() -> std::unique_ptr<Decoder> { return std::make_unique<DeflateDecoder>(); },
+    .window_bytes = [](std::string_view) { return 32 * kib; },
+    .make_stream = [](Feed& feed) -> std::unique_ptr<StreamDecoder> {
+      return std::make_unique<DeflateStreamDecoder>(feed);
+    },
 };
 
 const Encoding deflate_encoding{

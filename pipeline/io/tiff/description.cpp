@@ -1,8 +1,7 @@
 #include "io/tiff/description.hpp"
 
 #include <algorithm>
-#include <array>
-#include <string>
+#include <cmath>
 
 #include "io/image_rules.hpp"
 #include "io/tiff/sample_format.hpp"
@@ -10,56 +9,83 @@
 namespace millrace::io::tiff {
 namespace {
 
-constexpr std::string_view vips_copy = "vips copy IN OUT.tif";
+/// Takes the samples for plain bands, whatever they stand for.
+constexpr std::string_view as_plain_bands =
+    "gdal_translate -co PHOTOMETRIC=MINISBLACK GTIFF_RAW:IN OUT.tif";
 
-Size image_size(const TagReader& tags) {
-  return {tags.value<std::uint32_t>(TIFFTAG_IMAGEWIDTH, 0),
-          tags.value<std::uint32_t>(TIFFTAG_IMAGELENGTH, 0)};
+std::uint16_t read_photometric(const TagReader& tags) {
+  const auto scheme = tags.value<std::uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE);
+  const bool is_fax = scheme >= COMPRESSION_CCITTRLE && scheme <= COMPRESSION_CCITTFAX4;
+  return tags.value<std::uint16_t>(TIFFTAG_PHOTOMETRIC,
+                                   is_fax ? PHOTOMETRIC_MINISWHITE : PHOTOMETRIC_MINISBLACK);
 }
 
-Colour read_colour(const TagReader& tags) {
-  const auto photometric = tags.value<std::uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+std::pair<Colour, Model> read_colour(const TagReader& tags, int bands) {
+  const std::uint16_t photometric = read_photometric(tags);
   switch (photometric) {
     case PHOTOMETRIC_MINISBLACK:
-      return Colour::grey;
+    case PHOTOMETRIC_MASK:
+      return {Colour::grey, Model::plain};
+    case PHOTOMETRIC_MINISWHITE:
+      return {Colour::grey, Model::min_is_white};
+    case PHOTOMETRIC_PALETTE:
+      return {Colour::grey, Model::palette};
     case PHOTOMETRIC_RGB:
-      return Colour::rgb;
+      return {Colour::rgb, Model::plain};
+    case PHOTOMETRIC_YCBCR:
+      if (bands == 1) {
+        return {Colour::grey, Model::plain};
+      }
+      return {Colour::rgb, is_ycbcr_jpeg(tags) ? Model::plain : Model::ycbcr};
     case PHOTOMETRIC_SEPARATED:
       if (tags.value<std::uint16_t>(TIFFTAG_INKSET, INKSET_CMYK) != INKSET_CMYK) {
-        refuse(tags.file(), "inks other than CMYK",
-               "gdal_translate -co PHOTOMETRIC=MINISBLACK GTIFF_RAW:IN OUT.tif");
+        refuse(tags.file(), "inks other than CMYK", as_plain_bands);
       }
-      return Colour::cmyk;
-    case PHOTOMETRIC_MINISWHITE:
-      refuse(tags.file(), "min-is-white samples", vips_copy);
-    case PHOTOMETRIC_PALETTE:
-      refuse(tags.file(), "a palette",
-             "gdal_translate -expand rgb -co INTERLEAVE=PIXEL IN OUT.tif");
-    case PHOTOMETRIC_YCBCR:
-      refuse(tags.file(), "YCbCr colour", "gdal_translate IN OUT.tif");
+      return {Colour::cmyk, Model::plain};
+    case PHOTOMETRIC_CIELAB:
+      refuse(tags.file(), "Lab colour", "vips colourspace IN OUT.tif srgb");
+    case PHOTOMETRIC_ICCLAB:
+    case PHOTOMETRIC_ITULAB:
+      refuse(tags.file(), "ICC or ITU Lab colour", as_plain_bands);
+    case PHOTOMETRIC_LOGL:
+    case PHOTOMETRIC_LOGLUV:
+      refuse(tags.file(), "LogLuv colour", "tiff2rgba IN OUT.tif");
+    case PHOTOMETRIC_CFA:
+      refuse_camera_raw(tags.file());
     default:
       refuse(tags.file(), fmt::format("photometric interpretation {}", photometric),
-             "vips colourspace IN OUT.tif srgb");
+             as_plain_bands);
   }
 }
 
-SampleType read_sample_type(const TagReader& tags) {
-  const auto bits = tags.value<std::uint16_t>(TIFFTAG_BITSPERSAMPLE, 1);
-  const auto stated = tags.value<std::uint16_t>(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
-  const int format = stated == SAMPLEFORMAT_VOID ? SAMPLEFORMAT_UINT : stated;
-  for (const SampleTraits& sample : sample_types()) {
-    if (sample.bytes * 8 == bits && sample_format(sample) == format) {
-      return sample.type;
-    }
+SampleType read_sample_type(const TagReader& tags, int bits, Model model) {
+  int format = tags.value<std::uint16_t>(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
+  if (format == SAMPLEFORMAT_VOID || (format == SAMPLEFORMAT_INT && model == Model::palette)) {
+    format = SAMPLEFORMAT_UINT;
   }
   if (format == SAMPLEFORMAT_COMPLEXINT || format == SAMPLEFORMAT_COMPLEXIEEEFP) {
     refuse(tags.file(), "complex samples",
            "gdal_translate DERIVED_SUBDATASET:AMPLITUDE:IN OUT.tif");
   }
-  refuse(
-      tags.file(),
-      fmt::format("{}-bit {} samples", bits, format == SAMPLEFORMAT_IEEEFP ? "float" : "integer"),
-      bits < 8 ? vips_copy : "gdal_translate -ot Float64 IN OUT.tif");
+  const bool is_float = format == SAMPLEFORMAT_IEEEFP;
+  const bool is_known_depth =
+      is_float ? bits == 16 || bits == 24 || bits == 32 || bits == 64 : bits > 0;
+  for (const SampleTraits& sample : sample_types()) {
+    if (is_known_depth && sample.bytes * 8 >= bits && sample_format(sample) == format) {
+      return sample.type;
+    }
+  }
+  refuse(tags.file(), fmt::format("{}-bit {} samples", bits, is_float ? "float" : "integer"),
+         "gdal_translate -ot Float64 IN OUT.tif");
+}
+
+/// Samples of under 8 bits are stretched, or are indices.
+double white_of(SampleType type, int bits) {
+  const SampleTraits& sample = traits(type);
+  if (sample.is_float || (type == SampleType::uint8)) {
+    return default_white(type);
+  }
+  return std::ldexp(1, sample.lowest < 0 ? std::max(bits - 1, 1) : bits) - 1;
 }
 
 std::optional<Alpha> read_alpha(const TagReader& tags, const ImageInfo& info) {
@@ -74,87 +100,94 @@ std::optional<Alpha> read_alpha(const TagReader& tags, const ImageInfo& info) {
   return std::nullopt;
 }
 
-void check_arrangement(const TagReader& tags, const ImageInfo& info) {
-  if (info.bands < colour_bands(info.colour)) {
-    tags.file().fail("the TIFF header is damaged: its colour needs {} bands, and it has {}",
-                     colour_bands(info.colour), info.bands);
+void read_palette(const TagReader& tags, Description& description) {
+  const std::uint16_t* red = nullptr;
+  const std::uint16_t* green = nullptr;
+  const std::uint16_t* blue = nullptr;
+  if (description.bits > 16 || traits(description.info.type).is_float ||
+      TIFFGetField(tags.handle(), TIFFTAG_COLORMAP, &red, &green, &blue) == 0) {
+    tags.file().fail("the TIFF header is damaged: there is no palette for its indices");
   }
-  if (info.bands > 1 &&
-      tags.value<std::uint16_t>(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) != PLANARCONFIG_CONTIG) {
-    refuse(tags.file(), "planar bands", "gdal_translate -co INTERLEAVE=PIXEL IN OUT.tif");
+  std::uint16_t highest = 0;
+  for (int index = 0; index < 1 << description.bits; ++index) {
+    description.palette.push_back({red[index], green[index], blue[index]});
+    highest = std::max({highest, red[index], green[index], blue[index]});
   }
-  const auto orientation = tags.value<std::uint16_t>(TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT);
-  if (orientation != ORIENTATION_TOPLEFT) {
-    refuse(tags.file(), fmt::format("orientation {}", orientation), "vips autorot IN OUT.tif");
+  // Old writers stored 8-bit colours.
+  if (highest <= UINT8_MAX) {
+    for (auto& colour : description.palette) {
+      for (std::uint16_t& value : colour) {
+        value *= 0x101;
+      }
+    }
   }
 }
 
-/// ImageJ, tifffile and MetaMorph can put a whole stack behind one directory. A single plane that
-/// was copied out of one keeps its tags, but has no room for another.
-bool is_stack_in_one_directory(const TagReader& tags, const ImageInfo& info) {
-  constexpr std::uint32_t metamorph_planes_tag = 33629;
-  const std::string_view text = tags.text(TIFFTAG_IMAGEDESCRIPTION);
-  const auto says = [&](std::string_view words) { return text.find(words) != std::string::npos; };
-  const bool declared =
-      (text.starts_with("ImageJ=") && says("\nimages=") && !says("\nimages=1\n")) ||
-      says(R"("truncated": true)") ||
-      (tags.has_custom(metamorph_planes_tag) &&
-       tags.array<std::uint32_t, std::byte>(metamorph_planes_tag).size() > 1);
-  return declared && tags.file().size_bytes() >= 2 * info.size.area() * info.pixel_bytes();
-}
-
-[[noreturn]] void refuse_planes(const File& file) {
-  refuse(file, "several planes (pages, or a stack)", "tiffsplit IN");
+void read_ycbcr(const TagReader& tags, Description& description) {
+  if (description.bits != 8 || description.info.type != SampleType::uint8) {
+    tags.file().fail(
+        "a TIFF with YCbCr colour of other than 8 unsigned bits is not supported; save it as RGB "
+        "in the program that made it");
+  }
+  const auto read_floats = [&](std::uint32_t tag, std::span<float> values) {
+    const float* stated = nullptr;
+    if (TIFFGetFieldDefaulted(tags.handle(), tag, &stated) == 0) {
+      tags.fail_damaged();
+    }
+    std::copy_n(stated, values.size(), values.begin());
+    return std::ranges::all_of(values, [](float value) { return std::abs(value) < UINT16_MAX; });
+  };
+  if (!read_floats(TIFFTAG_YCBCRCOEFFICIENTS, description.luma_weights) ||
+      !read_floats(TIFFTAG_REFERENCEBLACKWHITE, description.ycbcr_ranges) ||
+      description.luma_weights[1] <= 0) {
+    tags.file().fail("the TIFF header is damaged: its YCbCr coefficients are impossible");
+  }
 }
 
 }  // namespace
 
-ImageInfo describe_image(const TagReader& tags) {
-  ImageInfo info;
-  info.size = image_size(tags);
+Description describe(const TagReader& tags) {
+  Description description;
+  ImageInfo& info = description.info;
+  info.size = {tags.value<std::uint32_t>(TIFFTAG_IMAGEWIDTH, 0),
+               tags.value<std::uint32_t>(TIFFTAG_IMAGELENGTH, 0)};
   info.bands = tags.value<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL, 1);
   check_limits(tags.file(), info);
-  info.colour = read_colour(tags);
-  info.type = read_sample_type(tags);
-  info.white = default_white(info.type);
-  check_arrangement(tags, info);
+  if (tags.value<std::uint32_t>(TIFFTAG_IMAGEDEPTH, 1) > 1) {
+    refuse(tags.file(), "a volume in one page (ImageDepth)",
+           R"x(python3 -c "import tifffile as t; t.imwrite('OUT.tif', t.imread('IN'))")x");
+  }
+  std::tie(info.colour, description.model) = read_colour(tags, info.bands);
+  if (info.bands < colour_bands(info.colour)) {
+    tags.file().fail("the TIFF header is damaged: its colour needs {} bands, and it has {}",
+                     colour_bands(info.colour), info.bands);
+  }
+  description.bits = tags.value<std::uint16_t>(TIFFTAG_BITSPERSAMPLE, 1);
+  info.type = read_sample_type(tags, description.bits, description.model);
+  info.white = white_of(info.type, description.bits);
   info.alpha = read_alpha(tags, info);
-  return info;
+  if (description.model == Model::palette) {
+    read_palette(tags, description);
+  } else if (description.model == Model::ycbcr) {
+    read_ycbcr(tags, description);
+  }
+  return description;
 }
 
-bool is_georeferenced(const TagReader& tags) {
-  // Pixel scale, tie points, transformation, geo keys and rational polynomials.
-  constexpr std::array<std::uint32_t, 5> geo_tags{33550, 33922, 34264, 34735, 50844};
-  return std::ranges::any_of(geo_tags, [&](std::uint32_t tag) { return tags.has_custom(tag); });
-}
-
-void check_single_plane(TagReader& tags, const ImageInfo& first) {
-  const auto is = [&](std::uint32_t kind) {
-    return (tags.value<std::uint32_t>(TIFFTAG_SUBFILETYPE, 0) & kind) != 0;
-  };
-  if (is(FILETYPE_REDUCEDIMAGE) && !tags.array<std::uint16_t, toff_t>(TIFFTAG_SUBIFD).empty()) {
-    refuse(tags.file(), "a preview as its first page, as in a camera's raw file,", "dcraw -T IN");
-  }
-  if (tags.value<std::uint32_t>(TIFFTAG_IMAGEDEPTH, 1) > 1 ||
-      (TIFFLastDirectory(tags.handle()) != 0 && is_stack_in_one_directory(tags, first))) {
-    tags.file().fail(
-        "a TIFF with several planes (a stack behind one page) is not supported; save each plane as "
-        "a file of its own, with ImageJ or tifffile");
-  }
-  constexpr int max_levels = 256;
-  for (int levels = 1; tags.next_directory(); ++levels) {
-    if (is(FILETYPE_MASK)) {
-      refuse(tags.file(), "an internal mask", "gdalwarp -dstalpha IN OUT.tif");
-    }
-    if (!is(FILETYPE_REDUCEDIMAGE) || image_size(tags).width > first.size.width ||
-        levels > max_levels) {
-      refuse_planes(tags.file());
-    }
-  }
+bool is_ycbcr_jpeg(const TagReader& tags) {
+  return read_photometric(tags) == PHOTOMETRIC_YCBCR &&
+         tags.value<std::uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE) == COMPRESSION_JPEG &&
+         tags.value<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL, 1) == 3 &&
+         tags.value<std::uint16_t>(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) ==
+             PLANARCONFIG_CONTIG;
 }
 
 void refuse(const File& file, std::string_view feature, std::string_view command) {
   file.fail("a TIFF with {} is not supported; convert it with `{}`", feature, command);
+}
+
+void refuse_camera_raw(const File& file) {
+  refuse(file, "a camera's raw data", "dcraw -T IN");
 }
 
 }  // namespace millrace::io::tiff

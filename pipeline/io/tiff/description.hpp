@@ -1,22 +1,37 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "core/image_info.hpp"
 #include "io/tiff/tag_reader.hpp"
 
 namespace millrace::io::tiff {
 
-/// What the pixels of the current directory mean. Refuses all that it could get wrong.
-ImageInfo describe_image(const TagReader& tags);
+/// What has to be done to decoded samples before they mean what their ImageInfo says.
+enum class Model { plain, min_is_white, palette, ycbcr };
 
-bool is_georeferenced(const TagReader& tags);
+/// The samples of a directory, as its codec gives them.
+struct Description {
+  /// With the narrowest type that holds the samples, and no metadata.
+  ImageInfo info;
+  int bits = 8;
+  Model model = Model::plain;
+  std::vector<std::array<std::uint16_t, 3>> palette;  ///< One colour for every index.
+  std::array<float, 3> luma_weights{};                ///< Of YCbCr.
+  std::array<float, 6> ycbcr_ranges{};                ///< ReferenceBlackWhite.
+};
 
-/// Refuses a file in which `first`, the current directory, is not the only plane. It leaves the
-/// reader at the last directory.
-void check_single_plane(TagReader& tags, const ImageInfo& first);
+/// Refuses all that it could get wrong.
+Description describe(const TagReader& tags);
+
+/// Whether libtiff's JPEG codec turns the directory's YCbCr into RGB, once it is asked to.
+bool is_ycbcr_jpeg(const TagReader& tags);
 
 /// For a valid file that Millrace cannot read. `command` converts it.
 [[noreturn]] void refuse(const File& file, std::string_view feature, std::string_view command);
+[[noreturn]] void refuse_camera_raw(const File& file);
 
 }  // namespace millrace::io::tiff

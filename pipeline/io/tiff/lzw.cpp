@@ -26,9 +26,10 @@ int bits_for_code(std::uint32_t code) {
 class CodeReader {
  public:
   /// Files from before TIFF 6 pack their codes from the low bit, and widen them one code later.
-  /// Their opening clear code gives them away.
-  explicit CodeReader(std::span<const std::byte> stream)
+  /// Their opening clear code gives them away. `more`, if any, has the rest of the stream.
+  explicit CodeReader(std::span<const std::byte> stream, Feed* more = nullptr)
       : rest_(stream),
+        more_(more),
         old_style_(stream.size() >= 2 && stream[0] == std::byte{0} &&
                    (std::to_integer<int>(stream[1]) & 1) != 0) {}
 
@@ -36,6 +37,9 @@ class CodeReader {
   std::uint32_t next(std::uint32_t free_code) {
     const int bits = bits_for_code(old_style_ ? free_code : free_code + 1);
     for (; held_bits_ < bits; held_bits_ += 8) {
+      if (rest_.empty() && more_ != nullptr) {
+        rest_ = more_->next();
+      }
       if (rest_.empty()) {
         return end_code;
       }
@@ -51,10 +55,11 @@ class CodeReader {
     return code & ((1U << bits) - 1);
   }
 
-  bool exhausted() const { return rest_.empty(); }
+  bool exhausted() const { return rest_.empty() && (more_ == nullptr || more_->is_exhausted()); }
 
  private:
   std::span<const std::byte> rest_;
+  Feed* more_;
   bool old_style_;
   std::uint32_t held_ = 0;
   int held_bits_ = 0;
@@ -121,6 +126,96 @@ class LzwDecoder final : public Decoder {
   }
 
   std::array<Phrase, code_count> phrases_;
+};
+
+/// It cannot look back into its output, so it spells each phrase from its last byte to its first.
+class LzwStreamDecoder final : public StreamDecoder {
+ public:
+  explicit LzwStreamDecoder(Feed& feed) : codes_(feed.next(), &feed) {
+    for (std::uint16_t code = 0; code < clear_code; ++code) {
+      links_[code] = {0, 1, static_cast<std::byte>(code), static_cast<std::byte>(code)};
+    }
+  }
+
+  Decoded decode(std::span<std::byte> room) override {
+    std::span<std::byte> rest = hand_over_pending(room);
+    while (!rest.empty() && !has_ended_) {
+      const std::uint32_t code = codes_.next(free_code_);
+      if (code == clear_code || code == end_code) {
+        has_ended_ = code == end_code;
+        free_code_ = first_free_code;
+        previous_ = clear_code;
+        continue;
+      }
+      if (!learn(code)) {
+        return {.fault = Decoded::Fault::corrupt};
+      }
+      const std::size_t length = links_[code].length;
+      if (length <= rest.size()) {
+        spell(code, rest.first(length));
+        rest = rest.subspan(length);
+      } else {
+        pending_ = std::span(spelt_).first(length);
+        spell(code, pending_);
+        rest = hand_over_pending(rest);
+      }
+    }
+    return {.bytes = std::ssize(room) - std::ssize(rest)};
+  }
+
+  Decoded::Fault finish() override {
+    if (!pending_.empty()) {
+      return Decoded::Fault::overlong;
+    }
+    const Decoded::Fault fault = StreamDecoder::finish();
+    // Some writers give the end code the wrong width.
+    return codes_.exhausted() ? Decoded::Fault::none : fault;
+  }
+
+ private:
+  /// A phrase is an earlier one and one more byte.
+  struct Link {
+    std::uint16_t prefix = 0;
+    std::uint16_t length = 0;
+    std::byte first{};
+    std::byte last{};
+  };
+
+  /// Adds the phrase that `code` completes. False if there is no such code.
+  bool learn(std::uint32_t code) {
+    if (previous_ != clear_code && free_code_ < code_count) {
+      const Link before = links_[previous_];
+      const std::byte last = code == free_code_ ? before.first : links_[code].first;
+      links_[free_code_++] = {previous_, static_cast<std::uint16_t>(before.length + 1),
+                              before.first, last};
+    }
+    previous_ = static_cast<std::uint16_t>(code);
+    return code < free_code_;
+  }
+
+  void spell(std::uint32_t code, std::span<std::byte> phrase) const {
+    for (std::size_t end = phrase.size(); end > 0; --end) {
+      const Link link = links_[code];
+      phrase[end - 1] = link.last;
+      code = link.prefix;
+    }
+  }
+
+  /// Returns what is left of `room`.
+  std::span<std::byte> hand_over_pending(std::span<std::byte> room) {
+    const std::size_t count = std::min(pending_.size(), room.size());
+    std::copy_n(pending_.begin(), count, room.begin());
+    pending_ = pending_.subspan(count);
+    return room.subspan(count);
+  }
+
+  CodeReader codes_;
+  std::array<Link, code_count> links_{};
+  std::uint32_t free_code_ = first_free_code;
+  std::uint16_t previous_ = clear_code;
+  bool has_ended_ = false;
+  std::array<std::byte, code_count> spelt_{};
+  std::span<std::byte> pending_;  ///< The end of a phrase that did not fit.
 };
 
 /// Packs codes as wide as the reader will expect them.
@@ -210,6 +305,10 @@ const Decoding lzw_decoding{
     .state_bytes = sizeof(LzwDecoder),
     .takes_predictor = true,
     .make = []() -> std::unique_ptr<Decoder> { return std::make_unique<LzwDecoder>(); },
+    .window_bytes = [](std::string_view) -> std::int64_t { return 0; },
+    .make_stream = [](Feed& feed) -> std::unique_ptr<StreamDecoder> {
+      return std::make_unique<LzwStreamDecoder>(feed);
+    },
 };
 
 const Encoding lzw_encoding{

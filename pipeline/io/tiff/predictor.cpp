@@ -1,39 +1,15 @@
 #include "io/tiff/predictor.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <utility>
 
+#include "io/tiff/words.hpp"
+
 namespace millrace::io::tiff {
 namespace {
-
-// Rows have no particular alignment, so samples move through memcpy.
-template <typename Value>
-Value load(const std::byte* row, std::int64_t index) {
-  Value value;
-  std::memcpy(&value, row + index * sizeof(Value), sizeof(Value));
-  return value;
-}
-
-template <typename Value>
-void store(std::byte* row, std::int64_t index, Value value) {
-  std::memcpy(row + index * sizeof(Value), &value, sizeof(Value));
-}
-
-/// Calls `action` with an unsigned integer of that many bytes.
-template <typename Action>
-void with_word(std::int64_t bytes, Action action) {
-  if (bytes == 1) {
-    action(std::uint8_t{});
-  } else if (bytes == 2) {
-    action(std::uint16_t{});
-  } else if (bytes == 4) {
-    action(std::uint32_t{});
-  } else {
-    action(std::uint64_t{});
-  }
-}
 
 /// Sixteen bytes of words, in a vector register.
 template <typename Word>
@@ -155,7 +131,7 @@ void RowCoder::encode(const std::byte* pixels, std::byte* stored) {
 }
 
 void RowCoder::decode(std::byte* row) {
-  with_word(format_.sample_bytes, [&]<typename Word>(Word) {
+  const auto decode_words = [&]<typename Word>(Word) {
     if (format_.predictor == Predictor::floating_point) {
       std::memcpy(scratch_.data(), row, scratch_.size());
       accumulate<std::uint8_t>(scratch_.data(), format_.bytes(), format_.bands);
@@ -165,10 +141,17 @@ void RowCoder::decode(std::byte* row) {
     if (format_.swapped) {
       swap_bytes<Word>(row, format_.samples());
     }
-    if (format_.predictor == Predictor::horizontal) {
-      accumulate<Word>(row, format_.samples(), format_.bands);
+    if constexpr (std::is_integral_v<Word>) {
+      if (format_.predictor == Predictor::horizontal) {
+        accumulate<Word>(row, format_.samples(), format_.bands);
+      }
     }
-  });
+  };
+  if (format_.sample_bytes == 3) {
+    decode_words(std::array<std::byte, 3>{});
+  } else {
+    with_word(format_.sample_bytes, decode_words);
+  }
 }
 
 }  // namespace millrace::io::tiff

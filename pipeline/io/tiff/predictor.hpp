@@ -32,7 +32,7 @@ class RowCoder {
 
   /// The rows must not overlap. It keeps the host's byte order.
   void encode(const std::byte* pixels, std::byte* stored);
-  /// In place.
+  /// In place. It alone takes samples of three bytes, though not with the horizontal predictor.
   void decode(std::byte* row);
 
  private:

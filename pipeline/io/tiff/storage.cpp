@@ -1,96 +1,15 @@
 #include "io/tiff/storage.hpp"
 
 #include <algorithm>
+#include <utility>
 
-#include "io/tiff/description.hpp"
-#include "io/tiff/tag_reader.hpp"
+#include "core/text.hpp"
 
 namespace millrace::io::tiff {
 namespace {
 
-Size read_tile_size(const TagReader& tags, const ImageInfo& info) {
-  const Size tile{tags.value<std::uint32_t>(TIFFTAG_TILEWIDTH, 0),
-                  tags.value<std::uint32_t>(TIFFTAG_TILELENGTH, 0)};
-  if (tile.width < 1 || tile.height < 1 ||
-      tile.height > max_tile_bytes / (tile.width * info.pixel_bytes())) {
-    tags.file().fail("the header claims tiles of {}x{} pixels; the limit is {} a tile", tile.width,
-                     tile.height, format_bytes(max_tile_bytes));
-  }
-  return tile;
-}
-
-Size read_strip_size(const TagReader& tags, const ImageInfo& info) {
-  const std::int64_t rows = tags.value<std::uint32_t>(TIFFTAG_ROWSPERSTRIP, UINT32_MAX);
-  return {info.size.width, std::clamp<std::int64_t>(rows, 1, info.size.height)};
-}
-
-Predictor read_predictor(const TagReader& tags, const ImageInfo& info, const Decoding* decoding) {
-  if (decoding == nullptr || !decoding->takes_predictor) {
-    return Predictor::none;
-  }
-  const auto value = tags.value<std::uint16_t>(TIFFTAG_PREDICTOR, PREDICTOR_NONE);
-  const int highest = traits(info.type).is_float ? PREDICTOR_FLOATINGPOINT : PREDICTOR_HORIZONTAL;
-  if (value < PREDICTOR_NONE || value > highest) {
-    tags.file().fail("the TIFF header is damaged: there is no predictor {} for {} samples", value,
-                     traits(info.type).name);
-  }
-  return static_cast<Predictor>(value);
-}
-
-[[noreturn]] void fail_impossible_size(const File& file, const Storage& storage) {
-  file.fail(
-      "the header claims {}x{} pixels, more than the file's {}s can hold; it is damaged or cut off",
-      storage.segments.image.width, storage.segments.image.height, storage.segment_name());
-}
-
-Extent read_extent(const TagReader& tags, const Storage& storage, std::uint32_t index,
-                   std::uint64_t file_bytes) {
-  int failed = 0;
-  const std::uint64_t offset = TIFFGetStrileOffsetWithErr(tags.handle(), index, &failed);
-  if (failed != 0) {
-    tags.fail_damaged();
-  }
-  const std::uint64_t stated = TIFFGetStrileByteCount(tags.handle(), index);
-  if (offset == 0) {
-    tags.file().fail(
-        "{} {} is absent: the file is sparse, which is not supported, or its header claims more "
-        "pixels than it holds; fill a sparse file with `gdal_translate IN OUT.tif`",
-        storage.segment_name(), index);
-  }
-  const std::uint64_t needed = storage.needed_bytes(index);
-  const std::uint64_t bytes = storage.decoding ? stated : needed;
-  if (offset > file_bytes || bytes > file_bytes - offset) {
-    tags.file().fail_cut_off(std::max({offset, bytes, offset + bytes}));
-  }
-  if (storage.decoding ? stated < needed / storage.decoding->best_ratio : stated < needed) {
-    fail_impossible_size(tags.file(), storage);
-  }
-  return {static_cast<std::int64_t>(offset), static_cast<std::int64_t>(bytes)};
-}
-
-std::vector<Extent> read_extents(const TagReader& tags, const Storage& storage) {
-  // An offset and a length take at least this much, so a false count costs no memory.
-  constexpr std::int64_t least_entry_bytes = 4;
-  const std::int64_t file_bytes = tags.file().size_bytes();
-  const std::int64_t count = storage.segments.count();
-  if (count > file_bytes / least_entry_bytes || count > UINT32_MAX) {
-    fail_impossible_size(tags.file(), storage);
-  }
-  std::vector<Extent> extents;
-  for (std::uint32_t index = 0; index < count; ++index) {
-    // NOLINTNEXTLINE(performance-inefficient-vector-operation): the count may yet prove false.
-    extents.push_back(read_extent(tags, storage, index, file_bytes));
-  }
-  return extents;
-}
-
-}  // namespace
-
-const Decoding* read_decoding(const TagReader& tags) {
-  const auto scheme = tags.value<std::uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE);
+const Decoding* own_decoding(std::uint16_t scheme) {
   switch (scheme) {
-    case COMPRESSION_NONE:
-      return nullptr;
     case COMPRESSION_ADOBE_DEFLATE:
     case COMPRESSION_DEFLATE:
       return &deflate_decoding;
@@ -101,31 +20,216 @@ const Decoding* read_decoding(const TagReader& tags) {
     case COMPRESSION_ZSTD:
       return &zstd_decoding;
     default:
-      break;
+      return nullptr;
   }
-  const TIFFCodec* codec = TIFFFindCODEC(scheme);
-  if (codec == nullptr) {
-    refuse(tags.file(), fmt::format("compression {}", scheme), "vips copy IN OUT.tif");
-  }
-  const bool bilevel = tags.value<std::uint16_t>(TIFFTAG_BITSPERSAMPLE, 1) == 1;
-  refuse(tags.file(), fmt::format("{} compression", codec->name),
-         bilevel ? "vips copy IN OUT.tif" : "gdal_translate -co COMPRESS=DEFLATE IN OUT.tif");
 }
 
-Storage read_storage(const TagReader& tags, const ImageInfo& info, const Decoding* decoding) {
-  Storage storage;
-  storage.tiled = TIFFIsTiled(tags.handle()) != 0;
-  storage.segments = {info.size,
-                      storage.tiled ? read_tile_size(tags, info) : read_strip_size(tags, info)};
-  storage.rows = {.width_px = storage.segments.block.width,
-                  .bands = info.bands,
-                  .sample_bytes = traits(info.type).bytes,
-                  .predictor = read_predictor(tags, info, decoding),
-                  .swapped = TIFFIsByteSwapped(tags.handle()) != 0};
-  storage.decoding = decoding;
+[[noreturn]] void refuse_compression(const File& file, std::uint16_t scheme) {
+  constexpr std::uint16_t vips_jpeg_2000 = 33004;
+  if (scheme == vips_jpeg_2000) {
+    refuse(file, "JPEG 2000 compression", "vips copy IN OUT.tif");
+  }
+  if (scheme == 33003 || scheme == 33005 || scheme == COMPRESSION_JP2000) {
+    refuse(file, "JPEG 2000 compression", "bfconvert -compression LZW IN OUT.ome.tif");
+  }
+  const bool is_jpeg_xl = scheme == COMPRESSION_JXL || scheme == 52546;
+  refuse(file, is_jpeg_xl ? "JPEG XL compression" : fmt::format("compression {}", scheme),
+         "gdal_translate -co COMPRESS=DEFLATE IN OUT.tif");
+}
+
+std::string compression_name(const File& file, std::uint16_t scheme) {
+  if (const Decoding* decoding = own_decoding(scheme)) {
+    return std::string(decoding->name);
+  }
+  if (scheme == COMPRESSION_CCITTFAX3 || scheme == COMPRESSION_CCITTFAX4) {
+    return scheme == COMPRESSION_CCITTFAX3 ? "g3" : "g4";
+  }
+  if (TIFFIsCODECConfigured(scheme) == 0) {
+    refuse_compression(file, scheme);
+  }
+  return lower_case(TIFFFindCODEC(scheme)->name);
+}
+
+Size read_segment_size(const TagReader& tags, const ImageInfo& info) {
+  if (TIFFIsTiled(tags.handle()) == 0) {
+    const std::int64_t rows = tags.value<std::uint32_t>(TIFFTAG_ROWSPERSTRIP, UINT32_MAX);
+    return {info.size.width, std::clamp<std::int64_t>(rows, 1, info.size.height)};
+  }
+  const Size tile{tags.value<std::uint32_t>(TIFFTAG_TILEWIDTH, 0),
+                  tags.value<std::uint32_t>(TIFFTAG_TILELENGTH, 0)};
+  if (tile.width < 1 || tile.height < 1 ||
+      tile.height > max_tile_bytes / (tile.width * info.pixel_bytes())) {
+    tags.file().fail("the header claims tiles of {}x{} pixels; the limit is {} a tile", tile.width,
+                     tile.height, format_bytes(max_tile_bytes));
+  }
+  return tile;
+}
+
+Size read_subsampling(const TagReader& tags, const Storage& storage) {
+  std::uint16_t across = 1;
+  std::uint16_t down = 1;
+  TIFFGetFieldDefaulted(tags.handle(), TIFFTAG_YCBCRSUBSAMPLING, &across, &down);
+  const auto is_legal = [](int factor) { return factor == 1 || factor == 2 || factor == 4; };
+  if (!is_legal(across) || !is_legal(down) ||
+      (storage.segments.rows() > 1 && storage.segments.block.height % down != 0)) {
+    tags.file().fail("the TIFF header is damaged: its {}s cannot be subsampled {}x{}",
+                     storage.segment_name(), across, down);
+  }
+  if (across * down > 1 && storage.packing.bands != 3) {
+    tags.file().fail(
+        "a TIFF with subsampled YCbCr colour that is planar or has extra bands is not supported; "
+        "save it as RGB in the program that made it");
+  }
+  return {across, down};
+}
+
+Predictor read_predictor(const TagReader& tags, const SamplePacking& packing) {
+  const auto value = tags.value<std::uint16_t>(TIFFTAG_PREDICTOR, PREDICTOR_NONE);
+  const bool is_word = packing.bits % 8 == 0 && packing.bits != 24;
+  if (value != PREDICTOR_NONE && (value != PREDICTOR_HORIZONTAL || !is_word) &&
+      (value != PREDICTOR_FLOATINGPOINT || !traits(packing.type).is_float)) {
+    tags.file().fail(
+        "the TIFF header is damaged: there is no predictor {} for {} samples of {} bits", value,
+        traits(packing.type).name, packing.bits);
+  }
+  return static_cast<Predictor>(value);
+}
+
+void read_coding(const TagReader& tags, Storage& storage) {
+  const SamplePacking& packing = storage.packing;
+  storage.scheme = tags.value<std::uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE);
+  storage.compression = compression_name(tags.file(), storage.scheme);
+  storage.decoding = own_decoding(storage.scheme);
+  if (storage.scheme == COMPRESSION_JPEG && packing.bits != 8) {
+    refuse(tags.file(), fmt::format("{}-bit JPEG compression", packing.bits),
+           "bfconvert -compression LZW IN OUT.ome.tif");
+  }
+  const bool takes_predictor = storage.decoding != nullptr && storage.decoding->takes_predictor;
+  const Predictor predictor = takes_predictor ? read_predictor(tags, packing) : Predictor::none;
+  if (predictor != Predictor::none && packing.is_subsampled()) {
+    storage.decoding = nullptr;  // Only libtiff's code says what that means.
+  }
+  if (!storage.needs_libtiff() && !packing.is_subsampled() && packing.bits % 8 == 0) {
+    storage.rows = {.width_px = storage.segments.block.width,
+                    .bands = packing.bands,
+                    .sample_bytes = packing.bits / 8,
+                    .predictor = predictor,
+                    .swapped = TIFFIsByteSwapped(tags.handle()) != 0};
+  }
   storage.bits_reversed =
       tags.value<std::uint16_t>(TIFFTAG_FILLORDER, FILLORDER_MSB2LSB) == FILLORDER_LSB2MSB;
-  storage.extents = read_extents(tags, storage);
+}
+
+[[noreturn]] void fail_impossible_size(const Storage& storage) {
+  storage.tiff->file.fail(
+      "the header claims {}x{} pixels, more than the file's {}s can hold; it is damaged or cut off",
+      storage.segments.image.width, storage.segments.image.height, storage.segment_name());
+}
+
+void find_table(Storage& storage) {
+  const RawDirectory directory(*storage.tiff, storage.directory_offset);
+  // Some tiled files use the tags of strips.
+  const auto either = [&](std::uint16_t tile_tag, std::uint16_t strip_tag) {
+    return directory.values(directory.has(tile_tag) ? tile_tag : strip_tag);
+  };
+  storage.offsets = either(TIFFTAG_TILEOFFSETS, TIFFTAG_STRIPOFFSETS);
+  // Old JPEG files often state wrong lengths, and libtiff does without them.
+  if (storage.scheme != COMPRESSION_OJPEG) {
+    storage.byte_counts = either(TIFFTAG_TILEBYTECOUNTS, TIFFTAG_STRIPBYTECOUNTS);
+  }
+  const std::int64_t count = storage.segment_count();
+  if (std::cmp_less(storage.offsets.count, count) ||
+      (storage.byte_counts.count > 0 && std::cmp_less(storage.byte_counts.count, count))) {
+    fail_impossible_size(storage);
+  }
+  if (count > max_read_segments) {
+    storage.tiff->file.fail("the header claims {} {}s; the limit is {}", count,
+                            storage.segment_name(), max_read_segments);
+  }
+}
+
+constexpr std::uint64_t unstated_bytes = UINT64_MAX;
+
+Extent checked_extent(const Storage& storage, std::int64_t segment, std::uint64_t offset,
+                      std::uint64_t stated_bytes) {
+  // Writers that cannot seek back leave the length of an only strip wrong, or 0.
+  if (storage.segment_count() == 1 && offset != 0 &&
+      (stated_bytes == 0 || !storage.is_compressed())) {
+    stated_bytes = unstated_bytes;
+  }
+  if (stated_bytes == 0) {
+    return {};
+  }
+  if (offset == 0) {
+    storage.fail_segment(segment, "has no place in the file");
+  }
+  const std::uint64_t file_bytes = storage.tiff->size_bytes;
+  const std::uint64_t needed =
+      storage.bytes_of(storage.segments.rect(segment % storage.segments.count()).height);
+  const std::uint64_t start = offset > file_bytes ? offset : offset + storage.shift_bytes;
+  const std::uint64_t rest = file_bytes - std::min(start, file_bytes);
+  const std::uint64_t available = stated_bytes == unstated_bytes ? rest : stated_bytes;
+  const std::uint64_t bytes = storage.is_compressed() ? available : needed;
+  if (rest == 0 || bytes > rest) {
+    storage.tiff->file.fail_cut_off(std::max({start, bytes, start + bytes}));
+  }
+  const std::uint64_t best_ratio = storage.decoding ? storage.decoding->best_ratio : 1;
+  if (!storage.needs_libtiff() && available < needed / best_ratio) {
+    fail_impossible_size(storage);
+  }
+  return {static_cast<std::int64_t>(start), static_cast<std::int64_t>(bytes)};
+}
+
+std::int64_t find_longest_stream_bytes(const Storage& storage) {
+  constexpr std::int64_t at_a_time = 8192;
+  const std::int64_t count = storage.segment_count();
+  std::int64_t longest = 0;
+  for (std::int64_t first = 0; first < count; first += at_a_time) {
+    for (const Extent& extent : storage.extents(first, std::min(at_a_time, count - first))) {
+      longest = std::max(longest, extent.bytes);
+    }
+  }
+  return longest;
+}
+
+}  // namespace
+
+std::vector<Extent> Storage::extents(std::int64_t first_segment, std::int64_t count) const {
+  const std::vector<std::uint64_t> starts = offsets.read(*tiff, first_segment, count);
+  const bool has_lengths = byte_counts.count > 0;
+  const std::vector<std::uint64_t> lengths =
+      has_lengths ? byte_counts.read(*tiff, first_segment, count) : std::vector<std::uint64_t>();
+  std::vector<Extent> found(count);
+  for (std::int64_t index = 0; index < count; ++index) {
+    found[index] = checked_extent(*this, first_segment + index, starts[index],
+                                  has_lengths ? lengths[index] : unstated_bytes);
+  }
+  return found;
+}
+
+void Storage::fail_segment(std::int64_t segment, std::string_view problem) const {
+  tiff->file.fail("the file is damaged: the {} data of {} {} {}",
+                  is_compressed() ? compression : "pixel", segment_name(), segment, problem);
+}
+
+Storage read_storage(std::shared_ptr<const Container> tiff, const TagReader& tags,
+                     const Description& description, std::int64_t frame) {
+  const ImageInfo& info = description.info;
+  const bool is_planar =
+      tags.value<std::uint16_t>(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) == PLANARCONFIG_SEPARATE;
+  Storage storage{.tiff = std::move(tiff),
+                  .directory_offset = TIFFCurrentDirOffset(tags.handle()),
+                  .tiled = TIFFIsTiled(tags.handle()) != 0,
+                  .segments = {info.size, read_segment_size(tags, info)},
+                  .layers = is_planar ? info.bands : 1,
+                  .packing = {is_planar ? 1 : info.bands, description.bits, info.type}};
+  if (description.model == Model::ycbcr) {
+    storage.packing.subsampling = read_subsampling(tags, storage);
+  }
+  read_coding(tags, storage);
+  find_table(storage);
+  storage.shift_bytes = frame * storage.layers * storage.bytes_of(info.size.height);
+  storage.longest_stream_bytes = find_longest_stream_bytes(storage);
   return storage;
 }
 

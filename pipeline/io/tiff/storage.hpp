@@ -1,21 +1,25 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/blocks.hpp"
-#include "core/image_info.hpp"
 #include "core/units.hpp"
 #include "io/tiff/codec.hpp"
+#include "io/tiff/description.hpp"
 #include "io/tiff/predictor.hpp"
+#include "io/tiff/raw_directory.hpp"
+#include "io/tiff/unpacking.hpp"
 
 namespace millrace::io::tiff {
 
-class TagReader;
-
 /// The most that one tile may hold, decoded.
 constexpr std::int64_t max_tile_bytes = gib;
+/// The most tiles or strips in one directory.
+constexpr std::int64_t max_read_segments = std::int64_t{1} << 28;
 
 /// A stretch of a file.
 struct Extent {
@@ -23,27 +27,48 @@ struct Extent {
   std::int64_t bytes = 0;
 };
 
-/// Where and how a file keeps its pixels. A segment is a tile or a strip.
+/// Where and how a directory keeps its pixels. A segment is a tile or a strip. A layer is a full
+/// set of them: a planar image has one for each band, and segments are numbered through all.
 struct Storage {
+  std::shared_ptr<const Container> tiff;
+  std::uint64_t directory_offset = 0;
   bool tiled = false;
-  Grid segments;
-  RowFormat rows;
-  const Decoding* decoding = nullptr;  ///< Null for uncompressed pixels.
-  bool bits_reversed = false;          ///< FillOrder 2.
-  /// One for each segment. All lie within the file, and are long enough for their pixels.
-  std::vector<Extent> extents;
+  Grid segments;  ///< Of one layer.
+  int layers = 1;
+  SamplePacking packing;
 
+  std::uint16_t scheme = COMPRESSION_NONE;
+  std::string compression;
+  const Decoding* decoding = nullptr;  ///< Null unless the codec is one of our own.
+  RowFormat rows;                      ///< What is left to undo after the codec.
+  bool bits_reversed = false;          ///< FillOrder 2.
+
+  TagValues offsets;
+  TagValues byte_counts;
+  std::int64_t shift_bytes = 0;  ///< Added to each offset, in a stack behind one directory.
+  std::int64_t longest_stream_bytes = 0;
+
+  bool is_compressed() const { return scheme != COMPRESSION_NONE; }
+  bool needs_libtiff() const { return is_compressed() && decoding == nullptr; }
   std::string_view segment_name() const { return tiled ? "tile" : "strip"; }
-  /// The decoded bytes of a segment's rows that are inside the image.
-  std::int64_t needed_bytes(std::int64_t index) const {
-    return segments.rect(index).height * rows.bytes();
+  std::int64_t segment_count() const { return layers * segments.count(); }
+  std::int64_t row_bytes() const { return packing.row_bytes(segments.block.width); }
+  /// Of that many rows of pixels, decoded.
+  std::int64_t bytes_of(std::int64_t rows_px) const {
+    return packing.stored_rows(rows_px) * row_bytes();
   }
+  std::int64_t segment_bytes() const { return bytes_of(segments.block.height); }
+
+  /// Reads a part of the table. Each extent lies within the file and is long enough for its
+  /// pixels, or has no bytes if its segment is absent.
+  std::vector<Extent> extents(std::int64_t first_segment, std::int64_t count) const;
+
+  [[noreturn]] void fail_segment(std::int64_t segment, std::string_view problem) const;
 };
 
-/// Null for uncompressed pixels. Refuses a compression that cannot be read.
-const Decoding* read_decoding(const TagReader& tags);
-
-/// Reads the current directory's table, and checks it against the file.
-Storage read_storage(const TagReader& tags, const ImageInfo& info, const Decoding* decoding);
+/// Checks the whole table against the file, and refuses a compression that cannot be read.
+/// `frame` chooses a plane of a stack behind one directory.
+Storage read_storage(std::shared_ptr<const Container> tiff, const TagReader& tags,
+                     const Description& description, std::int64_t frame);
 
 }  // namespace millrace::io::tiff

@@ -2,46 +2,55 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <new>
 
 namespace millrace::io::tiff {
+namespace {
 
-TagReader::TagReader(const File& file) : file_(file), size_bytes_(file.size_bytes()) {
+std::string libtiff_message(const char* format, va_list values) {
+  std::array<char, 256> message{};
+  std::vsnprintf(message.data(), message.size(), format, values);
+  return message.data();
+}
+
+/// The fax and JPEG codecs only warn when they make pixels up.
+bool tells_of_lost_pixels(std::string_view warning) {
+  constexpr std::array<std::string_view, 4> starts{"Premature", "Line length mismatch",
+                                                   "Corrupt JPEG data", "Improper JPEG strip"};
+  const auto begins = [&](std::string_view start) { return warning.starts_with(start); };
+  return std::ranges::any_of(starts, begins) && warning.find("extraneous") == std::string::npos;
+}
+
+}  // namespace
+
+TagReader::TagReader(const File& file, std::uint64_t directory_offset, std::int64_t codec_bytes)
+    : file_(file), size_bytes_(file.size_bytes()) {
   const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(TIFFOpenOptionsAlloc(),
                                                                              TIFFOpenOptionsFree);
   if (!options) {
     throw std::bad_alloc();
   }
   TIFFOpenOptionsSetErrorHandlerExtR(options.get(), on_error, this);
-  TIFFOpenOptionsSetWarningHandlerExtR(
-      options.get(), [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
+  TIFFOpenOptionsSetWarningHandlerExtR(options.get(), on_warning, this);
   // No tag is much larger than its file, though libtiff widens 16-bit offsets to 64.
   constexpr tmsize_t allowance_bytes = 16 << 20;
-  TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), 4 * file.size_bytes() + allowance_bytes);
+  TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(),
+                                      4 * file.size_bytes() + allowance_bytes + codec_bytes);
 
   const auto on_write = [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; };
   const auto on_close = [](thandle_t) { return 0; };
   const auto on_size = [](thandle_t self) { return static_cast<TagReader*>(self)->size_bytes_; };
-  // m: no mapping. c: strips as they are stored. D: tables on demand.
-  handle_.reset(TIFFClientOpenExt("TIFF", "rmcD", this, on_read, on_write, on_seek, on_close,
+  // m: no mapping. c: strips as they are stored. O: tables on demand. h: no directory yet.
+  handle_.reset(TIFFClientOpenExt("TIFF", "rmcOh", this, on_read, on_write, on_seek, on_close,
                                   on_size, nullptr, nullptr, options.get()));
   // libtiff leaves out a tag whose value is past the end of the file, though it may be nodata.
-  if (!handle_ || missed_end_ > size_bytes_) {
+  if (!handle_ || TIFFSetSubDirectory(handle(), directory_offset) == 0 ||
+      missed_end_ > size_bytes_) {
     fail_damaged();
   }
-}
-
-bool TagReader::next_directory() {
-  if (TIFFLastDirectory(handle()) != 0) {
-    return false;
-  }
-  last_error_ = "its chain of pages is broken";
-  if (TIFFReadDirectory(handle()) == 0 || missed_end_ > size_bytes_) {
-    fail_damaged();
-  }
-  return true;
 }
 
 std::string_view TagReader::text(std::uint32_t tag) const {
@@ -95,10 +104,16 @@ toff_t TagReader::on_seek(thandle_t reader, toff_t offset, int whence) {
 
 int TagReader::on_error(TIFF* /*handle*/, void* reader, const char* /*module*/, const char* format,
                         va_list values) {
-  std::array<char, 256> message{};
-  std::vsnprintf(message.data(), message.size(), format, values);
-  static_cast<TagReader*>(reader)->last_error_ = message.data();
+  static_cast<TagReader*>(reader)->last_error_ = libtiff_message(format, values);
   return 1;  // Handled, so that libtiff prints nothing.
+}
+
+int TagReader::on_warning(TIFF* /*handle*/, void* reader, const char* /*module*/,
+                          const char* format, va_list values) {
+  if (std::string message = libtiff_message(format, values); tells_of_lost_pixels(message)) {
+    static_cast<TagReader*>(reader)->last_error_ = std::move(message);
+  }
+  return 1;
 }
 
 }  // namespace millrace::io::tiff

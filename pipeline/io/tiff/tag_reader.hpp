@@ -9,25 +9,23 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "io/file.hpp"
 
 namespace millrace::io::tiff {
 
-/// A libtiff handle on the directories of a file, one at a time. It prints nothing, and loads a
-/// table of tiles or strips only when asked for it.
+/// A libtiff handle on one directory of a file. It prints nothing, and loads a table of tiles or
+/// strips only as far as it is asked.
 class TagReader {
  public:
-  /// Starts at the first directory. `file` must outlive the reader.
-  explicit TagReader(const File& file);
+  /// `file` must outlive the reader. `codec_bytes` is what a codec may need in one piece.
+  TagReader(const File& file, std::uint64_t directory_offset, std::int64_t codec_bytes = 0);
   TagReader(const TagReader&) = delete;
   TagReader& operator=(const TagReader&) = delete;
 
   const File& file() const { return file_; }
   TIFF* handle() const { return handle_.get(); }
-
-  /// Moves to the next directory; false after the last.
-  bool next_directory();
 
   /// `Value` must be the type in which libtiff gives the tag.
   template <typename Value>
@@ -50,6 +48,8 @@ class TagReader {
   /// For tags that libtiff has no use for itself.
   bool has_custom(std::uint32_t tag) const;
 
+  /// The latest error, or warning of lost pixels, since the last call. Empty if there was none.
+  std::string take_error() { return std::exchange(last_error_, {}); }
   /// Throws what made a libtiff call fail.
   [[noreturn]] void fail_damaged() const;
 
@@ -58,6 +58,8 @@ class TagReader {
   static toff_t on_seek(thandle_t reader, toff_t offset, int whence);
   static int on_error(TIFF* handle, void* reader, const char* module, const char* format,
                       va_list values);
+  static int on_warning(TIFF* handle, void* reader, const char* module, const char* format,
+                        va_list values);
 
   const File& file_;
   std::uint64_t size_bytes_;

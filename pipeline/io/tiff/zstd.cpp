@@ -43,6 +43,53 @@ class ZstdDecoder final : public Decoder {
   std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> state_;
 };
 
+class ZstdStreamDecoder final : public StreamDecoder {
+ public:
+  explicit ZstdStreamDecoder(Feed& feed) : feed_(feed), state_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
+    if (!state_) {
+      throw std::bad_alloc();
+    }
+  }
+
+  Decoded decode(std::span<std::byte> room) override {
+    ZSTD_outBuffer output{room.data(), room.size(), 0};
+    while (output.pos < output.size && !has_ended_) {
+      if (input_.pos == input_.size) {
+        const std::span<const std::byte> piece = feed_.next();
+        input_ = {piece.data(), piece.size(), 0};
+      }
+      const std::size_t done_before = output.pos;
+      const std::size_t result = ZSTD_decompressStream(state_.get(), &output, &input_);
+      has_ended_ = result == 0;
+      const bool is_cut_off = !has_ended_ && input_.size == 0 && output.pos == done_before;
+      if (ZSTD_isError(result) != 0 || is_cut_off) {
+        return {.fault = Decoded::Fault::corrupt};
+      }
+    }
+    return {.bytes = static_cast<std::int64_t>(output.pos)};
+  }
+
+ private:
+  Feed& feed_;
+  std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> state_;
+  ZSTD_inBuffer input_{};
+  bool has_ended_ = false;
+};
+
+/// From the frame's header (RFC 8878), which zstd's stable interface does not show.
+std::int64_t zstd_window_bytes(std::string_view start) {
+  constexpr std::int64_t largest_window_bytes = 128 * mib;  // zstd refuses more.
+  constexpr std::int64_t buffers_bytes = 2 * ZSTD_BLOCKSIZE_MAX;
+  constexpr int single_segment_flag = 0x20;
+  if (start.size() < 6 || (start[4] & single_segment_flag) != 0) {
+    return largest_window_bytes + buffers_bytes;
+  }
+  const int descriptor = static_cast<unsigned char>(start[5]);
+  const std::int64_t base_bytes = kib << (descriptor / 8);
+  return std::min(base_bytes + base_bytes / 8 * (descriptor % 8), largest_window_bytes) +
+         buffers_bytes;
+}
+
 class ZstdEncoder final : public Encoder {
  public:
   explicit ZstdEncoder(int level) : state_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
@@ -94,6 +141,10 @@ const Decoding zstd_decoding{
     .state_bytes = 256 * kib,
     .takes_predictor = true,
     .make = []() -> std::unique_ptr<Decoder> { return std::make_unique<ZstdDecoder>(); },
+    .window_bytes = zstd_window_bytes,
+    .make_stream = [](Feed& feed) -> std::unique_ptr<StreamDecoder> {
+      return std::make_unique<ZstdStreamDecoder>(feed);
+    },
 };
 
 const Encoding zstd_encoding{

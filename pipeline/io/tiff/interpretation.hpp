@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "io/source.hpp"
+#include "io/tiff/description.hpp"
+
+// From stored values to the pixels that a job sees. `description` is that of each directory whose
+// samples a source holds.
+namespace millrace::io::tiff {
+
+/// For each band of `stored`, the stored value that is nodata, or else comes out as 0.
+std::vector<double> absent_values(const Description& description, const ImageInfo& stored);
+
+/// Stretches few bits, inverts min-is-white, and turns YCbCr into RGB; nodata follows. Indices
+/// into a palette stay as they are.
+std::unique_ptr<Source> interpreted(std::unique_ptr<Source> stored, const Description& description);
+
+/// 8-bit RGB, and any further bands. It has no nodata, since two indices may share a colour.
+std::unique_ptr<Source> with_palette_expanded(std::unique_ptr<Source> stored,
+                                              const Description& description);
+
+/// A mask that is 0 where the first `bands` samples of a pixel are all `missing`, and else 255.
+std::unique_ptr<Source> as_mask(std::unique_ptr<Source> stored, int bands, std::uint64_t missing);
+
+}  // namespace millrace::io::tiff

@@ -1,0 +1,124 @@
+#include "io/tiff/libtiff_reader.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace millrace::io::tiff {
+namespace {
+
+bool is_fax_scheme(std::uint16_t scheme) {
+  return scheme == COMPRESSION_CCITTRLE || scheme == COMPRESSION_CCITTRLEW ||
+         scheme == COMPRESSION_CCITTFAX3 || scheme == COMPRESSION_CCITTFAX4;
+}
+
+/// An estimate, as libtiff does not tell.
+std::int64_t codec_state_bytes(const Storage& storage, Pace pace) {
+  const std::int64_t width_px = storage.segments.block.width;
+  if (is_fax_scheme(storage.scheme)) {
+    return 16 * width_px;  // The runs of two rows.
+  }
+  if (storage.scheme == COMPRESSION_LZMA) {
+    return std::min(storage.segment_bytes(), 64 * mib);  // The largest preset's dictionary.
+  }
+  if (pace == Pace::streamed) {
+    return 64 * storage.row_bytes();  // libjpeg's rows of blocks.
+  }
+  // WebP and LERC keep copies of the pixels, and a progressive JPEG its coefficients.
+  return 3 * storage.segment_bytes();
+}
+
+class LibtiffReader final : public SegmentReader {
+ public:
+  LibtiffReader(const Storage& storage, Pace pace)
+      : storage_(storage),
+        pace_(pace),
+        tags_(storage.tiff->file, storage.directory_offset, codec_state_bytes(storage, pace)) {
+    if (is_ycbcr_jpeg(tags_)) {
+      TIFFSetField(tags_.handle(), TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
+    }
+    const auto size_of = storage.tiled ? TIFFTileSize : TIFFStripSize;
+    if (size_of(tags_.handle()) != storage.segment_bytes()) {
+      storage.fail_segment(0, "is not of the size that the header states");
+    }
+    tags_.take_error();
+  }
+
+  void read(std::span<const SegmentPiece> pieces) override {
+    for (const SegmentPiece& piece : pieces) {
+      if (pace_ == Pace::streamed) {
+        read_rows(piece);
+      } else {
+        read_segment(piece);
+      }
+    }
+  }
+
+ private:
+  /// A codec may stop early and report nothing. That leaves a mark on the last row in place, and
+  /// only pixels that are really there can look like one mark but not the other.
+  void read_segment(const SegmentPiece& piece) {
+    const std::int64_t row_bytes = storage_.row_bytes();
+    const auto last_row = piece.room.subspan((piece.rows - 1) * row_bytes, row_bytes);
+    const auto decode = storage_.tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
+    for (const std::byte mark : std::array{std::byte{0xA5}, std::byte{0x5A}}) {
+      std::ranges::fill(last_row, mark);
+      const tmsize_t bytes = decode(tags_.handle(), static_cast<std::uint32_t>(piece.segment),
+                                    piece.room.data(), std::ssize(piece.room));
+      check(piece, bytes >= piece.rows * row_bytes);
+      if (std::ranges::any_of(last_row, [&](std::byte byte) { return byte != mark; })) {
+        return;
+      }
+    }
+    storage_.fail_segment(piece.segment, "holds too few pixels");
+  }
+
+  void read_rows(const SegmentPiece& piece) {
+    const Grid& grid = storage_.segments;
+    const auto layer = static_cast<std::uint16_t>(piece.segment / grid.count());
+    const std::int64_t top = grid.rect(piece.segment % grid.count()).y;
+    const std::int64_t first = top + piece.first_row;
+    ensure(first >= next_row_, "a streamed strip is read from the top");
+    // Rows that are skipped go where the first wanted one will.
+    for (next_row_ = std::max(next_row_, top); next_row_ < first + piece.rows; ++next_row_) {
+      std::byte* row =
+          piece.room.data() + std::max<std::int64_t>(next_row_ - first, 0) * storage_.row_bytes();
+      check(piece, TIFFReadScanline(tags_.handle(), row, static_cast<std::uint32_t>(next_row_),
+                                    layer) > 0);
+    }
+  }
+
+  void check(const SegmentPiece& piece, bool succeeded) {
+    const std::string error = tags_.take_error();
+    if (!succeeded || !error.empty()) {
+      storage_.fail_segment(piece.segment, error.empty() ? "is corrupt" : "is corrupt: " + error);
+    }
+  }
+
+  const Storage& storage_;
+  Pace pace_;
+  TagReader tags_;
+  std::int64_t next_row_ = 0;
+};
+
+}  // namespace
+
+bool libtiff_can_stream(const Storage& storage) {
+  return !storage.tiled && !storage.packing.is_subsampled() &&
+         (is_fax_scheme(storage.scheme) || storage.scheme == COMPRESSION_JPEG ||
+          storage.scheme == COMPRESSION_LZMA);
+}
+
+std::int64_t libtiff_reader_bytes(const Storage& storage, Pace pace) {
+  constexpr std::int64_t handle_bytes = 256 * kib;
+  const std::int64_t table_bytes = 16 * storage.segment_count();
+  // libtiff holds a segment's whole stream even when it gives rows, except for old JPEG.
+  const std::int64_t stream_bytes =
+      storage.scheme == COMPRESSION_OJPEG ? 0 : storage.longest_stream_bytes;
+  return handle_bytes + table_bytes + stream_bytes + codec_state_bytes(storage, pace);
+}
+
+std::unique_ptr<SegmentReader> make_libtiff_reader(const Storage& storage, Pace pace) {
+  return std::make_unique<LibtiffReader>(storage, pace);
+}
+
+}  // namespace millrace::io::tiff

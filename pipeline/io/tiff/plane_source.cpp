@@ -1,0 +1,201 @@
+#include "io/tiff/plane_source.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <iterator>
+#include <tuple>
+#include <utility>
+
+#include "core/moves.hpp"
+#include "io/image_rules.hpp"
+#include "io/oriented_source.hpp"
+#include "io/tiff/interpretation.hpp"
+#include "io/tiff/metadata_tags.hpp"
+#include "io/tiff/stored_source.hpp"
+
+namespace millrace::io::tiff {
+namespace {
+
+using SharedContainer = std::shared_ptr<const Container>;
+using SourceOpener = std::function<std::unique_ptr<Source>()>;
+
+/// The directories that hold one level of a plane, one for each channel.
+struct StoredLevel {
+  Description description;
+  std::vector<Storage> channels;
+
+  /// As stored, and with no metadata.
+  ImageInfo info() const {
+    ImageInfo all = description.info;
+    if (channels.size() > 1) {
+      all.bands *= static_cast<int>(channels.size());
+      all.colour = Colour::grey;
+      all.alpha.reset();
+    }
+    return all;
+  }
+
+  std::unique_ptr<Source> open(const ImageInfo& stored) const {
+    return open_stored(channels, stored, absent_values(description, stored));
+  }
+};
+
+void add_channel(StoredLevel& level, const SharedContainer& tiff, std::uint64_t directory_offset,
+                 std::int64_t frame) {
+  const TagReader tags(tiff->file, directory_offset);
+  const Description description = describe(tags);
+  const Storage& storage =
+      level.channels.emplace_back(read_storage(tiff, tags, description, frame));
+  if (level.channels.size() == 1) {
+    level.description = description;
+  }
+  const Storage& first = level.channels.front();
+  const auto form = [](const Description& each, const Storage& where) {
+    return std::tuple(each.info.size, each.info.bands, each.info.type, each.bits, each.model,
+                      where.segments.block, where.packing.subsampling);
+  };
+  if (form(description, storage) != form(level.description, first)) {
+    refuse(tiff->file, "channels that differ in their samples, tiles or strips",
+           "tiffcp -t -c zip IN OUT.tif");
+  }
+  if (std::ssize(level.channels) * description.info.bands > max_bands) {
+    tiff->file.fail("its channels have more bands than the limit of {}", max_bands);
+  }
+}
+
+StoredLevel read_level(const SharedContainer& tiff, const std::vector<ChannelPages>& channels,
+                       int index) {
+  StoredLevel level;
+  for (const ChannelPages& channel : channels) {
+    check_level(tiff->file, index, std::ssize(channel.levels));
+    add_channel(level, tiff, channel.levels[index].image.offset, channel.frame);
+  }
+  const Size segment = level.channels.front().segments.block;
+  if (level.channels.front().tiled &&
+      segment.area() * level.info().pixel_bytes() > max_tile_bytes) {
+    tiff->file.fail(
+        "the header claims {} channels in tiles of {}x{} pixels; the limit is {} a tile",
+        channels.size(), segment.width, segment.height, format_bytes(max_tile_bytes));
+  }
+  return level;
+}
+
+void add_series_metadata(const Series& series, ImageInfo& info) {
+  if (series.pixel_size) {
+    info.metadata.pixel_size = series.pixel_size;
+  }
+  const auto is_blank = [](const BandMetadata& band) { return band == BandMetadata(); };
+  if (std::ssize(series.bands) != info.bands || std::ranges::all_of(series.bands, is_blank)) {
+    return;
+  }
+  info.metadata.bands.resize(info.bands);
+  for (int index = 0; index < info.bands; ++index) {
+    BandMetadata& band = info.metadata.bands[index];
+    band.channel = series.bands[index].channel;
+    if (!series.bands[index].name.empty()) {
+      band.name = series.bands[index].name;
+    }
+  }
+}
+
+/// The stored samples of `level`, with the metadata of its plane's full-size directory.
+Header describe_level(const File& file, const StoredLevel& level, const Page& full,
+                      const Series& series) {
+  Header header{.info = level.info()};
+  ImageInfo& info = header.info;
+  info.size = full.size();
+  check_limits(file, info);
+  TagReader tags(file, full.offset);
+  header.unread_metadata = read_metadata_tags(tags, info);
+  add_series_metadata(series, info);
+  if (level.channels.size() == 1) {
+    info.metadata.palette = level.description.palette;
+  }
+  if (level.description.info.size != info.size) {
+    info = resized(info, level.description.info.size);
+  }
+  return header;
+}
+
+/// Empty if there is no mask. An expanded palette's nodata index becomes one.
+SourceOpener find_mask(const SharedContainer& tiff, std::uint64_t mask_offset,
+                       const StoredLevel& level, const ImageInfo& stored, bool expands_palette) {
+  if (mask_offset != 0) {
+    StoredLevel mask;
+    add_channel(mask, tiff, mask_offset, 0);
+    const ImageInfo info = mask.info();
+    if (info.size != stored.size) {
+      tiff->file.fail("the TIFF header is damaged: its mask is not of its size");
+    }
+    return [=] {
+      return as_mask(open_stored(mask.channels, info, std::vector<double>(info.bands)), info.bands,
+                     0);
+    };
+  }
+  if (expands_palette && stored.nodata && can_hold(stored.type, *stored.nodata)) {
+    return
+        [=] { return as_mask(level.open(stored), 1, static_cast<std::uint64_t>(*stored.nodata)); };
+  }
+  return {};
+}
+
+class PlaneSource final : public Source {
+ public:
+  PlaneSource(Header header, std::unique_ptr<Source> pixels, SourceOpener mask)
+      : header_(std::move(header)), pixels_(std::move(pixels)), mask_(std::move(mask)) {}
+
+  const Header& header() const override { return header_; }
+  std::unique_ptr<BlockReader> reader() const override { return pixels_->reader(); }
+  std::unique_ptr<Source> open_mask() const override { return mask_ ? mask_() : nullptr; }
+
+ private:
+  Header header_;
+  std::unique_ptr<Source> pixels_;
+  SourceOpener mask_;
+};
+
+std::vector<Size> level_sizes(const std::vector<LevelPages>& levels, int orientation) {
+  std::vector<Size> sizes;
+  if (levels.size() > 1) {
+    for (const LevelPages& level : levels) {
+      const Size size = level.image.size();
+      sizes.push_back(orientation >= ORIENTATION_LEFTTOP ? size.turned() : size);
+    }
+  }
+  return sizes;
+}
+
+}  // namespace
+
+std::unique_ptr<Source> open_plane_source(const SharedContainer& tiff,
+                                          const std::vector<ChannelPages>& channels,
+                                          const Series& series,
+                                          const std::vector<std::string>& unread_metadata,
+                                          const ReadOptions& options) {
+  const std::vector<LevelPages>& levels = channels.front().levels;
+  const StoredLevel level = read_level(tiff, channels, options.level);
+  const Header stored = describe_level(tiff->file, level, levels.front().image, series);
+
+  const bool expands_palette = options.expand_palette && !stored.info.metadata.palette.empty();
+  const auto interpret = expands_palette ? with_palette_expanded : interpreted;
+  const int orientation = options.orient ? stored.info.metadata.orientation : ORIENTATION_TOPLEFT;
+  const auto turn = [orientation, folder = options.spool_folder](std::unique_ptr<Source> source) {
+    return upright(std::move(source), orientation, folder);
+  };
+  std::unique_ptr<Source> pixels = turn(interpret(level.open(stored.info), level.description));
+  SourceOpener mask =
+      find_mask(tiff, levels[options.level].mask_offset, level, stored.info, expands_palette);
+  if (mask) {
+    mask = [=] { return turn(mask()); };
+  }
+
+  Header header = pixels->header();
+  check_limits(tiff->file, header.info);
+  header.info.masked = mask != nullptr;
+  header.levels = level_sizes(levels, orientation);
+  header.unread_metadata = stored.unread_metadata;
+  std::ranges::copy(unread_metadata, std::back_inserter(header.unread_metadata));
+  return std::make_unique<PlaneSource>(std::move(header), std::move(pixels), std::move(mask));
+}
+
+}  // namespace millrace::io::tiff

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/metadata.hpp"
+#include "core/planes.hpp"
+#include "io/tiff/pages.hpp"
+
+namespace millrace::io::tiff {
+
+/// Pages that make up one image or stack.
+struct Series {
+  /// For each plane, the page of each of its channels.
+  std::vector<std::int64_t> pages;
+  std::int64_t channels = 1;
+  std::vector<Axis> axes;           ///< Empty if the planes are merely pages.
+  std::vector<BandMetadata> bands;  ///< Empty, or the name and channel of each band.
+  std::optional<PixelSize> pixel_size;
+
+  std::int64_t planes() const { return std::ssize(pages) / channels; }
+};
+
+/// What a file's first description makes of its pages.
+struct Contents {
+  std::vector<Series> series;
+  /// The series count planes that follow each other in the file, from the one page's pixels on.
+  bool is_behind_one_page = false;
+  std::vector<std::string> unread_metadata;
+};
+
+/// Every page that is a plane is in it. A description that the pages belie is ignored.
+Contents read_contents(const Container& tiff, const Pages& pages);
+
+/// `dimensions` go from the slowest to the fastest, and their sizes multiply to the number of
+/// `pages`. One named 'C' is the channels. If any is not C, Z or T, there are no axes.
+Series arrange_series(std::vector<Axis> dimensions, const std::vector<std::int64_t>& pages);
+
+/// The product of the sizes, if each is at least 1 and it is at most `max_pages`.
+std::optional<std::int64_t> page_count_of(const std::vector<Axis>& dimensions);
+
+/// Whether the pages of each plane can be its channels.
+bool has_matching_channels(const Series& series, const Pages& pages);
+
+/// Empty unless the text is a finite number above 0.
+std::optional<double> parse_positive(std::string_view text);
+/// Empty unless it is a whole number from 0 on.
+std::optional<std::int64_t> parse_count(std::string_view text);
+
+/// In micrometres. Empty if OME has no such unit of length.
+std::optional<double> length_of_unit(std::string_view unit);
+
+}  // namespace millrace::io::tiff
