@@ -29,6 +29,12 @@ constexpr Size smaller(Size a, Size b) {
   return {std::min(a.width, b.width), std::min(a.height, b.height)};
 }
 
+/// With sides halved `times` times, and rounded up.
+constexpr Size halved(Size size, int times) {
+  const std::int64_t step = std::int64_t{1} << times;
+  return {divide_up(size.width, step), divide_up(size.height, step)};
+}
+
 /// Covers columns x to right() - 1 and rows y to bottom() - 1.
 struct Rect {
   std::int64_t x = 0;

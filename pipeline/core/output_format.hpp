@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 
@@ -15,6 +16,14 @@ enum class LevelsFilter { mean, nearest };
 /// Where deflate runs. `automatic` is a GPU, except for tiles that the host makes much smaller.
 enum class Encoder { automatic, host, device };
 
+/// One raster of an output's plane. The default is its pixels at full size.
+struct Part {
+  int level = 0;
+  bool is_mask = false;  ///< One uint8 band, which is 0 at nodata.
+
+  auto operator<=>(const Part&) const = default;
+};
+
 /// The output keys that say how pixels are stored. An empty one was not given, so that a format
 /// can tell its default from a request that it cannot meet.
 struct OutputFormat {
@@ -28,6 +37,8 @@ struct OutputFormat {
   bool sync = true;
   /// Not a key: the host's budget is too small to spend any of it on writing faster.
   bool is_frugal = false;
+  /// Not a key: the file gets several planes.
+  bool is_stack = false;
 };
 
 }  // namespace millrace

@@ -10,8 +10,9 @@ Deflating::Deflating(const Allocator& allocator, const Programs& programs,
                      const plan::DeflatedWrite& write, Size largest_chunk,
                      trace::Recorder* recorder)
     : format_(write.format),
+      halvings_(write.halvings),
       samples_(allocator.on_device({write.samples_bytes}, "deflate")),
-      deflater_(allocator, programs, write.format, largest_chunk) {
+      deflater_(allocator, programs, write.format, halved(largest_chunk, halvings_)) {
   for (std::size_t index = 0; index < programs.kernels.size(); ++index) {
     const Deflater::Kernel& kernel = deflater_.kernels()[index];
     names_.push_back(record_kernel(allocator.context, kernel.kernel, {kernel.group_items, 1},
@@ -20,9 +21,10 @@ Deflating::Deflating(const Allocator& allocator, const Programs& programs,
 }
 
 void Deflating::enqueue(Size chunk, const Buffer& packed, std::vector<Step>& steps) {
-  for (const auto& [kernel, event] : deflater_.enqueue(samples(), chunk, packed)) {
+  const Size share = halved(chunk, halvings_);
+  for (const auto& [kernel, event] : deflater_.enqueue(samples(), share, packed)) {
     steps.push_back(
-        {{.lane = trace::Lane::deflate, .name = names_[kernel], .pixels = chunk.area()}, event});
+        {{.lane = trace::Lane::deflate, .name = names_[kernel], .pixels = share.area()}, event});
   }
 }
 
@@ -36,7 +38,7 @@ void Deflating::fetch(const cl::CommandQueue& queue, Size chunk, const Buffer& p
     await(copied);
     steps.push_back({{.lane = trace::Lane::download, .name = name, .bytes = end - begin}, copied});
   };
-  const std::int64_t tiles = format_.tiles_in(chunk);
+  const std::int64_t tiles = format_.tiles_in(halved(chunk, halvings_));
   copy("index", 0, index_bytes(tiles));
   copy("deflated tiles", index_bytes(tiles),
        packed_bytes(read_index(std::span(to, packed.bytes), tiles)));

@@ -10,7 +10,8 @@
 
 namespace millrace::device {
 
-/// The last steps of a write that the device deflates, for all the chunks of a pass.
+/// The last steps of a write that the device deflates, for all the chunks of a pass. A size is that
+/// of the pass's chunk, even where the write is a level.
 class Deflating {
  public:
   Deflating(const Allocator& allocator, const Programs& programs, const plan::DeflatedWrite& write,
@@ -28,6 +29,7 @@ class Deflating {
 
  private:
   TileFormat format_;
+  int halvings_;
   std::vector<Buffer> samples_;
   Deflater deflater_;
   std::vector<std::string> names_;  ///< By Deflater::kernels().

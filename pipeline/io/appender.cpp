@@ -7,15 +7,19 @@ void Appender::try_huge_pages(std::int64_t most_bytes) {
 }
 
 std::int64_t Appender::append(std::span<const std::byte> block) {
-  const std::int64_t offset = end_.fetch_add(std::ssize(block));
+  const std::int64_t offset = take(std::ssize(block));
+  write(offset, block);
+  return offset;
+}
+
+void Appender::write(std::int64_t offset, std::span<const std::byte> block) const {
   if (huge_pages_) {
-    HugePages::Write write(*huge_pages_, offset);
-    write.add(block.data(), std::ssize(block));
-    write.flush();
+    HugePages::Write stretch(*huge_pages_, offset);
+    stretch.add(block.data(), std::ssize(block));
+    stretch.flush();
   } else {
     file_.write(offset, block);
   }
-  return offset;
 }
 
 void Appender::finish() {

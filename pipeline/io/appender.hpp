@@ -20,8 +20,13 @@ class Appender {
   /// For a file in memory that cannot grow past `most_bytes`. Call it before the first block.
   void try_huge_pages(std::int64_t most_bytes);
 
+  std::int64_t end() const { return end_; }
+
   /// Returns where the block lies.
   std::int64_t append(std::span<const std::byte> block);
+  /// The two halves of that: taking room, and filling it.
+  std::int64_t take(std::int64_t bytes) { return end_.fetch_add(bytes); }
+  void write(std::int64_t offset, std::span<const std::byte> block) const;
 
   /// Ends the file after the last block.
   void finish();

@@ -1,5 +1,6 @@
 #include "io/sink.hpp"
 
+#include <algorithm>
 #include <string>
 
 #include "core/error.hpp"
@@ -34,20 +35,55 @@ const vips::Saver* saver_for(const std::filesystem::path& path) {
   return saver;
 }
 
-}  // namespace
-
-BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
-                        const OutputFormat& format) {
-  const vips::Saver* saver = saver_for(path);
-  return saver ? vips::sink_layout(*saver, path, info, format)
-               : tiff::sink_layout(path, info, format);
+void check_layout(const std::filesystem::path& path, bool is_tiff, const OutputFormat& format) {
+  if (!is_tiff && format.layout != Layout::plain) {
+    fail(ErrorKind::job, "{}: only a TIFF has a layout with levels; remove it, or write a .tif",
+         path.string());
+  }
+  if (format.is_stack && (!is_tiff || format.layout == Layout::cog)) {
+    fail(ErrorKind::job,
+         "{}: the input has several planes, and {} holds one; put {{page}} in the path, give the "
+         "input a page, or write a {}",
+         path.string(), is_tiff ? "a COG" : "this format", is_tiff ? "pyramid" : ".tif");
+  }
 }
 
-std::unique_ptr<Sink> create_sink(const std::filesystem::path& path, const ImageInfo& info,
+}  // namespace
+
+std::vector<Part> sink_parts(const std::filesystem::path& path, const ImageInfo& info,
+                             const OutputFormat& format) {
+  return saver_for(path) ? std::vector<Part>(1) : tiff::sink_parts(path, info, format);
+}
+
+BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
+                        const OutputFormat& format, Part part) {
+  const vips::Saver* saver = saver_for(path);
+  check_layout(path, saver == nullptr, format);
+  return saver ? vips::sink_layout(*saver, path, info, format)
+               : tiff::sink_layout(path, info, format, part);
+}
+
+std::vector<std::string> sink_losses(const std::filesystem::path& path, const ImageInfo& info,
+                                     const OutputFormat& format) {
+  std::vector<std::string> losses;
+  const std::vector<Part> parts = sink_parts(path, info, format);
+  if (info.masked && std::ranges::none_of(parts, &Part::is_mask)) {
+    losses.push_back(fmt::format(
+        "{}: it cannot hold the input's mask, so masked pixels will look valid", path.string()));
+  }
+  if (info.nodata && format.compression == Compression::jpeg) {
+    losses.push_back(fmt::format(
+        "{}: JPEG changes values, so pixels at the edge of nodata may enter or leave it",
+        path.string()));
+  }
+  return losses;
+}
+
+std::unique_ptr<Sink> create_sink(const std::filesystem::path& path, const Stack& stack,
                                   const OutputFormat& format) {
   const vips::Saver* saver = saver_for(path);
-  return saver ? vips::create_sink(*saver, path, info, format)
-               : tiff::create_sink(path, info, format);
+  return saver ? vips::create_sink(*saver, path, stack.groups.front().info, format)
+               : tiff::create_sink(path, stack, format);
 }
 
 }  // namespace millrace::io

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "core/blocks.hpp"
 #include "core/error.hpp"
@@ -10,6 +12,7 @@
 #include "core/output_format.hpp"
 #include "core/packed_tiles.hpp"
 #include "core/pixel_view.hpp"
+#include "core/planes.hpp"
 
 namespace millrace::io {
 
@@ -32,29 +35,56 @@ class BlockWriter {
   virtual void write() = 0;
 };
 
-/// An image being written. Until publish() it has no name, and destroying it leaves nothing.
-/// Each block is written once: in any order, or top to bottom if the layout is sequential.
+/// A file being written. Until publish() it has no name, and destroying it leaves nothing.
+/// Each block of each part is written once: in any order, or top to bottom if the layout is
+/// sequential.
 class Sink {
  public:
   virtual ~Sink() = default;
 
   /// Thread-safe. A sequential sink has one writer at a time, and a new one goes on where the
   /// last one stopped.
-  virtual std::unique_ptr<BlockWriter> writer() = 0;
+  virtual std::unique_ptr<BlockWriter> writer(Part part) = 0;
+
+  /// Ends a plane whose blocks are all there and whose writers are gone, and begins the next.
+  virtual void next_plane(const ImageInfo& /*info*/) { ensure(false, "the sink takes planes"); }
 
   /// Checks that every block is there, completes the file and flushes it if the format says so.
-  virtual void finish() = 0;
+  /// Only a COG has work left for `threads`, each of which then holds no more than a writer.
+  virtual void finish(int threads) = 0;
   /// Gives the finished file its name, replacing an older one in a single step.
   virtual void publish() = 0;
 };
 
-/// The blocks that create_sink's Sink will take. It changes no file. Throws ErrorKind::job if the
-/// extension is unknown, or its format cannot hold the image or meet `format`.
-BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
-                        const OutputFormat& format);
+/// Planes in a row that differ in nothing but their pixels.
+struct PlaneGroup {
+  ImageInfo info;
+  std::int64_t planes = 1;
+};
 
-/// Makes missing folders. Throws ErrorKind::file, naming `path`; so does every later call.
-std::unique_ptr<Sink> create_sink(const std::filesystem::path& path, const ImageInfo& info,
+/// All the planes that a file will hold.
+struct Stack {
+  std::vector<PlaneGroup> groups;
+  std::vector<Axis> axes;  ///< Empty, or those of its only group.
+};
+
+// The next three change no file. They throw ErrorKind::job if the extension is unknown, or if its
+// format cannot hold the image or meet `format`.
+
+/// The parts that a Sink will take for this plane, the default one first.
+std::vector<Part> sink_parts(const std::filesystem::path& path, const ImageInfo& info,
+                             const OutputFormat& format);
+
+BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
+                        const OutputFormat& format, Part part = {});
+
+/// What the file will not say or not keep exactly, as warnings.
+std::vector<std::string> sink_losses(const std::filesystem::path& path, const ImageInfo& info,
+                                     const OutputFormat& format);
+
+/// It starts at the first plane. Makes missing folders. Throws ErrorKind::file, naming `path`; so
+/// does every later call.
+std::unique_ptr<Sink> create_sink(const std::filesystem::path& path, const Stack& stack,
                                   const OutputFormat& format);
 
 }  // namespace millrace::io

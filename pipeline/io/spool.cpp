@@ -43,8 +43,10 @@ class SpoolSink final : public Sink {
  public:
   explicit SpoolSink(std::shared_ptr<const SpoolFile> spool) : spool_(std::move(spool)) {}
 
-  std::unique_ptr<BlockWriter> writer() override { return std::make_unique<SpoolWriter>(*spool_); }
-  void finish() override { ensure(false, "a spool is not finished"); }
+  std::unique_ptr<BlockWriter> writer(Part /*part*/) override {
+    return std::make_unique<SpoolWriter>(*spool_);
+  }
+  void finish(int /*threads*/) override { ensure(false, "a spool is not finished"); }
   void publish() override { ensure(false, "a spool is not published"); }
 
  private:

@@ -5,7 +5,7 @@
 namespace millrace::job {
 
 std::filesystem::path Output::path_of(std::int64_t page) const {
-  if (around_page.empty()) {
+  if (!is_by_page()) {
     return path;
   }
   return fmt::to_string(fmt::join(around_page, std::to_string(page)));

@@ -55,6 +55,7 @@ struct Output {
   /// The text of `path` around each `{page}`. Empty if all planes go to one file.
   std::vector<std::string> around_page;
 
+  bool is_by_page() const { return !around_page.empty(); }
   std::filesystem::path path_of(std::int64_t page) const;
 };
 

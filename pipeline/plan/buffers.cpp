@@ -67,8 +67,8 @@ Buffers size_buffers(const Pass& pass, const Program& program, const std::vector
     buffers.scratch[scratch] = std::max(buffers.scratch[scratch], planes_bytes(node));
   }
   for (const Write& write : pass.writes) {
-    buffers.downloads.push_back(
-        bytes_of(chunk.area(), write.node, traits(write.packing.type).bytes));
+    buffers.downloads.push_back(bytes_of(halved(chunk, write.halvings).area(), write.node,
+                                         traits(write.packing.type).bytes));
   }
   return buffers;
 }

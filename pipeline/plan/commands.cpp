@@ -29,11 +29,7 @@ class CommandWriter {
  public:
   CommandWriter(const Pass& pass, const Program& program, const Regions& regions,
                 const KernelStyle& style)
-      : pass_(pass),
-        program_(program),
-        regions_(regions),
-        style_(style),
-        chunk_(regions.stores.at(pass.writes.front().store)) {}
+      : pass_(pass), program_(program), regions_(regions), style_(style) {}
 
   Commands write() && {
     for (const NodeId node : program_.uploads) {
@@ -60,6 +56,10 @@ class CommandWriter {
       return rect.area() * pass_.graph[node].bands * traits(read->type).bytes;
     }
     return plane_pitch(rect.width, style_) * rect.height * style_.real_bytes();
+  }
+
+  const Rect& written(std::size_t write) const {
+    return regions_.stores.at(pass_.writes[write].store);
   }
 
   std::size_t upload_index(NodeId node) const {
@@ -123,7 +123,7 @@ class CommandWriter {
   void add_kernel(std::size_t index) {
     const Kernel& kernel = program_.kernels[index];
     const stage::Node& root = pass_.graph[kernel.root];
-    const Rect& area = kernel.write ? chunk_ : regions_.computed[kernel.root];
+    const Rect& area = kernel.write ? written(*kernel.write) : regions_.computed[kernel.root];
     Launch& launch = root.strip_px() > 0 && !kernel.write ? add_strips_launch(index, root, area)
                                                           : add_launch(index, area);
     for (const Source& source : kernel.sources) {
@@ -131,7 +131,7 @@ class CommandWriter {
     }
     if (kernel.write) {
       launch.arguments.emplace_back(BufferId{BufferId::Kind::download, *kernel.write});
-      launch.arguments.emplace_back(int4(chunk_));
+      launch.arguments.emplace_back(int4(area));
     } else {
       bind(launch, {kernel.root});
     }
@@ -142,11 +142,12 @@ class CommandWriter {
     const Write& write = pass_.writes[index];
     const std::int64_t pixel_bytes =
         pass_.graph[write.node].bands * traits(write.packing.type).bytes;
-    commands_.download_bytes.push_back(chunk_.area() * pixel_bytes);
+    commands_.download_bytes.push_back(written(index).area() * pixel_bytes);
     if (write.packing.verbatim) {
       const Origin origin = origin_of(pass_.graph, write.node);
       const Rect& uploaded = regions_.computed[origin.node];
-      const Rect part = chunk_.moved(origin.offset.dx - uploaded.x, origin.offset.dy - uploaded.y);
+      const Rect part =
+          written(index).moved(origin.offset.dx - uploaded.x, origin.offset.dy - uploaded.y);
       commands_.copies.push_back(
           {upload_index(origin.node),
            index,
@@ -159,7 +160,6 @@ class CommandWriter {
   const Program& program_;
   const Regions& regions_;
   const KernelStyle& style_;
-  Rect chunk_;
   Commands commands_;
 };
 

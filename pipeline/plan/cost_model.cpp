@@ -26,7 +26,8 @@ double ratio(std::int64_t part, std::int64_t whole) {
 }  // namespace
 
 double CostModel::kernel_s(const Kernel& kernel, const Survey& chunk) const {
-  const Size area = kernel.write ? chunk.chunk : chunk.computed[kernel.root];
+  const Size area = kernel.write ? halved(chunk.chunk, pass_.writes[*kernel.write].halvings)
+                                 : chunk.computed[kernel.root];
   // An item of a kernel that works in strips has a strip of one band, so there are fewer items.
   const stage::Node& root = pass_.graph[kernel.root];
   const std::int64_t item_growth = std::max<std::int64_t>(
@@ -58,8 +59,9 @@ double CostModel::pass_s(const Survey& chunk, const Survey& band, const Buffers&
   }
   for (const Write& write : pass_.writes) {
     const Store& store = stores_[write.store];
-    const auto bytes = static_cast<double>(chunk.chunk.area() * store.pixel_bytes());
-    work_s += store.layout.grid.is_whole_blocks(chunk.chunk) ? 0 : bytes / copy_bytes_per_s;
+    const Size share = halved(chunk.chunk, write.halvings);
+    const auto bytes = static_cast<double>(share.area() * store.pixel_bytes());
+    work_s += store.layout.grid.is_whole_blocks(share) ? 0 : bytes / copy_bytes_per_s;
     work_s += store.is_spool ? bytes / spool_bytes_per_s : 0;
   }
   const double fixed_s =
@@ -76,10 +78,11 @@ double CostModel::deflating_s(const Schedule& schedule) const {
     if (schedule.find_deflated(index) != nullptr) {
       seconds += deflate_overhead_s * static_cast<double>(schedule.walk.chunks.count());
     } else if (store.encoder != Encoder::host) {
-      seconds +=
-          static_cast<double>(pass_.size().area() * store.pixel_bytes()) / deflate_bytes_per_s;
+      seconds += static_cast<double>(store.layout.grid.image.area() * store.pixel_bytes()) /
+                 deflate_bytes_per_s;
       // The job asked for the device by name, so a small saving must not overrule it.
-      seconds += store.encoder == Encoder::device ? schedule.cost_s + deflate_overhead_s : 0;
+      const bool is_asked = store.encoder == Encoder::device && pass_.writes[index].halvings == 0;
+      seconds += is_asked ? schedule.cost_s + deflate_overhead_s : 0;
     }
   }
   return seconds;

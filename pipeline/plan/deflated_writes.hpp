@@ -14,6 +14,7 @@ namespace millrace::plan {
 /// in a buffer of their own.
 struct DeflatedWrite {
   std::size_t write = 0;  ///< Indexes Pass::writes.
+  int halvings = 0;
   TileFormat format;
   bool sift = false;
   std::int64_t samples_bytes = 0;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "plan/masks.hpp"
 #include "plan/packing.hpp"
 #include "stage/context.hpp"
 #include "stage/unscale.hpp"
@@ -16,6 +17,7 @@ stage::Image add_input(Graph& graph, const job::Input& input, ImageInfo info) {
   if (input.nodata.given) {
     info.nodata = input.nodata.value;
     info.metadata.forget_statistics();
+    info.masked = info.masked && input.nodata.value;
   }
   if (info.nodata && !can_hold(info.type, *info.nodata)) {
     if (input.nodata.given) {
@@ -54,6 +56,22 @@ stage::Image add_step(Description& description, const job::Step& step, const sta
   }
 }
 
+/// An output keeps a mask where it has no nodata value to stand in for it, and where it is only a
+/// copy of the masked input.
+void add_output(Description& description, const job::Output& output, StoreId store,
+                const stage::Image& result, bool inputs_declare_nodata) {
+  ImageInfo stored = stored_info(output, result.info, inputs_declare_nodata);
+  const std::optional<MovedUnderMask> moved =
+      output.nodata.value ? std::nullopt : move_under_mask(description.graph, result.node);
+  stored.masked = moved || (!description.masks.empty() && result.may_be_missing && !stored.nodata);
+
+  const NodeId node = moved ? moved->samples : result.node;
+  description.writes.push_back(
+      {node, store, packing_for(stored, result.info, moved_read(description.graph, node))});
+  description.results.push_back({result.node, moved ? std::optional(moved->mask) : std::nullopt});
+  description.outputs.push_back(std::move(stored));
+}
+
 bool wants_float64(const Graph& graph, job::Precision precision) {
   const bool reads_wide_samples = std::ranges::any_of(graph, [](const stage::Node& node) {
     const auto* read = std::get_if<stage::Read>(&node.operation);
@@ -80,6 +98,11 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs) 
       images, [](const stage::Image& image) { return image.info.nodata.has_value(); });
   for (std::size_t index = 0; index < images.size(); ++index) {
     const job::Input& input = job.inputs[index];
+    if (images[index].info.masked) {
+      const StoreId mask = job.inputs.size() + job.outputs.size() + description.masks.size();
+      images[index] = add_mask(description.graph, images[index], mask);
+      description.masks.push_back(index);
+    }
     images[index] = stage::apply_unscale_key(description.graph, images[index], input.unscale);
     named[input.name] = images[index];
   }
@@ -93,13 +116,8 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs) 
   }
 
   for (const job::Output& output : job.outputs) {
-    const stage::Image& result = images.at(output.from);
-    ImageInfo stored = stored_info(output, result.info, inputs_declare_nodata);
-    const Packing packing =
-        packing_for(stored, result.info, moved_read(description.graph, result.node));
-    const StoreId store = job.inputs.size() + description.writes.size();
-    description.writes.push_back({result.node, store, packing});
-    description.outputs.push_back(std::move(stored));
+    add_output(description, output, job.inputs.size() + description.writes.size(),
+               images.at(output.from), inputs_declare_nodata);
   }
   description.wants_float64 = wants_float64(description.graph, job.resources.precision);
   return description;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,11 +10,19 @@
 
 namespace millrace::plan {
 
+/// What an output's levels and mask are made from.
+struct Result {
+  NodeId values = 0;  ///< Nodata is NaN here, though the write may keep what lies under a mask.
+  std::optional<NodeId> moved_mask;  ///< The input's, if the job only moves its pixels.
+};
+
 /// A job as a graph of operations.
 struct Description {
   Graph graph;
   std::vector<Write> writes;       ///< One for each output.
   std::vector<ImageInfo> outputs;  ///< What each output's file will say.
+  std::vector<Result> results;
+  std::vector<std::size_t> masks;  ///< The inputs whose masks are the stores behind the outputs.
   bool wants_float64 = false;
   std::vector<std::string> warnings;
 };

@@ -30,8 +30,11 @@ Footprint::Footprint(const Pass& pass, const Program& program, const std::vector
       costs_(pass, program, stores, limits, whole_) {
   for (const Write& write : pass.writes) {
     const Size block = stores[write.store].layout.grid.block;
-    unit_ = smaller(image(),
-                    {std::lcm(unit_.width, block.width), std::lcm(unit_.height, block.height)});
+    band_unit_px_ = std::min(std::lcm(band_unit_px_, block.width << write.halvings), image().width);
+    if (write.halvings == 0) {
+      unit_ = smaller(image(),
+                      {std::lcm(unit_.width, block.width), std::lcm(unit_.height, block.height)});
+    }
   }
 }
 
@@ -100,14 +103,15 @@ std::int64_t Footprint::device_bytes(const Schedule& schedule) const {
 }
 
 bool Footprint::is_whole_blocks(Size chunk, StoreId store) const {
-  return stores_[store].layout.grid.is_whole_blocks(chunk);
+  const int halvings = std::ranges::find(pass_.writes, store, &Write::store)->halvings;
+  return stores_[store].layout.grid.is_whole_blocks(halved(chunk, halvings));
 }
 
 int Footprint::wanted_slots(const Survey& chunk) const {
   // A slot is held until its blocks are written, so there must be enough to feed every encoder.
   std::int64_t blocks = 0;
   for (const Write& write : pass_.writes) {
-    blocks += chunk.stores.at(write.store).span.area();
+    blocks += write.halvings == 0 ? chunk.stores.at(write.store).span.area() : 0;
   }
   const std::int64_t feeding = divide_up(limits_.threads * std::int64_t{3}, 2 * blocks);
   const std::int64_t chunks = Grid{image(), chunk.chunk}.count();
@@ -161,7 +165,7 @@ bool Footprint::fit_host(Schedule& schedule, const Survey& chunk, Thoroughness t
 std::vector<std::int64_t> Footprint::band_widths(Size chunk) const {
   const bool reads_from_the_top = std::ranges::any_of(
       whole_.stores, [&](const auto& use) { return stores_[use.first].layout.sequential; });
-  const std::int64_t step = std::lcm(chunk.width, unit_.width);
+  const std::int64_t step = std::lcm(chunk.width, band_unit_px_);
   const std::int64_t columns = reads_from_the_top ? 1 : divide_up(image().width, step);
 
   std::vector<std::int64_t> widths{image().width};

@@ -26,8 +26,9 @@ class Footprint {
   Footprint& operator=(const Footprint&) = delete;
 
   Size image() const { return pass_.size(); }
-  /// The smallest chunk that is whole blocks of every written store, or else the image's side.
+  /// The smallest chunk that is whole blocks of every full-size write, or else the image's side.
   Size unit() const { return unit_; }
+  const Pass& pass() const { return pass_; }
 
   Survey survey(Size chunk, Thoroughness thoroughness) const;
   Buffers buffers(const Survey& chunk) const;
@@ -64,6 +65,7 @@ class Footprint {
   Survey whole_;
   CostModel costs_;
   Size unit_{1, 1};
+  std::int64_t band_unit_px_ = 1;  ///< The same for the width of a band, and for levels too.
 };
 
 }  // namespace millrace::plan

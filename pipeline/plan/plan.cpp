@@ -41,7 +41,7 @@ std::optional<Plan> plan_pass(const Pass& pass, const std::vector<Store>& stores
   if (const std::optional<Schedule> schedule = choose_schedule(footprint, limits)) {
     best = Plan{stores, {{pass, program, *schedule}}};
     const bool was_asked_for =
-        limits.chunk && schedule->walk.chunks.block == smaller(*limits.chunk, pass.size());
+        limits.chunk && schedule->walk.chunks.block == pass.chunk_for(*limits.chunk);
     if (was_asked_for || schedule->cost_s <= tolerated_waste * footprint.ideal_cost_s()) {
       return best;
     }

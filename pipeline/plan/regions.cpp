@@ -6,8 +6,8 @@ Regions ask_backwards(const Pass& pass, const Rect& chunk) {
   const Graph& graph = pass.graph;
   Regions regions{std::vector<Rect>(graph.size()), std::vector<Rect>(graph.size())};
   for (const Write& write : pass.writes) {
-    regions.held[write.node] = chunk;
-    regions.stores[write.store] = chunk;
+    regions.held[write.node] = write.share_of(chunk);
+    regions.stores[write.store] = write.share_of(chunk);
   }
   for (NodeId id = graph.size(); id-- > 0;) {
     const stage::Node& node = graph[id];

@@ -35,7 +35,8 @@ std::vector<Schedule> sampled_schedules(const Footprint& footprint, Size most) {
   std::vector<Schedule> schedules;
   for (const std::int64_t height : sides_to_try(footprint.unit().height, most.height)) {
     for (const std::int64_t width : sides_to_try(footprint.unit().width, most.width)) {
-      const Survey chunk = footprint.survey({width, height}, Thoroughness::sample);
+      const Survey chunk =
+          footprint.survey(footprint.pass().chunk_for({width, height}), Thoroughness::sample);
       if (largest_area(chunk) < least_px) {
         continue;
       }
@@ -54,7 +55,7 @@ std::optional<Schedule> exact_schedule(const Footprint& footprint, Size chunk) {
 }  // namespace
 
 std::optional<Schedule> choose_schedule(const Footprint& footprint, const Limits& limits) {
-  const Size most = smaller(footprint.image(), limits.chunk.value_or(footprint.image()));
+  const Size most = footprint.pass().chunk_for(limits.chunk.value_or(footprint.image()));
   if (limits.chunk) {
     if (std::optional<Schedule> asked = exact_schedule(footprint, most)) {
       return asked;

@@ -39,15 +39,6 @@ StoreId add_spool(std::vector<Store>& stores, const Node& node, SampleType type,
   return stores.size() - 1;
 }
 
-NodeId add_node(Graph& graph, Node node) {
-  graph.push_back(std::move(node));
-  return graph.size() - 1;
-}
-
-NodeId add_shift(Graph& graph, NodeId from, Size size, stage::Shift shift) {
-  return add_node(graph, {graph[from].label, size, graph[from].bands, {{from}}, shift});
-}
-
 NodeId add_read(Graph& graph, NodeId like, const stage::Read& read) {
   return add_node(graph, {graph[like].label, graph[like].size, graph[like].bands, {}, read});
 }

@@ -1,12 +1,33 @@
 #include "plan/work.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace millrace::plan {
 
+Rect Write::share_of(const Rect& chunk) const {
+  const Size size = halved(chunk.size(), halvings);
+  return {chunk.x >> halvings, chunk.y >> halvings, size.width, size.height};
+}
+
+Size Pass::chunk_for(Size wanted) const {
+  const std::int64_t step = std::int64_t{1}
+                            << std::ranges::max(writes, {}, &Write::halvings).halvings;
+  return smaller({round_up(wanted.width, step), round_up(wanted.height, step)}, size());
+}
+
 bool Pass::writes_to(StoreId store) const {
   return std::ranges::find(writes, store, &Write::store) != writes.end();
+}
+
+NodeId add_node(Graph& graph, stage::Node node) {
+  graph.push_back(std::move(node));
+  return graph.size() - 1;
+}
+
+NodeId add_shift(Graph& graph, NodeId from, Size size, stage::Shift shift) {
+  return add_node(graph, {graph[from].label, size, graph[from].bands, {{from}}, shift});
 }
 
 Pass extract_pass(const Graph& graph, std::vector<Write> writes) {
@@ -37,15 +58,22 @@ Pass extract_pass(const Graph& graph, std::vector<Write> writes) {
 }
 
 std::vector<Pass> passes_by_size(const Graph& graph, const std::vector<Write>& writes) {
-  std::vector<Pass> passes;
-  std::vector<Write> left = writes;
-  while (!left.empty()) {
-    const Size size = graph[left.front().node].size;
-    const auto others = std::ranges::stable_partition(
-        left, [&](const Write& write) { return graph[write.node].size == size; });
-    passes.push_back(extract_pass(graph, {left.begin(), others.begin()}));
-    left.erase(left.begin(), others.begin());
+  std::vector<std::vector<Write>> groups;
+  auto group = groups.end();
+  for (const Write& write : writes) {
+    if (write.halvings == 0) {
+      group = std::ranges::find(
+          groups, graph[write.node].size,
+          [&](const std::vector<Write>& each) { return graph[each.front().node].size; });
+    }
+    if (group == groups.end()) {
+      group = groups.emplace(group);
+    }
+    group->push_back(write);
   }
+  std::vector<Pass> passes;
+  std::ranges::transform(groups, std::back_inserter(passes),
+                         [&](const std::vector<Write>& each) { return extract_pass(graph, each); });
   return passes;
 }
 

@@ -17,7 +17,8 @@ namespace millrace::plan {
 using stage::Graph;
 using stage::NodeId;
 
-/// Stores are numbered: a job's inputs, then its outputs, then any spools.
+/// Stores are numbered: a job's inputs, then its outputs, then the inputs' masks, and then any
+/// levels, masks of outputs and spools.
 using StoreId = std::size_t;
 
 /// Pixels outside memory.
@@ -47,15 +48,22 @@ struct Write {
   NodeId node = 0;
   StoreId store = 0;
   Packing packing;
+  int halvings = 0;  ///< The node is this many levels below the pass's size.
+
+  /// Its pixels of one of the pass's chunks.
+  Rect share_of(const Rect& chunk) const;
 };
 
-/// One walk over images of one size. Every node of its graph is needed, and no two read one store.
+/// One walk over images of one size, and their levels. Its first write has that size. Every node of
+/// its graph is needed, and no two read one store.
 struct Pass {
   Graph graph;
   std::vector<Write> writes;
 
   Size size() const { return graph[writes.front().node].size; }
   bool writes_to(StoreId store) const;
+  /// The least chunk that covers `wanted`, or the image, and parts no pixel of any level.
+  Size chunk_for(Size wanted) const;
 };
 
 struct Work {
@@ -63,10 +71,13 @@ struct Work {
   std::vector<Pass> passes;  ///< In the order in which they run.
 };
 
-/// The part of `graph` that `writes` need, which are all of one size.
+NodeId add_node(Graph& graph, stage::Node node);
+NodeId add_shift(Graph& graph, NodeId from, Size size, stage::Shift shift);
+
+/// The part of `graph` that `writes` need.
 Pass extract_pass(const Graph& graph, std::vector<Write> writes);
 
-/// A pass for each size that is written.
+/// A pass for each size that is written. A write that is halved goes with the one before it.
 std::vector<Pass> passes_by_size(const Graph& graph, const std::vector<Write>& writes);
 
 /// The first node at or before `node` that is no shift, and where its pixels lie.

@@ -56,7 +56,8 @@ void Dispatcher::conclude() const {
     std::rethrow_exception(failure_);
   }
   for (const plan::Write& write : setting_.planned.pass.writes) {
-    ensure(setting_.open_stores[write.store].written_px == setting_.planned.pass.size().area(),
+    ensure(setting_.open_stores[write.store].written_px ==
+               setting_.stores[write.store].layout.grid.image.area(),
            "a pass has room enough to finish");
   }
 }
@@ -87,7 +88,7 @@ void Dispatcher::done(const Compute& compute) {
   for (std::size_t index = 0; index < writes.size(); ++index) {
     std::byte* samples = setting_.conveyor->download(slot.index, index);
     Outlet& outlet = outlets_.at(writes[index].store);
-    const Rect& chunk = slot.chunk.visit.chunk;
+    const Rect& chunk = slot.chunk.regions.stores.at(writes[index].store);
     slot.readers += setting_.planned.schedule.find_deflated(index) != nullptr
                         ? outlet.accept_packed(chunk, samples, slot)
                         : outlet.accept(chunk, samples, slot, slot.shares);
@@ -132,8 +133,9 @@ bool Dispatcher::hold_next_chunk() {
     }
     const plan::Visit visit = walk.visit(next_step_);
     Chunk chunk{next_step_++, visit, plan::ask_backwards(setting_.planned.pass, visit.chunk)};
-    if (std::ranges::all_of(
-            outlets_, [&](const auto& outlet) { return outlet.second.is_written(visit.chunk); })) {
+    if (std::ranges::all_of(outlets_, [&](const auto& outlet) {
+          return outlet.second.is_written(chunk.regions.stores.at(outlet.first));
+        })) {
       pass(chunk);
       return true;
     }
@@ -177,7 +179,7 @@ bool Dispatcher::seat_next_chunk() {
     }
   }
   for (auto& [id, outlet] : outlets_) {
-    if (!outlet.reserve(chunk.visit.chunk)) {
+    if (!outlet.reserve(chunk.regions.stores.at(id))) {
       return false;
     }
   }

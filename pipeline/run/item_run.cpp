@@ -1,10 +1,12 @@
 #include "run/item_run.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "core/error.hpp"
-#include "run/job_run.hpp"
+#include "run/output_files.hpp"
+#include "run/plane_run.hpp"
 #include "run/preparation.hpp"
 
 namespace millrace::run {
@@ -21,31 +23,134 @@ Report::Item item_of(const job::Job& job) {
   return item;
 }
 
+class ItemRun {
+ public:
+  ItemRun(const job::Job& job, const Loan& loan, const Observer& observer,
+          trace::Recorder* recorder)
+      : job_(job), loan_(loan), observer_(observer), recorder_(recorder) {}
+
+  Report run() && {
+    const Stopwatch stopwatch;
+    try {
+      run_planes();
+      item().status = Report::Status::done;
+    } catch (...) {
+      report_.error = current_error();
+      item().error = report_.error->what();
+    }
+    account();
+    report_.wall_s = stopwatch.seconds();
+    return std::move(report_);
+  }
+
+ private:
+  Report::Item& item() { return report_.items.front(); }
+
+  void run_planes() {
+    std::optional<trace::Scope> phase(std::in_place, recorder_,
+                                      trace::Activity{trace::Lane::start, "read headers"});
+    InputFiles inputs(job_);
+    OutputFiles outputs(job_, inputs);
+    item().outputs = outputs.paths();
+    phase.reset();
+
+    for (std::int64_t plane = 0; plane < inputs.planes().count; ++plane) {
+      Preparation prepared =
+          prepare(job_, inputs, plane, loan_.options, recorder_, loan_.is_first_run && plane == 0);
+      note(prepared);
+      if (plane == 0) {
+        device_ = loan_.open_device(prepared.device);
+      }
+      run_plane(plane, prepared, outputs);
+    }
+  }
+
+  /// Each thing is told once, however many planes it is true of.
+  void note(const Preparation& prepared) {
+    if (report_.devices.empty() && observer_.on_device) {
+      observer_.on_device(prepared.device.name);
+    }
+    report_.devices = {{prepared.device.name, prepared.device.type}};
+    report_.memory.device_budget_bytes = prepared.budgets.limits.device_bytes;
+    report_.memory.host_budget_bytes = prepared.budgets.limits.host_bytes;
+    item().tuned = prepared.is_tuned;
+    for (const std::string& warning : prepared.warnings) {
+      if (std::ranges::count(report_.warnings, warning) == 0) {
+        report_.warnings.push_back(warning);
+        if (observer_.on_warning) {
+          observer_.on_warning(warning);
+        }
+      }
+    }
+  }
+
+  void run_plane(std::int64_t plane, Preparation& prepared, OutputFiles& outputs) {
+    std::optional<trace::Scope> phase(std::in_place, recorder_,
+                                      trace::Activity{trace::Lane::start, "create outputs"});
+    const std::vector<io::Sink*> sinks = outputs.begin_plane(plane, prepared);
+    phase.reset();
+
+    // Beside the output, since the temporary folder may be small, or be memory.
+    const std::filesystem::path folder =
+        std::filesystem::absolute(item().outputs.front()).parent_path();
+    const PlaneSetting setting{folder, loan_.governor, ledger_, tally_, observer_, recorder_};
+    PlaneRun(setting, prepared, sinks, prepared.planes.count - plane - 1).run(device_);
+
+    phase.emplace(recorder_, trace::Activity{trace::Lane::finish, "publish outputs"});
+    end_plane(plane, prepared, outputs);
+  }
+
+  /// A COG's tiles are now copied into their order, by as many threads as the budget has room for.
+  void end_plane(std::int64_t plane, const Preparation& prepared, OutputFiles& outputs) {
+    std::int64_t thread_bytes = 0;
+    for (const auto& [id, which] : prepared.parts) {
+      if (prepared.formats[which.output].layout == Layout::cog) {
+        thread_bytes = std::max(thread_bytes, prepared.plan.stores[id].layout.worker_bytes);
+      }
+    }
+    if (thread_bytes == 0) {
+      outputs.end_plane(plane, 1, observer_.stop);
+      return;
+    }
+    const plan::Limits& limits = prepared.budgets.limits;
+    const std::int64_t threads =
+        std::min<std::int64_t>(limits.host_bytes / thread_bytes, limits.threads);
+    const memory::Grant grant(loan_.governor, {.host = threads * thread_bytes},
+                              prepared.budgets.capacity, ledger_, observer_.stop);
+    const memory::Lease lease = grant.lease(memory::Pool::host, threads * thread_bytes, "writers");
+    outputs.end_plane(plane, static_cast<int>(threads), observer_.stop);
+  }
+
+  void account() {
+    ensure(ledger_.live() == memory::Bytes{}, "a run gives back all of its memory");
+    report_.memory.device_peak_bytes = ledger_.peak().device;
+    report_.memory.largest_buffer_bytes = ledger_.largest().device;
+    report_.memory.host_peak_bytes = ledger_.peak().host;
+    report_.memory.replans = tally_.replans;
+    tally_.time(report_);
+    item().chunk = {tally_.chunk.width, tally_.chunk.height};
+    item().chunks = tally_.chunks;
+    if (tally_.needed_bytes > 0) {
+      item().decoded_ratio =
+          static_cast<double>(tally_.decoded_bytes) / static_cast<double>(tally_.needed_bytes);
+    }
+  }
+
+  const job::Job& job_;
+  const Loan& loan_;
+  const Observer& observer_;
+  trace::Recorder* recorder_;
+  Report report_{.items = {item_of(job_)}};
+  memory::Ledger ledger_{recorder_};
+  Tally tally_;
+  std::shared_future<device::Device&> device_;
+};
+
 }  // namespace
 
 Report run_item(const job::Job& job, const Loan& loan, const Observer& observer,
                 trace::Recorder* recorder) {
-  const Stopwatch stopwatch;
-  Report report{.items = {item_of(job)}};
-  std::optional<JobRun> job_run;
-  try {
-    Preparation prepared = prepare(job, loan.options, recorder, loan.is_first_run);
-    report.devices = {{prepared.device.name, prepared.device.type}};
-    report.warnings = prepared.warnings;
-    report.items.front().tuned = prepared.is_tuned;
-    announce(prepared, observer);
-    const std::shared_future<device::Device&> device = loan.open_device(prepared.device);
-    job_run.emplace(job, std::move(prepared), loan.governor, observer, recorder).run(device);
-    report.items.front().status = Report::Status::done;
-  } catch (...) {
-    report.error = current_error();
-    report.items.front().error = report.error->what();
-  }
-  if (job_run) {
-    job_run->account(report);
-  }
-  report.wall_s = stopwatch.seconds();
-  return report;
+  return ItemRun(job, loan, observer, recorder).run();
 }
 
 }  // namespace millrace::run

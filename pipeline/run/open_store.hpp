@@ -13,7 +13,9 @@ namespace millrace::run {
 /// where the first stopped.
 struct OpenStore {
   std::unique_ptr<io::Source> source;  ///< Null for an output.
-  std::unique_ptr<io::Sink> sink;      ///< Null for an input.
+  io::Sink* sink = nullptr;            ///< Null for an input.
+  Part part;
+  std::unique_ptr<io::Sink> spool;  ///< Owns `sink`, unless that is an output's.
   /// By block: it has been written or, in an input, decoded at least once.
   std::vector<bool> done;
   std::int64_t written_px = 0;

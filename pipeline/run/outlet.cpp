@@ -15,7 +15,7 @@ Outlet::Outlet(plan::StoreId id, const plan::Store& store, OpenStore& open,
       writers_(staffing.workers, [&] {
         return Worker<io::BlockWriter>{
             grant.lease(memory::Pool::host, store.layout.worker_bytes, "writers"),
-            open.sink->writer()};
+            open.sink->writer(open.part)};
       }) {}
 
 bool Outlet::is_written(const Rect& chunk) const {

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "core/units.hpp"
 #include "io/sink.hpp"
+#include "plan/parts.hpp"
 #include "plan/shortfall.hpp"
 
 namespace millrace::run {
@@ -22,31 +24,74 @@ Encoder encoder_for(const OutputFormat& format, const BlockLayout& layout,
   return is_wanted && layout.deflated_writers > 0 ? format.encoder : Encoder::host;
 }
 
+plan::Store store_of(std::string name, const io::Source& source) {
+  const io::Header& header = source.header();
+  return {std::move(name), header.layout, header.info.bands, header.info.type};
+}
+
+plan::Store store_of(const job::Job& job, const Preparation& prepared, const OutputPart& which) {
+  const auto& [output, part] = which;
+  const ImageInfo& info = prepared.outputs[output];
+  const OutputFormat& format = prepared.formats[output];
+  plan::Store store{job.outputs[output].path,
+                    io::sink_layout(job.outputs[output].path, info, format, part)};
+  if (part.level > 0) {
+    store.name = fmt::format("level {} of {}", part.level, store.name);
+  }
+  if (part.is_mask) {
+    store.name = "the mask of " + store.name;
+  } else {
+    store.bands = info.bands;
+    store.type = info.type;
+  }
+  store.encoder = encoder_for(format, store.layout, prepared.device);
+  return store;
+}
+
+/// A mean of bits or of indices would be neither.
+LevelsFilter levels_filter_for(const ImageInfo& info, const OutputFormat& format) {
+  const bool has_classes = format.compression == Compression::g4 || !info.metadata.palette.empty();
+  return has_classes ? LevelsFilter::nearest : format.levels_filter;
+}
+
 plan::Work work_of(const job::Job& job, const plan::Description& description, Preparation& prepared,
                    bool is_frugal) {
-  plan::Work work{.passes = plan::passes_by_size(description.graph, description.writes)};
+  std::vector<plan::Store> stores;
+  std::vector<plan::OutputParts> outputs;
+  const auto add_part = [&](std::size_t output, Part part) {
+    outputs[output].stores[part] = stores.size();
+    prepared.parts[stores.size()] = {output, part};
+    stores.push_back(store_of(job, prepared, {output, part}));
+  };
   for (std::size_t index = 0; index < job.inputs.size(); ++index) {
-    const io::Header& header = prepared.inputs[index]->header();
-    work.stores.push_back(
-        {job.inputs[index].path, header.layout, header.info.bands, header.info.type});
+    stores.push_back(store_of(job.inputs[index].path, *prepared.inputs[index]));
   }
   prepared.formats.clear();
   for (std::size_t index = 0; index < job.outputs.size(); ++index) {
-    const job::Output& output = job.outputs[index];
-    const ImageInfo& info = prepared.outputs[index];
-    OutputFormat& format = prepared.formats.emplace_back(output.format);
+    OutputFormat& format =
+        prepared.formats.emplace_back(format_of(job.outputs[index], prepared.planes));
     format.is_frugal = is_frugal;
-    const BlockLayout layout = io::sink_layout(output.path, info, format);
-    work.stores.push_back({output.path, layout, info.bands, info.type, false,
-                           encoder_for(format, layout, prepared.device)});
+    outputs.push_back({.filter = levels_filter_for(prepared.outputs[index], format)});
+    add_part(index, {});
   }
-  return work;
+  for (std::size_t index = 0; index < prepared.masks.size(); ++index) {
+    stores.push_back(
+        store_of("the mask of " + stores[description.masks[index]].name, *prepared.masks[index]));
+  }
+  for (std::size_t index = 0; index < job.outputs.size(); ++index) {
+    const std::vector<Part> parts =
+        io::sink_parts(job.outputs[index].path, prepared.outputs[index], prepared.formats[index]);
+    for (const Part part : std::span(parts).subspan(1)) {
+      add_part(index, part);
+    }
+  }
+  return plan::work_for_parts(description, std::move(stores), outputs);
 }
 
 /// The first pass whose chunks are not the ones asked for.
 const plan::PlannedPass* with_other_chunks(const plan::Plan& plan, Size asked) {
   const auto found = std::ranges::find_if(plan.passes, [&](const plan::PlannedPass& planned) {
-    return planned.schedule.walk.chunks.block != smaller(asked, planned.pass.size());
+    return planned.schedule.walk.chunks.block != planned.pass.chunk_for(asked);
   });
   return found == plan.passes.end() ? nullptr : &*found;
 }
@@ -60,9 +105,10 @@ bool is_deflated_on_device(const plan::Plan& plan, plan::StoreId store) {
 }
 
 /// Whether the plan has the chunk that was remembered, and has not lost the device's encoder to it.
-bool suits(const plan::Plan& plan, Size chunk) {
-  for (plan::StoreId id = 0; id < plan.stores.size(); ++id) {
-    if (plan.stores[id].encoder != Encoder::host && !is_deflated_on_device(plan, id)) {
+bool suits(const plan::Plan& plan, Size chunk, const Preparation& prepared) {
+  for (const auto& [id, which] : prepared.parts) {
+    if (which.part == Part{} && plan.stores[id].encoder != Encoder::host &&
+        !is_deflated_on_device(plan, id)) {
       return false;
     }
   }
@@ -84,7 +130,7 @@ std::optional<plan::Plan> try_tuned_plan(const plan::Work& work, const job::Shap
     apply_shape(shape, limits);
     apply_shape(given, limits);
     std::optional<plan::Plan> plan = plan::try_plan(work, limits);
-    if (plan && (given.chunk || !chunk || suits(*plan, *chunk))) {
+    if (plan && (given.chunk || !chunk || suits(*plan, *chunk, prepared))) {
       prepared.budgets.limits = limits;
       prepared.is_tuned = true;
       return plan;

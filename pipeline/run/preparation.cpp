@@ -2,38 +2,66 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <iterator>
 #include <optional>
 #include <string_view>
-#include <utility>
 
-#include "plan/describe.hpp"
+#include "io/sink.hpp"
 #include "plan/read_ahead.hpp"
 #include "run/planning.hpp"
 
 namespace millrace::run {
+namespace {
 
-Preparation prepare(const job::Job& job, const millrace::Engine::Options& options,
-                    trace::Recorder* recorder, bool is_first_run) {
+void warn_of_losses(const job::Job& job, Preparation& prepared) {
+  for (std::size_t index = 0; index < job.inputs.size(); ++index) {
+    for (const std::string& what : prepared.inputs[index]->header().unread_metadata) {
+      prepared.warnings.push_back(fmt::format("{}: its {} will not be in the output",
+                                              job.inputs[index].path.string(), what));
+    }
+  }
+  for (std::size_t index = 0; index < job.outputs.size(); ++index) {
+    const job::Output& output = job.outputs[index];
+    std::ranges::move(io::sink_losses(output.path, prepared.outputs[index], output.format),
+                      std::back_inserter(prepared.warnings));
+  }
+}
+
+}  // namespace
+
+plan::Description describe_plane(const job::Job& job,
+                                 const std::vector<std::unique_ptr<io::Source>>& inputs) {
+  std::vector<ImageInfo> infos;
+  infos.reserve(inputs.size());
+  for (const std::unique_ptr<io::Source>& input : inputs) {
+    infos.push_back(input->header().info);
+  }
+  return plan::describe(job, infos);
+}
+
+OutputFormat format_of(const job::Output& output, const Planes& planes) {
+  OutputFormat format = output.format;
+  format.is_stack = planes.count > 1 && !output.is_by_page();
+  return format;
+}
+
+Preparation prepare(const job::Job& job, InputFiles& files, std::int64_t plane,
+                    const millrace::Engine::Options& options, trace::Recorder* recorder,
+                    bool is_first_run) {
   std::optional<trace::Scope> phase;
   const auto begin = [&](std::string_view name) {
     phase.emplace(recorder, trace::Activity{trace::Lane::start, name});
   };
 
   begin("read headers");
-  Preparation prepared;
-  std::vector<ImageInfo> infos;
-  for (const job::Input& input : job.inputs) {
-    const io::Header& header =
-        prepared.inputs.emplace_back(io::open_image(input.path)->open_plane(0))->header();
-    infos.push_back(header.info);
-    for (const std::string& what : header.unread_metadata) {
-      prepared.warnings.push_back(
-          fmt::format("{}: its {} will not be in the output", input.path.string(), what));
-    }
+  Preparation prepared{files.planes(), files.open(plane)};
+  const plan::Description description = describe_plane(job, prepared.inputs);
+  for (const std::size_t input : description.masks) {
+    prepared.masks.push_back(prepared.inputs[input]->open_mask());
   }
-
-  plan::Description description = plan::describe(job, infos);
-  prepared.outputs = std::move(description.outputs);
+  prepared.outputs = description.outputs;
+  warn_of_losses(job, prepared);
   prepared.warnings.insert(prepared.warnings.end(), description.warnings.begin(),
                            description.warnings.end());
 
@@ -52,6 +80,11 @@ Preparation prepare(const job::Job& job, const millrace::Engine::Options& option
     plan::add_read_ahead(prepared.plan, prepared.budgets.limits);
   }
   return prepared;
+}
+
+Preparation prepare(const job::Job& job) {
+  InputFiles files(job);
+  return prepare(job, files, 0, {}, nullptr, true);
 }
 
 void announce(const Preparation& prepared, const Observer& observer) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -8,18 +9,28 @@
 #include "io/source.hpp"
 #include "job/job.hpp"
 #include "millrace/observer.hpp"
+#include "plan/describe.hpp"
 #include "plan/plan.hpp"
 #include "run/budgets.hpp"
+#include "run/input_files.hpp"
 #include "run/tuning_record.hpp"
 #include "trace/recorder.hpp"
 
 namespace millrace::run {
 
-/// All that is decided before a run. `millrace plan` shows it.
+struct OutputPart {
+  std::size_t output = 0;
+  Part part;
+};
+
+/// All that is decided before one plane is run. `millrace plan` shows it.
 struct Preparation {
+  Planes planes;
   std::vector<std::unique_ptr<io::Source>> inputs;
+  std::vector<std::unique_ptr<io::Source>> masks;  ///< By plan::Description::masks.
   std::vector<ImageInfo> outputs;
   std::vector<OutputFormat> formats;
+  std::map<plan::StoreId, OutputPart> parts;
   device::Info device;
   Budgets budgets;
   TuningRecord tuning;
@@ -28,10 +39,20 @@ struct Preparation {
   std::vector<std::string> warnings;
 };
 
-/// Reads the inputs' headers, chooses a device and plans. It writes nothing and opens no device.
+plan::Description describe_plane(const job::Job& job,
+                                 const std::vector<std::unique_ptr<io::Source>>& inputs);
+
+/// The output's keys, for inputs that have these planes.
+OutputFormat format_of(const job::Output& output, const Planes& planes);
+
+/// Reads a plane's headers, chooses a device and plans. It writes nothing and opens no device.
 /// An engine's first run must wait for one to open, so it plans to read ahead.
-Preparation prepare(const job::Job& job, const millrace::Engine::Options& options,
-                    trace::Recorder* recorder = nullptr, bool is_first_run = true);
+Preparation prepare(const job::Job& job, InputFiles& files, std::int64_t plane,
+                    const millrace::Engine::Options& options, trace::Recorder* recorder,
+                    bool is_first_run);
+
+/// The same for the first plane, in a new engine.
+Preparation prepare(const job::Job& job);
 
 /// Tells the observer of the device and the warnings.
 void announce(const Preparation& prepared, const Observer& observer);

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <string_view>
 
+#include "core/geometry.hpp"
 #include "device/timeline.hpp"
 #include "millrace/observer.hpp"
 #include "millrace/report.hpp"
@@ -35,10 +36,12 @@ class SharedStopwatch {
   double seconds_ = 0;
 };
 
-/// What a run has done so far, over all of its passes.
+/// What a run has done so far, over all of its planes and passes.
 struct Tally {
   Progress progress;
+  Size chunk;  ///< Of the latest pass that wrote an output at full size.
   std::int64_t chunks = 0;
+  int replans = 0;
   std::int64_t decoded_bytes = 0;  ///< Of inputs.
   std::int64_t needed_bytes = 0;   ///< The same, with each block counted once.
   double read_s = 0;

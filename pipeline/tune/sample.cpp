@@ -51,7 +51,11 @@ Sample::Sample(const job::Job& job, const run::Preparation& prepared)
     job_.steps.push_back({.definition = &crop_, .from = output.from, .place = output.place});
     output.from = job_.inputs.size() + job_.steps.size() - 1;
     output.path = folder_ / fmt::format("{}{}", output.from, output.path.extension().string());
+    output.around_page.clear();
     output.format.sync = false;
+  }
+  for (job::Input& input : job_.inputs) {
+    input.page = input.page.value_or(0);
   }
 }
 

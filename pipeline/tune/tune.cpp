@@ -110,7 +110,7 @@ Outcome tune(const job::Job& job, double seconds, const Observer& observer) {
   const run::Stopwatch stopwatch;
   job::Job untuned = job;
   untuned.resources.use_tuning = false;
-  const run::Preparation prepared = run::prepare(untuned, {});
+  const run::Preparation prepared = run::prepare(untuned);
   run::announce(prepared, observer);
   seconds -= stopwatch.seconds();
 

@@ -4,7 +4,8 @@
 #include <cmath>
 #include <thread>
 
-#include "io/tiff/file_plan.hpp"
+#include "io/tiff/plane_directories.hpp"
+#include "io/tiff/tiff_sink.hpp"
 #include "libtiff_judge.hpp"
 #include "tests/support/scratch_folder.hpp"
 
@@ -60,19 +61,19 @@ TEST_CASE_METHOD(TiffOutput, "blocks come in any order from many threads") {
                             .tile_px = GENERATE(0, 48)};
   const Picture picture = Picture::noise(image_of({700, 530}, 3));
   const Grid grid = io::sink_layout(path, picture.info, format).grid;
-  const auto sink = io::create_sink(path, picture.info, format);
+  const auto sink = io::create_sink(path, {{{picture.info}}}, format);
   constexpr int thread_count = 4;
   std::vector<std::jthread> threads(thread_count);
   for (int thread = 0; thread < thread_count; ++thread) {
     threads[thread] = std::jthread([&, thread] {
-      const auto writer = sink->writer();
+      const auto writer = sink->writer({});
       for (std::int64_t index = grid.count() - 1 - thread; index >= 0; index -= thread_count) {
         write_block(*writer, grid, index, picture);
       }
     });
   }
   threads.clear();
-  sink->finish();
+  sink->finish(1);
   sink->publish();
   REQUIRE(read_with_libtiff(path).same_pixels(picture));
 }
@@ -114,21 +115,25 @@ TEST_CASE("the default tile is no larger than the image and its bands call for")
 }
 
 TEST_CASE_METHOD(TiffOutput, "BigTIFF is chosen from the codec's worst case") {
-  const auto is_big = [&](std::int64_t side_px, Compression compression) {
-    return io::tiff::plan_file(path, image_of({side_px, side_px}, 3), {compression}).big;
+  const auto is_big = [&](std::int64_t side_px, const OutputFormat& format, int planes = 1) {
+    return io::tiff::needs_big_tiff("a.tif", {{{image_of({side_px, side_px}, 3), planes}}}, format);
   };
-  CHECK_FALSE(is_big(37'000, Compression::none));
-  CHECK_FALSE(is_big(37'000, Compression::deflate));
-  CHECK(is_big(37'000, Compression::lzw));
-  CHECK(is_big(37'400, Compression::deflate));  // Only with the padding of its edge tiles.
+  CHECK_FALSE(is_big(37'000, {Compression::none}));
+  CHECK_FALSE(is_big(37'000, {Compression::deflate}));
+  CHECK(is_big(37'000, {Compression::lzw}));
+  CHECK(is_big(37'400, {Compression::deflate}));  // Only with the padding of its edge tiles.
+  CHECK(is_big(36'000, {.layout = Layout::pyramid}));
+  CHECK_FALSE(is_big(31'000, {.layout = Layout::cog}));
+  CHECK_FALSE(is_big(1024, {}, 1300));
+  CHECK(is_big(1024, {}, 1400));
 }
 
 TEST_CASE_METHOD(TiffOutput, "libtiff follows a BigTIFF's offsets past 4 GiB") {
-  io::tiff::FilePlan plan = io::tiff::plan_file(path, image_of({32, 16}, 5), {.tile_px = 16});
-  plan.big = true;
-  const std::vector<std::int64_t> offsets{5'000'000'000, 1000};
-  const std::vector<std::int64_t> lengths{7, 9};
-  const std::vector<std::byte> start = io::tiff::file_start(plan, offsets, lengths);
+  const auto plan = io::tiff::plan_plane("a.tif", image_of({32, 16}, 5), {.tile_px = 16});
+  const io::tiff::Raster raster{.offsets = {5'000'000'000, 1000}, .lengths = {7, 9}};
+  std::vector<std::byte> start = io::tiff::file_header(true, 16);
+  std::ranges::copy(io::tiff::plane_directories(plan, {raster}, {.big = true, .offset = 16}),
+                    std::back_inserter(start));
   set_contents(path, {reinterpret_cast<const char*>(start.data()), start.size()});
   const TiffHandle tiff = open_with_libtiff(path);
   CHECK(TIFFIsBigTIFF(tiff.get()) == 1);
@@ -152,12 +157,12 @@ TEST_CASE_METHOD(TiffOutput, "worker_bytes covers what a writer and a reader all
   const Picture picture = Picture::noise(image_of({304, 304}, 1, SampleType::float32));
   const OutputFormat format{.compression = compression, .compression_level = level, .sync = false};
   const BlockLayout layout = io::sink_layout(path, picture.info, format);
-  const auto sink = io::create_sink(path, picture.info, format);
+  const auto sink = io::create_sink(path, {{{picture.info}}}, format);
   std::int64_t before = heap_bytes();
-  const auto writer = sink->writer();
+  const auto writer = sink->writer({});
   write_block(*writer, layout.grid, 0, picture);
   CHECK(heap_bytes() - before <= layout.worker_bytes + allocator_bytes);
-  sink->finish();
+  sink->finish(1);
   sink->publish();
 
   const auto source = io::open_image(path)->open_plane(0);
@@ -186,8 +191,8 @@ TEST_CASE("keys that a TIFF cannot meet are refused") {
 }
 
 TEST_CASE_METHOD(TiffOutput, "a file with a block missing cannot be finished") {
-  const auto sink = io::create_sink(path, image_of({8, 8}), {});
-  CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->finish(); }), Contains("every block"));
+  const auto sink = io::create_sink(path, {{{image_of({8, 8})}}}, {});
+  CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->finish(1); }), Contains("every block"));
   CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->publish(); }), Contains("finished"));
   CHECK(folder.entry_count() == 0);
 }

@@ -315,11 +315,11 @@ TEST_CASE_METHOD(ScratchFolder, "a sequential sink can be dropped in mid-file") 
   const auto file = path() / GENERATE("a.png", "a.jpg", "a.webp", "a.pgm");
   const Picture picture = Picture::blank(image_of({1000, 2000}));
   const Grid grid = io::sink_layout(file, picture.info, {}).grid;
-  auto sink = io::create_sink(file, picture.info, {});
+  auto sink = io::create_sink(file, {{{picture.info}}}, {});
   for (std::int64_t index = 0, count = GENERATE(0, 2); index < count; ++index) {
-    write_block(*sink->writer(), grid, index, picture);
+    write_block(*sink->writer({}), grid, index, picture);
   }
-  CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->finish(); }), Contains("every block"));
+  CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->finish(1); }), Contains("every block"));
   sink.reset();
   CHECK(entry_count() == 0);
 }

@@ -72,12 +72,12 @@ void write_block(io::BlockWriter& writer, const Grid& grid, std::int64_t index,
 void write_picture(const std::filesystem::path& path, const Picture& picture, OutputFormat format) {
   format.sync = false;
   const Grid grid = io::sink_layout(path, picture.info, format).grid;
-  const auto sink = io::create_sink(path, picture.info, format);
-  const auto writer = sink->writer();
+  const auto sink = io::create_sink(path, {{{picture.info}}}, format);
+  const auto writer = sink->writer({});
   for (std::int64_t index = 0; index < grid.count(); ++index) {
     write_block(*writer, grid, index, picture);
   }
-  sink->finish();
+  sink->finish(1);
   sink->publish();
 }
 

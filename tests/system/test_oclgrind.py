@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import tifffile
 
 from harness import assert_matches, reference
 from pictures import Picture, noise, with_alpha, with_holes
@@ -77,6 +78,15 @@ def test_a_formula_of_two_images(simulated):
     y, x, _ = np.indices(source.shape)
     expected = np.where(x > y, source - blurred, np.sqrt(np.abs(source)))
     assert_matches(result, picture.image.with_pixels(expected).with_type("float32"))
+
+
+@pytest.mark.parametrize("levels_filter", ["mean", "nearest"])
+@pytest.mark.parametrize("picture", ["alpha", "nodata"])
+def test_levels(simulated, picture, levels_filter):
+    output = {"layout": "pyramid", "tile": 16, "levels_filter": levels_filter}
+    result = simulated.chain(PICTURES[picture], [], *CHUNKS, **output)
+    assert_matches(result, PICTURES[picture].image)
+    assert tifffile.imread(simulated.folder / "out.tif", key=1).shape[:2] == (9, 11)
 
 
 def test_a_generator(simulated):

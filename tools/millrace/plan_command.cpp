@@ -81,6 +81,7 @@ Json plan_json(const run::Preparation& prepared) {
               {"max_alloc", limits.max_alloc_bytes},
               {"host_memory", limits.host_bytes},
               {"max_launch_ms", number_json(limits.max_launch_ms)}}},
+            {"planes", prepared.planes.count},
             {"tuned", prepared.is_tuned},
             {"work_group", size_json(limits.group)},
             {"work_item", size_json(limits.style.item)},
@@ -137,6 +138,10 @@ void print_plan(const Json& json) {
              format_bytes(limits["host_memory"]), limits["max_launch_ms"].dump());
   fmt::print("kernels  work-groups of up to {} items, each of {} pixels\n",
              size_text(json["work_group"]), size_text(json["work_item"]));
+  if (json["planes"] > 1) {
+    fmt::print("planes   {}, one after the other; this is the plan of the first\n",
+               json["planes"].dump());
+  }
   if (json["tuned"].get<bool>()) {
     fmt::print("tuned    as 'millrace tune' found fastest\n");
   }
@@ -154,7 +159,7 @@ void print_plan(const Json& json) {
 
 void plan_command(const job::Request& request, bool json) {
   const stage::Registry registry = stages::builtin_stages();
-  const Json planned = plan_json(run::prepare(first_item(run::find_batch(request, registry)), {}));
+  const Json planned = plan_json(run::prepare(first_item(run::find_batch(request, registry))));
   if (json) {
     fmt::print("{}", json_text(planned));
   } else {

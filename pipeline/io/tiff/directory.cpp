@@ -112,7 +112,7 @@ std::vector<std::byte> Directory::serialise(std::int64_t offset, std::int64_t ne
       bytes.resize(bytes.size() + (entry.values.empty() ? offset_bytes : 0));
       continue;
     }
-    const std::int64_t place = offset + link_offset() + offset_bytes + std::ssize(long_values);
+    const std::int64_t place = offset + table_bytes() + std::ssize(long_values);
     append_offset(bytes, big_, place);
     append_padded(long_values, entry.child ? entry.child->serialise(place) : entry.values, 2);
   }
@@ -121,8 +121,8 @@ std::vector<std::byte> Directory::serialise(std::int64_t offset, std::int64_t ne
   return bytes;
 }
 
-std::int64_t Directory::link_offset() const {
-  return big_ ? 8 + 20 * std::ssize(entries_) : 2 + 12 * std::ssize(entries_);
+std::int64_t Directory::table_bytes() const {
+  return big_ ? 16 + 20 * std::ssize(entries_) : 6 + 12 * std::ssize(entries_);
 }
 
 }  // namespace millrace::io::tiff

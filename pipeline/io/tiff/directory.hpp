@@ -33,8 +33,6 @@ class Directory {
 
   /// For a directory that lies at `offset`, which is even. Its children follow it.
   std::vector<std::byte> serialise(std::int64_t offset, std::int64_t next_offset = 0) const;
-  /// Where the directory holds the offset of the next one, from its own start.
-  std::int64_t link_offset() const;
 
  private:
   struct Entry {
@@ -43,6 +41,9 @@ class Directory {
     std::vector<std::byte> values;
     std::unique_ptr<Directory> child;
   };
+
+  /// Up to the values that do not fit in their entries.
+  std::int64_t table_bytes() const;
 
   bool big_;
   std::map<std::uint16_t, Entry> entries_;  ///< A directory is sorted by tag.

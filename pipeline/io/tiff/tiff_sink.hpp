@@ -4,10 +4,16 @@
 
 namespace millrace::io::tiff {
 
-BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
-                        const OutputFormat& format);
+/// Whether the file could pass 4 GiB, if nothing in it compressed.
+bool needs_big_tiff(const std::string& name, const Stack& stack, const OutputFormat& format);
 
-std::unique_ptr<Sink> create_sink(const std::filesystem::path& path, const ImageInfo& info,
+std::vector<Part> sink_parts(const std::filesystem::path& path, const ImageInfo& info,
+                             const OutputFormat& format);
+
+BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
+                        const OutputFormat& format, Part part);
+
+std::unique_ptr<Sink> create_sink(const std::filesystem::path& path, const Stack& stack,
                                   const OutputFormat& format);
 
 }  // namespace millrace::io::tiff

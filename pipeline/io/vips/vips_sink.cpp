@@ -33,9 +33,11 @@ class SequentialSink final : public Sink {
         grid_(grid),
         output_(path, format.sync) {}
 
-  std::unique_ptr<BlockWriter> writer() override { return std::make_unique<Writer>(*this); }
+  std::unique_ptr<BlockWriter> writer(Part /*part*/) override {
+    return std::make_unique<Writer>(*this);
+  }
 
-  void finish() override {
+  void finish(int /*threads*/) override {
     ensure(next_index_ == grid_.count(), "every block was written");
     output_.finish();
   }

@@ -1,0 +1,146 @@
+#include "plan/parts.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <utility>
+
+#include "stage/pixel_rules.hpp"
+
+namespace millrace::plan {
+namespace {
+
+/// A band of chunks is as wide as a tile of its last level, so memory doubles with each level. With
+/// three, a sixty-fourth of the image is spooled.
+constexpr int most_halvings = 3;
+
+/// The writes of passes that may run side by side. Each round reads what the one before it spooled.
+using Rounds = std::vector<std::vector<Write>>;
+
+class PartsBuilder {
+ public:
+  PartsBuilder(const Description& description, std::size_t output, const OutputParts& parts,
+               Graph& graph, std::vector<Store>& stores, Rounds& rounds)
+      : info_(description.outputs[output]),
+        full_size_(description.writes[output]),
+        result_(description.results[output]),
+        parts_(parts),
+        graph_(graph),
+        stores_(stores),
+        rounds_(rounds),
+        node_(result_.values) {}
+
+  void build() {
+    rounds_.front().push_back(full_size_);
+    write_mask(0);
+    for (int level = 1; parts_.stores.contains({level}); ++level) {
+      halve();
+      Packing packing = rounding();
+      if (halvings_ == most_halvings && parts_.stores.contains({level + 1})) {
+        spool();
+        packing.verbatim = !has_mask();
+      }
+      write(node_, parts_.stores.at({level}), packing);
+      write_mask(level);
+    }
+  }
+
+ private:
+  bool has_mask() const { return parts_.stores.contains({0, true}); }
+
+  Packing rounding() const {
+    Packing packing = full_size_.packing;
+    packing.verbatim = false;
+    return packing;
+  }
+
+  void write(NodeId node, StoreId store, const Packing& packing) {
+    rounds_.resize(std::max(rounds_.size(), round_ + 1));
+    rounds_[round_].push_back({node, store, packing, halvings_});
+  }
+
+  void write_mask(int level) {
+    if (!has_mask()) {
+      return;
+    }
+    const StoreId store = parts_.stores.at({level, true});
+    if (level == 0 && result_.moved_mask) {
+      write(*result_.moved_mask, store, {.verbatim = true});
+      return;
+    }
+    const stage::Call call{"masks", "make_mask", {info_.bands}, 2.0 * info_.bands};
+    write(add_node(graph_, {"mask", graph_[node_].size, 1, {{node_}}, call}), store, {});
+  }
+
+  stage::Call halving_call() const {
+    if (parts_.filter == LevelsFilter::nearest) {
+      return {"levels", "halve_by_nearest", {info_.bands}, 4};
+    }
+    const SampleTraits& sample = traits(info_.type);
+    const double missing = info_.nodata || has_mask() ? NAN : full_size_.packing.missing;
+    return {"levels",
+            "halve_by_mean",
+            {info_.bands, stage::weighting_band(info_), static_cast<int>(!sample.is_float),
+             sample.lowest, sample.highest, missing},
+            40};
+  }
+
+  /// At an odd edge the last sample repeats, which leaves the mean of those that exist.
+  void halve() {
+    const stage::Operand square{node_, [](const Rect& rect) {
+                                  return Rect{2 * rect.x, 2 * rect.y, 2 * rect.width,
+                                              2 * rect.height};
+                                }};
+    node_ = add_node(
+        graph_, {"levels", halved(graph_[node_].size, 1), info_.bands, {square}, halving_call()});
+    ++halvings_;
+  }
+
+  /// Under a mask no stored value stands for nodata, so there the spool holds floats.
+  void spool() {
+    Packing packing = rounding();
+    stage::Read read{stores_.size(), info_.type, info_.nodata};
+    if (has_mask()) {
+      const bool is_narrow = traits(info_.type).bytes < 4 || info_.type == SampleType::float32;
+      read = {read.store, is_narrow ? SampleType::float32 : SampleType::float64};
+      packing = {.type = read.type, .missing = NAN};
+    }
+    const Size size = graph_[node_].size;
+    const Size block = smaller(halved(stores_[full_size_.store].layout.grid.block, 1), size);
+    stores_.push_back({"spool of levels", {{size, block}}, info_.bands, read.type, true});
+    write(node_, read.store, packing);
+
+    node_ = add_node(graph_, {"levels", size, info_.bands, {}, read});
+    halvings_ = 0;
+    ++round_;
+  }
+
+  const ImageInfo& info_;
+  const Write& full_size_;
+  const Result& result_;
+  const OutputParts& parts_;
+  Graph& graph_;
+  std::vector<Store>& stores_;
+  Rounds& rounds_;
+  NodeId node_;  ///< The latest level.
+  int halvings_ = 0;
+  std::size_t round_ = 0;
+};
+
+}  // namespace
+
+Work work_for_parts(const Description& description, std::vector<Store> stores,
+                    const std::vector<OutputParts>& outputs) {
+  Work work{std::move(stores)};
+  Graph graph = description.graph;
+  Rounds rounds(1);
+  for (std::size_t output = 0; output < outputs.size(); ++output) {
+    PartsBuilder(description, output, outputs[output], graph, work.stores, rounds).build();
+  }
+  for (const std::vector<Write>& writes : rounds) {
+    std::ranges::move(passes_by_size(graph, writes), std::back_inserter(work.passes));
+  }
+  return work;
+}
+
+}  // namespace millrace::plan

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <vector>
+
+#include "core/output_format.hpp"
+#include "plan/describe.hpp"
+
+namespace millrace::plan {
+
+/// The stores of one output's levels and masks.
+struct OutputParts {
+  std::map<Part, StoreId> stores;
+  LevelsFilter filter = LevelsFilter::mean;
+};
+
+/// The passes that write every part of every output, from one read of the inputs. A pass also makes
+/// the next few levels. It spools the last of them if there are more, for another pass to go on.
+Work work_for_parts(const Description& description, std::vector<Store> stores,
+                    const std::vector<OutputParts>& outputs);
+
+}  // namespace millrace::plan

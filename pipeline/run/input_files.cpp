@@ -1,0 +1,42 @@
+#include "run/input_files.hpp"
+
+#include "core/error.hpp"
+
+namespace millrace::run {
+
+InputFiles::InputFiles(const job::Job& job) : job_(job) {
+  const job::Input* stacked = nullptr;
+  for (const job::Input& input : job.inputs) {
+    const Planes& planes = files_.emplace_back(io::open_image(input.path, input.reading))->planes();
+    if (input.page && *input.page >= planes.count) {
+      fail(ErrorKind::job, "{}: page is {}, but the last plane of {} is {}, counted from 0",
+           input.place, *input.page, input.path.string(), planes.count - 1);
+    }
+    if (input.page || planes.count == 1) {
+      continue;
+    }
+    if (stacked == nullptr) {
+      stacked = &input;
+      planes_ = planes;
+    } else if (planes.count != planes_.count) {
+      fail(ErrorKind::job, "{}: {} has {} planes, but {} has {}; give one of them a page",
+           input.place, input.path.string(), planes.count, stacked->path.string(), planes_.count);
+    }
+  }
+}
+
+std::int64_t InputFiles::page_number(std::int64_t plane) const {
+  return planes_.count == 1 && !job_.inputs.empty() ? job_.inputs.front().page.value_or(0) : plane;
+}
+
+std::vector<std::unique_ptr<io::Source>> InputFiles::open(std::int64_t plane) {
+  std::vector<std::unique_ptr<io::Source>> sources;
+  for (std::size_t index = 0; index < files_.size(); ++index) {
+    io::ImageFile& file = *files_[index];
+    sources.push_back(
+        file.open_plane(job_.inputs[index].page.value_or(file.planes().count == 1 ? 0 : plane)));
+  }
+  return sources;
+}
+
+}  // namespace millrace::run

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "io/source.hpp"
+#include "job/job.hpp"
+
+namespace millrace::run {
+
+/// A job's open inputs, and the planes that it runs over. An input of one plane, or with a `page`,
+/// serves every plane of the others.
+class InputFiles {
+ public:
+  /// Throws ErrorKind::job for a page that is not there, and for stacks of different heights.
+  explicit InputFiles(const job::Job& job);
+
+  const Planes& planes() const { return planes_; }
+  /// What `{page}` stands for.
+  std::int64_t page_number(std::int64_t plane) const;
+  /// One source for each input.
+  std::vector<std::unique_ptr<io::Source>> open(std::int64_t plane);
+
+ private:
+  const job::Job& job_;
+  std::vector<std::unique_ptr<io::ImageFile>> files_;
+  Planes planes_;
+};
+
+}  // namespace millrace::run

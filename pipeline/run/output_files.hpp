@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <stop_token>
+#include <vector>
+
+#include "io/sink.hpp"
+#include "job/job.hpp"
+#include "run/input_files.hpp"
+#include "run/preparation.hpp"
+
+namespace millrace::run {
+
+/// A job's outputs, from one plane to the next. Destroyed early, it leaves no file but those of
+/// earlier planes that have `{page}` in their path.
+class OutputFiles {
+ public:
+  /// Where there are several planes it describes them all, so that a file can be laid out for them,
+  /// and so that a plane that the job does not suit is refused before anything is written.
+  OutputFiles(const job::Job& job, InputFiles& inputs);
+
+  /// Plane by plane.
+  std::vector<std::filesystem::path> paths() const;
+
+  /// Returns each output's sink. Planes come in order.
+  std::vector<io::Sink*> begin_plane(std::int64_t plane, const Preparation& prepared);
+  /// Completes and publishes the files that end with this plane.
+  void end_plane(std::int64_t plane, int threads, const std::stop_token& stop);
+
+ private:
+  void survey(InputFiles& inputs);
+  void check_paths() const;
+
+  const job::Job& job_;
+  const InputFiles& inputs_;
+  std::vector<io::Stack> stacks_;  ///< By output. Empty for one that has a file for each plane.
+  std::vector<std::unique_ptr<io::Sink>> sinks_;
+};
+
+}  // namespace millrace::run

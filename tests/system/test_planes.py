@@ -1,0 +1,157 @@
+"""Every plane of a file goes through the job."""
+
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from harness import FAILED, WRONG_JOB
+from pictures import Picture, noise
+
+NAMES = ["DAPI", "GFP <b> & \"more\"", "Cy5 µ"]
+
+
+def write_stack(millrace, name="in.ome.tif"):
+    """Two times, five depths and three channels."""
+    stack = np.random.default_rng(1).integers(0, 60_000, (2, 5, 3, 70, 90), np.uint16)
+    metadata = {
+        "axes": "TZCYX",
+        "PhysicalSizeX": 0.25,
+        "PhysicalSizeY": 0.5,
+        "PhysicalSizeZ": 2.0,
+        "TimeIncrement": 30.0,
+        "Channel": {"Name": ["one", "two", "three"], "Color": [255, 65535, -1]},
+    }
+    path = millrace.folder / name
+    tifffile.imwrite(path, stack, photometric="minisblack", metadata=metadata)
+    text = tifffile.tiffcomment(path)
+    for old, new in zip(metadata["Channel"]["Name"], NAMES, strict=True):
+        escaped = new.replace("&", "&amp;").replace("<", "&lt;").replace('"', "&quot;")
+        text = text.replace(f'Name="{old}"', f'Name="{escaped}"')
+    tifffile.tiffcomment(path, text.encode())
+    return stack
+
+
+def write_pages(millrace, pages):
+    with tifffile.TiffWriter(millrace.folder / "in.tif") as tiff:
+        for page in pages:
+            tiff.write(page.squeeze(), metadata=None)
+
+
+def ome_pixels(tiff):
+    return ElementTree.fromstring(tiff.ome_metadata).findall(".//{*}Pixels")
+
+
+@pytest.mark.parametrize("compression", ["deflate", "none"])
+def test_an_ome_stack_keeps_its_axes_channels_and_pixel_size(millrace, compression):
+    stack = write_stack(millrace)
+    keys = ["-O", "tile=32", "-O", f"compression={compression}"]
+    millrace.run("-i", "in.ome.tif", "-s", "crop: 1", "-o", "out.ome.tif", *keys)
+    with tifffile.TiffFile(millrace.folder / "out.ome.tif") as tiff:
+        [series] = tiff.series
+        assert (series.kind, series.axes) == ("ome", "TZCYX")
+        assert [level.shape[-2:] for level in series.levels] == [(68, 88), (34, 44), (17, 22)]
+        cropped = stack[..., 1:-1, 1:-1]
+        np.testing.assert_array_equal(series.asarray(), cropped)
+        means = cropped.reshape(2, 5, 3, 34, 2, 44, 2).mean(axis=(4, 6))
+        np.testing.assert_array_equal(series.levels[1].asarray(), np.rint(means))
+        [pixels] = ome_pixels(tiff)
+    steps = ["PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ", "TimeIncrement"]
+    assert [float(pixels.get(name)) for name in steps] == [0.25, 0.5, 2, 30]
+    channels = pixels.findall("{*}Channel")
+    assert [channel.get("Name") for channel in channels] == NAMES
+    assert [channel.get("Color") for channel in channels] == ["255", "65535", "-1"]
+
+
+def test_a_plain_tiff_keeps_the_axes_too(millrace):
+    stack = write_stack(millrace)
+    millrace.run("-i", "in.ome.tif", "-o", "plain.tif")
+    with tifffile.TiffFile(millrace.folder / "plain.tif") as tiff:
+        assert tiff.series[0].axes == "TZYXS"
+        np.testing.assert_array_equal(tiff.asarray(), np.moveaxis(stack, 2, -1))
+    millrace.run("-i", "plain.tif", "-o", "back.ome.tif")
+    np.testing.assert_array_equal(tifffile.imread(millrace.folder / "back.ome.tif"), stack)
+
+
+def test_rgb_is_one_channel_of_an_ome_tiff(millrace):
+    picture = Picture(noise(600, 40))
+    millrace.write(picture)
+    millrace.run("-i", "in.tif", "-o", "out.OME.TIF")
+    with tifffile.TiffFile(millrace.folder / "out.OME.TIF") as tiff:
+        [series] = tiff.series
+        assert (series.kind, series.axes, len(series.levels)) == ("ome", "YXS", 2)
+        np.testing.assert_array_equal(series.asarray(), picture.samples)
+
+
+MIXED = [noise(40, 30), noise(41, 55, 1, "uint16"), noise(41, 55, 1, "uint16", seed=2), noise(9, 7)]
+
+
+@pytest.mark.parametrize("layout", ["plain", "pyramid", "ome"])
+def test_pages_may_differ(millrace, layout):
+    write_pages(millrace, MIXED)
+    millrace.run(millrace.job([{"crop": 2}], output={"layout": layout, "tile": 16}))
+    with tifffile.TiffFile(millrace.folder / "out.tif") as tiff:
+        for page, expected in zip(tiff.pages, MIXED, strict=True):
+            np.testing.assert_array_equal(page.asarray(), expected[2:-2, 2:-2].squeeze())
+        if layout == "ome":
+            assert [pixels.get("SizeZ") for pixels in ome_pixels(tiff)] == ["1", "2", "1"]
+    millrace.run(millrace.job(input={"path": "out.tif", "page": 2}, output={"path": "third.tif"}))
+    np.testing.assert_array_equal(millrace.read("third.tif").samples, MIXED[2][2:-2, 2:-2])
+
+
+def test_a_file_for_each_page_beside_one_for_all(millrace):
+    pages = [noise(seed=seed) for seed in range(3)]
+    write_pages(millrace, pages)
+    (millrace.folder / "job.yaml").write_text("input: in.tif\noutputs: ['p{page}.png', all.tif]")
+    [item] = millrace.run("job.yaml")["items"]
+    assert item["outputs"] == ["p0.png", "all.tif", "p1.png", "p2.png"]
+    np.testing.assert_array_equal(tifffile.imread(millrace.folder / "all.tif"), pages)
+    for index, page in enumerate(pages):
+        np.testing.assert_array_equal(Image.open(millrace.folder / f"p{index}.png"), page)
+
+
+def test_one_plane_serves_every_plane_of_another_input(millrace):
+    pages = [noise(bands=1, seed=seed) for seed in range(3)]
+    write_pages(millrace, pages)
+    inputs = {"stack": "in.tif", "dark": {"path": "in.tif", "page": 1}}
+    millrace.run(millrace.job([{"expr": "stack - dark"}], inputs=inputs))
+    expected = np.array(pages, np.float32) - pages[1]
+    np.testing.assert_array_equal(tifffile.imread(millrace.folder / "out.tif"), expected.squeeze())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["-o", "a.png"], "{page}"),
+        (["-o", "a.tif", "-O", "layout=cog"], "{page}"),
+        (["-o", "a{page}.tif", "-s", "crop: 4"], "9x7"),
+        (["-o", "a{page}.jpg"], "rescale"),
+    ],
+)
+def test_nothing_is_written_unless_every_plane_can_be(millrace, arguments, words):
+    write_pages(millrace, MIXED)
+    millrace.refuse(["-i", "in.tif", *arguments], WRONG_JOB, words)
+
+
+def test_a_page_that_is_not_there(millrace):
+    write_pages(millrace, MIXED)
+    millrace.refuse([millrace.job(input={"path": "in.tif", "page": 4})], WRONG_JOB, "last plane")
+
+
+def test_a_page_must_not_replace_the_input(millrace):
+    write_pages(millrace, MIXED)
+    (millrace.folder / "in.tif").rename(millrace.folder / "p2.tif")
+    millrace.refuse(["-i", "p2.tif", "-o", "p{page}.tif"], WRONG_JOB, "same file")
+
+
+def test_a_damaged_last_page_leaves_no_output(millrace):
+    path = millrace.folder / "in.tif"
+    tifffile.imwrite(path, np.array([noise(), noise()]), compression="zlib", metadata=None)
+    with tifffile.TiffFile(path) as tiff:
+        offset = tiff.pages[1].dataoffsets[0]
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(bytes(50))
+    millrace.refuse(["-i", "in.tif", "-o", "out.tif"], FAILED, "in.tif", "damaged")
