@@ -102,7 +102,7 @@ class RetiledSource final : public Source {
     Spool spool = create_spool(folder_.empty() ? std::filesystem::temp_directory_path() : folder_,
                                header_.info, tiles.block);
     const std::unique_ptr<BlockReader> reader = source_->reader();
-    const std::unique_ptr<BlockWriter> writer = spool.sink->writer();
+    const std::unique_ptr<BlockWriter> writer = spool.sink->writer({});
     std::vector<std::byte> block(source_->header().block_bytes());
     for (std::int64_t strip = 0; strip < strips.count(); ++strip) {
       reader->read(strip, block);
