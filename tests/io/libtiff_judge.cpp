@@ -66,12 +66,19 @@ void write_with_libtiff(const std::filesystem::path& path, const Picture& pictur
   const TiffHandle tiff = start_with_libtiff(path, picture.info, style);
   const Grid grid = segments_of(tiff, picture.info.size);
   const bool tiled = TIFFIsTiled(tiff.get()) != 0;
-  const std::int64_t pixel_bytes = picture.info.pixel_bytes();
+  const bool is_planar = tag_of<std::uint16_t>(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+  const int layers = is_planar ? picture.info.bands : 1;
+  const std::int64_t pixel_bytes = picture.info.pixel_bytes() / layers;
   const std::int64_t pitch_bytes = grid.block.width * pixel_bytes;
-  for (std::uint32_t index = 0; index < grid.count(); ++index) {
-    const Rect rect = grid.rect(index);
-    std::vector<std::byte> data(pitch_bytes * (tiled ? grid.block.height : rect.height));
-    copy_overlap(picture.view(), {data.data(), rect, pixel_bytes, pitch_bytes});
+  for (std::uint32_t index = 0; index < layers * grid.count(); ++index) {
+    const PixelView part = picture.view().part(grid.rect(index % grid.count()));
+    std::vector<std::byte> data(pitch_bytes * (tiled ? grid.block.height : part.rect.height));
+    for (std::int64_t y = 0; y < part.rect.height; ++y) {
+      const std::byte* row = part.row(y) + index / grid.count() * pixel_bytes;
+      for (std::int64_t x = 0; x < part.rect.width; ++x) {
+        std::copy_n(row + x * part.pixel_bytes, pixel_bytes, &data[y * pitch_bytes + x * pixel_bytes]);
+      }
+    }
     const auto write = tiled ? TIFFWriteEncodedTile : TIFFWriteEncodedStrip;
     REQUIRE(write(tiff.get(), index, data.data(), std::ssize(data)) > 0);
   }

@@ -3,69 +3,54 @@
 #include <cmath>
 
 #include "io/tiff/gdal_tags.hpp"
-#include "libtiff_judge.hpp"
-#include "tests/support/scratch_folder.hpp"
+#include "tiff_input.hpp"
 
 namespace millrace::test {
 namespace {
 
 using Catch::Contains;
 
-struct TiffInput {
-  ScratchFolder folder;
-  std::filesystem::path path = folder / "in.tif";
-
+struct PlainTiff : TiffInput {
   io::Header header_with(const ImageInfo& info, std::function<void(TIFF*)> set_tags) const {
     write_with_libtiff(path, Picture::blank(info), {.set_more_tags = std::move(set_tags)});
-    return io::open_image(path)->open_plane(0)->header();
-  }
-
-  /// A file that says what it is told to, with `stream` as its first tile or strip.
-  void forge(const ImageInfo& info, const TiffStyle& style,
-             std::string stream = "eight bytes") const {
-    const TiffHandle tiff = start_with_libtiff(path, info, style);
-    const auto write = style.tile.area() > 0 ? TIFFWriteRawTile : TIFFWriteRawStrip;
-    REQUIRE(write(tiff.get(), 0, stream.data(), std::ssize(stream)) > 0);
+    return open()->header();
   }
 
   /// What libtiff makes of a strip of that many rows of 64 pixels.
   std::string stream_of(int compression, int rows) const {
     write_with_libtiff(path, Picture::noise(image_of({64, rows})),
                        {.compression = compression, .rows_per_strip = rows});
-    const TiffHandle tiff = open_with_libtiff(path);
-    return contents_of(path).substr(TIFFGetStrileOffset(tiff.get(), 0),
-                                    TIFFGetStrileByteCount(tiff.get(), 0));
+    return first_stream();
   }
 };
 
-std::function<void(TIFF*)> setting(std::uint32_t tag, int value) {
-  return [=](TIFF* tiff) { TIFFSetField(tiff, tag, value); };
-}
-
 }  // namespace
 
-TEST_CASE_METHOD(TiffInput,
+TEST_CASE_METHOD(PlainTiff,
                  "every type, codec, layout and byte order that libtiff writes is read") {
   const SampleTraits sample = GENERATE(from_range(sample_types()));
   const int compression = GENERATE(COMPRESSION_NONE, COMPRESSION_ADOBE_DEFLATE, COMPRESSION_ZSTD,
-                                   COMPRESSION_LZW, COMPRESSION_PACKBITS);
+                                   COMPRESSION_LZW, COMPRESSION_PACKBITS, COMPRESSION_LZMA);
+  const int planar = GENERATE(PLANARCONFIG_CONTIG, PLANARCONFIG_SEPARATE);
   const char* mode = GENERATE(as<const char*>{}, "wl", "wb8");
   const Size tile = GENERATE(Size{}, Size{32, 16});
-  CAPTURE(sample.name, compression, mode, tile.width);
+  CAPTURE(sample.name, compression, planar, mode, tile.width);
   const Picture picture = Picture::noise(image_of({37, 19}, 3, sample.type));
-  write_with_libtiff(path, picture, {.mode = mode, .compression = compression, .tile = tile});
+  write_with_libtiff(path, picture, {.mode = mode, .compression = compression, .tile = tile, .set_more_tags = setting({{TIFFTAG_PLANARCONFIG, planar}})});
   REQUIRE(read_picture(path).same_pixels(picture));
 }
 
-TEST_CASE_METHOD(TiffInput, "predictors are undone for any band count and width") {
+TEST_CASE_METHOD(PlainTiff, "predictors are undone for any band count and width") {
   const SampleTraits sample = GENERATE(from_range(sample_types()));
   const int bands = GENERATE(1, 2, 3, 4, 7);
   const int width = GENERATE(1, 53);
   CAPTURE(sample.name, bands, width);
   const Picture picture = Picture::noise(image_of({width, 7}, bands, sample.type));
   const auto check = [&](const char* mode, int predictor) {
-    write_with_libtiff(path, picture, {mode, COMPRESSION_LZW, predictor});
-    CHECK(read_picture(path).same_pixels(picture));
+    for (const int planar : {PLANARCONFIG_CONTIG, PLANARCONFIG_SEPARATE}) {
+      write_with_libtiff(path, picture, {.mode = mode, .compression = COMPRESSION_LZW, .predictor = predictor, .set_more_tags = setting({{TIFFTAG_PLANARCONFIG, planar}})});
+      CHECK(read_picture(path).same_pixels(picture));
+    }
   };
   check("wl", PREDICTOR_HORIZONTAL);
   check("wb", PREDICTOR_HORIZONTAL);
@@ -74,15 +59,15 @@ TEST_CASE_METHOD(TiffInput, "predictors are undone for any band count and width"
   }
 }
 
-TEST_CASE_METHOD(TiffInput, "bits filled from the low end are read") {
+TEST_CASE_METHOD(PlainTiff, "bits filled from the low end are read") {
   const Picture picture = Picture::noise(image_of({40, 9}));
   write_with_libtiff(path, picture,
                      {.compression = GENERATE(COMPRESSION_NONE, COMPRESSION_LZW),
-                      .set_more_tags = setting(TIFFTAG_FILLORDER, FILLORDER_LSB2MSB)});
+                      .set_more_tags = setting({{TIFFTAG_FILLORDER, FILLORDER_LSB2MSB}})});
   REQUIRE(read_picture(path).same_pixels(picture));
 }
 
-TEST_CASE_METHOD(TiffInput, "strips are joined or cut into blocks of a useful size") {
+TEST_CASE_METHOD(PlainTiff, "strips are joined or cut into blocks of a useful size") {
   const auto [compression, strip_rows, block_rows] = GENERATE(table<int, int, int>({
       {COMPRESSION_NONE, 7, 512},
       {COMPRESSION_NONE, 1100, 512},
@@ -97,7 +82,7 @@ TEST_CASE_METHOD(TiffInput, "strips are joined or cut into blocks of a useful si
   CHECK(read_picture(*source).same_pixels(picture));
 }
 
-TEST_CASE_METHOD(TiffInput, "strips are found wherever they lie in the file") {
+TEST_CASE_METHOD(PlainTiff, "strips are found wherever they lie in the file") {
   const Picture picture = Picture::noise(image_of({10, 3}));
   TiffHandle tiff = start_with_libtiff(path, picture.info, {.rows_per_strip = 1});
   for (const int row : {2, 0, 1}) {
@@ -107,7 +92,7 @@ TEST_CASE_METHOD(TiffInput, "strips are found wherever they lie in the file") {
   REQUIRE(read_picture(path).same_pixels(picture));
 }
 
-TEST_CASE_METHOD(TiffInput, "a band is alpha only where the file says so") {
+TEST_CASE_METHOD(PlainTiff, "a band is alpha only where the file says so") {
   const auto alpha_of = [&](std::vector<std::uint16_t> extras) {
     const auto set = [&](TIFF* tiff) {
       TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, 2, extras.data());
@@ -120,7 +105,7 @@ TEST_CASE_METHOD(TiffInput, "a band is alpha only where the file says so") {
   CHECK(alpha_of({EXTRASAMPLE_UNSPECIFIED, EXTRASAMPLE_UNASSALPHA}) == Alpha{4, false});
 }
 
-TEST_CASE_METHOD(TiffInput, "GDAL's tags are noticed") {
+TEST_CASE_METHOD(PlainTiff, "GDAL's tags are noticed") {
   const io::Header header = header_with(image_of({4, 4}, 1, SampleType::int16), [](TIFF* tiff) {
     set_text_tag(tiff, TIFFTAG_GDAL_NODATA, "-32767 ");
     set_text_tag(tiff, 34735, "stands for geo keys");
@@ -140,7 +125,7 @@ TEST_CASE("GDAL's numbers are read in all their spellings") {
   CHECK_FALSE(parse_gdal_number("12 monkeys"));
 }
 
-TEST_CASE_METHOD(TiffInput, "what could be misread is refused by name") {
+TEST_CASE_METHOD(PlainTiff, "what could be misread is refused by name") {
   const auto [tag, value, feature] = GENERATE(table<std::uint32_t, int, std::string>({
       {TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_CIELAB, "Lab colour"},
       {TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_CFA, "a camera's raw data"},
@@ -149,11 +134,11 @@ TEST_CASE_METHOD(TiffInput, "what could be misread is refused by name") {
       {TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_COMPLEXINT, "complex"},
       {TIFFTAG_IMAGEDEPTH, 2, "a volume"},
   }));
-  forge(image_of({1, 1}, 3), {.set_more_tags = setting(tag, value)});
+  forge(image_of({1, 1}, 3), {.set_more_tags = setting({{tag, value}})});
   CHECK_THAT(open_error(path), Contains(feature) && Contains("convert it with"));
 }
 
-TEST_CASE_METHOD(TiffInput, "an absurd header is refused when it is opened") {
+TEST_CASE_METHOD(PlainTiff, "an absurd header is refused when it is opened") {
   const TiffStyle one_strip{.compression = COMPRESSION_ADOBE_DEFLATE, .rows_per_strip = 1 << 30};
   forge(image_of({max_side_px + 1, 1}), one_strip);
   CHECK_THAT(open_error(path), Contains("claims 16777217x1 pixels; the limits"));
@@ -182,7 +167,7 @@ TEST_CASE_METHOD(TiffInput, "an absurd header is refused when it is opened") {
   CHECK_THAT(claim(TIFFTAG_TILEWIDTH, TIFFTAG_TILELENGTH, 1 << 20), Contains("1 GiB a tile"));
 }
 
-TEST_CASE_METHOD(TiffInput, "a file cut off at any length is refused when it is opened") {
+TEST_CASE_METHOD(PlainTiff, "a file cut off at any length is refused when it is opened") {
   const Picture picture = Picture::noise(image_of({40, 20}));
   SECTION("directory first") {
     write_picture(path, picture, {.tile_px = 16});
@@ -202,7 +187,7 @@ TEST_CASE_METHOD(TiffInput, "a file cut off at any length is refused when it is 
   }
 }
 
-TEST_CASE_METHOD(TiffInput, "a stream of the wrong length is an error") {
+TEST_CASE_METHOD(PlainTiff, "a stream of the wrong length is an error") {
   const int compression =
       GENERATE(COMPRESSION_ADOBE_DEFLATE, COMPRESSION_ZSTD, COMPRESSION_LZW, COMPRESSION_PACKBITS);
   CAPTURE(compression);
@@ -217,7 +202,7 @@ TEST_CASE_METHOD(TiffInput, "a stream of the wrong length is an error") {
   CHECK(read_picture(path).same_pixels(Picture::noise(image_of({64, 8}))));
 }
 
-TEST_CASE_METHOD(TiffInput, "a changed byte anywhere gives an image or a file error") {
+TEST_CASE_METHOD(PlainTiff, "a changed byte anywhere gives an image or a file error") {
   write_with_libtiff(path, Picture::noise(image_of({20, 9}, 3)),
                      {.compression = GENERATE(COMPRESSION_LZW, COMPRESSION_PACKBITS)});
   const std::string whole = contents_of(path);

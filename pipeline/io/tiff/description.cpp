@@ -82,7 +82,7 @@ SampleType read_sample_type(const TagReader& tags, int bits, Model model) {
 /// Samples of under 8 bits are stretched, or are indices.
 double white_of(SampleType type, int bits) {
   const SampleTraits& sample = traits(type);
-  if (sample.is_float || (type == SampleType::uint8)) {
+  if (sample.is_float || type == SampleType::uint8) {
     return default_white(type);
   }
   return std::ldexp(1, sample.lowest < 0 ? std::max(bits - 1, 1) : bits) - 1;
@@ -125,9 +125,7 @@ void read_palette(const TagReader& tags, Description& description) {
 
 void read_ycbcr(const TagReader& tags, Description& description) {
   if (description.bits != 8 || description.info.type != SampleType::uint8) {
-    tags.file().fail(
-        "a TIFF with YCbCr colour of other than 8 unsigned bits is not supported; save it as RGB "
-        "in the program that made it");
+    refuse_without_command(tags.file(), "YCbCr of other than 8 unsigned bits");
   }
   const auto read_floats = [&](std::uint32_t tag, std::span<float> values) {
     const float* stated = nullptr;
@@ -184,6 +182,10 @@ bool is_ycbcr_jpeg(const TagReader& tags) {
 
 void refuse(const File& file, std::string_view feature, std::string_view command) {
   file.fail("a TIFF with {} is not supported; convert it with `{}`", feature, command);
+}
+
+void refuse_without_command(const File& file, std::string_view feature) {
+  file.fail("a TIFF with {} is not supported; export it again from the program that made it, as plain RGB or grey", feature);
 }
 
 void refuse_camera_raw(const File& file) {

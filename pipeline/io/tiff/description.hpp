@@ -32,6 +32,8 @@ bool is_ycbcr_jpeg(const TagReader& tags);
 
 /// For a valid file that Millrace cannot read. `command` converts it.
 [[noreturn]] void refuse(const File& file, std::string_view feature, std::string_view command);
+/// For one that no common tool converts.
+[[noreturn]] void refuse_without_command(const File& file, std::string_view feature);
 [[noreturn]] void refuse_camera_raw(const File& file);
 
 }  // namespace millrace::io::tiff

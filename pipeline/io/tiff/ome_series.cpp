@@ -197,13 +197,13 @@ class OmeReader {
     }
     std::vector<std::int64_t> pages(*count, -1);
     const auto place = [&](pugi::xml_node block) { return place_pages(block, dimensions, pages); };
-    if (!std::ranges::all_of(blocks, place) || std::ranges::min(pages) < 0) {
+    if (!std::ranges::all_of(blocks, place) || std::ranges::min(pages) < 0 || !are_alike(pages_, pages)) {
       return std::nullopt;
     }
     Series series = arrange_series(dimensions, pages);
     series.bands = ome_bands(pixels, series.channels * first.bands);
     series.pixel_size = ome_pixel_size(pixels);
-    return has_matching_channels(series, pages_) ? std::optional(series) : std::nullopt;
+    return series;
   }
 
   /// Enters the pages that a TiffData names into `pages`, which is in the order of `dimensions`.

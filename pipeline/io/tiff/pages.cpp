@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <map>
 #include <tuple>
 #include <utility>
 
+#include "core/units.hpp"
 #include "io/tiff/description.hpp"
 
 namespace millrace::io::tiff {
@@ -33,18 +35,17 @@ Page read_page(const RawDirectory& directory, std::uint64_t offset) {
           directory.has(TIFFTAG_TILEWIDTH)};
 }
 
-std::vector<Page> read_chain(const Container& tiff, std::uint64_t offset, std::int64_t limit,
-                             std::string_view limited) {
+std::vector<Page> read_chain(const Container& tiff) {
   std::vector<Page> pages;
   std::int64_t directory_bytes = 0;
-  while (offset != 0) {
+  for (std::uint64_t offset = tiff.first_directory; offset != 0;) {
     // Floyd's test: in a loop, some page is also the one half as far along.
     if ((!pages.empty() && offset == pages[pages.size() / 2].offset) ||
         directory_bytes > tiff.size_bytes) {
       tiff.file.fail("the TIFF header is damaged: its chain of pages runs in a circle");
     }
-    if (std::ssize(pages) == limit) {
-      tiff.file.fail("it has more {} than the limit of {}", limited, limit);
+    if (std::ssize(pages) == max_pages) {
+      tiff.file.fail("it has more pages than the limit of {}", max_pages);
     }
     const RawDirectory directory(tiff, offset);
     pages.push_back(read_page(directory, offset));
@@ -57,6 +58,39 @@ std::vector<Page> read_chain(const Container& tiff, std::uint64_t offset, std::i
 bool is_reduction_of(const Page& page, const Page& full) {
   return page.width_px <= full.width_px && page.height_px <= full.height_px &&
          page.size() != full.size() && page.width_px > 0 && page.height_px > 0;
+}
+
+void check_companions(const Container& tiff, std::uint64_t count) {
+  if (count > max_companions) {
+    tiff.file.fail("a page has more levels and masks than the limit of {}", max_companions);
+  }
+}
+
+/// SubIFDs are all listed, or the first is and links to the next. A link can also lead to another
+/// plane's level, so it counts only while the pages shrink.
+std::vector<Page> read_sub_pages(const Container& tiff, const Page& parent) {
+  const TagValues listed = RawDirectory(tiff, parent.offset).values(TIFFTAG_SUBIFD);
+  check_companions(tiff, listed.count);
+  std::vector<Page> pages;
+  std::uint64_t link = 0;
+  for (const std::uint64_t offset : listed.read(tiff, 0, static_cast<std::int64_t>(listed.count))) {
+    if (offset != 0) {
+      const RawDirectory directory(tiff, offset);
+      pages.push_back(read_page(directory, offset));
+      link = listed.count == 1 ? directory.next() : 0;
+    }
+  }
+  while (link != 0) {
+    const RawDirectory directory(tiff, link);
+    const Page page = read_page(directory, link);
+    if (page.role != Role::reduced || !is_reduction_of(page, pages.back())) {
+      break;
+    }
+    pages.push_back(page);
+    check_companions(tiff, pages.size());
+    link = directory.next();
+  }
+  return pages;
 }
 
 /// Aperio flags neither its levels nor its thumbnail, but tiles only the levels.
@@ -90,10 +124,14 @@ bool is_camera_raw(const Container& tiff, const RawDirectory& first, const Page&
 }  // namespace
 
 Pages::Pages(const Container& tiff)
-    : tiff_(tiff), pages_(read_chain(tiff, tiff.first_directory, max_pages, "pages")) {
+    : tiff_(tiff), pages_(read_chain(tiff)) {
   const RawDirectory first(tiff, tiff.first_directory);
   if (is_camera_raw(tiff, first, pages_.front())) {
     refuse_camera_raw(tiff.file);
+  }
+  constexpr std::uint16_t zeiss_lsm_tag = 34412;
+  if (first.has(zeiss_lsm_tag) && tiff.size_bytes > 4 * gib) {
+    refuse(tiff.file, "Zeiss LSM offsets that wrap at 4 GiB", "bfconvert -bigtiff IN OUT.ome.tif");
   }
   if (pages_.front().tiled && first.text(TIFFTAG_IMAGEDESCRIPTION, 6) == "Aperio") {
     find_aperio_roles(pages_);
@@ -138,9 +176,7 @@ void Pages::assign_companions() {
       run.push_back(index);
     } else if (page.role != Role::unused && !run.empty()) {
       alike[{page.role, page.width_px, page.height_px}].push_back(index);
-      if (std::ssize(alike) > max_companions) {
-        tiff_.file.fail("it has more levels and masks than the limit of {}", max_companions);
-      }
+      check_companions(tiff_, alike.size());
     }
   }
   end_run();
@@ -153,22 +189,7 @@ std::vector<Page> Pages::companions_of(std::int64_t index) const {
        std::ranges::equal_range(companions_, index, {}, &Companion::plane)) {
     found.push_back(pages_[each.page]);
   }
-  // SubIFDs are listed, or chained, or both.
-  const TagValues listed = RawDirectory(tiff_, pages_[index].offset).values(TIFFTAG_SUBIFD);
-  const auto add = [&](const Page& page) {
-    if (std::ranges::count(found, page.offset, &Page::offset) == 0) {
-      found.push_back(page);
-    }
-  };
-  for (std::int64_t nth = 0; std::cmp_less(nth, listed.count); ++nth) {
-    const std::uint64_t offset = listed.read(tiff_, nth, 1).front();
-    if (std::ranges::count(found, offset, &Page::offset) == 0) {
-      std::ranges::for_each(read_chain(tiff_, offset, max_companions, "levels and masks"), add);
-    }
-    if (std::max(nth + 1, std::ssize(found)) > max_companions) {
-      tiff_.file.fail("it has more levels and masks than the limit of {}", max_companions);
-    }
-  }
+  std::ranges::copy(read_sub_pages(tiff_, pages_[index]), std::back_inserter(found));
   return found;
 }
 

@@ -26,7 +26,7 @@ struct Page {
   bool tiled = false;
 
   Size size() const { return {width_px, height_px}; }
-  /// Whether the two can be channels of one image.
+  /// Whether the two can be in one stack.
   bool matches(const Page& other) const {
     return size() == other.size() && bands == other.bands && bits == other.bits;
   }

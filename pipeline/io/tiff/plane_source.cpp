@@ -195,6 +195,9 @@ std::unique_ptr<Source> open_plane_source(const SharedContainer& tiff,
   header.levels = level_sizes(levels, orientation);
   header.unread_metadata = stored.unread_metadata;
   std::ranges::copy(unread_metadata, std::back_inserter(header.unread_metadata));
+  if (levels.front().mask_offset != 0 && !mask) {
+    header.unread_metadata.emplace_back("mask, which this level lacks,");
+  }
   return std::make_unique<PlaneSource>(std::move(header), std::move(pixels), std::move(mask));
 }
 

@@ -67,14 +67,10 @@ std::optional<std::int64_t> page_count_of(const std::vector<Axis>& dimensions) {
   return count;
 }
 
-bool has_matching_channels(const Series& series, const Pages& pages) {
-  for (std::int64_t index = 0; index < std::ssize(series.pages); ++index) {
-    const std::int64_t first = index - index % series.channels;
-    if (!pages.all()[series.pages[index]].matches(pages.all()[series.pages[first]])) {
-      return false;
-    }
-  }
-  return true;
+bool are_alike(const Pages& pages, const std::vector<std::int64_t>& indices) {
+  return std::ranges::all_of(indices, [&](std::int64_t index) {
+    return pages.all()[index].matches(pages.all()[indices.front()]);
+  });
 }
 
 std::optional<double> parse_positive(std::string_view text) {

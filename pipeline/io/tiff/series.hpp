@@ -42,8 +42,8 @@ Series arrange_series(std::vector<Axis> dimensions, const std::vector<std::int64
 /// The product of the sizes, if each is at least 1 and it is at most `max_pages`.
 std::optional<std::int64_t> page_count_of(const std::vector<Axis>& dimensions);
 
-/// Whether the pages of each plane can be its channels.
-bool has_matching_channels(const Series& series, const Pages& pages);
+/// Whether all pages at `indices` can be in one stack.
+bool are_alike(const Pages& pages, const std::vector<std::int64_t>& indices);
 
 /// Empty unless the text is a finite number above 0.
 std::optional<double> parse_positive(std::string_view text);

@@ -173,13 +173,9 @@ Contents read_stack_contents(const Container& tiff, const Pages& pages, const Ra
     planes.resize(count);
     std::iota(planes.begin(), planes.end(), 0);
   }
-  Series series{planes};
-  if (count == std::ssize(planes)) {
-    Series arranged = arrange_series(stack.dimensions, planes);
-    if (contents.is_behind_one_page || has_matching_channels(arranged, pages)) {
-      series = std::move(arranged);
-    }
-  }
+  const bool is_stack =
+      contents.is_behind_one_page || (count == std::ssize(planes) && are_alike(pages, planes));
+  Series series = is_stack ? arrange_series(stack.dimensions, planes) : Series{planes};
   series.pixel_size = stack.pixel_size;
   contents.series.push_back(std::move(series));
   return contents;

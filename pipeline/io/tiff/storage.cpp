@@ -32,9 +32,10 @@ const Decoding* own_decoding(std::uint16_t scheme) {
   if (scheme == 33003 || scheme == 33005 || scheme == COMPRESSION_JP2000) {
     refuse(file, "JPEG 2000 compression", "bfconvert -compression LZW IN OUT.ome.tif");
   }
-  const bool is_jpeg_xl = scheme == COMPRESSION_JXL || scheme == 52546;
-  refuse(file, is_jpeg_xl ? "JPEG XL compression" : fmt::format("compression {}", scheme),
-         "gdal_translate -co COMPRESS=DEFLATE IN OUT.tif");
+  if (scheme == COMPRESSION_JXL || scheme == 52546) {
+    refuse(file, "JPEG XL compression", "gdal_translate -co COMPRESS=DEFLATE IN OUT.tif");
+  }
+  refuse_without_command(file, fmt::format("compression {}", scheme));
 }
 
 std::string compression_name(const File& file, std::uint16_t scheme) {
@@ -76,9 +77,7 @@ Size read_subsampling(const TagReader& tags, const Storage& storage) {
                      storage.segment_name(), across, down);
   }
   if (across * down > 1 && storage.packing.bands != 3) {
-    tags.file().fail(
-        "a TIFF with subsampled YCbCr colour that is planar or has extra bands is not supported; "
-        "save it as RGB in the program that made it");
+    refuse_without_command(tags.file(), "subsampled YCbCr that is planar or has extra bands");
   }
   return {across, down};
 }
