@@ -76,7 +76,8 @@ void write_with_libtiff(const std::filesystem::path& path, const Picture& pictur
     for (std::int64_t y = 0; y < part.rect.height; ++y) {
       const std::byte* row = part.row(y) + index / grid.count() * pixel_bytes;
       for (std::int64_t x = 0; x < part.rect.width; ++x) {
-        std::copy_n(row + x * part.pixel_bytes, pixel_bytes, &data[y * pitch_bytes + x * pixel_bytes]);
+        std::copy_n(row + x * part.pixel_bytes, pixel_bytes,
+                    &data[y * pitch_bytes + x * pixel_bytes]);
       }
     }
     const auto write = tiled ? TIFFWriteEncodedTile : TIFFWriteEncodedStrip;

@@ -25,8 +25,9 @@ struct PagedTiff : TiffInput {
         TIFFSetField(tiff, TIFFTAG_YRESOLUTION, 2.0);
       }
     };
-    write_with_libtiff(path, picture,
-                       {.mode = written++ == 0 ? "w" : "a", .tile = tile, .set_more_tags = set_tags});
+    write_with_libtiff(
+        path, picture,
+        {.mode = written++ == 0 ? "w" : "a", .tile = tile, .set_more_tags = set_tags});
   }
 
   void write_stack(int pages, const std::string& description) {
@@ -110,7 +111,8 @@ TEST_CASE_METHOD(PagedTiff, "a reduced first page is a plane only if there is no
 }
 
 TEST_CASE_METHOD(PagedTiff, "a slide has one plane, and its levels have their own pixel size") {
-  add_page({64, 32}, 0, "Aperio Image Library\r\n64x32|AppMag = 20|MPP = 0.4990|Left = 1", {16, 16});
+  add_page({64, 32}, 0, "Aperio Image Library\r\n64x32|AppMag = 20|MPP = 0.4990|Left = 1",
+           {16, 16});
   add_page({32, 16}, 0, "Aperio thumbnail");
   add_page({16, 8}, 0, "Aperio level", {16, 16});
   add_page({8, 4}, FILETYPE_REDUCEDIMAGE, "Aperio label");
@@ -126,7 +128,8 @@ TEST_CASE_METHOD(PagedTiff, "OME channels become bands in any dimension order") 
       {"XYZCT", "TZ", {{0, 2}, {1, 3}, {4, 6}, {5, 7}}},
       {"XYTZC", "ZT", {{0, 4}, {1, 5}, {2, 6}, {3, 7}}},
   }));
-  write_stack(8, ome_xml(ome_image(R"(SizeC="2" SizeZ="2" SizeT="2" DimensionOrder=")" + order + '"')));
+  write_stack(
+      8, ome_xml(ome_image(R"(SizeC="2" SizeZ="2" SizeT="2" DimensionOrder=")" + order + '"')));
   CHECK(marks() == expected);
   CHECK(std::string{axes().at(0).name, axes().at(1).name} == names);
 }
@@ -155,11 +158,11 @@ TEST_CASE_METHOD(PagedTiff, "every OME image and every other page is a plane, bu
 }
 
 TEST_CASE_METHOD(PagedTiff, "OME-XML that the pages belie leaves them as pages, with a warning") {
-  write_stack(2, GENERATE(ome_xml(ome_image(R"(SizeC="3")")),
-                          ome_xml(ome_image(R"(SizeC="2" SizeT="9223372036854775807")")),
-                          ome_xml(ome_image(R"(SizeC="2" DimensionOrder="XYCCC")")),
-                          ome_xml(ome_image(R"(SizeC="2")", R"(<TiffData IFD="1"/>)")),
-                          ome_xml("<Image")));
+  write_stack(
+      2, GENERATE(ome_xml(ome_image(R"(SizeC="3")")),
+                  ome_xml(ome_image(R"(SizeC="2" SizeT="9223372036854775807")")),
+                  ome_xml(ome_image(R"(SizeC="2" DimensionOrder="XYCCC")")),
+                  ome_xml(ome_image(R"(SizeC="2")", R"(<TiffData IFD="1"/>)")), ome_xml("<Image")));
   CHECK(marks() == Marks{{0}, {1}});
   CHECK_THAT(open()->header().unread_metadata.back(), Contains("OME-XML"));
 }
@@ -170,8 +173,9 @@ TEST_CASE_METHOD(PagedTiff, "an OME image that is partly in another file is refu
 }
 
 TEST_CASE_METHOD(PagedTiff, "an ImageJ hyperstack has channels, axes and a pixel size") {
-  write_stack(8, "ImageJ=1.54f\nimages=8\nchannels=2\nslices=2\nframes=2\nunit=micron\n"
-                 "spacing=1.5\nfinterval=30\ntunit=msec\n");
+  write_stack(8,
+              "ImageJ=1.54f\nimages=8\nchannels=2\nslices=2\nframes=2\nunit=micron\n"
+              "spacing=1.5\nfinterval=30\ntunit=msec\n");
   CHECK(marks() == Marks{{0, 1}, {2, 3}, {4, 5}, {6, 7}});
   CHECK(axes() == std::vector<Axis>{{'T', 2, 30, "ms"}, {'Z', 2, 1.5, "µm"}});
   CHECK(open(3)->header().info.metadata.pixel_size == PixelSize{0.25, 0.5});

@@ -71,11 +71,17 @@ TEST_CASE_METHOD(OddSamples, "odd depths keep their values in the next wider typ
   CHECK(samples<std::uint32_t>() == std::vector<std::uint32_t>{0x12345, 0xFFFFE});
 }
 
-TEST_CASE_METHOD(OddSamples, "24-bit samples have the file's byte order") {
-  forge_strip({1, 1}, 1, depth(24), "\x01\x02\x03", "wl");
-  CHECK(samples<std::uint32_t>().front() == 0x030201);
-  forge_strip({1, 1}, 1, depth(24, SAMPLEFORMAT_INT), "\xFF\xFF\xFE", "wb");
+TEST_CASE_METHOD(OddSamples, "24-bit integers have the file's byte order, or GDAL's") {
+  const auto numbered = [](TIFF* tiff) {
+    depth(24, SAMPLEFORMAT_INT)(tiff);
+    TIFFSetField(tiff, TIFFTAG_PAGENUMBER, 0, 1);
+  };
+  forge_strip({1, 1}, 1, numbered, "\x01\x02\x03", "wl");
+  CHECK(samples<std::int32_t>().front() == 0x030201);
+  forge_strip({1, 1}, 1, numbered, "\xFF\xFF\xFE", "wb");
   CHECK(samples<std::int32_t>().front() == -2);
+  forge_strip({1, 1}, 1, depth(24), "\x01\x02\x03", "wl");
+  CHECK(samples<std::uint32_t>().front() == 0x010203);
 }
 
 TEST_CASE_METHOD(OddSamples, "short floats become float32") {
@@ -160,9 +166,9 @@ TEST_CASE_METHOD(OddSamples, "an absent tile is nodata, else 0") {
 }
 
 TEST_CASE_METHOD(OddSamples, "a stream that libtiff decodes is an error if it ends early") {
-  const int compression = GENERATE(COMPRESSION_JPEG, COMPRESSION_WEBP, COMPRESSION_LZMA,
-                                   COMPRESSION_LERC, COMPRESSION_CCITTRLE, COMPRESSION_CCITTFAX3,
-                                   COMPRESSION_CCITTFAX4);
+  const int compression =
+      GENERATE(COMPRESSION_JPEG, COMPRESSION_WEBP, COMPRESSION_LZMA, COMPRESSION_LERC,
+               COMPRESSION_CCITTRLE, COMPRESSION_CCITTFAX3, COMPRESSION_CCITTFAX4);
   CAPTURE(compression);
   const bool is_fax = compression <= COMPRESSION_CCITTFAX4;
   const auto set_tags = [=](TIFF* tiff) {
@@ -171,7 +177,8 @@ TEST_CASE_METHOD(OddSamples, "a stream that libtiff decodes is an error if it en
       TIFFSetField(tiff, TIFFTAG_JPEGTABLESMODE, 0);
     }
   };
-  const TiffStyle style{.compression = compression, .rows_per_strip = 64, .set_more_tags = set_tags};
+  const TiffStyle style{
+      .compression = compression, .rows_per_strip = 64, .set_more_tags = set_tags};
   const ImageInfo info = image_of({64, 64}, is_fax ? 1 : 3);
   const auto stream_of = [&](std::int64_t rows) {
     Picture picture = Picture::noise(image_of({64, rows}, info.bands));

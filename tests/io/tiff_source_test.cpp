@@ -36,7 +36,11 @@ TEST_CASE_METHOD(PlainTiff,
   const Size tile = GENERATE(Size{}, Size{32, 16});
   CAPTURE(sample.name, compression, planar, mode, tile.width);
   const Picture picture = Picture::noise(image_of({37, 19}, 3, sample.type));
-  write_with_libtiff(path, picture, {.mode = mode, .compression = compression, .tile = tile, .set_more_tags = setting({{TIFFTAG_PLANARCONFIG, planar}})});
+  write_with_libtiff(path, picture,
+                     {.mode = mode,
+                      .compression = compression,
+                      .tile = tile,
+                      .set_more_tags = setting({{TIFFTAG_PLANARCONFIG, planar}})});
   REQUIRE(read_picture(path).same_pixels(picture));
 }
 
@@ -48,7 +52,11 @@ TEST_CASE_METHOD(PlainTiff, "predictors are undone for any band count and width"
   const Picture picture = Picture::noise(image_of({width, 7}, bands, sample.type));
   const auto check = [&](const char* mode, int predictor) {
     for (const int planar : {PLANARCONFIG_CONTIG, PLANARCONFIG_SEPARATE}) {
-      write_with_libtiff(path, picture, {.mode = mode, .compression = COMPRESSION_LZW, .predictor = predictor, .set_more_tags = setting({{TIFFTAG_PLANARCONFIG, planar}})});
+      write_with_libtiff(path, picture,
+                         {.mode = mode,
+                          .compression = COMPRESSION_LZW,
+                          .predictor = predictor,
+                          .set_more_tags = setting({{TIFFTAG_PLANARCONFIG, planar}})});
       CHECK(read_picture(path).same_pixels(picture));
     }
   };

@@ -48,8 +48,8 @@ const Picture& five_megabytes() {
 }  // namespace
 
 TEST_CASE_METHOD(TiffInput, "a huge strip streams in little memory, and blocks may be skipped") {
-  const int compression = GENERATE(COMPRESSION_ADOBE_DEFLATE, COMPRESSION_ZSTD, COMPRESSION_LZW,
-                                   COMPRESSION_PACKBITS);
+  const int compression =
+      GENERATE(COMPRESSION_ADOBE_DEFLATE, COMPRESSION_ZSTD, COMPRESSION_LZW, COMPRESSION_PACKBITS);
   const int planar = GENERATE(PLANARCONFIG_CONTIG, PLANARCONFIG_SEPARATE);
   CAPTURE(compression, planar);
   const Picture& picture = five_megabytes();

@@ -129,7 +129,7 @@ FieldReader::FieldReader(std::string_view bytes)
 FieldReader::FieldReader(Peek peek, std::uint64_t size_bytes)
     : peek_(std::move(peek)),
       size_bytes_(size_bytes),
-      allowance_bytes_(std::min(2 * size_bytes, most_bytes)) {
+      allowance_bytes_(std::min<std::uint64_t>(2 * size_bytes + mib, most_bytes)) {
   const std::string header = peek_(0, 16);
   order_ = header.starts_with("II") ? std::endian::little : std::endian::big;
   const std::uint64_t version = unpack(part_of(header, 2, 2), order_);

@@ -185,7 +185,10 @@ void refuse(const File& file, std::string_view feature, std::string_view command
 }
 
 void refuse_without_command(const File& file, std::string_view feature) {
-  file.fail("a TIFF with {} is not supported; export it again from the program that made it, as plain RGB or grey", feature);
+  file.fail(
+      "a TIFF with {} is not supported; export it again from the program that made it, as plain "
+      "RGB or grey",
+      feature);
 }
 
 void refuse_camera_raw(const File& file) {

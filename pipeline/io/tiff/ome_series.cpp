@@ -197,7 +197,8 @@ class OmeReader {
     }
     std::vector<std::int64_t> pages(*count, -1);
     const auto place = [&](pugi::xml_node block) { return place_pages(block, dimensions, pages); };
-    if (!std::ranges::all_of(blocks, place) || std::ranges::min(pages) < 0 || !are_alike(pages_, pages)) {
+    if (!std::ranges::all_of(blocks, place) || std::ranges::min(pages) < 0 ||
+        !are_alike(pages_, pages)) {
       return std::nullopt;
     }
     Series series = arrange_series(dimensions, pages);

@@ -123,8 +123,7 @@ bool is_camera_raw(const Container& tiff, const RawDirectory& first, const Page&
 
 }  // namespace
 
-Pages::Pages(const Container& tiff)
-    : tiff_(tiff), pages_(read_chain(tiff)) {
+Pages::Pages(const Container& tiff) : tiff_(tiff), pages_(read_chain(tiff)) {
   const RawDirectory first(tiff, tiff.first_directory);
   if (is_camera_raw(tiff, first, pages_.front())) {
     refuse_camera_raw(tiff.file);

@@ -94,7 +94,14 @@ Predictor read_predictor(const TagReader& tags, const SamplePacking& packing) {
   return static_cast<Predictor>(value);
 }
 
-void read_coding(const TagReader& tags, Storage& storage) {
+/// GDAL stores 24-bit integers against the file's byte order, and ImageMagick and GraphicsMagick
+/// with it. Those two are known by tags that GDAL never writes.
+bool has_gdal_triples(const RawDirectory& directory, const SamplePacking& packing) {
+  return packing.bits == 24 && !traits(packing.type).is_float &&
+         !directory.has(TIFFTAG_PAGENUMBER) && !directory.has(TIFFTAG_FILLORDER);
+}
+
+void read_coding(const TagReader& tags, const RawDirectory& directory, Storage& storage) {
   const SamplePacking& packing = storage.packing;
   storage.scheme = tags.value<std::uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE);
   storage.compression = compression_name(tags.file(), storage.scheme);
@@ -108,12 +115,13 @@ void read_coding(const TagReader& tags, Storage& storage) {
   if (predictor != Predictor::none && packing.is_subsampled()) {
     storage.decoding = nullptr;  // Only libtiff's code says what that means.
   }
-  if (!storage.needs_libtiff() && !packing.is_subsampled() && packing.bits % 8 == 0) {
+  if (!packing.is_subsampled() && packing.bits % 8 == 0) {
+    const bool is_swapped = !storage.needs_libtiff() && TIFFIsByteSwapped(tags.handle()) != 0;
     storage.rows = {.width_px = storage.segments.block.width,
                     .bands = packing.bands,
                     .sample_bytes = packing.bits / 8,
                     .predictor = predictor,
-                    .swapped = TIFFIsByteSwapped(tags.handle()) != 0};
+                    .swapped = is_swapped != has_gdal_triples(directory, packing)};
   }
   storage.bits_reversed =
       tags.value<std::uint16_t>(TIFFTAG_FILLORDER, FILLORDER_MSB2LSB) == FILLORDER_LSB2MSB;
@@ -125,8 +133,7 @@ void read_coding(const TagReader& tags, Storage& storage) {
       storage.segments.image.width, storage.segments.image.height, storage.segment_name());
 }
 
-void find_table(Storage& storage) {
-  const RawDirectory directory(*storage.tiff, storage.directory_offset);
+void find_table(const RawDirectory& directory, Storage& storage) {
   // Some tiled files use the tags of strips.
   const auto either = [&](std::uint16_t tile_tag, std::uint16_t strip_tag) {
     return directory.values(directory.has(tile_tag) ? tile_tag : strip_tag);
@@ -225,8 +232,9 @@ Storage read_storage(std::shared_ptr<const Container> tiff, const TagReader& tag
   if (description.model == Model::ycbcr) {
     storage.packing.subsampling = read_subsampling(tags, storage);
   }
-  read_coding(tags, storage);
-  find_table(storage);
+  const RawDirectory directory(*storage.tiff, storage.directory_offset);
+  read_coding(tags, directory, storage);
+  find_table(directory, storage);
   storage.shift_bytes = frame * storage.layers * storage.bytes_of(info.size.height);
   storage.longest_stream_bytes = find_longest_stream_bytes(storage);
   return storage;
