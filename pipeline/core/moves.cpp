@@ -50,19 +50,15 @@ ImageInfo resized(ImageInfo info, Size size) {
 }
 
 ImageInfo oriented(ImageInfo info, int orientation) {
-  const bool exchanges_axes = orientation >= 5;
-  const bool from_right =
-      orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
-  const bool from_bottom =
-      orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  const auto [transposes, mirrors_x, mirrors_y] = Orientation(orientation);
   const Point corner = far_corner(info.size);
-  Affine to_old{{from_right ? corner.x : 0, from_bottom ? corner.y : 0},
-                {from_right ? -1.0 : 1.0, 0},
-                {0, from_bottom ? -1.0 : 1.0}};
-  if (exchanges_axes) {
+  Affine to_old{{mirrors_x ? corner.x : 0, mirrors_y ? corner.y : 0},
+                {mirrors_x ? -1.0 : 1.0, 0},
+                {0, mirrors_y ? -1.0 : 1.0}};
+  if (transposes) {
     std::swap(to_old.across, to_old.down);
   }
-  const Size size = exchanges_axes ? info.size.turned() : info.size;
+  const Size size = transposes ? info.size.turned() : info.size;
   info.metadata.orientation = 1;
   return moved_info(std::move(info), size, to_old);
 }

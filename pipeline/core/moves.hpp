@@ -5,6 +5,19 @@
 // What is known of an image once its pixels have moved: the new size, and metadata to match.
 namespace millrace {
 
+/// The stored image is mirrored, and then its columns and rows are exchanged.
+struct Orientation {
+  /// From EXIF's and TIFF's 1 to 8.
+  explicit Orientation(int code)
+      : transposes(code >= 5),
+        mirrors_x(code == 2 || code == 3 || code == 7 || code == 8),
+        mirrors_y(code == 3 || code == 4 || code == 6 || code == 7) {}
+
+  bool transposes;
+  bool mirrors_x;
+  bool mirrors_y;
+};
+
 ImageInfo cropped(ImageInfo info, const Rect& part);
 
 /// The same ground at another size, as after a resize or at a level of a pyramid.

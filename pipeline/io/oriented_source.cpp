@@ -16,12 +16,8 @@ namespace {
 /// Turned blocks grow up to this size, and an image within it is one block.
 constexpr std::int64_t turned_block_bytes = 4 * mib;
 
-/// The stored image is mirrored, and then its columns and rows are exchanged.
-struct UprightTurn {
-  explicit UprightTurn(int orientation)
-      : mirrors_x(orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8),
-        mirrors_y(orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7),
-        transposes(orientation >= 5) {}
+struct UprightTurn : Orientation {
+  using Orientation::Orientation;
 
   Rect mirrored(const Rect& rect, Size image) const {
     return {mirrors_x ? image.width - rect.right() : rect.x,
@@ -33,10 +29,6 @@ struct UprightTurn {
   Rect to_stored(const Rect& upright, Size image) const {
     return mirrored(transposes ? upright.turned() : upright, image);
   }
-
-  bool mirrors_x;
-  bool mirrors_y;
-  bool transposes;
 };
 
 /// `to` is where `from` lies in the upright image.

@@ -1,5 +1,7 @@
 #include "io/sink.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <string>
 
@@ -70,6 +72,13 @@ std::vector<std::string> sink_losses(const std::filesystem::path& path, const Im
   if (info.masked && std::ranges::none_of(parts, &Part::is_mask)) {
     losses.push_back(fmt::format(
         "{}: it cannot hold the input's mask, so masked pixels will look valid", path.string()));
+  }
+  if (const vips::Saver* saver = saver_for(path)) {
+    if (const std::vector<std::string> lost = vips::unwritten_metadata(*saver, info);
+        !lost.empty()) {
+      losses.push_back(fmt::format("{}: {} cannot hold the image's {}; a .tif can", path.string(),
+                                   saver->name, fmt::join(lost, ", ")));
+    }
   }
   if (info.nodata && format.compression == Compression::jpeg) {
     losses.push_back(fmt::format(

@@ -3,16 +3,40 @@
 #include <utility>
 
 #include "io/file.hpp"
+#include "io/foreign_formats.hpp"
 #include "io/tiff/tiff_source.hpp"
+#include "io/vips/loaders.hpp"
+#include "io/vips/slide_source.hpp"
 #include "io/vips/vips_source.hpp"
 
 namespace millrace::io {
 
 std::unique_ptr<ImageFile> open_image(const std::filesystem::path& path,
                                       const ReadOptions& options) {
+  refuse_foreign_folder(path);
   File file = File::open_for_reading(path);
-  return tiff::recognises(file) ? tiff::open_image(std::move(file), options)
-                                : vips::open_image(std::move(file), options);
+  if (tiff::recognises(file)) {
+    return tiff::is_vendor_slide(file) ? vips::open_slide(std::move(file), options)
+                                       : tiff::open_image(std::move(file), options);
+  }
+  // The file that names a MIRAX slide is, by its content, the JPEG of a thumbnail.
+  if (path.extension() == ".mrxs" || path.extension() == ".MRXS") {
+    return vips::open_slide(std::move(file), options);
+  }
+  if (const vips::Loader* loader = vips::find_loader(file)) {
+    return vips::open_image(std::move(file), *loader, options);
+  }
+  if (file.size_bytes() == 0) {
+    file.fail("the file is empty");
+  }
+  if (vips::is_slide(path)) {
+    return vips::open_slide(std::move(file), options);
+  }
+  refuse_foreign_format(file);
+  file.fail(
+      "not a format that Millrace reads (TIFF, {} and slides); if it is an image, convert it with "
+      "`vips copy IN OUT.tif` or `gdal_translate IN OUT.tif`",
+      vips::loader_names());
 }
 
 }  // namespace millrace::io

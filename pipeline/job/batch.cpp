@@ -72,7 +72,9 @@ class ItemFinder {
 
   void add_items(const PathText& path) {
     const Pattern pattern = fill_input_path(path, {});
-    if (pattern.parts.empty() && !is_folder(pattern.fixed)) {
+    // A Zarr store is one image, which is refused by name when it is opened.
+    if (pattern.parts.empty() &&
+        (!is_folder(pattern.fixed) || pattern.fixed.extension() == ".zarr")) {
       items_.push_back({{pattern.fixed}});
     } else {
       add_matches(path, pattern);

@@ -1,6 +1,7 @@
 #include <catch2/catch.hpp>
 #include <cstdlib>
 #include <future>
+#include <set>
 #include <thread>
 
 #include "io/vips/library.hpp"
@@ -83,6 +84,9 @@ TEST_CASE_METHOD(ScratchFolder, "lossy formats keep the bands and their meaning"
       {"a.jpg", as_cmyk({70, 66})},
       {"a.webp", with_alpha(image_of({70, 66}, 4))},
       {"a.avif", with_alpha(image_of({70, 66}, 4))},
+      {"a.heic", with_alpha(image_of({70, 66}, 4))},
+      {"a.jxl", with_alpha(image_of({70, 66}, 4))},
+      {"a.jxl", image_of({70, 66})},
   }));
   CAPTURE(name, info.bands);
   const Picture picture = Picture::ramps(info);
@@ -172,7 +176,8 @@ TEST_CASE_METHOD(ScratchFolder, "each EXIF orientation is applied") {
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a file cut to half its length is an error") {
-  const auto file = path() / GENERATE("a.png", "a.jpg", "a.webp", "a.gif", "a.jp2", "a.ppm");
+  const auto file =
+      path() / GENERATE("a.png", "a.jpg", "a.webp", "a.gif", "a.jp2", "a.jxl", "a.heic", "a.ppm");
   write_with_libvips(file, Picture::noise(image_of({120, 90}, 3)));
   std::filesystem::resize_file(file, std::filesystem::file_size(file) / 2);
   CHECK_THAT(read_error(file), Contains("cut off or damaged"));
@@ -209,6 +214,37 @@ TEST_CASE_METHOD(ScratchFolder, "a JPEG's fault is judged apart from those of ot
   }
 }
 
+TEST_CASE_METHOD(ScratchFolder, "files that fail at the same moment each give their own reason") {
+  write_picture(path() / "a.jpg", Picture::noise(image_of({120, 90})));
+  std::string jpeg = contents_of(path() / "a.jpg");
+  set_contents(path() / "a.jpg", jpeg.erase(jpeg.size() / 2, jpeg.size() / 3));
+  write_picture(path() / "a.png", Picture::noise(image_of({120, 90})));
+  set_contents(path() / "a.png", contents_of(path() / "a.png").replace(41, 2, "no"));
+
+  const auto messages_for = [&](const char* name) {
+    std::set<std::string> messages;
+    for (int round = 0; round < 50; ++round) {
+      try {
+        read_picture(path() / name);
+      } catch (const Error& error) {
+        messages.insert(error.what());
+      }
+    }
+    return messages;
+  };
+  const std::array names{"a.jpg", "a.png", "a.jpg", "a.png"};
+  std::vector<std::future<std::set<std::string>>> readers;
+  readers.reserve(names.size());
+  for (const char* name : names) {
+    readers.push_back(std::async(std::launch::async, messages_for, name));
+  }
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    const std::set<std::string> messages = readers[index].get();
+    REQUIRE(messages.size() == 1);
+    CHECK_THAT(*messages.begin(), Contains(index % 2 == 0 ? "Corrupt JPEG data" : "png"));
+  }
+}
+
 TEST_CASE_METHOD(ScratchFolder, "an absurd JPEG or PNM header is refused when it is opened") {
   const std::filesystem::path file = path() / "a.jp2";
   const auto error_for = [&](const std::string& contents) {
@@ -231,7 +267,8 @@ TEST_CASE_METHOD(ScratchFolder, "an absurd JPEG or PNM header is refused when it
 }
 
 TEST_CASE_METHOD(ScratchFolder, "every format takes the smallest images") {
-  const auto file = path() / GENERATE("a.png", "a.jpg", "a.webp", "a.avif", "a.jp2", "a.ppm");
+  const auto file =
+      path() / GENERATE("a.png", "a.jpg", "a.webp", "a.avif", "a.heic", "a.jxl", "a.jp2", "a.ppm");
   const Size size = GENERATE(Size{1, 1}, Size{5, 2}, Size{3, 600});
   CAPTURE(file, size.width, size.height);
   const Picture picture = Picture::ramps(image_of(size, 3));
@@ -246,15 +283,10 @@ TEST_CASE_METHOD(ScratchFolder, "what libvips would misread is refused by name")
     return open_error(file);
   };
   const Picture picture = Picture::noise(image_of({64, 64}, 3));
-  write_with_libvips(path() / "a.gif[page-height=16]", picture);
-  CHECK_THAT(open_error(path() / "a.gif"), Contains("GIF with several planes (4 frames"));
-  write_with_libvips(path() / "a.webp[page-height=32]", picture);
-  CHECK_THAT(open_error(path() / "a.webp"), Contains("WebP with several planes (2 frames"));
-
   write_picture(path() / "a.png", picture);
   std::string png = contents_of(path() / "a.png");
   CHECK_THAT(error_for(std::string(png).insert(33, "\0\0\0\x08"s + "acTL\0\0\0\x03"s + "loop-crc")),
-             Contains("PNG with several planes (3 frames"));
+             Contains("an animated PNG (3 frames"));
   CHECK_THAT(error_for(png.replace(16, 8, "\0\x10\0\0\0\x10\0\0"s)),
              Contains("1048576x1048576 pixels, more than the file can hold"));
   png.at(16) = '\x7F';
@@ -262,10 +294,13 @@ TEST_CASE_METHOD(ScratchFolder, "what libvips would misread is refused by name")
 
   write_picture(path() / "a.jp2", Picture::noise(image_of({64, 64}, 1, SampleType::uint16)));
   std::string jp2 = contents_of(path() / "a.jp2");
-  jp2[jp2.find("\xFF\x4F\xFF\x51") + 42] = 14;
-  CHECK_THAT(error_for(jp2), Contains("JPEG 2000 with 15-bit samples"));
+  jp2[jp2.find("\xFF\x4F\xFF\x51") + 42] = 3;
+  CHECK_THAT(error_for(jp2), Contains("JPEG 2000 with 4-bit samples"));
+  // A size of 8x8, and then integers of 10 bits; or an animation.
+  CHECK_THAT(error_for("\xFF\x0A\x41\x10"), Contains("JPEG XL with 10-bit samples"));
+  CHECK_THAT(error_for("\xFF\x0A\x41\x04\x01"), Contains("JPEG XL with an animation"));
 
-  CHECK_THAT(error_for("P5\n1 1\n4095\n12"), Contains("PNM with a maximum of 4095"));
+  CHECK_THAT(error_for("P5\n1 1\n15\n1"), Contains("PNM with a maximum of 15"));
   CHECK_THAT(error_for("P5 1 1 255 xP5 1 1 255 y"), Contains("PNM with several planes"));
   CHECK_THAT(error_for("%PDF-1.7"), Contains("PDF is not supported"));
   CHECK_THAT(error_for("<svg/>"), Contains("SVG is not supported"));
@@ -286,11 +321,9 @@ TEST_CASE("what a format would drop is refused, with what would fit it") {
   const ImageInfo rgb = image_of({9, 9}, 3);
   ImageInfo associated = image_of({9, 9}, 4);
   associated.alpha = Alpha{3, true};
-  ImageInfo profiled = rgb;
-  profiled.icc_profile = Blob(std::string(200, 'p'));
 
   CHECK_THAT(error_for("a.jpg", image_of({9, 9}, 1, SampleType::uint16)),
-             Contains("a.jpg: JPEG cannot hold uint16") && Contains("`expr`") &&
+             Contains("a.jpg: JPEG cannot hold uint16") && Contains("rescale") &&
                  Contains("`type: uint8` with `clip: true`"));
   CHECK_THAT(error_for("a.png", image_of({9, 9}, 1, SampleType::float32)),
              Contains("`type: uint16`"));
@@ -300,7 +333,6 @@ TEST_CASE("what a format would drop is refused, with what would fit it") {
   CHECK_THAT(error_for("a.jpg", with_alpha(image_of({9, 9}, 4))), Contains("cannot hold alpha"));
   CHECK_THAT(error_for("a.png", associated), Contains("associated alpha"));
   CHECK_THAT(error_for("a.webp", as_cmyk({9, 9})), Contains("CMYK"));
-  CHECK_THAT(error_for("a.jp2", profiled), Contains("ICC profile"));
   CHECK_THAT(error_for("a.jpg", image_of({65'501, 1})), Contains("at most 65500"));
   CHECK_THAT(error_for("a.webp", image_of({1, 16'384})), Contains("at most 16383"));
   CHECK_THAT(error_for("a.png", rgb, {.tile_px = 256}), Contains("takes no tile"));

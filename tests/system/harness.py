@@ -112,7 +112,8 @@ class Millrace:
         if "outputs" in job:
             job["outputs"] = [{"compression": "none", **output} for output in job["outputs"]]
         else:
-            job["output"] = {"path": "out.tif", "compression": "none", **job.get("output", {})}
+            output = {"path": "out.tif", "compression": "none", **job.get("output", {})}
+            job["output"] = {key: value for key, value in output.items() if value is not None}
         job = {key: value for key, value in job.items() if value is not None}
         (self.folder / "job.yaml").write_text(json.dumps(job, indent=1))
         return "job.yaml"

@@ -7,6 +7,7 @@
 
 #include "api/json.hpp"
 #include "core/units.hpp"
+#include "info_metadata.hpp"
 #include "io/source.hpp"
 #include "job/node.hpp"
 
@@ -29,6 +30,20 @@ std::int64_t decoded_bytes(const ImageInfo& info) {
   return info.size.area() * info.pixel_bytes();
 }
 
+Json planes_json(const Planes& planes, const std::vector<Size>& levels) {
+  Json json{{"planes", planes.count}, {"axes", Json::array()}, {"levels", Json::array()}};
+  for (const Axis& axis : planes.axes) {
+    json["axes"].push_back({{"name", std::string(1, axis.name)},
+                            {"size", axis.size},
+                            {"step", axis.step ? Json(*axis.step) : Json()},
+                            {"unit", text_or_null(axis.unit)}});
+  }
+  for (const Size level : levels) {
+    json["levels"].push_back({level.width, level.height});
+  }
+  return json;
+}
+
 Json header_json(const std::filesystem::path& file, const io::Header& header) {
   const ImageInfo& info = header.info;
   const Size block = header.layout.grid.block;
@@ -47,6 +62,7 @@ Json header_json(const std::filesystem::path& file, const io::Header& header) {
           {"colour", colour_name(info.colour)},
           {"alpha", alpha},
           {"nodata", info.nodata ? number_json(*info.nodata) : Json()},
+          {"masked", info.masked},
           {"scaled", info.metadata.is_scaled()},
           {"icc_profile_bytes", info.icc_profile.size()},
           {"decoded_bytes", decoded_bytes(info)},
@@ -62,7 +78,25 @@ void print_info_row(std::string_view label, const std::string& value) {
   }
 }
 
-void print_header(const std::filesystem::path& file, const io::Header& header) {
+std::string planes_text(const Planes& planes) {
+  std::string text = planes.count == 1 ? "" : std::to_string(planes.count);
+  for (const Axis& axis : planes.axes) {
+    text += fmt::format("{}{} in {}", text.empty() ? "" : ", ", axis.size, axis.name);
+    text += axis.step ? fmt::format(" ({:g} {} apart)", *axis.step, axis.unit) : "";
+  }
+  return text;
+}
+
+std::string levels_text(const std::vector<Size>& levels) {
+  std::string text;
+  for (const Size level : levels) {
+    text += fmt::format("{}{} x {}", text.empty() ? "" : ", ", level.width, level.height);
+  }
+  return text;
+}
+
+void print_header(const std::filesystem::path& file, const Planes& planes,
+                  const io::Header& header) {
   const ImageInfo& info = header.info;
   const Size block = header.layout.grid.block;
   fmt::print("{}\n", file.string());
@@ -70,6 +104,8 @@ void print_header(const std::filesystem::path& file, const io::Header& header) {
   print_info_row("compression", header.compression);
   print_info_row("size", fmt::format("{} x {}, {} decoded", info.size.width, info.size.height,
                                      format_bytes(decoded_bytes(info))));
+  print_info_row("planes", planes_text(planes));
+  print_info_row("levels", levels_text(header.levels));
   print_info_row("bands", fmt::format("{}, {}", info.bands, colour_name(info.colour)));
   print_info_row("type", fmt::format("{}, white {}", traits(info.type).name, info.white));
   if (info.alpha) {
@@ -77,7 +113,10 @@ void print_header(const std::filesystem::path& file, const io::Header& header) {
                                         info.alpha->associated ? ", associated" : ""));
   }
   print_info_row("nodata", info.nodata ? fmt::format("{}", *info.nodata) : "none");
-  print_info_row("scale", info.metadata.is_scaled() ? "stated, and not applied" : "");
+  print_info_row("mask", info.masked ? "marks nodata" : "");
+  for (const auto& [label, value] : metadata_rows(info.metadata)) {
+    print_info_row(label, value);
+  }
   if (!info.icc_profile.empty()) {
     print_info_row("ICC profile", format_bytes(std::ssize(info.icc_profile)));
   }
@@ -89,11 +128,15 @@ void print_header(const std::filesystem::path& file, const io::Header& header) {
 }  // namespace
 
 void info_command(const std::filesystem::path& file, bool json) {
-  const std::unique_ptr<io::Source> source = io::open_image(file)->open_plane(0);
+  const std::unique_ptr<io::ImageFile> image = io::open_image(file);
+  const io::Header header = image->open_plane(0)->header();
   if (json) {
-    fmt::print("{}", json_text(header_json(file, source->header())));
+    Json all = header_json(file, header);
+    all.update(planes_json(image->planes(), header.levels));
+    all.update(metadata_json(header.info.metadata));
+    fmt::print("{}", json_text(all));
   } else {
-    print_header(file, source->header());
+    print_header(file, image->planes(), header);
   }
 }
 

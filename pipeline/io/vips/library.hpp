@@ -7,6 +7,9 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
+
+#include "core/pixel_view.hpp"
 
 namespace millrace::io::vips {
 
@@ -21,13 +24,12 @@ struct Complaint {
   bool harmless = false;  ///< It was only a warning from libjpeg that touches no pixel.
 };
 
-/// What libvips last complained of. It has one buffer for the whole process, so files that fail
-/// at the same moment may be given each other's reasons.
-Complaint take_complaint();
-
-/// Runs `attempt`, which is false if libvips failed, and gives its complaint: no older one is
-/// mixed in, and no other thread can take it first. Only one attempt runs at a time.
+/// Runs `attempt`, which reads through libvips and is false if that failed. libvips has one buffer
+/// of complaints for the whole process, so a failed attempt is run again while no other runs.
 std::optional<Complaint> complaint_about(const std::function<bool()>& attempt);
+
+/// Why a saver has just failed. It cannot be run again, so this may be another file's reason.
+std::string saver_complaint();
 
 struct Unreference {
   void operator()(void* object) const { g_object_unref(object); }
@@ -42,5 +44,13 @@ template <typename Handler>
 void connect(void* object, const char* signal, Handler* handler, void* context) {
   g_signal_connect_data(object, signal, reinterpret_cast<GCallback>(handler), context, nullptr, {});
 }
+
+/// These give nothing for a field that the image does not have.
+std::optional<int> number_field(VipsImage* image, const char* name);
+std::string text_field(VipsImage* image, const std::string& name);
+std::string_view blob_field(VipsImage* image, const char* name);
+
+/// Fills `pixels` from that part of the image. False if libvips failed.
+bool read_pixels(VipsImage* image, const PixelView& pixels);
 
 }  // namespace millrace::io::vips

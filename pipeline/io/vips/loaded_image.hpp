@@ -3,40 +3,48 @@
 #include <cstdint>
 #include <string_view>
 
-#include "core/pixel_view.hpp"
 #include "io/file.hpp"
 #include "io/vips/library.hpp"
 #include "io/vips/loaders.hpp"
 
 namespace millrace::io::vips {
 
-/// One pass of libvips over a file, from top to bottom. Making it reads only the header.
+/// An open file, and what is known of it before libvips sees it.
+struct InspectedFile {
+  File file;
+  const Loader& loader;
+  Inspection inspection;
+  bool reads_indices = false;  ///< Of its palette.
+
+  [[noreturn]] void fail_damaged(std::string_view reason) const {
+    file.fail("the {} file is cut off or damaged ({})", loader.name, reason);
+  }
+};
+
+/// One pass of libvips over a plane, from top to bottom. Making it reads only the header.
 class LoadedImage {
  public:
-  /// `file` and `loader` must outlive it.
-  LoadedImage(const File& file, const Loader& loader, VipsFailOn fail_on);
+  /// `inspected` must outlive it. Make and use it within complaint_about.
+  LoadedImage(const InspectedFile& inspected, std::int64_t page, VipsFailOn fail_on);
   LoadedImage(const LoadedImage&) = delete;
   LoadedImage& operator=(const LoadedImage&) = delete;
 
+  /// With the values and the orientation that it is stored in. Null if libvips failed.
   VipsImage* image() const { return image_.get(); }
-
-  /// Whether applying the EXIF orientation takes the whole image into memory.
-  bool turns_rows() const { return vips_image_get_orientation(image()) > 2; }
-  /// Applies the EXIF orientation. False if libvips failed.
-  bool turn_upright();
-  /// Fills `pixels`. False if libvips failed.
-  bool read(const PixelView& pixels) const;
-
-  [[noreturn]] void fail_damaged(std::string_view reason) const;
+  /// If the file has fewer than its type.
+  std::optional<int> stored_bits() const { return stored_bits_; }
 
  private:
+  void load(std::int64_t page, VipsFailOn fail_on);
+  void restore_values();
+
   static gint64 on_read(VipsSourceCustom* source, void* data, gint64 bytes, LoadedImage* self);
   static gint64 on_seek(VipsSourceCustom* source, gint64 offset, int whence, LoadedImage* self);
 
-  const File& file_;
-  const Loader& loader_;
+  const InspectedFile& inspected_;
   std::int64_t size_bytes_;
   std::int64_t position_ = 0;
+  std::optional<int> stored_bits_;
   Owned<VipsImage> image_;
 };
 

@@ -1,28 +1,32 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "io/file.hpp"
+#include "io/vips/inspection.hpp"
 
 namespace millrace::io::vips {
 
-/// A format that libvips reads faithfully, once `check` has passed the file.
+/// A format that libvips reads faithfully, once `inspect` has passed the file.
 struct Loader {
   std::string_view name;
   const char* operation;
   /// Whether the first bytes of a file are this format's.
   bool (*recognises)(std::string_view start);
-  /// Refuses what libvips would misread and not report. May be null.
-  void (*check)(const File& file) = nullptr;
+  Inspection (*inspect)(const File& file) = [](const File&) { return Inspection(); };
+  bool has_frames = false;
+  /// The format has a turn of its own, which its decoder makes. EXIF only repeats that.
+  bool turns_itself = false;
   /// What the codec holds for each sample of the whole image; 0 if it streams.
   std::int64_t held_bytes_per_sample = 0;
   std::int64_t fixed_bytes = 0;
 };
 
-/// Refuses a file of any other format. It does not start libvips.
-const Loader& find_loader(const File& file);
-
-[[noreturn]] void refuse_frames(const File& file, std::string_view format, std::int64_t count);
+/// Null for a file of any other format. It does not start libvips.
+const Loader* find_loader(const File& file);
+/// For messages: "PNG, JPEG" and so on.
+std::string loader_names();
 
 }  // namespace millrace::io::vips

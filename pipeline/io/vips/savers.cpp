@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/units.hpp"
+#include "io/vips/embedding.hpp"
 #include "io/vips/library.hpp"
 
 namespace millrace::io::vips {
@@ -13,25 +14,30 @@ constexpr std::array savers{
     Saver{.name = "PNG",
           .extensions = {".png"},
           .operation = "pngsave_target",
-          .options = "filter=sub",
+          .options = "filter=sub,strip=true",
           .setting = Saver::Setting::compression_level,
           .max_side_px = largest_side_px,
           .holds_alpha = true,
           .holds_16_bits = true,
+          .embed = embed_in_png,
           .fixed_bytes = 4 * mib},
     Saver{.name = "JPEG",
           .extensions = {".jpg", ".jpeg", ".jpe"},
           .operation = "jpegsave_target",
+          .options = "strip=true",
           .setting = Saver::Setting::quality,
           .max_side_px = 65'500,
           .holds_cmyk = true,
+          .embed = embed_in_jpeg,
           .fixed_bytes = 4 * mib},
     Saver{.name = "WebP",
           .extensions = {".webp"},
           .operation = "webpsave_target",
+          .options = "strip=true",
           .setting = Saver::Setting::quality,
           .max_side_px = 16'383,
           .holds_alpha = true,
+          .embed = embed_in_webp,
           .held_bytes_per_px = 48,
           .fixed_bytes = 8 * mib},
     Saver{.name = "AVIF",
@@ -43,6 +49,34 @@ constexpr std::array savers{
           .holds_alpha = true,
           .held_bytes_per_px = 256,
           .fixed_bytes = 64 * mib},
+    Saver{.name = "HEIC",
+          .extensions = {".heic", ".heif"},
+          .operation = "heifsave_target",
+          .options = "compression=hevc,bitdepth=8",
+          .setting = Saver::Setting::quality,
+          .max_side_px = 16'384,
+          .holds_alpha = true,
+          .held_bytes_per_px = 256,
+          .fixed_bytes = 64 * mib},
+    Saver{.name = "JPEG XL",
+          .extensions = {".jxl"},
+          .operation = "jxlsave_target",
+          .options = "effort=3",
+          .setting = Saver::Setting::quality,
+          .max_side_px = largest_side_px,
+          .holds_alpha = true,
+          .holds_16_bits = true,
+          .holds_exif_and_xmp = false,
+          .held_bytes_per_px = 256,
+          .fixed_bytes = 16 * mib},
+    Saver{.name = "GIF",
+          .extensions = {".gif"},
+          .operation = "gifsave_target",
+          .max_side_px = 65'535,
+          .holds_profile = false,
+          .holds_exif_and_xmp = false,
+          .held_bytes_per_px = 48,
+          .fixed_bytes = 16 * mib},
     Saver{.name = "JPEG 2000",
           .extensions = {".jp2"},
           .operation = "jp2ksave_target",
@@ -50,6 +84,7 @@ constexpr std::array savers{
           .max_side_px = largest_side_px,
           .holds_16_bits = true,
           .holds_profile = false,
+          .holds_exif_and_xmp = false,
           .held_rows = 512,
           .fixed_bytes = 24 * mib},
     Saver{.name = "PPM",
@@ -60,6 +95,7 @@ constexpr std::array savers{
           .holds_grey = false,
           .holds_16_bits = true,
           .holds_profile = false,
+          .holds_exif_and_xmp = false,
           .fixed_bytes = 4 * mib},
     Saver{.name = "PGM",
           .extensions = {".pgm"},
@@ -69,6 +105,7 @@ constexpr std::array savers{
           .holds_rgb = false,
           .holds_16_bits = true,
           .holds_profile = false,
+          .holds_exif_and_xmp = false,
           .fixed_bytes = 4 * mib},
 };
 
@@ -78,7 +115,8 @@ std::string type_problem(const Saver& saver, SampleType type) {
     return {};
   }
   return fmt::format(
-      "cannot hold {} samples; scale the values with an `expr` stage and set `type: uint8`{} with "
+      "cannot hold {} samples; rescale the values, as with an `expr` stage, and set `type: "
+      "uint8`{} with "
       "`clip: true`, or write a .tif",
       traits(type).name, saver.holds_16_bits ? " or `type: uint16`" : "");
 }
@@ -122,12 +160,6 @@ std::string size_problem(const Saver& saver, Size size) {
       "holds at most {} pixels a side, and the image is {}x{}; add a `resize` or `crop` stage, or "
       "write a .tif",
       saver.max_side_px, size.width, size.height);
-}
-
-std::string profile_problem(const Saver& saver, const ImageInfo& info) {
-  return saver.holds_profile || info.icc_profile.empty()
-             ? ""
-             : "would lose the image's ICC profile; write a .png or a .tif";
 }
 
 std::string setting_problem(std::string_view key, std::optional<int> value, bool taken,
@@ -176,7 +208,6 @@ void check_fit(const Saver& saver, const std::filesystem::path& path, const Imag
            bands_problem(saver, info),
            alpha_problem(saver, info),
            size_problem(saver, info.size),
-           profile_problem(saver, info),
            tiff_key_problem(saver, format),
            setting_problem("quality", format.quality, saver.setting == Setting::quality, 100),
            setting_problem("compression_level", format.compression_level,

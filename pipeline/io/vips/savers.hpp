@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/image_info.hpp"
 #include "core/output_format.hpp"
@@ -28,6 +29,9 @@ struct Saver {
   bool holds_alpha = false;
   bool holds_16_bits = false;
   bool holds_profile = true;
+  bool holds_exif_and_xmp = true;  ///< And with them resolution and orientation.
+  /// If it is not null, libvips writes no metadata, and this does: see embedding.hpp.
+  std::string (*embed)(std::string_view start, const ImageInfo& info) = nullptr;
   /// What the codec holds for each pixel of the whole image; 0 if it streams.
   std::int64_t held_bytes_per_px = 0;
   /// The rows that it gathers before it encodes them.
@@ -40,9 +44,12 @@ const Saver* find_saver(std::string_view extension);
 /// For messages: ".png, .jpg" and so on.
 std::string saver_extensions();
 
-/// Throws ErrorKind::job if the file would lose any of the image, or ignore a key of `format`.
+/// Throws ErrorKind::job if the file would lose any of the pixels, or ignore a key of `format`.
 void check_fit(const Saver& saver, const std::filesystem::path& path, const ImageInfo& info,
                const OutputFormat& format);
+
+/// The names of what the image has and the format cannot hold: "georeferencing", "IPTC".
+std::vector<std::string> unwritten_metadata(const Saver& saver, const ImageInfo& info);
 
 /// All options of the saver's operation, in libvips' own notation.
 std::string saver_options(const Saver& saver, const OutputFormat& format);

@@ -1,5 +1,9 @@
 #include "io/vips/saving.hpp"
 
+#include "io/metadata/exif.hpp"
+#include "io/metadata/xmp.hpp"
+#include "io/vips/embedding.hpp"
+
 namespace millrace::io::vips {
 namespace {
 
@@ -11,6 +15,19 @@ VipsInterpretation interpretation_of(const ImageInfo& info) {
     return info.bands < 3 ? VIPS_INTERPRETATION_GREY16 : VIPS_INTERPRETATION_RGB16;
   }
   return info.bands < 3 ? VIPS_INTERPRETATION_B_W : VIPS_INTERPRETATION_sRGB;
+}
+
+void attach_metadata(const ImageInfo& info, VipsImage* image) {
+  const auto attach = [&](const char* name, std::string_view bytes) {
+    if (!bytes.empty()) {
+      vips_image_set_blob_copy(image, name, bytes.data(), bytes.size());
+    }
+  };
+  attach(VIPS_META_ICC_NAME, info.icc_profile.text());
+  attach(VIPS_META_XMP_NAME, current_xmp(info));
+  if (const std::string exif = exif_block(info, true); !exif.empty()) {
+    attach(VIPS_META_EXIF_NAME, std::string(exif_signature) + exif);
+  }
 }
 
 /// False if libvips failed.
@@ -64,7 +81,7 @@ void Saving::run(const std::string& options) noexcept {
     connect(target.get(), "seek", on_seek, this);
     const Owned<VipsImage> image = pulled_image();
     if (!image || !save(saver_.operation, options, image.get(), target.get())) {
-      file_.fail("cannot write it as {} ({})", saver_.name, take_complaint().reason);
+      file_.fail("cannot write it as {} ({})", saver_.name, saver_complaint());
     }
   } catch (...) {
     if (!failure_) {
@@ -82,9 +99,8 @@ Owned<VipsImage> Saving::pulled_image() {
                          static_cast<int>(info_.size.height), info_.bands,
                          info_.type == SampleType::uint8 ? VIPS_FORMAT_UCHAR : VIPS_FORMAT_USHORT,
                          VIPS_CODING_NONE, interpretation_of(info_), px_per_mm, px_per_mm);
-  if (!info_.icc_profile.empty()) {
-    vips_image_set_blob_copy(image.get(), VIPS_META_ICC_NAME, info_.icc_profile.data(),
-                             info_.icc_profile.size());
+  if (saver_.embed == nullptr) {
+    attach_metadata(info_, image.get());
   }
   // Whatever order the saver asks in, vips_sequential pulls whole rows, once, from the top.
   constexpr int rows_per_pull = 16;
@@ -95,6 +111,15 @@ Owned<VipsImage> Saving::pulled_image() {
     return nullptr;
   }
   return Owned<VipsImage>(ordered);
+}
+
+void Saving::write(std::string_view bytes) {
+  std::string embedded;
+  if (position_ == 0 && saver_.embed != nullptr) {
+    bytes = embedded = saver_.embed(bytes, info_);
+  }
+  file_.write(position_, std::as_bytes(std::span(bytes)));
+  position_ += std::ssize(bytes);
 }
 
 int Saving::on_pull(VipsRegion* region, void* /*sequence*/, void* saving, void* /*unused*/,
@@ -114,13 +139,12 @@ gint64 Saving::on_write(VipsTargetCustom* /*target*/, const void* data, gint64 b
   // succeed, and the saver is stopped by its next pull.
   try {
     if (!self->failure_) {
-      self->file_.write(self->position_, std::span(static_cast<const std::byte*>(data), bytes));
+      self->write(std::string_view(static_cast<const char*>(data), bytes));
     }
   } catch (...) {
     self->failure_ = std::current_exception();
     self->rows_.close();
   }
-  self->position_ += bytes;
   return bytes;
 }
 

@@ -30,6 +30,7 @@ class Saving {
  private:
   void run(const std::string& options) noexcept;
   Owned<VipsImage> pulled_image();
+  void write(std::string_view bytes);
 
   static int on_pull(VipsRegion* region, void* sequence, void* saving, void* unused,
                      gboolean* stop);

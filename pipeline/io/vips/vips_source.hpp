@@ -4,10 +4,10 @@
 
 #include "io/file.hpp"
 #include "io/source.hpp"
+#include "io/vips/loaders.hpp"
 
 namespace millrace::io::vips {
 
-/// For any file that is not a TIFF.
-std::unique_ptr<ImageFile> open_image(File file, const ReadOptions& options);
+std::unique_ptr<ImageFile> open_image(File file, const Loader& loader, const ReadOptions& options);
 
 }  // namespace millrace::io::vips

@@ -1,0 +1,176 @@
+"""The formats that are not TIFF: frames, depths, turns, slides and refusals."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+import tifffile
+from geo import NORTH_UP, gdal, open_raster, write_raster
+from harness import FAILED
+from PIL import Image, ImageOps
+
+RANDOM = np.random.default_rng(1)
+
+
+def pixels_of(millrace, name, *flags, **keys):
+    millrace.run(millrace.job(input={"path": name, **keys}), *flags)
+    return tifffile.imread(millrace.folder / "out.tif")
+
+
+def info_of(millrace, name):
+    return json.loads(millrace.succeed("info", name, "--json"))
+
+
+def vips(millrace, *arguments):
+    subprocess.run(["vips", *arguments], cwd=millrace.folder, check=True)
+
+
+@pytest.mark.parametrize("name", ["in.gif", "in.webp"])
+def test_frames_are_planes(millrace, name):
+    frames = RANDOM.integers(0, 4, (3, 20, 30, 3), np.uint8) * 80
+    first, *rest = map(Image.fromarray, frames)
+    first.save(millrace.folder / name, save_all=True, append_images=rest, lossless=True)
+    assert info_of(millrace, name)["planes"] == 3
+    assert (pixels_of(millrace, name)[..., :3] == frames).all()
+    assert (pixels_of(millrace, name, page=2)[..., :3] == frames[2]).all()
+
+
+def test_a_gif_is_written_with_a_warning(millrace):
+    pixels = RANDOM.integers(0, 4, (20, 30, 3), np.uint8) * 80
+    tifffile.imwrite(millrace.folder / "in.tif", pixels)
+    assert "colours beyond 255" in millrace.attempt("-i", "in.tif", "-o", "out.gif").stderr
+    assert np.array_equal(Image.open(millrace.folder / "out.gif").convert("RGB"), pixels)
+
+
+@pytest.mark.parametrize("orientation", [3, 6, 7])
+def test_a_large_jpeg_is_turned_in_a_small_budget(millrace, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    small = Image.fromarray(RANDOM.integers(0, 256, (30, 50, 3), np.uint8))
+    small.resize((4501, 3003)).save(millrace.folder / "in.jpg", exif=exif)
+    upright = np.asarray(ImageOps.exif_transpose(Image.open(millrace.folder / "in.jpg")))
+    assert np.array_equal(pixels_of(millrace, "in.jpg", "--host-memory", "36MiB"), upright)
+    (millrace.folder / "out.tif").unlink()
+
+
+def test_jpeg_2000_keeps_15_bit_values_and_its_georeferencing(millrace):
+    pixels = RANDOM.integers(0, 2**15, (1, 300, 200), np.uint16)
+    write_raster(millrace.folder / "in.tif", pixels)
+    options = ["NBITS=15", "REVERSIBLE=YES", "QUALITY=100", "BLOCKXSIZE=64", "BLOCKYSIZE=64"]
+    paths = [str(millrace.folder / name) for name in ("in.jp2", "in.tif")]
+    gdal.Translate(*paths, format="JP2OpenJPEG", creationOptions=options)
+    assert (pixels_of(millrace, "in.jp2") == pixels[0]).all()
+    assert info_of(millrace, "in.jp2")["white"] == 2**15 - 1
+    result = open_raster(millrace.folder / "out.tif")
+    assert result.GetGeoTransform() == NORTH_UP
+    assert result.GetSpatialRef().GetAuthorityCode(None) == "32618"
+
+
+def test_a_deep_heif_keeps_its_values(millrace):
+    tifffile.imwrite(millrace.folder / "in.tif", np.full((64, 64, 3), 600 << 6, np.uint16))
+    vips(millrace, "copy", "in.tif", "in.heic[bitdepth=10,lossless]")
+    assert np.abs(pixels_of(millrace, "in.heic") - 600.0).max() <= 1
+    assert info_of(millrace, "in.heic")["white"] == 1023
+
+
+@pytest.mark.parametrize(
+    ("dtype", "bands"), [("uint8", 1), ("uint8", 4), ("uint16", 2), ("uint16", 3), ("uint16", 4)]
+)
+def test_jpeg_xl_is_read_exactly(millrace, dtype, bands):
+    pixels = RANDOM.integers(1, np.iinfo(dtype).max, (33, 47, bands), dtype).squeeze()
+    tifffile.imwrite(
+        millrace.folder / "in.tif",
+        pixels,
+        photometric="rgb" if bands > 2 else "minisblack",
+        extrasamples=[2] if bands % 2 == 0 else None,
+    )
+    vips(millrace, "copy", "in.tif", "in.jxl[lossless,effort=1]")
+    assert np.array_equal(pixels_of(millrace, "in.jxl"), pixels)
+
+
+def test_pnm_of_1_and_12_bits(millrace):
+    bits = RANDOM.integers(0, 2, (5, 11)).astype(bool)
+    Image.fromarray(bits).save(millrace.folder / "in.pbm")
+    assert (pixels_of(millrace, "in.pbm") == bits * 255).all()
+    (millrace.folder / "in.pgm").write_bytes(b"P5\n2 1\n4095\n\x0f\xff\0\1")
+    assert pixels_of(millrace, "in.pgm").tolist() == [[4095, 1]]
+    assert info_of(millrace, "in.pgm")["white"] == 4095
+
+
+@pytest.fixture
+def slide(millrace):
+    """The levels of a Trestle slide, which only OpenSlide reads."""
+    full = RANDOM.integers(0, 256, (768, 1280, 3), np.uint8)
+    levels = [full, full[::2, ::2]]
+    with tifffile.TiffWriter(millrace.folder / "in[1].tif") as file:
+        for pixels in levels:
+            file.write(
+                pixels,
+                tile=(128, 128),
+                software="MedScan 3",
+                description="Background Color=FFFFFF;OverlapsXY= 0 0 0 0",
+                metadata=None,
+                resolution=(0.5, 0.5),  # Trestle's are µm a pixel.
+                extratags=[(34675, 7, 7, b"profile")],
+            )
+    return levels
+
+
+def test_a_slide_is_rgb_with_its_levels_pixel_size_and_profile(millrace, slide):
+    info = info_of(millrace, "in[1].tif")
+    assert info["format"] == "trestle slide"
+    assert info["levels"] == [[1280, 768], [640, 384]]
+    assert info["pixel_size_um"] == [0.5, 0.5]
+    assert np.array_equal(pixels_of(millrace, "in[1].tif", "--threads", "4"), slide[0])
+    assert np.array_equal(pixels_of(millrace, "in[1].tif", level=1), slide[1])
+    result = info_of(millrace, "out.tif")
+    assert (result["pixel_size_um"], result["icc_profile_bytes"]) == ([1, 1], 7)
+    job = millrace.job(input={"path": "in[1].tif", "level": 2})
+    millrace.refuse([job], FAILED, "no level 2")
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "words"),
+    [
+        ("in.png", {"level": 1}, "no level 1"),
+        ("in.gif", {"palette": "index"}, "`palette: index` is not supported for a GIF"),
+        ("in.mrxs", {}, "OpenSlide cannot read"),
+    ],
+)
+def test_what_a_file_cannot_give_is_refused(millrace, name, keys, words):
+    form = "JPEG" if name == "in.mrxs" else None
+    Image.new("RGB", (9, 9)).save(millrace.folder / name, form)
+    millrace.refuse([millrace.job(input={"path": name, **keys})], FAILED, name, words)
+
+
+@pytest.mark.parametrize(
+    ("driver", "name", "words"),
+    [
+        ("VRT", "a.vrt", "VRT"),
+        ("netCDF", "a.nc", "NetCDF"),
+        ("HFA", "a.img", "Erdas Imagine"),
+        ("ENVI", "a.dat", "ENVI"),
+        ("Zarr", "a.zarr", "Zarr"),
+        ("GPKG", "a.gpkg", "GeoPackage"),
+        ("AAIGrid", "a.asc", "ASCII grid"),
+    ],
+)
+def test_other_formats_are_refused_by_name(millrace, driver, name, words):
+    write_raster(millrace.folder / "in.tif")
+    gdal.Translate(str(millrace.folder / name), str(millrace.folder / "in.tif"), format=driver)
+    millrace.refuse([millrace.job(input=name)], FAILED, name, words, "`gdal_translate IN")
+
+
+def test_info_shows_the_metadata(millrace):
+    def edit(dataset):
+        dataset.GetRasterBand(1).SetDescription("height")
+        dataset.GetRasterBand(1).SetScale(0.5)
+
+    write_raster(millrace.folder / "in.tif", edit=edit)
+    info = info_of(millrace, "in.tif")
+    assert info["georeferencing"]["crs"] == "EPSG:32618"
+    assert info["georeferencing"]["transform"] == list(NORTH_UP)
+    assert info["band_metadata"] == [{"name": "height", "scale": 0.5, "offset": 0, "unit": None}]
+    text = millrace.succeed("info", "in.tif")
+    assert all(words in text for words in ["EPSG:32618", "pixels of 10 by -10", "height"])
