@@ -124,8 +124,10 @@ Engine::~Engine() = default;
 
 Report Engine::run(const Job& job, const Observer& observer) {
   try {
-    return state_->engine.run(run::find_batch(job.state_->request, state_->registry),
-                              job.state_->resume, observer);
+    Report report = state_->engine.run(run::find_batch(job.state_->request, state_->registry),
+                                       job.state_->resume, observer);
+    state_->engine.free_buffers();
+    return report;
   } catch (...) {
     return {.error = current_error()};
   }

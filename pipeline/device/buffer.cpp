@@ -3,36 +3,32 @@
 #include <utility>
 
 namespace millrace::device {
-namespace {
-
-std::vector<Buffer> create_buffers(const Allocator& allocator, cl_mem_flags flags,
-                                   const std::vector<std::int64_t>& sizes,
-                                   const std::string& owner) {
-  std::vector<Buffer> buffers;
-  for (const std::int64_t bytes : sizes) {
-    memory::Lease lease = allocator.grant.lease(memory::Pool::device, bytes, owner);
-    buffers.push_back(
-        {std::move(lease), bytes, cl::Buffer(allocator.context.context, flags, bytes)});
-  }
-  return buffers;
-}
-
-}  // namespace
 
 std::vector<Buffer> Allocator::on_device(const std::vector<std::int64_t>& sizes,
                                          const std::string& owner) const {
-  std::vector<Buffer> buffers = create_buffers(*this, CL_MEM_READ_WRITE, sizes, owner);
-  for (const Buffer& buffer : buffers) {
-    cl::Event filled;
-    queue.enqueueFillBuffer(buffer.memory, cl_uchar{0}, 0, buffer.bytes, nullptr, &filled);
-    await(filled);
+  std::vector<Buffer> buffers;
+  for (const std::int64_t bytes : sizes) {
+    memory::Lease lease = grant.lease(memory::Pool::device, bytes, owner);
+    const Borrower::Memory memory = borrower.memory(CL_MEM_READ_WRITE, bytes);
+    if (memory.is_new) {
+      cl::Event filled;
+      queue.enqueueFillBuffer(memory.buffer, cl_uchar{0}, 0, bytes, nullptr, &filled);
+      await(filled);
+    }
+    buffers.push_back({std::move(lease), bytes, memory.buffer});
   }
   return buffers;
 }
 
 std::vector<Buffer> Allocator::pinned(const std::vector<std::int64_t>& sizes,
                                       const std::string& owner) const {
-  return create_buffers(*this, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, sizes, owner);
+  std::vector<Buffer> buffers;
+  buffers.reserve(sizes.size());
+  for (const std::int64_t bytes : sizes) {
+    buffers.push_back({grant.lease(memory::Pool::device, bytes, owner), bytes,
+                       borrower.memory(CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes).buffer});
+  }
+  return buffers;
 }
 
 // It delegates, so that the destructor runs if a later slot is refused.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "device/borrower.hpp"
 #include "device/context.hpp"
 #include "memory/governor.hpp"
 #include "plan/buffers.hpp"
@@ -31,6 +32,7 @@ struct Allocator {
   const Context& context;
   const memory::Grant& grant;
   const cl::CommandQueue& queue;
+  Borrower& borrower;
 
   std::vector<Buffer> on_device(const std::vector<std::int64_t>& sizes,
                                 const std::string& owner) const;

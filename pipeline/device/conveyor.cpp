@@ -51,6 +51,13 @@ class Conveyor::State {
 
   Slot& slot(int index) { return slots_[index]; }
 
+  /// Waits for the chunks under way, and says whether all have come through.
+  bool finish() {
+    watcher_.request_stop();
+    watcher_.join();
+    return failure_ == nullptr;
+  }
+
   void submit(int index, std::int64_t chunk, Load load, Done done) {
     const std::scoped_lock lock(mutex_);
     journeys_.push_back({index, chunk, std::move(load), std::move(done)});
@@ -150,17 +157,24 @@ class Conveyor::State {
   std::jthread watcher_;
 };
 
-Conveyor::Conveyor(Device& device, const Setting& setting) {
+Conveyor::Conveyor(Device& device, const Setting& setting)
+    : borrower_(std::make_unique<Borrower>(device.stock(), device.context())) {
   const PassPrograms programs = compile_pass(device, setting);
   const trace::Scope scope(setting.recorder, {Lane::start, trace::allocate_phase});
   state_ = in_words([&] {
-    const cl::CommandQueue queue = device.context().new_queue();
-    return std::make_unique<State>(Allocator{device.context(), setting.grant, queue}, programs,
-                                   setting);
+    const cl::CommandQueue queue = borrower_->queue();
+    return std::make_unique<State>(Allocator{device.context(), setting.grant, queue, *borrower_},
+                                   programs, setting);
   });
 }
 
-Conveyor::~Conveyor() = default;
+Conveyor::~Conveyor() {
+  const bool has_ended_well = state_->finish();
+  state_.reset();
+  if (has_ended_well) {
+    borrower_->give_back();
+  }
+}
 
 std::byte* Conveyor::upload(int slot, std::size_t index) const {
   return state_->slot(slot).uploads[index].mapped;

@@ -15,6 +15,8 @@
 
 namespace millrace::device {
 
+class Borrower;
+
 /// The device's part of one pass: its buffers, its queues and its kernels. A caller fills the
 /// uploads of a slot, submits it, and is told when the downloads can be read.
 class Conveyor {
@@ -48,6 +50,7 @@ class Conveyor {
 
  private:
   class State;
+  std::unique_ptr<Borrower> borrower_;
   std::unique_ptr<State> state_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 #include <mutex>
+#include <utility>
 
 #include "core/error.hpp"
 #include "device/build_log.hpp"
@@ -38,9 +39,9 @@ struct Device::State {
   }
 };
 
-Device::Device(const Info& info)
-    : state_(
-          in_words([&] { return std::make_unique<State>(info, all_devices().at(info.index)); })) {}
+Device::Device(const Info& info, std::shared_ptr<Stock> stock)
+    : state_(in_words([&] { return std::make_unique<State>(info, all_devices().at(info.index)); })),
+      stock_(std::move(stock)) {}
 
 Device::~Device() = default;
 

@@ -4,6 +4,7 @@
 
 #include "codegen/code.hpp"
 #include "device/catalogue.hpp"
+#include "device/stock.hpp"
 
 namespace millrace::device {
 
@@ -13,7 +14,8 @@ struct Programs;
 /// An open device, which keeps the programs that it has compiled. Thread-safe.
 class Device {
  public:
-  explicit Device(const Info& info);
+  /// Devices that share a budget share a stock.
+  explicit Device(const Info& info, std::shared_ptr<Stock> stock = std::make_shared<Stock>());
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device();
@@ -22,10 +24,12 @@ class Device {
   std::shared_ptr<const Programs> compile(const codegen::Code& code);
 
   const Context& context() const;
+  Stock& stock() const { return *stock_; }
 
  private:
   struct State;
   std::unique_ptr<State> state_;
+  std::shared_ptr<Stock> stock_;
 };
 
 }  // namespace millrace::device

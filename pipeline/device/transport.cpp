@@ -22,6 +22,11 @@ std::vector<cl::Event> wait_list(std::initializer_list<cl::Event> events) {
   return list;
 }
 
+/// With one slot on the device nothing overlaps, so one queue does it all.
+cl::CommandQueue transfer_queue(const Allocator& allocator, const plan::Schedule& schedule) {
+  return schedule.device_slots > 1 ? allocator.borrower.queue() : allocator.queue;
+}
+
 class InPlaceTransport : public Transport {
  public:
   InPlaceTransport(const Allocator& allocator, HostSlots& slots, Launcher& launcher)
@@ -47,11 +52,11 @@ class BusTransport : public Transport {
  public:
   BusTransport(const Allocator& allocator, const plan::Schedule& schedule, Launcher& launcher)
       : launcher_(launcher),
-        upload_(allocator.context.new_queue()),
+        upload_(transfer_queue(allocator, schedule)),
         compute_(allocator.queue),
-        download_(allocator.context.new_queue()),
+        download_(transfer_queue(allocator, schedule)),
         collecting_(launcher.deflatings().empty() ? download_.queue
-                                                  : allocator.context.new_queue()) {
+                                                  : transfer_queue(allocator, schedule)) {
     for (int index = 0; index < schedule.device_slots; ++index) {
       Slot& slot = berths_.emplace_back().slot;
       slot.uploads = allocator.on_device(schedule.buffers.uploads, "device slots");

@@ -86,6 +86,7 @@ struct Resources {
   Shape shape;
   bool use_tuning = true;
   std::optional<int> threads;
+  bool shares_device = false;  ///< With other items of its batch.
   double max_launch_ms = 250;
   bool fast_math = false;
   Precision precision = Precision::automatic;

@@ -104,6 +104,7 @@ class BatchRun {
     const int share = crew_.hire(batch_.size() > 1 && threads_ > 1 ? useful_threads(job) : 1);
     if (share != threads_) {
       job.resources.threads = share;
+      job.resources.shares_device = true;
     }
     Report report = run_with_crew(job, index, share);
     if (!report.error && provenance) {

@@ -69,6 +69,12 @@ Budgets settle_budgets(const job::Resources& resources, const millrace::Engine::
       .threads = resources.threads.value_or(usable_cores()),
       .style = {.real_bits = in_float64 ? 64 : 32, .fast_math = resources.fast_math}};
   suit_device(limits, device);
+  if (resources.shares_device && !device.unified_memory) {
+    // A driver takes one command at a time, so fewer and larger launches pay. The other items keep
+    // the bus and the kernels busy.
+    limits.speed.launch_s *= 4;
+    limits.buffers = 1;
+  }
   apply_shape(resources.shape, limits);
   // Only a GPU is slow to open, and whoever sets a cap wants the memory more than the moment.
   if (device.type == "gpu" && !resources.host_memory_bytes && !options.host_memory_bytes) {

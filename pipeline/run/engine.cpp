@@ -18,11 +18,12 @@ struct Engine::State {
   std::atomic<bool> has_run = false;
   std::mutex mutex;
   std::map<int, device::Device> devices;
+  std::shared_ptr<device::Stock> stock = std::make_shared<device::Stock>();
 
   device::Device& open(const device::Info& info, trace::Recorder* recorder) {
     const trace::Scope scope(recorder, {trace::Lane::start, "open the device"});
     const std::scoped_lock lock(mutex);
-    return devices.try_emplace(info.index, info).first->second;
+    return devices.try_emplace(info.index, info, stock).first->second;
   }
 
   /// Only a device that has yet to open costs a thread.
@@ -56,7 +57,13 @@ Report Engine::run(const job::Batch& batch, bool resume, const Observer& observe
 }
 
 Report Engine::run(const job::Job& job, const Observer& observer, trace::Recorder* recorder) {
-  return run_item(job, state_->lend(recorder), observer, recorder);
+  Report report = run_item(job, state_->lend(recorder), observer, recorder);
+  free_buffers();
+  return report;
+}
+
+void Engine::free_buffers() {
+  state_->stock->clear();
 }
 
 }  // namespace millrace::run

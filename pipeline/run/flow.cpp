@@ -6,6 +6,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <future>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -41,25 +42,42 @@ class Flow {
  private:
   template <typename Step>
   using HostNode = flow::function_node<Step, Outcome>;
+  using OpenNode = flow::async_node<Open, Outcome>;
   using DeviceNode = flow::async_node<Compute, Outcome>;
 
   /// An exception must not reach the graph, which would drop the outcomes of other tasks.
   template <typename Step>
+  Outcome attempt(Step step) const {
+    try {
+      perform(step);
+      return {step};
+    } catch (...) {
+      return {.failure = std::current_exception()};
+    }
+  }
+
+  template <typename Step>
   HostNode<Step> host_node() {
-    const auto body = [this](Step step) -> Outcome {
-      try {
-        this->perform(step);
-        return {step};
-      } catch (...) {
-        return {.failure = std::current_exception()};
-      }
-    };
-    return {graph_, flow::unlimited, body};
+    return {graph_, flow::unlimited, [this](const Step& step) { return attempt(step); }};
   }
 
   trace::Activity on_block(trace::Lane lane, plan::StoreId id, std::int64_t index) const {
     const plan::Store& store = setting_.stores[id];
     return {lane, store.name, index, store.layout.grid.rect(index).area() * store.pixel_bytes()};
+  }
+
+  /// It mostly waits for the driver, so it leaves the graph's threads, perhaps only one, to decode.
+  void open(OpenNode::gateway_type& gateway) {
+    const auto done = [&gateway](const Outcome& outcome) {
+      gateway.try_put(outcome);
+      gateway.release_wait();
+    };
+    gateway.reserve_wait();
+    try {
+      opening_ = std::async(std::launch::async, [this, done] { done(attempt(Open{})); });
+    } catch (...) {
+      done({.failure = std::current_exception()});
+    }
   }
 
   void perform(const Open& /*open*/) const { setting_.open_conveyor(); }
@@ -147,7 +165,8 @@ class Flow {
   flow::graph graph_;
   flow::function_node<Outcome> dispatch_{graph_, flow::serial,
                                          [this](const Outcome& outcome) { dispatch(outcome); }};
-  HostNode<Open> open_ = host_node<Open>();
+  OpenNode open_{graph_, flow::serial,
+                 [this](const Open& /*step*/, OpenNode::gateway_type& gateway) { open(gateway); }};
   HostNode<Decode> decode_ = host_node<Decode>();
   HostNode<Gather> gather_ = host_node<Gather>();
   DeviceNode compute_{
@@ -155,6 +174,7 @@ class Flow {
       [this](const Compute& step, DeviceNode::gateway_type& gateway) { submit(step, gateway); }};
   HostNode<Scatter> scatter_ = host_node<Scatter>();
   HostNode<Encode> encode_ = host_node<Encode>();
+  std::future<void> opening_;
 };
 
 }  // namespace

@@ -72,7 +72,7 @@ Rig::Rig(const TileFormat& format, Size largest_chunk, const RigOptions& options
     : format_(format),
       grant_(governor_, plenty, plenty, ledger_, {}),
       queue_(test_device().context().new_queue()),
-      allocator_{test_device().context(), grant_, queue_},
+      allocator_{test_device().context(), grant_, queue_, borrower_},
       deflater_(allocator_, *test_device().compile(codegen::generate_deflate(format, options.sift)),
                 format, largest_chunk, options.group_items) {}
 

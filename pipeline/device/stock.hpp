@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+namespace millrace::device {
+
+/// The buffers and queues that passes have finished with, kept for the next, since a driver makes
+/// and frees them slowly and one at a time. Those kept and those in use never hold more memory than
+/// was once in use at one moment, so keeping them breaks no budget. Thread-safe.
+class Stock {
+ public:
+  Stock();
+  Stock(const Stock&) = delete;
+  Stock& operator=(const Stock&) = delete;
+  ~Stock();
+
+  /// Frees all that is not in use.
+  void clear();
+
+ private:
+  friend class Borrower;
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace millrace::device
