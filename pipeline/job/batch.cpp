@@ -17,9 +17,10 @@ namespace fs = std::filesystem;
 template <typename Visit>
 void for_each_written(const Outline& outline, const Batch::Item& item, const Visit& visit) {
   const std::vector<Input>& inputs = outline.job.inputs;
-  const std::int64_t first_page = inputs.empty() ? 0 : inputs.front().page.value_or(0);
+  const std::int64_t first_page =
+      inputs.empty() || item.planes > 1 ? 0 : inputs.front().page.value_or(0);
   for (const Output& output : outline.outputs_for(item.origin)) {
-    const std::int64_t files = output.around_page.empty() ? 1 : item.planes;
+    const std::int64_t files = output.is_by_page() ? item.planes : 1;
     for (std::int64_t page = first_page; page < first_page + files; ++page) {
       visit(output.path_of(page), output);
     }
@@ -29,23 +30,23 @@ void for_each_written(const Outline& outline, const Batch::Item& item, const Vis
 /// Turns the inputs of an outline into items.
 class ItemFinder {
  public:
-  explicit ItemFinder(const Outline& outline) : outline_(outline) {}
+  ItemFinder(const Outline& outline, const PlaneCounter& count_planes)
+      : outline_(outline), count_planes_(count_planes) {}
 
-  std::vector<Batch::Item> find(const PlaneCounter& count_planes) && {
+  std::vector<Batch::Item> find() && {
     if (outline_.inputs.empty()) {
       return {Batch::Item{}};
     }
     for (const PathText& path : outline_.inputs.front()) {
       for_each_listed(path, [&](const PathText& listed) { add_items(listed); });
     }
-    if (count_planes && has_file_for_each_plane()) {
-      count_all_planes(count_planes);
-    }
+    count_planes_of(0);
     leave_out_own_outputs();
-    for (Batch::Item& item : items_) {
-      for (std::size_t input = 1; input < outline_.inputs.size(); ++input) {
+    for (std::size_t input = 1; input < outline_.inputs.size(); ++input) {
+      for (Batch::Item& item : items_) {
         item.other_inputs.push_back(only_match(outline_.inputs[input].front(), item.origin));
       }
+      count_planes_of(input);
     }
     return std::move(items_);
   }
@@ -99,17 +100,15 @@ class ItemFinder {
     }
   }
 
-  bool has_file_for_each_plane() const {
-    return !outline_.job.inputs.front().page &&
-           std::ranges::any_of(outline_.outputs_for(items_.front().origin),
-                               [](const Output& output) { return !output.around_page.empty(); });
-  }
-
-  void count_all_planes(const PlaneCounter& count_planes) {
-    Input input = outline_.job.inputs.front();
+  void count_planes_of(std::size_t index) {
+    Input input = outline_.job.inputs[index];
+    if (!count_planes_ || input.page ||
+        std::ranges::none_of(outline_.outputs_for(items_.front().origin), &Output::is_by_page)) {
+      return;
+    }
     for (Batch::Item& item : items_) {
-      input.path = item.origin.path;
-      item.planes = count_planes(input);
+      input.path = item.input(index);
+      item.planes = std::max(item.planes, count_planes_(input));
     }
   }
 
@@ -164,6 +163,7 @@ class ItemFinder {
   }
 
   const Outline& outline_;
+  const PlaneCounter& count_planes_;
   FileSearch search_;
   FileIdentities identities_;
   std::vector<Batch::Item> items_;
@@ -175,11 +175,8 @@ void check_outputs(const Outline& outline, const std::vector<Batch::Item>& items
   FileIdentities identities;
   std::unordered_map<std::string, const std::string*> inputs;
   for (const Batch::Item& item : items) {
-    if (!item.origin.path.empty()) {
-      inputs.try_emplace(identities.file_of(item.origin.path), &item.origin.path);
-    }
-    for (const std::string& path : item.other_inputs) {
-      inputs.try_emplace(identities.file_of(path), &path);
+    for (std::size_t index = 0; index < outline.inputs.size(); ++index) {
+      inputs.try_emplace(identities.file_of(item.input(index)), &item.input(index));
     }
   }
   std::unordered_map<std::string, std::pair<const Batch::Item*, std::string>> outputs;
@@ -216,7 +213,7 @@ void check_outputs(const Outline& outline, const std::vector<Batch::Item>& items
 }  // namespace
 
 Batch::Batch(Outline outline, const PlaneCounter& count_planes)
-    : outline_(std::move(outline)), items_(ItemFinder(outline_).find(count_planes)) {
+    : outline_(std::move(outline)), items_(ItemFinder(outline_, count_planes).find()) {
   check_outputs(outline_, items_);
 }
 
@@ -224,7 +221,7 @@ Job Batch::job(std::size_t index) const {
   const Item& item = items_.at(index);
   Job job = outline_.job;
   for (std::size_t input = 0; input < job.inputs.size(); ++input) {
-    job.inputs[input].path = input == 0 ? item.origin.path : item.other_inputs[input - 1];
+    job.inputs[input].path = item.input(input);
   }
   job.outputs = outline_.outputs_for(item.origin);
   return job;

@@ -24,6 +24,10 @@ class Batch {
     Origin origin;
     std::vector<std::string> other_inputs;
     std::int64_t planes = 1;  ///< Counted only if an output has {page}.
+
+    const std::string& input(std::size_t index) const {
+      return index == 0 ? origin.path : other_inputs[index - 1];
+    }
   };
 
   /// Finds the files. Throws ErrorKind::job if a pattern matches none, or if files would collide.

@@ -64,4 +64,21 @@ TEST_CASE("a grant that does not fit beside another waits until that ends") {
   }
 }
 
+TEST_CASE("a batch's governor counts its items together, in its parent too") {
+  Governor engine;
+  Ledger whole;
+  Governor batch(engine, {50, 50}, whole);
+  Ledger first_ledger;
+  Ledger second_ledger;
+  const Grant first(batch, {30, 0}, {100, 100}, first_ledger, {});
+  const Grant second(batch, {20, 0}, {100, 100}, second_ledger, {});
+  {
+    const Lease one = first.lease(Pool::device, 30, "slots");
+    const Lease other = second.lease(Pool::device, 15, "slots");
+  }
+  CHECK(engine.granted() == Bytes{50, 0});
+  CHECK(whole.peak() == Bytes{45, 0});
+  CHECK(whole.live() == Bytes{});
+}
+
 }  // namespace millrace::memory
