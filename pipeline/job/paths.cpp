@@ -64,7 +64,7 @@ class PathFiller {
         const bool vanishes = written != part.name && (part.name.empty() || part.name == "/");
         done += vanishes ? std::string(part.name.empty() ? "." : "") : part.name;
       } else {
-        done += done.empty() && part.name.starts_with('/') ? "/" : "";
+        done += is_fixed && done.empty() && part.name.starts_with('/') ? "/" : "";
         append_names(part, parts);
       }
     }
