@@ -95,10 +95,11 @@ Predictor read_predictor(const TagReader& tags, const SamplePacking& packing) {
 }
 
 /// GDAL stores 24-bit integers against the file's byte order, and ImageMagick and GraphicsMagick
-/// with it. Those two are known by tags that GDAL never writes.
+/// with it. Those two are known by their names, or by tags that GDAL never writes.
 bool has_gdal_triples(const RawDirectory& directory, const SamplePacking& packing) {
   return packing.bits == 24 && !traits(packing.type).is_float &&
-         !directory.has(TIFFTAG_PAGENUMBER) && !directory.has(TIFFTAG_FILLORDER);
+         !directory.has(TIFFTAG_PAGENUMBER) && !directory.has(TIFFTAG_FILLORDER) &&
+         directory.text(TIFFTAG_SOFTWARE).find("Magick") == std::string::npos;
 }
 
 void read_coding(const TagReader& tags, const RawDirectory& directory, Storage& storage) {
