@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+
+#include "core/units.hpp"
 
 namespace millrace {
 
@@ -11,6 +14,8 @@ struct ReadOptions {
   bool expand_palette = true;
   /// Where a large image is kept while it is turned upright. Empty for the system's own folder.
   std::filesystem::path spool_folder;
+  /// Of the run. The smaller it is, the sooner a TIFF's strips are streamed.
+  std::int64_t host_budget_bytes = 256 * mib;
 };
 
 }  // namespace millrace

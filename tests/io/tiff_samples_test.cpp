@@ -192,6 +192,10 @@ TEST_CASE_METHOD(OddSamples, "a stream that libtiff decodes is an error if it en
   CHECK(read_picture(path).info.size == info.size);
   forge(info, style, whole.substr(0, whole.size() / 2));
   CHECK_THAT(read_error(path), Catch::Contains("data of strip 0"));
+  if (compression == COMPRESSION_JPEG) {
+    forge(info, style, std::string(whole).insert(whole.size() - 2, 100, 'x'));
+    CHECK_THAT(read_error(path), Catch::Contains("extraneous bytes"));
+  }
   forge(info, style, stream_of(48));
   CHECK_THAT(read_error(path), Catch::Contains("data of strip 0"));
 }

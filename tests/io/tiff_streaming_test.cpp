@@ -74,6 +74,27 @@ TEST_CASE_METHOD(TiffInput, "a huge strip streams in little memory, and blocks m
   CHECK(std::equal(block.begin(), block.end(), picture.bytes.begin() + 3 * std::ssize(block)));
 }
 
+TEST_CASE_METHOD(TiffInput, "strips stream only where the budget needs it, and it helps") {
+  const TiffStyle style{.compression = COMPRESSION_LZW,
+                        .rows_per_strip = 500,
+                        .set_more_tags = setting({{TIFFTAG_PLANARCONFIG, PLANARCONFIG_SEPARATE}})};
+  const auto streams_in = [&](std::int64_t budget_bytes) {
+    return open(0, {.host_budget_bytes = budget_bytes})->header().layout.sequential;
+  };
+  write_with_libtiff(path, five_megabytes(), style);
+  CHECK_FALSE(streams_in(256 * mib));
+  CHECK(streams_in(32 * mib));
+  write_with_libtiff(path, Picture::noise(image_of({40, 40}, 1000)), style);
+  CHECK_FALSE(streams_in(32 * mib));
+}
+
+TEST_CASE_METHOD(TiffInput, "a huge tile as wide as the image is read as a strip") {
+  const int compression = GENERATE(COMPRESSION_NONE, COMPRESSION_LZW);
+  write_with_libtiff(path, five_megabytes(), {.compression = compression, .tile = {1040, 1024}});
+  CHECK(open()->header().block_bytes() <= 512 * kib);
+  CHECK(read_picture(path).same_pixels(five_megabytes()));
+}
+
 TEST_CASE_METHOD(TiffInput, "blocks run on from one huge strip into the next") {
   const int compression = GENERATE(COMPRESSION_PACKBITS, COMPRESSION_JPEG);
   const Picture picture = Picture::ramps(image_of({4099, 4300}));

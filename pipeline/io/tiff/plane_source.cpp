@@ -35,8 +35,9 @@ struct StoredLevel {
     return all;
   }
 
-  std::unique_ptr<Source> open(const ImageInfo& stored) const {
-    return open_stored(channels, stored, absent_values(description, stored));
+  std::unique_ptr<Source> open(const ImageInfo& stored, const ReadOptions& options) const {
+    return open_stored(channels, stored, absent_values(description, stored),
+                       options.host_budget_bytes);
   }
 };
 
@@ -117,9 +118,14 @@ Header describe_level(const File& file, const StoredLevel& level, const Page& fu
   return header;
 }
 
+bool expands_palette(const ImageInfo& stored, const ReadOptions& options) {
+  return options.expand_palette && !stored.metadata.palette.empty();
+}
+
 /// Empty if there is no mask. An expanded palette's nodata index becomes one.
 SourceOpener find_mask(const SharedContainer& tiff, std::uint64_t mask_offset,
-                       const StoredLevel& level, const ImageInfo& stored, bool expands_palette) {
+                       const StoredLevel& level, const ImageInfo& stored,
+                       const ReadOptions& options) {
   if (mask_offset != 0) {
     StoredLevel mask;
     add_channel(mask, tiff, mask_offset, 0);
@@ -128,13 +134,15 @@ SourceOpener find_mask(const SharedContainer& tiff, std::uint64_t mask_offset,
       tiff->file.fail("the TIFF header is damaged: its mask is not of its size");
     }
     return [=] {
-      return as_mask(open_stored(mask.channels, info, std::vector<double>(info.bands)), info.bands,
-                     0);
+      const std::vector<double> absent(info.bands);
+      return as_mask(open_stored(mask.channels, info, absent, options.host_budget_bytes),
+                     info.bands, 0);
     };
   }
-  if (expands_palette && stored.nodata && can_hold(stored.type, *stored.nodata)) {
-    return
-        [=] { return as_mask(level.open(stored), 1, static_cast<std::uint64_t>(*stored.nodata)); };
+  if (expands_palette(stored, options) && stored.nodata && can_hold(stored.type, *stored.nodata)) {
+    return [=] {
+      return as_mask(level.open(stored, options), 1, static_cast<std::uint64_t>(*stored.nodata));
+    };
   }
   return {};
 }
@@ -176,15 +184,16 @@ std::unique_ptr<Source> open_plane_source(const SharedContainer& tiff,
   const StoredLevel level = read_level(tiff, channels, options.level);
   const Header stored = describe_level(tiff->file, level, levels.front().image, series);
 
-  const bool expands_palette = options.expand_palette && !stored.info.metadata.palette.empty();
-  const auto interpret = expands_palette ? with_palette_expanded : interpreted;
+  const auto interpret =
+      expands_palette(stored.info, options) ? with_palette_expanded : interpreted;
   const int orientation = options.orient ? stored.info.metadata.orientation : ORIENTATION_TOPLEFT;
   const auto turn = [orientation, folder = options.spool_folder](std::unique_ptr<Source> source) {
     return upright(std::move(source), orientation, folder);
   };
-  std::unique_ptr<Source> pixels = turn(interpret(level.open(stored.info), level.description));
+  std::unique_ptr<Source> pixels =
+      turn(interpret(level.open(stored.info, options), level.description));
   SourceOpener mask =
-      find_mask(tiff, levels[options.level].mask_offset, level, stored.info, expands_palette);
+      find_mask(tiff, levels[options.level].mask_offset, level, stored.info, options);
   if (mask) {
     mask = [=] { return turn(mask()); };
   }

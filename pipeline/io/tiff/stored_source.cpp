@@ -9,10 +9,6 @@
 namespace millrace::io::tiff {
 namespace {
 
-/// Larger strips are streamed. That gives up decoding them side by side, which a lone strip never
-/// had.
-constexpr std::int64_t largest_whole_strip_bytes = 16 * mib;
-constexpr std::int64_t largest_whole_lone_strip_bytes = 4 * mib;
 constexpr std::int64_t most_strips_in_a_block = 4096;
 
 /// How a StoredSource is read.
@@ -46,23 +42,22 @@ struct Reading {
   }
 };
 
-/// A tile is a block, and strips are joined. Where the codec allows it, a huge strip is cut, and
-/// so is a huge tile as wide as the image.
-void choose_blocks(Reading& reading, const ImageInfo& info) {
+/// Streaming gives up decoding strips side by side, so it waits until a few of them would crowd the
+/// budget. A lone strip has less to lose. A tile as wide as the image counts as a strip.
+bool has_huge_strips(const Grid& segments, const ImageInfo& info, std::int64_t host_budget_bytes) {
+  const std::int64_t limit_bytes = host_budget_bytes / (segments.count() == 1 ? 64 : 16);
+  return segments.columns() == 1 && segments.block.height > 1 &&
+         segments.block.area() * info.pixel_bytes() > limit_bytes;
+}
+
+/// A tile is a block, and strips are joined, or cut where the codec allows it.
+Size choose_block(const Reading& reading, const ImageInfo& info, bool is_huge) {
   const Storage& first = reading.channels.front();
   const Size segment = first.segments.block;
-  const std::int64_t limit_bytes =
-      first.segments.count() == 1 ? largest_whole_lone_strip_bytes : largest_whole_strip_bytes;
-  const bool is_huge = first.segments.columns() == 1 && segment.height > 1 &&
-                       segment.area() * info.pixel_bytes() > limit_bytes;
   const bool is_compressed = std::ranges::any_of(reading.channels, &Storage::is_compressed);
-  if (is_huge && is_compressed && std::ranges::all_of(reading.channels, can_stream)) {
-    reading.pace = Pace::streamed;
-  }
   const bool can_cut = !is_compressed || reading.pace == Pace::streamed;
   if (first.tiled && !(is_huge && can_cut)) {
-    reading.blocks = first.segments;
-    return;
+    return segment;
   }
   ImageInfo padded = info;
   padded.size.width = segment.width;
@@ -70,7 +65,7 @@ void choose_blocks(Reading& reading, const ImageInfo& info) {
       std::min(rows_per_block(padded), most_strips_in_a_block * segment.height);
   // Whole strips even past the image's last row, as some writers pad the last strip.
   const std::int64_t step = can_cut ? first.packing.subsampling.height : segment.height;
-  reading.blocks = {info.size, {segment.width, round_up(rows, step)}};
+  return {segment.width, round_up(rows, step)};
 }
 
 BlockLayout layout_of(const Reading& reading) {
@@ -85,6 +80,22 @@ BlockLayout layout_of(const Reading& reading) {
     layout.is_compressed = layout.is_compressed || storage.is_compressed();
   }
   return layout;
+}
+
+Reading choose_reading(Reading whole, const ImageInfo& info, std::int64_t host_budget_bytes) {
+  const bool is_huge = has_huge_strips(whole.channels.front().segments, info, host_budget_bytes);
+  whole.blocks = {info.size, choose_block(whole, info, is_huge)};
+  if (!is_huge || !std::ranges::all_of(whole.channels, can_stream)) {
+    return whole;
+  }
+  Reading streamed = whole;
+  streamed.pace = Pace::streamed;
+  streamed.blocks.block = choose_block(streamed, info, is_huge);
+  // Streaming saves nothing if there is no codec, or if very many bands each need their own.
+  const auto held_bytes = [](const Reading& each) {
+    return each.blocks.block.area() * each.pixel_bytes + layout_of(each).worker_bytes;
+  };
+  return held_bytes(streamed) < held_bytes(whole) ? streamed : whole;
 }
 
 class StoredReader final : public BlockReader {
@@ -183,10 +194,7 @@ class StoredReader final : public BlockReader {
 
 class StoredSource final : public Source {
  public:
-  StoredSource(std::vector<Storage> channels, const ImageInfo& info,
-               std::vector<double> absent_values)
-      : reading_{std::move(channels), std::move(absent_values), info.pixel_bytes()} {
-    choose_blocks(reading_, info);
+  StoredSource(Reading reading, const ImageInfo& info) : reading_(std::move(reading)) {
     const Storage& first = reading_.channels.front();
     header_ = {.info = info,
                .layout = layout_of(reading_),
@@ -207,8 +215,11 @@ class StoredSource final : public Source {
 }  // namespace
 
 std::unique_ptr<Source> open_stored(std::vector<Storage> channels, const ImageInfo& info,
-                                    std::vector<double> absent_values) {
-  return std::make_unique<StoredSource>(std::move(channels), info, std::move(absent_values));
+                                    std::vector<double> absent_values,
+                                    std::int64_t host_budget_bytes) {
+  Reading reading{std::move(channels), std::move(absent_values), info.pixel_bytes()};
+  return std::make_unique<StoredSource>(choose_reading(std::move(reading), info, host_budget_bytes),
+                                        info);
 }
 
 }  // namespace millrace::io::tiff

@@ -12,6 +12,7 @@ namespace millrace::io::tiff {
 /// stored values. The directories agree in their segments and type, and `info` describes them all.
 /// An absent segment reads as its band's `absent_values`.
 std::unique_ptr<Source> open_stored(std::vector<Storage> channels, const ImageInfo& info,
-                                    std::vector<double> absent_values);
+                                    std::vector<double> absent_values,
+                                    std::int64_t host_budget_bytes);
 
 }  // namespace millrace::io::tiff

@@ -21,7 +21,14 @@ bool tells_of_lost_pixels(std::string_view warning) {
   constexpr std::array<std::string_view, 4> starts{"Premature", "Line length mismatch",
                                                    "Corrupt JPEG data", "Improper JPEG strip"};
   const auto begins = [&](std::string_view start) { return warning.starts_with(start); };
-  return std::ranges::any_of(starts, begins) && warning.find("extraneous") == std::string::npos;
+  const auto says = [&](std::string_view words) {
+    return warning.find(words) != std::string::npos;
+  };
+  // Bytes left over before a restart or the end mean that the decoder lost its way. Between a
+  // header's markers they are harmless.
+  const bool is_harmless =
+      says("extraneous") && (!says("marker 0xd") || says("0xda") || says("0xdb") || says("0xdd"));
+  return std::ranges::any_of(starts, begins) && !is_harmless;
 }
 
 }  // namespace
