@@ -7,7 +7,9 @@ namespace millrace::run {
 InputFiles::InputFiles(const job::Job& job) : job_(job) {
   const job::Input* stacked = nullptr;
   for (const job::Input& input : job.inputs) {
-    const Planes& planes = files_.emplace_back(io::open_image(input.path, input.reading))->planes();
+    ReadOptions options = input.reading;
+    options.spool_folder = spool_folder();
+    const Planes& planes = files_.emplace_back(io::open_image(input.path, options))->planes();
     if (input.page && *input.page >= planes.count) {
       fail(ErrorKind::job, "{}: page is {}, but the last plane of {} is {}, counted from 0",
            input.place, *input.page, input.path.string(), planes.count - 1);
@@ -27,6 +29,10 @@ InputFiles::InputFiles(const job::Job& job) : job_(job) {
 
 std::int64_t InputFiles::page_number(std::int64_t plane) const {
   return planes_.count == 1 && !job_.inputs.empty() ? job_.inputs.front().page.value_or(0) : plane;
+}
+
+std::filesystem::path InputFiles::spool_folder() const {
+  return std::filesystem::absolute(job_.outputs.front().path_of(page_number(0))).parent_path();
 }
 
 std::vector<std::unique_ptr<io::Source>> InputFiles::open(std::int64_t plane) {

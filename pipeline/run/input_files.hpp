@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <vector>
 
@@ -19,6 +20,8 @@ class InputFiles {
   const Planes& planes() const { return planes_; }
   /// What `{page}` stands for.
   std::int64_t page_number(std::int64_t plane) const;
+  /// Beside the first output, since the temporary folder may be small, or be memory.
+  std::filesystem::path spool_folder() const;
   /// One source for each input.
   std::vector<std::unique_ptr<io::Source>> open(std::int64_t plane);
 

@@ -52,6 +52,7 @@ class ItemRun {
     InputFiles inputs(job_);
     OutputFiles outputs(job_, inputs);
     item().outputs = outputs.paths();
+    spool_folder_ = inputs.spool_folder();
     phase.reset();
 
     for (std::int64_t plane = 0; plane < inputs.planes().count; ++plane) {
@@ -90,10 +91,8 @@ class ItemRun {
     const std::vector<io::Sink*> sinks = outputs.begin_plane(plane, prepared);
     phase.reset();
 
-    // Beside the output, since the temporary folder may be small, or be memory.
-    const std::filesystem::path folder =
-        std::filesystem::absolute(item().outputs.front()).parent_path();
-    const PlaneSetting setting{folder, loan_.governor, ledger_, tally_, observer_, recorder_};
+    const PlaneSetting setting{spool_folder_, loan_.governor, ledger_,
+                               tally_,        observer_,      recorder_};
     PlaneRun(setting, prepared, sinks, prepared.planes.count - plane - 1).run(device_);
 
     phase.emplace(recorder_, trace::Activity{trace::Lane::finish, "publish outputs"});
@@ -143,6 +142,7 @@ class ItemRun {
   Report report_{.items = {item_of(job_)}};
   memory::Ledger ledger_{recorder_};
   Tally tally_;
+  std::filesystem::path spool_folder_;
   std::shared_future<device::Device&> device_;
 };
 
