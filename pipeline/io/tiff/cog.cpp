@@ -13,18 +13,18 @@ namespace {
 
 /// A tile has its length before it and its last bytes again behind it, so that a client can fetch
 /// it without the table of lengths.
-constexpr std::int64_t frame_bytes = 4;
+constexpr std::int64_t leader_bytes = 4;
 
 void move_tile(const TileMove& move, const File& spool, const Appender& file,
                std::vector<std::byte>& buffer) {
-  buffer.resize(std::max<std::size_t>(buffer.size(), move.bytes + 2 * frame_bytes));
-  const std::span<std::byte> framed = std::span(buffer).first(move.bytes + 2 * frame_bytes);
-  spool.read(move.from, framed.subspan(frame_bytes, move.bytes));
-  for (std::int64_t index = 0; index < frame_bytes; ++index) {
+  buffer.resize(std::max<std::size_t>(buffer.size(), move.bytes + 2 * leader_bytes));
+  const std::span<std::byte> framed = std::span(buffer).first(move.bytes + 2 * leader_bytes);
+  spool.read(move.from, framed.subspan(leader_bytes, move.bytes));
+  for (std::int64_t index = 0; index < leader_bytes; ++index) {
     framed[index] = static_cast<std::byte>(move.bytes >> (8 * index));
   }
-  std::ranges::copy(framed.subspan(move.bytes, frame_bytes), framed.last(frame_bytes).begin());
-  file.write(move.to - frame_bytes, framed);
+  std::ranges::copy(framed.subspan(move.bytes, leader_bytes), framed.last(leader_bytes).begin());
+  file.write(move.to - leader_bytes, framed);
 }
 
 }  // namespace
@@ -49,7 +49,7 @@ std::vector<TileMove> place_cog_tiles(const PlanePlan& plan, std::vector<Raster>
       for (Raster& raster : rasters) {
         if (raster.part.level == level) {
           const std::int64_t bytes = raster.lengths[tile];
-          const std::int64_t place = file.take(bytes + 2 * frame_bytes) + frame_bytes;
+          const std::int64_t place = file.take(bytes + 2 * leader_bytes) + leader_bytes;
           moves.push_back({std::exchange(raster.offsets[tile], place), place, bytes});
         }
       }
