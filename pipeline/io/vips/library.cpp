@@ -9,15 +9,6 @@
 namespace millrace::io::vips {
 namespace {
 
-/// The warnings that ordinary cameras and scanners draw from libjpeg.
-bool is_harmless(std::string_view line) {
-  const auto says = [&](std::string_view words) { return line.find(words) != std::string::npos; };
-  // Stray bytes before a restart marker, 0xd0 to 0xd7, are left from a misread interval.
-  const bool at_restart = says("marker 0xd") && line.back() <= '7';
-  return says("Invalid SOS parameters") || says("unknown JFIF revision") ||
-         (says("extraneous bytes before marker") && !at_restart);
-}
-
 /// What a saver says when it is stopped because its input failed.
 bool is_from_saver(std::string_view line) {
   const std::string_view domain = line.substr(0, line.find(':'));
@@ -63,6 +54,14 @@ Complaint take_complaint(bool of_saver) {
 }
 
 }  // namespace
+
+bool is_harmless(std::string_view line) {
+  const auto says = [&](std::string_view words) { return line.find(words) != std::string::npos; };
+  // Stray bytes before a restart marker, 0xd0 to 0xd7, are left from a misread interval.
+  const bool at_restart = says("marker 0xd") && line.back() <= '7';
+  return says("Invalid SOS parameters") || says("unknown JFIF revision") ||
+         (says("extraneous bytes before marker") && !at_restart);
+}
 
 void start_library() {
   static std::once_flag started;

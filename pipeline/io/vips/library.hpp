@@ -53,4 +53,7 @@ std::string_view blob_field(VipsImage* image, const char* name);
 /// Fills `pixels` from that part of the image. False if libvips failed.
 bool read_pixels(VipsImage* image, const PixelView& pixels);
 
+/// Whether it is one of the warnings that ordinary cameras and scanners draw from libjpeg.
+bool is_harmless(std::string_view line);
+
 }  // namespace millrace::io::vips

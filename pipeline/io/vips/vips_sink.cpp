@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "io/image_rules.hpp"
+#include "io/jpeg/saving.hpp"
 #include "io/output_file.hpp"
 #include "io/vips/saving.hpp"
 
@@ -23,6 +24,7 @@ std::int64_t writer_bytes(const Saver& saver, const ImageInfo& info) {
          info.size.area() * saver.held_bytes_per_px;
 }
 
+template <typename Encoding>
 class SequentialSink final : public Sink {
  public:
   SequentialSink(const Saver& saver, const std::filesystem::path& path, ImageInfo info,
@@ -81,7 +83,7 @@ class SequentialSink final : public Sink {
   OutputFormat format_;
   Grid grid_;
   OutputFile output_;
-  std::optional<Saving> saving_;
+  std::optional<Encoding> saving_;
   std::int64_t next_index_ = 0;
 };
 
@@ -98,7 +100,10 @@ BlockLayout sink_layout(const Saver& saver, const std::filesystem::path& path,
 std::unique_ptr<Sink> create_sink(const Saver& saver, const std::filesystem::path& path,
                                   const ImageInfo& info, const OutputFormat& format) {
   const Grid grid = sink_layout(saver, path, info, format).grid;
-  return std::make_unique<SequentialSink>(saver, path, info, format, grid);
+  if (saver.name == "JPEG" && info.colour != Colour::cmyk) {
+    return std::make_unique<SequentialSink<jpeg::Saving>>(saver, path, info, format, grid);
+  }
+  return std::make_unique<SequentialSink<Saving>>(saver, path, info, format, grid);
 }
 
 }  // namespace millrace::io::vips

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "io/jpeg/reader.hpp"
 #include "io/oriented_source.hpp"
 #include "io/vips/description.hpp"
 
@@ -68,6 +69,9 @@ class SequentialSource final : public Source {
   const Header& header() const override { return header_; }
 
   std::unique_ptr<BlockReader> reader() const override {
+    if (inspected_->loader.name == "JPEG" && header_.info.colour != Colour::cmyk) {
+      return jpeg::make_reader(inspected_->file, header_.layout.grid, header_.info.bands);
+    }
     return std::make_unique<VipsReader>(*inspected_, page_, header_.layout.grid,
                                         header_.info.pixel_bytes());
   }

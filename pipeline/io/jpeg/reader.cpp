@@ -1,0 +1,114 @@
+#include "io/jpeg/reader.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "core/units.hpp"
+#include "io/jpeg/library.hpp"
+
+namespace millrace::io::jpeg {
+namespace {
+
+/// Feeds libjpeg from a position of its own in a shared file.
+class FileBytes : public jpeg_source_mgr {
+ public:
+  explicit FileBytes(const File& file)
+      : jpeg_source_mgr{.init_source = [](j_decompress_ptr) {},
+                        .fill_input_buffer = fill,
+                        .skip_input_data = skip,
+                        .resync_to_restart = jpeg_resync_to_restart,
+                        .term_source = [](j_decompress_ptr) {}},
+        file_(file) {}
+
+ private:
+  static boolean fill(j_decompress_ptr codec) {
+    auto& self = *static_cast<FileBytes*>(codec->src);
+    const ssize_t count = TEMP_FAILURE_RETRY(
+        pread(self.file_.descriptor(), self.buffer_.data(), self.buffer_.size(), self.position_));
+    if (count <= 0) {
+      static_cast<Errors*>(codec->err)->give_up(count == 0 ? JERR_INPUT_EOF : JERR_FILE_READ);
+    }
+    self.position_ += count;
+    self.next_input_byte = self.buffer_.data();
+    self.bytes_in_buffer = count;
+    return TRUE;
+  }
+
+  static void skip(j_decompress_ptr codec, long bytes) {  // NOLINT(google-runtime-int)
+    auto& self = *static_cast<FileBytes*>(codec->src);
+    const auto wanted = static_cast<std::size_t>(std::max(bytes, 0L));
+    const std::size_t buffered = std::min(wanted, self.bytes_in_buffer);
+    self.next_input_byte += buffered;
+    self.bytes_in_buffer -= buffered;
+    self.position_ += static_cast<std::int64_t>(wanted - buffered);
+  }
+
+  const File& file_;
+  std::int64_t position_ = 0;
+  std::vector<JOCTET> buffer_ = std::vector<JOCTET>(256 * kib);
+};
+
+class JpegReader final : public BlockReader {
+ public:
+  JpegReader(const File& file, const Grid& grid, std::int64_t bands)
+      : file_(file), grid_(grid), bands_(bands), bytes_(file) {}
+  JpegReader(const JpegReader&) = delete;
+  JpegReader& operator=(const JpegReader&) = delete;
+  ~JpegReader() override { jpeg_destroy_decompress(&codec_); }
+
+  void read(std::int64_t index, std::span<std::byte> pixels) override {
+    const Rect rect = grid_.rect(index);
+    ensure(index < grid_.count() && rect.y >= codec_.output_scanline,
+           "a sequential source is read downwards");
+    ensure(std::ssize(pixels) >= grid_.block.area() * bands_, "there is room for a block");
+    if (codec_.src == nullptr) {
+      start();
+    }
+    decode([&] {
+      // Rows that are passed over land on the block's first.
+      while (codec_.output_scanline < rect.bottom()) {
+        const std::int64_t row = std::max<std::int64_t>(codec_.output_scanline - rect.y, 0);
+        auto* samples = reinterpret_cast<JSAMPLE*>(&pixels[row * rect.width * bands_]);
+        jpeg_read_scanlines(&codec_, &samples, 1);
+      }
+    });
+  }
+
+ private:
+  void start() {
+    decode([&] {
+      jpeg_create_decompress(&codec_);
+      codec_.src = &bytes_;
+      jpeg_read_header(&codec_, TRUE);
+    });
+    if (Size{codec_.image_width, codec_.image_height} != grid_.image ||
+        codec_.num_components != bands_) {
+      file_.fail("the file changed while it was being read");
+    }
+    decode([&] { jpeg_start_decompress(&codec_); });
+  }
+
+  template <typename Calls>
+  void decode(const Calls& calls) {
+    if (!errors_.survive(calls)) {
+      file_.fail("the JPEG file is cut off or damaged ({})", errors_.reason());
+    }
+  }
+
+  const File& file_;
+  Grid grid_;
+  std::int64_t bands_;
+  Errors errors_;
+  FileBytes bytes_;
+  jpeg_decompress_struct codec_{.err = &errors_};
+};
+
+}  // namespace
+
+std::unique_ptr<BlockReader> make_reader(const File& file, const Grid& grid, std::int64_t bands) {
+  return std::make_unique<JpegReader>(file, grid, bands);
+}
+
+}  // namespace millrace::io::jpeg
