@@ -12,7 +12,10 @@ function(millrace_configure target)
     -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
     -Wno-missing-field-initializers -ffile-prefix-map=${millrace_SOURCE_DIR}/=
     $<$<BOOL:${MILLRACE_WERROR}>:-Werror>)
-  if(MILLRACE_SANITIZE)
+  if(MILLRACE_FUZZ)
+    target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
+  endif()
+  if(MILLRACE_SANITIZE OR MILLRACE_FUZZ)
     # oneTBB 2021.8's flow graph casts each task after destroying it, which the vptr check reports.
     target_compile_options(${target} PRIVATE -fsanitize=address,undefined -fno-sanitize=vptr
       -fno-sanitize-recover=all -fno-omit-frame-pointer)

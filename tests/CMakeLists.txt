@@ -33,6 +33,7 @@ millrace_tests(memory USES millrace_memory)
 millrace_tests(tune USES millrace_tune)
 millrace_tests(plan USES millrace_plan millrace_stages)
 millrace_tests(profile USES millrace_profile)
+add_subdirectory(fuzz)
 
 # These compile many kernels, so they ask PoCL to do that once for each, as the command does.
 set_tests_properties(run deflate PROPERTIES ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)

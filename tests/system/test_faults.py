@@ -1,4 +1,15 @@
-"""Faults that users of other tools have met, each at the smallest size that can show it."""
+"""Faults that users of other tools have met, each at the smallest size that can show it.
+
+tests/slow repeats at full size those that take gigabytes. These are tested with their features:
+
+| Fault                               | Test                                                       |
+|-------------------------------------|------------------------------------------------------------|
+| Planes are dropped                  | test_planes.py, `an_ome_stack_keeps_its_axes`              |
+| 15-bit values are doubled           | test_formats.py, `jpeg_2000_keeps_15_bit_values`           |
+| A launch fails for lack of memory   | tests/run/recovery_test.cpp, "memory that is refused"      |
+| A full disk or a signal looks fine  | test_failures.py, `a_full_disk` and `a_signal`             |
+| A file outgrows 4 GiB               | tests/io/tiff_sink_test.cpp, "BigTIFF is chosen"           |
+"""
 
 import os
 import subprocess
@@ -7,14 +18,16 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import PIL.ImageCms
 import pytest
 import tifffile
 
 from harness import FAILED, WRONG_JOB, assert_matches, reference
-from pictures import Picture, noise
+from pictures import GDAL_NODATA, Picture, noise
 
 MIB = 2**20
 SMALL_BUDGET = ["--device-memory", "16MiB", "--host-memory", "16MiB"]
+ORIENTATION = 274
 
 
 def assert_within_small_budget(report):
@@ -122,6 +135,96 @@ def test_one_strip_holds_the_whole_image(millrace):
     report = millrace.run(millrace.job(), "--chunk", "512x512")
     assert np.array_equal(millrace.read().samples, samples)
     assert report["items"][0]["decoded_ratio"] <= 1.1
+
+
+@pytest.mark.parametrize("name", ["in.jpg", "in.tif"])
+def test_every_orientation_ends_the_same_way_up(millrace, name):
+    # Flat blocks of 8 x 8 come through JPEG unchanged.
+    upright = noise(5, 3, 1)[..., 0].repeat(8, axis=0).repeat(8, axis=1)
+    stored_forms = [upright, upright[:, ::-1], upright[::-1, ::-1], upright[::-1]]
+    stored_forms += [upright.T, upright.T[::-1], upright.T[::-1, ::-1], upright.T[:, ::-1]]
+    for orientation, stored in enumerate(stored_forms, start=1):
+        exif = PIL.Image.Exif()
+        exif[ORIENTATION] = orientation
+        quality = {"quality": 100} if name == "in.jpg" else {}
+        PIL.Image.fromarray(stored).save(millrace.folder / name, exif=exif, **quality)
+        millrace.run("-i", name, "-o", "out.png")
+        with PIL.Image.open(millrace.folder / "out.png") as result:
+            assert np.array_equal(result, upright), orientation
+            assert result.getexif().get(ORIENTATION, 1) == 1
+
+
+def test_absent_tiles_are_nodata(millrace):
+    tile = noise(16, 16) | 1
+    tifffile.imwrite(
+        millrace.folder / "in.tif",
+        iter([tile, None, None, tile]),
+        shape=(32, 32, 3),
+        dtype="uint8",
+        tile=(16, 16),
+        compression="zlib",
+        extratags=[(GDAL_NODATA, "s", 0, "200")],
+    )
+    millrace.run(millrace.job())
+    expected = np.full((32, 32, 3), 200)
+    expected[:16, :16] = expected[16:, 16:] = tile
+    assert np.array_equal(millrace.read().samples, expected)
+    assert millrace.read().nodata == 200
+
+
+def test_georeferencing_is_not_lost(millrace):
+    gdal = pytest.importorskip("osgeo.gdal")
+    millrace.write(Picture(noise(60, 40)), "plain.tif")
+    place = "-a_srs EPSG:32618 -a_ullr 1000 9000 1600 8600 -a_nodata 0"
+    gdal.Translate(
+        *(str(millrace.folder / name) for name in ("in.tif", "plain.tif")), options=place
+    )
+    millrace.run(millrace.job([{"gaussian_blur": 1.5}, {"crop": 4}, {"resize": 0.5}]))
+    result = gdal.Open(str(millrace.folder / "out.tif"))
+    assert result.GetSpatialRef().GetAuthorityCode(None) == "32618"
+    assert result.GetRasterBand(1).GetNoDataValue() == 0
+    assert result.GetGeoTransform() == pytest.approx((1040, 20, 0, 8960, 0, -20))
+
+
+def test_a_slides_pixel_size_is_not_lost(millrace):
+    description = "Aperio Image Library v11\r\n480x240 (240x240)|AppMag = 20|MPP = 0.4990"
+    millrace.write(Picture(noise(480, 240)), "in.svs", tile=(240, 240), description=description)
+    millrace.run(millrace.job([{"resize": 0.5}], input="in.svs"))
+    with tifffile.TiffFile(millrace.folder / "out.tif") as tiff:
+        tags = tiff.pages.first.tags
+        assert tags["ResolutionUnit"].value == tifffile.RESUNIT.CENTIMETER
+        for pixels, centimetres in (tags["XResolution"].value, tags["YResolution"].value):
+            assert 10_000 * centimetres / pixels == pytest.approx(0.998)
+
+
+@pytest.mark.parametrize("name", ["out.tif", "out.png"])
+def test_the_profile_is_not_lost(millrace, name):
+    profile = PIL.ImageCms.ImageCmsProfile(PIL.ImageCms.createProfile("sRGB")).tobytes()
+    PIL.Image.fromarray(noise()).save(millrace.folder / "in.png", icc_profile=profile)
+    millrace.run("-i", "in.png", "-s", "unsharp: 1", "-o", name)
+    with PIL.Image.open(millrace.folder / name) as result:
+        assert result.info["icc_profile"] == profile
+
+
+@pytest.mark.parametrize("layout", ["pyramid", "cog", "ome"])
+def test_every_level_has_the_tags_of_its_codec(millrace, layout):
+    gdal = pytest.importorskip("osgeo.gdal")
+    millrace.write(Picture(np.tile(np.arange(0, 512, 2, np.uint16), (32, 1))[..., np.newaxis]))
+    millrace.run(millrace.job(output={"layout": layout, "compression": "lzw", "tile": 32}))
+    result = gdal.Open(str(millrace.folder / "out.tif"))
+    assert result.GetMetadataItem("PREDICTOR", "IMAGE_STRUCTURE") == "2"
+    for index, scale in enumerate([2, 4, 8]):
+        level = result.GetRasterBand(1).GetOverview(index).ReadAsArray()
+        assert (level == np.arange(scale - 1, 512, 2 * scale)).all()
+
+
+def test_launches_are_cut_short(millrace):
+    picture, stages = Picture(noise(300, 200, 1)), [{"median": 25}]
+    whole = millrace.chain(picture, stages, tile=16)
+    chunks = millrace.report()["items"][0]["chunks"]
+    cut = millrace.chain(picture, stages, "--max-launch-ms", "0.1", tile=16)
+    assert millrace.report()["items"][0]["chunks"] > chunks
+    assert np.array_equal(cut.samples, whole.samples)
 
 
 def test_planes_are_not_dropped(millrace):

@@ -1,0 +1,41 @@
+#include "tests/fuzz/targets/common.hpp"
+
+#include <sys/mman.h>
+
+#include <ranges>
+
+#include "codegen/code.hpp"
+#include "plan/describe.hpp"
+#include "stages/builtin.hpp"
+
+namespace millrace::fuzz {
+
+job::Batch checked(const job::Request& request) {
+  static const stage::Registry registry = stages::builtin_stages();
+  return job::check_batch(request, registry, [](const job::Input&) { return 3; });
+}
+
+void generate_source(const job::Job& job, const std::vector<ImageInfo>& inputs) {
+  const plan::Description description = plan::describe(job, inputs);
+  const plan::KernelStyle style{.real_bits = description.wants_float64 ? 64 : 32};
+  for (const plan::Pass& pass : plan::passes_by_size(description.graph, description.writes)) {
+    codegen::generate(pass, plan::fuse(pass), style);
+  }
+}
+
+io::File file_in_memory(std::string_view bytes) {
+  io::File file(memfd_create("fuzzed", MFD_CLOEXEC), "fuzzed.tif");
+  ensure(file.descriptor() >= 0, "no descriptor has leaked");
+  file.write(0, std::as_bytes(std::span(bytes)));
+  return file;
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (const auto part : std::views::split(text, separator)) {
+    parts.emplace_back(part.begin(), part.end());
+  }
+  return parts;
+}
+
+}  // namespace millrace::fuzz

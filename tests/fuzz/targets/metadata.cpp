@@ -1,0 +1,55 @@
+#include "core/moves.hpp"
+#include "io/metadata/exif.hpp"
+#include "io/metadata/iptc.hpp"
+#include "io/tiff/gdal_tags.hpp"
+#include "io/tiff/metadata_tags.hpp"
+#include "io/tiff/tiff_source.hpp"
+#include "plan/describe.hpp"
+#include "tests/fuzz/targets/common.hpp"
+#include "tests/fuzz/targets/targets.hpp"
+
+namespace millrace::fuzz {
+namespace {
+
+/// Bytes that are no TIFF go to every other parser.
+ImageInfo read_metadata(std::string_view bytes) {
+  ImageInfo info{.size = {64, 48}, .bands = 3, .colour = Colour::rgb};
+  const io::File file = file_in_memory(bytes);
+  if (io::tiff::recognises(file)) {
+    io::tiff::TagReader tags(file, io::FieldReader(bytes).first_offset());
+    io::tiff::read_metadata_tags(tags, info);
+    return info;
+  }
+  io::tiff::read_gdal_metadata(bytes, info.bands, info.metadata);
+  info.metadata.xmp = Blob(bytes);
+  info.metadata.iptc = io::iptc_records(bytes);
+  return info;
+}
+
+void write_metadata(const ImageInfo& info) {
+  io::tiff::Directory directory(false);
+  io::tiff::set_level_tags(directory, info);
+  io::tiff::set_metadata_tags(directory, info);
+  directory.serialise(8);
+  io::exif_block(info, true);
+  io::photoshop_segment(info.metadata.iptc);
+  info.metadata.georeferencing.crs_name();
+}
+
+}  // namespace
+
+void try_metadata(std::string_view bytes) {
+  const ImageInfo info = read_metadata(bytes);
+  write_metadata(info);
+  write_metadata(
+      resized(cropped(oriented(info, info.metadata.orientation), {3, 5, 30, 20}), {7, 9}));
+
+  static const job::Job combining = checked({.text = R"(
+      inputs: {a: {path: a.tif, unscale: true}, b: b.tif}
+      stages: [expr: a + b]
+      output: out.tif)"})
+                                        .job(0);
+  plan::describe(combining, {info, resized(resized(info, {7, 9}), info.size)});
+}
+
+}  // namespace millrace::fuzz
