@@ -43,6 +43,8 @@ struct BlockLayout {
   std::int64_t useful_workers = std::numeric_limits<std::int64_t>::max();
   /// A reader or writer has more to do than to copy.
   bool is_compressed = false;
+  /// The first read copies the whole image to a temporary file.
+  bool is_spooled = false;
   /// How many writers should store tiles that a device has deflated. 0 if the file takes none.
   int deflated_writers = 0;
 };

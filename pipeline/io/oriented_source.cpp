@@ -56,7 +56,8 @@ class RetiledSource final : public Source {
     header_.layout = {.grid = {header_.info.size, block},
                       .worker_bytes = header_.layout.worker_bytes + header_.block_bytes(),
                       .useful_workers = 4,
-                      .is_compressed = true};
+                      .is_compressed = true,
+                      .is_spooled = true};
   }
 
   const Header& header() const override { return header_; }

@@ -11,12 +11,12 @@ constexpr double chunk_overhead_s = 1e-4;
 constexpr double copy_bytes_per_s = 5e9;
 constexpr double decode_bytes_per_s = 5e8;
 constexpr double deflate_overhead_s = 2e-4;  // Of a chunk, on the device.
-constexpr double deflate_bytes_per_s = 2e8;
+constexpr double deflate_bytes_per_s = 6e7;
 constexpr double spool_bytes_per_s = 1e9;
 constexpr double worst_cache_penalty = 1.25;
 
-/// Memory behind a bus is slow to pin and dear to others. Its price grows with the image, as every
-/// other cost does, so that a larger image does not get larger chunks.
+/// Memory behind a bus is dear to others. Beyond the time to allocate it, its price grows with the
+/// image, as every other cost does, so that a larger image does not get larger chunks.
 constexpr double holding_s_per_byte_and_px = 7e-19;
 
 double ratio(std::int64_t part, std::int64_t whole) {
@@ -79,7 +79,7 @@ double CostModel::deflating_s(const Schedule& schedule) const {
       seconds += deflate_overhead_s * static_cast<double>(schedule.walk.chunks.count());
     } else if (store.encoder != Encoder::host) {
       seconds += static_cast<double>(store.layout.grid.image.area() * store.pixel_bytes()) /
-                 deflate_bytes_per_s;
+                 (deflate_bytes_per_s * limits_.threads);
       // The job asked for the device by name, so a small saving must not overrule it.
       const bool is_asked = store.encoder == Encoder::device && pass_.writes[index].halvings == 0;
       seconds += is_asked ? schedule.cost_s + deflate_overhead_s : 0;
@@ -91,8 +91,9 @@ double CostModel::deflating_s(const Schedule& schedule) const {
 double CostModel::holding_s(const Schedule& schedule) const {
   const auto pixels =
       static_cast<double>(std::ranges::max(whole_.computed, {}, &Size::area).area());
-  const double price = limits_.unified_memory ? 0 : holding_s_per_byte_and_px;
-  return price * static_cast<double>(schedule.device_bytes) * pixels;
+  const double price =
+      std::max(holding_s_per_byte_and_px * pixels, limits_.speed.allocating_s_per_byte);
+  return limits_.unified_memory ? 0 : price * static_cast<double>(schedule.device_bytes);
 }
 
 }  // namespace millrace::plan

@@ -26,6 +26,7 @@ struct KernelStyle {
 struct Speed {
   double operations_per_s = 1e10;
   double launch_s = 5e-5;
+  double allocating_s_per_byte = 0;
   std::int64_t parallel_px = 1;  ///< A launch with fewer pixels takes as long as one with these.
   /// Kernels slow down once the buffers between them outgrow this.
   std::int64_t cache_bytes = std::numeric_limits<std::int64_t>::max();
@@ -41,7 +42,6 @@ struct Limits {
   Size group{1, 1};  ///< The work-group to aim for.
   int buffers = 2;
   int threads = 1;
-  std::int64_t read_ahead_bytes = 0;  ///< The most to decode while the device opens.
   bool unified_memory = false;  ///< The device works on the host's memory, so nothing is copied.
   KernelStyle style;
   Speed speed;

@@ -101,7 +101,8 @@ class BatchRun {
       account_.add_unrun(index, item);
       return;
     }
-    const int share = crew_.hire(batch_.size() > 1 && threads_ > 1 ? useful_threads(job) : 1);
+    const int share =
+        crew_.hire(batch_.size() > 1 && threads_ > 1 ? useful_threads(job, loan_.options) : 1);
     if (share != threads_) {
       job.resources.threads = share;
       job.resources.shares_device = true;
@@ -119,7 +120,7 @@ class BatchRun {
 
   Report run_with_crew(const job::Job& job, std::size_t index, int share) {
     const Loan loan{loan_.options, governor_, loan_.open_device,
-                    loan_.is_first_run && ledger_.peak().device == 0};
+                    ledger_.peak().device == 0 ? loan_.early_share * share / threads_ : 0};
     try {
       Report report =
           run_item(job, loan, account_.observer_for(index, stop_.get_token()), recorder_);

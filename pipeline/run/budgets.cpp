@@ -16,13 +16,19 @@ std::int64_t budget_of_run(Cap job, Cap engine, std::int64_t default_bytes) {
   return job ? std::min(*job, engine.value_or(*job)) : engine.value_or(default_bytes);
 }
 
-memory::Bytes default_budgets(const device::Info& device) {
-  const std::int64_t machine_bytes = memory::machine_bytes();
+/// It is beyond the default budget of a pass, so that no pass waits for it.
+std::int64_t most_head_start_bytes() {
+  return std::min(768 * mib, memory::machine_bytes() / 32);
+}
+
+std::int64_t default_host_bytes() {
+  return memory::machine_bytes() / 2;
+}
+
+std::int64_t default_device_bytes(const device::Info& device) {
   // The driver and the display need some of a device's memory.
-  const std::int64_t device_bytes = device.memory_bytes / 4 * 3;
-  return {
-      .device = device.unified_memory ? std::min(device_bytes, machine_bytes / 4) : device_bytes,
-      .host = machine_bytes / 2};
+  const std::int64_t bytes = device.memory_bytes / 4 * 3;
+  return device.unified_memory ? std::min(bytes, memory::machine_bytes() / 4) : bytes;
 }
 
 /// A CPU runs a work-item as a loop over vectors; a GPU runs many work-items side by side.
@@ -39,6 +45,7 @@ void suit_device(plan::Limits& limits, const device::Info& device) {
     limits.group = {64, 4};
     limits.speed = {.operations_per_s = units * 2e10,
                     .launch_s = 1e-5,
+                    .allocating_s_per_byte = 2.5e-10,
                     .parallel_px = device.compute_units * std::int64_t{512}};
   }
   limits.unified_memory = device.unified_memory;
@@ -55,16 +62,21 @@ void apply_shape(const job::Shape& shape, plan::Limits& limits) {
   }
 }
 
+std::int64_t host_budget_bytes(const job::Resources& resources,
+                               const millrace::Engine::Options& options) {
+  return budget_of_run(resources.host_memory_bytes, options.host_memory_bytes,
+                       default_host_bytes());
+}
+
 Budgets settle_budgets(const job::Resources& resources, const millrace::Engine::Options& options,
                        const device::Info& device, bool in_float64) {
-  const memory::Bytes defaults = default_budgets(device);
+  const memory::Bytes defaults{default_device_bytes(device), default_host_bytes()};
   plan::Limits limits{
       .device_bytes = budget_of_run(resources.device_memory_bytes, options.device_memory_bytes,
                                     defaults.device),
       .max_alloc_bytes = std::min(device.max_alloc_bytes,
                                   resources.max_alloc_bytes.value_or(device.max_alloc_bytes)),
-      .host_bytes =
-          budget_of_run(resources.host_memory_bytes, options.host_memory_bytes, defaults.host),
+      .host_bytes = host_budget_bytes(resources, options),
       .max_launch_ms = resources.max_launch_ms,
       .threads = resources.threads.value_or(usable_cores()),
       .style = {.real_bits = in_float64 ? 64 : 32, .fast_math = resources.fast_math}};
@@ -74,16 +86,22 @@ Budgets settle_budgets(const job::Resources& resources, const millrace::Engine::
     // the bus and the kernels busy.
     limits.speed.launch_s *= 4;
     limits.buffers = 1;
+    limits.speed.allocating_s_per_byte = 0;  // Buffers go from one item to the next.
   }
   apply_shape(resources.shape, limits);
-  // Only a GPU is slow to open, and whoever sets a cap wants the memory more than the moment.
-  if (device.type == "gpu" && !resources.host_memory_bytes && !options.host_memory_bytes) {
-    limits.read_ahead_bytes = 128 * mib;
-  }
   return {limits,
           {.device =
                options.device_memory_bytes.value_or(std::max(defaults.device, limits.device_bytes)),
-           .host = options.host_memory_bytes.value_or(std::max(defaults.host, limits.host_bytes))}};
+           .host = options.host_memory_bytes.value_or(std::max(defaults.host, limits.host_bytes) +
+                                                      most_head_start_bytes())}};
+}
+
+std::int64_t head_start_bytes(const job::Resources& resources,
+                              const millrace::Engine::Options& options) {
+  // Only a GPU is slow to open, and whoever sets a cap wants the memory more than the moment.
+  const bool is_wanted = resources.device.kind != job::DeviceChoice::Kind::cpu &&
+                         !resources.host_memory_bytes && !options.host_memory_bytes;
+  return is_wanted ? most_head_start_bytes() : 0;
 }
 
 }  // namespace millrace::run

@@ -16,8 +16,16 @@ struct Budgets {
 /// Sets those of the limits that the shape has.
 void apply_shape(const job::Shape& shape, plan::Limits& limits);
 
+/// Of one run. No device has a say in it.
+std::int64_t host_budget_bytes(const job::Resources& resources,
+                               const millrace::Engine::Options& options);
+
 /// Settles what the job and the engine leave open, from the device and the machine.
 Budgets settle_budgets(const job::Resources& resources, const millrace::Engine::Options& options,
                        const device::Info& device, bool in_float64);
+
+/// What the head start of an engine's first run may hold, in all its items together.
+std::int64_t head_start_bytes(const job::Resources& resources,
+                              const millrace::Engine::Options& options);
 
 }  // namespace millrace::run

@@ -5,11 +5,11 @@
 
 #include "core/error.hpp"
 #include "core/units.hpp"
-#include "io/source.hpp"
+#include "run/input_files.hpp"
 
 namespace millrace::run {
 
-int useful_threads(const job::Job& job) {
+int useful_threads(const job::Job& job, const millrace::Engine::Options& engine) {
   constexpr std::int64_t bytes_per_thread = 32 * mib;
   // A serial codec keeps one thread busy, and what follows it about one more. But a file on one
   // thread wastes nothing, so only one that might hold up the end of the batch gets the second.
@@ -17,9 +17,7 @@ int useful_threads(const job::Job& job) {
   constexpr std::int64_t most_threads = 1024;
   std::int64_t threads = 1;
   try {
-    for (const job::Input& input : job.inputs) {
-      const std::unique_ptr<io::Source> source =
-          io::open_image(input.path, input.reading)->open_plane(0);
+    for (const std::unique_ptr<io::Source>& source : InputFiles(job, engine).open(0)) {
       const io::Header& header = source->header();
       const std::int64_t bytes = header.info.size.area() * header.info.pixel_bytes();
       const std::int64_t serial_threads = bytes > long_serial_bytes ? 2 : 1;

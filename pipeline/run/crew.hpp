@@ -6,12 +6,12 @@
 #include <mutex>
 
 #include "job/job.hpp"
-#include "millrace/report.hpp"
+#include "millrace/millrace.hpp"
 
 namespace millrace::run {
 
 /// How many threads an item can keep busy, by its inputs' headers. At least 1.
-int useful_threads(const job::Job& job);
+int useful_threads(const job::Job& job, const millrace::Engine::Options& engine);
 
 /// Shares a batch's threads between its items. Thread-safe.
 class Crew {

@@ -41,7 +41,7 @@ struct Engine::State {
   Loan lend(trace::Recorder* recorder) {
     return {options, governor,
             [this, recorder](const device::Info& info) { return start_opening(info, recorder); },
-            !has_run.exchange(true)};
+            has_run.exchange(true) ? 0.0 : 1.0};
   }
 };
 

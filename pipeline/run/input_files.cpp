@@ -1,14 +1,16 @@
 #include "run/input_files.hpp"
 
 #include "core/error.hpp"
+#include "run/budgets.hpp"
 
 namespace millrace::run {
 
-InputFiles::InputFiles(const job::Job& job) : job_(job) {
+InputFiles::InputFiles(const job::Job& job, const millrace::Engine::Options& engine) : job_(job) {
   const job::Input* stacked = nullptr;
   for (const job::Input& input : job.inputs) {
     ReadOptions options = input.reading;
     options.spool_folder = spool_folder();
+    options.host_budget_bytes = host_budget_bytes(job.resources, engine);
     const Planes& planes = files_.emplace_back(io::open_image(input.path, options))->planes();
     if (input.page && *input.page >= planes.count) {
       fail(ErrorKind::job, "{}: page is {}, but the last plane of {} is {}, counted from 0",

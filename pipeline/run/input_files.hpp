@@ -7,6 +7,7 @@
 
 #include "io/source.hpp"
 #include "job/job.hpp"
+#include "millrace/millrace.hpp"
 
 namespace millrace::run {
 
@@ -15,7 +16,7 @@ namespace millrace::run {
 class InputFiles {
  public:
   /// Throws ErrorKind::job for a page that is not there, and for stacks of different heights.
-  explicit InputFiles(const job::Job& job);
+  InputFiles(const job::Job& job, const millrace::Engine::Options& engine);
 
   const Planes& planes() const { return planes_; }
   /// What `{page}` stands for.

@@ -1,10 +1,12 @@
 #include "run/item_run.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
 #include "core/error.hpp"
+#include "run/flow.hpp"
 #include "run/output_files.hpp"
 #include "run/plane_run.hpp"
 #include "run/preparation.hpp"
@@ -49,15 +51,19 @@ class ItemRun {
   void run_planes() {
     std::optional<trace::Scope> phase(std::in_place, recorder_,
                                       trace::Activity{trace::Lane::start, "read headers"});
-    InputFiles inputs(job_);
+    InputFiles inputs(job_, loan_.options);
     OutputFiles outputs(job_, inputs);
     item().outputs = outputs.paths();
     spool_folder_ = inputs.spool_folder();
     phase.reset();
 
     for (std::int64_t plane = 0; plane < inputs.planes().count; ++plane) {
+      const bool is_early = plane == 0 && head_start_.bytes > 0;
       Preparation prepared =
-          prepare(job_, inputs, plane, loan_.options, recorder_, loan_.is_first_run && plane == 0);
+          prepare(job_, inputs, plane, loan_.options, recorder_, is_early ? &head_start_ : nullptr);
+      if (prepared.device.type == "cpu") {
+        head_start_.until.request_stop();
+      }
       note(prepared);
       if (plane == 0) {
         device_ = loan_.open_device(prepared.device);
@@ -73,7 +79,8 @@ class ItemRun {
     }
     report_.devices = {{prepared.device.name, prepared.device.type}};
     report_.memory.device_budget_bytes = prepared.budgets.limits.device_bytes;
-    report_.memory.host_budget_bytes = prepared.budgets.limits.host_bytes;
+    report_.memory.host_budget_bytes =
+        prepared.budgets.limits.host_bytes + head_start_bytes(job_.resources, loan_.options);
     item().tuned = prepared.is_tuned;
     for (const std::string& warning : prepared.warnings) {
       if (std::ranges::count(report_.warnings, warning) == 0) {
@@ -91,8 +98,8 @@ class ItemRun {
     const std::vector<io::Sink*> sinks = outputs.begin_plane(plane, prepared);
     phase.reset();
 
-    const PlaneSetting setting{spool_folder_, loan_.governor, ledger_,
-                               tally_,        observer_,      recorder_};
+    const PlaneSetting setting{spool_folder_, loan_.governor, ledger_,          tally_,
+                               observer_,     recorder_,      head_start_.until};
     PlaneRun(setting, prepared, sinks, prepared.planes.count - plane - 1).run(device_);
 
     phase.emplace(recorder_, trace::Activity{trace::Lane::finish, "publish outputs"});
@@ -142,6 +149,11 @@ class ItemRun {
   Report report_{.items = {item_of(job_)}};
   memory::Ledger ledger_{recorder_};
   Tally tally_;
+  HeadStart head_start_{
+      std::llround(loan_.early_share *
+                   static_cast<double>(head_start_bytes(job_.resources, loan_.options))),
+      // One core is for the driver.
+      job_.resources.threads.value_or(usable_cores()) - 1, loan_.governor, tally_, recorder_};
   std::filesystem::path spool_folder_;
   std::shared_future<device::Device&> device_;
 };

@@ -17,7 +17,8 @@ struct Loan {
   memory::Governor& governor;
   /// Returns at once.
   std::function<std::shared_future<device::Device&>(const device::Info&)> open_device;
-  bool is_first_run = false;
+  /// Of the head start. It is 0 once the device has been opened.
+  double early_share = 0;
 };
 
 /// Takes every plane of the job's inputs to its outputs. A failure is returned in Report::error.

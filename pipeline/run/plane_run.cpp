@@ -117,6 +117,7 @@ void PlaneRun::attempt_pass(const std::shared_future<device::Device&>& device) {
   const auto open_conveyor = [&] {
     conveyor.emplace(device.get(), device::Conveyor::Setting{planned, limits, grant, tally.timeline,
                                                              setting_.recorder});
+    setting_.head_start.request_stop();
   };
   run_flow({planned, limits, prepared_.plan.stores, stores_, grant, open_conveyor, conveyor,
             setting_.observer, tally, setting_.recorder});

@@ -8,7 +8,6 @@
 #include <string_view>
 
 #include "io/sink.hpp"
-#include "plan/read_ahead.hpp"
 #include "run/planning.hpp"
 
 namespace millrace::run {
@@ -48,7 +47,7 @@ OutputFormat format_of(const job::Output& output, const Planes& planes) {
 
 Preparation prepare(const job::Job& job, InputFiles& files, std::int64_t plane,
                     const millrace::Engine::Options& options, trace::Recorder* recorder,
-                    bool is_first_run) {
+                    const HeadStart* head_start) {
   std::optional<trace::Scope> phase;
   const auto begin = [&](std::string_view name) {
     phase.emplace(recorder, trace::Activity{trace::Lane::start, name});
@@ -65,6 +64,10 @@ Preparation prepare(const job::Job& job, InputFiles& files, std::int64_t plane,
   prepared.warnings.insert(prepared.warnings.end(), description.warnings.begin(),
                            description.warnings.end());
 
+  if (head_start != nullptr) {
+    give_head_start(*head_start, job, description, prepared.inputs);
+  }
+
   begin("list devices");
   prepared.device = device::choose_device(device::list_devices(), job.resources.device);
   if (description.wants_float64 && !prepared.device.has_float64) {
@@ -76,15 +79,12 @@ Preparation prepare(const job::Job& job, InputFiles& files, std::int64_t plane,
   prepared.budgets = settle_budgets(job.resources, options, prepared.device,
                                     description.wants_float64 && prepared.device.has_float64);
   plan_job(job, description, prepared);
-  if (is_first_run) {
-    plan::add_read_ahead(prepared.plan, prepared.budgets.limits);
-  }
   return prepared;
 }
 
 Preparation prepare(const job::Job& job) {
-  InputFiles files(job);
-  return prepare(job, files, 0, {}, nullptr, true);
+  InputFiles files(job, {});
+  return prepare(job, files, 0, {}, nullptr, nullptr);
 }
 
 void announce(const Preparation& prepared, const Observer& observer) {

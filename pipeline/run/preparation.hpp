@@ -12,6 +12,7 @@
 #include "plan/describe.hpp"
 #include "plan/plan.hpp"
 #include "run/budgets.hpp"
+#include "run/head_start.hpp"
 #include "run/input_files.hpp"
 #include "run/tuning_record.hpp"
 #include "trace/recorder.hpp"
@@ -46,12 +47,12 @@ plan::Description describe_plane(const job::Job& job,
 OutputFormat format_of(const job::Output& output, const Planes& planes);
 
 /// Reads a plane's headers, chooses a device and plans. It writes nothing and opens no device.
-/// An engine's first run must wait for one to open, so it plans to read ahead.
+/// The inputs get the head start, if there is one.
 Preparation prepare(const job::Job& job, InputFiles& files, std::int64_t plane,
                     const millrace::Engine::Options& options, trace::Recorder* recorder,
-                    bool is_first_run);
+                    const HeadStart* head_start);
 
-/// The same for the first plane, in a new engine.
+/// The same for the first plane.
 Preparation prepare(const job::Job& job);
 
 /// Tells the observer of the device and the warnings.

@@ -28,7 +28,7 @@ double SharedStopwatch::seconds() const {
 
 void Tally::time(Report& report) const {
   using enum device::Lane;
-  report.busy_s = {.read = read_s,
+  report.busy_s = {.read = read_s + early_read_s,
                    .upload = timeline.busy_s({upload}),
                    .compute = timeline.busy_s({compute}),
                    .download = timeline.busy_s({download}),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <mutex>
@@ -45,6 +46,7 @@ struct Tally {
   std::int64_t decoded_bytes = 0;  ///< Of inputs.
   std::int64_t needed_bytes = 0;   ///< The same, with each block counted once.
   double read_s = 0;
+  std::atomic<double> early_read_s = 0;  ///< Of a head start.
   double encode_s = 0;
   SharedStopwatch writing;
   device::Timeline timeline;

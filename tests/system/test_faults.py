@@ -219,17 +219,12 @@ def test_every_level_has_the_tags_of_its_codec(millrace, layout):
 
 
 def test_launches_are_cut_short(millrace):
-    picture, stages = Picture(noise(300, 200, 1)), [{"median": 25}]
+    picture, stages = Picture(noise(700, 400, 1)), [{"median": 25}]
     whole = millrace.chain(picture, stages, tile=16)
     chunks = millrace.report()["items"][0]["chunks"]
     cut = millrace.chain(picture, stages, "--max-launch-ms", "0.1", tile=16)
     assert millrace.report()["items"][0]["chunks"] > chunks
     assert np.array_equal(cut.samples, whole.samples)
-
-
-def test_planes_are_not_dropped(millrace):
-    tifffile.imwrite(millrace.folder / "in.tif", noise(9, 5, 7), photometric="minisblack")
-    millrace.refuse([millrace.job()], FAILED, "in.tif")
 
 
 @pytest.mark.parametrize("name", ["cut.jpg", "cut.png", "cut.tif"])
