@@ -9,4 +9,4 @@ find_package(TBB REQUIRED)
 find_package(yaml-cpp REQUIRED)
 pkg_check_modules(millrace_vips REQUIRED IMPORTED_TARGET vips)
 pkg_check_modules(millrace_tiff REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libdeflate libzstd
-  libjpeg zlib)
+  libjpeg libwebp zlib)

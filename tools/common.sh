@@ -34,7 +34,7 @@ install_packages() {
 install_build_packages() {
   install_packages g++ cmake ninja-build pkgconf \
     libcli11-dev libdeflate-dev libfmt-dev libjpeg-dev libpugixml-dev libtbb-dev libtiff-dev \
-    libvips-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev ocl-icd-opencl-dev \
+    libvips-dev libwebp-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev ocl-icd-opencl-dev \
     opencl-clhpp-headers pocl-opencl-icd zlib1g-dev
 }
 

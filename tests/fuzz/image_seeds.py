@@ -134,3 +134,8 @@ def metadata():
     text.add_itxt("XML:com.adobe.xmp", XMP.decode(), zip=True)
     for file_format in ("TIFF", "JPEG", "PNG", "WEBP"):
         yield _by_pillow(file_format, pnginfo=text, **everything)
+    yield _by_pillow("PNG", "P", transparency=1)
+    yield _by_pillow("PPM")
+    yield _by_gdal(f"-of JP2OpenJPEG -co CODEC=JP2 {GDAL_METADATA[0]}")
+    yield b"\xff\x0a" + bytes(range(32))
+    yield b"\0\0\0\x0cJXL \r\n\x87\n\0\0\0\x10Exif\0\0\0\0II*\0\0\0\0\x0cjxlc\xff\x0a\1\2"

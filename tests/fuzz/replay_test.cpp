@@ -1,6 +1,8 @@
 #include <catch2/catch.hpp>
+#include <filesystem>
 
 #include "core/error.hpp"
+#include "io/file.hpp"
 #include "tests/fuzz/targets/targets.hpp"
 
 namespace millrace::fuzz {
@@ -21,6 +23,22 @@ TEST_CASE("the targets take what is right, and refuse what is wrong") {
   CHECK_FALSE(accepts(try_tiff, "II*\0"sv));
   CHECK(accepts(try_metadata, R"(<GDALMetadata><Item name="A">B</Item></GDALMetadata>)"));
   CHECK_FALSE(accepts(try_metadata, "II*\0"sv));
+}
+
+TEST_CASE("what the fuzzers have found stays fixed") {
+  int replayed = 0;
+  // Each is findings/TARGET/{accepted,refused}/NAME.
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(FINDINGS)) {
+    if (entry.is_regular_file()) {
+      CAPTURE(entry.path());
+      const std::filesystem::path verdict = entry.path().parent_path();
+      const Target target = target_named(verdict.parent_path().filename().string());
+      const io::File file = io::File::open_for_reading(entry.path());
+      CHECK(accepts(target, file.peek(0, file.size_bytes())) == (verdict.filename() == "accepted"));
+      ++replayed;
+    }
+  }
+  CHECK(replayed > 0);
 }
 
 TEST_CASE("the job target keeps to its folder") {

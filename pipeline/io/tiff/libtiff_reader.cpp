@@ -1,5 +1,7 @@
 #include "io/tiff/libtiff_reader.hpp"
 
+#include <webp/decode.h>
+
 #include <algorithm>
 #include <array>
 
@@ -57,6 +59,9 @@ class LibtiffReader final : public SegmentReader {
   /// A codec may stop early and report nothing. That leaves a mark on the last row in place, and
   /// only pixels that are really there can look like one mark but not the other.
   void read_segment(const SegmentPiece& piece) {
+    if (storage_.scheme == COMPRESSION_WEBP) {
+      check_webp_size(piece);
+    }
     const std::int64_t row_bytes = storage_.row_bytes();
     const auto last_row = piece.room.subspan((piece.rows - 1) * row_bytes, row_bytes);
     const auto decode = storage_.tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
@@ -70,6 +75,20 @@ class LibtiffReader final : public SegmentReader {
       }
     }
     storage_.fail_segment(piece.segment, "holds too few pixels");
+  }
+
+  /// libtiff 4.5 pads a narrow picture with whatever its buffer held.
+  void check_webp_size(const SegmentPiece& piece) const {
+    const std::string start = storage_.tiff->file.peek(piece.extent.offset, 64);
+    int width_px = 0;
+    int height_px = 0;
+    if (WebPGetInfo(reinterpret_cast<const std::uint8_t*>(start.data()), start.size(), &width_px,
+                    &height_px) == 0) {
+      storage_.fail_segment(piece.segment, "is corrupt");
+    }
+    if (width_px != storage_.segments.block.width || height_px < piece.rows) {
+      storage_.fail_segment(piece.segment, "is not of the size that the header states");
+    }
   }
 
   void read_rows(const SegmentPiece& piece) {

@@ -1,9 +1,13 @@
+#include <utility>
+
 #include "core/moves.hpp"
 #include "io/metadata/exif.hpp"
 #include "io/metadata/iptc.hpp"
 #include "io/tiff/gdal_tags.hpp"
 #include "io/tiff/metadata_tags.hpp"
 #include "io/tiff/tiff_source.hpp"
+#include "io/vips/embedding.hpp"
+#include "io/vips/loaders.hpp"
 #include "plan/describe.hpp"
 #include "tests/fuzz/targets/common.hpp"
 #include "tests/fuzz/targets/targets.hpp"
@@ -11,13 +15,20 @@
 namespace millrace::fuzz {
 namespace {
 
-/// Bytes that are no TIFF go to every other parser.
+/// Bytes of no known format go to the parsers of packets.
 ImageInfo read_metadata(std::string_view bytes) {
   ImageInfo info{.size = {64, 48}, .bands = 3, .colour = Colour::rgb};
   const io::File file = file_in_memory(bytes);
   if (io::tiff::recognises(file)) {
     io::tiff::TagReader tags(file, io::FieldReader(bytes).first_offset());
     io::tiff::read_metadata_tags(tags, info);
+    return info;
+  }
+  if (const io::vips::Loader* loader = io::vips::find_loader(file)) {
+    info.metadata = loader->inspect(file).metadata;
+    const Blob exif = std::exchange(info.metadata.exif, {});
+    io::FieldReader reader(exif.text());
+    io::read_exif(reader, reader.first_offset(), info.metadata);
     return info;
   }
   io::tiff::read_gdal_metadata(bytes, info.bands, info.metadata);
@@ -32,7 +43,8 @@ void write_metadata(const ImageInfo& info) {
   io::tiff::set_metadata_tags(directory, info);
   directory.serialise(8);
   io::exif_block(info, true);
-  io::photoshop_segment(info.metadata.iptc);
+  io::vips::embed_in_jpeg("\xFF\xD8", info);
+  io::vips::embed_in_png(std::string(64, '\0'), info);
   info.metadata.georeferencing.crs_name();
 }
 

@@ -99,6 +99,8 @@ void try_tiff(std::string_view bytes) {
   io::tiff::is_vendor_slide(file);
   const int levels = read_planes(file, {});
   read_planes(file, {.level = levels - 1, .orient = false, .expand_palette = false});
+  // So that every strip is streamed.
+  read_planes(file, {.host_budget_bytes = 1});
 }
 
 }  // namespace millrace::fuzz
