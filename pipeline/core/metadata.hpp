@@ -54,6 +54,7 @@ struct Resolution {
 
 /// What a file says about its pixels, and the output should say too.
 struct Metadata {
+  std::string name;                 ///< Of an OME Image.
   std::vector<BandMetadata> bands;  ///< Empty, or one for each band.
   std::optional<PixelSize> pixel_size;
   /// Red, green and blue as a TIFF stores them, if the image's one band is indices into it.

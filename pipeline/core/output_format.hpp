@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 namespace millrace {
 
@@ -39,6 +40,8 @@ struct OutputFormat {
   bool is_frugal = false;
   /// Not a key: the file gets several planes.
   bool is_stack = false;
+  /// Not a key: what the file's record says has made it. Empty for no record.
+  std::string made;
 };
 
 }  // namespace millrace

@@ -19,11 +19,24 @@ struct Axis {
   bool operator==(const Axis&) const = default;
 };
 
-/// The images of one file that go through a job: scanned pages, depths, times or frames.
-struct Planes {
+/// Planes in a row that make up one stack, such as a position of a microscope.
+struct PlaneSeries {
   std::int64_t count = 1;
   /// The slowest first; their sizes multiply to `count`. Empty if the planes are merely pages.
   std::vector<Axis> axes;
+
+  bool operator==(const PlaneSeries&) const = default;
+};
+
+/// The images of one file that go through a job: scanned pages, depths, times or frames.
+struct Planes {
+  std::int64_t count = 1;
+  std::vector<PlaneSeries> series;  ///< Empty if the format has none; else they hold every plane.
+
+  /// Empty unless all planes are in one series.
+  std::vector<Axis> axes() const {
+    return series.size() == 1 ? series[0].axes : std::vector<Axis>();
+  }
 
   bool operator==(const Planes&) const = default;
 };

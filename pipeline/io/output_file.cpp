@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "core/units.hpp"
+#include "io/output_record.hpp"
 
 namespace millrace::io {
 namespace {
@@ -57,8 +58,11 @@ void OutputFile::finish() {
   finished_ = true;
 }
 
-void OutputFile::publish() {
+void OutputFile::publish(const std::string& made) {
   ensure(finished_, "a file is finished before it is published");
+  if (!made.empty()) {
+    record(file(), target_, made);
+  }
   temporary_.rename(target_);
 }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
+#include <string>
 
 #include "io/file.hpp"
 #include "io/temporary_file.hpp"
@@ -24,7 +25,8 @@ class OutputFile {
   void note_written(std::int64_t bytes);
   /// Call it after the last write. It reports the failures that a file system holds back.
   void finish();
-  void publish();
+  /// The file has its record, if `made` is not empty, before it has its name.
+  void publish(const std::string& made = {});
 
  private:
   std::filesystem::path target_;

@@ -9,10 +9,10 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <utility>
 
 #include "core/units.hpp"
 #include "io/cache_folder.hpp"
-#include "io/file.hpp"
 
 namespace millrace::io {
 namespace {
@@ -40,10 +40,10 @@ std::string state_text(const struct stat& status) {
 /// An output, and the place of its record.
 class RecordedFile {
  public:
-  explicit RecordedFile(const std::filesystem::path& path)
-      : path_(path), file_(File::open_for_reading(path)) {}
+  RecordedFile(const File& file, std::filesystem::path path)
+      : path_(std::move(path)), file_(file) {}
 
-  /// A record up to its provenance. Storing one changes the file's ctime, so a checksum has to
+  /// A record up to what made the file. Storing one changes the file's ctime, so a checksum has to
   /// stand in for that.
   std::string record_start() const {
     struct stat status{};
@@ -74,11 +74,11 @@ class RecordedFile {
  private:
   std::string cache_key() const {
     std::error_code ignored;
-    return std::filesystem::canonical(path_, ignored);
+    return std::filesystem::weakly_canonical(path_, ignored);
   }
 
   std::filesystem::path path_;
-  File file_;
+  const File& file_;
   CacheFolder cache_{"records-1"};
 };
 
@@ -97,22 +97,28 @@ std::optional<std::string> provenance_of(const std::string& recipe,
   return sha256_of(text);
 }
 
-bool has_provenance(const std::filesystem::path& output, const std::string& provenance) {
+std::optional<std::string> recorded_maker(const std::filesystem::path& output) {
   try {
-    const RecordedFile file(output);
-    return file.find() == file.record_start() + provenance + '\n';
+    const File file = File::open_for_reading(output);
+    const RecordedFile recorded(file, output);
+    const std::string start = recorded.record_start();
+    const std::string text = recorded.find();
+    if (!text.starts_with(start) || !text.ends_with('\n')) {
+      return std::nullopt;
+    }
+    return text.substr(start.size(), text.size() - start.size() - 1);
   } catch (const Error&) {
-    return false;
+    return std::nullopt;
   }
 }
 
-void record_provenance(const std::filesystem::path& output, const std::string& provenance) {
-  const RecordedFile file(output);
-  const std::string start = file.record_start();
-  const std::string record = start + provenance + '\n';
-  // If another run has claimed this very file, both wrote it at once, and either may have won.
-  const std::string earlier = file.find();
-  file.store(earlier.starts_with(start) && earlier != record ? start + "disputed\n" : record);
+void record(const File& file, const std::filesystem::path& output, const std::string& made) {
+  try {
+    const RecordedFile recorded(file, output);
+    recorded.store(recorded.record_start() + made + '\n');
+  } catch (const Error&) {
+    return;
+  }
 }
 
 }  // namespace millrace::io

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "io/file.hpp"
+
 // What made an output, kept so that a later run can skip it. docs/batches.md has the format.
 namespace millrace::io {
 
@@ -12,10 +14,11 @@ namespace millrace::io {
 std::optional<std::string> provenance_of(const std::string& recipe,
                                          const std::vector<std::filesystem::path>& inputs);
 
-/// Whether the file was recorded with this provenance, and has not changed since.
-bool has_provenance(const std::filesystem::path& output, const std::string& provenance);
+/// What the file was recorded as made by. Empty if it has no record, or has changed since.
+std::optional<std::string> recorded_maker(const std::filesystem::path& output);
 
-/// For a file that has just been published. Throws ErrorKind::file if no record can be kept.
-void record_provenance(const std::filesystem::path& output, const std::string& provenance);
+/// For a finished file that is about to be named `output`. A record that cannot be kept is not
+/// worth a failure.
+void record(const File& file, const std::filesystem::path& output, const std::string& made);
 
 }  // namespace millrace::io

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/error.hpp"
+#include "io/metadata/sidecars.hpp"
 #include "io/tiff/tiff_sink.hpp"
 #include "io/vips/savers.hpp"
 #include "io/vips/vips_sink.hpp"
@@ -84,6 +85,10 @@ std::vector<std::string> sink_losses(const std::filesystem::path& path, const Im
     losses.push_back(fmt::format(
         "{}: JPEG changes values, so pixels at the edge of nodata may enter or leave it",
         path.string()));
+  }
+  if (const std::vector<std::string> stale = sidecars_of(path); !stale.empty()) {
+    losses.push_back(fmt::format("{}: GDAL will go on using the older file's {}; remove that",
+                                 path.string(), fmt::join(stale, ", ")));
   }
   return losses;
 }

@@ -60,12 +60,12 @@ class Sink {
 struct PlaneGroup {
   ImageInfo info;
   std::int64_t planes = 1;
+  std::vector<Axis> axes;  ///< Empty if they are merely pages.
 };
 
 /// All the planes that a file will hold.
 struct Stack {
   std::vector<PlaneGroup> groups;
-  std::vector<Axis> axes;  ///< Empty, or those of its only group.
 };
 
 // The next three change no file. They throw ErrorKind::job if the extension is unknown, or if its

@@ -1,6 +1,8 @@
 #include "job/batch.hpp"
 
 #include <algorithm>
+#include <iterator>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -13,35 +15,65 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Calls `visit` with each file that an item writes, and the output that it belongs to.
+/// Calls `visit` with each file that an item writes, the output that it belongs to, and its role.
 template <typename Visit>
 void for_each_written(const Outline& outline, const Batch::Item& item, const Visit& visit) {
   const std::vector<Input>& inputs = outline.job.inputs;
   const std::int64_t first_page =
       inputs.empty() || item.planes > 1 ? 0 : inputs.front().page.value_or(0);
-  for (const Output& output : outline.outputs_for(item.origin)) {
-    const std::int64_t files = output.is_by_page() ? item.planes : 1;
+  const std::vector<Output> outputs = outline.outputs_at(item.outputs);
+  for (std::size_t index = 0; index < outputs.size(); ++index) {
+    const std::int64_t files = outputs[index].is_by_page() ? item.planes : 1;
     for (std::int64_t page = first_page; page < first_page + files; ++page) {
-      visit(output.path_of(page), output);
+      visit(outputs[index].path_of(page), outputs[index], role_of(outputs, index, page));
     }
   }
+}
+
+/// `written` lists, for each item, the others whose inputs it would replace. Those are its outputs
+/// from an earlier run, unless it is one itself, and so will not run.
+std::vector<bool> earlier_outputs(const std::vector<std::vector<std::size_t>>& written) {
+  std::vector<std::size_t> writers(written.size());
+  for (const std::size_t item : written | std::views::join) {
+    ++writers[item];
+  }
+  std::vector<std::size_t> running;
+  for (std::size_t item = 0; item < written.size(); ++item) {
+    if (writers[item] == 0) {
+      running.push_back(item);
+    }
+  }
+  std::vector<bool> is_output(written.size());
+  for (std::size_t next = 0; next < running.size(); ++next) {
+    for (const std::size_t output : written[running[next]]) {
+      if (!is_output[output]) {
+        is_output[output] = true;
+        std::ranges::copy_if(written[output], std::back_inserter(running),
+                             [&](std::size_t item) { return --writers[item] == 0; });
+      }
+    }
+  }
+  return is_output;
 }
 
 /// Turns the inputs of an outline into items.
 class ItemFinder {
  public:
-  ItemFinder(const Outline& outline, const PlaneCounter& count_planes)
-      : outline_(outline), count_planes_(count_planes) {}
+  ItemFinder(const Outline& outline, const FileFacts& facts) : outline_(outline), facts_(facts) {}
 
   std::vector<Batch::Item> find() && {
     if (outline_.inputs.empty()) {
-      return {Batch::Item{}};
+      return {{.outputs = outline_.paths_for({})}};
     }
     for (const PathText& path : outline_.inputs.front()) {
-      for_each_listed(path, [&](const PathText& listed) { add_items(listed); });
+      list_file_of(path).empty() ? add_items(path, fill_input_path(path, {})) : add_listed(path);
     }
     count_planes_of(0);
     leave_out_own_outputs();
+    for (std::size_t index = 0; index < items_.size() && outline_.inputs.size() > 1; ++index) {
+      std::ranges::move(names_written(items_[index]),
+                        std::inserter(written_names_, written_names_.end()));
+    }
     for (std::size_t input = 1; input < outline_.inputs.size(); ++input) {
       for (Batch::Item& item : items_) {
         item.other_inputs.push_back(only_match(outline_.inputs[input].front(), item.origin));
@@ -54,29 +86,32 @@ class ItemFinder {
  private:
   /// The items that one glob or folder gave.
   struct Matches {
-    PathText path;
     std::size_t begin = 0;
     std::size_t end = 0;
   };
 
-  void for_each_listed(const PathText& path, const std::function<void(const PathText&)>& take) {
-    if (list_file_of(path).empty()) {
-      take(path);
-      return;
-    }
+  void add_listed(const PathText& path) {
     const std::size_t before = items_.size();
-    read_list_file(path, take);
+    read_list_file(path, [&](const PathText& line) {
+      // A listed name with brackets is missing, rather than a pattern for other files.
+      const bool is_glob = line.text.find_first_of("*?") != std::string::npos;
+      add_items(line, is_glob ? fill_input_path(line, {}) : Pattern{line.folder / line.text});
+    });
     if (items_.size() == before) {
       refuse({path.place}, "the list {} names no file", in_quotes(list_file_of(path).string()));
     }
   }
 
-  void add_items(const PathText& path) {
-    const Pattern pattern = fill_input_path(path, {});
+  void add_item(Origin origin) {
+    Outline::OutputPaths outputs = outline_.paths_for(origin);
+    items_.push_back({.origin = std::move(origin), .outputs = std::move(outputs)});
+  }
+
+  void add_items(const PathText& path, const Pattern& pattern) {
     // A Zarr store is one image, which is refused by name when it is opened.
     if (pattern.parts.empty() &&
         (!is_folder(pattern.fixed) || pattern.fixed.extension() == ".zarr")) {
-      items_.push_back({{pattern.fixed}});
+      add_item({pattern.fixed});
     } else {
       add_matches(path, pattern);
     }
@@ -88,61 +123,73 @@ class ItemFinder {
 
   void add_matches(const PathText& path, const Pattern& pattern) {
     const bool is_glob = !pattern.parts.empty();
-    std::vector<Origin> found = is_glob ? search_.matches(pattern, {path.place})
-                                        : search_.images_in(pattern.fixed, {path.place});
+    std::vector<Origin> found = is_glob && !path.text.ends_with('/')
+                                    ? search_.matches(pattern, {path.place})
+                                    : search_.images_in(pattern, {path.place});
     if (found.empty()) {
       refuse({path.place}, "{} {}", is_glob ? "no file matches" : "there is no image in the folder",
              in_quotes((path.folder / path.text).string()));
     }
-    matches_.push_back({path, items_.size(), items_.size() + found.size()});
+    matches_.push_back({items_.size(), items_.size() + found.size()});
     for (Origin& origin : found) {
-      items_.push_back({std::move(origin)});
+      add_item(std::move(origin));
     }
   }
 
   void count_planes_of(std::size_t index) {
     Input input = outline_.job.inputs[index];
-    if (!count_planes_ || input.page ||
-        std::ranges::none_of(outline_.outputs_for(items_.front().origin), &Output::is_by_page)) {
+    if (input.page ||
+        std::ranges::none_of(outline_.outputs_at(items_.front().outputs), &Output::is_by_page)) {
       return;
     }
     for (Batch::Item& item : items_) {
       input.path = item.input(index);
-      item.planes = std::max(item.planes, count_planes_(input));
+      item.planes = std::max(item.planes, facts_.count_planes(input));
     }
   }
 
-  /// A file that only it would itself replace stays, so that the job is refused.
-  void leave_out_own_outputs() {
-    for (std::size_t index = 0; index < items_.size(); ++index) {
-      const fs::path own_name = identities_.name_of(items_[index].origin.path);
-      for_each_written(outline_, items_[index], [&](const fs::path& path, const Output&) {
-        if (const fs::path name = identities_.name_of(path);
-            name != own_name && name_exists(name)) {
-          written_names_.insert(name);
-        }
-      });
-    }
-    std::vector<bool> is_left_out(items_.size());
+  std::vector<std::string> names_written(const Batch::Item& item) {
+    std::vector<std::string> names;
+    for_each_written(outline_, item, [&](const fs::path& path, const auto&, const auto&) {
+      names.push_back(identities_.name_of(path));
+    });
+    return names;
+  }
+
+  /// The matches that may be left out, by name. A file that its own item would replace is more
+  /// likely an original, unless a run has written it. It stays, so that the job is refused.
+  std::unordered_multimap<std::string, std::size_t> possible_outputs() {
+    std::unordered_multimap<std::string, std::size_t> possible;
     for (const Matches& matches : matches_) {
       for (std::size_t index = matches.begin; index < matches.end; ++index) {
-        is_left_out[index] = is_written(items_[index].origin);
+        const std::string name = identities_.name_of(items_[index].origin.path);
+        if (std::ranges::count(names_written(items_[index]), name) == 0 || facts_.is_output(name)) {
+          possible.emplace(name, index);
+        }
       }
     }
+    return possible;
+  }
+
+  void leave_out_own_outputs() {
+    const auto possible = possible_outputs();
+    std::vector<std::vector<std::size_t>> written(items_.size());
+    for (std::size_t index = 0; index < items_.size(); ++index) {
+      const std::string own_name = identities_.name_of(items_[index].origin.path);
+      for (const std::string& name : names_written(items_[index])) {
+        for (auto [match, end] = possible.equal_range(name); match != end && name != own_name;
+             ++match) {
+          written[index].push_back(match->second);
+        }
+      }
+    }
+    const std::vector<bool> is_left_out = earlier_outputs(written);
     std::vector<Batch::Item> found = std::exchange(items_, {});
     for (std::size_t index = 0; index < found.size(); ++index) {
       if (!is_left_out[index]) {
         items_.push_back(std::move(found[index]));
       }
     }
-    if (items_.empty()) {
-      refuse({matches_.front().path.place}, "{} matches only the job's own outputs",
-             in_quotes(matches_.front().path.text));
-    }
-  }
-
-  bool is_written(const Origin& file) {
-    return written_names_.contains(identities_.name_of(file.path));
   }
 
   std::string only_match(const PathText& path, const Origin& origin) {
@@ -151,7 +198,9 @@ class ItemFinder {
       return pattern.fixed;
     }
     std::vector<Origin> found = search_.matches(pattern, {path.place});
-    std::erase_if(found, [&](const Origin& file) { return is_written(file); });
+    std::erase_if(found, [&](const Origin& file) {
+      return written_names_.contains(identities_.name_of(file.path));
+    });
     if (found.size() != 1) {
       refuse({path.place}, "{} must match exactly one file, but for {} it matches {}",
              in_quotes(path.text), in_quotes(origin.path),
@@ -163,12 +212,12 @@ class ItemFinder {
   }
 
   const Outline& outline_;
-  const PlaneCounter& count_planes_;
+  const FileFacts& facts_;
   FileSearch search_;
   FileIdentities identities_;
   std::vector<Batch::Item> items_;
   std::vector<Matches> matches_;
-  std::unordered_set<std::string> written_names_;  ///< Of those outputs that exist.
+  std::unordered_set<std::string> written_names_;
 };
 
 void check_outputs(const Outline& outline, const std::vector<Batch::Item>& items) {
@@ -181,7 +230,7 @@ void check_outputs(const Outline& outline, const std::vector<Batch::Item>& items
   }
   std::unordered_map<std::string, std::pair<const Batch::Item*, std::string>> outputs;
   for (const Batch::Item& item : items) {
-    for_each_written(outline, item, [&](const fs::path& path, const Output& output) {
+    for_each_written(outline, item, [&](const fs::path& path, const Output& output, const auto&) {
       const std::string shown = in_quotes(path.string());
       if (is_folder(path)) {
         refuse({output.place},
@@ -212,8 +261,8 @@ void check_outputs(const Outline& outline, const std::vector<Batch::Item>& items
 
 }  // namespace
 
-Batch::Batch(Outline outline, const PlaneCounter& count_planes)
-    : outline_(std::move(outline)), items_(ItemFinder(outline_, count_planes).find()) {
+Batch::Batch(Outline outline, const FileFacts& facts)
+    : outline_(std::move(outline)), items_(ItemFinder(outline_, facts).find()) {
   check_outputs(outline_, items_);
 }
 
@@ -223,14 +272,16 @@ Job Batch::job(std::size_t index) const {
   for (std::size_t input = 0; input < job.inputs.size(); ++input) {
     job.inputs[input].path = item.input(input);
   }
-  job.outputs = outline_.outputs_for(item.origin);
+  job.outputs = outline_.outputs_at(item.outputs);
   return job;
 }
 
-std::vector<fs::path> Batch::files_written(std::size_t index) const {
-  std::vector<fs::path> files;
+std::vector<Batch::Written> Batch::files_written(std::size_t index) const {
+  std::vector<Written> files;
   for_each_written(outline_, items_.at(index),
-                   [&](const fs::path& path, const Output&) { files.push_back(path); });
+                   [&](const fs::path& path, const Output&, std::string role) {
+                     files.push_back({path, std::move(role)});
+                   });
   return files;
 }
 

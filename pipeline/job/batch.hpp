@@ -12,8 +12,12 @@
 
 namespace millrace::job {
 
-/// Says how many planes an input's file has.
-using PlaneCounter = std::function<std::int64_t(const Input&)>;
+/// What finding a batch must know of the files' contents.
+struct FileFacts {
+  std::function<std::int64_t(const Input&)> count_planes = [](const Input&) { return 1; };
+  /// Whether some run wrote this file.
+  std::function<bool(const std::filesystem::path&)> is_output = [](const auto&) { return false; };
+};
 
 /// A job and the files that it is for: one item for each file of its first input. No output is an
 /// input of any item, and no two outputs are one file.
@@ -23,6 +27,7 @@ class Batch {
   struct Item {
     Origin origin;
     std::vector<std::string> other_inputs;
+    Outline::OutputPaths outputs;
     std::int64_t planes = 1;  ///< Counted only if an output has {page}.
 
     const std::string& input(std::size_t index) const {
@@ -30,14 +35,18 @@ class Batch {
     }
   };
 
+  struct Written {
+    std::filesystem::path path;  ///< With {page} filled in.
+    std::string role;            ///< See role_of().
+  };
+
   /// Finds the files. Throws ErrorKind::job if a pattern matches none, or if files would collide.
-  Batch(Outline outline, const PlaneCounter& count_planes);
+  Batch(Outline outline, const FileFacts& facts);
 
   /// At least 1.
   std::size_t size() const { return items_.size(); }
   Job job(std::size_t index) const;
-  /// The files that an item writes, with {page} filled in.
-  std::vector<std::filesystem::path> files_written(std::size_t index) const;
+  std::vector<Written> files_written(std::size_t index) const;
 
   const Resources& resources() const { return outline_.job.resources; }
   const std::string& recipe() const { return outline_.recipe; }

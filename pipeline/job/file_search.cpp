@@ -87,15 +87,12 @@ std::vector<Origin> FileSearch::matches(const Pattern& pattern, const Place& pla
   return found;
 }
 
-std::vector<Origin> FileSearch::images_in(const fs::path& folder, const Place& place) {
-  std::vector<Origin> found;
-  for (const Entry& entry : entries_of(folder)) {
-    if (!entry.is_folder && !entry.name.starts_with('.') &&
-        std::ranges::count(image_extensions, lower_extension(entry.name)) > 0) {
-      found.push_back({folder / entry.name});
-    }
-  }
-  check_count(found.size(), place);
+std::vector<Origin> FileSearch::images_in(Pattern folders, const Place& place) {
+  folders.parts.push_back({"*", "*"});
+  std::vector<Origin> found = matches(folders, place);
+  std::erase_if(found, [](const Origin& file) {
+    return std::ranges::count(image_extensions, lower_extension(file.path)) == 0;
+  });
   return found;
 }
 

@@ -19,8 +19,8 @@ class FileSearch {
  public:
   /// The files that a pattern matches, sorted by their bytes.
   std::vector<Origin> matches(const Pattern& pattern, const Place& place);
-  /// The files in a folder that have an image's extension, sorted likewise.
-  std::vector<Origin> images_in(const std::filesystem::path& folder, const Place& place);
+  /// The files with an image's extension in the folders that a pattern matches, sorted likewise.
+  std::vector<Origin> images_in(Pattern folders, const Place& place);
 
  private:
   struct Entry {

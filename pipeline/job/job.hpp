@@ -99,6 +99,7 @@ struct Job {
   std::vector<Step> steps;
   std::vector<Output> outputs;
   Resources resources;
+  std::string provenance;  ///< For its outputs' records. With none, they get none.
 };
 
 }  // namespace millrace::job

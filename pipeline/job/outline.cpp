@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <map>
-#include <utility>
 #include <variant>
 
 namespace millrace::job {
@@ -30,14 +29,23 @@ struct RecipeValue {
 
 }  // namespace
 
-std::vector<Output> Outline::outputs_for(const Origin& origin) const {
+Outline::OutputPaths Outline::paths_for(const Origin& origin) const {
+  OutputPaths paths;
+  paths.reserve(outputs.size());
+  for (const Destination& output : outputs) {
+    paths.push_back(fill_output_path(output.path, origin));
+  }
+  return paths;
+}
+
+std::vector<Output> Outline::outputs_at(const OutputPaths& paths) const {
   std::vector<Output> filled = job.outputs;
   for (std::size_t index = 0; index < filled.size(); ++index) {
     Output& output = filled[index];
-    std::vector<std::string> pieces = fill_output_path(outputs[index].path, origin);
+    const std::vector<std::string>& pieces = paths[index];
     output.path = fmt::to_string(fmt::join(pieces, "{page}"));
     if (pieces.size() > 1) {
-      output.around_page = std::move(pieces);
+      output.around_page = pieces;
     }
     if (!outputs[index].has_layout && is_ome_name(output.path)) {
       output.format.layout = Layout::ome;
@@ -71,6 +79,13 @@ std::string recipe_of(const std::vector<Step>& steps, const Resources& resources
   }
   return text + fmt::format("precision={} fast_math={}\n", static_cast<int>(resources.precision),
                             resources.fast_math);
+}
+
+std::string role_of(const std::vector<Output>& outputs, std::size_t index, std::int64_t page) {
+  const Output& output = outputs[index];
+  return fmt::format("{} {} {}{}", index, output.is_by_page() ? std::to_string(page) : "all",
+                     output.format.layout == Layout::ome ? ".ome" : "",
+                     lower_extension(output.path));
 }
 
 }  // namespace millrace::job

@@ -22,12 +22,19 @@ struct Outline {
   /// finished outputs depend on its every byte.
   std::string recipe;
 
-  /// Those of one item.
-  std::vector<Output> outputs_for(const Origin& origin) const;
+  /// For each output, the text of its path around each {page}.
+  using OutputPaths = std::vector<std::vector<std::string>>;
+
+  /// Those of one item. They depend on what exists, so they are found once, before any is written.
+  OutputPaths paths_for(const Origin& origin) const;
+  std::vector<Output> outputs_at(const OutputPaths& paths) const;
 };
 
 /// Lines of a recipe: for the keys of an input or an output, but its path; and for the rest.
 std::string recipe_of(std::string_view role, const Node& keys);
 std::string recipe_of(const std::vector<Step>& steps, const Resources& resources);
+
+/// What sets one file of an item apart from its others, and what its name decides.
+std::string role_of(const std::vector<Output>& outputs, std::size_t index, std::int64_t page);
 
 }  // namespace millrace::job

@@ -67,8 +67,7 @@ Request load_request(const std::filesystem::path& file) {
   return request;
 }
 
-Batch check_batch(const Request& request, const stage::Registry& registry,
-                  const PlaneCounter& count_planes) {
+Batch check_batch(const Request& request, const stage::Registry& registry, const FileFacts& facts) {
   Node root = read_root(request);
   Variables variables(read_map(section(root, "vars")), request.variables);
   for (Node& entry : root.children) {
@@ -95,7 +94,7 @@ Batch check_batch(const Request& request, const stage::Registry& registry,
   read_outputs(root, request, images, outline);
   job.resources = read_resources(read_map(section(root, "resources")), request.resources);
   outline.recipe += recipe_of(job.steps, job.resources);
-  return {std::move(outline), count_planes};
+  return {std::move(outline), facts};
 }
 
 Job check(const Request& request, const stage::Registry& registry) {

@@ -31,10 +31,9 @@ struct Request {
 /// Throws ErrorKind::job if the file cannot be read, is empty or is too large.
 Request load_request(const std::filesystem::path& file);
 
-/// Throws ErrorKind::job with the place, the value and the remedy. Without `count_planes`, {page}
-/// is checked as if every file had one plane.
+/// Throws ErrorKind::job with the place, the value and the remedy.
 Batch check_batch(const Request& request, const stage::Registry& registry,
-                  const PlaneCounter& count_planes = {});
+                  const FileFacts& facts = {});
 
 /// The first item of check_batch().
 Job check(const Request& request, const stage::Registry& registry);

@@ -1,8 +1,11 @@
 #include "run/batch_run.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <iterator>
 #include <limits>
 #include <mutex>
 #include <unordered_set>
@@ -17,13 +20,20 @@
 #include "run/batch_account.hpp"
 #include "run/crew.hpp"
 #include "run/flow.hpp"
+#include "run/output_files.hpp"
 #include "run/tally.hpp"
 
 namespace millrace::run {
 namespace {
 
 /// Each holds some descriptors and threads that no budget counts.
-constexpr std::size_t most_items_at_once = 64;
+std::size_t most_items_at_once(const job::Job& job) {
+  constexpr std::int64_t most_items = 64;
+  constexpr std::int64_t descriptors_of_driver = 128;
+  const std::int64_t descriptors = 4 + 3 * (std::ssize(job.inputs) + std::ssize(job.outputs));
+  return std::clamp<std::int64_t>((sysconf(_SC_OPEN_MAX) - descriptors_of_driver) / descriptors, 1,
+                                  most_items);
+}
 
 memory::Bytes caps_of(const job::Resources& resources) {
   constexpr std::int64_t none = std::numeric_limits<std::int64_t>::max();
@@ -48,7 +58,9 @@ class BatchRun {
     const Stopwatch stopwatch;
     const std::stop_callback pass_on(stop, [this] { stop_.request_stop(); });
     std::vector<std::future<void>> others(
-        std::min({batch_.size(), static_cast<std::size_t>(threads_), most_items_at_once}) - 1);
+        std::min({batch_.size(), static_cast<std::size_t>(threads_),
+                  most_items_at_once(batch_.job(0))}) -
+        1);
     for (std::future<void>& other : others) {
       other = std::async(std::launch::async, &BatchRun::take_items, this);
     }
@@ -86,16 +98,17 @@ class BatchRun {
       inputs.push_back(input.path);
     }
     item.input = inputs.empty() ? "" : inputs.front();
-    item.outputs = batch_.files_written(index);
+    const std::vector<job::Batch::Written> files = batch_.files_written(index);
+    std::ranges::transform(files, std::back_inserter(item.outputs), &job::Batch::Written::path);
     fail_if_cancelled(stop_.get_token());
 
     clear_folders(item.outputs);
     // Taken before any pixel is read, so that an input that changes meanwhile is run again.
-    const std::optional<std::string> provenance = io::provenance_of(batch_.recipe(), inputs);
-    const auto is_current = [&](const std::filesystem::path& output) {
-      return provenance && io::has_provenance(output, *provenance);
+    job.provenance = io::provenance_of(batch_.recipe(), inputs).value_or("");
+    const auto is_current = [&](const job::Batch::Written& file) {
+      return io::recorded_maker(file.path) == made_text(job, file.role);
     };
-    if (resume_ && std::ranges::all_of(item.outputs, is_current)) {
+    if (resume_ && std::ranges::all_of(files, is_current)) {
       crew_.excuse();
       item.status = Report::Status::skipped;
       account_.add_unrun(index, item);
@@ -108,8 +121,10 @@ class BatchRun {
       job.resources.shares_device = true;
     }
     Report report = run_with_crew(job, index, share);
-    if (!report.error && provenance) {
-      record(report.items.front().outputs, *provenance);
+    if (resume_ && !report.error && !is_current(files.back()) && !has_lost_record_.exchange(true)) {
+      account_.warn(fmt::format(
+          "{}: neither the file nor the cache takes a record, so a later --resume will not skip it",
+          files.back().path.string()));
     }
     const bool is_fatal = report.error && stops_a_batch(*report.error);
     account_.add_run(index, std::move(report), static_cast<double>(share) / threads_);
@@ -142,18 +157,6 @@ class BatchRun {
     }
   }
 
-  void record(const std::vector<std::filesystem::path>& outputs, const std::string& provenance) {
-    try {
-      for (const std::filesystem::path& output : outputs) {
-        io::record_provenance(output, provenance);
-      }
-    } catch (const Error& error) {
-      if (resume_ && !has_lost_record_.exchange(true)) {
-        account_.warn(fmt::format("a later --resume will not skip every output: {}", error.what()));
-      }
-    }
-  }
-
   const job::Batch& batch_;
   bool resume_;
   const Loan& loan_;
@@ -175,13 +178,17 @@ class BatchRun {
 }  // namespace
 
 job::Batch find_batch(const job::Request& request, const stage::Registry& registry) {
-  return job::check_batch(request, registry, [](const job::Input& input) -> std::int64_t {
+  const auto count_planes = [](const job::Input& input) -> std::int64_t {
     try {
       return io::open_image(input.path, input.reading)->planes().count;
     } catch (const Error&) {
       return 1;  // Its run will say what is wrong.
     }
-  });
+  };
+  const auto is_output = [](const std::filesystem::path& path) {
+    return io::recorded_maker(path).has_value();
+  };
+  return job::check_batch(request, registry, {count_planes, is_output});
 }
 
 Report run_batch(const job::Batch& batch, bool resume, const Loan& loan, const Observer& observer,

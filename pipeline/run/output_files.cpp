@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "job/file_identity.hpp"
+#include "job/outline.hpp"
 #include "plan/describe.hpp"
 
 namespace millrace::run {
@@ -20,15 +21,28 @@ bool are_alike(const ImageInfo& one, const ImageInfo& other) {
   return traits_of(one) == traits_of(other);
 }
 
-void add_plane(io::Stack& stack, const ImageInfo& info) {
-  if (!stack.groups.empty() && are_alike(stack.groups.back().info, info)) {
+/// `position` is the plane's within its series. Only a series of like planes keeps its axes.
+void add_plane(io::Stack& stack, const job::Output& output, const ImageInfo& info,
+               const PlaneSeries& series, std::int64_t position) {
+  if (position > 0 && are_alike(stack.groups.back().info, info)) {
     ++stack.groups.back().planes;
   } else {
     stack.groups.push_back({info});
   }
+  io::PlaneGroup& group = stack.groups.back();
+  if (group.planes == series.count) {
+    for (const Axis& axis : series.axes) {
+      group.axes.push_back(output.metadata == job::KeptMetadata::all ? axis
+                                                                     : Axis{axis.name, axis.size});
+    }
+  }
 }
 
 }  // namespace
+
+std::string made_text(const job::Job& job, const std::string& role) {
+  return job.provenance.empty() ? "" : job.provenance + ' ' + role;
+}
 
 OutputFiles::OutputFiles(const job::Job& job, InputFiles& inputs)
     : job_(job), inputs_(inputs), stacks_(job.outputs.size()), sinks_(job.outputs.size()) {
@@ -41,20 +55,20 @@ OutputFiles::OutputFiles(const job::Job& job, InputFiles& inputs)
 }
 
 void OutputFiles::survey(InputFiles& inputs) {
-  for (std::int64_t plane = 0; plane < inputs.planes().count; ++plane) {
-    const plan::Description description = describe_plane(job_, inputs.open(plane));
-    for (std::size_t index = 0; index < job_.outputs.size(); ++index) {
-      const job::Output& output = job_.outputs[index];
-      const ImageInfo& info = description.outputs[index];
-      io::sink_layout(output.path, info, format_of(output, inputs.planes()));
-      if (!output.is_by_page()) {
-        add_plane(stacks_[index], info);
+  const Planes& planes = inputs.planes();
+  std::int64_t plane = 0;
+  for (const PlaneSeries& series :
+       planes.series.empty() ? std::vector<PlaneSeries>{{planes.count}} : planes.series) {
+    for (std::int64_t position = 0; position < series.count; ++position, ++plane) {
+      const plan::Description description = describe_plane(job_, inputs.open(plane));
+      for (std::size_t index = 0; index < job_.outputs.size(); ++index) {
+        const job::Output& output = job_.outputs[index];
+        const ImageInfo& info = description.outputs[index];
+        io::sink_layout(output.path, info, format_of(output, planes));
+        if (!output.is_by_page()) {
+          add_plane(stacks_[index], output, info, series, position);
+        }
       }
-    }
-  }
-  for (io::Stack& stack : stacks_) {
-    if (stack.groups.size() == 1) {
-      stack.axes = inputs.planes().axes;
     }
   }
 }
@@ -92,12 +106,14 @@ std::vector<io::Sink*> OutputFiles::begin_plane(std::int64_t plane, const Prepar
   std::vector<io::Sink*> sinks;
   for (std::size_t index = 0; index < sinks_.size(); ++index) {
     const ImageInfo& info = prepared.outputs[index];
-    const OutputFormat& format = prepared.formats[index];
     if (sinks_[index]) {
       sinks_[index]->next_plane(info);
     } else {
+      const std::int64_t page = inputs_.page_number(plane);
+      OutputFormat format = prepared.formats[index];
+      format.made = made_text(job_, job::role_of(job_.outputs, index, page));
       sinks_[index] =
-          io::create_sink(job_.outputs[index].path_of(inputs_.page_number(plane)),
+          io::create_sink(job_.outputs[index].path_of(page),
                           format.is_stack ? stacks_[index] : io::Stack{{{info}}}, format);
     }
     sinks.push_back(sinks_[index].get());

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <stop_token>
+#include <string>
 #include <vector>
 
 #include "io/sink.hpp"
@@ -12,6 +13,9 @@
 #include "run/preparation.hpp"
 
 namespace millrace::run {
+
+/// What the record of one of the job's files says. `role` is job::role_of().
+std::string made_text(const job::Job& job, const std::string& role);
 
 /// A job's outputs, from one plane to the next. Destroyed early, it leaves no file but those of
 /// earlier planes that have `{page}` in their path.

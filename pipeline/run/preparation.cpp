@@ -24,6 +24,12 @@ void warn_of_losses(const job::Job& job, Preparation& prepared) {
     const job::Output& output = job.outputs[index];
     std::ranges::move(io::sink_losses(output.path, prepared.outputs[index], output.format),
                       std::back_inserter(prepared.warnings));
+    if (prepared.planes.series.size() > 1 && !output.is_by_page() &&
+        output.format.layout != Layout::ome) {
+      prepared.warnings.push_back(fmt::format(
+          "{}: only an .ome.tif keeps the input's division into images, with their axes",
+          output.path.string()));
+    }
   }
 }
 

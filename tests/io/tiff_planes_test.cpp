@@ -49,7 +49,7 @@ struct PagedTiff : TiffInput {
     return found;
   }
 
-  std::vector<Axis> axes() const { return io::open_image(path)->planes().axes; }
+  std::vector<Axis> axes() const { return io::open_image(path)->planes().axes(); }
 
   /// Of the first page's link, in a little-endian file.
   std::size_t link_place() const {

@@ -27,8 +27,8 @@ struct Tree {
   }
 
   /// "INPUT... > OUTPUT" for each item.
-  Names items(const std::string& text) const {
-    const job::Batch batch = job::check_batch(request(text), small_registry());
+  Names items(const std::string& text, const job::FileFacts& facts = {}) const {
+    const job::Batch batch = job::check_batch(request(text), small_registry(), facts);
     Names lines;
     for (std::size_t index = 0; index < batch.size(); ++index) {
       const job::Job job = batch.job(index);
@@ -72,14 +72,16 @@ TEST_CASE("a folder gives its images") {
   const Tree tree({"in/a.JPG", "in/._a.JPG", "in/a.JPG.xmp", "in/b.tif", "in/b.tfw", "in/x/c.tif",
                    "none/a.txt"});
   CHECK(tree.items("input: in\noutput: o/") == Names{"in/a.JPG > o/a.JPG", "in/b.tif > o/b.tif"});
+  CHECK(tree.items("input: 'in/*/'\noutput: o/{rel}/") == Names{"in/x/c.tif > o/x/c.tif"});
   tree.check_refused("input: none/\noutput: o/", "there is no image in the folder");
 }
 
 TEST_CASE("a list file gives its lines") {
   const Tree tree({"a.tif", "@b.tif", "empty"});
-  std::ofstream(tree.folder / "list") << "\xef\xbb\xbfz z.tif\r\n\n  \na*.tif\n@b.tif";
-  CHECK(tree.items("input: '@list'\noutput: o/") ==
-        Names{"z z.tif > o/z z.tif", "a.tif > o/a.tif", "@b.tif > o/@b.tif"});
+  std::ofstream(tree.folder / "list") << "\xef\xbb\xbfz z.tif\r\n\n  \na*.tif\n@b.tif\n[a].tif";
+  CHECK(tree.items("input: '@list'\noutput: o/") == Names{"z z.tif > o/z z.tif", "a.tif > o/a.tif",
+                                                          "@b.tif > o/@b.tif",
+                                                          "[a].tif > o/[a].tif"});
   CHECK(tree.items("input: '@b.tif'\noutput: o/").size() == 1);
   tree.check_refused("input: '@empty'\noutput: o/", "names no file");
   tree.check_refused("input: '@absent'\noutput: o/", "cannot read the list");
@@ -102,8 +104,29 @@ TEST_CASE("a later input matches exactly one file, and what is filled in is no p
 TEST_CASE("globs and folders leave out the job's own outputs, and lists refuse them") {
   const Tree tree({"a.tif", "a_out.tif", "o/a.tif"});
   CHECK(tree.items("input: .\noutput: '{stem}_out.tif'") == Names{"a.tif > a_out.tif"});
-  CHECK(tree.items("input: '**/a.tif'\noutput: o/") == Names{"a.tif > o/a.tif"});
   tree.check_refused("input: [a.tif, a_out.tif]\noutput: '{stem}_out.tif'", "as the input");
+}
+
+TEST_CASE("a match that its own item would replace is left out only if a run has written it") {
+  const Tree tree({"a.tif", "o/a.tif"});
+  const std::string job = "input: '**/a.tif'\noutput: o/";
+  CHECK(tree.items(job, {.is_output = [](const auto&) { return true; }}) ==
+        Names{"a.tif > o/a.tif"});
+  tree.check_refused(job, "is the same file as the input");
+}
+
+TEST_CASE("what only a left-out file would write stays an input") {
+  const Tree tree({"a.tif", "a_c.tif", "a_c_c.tif", "a_c_c_c.tif"});
+  CHECK(tree.items("input: '*.tif'\noutput: '{stem}_c.tif'") ==
+        Names{"a.tif > a_c.tif", "a_c_c.tif > a_c_c_c.tif"});
+}
+
+TEST_CASE("an item's outputs do not depend on what the batch has written") {
+  const Tree tree({"{stem}.tif", "é.tif", "o/x"});
+  const job::Batch batch =
+      job::check_batch(tree.request("input: '*.tif'\noutput: 'o/{stem}.tif'"), small_registry());
+  std::ofstream(batch.job(0).outputs[0].path).flush();
+  CHECK(batch.job(1).outputs[0].path.filename() == "é.tif");
 }
 
 TEST_CASE("an output is no other item's input or output, by any link") {
@@ -118,7 +141,7 @@ TEST_CASE("an output is no other item's input or output, by any link") {
 
 TEST_CASE("{page} is left for the run, and each plane's file is checked") {
   const Tree tree({"{page}.tif"});
-  const auto three_planes = [](const job::Input&) { return 3; };
+  const job::FileFacts three_planes{[](const job::Input&) { return 3; }};
   const job::Batch batch = job::check_batch(tree.request("input: .\noutput: '{stem}-{page}.png'"),
                                             small_registry(), three_planes);
   CHECK(batch.job(0).outputs[0].path_of(7).filename() == "{page}-7.png");

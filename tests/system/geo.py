@@ -15,7 +15,7 @@ def crs(definition):
 
 
 def write_raster(path, pixels=None, transform=NORTH_UP, projection="EPSG:32618", edit=None):
-    """`pixels` are bands × rows × columns. `edit` may change the dataset before it is saved."""
+    """`pixels` are bands x rows x columns. `edit` may change the dataset before it is saved."""
     if pixels is None:
         pixels = np.arange(40 * 60, dtype=np.uint16).reshape(1, 40, 60)
     dataset = gdal.GetDriverByName("GTiff").CreateCopy(str(path), gdal_array.OpenArray(pixels))

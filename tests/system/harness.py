@@ -38,6 +38,11 @@ def assert_matches(actual, expected):
     assert_all_match([("the output", actual, expected)])
 
 
+def names_in(folder):
+    """Of the files at any depth, sorted."""
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+
+
 def assert_one_error(process, status, *words):
     errors = [line for line in process.stderr.splitlines() if not line.startswith(NOT_ERRORS)]
     assert process.returncode == status, process.stderr

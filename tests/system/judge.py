@@ -1,4 +1,4 @@
-"""GDAL as the outside judge of the files that Millrace writes, and the levels that it should find."""
+"""GDAL as the outside judge of written files, and the levels that it should find in them."""
 
 import numpy as np
 import pytest

@@ -11,6 +11,7 @@ import zlib
 import pytest
 import tifffile
 
+from harness import WRONG_JOB, names_in
 from pictures import Picture, noise
 
 ATTRIBUTE = "user.millrace.record"
@@ -51,7 +52,7 @@ def test_the_same_job_is_skipped_under_any_budget(finished):
     before = (finished.folder / "out/a.tif").stat()
     assert resumed(finished, *JOB, "--threads", 1, "--device-memory", "9MiB") == ["skipped"] * 2
     assert (finished.folder / "out/a.tif").stat().st_ctime_ns == before.st_ctime_ns
-    assert sorted(os.listdir(finished.folder / "out")) == ["a.tif", "b.tif"]
+    assert names_in(finished.folder / "out") == ["a.tif", "b.tif"]
     assert [item["status"] for item in finished.run(*JOB)["items"]] == ["done"] * 2
 
 
@@ -95,6 +96,35 @@ def test_every_input_and_output_of_an_item_counts(finished):
     assert resumed(finished, job) == ["skipped"]
 
 
+def test_a_record_is_of_one_output_one_page_and_one_format(finished):
+    def job(first, second):
+        return finished.job(
+            [{"gamma": 2}],
+            input="a.tif",
+            outputs=[{"from": "input", "path": first}, {"path": second}],
+        )
+
+    finished.run(job("out/1.tif", "out/2.tif"))
+    assert resumed(finished, job("out/2.tif", "out/1.tif")) == ["done"]
+
+    tifffile.imwrite(finished.folder / "pages.tif", noise(9, 5, 2), photometric="minisblack")
+    finished.run("-i", "pages.tif", "-o", "out/p{page}.tif")
+    assert resumed(finished, "-i", "pages.tif", "-o", "out/p{page}.tif") == ["skipped"]
+    assert resumed(finished, "-i", "pages.tif", "-o", "out/p0.tif") == ["done"]
+
+    finished.run("-i", "a.tif", "-o", "x.png")
+    (finished.folder / "x.png").rename(finished.folder / "x.jpg")
+    assert resumed(finished, "-i", "a.tif", "-o", "x.jpg") == ["done"]
+
+
+def test_a_glob_leaves_out_its_outputs_but_replaces_no_original(finished):
+    job = ["-i", "**/*.tif", *JOB[2:]]
+    assert resumed(finished, *job) == ["skipped"] * 2
+    (finished.folder / "out/a.tif").unlink()
+    finished.write(Picture(noise()), "out/a.tif")
+    finished.refuse(job, WRONG_JOB, "same file as the input")
+
+
 def version_1_record(source, output):
     """Of JOB. Later versions must go on reading this."""
 
@@ -109,7 +139,9 @@ def version_1_record(source, output):
     recipe += f"file {state(source)} {seconds(source.stat().st_ctime_ns)}\n"
     checksum = zlib.crc32(output.read_bytes()[: 1 << 20])
     made = hashlib.sha256(recipe.encode()).hexdigest()
-    return f"millrace record 1\nfile {state(output)} {checksum:08x}\nmade {made}\n".encode()
+    return (
+        f"millrace record 1\nfile {state(output)} {checksum:08x}\nmade {made} 0 all .tif\n".encode()
+    )
 
 
 def test_a_version_1_record_is_written_and_read(finished):
@@ -148,7 +180,7 @@ def test_records_go_to_the_cache_where_files_take_no_attributes(finished):
     finished.run(*JOB)
     without_attributes(finished)
     finished.run(*JOB)
-    assert len(os.listdir(records)) == 2
+    assert len(names_in(records)) == 2
     assert resumed(finished, *JOB) == ["skipped"] * 2
 
     shutil.rmtree(records)
@@ -198,7 +230,7 @@ def test_a_batch_killed_at_random_equals_one_that_ran_through(millrace):
             process.kill()
 
     assert "skipped" in resumed(millrace, *job, "-o", "out/")
-    names = sorted(os.listdir(millrace.folder / "through"))
-    assert sorted(os.listdir(out)) == names
+    names = names_in(millrace.folder / "through")
+    assert names_in(out) == names
     for name in names:
         assert pixels_and_tags(out / name) == pixels_and_tags(millrace.folder / "through" / name)

@@ -10,7 +10,7 @@ import PIL.Image
 import pytest
 import tifffile
 
-from harness import FAILED, WRONG_JOB
+from harness import FAILED, WRONG_JOB, names_in
 from pictures import Picture, noise
 
 BLUR = ["-s", "gaussian_blur: 1", "-O", "sync=false"]
@@ -24,10 +24,6 @@ def write_small(millrace, *names):
 
 def statuses(millrace):
     return {item["input"]: item["status"] for item in millrace.report()["items"]}
-
-
-def names_in(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
 
 
 def test_a_batch_writes_what_single_runs_do(millrace):
@@ -162,7 +158,9 @@ def most_held(millrace, folder):
             try:
                 status = Path(f"/proc/{process.pid}/status").read_text().split()
                 held = [int(status[status.index(key) + 1]) for key in ("VmHWM:", "Threads:")]
-                most = np.maximum(most, [*held, len(os.listdir(f"/proc/{process.pid}/fd"))])
+                most = np.maximum(
+                    most, [*held, len(list(Path(f"/proc/{process.pid}/fd").iterdir()))]
+                )
             except (OSError, ValueError):
                 pass  # It has just ended.
             time.sleep(0.002)
@@ -182,7 +180,7 @@ def test_ten_thousand_files_hold_no_more_than_a_hundred(large):
     few, many = most_held(large, "100"), most_held(large, "10000")
     rows_kib, passing_threads, passing_descriptors = 10_000, 6, 6
     assert all(many <= few + np.array([rows_kib, passing_threads, passing_descriptors]))
-    assert len(os.listdir(large.folder / "10000-out")) == 10_000
+    assert len(names_in(large.folder / "10000-out")) == 10_000
 
 
 def test_plan_and_profile_take_a_batch(millrace):
@@ -191,3 +189,10 @@ def test_plan_and_profile_take_a_batch(millrace):
     assert "a.tif, the first of 2 files" in millrace.call("plan", *job).stderr
     assert "(2)" not in millrace.succeed("profile", *job, "--html", "page.html")
     assert "a.tif and 1 more" in (millrace.folder / "page.html").read_text()
+
+
+def test_items_at_once_keep_to_the_limit_on_descriptors(millrace):
+    write_small(millrace, *(f"in/{index}.tif" for index in range(100)))
+    millrace.launcher = ["prlimit", "--nofile=150"]
+    millrace.run("-i", "in", "-o", "out/", "--threads", 64)
+    assert set(statuses(millrace).values()) == {"done"}

@@ -50,7 +50,9 @@ def test_jpeg_levels(millrace, layout, quality, subsampling):
 
 def test_jpeg_has_room_for_the_worst_noise(millrace):
     samples = (noise(256, 256, 4) > 127) * np.uint8(255)
-    [read] = convert(millrace, Picture(samples, last_band="unspecified"), compression="jpeg", quality=100)
+    [read] = convert(
+        millrace, Picture(samples, last_band="unspecified"), compression="jpeg", quality=100
+    )
     np.testing.assert_allclose(read, samples, atol=3)
 
 

@@ -11,6 +11,7 @@ tests/slow repeats at full size those that take gigabytes. These are tested with
 | A file outgrows 4 GiB               | tests/io/tiff_sink_test.cpp, "BigTIFF is chosen"           |
 """
 
+import json
 import os
 import subprocess
 import zlib
@@ -218,13 +219,14 @@ def test_every_level_has_the_tags_of_its_codec(millrace, layout):
         assert (level == np.arange(scale - 1, 512, 2 * scale)).all()
 
 
-def test_launches_are_cut_short(millrace):
-    picture, stages = Picture(noise(700, 400, 1)), [{"median": 25}]
-    whole = millrace.chain(picture, stages, tile=16)
-    chunks = millrace.report()["items"][0]["chunks"]
-    cut = millrace.chain(picture, stages, "--max-launch-ms", "0.1", tile=16)
-    assert millrace.report()["items"][0]["chunks"] > chunks
-    assert np.array_equal(cut.samples, whole.samples)
+def test_a_wide_median_is_planned_in_short_launches(millrace):
+    stages = [{"mandelbrot": {"width": 8192, "height": 8192}}, {"median": 25}]
+    job = millrace.job(stages, input=None)
+    [planned] = json.loads(millrace.succeed("plan", job, "--device", millrace.device, "--json"))[
+        "passes"
+    ]
+    ceilings = {ceiling["limit"]: ceiling["chunk"] for ceiling in planned["ceilings"]}
+    assert np.prod(planned["chunk"]) <= np.prod(ceilings["max_launch_ms"]) < 8192**2
 
 
 @pytest.mark.parametrize("name", ["cut.jpg", "cut.png", "cut.tif"])

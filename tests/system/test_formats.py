@@ -6,9 +6,10 @@ import subprocess
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image, ImageOps
+
 from geo import NORTH_UP, gdal, open_raster, write_raster
 from harness import FAILED
-from PIL import Image, ImageOps
 
 RANDOM = np.random.default_rng(1)
 

@@ -1,5 +1,6 @@
 """The layouts with reduced levels, as GDAL and tifffile read them."""
 
+import itertools
 import json
 
 import numpy as np
@@ -22,7 +23,7 @@ def levels_of(millrace, picture, *flags, stages=(), **output):
 
 
 def assert_plain_means(levels):
-    for above, below in zip(levels, levels[1:], strict=False):
+    for above, below in itertools.pairwise(levels):
         means = square_means(above, np.ones(1))
         if above.dtype.kind == "f":
             np.testing.assert_allclose(below, means, rtol=1e-6)
@@ -77,7 +78,7 @@ def test_no_level_depends_on_the_chunk(millrace, flags, output):
 @pytest.mark.parametrize(("sample_type", "nodata"), [("int16", -32767), ("float32", np.nan)])
 def test_nodata_enters_no_level(millrace, sample_type, nodata):
     levels = levels_of(millrace, with_holes(noise(WIDTH, HEIGHT, 2, sample_type), nodata))
-    for above, below in zip(levels, levels[1:], strict=False):
+    for above, below in itertools.pairwise(levels):
         means = square_means(above, (above != nodata) & ~np.isnan(above))
         tolerance = 1 if sample_type == "int16" else 1e-6
         np.testing.assert_allclose(below, np.nan_to_num(means, nan=nodata), atol=tolerance)
@@ -87,7 +88,7 @@ def test_nodata_enters_no_level(millrace, sample_type, nodata):
 def test_colour_is_weighted_by_alpha(millrace):
     picture = with_alpha(noise(150, 99, 4), clear_block=True)
     levels = levels_of(millrace, picture)
-    for above, below in zip(levels, levels[1:], strict=False):
+    for above, below in itertools.pairwise(levels):
         plain = square_means(above, np.ones(1))
         weighted = square_means(above[..., :3], above[..., 3:])
         colour = np.where(np.isnan(weighted), plain[..., :3], weighted)
@@ -191,7 +192,9 @@ def test_masked_pixels_are_nodata_to_a_stage(millrace):
 def test_a_nodata_value_replaces_the_mask_and_a_format_without_one_warns(millrace):
     samples, valid = write_masked(millrace)
     millrace.run(millrace.job(output={"nodata": 0}))
-    np.testing.assert_array_equal(millrace.read().samples, np.maximum(samples, 1) * valid[..., None])
+    np.testing.assert_array_equal(
+        millrace.read().samples, np.maximum(samples, 1) * valid[..., None]
+    )
     with tifffile.TiffFile(millrace.folder / "out.tif") as tiff:
         assert len(tiff.pages) == 1
     assert "mask" in millrace.run("-i", "in.tif", "-o", "out.png")["warnings"][0]
@@ -201,7 +204,12 @@ def test_the_plan_shows_the_levels(millrace):
     millrace.write(Picture(noise(WIDTH, HEIGHT)))
     job = millrace.job(output={"layout": "cog", "tile": 32})
     first, second = json.loads(millrace.succeed("plan", job, "--json"))["passes"]
-    assert first["writes"] == ["out.tif", "level 1 of out.tif", "level 2 of out.tif", *second["reads"]]
+    assert first["writes"] == [
+        "out.tif",
+        "level 1 of out.tif",
+        "level 2 of out.tif",
+        *second["reads"],
+    ]
     assert second["writes"] == [f"level {level} of out.tif" for level in (3, 4, 5)]
 
 

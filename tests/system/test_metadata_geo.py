@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tifffile
+
 from geo import NORTH_UP, crs, gdal, open_raster, write_raster
 from harness import WRONG_JOB
 
@@ -59,7 +60,9 @@ def test_the_crs_is_kept(millrace, projection):
 @pytest.mark.parametrize("counts_from_centres", [False, True])
 def test_control_points_move(millrace, counts_from_centres):
     def points_of(dataset):
-        return np.array([(p.GCPPixel, p.GCPLine, p.GCPX, p.GCPY, p.GCPZ) for p in dataset.GetGCPs()])
+        return np.array(
+            [(p.GCPPixel, p.GCPLine, p.GCPX, p.GCPY, p.GCPZ) for p in dataset.GetGCPs()]
+        )
 
     def edit(dataset):
         points = [gdal.GCP(7, 50, 3, 6, 4), gdal.GCP(8, 50, 0, 46, 4), gdal.GCP(7, 49, 0, 0, 40)]
@@ -81,10 +84,16 @@ def test_rpcs_move(millrace):
     def pixel_of_place(dataset):
         return gdal.Transformer(dataset, None, ["METHOD=RPC"]).TransformPoint(1, 7.03, 50.02)[1]
 
-    model = dict(LINE_OFF=20, SAMP_OFF=30, LAT_OFF=50, LONG_OFF=7, HEIGHT_OFF=100)
-    model |= dict(LINE_SCALE=21, SAMP_SCALE=31, LAT_SCALE=0.1, LONG_SCALE=0.2, HEIGHT_SCALE=500)
-    model |= dict(LINE_NUM_COEFF=terms(0, 0.1, -1), LINE_DEN_COEFF=terms(1, 0.01))
-    model |= dict(SAMP_NUM_COEFF=terms(0, 1, 0.2, 0.1), SAMP_DEN_COEFF=terms(1, 0, 0.02))
+    model = {"LINE_OFF": 20, "SAMP_OFF": 30, "LAT_OFF": 50, "LONG_OFF": 7, "HEIGHT_OFF": 100}
+    model |= {
+        "LINE_SCALE": 21,
+        "SAMP_SCALE": 31,
+        "LAT_SCALE": 0.1,
+        "LONG_SCALE": 0.2,
+        "HEIGHT_SCALE": 500,
+    }
+    model |= {"LINE_NUM_COEFF": terms(0, 0.1, -1), "LINE_DEN_COEFF": terms(1, 0.01)}
+    model |= {"SAMP_NUM_COEFF": terms(0, 1, 0.2, 0.1), "SAMP_DEN_COEFF": terms(1, 0, 0.02)}
     items = {key: str(value) for key, value in model.items()}
     path = millrace.folder / "in.tif"
     write_raster(path, None, None, None, lambda dataset: dataset.SetMetadata(items, "RPC"))
@@ -259,3 +268,34 @@ def test_georeferencing_beside_the_file_is_named(millrace, name, text, warns):
     write_raster(millrace.folder / "in.tif", transform=None, projection=None)
     (millrace.folder / name).write_text(text)
     assert (f"georeferencing in {name}" in millrace.attempt(millrace.job()).stderr) == warns
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("in.tif.msk", "mask in"), ("out.tif.ovr", "the older file's")]
+)
+def test_other_files_that_gdal_would_use_are_named(millrace, name, words):
+    write_raster(millrace.folder / "in.tif")
+    (millrace.folder / name).touch()
+    assert f"{words} {name}" in millrace.attempt(millrace.job()).stderr
+
+
+def test_each_channel_of_an_ome_tiff_keeps_its_scale(millrace, described):
+    millrace.run("-i", "in.tif", "-o", "channels.ome.tif")
+    result = result_of(millrace, [], input="channels.ome.tif")
+    assert quantity(result.GetRasterBand(2)) == quantity(described.GetRasterBand(2))
+
+
+def test_a_nodata_colour_is_a_mask(millrace):
+    pixels = np.full((3, 40, 60), 100, np.uint8)
+    pixels[:, 10:20, 10:20] = 0
+    pixels[0] = 0
+    write_raster(
+        millrace.folder / "in.tif",
+        pixels,
+        edit=lambda d: d.SetMetadataItem("NODATA_VALUES", "0 0 0"),
+    )
+    result = result_of(millrace, [BLUR])
+    np.testing.assert_array_equal(result.ReadAsArray(), pixels)
+    np.testing.assert_array_equal(
+        result.GetRasterBand(1).GetMaskBand().ReadAsArray() > 0, pixels[1] > 0
+    )

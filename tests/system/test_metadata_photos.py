@@ -7,9 +7,10 @@ import zlib
 import numpy as np
 import pytest
 import tifffile
-from geo import write_raster
 from PIL import Image, ImageCms, IptcImagePlugin, PngImagePlugin
 from PIL.TiffImagePlugin import IFDRational
+
+from geo import write_raster
 
 PHOTO, GPS = 0x8769, 0x8825
 DESCRIPTION, MAKE, ORIENTATION, ARTIST, XMP = 270, 271, 274, 315, 700
@@ -215,3 +216,11 @@ def test_a_palette_is_kept_while_indices_only_move(millrace, name):
     assert result.getpalette()[:15] == colours
     convert(millrace, "in.png", name, {"gaussian_blur": 1}, reading=index)
     assert Image.open(millrace.folder / name).mode == "L"
+
+
+@pytest.mark.parametrize(("gamma", "warns"), [(45455, False), (100_000, True)])
+def test_an_unusual_png_gamma_is_named(millrace, gamma, warns):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"gAMA", gamma.to_bytes(4, "big"))
+    Image.new("L", (8, 8)).save(millrace.folder / "in.png", pnginfo=chunks)
+    assert ("its gamma" in millrace.attempt("-i", "in.png", "-o", "out.png").stderr) == warns

@@ -10,7 +10,7 @@ from PIL import Image
 from harness import FAILED, WRONG_JOB
 from pictures import Picture, noise
 
-NAMES = ["DAPI", "GFP <b> & \"more\"", "Cy5 µ"]
+NAMES = ["DAPI", 'GFP <b> & "more"', "Cy5 µ"]
 
 
 def write_stack(millrace, name="in.ome.tif"):
@@ -65,14 +65,31 @@ def test_an_ome_stack_keeps_its_axes_channels_and_pixel_size(millrace, compressi
     assert [channel.get("Color") for channel in channels] == ["255", "65535", "-1"]
 
 
-def test_a_plain_tiff_keeps_the_axes_too(millrace):
+@pytest.mark.parametrize(("layout", "levels"), [("plain", 1), ("pyramid", 3)])
+def test_other_layouts_keep_the_axes_too(millrace, layout, levels):
     stack = write_stack(millrace)
-    millrace.run("-i", "in.ome.tif", "-o", "plain.tif")
+    millrace.run("-i", "in.ome.tif", "-o", "plain.tif", "-O", f"layout={layout}", "-O", "tile=32")
     with tifffile.TiffFile(millrace.folder / "plain.tif") as tiff:
-        assert tiff.series[0].axes == "TZYXS"
+        assert [level.axes for each in tiff.series for level in each.levels] == ["TZYXS"] * levels
         np.testing.assert_array_equal(tiff.asarray(), np.moveaxis(stack, 2, -1))
     millrace.run("-i", "plain.tif", "-o", "back.ome.tif")
-    np.testing.assert_array_equal(tifffile.imread(millrace.folder / "back.ome.tif"), stack)
+    with tifffile.TiffFile(millrace.folder / "back.ome.tif") as tiff:
+        np.testing.assert_array_equal(tiff.asarray(), stack)
+        [pixels] = ome_pixels(tiff)
+    assert [float(pixels.get(name)) for name in ("PhysicalSizeZ", "TimeIncrement")] == [2, 30]
+
+
+def test_each_ome_image_keeps_its_name_and_axes(millrace):
+    wells = np.random.default_rng(2).integers(0, 255, (2, 2, 3, 20, 30), np.uint8)
+    with tifffile.TiffWriter(millrace.folder / "in.ome.tif") as tiff:
+        for name, well in zip(["A1", "B2"], wells, strict=True):
+            tiff.write(well, photometric="minisblack", metadata={"axes": "TZYX", "Name": name})
+    assert millrace.run("-i", "in.ome.tif", "-o", "out.ome.tif")["warnings"] == []
+    with tifffile.TiffFile(millrace.folder / "out.ome.tif") as tiff:
+        assert [(each.name, each.axes) for each in tiff.series] == [("A1", "TZYX"), ("B2", "TZYX")]
+        np.testing.assert_array_equal([each.asarray() for each in tiff.series], wells)
+    [warning] = millrace.run("-i", "in.ome.tif", "-o", "out.tif")["warnings"]
+    assert "division into images" in warning
 
 
 def test_rgb_is_one_channel_of_an_ome_tiff(millrace):

@@ -116,5 +116,7 @@ def test_a_refusal_names_a_command_that_converts_the_file(millrace, feature, sam
     tifffile.imwrite(millrace.folder / "odd.tif", samples, **options)
     message = millrace.refuse(["-i", "odd.tif", "-o", "out.tif"], FAILED, "odd.tif", feature)
     command = message.split("`")[1].replace("OUT.tif", "in.tif").replace("python3", sys.executable)
-    subprocess.run(shlex.split(re.sub(r"\bIN\b", "odd.tif", command)), cwd=millrace.folder, check=True)
+    subprocess.run(
+        shlex.split(re.sub(r"\bIN\b", "odd.tif", command)), cwd=millrace.folder, check=True
+    )
     assert info(millrace)["width"] == samples.shape[1]

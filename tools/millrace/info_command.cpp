@@ -32,7 +32,7 @@ std::int64_t decoded_bytes(const ImageInfo& info) {
 
 Json planes_json(const Planes& planes, const std::vector<Size>& levels) {
   Json json{{"planes", planes.count}, {"axes", Json::array()}, {"levels", Json::array()}};
-  for (const Axis& axis : planes.axes) {
+  for (const Axis& axis : planes.axes()) {
     json["axes"].push_back({{"name", std::string(1, axis.name)},
                             {"size", axis.size},
                             {"step", axis.step ? Json(*axis.step) : Json()},
@@ -80,7 +80,7 @@ void print_info_row(std::string_view label, const std::string& value) {
 
 std::string planes_text(const Planes& planes) {
   std::string text = planes.count == 1 ? "" : std::to_string(planes.count);
-  for (const Axis& axis : planes.axes) {
+  for (const Axis& axis : planes.axes()) {
     text += fmt::format("{}{} in {}", text.empty() ? "" : ", ", axis.size, axis.name);
     text += axis.step ? fmt::format(" ({:g} {} apart)", *axis.step, axis.unit) : "";
   }

@@ -194,6 +194,7 @@ int main(int count, char** words) {
   using namespace millrace::cli;
   try {
     prime_drivers();
+    allow_more_descriptors();
     CommandLine command_line;
     const int status = command_line.execute(count, words);
     flush_standard_output();

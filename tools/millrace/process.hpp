@@ -6,6 +6,9 @@ namespace millrace::cli {
 /// Call it before any thread starts.
 void prime_drivers();
 
+/// The usual soft limit would hold back a batch on many cores.
+void allow_more_descriptors();
+
 /// Ends the process without closing the device or unloading its driver, which the system does
 /// sooner. Every file must be complete.
 [[noreturn]] void leave(int status);

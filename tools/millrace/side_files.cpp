@@ -74,7 +74,7 @@ void SideFiles::settle(const job::Batch& batch) {
     for (const job::Input& input : batch.job(index).inputs) {
       keep_off(input.path, "input");
     }
-    for (const std::filesystem::path& output : batch.files_written(index)) {
+    for (const auto& [output, role] : batch.files_written(index)) {
       keep_off(output, "output");
     }
   }

@@ -33,7 +33,12 @@ const char* what_auxiliary_states(const std::filesystem::path& path) {
   if (has_any({"<SRS", "<GeoTransform", "<GCPList", "\"RPC\""})) {
     return "georeferencing";
   }
-  return has_any({"<NoDataValue", "<Scale", "<Offset"}) ? "nodata, scale or offset" : nullptr;
+  if (has_any({"<NoDataValue", "<Scale", "<Offset"})) {
+    return "nodata, scale or offset";
+  }
+  return has_any({"<Description", "<CategoryNames", "<ColorTable", "<GDALRasterAttributeTable"})
+             ? "names or colours"
+             : nullptr;
 }
 
 }  // namespace
@@ -59,7 +64,20 @@ std::vector<std::string> unread_sidecars(const File& file, const Metadata& metad
   if (const char* what = is_readable_file(auxiliary) ? what_auxiliary_states(auxiliary) : nullptr) {
     unread.push_back(fmt::format("{} in {}", what, auxiliary.filename().string()));
   }
+  if (is_readable_file(file.name() + ".msk")) {
+    unread.push_back(fmt::format("mask in {}.msk", path.filename().string()));
+  }
   return unread;
+}
+
+std::vector<std::string> sidecars_of(const std::filesystem::path& path) {
+  std::vector<std::string> found;
+  for (const char* ending : {".ovr", ".msk", ".aux.xml"}) {
+    if (is_readable_file(path.string() + ending)) {
+      found.push_back(path.filename().string() + ending);
+    }
+  }
+  return found;
 }
 
 }  // namespace millrace::io

@@ -110,6 +110,14 @@ std::vector<std::string> read_metadata_tags(TagReader& tags, ImageInfo& info) {
   return unread;
 }
 
+std::vector<BandMetadata> read_band_tags(const File& file, std::uint64_t offset, int bands) {
+  const Fields fields =
+      FieldReader(file).read(offset, std::to_array<std::uint16_t>({TIFFTAG_GDAL_METADATA}));
+  Metadata metadata;
+  read_gdal_metadata(text_of(fields, TIFFTAG_GDAL_METADATA), bands, metadata);
+  return metadata.bands;
+}
+
 void set_level_tags(Directory& directory, const ImageInfo& info) {
   if (info.nodata) {
     directory.set_text(TIFFTAG_GDAL_NODATA,

@@ -15,6 +15,9 @@ namespace millrace::io::tiff {
 /// belongs in Header::unread_metadata.
 std::vector<std::string> read_metadata_tags(TagReader& tags, ImageInfo& info);
 
+/// What a later channel's directory says of its own bands. Empty if it says nothing.
+std::vector<BandMetadata> read_band_tags(const File& file, std::uint64_t offset, int bands);
+
 /// What every level needs for its samples to be understood. Call it after the photometric tag is
 /// set.
 void set_level_tags(Directory& directory, const ImageInfo& info);

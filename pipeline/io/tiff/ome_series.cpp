@@ -135,6 +135,7 @@ class OmeReader {
       if (!series) {
         return {};
       }
+      series->name = image.attribute("Name").value();
       if (images_.size() == 1 || !is_beside_the_slide(image)) {
         all.push_back(std::move(*series));
       }
@@ -265,8 +266,6 @@ Contents read_ome_contents(const File& file, const Pages& pages, std::string_vie
   if (contents.series.empty()) {
     contents.series = {{pages.planes()}};
     contents.unread_metadata = {"OME-XML, which does not describe its pages,"};
-  } else if (contents.series.size() > 1) {
-    contents.unread_metadata = {"division into OME images"};
   }
   return contents;
 }

@@ -79,9 +79,10 @@ class PlaneDirectories {
       : rasters_(rasters), placing_(placing), offsets_(rasters.size() + 1) {
     for (const Raster& raster : rasters) {
       directories_.push_back(directory_of(plan, raster, placing.big));
-    }
-    if (!placing.description.empty()) {
-      directories_.front().set_text(TIFFTAG_IMAGEDESCRIPTION, placing.description);
+      const auto [level, is_mask] = raster.part;
+      if (raster.channel == 0 && !is_mask && level < std::ssize(placing.descriptions)) {
+        directories_.back().set_text(TIFFTAG_IMAGEDESCRIPTION, placing.descriptions[level]);
+      }
     }
     // The first time makes room for the offsets, which depend on that room.
     point_to_nested();

@@ -14,9 +14,9 @@ struct Placing {
   bool big = false;
   /// Levels hang from their full-size directory as SubIFDs, rather than follow it as pages.
   bool nests_levels = false;
-  std::string description;       ///< For the first directory, if it is not empty.
-  std::int64_t offset = 0;       ///< Even.
-  std::int64_t next_offset = 0;  ///< Of the next plane's directories, or 0.
+  std::vector<std::string> descriptions;  ///< For the first channel, by level.
+  std::int64_t offset = 0;                ///< Even.
+  std::int64_t next_offset = 0;           ///< Of the next plane's directories, or 0.
 };
 
 /// All the directories of a plane, one after the other. The length is even, and depends on no

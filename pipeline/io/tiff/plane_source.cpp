@@ -1,5 +1,7 @@
 #include "io/tiff/plane_source.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <functional>
 #include <iterator>
@@ -81,7 +83,21 @@ StoredLevel read_level(const SharedContainer& tiff, const std::vector<ChannelPag
   return level;
 }
 
+void add_channel_metadata(const File& file, const std::vector<ChannelPages>& channels,
+                          ImageInfo& info) {
+  const int page_bands = info.bands / static_cast<int>(channels.size());
+  for (std::size_t index = 1; index < channels.size(); ++index) {
+    const std::vector<BandMetadata> bands =
+        read_band_tags(file, channels[index].levels.front().image.offset, page_bands);
+    if (!bands.empty()) {
+      info.metadata.bands.resize(info.bands);
+      std::ranges::copy(bands, &info.metadata.bands[index * page_bands]);
+    }
+  }
+}
+
 void add_series_metadata(const Series& series, ImageInfo& info) {
+  info.metadata.name = series.name;
   if (series.pixel_size) {
     info.metadata.pixel_size = series.pixel_size;
   }
@@ -100,14 +116,16 @@ void add_series_metadata(const Series& series, ImageInfo& info) {
 }
 
 /// The stored samples of `level`, with the metadata of its plane's full-size directory.
-Header describe_level(const File& file, const StoredLevel& level, const Page& full,
-                      const Series& series) {
+Header describe_level(const File& file, const StoredLevel& level,
+                      const std::vector<ChannelPages>& channels, const Series& series) {
+  const Page& full = channels.front().levels.front().image;
   Header header{.info = level.info()};
   ImageInfo& info = header.info;
   info.size = full.size();
   check_limits(file, info);
   TagReader tags(file, full.offset);
   header.unread_metadata = read_metadata_tags(tags, info);
+  add_channel_metadata(file, channels, info);
   add_series_metadata(series, info);
   if (level.channels.size() == 1) {
     info.metadata.palette = level.description.palette;
@@ -122,10 +140,28 @@ bool expands_palette(const ImageInfo& stored, const ReadOptions& options) {
   return options.expand_palette && !stored.metadata.palette.empty();
 }
 
-/// Empty if there is no mask. An expanded palette's nodata index becomes one.
+/// GDAL's NODATA_VALUES names a colour, which is nodata only where all bands have it.
+std::optional<std::uint64_t> take_missing_colour(Header& stored) {
+  Items& items = stored.info.metadata.items;
+  if (!items.contains("") || !items[""].contains("NODATA_VALUES")) {
+    return std::nullopt;
+  }
+  const std::string text = items[""].extract("NODATA_VALUES").mapped();
+  std::erase_if(items, [](const auto& domain) { return domain.second.empty(); });
+  const std::optional<std::int64_t> value = parse_count(text.substr(0, text.find(' ')));
+  const ImageInfo& info = stored.info;
+  if (value && !traits(info.type).is_float &&
+      text == fmt::to_string(fmt::join(std::vector(info.bands, *value), " "))) {
+    return value;
+  }
+  stored.unread_metadata.emplace_back("nodata colour (NODATA_VALUES)");
+  return std::nullopt;
+}
+
+/// Empty if there is no mask. An expanded palette's nodata index becomes one, as does a colour.
 SourceOpener find_mask(const SharedContainer& tiff, std::uint64_t mask_offset,
                        const StoredLevel& level, const ImageInfo& stored,
-                       const ReadOptions& options) {
+                       std::optional<std::uint64_t> missing_colour, const ReadOptions& options) {
   if (mask_offset != 0) {
     StoredLevel mask;
     add_channel(mask, tiff, mask_offset, 0);
@@ -143,6 +179,9 @@ SourceOpener find_mask(const SharedContainer& tiff, std::uint64_t mask_offset,
     return [=] {
       return as_mask(level.open(stored, options), 1, static_cast<std::uint64_t>(*stored.nodata));
     };
+  }
+  if (missing_colour) {
+    return [=] { return as_mask(level.open(stored, options), stored.bands, *missing_colour); };
   }
   return {};
 }
@@ -182,7 +221,8 @@ std::unique_ptr<Source> open_plane_source(const SharedContainer& tiff,
                                           const ReadOptions& options) {
   const std::vector<LevelPages>& levels = channels.front().levels;
   const StoredLevel level = read_level(tiff, channels, options.level);
-  const Header stored = describe_level(tiff->file, level, levels.front().image, series);
+  Header stored = describe_level(tiff->file, level, channels, series);
+  const std::optional<std::uint64_t> missing_colour = take_missing_colour(stored);
 
   const auto interpret =
       expands_palette(stored.info, options) ? with_palette_expanded : interpreted;
@@ -192,8 +232,8 @@ std::unique_ptr<Source> open_plane_source(const SharedContainer& tiff,
   };
   std::unique_ptr<Source> pixels =
       turn(interpret(level.open(stored.info, options), level.description));
-  SourceOpener mask =
-      find_mask(tiff, levels[options.level].mask_offset, level, stored.info, options);
+  SourceOpener mask = find_mask(tiff, levels[options.level].mask_offset, level, stored.info,
+                                missing_colour, options);
   if (mask) {
     mask = [=] { return turn(mask()); };
   }

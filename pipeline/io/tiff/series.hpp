@@ -20,6 +20,7 @@ struct Series {
   std::vector<Axis> axes;           ///< Empty if the planes are merely pages.
   std::vector<BandMetadata> bands;  ///< Empty, or the name and channel of each band.
   std::optional<PixelSize> pixel_size;
+  std::string name;
 
   std::int64_t planes() const { return std::ssize(pages) / channels; }
 };

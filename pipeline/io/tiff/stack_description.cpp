@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <nlohmann/json.hpp>
 #include <pugixml.hpp>
 #include <sstream>
 #include <vector>
@@ -23,8 +24,8 @@ std::string_view ome_type_name(SampleType type) {
 }
 
 /// Depth and time, the fastest first. Pages with no stated meaning count as depths.
-std::vector<Axis> ome_axes(const Stack& stack, const PlaneGroup& group) {
-  std::vector<Axis> axes(stack.axes.rbegin(), stack.axes.rend());
+std::vector<Axis> ome_axes(const PlaneGroup& group) {
+  std::vector<Axis> axes(group.axes.rbegin(), group.axes.rend());
   if (axes.empty()) {
     axes = {{'Z', group.planes}};
   }
@@ -105,10 +106,13 @@ std::string ome_description(const Stack& stack) {
     const PlaneGroup& group = stack.groups[index];
     pugi::xml_node image = root.append_child("Image");
     add_attribute(image, "ID", fmt::format("Image:{}", index));
+    if (!group.info.metadata.name.empty()) {
+      add_attribute(image, "Name", group.info.metadata.name);
+    }
     pugi::xml_node pixels = image.append_child("Pixels");
     add_attribute(pixels, "ID", fmt::format("Pixels:{}", index));
     add_ome_pixels(pixels, group.info);
-    add_ome_axes(pixels, ome_axes(stack, group));
+    add_ome_axes(pixels, ome_axes(group));
     const std::int64_t pages = group.planes * add_ome_channels(pixels, group.info, index);
     const pugi::xml_node data = pixels.append_child("TiffData");
     add_attribute(data, "IFD", first_page);
@@ -120,30 +124,41 @@ std::string ome_description(const Stack& stack) {
   return text.str();
 }
 
-std::string shape_description(const Stack& stack) {
-  const ImageInfo& info = stack.groups.front().info;
-  if (stack.axes.empty() || info.masked) {
-    return "";
+std::string shape_description(const PlaneGroup& group, Size size) {
+  nlohmann::ordered_json json;
+  std::string names;
+  for (const Axis& axis : group.axes) {
+    json["shape"].push_back(axis.size);
+    names += axis.name;
   }
-  std::vector<std::int64_t> shape;
-  std::string axes;
-  for (const Axis& axis : stack.axes) {
-    shape.push_back(axis.size);
-    axes += axis.name;
+  json["shape"].insert(json["shape"].end(), {size.height, size.width});
+  json["axes"] = names + (group.info.bands > 1 ? "YXS" : "YX");
+  if (group.info.bands > 1) {
+    json["shape"].push_back(group.info.bands);
   }
-  shape.insert(shape.end(), {info.size.height, info.size.width});
-  axes += "YX";
-  if (info.bands > 1) {
-    shape.push_back(info.bands);
-    axes += 'S';
+  for (const Axis& axis : group.axes) {
+    if (axis.step) {
+      json["steps"][std::string{axis.name}] = {*axis.step, axis.unit};
+    }
   }
-  return fmt::format(R"({{"shape": [{}], "axes": "{}"}})", fmt::join(shape, ", "), axes);
+  // A TIFF's text is ASCII.
+  return json.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace
 
-std::string stack_description(const Stack& stack, Layout layout) {
-  return layout == Layout::ome ? ome_description(stack) : shape_description(stack);
+std::vector<std::string> stack_descriptions(const Stack& stack, Layout layout, int levels) {
+  if (layout == Layout::ome) {
+    return {ome_description(stack)};
+  }
+  const PlaneGroup& group = stack.groups.front();
+  std::vector<std::string> descriptions;
+  if (stack.groups.size() == 1 && !group.axes.empty() && !group.info.masked) {
+    for (int level = 0; level < levels; ++level) {
+      descriptions.push_back(shape_description(group, halved(group.info.size, level)));
+    }
+  }
+  return descriptions;
 }
 
 }  // namespace millrace::io::tiff

@@ -1,14 +1,16 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "core/output_format.hpp"
 #include "io/sink.hpp"
 
 namespace millrace::io::tiff {
 
-/// The ImageDescription that tells readers how a file's pages make up its images: OME-XML, or for
-/// another layout the shape and axes as tifffile writes them. Empty if there is nothing to tell.
-std::string stack_description(const Stack& stack, Layout layout);
+/// The ImageDescriptions of the first plane's levels, which tell readers how a file's pages make up
+/// its images: OME-XML, or for another layout the shape and axes as tifffile writes them. Levels
+/// with nothing to tell are left off the end.
+std::vector<std::string> stack_descriptions(const Stack& stack, Layout layout, int levels);
 
 }  // namespace millrace::io::tiff

@@ -86,6 +86,19 @@ DeclaredStack declared_by_imagej(const Container& tiff, const RawDirectory& firs
   return stack;
 }
 
+/// As Millrace adds it to tifffile's description: `"steps": {"Z": [0.5, "µm"]}`.
+void read_step(const nlohmann::json& description, Axis& axis) {
+  const std::string name{axis.name};
+  if (!description.contains("steps") || !description["steps"].contains(name)) {
+    return;
+  }
+  const nlohmann::json& step = description["steps"][name];
+  if (step.is_array() && step.size() == 2 && step[0].is_number() && step[1].is_string()) {
+    axis.step = step[0].get<double>();
+    axis.unit = step[1].get<std::string>();
+  }
+}
+
 /// The shape ends with a page's own dimensions, whatever they are called.
 DeclaredStack declared_by_tifffile(const Page& first, std::string_view description) {
   const auto json = nlohmann::json::parse(description, nullptr, false);
@@ -100,6 +113,7 @@ DeclaredStack declared_by_tifffile(const Page& first, std::string_view descripti
     const std::size_t index = stack.dimensions.size();
     stack.dimensions.push_back({names.size() == json["shape"].size() ? names[index] : 'Q',
                                 size.is_number_integer() ? size.get<std::int64_t>() : 0});
+    read_step(json, stack.dimensions.back());
   }
   if (first.width_px > max_side_px || first.height_px > max_side_px || first.bands > max_bands) {
     return {};

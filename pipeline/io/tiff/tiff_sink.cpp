@@ -46,7 +46,7 @@ class TiffSink final : public Sink {
         rasters_(rasters_of(plan_)),
         // GDAL takes every reduced page of a file for a level of the first plane.
         placing_{.nests_levels = format.layout == Layout::ome || format.is_stack,
-                 .description = stack_description(stack, format.layout)},
+                 .descriptions = stack_descriptions(stack, format.layout, plan_.levels)},
         output_(path, format.sync),
         appender_(output_.file(), 0) {
     placing_.big = needs_big_tiff(name_, stack, format);
@@ -88,7 +88,7 @@ class TiffSink final : public Sink {
     plan_ = plan_plane(name_, info, format_);
     rasters_ = rasters_of(plan_);
     placing_.offset = std::exchange(placing_.next_offset, 0);
-    placing_.description.clear();
+    placing_.descriptions.clear();
     appender_.take(std::ssize(directories()));
   }
 
@@ -104,7 +104,7 @@ class TiffSink final : public Sink {
     output_.finish();
   }
 
-  void publish() override { output_.publish(); }
+  void publish() override { output_.publish(format_.made); }
 
  private:
   struct TileSpool {
@@ -178,7 +178,10 @@ class TiffSink final : public Sink {
 bool needs_big_tiff(const std::string& name, const Stack& stack, const OutputFormat& format) {
   // For a later plane whose metadata is longer than the first one's.
   constexpr std::int64_t spare_bytes = 64 * kib;
-  std::int64_t bytes = std::ssize(stack_description(stack, format.layout));
+  std::int64_t bytes = 0;
+  for (const std::string& description : stack_descriptions(stack, format.layout, 1)) {
+    bytes += std::ssize(description);
+  }
   for (const PlaneGroup& group : stack.groups) {
     const PlanePlan plan = plan_plane(name, group.info, format);
     if (plan.worst_bytes() > UINT32_MAX) {

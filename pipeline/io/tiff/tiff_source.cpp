@@ -20,15 +20,13 @@ class TiffFile final : public ImageFile {
     for (const Series& series : contents_.series) {
       first_planes_.push_back(planes_.count);
       planes_.count += series.planes();
+      planes_.series.push_back({series.planes(), series.axes});
       if (series.channels > max_bands) {
         tiff_->file.fail("it has {} channels; the limit is {}", series.channels, max_bands);
       }
     }
     if (planes_.count > max_planes) {
       tiff_->file.fail("it has {} planes; the limit is {}", planes_.count, max_planes);
-    }
-    if (contents_.series.size() == 1) {
-      planes_.axes = contents_.series.front().axes;
     }
   }
 

@@ -71,6 +71,12 @@ void read_png_chunk(const File& file, std::int64_t offset, std::string_view type
         big_endian_at(file, offset + 8, 4));
   } else if (type == "pHYs") {
     found.metadata.set_resolution(read_density(content()));
+  } else if (type == "gAMA") {
+    // Viewers take an image with no gamma for sRGB.
+    constexpr std::int64_t srgb_gamma = 45'455;
+    if (std::abs(big_endian_at(file, offset + 8, 4) - srgb_gamma) > 1000) {
+      found.unread_metadata = {"gamma"};
+    }
   } else if (type == "tRNS") {
     found.has_clear_entries = true;
   } else if (type == "eXIf") {

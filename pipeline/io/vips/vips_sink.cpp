@@ -44,7 +44,7 @@ class SequentialSink final : public Sink {
     output_.finish();
   }
 
-  void publish() override { output_.publish(); }
+  void publish() override { output_.publish(format_.made); }
 
  private:
   class Writer final : public BlockWriter {

@@ -12,7 +12,7 @@ namespace millrace::fuzz {
 
 job::Batch checked(const job::Request& request) {
   static const stage::Registry registry = stages::builtin_stages();
-  return job::check_batch(request, registry, [](const job::Input&) { return 3; });
+  return job::check_batch(request, registry, {[](const job::Input&) { return 3; }});
 }
 
 void generate_source(const job::Job& job, const std::vector<ImageInfo>& inputs) {
