@@ -124,8 +124,9 @@ Engine::~Engine() = default;
 
 Report Engine::run(const Job& job, const Observer& observer) {
   try {
-    Report report = state_->engine.run(run::find_batch(job.state_->request, state_->registry),
-                                       job.state_->resume, observer);
+    const job::Batch batch = run::find_batch(job.state_->request, state_->registry);
+    Report report = state_->engine.run(batch, job.state_->resume, observer);
+    run::name_items(report, batch);
     state_->engine.free_buffers();
     return report;
   } catch (...) {

@@ -1,8 +1,9 @@
 #include "millrace/report.hpp"
 
-#include <string_view>
+#include <sstream>
 
 #include "api/json.hpp"
+#include "api/report_json.hpp"
 
 namespace millrace {
 namespace {
@@ -67,39 +68,38 @@ Json json_of(const std::vector<Element>& elements) {
   return list;
 }
 
-/// A row at a time, since the tree of a large batch would take several times the room of its text.
-void append_items(const std::vector<Report::Item>& items, std::string& text) {
-  constexpr std::string_view new_line = "\n    ";
-  for (const Report::Item& item : items) {
-    text += &item == &items.front() ? "" : ",";
-    std::string row = '\n' + json_text(json_of(item));
-    row.pop_back();
-    for (const char letter : row) {
-      text += letter == '\n' ? new_line : std::string_view(&letter, 1);
-    }
-  }
-  text += items.empty() ? "" : "\n  ";
-}
-
 }  // namespace
 
+void write_json(const Report& report, const std::function<Report::Item(std::size_t)>& item_at,
+                std::ostream& stream) {
+  const std::string frame =
+      json_text({{"version", report_version},
+                 {"error", report.error ? Json(report.error->what()) : Json()},
+                 {"warnings", report.warnings},
+                 {"wall_s", report.wall_s},
+                 {"devices", json_of(report.devices)},
+                 {"memory", json_of(report.memory)},
+                 {"busy_s", json_of(report.busy_s)},
+                 {"overlap_s", json_of(report.overlap_s)},
+                 {"limited_by", text_or_null(report.limited_by)},
+                 {"longest_launch_ms", report.longest_launch_ms},
+                 {"items", Json::array()}});
+  const std::size_t items_end = frame.rfind(']');
+  stream << frame.substr(0, items_end);
+  for (std::size_t index = 0; index < report.items.size(); ++index) {
+    stream << (index == 0 ? "" : ",");
+    std::istringstream row(json_text(json_of(item_at(index))));
+    for (std::string line; std::getline(row, line);) {
+      stream << "\n    " << line;
+    }
+  }
+  stream << (report.items.empty() ? "" : "\n  ") << frame.substr(items_end);
+}
+
 std::string Report::json() const {
-  std::string text = json_text({{"version", report_version},
-                                {"error", error ? Json(error->what()) : Json()},
-                                {"warnings", warnings},
-                                {"wall_s", wall_s},
-                                {"devices", json_of(devices)},
-                                {"memory", json_of(memory)},
-                                {"busy_s", json_of(busy_s)},
-                                {"overlap_s", json_of(overlap_s)},
-                                {"limited_by", text_or_null(limited_by)},
-                                {"longest_launch_ms", longest_launch_ms},
-                                {"items", Json::array()}});
-  const std::string ending = text.substr(text.rfind(']'));
-  text.resize(text.size() - ending.size());
-  append_items(items, text);
-  text += ending;
-  return text;
+  std::ostringstream text;
+  write_json(*this, [this](std::size_t index) { return items[index]; }, text);
+  return text.str();
 }
 
 }  // namespace millrace

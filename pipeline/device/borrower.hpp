@@ -11,6 +11,7 @@ namespace millrace::device {
 /// Gets one pass its buffers and queues, from a stock where it can. It must outlive their use.
 class Borrower {
  public:
+  // NOLINTNEXTLINE(bugprone-exception-escape): OpenCL's wrappers throw only if a release fails.
   struct Memory {
     cl_context context = nullptr;
     cl_mem_flags flags = 0;
@@ -19,6 +20,7 @@ class Borrower {
     bool is_new = true;
   };
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): OpenCL's wrappers throw only if a release fails.
   struct Queue {
     cl_context context = nullptr;
     cl::CommandQueue queue;

@@ -171,8 +171,9 @@ Conveyor::Conveyor(Device& device, const Setting& setting)
 Conveyor::~Conveyor() {
   const bool has_ended_well = state_->finish();
   state_.reset();
+  std::exception_ptr ignored;  // What is not given back is freed.
   if (has_ended_well) {
-    borrower_->give_back();
+    attempt(ignored, [&] { borrower_->give_back(); });
   }
 }
 

@@ -46,6 +46,8 @@ class Batch {
   /// At least 1.
   std::size_t size() const { return items_.size(); }
   Job job(std::size_t index) const;
+  /// Empty if the job has none.
+  const std::string& first_input(std::size_t index) const { return items_.at(index).origin.path; }
   std::vector<Written> files_written(std::size_t index) const;
 
   const Resources& resources() const { return outline_.job.resources; }

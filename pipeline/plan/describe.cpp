@@ -90,6 +90,7 @@ bool wants_float64(const Graph& graph, job::Precision precision) {
 Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs) {
   Description description;
   std::vector<stage::Image> images;
+  images.reserve(job.inputs.size() + job.steps.size());
   stage::NamedImages named;
   for (const job::Input& input : job.inputs) {
     images.push_back(add_input(description.graph, input, inputs.at(images.size())));

@@ -82,6 +82,11 @@ void BatchAccount::add_run(std::size_t index, Report report, double thread_share
 }
 
 void BatchAccount::add_unrun(std::size_t index, Report::Item item) {
+  if (item.status != Report::Status::failed) {
+    // Clearing them would keep their memory.
+    std::exchange(item.input, {});
+    std::exchange(item.outputs, {});
+  }
   const std::scoped_lock lock(mutex_);
   report_.items[index] = std::move(item);
   if (const auto ended = under_way_.extract(index)) {

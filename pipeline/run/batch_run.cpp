@@ -97,7 +97,7 @@ class BatchRun {
     for (const job::Input& input : job.inputs) {
       inputs.push_back(input.path);
     }
-    item.input = inputs.empty() ? "" : inputs.front();
+    item.input = batch_.first_input(index);
     const std::vector<job::Batch::Written> files = batch_.files_written(index);
     std::ranges::transform(files, std::back_inserter(item.outputs), &job::Batch::Written::path);
     fail_if_cancelled(stop_.get_token());
@@ -194,6 +194,22 @@ job::Batch find_batch(const job::Request& request, const stage::Registry& regist
 Report run_batch(const job::Batch& batch, bool resume, const Loan& loan, const Observer& observer,
                  trace::Recorder* recorder) {
   return BatchRun(batch, resume, loan, observer, recorder).run(observer.stop);
+}
+
+Report::Item named_item(const Report& report, const job::Batch& batch, std::size_t index) {
+  Report::Item item = report.items[index];
+  if (item.outputs.empty()) {
+    item.input = batch.first_input(index);
+    std::ranges::transform(batch.files_written(index), std::back_inserter(item.outputs),
+                           &job::Batch::Written::path);
+  }
+  return item;
+}
+
+void name_items(Report& report, const job::Batch& batch) {
+  for (std::size_t index = 0; index < report.items.size(); ++index) {
+    report.items[index] = named_item(report, batch, index);
+  }
 }
 
 }  // namespace millrace::run

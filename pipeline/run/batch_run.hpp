@@ -11,8 +11,14 @@ job::Batch find_batch(const job::Request& request, const stage::Registry& regist
 
 /// Runs several items at once, within the job's threads and budgets, and records what made each
 /// output. With `resume` it skips the items whose outputs are up to date. A failure is returned in
-/// Report::error.
+/// Report::error. Paths would be most of a long report's memory, so only items that failed have
+/// them.
 Report run_batch(const job::Batch& batch, bool resume, const Loan& loan, const Observer& observer,
                  trace::Recorder* recorder);
+
+/// An item of the batch's report, with its paths.
+Report::Item named_item(const Report& report, const job::Batch& batch, std::size_t index);
+/// Gives every item its paths.
+void name_items(Report& report, const job::Batch& batch);
 
 }  // namespace millrace::run

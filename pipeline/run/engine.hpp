@@ -17,8 +17,8 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
-  /// A failure is returned in Report::error, not thrown. The device's buffers are kept until
-  /// free_buffers(), which a process that is about to end need not wait for.
+  /// As run_batch() does, it returns a failure rather than throwing it. The device's buffers are
+  /// kept until free_buffers(), which a process that is about to end need not wait for.
   Report run(const job::Batch& batch, bool resume, const Observer& observer = {},
              trace::Recorder* recorder = nullptr);
   /// The same for one item, which keeps no buffer and leaves no record for a later `resume`.

@@ -113,7 +113,7 @@ TEST_CASE_METHOD(OddSamples, "min-is-white is inverted, with its nodata but not 
 
 TEST_CASE_METHOD(OddSamples, "a palette expands to 8-bit RGB") {
   const int scale = GENERATE(1, 256, 257);
-  forge_indices(4, 1, scale, "\x2F");
+  forge_indices(4, 1, scale, std::string{0x2F});
   CHECK(samples() == Bytes{2, 4, 6, 15, 30, 45});
   forge_indices(8, 2, scale, "\x01\x80\x03\xFF");
   CHECK(samples() == Bytes{1, 2, 3, 128, 3, 6, 9, 255});
@@ -123,7 +123,7 @@ TEST_CASE_METHOD(OddSamples, "a palette expands to 8-bit RGB") {
 }
 
 TEST_CASE_METHOD(OddSamples, "a palette's nodata is a mask, unless the indices are read") {
-  forge_indices(4, 1, 257, "\x2F", "15");
+  forge_indices(4, 1, 257, std::string{0x2F}, "15");
   const auto colours = open();
   CHECK(colours->header().info.masked);
   CHECK_FALSE(colours->header().info.nodata);
@@ -156,9 +156,9 @@ TEST_CASE_METHOD(OddSamples, "an absent tile is nodata, else 0") {
       {PHOTOMETRIC_MINISWHITE, "", 0},
       {PHOTOMETRIC_MINISWHITE, "7", 248},
   }));
-  const auto set_tags = [photometric = photometric, nodata = nodata](TIFF* tiff) {
-    depth(8, SAMPLEFORMAT_UINT, photometric)(tiff);
-    set_text_tag(tiff, TIFFTAG_GDAL_NODATA, nodata.c_str());
+  const auto set_tags = [model = photometric, text = nodata](TIFF* tiff) {
+    depth(8, SAMPLEFORMAT_UINT, model)(tiff);
+    set_text_tag(tiff, TIFFTAG_GDAL_NODATA, text.c_str());
   };
   forge(image_of({17, 1}), {.tile = {16, 16}, .set_more_tags = set_tags}, std::string(256, 'x'));
   CHECK(samples().front() != absent);

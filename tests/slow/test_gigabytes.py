@@ -165,5 +165,5 @@ def test_ten_thousand_files_take_no_more_than_a_hundred(millrace):
     run_batch(millrace, 1)
     few, many = run_batch(millrace, 100), run_batch(millrace, 10_000)
     # The report has an entry for each file, and a short run is seldom seen at its busiest.
-    assert many.resident_bytes <= few.resident_bytes + 16 * MIB
+    assert many.resident_bytes <= few.resident_bytes + 10 * MIB
     assert 0 < many.descriptors <= few.descriptors + 16

@@ -89,6 +89,19 @@ def test_levels(simulated, picture, levels_filter):
     assert tifffile.imread(simulated.folder / "out.tif", key=1).shape[:2] == (9, 11)
 
 
+def test_a_mask_and_a_scale(simulated):
+    samples = PICTURES["uint8"].samples[..., 0]
+    scale = '<GDALMetadata><Item name="SCALE" sample="0" role="scale">2</Item></GDALMetadata>'
+    with tifffile.TiffWriter(simulated.folder / "in.tif") as tiff:
+        tiff.write(samples, extratags=[(42112, "s", 0, scale)], metadata=None)
+        tiff.write(samples > 99, photometric="mask", subfiletype=4, metadata=None)
+    simulated.run(simulated.job([{"gamma": 1}], output={"tile": 16, "layout": "pyramid"}), *CHUNKS)
+    assert np.array_equal(tifffile.imread(simulated.folder / "out.tif", key=1), samples > 99)
+    simulated.run(simulated.job(input={"path": "in.tif", "unscale": True}), *CHUNKS)
+    expected = np.where(samples > 99, 2.0 * samples, np.nan)
+    np.testing.assert_array_equal(tifffile.imread(simulated.folder / "out.tif"), expected)
+
+
 def test_a_generator(simulated):
     parameters = {"width": WIDTH, "height": HEIGHT, "iterations": 12}
     job = simulated.job([{"mandelbrot": parameters}], input=None, output={"tile": 16})

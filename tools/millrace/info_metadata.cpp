@@ -77,6 +77,7 @@ Json metadata_json(const Metadata& metadata) {
 std::vector<std::pair<std::string, std::string>> metadata_rows(const Metadata& metadata) {
   const Georeferencing& ground = metadata.georeferencing;
   std::vector<std::pair<std::string, std::string>> rows;
+  rows.reserve(metadata.bands.size());
   for (const BandMetadata& band : metadata.bands) {
     rows.emplace_back(fmt::format("band {}", rows.size()), band_text(band));
   }

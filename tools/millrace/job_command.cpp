@@ -1,5 +1,7 @@
 #include "job_command.hpp"
 
+#include <utility>
+
 #include "console.hpp"
 #include "core/error.hpp"
 #include "interrupts.hpp"
@@ -9,12 +11,12 @@
 namespace millrace::cli {
 
 Ending with_job(const JobArguments& arguments,
-                const std::function<void(const job::Batch&, const std::stop_token&)>& work) {
+                const std::function<void(job::Batch, const std::stop_token&)>& work) {
   std::optional<Interrupts> interrupts;
   try {
-    const stage::Registry registry = stages::builtin_stages();
-    const job::Batch batch = run::find_batch(make_request(arguments), registry);
-    work(batch, interrupts.emplace().stop_token());
+    static const stage::Registry registry = stages::builtin_stages();
+    job::Batch batch = run::find_batch(make_request(arguments), registry);
+    work(std::move(batch), interrupts.emplace().stop_token());
     return {};
   } catch (...) {
     const Error error = current_error();

@@ -18,7 +18,7 @@ struct Ending {
 /// What every command that runs a job does: checks the job, calls `work` with it and a token that
 /// a signal stops, and prints whatever either of them throws. Call it before any thread starts.
 Ending with_job(const JobArguments& arguments,
-                const std::function<void(const job::Batch&, const std::stop_token&)>& work);
+                const std::function<void(job::Batch, const std::stop_token&)>& work);
 
 /// For a command that looks at one item. It says so if the batch has more.
 job::Job first_item(const job::Batch& batch);

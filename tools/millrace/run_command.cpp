@@ -2,15 +2,18 @@
 
 #include <fmt/core.h>
 
-#include <string>
+#include <optional>
+#include <ostream>
 #include <utility>
 
+#include "api/report_json.hpp"
 #include "console.hpp"
 #include "core/error.hpp"
 #include "job_command.hpp"
 #include "profile/chrome_trace.hpp"
 #include "profile/page.hpp"
 #include "profile/summary.hpp"
+#include "run/batch_run.hpp"
 #include "run/flow.hpp"
 #include "run_display.hpp"
 #include "side_files.hpp"
@@ -23,6 +26,7 @@ struct Findings {
   Report report;
   trace::Recording recording;
   profile::Choices choices;
+  std::optional<job::Batch> batch;
 };
 
 SideFiles side_files_of(const JobArguments& arguments, const RunOptions& options) {
@@ -39,7 +43,7 @@ SideFiles side_files_of(const JobArguments& arguments, const RunOptions& options
   return files;
 }
 
-Findings run_job(const job::Batch& batch, const RunOptions& options, run::Engine& engine,
+Findings run_job(job::Batch batch, const RunOptions& options, run::Engine& engine,
                  const std::stop_token& stop) {
   RunDisplay display(options.quiet);
   Observer observer = display.observer();
@@ -47,22 +51,25 @@ Findings run_job(const job::Batch& batch, const RunOptions& options, run::Engine
   trace::Recorder recorder;
   const bool is_recorded = options.trace || options.html || options.summary;
   Report report = engine.run(batch, options.resume, observer, is_recorded ? &recorder : nullptr);
-  display.finish(report);
+  display.finish(report, batch);
+  if (options.html) {
+    run::name_items(report, batch);
+  }
   return {std::move(report), recorder.recording(),
-          profile::choices_of(batch.job(0), run::usable_cores())};
+          profile::choices_of(batch.job(0), run::usable_cores()), std::move(batch)};
 }
 
-std::string side_text(SideFiles::Kind kind, const Findings& findings) {
-  const auto& [report, recording, choices] = findings;
-  switch (kind) {
-    case SideFiles::Kind::trace:
-      return profile::chrome_trace(recording, report);
-    case SideFiles::Kind::page:
-      return profile::page(recording, report, choices);
-    case SideFiles::Kind::report:
-      break;
+void write_side_file(SideFiles::Kind kind, const Findings& findings, std::ostream& stream) {
+  if (kind == SideFiles::Kind::trace) {
+    stream << profile::chrome_trace(findings.recording, findings.report);
+  } else if (kind == SideFiles::Kind::page) {
+    stream << profile::page(findings.recording, findings.report, findings.choices);
+  } else {
+    const auto item_at = [&](std::size_t index) {
+      return run::named_item(findings.report, findings.batch.value(), index);
+    };
+    write_json(findings.report, item_at, stream);
   }
-  return report.json();
 }
 
 /// One that fails does not stop the others. Returns the exit status.
@@ -72,7 +79,7 @@ int write_side_files(const SideFiles& files, const Findings& findings) {
   for (const SideFiles::Kind kind : {report, trace, page}) {
     try {
       if (files.may_write(kind)) {
-        files.write(kind, side_text(kind, findings));
+        files.write(kind, [&](std::ostream& stream) { write_side_file(kind, findings, stream); });
       }
     } catch (...) {
       status = show_failure(current_error());
@@ -86,14 +93,13 @@ int write_side_files(const SideFiles& files, const Findings& findings) {
 int run_command(const JobArguments& arguments, const RunOptions& options, run::Engine& engine) {
   SideFiles files = side_files_of(arguments, options);
   Findings findings;
-  const Ending ending =
-      with_job(arguments, [&](const job::Batch& batch, const std::stop_token& stop) {
-        files.settle(batch);
-        findings = run_job(batch, options, engine, stop);
-        if (findings.report.error) {
-          throw Error(*findings.report.error);
-        }
-      });
+  const Ending ending = with_job(arguments, [&](job::Batch batch, const std::stop_token& stop) {
+    files.settle(batch);
+    findings = run_job(std::move(batch), options, engine, stop);
+    if (findings.report.error) {
+      throw Error(*findings.report.error);
+    }
+  });
   findings.report.error = ending.error;
   const int files_status = write_side_files(files, findings);
   if (options.summary && !options.quiet && !findings.report.limited_by.empty()) {

@@ -32,22 +32,26 @@ std::string clock_time(double seconds) {
 }
 
 /// The files by name, or their number if they are many.
-std::string files_text(const Report& report, Report::Status status) {
+std::string files_text(const Report& report, const job::Batch& batch, Report::Status status) {
   constexpr std::size_t most_names = 4;
   std::vector<std::string> names;
   std::size_t count = 0;
-  for (const Report::Item& item : report.items) {
-    if (item.status == status && (count += item.outputs.size()) <= most_names) {
-      names.insert(names.end(), item.outputs.begin(), item.outputs.end());
+  for (std::size_t index = 0; index < report.items.size(); ++index) {
+    if (report.items[index].status == status) {
+      for (const auto& [path, role] : batch.files_written(index)) {
+        if (++count <= most_names) {
+          names.push_back(path);
+        }
+      }
     }
   }
   return count <= most_names ? job::comma_list(names) : fmt::format("{} files", count);
 }
 
 /// Empty if no output is complete.
-std::string summary(const Report& report) {
-  const std::string written = files_text(report, Report::Status::done);
-  const std::string skipped = files_text(report, Report::Status::skipped);
+std::string summary(const Report& report, const job::Batch& batch) {
+  const std::string written = files_text(report, batch, Report::Status::done);
+  const std::string skipped = files_text(report, batch, Report::Status::skipped);
   std::string text = skipped.empty() ? "" : fmt::format("skipped {}, already up to date", skipped);
   if (!written.empty()) {
     text += fmt::format("{}wrote {} in {:.2f} s, limited by {}; peak memory {} device, {} host",
@@ -72,9 +76,9 @@ Observer RunDisplay::observer() {
   return observer;
 }
 
-void RunDisplay::finish(const Report& report) {
+void RunDisplay::finish(const Report& report, const job::Batch& batch) {
   erase_bar();
-  if (const std::string text = summary(report); !quiet_ && !text.empty()) {
+  if (const std::string text = summary(report, batch); !quiet_ && !text.empty()) {
     show_line(text);
   }
   show_failures(report);

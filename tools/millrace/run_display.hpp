@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "job/batch.hpp"
 #include "millrace/observer.hpp"
 #include "millrace/report.hpp"
 
@@ -22,7 +23,7 @@ class RunDisplay {
   /// It must not outlive the display.
   Observer observer();
   /// Takes the bar away, lists the items of a batch that failed, and sums up the rest.
-  void finish(const Report& report);
+  void finish(const Report& report, const job::Batch& batch);
 
  private:
   using Clock = std::chrono::steady_clock;

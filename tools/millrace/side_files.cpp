@@ -90,14 +90,14 @@ bool SideFiles::may_write(Kind kind) const {
          (knows_job_files_ || !might_be_image(found->second.path, side_format(kind)));
 }
 
-void SideFiles::write(Kind kind, std::string_view text) const {
+void SideFiles::write(Kind kind, const std::function<void(std::ostream&)>& fill) const {
   const std::filesystem::path& path = files_.at(kind).path;
   // If the folder cannot be made, opening the file says why.
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
   // Written in place, so that it may be a pipe or /dev/stdout.
   std::ofstream stream(path);
-  stream << text;
+  fill(stream);
   stream.close();
   if (!stream) {
     fail(ErrorKind::file, "{}: cannot write the {}: {}", path.string(), side_format(kind).noun,

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
+#include <ostream>
 #include <string>
 #include <string_view>
 
@@ -27,7 +29,7 @@ class SideFiles {
   /// one of them is left alone.
   bool may_write(Kind kind) const;
   /// Makes missing folders, and throws ErrorKind::file.
-  void write(Kind kind, std::string_view text) const;
+  void write(Kind kind, const std::function<void(std::ostream&)>& fill) const;
 
  private:
   struct File {

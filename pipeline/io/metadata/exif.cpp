@@ -47,9 +47,10 @@ constexpr auto placing_tags = std::to_array<std::uint16_t>(
 bool describes_layout(std::string_view text) {
   constexpr std::array starts{"<"sv,      "ImageJ="sv, "SCIFIO="sv, "Aperio"sv,
                               "shape="sv, "level="sv,  "state."sv,  "frameNumber"sv};
-  constexpr std::array parts{"<OME"sv, "\"shape\":"sv, "OverlapsXY="sv};
+  constexpr std::array parts{"<OME"sv, R"("shape":)"sv, "OverlapsXY="sv};
   return std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); }) ||
-         std::ranges::any_of(parts, [&](auto part) { return text.find(part) != text.npos; });
+         std::ranges::any_of(parts,
+                             [&](auto part) { return text.find(part) != std::string::npos; });
 }
 
 /// Leaves what can be written to any other EXIF or classic TIFF.

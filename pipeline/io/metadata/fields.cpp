@@ -58,7 +58,7 @@ Field Field::of_rational(double value) {
   for (double rest = value; std::abs(best.first / best.second - value) > 1e-14 * value;) {
     const double term = std::floor(rest);
     const std::pair next{term * best.first + before.first, term * best.second + before.second};
-    if (!(next.first <= largest && next.second <= largest)) {
+    if (const bool fits = next.first <= largest && next.second <= largest; !fits) {
       break;
     }
     before = std::exchange(best, next);

@@ -28,7 +28,8 @@ std::vector<std::string> world_file_endings(const std::string& extension) {
 const char* what_auxiliary_states(const std::filesystem::path& path) {
   const std::string xml = File::open_for_reading(path).peek(0, 64 * kib);
   const auto has_any = [&](std::initializer_list<const char*> elements) {
-    return std::ranges::any_of(elements, [&](auto name) { return xml.find(name) != xml.npos; });
+    return std::ranges::any_of(elements,
+                               [&](auto name) { return xml.find(name) != std::string::npos; });
   };
   if (has_any({"<SRS", "<GeoTransform", "<GCPList", "\"RPC\""})) {
     return "georeferencing";

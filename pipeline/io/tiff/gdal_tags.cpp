@@ -160,7 +160,7 @@ std::string gdal_metadata_xml(const Metadata& metadata) {
     add_band(root, metadata.bands[index], index);
   }
   std::ostringstream xml;
-  if (root.first_child()) {
+  if (!root.first_child().empty()) {
     root.print(xml, "  ");
   }
   return xml.str();

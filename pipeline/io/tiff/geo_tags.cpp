@@ -49,9 +49,10 @@ struct KeyTables {
     if (tag == 0) {
       return std::vector{at};
     }
-    return tag == geo_keys_tag      ? slice(codes)
-           : tag == geo_doubles_tag ? slice(doubles)
-                                    : std::nullopt;
+    if (tag == geo_keys_tag) {
+      return slice(codes);
+    }
+    return tag == geo_doubles_tag ? slice(doubles) : std::nullopt;
   }
 };
 

@@ -13,7 +13,7 @@ std::vector<std::string> unwritten_metadata(const Saver& saver, const ImageInfo&
   const bool makes_grey_rgb =
       saver.embed == embed_in_webp || std::string_view(saver.operation).starts_with("heif");
   const bool holds_profile =
-      saver.holds_profile && !(makes_grey_rgb && info.colour == Colour::grey);
+      saver.holds_profile && (!makes_grey_rgb || info.colour != Colour::grey);
   const bool loses_exif = !saver.holds_exif_and_xmp;
 
   std::vector<std::string> names = is_jpeg ? too_long_for_jpeg(info) : std::vector<std::string>();
