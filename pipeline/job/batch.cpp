@@ -22,10 +22,11 @@ void for_each_written(const Outline& outline, const Batch::Item& item, const Vis
   const std::int64_t first_page =
       inputs.empty() || item.planes > 1 ? 0 : inputs.front().page.value_or(0);
   const std::vector<Output> outputs = outline.outputs_at(item.outputs);
-  for (std::size_t index = 0; index < outputs.size(); ++index) {
-    const std::int64_t files = outputs[index].is_by_page() ? item.planes : 1;
-    for (std::int64_t page = first_page; page < first_page + files; ++page) {
-      visit(outputs[index].path_of(page), outputs[index], role_of(outputs, index, page));
+  for (std::int64_t page = first_page; page < first_page + item.planes; ++page) {
+    for (std::size_t index = 0; index < outputs.size(); ++index) {
+      if (page == first_page || outputs[index].is_by_page()) {
+        visit(outputs[index].path_of(page), outputs[index], role_of(outputs, index, page));
+      }
     }
   }
 }

@@ -78,8 +78,10 @@ double CostModel::deflating_s(const Schedule& schedule) const {
     if (schedule.find_deflated(index) != nullptr) {
       seconds += deflate_overhead_s * static_cast<double>(schedule.walk.chunks.count());
     } else if (store.encoder != Encoder::host) {
-      seconds += static_cast<double>(store.layout.grid.image.area() * store.pixel_bytes()) /
-                 (deflate_bytes_per_s * limits_.threads);
+      const Grid& tiles = store.layout.grid;
+      seconds += ratio(tiles.image.area() * store.pixel_bytes(),
+                       std::min<std::int64_t>(limits_.threads, tiles.count())) /
+                 deflate_bytes_per_s;
       // The job asked for the device by name, so a small saving must not overrule it.
       const bool is_asked = store.encoder == Encoder::device && pass_.writes[index].halvings == 0;
       seconds += is_asked ? schedule.cost_s + deflate_overhead_s : 0;

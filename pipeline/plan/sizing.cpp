@@ -9,6 +9,8 @@ namespace millrace::plan {
 namespace {
 
 constexpr double nearly_as_fast = 1.15;
+/// Files lie in rows, so of two shapes that cost about the same, the wide one is quicker.
+constexpr double tall_penalty = 1.02;
 /// With less work in a chunk than this, a run would seem to hang. Refusing it is kinder.
 constexpr std::int64_t least_useful_px = 2048;
 
@@ -67,8 +69,9 @@ std::optional<Schedule> choose_schedule(const Footprint& footprint, const Limits
     const double good_s =
         nearly_as_fast * std::ranges::min_element(schedules, {}, &Schedule::cost_s)->cost_s;
     const auto choice = std::ranges::min_element(schedules, {}, [&](const Schedule& schedule) {
-      return std::tuple(schedule.cost_s > good_s, schedule.walk.chunks.block.area(),
-                        schedule.cost_s);
+      const Size chunk = schedule.walk.chunks.block;
+      return std::tuple(schedule.cost_s > good_s, chunk.area(),
+                        schedule.cost_s * (chunk.height > chunk.width ? tall_penalty : 1));
     });
     if (std::optional<Schedule> exact = exact_schedule(footprint, choice->walk.chunks.block)) {
       return exact;

@@ -1,6 +1,7 @@
 #include "run/budgets.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "core/units.hpp"
@@ -89,19 +90,25 @@ Budgets settle_budgets(const job::Resources& resources, const millrace::Engine::
     limits.speed.allocating_s_per_byte = 0;  // Buffers go from one item to the next.
   }
   apply_shape(resources.shape, limits);
-  return {limits,
-          {.device =
-               options.device_memory_bytes.value_or(std::max(defaults.device, limits.device_bytes)),
-           .host = options.host_memory_bytes.value_or(std::max(defaults.host, limits.host_bytes) +
-                                                      most_head_start_bytes())}};
+  const memory::Bytes capacity{
+      options.device_memory_bytes.value_or(std::max(defaults.device, limits.device_bytes)),
+      options.host_memory_bytes.value_or(std::max(defaults.host, limits.host_bytes) +
+                                         most_head_start_bytes())};
+  const std::int64_t beyond_bytes =
+      resources.host_memory_bytes ? 0 : head_start_bytes(resources, options, 1);
+  return {limits, capacity, limits.host_bytes + beyond_bytes};
 }
 
 std::int64_t head_start_bytes(const job::Resources& resources,
-                              const millrace::Engine::Options& options) {
-  // Only a GPU is slow to open, and whoever sets a cap wants the memory more than the moment.
-  const bool is_wanted = resources.device.kind != job::DeviceChoice::Kind::cpu &&
-                         !resources.host_memory_bytes && !options.host_memory_bytes;
-  return is_wanted ? most_head_start_bytes() : 0;
+                              const millrace::Engine::Options& options, double share) {
+  // Only a GPU is slow to open. Under a cap that others share, they might wait for this memory
+  // while its owner waits behind them.
+  if (resources.device.kind == job::DeviceChoice::Kind::cpu || options.host_memory_bytes ||
+      (resources.host_memory_bytes && share < 1)) {
+    return 0;
+  }
+  const std::int64_t bytes = std::llround(share * static_cast<double>(most_head_start_bytes()));
+  return resources.host_memory_bytes ? std::min(bytes, *resources.host_memory_bytes / 2) : bytes;
 }
 
 }  // namespace millrace::run

@@ -11,6 +11,7 @@ namespace millrace::run {
 struct Budgets {
   plan::Limits limits;     ///< Of one run.
   memory::Bytes capacity;  ///< Of all the runs of an engine together, as this run sees it.
+  std::int64_t host_bytes_with_head_start = 0;  ///< Above the limit only if that is the default.
 };
 
 /// Sets those of the limits that the shape has.
@@ -24,8 +25,8 @@ std::int64_t host_budget_bytes(const job::Resources& resources,
 Budgets settle_budgets(const job::Resources& resources, const millrace::Engine::Options& options,
                        const device::Info& device, bool in_float64);
 
-/// What the head start of an engine's first run may hold, in all its items together.
+/// What a run's head start may hold, if it has this `share` of its engine's.
 std::int64_t head_start_bytes(const job::Resources& resources,
-                              const millrace::Engine::Options& options);
+                              const millrace::Engine::Options& options, double share);
 
 }  // namespace millrace::run

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <functional>
 #include <limits>
 #include <map>
 #include <mutex>
@@ -86,7 +87,8 @@ class EarlyBlocks {
       : source_(source),
         start_(start),
         portion_(std::move(portion)),
-        grant_(start.governor, {.host = portion_.bytes}, no_limit, ledger_, {}) {
+        grant_(std::in_place, start.governor, memory::Bytes{.host = portion_.bytes}, no_limit,
+               ledger_, std::stop_token()) {
     for (int thread = 0; thread < portion_.threads; ++thread) {
       workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
     }
@@ -121,18 +123,26 @@ class EarlyBlocks {
   }
 
  private:
-  /// The capacity that passes wait for has room for every head start.
+  /// A pass that has no room beside a head start abandons it, so neither waits for the other.
   static constexpr memory::Bytes no_limit{std::numeric_limits<std::int64_t>::max(),
                                           std::numeric_limits<std::int64_t>::max()};
 
   bool is_sequential() const { return source_.header().layout.sequential; }
+
+  void abandon() {
+    workers_.clear();
+    resting_reader_.reset();
+    ready_.clear();
+    slabs_.reset();
+    grant_.reset();
+  }
 
   void work(const std::stop_token& stop) {
     std::unique_ptr<io::BlockReader> reader;
     std::optional<std::int64_t> index;
     try {
       const memory::Lease lease =
-          grant_.lease(memory::Pool::host, source_.header().layout.worker_bytes, "readers");
+          grant_->lease(memory::Pool::host, source_.header().layout.worker_bytes, "readers");
       reader = source_.reader();
       while ((index = claim(stop))) {
         decode(*reader, *index);
@@ -159,7 +169,7 @@ class EarlyBlocks {
   }
 
   void decode(io::BlockReader& reader, std::int64_t index) {
-    Slabs::Room block = slabs_.cut();
+    Slabs::Room block = slabs_->cut();
     const trace::Scope scope(start_.recorder, {trace::Lane::read, portion_.name, index});
     reader.read(index, block.bytes);
     start_.tally.early_read_s += scope.seconds() / portion_.threads;
@@ -174,8 +184,9 @@ class EarlyBlocks {
   const HeadStart& start_;
   Portion portion_;  ///< Its blocks are those that nobody has begun.
   memory::Ledger ledger_{start_.recorder};
-  memory::Grant grant_;
-  Slabs slabs_{grant_, std::ssize(portion_.blocks), source_.header().block_bytes()};
+  std::optional<memory::Grant> grant_;
+  std::optional<Slabs> slabs_{std::in_place, *grant_, std::ssize(portion_.blocks),
+                              source_.header().block_bytes()};
   std::mutex mutex_;
   std::condition_variable changed_;
   std::set<std::int64_t> under_way_;
@@ -184,6 +195,8 @@ class EarlyBlocks {
   bool has_ended_ = false;
   std::unique_ptr<io::BlockReader> resting_reader_;
   std::vector<std::jthread> workers_;
+  std::stop_callback<std::function<void()>> abandoning_{start_.abandon.get_token(),
+                                                        [this] { abandon(); }};
 };
 
 class EarlyReader final : public io::BlockReader {

@@ -20,7 +20,8 @@ struct HeadStart {
   memory::Governor& governor;
   Tally& tally;
   trace::Recorder* recorder = nullptr;
-  std::stop_source until;  ///< For when the device is ready.
+  std::stop_source until;    ///< For when the device is ready.
+  std::stop_source abandon;  ///< Gives back all of its memory. No reader may be at work.
 };
 
 /// Starts to decode the first blocks that the job needs of its compressed inputs, and replaces each

@@ -1,7 +1,6 @@
 #include "run/item_run.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -79,8 +78,7 @@ class ItemRun {
     }
     report_.devices = {{prepared.device.name, prepared.device.type}};
     report_.memory.device_budget_bytes = prepared.budgets.limits.device_bytes;
-    report_.memory.host_budget_bytes =
-        prepared.budgets.limits.host_bytes + head_start_bytes(job_.resources, loan_.options);
+    report_.memory.host_budget_bytes = prepared.budgets.host_bytes_with_head_start;
     item().tuned = prepared.is_tuned;
     for (const std::string& warning : prepared.warnings) {
       if (std::ranges::count(report_.warnings, warning) == 0) {
@@ -98,8 +96,8 @@ class ItemRun {
     const std::vector<io::Sink*> sinks = outputs.begin_plane(plane, prepared);
     phase.reset();
 
-    const PlaneSetting setting{spool_folder_, loan_.governor, ledger_,          tally_,
-                               observer_,     recorder_,      head_start_.until};
+    const PlaneSetting setting{spool_folder_, loan_.governor, ledger_,    tally_,
+                               observer_,     recorder_,      head_start_};
     PlaneRun(setting, prepared, sinks, prepared.planes.count - plane - 1).run(device_);
 
     phase.emplace(recorder_, trace::Activity{trace::Lane::finish, "publish outputs"});
@@ -149,11 +147,10 @@ class ItemRun {
   Report report_{.items = {item_of(job_)}};
   memory::Ledger ledger_{recorder_};
   Tally tally_;
-  HeadStart head_start_{
-      std::llround(loan_.early_share *
-                   static_cast<double>(head_start_bytes(job_.resources, loan_.options))),
-      // One core is for the driver.
-      job_.resources.threads.value_or(usable_cores()) - 1, loan_.governor, tally_, recorder_};
+  HeadStart head_start_{head_start_bytes(job_.resources, loan_.options, loan_.early_share),
+                        // One core is for the driver.
+                        job_.resources.threads.value_or(usable_cores()) - 1, loan_.governor, tally_,
+                        recorder_};
   std::filesystem::path spool_folder_;
   std::shared_future<device::Device&> device_;
 };

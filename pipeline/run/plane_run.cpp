@@ -111,13 +111,17 @@ void PlaneRun::attempt_pass(const std::shared_future<device::Device&>& device) {
   tally.progress.total_pixels = tally.progress.done_pixels + pixels_left() + later_pixels_;
 
   fail_if_cancelled(setting_.observer.stop);
+  if (schedule.host_bytes + setting_.head_start.bytes >
+      prepared_.budgets.host_bytes_with_head_start) {
+    setting_.head_start.abandon.request_stop();
+  }
   const memory::Grant grant(setting_.governor, {schedule.device_bytes, schedule.host_bytes},
                             prepared_.budgets.capacity, setting_.ledger, setting_.observer.stop);
   std::optional<device::Conveyor> conveyor;
   const auto open_conveyor = [&] {
     conveyor.emplace(device.get(), device::Conveyor::Setting{planned, limits, grant, tally.timeline,
                                                              setting_.recorder});
-    setting_.head_start.request_stop();
+    setting_.head_start.until.request_stop();
   };
   run_flow({planned, limits, prepared_.plan.stores, stores_, grant, open_conveyor, conveyor,
             setting_.observer, tally, setting_.recorder});

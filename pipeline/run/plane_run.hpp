@@ -21,7 +21,7 @@ struct PlaneSetting {
   Tally& tally;
   const Observer& observer;
   trace::Recorder* recorder = nullptr;
-  std::stop_source& head_start;  ///< Stopped when the device is ready.
+  HeadStart& head_start;
 };
 
 /// Takes one prepared plane through its passes.

@@ -125,6 +125,15 @@ TEST_CASE("a block of a head start can be read twice") {
   CHECK(early.reads_rightly(4));
 }
 
+TEST_CASE("an abandoned head start holds nothing, and loses no block") {
+  EarlyRun early(GENERATE(false, true));
+  early.source->decodes(2);
+  early.start.abandon.request_stop();
+  CHECK(early.governor.granted().host == 0);
+  CHECK(early.reads_rightly(2));
+  CHECK(early.reads_rightly(9));
+}
+
 TEST_CASE("damage that a head start meets is reported by the reader that gets there") {
   const EarlyRun early(GENERATE(false, true), 4);
   early.source->decodes(3);

@@ -128,6 +128,20 @@ def test_a_marker_past_four_gigapixels_is_found(millrace):
     assert millrace.read().samples.ravel().tolist() == [0, 0, 0, 42]
 
 
+@pytest.mark.parametrize("cap_mib", [4, 6, 64])
+def test_a_head_start_keeps_to_the_cap(millrace, cap_mib):
+    picture = Picture(noise(2000, 1500))
+    millrace.write(picture, tile=(256, 256), compression="zlib")
+    millrace.device = "auto"
+    report = millrace.run(millrace.job(), "--host-memory", cap_mib * MIB)
+    assert (
+        report["memory"]["host_peak_bytes"]
+        <= report["memory"]["host_budget_bytes"]
+        == cap_mib * MIB
+    )
+    assert np.array_equal(millrace.read().samples, picture.samples)
+
+
 def test_one_strip_holds_the_whole_image(millrace):
     samples = noise(900, 1100, 1)
     PIL.Image.fromarray(samples[..., 0]).save(
