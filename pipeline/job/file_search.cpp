@@ -165,7 +165,9 @@ void read_list_file(const PathText& list, const std::function<void(const PathTex
     std::string_view line(room.data(), stream.gcount() - (stream.eof() ? 0 : 1));
     line.remove_prefix(line.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
     line.remove_suffix(line.ends_with('\r') ? 1 : 0);
-    if (line.find_first_not_of(" \t") != std::string_view::npos) {
+    const std::string_view trimmed = line.substr(0, line.find_last_not_of(" \t") + 1);
+    if (!trimmed.empty()) {
+      line = trimmed == line || name_exists(list.folder / line) ? line : trimmed;
       take(read_path(Node::scalar({label, number}, "a line", std::string(line)), list.folder));
     }
   }

@@ -78,7 +78,7 @@ TEST_CASE("a folder gives its images") {
 
 TEST_CASE("a list file gives its lines") {
   const Tree tree({"a.tif", "@b.tif", "empty"});
-  std::ofstream(tree.folder / "list") << "\xef\xbb\xbfz z.tif\r\n\n  \na*.tif\n@b.tif\n[a].tif";
+  std::ofstream(tree.folder / "list") << "\xef\xbb\xbfz z.tif\r\n\n  \na*.tif \n@b.tif\n[a].tif";
   CHECK(tree.items("input: '@list'\noutput: o/") == Names{"z z.tif > o/z z.tif", "a.tif > o/a.tif",
                                                           "@b.tif > o/@b.tif",
                                                           "[a].tif > o/[a].tif"});
