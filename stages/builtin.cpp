@@ -4,16 +4,9 @@ namespace millrace::stages {
 
 stage::Registry builtin_stages() {
   return stage::Registry({
-      convolve_stage(),
-      crop_stage(),
-      expr_stage(),
-      gamma_stage(),
-      gaussian_blur_stage(),
-      linearize_stage(),
-      mandelbrot_stage(),
-      median_stage(),
-      resize_stage(),
-      unsharp_stage(),
+#define MILLRACE_STAGE(name) name##_stage(),
+#include "stage_list.inc"
+#undef MILLRACE_STAGE
   });
 }
 

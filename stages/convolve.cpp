@@ -104,6 +104,9 @@ Definition convolve_stage() {
                      {.name = "divisor", .help = "The mask's sum if not given, or 1 if that is 0"},
                      {.name = "offset", .help = "Added after dividing", .fallback = 0.0},
                      edge_parameter()},
+      .same_as = "SciPy's `ndimage.correlate`",
+      .examples = {"[[0, -1, 0], [-1, 5, -1], [0, -1, 0]]",
+                   "{mask: [[1, 0, -2, 4, 1]], edge: zero}"},
       .build = build_convolve};
 }
 

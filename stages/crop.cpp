@@ -54,6 +54,7 @@ Definition crop_stage() {
                          pixels_parameter("y", 0, "The first row; 0 if not given"),
                          pixels_parameter("width", 1, "To the right edge if not given"),
                          pixels_parameter("height", 1, "To the bottom edge if not given")},
+          .examples = {"{x: 3, y: 5, width: 17, height: 11}", "2"},
           .build = build_crop};
 }
 

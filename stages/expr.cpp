@@ -237,6 +237,8 @@ Definition expr_stage() {
                           .help = "The result's white level; the input's if not given",
                           .minimum = 0,
                           .above_minimum = true}},
+          .result = "float32",
+          .examples = {"v * x - y"},
           .build = build_expr};
 }
 

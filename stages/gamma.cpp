@@ -26,6 +26,7 @@ Definition gamma_stage() {
                           .required = true,
                           .minimum = 0.001,
                           .maximum = 1000}},
+          .examples = {"2.2"},
           .build = build_gamma};
 }
 

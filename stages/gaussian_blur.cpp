@@ -1,7 +1,5 @@
 #include "stages/gaussian_blur.hpp"
 
-#include <algorithm>
-#include <memory>
 #include <utility>
 
 #include "stage/pixel_rules.hpp"
@@ -38,21 +36,11 @@ double weight_tolerance(SampleType type) {
   return traits(type).bytes == 2 ? 6e-6 : 1e-10;
 }
 
-/// For numbers that may not fit in constant memory.
-Operand add_numbers(Context& context, std::vector<double> numbers) {
-  const Rect whole{0, 0, std::ssize(numbers), 1};
-  const auto shared = std::make_shared<const std::vector<double>>(std::move(numbers));
-  const Table table{[shared](const Rect&, std::span<double> values) {
-    std::ranges::copy(*shared, values.begin());
-  }};
-  return {context.add_table(whole.size(), table), [whole](const Rect&) { return whole; }};
-}
-
 NodeId add_wide_blur(Context& context, NodeId node, Edge edge, const Gaussian& gaussian) {
   const int radius_px = gaussian.radius_px();
   auto [strip_px, knots, numbers] =
       interpolation_of(gaussian, weight_tolerance(context.input().info.type));
-  const Operand table = add_numbers(context, std::move(numbers));
+  const Operand table = context.add_numbers(std::move(numbers));
   const Call call{.file = "wide_blur",
                   .function = "wide_blur_axis",
                   .arguments = {radius_px, strip_px, knots},
@@ -89,6 +77,8 @@ Definition gaussian_blur_stage() {
   return {.name = "gaussian_blur",
           .summary = "Blurs with a Gaussian",
           .parameters = {sigma_parameter(), edge_parameter()},
+          .same_as = "SciPy's `ndimage.gaussian_filter(truncate=3)`",
+          .examples = {"2", "{sigma: 4, edge: mirror}", "{sigma: 11, edge: mirror}"},
           .build = [](Context& context) {
             return context.input().computed_by(add_gaussian_blur(context));
           }};

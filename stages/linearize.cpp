@@ -39,6 +39,9 @@ Image build_linearize(Context& context) {
 Definition linearize_stage() {
   return {.name = "linearize",
           .summary = "sRGB to linear light from 0 to 1, as float32",
+          .result = "float32",
+          .same_as = "IEC 61966-2-1",
+          .examples = {"{}"},
           .build = build_linearize};
 }
 

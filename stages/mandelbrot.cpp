@@ -45,7 +45,9 @@ Definition mandelbrot_stage() {
                           .fallback = 256.0,
                           .minimum = 1,
                           .maximum = 65535}},
-          .generator = true,
+          .takes = Takes::nothing,
+          .result = "uint16",
+          .examples = {"{width: 93, height: 50, iterations: 40}"},
           .build = build_mandelbrot};
 }
 

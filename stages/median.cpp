@@ -93,6 +93,8 @@ Definition median_stage() {
                           .minimum = 0,
                           .maximum = 50},
                          edge_parameter()},
+          .same_as = "SciPy's `ndimage.median_filter`",
+          .examples = {"2", "1", "8"},
           .build = build_median};
 }
 

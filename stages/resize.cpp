@@ -161,6 +161,8 @@ Definition resize_stage() {
                       .help = "How samples are weighted",
                       .fallback = std::string("lanczos3"),
                       .choices = {"lanczos3", "cubic", "linear", "box", "nearest"}}},
+      .same_as = "Pillow's `resize` of a float image",
+      .examples = {"0.7", "1.7"},
       .build = build_resize};
 }
 

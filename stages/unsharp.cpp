@@ -34,6 +34,7 @@ Definition unsharp_stage() {
                           .fallback = 0.0,
                           .minimum = 0},
                          edge_parameter()},
+          .examples = {"1.5"},
           .build = build_unsharp};
 }
 

@@ -40,8 +40,9 @@ install_build_packages() {
 
 # Runs tests/system on every core. The arguments go to pytest.
 system_tests() {
-  install_packages gdal-bin libtiff-tools locales python3-gdal python3-numpy python3-pil \
-    python3-pytest python3-pytest-xdist python3-scipy python3-tifffile
+  install_packages gdal-bin libtiff-tools locales python3-gdal python3-jsonschema python3-numpy \
+    python3-opencv python3-pil python3-pytest python3-pytest-xdist python3-scipy python3-skimage \
+    python3-tifffile python3-yaml
   # Debian's packages belong to Debian's Python, which need not be the first on the PATH.
   /usr/bin/python3 -m pytest tests/system --quiet --numprocesses="$(nproc)" "$@"
 }

@@ -1,8 +1,10 @@
 #include "job/arguments.hpp"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
+#include "job/named_files.hpp"
 #include "job/values.hpp"
 
 namespace millrace::job {
@@ -13,23 +15,6 @@ using stage::Parameter;
 
 Range range_of(const Parameter& parameter) {
   return {parameter.minimum, parameter.maximum, parameter.above_minimum};
-}
-
-std::vector<std::string> read_texts(const Node& node, const Parameter& parameter) {
-  if (node.is_scalar()) {
-    return {node.text};
-  }
-  if (!node.is_list() || node.children.empty()) {
-    refuse_value(node, accepted_values(parameter));
-  }
-  std::vector<std::string> texts;
-  for (const Node& item : node.children) {
-    if (!item.is_scalar()) {
-      refuse_value(item.renamed("each item in " + node.key), "a text");
-    }
-    texts.push_back(item.text);
-  }
-  return texts;
 }
 
 /// The numbers of `list`, which is the value of `whole` or a row of it.
@@ -69,7 +54,65 @@ stage::Matrix read_matrix(const Node& node, const Parameter& parameter) {
   return rows;
 }
 
-stage::Value read_value(const Node& node, const Parameter& parameter, const ImageNames& images) {
+/// A single value is a list of one.
+std::vector<Node> one_or_more(const Node& node, const Parameter& parameter) {
+  if (node.is_scalar()) {
+    return {node};
+  }
+  if (!node.is_list() || node.children.empty()) {
+    refuse_value(node, accepted_values(parameter));
+  }
+  std::vector<Node> items;
+  items.reserve(node.children.size());
+  for (const Node& item : node.children) {
+    items.push_back(item.renamed("each item in " + node.key));
+  }
+  return items;
+}
+
+std::vector<std::string> read_texts(const Node& node, const Parameter& parameter,
+                                    const ImageNames& images) {
+  std::vector<std::string> texts;
+  for (const Node& item : one_or_more(node, parameter)) {
+    if (parameter.kind == Kind::images) {
+      images.find(item);
+    } else if (!item.is_scalar()) {
+      refuse_value(item, "a text");
+    }
+    texts.push_back(item.text);
+  }
+  return texts;
+}
+
+std::vector<double> read_integers(const Node& node, const Parameter& parameter) {
+  std::vector<double> integers;
+  for (const Node& item : one_or_more(node, parameter)) {
+    integers.push_back(static_cast<double>(read_integer(item, range_of(parameter))));
+  }
+  return integers;
+}
+
+template <typename Read>
+auto read_named(const Node& node, const Read& read) {
+  stage::Named<decltype(read(node))> entries;
+  const Node map = read_map(node);
+  for (const Node& entry : map.children) {
+    const std::string name =
+        read_name(Node::scalar(entry.place, "each name in " + node.key, entry.key));
+    entries[name] = read(entry);
+  }
+  return entries;
+}
+
+stage::Value read_value(const Node& node, const Parameter& parameter,
+                        const Surroundings& surroundings) {
+  const ImageNames& images = surroundings.images;
+  if (node.is_scalar() && std::ranges::count(parameter.choices, node.text) > 0) {
+    return node.text;
+  }
+  if (parameter.kind == Kind::number && !parameter.choices.empty() && !parse_number(node.text)) {
+    refuse_value(node, accepted_values(parameter));
+  }
   switch (parameter.kind) {
     case Kind::integer:
       return static_cast<double>(read_integer(node, range_of(parameter)));
@@ -80,11 +123,28 @@ stage::Value read_value(const Node& node, const Parameter& parameter, const Imag
     case Kind::choice:
       read_choice(node, {{parameter.choices.begin(), parameter.choices.end()}});
       return node.text;
+    case Kind::text:
+      if (!node.is_scalar()) {
+        refuse_value(node, accepted_values(parameter));
+      }
+      return node.text;
     case Kind::image:
       images.find(node);
       return node.text;
+    case Kind::images:
     case Kind::texts:
-      return read_texts(node, parameter);
+      return read_texts(node, parameter, images);
+    case Kind::integers:
+      return read_integers(node, parameter);
+    case Kind::file:
+      return read_named_file(node, surroundings.job_folder);
+    case Kind::named_numbers:
+      return read_named(node, [](const Node& entry) { return read_number(entry, {}); });
+    case Kind::tables:
+      return read_named(node, [&](const Node& entry) {
+        return entry.is_scalar() ? read_numbers_file(entry, surroundings.job_folder)
+                                 : read_numbers(entry, {.kind = Kind::numbers});
+      });
     case Kind::numbers:
       return read_numbers(node, parameter);
     case Kind::matrix:
@@ -120,9 +180,7 @@ void check_parameter_names(const Node& given, const stage::Definition& definitio
   check_keys(given, names, definition.name, "parameter");
 }
 
-}  // namespace
-
-std::string accepted_values(const Parameter& parameter) {
+std::string values_of_kind(const Parameter& parameter) {
   const Range range = range_of(parameter);
   switch (parameter.kind) {
     case Kind::integer:
@@ -135,6 +193,18 @@ std::string accepted_values(const Parameter& parameter) {
       return "one of " + comma_list(parameter.choices);
     case Kind::image:
       return "the name of an input or of an earlier result";
+    case Kind::text:
+      return "a text";
+    case Kind::images:
+      return "a list of names of inputs or of earlier results";
+    case Kind::integers:
+      return range.describe("a whole number or a list of them, each");
+    case Kind::file:
+      return "the path of a file";
+    case Kind::named_numbers:
+      return "a map of names to numbers";
+    case Kind::tables:
+      return "a map of names to lists of numbers, or to files of them";
     case Kind::texts:
       return "a text or a list of texts";
     case Kind::numbers:
@@ -147,15 +217,22 @@ std::string accepted_values(const Parameter& parameter) {
   return range.describe("a list of rows of numbers");
 }
 
+}  // namespace
+
+std::string accepted_values(const Parameter& parameter) {
+  const bool has_words = parameter.kind != Kind::choice && !parameter.choices.empty();
+  return (has_words ? comma_list(parameter.choices) + " or " : "") + values_of_kind(parameter);
+}
+
 stage::Arguments read_arguments(const Node& node, const stage::Definition& definition,
-                                const ImageNames& images) {
+                                const Surroundings& surroundings) {
   const Node given = given_arguments(node, definition);
   check_parameter_names(given, definition);
   stage::Arguments arguments;
   for (const Parameter& parameter : definition.parameters) {
     if (const Node* value = given.find(parameter.name)) {
       const std::string subject = fmt::format("{}'s {}", definition.name, parameter.name);
-      arguments.set(parameter.name, read_value(value->renamed(subject), parameter, images));
+      arguments.set(parameter.name, read_value(value->renamed(subject), parameter, surroundings));
     } else if (parameter.required) {
       refuse(node.place, "{} needs {}, which is {}", definition.name, parameter.name,
              accepted_values(parameter));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 #include "job/image_names.hpp"
@@ -11,8 +12,14 @@ namespace millrace::job {
 /// The values that a parameter takes, in words: "a whole number from 1 to 50".
 std::string accepted_values(const stage::Parameter& parameter);
 
+/// What the values of parameters may refer to.
+struct Surroundings {
+  const ImageNames& images;
+  const std::filesystem::path& job_folder;
+};
+
 /// Checks what follows a stage's name: nothing, a map of parameters, or the first one's value.
 stage::Arguments read_arguments(const Node& node, const stage::Definition& definition,
-                                const ImageNames& images);
+                                const Surroundings& surroundings);
 
 }  // namespace millrace::job

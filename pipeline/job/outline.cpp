@@ -16,6 +16,18 @@ struct RecipeValue {
   std::string operator()(const std::string& text) const {
     return fmt::format("{}:{}", text.size(), text);
   }
+  std::string operator()(const stage::File& file) const {
+    return "file " + (*this)(std::string(file.bytes.text()));
+  }
+
+  template <typename Entry>
+  std::string operator()(const stage::Named<Entry>& entries) const {
+    std::string text = "{";
+    for (const auto& [name, entry] : entries) {
+      text += name + "=" + (*this)(entry) + ",";
+    }
+    return text + "}";
+  }
 
   template <typename Element>
   std::string operator()(const std::vector<Element>& elements) const {

@@ -47,10 +47,11 @@ const Node& stage_entry(const Node& map, const stage::Registry& registry) {
   return *entries.front();
 }
 
-std::optional<ImageIndex> read_source(const Node& map, const stage::Definition& definition,
-                                      std::size_t previous, const ImageNames& images) {
+std::optional<ImageIndex> read_source(const Node& map, const Step& step, std::size_t previous,
+                                      const ImageNames& images) {
+  const stage::Definition& definition = *step.definition;
   const Node* from = map.find("from");
-  if (definition.generator) {
+  if (definition.generates(step.arguments)) {
     if (from != nullptr) {
       refuse(from->place, "{} makes an image and takes none; remove \"from\"", definition.name);
     }
@@ -79,7 +80,7 @@ const stage::Definition& find_stage(const stage::Registry& registry, std::string
 }
 
 std::vector<Step> read_steps(const std::vector<Node>& items, const stage::Registry& registry,
-                             ImageNames& images) {
+                             const std::filesystem::path& job_folder, ImageNames& images) {
   std::vector<Step> steps;
   for (const Node& item : items) {
     const Node map = step_map(item);
@@ -89,8 +90,8 @@ std::vector<Step> read_steps(const std::vector<Node>& items, const stage::Regist
 
     Step step;
     step.definition = &find_stage(registry, entry.key, entry.place);
-    step.arguments = read_arguments(entry, *step.definition, images);
-    step.from = read_source(map, *step.definition, previous, images);
+    step.arguments = read_arguments(entry, *step.definition, {images, job_folder});
+    step.from = read_source(map, step, previous, images);
     step.name = name != nullptr ? read_name(*name) : "";
     step.place = entry.place.text();
     images.add(step.name, name != nullptr ? name->place : entry.place);

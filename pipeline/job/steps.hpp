@@ -15,6 +15,6 @@ const stage::Definition& find_stage(const stage::Registry& registry, std::string
 
 /// `images` holds the inputs, and gains the result of each step.
 std::vector<Step> read_steps(const std::vector<Node>& items, const stage::Registry& registry,
-                             ImageNames& images);
+                             const std::filesystem::path& job_folder, ImageNames& images);
 
 }  // namespace millrace::job

@@ -41,6 +41,10 @@ stage::Image add_step(Description& description, const job::Step& step, const sta
   const std::string& name = step.definition->name;
   stage::Context context(description.graph, name, step.arguments, input, named);
   try {
+    if (step.definition->takes == stage::Takes::one_band && input->info.bands != 1) {
+      fail(ErrorKind::job, "it takes one band, but the image has {}; pick one, as with 'bands: 0'",
+           input->info.bands);
+    }
     stage::Image result = step.definition->build(context);
     const Size size = result.info.size;
     if (std::max(size.width, size.height) > max_side_px || size.area() > max_area_px) {

@@ -1,6 +1,8 @@
 #include "stage/context.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <memory>
 #include <utility>
 
 #include "core/error.hpp"
@@ -50,6 +52,15 @@ NodeId Context::add(std::vector<Operand> operands, Call call) {
 NodeId Context::add_table(Size size, Table table) {
   graph_.push_back({label_, size, 1, {}, std::move(table)});
   return graph_.size() - 1;
+}
+
+Operand Context::add_numbers(std::vector<double> numbers) {
+  const Rect whole{0, 0, std::ssize(numbers), 1};
+  const auto shared = std::make_shared<const std::vector<double>>(std::move(numbers));
+  const Table table{[shared](const Rect&, std::span<double> values) {
+    std::ranges::copy(*shared, values.begin());
+  }};
+  return {add_table(whole.size(), table), [whole](const Rect&) { return whole; }};
 }
 
 NodeId Context::add_crop(NodeId from, const Rect& part) {

@@ -37,9 +37,12 @@ class Context {
           const NamedImages& named);
 
   const Arguments& arguments() const { return arguments_; }
+  bool has_input() const { return input_ != nullptr; }
   const Image& input() const;
   /// The job's inputs and the earlier results that have names.
   const NamedImages& named() const { return named_; }
+  /// The one that a parameter of the kind `image` or `images` has named.
+  const Image& image(const std::string& name) const { return named_.at(name); }
   const Node& node(NodeId id) const { return graph_.at(id); }
   /// The id that the next node will have.
   NodeId next_id() const { return graph_.size(); }
@@ -48,6 +51,9 @@ class Context {
   /// A call whose result has the size and bands of its first operand.
   NodeId add(std::vector<Operand> operands, Call call);
   NodeId add_table(Size size, Table table);
+  /// A window that always shows all of `numbers`, as row 0. It is for those that may not fit in
+  /// constant memory, or that should cost no compile.
+  Operand add_numbers(std::vector<double> numbers);
   NodeId add_crop(NodeId from, const Rect& part);
 
   void warn(std::string message) { warnings_.push_back(std::move(message)); }

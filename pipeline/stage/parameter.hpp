@@ -10,24 +10,41 @@
 #include <variant>
 #include <vector>
 
+#include "core/blob.hpp"
+
 namespace millrace::stage {
 
 using Matrix = std::vector<std::vector<double>>;
 
-/// Each kind's comment names the alternative of Value that holds it.
-enum class Kind {
-  integer,  ///< double
-  number,   ///< double; always finite
-  boolean,  ///< bool
-  choice,   ///< string: one of Parameter::choices
-  image,    ///< string: the name of an input or of an earlier result
-  texts,    ///< vector<string>: one text or a list of them, never empty
-  numbers,  ///< vector<double>: Parameter::count of them
-  matrix,   ///< Matrix: rows of one length, never empty
+/// A file that a job names. It is read when the job is checked, so a batch sees one version of it.
+struct File {
+  std::string name;
+  Blob bytes;
 };
 
-using Value =
-    std::variant<double, bool, std::string, std::vector<std::string>, std::vector<double>, Matrix>;
+template <typename Entry>
+using Named = std::map<std::string, Entry>;
+
+/// Each kind's comment names the alternative of Value that holds it.
+enum class Kind {
+  integer,        ///< double
+  number,         ///< double; always finite
+  boolean,        ///< bool
+  choice,         ///< string: one of Parameter::choices
+  text,           ///< string
+  image,          ///< string: the name of an input or of an earlier result
+  images,         ///< vector<string>: such names, never empty
+  texts,          ///< vector<string>: one text or a list of them, never empty
+  numbers,        ///< vector<double>: Parameter::count of them, or at least one
+  integers,       ///< vector<double>: one whole number or a list of them, never empty
+  matrix,         ///< Matrix: rows of one length, never empty
+  file,           ///< File
+  named_numbers,  ///< Named<double>; each name is an identifier
+  tables,         ///< Named<vector<double>>: the same, for lists or files of numbers, never empty
+};
+
+using Value = std::variant<double, bool, std::string, std::vector<std::string>, std::vector<double>,
+                           Matrix, File, Named<double>, Named<std::vector<double>>>;
 
 /// The one declaration of a parameter. Checking, `millrace stages` and its JSON come from it.
 struct Parameter {
@@ -39,6 +56,7 @@ struct Parameter {
   double minimum = -std::numeric_limits<double>::infinity();
   double maximum = std::numeric_limits<double>::infinity();
   bool above_minimum = false;  ///< The minimum itself is out of range.
+  /// A parameter of another kind than `choice` takes these words too, and then holds a string.
   std::vector<std::string> choices;
   int count = 0;
 };
@@ -52,6 +70,10 @@ class Arguments {
   void set(const std::string& name, Value value) { values_[name] = std::move(value); }
 
   bool has(std::string_view name) const { return values_.contains(name); }
+  /// Whether the value is one of the parameter's choices, which text() then gives.
+  bool is_choice(std::string_view name) const {
+    return std::holds_alternative<std::string>(value(name));
+  }
   double number(std::string_view name) const { return get<double>(name); }
   std::int64_t integer(std::string_view name) const {
     return static_cast<std::int64_t>(number(name));
@@ -65,6 +87,13 @@ class Arguments {
     return get<std::vector<double>>(name);
   }
   const Matrix& matrix(std::string_view name) const { return get<Matrix>(name); }
+  const File& file(std::string_view name) const { return get<File>(name); }
+  const Named<double>& named_numbers(std::string_view name) const {
+    return get<Named<double>>(name);
+  }
+  const Named<std::vector<double>>& tables(std::string_view name) const {
+    return get<Named<std::vector<double>>>(name);
+  }
   const std::map<std::string, Value, std::less<>>& values() const { return values_; }
 
  private:

@@ -32,7 +32,7 @@ inline const stage::Registry& small_registry() {
                       {.name = "range", .kind = Kind::numbers, .count = 2},
                       {.name = "radius", .kind = Kind::integer, .minimum = 1, .maximum = 50},
                       {.name = "wrap", .kind = Kind::boolean}}},
-      {.name = "ramp", .generator = true},
+      {.name = "ramp", .takes = stage::Takes::nothing},
   });
   return registry;
 }

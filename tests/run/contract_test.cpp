@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <catch2/catch.hpp>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
-#include <map>
+#include <optional>
 
 #include "driver.hpp"
 #include "stages/builtin.hpp"
@@ -13,30 +14,41 @@
 namespace millrace::test {
 namespace {
 
-/// A new stage adds a line here.
-const std::map<std::string, std::string>& example_parameters() {
-  static const std::map<std::string, std::string> examples{
-      {"convolve", "{mask: [[1, 0, -2, 4, 1]], edge: zero}"},
-      {"crop", "{x: 3, y: 5, width: 77, height: 41}"},
-      {"expr", "v * x - y"},
-      {"gamma", "2.2"},
-      {"gaussian_blur", "{sigma: 4, edge: mirror}"},
-      {"linearize", "{}"},
-      {"mandelbrot", "{width: 93, height: 50}"},
-      {"median", "2"},
-      {"resize", "0.7"},
-      {"unsharp", "1.5"},
-  };
-  return examples;
-}
-
-/// Those, and the parameters for which a stage takes another method.
-std::vector<std::string> example_stages() {
-  std::vector<std::string> stages{"gaussian_blur: {sigma: 11, edge: mirror}", "median: 1",
-                                  "median: 8", "resize: 1.7"};
-  for (const auto& [name, parameters] : example_parameters()) {
-    stages.push_back(fmt::format("{}: {}", name, parameters));
+/// The inputs that stage::Definition::examples are written for.
+struct ExampleBench : Workbench {
+  explicit ExampleBench(std::optional<double> nodata) : Workbench(picture_of(3, nodata)) {
+    write_picture(folder / "grey.tif", picture_of(1, nodata), {.tile_px = 32});
   }
+
+  static Picture picture_of(int bands, std::optional<double> nodata) {
+    ImageInfo info = image_of({93, 50}, bands);
+    info.nodata = nodata;
+    return Picture::noise(info);
+  }
+
+  Job example(const std::string& stage) const {
+    return job({stage}, Job::from_yaml("inputs: {input: in.tif, grey: grey.tif}"))
+        .input("grey", folder / "grey.tif");
+  }
+};
+
+/// Each example of each stage, or of the one that MILLRACE_TEST_STAGE names.
+std::vector<std::string> example_stages() {
+  const char* only = std::getenv("MILLRACE_TEST_STAGE");  // NOLINT(concurrency-mt-unsafe)
+  const stage::Registry registry = stages::builtin_stages();
+  std::vector<std::string> stages;
+  for (const stage::Definition& definition : registry.all()) {
+    CAPTURE(definition.name);
+    REQUIRE(!definition.examples.empty());
+    for (const std::string& example : definition.examples) {
+      if (only == nullptr || definition.name == only) {
+        stages.push_back(
+            fmt::format("{}: {}\n{}", definition.name, example,
+                        definition.takes == stage::Takes::one_band ? "from: grey" : ""));
+      }
+    }
+  }
+  REQUIRE(!stages.empty());
   return stages;
 }
 
@@ -53,20 +65,14 @@ bool nearly_equal(float one, float other) {
 }  // namespace
 
 // Poison shows a kernel that reads beyond the region that its stage declared.
-TEST_CASE("every stage gives the whole image's pixels in awkward chunks of poisoned memory") {
-  ImageInfo info = image_of({93, 50});
-  info.nodata = 200;
-  Workbench bench(Picture::noise(info));
-  const stage::Registry registry = stages::builtin_stages();
-  for (const stage::Definition& definition : registry.all()) {
-    CAPTURE(definition.name);
-    REQUIRE(example_parameters().contains(definition.name));
-  }
+TEST_CASE("every stage gives the whole image's pixels in awkward chunks of poisoned memory",
+          "[contract]") {
+  ExampleBench bench(200);
   for (const std::string& stage : example_stages()) {
     CAPTURE(stage);
-    Job job = bench.job({stage});
+    Job job = bench.example(stage);
     const Picture whole = bench.in_one_chunk(job);
-    for (const char* chunk : {"7x5", "93x1", "1x50", "17x33"}) {
+    for (const char* chunk : {"7x5", "93x1", "1x50", "13x33"}) {
       CAPTURE(chunk);
       const Driver driver({.poison = true});
       const Report report = bench.engine.run(job.resource("chunk", chunk));
@@ -77,13 +83,12 @@ TEST_CASE("every stage gives the whole image's pixels in awkward chunks of poiso
 }
 
 // The system tests compare the CPU's form of each kernel with the reference.
-TEST_CASE("every stage gives the same values in the form that a GPU gets") {
-  ImageInfo info = image_of({93, 50});
-  info.nodata = GENERATE(std::optional<double>(), std::optional<double>(200));
-  Workbench bench(Picture::noise(info));
+TEST_CASE("every stage gives the same values in the form that a GPU gets", "[contract]") {
+  const auto nodata = GENERATE(std::optional<double>(), std::optional<double>(200));
+  ExampleBench bench(nodata);
   for (const std::string& stage : example_stages()) {
-    CAPTURE(stage, info.nodata.has_value());
-    const Job job = bench.job({stage});
+    CAPTURE(stage, nodata.has_value());
+    const Job job = bench.example(stage);
     const auto samples = [&](bool as_gpu) {
       const Driver driver({.as_gpu = as_gpu});
       return samples_of(bench.in_one_chunk(job));

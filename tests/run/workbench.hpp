@@ -17,8 +17,7 @@ struct Workbench {
   }
 
   /// Its output is float32, so that no rounding hides a difference.
-  Job job(const std::vector<std::string>& stages) const {
-    Job made;
+  Job job(const std::vector<std::string>& stages, Job made = {}) const {
     made.input(folder / "in.tif").output(folder / "out.tif");
     made.output_option("type", "float32").output_option("tile", "16");
     made.output_option("compression", "none").output_option("sync", "false");

@@ -1,12 +1,14 @@
 """Drives the built program as a user does, and judges what it writes."""
 
+import importlib
 import json
 import os
+import pkgutil
 import subprocess
 from pathlib import Path
 
+import reference as reference_package
 from pictures import Picture
-from reference import stages as reference_stages
 from reference.image import mismatch
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -18,11 +20,18 @@ FAILED = 1
 WRONG_JOB = 2
 
 
+def references():
+    """Each stage's reference by name. A module of tools/reference lists its own in STAGES."""
+    names = (module.name for module in pkgutil.iter_modules(reference_package.__path__))
+    modules = [importlib.import_module(f"reference.{name}") for name in names]
+    return {name: vars(each)[name] for each in modules for name in vars(each).get("STAGES", [])}
+
+
 def reference(image, *stages):
     """Applies stages, written as in a job file, to a whole image."""
     for stage in stages:
         [(name, value)] = stage.items() if isinstance(stage, dict) else [(stage, {})]
-        function = getattr(reference_stages, name)
+        function = references()[name]
         image = function(image, **value) if isinstance(value, dict) else function(image, value)
     return image
 

@@ -7,9 +7,8 @@ import zlib
 import pytest
 import tifffile
 
-from harness import FAILED, ROOT, WRONG_JOB, assert_one_error
+from harness import FAILED, ROOT, WRONG_JOB, assert_one_error, references
 from pictures import Picture, noise
-from reference import stages as reference_stages
 
 MIB = 2**20
 STEPS = {"read", "upload", "compute", "download", "encode", "write"}
@@ -25,7 +24,7 @@ def test_help_lists_the_commands(millrace):
 
 def test_every_stage_has_a_reference(millrace):
     names = {stage["name"] for stage in json.loads(millrace.succeed("stages", "--json"))}
-    assert names - set(vars(reference_stages)) == {"expr"}
+    assert names - set(references()) <= {"expr", "kernel"}
 
 
 def test_stages_describes_one_stage(millrace):

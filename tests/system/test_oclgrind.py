@@ -2,12 +2,13 @@
 
 import json
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
 import tifffile
 
-from harness import assert_matches, reference
+from harness import PROGRAM, assert_matches, reference
 from pictures import Picture, noise, with_alpha, with_holes
 from reference.stages import mandelbrot
 
@@ -109,7 +110,19 @@ def test_a_generator(simulated):
     assert_matches(simulated.read(), mandelbrot(**parameters))
 
 
-def test_no_stage_is_left_out(millrace):
-    covered = {name for stages in BRANCHES.values() for stage in stages for name in stage}
-    listed = {stage["name"] for stage in json.loads(millrace.succeed("stages", "--json"))}
-    assert listed == covered | {"expr", "mandelbrot"}
+def declared_examples():
+    stages = json.loads(subprocess.check_output([PROGRAM, "stages", "--json"]))
+    return [
+        pytest.param(stage, example, id=f"{stage['name']}-{number}")
+        for stage in stages
+        for number, example in enumerate(stage["examples"])
+    ]
+
+
+@pytest.mark.parametrize(("stage", "example"), declared_examples())
+def test_a_declared_example(simulated, stage, example):
+    simulated.write(with_holes(noise(WIDTH, HEIGHT, 3), 200))
+    simulated.write(Picture(noise(WIDTH, HEIGHT, 1)), "grey.tif")
+    job = simulated.job(inputs={"input": "in.tif", "grey": "grey.tif"}, output={"tile": 16})
+    step = f"{stage['name']}: {example}" + ("\nfrom: grey" if stage["one_band"] else "")
+    simulated.run(job, "-s", step, *CHUNKS)

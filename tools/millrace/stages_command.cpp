@@ -26,6 +26,18 @@ const char* kind_name(stage::Kind kind) {
       return "choice";
     case stage::Kind::image:
       return "image";
+    case stage::Kind::text:
+      return "text";
+    case stage::Kind::images:
+      return "images";
+    case stage::Kind::integers:
+      return "integers";
+    case stage::Kind::file:
+      return "file";
+    case stage::Kind::named_numbers:
+      return "named_numbers";
+    case stage::Kind::tables:
+      return "tables";
     case stage::Kind::texts:
       return "texts";
     case stage::Kind::numbers:
@@ -43,7 +55,15 @@ Json default_json(const stage::Parameter& parameter) {
   if (const auto* number = std::get_if<double>(&*parameter.fallback)) {
     return number_json(*number);
   }
-  return std::visit([](const auto& value) { return Json(value); }, *parameter.fallback);
+  return std::visit(
+      []<typename Value>(const Value& value) {
+        if constexpr (std::is_same_v<Value, stage::File>) {
+          return Json(value.name);
+        } else {
+          return Json(value);
+        }
+      },
+      *parameter.fallback);
 }
 
 Json parameter_json(const stage::Parameter& parameter) {
@@ -74,7 +94,9 @@ Json stage_json(const stage::Definition& definition) {
   }
   return {{"name", definition.name},
           {"summary", definition.summary},
-          {"generator", definition.generator},
+          {"generator", definition.takes == stage::Takes::nothing},
+          {"one_band", definition.takes == stage::Takes::one_band},
+          {"examples", definition.examples},
           {"parameters", parameters}};
 }
 
@@ -95,6 +117,7 @@ void print_stage(const stage::Definition& definition) {
   if (!definition.parameters.empty()) {
     fmt::print("\nA bare value sets {}.\n", definition.parameters.front().name);
   }
+  fmt::print("\nExample: {}: {}\n", definition.name, definition.examples.front());
 }
 
 void print_stage_list(const stage::Registry& registry) {

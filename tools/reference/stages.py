@@ -1,4 +1,4 @@
-"""One function a stage, with the stage's name, parameters and defaults.
+"""The core stages: one function a stage, with the stage's name, parameters and defaults.
 
 `expr` has none: whoever writes a formula writes it again in NumPy.
 """
@@ -16,6 +16,18 @@ from scipy import ndimage
 from reference import resampling
 from reference.image import Image, Pixels
 
+STAGES = [
+    "convolve",
+    "crop",
+    "gamma",
+    "gaussian_blur",
+    "linearize",
+    "mandelbrot",
+    "median",
+    "resize",
+    "unsharp",
+]
+
 Edge = Literal["clamp", "mirror", "zero"]
 
 NDIMAGE_MODES: dict[Edge, Literal["nearest", "reflect", "constant"]] = {
@@ -30,7 +42,7 @@ PAD_MODES: dict[Edge, Literal["edge", "symmetric", "constant"]] = {
 }
 
 
-def _weighted_mean(image: Image, average: Callable[[Pixels, float], Pixels]) -> Pixels:
+def weighted_mean(image: Image, average: Callable[[Pixels, float], Pixels]) -> Pixels:
     """Averages the valid samples, and weights colour by alpha.
 
     `average` is a linear filter whose weights sum to 1. It is given the value of the samples
@@ -50,7 +62,7 @@ def _weighted_mean(image: Image, average: Callable[[Pixels, float], Pixels]) -> 
     return mean
 
 
-def _keeping_holes(image: Image, pixels: Pixels) -> Image:
+def keeping_holes(image: Image, pixels: Pixels) -> Image:
     return image.with_pixels(np.where(np.isnan(image.pixels), np.nan, pixels))
 
 
@@ -92,8 +104,8 @@ def _resize_to(image: Image, width: int, height: int, name: str) -> Image:
         return centres
     down = resampling.weights(image.height, height, name)
     across = resampling.weights(image.width, width, name)
-    mean = _weighted_mean(image, lambda pixels, _: resampling.resample(pixels, down, across))
-    return _keeping_holes(centres, mean)
+    mean = weighted_mean(image, lambda pixels, _: resampling.resample(pixels, down, across))
+    return keeping_holes(centres, mean)
 
 
 def resize(
@@ -136,13 +148,13 @@ def convolve(
         return ndimage.correlate(pixels, weights, mode=NDIMAGE_MODES[edge], cval=beyond)
 
     if weights.min() >= 0:
-        sums = total * _weighted_mean(image, lambda *arguments: correlate(*arguments) / total)
+        sums = total * weighted_mean(image, lambda *arguments: correlate(*arguments) / total)
     else:
         missing = np.isnan(image.pixels)
         sums = correlate(np.where(missing, 0, image.pixels))
         if missing.any():
             sums += image.pixels * correlate(missing.astype(np.float64))
-    return _keeping_holes(image, sums / (divisor or total or 1) + offset)
+    return keeping_holes(image, sums / (divisor or total or 1) + offset)
 
 
 def gaussian_blur(image: Image, sigma: float, *, edge: Edge = "clamp") -> Image:
@@ -151,7 +163,7 @@ def gaussian_blur(image: Image, sigma: float, *, edge: Edge = "clamp") -> Image:
             pixels, (sigma, sigma, 0), truncate=3, mode=NDIMAGE_MODES[edge], cval=beyond
         )
 
-    return _keeping_holes(image, _weighted_mean(image, blur))
+    return keeping_holes(image, weighted_mean(image, blur))
 
 
 def unsharp(
@@ -191,7 +203,7 @@ def median(image: Image, radius: int, *, edge: Edge = "clamp") -> Image:
         if (as_bytes == padded).all():
             return image.with_pixels(_median_of_bytes(as_bytes, side).astype(np.float64))
         windows = sliding_window_view(padded, (side, side, 1))
-        return _keeping_holes(image, np.nanmedian(windows, axis=(3, 4, 5)))
+        return keeping_holes(image, np.nanmedian(windows, axis=(3, 4, 5)))
 
 
 def mandelbrot(
