@@ -1,7 +1,7 @@
 // The vocabulary of every kernel. The generated program defines, before this file:
 //   REAL_BITS                32 or 64
 //   LANES                    neighbouring pixels of a row that are computed as one vector
-//   ITEM_WIDTH, ITEM_HEIGHT  the pixels that one work-item covers
+//   ITEM_WIDTH, ITEM_HEIGHT  the pixels that one work-item usually covers
 //   FAST_MATH                0 or 1
 //
 // A stage is a function of (Place, operands, arguments, vreal* out) that fills out[band] for the
@@ -143,6 +143,12 @@ INLINE __global real* sample_at(Window window, int x, int y, int band) {
   return window.samples + index;
 }
 
+// For a lane that gathers. If it is idle, its place may be outside the window.
+INLINE real sample_for_lane(Window window, int x, int y, int band) {
+  const int index = (y - window.top) * window.pitch + (x - window.left);
+  return window.samples[band * window.plane + (index >= 0 && index < window.plane ? index : 0)];
+}
+
 INLINE void load_pixels(Window window, Place place, int bands, vreal* out) {
   FOR_BANDS(bands) {
     out[band] = load_lanes(sample_at(window, place.x, place.y, band));
@@ -162,12 +168,17 @@ typedef struct {
   int bottom;
 } Bounds;
 
-// This work-item's share of a launch's x, y, width and height. It is empty in the grid's padding.
-INLINE Bounds item_bounds(int4 area) {
+// A work-item's column and row in the grid of a launch.
+INLINE int2 own_cell(void) {
+  return (int2)((int)get_global_id(0), (int)get_global_id(1));
+}
+
+// A cell's share of a launch's x, y, width and height. It is empty in the grid's padding.
+INLINE Bounds item_bounds(int4 area, int2 cell, int width, int height) {
   Bounds item;
-  item.left = area.s0 + (int)get_global_id(0) * ITEM_WIDTH;
-  item.top = area.s1 + (int)get_global_id(1) * ITEM_HEIGHT;
-  item.right = min(item.left + ITEM_WIDTH, area.s0 + area.s2);
-  item.bottom = min(item.top + ITEM_HEIGHT, area.s1 + area.s3);
+  item.left = area.s0 + cell.x * width;
+  item.top = area.s1 + cell.y * height;
+  item.right = min(item.left + width, area.s0 + area.s2);
+  item.bottom = min(item.top + height, area.s1 + area.s3);
   return item;
 }

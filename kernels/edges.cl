@@ -32,7 +32,7 @@ INLINE void fill_edge_row(Window window, int4 image, int4 edge, int y, int left,
 // `area` lies outside the image. `edge` is a stage::Edge.
 __kernel void fill_edge(int4 area, __global real* samples, int4 shape, int4 image, int4 edge) {
   const Window window = window_on(samples, shape);
-  const Bounds item = item_bounds(area);
+  const Bounds item = item_bounds(area, own_cell(), ITEM_WIDTH, ITEM_HEIGHT);
   for (int band = 0; band < image.s2; band++) {
     for (int y = item.top; y < item.bottom; y++) {
       fill_edge_row(window, image, edge, y, item.left, item.right, band);

@@ -58,3 +58,11 @@ INLINE vreal to_fraction(Tone tone, vreal sample) {
 INLINE vreal from_fraction(Tone tone, vreal fraction, real new_white) {
   return fraction * (new_white * tone.coverage);
 }
+
+INLINE void straighten_colour(Place place, const vreal* in, int bands, int alpha_band,
+                              int associated, real white, vreal* out) {
+  const Tone tone = tone_of(in, alpha_band, associated, white);
+  FOR_BANDS(bands) {
+    out[band] = band == alpha_band ? in[band] : in[band] / tone.coverage;
+  }
+}

@@ -21,15 +21,15 @@ typedef struct {
 #endif
 
 // The leftmost of this work-item's strips. It has no rows in the grid's padding.
-INLINE Strip first_strip(int4 area, int most_rows, int bands) {
+INLINE Strip first_strip(int4 area, int2 cell, int item_width, int most_rows, int bands) {
   const int bottom = area.s1 + area.s3;
   const int first = area.s1 / most_rows;
   const int count = (bottom - 1) / most_rows + 1 - first;
-  const int index = (int)get_global_id(1);
+  const int index = cell.y;
   const int cut = (first + index % count) * most_rows;
 
   Strip strip;
-  strip.x = area.s0 + (int)get_global_id(0) * ITEM_WIDTH;
+  strip.x = area.s0 + cell.x * item_width;
   strip.top = max(cut, area.s1);
   strip.band = index / count;
   strip.rows = strip.band < bands ? min(cut + most_rows, bottom) - strip.top : 0;

@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "plan/fusion.hpp"
+#include "plan/launching.hpp"
 #include "plan/limits.hpp"
 
 namespace millrace::codegen {
@@ -19,11 +21,17 @@ struct Code {
     std::int64_t constant_bytes = 0;
   };
 
-  std::vector<std::string> programs;  ///< More than one only where constant memory demands it.
-  std::vector<Entry> kernels;         ///< By plan::Launch::kernel.
+  struct Program {
+    std::string text;
+    std::optional<stage::UsersCode> users_code;  ///< If it holds some.
+  };
+
+  std::vector<Program> programs;  ///< More than one only for routines and for constant memory.
+  std::vector<Entry> kernels;     ///< By plan::Launch::kernel.
   bool uses_float64 = false;
 };
 
-Code generate(const plan::Pass& pass, const plan::Program& program, const plan::KernelStyle& style);
+Code generate(const plan::Pass& pass, const plan::Program& program,
+              const std::vector<plan::Launching>& launchings, const plan::KernelStyle& style);
 
 }  // namespace millrace::codegen

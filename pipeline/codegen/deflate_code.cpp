@@ -18,7 +18,7 @@ Code generate_deflate(const TileFormat& format, bool sift) {
     source += kernels::embedded_source(fmt::format("deflate_{}", part));
   }
 
-  Code code{.programs = {source}};
+  Code code{.programs = {{source}}};
   code.kernels.push_back({0, "deflate_survey"});
   if (sift) {
     code.kernels.push_back({0, "deflate_sift"});

@@ -4,7 +4,7 @@
 
 #include <sstream>
 
-#include "codegen/literals.hpp"
+#include "core/literals.hpp"
 #include "kernels/embedded.hpp"
 
 namespace millrace::codegen {
@@ -42,6 +42,16 @@ void ProgramText::add_sample_type(SampleType type) {
       sample.opencl_name, masks.at(sample.bytes), sample.is_float, 8 * sample.bytes,
       literal(sample.lowest, type), literal(sample.highest, type));
   body_ += kernels::embedded_source("samples");
+}
+
+void ProgramText::add_routine(const stage::Routine& routine, stage::ScratchIn scratch_in) {
+  body_ +=
+      fmt::format("#define SCRATCH_SPACE __{}\n#define SCRATCH_FLOATS {}\n#define COUNTERS {}\n",
+                  name_of(scratch_in), routine.scratch_floats, routine.counters.count());
+  add_file("routine");
+  if (routine.users_code) {
+    users_code_ = fmt::format("#line 1 \"{}\"\n{}\n", users_file_name, routine.users_code->text);
+  }
 }
 
 void ProgramText::add_function(const std::string& text) {
@@ -89,9 +99,9 @@ bool ProgramText::uses_float64() const {
 std::string ProgramText::text() const {
   return fmt::format(
       "{}#define REAL_BITS {}\n#define LANES {}\n#define ITEM_WIDTH {}\n#define ITEM_HEIGHT {}\n"
-      "#define FAST_MATH {:d}\n{}",
+      "#define FAST_MATH {:d}\n{}{}",
       uses_float64() ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "", style_.real_bits,
-      style_.lanes, style_.item.width, style_.item.height, style_.fast_math, body_);
+      style_.lanes, style_.item.width, style_.item.height, style_.fast_math, body_, users_code_);
 }
 
 }  // namespace millrace::codegen

@@ -11,6 +11,9 @@
 
 namespace millrace::codegen {
 
+/// What a compiler's messages call a user's code, whose real name never enters a program.
+constexpr std::string_view users_file_name = "MILLRACE_USERS_FILE";
+
 /// The source of one OpenCL program, as it grows. What is added twice appears once.
 class ProgramText {
  public:
@@ -20,6 +23,8 @@ class ProgramText {
   void add_file(const std::string& name);
   /// Adds the functions that pack and unpack samples of a type.
   void add_sample_type(SampleType type);
+  /// For a program of one routine. It comes before the rest.
+  void add_routine(const stage::Routine& routine, stage::ScratchIn scratch_in);
   void add_function(const std::string& text);
   /// Returns the name of a `__constant real` array.
   std::string add_list(const std::vector<double>& numbers);
@@ -35,6 +40,7 @@ class ProgramText {
  private:
   plan::KernelStyle style_;
   std::string body_;
+  std::string users_code_;  ///< It comes last, so that its macros change nothing of ours.
   std::set<std::string> files_;
   std::set<SampleType> types_;
   std::set<std::string> functions_;

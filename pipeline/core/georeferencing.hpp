@@ -96,7 +96,7 @@ struct Georeferencing {
   /// For people: "EPSG:32618", or the file's own words. Empty if there are no keys.
   std::string crs_name() const;
   /// Follows the pixels to a new image. `to_old` takes places in that to places in the present
-  /// one, and keeps or exchanges the axes.
+  /// one. If there is an RPC, it must keep or exchange the axes.
   void move(const Affine& to_old);
 
   bool operator==(const Georeferencing&) const = default;

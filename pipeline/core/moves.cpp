@@ -63,4 +63,22 @@ ImageInfo oriented(ImageInfo info, int orientation) {
   return moved_info(std::move(info), size, to_old);
 }
 
+ImageInfo rotated(ImageInfo info, Size size, Point across) {
+  const Point from = far_corner(info.size);
+  const Point to = far_corner(size);
+  const Affine turn{{from.x / 2, from.y / 2}, across, {-across.y, across.x}};
+  Metadata& metadata = info.metadata;
+  metadata.georeferencing.rpc.reset();
+  metadata.georeferencing.move(turn.after({.origin = {-to.x / 2, -to.y / 2}}));
+  if (metadata.pixel_size && metadata.pixel_size->width_um != metadata.pixel_size->height_um) {
+    metadata.pixel_size.reset();
+  }
+  if (metadata.resolution && metadata.resolution->across != metadata.resolution->down) {
+    metadata.resolution.reset();
+  }
+  metadata.forget_statistics();
+  info.size = size;
+  return info;
+}
+
 }  // namespace millrace

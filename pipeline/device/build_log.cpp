@@ -4,6 +4,8 @@
 #include <charconv>
 #include <optional>
 
+#include "codegen/program_text.hpp"
+
 namespace millrace::device {
 namespace {
 
@@ -28,6 +30,20 @@ void read_build_log(std::string_view log, trace::Kernel& kernel) {
   log = log.substr(0, log.find(heading, 1));
   kernel.registers = number_before(log, " registers");
   kernel.spill_bytes = number_before(log, " bytes spill stores");
+}
+
+std::string users_messages(std::string log, const std::string& file) {
+  constexpr std::string_view stand_in = codegen::users_file_name;
+  for (std::size_t at = log.find(stand_in); at != std::string::npos;
+       at = log.find(stand_in, at + file.size())) {
+    log.replace(at, stand_in.size(), file);
+  }
+  // PoCL adds where in its own headers a macro was spelled.
+  for (std::size_t at = log.find(" <Spelling="); at != std::string::npos;
+       at = log.find(" <Spelling=")) {
+    log.erase(at, std::min(log.find(">:", at), log.size()) + 1 - at);
+  }
+  return log.substr(0, log.find_last_not_of(" \n") + 1);
 }
 
 }  // namespace millrace::device

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "trace/recording.hpp"
@@ -8,5 +9,8 @@ namespace millrace::device {
 
 /// Sets a kernel's registers and spills, if the log has them as NVIDIA's compiler writes them.
 void read_build_log(std::string_view log, trace::Kernel& kernel);
+
+/// What the compiler said of a user's code, with the name of their `file` in it.
+std::string users_messages(std::string log, const std::string& file);
 
 }  // namespace millrace::device

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/error.hpp"
+#include "device/build_log.hpp"
 #include "io/cache_folder.hpp"
 
 namespace millrace::device {
@@ -25,17 +26,21 @@ std::string before_zero(const std::string& text) {
   return text.substr(0, text.find('\0'));
 }
 
-Compiled build_source(const Context& context, const std::string& source,
+Compiled build_source(const Context& context, const codegen::Code::Program& source,
                       const std::string& options) {
-  const cl::Program program(context.context, source);
+  const cl::Program program(context.context, source.text);
   try {
     program.build({context.device}, options.c_str());
   } catch (const cl::BuildError& error) {
     if (error.err() != CL_BUILD_PROGRAM_FAILURE) {
       throw;
     }
-    fail(ErrorKind::device, "{} could not compile the kernels:\n{}", context.info.name,
-         program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(context.device));
+    const std::string log = before_zero(program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(context.device));
+    if (const auto& code = source.users_code) {
+      fail(ErrorKind::kernel, "{}: kernel: {} does not compile:\n{}", code->place, code->file,
+           users_messages(log, code->file));
+    }
+    fail(ErrorKind::device, "{} could not compile the kernels:\n{}", context.info.name, log);
   }
   return {program, before_zero(program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(context.device))};
 }
@@ -71,9 +76,9 @@ bool try_to_cache(const io::CacheFolder& cache, const std::string& key, const Co
 
 }  // namespace
 
-Compiled compile_source(const Context& context, const std::string& source) {
+Compiled compile_source(const Context& context, const codegen::Code::Program& source) {
   const std::string options = build_options(context.device);
-  const std::string key = fmt::format("{}\n{}\n{}", context.info.identity(), options, source);
+  const std::string key = fmt::format("{}\n{}\n{}", context.info.identity(), options, source.text);
   const io::CacheFolder cache("programs-1");
   if (const std::optional<std::string> cached = cache.find(key)) {
     if (std::optional<Compiled> loaded = load_cached(context, *cached, options)) {

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "codegen/code.hpp"
 #include "device/context.hpp"
 
 namespace millrace::device {
@@ -12,7 +13,8 @@ struct Compiled {
 };
 
 /// Loads the program from the cache on disk, or else builds it and keeps it there. A cache that
-/// fails in any way only costs time. Throws ErrorKind::device if the source does not compile.
-Compiled compile_source(const Context& context, const std::string& source);
+/// fails in any way only costs time. If the source does not compile, it throws ErrorKind::kernel
+/// for a user's code and ErrorKind::device for ours.
+Compiled compile_source(const Context& context, const codegen::Code::Program& source);
 
 }  // namespace millrace::device

@@ -29,7 +29,8 @@ void attempt(std::exception_ptr& failure, const Action& action) {
 PassPrograms compile_pass(Device& device, const Conveyor::Setting& setting) {
   const trace::Scope scope(setting.recorder, {Lane::start, trace::compile_phase});
   const auto& [pass, program, schedule] = setting.planned;
-  PassPrograms programs{device.compile(codegen::generate(pass, program, setting.limits.style))};
+  PassPrograms programs{
+      device.compile(codegen::generate(pass, program, schedule.launchings, setting.limits.style))};
   for (const plan::DeflatedWrite& write : schedule.deflated) {
     programs.deflate.push_back(device.compile(codegen::generate_deflate(write.format, write.sift)));
   }
@@ -42,27 +43,33 @@ class Conveyor::State {
  public:
   State(const Allocator& allocator, const PassPrograms& programs, const Setting& setting)
       : setting_(setting),
-        launcher_(allocator, programs, schedule(), setting.limits.group, setting.recorder),
+        launcher_(allocator, programs, setting.planned, setting.limits, setting.stop,
+                  setting.recorder),
         slots_(allocator, schedule().buffers, schedule().host_slots),
         transport_(allocator.context.info.unified_memory
                        ? in_place_transport(allocator, slots_, launcher_)
                        : bus_transport(allocator, schedule(), launcher_)),
-        watcher_([this](const std::stop_token& stop) { watch(stop); }) {}
+        watcher_([this](const std::stop_token& stop) { watch(stop); }) {
+    if (launcher_.waits()) {
+      sender_ = std::jthread([this](const std::stop_token& stop) { send_all(stop); });
+    }
+  }
+
+  const Launcher& launcher() const { return launcher_; }
 
   Slot& slot(int index) { return slots_[index]; }
 
   /// Waits for the chunks under way, and says whether all have come through.
   bool finish() {
-    watcher_.request_stop();
-    watcher_.join();
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return journeys_.empty(); });
     return failure_ == nullptr;
   }
 
   void submit(int index, std::int64_t chunk, Load load, Done done) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     journeys_.push_back({index, chunk, std::move(load), std::move(done)});
-    send_waiting();
-    submitted_.notify_one();
+    move_on(lock);
   }
 
  private:
@@ -77,15 +84,37 @@ class Conveyor::State {
     std::exception_ptr failure;
   };
 
-  /// Under the mutex.
-  void send_waiting() {
-    while (sent_count_ < std::min(journeys_.size(), transport_->capacity())) {
-      Journey& journey = journeys_[sent_count_++];
-      journey.sent = trace::Clock::now();
-      attempt(failure_, [&] {
-        journey.arrival = transport_->send(slot(journey.slot), journey.load, journey.steps);
-      });
-      journey.failure = failure_;
+  bool can_send() const { return sent_count_ < std::min(journeys_.size(), transport_->capacity()); }
+
+  void send_next(std::unique_lock<std::mutex>& lock) {
+    Journey& journey = journeys_[sent_count_];
+    journey.sent = trace::Clock::now();
+    journey.failure = failure_;
+    if (launcher_.waits()) {
+      lock.unlock();
+    }
+    attempt(journey.failure, [&] {
+      journey.arrival = transport_->send(slot(journey.slot), journey.load, journey.steps);
+    });
+    if (launcher_.waits()) {
+      lock.lock();
+    }
+    failure_ = failure_ ? failure_ : journey.failure;
+    ++sent_count_;
+  }
+
+  void move_on(std::unique_lock<std::mutex>& lock) {
+    while (!launcher_.waits() && can_send()) {
+      send_next(lock);
+    }
+    changed_.notify_all();
+  }
+
+  void send_all(const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    while (changed_.wait(lock, stop, [&] { return can_send(); })) {
+      send_next(lock);
+      changed_.notify_all();
     }
   }
 
@@ -94,7 +123,7 @@ class Conveyor::State {
   void watch(const std::stop_token& stop) {
     std::exception_ptr failure;
     std::unique_lock lock(mutex_);
-    while (submitted_.wait(lock, stop, [&] { return !journeys_.empty(); })) {
+    while (changed_.wait(lock, stop, [&] { return sent_count_ > 0; })) {
       Journey journey = std::move(journeys_.front());
       lock.unlock();
       failure = failure ? failure : journey.failure;
@@ -105,7 +134,7 @@ class Conveyor::State {
       failure_ = failure_ ? failure_ : failure;
       journeys_.pop_front();
       --sent_count_;
-      send_waiting();
+      move_on(lock);
     }
   }
 
@@ -150,11 +179,12 @@ class Conveyor::State {
   std::unique_ptr<Transport> transport_;
 
   std::mutex mutex_;
-  std::condition_variable_any submitted_;
+  std::condition_variable_any changed_;
   std::deque<Journey> journeys_;  ///< The first `sent_count_` of them are on the device.
   std::size_t sent_count_ = 0;
   std::exception_ptr failure_;
   std::jthread watcher_;
+  std::jthread sender_;  ///< Only where sending waits for the device, which no other thread may.
 };
 
 Conveyor::Conveyor(Device& device, const Setting& setting)
@@ -183,6 +213,10 @@ std::byte* Conveyor::upload(int slot, std::size_t index) const {
 
 std::byte* Conveyor::download(int slot, std::size_t index) const {
   return state_->slot(slot).downloads[index].mapped;
+}
+
+std::vector<std::uint64_t> Conveyor::read_counters(std::size_t kernel) const {
+  return in_words([&] { return state_->launcher().read_counters(kernel); });
 }
 
 void Conveyor::submit(int slot, std::int64_t chunk, Size size, plan::Commands commands, Done done) {

@@ -5,6 +5,8 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <stop_token>
+#include <vector>
 
 #include "device/device.hpp"
 #include "device/timeline.hpp"
@@ -30,6 +32,7 @@ class Conveyor {
     const plan::Limits& limits;
     const memory::Grant& grant;
     Timeline& timeline;
+    std::stop_token stop;
     trace::Recorder* recorder = nullptr;
   };
 
@@ -47,6 +50,9 @@ class Conveyor {
   /// For one thread at a time. It does not wait. Unless it throws, `done` is called once, on the
   /// conveyor's own thread. After a failure, every later chunk fails in the same way.
   void submit(int slot, std::int64_t chunk, Size size, plan::Commands commands, Done done);
+
+  /// Of a kernel that is a routine with counters, once every chunk is done.
+  std::vector<std::uint64_t> read_counters(std::size_t kernel) const;
 
  private:
   class State;

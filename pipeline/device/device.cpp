@@ -26,13 +26,13 @@ struct Device::State {
   std::mutex mutex;
   std::list<Kept> programs;  ///< By source, the most recently used first.
 
-  Compiled program_for(const std::string& source) {
+  Compiled program_for(const codegen::Code::Program& source) {
     const std::scoped_lock lock(mutex);
-    const auto kept = std::ranges::find(programs, source, &Kept::first);
+    const auto kept = std::ranges::find(programs, source.text, &Kept::first);
     if (kept != programs.end()) {
       programs.splice(programs.begin(), programs, kept);
     } else {
-      programs.emplace_front(source, compile_source(context, source));
+      programs.emplace_front(source.text, compile_source(context, source));
       programs.resize(std::min(programs.size(), most_kept_programs));
     }
     return programs.front().second;

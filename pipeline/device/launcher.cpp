@@ -1,7 +1,10 @@
 #include "device/launcher.hpp"
 
 #include <array>
+#include <cmath>
 #include <utility>
+
+#include "core/error.hpp"
 
 namespace millrace::device {
 namespace {
@@ -20,13 +23,25 @@ std::array<std::size_t, 3> triple(std::int64_t x, std::int64_t y, std::size_t z)
 }  // namespace
 
 Launcher::Launcher(const Allocator& allocator, const PassPrograms& programs,
-                   const plan::Schedule& schedule, Size group, trace::Recorder* recorder)
-    : queue_(allocator.queue), scratch_(allocator.on_device(schedule.buffers.scratch, "scratch")) {
+                   const plan::PlannedPass& planned, const plan::Limits& limits,
+                   std::stop_token stop, trace::Recorder* recorder)
+    : queue_(allocator.queue),
+      stop_(std::move(stop)),
+      intermediates_(allocator.on_device(planned.schedule.buffers.intermediates, "intermediates")) {
+  const plan::Schedule& schedule = planned.schedule;
   for (const auto& [program, facts] : programs.stages->kernels) {
+    const std::size_t index = kernels_.size();
+    const bool fills_edges = index == schedule.launchings.size();
     const cl::Kernel kernel(program, facts.name.c_str());
-    const Size allowed = allocator.context.allowed_group(kernel, group);
+    const Size allowed = allocator.context.allowed_group(
+        kernel, fills_edges ? limits.group : schedule.launchings[index].group);
     kernels_.push_back(
         {kernel, allowed, record_kernel(allocator.context, kernel, allowed, facts, recorder)});
+    if (!fills_edges && schedule.launchings[index].is_sliced) {
+      sliced_.try_emplace(index, allocator, kernel, allowed, schedule.launchings[index],
+                          planned.program.kernels[index].routine(planned.pass.graph),
+                          limits.max_launch_ms);
+    }
   }
   for (std::size_t index = 0; index < schedule.deflated.size(); ++index) {
     const plan::DeflatedWrite& write = schedule.deflated[index];
@@ -38,9 +53,7 @@ Launcher::Launcher(const Allocator& allocator, const PassPrograms& programs,
 void Launcher::enqueue(const Load& load, const Slot& slot, std::vector<cl::Event> after,
                        std::vector<Step>& steps) {
   for (const plan::Launch& each : load.commands.launches) {
-    steps.push_back(
-        {{.lane = Lane::compute, .name = kernels_[each.kernel].name, .pixels = pixels_of(each)},
-         launch(each, slot, std::exchange(after, {}))});
+    launch(each, slot, std::exchange(after, {}), steps);
   }
   for (const plan::Copy& each : load.commands.copies) {
     steps.push_back({{.lane = Lane::compute, .name = "copy", .bytes = each.part.area()},
@@ -51,8 +64,8 @@ void Launcher::enqueue(const Load& load, const Slot& slot, std::vector<cl::Event
   }
 }
 
-cl::Event Launcher::launch(const plan::Launch& launch, const Slot& slot,
-                           const std::vector<cl::Event>& after) {
+void Launcher::launch(const plan::Launch& launch, const Slot& slot,
+                      const std::vector<cl::Event>& after, std::vector<Step>& steps) {
   auto& [kernel, group, name] = kernels_[launch.kernel];
   for (cl_uint index = 0; index < launch.arguments.size(); ++index) {
     const plan::KernelArgument& argument = launch.arguments[index];
@@ -64,12 +77,27 @@ cl::Event Launcher::launch(const plan::Launch& launch, const Slot& slot,
       kernel.setArg(index, std::get<std::int32_t>(argument));
     }
   }
+  const auto add_step = [&](const cl::Event& event, double share) {
+    const std::int64_t pixels = std::llround(share * static_cast<double>(pixels_of(launch)));
+    steps.push_back(
+        {{.lane = Lane::compute, .name = kernels_[launch.kernel].name, .pixels = pixels}, event});
+  };
+  if (const auto sliced = sliced_.find(launch.kernel); sliced != sliced_.end()) {
+    sliced->second.launch(launch.items, static_cast<cl_uint>(launch.arguments.size()), after,
+                          [&](const cl::Event& slice, double share) {
+                            add_step(slice, share);
+                            // With two slices in the queue the device is busy, and soon stops.
+                            await(std::exchange(last_slice_, slice));
+                            fail_if_cancelled(stop_);
+                          });
+    return;
+  }
   const cl::NDRange items(round_up(launch.items.width, group.width),
                           round_up(launch.items.height, group.height));
   cl::Event event;
   queue_.enqueueNDRangeKernel(kernel, cl::NullRange, items, cl::NDRange(group.width, group.height),
                               &after, &event);
-  return event;
+  add_step(event, 1);
 }
 
 cl::Event Launcher::copy(const plan::Copy& copy, const Slot& slot,
@@ -84,8 +112,8 @@ cl::Event Launcher::copy(const plan::Copy& copy, const Slot& slot,
 }
 
 const Buffer& Launcher::buffer(plan::BufferId id, const Slot& slot) const {
-  if (id.kind == plan::BufferId::Kind::scratch) {
-    return scratch_[id.index];
+  if (id.kind == plan::BufferId::Kind::intermediate) {
+    return intermediates_[id.index];
   }
   if (id.kind == plan::BufferId::Kind::upload) {
     return slot.uploads[id.index];

@@ -65,7 +65,7 @@ double best_copy_rate(std::int64_t bytes, const std::function<void()>& copy) {
 
 Gauge::Gauge(Device& device) : context_(device.context()) {
   const auto programs =
-      device.compile({.programs = {std::string(kernels::embedded_source("measure"))},
+      device.compile({.programs = {{.text = std::string(kernels::embedded_source("measure"))}},
                       .kernels = {{.program = 0, .name = "measure"}}});
   in_words([&] {
     queue_ = context_.new_queue();

@@ -57,7 +57,7 @@ void throw_status(cl_int status, const char* call) {
 }
 
 void await(const cl::Event& event) {
-  const cl_int waited = clWaitForEvents(1, &event());
+  const cl_int waited = event() == nullptr ? CL_SUCCESS : clWaitForEvents(1, &event());
   if (waited != CL_SUCCESS) {
     const cl_int status = event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
     throw_status(status < 0 ? status : waited, "clWaitForEvents");

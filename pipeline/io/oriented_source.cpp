@@ -16,23 +16,8 @@ namespace {
 /// Turned blocks grow up to this size, and an image within it is one block.
 constexpr std::int64_t turned_block_bytes = 4 * mib;
 
-struct UprightTurn : Orientation {
-  using Orientation::Orientation;
-
-  Rect mirrored(const Rect& rect, Size image) const {
-    return {mirrors_x ? image.width - rect.right() : rect.x,
-            mirrors_y ? image.height - rect.bottom() : rect.y, rect.width, rect.height};
-  }
-  Rect to_upright(const Rect& stored, Size image) const {
-    return transposes ? mirrored(stored, image).turned() : mirrored(stored, image);
-  }
-  Rect to_stored(const Rect& upright, Size image) const {
-    return mirrored(transposes ? upright.turned() : upright, image);
-  }
-};
-
 /// `to` is where `from` lies in the upright image.
-void copy_turned(const UprightTurn& turn, const PixelView& from, const PixelView& to) {
+void copy_turned(const Orientation& turn, const PixelView& from, const PixelView& to) {
   const std::int64_t x_step = turn.transposes ? to.pitch_bytes : to.pixel_bytes;
   const std::int64_t y_step = turn.transposes ? to.pixel_bytes : to.pitch_bytes;
   const auto [width, height] = from.rect.size();
@@ -118,7 +103,7 @@ class RetiledSource final : public Source {
 
 class UprightReader final : public BlockReader {
  public:
-  UprightReader(const Source& source, UprightTurn turn, const Grid& grid)
+  UprightReader(const Source& source, Orientation turn, const Grid& grid)
       : source_(source.header()),
         turn_(turn),
         grid_(grid),
@@ -143,7 +128,7 @@ class UprightReader final : public BlockReader {
 
  private:
   const Header& source_;
-  UprightTurn turn_;
+  Orientation turn_;
   Grid grid_;
   std::unique_ptr<BlockReader> reader_;
   std::vector<std::byte> block_;
@@ -155,7 +140,7 @@ bool is_one_turned_block(const ImageInfo& info) {
 
 /// In the stored image's axes. Mirroring shifts the grid, so that the stored blocks along each
 /// edge are decoded twice; joining several makes those few.
-Size joined_block(const Header& stored, UprightTurn turn) {
+Size joined_block(const Header& stored, Orientation turn) {
   const Size image = stored.info.size;
   if (is_one_turned_block(stored.info)) {
     return image;
@@ -191,7 +176,7 @@ class UprightSource final : public Source {
 
  private:
   std::unique_ptr<Source> source_;
-  UprightTurn turn_;
+  Orientation turn_;
   Header header_;
 };
 
@@ -202,7 +187,7 @@ std::unique_ptr<Source> upright(std::unique_ptr<Source> source, int orientation,
   if (orientation == 1) {
     return source;
   }
-  const UprightTurn turn(orientation);
+  const Orientation turn(orientation);
   const BlockLayout& layout = source->header().layout;
   const bool goes_against_the_grain =
       turn.transposes ? layout.grid.columns() == 1 : turn.mirrors_y && layout.sequential;

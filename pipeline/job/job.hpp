@@ -11,6 +11,7 @@
 #include "core/read_options.hpp"
 #include "core/sample_type.hpp"
 #include "stage/registry.hpp"
+#include "stage/routine.hpp"
 
 namespace millrace::job {
 
@@ -73,6 +74,7 @@ struct Shape {
   std::optional<int> buffers;
   std::optional<Size> work_group;
   std::optional<Size> work_item;  ///< In pixels.
+  std::optional<stage::ScratchIn> scratch_in;
 
   bool operator==(const Shape&) const = default;
 };
@@ -92,8 +94,8 @@ struct Resources {
   Precision precision = Precision::automatic;
 };
 
-/// A job that has passed every check that needs no image. Its paths are ready to open, it has at
-/// least one output, and it points into the registry that it was checked against.
+/// A job that has passed every check that needs no image. Its paths are ready to open, and it
+/// points into the registry that it was checked against. With no output, it only measures.
 struct Job {
   std::vector<Input> inputs;
   std::vector<Step> steps;

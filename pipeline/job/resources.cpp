@@ -72,6 +72,13 @@ Precision read_precision(const Node& node) {
   return choices.at(read_choice(node, {{"auto", "float32", "float64"}}));
 }
 
+std::optional<stage::ScratchIn> read_scratch_in(const Node& node) {
+  Vocabulary words{{stage::scratch_in_names.begin(), stage::scratch_in_names.end()}};
+  words.supported.emplace_back("auto");
+  const auto choice = static_cast<stage::ScratchIn>(read_choice(node, words));
+  return node.text == "auto" ? std::nullopt : std::optional(choice);
+}
+
 int read_count(const Node& node, int maximum) {
   return static_cast<int>(read_integer(node, {1, static_cast<double>(maximum)}));
 }
@@ -95,6 +102,9 @@ constexpr auto resource_table = std::to_array<ResourceKey>({
      [](const Node& node, Resources& to) { to.shape.work_group = read_size(node, 1024, "32x8"); }},
     {"work_item", "--work-item", "WxH", "Pixels in a work-item, or auto",
      [](const Node& node, Resources& to) { to.shape.work_item = read_size(node, 4096, "1x4"); }},
+    {"scratch_in", "--scratch-in", "MEMORY",
+     "Where scratch goes if it fits: auto, private, local or global",
+     [](const Node& node, Resources& to) { to.shape.scratch_in = read_scratch_in(node); }},
     {"tuning", "--tuning", "WHEN", "auto uses what 'millrace tune' found, and off does not",
      [](const Node& node, Resources& to) {
        to.use_tuning = read_choice(node, {{"auto", "off"}}) == 0;

@@ -22,13 +22,13 @@ std::int64_t Buffers::slot_bytes() const {
   return total_of(uploads) + total_of(downloads);
 }
 
-std::int64_t Buffers::scratch_bytes() const {
-  return total_of(scratch);
+std::int64_t Buffers::intermediate_bytes() const {
+  return total_of(intermediates);
 }
 
 std::int64_t Buffers::largest_bytes() const {
   std::int64_t largest = 0;
-  for (const auto* sizes : {&uploads, &scratch, &downloads}) {
+  for (const auto* sizes : {&uploads, &intermediates, &downloads}) {
     for (const std::int64_t bytes : *sizes) {
       largest = std::max(largest, bytes);
     }
@@ -38,7 +38,7 @@ std::int64_t Buffers::largest_bytes() const {
 
 Buffers size_buffers(const Pass& pass, const Program& program, const std::vector<Size>& held,
                      Size chunk, const KernelStyle& style) {
-  Buffers buffers{.scratch = std::vector<std::int64_t>(program.scratch_count)};
+  Buffers buffers{.intermediates = std::vector<std::int64_t>(program.intermediate_count)};
   const auto bytes_of = [&](std::int64_t pixels, NodeId node, std::int64_t sample_bytes) {
     // Far past every limit, and small enough for sums of them not to overflow.
     constexpr std::int64_t hopeless_samples = std::int64_t{1} << 40;
@@ -63,8 +63,8 @@ Buffers size_buffers(const Pass& pass, const Program& program, const std::vector
           std::max(buffers.table_bytes, bytes_of(held[node].area(), node, sizeof(double)));
     }
   }
-  for (const auto& [node, scratch] : program.scratch_of) {
-    buffers.scratch[scratch] = std::max(buffers.scratch[scratch], planes_bytes(node));
+  for (const auto& [node, index] : program.intermediate_of) {
+    buffers.intermediates[index] = std::max(buffers.intermediates[index], planes_bytes(node));
   }
   for (const Write& write : pass.writes) {
     buffers.downloads.push_back(bytes_of(halved(chunk, write.halvings).area(), write.node,

@@ -15,13 +15,13 @@ std::int64_t plane_pitch(std::int64_t width_px, const KernelStyle& style);
 
 /// The bytes of each buffer that a chunk needs.
 struct Buffers {
-  std::vector<std::int64_t> uploads;    ///< By Program::uploads.
-  std::vector<std::int64_t> scratch;    ///< By Program::scratch_of.
-  std::vector<std::int64_t> downloads;  ///< By Pass::writes.
-  std::int64_t table_bytes = 0;         ///< On the host: the largest table, as doubles.
+  std::vector<std::int64_t> uploads;        ///< By Program::uploads.
+  std::vector<std::int64_t> intermediates;  ///< By Program::intermediate_of.
+  std::vector<std::int64_t> downloads;      ///< By Pass::writes.
+  std::int64_t table_bytes = 0;             ///< On the host: the largest table, as doubles.
 
   std::int64_t slot_bytes() const;
-  std::int64_t scratch_bytes() const;
+  std::int64_t intermediate_bytes() const;
   std::int64_t largest_bytes() const;
 };
 

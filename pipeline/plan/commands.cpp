@@ -8,12 +8,7 @@
 namespace millrace::plan {
 namespace {
 
-Int4 int4(std::int64_t a, std::int64_t b, std::int64_t c, std::int64_t d) {
-  return {static_cast<std::int32_t>(a), static_cast<std::int32_t>(b), static_cast<std::int32_t>(c),
-          static_cast<std::int32_t>(d)};
-}
-
-Int4 int4(const Rect& rect) {
+Int4 int4_of(const Rect& rect) {
   return int4(rect.x, rect.y, rect.width, rect.height);
 }
 
@@ -27,9 +22,12 @@ std::array<Rect, 4> margins(const Rect& outer, const Rect& inner) {
 
 class CommandWriter {
  public:
-  CommandWriter(const Pass& pass, const Program& program, const Regions& regions,
-                const KernelStyle& style)
-      : pass_(pass), program_(program), regions_(regions), style_(style) {}
+  CommandWriter(const PlannedPass& planned, const Regions& regions, const KernelStyle& style)
+      : pass_(planned.pass),
+        program_(planned.program),
+        launchings_(planned.schedule.launchings),
+        regions_(regions),
+        style_(style) {}
 
   Commands write() && {
     for (const NodeId node : program_.uploads) {
@@ -67,9 +65,9 @@ class CommandWriter {
   }
 
   Launch& add_launch(std::size_t kernel, const Rect& area) {
-    const Size items{divide_up(area.width, style_.item.width),
-                     divide_up(area.height, style_.item.height)};
-    commands_.launches.push_back({kernel, items, {int4(area)}});
+    const Size item = kernel < launchings_.size() ? launchings_[kernel].item : style_.item;
+    const Size items{divide_up(area.width, item.width), divide_up(area.height, item.height)};
+    commands_.launches.push_back({kernel, items, {int4_of(area)}});
     return commands_.launches.back();
   }
 
@@ -92,11 +90,11 @@ class CommandWriter {
       launch.arguments.emplace_back(BufferId{BufferId::Kind::upload, upload_index(source.node)});
     } else {
       launch.arguments.emplace_back(
-          BufferId{BufferId::Kind::scratch, program_.scratch_of.at(source.node)});
+          BufferId{BufferId::Kind::intermediate, program_.intermediate_of.at(source.node)});
     }
     const Rect held = as_stored(source.node, regions_.held[source.node]);
     const std::int64_t pitch = plane_pitch(held.width, style_);
-    launch.arguments.emplace_back(source.stored ? int4(regions_.computed[source.node])
+    launch.arguments.emplace_back(source.stored ? int4_of(regions_.computed[source.node])
                                                 : int4(held.x, held.y, pitch, pitch * held.height));
   }
 
@@ -124,15 +122,15 @@ class CommandWriter {
     const Kernel& kernel = program_.kernels[index];
     const stage::Node& root = pass_.graph[kernel.root];
     const Rect& area = kernel.write ? written(*kernel.write) : regions_.computed[kernel.root];
-    Launch& launch = root.strip_px() > 0 && !kernel.write ? add_strips_launch(index, root, area)
-                                                          : add_launch(index, area);
+    Launch& launch = kernel.strip_px(pass_.graph) > 0 ? add_strips_launch(index, root, area)
+                                                      : add_launch(index, area);
     for (const Source& source : kernel.sources) {
       bind(launch, source);
     }
     if (kernel.write) {
       launch.arguments.emplace_back(BufferId{BufferId::Kind::download, *kernel.write});
-      launch.arguments.emplace_back(int4(area));
-    } else {
+      launch.arguments.emplace_back(int4_of(area));
+    } else if (!root.only_measures()) {
       bind(launch, {kernel.root});
     }
     launch.arguments.insert(launch.arguments.end(), kernel.integers.begin(), kernel.integers.end());
@@ -158,6 +156,7 @@ class CommandWriter {
 
   const Pass& pass_;
   const Program& program_;
+  const std::vector<Launching>& launchings_;
   const Regions& regions_;
   const KernelStyle& style_;
   Commands commands_;
@@ -165,9 +164,14 @@ class CommandWriter {
 
 }  // namespace
 
-Commands chunk_commands(const Pass& pass, const Program& program, const Regions& regions,
+Int4 int4(std::int64_t a, std::int64_t b, std::int64_t c, std::int64_t d) {
+  return {static_cast<std::int32_t>(a), static_cast<std::int32_t>(b), static_cast<std::int32_t>(c),
+          static_cast<std::int32_t>(d)};
+}
+
+Commands chunk_commands(const PlannedPass& planned, const Regions& regions,
                         const KernelStyle& style) {
-  return CommandWriter(pass, program, regions, style).write();
+  return CommandWriter(planned, regions, style).write();
 }
 
 }  // namespace millrace::plan

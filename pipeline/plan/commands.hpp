@@ -8,18 +8,21 @@
 
 #include "plan/fusion.hpp"
 #include "plan/limits.hpp"
+#include "plan/plan.hpp"
 #include "plan/regions.hpp"
 
 namespace millrace::plan {
 
 /// One of plan::Buffers.
 struct BufferId {
-  enum class Kind { upload, scratch, download };
+  enum class Kind { upload, intermediate, download };
   Kind kind = Kind::upload;
   std::size_t index = 0;
 };
 
 using Int4 = std::array<std::int32_t, 4>;
+Int4 int4(std::int64_t a, std::int64_t b, std::int64_t c, std::int64_t d);
+
 using KernelArgument = std::variant<BufferId, Int4, std::int32_t>;
 
 struct Launch {
@@ -44,7 +47,7 @@ struct Commands {
   std::vector<std::int64_t> download_bytes;
 };
 
-Commands chunk_commands(const Pass& pass, const Program& program, const Regions& regions,
+Commands chunk_commands(const PlannedPass& planned, const Regions& regions,
                         const KernelStyle& style);
 
 }  // namespace millrace::plan

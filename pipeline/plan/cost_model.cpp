@@ -31,17 +31,20 @@ double CostModel::kernel_s(const Kernel& kernel, const Survey& chunk) const {
   // An item of a kernel that works in strips has a strip of one band, so there are fewer items.
   const stage::Node& root = pass_.graph[kernel.root];
   const std::int64_t item_growth = std::max<std::int64_t>(
-      kernel.write ? 0 : root.strip_px() / (limits_.style.item.height * root.bands), 1);
+      kernel.strip_px(pass_.graph) / (limits_.style.item.height * std::max(root.bands, 1)), 1);
   const std::int64_t pixels = std::max(round_up(area.width, limits_.style.lanes) * area.height,
                                        limits_.speed.parallel_px * item_growth);
   return static_cast<double>(pixels) * kernel.operations_per_px / limits_.speed.operations_per_s;
 }
 
-double CostModel::decoded_bytes(const Survey& band) const {
+double CostModel::decoded_bytes(const Survey& chunk, const Survey& band) const {
   const double bands = ratio(pass_.size().width, band.chunk.width);
   double bytes = 0;
   for (const auto& [id, whole] : whole_.stores) {
-    if (!pass_.writes_to(id)) {
+    if (whole.is_scattered) {
+      bytes += static_cast<double>(Grid{pass_.size(), chunk.chunk}.count()) *
+               static_cast<double>(chunk.stores.at(id).span.area() * stores_[id].block_bytes());
+    } else if (!pass_.writes_to(id)) {
       const double columns = std::max({static_cast<double>(whole.span.width), std::ceil(bands),
                                        bands * static_cast<double>(band.stores.at(id).span.width)});
       bytes += columns * static_cast<double>(whole.span.height * stores_[id].block_bytes());
@@ -51,8 +54,8 @@ double CostModel::decoded_bytes(const Survey& band) const {
 }
 
 double CostModel::pass_s(const Survey& chunk, const Survey& band, const Buffers& sizes) const {
-  const double cache_penalty =
-      std::clamp(ratio(sizes.scratch_bytes(), limits_.speed.cache_bytes), 1.0, worst_cache_penalty);
+  const double cache_penalty = std::clamp(
+      ratio(sizes.intermediate_bytes(), limits_.speed.cache_bytes), 1.0, worst_cache_penalty);
   double work_s = static_cast<double>(sizes.slot_bytes()) / copy_bytes_per_s;
   for (const Kernel& kernel : program_.kernels) {
     work_s += kernel_s(kernel, chunk) * cache_penalty;
@@ -68,7 +71,7 @@ double CostModel::pass_s(const Survey& chunk, const Survey& band, const Buffers&
       chunk_overhead_s + static_cast<double>(program_.kernels.size()) * limits_.speed.launch_s;
   return work_s * ratio(pass_.size().area(), chunk.chunk.area()) +
          fixed_s * static_cast<double>(Grid{pass_.size(), chunk.chunk}.count()) +
-         decoded_bytes(band) / (decode_bytes_per_s * limits_.threads);
+         decoded_bytes(chunk, band) / (decode_bytes_per_s * limits_.threads);
 }
 
 double CostModel::deflating_s(const Schedule& schedule) const {

@@ -21,7 +21,7 @@ class CostModel {
   /// Of one launch.
   double kernel_s(const Kernel& kernel, const Survey& chunk) const;
   /// Of the whole pass, as are the rest.
-  double decoded_bytes(const Survey& band) const;
+  double decoded_bytes(const Survey& chunk, const Survey& band) const;
   double pass_s(const Survey& chunk, const Survey& band, const Buffers& sizes) const;
   /// Of the writes that ask for the device, wherever the schedule deflates them.
   double deflating_s(const Schedule& schedule) const;

@@ -39,7 +39,7 @@ stage::Image add_input(Graph& graph, const job::Input& input, ImageInfo info) {
 stage::Image add_step(Description& description, const job::Step& step, const stage::Image* input,
                       const stage::NamedImages& named) {
   const std::string& name = step.definition->name;
-  stage::Context context(description.graph, name, step.arguments, input, named);
+  stage::Context context(description.graph, name, step.place, step.arguments, input, named);
   try {
     if (step.definition->takes == stage::Takes::one_band && input->info.bands != 1) {
       fail(ErrorKind::job, "it takes one band, but the image has {}; pick one, as with 'bands: 0'",

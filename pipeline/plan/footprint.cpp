@@ -18,6 +18,19 @@ double shortage(std::int64_t had, std::int64_t wanted) {
   return 2 - static_cast<double>(std::min(had, wanted)) / static_cast<double>(wanted);
 }
 
+/// Counters are read one copy at a time, and added to their sums.
+std::int64_t findings_bytes(const Pass& pass) {
+  std::int64_t bytes = 0;
+  for (const stage::Node& node : pass.graph) {
+    if (const auto* table = std::get_if<stage::Table>(&node.operation)) {
+      bytes += table->held_bytes;
+    } else if (const stage::Routine* routine = node.routine()) {
+      bytes += 2 * routine->counters.bytes();
+    }
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Footprint::Footprint(const Pass& pass, const Program& program, const std::vector<Store>& stores,
@@ -48,7 +61,7 @@ Buffers Footprint::buffers(const Survey& chunk) const {
 
 std::int64_t Footprint::device_bytes(const Buffers& buffers, int host_slots) const {
   const int device_slots = limits_.unified_memory ? 0 : std::min(limits_.buffers, host_slots);
-  return buffers.scratch_bytes() + buffers.slot_bytes() * (host_slots + device_slots);
+  return buffers.intermediate_bytes() + buffers.slot_bytes() * (host_slots + device_slots);
 }
 
 std::int64_t Footprint::least_host_bytes(const Survey& chunk) const {
@@ -71,6 +84,12 @@ double Footprint::ideal_cost_s() const {
 }
 
 std::optional<Schedule> Footprint::arrange(const Survey& chunk, Thoroughness thoroughness) const {
+  const bool would_step_back = std::ranges::any_of(whole_.stores, [&](const auto& use) {
+    return use.second.is_scattered && stores_[use.first].layout.sequential;
+  });
+  if (would_step_back && chunk.chunk != image()) {
+    return std::nullopt;
+  }
   const std::vector<DeflatedWrite> deflated = deflated_writes(pass_, stores_, chunk.chunk);
   const std::optional<Schedule> schedule = arrange(chunk, thoroughness, deflated);
   return schedule || deflated.empty() ? schedule : arrange(chunk, thoroughness, {});
@@ -78,7 +97,7 @@ std::optional<Schedule> Footprint::arrange(const Survey& chunk, Thoroughness tho
 
 std::optional<Schedule> Footprint::arrange(const Survey& chunk, Thoroughness thoroughness,
                                            const std::vector<DeflatedWrite>& deflated) const {
-  Schedule schedule{{{image(), chunk.chunk}}, buffers(chunk), deflated};
+  Schedule schedule{{{image(), chunk.chunk}}, buffers(chunk), deflated, launchings(chunk)};
   for (const DeflatedWrite& each : deflated) {
     schedule.buffers.downloads[each.write] = each.buffers.packed_bytes;
   }
@@ -99,7 +118,19 @@ std::int64_t Footprint::device_bytes(const Schedule& schedule) const {
     bytes +=
         std::reduce(each.buffers.scratch.begin(), each.buffers.scratch.end(), each.samples_bytes);
   }
+  for (const Launching& each : schedule.launchings) {
+    bytes += each.arena_bytes + each.counter_bytes;
+  }
   return bytes;
+}
+
+std::vector<Launching> Footprint::launchings(const Survey& chunk) const {
+  std::vector<Launching> all;
+  all.reserve(program_.kernels.size());
+  for (const Kernel& kernel : program_.kernels) {
+    all.push_back(launching_of(pass_.graph, kernel, chunk.computed[kernel.root].area(), limits_));
+  }
+  return all;
 }
 
 bool Footprint::is_whole_blocks(Size chunk, StoreId store) const {
@@ -113,7 +144,8 @@ int Footprint::wanted_slots(const Survey& chunk) const {
   for (const Write& write : pass_.writes) {
     blocks += write.halvings == 0 ? chunk.stores.at(write.store).span.area() : 0;
   }
-  const std::int64_t feeding = divide_up(limits_.threads * std::int64_t{3}, 2 * blocks);
+  const std::int64_t feeding =
+      pass_.measures() ? 1 : divide_up(limits_.threads * std::int64_t{3}, 2 * blocks);
   const std::int64_t chunks = Grid{image(), chunk.chunk}.count();
   return static_cast<int>(std::min(limits_.buffers + 1 + feeding, chunks));
 }
@@ -136,8 +168,8 @@ bool Footprint::fit_host(Schedule& schedule, const Survey& chunk, Thoroughness t
   };
   std::size_t first = 0;
   while (first + 1 < widths.size() && carried_bytes(chunk, band_of(first)) > wanted_carry_bytes &&
-         costs_.decoded_bytes(band_of(first + 1)) <=
-             tolerated_decoding * costs_.decoded_bytes(whole_)) {
+         costs_.decoded_bytes(chunk, band_of(first + 1)) <=
+             tolerated_decoding * costs_.decoded_bytes(chunk, whole_)) {
     ++first;
   }
 
@@ -198,7 +230,9 @@ std::optional<int> Footprint::hire(Schedule& schedule, const Survey& chunk,
 
 void Footprint::staff(Schedule& schedule, const Survey& chunk, const Survey& band,
                       int workers) const {
-  schedule.host_bytes = schedule.buffers.table_bytes * schedule.host_slots;
+  schedule.findings_bytes = findings_bytes(pass_);
+  schedule.host_bytes =
+      schedule.findings_bytes + schedule.buffers.table_bytes * schedule.host_slots;
   for (const auto& [id, use] : chunk.stores) {
     const Store& store = stores_[id];
     const std::int64_t all_blocks = whole_.stores.at(id).span.area();
@@ -207,6 +241,7 @@ void Footprint::staff(Schedule& schedule, const Survey& chunk, const Survey& ban
     Staffing& staffing = schedule.stores[id];
     staffing.workers = static_cast<int>(std::clamp<std::int64_t>(workers, 1, most_workers));
     staffing.blocks = 0;
+    staffing.is_scattered = use.is_scattered;
     if (!pass_.writes_to(id) || !is_whole_blocks(chunk.chunk, id)) {
       const std::int64_t other_columns =
           std::max<std::int64_t>(band.stores.at(id).span.width - use.span.width, 0);

@@ -46,6 +46,7 @@ class Footprint {
   std::optional<Schedule> arrange(const Survey& chunk, Thoroughness thoroughness,
                                   const std::vector<DeflatedWrite>& deflated) const;
   std::int64_t device_bytes(const Schedule& schedule) const;
+  std::vector<Launching> launchings(const Survey& chunk) const;
   bool is_whole_blocks(Size chunk, StoreId store) const;
   int wanted_slots(const Survey& chunk) const;
   bool fit_device(Schedule& schedule, const Survey& chunk) const;

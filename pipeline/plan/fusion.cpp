@@ -25,7 +25,8 @@ std::vector<bool> buffered_by_use(const Pass& pass) {
   }
   for (NodeId id = pass.graph.size(); id-- > 0;) {
     const Node& node = pass.graph[id];
-    buffered[id] = buffered[id] || node.strip_px() > 0 || (node.is<Call>() && point_uses[id] > 1);
+    buffered[id] = buffered[id] || node.strip_px() > 0 || node.routine() != nullptr ||
+                   (node.is<Call>() && point_uses[id] > 1);
     const int evaluations = is_repeated(node) ? point_uses[id] + (buffered[id] ? 1 : 0) : 1;
     for (const Operand& operand : node.operands) {
       if (operand.window) {
@@ -139,7 +140,7 @@ class KernelBuilder {
         add_integer(integer->value);
       }
     }
-    kernel_.operations_per_px += call.cost * node.bands;
+    kernel_.operations_per_px += call.cost * std::max(node.bands, 1);
   }
 
   std::size_t add_source(const Source& source) {
@@ -159,7 +160,7 @@ class KernelBuilder {
   Kernel kernel_;
 };
 
-void assign_scratch(Program& program) {
+void assign_intermediates(const Graph& graph, Program& program) {
   std::map<NodeId, const Kernel*> last_reader;
   for (const Kernel& kernel : program.kernels) {
     for (const Source& source : kernel.sources) {
@@ -170,16 +171,16 @@ void assign_scratch(Program& program) {
   }
   std::vector<const Kernel*> busy_until;
   for (const Kernel& kernel : program.kernels) {
-    if (kernel.write) {
+    if (kernel.write || graph[kernel.root].only_measures()) {
       continue;
     }
     const auto is_free = [&](const Kernel* reader) { return reader < &kernel; };
-    const std::size_t scratch = std::ranges::find_if(busy_until, is_free) - busy_until.begin();
-    busy_until.resize(std::max(busy_until.size(), scratch + 1));
-    busy_until[scratch] = last_reader.at(kernel.root);
-    program.scratch_of[kernel.root] = scratch;
+    const std::size_t intermediate = std::ranges::find_if(busy_until, is_free) - busy_until.begin();
+    busy_until.resize(std::max(busy_until.size(), intermediate + 1));
+    busy_until[intermediate] = last_reader.at(kernel.root);
+    program.intermediate_of[kernel.root] = intermediate;
   }
-  program.scratch_count = busy_until.size();
+  program.intermediate_count = busy_until.size();
 }
 
 }  // namespace
@@ -205,7 +206,7 @@ Program fuse(const Pass& pass) {
       }
     }
   }
-  assign_scratch(program);
+  assign_intermediates(pass.graph, program);
   return program;
 }
 

@@ -32,24 +32,31 @@ struct Term {
 /// integers.
 struct Kernel {
   NodeId root = 0;
-  std::optional<std::size_t> write;  ///< The write that it packs; else it fills root's scratch.
+  std::optional<std::size_t>
+      write;  ///< The write that it packs; else it fills root's intermediate.
   std::vector<Source> sources;
   std::vector<Term> terms;  ///< The last one is the result.
   std::vector<std::int32_t> integers;
   double operations_per_px = 0;
+
+  /// Of its root, unless it only packs what that has left in a buffer.
+  const stage::Routine* routine(const Graph& graph) const {
+    return write ? nullptr : graph[root].routine();
+  }
+  int strip_px(const Graph& graph) const { return write ? 0 : graph[root].strip_px(); }
 };
 
 /// A pass as kernels and buffers. It holds for every chunk size.
 struct Program {
   std::vector<NodeId> uploads;  ///< The reads and tables.
   std::vector<Kernel> kernels;  ///< In order. A verbatim write has none.
-  std::map<NodeId, std::size_t> scratch_of;
-  std::size_t scratch_count = 0;
-  std::set<NodeId> turned;  ///< Their scratch holds them with columns and rows exchanged.
+  std::map<NodeId, std::size_t> intermediate_of;
+  std::size_t intermediate_count = 0;
+  std::set<NodeId> turned;  ///< Their intermediate holds them with columns and rows exchanged.
 };
 
-/// Compiles each node into the kernel that uses it, unless it works in strips, or a window or a
-/// second user needs it in a buffer. Nodes whose lives do not overlap share a buffer.
+/// Compiles each node into the kernel that uses it, unless it is a routine or works in strips, or a
+/// window or a second user needs it in a buffer. Nodes whose lives do not overlap share a buffer.
 Program fuse(const Pass& pass);
 
 }  // namespace millrace::plan

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <optional>
 
 #include "core/geometry.hpp"
 #include "core/sample_type.hpp"
+#include "core/units.hpp"
+#include "stage/routine.hpp"
 
 namespace millrace::plan {
 
@@ -16,6 +19,8 @@ struct KernelStyle {
   Size item{1, 1};
   bool fast_math = false;
 
+  /// Its work-items are loops that a few threads run, rather than threads side by side.
+  bool is_for_cpu() const { return lanes > 1; }
   std::int64_t real_bytes() const { return real_bits / 8; }
   SampleType real_type() const {
     return real_bits == 64 ? SampleType::float64 : SampleType::float32;
@@ -40,11 +45,19 @@ struct Limits {
   double max_launch_ms = 250;
   std::optional<Size> chunk;
   Size group{1, 1};  ///< The work-group to aim for.
+  std::optional<stage::ScratchIn> scratch_in;
+  int compute_units = 1;
+  std::int64_t local_bytes = 0;  ///< Of a work-group.
   int buffers = 2;
   int threads = 1;
   bool unified_memory = false;  ///< The device works on the host's memory, so nothing is copied.
   KernelStyle style;
   Speed speed;
+
+  /// The most that one kernel takes for scratch or for copies of counters, unless it needs more.
+  std::int64_t workspace_bytes() const {
+    return std::min({device_bytes / 4, max_alloc_bytes, 512 * mib});
+  }
 };
 
 }  // namespace millrace::plan

@@ -131,7 +131,7 @@ class PartsBuilder {
 
 Work work_for_parts(const Description& description, std::vector<Store> stores,
                     const std::vector<OutputParts>& outputs) {
-  Work work{std::move(stores)};
+  Work work{std::move(stores), measuring_passes(description.graph, description.writes)};
   Graph graph = description.graph;
   Rounds rounds(1);
   for (std::size_t output = 0; output < outputs.size(); ++output) {

@@ -1,10 +1,15 @@
 #include "plan/regions.hpp"
 
+#include <algorithm>
+
 namespace millrace::plan {
 
 Regions ask_backwards(const Pass& pass, const Rect& chunk) {
   const Graph& graph = pass.graph;
   Regions regions{std::vector<Rect>(graph.size()), std::vector<Rect>(graph.size())};
+  if (pass.measures()) {
+    regions.held.back() = chunk;
+  }
   for (const Write& write : pass.writes) {
     regions.held[write.node] = write.share_of(chunk);
     regions.stores[write.store] = write.share_of(chunk);
@@ -24,6 +29,20 @@ Regions ask_backwards(const Pass& pass, const Rect& chunk) {
     }
   }
   return regions;
+}
+
+std::map<StoreId, stage::Order> order_of_reads(const Pass& pass) {
+  std::vector<stage::Order> orders(pass.graph.size(), stage::Order::kept);
+  std::map<StoreId, stage::Order> reads;
+  for (NodeId id = pass.graph.size(); id-- > 0;) {
+    for (const stage::Operand& operand : pass.graph[id].operands) {
+      orders[operand.node] = std::max({orders[operand.node], orders[id], operand.order});
+    }
+    if (const auto* read = std::get_if<stage::Read>(&pass.graph[id].operation)) {
+      reads[read->store] = orders[id];
+    }
+  }
+  return reads;
 }
 
 }  // namespace millrace::plan

@@ -27,6 +27,9 @@ std::int64_t Schedule::largest_buffer_bytes() const {
   for (const DeflatedWrite& each : deflated) {
     largest = std::max({largest, each.samples_bytes, std::ranges::max(each.buffers.scratch)});
   }
+  for (const Launching& each : launchings) {
+    largest = std::max({largest, each.arena_bytes, each.counter_bytes});
+  }
   return largest;
 }
 

@@ -7,6 +7,7 @@
 
 #include "plan/buffers.hpp"
 #include "plan/deflated_writes.hpp"
+#include "plan/launching.hpp"
 #include "plan/work.hpp"
 
 namespace millrace::plan {
@@ -32,6 +33,8 @@ struct Walk {
 struct Staffing {
   int workers = 1;          ///< Readers or writers.
   std::int64_t blocks = 0;  ///< Blocks that are decoded or being put together, at one time.
+  /// Chunks read it out of order, so a block is kept only for the next chunk, and not the next row.
+  bool is_scattered = false;
 };
 
 /// How a pass is run, and the memory that this takes.
@@ -39,12 +42,14 @@ struct Schedule {
   Walk walk;
   Buffers buffers;
   std::vector<DeflatedWrite> deflated;
-  int host_slots = 1;    ///< Chunks between being gathered and being written.
-  int device_slots = 1;  ///< Those of them that are on the device.
+  std::vector<Launching> launchings;  ///< By Program::kernels.
+  int host_slots = 1;                 ///< Chunks between being gathered and being written.
+  int device_slots = 1;               ///< Those of them that are on the device.
   std::map<StoreId, Staffing> stores;
   std::int64_t device_bytes = 0;
   std::int64_t host_bytes = 0;
-  double cost_s = 0;  ///< An estimate, good only for comparing schedules.
+  std::int64_t findings_bytes = 0;  ///< The part of that which tables and counters hold.
+  double cost_s = 0;                ///< An estimate, good only for comparing schedules.
 
   std::int64_t largest_buffer_bytes() const;
   /// Null if the host encodes that write.

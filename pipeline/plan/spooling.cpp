@@ -118,7 +118,10 @@ std::vector<Pass> spool_between_windows(const Pass& pass, std::vector<Store>& st
       spooled[operand.node] =
           spooled[operand.node] || (operand.window && follows_window[operand.node]);
     }
-    spooled[id] = node.is<stage::Shift>() && shared[node.operands.front().node];
+    const bool moves_far =
+        node.is<stage::Shift>() ||
+        (!node.operands.empty() && node.operands.front().order != stage::Order::kept);
+    spooled[id] = moves_far && shared[node.operands.front().node];
   }
   return spool_nodes(pass, spooled, stores, real);
 }

@@ -27,12 +27,20 @@ Rect in_whole_strips(const stage::Node& node, Rect computed) {
   return computed;
 }
 
+bool is_separable(const Pass& pass) {
+  return std::ranges::none_of(pass.graph, [](const stage::Node& node) {
+    return std::ranges::count(node.operands, stage::Order::none, &stage::Operand::order) > 0;
+  });
+}
+
 }  // namespace
 
 Survey survey(const Pass& pass, const std::vector<Store>& stores, Size chunk,
               Thoroughness thoroughness) {
   const Grid chunks{pass.size(), chunk};
-  std::int64_t steps = std::max(chunks.columns(), chunks.rows());
+  const std::map<StoreId, stage::Order> orders = order_of_reads(pass);
+  const bool visits_all = thoroughness == Thoroughness::exact && !is_separable(pass);
+  std::int64_t steps = visits_all ? chunks.count() : std::max(chunks.columns(), chunks.rows());
   if (thoroughness == Thoroughness::sample) {
     steps = std::min(steps, sampled_count);
   }
@@ -41,8 +49,10 @@ Survey survey(const Pass& pass, const std::vector<Store>& stores, Size chunk,
   std::map<StoreId, std::int64_t> bottom_above;
   std::int64_t last_row = 0;
   for (std::int64_t step = 0; step < steps; ++step) {
-    const std::int64_t column = place_of_step(step, steps, chunks.columns());
-    const std::int64_t row = place_of_step(step, steps, chunks.rows());
+    const std::int64_t column =
+        visits_all ? step % chunks.columns() : place_of_step(step, steps, chunks.columns());
+    const std::int64_t row =
+        visits_all ? step / chunks.columns() : place_of_step(step, steps, chunks.rows());
     const Regions regions = ask_backwards(pass, chunks.rect(row * chunks.columns() + column));
     for (NodeId node = 0; node < pass.graph.size(); ++node) {
       widen(result.computed[node], in_whole_strips(pass.graph[node], regions.computed[node]));
@@ -52,7 +62,8 @@ Survey survey(const Pass& pass, const std::vector<Store>& stores, Size chunk,
       const Rect span = stores[store].layout.grid.span(pixels);
       BlockUse& use = result.stores[store];
       widen(use.span, span);
-      if (row == last_row + 1) {
+      use.is_scattered = orders.contains(store) && orders.at(store) != stage::Order::kept;
+      if (row == last_row + 1 && !use.is_scattered) {
         use.carry_rows = std::max(use.carry_rows, bottom_above[store] - span.y);
       }
       bottom_above[store] = span.bottom();

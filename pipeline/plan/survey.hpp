@@ -12,6 +12,7 @@ namespace millrace::plan {
 struct BlockUse {
   Size span;                    ///< The most columns and rows of blocks that one chunk touches.
   std::int64_t carry_rows = 0;  ///< The most of those rows that the chunk below touches too.
+  bool is_scattered = false;    ///< As in Staffing.
 };
 
 /// The most that any chunk of one size needs.
@@ -27,8 +28,8 @@ enum class Thoroughness {
   exact,
 };
 
-/// A region's columns depend on the chunk's columns alone, and its rows on rows, so this looks
-/// only at as many chunks as the longer side has.
+/// Where each axis of a region depends on one axis of the chunk alone, this looks only at as many
+/// chunks as the longer side has.
 Survey survey(const Pass& pass, const std::vector<Store>& stores, Size chunk,
               Thoroughness thoroughness);
 

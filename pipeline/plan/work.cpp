@@ -5,6 +5,29 @@
 #include <utility>
 
 namespace millrace::plan {
+namespace {
+
+enum class Reach { one_pass, all_passes };
+
+std::vector<bool> needed_by(const Graph& graph, const std::vector<Write>& writes, Reach reach) {
+  std::vector<bool> needed(graph.size());
+  needed.back() = writes.empty();
+  for (const Write& write : writes) {
+    needed[write.node] = true;
+  }
+  for (NodeId id = graph.size(); id-- > 0;) {
+    for (const stage::Operand& operand : graph[id].operands) {
+      needed[operand.node] = needed[operand.node] || needed[id];
+    }
+    const auto* table = std::get_if<stage::Table>(&graph[id].operation);
+    if (reach == Reach::all_passes && needed[id] && table != nullptr && table->after) {
+      needed[*table->after] = true;
+    }
+  }
+  return needed;
+}
+
+}  // namespace
 
 Rect Write::share_of(const Rect& chunk) const {
   const Size size = halved(chunk.size(), halvings);
@@ -12,8 +35,10 @@ Rect Write::share_of(const Rect& chunk) const {
 }
 
 Size Pass::chunk_for(Size wanted) const {
-  const std::int64_t step = std::int64_t{1}
-                            << std::ranges::max(writes, {}, &Write::halvings).halvings;
+  std::int64_t step = 1;
+  for (const Write& write : writes) {
+    step = std::max(step, std::int64_t{1} << write.halvings);
+  }
   return smaller({round_up(wanted.width, step), round_up(wanted.height, step)}, size());
 }
 
@@ -31,16 +56,7 @@ NodeId add_shift(Graph& graph, NodeId from, Size size, stage::Shift shift) {
 }
 
 Pass extract_pass(const Graph& graph, std::vector<Write> writes) {
-  std::vector<bool> needed(graph.size());
-  for (const Write& write : writes) {
-    needed[write.node] = true;
-  }
-  for (NodeId id = graph.size(); id-- > 0;) {
-    for (const stage::Operand& operand : graph[id].operands) {
-      needed[operand.node] = needed[operand.node] || needed[id];
-    }
-  }
-
+  const std::vector<bool> needed = needed_by(graph, writes, Reach::one_pass);
   Pass pass{.writes = std::move(writes)};
   std::vector<NodeId> new_id(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -55,6 +71,18 @@ Pass extract_pass(const Graph& graph, std::vector<Write> writes) {
     write.node = new_id[write.node];
   }
   return pass;
+}
+
+std::vector<Pass> measuring_passes(const Graph& graph, const std::vector<Write>& writes) {
+  const std::vector<bool> needed = needed_by(graph, writes, Reach::all_passes);
+  std::vector<Pass> passes;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].only_measures() && (needed[id] || writes.empty())) {
+      const std::span upstream = std::span(graph).first(id + 1);
+      passes.push_back(extract_pass({upstream.begin(), upstream.end()}, {}));
+    }
+  }
+  return passes;
 }
 
 std::vector<Pass> passes_by_size(const Graph& graph, const std::vector<Write>& writes) {

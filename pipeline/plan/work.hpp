@@ -55,12 +55,13 @@ struct Write {
 };
 
 /// One walk over images of one size, and their levels. Its first write has that size. Every node of
-/// its graph is needed, and no two read one store.
+/// its graph is needed, and no two read one store. With no writes, its last node measures.
 struct Pass {
   Graph graph;
   std::vector<Write> writes;
 
-  Size size() const { return graph[writes.front().node].size; }
+  bool measures() const { return writes.empty(); }
+  Size size() const { return (measures() ? graph.back() : graph[writes.front().node]).size; }
   bool writes_to(StoreId store) const;
   /// The least chunk that covers `wanted`, or the image, and parts no pixel of any level.
   Size chunk_for(Size wanted) const;
@@ -74,8 +75,11 @@ struct Work {
 NodeId add_node(Graph& graph, stage::Node node);
 NodeId add_shift(Graph& graph, NodeId from, Size size, stage::Shift shift);
 
-/// The part of `graph` that `writes` need.
+/// The part of `graph` that `writes` need, or with none, that its last node needs.
 Pass extract_pass(const Graph& graph, std::vector<Write> writes);
+
+/// A pass for each measurement that `writes` depend on, or with no writes for every one.
+std::vector<Pass> measuring_passes(const Graph& graph, const std::vector<Write>& writes);
 
 /// A pass for each size that is written. A write that is halved goes with the one before it.
 std::vector<Pass> passes_by_size(const Graph& graph, const std::vector<Write>& writes);

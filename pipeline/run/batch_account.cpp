@@ -149,7 +149,8 @@ Report BatchAccount::conclude() && {
 }
 
 bool stops_a_batch(const Error& error) {
-  return error.kind() == ErrorKind::device || error.kind() == ErrorKind::cancelled;
+  return error.kind() == ErrorKind::device || error.kind() == ErrorKind::kernel ||
+         error.kind() == ErrorKind::cancelled;
 }
 
 }  // namespace millrace::run

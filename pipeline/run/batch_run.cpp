@@ -135,7 +135,8 @@ class BatchRun {
 
   Report run_with_crew(const job::Job& job, std::size_t index, int share) {
     const Loan loan{loan_.options, governor_, loan_.open_device,
-                    ledger_.peak().device == 0 ? loan_.early_share * share / threads_ : 0};
+                    ledger_.peak().device == 0 ? loan_.early_share * share / threads_ : 0,
+                    &findings_};
     try {
       Report report =
           run_item(job, loan, account_.observer_for(index, stop_.get_token()), recorder_);
@@ -166,6 +167,7 @@ class BatchRun {
   memory::Governor governor_;
   Crew crew_;
   BatchAccount account_;
+  Findings findings_{Findings::Runs::items};
   std::stop_source stop_;
   std::atomic<std::size_t> next_ = 0;
   std::atomic<bool> has_lost_record_ = false;

@@ -49,6 +49,8 @@ void suit_device(plan::Limits& limits, const device::Info& device) {
                     .allocating_s_per_byte = 2.5e-10,
                     .parallel_px = device.compute_units * std::int64_t{512}};
   }
+  limits.compute_units = device.compute_units;
+  limits.local_bytes = device.local_bytes;
   limits.unified_memory = device.unified_memory;
 }
 
@@ -58,6 +60,7 @@ void apply_shape(const job::Shape& shape, plan::Limits& limits) {
   limits.chunk = shape.chunk ? shape.chunk : limits.chunk;
   limits.buffers = shape.buffers.value_or(limits.buffers);
   limits.group = shape.work_group.value_or(limits.group);
+  limits.scratch_in = shape.scratch_in ? shape.scratch_in : limits.scratch_in;
   if (const std::optional<Size> item = shape.work_item) {
     limits.style.item = {round_up(item->width, limits.style.lanes), item->height};
   }

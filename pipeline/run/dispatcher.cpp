@@ -60,6 +60,9 @@ void Dispatcher::conclude() const {
                setting_.stores[write.store].layout.grid.image.area(),
            "a pass has room enough to finish");
   }
+  ensure(
+      next_step_ == setting_.planned.schedule.walk.chunks.count() && !holding_ && waiting_.empty(),
+      "a pass visits every chunk");
 }
 
 void Dispatcher::done(const Open& /*open*/) {
@@ -83,6 +86,12 @@ void Dispatcher::done(const Gather& gather) {
 void Dispatcher::done(const Compute& compute) {
   Slot& slot = *compute.slot;
   ++setting_.tally.chunks;
+  if (setting_.planned.pass.measures()) {
+    setting_.tally.progress.done_pixels += slot.chunk.visit.chunk.area();
+    free_slots_.push_back(&slot);
+    show_progress();
+    return;
+  }
   slot.shares.clear();
   const std::vector<plan::Write>& writes = setting_.planned.pass.writes;
   for (std::size_t index = 0; index < writes.size(); ++index) {
@@ -111,6 +120,10 @@ void Dispatcher::done(const Encode& encode) {
   if (encode.piece.lender != nullptr) {
     stop_reading(*encode.piece.lender);
   }
+  show_progress();
+}
+
+void Dispatcher::show_progress() const {
   if (setting_.observer.on_progress) {
     setting_.observer.on_progress(setting_.tally.progress);
   }
@@ -133,7 +146,7 @@ bool Dispatcher::hold_next_chunk() {
     }
     const plan::Visit visit = walk.visit(next_step_);
     Chunk chunk{next_step_++, visit, plan::ask_backwards(setting_.planned.pass, visit.chunk)};
-    if (std::ranges::all_of(outlets_, [&](const auto& outlet) {
+    if (!outlets_.empty() && std::ranges::all_of(outlets_, [&](const auto& outlet) {
           return outlet.second.is_written(chunk.regions.stores.at(outlet.first));
         })) {
       pass(chunk);
@@ -158,7 +171,10 @@ void Dispatcher::pass(const Chunk& chunk) {
     if (neighbour) {
       for (const auto& [id, pixels] :
            plan::ask_backwards(setting_.planned.pass, *neighbour).stores) {
-        later[id].push_back(pixels);
+        if (neighbour == chunk.visit.right ||
+            !setting_.planned.schedule.stores.at(id).is_scattered) {
+          later[id].push_back(pixels);
+        }
       }
     }
   }

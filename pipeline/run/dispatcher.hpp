@@ -60,6 +60,7 @@ class Dispatcher {
   void done(const Scatter& scatter);
   void done(const Encode& encode);
   void stop_reading(Slot& slot);
+  void show_progress() const;
 
   bool hold_next_chunk();
   void pass(const Chunk& chunk);

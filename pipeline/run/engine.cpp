@@ -56,8 +56,11 @@ Report Engine::run(const job::Batch& batch, bool resume, const Observer& observe
   return run_batch(batch, resume, state_->lend(recorder), observer, recorder);
 }
 
-Report Engine::run(const job::Job& job, const Observer& observer, trace::Recorder* recorder) {
-  Report report = run_item(job, state_->lend(recorder), observer, recorder);
+Report Engine::run(const job::Job& job, const Observer& observer, trace::Recorder* recorder,
+                   Findings* findings) {
+  Loan loan = state_->lend(recorder);
+  loan.findings = findings;
+  Report report = run_item(job, loan, observer, recorder);
   free_buffers();
   return report;
 }

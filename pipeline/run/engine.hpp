@@ -9,6 +9,8 @@
 
 namespace millrace::run {
 
+class Findings;
+
 /// Owns the open devices, their programs and the governor. All of its calls are thread-safe.
 class Engine {
  public:
@@ -23,7 +25,7 @@ class Engine {
              trace::Recorder* recorder = nullptr);
   /// The same for one item, which keeps no buffer and leaves no record for a later `resume`.
   Report run(const job::Job& job, const Observer& observer = {},
-             trace::Recorder* recorder = nullptr);
+             trace::Recorder* recorder = nullptr, Findings* findings = nullptr);
 
   void free_buffers();
 

@@ -132,9 +132,8 @@ class Flow {
     };
     gateway.reserve_wait();
     try {
-      const plan::PlannedPass& planned = setting_.planned;
-      plan::Commands commands = plan::chunk_commands(
-          planned.pass, planned.program, compute.slot->chunk.regions, setting_.limits.style);
+      plan::Commands commands = plan::chunk_commands(setting_.planned, compute.slot->chunk.regions,
+                                                     setting_.limits.style);
       setting_.conveyor->submit(compute.slot->index, compute.slot->chunk.step,
                                 compute.slot->chunk.visit.chunk.size(), std::move(commands), done);
     } catch (...) {

@@ -43,7 +43,8 @@ void gather_table(const stage::Table& table, const Rect& rect, const plan::Kerne
   const std::span<double> values = room.first(rect.area());
   std::ranges::fill(values, 0.0);
   table.fill(rect, values);
-  const auto store = style.real_bits == 64 ? store_plane<double> : store_plane<float>;
+  const auto store =
+      style.real_bits == 64 && !table.as_floats ? store_plane<double> : store_plane<float>;
   store(values, rect.size(), plan::plane_pitch(rect.width, style), upload);
 }
 

@@ -239,7 +239,11 @@ class EarlySource final : public io::Source {
 void give_head_start(const HeadStart& start, const job::Job& job,
                      const plan::Description& description,
                      std::vector<std::unique_ptr<io::Source>>& inputs) {
-  const plan::Pass first = plan::passes_by_size(description.graph, description.writes).front();
+  const std::vector<plan::Pass> measuring =
+      plan::measuring_passes(description.graph, description.writes);
+  const plan::Pass first = measuring.empty()
+                               ? plan::passes_by_size(description.graph, description.writes).front()
+                               : measuring.front();
   std::map<plan::StoreId, Rect> needed = plan::ask_backwards(first, Rect::of(first.size())).stores;
   std::erase_if(needed, [&](const auto& store) {
     const auto& [id, pixels] = store;

@@ -34,15 +34,25 @@ std::int64_t InputFiles::page_number(std::int64_t plane) const {
 }
 
 std::filesystem::path InputFiles::spool_folder() const {
+  if (job_.outputs.empty()) {
+    return std::filesystem::temp_directory_path();
+  }
   return std::filesystem::absolute(job_.outputs.front().path_of(page_number(0))).parent_path();
+}
+
+std::vector<std::int64_t> InputFiles::pages(std::int64_t plane) const {
+  std::vector<std::int64_t> all(files_.size());
+  for (std::size_t index = 0; index < files_.size(); ++index) {
+    all[index] = job_.inputs[index].page.value_or(files_[index]->planes().count == 1 ? 0 : plane);
+  }
+  return all;
 }
 
 std::vector<std::unique_ptr<io::Source>> InputFiles::open(std::int64_t plane) {
   std::vector<std::unique_ptr<io::Source>> sources;
-  for (std::size_t index = 0; index < files_.size(); ++index) {
-    io::ImageFile& file = *files_[index];
-    sources.push_back(
-        file.open_plane(job_.inputs[index].page.value_or(file.planes().count == 1 ? 0 : plane)));
+  sources.reserve(files_.size());
+  for (const std::int64_t page : pages(plane)) {
+    sources.push_back(files_[sources.size()]->open_plane(page));
   }
   return sources;
 }

@@ -21,8 +21,11 @@ class InputFiles {
   const Planes& planes() const { return planes_; }
   /// What `{page}` stands for.
   std::int64_t page_number(std::int64_t plane) const;
-  /// Beside the first output, since the temporary folder may be small, or be memory.
+  /// Beside the first output, if there is one, since the temporary folder may be small, or be
+  /// memory.
   std::filesystem::path spool_folder() const;
+  /// Which of its own planes each input gives.
+  std::vector<std::int64_t> pages(std::int64_t plane) const;
   /// One source for each input.
   std::vector<std::unique_ptr<io::Source>> open(std::int64_t plane);
 

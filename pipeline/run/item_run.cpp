@@ -96,8 +96,8 @@ class ItemRun {
     const std::vector<io::Sink*> sinks = outputs.begin_plane(plane, prepared);
     phase.reset();
 
-    const PlaneSetting setting{spool_folder_, loan_.governor, ledger_,    tally_,
-                               observer_,     recorder_,      head_start_};
+    const PlaneSetting setting{spool_folder_, loan_.governor, ledger_,     tally_,
+                               observer_,     recorder_,      head_start_, loan_.findings};
     PlaneRun(setting, prepared, sinks, prepared.planes.count - plane - 1).run(device_);
 
     phase.emplace(recorder_, trace::Activity{trace::Lane::finish, "publish outputs"});

@@ -7,6 +7,7 @@
 #include "job/job.hpp"
 #include "memory/governor.hpp"
 #include "millrace/millrace.hpp"
+#include "run/findings.hpp"
 #include "trace/recorder.hpp"
 
 namespace millrace::run {
@@ -19,6 +20,7 @@ struct Loan {
   std::function<std::shared_future<device::Device&>(const device::Info&)> open_device;
   /// Of the head start. It is 0 once the device has been opened.
   double early_share = 0;
+  Findings* findings = nullptr;
 };
 
 /// Takes every plane of the job's inputs to its outputs. A failure is returned in Report::error.

@@ -42,7 +42,11 @@ void PlaneRun::run(const std::shared_future<device::Device&>& device) {
   int plain_retries = 0;
   while (!passes.empty()) {
     try {
-      attempt_pass(device);
+      if (passes.front().pass.measures()) {
+        measure(device);
+      } else {
+        attempt_pass(device);
+      }
       passes.erase(passes.begin());
       close_spools();
       plain_retries = 0;
@@ -56,6 +60,21 @@ void PlaneRun::run(const std::shared_future<device::Device&>& device) {
       ++setting_.tally.replans;
     }
   }
+}
+
+void PlaneRun::measure(const std::shared_future<device::Device&>& device) {
+  const plan::Pass& pass = prepared_.plan.passes.front().pass;
+  const std::shared_ptr<Findings::Entry> shared =
+      setting_.findings == nullptr ? nullptr
+                                   : setting_.findings->entry_for(prepared_, pass, measurements_);
+  if (shared == nullptr) {
+    attempt_pass(device);
+  } else if (const std::scoped_lock lock(shared->mutex); shared->counts.empty()) {
+    shared->counts = attempt_pass(device);
+  } else {
+    pass.graph.back().routine()->counters.read(shared->counts);
+  }
+  ++measurements_;
 }
 
 void PlaneRun::open_spools() {
@@ -90,6 +109,7 @@ void PlaneRun::close_spools() {
 std::int64_t PlaneRun::pixels_left() const {
   std::int64_t pixels = 0;
   for (const plan::PlannedPass& planned : prepared_.plan.passes) {
+    pixels += planned.pass.measures() ? planned.pass.size().area() : 0;
     for (const plan::Write& write : planned.pass.writes) {
       pixels += planned.pass.graph[write.node].size.area() - stores_[write.store].written_px;
     }
@@ -97,12 +117,15 @@ std::int64_t PlaneRun::pixels_left() const {
   return pixels;
 }
 
-void PlaneRun::attempt_pass(const std::shared_future<device::Device&>& device) {
+std::vector<std::uint64_t> PlaneRun::attempt_pass(
+    const std::shared_future<device::Device&>& device) {
   const plan::PlannedPass& planned = prepared_.plan.passes.front();
   const plan::Schedule& schedule = planned.schedule;
   const plan::Limits& limits = prepared_.budgets.limits;
   Tally& tally = setting_.tally;
-  const auto first = prepared_.parts.find(planned.pass.writes.front().store);
+  const auto first = planned.pass.measures()
+                         ? prepared_.parts.end()
+                         : prepared_.parts.find(planned.pass.writes.front().store);
   if (first == prepared_.parts.end() || first->second.part == Part{}) {
     tally.chunk = schedule.walk.chunks.block;
   }
@@ -117,16 +140,29 @@ void PlaneRun::attempt_pass(const std::shared_future<device::Device&>& device) {
   }
   const memory::Grant grant(setting_.governor, {schedule.device_bytes, schedule.host_bytes},
                             prepared_.budgets.capacity, setting_.ledger, setting_.observer.stop);
+  const memory::Lease findings =
+      schedule.findings_bytes == 0
+          ? memory::Lease()
+          : grant.lease(memory::Pool::host, schedule.findings_bytes, "statistics");
   std::optional<device::Conveyor> conveyor;
   const auto open_conveyor = [&] {
-    conveyor.emplace(device.get(), device::Conveyor::Setting{planned, limits, grant, tally.timeline,
-                                                             setting_.recorder});
+    conveyor.emplace(device.get(),
+                     device::Conveyor::Setting{planned, limits, grant, tally.timeline,
+                                               setting_.observer.stop, setting_.recorder});
     setting_.head_start.until.request_stop();
   };
   run_flow({planned, limits, prepared_.plan.stores, stores_, grant, open_conveyor, conveyor,
             setting_.observer, tally, setting_.recorder});
+  std::vector<std::uint64_t> counts;
+  for (std::size_t index = 0; index < schedule.launchings.size(); ++index) {
+    if (schedule.launchings[index].counter_bytes > 0) {
+      counts = conveyor->read_counters(index);
+      planned.program.kernels[index].routine(planned.pass.graph)->counters.read(counts);
+    }
+  }
   const trace::Scope scope(setting_.recorder, {trace::Lane::finish, "free buffers"});
   conveyor.reset();
+  return counts;
 }
 
 bool PlaneRun::replan_pass() {

@@ -7,6 +7,7 @@
 #include "device/device.hpp"
 #include "memory/governor.hpp"
 #include "millrace/observer.hpp"
+#include "run/findings.hpp"
 #include "run/open_store.hpp"
 #include "run/preparation.hpp"
 #include "run/tally.hpp"
@@ -22,6 +23,7 @@ struct PlaneSetting {
   const Observer& observer;
   trace::Recorder* recorder = nullptr;
   HeadStart& head_start;
+  Findings* findings = nullptr;
 };
 
 /// Takes one prepared plane through its passes.
@@ -40,13 +42,16 @@ class PlaneRun {
   std::int64_t pixels_left() const;
   void open_spools();
   void close_spools();
-  void attempt_pass(const std::shared_future<device::Device&>& device);
+  void measure(const std::shared_future<device::Device&>& device);
+  /// Returns what the pass has measured, if that is what it does.
+  std::vector<std::uint64_t> attempt_pass(const std::shared_future<device::Device&>& device);
   bool replan_pass();
 
   const PlaneSetting& setting_;
   Preparation& prepared_;  ///< Its plan has only the passes that are left.
   std::vector<OpenStore> stores_;
   std::int64_t later_pixels_ = 0;
+  int measurements_ = 0;
 };
 
 }  // namespace millrace::run

@@ -91,7 +91,8 @@ plan::Work work_of(const job::Job& job, const plan::Description& description, Pr
 /// The first pass whose chunks are not the ones asked for.
 const plan::PlannedPass* with_other_chunks(const plan::Plan& plan, Size asked) {
   const auto found = std::ranges::find_if(plan.passes, [&](const plan::PlannedPass& planned) {
-    return planned.schedule.walk.chunks.block != planned.pass.chunk_for(asked);
+    return !planned.pass.measures() &&
+           planned.schedule.walk.chunks.block != planned.pass.chunk_for(asked);
   });
   return found == plan.passes.end() ? nullptr : &*found;
 }
@@ -122,7 +123,8 @@ std::optional<plan::Plan> try_tuned_plan(const plan::Work& work, const job::Shap
     return std::nullopt;
   }
   for (const std::optional<Size> chunk : {tuned->chunk, std::optional<Size>()}) {
-    const job::Shape shape{chunk, tuned->buffers, tuned->work_group, tuned->work_item};
+    job::Shape shape = *tuned;
+    shape.chunk = chunk;
     if (shape == job::Shape{}) {
       break;
     }

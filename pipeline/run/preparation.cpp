@@ -60,7 +60,7 @@ Preparation prepare(const job::Job& job, InputFiles& files, std::int64_t plane,
   };
 
   begin("read headers");
-  Preparation prepared{files.planes(), files.open(plane)};
+  Preparation prepared{files.planes(), files.open(plane), files.pages(plane)};
   const plan::Description description = describe_plane(job, prepared.inputs);
   for (const std::size_t input : description.masks) {
     prepared.masks.push_back(prepared.inputs[input]->open_mask());

@@ -28,6 +28,7 @@ struct OutputPart {
 struct Preparation {
   Planes planes;
   std::vector<std::unique_ptr<io::Source>> inputs;
+  std::vector<std::int64_t> pages;                 ///< Of each input.
   std::vector<std::unique_ptr<io::Source>> masks;  ///< By plan::Description::masks.
   std::vector<ImageInfo> outputs;
   std::vector<OutputFormat> formats;

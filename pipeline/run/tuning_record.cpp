@@ -25,6 +25,10 @@ std::string call_text(const stage::Call& call) {
       text += fmt::format(" {}", *integer);
     }
   }
+  if (call.routine) {
+    text += fmt::format(" scratch {}\n{}", call.routine->scratch_floats,
+                        call.routine->users_code ? call.routine->users_code->text : "");
+  }
   return text + '\n' + call.source;
 }
 
@@ -87,6 +91,9 @@ job::Request::Settings settings_of(const job::Shape& shape) {
   }
   add_size("work_group", shape.work_group);
   add_size("work_item", shape.work_item);
+  if (shape.scratch_in) {
+    settings.emplace_back("scratch_in", name_of(*shape.scratch_in));
+  }
   return settings;
 }
 

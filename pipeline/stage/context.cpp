@@ -26,10 +26,11 @@ Image Image::float32_by(NodeId result) const {
   return image;
 }
 
-Context::Context(Graph& graph, std::string label, const Arguments& arguments, const Image* input,
-                 const NamedImages& named)
+Context::Context(Graph& graph, std::string label, std::string place, const Arguments& arguments,
+                 const Image* input, const NamedImages& named)
     : graph_(graph),
       label_(std::move(label)),
+      place_(std::move(place)),
       arguments_(arguments),
       input_(input),
       named_(named) {}
@@ -54,13 +55,19 @@ NodeId Context::add_table(Size size, Table table) {
   return graph_.size() - 1;
 }
 
-Operand Context::add_numbers(std::vector<double> numbers) {
-  const Rect whole{0, 0, std::ssize(numbers), 1};
+Operand Context::add_numbers(std::vector<double> numbers, bool as_floats) {
+  const std::int64_t count = std::ssize(numbers);
   const auto shared = std::make_shared<const std::vector<double>>(std::move(numbers));
-  const Table table{[shared](const Rect&, std::span<double> values) {
-    std::ranges::copy(*shared, values.begin());
-  }};
-  return {add_table(whole.size(), table), [whole](const Rect&) { return whole; }};
+  return add_row(count, {.fill =
+                             [shared](const Rect&, std::span<double> values) {
+                               std::ranges::copy(*shared, values.begin());
+                             },
+                         .as_floats = as_floats});
+}
+
+Operand Context::add_row(std::int64_t count, Table table) {
+  const Rect whole{0, 0, count, 1};
+  return {add_table(whole.size(), std::move(table)), [whole](const Rect&) { return whole; }};
 }
 
 NodeId Context::add_crop(NodeId from, const Rect& part) {

@@ -33,9 +33,11 @@ using NamedImages = std::map<std::string, Image, std::less<>>;
 class Context {
  public:
   /// `input` is null for a generator.
-  Context(Graph& graph, std::string label, const Arguments& arguments, const Image* input,
-          const NamedImages& named);
+  Context(Graph& graph, std::string label, std::string place, const Arguments& arguments,
+          const Image* input, const NamedImages& named);
 
+  /// Where the stage was written, for a message that it gives after it is built.
+  const std::string& place() const { return place_; }
   const Arguments& arguments() const { return arguments_; }
   bool has_input() const { return input_ != nullptr; }
   const Image& input() const;
@@ -53,7 +55,9 @@ class Context {
   NodeId add_table(Size size, Table table);
   /// A window that always shows all of `numbers`, as row 0. It is for those that may not fit in
   /// constant memory, or that should cost no compile.
-  Operand add_numbers(std::vector<double> numbers);
+  Operand add_numbers(std::vector<double> numbers, bool as_floats = false);
+  /// The same for a table of `count` numbers.
+  Operand add_row(std::int64_t count, Table table);
   NodeId add_crop(NodeId from, const Rect& part);
 
   void warn(std::string message) { warnings_.push_back(std::move(message)); }
@@ -62,6 +66,7 @@ class Context {
  private:
   Graph& graph_;
   std::string label_;
+  std::string place_;
   const Arguments& arguments_;
   const Image* input_;
   const NamedImages& named_;

@@ -11,6 +11,7 @@
 
 #include "core/geometry.hpp"
 #include "core/sample_type.hpp"
+#include "stage/routine.hpp"
 
 namespace millrace::stage {
 
@@ -26,9 +27,15 @@ struct Edge {
 };
 
 /// Maps a rectangle of an operation's result to the rectangle of an operand that it reads.
-/// Columns must depend on columns alone and rows on rows, and both must keep their order. It may
-/// leave the image, by no more than it reaches into it from that side.
+/// It overlaps the image, and may leave it by no more than it reaches into it from that side.
 using RegionMap = std::function<Rect(const Rect&)>;
+
+/// How a RegionMap moves as its argument does. Each allows more than the one before.
+enum class Order {
+  kept,       ///< Columns depend on columns alone, and rows on rows and in their order.
+  separable,  ///< Each axis depends on one axis alone.
+  none,
+};
 
 /// An image that an operation reads: at its own place only, or through a window.
 struct Operand {
@@ -38,6 +45,7 @@ struct Operand {
   /// The window shows the image with columns and rows exchanged. Such an operand is the first of a
   /// call that works in strips, and its node has no other user.
   bool turned = false;
+  Order order = Order::kept;
 };
 
 /// An `int` that is set at each launch, so that it costs no compile. Sizes are passed this way.
@@ -59,6 +67,9 @@ struct Read {
 struct Table {
   /// Fills zeroed `values` with the rectangle's, row by row. Called from several threads at once.
   std::function<void(const Rect&, std::span<double> values)> fill;
+  std::optional<NodeId> after;  ///< The routine whose findings it needs, in the job's graph.
+  std::int64_t held_bytes = 0;  ///< What `fill` keeps on the host, if that may be much.
+  bool as_floats = false;       ///< It holds `float`, whatever `real` is. Only row 0 can be read.
 };
 
 /// Pixel (x, y) is the operand's (x + dx, y + dy).
@@ -79,6 +90,7 @@ struct Call {
   /// between them: see kernels/strips.cl. All its operands are windows. If the first is turned,
   /// the function sees its result turned too, and so works along rows.
   int strip_px = 0;
+  std::optional<Routine> routine;
 };
 
 /// One operation. Its values are `real`, with NaN for nodata.
@@ -96,6 +108,12 @@ struct Node {
 
   /// Call::strip_px, or 0 if it is no call.
   int strip_px() const { return is<Call>() ? std::get<Call>(operation).strip_px : 0; }
+  /// Null unless it is one.
+  const Routine* routine() const {
+    const auto* call = std::get_if<Call>(&operation);
+    return call != nullptr && call->routine ? &*call->routine : nullptr;
+  }
+  bool only_measures() const { return bands == 0; }
   bool works_turned() const { return !operands.empty() && operands.front().turned; }
 };
 

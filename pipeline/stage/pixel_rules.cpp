@@ -1,5 +1,8 @@
 #include "stage/pixel_rules.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 namespace millrace::stage {
 
 Parameter edge_parameter() {
@@ -53,6 +56,62 @@ std::vector<Argument> tone_arguments(const ImageInfo& info) {
   const bool associated = info.alpha && info.alpha->associated;
   const int alpha_band = info.alpha ? info.alpha->band : -1;
   return {info.bands, alpha_band, static_cast<int>(associated), info.white};
+}
+
+Image with_straight_colour(Context& context, const Image& image) {
+  if (!image.info.alpha || !image.info.alpha->associated) {
+    return image;
+  }
+  return image.computed_by(context.add(
+      {{image.node}}, {"pixel_rules", "straighten_colour", tone_arguments(image.info), 8}));
+}
+
+Image two_level_image(const Image& input, NodeId result) {
+  Image image = input.computed_by(result);
+  image.whole_numbers = !input.info.alpha;
+  image.info.type = SampleType::uint8;
+  image.info.white = default_white(SampleType::uint8);
+  image.info.nodata = input.may_be_missing ? std::optional(1.0) : std::nullopt;
+  image.info.icc_profile = {};
+  image.info.metadata.forget_quantities();
+  if (image.info.alpha) {
+    image.info.alpha->associated = false;
+  }
+  return image;
+}
+
+void set_band_count(ImageInfo& info, int bands) {
+  if (info.bands != bands) {
+    info.bands = bands;
+    info.colour = bands == 3 ? Colour::rgb : Colour::grey;
+    info.alpha.reset();
+    info.icc_profile = {};
+  }
+  if (std::ssize(info.metadata.bands) != bands) {
+    info.metadata.bands.clear();
+  }
+}
+
+Parameter type_parameter() {
+  Parameter parameter{.name = "type",
+                      .kind = Kind::choice,
+                      .help = "The new type, which sets the new white; the input's if not given"};
+  for (const SampleTraits& sample : sample_types()) {
+    parameter.choices.emplace_back(sample.name);
+  }
+  return parameter;
+}
+
+void apply_type_argument(const Context& context, ImageInfo& info) {
+  const Arguments& arguments = context.arguments();
+  if (arguments.has("type")) {
+    info.type =
+        std::ranges::find(sample_types(), arguments.text("type"), &SampleTraits::name)->type;
+    info.white = default_white(info.type);
+  }
+  if (traits(info.type).is_float) {
+    info.nodata = NAN;
+  }
 }
 
 }  // namespace millrace::stage

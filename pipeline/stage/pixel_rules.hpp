@@ -35,4 +35,18 @@ NodeId add_average(Context& context, const Image& image, Edge edge, const Averag
 /// white`, which kernels/pixel_rules.cl makes into a `Tone`.
 std::vector<Argument> tone_arguments(const ImageInfo& info);
 
+/// The image with associated alpha taken out of its colour, for a tone stage that measures it.
+Image with_straight_colour(Context& context, const Image& image);
+
+/// The description of a result that is 0 or 255, with alpha scaled to match, and nodata 1.
+Image two_level_image(const Image& input, NodeId result);
+
+/// For a result whose bands the user defines. If they are not as many as before, three are RGB and
+/// nothing more is known of them.
+void set_band_count(ImageInfo& info, int bands);
+
+/// A stage's optional `type`, and what giving it does to an image: the white is the new type's.
+Parameter type_parameter();
+void apply_type_argument(const Context& context, ImageInfo& info);
+
 }  // namespace millrace::stage

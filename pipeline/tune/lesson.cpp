@@ -27,6 +27,7 @@ job::Shape lesson_of(const Findings& findings, const job::Shape& older) {
   learn(&job::Shape::buffers);
   learn(&job::Shape::work_group);
   learn(&job::Shape::work_item);
+  learn(&job::Shape::scratch_in);
   return lesson;
 }
 

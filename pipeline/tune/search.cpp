@@ -20,6 +20,7 @@ class Search {
 
   Findings run(const Space& space) && {
     add_untuned(space.untuned);
+    vary(&job::Shape::scratch_in, space.scratch_places, &Timing::kernel_s, 0.6);
     vary(&job::Shape::work_item, space.work_items, &Timing::kernel_s, 0.3);
     vary(&job::Shape::work_group, space.work_groups, &Timing::kernel_s, 0.4);
     const job::Shape best_kernels = best().shape;

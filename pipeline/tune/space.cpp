@@ -52,13 +52,29 @@ std::vector<Size> chunks_around(Size chunk, const Grid& tiles) {
   return chunks;
 }
 
+std::vector<stage::ScratchIn> other_scratch_places(const std::vector<plan::PlannedPass>& passes) {
+  std::vector<stage::ScratchIn> places;
+  for (const plan::PlannedPass& planned : passes) {
+    for (const plan::Launching& launching : planned.schedule.launchings) {
+      if (const auto& scratch = launching.scratch) {
+        places.insert(places.end(), scratch->others.begin(), scratch->others.end());
+      }
+    }
+  }
+  return places;
+}
+
 }  // namespace
 
 job::Shape shape_of(const run::Preparation& prepared) {
   const plan::Limits& limits = prepared.budgets.limits;
   const std::vector<plan::PlannedPass>& passes = prepared.plan.passes;
-  return {passes.size() == 1 ? passes.front().schedule.walk.chunks.block : limits.chunk,
-          limits.buffers, limits.group, limits.style.item};
+  // A sample measures only once, so those passes take no part.
+  const bool writes_once = std::ranges::count_if(passes, [](const plan::PlannedPass& planned) {
+                             return !planned.pass.measures();
+                           }) == 1;
+  return {writes_once ? passes.back().schedule.walk.chunks.block : limits.chunk, limits.buffers,
+          limits.group, limits.style.item, limits.scratch_in};
 }
 
 Space space_for(const run::Preparation& prepared, const job::Shape& given, Size sample) {
@@ -66,10 +82,13 @@ Space space_for(const run::Preparation& prepared, const job::Shape& given, Size 
   const std::vector<plan::PlannedPass>& passes = prepared.plan.passes;
   const bool has_kernels = std::ranges::any_of(
       passes, [](const plan::PlannedPass& planned) { return !planned.program.kernels.empty(); });
-  const Grid& tiles = prepared.plan.stores[passes.front().pass.writes.front().store].layout.grid;
+  const Grid& tiles = prepared.plan.stores[passes.back().pass.writes.front().store].layout.grid;
 
   Space space{shape_of(prepared)};
   const job::Shape& untuned = space.untuned;
+  space.scratch_places =
+      rivals<stage::ScratchIn>(other_scratch_places(passes), std::nullopt,
+                               [&](stage::ScratchIn) { return !given.scratch_in; });
   space.work_items = rivals<Size>(work_items_for(device), untuned.work_item,
                                   [&](Size) { return has_kernels && !given.work_item; });
   space.work_groups = rivals<Size>(work_groups_for(device), untuned.work_group, [&](Size group) {

@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "run/engine.hpp"
+#include "run/findings.hpp"
 #include "run/tally.hpp"
 #include "tune/digest.hpp"
 #include "tune/lesson.hpp"
@@ -92,7 +93,7 @@ class SampleRig final : public Rig {
     for (const job::Output& output : job.outputs) {
       std::filesystem::remove(output.path);
     }
-    Report report = engine_.run(job, {.stop = stop_}, recorder);
+    Report report = engine_.run(job, {.stop = stop_}, recorder, &measured_);
     fail_if_cancelled(stop_);
     return report;
   }
@@ -102,6 +103,7 @@ class SampleRig final : public Rig {
   Sample sample_;
   std::stop_token stop_;
   run::Engine engine_;
+  run::Findings measured_{run::Findings::Runs::samples};
 };
 
 }  // namespace

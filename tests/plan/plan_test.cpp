@@ -57,15 +57,15 @@ TEST_CASE("regions are asked backwards through halos and crops") {
   CHECK(ask_backwards(pass, {0, 0, 10, 20}).stores.at(0) == Rect{98, 98, 17, 27});
 }
 
-TEST_CASE("point stages, unpacking and packing are one kernel with no scratch") {
+TEST_CASE("point stages, unpacking and packing are one kernel with no intermediate") {
   const Program program = fuse(work_for({"gamma: 2", "linearize", "expr: v + 1"}).passes.front());
   CHECK(program.kernels.size() == 1);
-  CHECK(program.scratch_count == 0);
+  CHECK(program.intermediate_count == 0);
 }
 
 TEST_CASE("twenty stages need no more buffers than three") {
   const auto buffers_for = [](std::size_t stages) {
-    return fuse(work_for({stages, "unsharp: 1"}).passes.front()).scratch_count;
+    return fuse(work_for({stages, "unsharp: 1"}).passes.front()).intermediate_count;
   };
   CHECK(buffers_for(20) == buffers_for(3));
 }
@@ -74,7 +74,7 @@ TEST_CASE("a wide blur turns the one buffer between its axes, even after a spool
   const Work work = work_for({"gaussian_blur: 1000"});
   const Program program = fuse(work.passes.front());
   CHECK(program.turned.size() == 1);
-  CHECK(program.scratch_count == 2);
+  CHECK(program.intermediate_count == 2);
   const Plan plan = make_plan(work, card_with(32 * mib, 256 * mib));
   CHECK(plan.passes.front().program.turned.empty());
   CHECK(plan.passes.back().program.turned.size() == 1);

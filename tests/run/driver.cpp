@@ -124,8 +124,9 @@ cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void* pa
                            size_t pattern_size, size_t offset, size_t size, cl_uint waits,
                            const cl_event* after, cl_event* event) {
   static constexpr cl_ulong all_ones = ~cl_ulong{0};
-  UNLESS_FAILED(clEnqueueFillBuffer, queue, buffer,
-                millrace::test::go_between.behaviour.poison ? &all_ones : pattern, pattern_size,
+  // A buffer is first touched in bytes. What must be zero is filled in words.
+  const bool poisons = millrace::test::go_between.behaviour.poison && pattern_size == 1;
+  UNLESS_FAILED(clEnqueueFillBuffer, queue, buffer, poisons ? &all_ones : pattern, pattern_size,
                 offset, size, waits, after, event);
 }
 

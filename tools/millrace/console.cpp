@@ -12,7 +12,7 @@ void say(std::string_view text) {
 
 int show_failure(const Error& error) {
   say(fmt::format("millrace: error: {}\n", error.what()));
-  return error.kind() == ErrorKind::job ? 2 : 1;
+  return error.kind() == ErrorKind::job || error.kind() == ErrorKind::kernel ? 2 : 1;
 }
 
 }  // namespace millrace::cli

@@ -46,12 +46,24 @@ Json pass_json(const plan::PlannedPass& planned, const run::Preparation& prepare
             {"reads", Json::array()},
             {"writes", Json::array()},
             {"kernels", Json::array()},
+            {"measures", pass.measures() ? Json(pass.graph.back().label) : Json()},
+            {"sliced", Json::array()},
+            {"scratch", Json::array()},
             {"deflates", Json::array()}};
   for (const auto& [id, staffing] : schedule.stores) {
     json[pass.writes_to(id) ? "writes" : "reads"].push_back(prepared.plan.stores[id].name);
   }
-  for (const plan::Kernel& kernel : program.kernels) {
-    json["kernels"].push_back(kernel_json(pass, kernel));
+  for (std::size_t index = 0; index < program.kernels.size(); ++index) {
+    const plan::Launching& launching = schedule.launchings[index];
+    json["kernels"].push_back(kernel_json(pass, program.kernels[index]));
+    json["sliced"].push_back(launching.is_sliced);
+    if (const auto& scratch = launching.scratch) {
+      json["scratch"].push_back({{"stage", pass.graph[program.kernels[index].root].label},
+                                 {"pixel_bytes", scratch->item_bytes},
+                                 {"in", name_of(scratch->where)},
+                                 {"reason", scratch->reason},
+                                 {"arena_bytes", launching.arena_bytes}});
+    }
   }
   for (const plan::DeflatedWrite& each : schedule.deflated) {
     json["deflates"].push_back(prepared.plan.stores[pass.writes[each.write].store].name);
@@ -113,8 +125,20 @@ void print_ceilings(const Json& pass) {
 void print_pass(const Json& pass) {
   fmt::print("  reads    {}\n", names_text(pass["reads"]));
   fmt::print("  writes   {}\n", names_text(pass["writes"]));
-  for (const Json& kernel : pass["kernels"]) {
-    fmt::print("  kernel   {}\n", names_text(kernel));
+  if (!pass["measures"].is_null()) {
+    fmt::print("  measures the whole image for {}\n", pass["measures"].get<std::string>());
+  }
+  for (std::size_t index = 0; index < pass["kernels"].size(); ++index) {
+    fmt::print("  kernel   {}{}\n", names_text(pass["kernels"][index]),
+               pass["sliced"][index].get<bool>() ? ", in timed slices" : "");
+  }
+  for (const Json& scratch : pass["scratch"]) {
+    fmt::print(
+        "  scratch  of {}, {} a pixel, is in {} memory{}, since {}\n",
+        scratch["stage"].get<std::string>(), format_bytes(scratch["pixel_bytes"]),
+        scratch["in"].get<std::string>(),
+        scratch["arena_bytes"] > 0 ? " (" + format_bytes(scratch["arena_bytes"]) + " in all)" : "",
+        scratch["reason"].get<std::string>());
   }
   if (!pass["deflates"].empty()) {
     fmt::print("  deflates {} on the device\n", names_text(pass["deflates"]));

@@ -28,7 +28,7 @@ void warn(const std::string& message) {
 Json candidates_json(const std::vector<Candidate>& candidates, Statistic statistic) {
   Json list = Json::array();
   for (const Candidate& candidate : candidates) {
-    Json row{{"chunk", "auto"}};
+    Json row{{"chunk", "auto"}, {"scratch_in", "auto"}};
     for (const auto& [key, value] : run::settings_of(candidate.shape)) {
       row[key] = value;
     }
@@ -85,9 +85,9 @@ Json tuning_json(const tune::Outcome& outcome) {
 }
 
 void print_candidates(const Json& rows) {
-  constexpr std::string_view columns = "  {:<12} {:>7} {:>10} {:>9} {:>10} {:>10}  {}\n";
-  fmt::print(columns, "chunk", "buffers", "work-group", "work-item", "kernels ms", "run ms",
-             "pixels");
+  constexpr std::string_view columns = "  {:<12} {:>7} {:>10} {:>9} {:>8} {:>10} {:>10}  {}\n";
+  fmt::print(columns, "chunk", "buffers", "work-group", "work-item", "scratch", "kernels ms",
+             "run ms", "pixels");
   for (const Json& row : rows) {
     const auto text = [&](const char* key) { return row[key].get<std::string>(); };
     const auto milliseconds = [&](const char* key) {
@@ -95,7 +95,7 @@ void print_candidates(const Json& rows) {
     };
     const std::string same = &row == &rows.front() ? "untuned" : "the same";
     fmt::print(columns, text("chunk"), text("buffers"), text("work_group"), text("work_item"),
-               milliseconds("kernel_s"), milliseconds("run_s"),
+               text("scratch_in"), milliseconds("kernel_s"), milliseconds("run_s"),
                row["obstacle"].is_null() ? same : "out: " + text("obstacle"));
   }
 }

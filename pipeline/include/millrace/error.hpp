@@ -14,6 +14,7 @@ enum class ErrorKind {
   budget,     ///< A memory cap is too small for the job.
   cancelled,  ///< The caller asked the run to stop.
   internal,   ///< A bug in Millrace.
+  kernel,     ///< A user's kernel does not compile.
 };
 
 /// A failure, with a message that is fit to show to a user as it is.

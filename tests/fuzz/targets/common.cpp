@@ -17,9 +17,17 @@ job::Batch checked(const job::Request& request) {
 
 void generate_source(const job::Job& job, const std::vector<ImageInfo>& inputs) {
   const plan::Description description = plan::describe(job, inputs);
-  const plan::KernelStyle style{.real_bits = description.wants_float64 ? 64 : 32};
+  const plan::Limits limits{.device_bytes = 512 * mib,
+                            .max_alloc_bytes = 512 * mib,
+                            .style = {.real_bits = description.wants_float64 ? 64 : 32}};
   for (const plan::Pass& pass : plan::passes_by_size(description.graph, description.writes)) {
-    codegen::generate(pass, plan::fuse(pass), style);
+    const plan::Program program = plan::fuse(pass);
+    std::vector<plan::Launching> launchings;
+    launchings.reserve(program.kernels.size());
+    for (const plan::Kernel& kernel : program.kernels) {
+      launchings.push_back(plan::launching_of(pass.graph, kernel, 1, limits));
+    }
+    codegen::generate(pass, program, launchings, limits.style);
   }
 }
 

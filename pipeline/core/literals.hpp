@@ -4,9 +4,9 @@
 
 #include "core/sample_type.hpp"
 
-namespace millrace::codegen {
+namespace millrace {
 
 /// OpenCL C for the sample of `type` that is nearest to `value`, exactly and in any locale.
 std::string literal(double value, SampleType type);
 
-}  // namespace millrace::codegen
+}  // namespace millrace

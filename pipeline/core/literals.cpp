@@ -1,11 +1,11 @@
-#include "codegen/literals.hpp"
+#include "core/literals.hpp"
 
 #include <fmt/core.h>
 
 #include <cmath>
 #include <cstdint>
 
-namespace millrace::codegen {
+namespace millrace {
 
 std::string literal(double value, SampleType type) {
   const SampleTraits& sample = traits(type);
@@ -24,4 +24,4 @@ std::string literal(double value, SampleType type) {
   return fmt::format("{:a}{}", nearest, is_single ? "f" : "");
 }
 
-}  // namespace millrace::codegen
+}  // namespace millrace
