@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "stage/context.hpp"
+#include "stage/pixel_rules.hpp"
 #include "stage/same_grid.hpp"
 #include "stages/builtin.hpp"
 #include "stages/expr/formula.hpp"
@@ -215,12 +216,7 @@ Image build_expr(Context& context) {
   result.may_be_missing = true;
   result.info.white = context.arguments().has("white") ? context.arguments().number("white")
                                                        : context.input().info.white;
-  if (result.info.bands != bands) {
-    result.info.bands = bands;
-    result.info.colour = bands == 3 ? Colour::rgb : Colour::grey;
-    result.info.alpha.reset();
-    result.info.icc_profile = {};
-  }
+  set_band_count(result.info, bands);
   return result;
 }
 

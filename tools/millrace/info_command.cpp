@@ -8,6 +8,7 @@
 #include "api/json.hpp"
 #include "core/units.hpp"
 #include "info_metadata.hpp"
+#include "info_statistics.hpp"
 #include "io/source.hpp"
 #include "job/node.hpp"
 
@@ -127,16 +128,23 @@ void print_header(const std::filesystem::path& file, const Planes& planes,
 
 }  // namespace
 
-void info_command(const std::filesystem::path& file, bool json) {
+void info_command(const std::filesystem::path& file, const InfoOptions& options, bool json) {
   const std::unique_ptr<io::ImageFile> image = io::open_image(file);
   const io::Header header = image->open_plane(0)->header();
+  const std::vector<BandStatistics> bands = options.stats ? measure_file(file, options.resources) : std::vector<BandStatistics>();
   if (json) {
     Json all = header_json(file, header);
     all.update(planes_json(image->planes(), header.levels));
     all.update(metadata_json(header.info.metadata));
+    for (const BandStatistics& band : bands) {
+      all["statistics"].push_back(statistics_json(band));
+    }
     fmt::print("{}", json_text(all));
   } else {
     print_header(file, image->planes(), header);
+    for (std::size_t band = 0; band < bands.size(); ++band) {
+      print_info_row(fmt::format("stats {}", band), statistics_text(bands[band]));
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <optional>
+#include <set>
 #include <string>
 #include <system_error>
 #include <vector>
@@ -54,6 +55,14 @@ CLI::Option* add_resource_flag(CLI::App& command, const job::ResourceKey& resour
       ->take_last();
 }
 
+void add_resource_flags(CLI::App& command, const std::set<std::string_view>& keys, job::Request::Settings& settings) {
+  for (const job::ResourceKey& resource : job::resource_keys()) {
+    if (keys.contains(resource.key)) {
+      add_resource_flag(command, resource, settings);
+    }
+  }
+}
+
 void add_job_arguments(CLI::App& command, JobArguments& job) {
   add_word(command, "JOB", job.file, "A job file, in YAML")->type_name("");
   command
@@ -86,11 +95,12 @@ void add_run_options(CLI::App& command, RunOptions& options) {
 void add_devices_options(CLI::App& command, DevicesOptions& options) {
   command.add_flag("--measure", options.measure,
                    "Measure the bus, the kernels' bandwidth and the memory that can be had now");
-  for (const job::ResourceKey& resource : job::resource_keys()) {
-    if (resource.key == "device" || resource.key == "device_memory") {
-      add_resource_flag(command, resource, options.resources);
-    }
-  }
+  add_resource_flags(command, {"device", "device_memory"}, options.resources);
+}
+
+void add_info_options(CLI::App& command, InfoOptions& options) {
+  command.add_flag("--stats", options.stats, "Measure each band's range, mean, deviation and histogram");
+  add_resource_flags(command, {"device", "device_memory", "host_memory", "chunk", "threads"}, options.resources);
 }
 
 class CommandLine {
@@ -116,6 +126,7 @@ class CommandLine {
     add_devices_options(*devices_, devices_options_);
     add_word(*stages_, "NAME", name_, "The stage to describe")->type_name("");
     add_word(*info_, "FILE", name_, "An image")->type_name("")->required();
+    add_info_options(*info_, info_options_);
     for (CLI::App* command : {tune_, plan_, devices_, stages_, info_}) {
       command->add_flag("--json", json_, "Print JSON");
     }
@@ -151,7 +162,7 @@ class CommandLine {
     } else if (stages_->parsed()) {
       stages_command(name_, json_);
     } else if (info_->parsed()) {
-      info_command(*name_, json_);
+      info_command(*name_, info_options_, json_);
     } else {
       fail(ErrorKind::job, "name a command, such as run; see 'millrace --help'");
     }
@@ -163,6 +174,7 @@ class CommandLine {
   RunOptions run_options_;
   TuneOptions tune_options_;
   DevicesOptions devices_options_;
+  InfoOptions info_options_;
   std::optional<std::string> name_;
   bool json_ = false;
 

@@ -1,0 +1,100 @@
+#include "pixel_rules.cl"
+
+// The image is cut into cells, each with a histogram and then a curve for each band. A row of the
+// table of curves is a row of cells, and has their bands' curves one after another.
+
+INLINE int level_of(real value, real lowest, real levels_per_unit, int levels) {
+  const real level = (value - lowest) * levels_per_unit;
+  const real without_fraction = 3 * (real)((MASK)1 << (REAL_BITS == 64 ? 51 : 22));
+  const real nearest = (level + without_fraction) - without_fraction;
+  return level > 0 ? (level < levels - 1 ? (int)nearest : levels - 1) : 0;
+}
+
+// The last cells reach beyond the image, and count its reflection about its last pixel there.
+INLINE int reflected_at_end(int index, int size) {
+  if (index < size) {
+    return index;
+  }
+  const int period = max(2 * size - 2, 1);
+  return index % period < size ? index % period : period - index % period;
+}
+
+INLINE void count_cells(Place place, Window in, int bands, int levels, real lowest,
+                        real levels_per_unit, int columns, int cell_width, int cell_height,
+                        int width, int height, Kit kit) {
+  const int cell = place.y / cell_height * columns + place.x / cell_width;
+  const int x = reflected_at_end(place.x, width);
+  const int y = reflected_at_end(place.y, height);
+  FOR_BANDS(bands) {
+    const real value = *sample_at(in, x, y, band);
+    if (!is_missing(value)) {
+      add_to_counter(
+          kit, (cell * bands + band) * levels + level_of(value, lowest, levels_per_unit, levels),
+          1);
+    }
+  }
+}
+
+// The two cells whose centres lie on either side of a pixel, along one axis.
+typedef struct {
+  int after;  // It may be one more than the last.
+  int rest;   // Twice the distance from the centre before.
+} Between;
+
+INLINE Between cells_around(int index, int cell_px) {
+  const Between between = {(2 * index + cell_px) / (2 * cell_px),
+                           (2 * index + cell_px) % (2 * cell_px)};
+  return between;
+}
+
+// A cell with no valid sample has no curve, so the others share its weight.
+INLINE void weigh_curve(vreal value, vreal weight, vreal* sum, vreal* weights) {
+  *sum += is_missing(value) ? (vreal)0 : weight * value;
+  *weights += is_missing(value) ? (vreal)0 : weight;
+}
+
+INLINE void clahe(Place place, const vreal* in, Window curves, int bands, int alpha_band,
+                  int associated, real white, int levels, real lowest, real levels_per_unit,
+                  int columns, int rows, int cell_width, int cell_height, vreal* out) {
+  const Between down = cells_around(place.y, cell_height);
+  __global const real* above = sample_at(curves, curves.left, max(down.after - 1, 0), 0);
+  __global const real* below = sample_at(curves, curves.left, min(down.after, rows - 1), 0);
+  const real lower_share = (real)down.rest / (2 * cell_height);
+
+  IntLanes lefts;
+  IntLanes rights;
+  IntLanes rests;
+  Between across = cells_around(place.x, cell_width);
+  for (int lane = 0; lane < LANES; lane++) {
+    lefts.lane[lane] = clamp(across.after - 1, 0, columns - 1) * bands * levels - curves.left;
+    rights.lane[lane] = min(across.after, columns - 1) * bands * levels - curves.left;
+    rests.lane[lane] = across.rest;
+    const int passes_centre = across.rest + 2 >= 2 * cell_width;
+    across.after += passes_centre;
+    across.rest += passes_centre ? 2 - 2 * cell_width : 2;
+  }
+  const vreal right_share = CONVERT(REAL, rests.all) / (2 * cell_width);
+
+  const Tone tone = tone_of(in, alpha_band, associated, white);
+  FOR_BANDS(bands) {
+    const RealLanes samples = {in[band] / tone.coverage};
+    RealLanes corners[4];
+    for (int lane = 0; lane < LANES; lane++) {
+      const int entry =
+          band * levels + level_of(samples.lane[lane], lowest, levels_per_unit, levels);
+      corners[0].lane[lane] = above[lefts.lane[lane] + entry];
+      corners[1].lane[lane] = above[rights.lane[lane] + entry];
+      corners[2].lane[lane] = below[lefts.lane[lane] + entry];
+      corners[3].lane[lane] = below[rights.lane[lane] + entry];
+    }
+    vreal sum = 0;
+    vreal weights = 0;
+    weigh_curve(corners[0].all, (1 - right_share) * (1 - lower_share), &sum, &weights);
+    weigh_curve(corners[1].all, right_share * (1 - lower_share), &sum, &weights);
+    weigh_curve(corners[2].all, (1 - right_share) * lower_share, &sum, &weights);
+    weigh_curve(corners[3].all, right_share * lower_share, &sum, &weights);
+    const vreal result = (sum / weights / levels_per_unit + lowest) * tone.coverage;
+    const vreal unless_missing = is_missing(in[band]) ? NODATA : result;
+    out[band] = band == alpha_band ? in[band] : unless_missing;
+  }
+}

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/moves.hpp"
+#include "stage/context.hpp"
+
+namespace millrace::stages {
+
+/// The flips and quarter turns, with the codes that EXIF gives to the orientations that they undo.
+enum class Turn {
+  left_to_right = 2,
+  half = 3,
+  top_to_bottom = 4,
+  clockwise = 6,
+  anticlockwise = 8
+};
+
+/// The stage's input after the turn, which changes no sample.
+stage::Image add_turn(stage::Context& context, Turn turn);
+
+}  // namespace millrace::stages

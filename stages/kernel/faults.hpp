@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include "stage/routine.hpp"
+
+namespace millrace::stages {
+
+/// What a user's kernel may touch.
+struct KernelBounds {
+  int radius_px = 0;
+  int input_bands = 0;
+  int bands = 0;
+  std::int64_t scratch_floats = 0;
+};
+
+/// How many lines have counters of their own in fault_counters().
+int checked_lines(const stage::UsersCode& code);
+
+/// The counters in which kernels/kernel.cl notes what went out of bounds. Reading them throws
+/// ErrorKind::kernel, with the first line that did.
+stage::Counters fault_counters(const stage::UsersCode& code, const KernelBounds& bounds);
+
+}  // namespace millrace::stages

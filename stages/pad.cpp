@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <utility>
+
+#include "core/error.hpp"
+#include "core/moves.hpp"
+#include "stage/pixel_rules.hpp"
+#include "stages/builtin.hpp"
+
+namespace millrace::stages {
+namespace {
+
+using namespace stage;
+
+/// The least and the greatest index of an axis that the indices `first` to `last` repeat.
+std::pair<std::int64_t, std::int64_t> repeated_range(std::int64_t first, std::int64_t last,
+                                                     std::int64_t size_px, bool mirrors) {
+  if (!mirrors) {
+    return {std::clamp<std::int64_t>(first, 0, size_px - 1),
+            std::clamp<std::int64_t>(last, 0, size_px - 1)};
+  }
+  const std::int64_t period = 2 * size_px;
+  const std::int64_t start = (first % period + period) % period;
+  const std::int64_t end = start + last - first;
+  const auto folded = [&](std::int64_t index) {
+    return std::min(index % period, period - 1 - index % period);
+  };
+  const bool passes_start = end >= period;
+  const bool passes_end = end >= (start < size_px ? size_px : period + size_px);
+  return {passes_start ? 0 : std::min(folded(start), folded(end)),
+          passes_end ? size_px - 1 : std::max(folded(start), folded(end))};
+}
+
+/// The result, in the image's coordinates.
+Rect padded_rect(const Arguments& arguments, Size size) {
+  if (arguments.values().size() == 1) {
+    fail(ErrorKind::job, "give margin, or any of left, top, right and bottom");
+  }
+  const auto side_px = [&](const char* side) {
+    const char* name = arguments.has(side) ? side : "margin";
+    return arguments.has(name) ? arguments.integer(name) : 0;
+  };
+  return {-side_px("left"), -side_px("top"), side_px("left") + size.width + side_px("right"),
+          side_px("top") + size.height + side_px("bottom")};
+}
+
+Image build_pad(Context& context) {
+  Image image = context.input();
+  const Size size = image.info.size;
+  const Rect padded = padded_rect(context.arguments(), size);
+  const Edge::Mode mode = edge_argument(context).mode;
+  const bool mirrors = mode == Edge::Mode::mirror;
+  // The engine's own edges serve only a chunk that overlaps the image.
+  const auto window = [=](const Rect& result) {
+    const Rect rect = result.moved(padded.x, padded.y);
+    const auto [left, right] = repeated_range(rect.x, rect.right() - 1, size.width, mirrors);
+    const auto [top, bottom] = repeated_range(rect.y, rect.bottom() - 1, size.height, mirrors);
+    return Rect{left, top, right - left + 1, bottom - top + 1};
+  };
+  const Order order = mirrors && padded.height > size.height ? Order::separable : Order::kept;
+  const Call call{
+      .file = "pad",
+      .function = "pad",
+      .arguments = {image.info.bands, static_cast<int>(mode), int{image.info.nodata == 0.0},
+                    LaunchInt{-padded.x}, LaunchInt{-padded.y}, LaunchInt{size.width},
+                    LaunchInt{size.height}},
+      .cost = 4,
+      .only_moves = true};
+  image.node = context.add(padded.size(), image.info.bands,
+                           {{.node = image.node, .window = window, .order = order}}, call);
+  image.info = cropped(image.info, padded);
+  return image;
+}
+
+}  // namespace
+
+Definition pad_stage() {
+  return {
+      .name = "pad",
+      .summary = "Adds a border",
+      .parameters = {pixels_parameter("margin", 0, "Pixels to add to each side that is not named"),
+                     pixels_parameter("left", 0, "Columns to add before the first"),
+                     pixels_parameter("top", 0, "Rows to add before the first"),
+                     pixels_parameter("right", 0, "Columns to add after the last"),
+                     pixels_parameter("bottom", 0, "Rows to add after the last"), edge_parameter()},
+      .same_as = "`numpy.pad`, with the modes `edge`, `symmetric` and `constant`",
+      .examples = {"{margin: 9, top: 0}", "{left: 100, bottom: 7, edge: mirror}",
+                   "{margin: 8, edge: zero}"},
+      .build = build_pad};
+}
+
+}  // namespace millrace::stages

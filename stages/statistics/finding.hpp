@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "stage/context.hpp"
+
+// Statistics of a whole image. A stage asks for them while it builds its graph, but they exist only
+// once a measuring pass has run, so they reach its kernel as a table.
+namespace millrace::stages::statistics {
+
+using Counts = std::span<const std::uint64_t>;
+
+template <typename Result>
+struct Finding {
+  stage::NodeId measured_by = 0;
+  std::shared_ptr<const Result> result;  ///< Empty until that node's pass is complete.
+  std::int64_t held_bytes = 0;           ///< What it keeps on the host, if that may be much.
+};
+
+/// A window on just the pixel that is being measured.
+inline stage::Operand own_pixel(stage::NodeId node) {
+  return {node, [](const Rect& rect) { return rect; }};
+}
+
+/// Adds a pass that applies the routine `call` to every pixel of `size`. `conclude` gets its
+/// Counts.
+template <typename Conclude>
+auto measure(stage::Context& context, Size size, std::vector<stage::Operand> windows,
+             stage::Call call, stage::Counters counters, Conclude conclude) {
+  using Result = decltype(conclude(Counts()));
+  const auto result = std::make_shared<Result>();
+  counters.read = [result, conclude](Counts counts) { *result = conclude(counts); };
+  call.routine = {.counters = std::move(counters)};
+  return Finding<Result>{context.add(size, 0, std::move(windows), std::move(call)), result};
+}
+
+/// A window whose samples are the numbers that `numbers_of` gives for each item of a finding.
+template <typename Item, typename NumbersOf>
+stage::Operand add_table_of(stage::Context& context, const Finding<std::vector<Item>>& finding,
+                            std::int64_t count, NumbersOf numbers_of) {
+  const auto fill = [result = finding.result, numbers_of](const Rect&, std::span<double> values) {
+    auto next = values.begin();
+    for (const Item& item : *result) {
+      next = std::ranges::copy(numbers_of(item), next).out;
+    }
+  };
+  return context.add_row(
+      count, {.fill = fill, .after = finding.measured_by, .held_bytes = finding.held_bytes});
+}
+
+}  // namespace millrace::stages::statistics

@@ -1,0 +1,46 @@
+#include "info_statistics.hpp"
+
+#include <fmt/core.h>
+
+#include "job/resources.hpp"
+#include "run/engine.hpp"
+
+namespace millrace::cli {
+
+std::vector<BandStatistics> measure_file(const std::filesystem::path& file, const job::Request::Settings& resources) {
+  stages::statistics::Finding<std::vector<BandStatistics>> finding;
+  const stage::Definition measuring{.name = "statistics", .build = [&](stage::Context& context) {
+                                      finding = stages::statistics::measure_histograms(context, context.input());
+                                      return context.input();
+                                    }};
+  const job::Job job{.inputs = {{.name = "input", .path = file, .place = "info", .page = 0}},
+                     .steps = {{.definition = &measuring, .from = 0, .place = "info"}},
+                     .resources = job::read_resources({}, resources)};
+  const Report report = run::Engine().run(job);
+  if (report.error) {
+    throw Error(*report.error);
+  }
+  return *finding.result;
+}
+
+Json statistics_json(const BandStatistics& band) {
+  const stages::statistics::Summary& summary = band.summary;
+  const auto number = [&](double value) { return summary.count == 0 ? Json() : number_json(value); };
+  return {{"count", summary.count},
+          {"min", number(summary.minimum)},
+          {"max", number(summary.maximum)},
+          {"mean", number(summary.mean)},
+          {"deviation", number(summary.deviation)},
+          {"histogram", {{"first_centre", number(band.first_centre)}, {"bin_width", number(band.bin_width)}, {"counts", band.counts}}}};
+}
+
+std::string statistics_text(const BandStatistics& band) {
+  const stages::statistics::Summary& summary = band.summary;
+  if (summary.count == 0) {
+    return "no valid sample";
+  }
+  return fmt::format("{} valid, from {:.10g} to {:.10g}, mean {:.7g}, deviation {:.7g}", summary.count, summary.minimum, summary.maximum,
+                     summary.mean, summary.deviation);
+}
+
+}  // namespace millrace::cli
