@@ -1,0 +1,18 @@
+#include "stages/builtin.hpp"
+#include "stages/filters/morphology.hpp"
+
+namespace millrace::stages {
+
+stage::Definition close_stage() {
+  using local::Extreme;
+  return {.name = "close",
+          .summary = "Dilates, then erodes: fills dark details that the shape does not fit into",
+          .parameters = local::morphology_parameters(),
+          .same_as = "SciPy's `ndimage.grey_closing`",
+          .examples = {"{radius: 1, shape: disk}"},
+          .build = [](stage::Context& context) {
+            return local::add_extremes(context, {Extreme::largest, Extreme::least});
+          }};
+}
+
+}  // namespace millrace::stages

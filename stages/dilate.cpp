@@ -1,0 +1,18 @@
+#include "stages/builtin.hpp"
+#include "stages/filters/morphology.hpp"
+
+namespace millrace::stages {
+
+stage::Definition dilate_stage() {
+  using local::Extreme;
+  return {.name = "dilate",
+          .summary = "The largest sample in a square or a disk around each pixel",
+          .parameters = local::morphology_parameters(),
+          .same_as = "SciPy's `ndimage.grey_dilation`",
+          .examples = {"{radius: 5, shape: disk, edge: zero}"},
+          .build = [](stage::Context& context) {
+            return local::add_extremes(context, {Extreme::largest});
+          }};
+}
+
+}  // namespace millrace::stages

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "stage/context.hpp"
+
+// What the neighbourhood filters share.
+namespace millrace::stages::local {
+
+/// The required `radius` of a window, from 0.
+stage::Parameter radius_parameter(int maximum_px, std::string help);
+int radius_argument(const stage::Context& context);
+
+/// The kernel's `int alpha_band` for a stage that leaves alpha alone, or -1.
+int kept_alpha_band(const ImageInfo& info);
+
+/// Whether a sample may be nodata or infinite.
+bool is_unruly(const stage::Image& image);
+
+/// For results that are differences between samples: they keep their scale and unit, but have no
+/// offset. Alpha is left as it is.
+void forget_offsets(ImageInfo& info);
+
+/// The kernel's `real sharpness`, for weights of exp(-(difference / width)^2) as powers of 2.
+double sharpness_of(double width);
+
+}  // namespace millrace::stages::local

@@ -1,0 +1,124 @@
+#include "stages/filters/morphology.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "stage/pixel_rules.hpp"
+#include "stages/filters/common.hpp"
+#include "stages/filters/disk.hpp"
+
+namespace millrace::stages::local {
+namespace {
+
+using namespace stage;
+
+/// How many runs of one pass make a run of the next: few enough for a pass to be quick, and as
+/// many in each pass.
+int extreme_runs_in_a_pass(int side_px) {
+  constexpr int most_runs = 15;
+  int passes = 1;
+  for (int reached_px = most_runs; reached_px < side_px; reached_px *= most_runs) {
+    ++passes;
+  }
+  int runs = 3;
+  while (std::pow(runs, passes) < side_px) {
+    runs += 2;
+  }
+  return runs;
+}
+
+/// Adds the passes of one erosion or dilation.
+///
+/// They all clamp. That moves a run or a square that lies beyond the image towards the shape's
+/// centre, so it stays in the shape and loses none of the image. A reflection would bring no other
+/// samples into the shape either, and a zero edge is in it just where one of its four tips is.
+class ExtremeBuilder {
+ public:
+  ExtremeBuilder(Context& context, Extreme extreme)
+      : context_(context),
+        bands_(context.input().info.bands),
+        largest_(static_cast<int>(extreme == Extreme::largest)),
+        radius_px_(radius_argument(context)) {}
+
+  NodeId add(NodeId source) const {
+    const bool is_disk = context_.arguments().text("shape") == "disk";
+    const Edge edge = edge_argument(context_);
+    NodeId node = is_disk ? add_disk(source) : add_square(source, radius_px_);
+    if (is_disk || edge.mode == Edge::Mode::zero) {
+      node = context_.add({{node}, neighbourhood(source, radius_px_, radius_px_, edge)},
+                          call("extreme_with_tips", {LaunchInt{radius_px_}}, 4));
+    }
+    if (context_.input().may_be_missing) {
+      node = context_.add({{node}, {source}}, {"morphology", "extreme_keeping_holes", {bands_}, 2});
+    }
+    return node;
+  }
+
+ private:
+  Call call(const char* function, std::vector<Argument> arguments, double samples) const {
+    arguments.insert(arguments.begin(), {bands_, largest_});
+    return {"morphology", function, std::move(arguments), 2 * samples};
+  }
+
+  NodeId add_axis(NodeId node, int radius_px, bool vertical) const {
+    const int pairs = extreme_runs_in_a_pass(2 * radius_px + 1) / 2;
+    for (int reached_px = 0; reached_px < radius_px;) {
+      const int run_px = 2 * reached_px + 1;
+      const int reach_px = std::min(pairs * run_px, radius_px - reached_px);
+      node =
+          context_.add({neighbourhood(node, vertical ? 0 : reach_px, vertical ? reach_px : 0, {})},
+                       call("extreme_of_runs",
+                            {LaunchInt{vertical ? 1 : 0}, LaunchInt{run_px}, LaunchInt{reach_px}},
+                            2 * pairs + 1));
+      reached_px += reach_px;
+    }
+    return node;
+  }
+
+  NodeId add_square(NodeId node, int radius_px) const {
+    return add_axis(add_axis(node, radius_px, false), radius_px, true);
+  }
+
+  NodeId add_disk(NodeId node) const {
+    const DiskCover cover = cover_disk(radius_px_);
+    const int count = static_cast<int>(cover.centres.size() / 2);
+    const auto reach_px = static_cast<std::int64_t>(std::ranges::max(cover.centres));
+    return context_.add(
+        {neighbourhood(add_square(node, cover.square_radius_px), reach_px, reach_px, {})},
+        call("extreme_of_squares", {count, cover.centres}, 4 * count));
+  }
+
+  Context& context_;
+  int bands_;
+  int largest_;
+  int radius_px_;
+};
+
+}  // namespace
+
+std::vector<Parameter> morphology_parameters() {
+  return {radius_parameter(1000, "How far the shape reaches from its centre, in pixels"),
+          {.name = "shape",
+           .kind = Kind::choice,
+           .help = "A square of side 2 * radius + 1, or the disk x^2 + y^2 <= radius^2",
+           .fallback = std::string("square"),
+           .choices = {"square", "disk"}},
+          edge_parameter()};
+}
+
+Image add_extremes(Context& context, std::initializer_list<Extreme> extremes) {
+  const Image& input = context.input();
+  if (radius_argument(context) == 0) {
+    return input;
+  }
+  NodeId node = input.node;
+  for (const Extreme extreme : extremes) {
+    node = ExtremeBuilder(context, extreme).add(node);
+  }
+  Image result = input.computed_by(node);
+  result.whole_numbers = input.whole_numbers;
+  return result;
+}
+
+}  // namespace millrace::stages::local

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "stage/context.hpp"
+
+// Sums over a square of side 2 * radius + 1, in a few passes along each axis: see kernels/runs.cl.
+namespace millrace::stages::local {
+
+/// Up to this, a count of the square's pixels is exact in a float32.
+constexpr int max_box_radius_px = 2000;
+
+/// The mean of every band.
+stage::NodeId add_box_mean(stage::Context& context, stage::NodeId node, int radius_px,
+                           stage::Edge edge);
+
+/// The moments of every band's valid samples.
+stage::NodeId add_box_moments(stage::Context& context, stage::NodeId node, bool may_be_missing,
+                              int radius_px, stage::Edge edge);
+
+/// The arguments that start those of a function of moments: `int bands, int alpha_band, int
+/// may_be_missing, int pixels`.
+std::vector<stage::Argument> moments_arguments(const stage::Image& image, int radius_px);
+
+}  // namespace millrace::stages::local

@@ -1,0 +1,43 @@
+#include <cmath>
+
+#include "stage/pixel_rules.hpp"
+#include "stages/builtin.hpp"
+#include "stages/filters/common.hpp"
+#include "stages/filters/runs.hpp"
+
+namespace millrace::stages {
+namespace {
+
+using namespace stage;
+
+Image build_local_std(Context& context) {
+  const Image& input = context.input();
+  const int radius_px = local::radius_argument(context);
+  const NodeId moments = local::add_box_moments(context, input.node, input.may_be_missing,
+                                                radius_px, edge_argument(context));
+  const Call call{"local_std", "local_std", local::moments_arguments(input, radius_px), 12};
+  Image result = input.computed_by(context.add({{input.node}, {moments}}, call));
+  result.info.type = SampleType::float32;
+  result.info.nodata = NAN;
+  local::forget_offsets(result.info);
+  for (BandMetadata& band : result.info.metadata.bands) {
+    band.scale = std::abs(band.scale);
+  }
+  return result;
+}
+
+}  // namespace
+
+Definition local_std_stage() {
+  return {.name = "local_std",
+          .summary = "The standard deviation of a square around each pixel, band by band",
+          .parameters = {local::radius_parameter(local::max_box_radius_px,
+                                                 "The square's side is 2 * radius + 1"),
+                         edge_parameter()},
+          .result = "float32",
+          .same_as = "SciPy's `ndimage.generic_filter` with `numpy.std`",
+          .examples = {"2"},
+          .build = build_local_std};
+}
+
+}  // namespace millrace::stages

@@ -1,0 +1,33 @@
+#include "stage/pixel_rules.hpp"
+#include "stages/builtin.hpp"
+#include "stages/filters/common.hpp"
+
+namespace millrace::stages {
+namespace {
+
+using namespace stage;
+
+Image build_sobel(Context& context) {
+  const Image& input = context.input();
+  const Call call{"sobel",
+                  "sobel",
+                  {input.info.bands, local::kept_alpha_band(input.info),
+                   static_cast<int>(input.may_be_missing)},
+                  input.may_be_missing ? 60.0 : 45.0};
+  return input.float32_by(
+      context.add({neighbourhood(input.node, 1, 1, edge_argument(context))}, call));
+}
+
+}  // namespace
+
+Definition sobel_stage() {
+  return {.name = "sobel",
+          .summary = "The strength of edges: the length of Sobel's gradient, band by band",
+          .parameters = {edge_parameter()},
+          .result = "float32",
+          .same_as = "`numpy.hypot` of SciPy's `ndimage.sobel` along each axis",
+          .examples = {"{edge: mirror}"},
+          .build = build_sobel};
+}
+
+}  // namespace millrace::stages

@@ -1,0 +1,34 @@
+#include "stages/builtin.hpp"
+#include "stages/filters/common.hpp"
+#include "stages/filters/morphology.hpp"
+
+namespace millrace::stages {
+namespace {
+
+using namespace stage;
+
+Image build_top_hat(Context& context) {
+  const Image& input = context.input();
+  const Image opened =
+      local::add_extremes(context, {local::Extreme::least, local::Extreme::largest});
+  const Call call{
+      "morphology", "top_hat", {input.info.bands, local::kept_alpha_band(input.info)}, 1};
+  Image result = input.computed_by(context.add({{input.node}, {opened.node}}, call));
+  // The difference of two signed samples may lie beyond their type.
+  result.whole_numbers = input.whole_numbers && traits(input.info.type).lowest == 0;
+  local::forget_offsets(result.info);
+  return result;
+}
+
+}  // namespace
+
+Definition top_hat_stage() {
+  return {.name = "top_hat",
+          .summary = "The image less its opening: bright details without their background",
+          .parameters = local::morphology_parameters(),
+          .same_as = "SciPy's `ndimage.white_tophat`",
+          .examples = {"3"},
+          .build = build_top_hat};
+}
+
+}  // namespace millrace::stages
