@@ -7,6 +7,7 @@ find_package(OpenCL REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(TBB REQUIRED)
 find_package(yaml-cpp REQUIRED)
+pkg_check_modules(millrace_lcms REQUIRED IMPORTED_TARGET lcms2)
 pkg_check_modules(millrace_vips REQUIRED IMPORTED_TARGET vips)
 pkg_check_modules(millrace_tiff REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libdeflate libzstd
   libjpeg libwebp zlib)

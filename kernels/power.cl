@@ -1,9 +1,14 @@
 // base ^ exponent, for a base that is not negative and a positive exponent. NaN stays NaN.
+// And the logarithm of a number that is positive and finite.
 
 #if REAL_BITS == 64
 
 INLINE vreal positive_power(vreal base, real exponent) {
   return pow(base, (vreal)exponent);
+}
+
+INLINE vreal positive_log2(vreal value) {
+  return log2(value);
 }
 
 #elif FAST_MATH && LANES == 1
@@ -12,12 +17,16 @@ INLINE vreal positive_power(vreal base, real exponent) {
   return native_exp2(exponent * native_log2(base));
 }
 
+INLINE vreal positive_log2(vreal value) {
+  return native_log2(value);
+}
+
 #else
 
 // PoCL's pow would take longer than all the rest of a typical job. These series are good to about
 // 1e-6 of the result, and give the same bits on every device that divides correctly.
 
-INLINE vreal series_log2(vreal value) {
+INLINE vreal positive_log2(vreal value) {
   // value = mantissa * 2^whole, with the mantissa between the roots of 1/2 and 2.
   const vint bits = JOIN(as_, VECTOR(int))(value);
   const vint whole = (bits - as_int(M_SQRT1_2_F)) >> 23;
@@ -47,7 +56,7 @@ INLINE vreal series_exp2(vreal value) {
 }
 
 INLINE vreal positive_power(vreal base, real exponent) {
-  const vreal power = series_exp2(exponent * series_log2(base));
+  const vreal power = series_exp2(exponent * positive_log2(base));
   const vreal finite_power = base < FLT_MIN ? (vreal)0 : power;
   return base <= FLT_MAX ? finite_power : base;
 }

@@ -1,4 +1,5 @@
 millrace_module(stages USES millrace_stage)
+target_link_libraries(millrace_stages PRIVATE PkgConfig::millrace_lcms)
 
 # Each file at the top of this folder is a stage. What stages share is in the folders below.
 file(GLOB stage_list RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)

@@ -12,9 +12,9 @@ void check_range(const job::Output& output, const SampleTraits& from, const Samp
   const bool narrows = to.lowest > from.lowest || to.highest < from.highest;
   if (narrows && !from.is_float && !to.is_float && !output.clip) {
     fail(ErrorKind::job,
-         "{}: type {} cannot hold every value of the {} result; rescale it first, as with 'expr: v "
-         "* {} / {}', or set clip: true",
-         output.place, to.name, from.name, to.highest, from.highest);
+         "{}: type {} cannot hold every value of the {} result; add the stage 'rescale: {}', "
+         "or set clip: true",
+         output.place, to.name, from.name, to.name);
   }
 }
 

@@ -12,6 +12,10 @@
 
 namespace millrace::stage {
 
+/// What the colour bands hold, as fractions of white. A file's are taken for sRGB. Lab and HSV
+/// stay with bands that are split off, for when they are joined again.
+enum class Space { srgb, linear, lab, hsv };
+
 /// An input or a stage's result: its node, and what is known of its values.
 struct Image {
   NodeId node = 0;
@@ -19,6 +23,7 @@ struct Image {
   bool may_be_missing = false;   ///< A sample may be nodata.
   bool whole_numbers = false;    ///< Every valid sample is a value of the integer type.
   bool scale_is_chosen = false;  ///< Its input has an `unscale` key.
+  Space space = Space::srgb;
 
   /// This description, for a node that computes new values from this image.
   Image computed_by(NodeId result) const;

@@ -51,20 +51,22 @@ constexpr std::int64_t mark_spacing = 32;
 
 }  // namespace
 
-Sampling::Sampling(std::string_view filter, std::int64_t from_px, std::int64_t to_px)
-    : from_px_(from_px),
-      to_px_(to_px),
-      step_(static_cast<double>(from_px) / static_cast<double>(to_px)),
+Sampling::Sampling(std::string_view filter, const SampledAxis& axis)
+    : from_px_(axis.from_px),
+      to_px_(axis.to_px),
+      changes_nothing_(axis.changes_nothing()),
+      start_px_(axis.start_px),
+      step_(axis.length_px / static_cast<double>(axis.to_px)),
       stretch_(std::max(step_, 1.0)) {
   const auto* found = std::ranges::find(filters, filter, &Filter::name);
   if (found != filters.end()) {
     shape_ = found->shape;
     reach_ = found->support * stretch_;
-    taps_ = std::min(from_px, static_cast<std::int64_t>(2 * reach_ + 1e-6) + 1);
+    taps_ = std::min(from_px_, static_cast<std::int64_t>(2 * reach_ + 1e-6) + 1);
     return;
   }
-  double position = step_ / 2;
-  for (std::int64_t index = 0; index < to_px; ++index) {
+  double position = start_px_ + step_ / 2;
+  for (std::int64_t index = 0; index < to_px_; ++index) {
     if (index % mark_spacing == 0) {
       nearest_marks_.push_back(position);
     }
@@ -73,7 +75,7 @@ Sampling::Sampling(std::string_view filter, std::int64_t from_px, std::int64_t t
 }
 
 double Sampling::centre(std::int64_t index) const {
-  return (static_cast<double>(index) + 0.5) * step_;
+  return start_px_ + (static_cast<double>(index) + 0.5) * step_;
 }
 
 std::int64_t Sampling::bound(double position) const {

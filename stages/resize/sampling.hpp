@@ -7,12 +7,26 @@
 
 namespace millrace::stages {
 
+/// One axis of `from_px` samples, and the part of it that `to_px` results cover. The part may
+/// leave the image by half a sample at most.
+struct SampledAxis {
+  std::int64_t from_px = 0;
+  std::int64_t to_px = 0;
+  double start_px = 0;
+  double length_px = 0;
+
+  bool changes_nothing() const {
+    return to_px == from_px && start_px == 0 && length_px == static_cast<double>(from_px);
+  }
+};
+
 /// Which samples of one axis each result of a resize reads, and with what weights. The arithmetic
 /// is in doubles on the host, so that samples on a filter's very edge fall as they do in Pillow.
 class Sampling {
  public:
-  Sampling(std::string_view filter, std::int64_t from_px, std::int64_t to_px);
+  Sampling(std::string_view filter, const SampledAxis& axis);
 
+  bool changes_nothing() const { return changes_nothing_; }
   std::int64_t to_px() const { return to_px_; }
   /// Every result reads this many samples in a row, all inside the image.
   std::int64_t taps() const { return taps_; }
@@ -28,6 +42,8 @@ class Sampling {
   double (*shape_)(double) = nullptr;  ///< Null for `nearest`.
   std::int64_t from_px_;
   std::int64_t to_px_;
+  bool changes_nothing_;
+  double start_px_;
   double step_;
   double stretch_;
   double reach_ = 0;

@@ -323,10 +323,10 @@ TEST_CASE("what a format would drop is refused, with what would fit it") {
   associated.alpha = Alpha{3, true};
 
   CHECK_THAT(error_for("a.jpg", image_of({9, 9}, 1, SampleType::uint16)),
-             Contains("a.jpg: JPEG cannot hold uint16") && Contains("rescale") &&
+             Contains("a.jpg: JPEG cannot hold uint16") && Contains("`rescale: uint8`") &&
                  Contains("`type: uint8` with `clip: true`"));
   CHECK_THAT(error_for("a.png", image_of({9, 9}, 1, SampleType::float32)),
-             Contains("`type: uint16`"));
+             Contains("`rescale: uint16`"));
   CHECK_THAT(error_for("a.png", image_of({9, 9}, 4)), Contains("has 4 that are not alpha"));
   CHECK_THAT(error_for("a.png", image_of({9, 9}, 2)), Contains("has 2 that are not alpha"));
   CHECK_THAT(error_for("a.pgm", rgb), Contains("holds 1 grey band,"));

@@ -1,9 +1,24 @@
 """Georeferenced files, made and judged by GDAL."""
 
 import numpy as np
-from osgeo import gdal, gdal_array, osr
+import pytest
 
-gdal.UseExceptions()
+
+class MissingModule:
+    """Skips the test that uses it, so that the other tests of its file still run."""
+
+    def __getattr__(self, name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+        pytest.skip("GDAL's Python package, osgeo, is not installed", allow_module_level=True)
+
+
+try:
+    from osgeo import gdal, gdal_array, osr
+except ModuleNotFoundError:
+    gdal = gdal_array = osr = MissingModule()
+else:
+    gdal.UseExceptions()
 
 NORTH_UP = (500_000, 10, 0, 4_100_000, 0, -10)
 

@@ -25,8 +25,9 @@ class Picture:
         alpha = self.last_band == "unassalpha"
         return Image.of(self.samples, nodata=self.nodata, alpha=alpha, cmyk=self.cmyk)
 
-    def write(self, path, **options):
+    def write(self, path, tags=(), **options):
         bands = self.samples.shape[2]
+        nodata = [] if self.nodata is None else [(GDAL_NODATA, "s", 0, str(self.nodata))]
         colours = bands - bool(self.last_band)
         tifffile.imwrite(
             path,
@@ -34,7 +35,7 @@ class Picture:
             photometric="separated" if self.cmyk else "rgb" if colours == 3 else "minisblack",
             planarconfig="contig" if bands > 1 else None,
             extrasamples=[self.last_band] if self.last_band else None,
-            extratags=[] if self.nodata is None else [(GDAL_NODATA, "s", 0, str(self.nodata))],
+            extratags=[*nodata, *tags],
             metadata=None,
             **options,
         )

@@ -78,7 +78,7 @@ def test_g4_refuses_grey(millrace):
 @pytest.mark.parametrize(
     ("compression", "samples", "words"),
     [
-        ("jpeg", noise(sample_type="uint16"), "rescale"),
+        ("jpeg", noise(sample_type="uint16"), "rescale: uint8"),
         ("jpeg", noise(bands=5), "at most 4"),
         ("g4", noise(bands=3), "at most 1"),
     ],

@@ -276,7 +276,10 @@ def test_sixteen_bits_are_not_cut_to_eight(millrace):
     millrace.write(Picture(ramp[..., np.newaxis]))
     millrace.run("-i", "in.tif", "-o", "out.png")
     assert np.array_equal(PIL.Image.open(millrace.folder / "out.png"), ramp)
-    millrace.refuse(["-i", "in.tif", "-o", "out.jpg"], WRONG_JOB, "uint16", "scale")
+    millrace.refuse(["-i", "in.tif", "-o", "out.jpg"], WRONG_JOB, "uint16", "`rescale: uint8`")
+    millrace.run("-i", "in.tif", "-s", "rescale: uint8", "-o", "out.jpg")
+    written = np.asarray(PIL.Image.open(millrace.folder / "out.jpg"))
+    assert np.abs(written - ramp / 257).max() < 2
 
 
 @pytest.mark.parametrize(("sample_type", "nodata"), [("int16", -32767), ("float32", np.nan)])

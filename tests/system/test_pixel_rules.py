@@ -54,7 +54,7 @@ def test_values_are_neither_rounded_nor_clamped_between_stages(millrace):
 def test_a_narrower_type_needs_clip_and_never_rescales(millrace):
     picture = Picture(row([0, 200, 255, 256, 65535], "uint16"))
     millrace.write(picture)
-    millrace.refuse([millrace.job(output={"type": "uint8"})], WRONG_JOB, "rescale")
+    millrace.refuse([millrace.job(output={"type": "uint8"})], WRONG_JOB, "rescale: uint8")
     assert values(millrace.chain(picture, [], type="uint8", clip=True)) == [0, 200, 255, 255, 255]
 
 

@@ -34,7 +34,7 @@ def test_linearize(millrace, sample_type):
 
 def test_linearize_refuses_cmyk(millrace):
     millrace.write(Picture(noise(bands=4), cmyk=True))
-    millrace.refuse([millrace.job(["linearize"])], WRONG_JOB, "linearize", "CMYK")
+    millrace.refuse([millrace.job(["linearize"])], WRONG_JOB, "linearize", "CMYK", "`icc`")
 
 
 def test_crop(millrace):

@@ -99,14 +99,14 @@ void check_narrow_codec(const std::string& name, const Coding& coding, const Ima
   const int most_bands = coding.is_bilevel ? 1 : 4;
   if (coding.type != SampleType::uint8) {
     fail(ErrorKind::job,
-         "{}: compression {} holds only uint8, and the result is {}; rescale it with expr and set "
-         "type: uint8, or use deflate",
+         "{}: compression {} holds only uint8, and the result is {}; add the stage "
+         "'rescale: uint8', or use deflate",
          name, compression_name(coding), traits(coding.type).name);
   }
   if (coding.bands > most_bands) {
     fail(ErrorKind::job,
-         "{}: the result has {} bands, and compression {} holds at most {}; choose bands with "
-         "expr, or use deflate",
+         "{}: the result has {} bands, and compression {} holds at most {}; choose some with a "
+         "bands stage, or use deflate",
          name, coding.bands, compression_name(coding), most_bands);
   }
   if (!info.metadata.palette.empty()) {

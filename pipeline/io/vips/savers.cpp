@@ -115,10 +115,9 @@ std::string type_problem(const Saver& saver, SampleType type) {
     return {};
   }
   return fmt::format(
-      "cannot hold {} samples; rescale the values, as with an `expr` stage, and set `type: "
-      "uint8`{} with "
-      "`clip: true`, or write a .tif",
-      traits(type).name, saver.holds_16_bits ? " or `type: uint16`" : "");
+      "cannot hold {} samples; add the stage `rescale: uint8`{}, or keep the values by setting "
+      "`type: uint8` with `clip: true`, or write a .tif",
+      traits(type).name, saver.holds_16_bits ? " or `rescale: uint16`" : "");
 }
 
 std::string alpha_problem(const Saver& saver, const ImageInfo& info) {
@@ -126,7 +125,7 @@ std::string alpha_problem(const Saver& saver, const ImageInfo& info) {
     return {};
   }
   if (!saver.holds_alpha) {
-    return "cannot hold alpha; choose the other bands with an `expr` stage, or write a .png or a "
+    return "cannot hold alpha; choose the other bands with a `bands` stage, or write a .png or a "
            ".tif";
   }
   if (info.alpha->associated) {
@@ -139,14 +138,14 @@ std::string alpha_problem(const Saver& saver, const ImageInfo& info) {
 std::string bands_problem(const Saver& saver, const ImageInfo& info) {
   const bool is_cmyk = info.colour == Colour::cmyk;
   if (is_cmyk && !saver.holds_cmyk) {
-    return "cannot hold CMYK; write a .tif or a .jpg";
+    return "cannot hold CMYK; convert it with an `icc` stage, or write a .tif or a .jpg";
   }
   const int bands = info.bands - (info.alpha ? 1 : 0);
   if (is_cmyk ? bands == 4 : (bands == 1 && saver.holds_grey) || (bands == 3 && saver.holds_rgb)) {
     return {};
   }
   return fmt::format(
-      "holds {}{}{}, and the image has {} that are not alpha; choose bands with an `expr` stage, "
+      "holds {}{}{}, and the image has {} that are not alpha; choose some with a `bands` stage, "
       "or write a .tif",
       saver.holds_grey ? "1 grey band" : "", saver.holds_grey && saver.holds_rgb ? " or " : "",
       saver.holds_rgb ? "3 colour bands" : "", bands);

@@ -1,0 +1,22 @@
+// What tone and colour stages share, beyond pixel_rules.cl.
+#include "pixel_rules.cl"
+
+// What associated alpha has multiplied the colour by. Unlike a Tone's, it is 0 where the pixel is
+// clear, so that a stage which lifts black leaves no colour there.
+INLINE vreal associated_share(const vreal* in, int alpha_band, int associated, real white) {
+  return associated ? in[alpha_band] / white : (vreal)1;
+}
+
+// The band that is number `index` of those that are not alpha.
+INLINE int plain_band(int index, int alpha_band) {
+  return alpha_band >= 0 && index >= alpha_band ? index + 1 : index;
+}
+
+// Copies the bands that follow the colour, and keeps them the same share of white.
+INLINE void carry_other_bands(const vreal* in, int bands, int from_bands, int to_bands, real white,
+                              real new_white, vreal* out) {
+  FOR_BANDS(bands - from_bands) {
+    const vreal sample = in[from_bands + band];
+    out[to_bands + band] = white == new_white ? sample : sample * new_white / white;
+  }
+}

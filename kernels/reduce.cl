@@ -1,0 +1,84 @@
+// Across images, band by band. Nodata is skipped, and is the result only where all have it.
+
+INLINE void extreme_across(Place place, const vreal* a, const vreal* b, int bands, int is_least,
+                           vreal* out) {
+  FOR_BANDS(bands) {
+    // Either gives its second argument if one is NaN.
+    const vreal extreme = is_least ? lesser(a[band], b[band]) : greater(a[band], b[band]);
+    out[band] = is_missing(extreme) ? a[band] : extreme;
+  }
+}
+
+// A mean is carried as each band's sum, then each band's count.
+INLINE void start_sums_across(Place place, const vreal* in, int bands, vreal* out) {
+  FOR_BANDS(bands) {
+    out[band] = is_missing(in[band]) ? (vreal)0 : in[band];
+    out[bands + band] = is_missing(in[band]) ? (vreal)0 : (vreal)1;
+  }
+}
+
+INLINE void add_across(Place place, const vreal* sums, const vreal* in, int bands, vreal* out) {
+  start_sums_across(place, in, bands, out);
+  FOR_BANDS(bands) {
+    out[band] += sums[band];
+    out[bands + band] += sums[bands + band];
+  }
+}
+
+INLINE void mean_across(Place place, const vreal* sums, int bands, vreal* out) {
+  FOR_BANDS(bands) {
+    out[band] = sums[band] / sums[bands + band];
+  }
+}
+
+// `samples` holds one image's bands after another's.
+INLINE void order_images(vreal* samples, int bands, int first, int second) {
+  FOR_BANDS(bands) {
+    const vreal a = samples[first * bands + band];
+    const vreal b = samples[second * bands + band];
+    const vmask in_order = a <= b || is_missing(b);
+    samples[first * bands + band] = in_order ? a : b;
+    samples[second * bands + band] = in_order ? b : a;
+  }
+}
+
+// One round of Batcher's merge exchange.
+INLINE void order_at_distance(vreal* samples, int bands, int count, int distance, int bit,
+                              int bit_value) {
+  for (int first = 0; first + distance < count; first++) {
+    if ((first & bit) == bit_value) {
+      order_images(samples, bands, first, first + distance);
+    }
+  }
+}
+
+// Rising, with nodata last.
+INLINE void sort_across(Place place, const vreal* in, int bands, int count, vreal* out) {
+  FOR_BANDS(bands * count) {
+    out[band] = in[band];
+  }
+  int top_bit = 1;
+  while (2 * top_bit < count) {
+    top_bit *= 2;
+  }
+  for (int bit = top_bit; bit > 0; bit /= 2) {
+    order_at_distance(out, bands, count, bit, bit, 0);
+    for (int reach = top_bit; reach > bit; reach /= 2) {
+      order_at_distance(out, bands, count, reach - bit, bit, bit);
+    }
+  }
+}
+
+// Each further valid sample moves one of the middle two up by a place.
+INLINE void middle_across(Place place, const vreal* sorted, int bands, int count, vreal* out) {
+  FOR_BANDS(bands) {
+    vreal lower = sorted[band];
+    vreal upper = lower;
+    for (int last = 1; last < count; last++) {
+      const vmask is_absent = is_missing(sorted[last * bands + band]);
+      lower = is_absent ? lower : sorted[last / 2 * bands + band];
+      upper = is_absent ? upper : sorted[(last + 1) / 2 * bands + band];
+    }
+    out[band] = lower == upper ? lower : lower / 2 + upper / 2;
+  }
+}

@@ -1,0 +1,120 @@
+#include "stages/bands/layout.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+namespace millrace::stages {
+namespace {
+
+using namespace stage;
+
+/// An alpha band that comes first, or twice, has been asked for as a picture. One with another
+/// white than the result's would be misread.
+std::optional<Alpha> alpha_among(const std::vector<BandSource>& sources, double white) {
+  for (int band = 1; band < std::ssize(sources); ++band) {
+    const ImageInfo& info = sources[band].image->info;
+    if (sources[band].band == alpha_band_of(info) && info.white == white &&
+        std::ranges::count(sources, sources[band]) == 1) {
+      return Alpha{band, info.alpha->associated};
+    }
+  }
+  return std::nullopt;
+}
+
+/// Whether the colour bands of one image come first, and in their order.
+bool starts_with_colour(const std::vector<BandSource>& sources) {
+  const Image* first = sources.front().image;
+  for (int band = 0; band < bands_of(first->info.colour); ++band) {
+    if (band >= std::ssize(sources) || sources[band] != BandSource{first, band}) {
+      return false;
+    }
+  }
+  return true;
+}
+
+std::vector<BandMetadata> metadata_of_bands(const std::vector<BandSource>& sources,
+                                            const ImageInfo& result) {
+  std::vector<BandMetadata> bands(sources.size());
+  bool is_any_known = false;
+  for (int band = 0; band < std::ssize(sources); ++band) {
+    const ImageInfo& info = sources[band].image->info;
+    if (info.metadata.bands.empty()) {
+      continue;
+    }
+    is_any_known = true;
+    bands[band] = info.metadata.bands[sources[band].band];
+    const bool has_colour_role = result.colour != Colour::grey && band < bands_of(result.colour);
+    if (has_colour_role || sources[band].band == alpha_band_of(info)) {
+      bands[band].colour_role.clear();
+    }
+  }
+  return is_any_known ? bands : std::vector<BandMetadata>();
+}
+
+}  // namespace
+
+int plain_bands(const ImageInfo& info) {
+  return info.alpha ? info.bands - 1 : info.bands;
+}
+
+int alpha_band_of(const ImageInfo& info) {
+  return info.alpha ? info.alpha->band : -1;
+}
+
+int bands_of(Colour colour) {
+  if (colour == Colour::grey) {
+    return 1;
+  }
+  return colour == Colour::rgb ? 3 : 4;
+}
+
+std::vector<BandSource> with_alpha_last(const Image& image) {
+  std::vector<BandSource> sources;
+  for (int band = 0; band < image.info.bands; ++band) {
+    if (band != alpha_band_of(image.info)) {
+      sources.push_back({&image, band});
+    }
+  }
+  if (image.info.alpha) {
+    sources.push_back({&image, image.info.alpha->band});
+  }
+  return sources;
+}
+
+void take_bands(Image& result, const std::vector<BandSource>& sources) {
+  const ImageInfo& first = sources.front().image->info;
+  ImageInfo& info = result.info;
+  info.bands = static_cast<int>(sources.size());
+  info.alpha = alpha_among(sources, info.white);
+
+  const bool keeps_colour = starts_with_colour(sources);
+  const bool is_rgb = plain_bands(info) == 3 && (!info.alpha || info.alpha->band == 3) &&
+                      (result.space == Space::srgb || result.space == Space::linear);
+  info.colour = is_rgb ? Colour::rgb : Colour::grey;
+  if (keeps_colour && first.colour != Colour::grey) {
+    info.colour = first.colour;
+  }
+  info.icc_profile = keeps_colour && info.colour == first.colour ? first.icc_profile : Blob();
+  info.metadata.bands = metadata_of_bands(sources, info);
+  if (info.bands > 1) {
+    info.metadata.palette.clear();
+  }
+}
+
+void replace_bands(ImageInfo& info, int replaced, int count, Colour colour) {
+  std::vector<BandMetadata>& bands = info.metadata.bands;
+  if (!bands.empty()) {
+    bands.erase(bands.begin(), bands.begin() + replaced);
+    bands.insert(bands.begin(), count, BandMetadata{});
+  }
+  if (info.alpha) {
+    info.alpha->band += count - replaced;
+  }
+  info.bands += count - replaced;
+  info.colour = colour;
+  info.icc_profile = {};
+  info.metadata.forget_quantities();
+}
+
+}  // namespace millrace::stages

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "stage/context.hpp"
+
+// What is known of an image once its bands are picked, joined or replaced.
+namespace millrace::stages {
+
+struct BandSource {
+  const stage::Image* image = nullptr;
+  int band = 0;
+
+  bool operator==(const BandSource&) const = default;
+};
+
+/// The number of bands that are not alpha.
+int plain_bands(const ImageInfo& info);
+
+/// The kernel's `int alpha_band`: the band, or -1.
+int alpha_band_of(const ImageInfo& info);
+
+/// How many bands the colour has.
+int bands_of(Colour colour);
+
+/// An image's bands in order, but with alpha last.
+std::vector<BandSource> with_alpha_last(const stage::Image& image);
+
+/// Gives `result` the bands of `sources`: their number and their metadata, and the colour, alpha
+/// and profile that are still true of them. Its white and space must be set.
+void take_bands(stage::Image& result, const std::vector<BandSource>& sources);
+
+/// Puts `count` bands of which nothing is known in place of the first `replaced`, which are not
+/// alpha. The profile goes.
+void replace_bands(ImageInfo& info, int replaced, int count, Colour colour);
+
+}  // namespace millrace::stages

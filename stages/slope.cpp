@@ -1,0 +1,33 @@
+#include "stage/pixel_rules.hpp"
+#include "stages/builtin.hpp"
+#include "stages/terrain/ground.hpp"
+#include "stages/terrain/relief.hpp"
+
+namespace millrace::stages {
+namespace {
+
+using namespace stage;
+
+Image build_slope(Context& context) {
+  warn_of_scaled_heights(context);
+  const Ground ground(context);
+  Image result = add_relief(context, [ground](std::int64_t row) { return ground.steps_at(row); },
+                            {"terrain", "slope_degrees", {}, 80});
+  result.info.white = 90;
+  return result;
+}
+
+}  // namespace
+
+Definition slope_stage() {
+  return {.name = "slope",
+          .summary = "The steepness of a model of heights, from 0 to 90 degrees",
+          .parameters = {edge_parameter()},
+          .takes = Takes::one_band,
+          .result = "float32",
+          .same_as = "`gdaldem slope`",
+          .examples = {"{}"},
+          .build = build_slope};
+}
+
+}  // namespace millrace::stages

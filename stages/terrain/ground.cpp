@@ -1,0 +1,168 @@
+#include "stages/terrain/ground.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numbers>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace millrace::stages {
+namespace {
+
+namespace unit_key {
+constexpr std::uint16_t angular = 2054;
+constexpr std::uint16_t angular_size = 2055;
+constexpr std::uint16_t semi_major_axis = 2057;
+constexpr std::uint16_t semi_minor_axis = 2058;
+constexpr std::uint16_t inverse_flattening = 2059;
+constexpr std::uint16_t linear = 3076;
+constexpr std::uint16_t linear_size = 3077;
+constexpr std::uint16_t vertical = 4099;
+}  // namespace unit_key
+
+constexpr double foot_m = 0.3048;
+constexpr double us_survey_foot_m = 1200.0 / 3937;
+
+template <typename Key>
+std::optional<double> unit_size(const std::map<Key, double>& sizes, const Key& unit) {
+  const auto found = sizes.find(unit);
+  return found == sizes.end() ? std::nullopt : std::optional(found->second);
+}
+
+/// The key's value, if that is one positive number.
+std::optional<double> positive_key(const Georeferencing& ground, std::uint16_t key) {
+  const auto found = ground.keys.find(key);
+  const auto* numbers =
+      found == ground.keys.end() ? nullptr : std::get_if<std::vector<double>>(&found->second);
+  const bool is_one = numbers != nullptr && numbers->size() == 1 &&
+                      std::isnormal(numbers->front()) && numbers->front() > 0;
+  return is_one ? std::optional(numbers->front()) : std::nullopt;
+}
+
+/// Of the unit whose EPSG code the key holds.
+std::optional<double> metres_by_key(const Georeferencing& ground, std::uint16_t key) {
+  return unit_size<int>({{1025, 0.001},
+                         {1033, 0.01},
+                         {9001, 1},
+                         {9002, foot_m},
+                         {9003, us_survey_foot_m},
+                         {9005, 0.3047972654},
+                         {9014, 1.8288},
+                         {9036, 1000},
+                         {9096, 0.9144}},
+                        ground.code(key).value_or(0));
+}
+
+std::optional<double> height_unit_m(const Metadata& metadata) {
+  const std::string unit = metadata.bands.empty() ? "" : lower_case(metadata.bands.front().unit);
+  if (const auto named = unit_size<std::string>({{"m", 1},
+                                                 {"metre", 1},
+                                                 {"metres", 1},
+                                                 {"meter", 1},
+                                                 {"meters", 1},
+                                                 {"cm", 0.01},
+                                                 {"mm", 0.001},
+                                                 {"km", 1000},
+                                                 {"ft", foot_m},
+                                                 {"foot", foot_m},
+                                                 {"feet", foot_m},
+                                                 {"us survey foot", us_survey_foot_m}},
+                                                unit)) {
+    return named;
+  }
+  const Georeferencing& ground = metadata.georeferencing;
+  if (const auto keyed = metres_by_key(ground, unit_key::vertical)) {
+    return keyed;
+  }
+  // GeoTIFF 1.1 leaves the unit to the vertical CRS. These are NGVD29 and NAVD88 in feet.
+  return unit_size<int>({{5702, us_survey_foot_m}, {6360, us_survey_foot_m}, {8228, foot_m}},
+                        ground.code(geo_key::first_vertical).value_or(0));
+}
+
+bool has_geographic_crs(const Georeferencing& ground) {
+  constexpr std::uint16_t geographic_model = 2;
+  if (const auto model = ground.code(geo_key::model_type)) {
+    return model == geographic_model;
+  }
+  return ground.keys.contains(geo_key::geographic_crs) &&
+         !ground.keys.contains(geo_key::projected_crs);
+}
+
+/// WGS 84 in degrees, but for what the keys say.
+Ground::Globe globe_of(const Georeferencing& ground) {
+  constexpr double degree = std::numbers::pi / 180;
+  Ground::Globe globe{6378137, 1 / 298.257223563, degree};
+  if (const auto radius_m = positive_key(ground, unit_key::semi_major_axis)) {
+    const auto inverse = positive_key(ground, unit_key::inverse_flattening);
+    const double polar_m = positive_key(ground, unit_key::semi_minor_axis).value_or(*radius_m);
+    globe.radius_m = *radius_m;
+    globe.flattening = inverse ? 1 / *inverse : 1 - polar_m / *radius_m;
+  }
+  globe.radians_per_unit =
+      unit_size<int>({{9101, 1},
+                      {9102, degree},
+                      {9103, degree / 60},
+                      {9104, degree / 3600},
+                      {9105, degree * 0.9}},
+                     ground.code(unit_key::angular).value_or(0))
+          .value_or(positive_key(ground, unit_key::angular_size).value_or(degree));
+  return globe;
+}
+
+}  // namespace
+
+Ground::Ground(stage::Context& context)
+    : middle_column_(static_cast<double>(context.input().info.size.width) / 2) {
+  const Metadata& metadata = context.input().info.metadata;
+  const Georeferencing& ground = metadata.georeferencing;
+  if (!ground.transform) {
+    if (!ground.control_points.empty() || ground.rpc) {
+      context.warn(
+          "the image has no pixel size on the ground, so 1 is taken; warp it with gdalwarp");
+    }
+    return;
+  }
+  transform_ = *ground.transform;
+  if (!std::isnormal(transform_.across.x * transform_.down.y -
+                     transform_.down.x * transform_.across.y)) {
+    fail(ErrorKind::file,
+         "the image's pixels have no area: it has {}; correct it with gdal_edit.py",
+         describe_grid(transform_));
+  }
+
+  const std::optional<double> height_m = height_unit_m(metadata);
+  if (has_geographic_crs(ground)) {
+    globe_ = globe_of(ground);
+    scale_ = 1 / height_m.value_or(1);
+    return;
+  }
+  std::optional<double> length_m = metres_by_key(ground, unit_key::linear);
+  length_m = length_m ? length_m : positive_key(ground, unit_key::linear_size);
+  if (length_m && height_m) {
+    scale_ = *length_m / *height_m;
+  } else if (height_m.value_or(1) != 1) {
+    context.warn(
+        "the heights are not in metres, and the file does not state the unit of its pixel size, so "
+        "that is taken to be the same; if it is not, convert the heights with `expr`");
+  }
+}
+
+Affine Ground::steps_at(std::int64_t row) const {
+  Point unit{scale_, scale_};
+  if (globe_) {
+    const double latitude =
+        globe_->radians_per_unit * transform_({middle_column_, static_cast<double>(row) + 0.5}).y;
+    const double eccentricity_squared = globe_->flattening * (2 - globe_->flattening);
+    const double squeeze = 1 - eccentricity_squared * std::pow(std::sin(latitude), 2);
+    const double arc = scale_ * globe_->radians_per_unit * globe_->radius_m / std::sqrt(squeeze);
+    // A row that is centred on a pole has no length.
+    constexpr double least_cosine = 1e-9;
+    unit = {arc * std::max(std::abs(std::cos(latitude)), least_cosine),
+            arc * (1 - eccentricity_squared) / squeeze};
+  }
+  return Affine{{}, {unit.x, 0}, {0, unit.y}}.after({{}, transform_.across, transform_.down});
+}
+
+}  // namespace millrace::stages

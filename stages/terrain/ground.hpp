@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "stage/context.hpp"
+
+namespace millrace::stages {
+
+/// How far one column and one row go on the ground, in the unit of the image's heights.
+class Ground {
+ public:
+  /// Warns of what it has to assume. Throws ErrorKind::file if the pixels have no area.
+  explicit Ground(stage::Context& context);
+
+  bool is_geographic() const { return globe_.has_value(); }
+  /// The steps east and north, as `across` and `down`, in the middle of a row.
+  Affine steps_at(std::int64_t row) const;
+
+  struct Globe {
+    double radius_m = 0;  ///< At the equator.
+    double flattening = 0;
+    double radians_per_unit = 0;
+  };
+
+ private:
+  /// With no georeferencing, north is up, and a pixel is one unit of height wide.
+  Affine transform_{{}, {1, 0}, {0, -1}};
+  double middle_column_;
+  std::optional<Globe> globe_;
+  /// Units of height in one of the CRS, or on a globe in a metre.
+  double scale_ = 1;
+};
+
+}  // namespace millrace::stages
