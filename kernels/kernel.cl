@@ -29,7 +29,9 @@ enum { FAULT_OF_REACH, FAULT_OF_GET_BAND, FAULT_OF_PUT_BAND, FAULT_OF_SCRATCH };
 // There is a counter for each kind of fault on each line. `evidence` is never 0.
 INLINE void note_fault(PixelContext context, int fault, int line, uint evidence) {
   if (context.checked_lines > 0) {
-    raise_counter(context.kit, fault * context.checked_lines + clamp(line, 1, context.checked_lines) - 1, evidence);
+    raise_counter(context.kit,
+                  fault * context.checked_lines + clamp(line, 1, context.checked_lines) - 1,
+                  evidence);
   }
 }
 
@@ -50,10 +52,14 @@ INLINE float get_sample(PixelContext context, int dx, int dy, int band, int line
   const int across = offset_within(dx, context.radius);
   const int down = offset_within(dy, context.radius);
   if (across != dx || down != dy) {
-    note_fault(context, FAULT_OF_REACH, line, (uint)(offset_within(dx, 32767) + 32768) << 16 | (uint)(offset_within(dy, 32767) + 32768));
+    note_fault(
+        context, FAULT_OF_REACH, line,
+        (uint)(offset_within(dx, 32767) + 32768) << 16 | (uint)(offset_within(dy, 32767) + 32768));
   }
   band = index_within(context, band, context.input_bands, FAULT_OF_GET_BAND, line);
-  return context.input_bands == 0 ? NAN : (float)*sample_at(context.in, context.x + across, context.y + down, band);
+  return context.input_bands == 0
+             ? NAN
+             : (float)*sample_at(context.in, context.x + across, context.y + down, band);
 }
 
 INLINE void put_sample(PixelContext context, int band, float value, int line) {
@@ -74,5 +80,6 @@ INLINE void clear_pixel(PixelContext context) {
 
 #define get(p, dx, dy, band) get_sample((p).millrace, dx, dy, band, __LINE__)
 #define put(p, band, value) put_sample((p).millrace, band, value, __LINE__)
-#define SCRATCH(p, index) \
-  scratch_at((p).millrace.kit, index_within((p).millrace, index, SCRATCH_FLOATS, FAULT_OF_SCRATCH, __LINE__))
+#define SCRATCH(p, index)      \
+  scratch_at((p).millrace.kit, \
+             index_within((p).millrace, index, SCRATCH_FLOATS, FAULT_OF_SCRATCH, __LINE__))

@@ -16,20 +16,23 @@ typedef struct {
 } Pursuit;
 
 #define entry_of(pursuit, part, index) scratch_at((pursuit).kit, (pursuit).part + (index))
-#define factor_at(pursuit, down, across) entry_of(pursuit, factor, (down) * ((down) + 1) / 2 + (across))
+#define factor_at(pursuit, down, across) \
+  entry_of(pursuit, factor, (down) * ((down) + 1) / 2 + (across))
 
 // Makes the residual the patch less its mean, and a missing sample that mean.
 INLINE void load_patch(Pursuit pursuit, Window in, int left, int top, int band) {
   real sum = 0;
   int count = 0;
   for (int index = 0; index < pursuit.patch * pursuit.patch; index++) {
-    const real sample = *sample_at(in, left + index % pursuit.patch, top + index / pursuit.patch, band);
+    const real sample =
+        *sample_at(in, left + index % pursuit.patch, top + index / pursuit.patch, band);
     sum += is_missing(sample) ? 0 : sample;
     count += !is_missing(sample);
   }
   const real mean = sum / count;
   for (int index = 0; index < pursuit.patch * pursuit.patch; index++) {
-    const real sample = *sample_at(in, left + index % pursuit.patch, top + index / pursuit.patch, band);
+    const real sample =
+        *sample_at(in, left + index % pursuit.patch, top + index / pursuit.patch, band);
     entry_of(pursuit, residual, index) = is_missing(sample) ? 0 : sample - mean;
   }
 }
@@ -74,7 +77,8 @@ INLINE Match best_match(Pursuit pursuit) {
 
 INLINE float product_of_atoms(Pursuit pursuit, int one, int other) {
   const int waves = pursuit.waves;
-  return (float)(pursuit.gram[one / waves * waves + other / waves] * pursuit.gram[one % waves * waves + other % waves]);
+  return (float)(pursuit.gram[one / waves * waves + other / waves] *
+                 pursuit.gram[one % waves * waves + other % waves]);
 }
 
 // Adds a row to the factor, but for its diagonal. Returns the square of that, which is the squared
@@ -98,7 +102,8 @@ INLINE void subtract_atom(Pursuit pursuit, int atom, float amount) {
   __constant real* across = pursuit.basis + atom % pursuit.waves * pursuit.patch;
   for (int y = 0; y < pursuit.patch; y++) {
     for (int x = 0; x < pursuit.patch; x++) {
-      entry_of(pursuit, residual, y * pursuit.patch + x) -= amount * (float)down[y] * (float)across[x];
+      entry_of(pursuit, residual, y * pursuit.patch + x) -=
+          amount * (float)down[y] * (float)across[x];
     }
   }
 }
@@ -131,17 +136,28 @@ INLINE void pursue(Pursuit pursuit, int most_atoms, float allowed_energy) {
   }
 }
 
-// A pixel of the result is a patch, and its bands are the residual's samples, for each band in turn.
-INLINE void pursue_patch(Place place, Window in, int bands, int alpha_band, int patch, int stride, int margin,
-                         int waves, __constant real* basis, __constant real* gram, int most_atoms,
-                         real allowed_energy, Kit kit) {
+// A pixel of the result is a patch, and its bands are the residual's samples, for each band in
+// turn.
+INLINE void pursue_patch(Place place, Window in, int bands, int alpha_band, int patch, int stride,
+                         int margin, int waves, __constant real* basis, __constant real* gram,
+                         int most_atoms, real allowed_energy, Kit kit) {
   const int area = patch * patch;
-  const Pursuit pursuit = {kit, patch, waves, basis, gram, 0, area, area + patch, area + patch + most_atoms, area + patch + 2 * most_atoms};
+  const Pursuit pursuit = {kit,
+                           patch,
+                           waves,
+                           basis,
+                           gram,
+                           0,
+                           area,
+                           area + patch,
+                           area + patch + most_atoms,
+                           area + patch + 2 * most_atoms};
   for (int band = 0; band < bands; band++) {
     load_patch(pursuit, in, place.x * stride - margin, place.y * stride - margin, band);
     pursue(pursuit, band == alpha_band ? 0 : most_atoms, (float)allowed_energy);
     for (int index = 0; index < area; index++) {
-      *sample_at(kit.out, place.x, place.y, band * area + index) = entry_of(pursuit, residual, index);
+      *sample_at(kit.out, place.x, place.y, band * area + index) =
+          entry_of(pursuit, residual, index);
     }
   }
 }
@@ -151,7 +167,8 @@ INLINE real mean_residual(Window patches, int x, int y, int band, int patch, int
   int count = 0;
   for (int down = y % stride; down < patch; down += stride) {
     for (int across = x % stride; across < patch; across += stride) {
-      sum += sample_for_lane(patches, (x - across) / stride, (y - down) / stride, (band * patch + down) * patch + across);
+      sum += sample_for_lane(patches, (x - across) / stride, (y - down) / stride,
+                             (band * patch + down) * patch + across);
       count++;
     }
   }
@@ -159,13 +176,14 @@ INLINE real mean_residual(Window patches, int x, int y, int band, int patch, int
 }
 
 // What no patch could explain is taken to be noise.
-INLINE void subtract_residuals(Place place, const vreal* in, Window patches, int bands, int alpha_band, int patch,
-                               int stride, int margin, vreal* out) {
+INLINE void subtract_residuals(Place place, const vreal* in, Window patches, int bands,
+                               int alpha_band, int patch, int stride, int margin, vreal* out) {
   FOR_BANDS(bands) {
     RealLanes noise;
 #pragma unroll 1
     for (int lane = 0; lane < LANES; lane++) {
-      noise.lane[lane] = mean_residual(patches, place.x + lane + margin, place.y + margin, band, patch, stride);
+      noise.lane[lane] =
+          mean_residual(patches, place.x + lane + margin, place.y + margin, band, patch, stride);
     }
     out[band] = band == alpha_band ? in[band] : in[band] - noise.all;
   }

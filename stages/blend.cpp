@@ -25,11 +25,10 @@ void check_blend_bands(const ImageInfo& below, const std::string& name, const Im
   const int below_bands = plain_bands(below);
   const int above_bands = plain_bands(above);
   if (below_bands != above_bands && below_bands != 1 && above_bands != 1) {
-    fail(
-        ErrorKind::job,
-        R"(the image has {} bands that are not alpha, but "{}" has {}; )"
-"pick as many, or one, with `bands`",
-        below_bands, name, above_bands);
+    fail(ErrorKind::job,
+         R"(the image has {} bands that are not alpha, but "{}" has {}; )"
+         "pick as many, or one, with `bands`",
+         below_bands, name, above_bands);
   }
 }
 

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "core/error.hpp"
+#include "stage/pixel_rules.hpp"
 #include "stage/same_grid.hpp"
 #include "stages/builtin.hpp"
 #include "stages/statistics/summary.hpp"
@@ -45,7 +46,7 @@ Image less_dark(Context& context, const Image& image, int alpha_band) {
 
 Image build_flat_field(Context& context) {
   const Image& input = context.input();
-  const int alpha_band = input.info.alpha ? input.info.alpha->band : -1;
+  const int alpha_band = alpha_band_of(input.info);
   const Image response = less_dark(context, calibration_frame(context, "flat"), -1);
   const Operand means =
       add_table_of(context, statistics::measure_summaries(context, response), response.info.bands,

@@ -25,7 +25,8 @@ UsersCode users_code(const Context& context) {
   } else {
     code.text = arguments.text("code");
   }
-  if (constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF"; code.text.starts_with(byte_order_mark)) {
+  if (constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+      code.text.starts_with(byte_order_mark)) {
     code.text.erase(0, byte_order_mark.size());
   }
   if (!std::regex_search(code.text, std::regex(R"(\bpixel\s{0,99}\()"))) {
@@ -43,17 +44,22 @@ std::string pixel_glue(const KernelBounds& bounds, int lines, const PixelMembers
   const bool has_input = bounds.input_bands > 0;
   return fmt::format(
       "#define BANDS {bands}\n#define INPUT_BANDS {input_bands}\n"
-      "{definitions}typedef struct {{\n  PixelContext millrace;\n  int x;\n  int y;\n{declarations}}} Pixel;\n"
+      "{definitions}typedef struct {{\n  PixelContext millrace;\n  int x;\n  int "
+      "y;\n{declarations}}} Pixel;\n"
       "INLINE void pixel(Pixel p);\n"
-      "INLINE void users_pixel(Place place, {in_parameter}{tables_parameter}int width, int height, Kit kit) {{\n"
-      "  const PixelContext context = {{{in}, kit, place.x, place.y, {radius}, INPUT_BANDS, BANDS, {lines}}};\n"
+      "INLINE void users_pixel(Place place, {in_parameter}{tables_parameter}int width, int height, "
+      "Kit kit) {{\n"
+      "  const PixelContext context = {{{in}, kit, place.x, place.y, {radius}, INPUT_BANDS, BANDS, "
+      "{lines}}};\n"
       "  Pixel p;\n  p.millrace = context;\n  p.x = place.x;\n  p.y = place.y;\n{assignments}"
       "  clear_pixel(context);\n  pixel(p);\n}}\n",
-      fmt::arg("bands", bounds.bands), fmt::arg("input_bands", bounds.input_bands), fmt::arg("radius", bounds.radius_px),
-      fmt::arg("definitions", members.definitions),
-      fmt::arg("declarations", members.declarations), fmt::arg("in_parameter", has_input ? "Window in, " : ""),
+      fmt::arg("bands", bounds.bands), fmt::arg("input_bands", bounds.input_bands),
+      fmt::arg("radius", bounds.radius_px), fmt::arg("definitions", members.definitions),
+      fmt::arg("declarations", members.declarations),
+      fmt::arg("in_parameter", has_input ? "Window in, " : ""),
       fmt::arg("tables_parameter", members.global_numbers.empty() ? "" : "Window tables, "),
-      fmt::arg("in", has_input ? "in" : "kit.out"), fmt::arg("lines", lines), fmt::arg("assignments", members.assignments));
+      fmt::arg("in", has_input ? "in" : "kit.out"), fmt::arg("lines", lines),
+      fmt::arg("assignments", members.assignments));
 }
 
 /// The result, but for its node.
@@ -62,8 +68,11 @@ Image kernel_result(const Context& context) {
   if (arguments.has("width") != arguments.has("height")) {
     fail(ErrorKind::job, "give both width and height to make an image, or neither to work on one");
   }
-  Image model = context.has_input() ? context.input()
-                                    : Image{.info = {.size = {arguments.integer("width"), arguments.integer("height")}, .white = 1}};
+  Image model =
+      context.has_input()
+          ? context.input()
+          : Image{.info = {.size = {arguments.integer("width"), arguments.integer("height")},
+                           .white = 1}};
   if (arguments.has("bands")) {
     set_band_count(model.info, static_cast<int>(arguments.integer("bands")));
   }
@@ -74,7 +83,9 @@ Image kernel_result(const Context& context) {
 
 std::optional<ScratchIn> scratch_in_argument(const Arguments& arguments) {
   const auto* found = std::ranges::find(scratch_in_names, arguments.text("scratch_in"));
-  return found == scratch_in_names.end() ? std::nullopt : std::optional(static_cast<ScratchIn>(found - scratch_in_names.begin()));
+  return found == scratch_in_names.end()
+             ? std::nullopt
+             : std::optional(static_cast<ScratchIn>(found - scratch_in_names.begin()));
 }
 
 Image build_kernel(Context& context) {
@@ -82,8 +93,9 @@ Image build_kernel(Context& context) {
   Image result = kernel_result(context);
   const Size size = result.info.size;
   const UsersCode code = users_code(context);
-  const KernelBounds bounds{static_cast<int>(arguments.integer("radius")), context.has_input() ? context.input().info.bands : 0,
-                            result.info.bands, arguments.integer("scratch")};
+  const KernelBounds bounds{static_cast<int>(arguments.integer("radius")),
+                            context.has_input() ? context.input().info.bands : 0, result.info.bands,
+                            arguments.integer("scratch")};
   const bool checks = arguments.flag("check");
   PixelMembers members = pixel_members(arguments, result.info.white);
   // Nothing is known of the cost. This one only keeps chunks from being mostly halo.
@@ -93,11 +105,13 @@ Image build_kernel(Context& context) {
             .arguments = {LaunchInt{size.width}, LaunchInt{size.height}},
             .cost = guessed_cost,
             .source = pixel_glue(bounds, checks ? checked_lines(code) : 0, members),
-            .routine = Routine{bounds.scratch_floats, scratch_in_argument(arguments), checks ? fault_counters(code, bounds) : Counters(), code}};
+            .routine = Routine{bounds.scratch_floats, scratch_in_argument(arguments),
+                               checks ? fault_counters(code, bounds) : Counters(), code}};
 
   std::vector<Operand> windows;
   if (context.has_input()) {
-    windows.push_back(neighbourhood(context.input().node, bounds.radius_px, bounds.radius_px, edge_argument(context)));
+    windows.push_back(neighbourhood(context.input().node, bounds.radius_px, bounds.radius_px,
+                                    edge_argument(context)));
   }
   if (!members.global_numbers.empty()) {
     windows.push_back(context.add_numbers(std::move(members.global_numbers), true));
@@ -113,23 +127,51 @@ Definition kernel_stage() {
   memories.insert(memories.end(), scratch_in_names.begin(), scratch_in_names.end());
   return {.name = "kernel",
           .summary = "Runs your own OpenCL C function for each pixel",
-          .parameters = {{.name = "source", .kind = Kind::file, .help = "It defines void pixel(Pixel p)"},
-                         {.name = "code", .kind = Kind::text, .help = "The same, written in the job"},
-                         {.name = "radius", .kind = Kind::integer, .help = "How far get() reaches", .fallback = 0.0, .minimum = 0, .maximum = 4096},
-                         {.name = "bands", .kind = Kind::integer, .help = "How many it writes; the input's if not given", .minimum = 1, .maximum = max_bands},
-                         {.name = "params", .kind = Kind::named_numbers, .help = "Each is the float p.NAME"},
-                         {.name = "tables", .kind = Kind::tables, .help = "Each is the floats p.NAME[i], of which there are p.NAME_length"},
-                         {.name = "scratch", .kind = Kind::integer, .help = "Floats of working memory for each pixel: SCRATCH(p, i)", .fallback = 0.0, .minimum = 0, .maximum = 1 << 24},
-                         {.name = "scratch_in", .kind = Kind::choice, .help = "The memory that holds them", .fallback = std::string("auto"), .choices = memories},
-                         {.name = "check", .kind = Kind::boolean, .help = "Fails, naming the line, if get(), put() or SCRATCH() goes out of range", .fallback = false},
-                         pixels_parameter("width", 1, "With height, it makes an image and takes none"),
-                         pixels_parameter("height", 1, "See width"),
-                         edge_parameter()},
+          .parameters =
+              {{.name = "source", .kind = Kind::file, .help = "It defines void pixel(Pixel p)"},
+               {.name = "code", .kind = Kind::text, .help = "The same, written in the job"},
+               {.name = "radius",
+                .kind = Kind::integer,
+                .help = "How far get() reaches",
+                .fallback = 0.0,
+                .minimum = 0,
+                .maximum = 4096},
+               {.name = "bands",
+                .kind = Kind::integer,
+                .help = "How many it writes; the input's if not given",
+                .minimum = 1,
+                .maximum = max_bands},
+               {.name = "params", .kind = Kind::named_numbers, .help = "Each is the float p.NAME"},
+               {.name = "tables",
+                .kind = Kind::tables,
+                .help = "Each is the floats p.NAME[i], of which there are p.NAME_length"},
+               {.name = "scratch",
+                .kind = Kind::integer,
+                .help = "Floats of working memory for each pixel: SCRATCH(p, i)",
+                .fallback = 0.0,
+                .minimum = 0,
+                .maximum = 1 << 24},
+               {.name = "scratch_in",
+                .kind = Kind::choice,
+                .help = "The memory that holds them",
+                .fallback = std::string("auto"),
+                .choices = memories},
+               {.name = "check",
+                .kind = Kind::boolean,
+                .help = "Fails, naming the line, if get(), put() or SCRATCH() goes out of range",
+                .fallback = false},
+               pixels_parameter("width", 1, "With height, it makes an image and takes none"),
+               pixels_parameter("height", 1, "See width"),
+               edge_parameter()},
           .takes = Takes::image_or_nothing,
           .result = "float32",
-          .examples = {"{radius: 1, bands: 1, params: {gain: 0.5}, code: 'void pixel(Pixel p) { put(p, 0, p.gain * (get(p, 1, 1, 0) - get(p, -1, -1, 0))); }'}",
-                       "{width: 93, height: 50, scratch: 70, check: true, tables: {ramp: [1, 2, 4]}, code: 'void pixel(Pixel p) { SCRATCH(p, p.x % 70) += p.ramp[p.y % 3]; put(p, 0, SCRATCH(p, 9) + p.x); }'}",
-                       "{scratch: 5, scratch_in: global, code: 'void pixel(Pixel p) { SCRATCH(p, 4) += get(p, 0, 0, 1); put(p, 1, SCRATCH(p, 4)); }'}"},
+          .examples = {"{radius: 1, bands: 1, params: {gain: 0.5}, code: 'void pixel(Pixel p) { "
+                       "put(p, 0, p.gain * (get(p, 1, 1, 0) - get(p, -1, -1, 0))); }'}",
+                       "{width: 93, height: 50, scratch: 70, check: true, tables: {ramp: [1, 2, "
+                       "4]}, code: 'void pixel(Pixel p) { SCRATCH(p, p.x % 70) += p.ramp[p.y % 3]; "
+                       "put(p, 0, SCRATCH(p, 9) + p.x); }'}",
+                       "{scratch: 5, scratch_in: global, code: 'void pixel(Pixel p) { SCRATCH(p, "
+                       "4) += get(p, 0, 0, 1); put(p, 1, SCRATCH(p, 4)); }'}"},
           .build = build_kernel};
 }
 

@@ -49,11 +49,10 @@ Resampling onto_pan(const ImageInfo& colour, const std::string& name, const Imag
       std::abs(down.x) * static_cast<double>(pan.size.height) <= most_pan_drift_px * across.x;
   if (!is_parallel || !place_pan_axis(resampling.columns, origin.x, across.x) ||
       !place_pan_axis(resampling.rows, origin.y, down.y)) {
-    fail(
-        ErrorKind::job,
-        R"("{}" must lie within the image and the same way up, but it has {}, and the image {}; )"
-"crop it, or warp it with gdalwarp",
-        name, describe_grid(*to), describe_grid(*from));
+    fail(ErrorKind::job,
+         R"("{}" must lie within the image and the same way up, but it has {}, and the image {}; )"
+         "crop it, or warp it with gdalwarp",
+         name, describe_grid(*to), describe_grid(*from));
   }
   return resampling;
 }
@@ -110,7 +109,7 @@ Image build_pansharpen(Context& context) {
   if (!traits(input.info.type).is_float && pan.info.white > input.info.white) {
     context.warn(fmt::format(
         R"(the white of "{}" is {}, and the image's only {}, so the result may saturate; )"
-"match them with `rescale`",
+        "match them with `rescale`",
         name, pan.info.white, input.info.white));
   }
   Call call{"pansharpen", "brovey", tone_arguments(input.info), 6};

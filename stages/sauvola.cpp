@@ -59,17 +59,7 @@ Image build_sauvola(Context& context) {
   call.arguments.insert(call.arguments.end(), {context.arguments().number("k"),
                                                sauvola_range(input.info), input.info.white});
 
-  Image result = input.computed_by(context.add({{input.node}, {moments}}, std::move(call)));
-  result.whole_numbers = !input.info.alpha;
-  result.info.type = SampleType::uint8;
-  result.info.white = default_white(SampleType::uint8);
-  result.info.nodata = input.may_be_missing ? std::optional(1.0) : std::nullopt;
-  result.info.icc_profile = {};
-  result.info.metadata.forget_quantities();
-  if (result.info.alpha) {
-    result.info.alpha->associated = false;
-  }
-  return result;
+  return two_level_image(input, context.add({{input.node}, {moments}}, std::move(call)));
 }
 
 }  // namespace

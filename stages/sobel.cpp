@@ -9,11 +9,11 @@ using namespace stage;
 
 Image build_sobel(Context& context) {
   const Image& input = context.input();
-  const Call call{"sobel",
-                  "sobel",
-                  {input.info.bands, local::kept_alpha_band(input.info),
-                   static_cast<int>(input.may_be_missing)},
-                  input.may_be_missing ? 60.0 : 45.0};
+  const Call call{
+      "sobel",
+      "sobel",
+      {input.info.bands, alpha_band_of(input.info), static_cast<int>(input.may_be_missing)},
+      input.may_be_missing ? 60.0 : 45.0};
   return input.float32_by(
       context.add({neighbourhood(input.node, 1, 1, edge_argument(context))}, call));
 }

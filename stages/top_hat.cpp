@@ -1,3 +1,4 @@
+#include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"
 #include "stages/filters/morphology.hpp"
@@ -11,8 +12,7 @@ Image build_top_hat(Context& context) {
   const Image& input = context.input();
   const Image opened =
       local::add_extremes(context, {local::Extreme::least, local::Extreme::largest});
-  const Call call{
-      "morphology", "top_hat", {input.info.bands, local::kept_alpha_band(input.info)}, 1};
+  const Call call{"morphology", "top_hat", {input.info.bands, alpha_band_of(input.info)}, 1};
   Image result = input.computed_by(context.add({{input.node}, {opened.node}}, call));
   // The difference of two signed samples may lie beyond their type.
   result.whole_numbers = input.whole_numbers && traits(input.info.type).lowest == 0;

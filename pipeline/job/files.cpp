@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/image_info.hpp"
-#include "core/planes.hpp"
+#include "job/file_keys.hpp"
 #include "job/paths.hpp"
 #include "job/values.hpp"
 
@@ -56,6 +56,36 @@ struct FileEntry {
   std::filesystem::path folder(const Request& request) const {
     return from_command_line ? "" : request.folder;
   }
+};
+
+/// Reads the keys of an input or an output by their declarations.
+class DeclaredKeys {
+ public:
+  DeclaredKeys(const Node& keys, const std::vector<stage::Parameter>& declared,
+               std::string_view owner)
+      : declared_(declared) {
+    Vocabulary names;
+    for (const stage::Parameter& key : declared) {
+      names.supported.emplace_back(key.name);
+    }
+    check_keys(keys, names, owner);
+  }
+
+  std::int64_t integer(const Node& node) const {
+    return read_integer(node, {key_of(node).minimum, key_of(node).maximum});
+  }
+
+  /// The word's index among the key's choices.
+  std::size_t choice(const Node& node) const {
+    return read_choice(node, {{key_of(node).choices.begin(), key_of(node).choices.end()}});
+  }
+
+ private:
+  const stage::Parameter& key_of(const Node& node) const {
+    return *std::ranges::find(declared_, node.key, &stage::Parameter::name);
+  }
+
+  const std::vector<stage::Parameter>& declared_;
 };
 
 /// The entries under the key for one file and under that for several; at most one is not null.
@@ -125,17 +155,16 @@ void override_inputs(std::vector<FileEntry>& entries, const Request::Settings& o
   }
 }
 
-ReadOptions read_reading(const Node& keys) {
-  constexpr int highest_level = 255;
+ReadOptions read_reading(const Node& keys, const DeclaredKeys& read) {
   ReadOptions reading;
   if (const Node* node = keys.find("level")) {
-    reading.level = static_cast<int>(read_integer(*node, {0, highest_level}));
+    reading.level = static_cast<int>(read.integer(*node));
   }
   if (const Node* node = keys.find("orient")) {
     reading.orient = read_flag(*node);
   }
   if (const Node* node = keys.find("palette")) {
-    reading.expand_palette = read_choice(*node, {{"rgb", "index"}}) == 0;
+    reading.expand_palette = read.choice(*node) == 0;
   }
   return reading;
 }
@@ -143,8 +172,7 @@ ReadOptions read_reading(const Node& keys) {
 Input read_input(const FileEntry& entry) {
   const Node& keys = entry.keys;
   const std::string name = read_name(Node::scalar(keys.place, "an input's name", keys.key));
-  check_keys(keys, {{"path", "page", "level", "nodata", "unscale", "orient", "palette"}},
-             "an input");
+  const DeclaredKeys read(keys, input_keys(), "an input");
   const Node* path = entry.path();
   if (path == nullptr) {
     refuse(keys.place, "the input {} has no path; give it one, or use -i {}PATH", in_quotes(name),
@@ -152,12 +180,12 @@ Input read_input(const FileEntry& entry) {
   }
   Input input{.name = name, .nodata = read_nodata(keys), .place = path->place.text()};
   if (const Node* node = keys.find("page")) {
-    input.page = read_integer(*node, {0, max_planes - 1});
+    input.page = read.integer(*node);
   }
   if (const Node* node = keys.find("unscale")) {
     input.unscale = read_flag(*node);
   }
-  input.reading = read_reading(keys);
+  input.reading = read_reading(keys, read);
   return input;
 }
 
@@ -213,56 +241,44 @@ void override_output(std::vector<FileEntry>& entries, const Request& request) {
   }
 }
 
-SampleType read_sample_type(const Node& node) {
-  Vocabulary names;
-  for (const SampleTraits& type : sample_types()) {
-    names.supported.push_back(type.name);
-  }
-  return sample_types().at(read_choice(node, names)).type;
-}
-
 /// Which of these suit the file's format is for its writer to say.
-OutputFormat read_format(const Node& keys) {
+OutputFormat read_format(const Node& keys, const DeclaredKeys& read) {
   OutputFormat format;
   if (const Node* node = keys.find("compression")) {
     constexpr std::array codecs{Compression::deflate, Compression::none, Compression::zstd,
                                 Compression::lzw,     Compression::jpeg, Compression::g4};
-    format.compression =
-        codecs.at(read_choice(*node, {{"deflate", "none", "zstd", "lzw", "jpeg", "g4"}}));
+    format.compression = codecs.at(read.choice(*node));
   }
   if (const Node* node = keys.find("compression_level")) {
-    format.compression_level = static_cast<int>(read_integer(*node, {0, 22}));
+    format.compression_level = static_cast<int>(read.integer(*node));
   }
   if (const Node* node = keys.find("quality")) {
-    format.quality = static_cast<int>(read_integer(*node, {1, 100}));
+    format.quality = static_cast<int>(read.integer(*node));
   }
   if (const Node* node = keys.find("tile")) {
-    format.tile_px = read_integer(*node, {0, max_side_px});
+    format.tile_px = read.integer(*node);
   }
   if (const Node* node = keys.find("layout")) {
     constexpr std::array layouts{Layout::plain, Layout::pyramid, Layout::cog, Layout::ome};
-    format.layout = layouts.at(read_choice(*node, {{"plain", "pyramid", "cog", "ome"}}));
+    format.layout = layouts.at(read.choice(*node));
   }
   if (const Node* node = keys.find("levels_filter")) {
     constexpr std::array filters{LevelsFilter::mean, LevelsFilter::nearest};
-    format.levels_filter = filters.at(read_choice(*node, {{"mean", "nearest"}}));
+    format.levels_filter = filters.at(read.choice(*node));
   }
   if (const Node* node = keys.find("sync")) {
     format.sync = read_flag(*node);
   }
   if (const Node* node = keys.find("encoder")) {
     constexpr std::array encoders{Encoder::automatic, Encoder::host, Encoder::device};
-    format.encoder = encoders.at(read_choice(*node, {{"auto", "host", "device"}}));
+    format.encoder = encoders.at(read.choice(*node));
   }
   return format;
 }
 
 Output read_output(const FileEntry& entry, const ImageNames& images) {
   const Node& keys = entry.keys;
-  check_keys(keys,
-             {{"path", "from", "type", "clip", "compression", "compression_level", "quality",
-               "tile", "layout", "levels_filter", "nodata", "metadata", "encoder", "sync"}},
-             "an output");
+  const DeclaredKeys read(keys, output_keys(), "an output");
   if (entry.path() == nullptr) {
     refuse(keys.place, "the output has no path; add \"output: PATH\" or -o PATH");
   }
@@ -271,17 +287,17 @@ Output read_output(const FileEntry& entry, const ImageNames& images) {
   const Node* from = keys.find("from");
   output.from = from != nullptr ? images.find(*from) : images.count() - 1;
   if (const Node* node = keys.find("type")) {
-    output.type = read_sample_type(*node);
+    output.type = sample_types().at(read.choice(*node)).type;
   }
   if (const Node* node = keys.find("clip")) {
     output.clip = read_flag(*node);
   }
   if (const Node* node = keys.find("metadata")) {
     constexpr std::array kept{KeptMetadata::all, KeptMetadata::icc, KeptMetadata::none};
-    output.metadata = kept.at(read_choice(*node, {{"all", "icc", "none"}}));
+    output.metadata = kept.at(read.choice(*node));
   }
   output.nodata = read_nodata(keys);
-  output.format = read_format(keys);
+  output.format = read_format(keys, read);
   return output;
 }
 

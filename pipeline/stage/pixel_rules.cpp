@@ -25,6 +25,10 @@ Operand neighbourhood(NodeId node, std::int64_t halo_x_px, std::int64_t halo_y_p
   return {node, [=](const Rect& result) { return result.grown(halo_x_px, halo_y_px); }, edge};
 }
 
+int alpha_band_of(const ImageInfo& info) {
+  return info.alpha ? info.alpha->band : -1;
+}
+
 int weighting_band(const ImageInfo& info) {
   return info.alpha && !info.alpha->associated ? info.alpha->band : -1;
 }
@@ -54,8 +58,7 @@ NodeId add_average(Context& context, const Image& image, Edge edge, const Averag
 
 std::vector<Argument> tone_arguments(const ImageInfo& info) {
   const bool associated = info.alpha && info.alpha->associated;
-  const int alpha_band = info.alpha ? info.alpha->band : -1;
-  return {info.bands, alpha_band, static_cast<int>(associated), info.white};
+  return {info.bands, alpha_band_of(info), static_cast<int>(associated), info.white};
 }
 
 Image with_straight_colour(Context& context, const Image& image) {

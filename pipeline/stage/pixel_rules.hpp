@@ -15,6 +15,9 @@ Edge edge_argument(const Context& context);
 /// A window that reaches this far to each side of the pixel.
 Operand neighbourhood(NodeId node, std::int64_t halo_x_px, std::int64_t halo_y_px, Edge edge);
 
+/// The kernel's `int alpha_band`, which is -1 if there is none.
+int alpha_band_of(const ImageInfo& info);
+
 /// The kernel's `int alpha_band` for a blur: the band that weights the others, or -1.
 int weighting_band(const ImageInfo& info);
 

@@ -4,6 +4,8 @@
 #include <optional>
 #include <utility>
 
+#include "stage/pixel_rules.hpp"
+
 namespace millrace::stages {
 namespace {
 
@@ -56,10 +58,6 @@ std::vector<BandMetadata> metadata_of_bands(const std::vector<BandSource>& sourc
 
 int plain_bands(const ImageInfo& info) {
   return info.alpha ? info.bands - 1 : info.bands;
-}
-
-int alpha_band_of(const ImageInfo& info) {
-  return info.alpha ? info.alpha->band : -1;
 }
 
 int bands_of(Colour colour) {

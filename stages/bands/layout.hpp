@@ -17,9 +17,6 @@ struct BandSource {
 /// The number of bands that are not alpha.
 int plain_bands(const ImageInfo& info);
 
-/// The kernel's `int alpha_band`: the band, or -1.
-int alpha_band_of(const ImageInfo& info);
-
 /// How many bands the colour has.
 int bands_of(Colour colour);
 

@@ -6,6 +6,8 @@
 #include <numbers>
 #include <utility>
 
+#include "stage/pixel_rules.hpp"
+
 namespace millrace::stages::local {
 
 stage::Parameter radius_parameter(int maximum_px, std::string help) {
@@ -21,17 +23,13 @@ int radius_argument(const stage::Context& context) {
   return static_cast<int>(context.arguments().integer("radius"));
 }
 
-int kept_alpha_band(const ImageInfo& info) {
-  return info.alpha ? info.alpha->band : -1;
-}
-
 bool is_unruly(const stage::Image& image) {
   return image.may_be_missing || traits(image.info.type).is_float;
 }
 
 void forget_offsets(ImageInfo& info) {
   for (int band = 0; band < std::ssize(info.metadata.bands); ++band) {
-    if (band != kept_alpha_band(info)) {
+    if (band != alpha_band_of(info)) {
       info.metadata.bands[band].offset = 0;
     }
   }

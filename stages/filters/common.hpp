@@ -11,9 +11,6 @@ namespace millrace::stages::local {
 stage::Parameter radius_parameter(int maximum_px, std::string help);
 int radius_argument(const stage::Context& context);
 
-/// The kernel's `int alpha_band` for a stage that leaves alpha alone, or -1.
-int kept_alpha_band(const ImageInfo& info);
-
 /// Whether a sample may be nodata or infinite.
 bool is_unruly(const stage::Image& image);
 

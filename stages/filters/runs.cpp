@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "stage/pixel_rules.hpp"
 #include "stages/filters/common.hpp"
 
 namespace millrace::stages::local {
@@ -139,7 +140,7 @@ NodeId add_box_moments(Context& context, NodeId node, bool may_be_missing, int r
 
 std::vector<Argument> moments_arguments(const Image& image, int radius_px) {
   const std::int64_t side_px = 2 * radius_px + 1;
-  return {image.info.bands, kept_alpha_band(image.info), static_cast<int>(image.may_be_missing),
+  return {image.info.bands, alpha_band_of(image.info), static_cast<int>(image.may_be_missing),
           LaunchInt{side_px * side_px}};
 }
 

@@ -29,7 +29,8 @@ class MemberWriter {
       }
     } else {
       std::vector<double>& global = members_.global_numbers;
-      add("__global const float*", name, fmt::format("(__global const float*)tables.samples + {}", global.size()));
+      add("__global const float*", name,
+          fmt::format("(__global const float*)tables.samples + {}", global.size()));
       global.insert(global.end(), numbers.begin(), numbers.end());
     }
     add("int", name + "_length", std::to_string(numbers.size()));
@@ -44,7 +45,8 @@ class MemberWriter {
   PixelMembers members() && {
     // One array, because a device may allow only eight.
     if (constant_floats_ > 0) {
-      members_.definitions = fmt::format("__constant float constant_tables[] = {{\n{}}};\n", constants_);
+      members_.definitions =
+          fmt::format("__constant float constant_tables[] = {{\n{}}};\n", constants_);
     }
     return std::move(members_);
   }
@@ -54,7 +56,8 @@ class MemberWriter {
   /// compiler's message names it.
   void add(std::string_view type, const std::string& name, const std::string& value) {
     if (!names_.insert(name).second) {
-      fail(ErrorKind::job, "p.{} would have two meanings; rename that entry of params or tables", name);
+      fail(ErrorKind::job, "p.{} would have two meanings; rename that entry of params or tables",
+           name);
     }
     const std::string origin = fmt::format("#line 1 \"the name {}\"\n", name);
     members_.declarations += fmt::format("{}  {} {};\n", origin, type, name);
@@ -81,7 +84,8 @@ PixelMembers pixel_members(const stage::Arguments& arguments, double white) {
     for (const auto& table : arguments.tables("tables")) {
       smallest_first.push_back(&table);
     }
-    std::ranges::stable_sort(smallest_first, {}, [](const auto* table) { return table->second.size(); });
+    std::ranges::stable_sort(smallest_first, {},
+                             [](const auto* table) { return table->second.size(); });
     for (const auto* table : smallest_first) {
       writer.add_table(table->first, table->second);
     }

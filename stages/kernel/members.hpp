@@ -7,7 +7,8 @@
 
 namespace millrace::stages {
 
-/// The members of `Pixel` beyond x and y, as OpenCL C: the job's `params` and `tables`, and facts about the image whose names those have left free.
+/// The members of `Pixel` beyond x and y, as OpenCL C: the job's `params` and `tables`, and facts
+/// about the image whose names those have left free.
 struct PixelMembers {
   std::string definitions;   ///< Of the tables that are in constant memory.
   std::string declarations;  ///< In the struct.

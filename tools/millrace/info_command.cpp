@@ -131,7 +131,8 @@ void print_header(const std::filesystem::path& file, const Planes& planes,
 void info_command(const std::filesystem::path& file, const InfoOptions& options, bool json) {
   const std::unique_ptr<io::ImageFile> image = io::open_image(file);
   const io::Header header = image->open_plane(0)->header();
-  const std::vector<BandStatistics> bands = options.stats ? measure_file(file, options.resources) : std::vector<BandStatistics>();
+  const std::vector<BandStatistics> bands =
+      options.stats ? measure_file(file, options.resources) : std::vector<BandStatistics>();
   if (json) {
     Json all = header_json(file, header);
     all.update(planes_json(image->planes(), header.levels));

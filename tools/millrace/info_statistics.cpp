@@ -7,10 +7,12 @@
 
 namespace millrace::cli {
 
-std::vector<BandStatistics> measure_file(const std::filesystem::path& file, const job::Request::Settings& resources) {
+std::vector<BandStatistics> measure_file(const std::filesystem::path& file,
+                                         const job::Request::Settings& resources) {
   stages::statistics::Finding<std::vector<BandStatistics>> finding;
   const stage::Definition measuring{.name = "statistics", .build = [&](stage::Context& context) {
-                                      finding = stages::statistics::measure_histograms(context, context.input());
+                                      finding = stages::statistics::measure_histograms(
+                                          context, context.input());
                                       return context.input();
                                     }};
   const job::Job job{.inputs = {{.name = "input", .path = file, .place = "info", .page = 0}},
@@ -25,13 +27,18 @@ std::vector<BandStatistics> measure_file(const std::filesystem::path& file, cons
 
 Json statistics_json(const BandStatistics& band) {
   const stages::statistics::Summary& summary = band.summary;
-  const auto number = [&](double value) { return summary.count == 0 ? Json() : number_json(value); };
+  const auto number = [&](double value) {
+    return summary.count == 0 ? Json() : number_json(value);
+  };
   return {{"count", summary.count},
           {"min", number(summary.minimum)},
           {"max", number(summary.maximum)},
           {"mean", number(summary.mean)},
           {"deviation", number(summary.deviation)},
-          {"histogram", {{"first_centre", number(band.first_centre)}, {"bin_width", number(band.bin_width)}, {"counts", band.counts}}}};
+          {"histogram",
+           {{"first_centre", number(band.first_centre)},
+            {"bin_width", number(band.bin_width)},
+            {"counts", band.counts}}}};
 }
 
 std::string statistics_text(const BandStatistics& band) {
@@ -39,8 +46,9 @@ std::string statistics_text(const BandStatistics& band) {
   if (summary.count == 0) {
     return "no valid sample";
   }
-  return fmt::format("{} valid, from {:.10g} to {:.10g}, mean {:.7g}, deviation {:.7g}", summary.count, summary.minimum, summary.maximum,
-                     summary.mean, summary.deviation);
+  return fmt::format("{} valid, from {:.10g} to {:.10g}, mean {:.7g}, deviation {:.7g}",
+                     summary.count, summary.minimum, summary.maximum, summary.mean,
+                     summary.deviation);
 }
 
 }  // namespace millrace::cli

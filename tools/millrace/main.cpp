@@ -55,7 +55,8 @@ CLI::Option* add_resource_flag(CLI::App& command, const job::ResourceKey& resour
       ->take_last();
 }
 
-void add_resource_flags(CLI::App& command, const std::set<std::string_view>& keys, job::Request::Settings& settings) {
+void add_resource_flags(CLI::App& command, const std::set<std::string_view>& keys,
+                        job::Request::Settings& settings) {
   for (const job::ResourceKey& resource : job::resource_keys()) {
     if (keys.contains(resource.key)) {
       add_resource_flag(command, resource, settings);
@@ -99,8 +100,10 @@ void add_devices_options(CLI::App& command, DevicesOptions& options) {
 }
 
 void add_info_options(CLI::App& command, InfoOptions& options) {
-  command.add_flag("--stats", options.stats, "Measure each band's range, mean, deviation and histogram");
-  add_resource_flags(command, {"device", "device_memory", "host_memory", "chunk", "threads"}, options.resources);
+  command.add_flag("--stats", options.stats,
+                   "Measure each band's range, mean, deviation and histogram");
+  add_resource_flags(command, {"device", "device_memory", "host_memory", "chunk", "threads"},
+                     options.resources);
 }
 
 class CommandLine {
@@ -130,6 +133,10 @@ class CommandLine {
     for (CLI::App* command : {tune_, plan_, devices_, stages_, info_}) {
       command->add_flag("--json", json_, "Print JSON");
     }
+    stages_->add_flag("--schema", stages_options_.schema, "Print the JSON Schema of a job file")
+        ->excludes("NAME");
+    stages_->add_flag("--markdown", stages_options_.markdown, "Print the manual's stage reference")
+        ->excludes("NAME", "--schema", "--json");
   }
 
   /// Returns the exit status.
@@ -160,7 +167,7 @@ class CommandLine {
     } else if (devices_->parsed()) {
       devices_command(devices_options_, json_);
     } else if (stages_->parsed()) {
-      stages_command(name_, json_);
+      stages_command(name_, stages_options_, json_);
     } else if (info_->parsed()) {
       info_command(*name_, info_options_, json_);
     } else {
@@ -175,6 +182,7 @@ class CommandLine {
   TuneOptions tune_options_;
   DevicesOptions devices_options_;
   InfoOptions info_options_;
+  StagesOptions stages_options_;
   std::optional<std::string> name_;
   bool json_ = false;
 

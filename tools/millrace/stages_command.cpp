@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <variant>
 #include <vector>
 
 #include "api/json.hpp"
 #include "job/arguments.hpp"
 #include "job/steps.hpp"
+#include "job_schema.hpp"
+#include "parameter_default.hpp"
+#include "stage_reference.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::cli {
@@ -48,24 +50,6 @@ const char* kind_name(stage::Kind kind) {
   return "matrix";
 }
 
-Json default_json(const stage::Parameter& parameter) {
-  if (!parameter.fallback) {
-    return {};
-  }
-  if (const auto* number = std::get_if<double>(&*parameter.fallback)) {
-    return number_json(*number);
-  }
-  return std::visit(
-      []<typename Value>(const Value& value) {
-        if constexpr (std::is_same_v<Value, stage::File>) {
-          return Json(value.name);
-        } else {
-          return Json(value);
-        }
-      },
-      *parameter.fallback);
-}
-
 Json parameter_json(const stage::Parameter& parameter) {
   Json json{{"name", parameter.name},
             {"type", kind_name(parameter.kind)},
@@ -100,18 +84,10 @@ Json stage_json(const stage::Definition& definition) {
           {"parameters", parameters}};
 }
 
-std::string presence(const stage::Parameter& parameter) {
-  const Json fallback = default_json(parameter);
-  if (fallback.is_null()) {
-    return parameter.required ? "required" : "optional";
-  }
-  return "default " + (fallback.is_string() ? fallback.get<std::string>() : fallback.dump());
-}
-
 void print_stage(const stage::Definition& definition) {
   fmt::print("{}: {}\n", definition.name, definition.summary);
   for (const stage::Parameter& parameter : definition.parameters) {
-    fmt::print("\n  {:<11} {}\n  {:<11} ({}; {})\n", parameter.name, parameter.help, "",
+    fmt::print("\n  {:<14} {}\n  {:<14} ({}; {})\n", parameter.name, parameter.help, "",
                job::accepted_values(parameter), presence(parameter));
   }
   if (!definition.parameters.empty()) {
@@ -127,9 +103,9 @@ void print_stage_list(const stage::Registry& registry) {
     for (const stage::Parameter& parameter : definition.parameters) {
       names.push_back(parameter.name);
     }
-    fmt::print("{:<15} {}\n", definition.name, definition.summary);
+    fmt::print("{:<16} {}\n", definition.name, definition.summary);
     if (!names.empty()) {
-      fmt::print("{:<15} ({})\n", "", job::comma_list(names));
+      fmt::print("{:<16} ({})\n", "", job::comma_list(names));
     }
   }
   fmt::print("\n'millrace stages NAME' describes a stage's parameters.\n");
@@ -137,9 +113,14 @@ void print_stage_list(const stage::Registry& registry) {
 
 }  // namespace
 
-void stages_command(const std::optional<std::string>& name, bool json) {
+void stages_command(const std::optional<std::string>& name, const StagesOptions& options,
+                    bool json) {
   const stage::Registry registry = stages::builtin_stages();
-  if (name) {
+  if (options.schema) {
+    fmt::print("{}", json_text(job_schema(registry)));
+  } else if (options.markdown) {
+    fmt::print("{}", stage_reference(registry));
+  } else if (name) {
     const stage::Definition& definition = job::find_stage(registry, *name, {"stages"});
     if (json) {
       fmt::print("{}", json_text(stage_json(definition)));

@@ -1,0 +1,194 @@
+"""The user's own kernel: what it can say, its mistakes, its scratch and its launches."""
+
+import json
+import signal
+import time
+
+import numpy as np
+import pytest
+
+from harness import WRONG_JOB, assert_matches, names_in
+from pictures import Picture, noise, with_holes
+from reference.stages import PAD_MODES
+
+EMBOSS = """void pixel(Pixel p) {
+  for (int b = 0; b < BANDS; b++)
+    put(p, b, p.gain * (get(p, 1, 1, b) - get(p, -1, -1, b)) + 128);
+}
+"""
+SORTED_SQUARE = """void pixel(Pixel p) {
+  for (int count = 0; count < 25; count++) {
+    const float value = get(p, count % 5 - 2, count / 5 - 2, 0);
+    int at = count;
+    for (; at > 0 && SCRATCH(p, at - 1) > value; at--) SCRATCH(p, at) = SCRATCH(p, at - 1);
+    SCRATCH(p, at) = value;
+  }
+  put(p, 0, SCRATCH(p, 12) + SCRATCH(p, 25));
+  SCRATCH(p, 25) = 9;
+}
+"""
+DEAR_CORNER = """void pixel(Pixel p) {
+  const int steps = p.x > p.width / 2 && p.y > p.height / 2 ? p.steps : 1;
+  float value = p.x;
+  for (int step = 0; step < steps; step++) value = value * 0.5f + 1;
+  put(p, 0, value);
+}
+"""
+
+
+def in_pixel(*lines):
+    """The first is line 2."""
+    return "\n".join(["void pixel(Pixel p) {", *lines, "}"])
+
+
+def plan_of(millrace, job, *flags):
+    return json.loads(millrace.succeed("plan", job, "--json", "--device", millrace.device, *flags))
+
+
+@pytest.mark.parametrize(("edge", "flags"), [("clamp", []), ("mirror", ["--fast-math"]), ("zero", ["--precision", "float64"])])
+def test_emboss(millrace, edge, flags):
+    (millrace.folder / "emboss.cl").write_text("\ufeff" + EMBOSS, newline="\r\n")
+    picture = with_holes(noise(), 7)
+    stage = {"source": "emboss.cl", "radius": 1, "params": {"gain": 0.5}, "edge": edge, "check": True}
+    result = millrace.chain(picture, [{"kernel": stage}], "--chunk", "32x16", *flags, tile=16)
+    padded = np.pad(picture.image.pixels, [(1, 1), (1, 1), (0, 0)], PAD_MODES[edge])
+    expected = picture.image.with_pixels(0.5 * (padded[2:, 2:] - padded[:-2, :-2]) + 128)
+    assert_matches(result, expected.with_type("float32"))
+
+
+def test_a_generator_with_tables_in_both_memories(millrace):
+    large = np.arange(30_000) % 1009 / 4
+    np.savetxt(millrace.folder / "large.txt", large.reshape(-1, 10), delimiter=", ", header="a comment")
+    code = in_pixel(
+        "__constant float* small = p.small;",
+        "__global const float* large = p.large;",
+        "put(p, 0, small[p.x % p.small_length]);",
+        "put(p, 1, large[p.y * p.width + p.x]);",
+    )
+    tables = {"small": [1, 2.5, -4], "large": "large.txt"}
+    stage = {"code": code, "width": 300, "height": 100, "bands": 3, "tables": tables}
+    millrace.run(millrace.job([{"kernel": stage}], input=None, output={"tile": 16}), "--chunk", "64x48")
+    result = millrace.read().samples
+    assert (result[..., 0] == np.tile([1, 2.5, -4], 100)).all()
+    assert np.array_equal(result[..., 1].ravel(), large)
+    assert np.isnan(result[..., 2]).all()
+
+
+def test_two_kernels_may_use_the_same_names(millrace):
+    def adding(amount):
+        return {"kernel": {"code": f"float step_of(void) {{ return {amount}; }}\n" + in_pixel("put(p, 0, get(p, 0, 0, 0) + step_of());")}}
+
+    picture = Picture(noise(bands=1))
+    result = millrace.chain(picture, [adding(1), {"expr": "2 * v"}, adding(10)])
+    assert np.array_equal(result.samples, 2 * picture.image.pixels + 12)
+
+
+def test_an_edited_source_is_not_up_to_date(millrace):
+    millrace.write(Picture(noise(bands=1)))
+    for value in (1, 2):
+        (millrace.folder / "k.cl").write_text(in_pixel(f"put(p, 0, {value});"))
+        millrace.run(millrace.job([{"kernel": "k.cl"}]), "--resume")
+        assert (millrace.read().samples == value).all()
+
+
+def test_a_build_error_names_the_file_and_line(millrace):
+    (millrace.folder / "wrong.cl").write_text(in_pixel("float a = 1;", "put(p, 0, a + gian);"))
+    millrace.write(Picture(noise()))
+    process = millrace.attempt(millrace.job([{"kernel": "wrong.cl"}]))
+    assert process.returncode == WRONG_JOB
+    assert "wrong.cl:3" in process.stderr
+    assert "gian" in process.stderr
+    assert "out.tif" not in names_in(millrace.folder)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("put(p, 0, get(p, p.x == 50 && p.y == 40 ? -3 : 0, 1, 0));", "get() reaches -3, 1 from its pixel, but the radius is 2"),
+        ("put(p, 0, get(p, 0, 0, 3));", "get() reads band 3"),
+        ("put(p, -1, 0);", "put() writes band -1"),
+        ("SCRATCH(p, p.y == 44 ? 8 : 7) = 1;", "SCRATCH() has the index 8, but scratch is 8"),
+    ],
+)
+def test_checking_names_the_line(millrace, line, words):
+    (millrace.folder / "k.cl").write_text(in_pixel("put(p, 1, get(p, 2, -2, 2));", line))
+    millrace.write(Picture(noise()))
+    stage = {"source": "k.cl", "radius": 2, "scratch": 8, "check": True}
+    millrace.refuse([millrace.job([{"kernel": stage}])], WRONG_JOB, f"k.cl:3: {words}")
+
+
+@pytest.mark.parametrize(
+    ("stage", "words"),
+    [
+        ({}, "give either source"),
+        ({"source": "absent.cl"}, "absent.cl"),
+        ({"code": "void main() {}"}, "has no function 'void pixel(Pixel p)'"),
+        ({"code": '#include "more.cl"\n' + in_pixel()}, "put all the code in one file"),
+        ({"code": in_pixel(), "params": {"x": 1}}, "p.x would have two meanings"),
+        ({"code": in_pixel(), "params": {"a; b": 1}}, "each name in"),
+        ({"code": in_pixel(), "width": 5}, "both width and height"),
+        ({"code": in_pixel(), "scratch": 1 << 22, "scratch_in": "local"}, "does not fit"),
+    ],
+)
+def test_mistakes(millrace, stage, words):
+    millrace.write(Picture(noise()))
+    millrace.refuse([millrace.job([{"kernel": stage}])], WRONG_JOB, words)
+
+
+@pytest.mark.parametrize("memory", ["private", "local", "global"])
+def test_scratch_starts_at_zero_and_is_the_pixels_own(millrace, memory):
+    picture = Picture(noise(130, 70, 1))
+    stage = {"code": SORTED_SQUARE, "radius": 2, "scratch": 26, "scratch_in": memory}
+    result = millrace.chain(picture, [{"kernel": stage}])
+    assert np.array_equal(result.samples, millrace.chain(picture, [{"median": 2}]).samples)
+    [scratch] = plan_of(millrace, millrace.job([{"kernel": stage}]))["passes"][0]["scratch"]
+    assert (scratch["in"], scratch["pixel_bytes"]) == (memory, 104)
+    assert (scratch["arena_bytes"] > 0) == (memory == "global")
+
+
+def test_large_scratch_is_an_arena_within_the_budget(millrace):
+    stage = {"code": in_pixel("SCRATCH(p, 99999) += p.x;", "put(p, 0, SCRATCH(p, 99999));"), "scratch": 100_000}
+    job = millrace.job([{"kernel": {**stage, "width": 40, "height": 30}}], input=None)
+    budget = ["--device-memory", "16MiB"]
+    [scratch] = plan_of(millrace, job, *budget)["passes"][0]["scratch"]
+    assert scratch["in"] == "global"
+    assert f"since {scratch['reason']}" in millrace.succeed("plan", job, "--device", millrace.device)
+    assert 400_000 <= scratch["arena_bytes"] < millrace.run(job, *budget)["memory"]["device_peak_bytes"] <= 16 * 2**20
+    assert (millrace.read().samples[..., 0] == np.arange(40)).all()
+
+
+def test_tune_tries_each_memory(millrace):
+    millrace.environment["XDG_CACHE_HOME"] = str(millrace.folder / "cache")
+    millrace.write(Picture(noise(256, 256, 1)))
+    job = millrace.job([{"kernel": {"code": SORTED_SQUARE, "radius": 2, "scratch": 26}}])
+    search = json.loads(millrace.succeed("tune", job, "--json", "--device", millrace.device))
+    assert {trial["scratch_in"] for trial in search["trials"]} >= {"local", "global"}
+
+
+def dear_corner_job(millrace, side_px, steps):
+    stage = {"code": DEAR_CORNER, "width": side_px, "height": side_px, "params": {"steps": steps}}
+    return millrace.job([{"kernel": stage}], input=None)
+
+
+def test_slices_meet_every_pixel_where_the_cost_varies(millrace):
+    job = dear_corner_job(millrace, 301, 3000)
+    millrace.run(job, "--max-launch-ms", "0.01", "--trace", "trace.json")
+    expected = np.tile(np.arange(301) / 2 + 1, (301, 1))
+    expected[151:, 151:] = 2
+    assert np.array_equal(millrace.read().samples[..., 0], expected)
+
+
+def test_a_signal_ends_a_chunk_that_would_take_hours(millrace):
+    millrace.run(dear_corner_job(millrace, 2, 30_000))
+    (millrace.folder / "out.tif").unlink()
+    job, before = dear_corner_job(millrace, 60_000, 30_000), names_in(millrace.folder)
+    with millrace.start("run", job, "--device", millrace.device, "-s", "crop: {x: 40000, y: 40000, width: 8192, height: 8192}") as process:
+        try:
+            while names_in(millrace.folder) == before and process.poll() is None:
+                time.sleep(0.05)
+            time.sleep(1)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 128 + signal.SIGINT
+        finally:
+            process.kill()
+    assert names_in(millrace.folder) == before

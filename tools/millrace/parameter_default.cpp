@@ -1,0 +1,33 @@
+#include "parameter_default.hpp"
+
+#include <variant>
+
+namespace millrace::cli {
+
+Json default_json(const stage::Parameter& parameter) {
+  if (!parameter.fallback) {
+    return {};
+  }
+  if (const auto* number = std::get_if<double>(&*parameter.fallback)) {
+    return number_json(*number);
+  }
+  return std::visit(
+      []<typename Value>(const Value& value) {
+        if constexpr (std::is_same_v<Value, stage::File>) {
+          return Json(value.name);
+        } else {
+          return Json(value);
+        }
+      },
+      *parameter.fallback);
+}
+
+std::string presence(const stage::Parameter& parameter) {
+  const Json fallback = default_json(parameter);
+  if (fallback.is_null()) {
+    return parameter.required ? "required" : "optional";
+  }
+  return "default " + (fallback.is_string() ? fallback.get<std::string>() : fallback.dump());
+}
+
+}  // namespace millrace::cli
