@@ -1,39 +1,5 @@
+#include "clahe_levels.cl"
 #include "pixel_rules.cl"
-
-// The image is cut into cells, each with a histogram and then a curve for each band. A row of the
-// table of curves is a row of cells, and has their bands' curves one after another.
-
-INLINE int level_of(real value, real lowest, real levels_per_unit, int levels) {
-  const real level = (value - lowest) * levels_per_unit;
-  const real without_fraction = 3 * (real)((MASK)1 << (REAL_BITS == 64 ? 51 : 22));
-  const real nearest = (level + without_fraction) - without_fraction;
-  return level > 0 ? (level < levels - 1 ? (int)nearest : levels - 1) : 0;
-}
-
-// The last cells reach beyond the image, and count its reflection about its last pixel there.
-INLINE int reflected_at_end(int index, int size) {
-  if (index < size) {
-    return index;
-  }
-  const int period = max(2 * size - 2, 1);
-  return index % period < size ? index % period : period - index % period;
-}
-
-INLINE void count_cells(Place place, Window in, int bands, int levels, real lowest,
-                        real levels_per_unit, int columns, int cell_width, int cell_height,
-                        int width, int height, Kit kit) {
-  const int cell = place.y / cell_height * columns + place.x / cell_width;
-  const int x = reflected_at_end(place.x, width);
-  const int y = reflected_at_end(place.y, height);
-  FOR_BANDS(bands) {
-    const real value = *sample_at(in, x, y, band);
-    if (!is_missing(value)) {
-      add_to_counter(
-          kit, (cell * bands + band) * levels + level_of(value, lowest, levels_per_unit, levels),
-          1);
-    }
-  }
-}
 
 // The two cells whose centres lie on either side of a pixel, along one axis.
 typedef struct {

@@ -11,7 +11,7 @@ namespace {
 
 using namespace stage;
 
-/// The cells and the levels of one use of the stage: see kernels/clahe.cl.
+/// The cells and the levels of one use of the stage: see kernels/clahe_levels.cl.
 struct CellGrid {
   Size image;
   Size cells;
@@ -69,7 +69,7 @@ statistics::Finding<std::vector<float>> measure_curves(Context& context, const C
     const std::int64_t top = std::min(rect.y, first_reflected_row);
     return intersection({left, top, rect.right() - left, rect.bottom() - top}, Rect::of(image));
   };
-  const Call call{"clahe",
+  const Call call{"clahe_counts",
                   "count_cells",
                   {grid.bands, grid.levels, grid.lowest, grid.levels_per_unit,
                    LaunchInt{grid.cells.width}, LaunchInt{grid.cell.width},

@@ -83,11 +83,11 @@ NodeId add_pursuit(Context& context, const PatchGrid& grid, int alpha_band) {
 
   constexpr double usual_atoms = 8;
   const double match_operations = 2.0 * waves * grid.patch_px * (grid.patch_px + waves);
-  // The parts of a Pursuit in kernels/sparse_denoise.cl.
+  // The parts of a Pursuit in kernels/pursuit.cl.
   const std::int64_t scratch_floats =
       area + grid.patch_px + 2 * most_atoms + most_atoms * (most_atoms + 1) / 2;
   const Call call{
-      .file = "sparse_denoise",
+      .file = "pursuit",
       .function = "pursue_patch",
       .arguments = {info.bands, alpha_band, grid.patch_px, grid.stride_px, grid.margin_px(), waves,
                     basis, inner_products(basis, grid.patch_px), most_atoms, allowed_energy},

@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pytest
 
-from harness import WRONG_JOB, assert_matches, names_in
+from harness import HANG_S, WRONG_JOB, assert_matches, names_in
 from pictures import Picture, noise, with_holes
 from reference.stages import PAD_MODES
 
@@ -179,16 +179,13 @@ def test_slices_meet_every_pixel_where_the_cost_varies(millrace):
 
 
 def test_a_signal_ends_a_chunk_that_would_take_hours(millrace):
-    millrace.run(dear_corner_job(millrace, 2, 30_000))
-    (millrace.folder / "out.tif").unlink()
-    job, before = dear_corner_job(millrace, 60_000, 30_000), names_in(millrace.folder)
-    with millrace.start("run", job, "--device", millrace.device, "-s", "crop: {x: 40000, y: 40000, width: 8192, height: 8192}") as process:
+    job = dear_corner_job(millrace, 4096, 3_000_000)
+    with millrace.start("run", job, "--device", millrace.device, "--chunk", "4096x4096") as process:
         try:
-            while names_in(millrace.folder) == before and process.poll() is None:
-                time.sleep(0.05)
-            time.sleep(1)
+            time.sleep(4)
             process.send_signal(signal.SIGINT)
-            assert process.wait(60) == 128 + signal.SIGINT
+            process.communicate(timeout=HANG_S)
         finally:
             process.kill()
-    assert names_in(millrace.folder) == before
+    assert process.returncode == 128 + signal.SIGINT
+    assert names_in(millrace.folder) == [job]
