@@ -40,7 +40,8 @@ struct Workbench {
   Picture in_one_chunk(Job job) {
     const Report report = engine.run(job.resource("chunk", "100000x100000"));
     Picture picture = take_output(report);
-    REQUIRE(report.items.front().chunks == 1);
+    REQUIRE(report.items.front().chunk[0] >= picture.info.size.width);
+    REQUIRE(report.items.front().chunk[1] >= picture.info.size.height);
     return picture;
   }
 

@@ -1,5 +1,6 @@
 """The faults of tests/system/test_faults.py that show only in gigabytes, at their full sizes."""
 
+import json
 import zlib
 
 import numpy as np
@@ -8,15 +9,16 @@ import pytest
 import tifffile
 
 from benchmark.checking import Level, check_all, identical
-from harness import reference
+from examples.catalogue import CONFIGS
+from harness import assert_matches, reference
 from measured import MIB
 from patterns import Pattern, repeated, summed, summed_after
 from pictures import Picture, noise
 
 GIB = 2**30
 ROUNDING = 0.51
-WATCHDOG_MS = 2000
-"""A display's driver ends a launch that takes about this long."""
+LONGEST_LAUNCH_MS = 2 * 250
+"""Twice the default of max_launch_ms."""
 
 
 def large_noise(side_px):
@@ -78,6 +80,28 @@ def test_counts_have_more_than_32_bits(millrace):
 
     Pattern(side, side, expected).assert_stored_in(millrace.folder / "out.tif")
 
+    printed = millrace.succeed("info", "in.tif", "--stats", "--json", "--device", millrace.device)
+    [band] = json.JSONDecoder().raw_decode(printed)[0]["statistics"]
+    assert band["histogram"]["counts"] == [side * side - 1, *[0] * 41, 1]
+
+
+def test_a_png_through_flip_rotate_and_stretch(millrace):
+    samples = large_noise(6000).part(0, 0, 6000, 6000) // 2
+    PIL.Image.fromarray(samples).save(millrace.folder / "in.png", compress_level=1)
+    stages = [{"flip": "vertical"}, {"rotate": 90}, {"stretch": {}}]
+    millrace.run_in_budget(millrace.job(stages, input="in.png"))
+    assert_matches(millrace.read(), reference(Picture(samples).image, *stages))
+
+
+def test_photons_take_short_launches_where_one_corner_is_dear(millrace):
+    rows = np.full((1024, 2048, 1), 9, np.uint8)
+    rows[-200:, -200:] = 4
+    millrace.write(Picture(rows))
+    job = [CONFIGS / "photons.yaml", "-i", "in.tif", "-o", "out.tif", "-O", "compression=none"]
+    millrace.run_in_budget(*job)
+    assert 0 < millrace.report()["longest_launch_ms"] <= LONGEST_LAUNCH_MS
+    assert np.array_equal(millrace.read().samples > 0, rows == 4)
+
 
 def test_noise_past_four_gibibytes_is_a_bigtiff(millrace):
     image, output = large_noise(38000), millrace.folder / "out.tif"
@@ -132,7 +156,7 @@ def test_a_wide_median_takes_short_launches(millrace):
     samples = noise(period, period, 1)
     repeated(samples, side, side).write_tiles(millrace.folder / "in.tif")
     millrace.run_in_budget(millrace.job([{"median": radius}]))
-    assert 0 < millrace.report()["longest_launch_ms"] < WATCHDOG_MS
+    assert 0 < millrace.report()["longest_launch_ms"] <= LONGEST_LAUNCH_MS
 
     # Away from its edges the result repeats too, so an image with fewer periods shows all of it.
     small_side = 2 * period + side % period

@@ -107,7 +107,9 @@ def test_reduce(millrace, count, band_count, sample_type):
         samples[np.random.default_rng(100 + index).random(samples.shape) < 0.4] = 0
         pictures[f"day{index}"] = with_holes(samples, 0)
     ops = ["median", "mean", "min", "max"]
-    results = combine(millrace, pictures, [{"reduce": {"op": op, "images": [*pictures]}} for op in ops])
+    results = combine(
+        millrace, pictures, [{"reduce": {"op": op, "images": [*pictures]}} for op in ops]
+    )
     expected = [bands.reduce([each.image for each in pictures.values()], op) for op in ops]
     assert_all_match(zip(ops, results, expected, strict=True))
 
@@ -177,7 +179,10 @@ def test_pansharpen(millrace):
         "pan": with_holes(bright(92, 64, 1, seed=2), 0),
     }
     weights = [0.2, 0.4, 0.1, 0.5, 0]
-    stages = [{"pansharpen": {"pan": "pan", "weights": weights}}, {"pansharpen": "pan", "from": "covered"}]
+    stages = [
+        {"pansharpen": {"pan": "pan", "weights": weights}},
+        {"pansharpen": "pan", "from": "covered"},
+    ]
     weighted, covered = combine(millrace, pictures, stages)
     pan = pictures["pan"].image
     assert_matches(weighted, bands.pansharpen(pictures["colour"].image, pan, weights))

@@ -128,6 +128,18 @@ def test_a_marker_past_four_gigapixels_is_found(millrace):
     assert millrace.read().samples.ravel().tolist() == [0, 0, 0, 42]
 
 
+@pytest.mark.parametrize(
+    "stage", [{"flip": "vertical"}, {"rotate": 90}, {"rotate": 30}, {"stretch": {}}], ids=str
+)
+def test_a_png_may_be_read_out_of_order(millrace, stage):
+    picture = Picture(noise(2000, 1500, 1) // 2)
+    PIL.Image.fromarray(picture.samples[..., 0]).save(millrace.folder / "in.png", compress_level=1)
+    report = millrace.run(millrace.job([stage], input="in.png"), *SMALL_BUDGET)
+    assert_within_small_budget(report)
+    assert report["items"][0]["chunks"] > 4
+    assert_matches(millrace.read(), reference(picture.image, stage))
+
+
 @pytest.mark.parametrize("cap_mib", [4, 6, 64])
 def test_a_head_start_keeps_to_the_cap(millrace, cap_mib):
     picture = Picture(noise(2000, 1500))

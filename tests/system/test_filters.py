@@ -57,7 +57,10 @@ def test_the_references_are_scipys(edge):
     y, x = np.mgrid[-5:6, -5:6]
     cases = [
         (filters.box_blur(image, 5, edge=edge), ndimage.uniform_filter(plane, 11, mode=mode)),
-        (filters.local_std(image, 2, edge=edge), ndimage.generic_filter(plane, np.std, 5, mode=mode)),
+        (
+            filters.local_std(image, 2, edge=edge),
+            ndimage.generic_filter(plane, np.std, 5, mode=mode),
+        ),
         (
             filters.sobel(image, edge=edge),
             np.hypot(ndimage.sobel(plane, 0, mode=mode), ndimage.sobel(plane, 1, mode=mode)),
@@ -220,7 +223,9 @@ def test_denoisers_of_rgb_at_their_usual_sizes(millrace):
 
 
 def test_nl_means_with_the_smallest_and_largest_patches(millrace):
-    stages = [{"nl_means": {"strength": 90, "patch_radius": r, "search_radius": 1}} for r in (0, 10)]
+    stages = [
+        {"nl_means": {"strength": 90, "patch_radius": r, "search_radius": 1}} for r in (0, 10)
+    ]
     millrace.check_branches(Picture(noise(bands=1)), stages, type="float32")
 
 
@@ -232,9 +237,9 @@ def test_nl_means_with_the_smallest_and_largest_patches(millrace):
     ],
 )
 def test_a_wide_window_is_the_same_through_spools(millrace, stage):
-    picture = Picture(noise(230, 200, 1))
+    picture = Picture(noise(330, 300, 1))
     whole = millrace.chain(picture, [stage])
-    budget = ["--device-memory", "128KiB"]
+    budget = ["--device-memory", "256KiB"]
     spooled = millrace.chain(picture, [stage], *budget)
     assert "Pass 2" in millrace.succeed("plan", "job.yaml", "--device", millrace.device, *budget)
     assert np.array_equal(spooled.samples, whole.samples)

@@ -32,14 +32,22 @@ def test_rotate_is_clockwise(millrace):
 
 @pytest.mark.parametrize(
     "picture",
-    [Picture(noise()), with_holes(noise(bands=2, sample_type="int16"), -9), with_alpha(noise(bands=4), clear_block=True)],
+    [
+        Picture(noise()),
+        with_holes(noise(bands=2, sample_type="int16"), -9),
+        with_alpha(noise(bands=4), clear_block=True),
+    ],
     ids=["plain", "nodata", "alpha"],
 )
 def test_any_angle_is_bilinear(millrace, picture):
-    millrace.check_branches(picture, [{"rotate": 17.3}, {"rotate": -128}], "--chunk", "32x16", tile=16)
+    millrace.check_branches(
+        picture, [{"rotate": 17.3}, {"rotate": -128}], "--chunk", "32x16", tile=16
+    )
 
 
-@pytest.mark.parametrize("stage", [{"flip": "x"}, {"flip": "y"}, {"rotate": 90}, {"rotate": 33}, {"pad": 7}])
+@pytest.mark.parametrize(
+    "stage", [{"flip": "x"}, {"flip": "y"}, {"rotate": 90}, {"rotate": 33}, {"pad": 7}]
+)
 def test_a_pixel_stays_where_it_is_on_the_ground(millrace, stage):
     pixels = np.zeros((1, 40, 60), np.float32)
     pixels[0, 10:13, 40:43] = 1

@@ -45,11 +45,20 @@ def plan_of(millrace, job, *flags):
     return json.loads(millrace.succeed("plan", job, "--json", "--device", millrace.device, *flags))
 
 
-@pytest.mark.parametrize(("edge", "flags"), [("clamp", []), ("mirror", ["--fast-math"]), ("zero", ["--precision", "float64"])])
+@pytest.mark.parametrize(
+    ("edge", "flags"),
+    [("clamp", []), ("mirror", ["--fast-math"]), ("zero", ["--precision", "float64"])],
+)
 def test_emboss(millrace, edge, flags):
     (millrace.folder / "emboss.cl").write_text("\ufeff" + EMBOSS, newline="\r\n")
     picture = with_holes(noise(), 7)
-    stage = {"source": "emboss.cl", "radius": 1, "params": {"gain": 0.5}, "edge": edge, "check": True}
+    stage = {
+        "source": "emboss.cl",
+        "radius": 1,
+        "params": {"gain": 0.5},
+        "edge": edge,
+        "check": True,
+    }
     result = millrace.chain(picture, [{"kernel": stage}], "--chunk", "32x16", *flags, tile=16)
     padded = np.pad(picture.image.pixels, [(1, 1), (1, 1), (0, 0)], PAD_MODES[edge])
     expected = picture.image.with_pixels(0.5 * (padded[2:, 2:] - padded[:-2, :-2]) + 128)
@@ -58,7 +67,9 @@ def test_emboss(millrace, edge, flags):
 
 def test_a_generator_with_tables_in_both_memories(millrace):
     large = np.arange(30_000) % 1009 / 4
-    np.savetxt(millrace.folder / "large.txt", large.reshape(-1, 10), delimiter=", ", header="a comment")
+    np.savetxt(
+        millrace.folder / "large.txt", large.reshape(-1, 10), delimiter=", ", header="a comment"
+    )
     code = in_pixel(
         "__constant float* small = p.small;",
         "__global const float* large = p.large;",
@@ -67,7 +78,9 @@ def test_a_generator_with_tables_in_both_memories(millrace):
     )
     tables = {"small": [1, 2.5, -4], "large": "large.txt"}
     stage = {"code": code, "width": 300, "height": 100, "bands": 3, "tables": tables}
-    millrace.run(millrace.job([{"kernel": stage}], input=None, output={"tile": 16}), "--chunk", "64x48")
+    millrace.run(
+        millrace.job([{"kernel": stage}], input=None, output={"tile": 16}), "--chunk", "64x48"
+    )
     result = millrace.read().samples
     assert (result[..., 0] == np.tile([1, 2.5, -4], 100)).all()
     assert np.array_equal(result[..., 1].ravel(), large)
@@ -76,7 +89,12 @@ def test_a_generator_with_tables_in_both_memories(millrace):
 
 def test_two_kernels_may_use_the_same_names(millrace):
     def adding(amount):
-        return {"kernel": {"code": f"float step_of(void) {{ return {amount}; }}\n" + in_pixel("put(p, 0, get(p, 0, 0, 0) + step_of());")}}
+        return {
+            "kernel": {
+                "code": f"float step_of(void) {{ return {amount}; }}\n"
+                + in_pixel("put(p, 0, get(p, 0, 0, 0) + step_of());")
+            }
+        }
 
     picture = Picture(noise(bands=1))
     result = millrace.chain(picture, [adding(1), {"expr": "2 * v"}, adding(10)])
@@ -104,7 +122,10 @@ def test_a_build_error_names_the_file_and_line(millrace):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("put(p, 0, get(p, p.x == 50 && p.y == 40 ? -3 : 0, 1, 0));", "get() reaches -3, 1 from its pixel, but the radius is 2"),
+        (
+            "put(p, 0, get(p, p.x == 50 && p.y == 40 ? -3 : 0, 1, 0));",
+            "get() reaches -3, 1 from its pixel, but the radius is 2",
+        ),
         ("put(p, 0, get(p, 0, 0, 3));", "get() reads band 3"),
         ("put(p, -1, 0);", "put() writes band -1"),
         ("SCRATCH(p, p.y == 44 ? 8 : 7) = 1;", "SCRATCH() has the index 8, but scratch is 8"),
@@ -147,13 +168,23 @@ def test_scratch_starts_at_zero_and_is_the_pixels_own(millrace, memory):
 
 
 def test_large_scratch_is_an_arena_within_the_budget(millrace):
-    stage = {"code": in_pixel("SCRATCH(p, 99999) += p.x;", "put(p, 0, SCRATCH(p, 99999));"), "scratch": 100_000}
+    stage = {
+        "code": in_pixel("SCRATCH(p, 99999) += p.x;", "put(p, 0, SCRATCH(p, 99999));"),
+        "scratch": 100_000,
+    }
     job = millrace.job([{"kernel": {**stage, "width": 40, "height": 30}}], input=None)
     budget = ["--device-memory", "16MiB"]
     [scratch] = plan_of(millrace, job, *budget)["passes"][0]["scratch"]
     assert scratch["in"] == "global"
-    assert f"since {scratch['reason']}" in millrace.succeed("plan", job, "--device", millrace.device)
-    assert 400_000 <= scratch["arena_bytes"] < millrace.run(job, *budget)["memory"]["device_peak_bytes"] <= 16 * 2**20
+    assert f"since {scratch['reason']}" in millrace.succeed(
+        "plan", job, "--device", millrace.device
+    )
+    assert (
+        400_000
+        <= scratch["arena_bytes"]
+        < millrace.run(job, *budget)["memory"]["device_peak_bytes"]
+        <= 16 * 2**20
+    )
     assert (millrace.read().samples[..., 0] == np.arange(40)).all()
 
 
@@ -162,7 +193,7 @@ def test_tune_tries_each_memory(millrace):
     millrace.write(Picture(noise(256, 256, 1)))
     job = millrace.job([{"kernel": {"code": SORTED_SQUARE, "radius": 2, "scratch": 26}}])
     search = json.loads(millrace.succeed("tune", job, "--json", "--device", millrace.device))
-    assert {trial["scratch_in"] for trial in search["trials"]} >= {"local", "global"}
+    assert {trial["scratch_in"] for trial in search["candidates"]} >= {"local", "global"}
 
 
 def dear_corner_job(millrace, side_px, steps):

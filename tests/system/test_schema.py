@@ -13,7 +13,9 @@ SCHEMA = json.loads((ROOT / "docs/job.schema.json").read_text())
 VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
 
 
-@pytest.mark.parametrize(("flag", "page"), [("--schema", "job.schema.json"), ("--markdown", "stage-reference.md")])
+@pytest.mark.parametrize(
+    ("flag", "page"), [("--schema", "job.schema.json"), ("--markdown", "stage-reference.md")]
+)
 def test_the_manual_has_the_latest(millrace, flag, page):
     remedy = f"run: build/millrace stages {flag} > docs/{page}"
     assert millrace.succeed("stages", flag) == (ROOT / "docs" / page).read_text(), remedy
@@ -26,7 +28,9 @@ def test_it_takes_every_example(millrace):
             VALIDATOR.validate({"stages": [{stage["name"]: yaml.safe_load(example), "as": "a"}]})
     for path in ROOT.glob("configs/*.yaml"):
         VALIDATOR.validate(yaml.safe_load(path.read_text()))
-    VALIDATOR.validate({"input": ["a.tif"], "stages": ["sobel", {"median": "$r"}], "output": "b.tif"})
+    VALIDATOR.validate(
+        {"input": ["a.tif"], "stages": ["sobel", {"median": "$r"}], "output": "b.tif"}
+    )
 
 
 @pytest.mark.parametrize(
@@ -47,5 +51,7 @@ def test_it_takes_every_example(millrace):
 def test_it_refuses_what_the_program_does(millrace, job):
     assert not VALIDATOR.is_valid(job)
     millrace.write(Picture(noise()))
-    (millrace.folder / "job.yaml").write_text(json.dumps({"input": "in.tif", "output": "out.tif", **job}))
+    (millrace.folder / "job.yaml").write_text(
+        json.dumps({"input": "in.tif", "output": "out.tif", **job})
+    )
     millrace.refuse(["job.yaml"], WRONG_JOB)

@@ -38,7 +38,9 @@ def test_it_is_the_plain_algorithm(millrace, more):
 def test_scratch_may_be_anywhere(millrace):
     picture = Picture(photograph()[1][130:175, 230:297])
     results = [
-        millrace.chain(picture, [{"sparse_denoise": {"noise": 25, "patch": 6}}], "--scratch-in", memory).samples.tobytes()
+        millrace.chain(
+            picture, [{"sparse_denoise": {"noise": 25, "patch": 6}}], "--scratch-in", memory
+        ).samples.tobytes()
         for memory in ("private", "local", "global")
     ]
     assert len(set(results)) == 1

@@ -26,18 +26,25 @@ def two_peaks(sample_type, bands=2, width=150, height=101):
 
 
 def statistics_of(millrace, *flags):
-    text = millrace.succeed("info", "in.tif", "--stats", "--json", "--device", millrace.device, *flags)
+    text = millrace.succeed(
+        "info", "in.tif", "--stats", "--json", "--device", millrace.device, *flags
+    )
     return json.loads(text)["statistics"]
 
 
-@pytest.mark.parametrize(("sample_type", "nodata"), [("uint8", 255), ("int16", 9), ("float32", np.nan)])
+@pytest.mark.parametrize(
+    ("sample_type", "nodata"), [("uint8", 255), ("int16", 9), ("float32", np.nan)]
+)
 def test_otsu_and_stretch_measure_all_valid_samples(millrace, sample_type, nodata):
     picture = with_holes(two_peaks(sample_type), nodata)
     stages = [{"threshold": "otsu"}, {"threshold": 60.5}]
     results = millrace.check_branches(picture, stages, *SMALL_CHUNKS)
     assert results[0].nodata == 1
     assert set(np.unique(results[0].samples)) == {0, 1, 255}
-    stages = [{"stretch": {"type": "float32"}}, {"stretch": {"percentiles": [0, 100], "type": "float32"}}]
+    stages = [
+        {"stretch": {"type": "float32"}},
+        {"stretch": {"percentiles": [0, 100], "type": "float32"}},
+    ]
     millrace.check_branches(picture, stages, *SMALL_CHUNKS)
 
 
@@ -49,7 +56,11 @@ def test_stretch_changes_the_type(millrace, sample_type):
 
 def test_alpha_is_only_scaled(millrace):
     picture = with_alpha(two_peaks("uint16"), clear_block=True)
-    stages = [{"stretch": {"type": "uint8"}}, {"threshold": "otsu"}, {"clahe": {"clip": 3, "grid": 2}}]
+    stages = [
+        {"stretch": {"type": "uint8"}},
+        {"threshold": "otsu"},
+        {"clahe": {"clip": 3, "grid": 2}},
+    ]
     millrace.check_branches(picture, stages)
 
 
@@ -66,9 +77,15 @@ def test_an_image_of_one_value_or_of_none(millrace):
     assert [band["mean"] for band in statistics_of(millrace)] == [7, None]
 
 
-@pytest.mark.parametrize(("sample_type", "size"), [("uint8", (150, 101)), ("uint8", (120, 96)), ("uint16", (150, 96))])
+@pytest.mark.parametrize(
+    ("sample_type", "size"), [("uint8", (150, 101)), ("uint8", (120, 96)), ("uint16", (150, 96))]
+)
 def test_clahe_is_opencvs(millrace, sample_type, size):
-    stages = [{"clahe": {}}, {"clahe": {"clip": 2, "grid": [4, 3]}}, {"clahe": {"clip": 0, "grid": 1}}]
+    stages = [
+        {"clahe": {}},
+        {"clahe": {"clip": 2, "grid": [4, 3]}},
+        {"clahe": {"clip": 0, "grid": 1}},
+    ]
     millrace.check_branches(Picture(two_peaks(sample_type, 2, *size)), stages, *SMALL_CHUNKS)
 
 
@@ -78,7 +95,10 @@ def test_clahe_counts_no_nodata(millrace):
     stage = {"clahe": {"clip": 3, "grid": 1}}
     result = millrace.chain(Picture(holed, nodata=0), [stage]).image
     assert np.isnan(result.pixels[96:]).all()
-    assert mismatch(result.with_pixels(result.pixels[:96]), reference(Image.of(samples), stage)) is None
+    assert (
+        mismatch(result.with_pixels(result.pixels[:96]), reference(Image.of(samples), stage))
+        is None
+    )
 
 
 @pytest.mark.parametrize(("frame_bands", "has_dark"), [(3, True), (1, False)])
@@ -112,7 +132,9 @@ def test_a_batch_measures_its_flat_once_and_each_file_for_itself(millrace):
         assert_matches(millrace.read(f"out/in{index:02}.tif"), expected)
 
 
-@pytest.mark.parametrize(("sample_type", "nodata"), [("uint8", 255), ("int16", 9), ("uint32", 0), ("float32", np.nan)])
+@pytest.mark.parametrize(
+    ("sample_type", "nodata"), [("uint8", 255), ("int16", 9), ("uint32", 0), ("float32", np.nan)]
+)
 def test_info_stats(millrace, sample_type, nodata):
     picture = with_holes(two_peaks(sample_type), nodata)
     millrace.write(picture)
@@ -124,11 +146,15 @@ def test_info_stats(millrace, sample_type, nodata):
         assert (band["mean"], band["deviation"]) == pytest.approx((valid.mean(), valid.std()), 1e-9)
         histogram = band["histogram"]
         assert sum(histogram["counts"]) == valid.size
-        edges = histogram["first_centre"] + histogram["bin_width"] * (np.arange(len(histogram["counts"]) + 1) - 0.5)
+        edges = histogram["first_centre"] + histogram["bin_width"] * (
+            np.arange(len(histogram["counts"]) + 1) - 0.5
+        )
         # A float on the edge of two bins may be in either.
         allowed = 0 if picture.samples.itemsize <= 2 else 2
         assert np.abs(np.histogram(valid, edges)[0] - histogram["counts"]).max() <= allowed
-    assert f"{bands[0]['count']} valid" in millrace.succeed("info", "in.tif", "--stats", "--device", millrace.device)
+    assert f"{bands[0]['count']} valid" in millrace.succeed(
+        "info", "in.tif", "--stats", "--device", millrace.device
+    )
 
 
 @pytest.mark.parametrize(

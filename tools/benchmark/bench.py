@@ -27,6 +27,7 @@ class Bench:
     gdal: Path
     picture: Path
     size: tuple[int, int]
+    heights: Path
     photo: Path
     photo_count: int
     folder: Path

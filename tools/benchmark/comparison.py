@@ -14,7 +14,7 @@ from benchmark.timing import Command, Timing, measure
 from benchmark.workloads import WORKLOADS
 
 HEADING = (
-    "workload  millrace s  peer s  speed-up  millrace MiB  peer MiB  output MiB  size ratio  peer"
+    "workload   millrace s  peer s  speed-up  millrace MiB  peer MiB  output MiB  size ratio  peer"
 )
 CASES = (*WORKLOADS, "cog", "photos")
 
@@ -36,14 +36,14 @@ class Side:
 
 def compare(bench: Bench, name: str) -> Figures:
     if name == "cog":
-        return _row(name, *_cog(bench), _version([bench.gdal, "--version"]))
-    libvips = _version([bench.peer, "version"])
+        return table_row(name, *_cog(bench), version_of([bench.gdal, "--version"]))
+    libvips = version_of([bench.peer, "version"])
     if name == "photos":
-        return _row(name, *_photos(bench), libvips)
-    return _row(name, *_one_image(bench, name), libvips, WORKLOADS[name].largest_size_ratio)
+        return table_row(name, *_photos(bench), libvips)
+    return table_row(name, *_one_image(bench, name), libvips, WORKLOADS[name].largest_size_ratio)
 
 
-def _version(command: Command) -> str:
+def version_of(command: Command) -> str:
     """A name and a number."""
     return " ".join(subprocess.check_output(command, text=True).split()[:2]).rstrip(",")
 
@@ -105,7 +105,7 @@ def _photos(bench: Bench) -> tuple[Side, Side]:
     return ours, Side(timing, check_photos(photos, checking.same_work))
 
 
-def _row(
+def table_row(
     name: str, millrace: Side, peer: Side, peer_name: str, largest_size_ratio: float = float("inf")
 ) -> Figures:
     ours, theirs = millrace.timing, peer.timing
@@ -120,7 +120,7 @@ def _row(
     speed_up = None if faults else theirs.median_s / ours.median_s
 
     print(
-        f"{name:8}  {ours.median_s:10.2f}  {theirs.median_s:6.2f}  "
+        f"{name:9}  {ours.median_s:10.2f}  {theirs.median_s:6.2f}  "
         f"{f'{speed_up:.2f}x' if speed_up else 'void':>8}  "
         f"{ours.peak_resident_bytes / MIB:12.0f}  {theirs.peak_resident_bytes / MIB:8.0f}  "
         f"{ours.output_bytes / MIB:10.0f}  {size_ratio:10.3f}  {peer_name}"

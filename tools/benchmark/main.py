@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmark import comparison, mandelbrot, studies
+from benchmark import comparison, library, mandelbrot, rates, stage_cases, studies
 from benchmark.bench import CORES, ROOT, Bench, Figures
 from benchmark.peer import build_peer
 from benchmark.workloads import WORKLOADS
@@ -27,6 +27,8 @@ class Study:
 
 STUDIES = {
     "peers": Study(comparison.HEADING, comparison.compare, comparison.CASES),
+    "library": Study(comparison.HEADING, library.compare, library.CASES),
+    "rates": Study(rates.HEADING, rates.stage_rates, tuple(stage_cases.CASES)),
     "steps": Study(studies.STEPS_HEADING, studies.against_slowest_step),
     "budget": Study(studies.BUDGET_HEADING, studies.under_a_budget),
     "tuning": Study(studies.TUNING_HEADING, studies.against_tuning),
@@ -53,6 +55,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("picture", type=Path, help="is repeated, mirrored, to make the inputs")
     add("--study", choices=STUDIES, default="peers", help="default: %(default)s")
     add("--size", type=_size, default="16507x21244", metavar="WxH", help="default: %(default)s")
+    add("--heights", type=Path, metavar="PICTURE", help="for terrain; default: the same picture")
     add("--photo", type=Path, metavar="PICTURE", help="for photos; default: the same picture")
     add("--photos", type=_count, default=64, metavar="N", help="how many; default: %(default)s")
     add("--dir", type=Path, default="/dev/shm", help="for inputs and outputs; default: %(default)s")
@@ -61,7 +64,12 @@ def _parse_arguments() -> argparse.Namespace:
     add("--only", metavar="A,B", help="the cases to run, such as enhance; default: all")
     add("--millrace", type=Path, default=ROOT / "build/millrace", help="default: build/millrace")
     add("--json", type=Path, metavar="FILE", help="also write every figure here")
-    add("--gdal", type=Path, default="gdal_translate", help="for cog; default: %(default)s")
+    add(
+        "--gdal",
+        type=Path,
+        default="gdal_translate",
+        help="gdaldem is beside it; default: %(default)s",
+    )
     peer = parser.add_mutually_exclusive_group()
     peer.add_argument("--peer", type=Path, help="the program of tools/peer; default: build it")
     peer.add_argument("--vips", type=Path, metavar="PREFIX", help="the libvips to build it with")
@@ -80,7 +88,7 @@ def _libvips_peer(options: argparse.Namespace) -> Path:
     if options.peer:
         return Path(options.peer).absolute()
     program = ROOT / "build/millrace-peer"
-    if options.study == "peers" and set(options.only) != {"cog"}:
+    if options.study in ("peers", "rates") and set(options.only) != {"cog"}:
         build_peer(ROOT / "tools/peer/peer.cpp", program, options.vips)
     return program
 
@@ -92,6 +100,7 @@ def _bench(options: argparse.Namespace, folder: Path) -> Bench:
         gdal=options.gdal,
         picture=options.picture,
         size=options.size,
+        heights=options.heights or options.picture,
         photo=options.photo or options.picture,
         photo_count=options.photos,
         folder=folder,

@@ -1,7 +1,7 @@
 // The program that tools/bench times Millrace against: each workload as one libvips pipeline,
 // written for speed. Where libvips has a quicker 8-bit path, it takes it.
 
-#include <cmath>
+#include <chrono>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
@@ -13,19 +13,18 @@
 
 #include <vips/vips8>
 
+#include "operations.hpp"
+
 namespace {
 
+using peer::blur;
 using vips::VImage;
 
 constexpr auto usage = R"(usage:
   millrace-peer version
+  millrace-peer time STAGE PROFILE RUNS INPUT OUTPUT
   millrace-peer photos OUTPUT_FOLDER JPEG...
   millrace-peer enhance|widen|shrink|flatten|denoise INPUT OUTPUT)";
-
-VImage blur(const VImage& image, double sigma) {
-  const double amplitude_at_three_sigma = std::exp(-4.5);
-  return image.gaussblur(sigma, VImage::option()->set("min_ampl", amplitude_at_three_sigma));
-}
 
 VImage enhance(const VImage& image) {
   const VImage median = image.median(3);
@@ -38,11 +37,8 @@ VImage widen(const VImage& image) {
 }
 
 VImage shrink(const VImage& image) {
-  VImage sharpen = VImage::new_matrixv(3, 3, -1., -1., -1., -1., 16., -1., -1., -1., -1.);
-  sharpen.set("scale", 8);
-  return image.crop(100, 100, image.width() - 200, image.height() - 200)
-      .resize(0.9, VImage::option()->set("kernel", VIPS_KERNEL_LINEAR))
-      .conv(sharpen, VImage::option()->set("precision", VIPS_PRECISION_INTEGER));
+  return peer::sharpen(image.crop(100, 100, image.width() - 200, image.height() - 200)
+                           .resize(0.9, VImage::option()->set("kernel", VIPS_KERNEL_LINEAR)));
 }
 
 VImage flatten(const VImage& image) {
@@ -78,6 +74,24 @@ void enhance_photos(const std::filesystem::path& folder, std::span<const std::st
   }
 }
 
+/// Prints the seconds of each run, from memory to memory.
+void time_operation(const std::function<VImage(const VImage&)>& operation, int runs,
+                    const std::string& input, const std::string& output) {
+  vips_cache_set_max(0);
+  const VImage image = VImage::tiffload(input.c_str()).copy_memory();
+  VImage result;
+  for (int run = 0; run < runs; ++run) {
+    result = VImage();
+    const auto start = std::chrono::steady_clock::now();
+    result = operation(image).copy_memory();
+    std::cout << std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()
+              << '\n';
+  }
+  // As plain numbers, which a TIFF of Lab or scRGB would not be.
+  save(result.copy(VImage::option()->set("interpretation", VIPS_INTERPRETATION_MULTIBAND)), output,
+       false);
+}
+
 void run(const std::vector<std::string>& words) {
   const std::map<std::string, VImage (*)(const VImage&)> workloads{{"enhance", enhance},
                                                                    {"widen", widen},
@@ -86,6 +100,9 @@ void run(const std::vector<std::string>& words) {
                                                                    {"denoise", denoise}};
   if (words.size() == 1 && words[0] == "version") {
     std::cout << "libvips " << vips_version_string() << '\n';
+  } else if (words.size() == 6 && words[0] == "time") {
+    time_operation(peer::operations(words[2]).at(words[1]), std::stoi(words[3]), words[4],
+                   words[5]);
   } else if (words.size() >= 3 && words[0] == "photos") {
     enhance_photos(words[1], std::span(words).subspan(2));
   } else if (words.size() == 3 && workloads.contains(words[0])) {

@@ -71,7 +71,9 @@ def blend(image: Image, top: Image, mode: str = "over", opacity: float = 1) -> I
     colours = (front_alpha - both) * front + both * mixed + (back_alpha - both) * back
     alpha = front_alpha + back_alpha - both
     colours /= np.where(alpha == 0, 1, alpha)
-    return image.with_pixels(np.dstack([colours, alpha] if image.alpha else [colours]) * image.white)
+    return image.with_pixels(
+        np.dstack([colours, alpha] if image.alpha else [colours]) * image.white
+    )
 
 
 def pansharpen(image: Image, pan: Image, weights: Sequence[float] = ()) -> Image:

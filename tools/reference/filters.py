@@ -71,7 +71,9 @@ def _mean_and_deviation(image: Image, radius: int, edge: SauvolaEdge) -> tuple[P
         if (values == np.rint(values)).all() and np.abs(values).max() * side**2 < 2**31:
             # Whole numbers have exact sums, which are quick enough to check a large image.
             whole = values.astype(np.int64)
-            count, total, squares = (_window_sums(each, radius) for each in (valid, whole, whole**2))
+            count, total, squares = (
+                _window_sums(each, radius) for each in (valid, whole, whole**2)
+            )
             return total / count, np.sqrt(count * squares - total**2) / count
         rows = sliding_window_view(padded, (side, side), (0, 1))
         mean = np.array([np.nanmean(row, axis=(2, 3)) for row in rows])

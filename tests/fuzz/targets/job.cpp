@@ -53,10 +53,17 @@ void confine_text(const job::Request& request) {
   const job::Node* declared = root.is_map() ? root.find("vars") : nullptr;
   job::Variables variables(job::read_map(declared ? *declared : job::Node{}), request.variables);
   for (job::Node& entry : root.children) {
-    if (entry.key.starts_with("input") || entry.key.starts_with("output")) {
+    // Stages name files too.
+    if (entry.key.starts_with("input") || entry.key.starts_with("output") ||
+        entry.key == "stages") {
       variables.substitute(entry);
       confine(entry);
     }
+  }
+  for (const std::string& text : request.stages) {
+    job::Node step = job::parse_yaml(text, {"-s"});
+    variables.substitute(step);
+    confine(step);
   }
 }
 
