@@ -1,13 +1,15 @@
 #include "job/values.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
+#include <span>
 
 namespace millrace::job {
 namespace {
 
-bool has_word(const std::vector<std::string_view>& words, std::string_view word) {
+bool has_word(std::span<const std::string_view> words, std::string_view word) {
   return std::ranges::find(words, word) != words.end();
 }
 
@@ -101,10 +103,13 @@ std::int64_t read_integer(const Node& node, const Range& range) {
 }
 
 bool read_flag(const Node& node) {
-  if (has_word({"true", "True", "TRUE", "yes", "Yes", "YES", "on", "On", "ON"}, node.text)) {
+  using Spellings = std::array<std::string_view, 9>;
+  constexpr Spellings yes{"true", "True", "TRUE", "yes", "Yes", "YES", "on", "On", "ON"};
+  constexpr Spellings no{"false", "False", "FALSE", "no", "No", "NO", "off", "Off", "OFF"};
+  if (has_word(yes, node.text)) {
     return true;
   }
-  if (!has_word({"false", "False", "FALSE", "no", "No", "NO", "off", "Off", "OFF"}, node.text)) {
+  if (!has_word(no, node.text)) {
     refuse_value(node, "true or false");
   }
   return false;

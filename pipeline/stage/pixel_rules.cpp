@@ -58,7 +58,12 @@ NodeId add_average(Context& context, const Image& image, Edge edge, const Averag
 
 std::vector<Argument> tone_arguments(const ImageInfo& info) {
   const bool associated = info.alpha && info.alpha->associated;
-  return {info.bands, alpha_band_of(info), static_cast<int>(associated), info.white};
+  std::vector<Argument> arguments;
+  for (const int number : {info.bands, alpha_band_of(info), static_cast<int>(associated)}) {
+    arguments.emplace_back(number);
+  }
+  arguments.emplace_back(info.white);
+  return arguments;
 }
 
 Image with_straight_colour(Context& context, const Image& image) {

@@ -1,11 +1,12 @@
 """Draws the examples' inputs. Each function writes its files into a folder."""
 
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import tifffile
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 from scipy import ndimage
 
 SHAPE = (288, 384)
@@ -41,7 +42,11 @@ def _spots(seed: int, count: int, radius_px: int) -> Field:
 
 
 def _write(
-    path: Path, values: Field, sample_type: DTypeLike, pixel_m: float = 0, nodata: int | None = None
+    path: Path,
+    values: Field,
+    sample_type: type[np.integer[Any]],
+    pixel_m: float = 0,
+    nodata: int | None = None,
 ) -> None:
     """With a pixel size, it is a GeoTIFF in UTM zone 18 north."""
     tags: list[tuple[int, str, int, object, bool]] = []
@@ -52,7 +57,7 @@ def _write(
         tags.append((34735, "H", len(keys), keys, True))
     if nodata is not None:
         tags.append((42113, "s", 0, str(nodata), True))
-    limits = np.iinfo(np.dtype(sample_type))
+    limits = np.iinfo(sample_type)
     samples = np.rint(values).clip(limits.min, limits.max).astype(sample_type)
     path.parent.mkdir(exist_ok=True)
     tifffile.imwrite(path, samples, extratags=tags, metadata=None)

@@ -60,7 +60,7 @@ def colorspace(image: Image, to: str, *, space: str = "srgb") -> Image:
         result = rgb if to == "srgb" else np.atleast_3d(getattr(color, f"rgb2{to}")(rgb))
     missing = np.isnan(colours)
     if not {space, to} <= {"srgb", "linear"}:
-        missing = missing.any(axis=2, keepdims=True)
+        missing = np.atleast_3d(missing.any(axis=2))
     kinds = {"gray": (image.white, image.type.name), "srgb": (255, "uint8")}
     white, sample_type = kinds.get(to, (1, "float32"))
     converted = with_colours(image, np.where(missing, np.nan, result * white), white)

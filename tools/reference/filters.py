@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from reference import stages
-from reference.image import Image, Pixels
+from reference.image import Image, Pixels, Samples
 from reference.stages import PAD_MODES, Edge, keeping_holes, weighted_mean
 
 STAGES = [
@@ -45,7 +45,7 @@ def _keeping_alpha(image: Image, pixels: Pixels) -> Image:
     return result
 
 
-def _window_sums(padded: Pixels, radius: int) -> Pixels:
+def _window_sums(padded: Samples, radius: int) -> Samples:
     """Each window is summed afresh. SciPy's running sums would carry an infinity along the row."""
     for axis in (0, 1):
         padded = sliding_window_view(padded, 2 * radius + 1, axis).sum(axis=-1)
@@ -101,7 +101,7 @@ def sauvola_threshold(
 def sauvola(image: Image, radius: int = 7, *, k: float = 0.2, edge: SauvolaEdge = "clamp") -> Image:
     above = image.pixels > sauvola_threshold(image, radius, k=k, edge=edge)
     as_bytes = replace(image, pixels=image.pixels * 255 / image.white, white=255)
-    return _keeping_alpha(as_bytes, 255.0 * above).with_type(np.uint8)
+    return _keeping_alpha(as_bytes, np.where(above, 255.0, 0.0)).with_type(np.uint8)
 
 
 def erode(image: Image, radius: int, *, shape: Shape = "square", edge: Edge = "clamp") -> Image:

@@ -1,5 +1,7 @@
 """The stages that move pixels."""
 
+from typing import Literal
+
 import numpy as np
 from scipy import ndimage
 
@@ -17,7 +19,7 @@ def rotate(image: Image, degrees: float) -> Image:
     if degrees % 90 == 0:
         return image.with_pixels(np.rot90(image.pixels, -int(degrees // 90)))
 
-    def turned(pixels: Pixels, beyond: float, order: int = 1) -> Pixels:
+    def turned(pixels: Pixels, beyond: float, order: Literal[0, 1] = 1) -> Pixels:
         return np.asarray(ndimage.rotate(pixels, -degrees, order=order, cval=beyond))
 
     missing = np.isnan(image.pixels)
