@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/text.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/kernel/faults.hpp"
@@ -21,13 +22,9 @@ UsersCode users_code(const Context& context) {
   UsersCode code{.file = "code", .place = context.place()};
   if (arguments.has("source")) {
     code.file = arguments.file("source").name;
-    code.text = arguments.file("source").bytes.text();
+    code.text = without_byte_order_mark(arguments.file("source").bytes.text());
   } else {
     code.text = arguments.text("code");
-  }
-  if (constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-      code.text.starts_with(byte_order_mark)) {
-    code.text.erase(0, byte_order_mark.size());
   }
   if (!std::regex_search(code.text, std::regex(R"(\bpixel\s{0,99}\()"))) {
     fail(ErrorKind::job, "{} has no function 'void pixel(Pixel p)'", code.file);

@@ -6,6 +6,7 @@
 #include <sstream>
 #include <system_error>
 
+#include "core/text.hpp"
 #include "core/units.hpp"
 #include "job/values.hpp"
 
@@ -33,7 +34,7 @@ stage::File read_named_file(const Node& path, const std::filesystem::path& job_f
 
 std::vector<double> read_numbers_file(const Node& path, const std::filesystem::path& job_folder) {
   const stage::File file = read_named_file(path, job_folder);
-  std::istringstream lines{std::string(file.bytes.text())};
+  std::istringstream lines{std::string(without_byte_order_mark(file.bytes.text()))};
   std::vector<double> numbers;
   Place place{file.name};
   for (std::string line; std::getline(lines, line);) {

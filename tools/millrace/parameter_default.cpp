@@ -1,5 +1,7 @@
 #include "parameter_default.hpp"
 
+#include <algorithm>
+#include <iterator>
 #include <variant>
 
 namespace millrace::cli {
@@ -15,6 +17,10 @@ Json default_json(const stage::Parameter& parameter) {
       []<typename Value>(const Value& value) {
         if constexpr (std::is_same_v<Value, stage::File>) {
           return Json(value.name);
+        } else if constexpr (std::is_same_v<Value, std::vector<double>>) {
+          Json list = Json::array();
+          std::ranges::transform(value, std::back_inserter(list), number_json);
+          return list;
         } else {
           return Json(value);
         }
