@@ -1,5 +1,6 @@
 // The operators and functions of `expr` that OpenCL's own do not give as they are. Each is nodata
 // if what it reads is.
+#include "lanes_apart.cl"
 
 INLINE vreal if_both_valid(vreal a, vreal b, vreal result) {
   return is_missing(a) || is_missing(b) ? NODATA : result;
@@ -36,11 +37,11 @@ INLINE vreal expr_where(vreal condition, vreal a, vreal b) {
 
 // The result has the divisor's sign.
 INLINE vreal expr_remainder(vreal a, vreal b) {
-  const vreal rest = fmod(a, b);
+  const vreal rest = fmod_apart(a, b);
   return (rest < 0 && b > 0) || (rest > 0 && b < 0) ? rest + b : rest;
 }
 
 // pow need not be exact, and people expect a square to be.
 INLINE vreal expr_power(vreal a, vreal b) {
-  return if_both_valid(a, b, b == 2 ? a * a : pow(a, b));
+  return if_both_valid(a, b, b == 2 ? a * a : pow_apart(a, b));
 }

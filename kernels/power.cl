@@ -1,10 +1,11 @@
 // base ^ exponent, for a base that is not negative and a positive exponent. NaN stays NaN.
 // And the logarithm of a number that is positive and finite.
+#include "lanes_apart.cl"
 
 #if REAL_BITS == 64
 
 INLINE vreal positive_power(vreal base, real exponent) {
-  return pow(base, (vreal)exponent);
+  return pow_apart(base, (vreal)exponent);
 }
 
 INLINE vreal positive_log2(vreal value) {

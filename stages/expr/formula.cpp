@@ -37,9 +37,9 @@ constexpr std::array<Function, 17> functions{{
     {"exp", "exp", 1},
     {"log", "log", 1},
     {"log10", "log10", 1},
-    {"sin", "sin", 1},
-    {"cos", "cos", 1},
-    {"tan", "tan", 1},
+    {"sin", "sin_apart", 1},
+    {"cos", "cos_apart", 1},
+    {"tan", "tan_apart", 1},
     {"atan2", "atan2", 2},
     {"valid", "expr_valid", 1},
 }};

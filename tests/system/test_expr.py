@@ -112,6 +112,27 @@ def test_nodata_in_formulas(millrace):
     check_formulas(millrace, Picture(row([9, 0, 4], "uint8"), nodata=9), expected)
 
 
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_an_extreme_sample_does_not_spoil_its_neighbours(millrace, precision):
+    limits = np.finfo(precision)
+    extremes = [np.nan, np.inf, -np.inf, limits.max, 1e9, limits.tiny, limits.tiny / 999, 0, -2]
+    samples = np.random.default_rng(1).choice([1e-9, 0.001, 0.7, 1.3], (len(extremes), 40, 1))
+    samples[:, 5, 0] = extremes
+    functions = {
+        "v ** 2.4": lambda v: v**2.4,
+        "v % 0.375": lambda v: v % 0.375,
+        "0.375 % v": lambda v: 0.375 % v,
+        "atan2(v, 2)": lambda v: np.arctan2(v, 2),
+        **{f"{name}(v)": getattr(np, name) for name in ("sin", "cos", "tan", "exp", "log")},
+    }
+    picture = Picture(samples.astype(precision))
+    result = millrace.chain(picture, [{"expr": list(functions)}], "--precision", precision)
+    ordinary = np.delete(picture.samples[..., 0], 5, axis=1).astype(np.float64)
+    for band, (text, function) in enumerate(functions.items()):
+        actual = np.delete(result.samples[..., band], 5, axis=1)
+        np.testing.assert_allclose(actual, function(ordinary), rtol=1e-4, err_msg=text)
+
+
 def test_bands(millrace):
     picture = Picture(noise())
     v = picture.image.pixels
