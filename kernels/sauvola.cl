@@ -15,7 +15,7 @@ INLINE void sauvola(Place place, const vreal* in, const vreal* moments, int band
 
 INLINE int reflected_index(int index, int size) {
   const int period = max(2 * size - 2, 1);
-  const int folded = (index < 0 ? -index : index) % period;
+  const int folded = (int)abs(index) % period;
   return folded < size ? folded : period - folded;
 }
 

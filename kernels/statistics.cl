@@ -16,14 +16,19 @@ INLINE uint key_of(real value, int kind, int bits) {
   return (uint)(bits < 32 ? (int)value : convert_int_sat(value)) + (1u << (bits - 1));
 }
 
+// Where a band's counter lies. A plain sum may become a funnel shift, which Oclgrind 21.10 lacks.
+INLINE int counter_index(int band, int counters, uint counter) {
+  return mad24(band, counters, (int)counter);
+}
+
 // Counts keys by their first `digit_bits` bits.
 INLINE void count_first_digits(Place place, Window in, int bands, int kind, int bits,
                                int digit_bits, Kit kit) {
   FOR_BANDS(bands) {
     const real value = *sample_at(in, place.x, place.y, band);
     if (is_counted(value)) {
-      add_to_counter(kit, (band << digit_bits) + (key_of(value, kind, bits) >> (bits - digit_bits)),
-                     1);
+      const uint digit = key_of(value, kind, bits) >> (bits - digit_bits);
+      add_to_counter(kit, counter_index(band, 1 << digit_bits, digit), 1);
     }
   }
 }
@@ -57,7 +62,7 @@ INLINE void count_moments(Place place, Window in, int bands, int kind, int bits,
       const uint key = key_of(value, kind, bits);
       const uint rest = key & rest_mask;
       const ulong square = (ulong)rest * rest;
-      const int first = 4 * (band * buckets + (int)(key >> rest_bits));
+      const int first = 4 * counter_index(band, buckets, key >> rest_bits);
       add_to_counter(kit, first, 1);
       add_to_counter(kit, first + 1, rest);
       add_to_counter(kit, first + 2, (uint)(square >> rest_bits));

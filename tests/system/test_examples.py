@@ -5,6 +5,7 @@ import PIL.Image
 import pytest
 import tifffile
 
+from benchmark.workloads import WORKLOADS
 from examples import scenes
 from examples.catalogue import CONFIGS, EXAMPLES, job_words
 from harness import ROOT, assert_matches, reference
@@ -24,6 +25,7 @@ def images(millrace, *names):
 
 
 def test_the_gallery_shows_every_example():
+    assert {path.stem for path in CONFIGS.glob("*.yaml")} == {*EXAMPLES, *WORKLOADS}
     page = (ROOT / "docs/gallery.md").read_text()
     for name in EXAMPLES:
         assert f"../configs/{name}.yaml" in page

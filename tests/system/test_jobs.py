@@ -12,8 +12,6 @@ from benchmark.workloads import WORKLOADS
 from harness import ROOT, WRONG_JOB, assert_all_match, assert_matches, reference
 from pictures import Picture, noise, with_alpha
 
-EXAMPLES = sorted(path.stem for path in (ROOT / "configs").glob("*.yaml"))
-
 
 def example_input(name):
     if WORKLOADS[name].input_kind == "rgba":
@@ -21,7 +19,7 @@ def example_input(name):
     return Picture(noise(801, 733))
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", WORKLOADS)
 def test_example_job(millrace, name):
     millrace.write(example_input(name), tile=(128, 256), compression="zlib", predictor=True)
     job = ROOT / f"configs/{name}.yaml"

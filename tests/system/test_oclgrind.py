@@ -52,6 +52,11 @@ def simulated(millrace):
     assert log.read_text() == ""
 
 
+def test_statistics_of_floats(simulated):
+    picture = Picture(noise(WIDTH, HEIGHT, 3, "float32"))
+    simulated.check_branches(picture, [{"stretch": {}}, {"threshold": "otsu"}], *CHUNKS, tile=16)
+
+
 @pytest.mark.parametrize("picture", PICTURES)
 @pytest.mark.parametrize("stages", BRANCHES)
 def test_stages(simulated, picture, stages):

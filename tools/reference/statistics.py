@@ -11,7 +11,7 @@ from skimage.filters import threshold_otsu
 
 from reference.image import Image, Pixels
 
-STAGES = ["clahe", "stretch", "threshold"]
+STAGES = ["clahe", "flat_field", "stretch", "threshold"]
 
 Plane = NDArray[np.float64]
 
