@@ -31,7 +31,7 @@ inline stage::Operand own_pixel(stage::NodeId node) {
 /// Counts.
 template <typename Conclude>
 auto measure(stage::Context& context, Size size, std::vector<stage::Operand> windows,
-             stage::Call call, stage::Counters counters, Conclude conclude) {
+             stage::Call call, stage::Counters counters, const Conclude& conclude) {
   using Result = decltype(conclude(Counts()));
   const auto result = std::make_shared<Result>();
   counters.read = [result, conclude](Counts counts) { *result = conclude(counts); };

@@ -19,7 +19,7 @@ Histogram histogram_of_keys(const Keys& keys, Counts counts) {
   }
   Histogram histogram{
       .first_centre = keys.value_of(static_cast<std::uint32_t>(first - counts.begin())),
-      .counts = {first, std::find_if(counts.rbegin(), counts.rend(), is_used).base()}};
+      .counts = {first, std::ranges::find_if(counts.rbegin(), counts.rend(), is_used).base()}};
   Summariser summariser;
   for (std::size_t bin = 0; bin < histogram.counts.size(); ++bin) {
     summariser.add(histogram.counts[bin], histogram.centre(bin), 0);
@@ -42,7 +42,7 @@ Histogram histogram_of_bins(const Summary& summary, Counts counts) {
 
 /// A function of all the bands' counts, from one of a band and its own.
 template <typename OfBand>
-auto band_by_band(int bands, OfBand of_band) {
+auto band_by_band(int bands, const OfBand& of_band) {
   return [=](Counts counts) {
     const std::size_t bins = counts.size() / bands;
     std::vector<Histogram> histograms(bands);
