@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <regex>
 #include <sstream>
 #include <system_error>
 
@@ -34,7 +35,9 @@ stage::File read_named_file(const Node& path, const std::filesystem::path& job_f
 
 std::vector<double> read_numbers_file(const Node& path, const std::filesystem::path& job_folder) {
   const stage::File file = read_named_file(path, job_folder);
-  std::istringstream lines{std::string(without_byte_order_mark(file.bytes.text()))};
+  static const std::regex line_end("\r\n?");
+  std::istringstream lines(
+      std::regex_replace(std::string(without_byte_order_mark(file.bytes.text())), line_end, "\n"));
   std::vector<double> numbers;
   Place place{file.name};
   for (std::string line; std::getline(lines, line);) {

@@ -87,10 +87,11 @@ def test_a_generator_with_tables_in_both_memories(millrace):
     assert np.isnan(result[..., 2]).all()
 
 
-def test_files_from_a_windows_editor(millrace):
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_files_from_other_systems(millrace, newline):
     code = in_pixel("put(p, 0, p.row[p.x]);")
-    for name, text in (("k.cl", code), ("row.csv", "3,5\n8\n")):
-        (millrace.folder / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
+    for name, text in (("k.cl", code), ("row.csv", "3,5 # two\n8\n")):
+        (millrace.folder / name).write_text(text, encoding="utf-8-sig", newline=newline)
     stage = {"source": "k.cl", "width": 3, "height": 1, "tables": {"row": "row.csv"}}
     millrace.run(millrace.job([{"kernel": stage}], input=None))
     assert millrace.read().samples.ravel().tolist() == [3, 5, 8]
