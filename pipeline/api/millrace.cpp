@@ -110,7 +110,7 @@ Job& Job::resume(bool skip_finished) {
 }
 
 struct Engine::State {
-  explicit State(const Options& options) : engine(options) {}
+  explicit State(const Options& options) : engine(run::Sharing{options}) {}
 
   stage::Registry registry = stages::builtin_stages();
   run::Engine engine;

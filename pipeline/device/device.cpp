@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "core/error.hpp"
@@ -25,17 +26,31 @@ struct Device::State {
   const Context context;
   std::mutex mutex;
   std::list<Kept> programs;  ///< By source, the most recently used first.
+  std::mutex compiling;      ///< A run whose programs are kept does not wait for it.
+
+  std::optional<Compiled> find_kept(const std::string& text) {
+    const std::scoped_lock lock(mutex);
+    const auto kept = std::ranges::find(programs, text, &Kept::first);
+    if (kept == programs.end()) {
+      return std::nullopt;
+    }
+    programs.splice(programs.begin(), programs, kept);
+    return kept->second;
+  }
 
   Compiled program_for(const codegen::Code::Program& source) {
-    const std::scoped_lock lock(mutex);
-    const auto kept = std::ranges::find(programs, source.text, &Kept::first);
-    if (kept != programs.end()) {
-      programs.splice(programs.begin(), programs, kept);
-    } else {
-      programs.emplace_front(source.text, compile_source(context, source));
-      programs.resize(std::min(programs.size(), most_kept_programs));
+    if (const std::optional<Compiled> kept = find_kept(source.text)) {
+      return *kept;
     }
-    return programs.front().second;
+    const std::scoped_lock turn(compiling);
+    if (const std::optional<Compiled> kept = find_kept(source.text)) {
+      return *kept;
+    }
+    Compiled compiled = compile_source(context, source);
+    const std::scoped_lock lock(mutex);
+    programs.emplace_front(source.text, compiled);
+    programs.resize(std::min(programs.size(), most_kept_programs));
+    return compiled;
   }
 };
 
@@ -63,6 +78,18 @@ std::shared_ptr<const Programs> Device::compile(const codegen::Code& code) {
     }
   });
   return programs;
+}
+
+bool Device::is_sound() const {
+  try {
+    const cl::Buffer buffer(context().context, CL_MEM_READ_WRITE, sizeof(cl_int));
+    const cl::CommandQueue queue = context().new_queue();
+    queue.enqueueFillBuffer(buffer, cl_int{0}, 0, sizeof(cl_int));
+    queue.finish();
+    return true;
+  } catch (const cl::Error&) {
+    return false;
+  }
 }
 
 const Context& Device::context() const {

@@ -23,6 +23,9 @@ class Device {
   /// Throws ErrorKind::device if the device cannot run the code.
   std::shared_ptr<const Programs> compile(const codegen::Code& code);
 
+  /// Whether it still carries out a command. After a kernel's fault some drivers fail them all.
+  bool is_sound() const;
+
   const Context& context() const;
   Stock& stock() const { return *stock_; }
 

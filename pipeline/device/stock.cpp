@@ -51,6 +51,11 @@ void Stock::clear() {
   state_->most_lent_bytes = state_->lent_bytes;
 }
 
+std::int64_t Stock::kept_bytes() const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->kept_bytes;
+}
+
 Borrower::~Borrower() {
   if (has_given_back_) {
     return;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 
 namespace millrace::device {
@@ -16,6 +17,7 @@ class Stock {
 
   /// Frees all that is not in use.
   void clear();
+  std::int64_t kept_bytes() const;
 
  private:
   friend class Borrower;

@@ -88,7 +88,8 @@ struct Resources {
   Shape shape;
   bool use_tuning = true;
   std::optional<int> threads;
-  bool shares_device = false;  ///< With other items of its batch.
+  bool shares_device = false;  ///< With other items of its batch, or other jobs of a server.
+  bool is_brief = false;       ///< It may use the memory that an engine reserves for such runs.
   double max_launch_ms = 250;
   bool fast_math = false;
   Precision precision = Precision::automatic;

@@ -1,59 +1,52 @@
 #include "memory/governor.hpp"
 
+#include <algorithm>
+
 #include "core/error.hpp"
 
 namespace millrace::memory {
 
-Bytes Governor::granted() const {
+Bytes Allowance::granted() const {
   const std::scoped_lock lock(mutex_);
   return granted_;
 }
 
-void Governor::take(Bytes wanted, Bytes capacity, const std::stop_token& stop) {
-  ensure(wanted.device <= capacity.device && wanted.host <= capacity.host,
-         "a plan fits in its budget");
-  std::unique_lock lock(mutex_);
-  const auto turn = waiting_.insert(waiting_.end(), wanted);
-  changed_.wait(lock, stop, [&] {
-    return waiting_.begin() == turn && granted_.device + wanted.device <= capacity.device &&
-           granted_.host + wanted.host <= capacity.host;
+Allowance::Share::Share(Allowance& allowance, Bytes wanted, Bytes capacity,
+                        const std::stop_token& stop)
+    : allowance_(allowance), bytes_(wanted) {
+  ensure(wanted.fits_in(capacity), "a plan fits in its budget");
+  std::unique_lock lock(allowance.mutex_);
+  const auto turn = allowance.waiting_.insert(allowance.waiting_.end(), wanted);
+  allowance.changed_.wait(lock, stop, [&] {
+    return allowance.waiting_.begin() == turn && (allowance.granted_ + wanted).fits_in(capacity);
   });
-  waiting_.erase(turn);
-  changed_.notify_all();
+  allowance.waiting_.erase(turn);
+  allowance.changed_.notify_all();
   fail_if_cancelled(stop);
-  granted_.device += wanted.device;
-  granted_.host += wanted.host;
+  allowance.granted_ = allowance.granted_ + wanted;
 }
 
-void Governor::give_back(Bytes bytes) {
-  const std::scoped_lock lock(mutex_);
-  granted_.device -= bytes.device;
-  granted_.host -= bytes.host;
-  changed_.notify_all();
+Allowance::Share::~Share() {
+  const std::scoped_lock lock(allowance_.mutex_);
+  allowance_.granted_ = allowance_.granted_ - bytes_;
+  allowance_.changed_.notify_all();
 }
 
 Grant::Grant(Governor& governor, Bytes wanted, Bytes capacity, Ledger& ledger,
-             const std::stop_token& stop)
-    : governor_(governor), bytes_(wanted), ledger_(ledger) {
-  if (governor.parent_ == nullptr) {
-    governor.take(wanted, capacity, stop);
-    return;
+             const std::stop_token& stop, bool is_brief)
+    : bytes_(wanted), ledger_(ledger) {
+  Governor& top = governor.parent_ != nullptr ? *governor.parent_ : governor;
+  if (governor.parent_ != nullptr) {
+    ledger.count_in(*governor.whole_);
+    shares_.emplace_back(governor.all_, wanted, governor.cap_, stop);
   }
-  ledger.count_in(*governor.whole_);
-  governor.take(wanted, governor.cap_, stop);
-  try {
-    governor.parent_->take(wanted, capacity, stop);
-  } catch (...) {
-    governor.give_back(wanted);
-    throw;
+  // Lasting runs wait for each other here, where they hold up no brief one.
+  if (top.reserve_ != Bytes{} && !(is_brief && wanted.fits_in(top.reserve_))) {
+    const Bytes rest = capacity - top.reserve_;
+    const Bytes part{std::min(wanted.device, rest.device), std::min(wanted.host, rest.host)};
+    shares_.emplace_back(top.unreserved_, part, rest, stop);
   }
-}
-
-Grant::~Grant() {
-  if (governor_.parent_ != nullptr) {
-    governor_.parent_->give_back(bytes_);
-  }
-  governor_.give_back(bytes_);
+  shares_.emplace_back(top.all_, wanted, capacity, stop);
 }
 
 Lease Grant::lease(Pool pool, std::int64_t bytes, const std::string& owner) const {

@@ -20,6 +20,9 @@ struct Bytes {
   std::int64_t& operator[](Pool pool) { return pool == Pool::device ? device : host; }
   std::int64_t operator[](Pool pool) const { return pool == Pool::device ? device : host; }
   bool operator==(const Bytes&) const = default;
+  Bytes operator+(Bytes other) const { return {device + other.device, host + other.host}; }
+  Bytes operator-(Bytes other) const { return {device - other.device, host - other.host}; }
+  bool fits_in(Bytes room) const { return device <= room.device && host <= room.host; }
 };
 
 class Ledger;

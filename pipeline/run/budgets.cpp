@@ -66,13 +66,12 @@ void apply_shape(const job::Shape& shape, plan::Limits& limits) {
   }
 }
 
-std::int64_t host_budget_bytes(const job::Resources& resources,
-                               const millrace::Engine::Options& options) {
+std::int64_t host_budget_bytes(const job::Resources& resources, const Sharing& options) {
   return budget_of_run(resources.host_memory_bytes, options.host_memory_bytes,
                        default_host_bytes());
 }
 
-Budgets settle_budgets(const job::Resources& resources, const millrace::Engine::Options& options,
+Budgets settle_budgets(const job::Resources& resources, const Sharing& options,
                        const device::Info& device, bool in_float64) {
   const memory::Bytes defaults{default_device_bytes(device), default_host_bytes()};
   plan::Limits limits{
@@ -99,11 +98,16 @@ Budgets settle_budgets(const job::Resources& resources, const millrace::Engine::
                                          most_head_start_bytes())};
   const std::int64_t beyond_bytes =
       resources.host_memory_bytes ? 0 : head_start_bytes(resources, options, 1);
-  return {limits, capacity, limits.host_bytes + beyond_bytes};
+  Budgets budgets{limits, capacity, limits.host_bytes + beyond_bytes, resources.is_brief};
+  if (options.reserve != memory::Bytes{}) {
+    budgets.polite.assign(resources.is_brief ? 1 : 0, options.reserve);
+    budgets.polite.push_back(capacity - options.reserve);
+  }
+  return budgets;
 }
 
-std::int64_t head_start_bytes(const job::Resources& resources,
-                              const millrace::Engine::Options& options, double share) {
+std::int64_t head_start_bytes(const job::Resources& resources, const Sharing& options,
+                              double share) {
   // Only a GPU is slow to open. Under a cap that others share, they might wait for this memory
   // while its owner waits behind them.
   if (resources.device.kind == job::DeviceChoice::Kind::cpu || options.host_memory_bytes ||

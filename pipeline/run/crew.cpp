@@ -9,7 +9,7 @@
 
 namespace millrace::run {
 
-int useful_threads(const job::Job& job, const millrace::Engine::Options& engine) {
+int useful_threads(const job::Job& job, const Sharing& engine) {
   constexpr std::int64_t bytes_per_thread = 32 * mib;
   // A serial codec keeps one thread busy, and what follows it about one more. But a file on one
   // thread wastes nothing, so only one that might hold up the end of the batch gets the second.

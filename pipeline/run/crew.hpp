@@ -6,12 +6,12 @@
 #include <mutex>
 
 #include "job/job.hpp"
-#include "millrace/millrace.hpp"
+#include "run/budgets.hpp"
 
 namespace millrace::run {
 
 /// How many threads an item can keep busy, by its inputs' headers. At least 1.
-int useful_threads(const job::Job& job, const millrace::Engine::Options& engine);
+int useful_threads(const job::Job& job, const Sharing& engine);
 
 /// Shares a batch's threads between its items. Thread-safe.
 class Crew {

@@ -1,5 +1,6 @@
 #include "run/engine.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <future>
 #include <map>
@@ -13,8 +14,10 @@
 namespace millrace::run {
 
 struct Engine::State {
-  millrace::Engine::Options options;
-  memory::Governor governor;
+  explicit State(const Sharing& sharing) : options(sharing) {}
+
+  Sharing options;
+  memory::Governor governor{options.reserve};
   std::atomic<bool> has_run = false;
   std::mutex mutex;
   std::map<int, device::Device> devices;
@@ -45,9 +48,7 @@ struct Engine::State {
   }
 };
 
-Engine::Engine(const millrace::Engine::Options& options) : state_(std::make_unique<State>()) {
-  state_->options = options;
-}
+Engine::Engine(const Sharing& options) : state_(std::make_unique<State>(options)) {}
 
 Engine::~Engine() = default;
 
@@ -60,9 +61,21 @@ Report Engine::run(const job::Job& job, const Observer& observer, trace::Recorde
                    Findings* findings) {
   Loan loan = state_->lend(recorder);
   loan.findings = findings;
-  Report report = run_item(job, loan, observer, recorder);
-  free_buffers();
-  return report;
+  return run_item(job, loan, observer, recorder);
+}
+
+void Engine::open(const device::Info& device) {
+  state_->open(device, nullptr);
+}
+
+bool Engine::is_sound() {
+  const std::scoped_lock lock(state_->mutex);
+  return std::ranges::all_of(state_->devices,
+                             [](const auto& entry) { return entry.second.is_sound(); });
+}
+
+Engine::Holdings Engine::holdings() const {
+  return {state_->governor.granted(), state_->stock->kept_bytes()};
 }
 
 void Engine::free_buffers() {

@@ -4,7 +4,7 @@
 
 #include "job/batch.hpp"
 #include "job/job.hpp"
-#include "millrace/millrace.hpp"
+#include "run/budgets.hpp"
 #include "trace/recorder.hpp"
 
 namespace millrace::run {
@@ -14,7 +14,7 @@ class Findings;
 /// Owns the open devices, their programs and the governor. All of its calls are thread-safe.
 class Engine {
  public:
-  explicit Engine(const millrace::Engine::Options& options = {});
+  explicit Engine(const Sharing& options = {});
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
@@ -23,10 +23,21 @@ class Engine {
   /// kept until free_buffers(), which a process that is about to end need not wait for.
   Report run(const job::Batch& batch, bool resume, const Observer& observer = {},
              trace::Recorder* recorder = nullptr);
-  /// The same for one item, which keeps no buffer and leaves no record for a later `resume`.
+  /// The same for one item, which leaves no record for a later `resume`.
   Report run(const job::Job& job, const Observer& observer = {},
              trace::Recorder* recorder = nullptr, Findings* findings = nullptr);
 
+  /// Opens a device ahead of its first run.
+  void open(const device::Info& device);
+  /// False if a fault has spoiled an open device, which may need a new process.
+  bool is_sound();
+
+  struct Holdings {
+    memory::Bytes granted;
+    std::int64_t kept_device_bytes = 0;  ///< What free_buffers() would free.
+  };
+
+  Holdings holdings() const;
   void free_buffers();
 
  private:

@@ -5,7 +5,7 @@
 
 namespace millrace::run {
 
-InputFiles::InputFiles(const job::Job& job, const millrace::Engine::Options& engine) : job_(job) {
+InputFiles::InputFiles(const job::Job& job, const Sharing& engine) : job_(job) {
   const job::Input* stacked = nullptr;
   for (const job::Input& input : job.inputs) {
     ReadOptions options = input.reading;

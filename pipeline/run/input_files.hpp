@@ -7,7 +7,7 @@
 
 #include "io/source.hpp"
 #include "job/job.hpp"
-#include "millrace/millrace.hpp"
+#include "run/budgets.hpp"
 
 namespace millrace::run {
 
@@ -16,7 +16,7 @@ namespace millrace::run {
 class InputFiles {
  public:
   /// Throws ErrorKind::job for a page that is not there, and for stacks of different heights.
-  InputFiles(const job::Job& job, const millrace::Engine::Options& engine);
+  InputFiles(const job::Job& job, const Sharing& engine);
 
   const Planes& planes() const { return planes_; }
   /// What `{page}` stands for.

@@ -120,7 +120,8 @@ class ItemRun {
     const std::int64_t threads =
         std::min<std::int64_t>(limits.host_bytes / thread_bytes, limits.threads);
     const memory::Grant grant(loan_.governor, {.host = threads * thread_bytes},
-                              prepared.budgets.capacity, ledger_, observer_.stop);
+                              prepared.budgets.capacity, ledger_, observer_.stop,
+                              prepared.budgets.is_brief);
     const memory::Lease lease = grant.lease(memory::Pool::host, threads * thread_bytes, "writers");
     outputs.end_plane(plane, static_cast<int>(threads), observer_.stop);
   }

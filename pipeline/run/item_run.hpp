@@ -6,7 +6,7 @@
 #include "device/device.hpp"
 #include "job/job.hpp"
 #include "memory/governor.hpp"
-#include "millrace/millrace.hpp"
+#include "run/budgets.hpp"
 #include "run/findings.hpp"
 #include "trace/recorder.hpp"
 
@@ -14,7 +14,7 @@ namespace millrace::run {
 
 /// What an engine lends to the run of one item.
 struct Loan {
-  millrace::Engine::Options options;
+  Sharing options;
   memory::Governor& governor;
   /// Returns at once.
   std::function<std::shared_future<device::Device&>(const device::Info&)> open_device;

@@ -139,7 +139,8 @@ std::vector<std::uint64_t> PlaneRun::attempt_pass(
     setting_.head_start.abandon.request_stop();
   }
   const memory::Grant grant(setting_.governor, {schedule.device_bytes, schedule.host_bytes},
-                            prepared_.budgets.capacity, setting_.ledger, setting_.observer.stop);
+                            prepared_.budgets.capacity, setting_.ledger, setting_.observer.stop,
+                            prepared_.budgets.is_brief);
   const memory::Lease findings =
       schedule.findings_bytes == 0
           ? memory::Lease()

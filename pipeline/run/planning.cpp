@@ -164,9 +164,9 @@ void warn_of_unmet_wishes(const job::Job& job, Preparation& prepared) {
   }
 }
 
-}  // namespace
-
-void plan_job(const job::Job& job, const plan::Description& description, Preparation& prepared) {
+/// A tuned plan, or one with memory to spare for writing faster.
+std::optional<plan::Plan> try_quick_plan(const job::Job& job, const plan::Description& description,
+                                         Preparation& prepared) {
   const plan::Limits& limits = prepared.budgets.limits;
   const bool is_frugal = limits.host_bytes < ample_host_bytes * std::ssize(job.outputs);
   const plan::Work work = work_of(job, description, prepared, is_frugal);
@@ -179,8 +179,38 @@ void plan_job(const job::Job& job, const plan::Description& description, Prepara
   if (!plan && !is_frugal) {
     plan = plan::try_plan(work, limits);
   }
+  return plan;
+}
+
+std::optional<plan::Plan> try_polite_plan(const job::Job& job, const plan::Description& description,
+                                          Preparation& prepared) {
+  plan::Limits& limits = prepared.budgets.limits;
+  const plan::Limits whole = limits;
+  for (const memory::Bytes& share : prepared.budgets.polite) {
+    limits.device_bytes = std::min(whole.device_bytes, share.device);
+    limits.host_bytes = std::min(whole.host_bytes, share.host);
+    std::optional<plan::Plan> plan = try_quick_plan(job, description, prepared);
+    if (!plan) {
+      plan = plan::try_plan(work_of(job, description, prepared, true), limits);
+    }
+    if (plan) {
+      return plan;
+    }
+  }
+  limits = whole;
+  return std::nullopt;
+}
+
+}  // namespace
+
+void plan_job(const job::Job& job, const plan::Description& description, Preparation& prepared) {
+  std::optional<plan::Plan> plan = try_polite_plan(job, description, prepared);
+  if (!plan) {
+    plan = try_quick_plan(job, description, prepared);
+  }
   prepared.plan =
-      plan ? std::move(*plan) : plan::make_plan(work_of(job, description, prepared, true), limits);
+      plan ? std::move(*plan)
+           : plan::make_plan(work_of(job, description, prepared, true), prepared.budgets.limits);
   warn_of_unmet_wishes(job, prepared);
 }
 

@@ -52,7 +52,7 @@ OutputFormat format_of(const job::Output& output, const Planes& planes) {
 }
 
 Preparation prepare(const job::Job& job, InputFiles& files, std::int64_t plane,
-                    const millrace::Engine::Options& options, trace::Recorder* recorder,
+                    const Sharing& options, trace::Recorder* recorder,
                     const HeadStart* head_start) {
   std::optional<trace::Scope> phase;
   const auto begin = [&](std::string_view name) {

@@ -50,8 +50,7 @@ OutputFormat format_of(const job::Output& output, const Planes& planes);
 /// Reads a plane's headers, chooses a device and plans. It writes nothing and opens no device.
 /// The inputs get the head start, if there is one.
 Preparation prepare(const job::Job& job, InputFiles& files, std::int64_t plane,
-                    const millrace::Engine::Options& options, trace::Recorder* recorder,
-                    const HeadStart* head_start);
+                    const Sharing& options, trace::Recorder* recorder, const HeadStart* head_start);
 
 /// The same for the first plane.
 Preparation prepare(const job::Job& job);

@@ -94,6 +94,7 @@ class SampleRig final : public Rig {
       std::filesystem::remove(output.path);
     }
     Report report = engine_.run(job, {.stop = stop_}, recorder, &measured_);
+    engine_.free_buffers();
     fail_if_cancelled(stop_);
     return report;
   }

@@ -64,6 +64,27 @@ TEST_CASE("a grant that does not fit beside another waits until that ends") {
   }
 }
 
+TEST_CASE("a brief run waits for no lasting one, whether that runs or waits") {
+  constexpr Bytes capacity{100, 100};
+  Governor governor({25, 25});
+  Ledger ledger;
+  std::optional<Grant> lasting(std::in_place, governor, Bytes{70, 0}, capacity, ledger,
+                               std::stop_token());
+  // The first would fit in the capacity, and the second needs the reserve too.
+  const Bytes wanted = GENERATE(Bytes{10, 0}, Bytes{90, 0});
+  std::future<Bytes> granted_with_second = std::async(std::launch::async, [&] {
+    const Grant second(governor, wanted, capacity, ledger, {});
+    return governor.granted();
+  });
+  CHECK(granted_with_second.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout);
+  {
+    const Grant brief(governor, {25, 25}, capacity, ledger, {}, true);
+    CHECK(governor.granted() == Bytes{95, 25});
+  }
+  lasting.reset();
+  CHECK(granted_with_second.get() == wanted);
+}
+
 TEST_CASE("a batch's governor counts its items together, in its parent too") {
   Governor engine;
   Ledger whole;
