@@ -2,6 +2,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "core/units.hpp"
 
@@ -16,6 +19,8 @@ struct ReadOptions {
   std::filesystem::path spool_folder;
   /// Of the run. The smaller it is, the sooner a TIFF's strips are streamed.
   std::int64_t host_budget_bytes = 256 * mib;
+  /// If it is given, these are the only ones of libvips' untrusted loaders that may run: "jxl".
+  std::optional<std::vector<std::string>> allowed_loaders;
 };
 
 }  // namespace millrace

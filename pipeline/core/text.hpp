@@ -15,6 +15,13 @@ inline std::string lower_case(std::string text) {
   return text;
 }
 
+/// Without the white space at either end.
+inline std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view spaces = " \t\r\n";
+  text = text.substr(0, text.find_last_not_of(spaces) + 1);
+  return text.empty() ? text : text.substr(text.find_first_not_of(spaces));
+}
+
 inline std::string_view without_byte_order_mark(std::string_view text) {
   constexpr std::string_view mark = "\xEF\xBB\xBF";
   return text.starts_with(mark) ? text.substr(mark.size()) : text;

@@ -32,6 +32,9 @@ class File {
   /// Another descriptor of the same file.
   File duplicate() const;
 
+  /// The descriptor is then the caller's to close.
+  int release() && { return std::exchange(descriptor_, -1); }
+
   const std::string& name() const { return name_; }
   int descriptor() const { return descriptor_; }
   std::int64_t size_bytes() const;

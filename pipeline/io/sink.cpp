@@ -53,6 +53,31 @@ void check_layout(const std::filesystem::path& path, bool is_tiff, const OutputF
 
 }  // namespace
 
+std::string_view media_type_of(const std::filesystem::path& path) {
+  const vips::Saver* saver = saver_for(path);
+  return saver ? saver->media_type : "image/tiff";
+}
+
+OutputFormat keys_that_apply(const std::filesystem::path& path, OutputFormat format) {
+  using Setting = vips::Saver::Setting;
+  const vips::Saver* saver = saver_for(path);
+  if (saver ? saver->setting != Setting::quality : format.compression != Compression::jpeg) {
+    format.quality.reset();
+  }
+  if (saver == nullptr) {
+    return format;
+  }
+  const bool is_deflate = format.compression.value_or(Compression::deflate) == Compression::deflate;
+  if (format.compression_level && is_deflate && saver->setting == Setting::compression_level) {
+    format.compression_level = std::min(*format.compression_level, vips::highest_level);
+  } else {
+    format.compression_level.reset();
+  }
+  return {.compression_level = format.compression_level,
+          .quality = format.quality,
+          .sync = format.sync};
+}
+
 std::vector<Part> sink_parts(const std::filesystem::path& path, const ImageInfo& info,
                              const OutputFormat& format) {
   return saver_for(path) ? std::vector<Part>(1) : tiff::sink_parts(path, info, format);

@@ -68,6 +68,12 @@ struct Stack {
   std::vector<PlaneGroup> groups;
 };
 
+/// As HTTP names the format. Throws ErrorKind::job if the extension is unknown.
+std::string_view media_type_of(const std::filesystem::path& path);
+
+/// Leaves out the keys that the path's format does not have.
+OutputFormat keys_that_apply(const std::filesystem::path& path, OutputFormat format);
+
 // The next three change no file. They throw ErrorKind::job if the extension is unknown, or if its
 // format cannot hold the image or meet `format`.
 

@@ -29,14 +29,16 @@ std::unique_ptr<ImageFile> open_image(const std::filesystem::path& path,
   if (file.size_bytes() == 0) {
     file.fail("the file is empty");
   }
-  if (vips::is_slide(path)) {
+  const bool reads_slides = vips::is_allowed(vips::slide_loader, options);
+  if (reads_slides && vips::is_slide(path)) {
     return vips::open_slide(std::move(file), options);
   }
   refuse_foreign_format(file);
   file.fail(
-      "not a format that Millrace reads (TIFF, {} and slides); if it is an image, convert it with "
+      "not a format that Millrace reads (TIFF, {} and slides{}); if it is an image, convert it "
+      "with "
       "`vips copy IN OUT.tif` or `gdal_translate IN OUT.tif`",
-      vips::loader_names());
+      vips::loader_names(), reads_slides ? "" : " with --allow-loaders openslide");
 }
 
 }  // namespace millrace::io

@@ -137,12 +137,12 @@ stage::Value read_value(const Node& node, const Parameter& parameter,
     case Kind::integers:
       return read_integers(node, parameter);
     case Kind::file:
-      return read_named_file(node, surroundings.job_folder);
+      return read_named_file(node, surroundings.request);
     case Kind::named_numbers:
       return read_named(node, [](const Node& entry) { return read_number(entry, {}); });
     case Kind::tables:
       return read_named(node, [&](const Node& entry) {
-        return entry.is_scalar() ? read_numbers_file(entry, surroundings.job_folder)
+        return entry.is_scalar() ? read_numbers_file(entry, surroundings.request)
                                  : read_numbers(entry, {.kind = Kind::numbers});
       });
     case Kind::numbers:
@@ -178,6 +178,15 @@ void check_parameter_names(const Node& given, const stage::Definition& definitio
     names.supported.emplace_back(parameter.name);
   }
   check_keys(given, names, definition.name, "parameter");
+}
+
+void check_code(const Node& value, const stage::Definition& definition, const Request& request) {
+  if (const auto fence = request.fence_for(value); fence && !fence->allows_code) {
+    throw Forbidden(fmt::format(
+        "{}: the code of a {} stage may come only from a preset, and a variable may put only a "
+        "number into it, unless the server has --allow-kernels",
+        value.place.text(), definition.name));
+  }
 }
 
 std::string values_of_kind(const Parameter& parameter) {
@@ -231,6 +240,9 @@ stage::Arguments read_arguments(const Node& node, const stage::Definition& defin
   stage::Arguments arguments;
   for (const Parameter& parameter : definition.parameters) {
     if (const Node* value = given.find(parameter.name)) {
+      if (parameter.is_code) {
+        check_code(*value, definition, surroundings.request);
+      }
       const std::string subject = fmt::format("{}'s {}", definition.name, parameter.name);
       arguments.set(parameter.name, read_value(value->renamed(subject), parameter, surroundings));
     } else if (parameter.required) {

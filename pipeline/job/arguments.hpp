@@ -1,10 +1,10 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 #include "job/image_names.hpp"
 #include "job/node.hpp"
+#include "job/request.hpp"
 #include "stage/registry.hpp"
 
 namespace millrace::job {
@@ -15,7 +15,7 @@ std::string accepted_values(const stage::Parameter& parameter);
 /// What the values of parameters may refer to.
 struct Surroundings {
   const ImageNames& images;
-  const std::filesystem::path& job_folder;
+  const Request& request;
 };
 
 /// Checks what follows a stage's name: nothing, a map of parameters, or the first one's value.

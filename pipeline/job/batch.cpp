@@ -25,7 +25,9 @@ void for_each_written(const Outline& outline, const Batch::Item& item, const Vis
   for (std::int64_t page = first_page; page < first_page + item.planes; ++page) {
     for (std::size_t index = 0; index < outputs.size(); ++index) {
       if (page == first_page || outputs[index].is_by_page()) {
-        visit(outputs[index].path_of(page), outputs[index], role_of(outputs, index, page));
+        const fs::path path = outputs[index].path_of(page);
+        outline.outputs[index].path.check_reach(path);
+        visit(path, outputs[index], role_of(outputs, index, page));
       }
     }
   }
@@ -96,6 +98,7 @@ class ItemFinder {
     read_list_file(path, [&](const PathText& line) {
       // A listed name with brackets is missing, rather than a pattern for other files.
       const bool is_glob = line.text.find_first_of("*?") != std::string::npos;
+      line.check_reach(line.folder / line.text);
       add_items(line, is_glob ? fill_input_path(line, {}) : Pattern{line.folder / line.text});
     });
     if (items_.size() == before) {
@@ -125,8 +128,8 @@ class ItemFinder {
   void add_matches(const PathText& path, const Pattern& pattern) {
     const bool is_glob = !pattern.parts.empty();
     std::vector<Origin> found = is_glob && !path.text.ends_with('/')
-                                    ? search_.matches(pattern, {path.place})
-                                    : search_.images_in(pattern, {path.place});
+                                    ? search_.matches(pattern, path)
+                                    : search_.images_in(pattern, path);
     if (found.empty()) {
       refuse({path.place}, "{} {}", is_glob ? "no file matches" : "there is no image in the folder",
              in_quotes((path.folder / path.text).string()));
@@ -198,7 +201,7 @@ class ItemFinder {
     if (pattern.parts.empty()) {
       return pattern.fixed;
     }
-    std::vector<Origin> found = search_.matches(pattern, {path.place});
+    std::vector<Origin> found = search_.matches(pattern, path);
     std::erase_if(found, [&](const Origin& file) {
       return written_names_.contains(identities_.name_of(file.path));
     });

@@ -51,6 +51,7 @@ class Batch {
   std::vector<Written> files_written(std::size_t index) const;
 
   const Resources& resources() const { return outline_.job.resources; }
+  Resources& resources() { return outline_.job.resources; }
   const std::string& recipe() const { return outline_.recipe; }
   /// The files that "@FILE" named.
   std::vector<std::filesystem::path> list_files() const;

@@ -57,7 +57,8 @@ void check_count(std::size_t count, const Place& place) {
 
 }  // namespace
 
-std::vector<Origin> FileSearch::matches(const Pattern& pattern, const Place& place) {
+std::vector<Origin> FileSearch::matches(const Pattern& pattern, const PathText& path) {
+  const Place place{path.place};
   std::vector<Pattern::Part> parts = pattern.parts;
   if (parts.back().glob == "**") {
     parts.push_back({"*", "*"});
@@ -71,6 +72,7 @@ std::vector<Origin> FileSearch::matches(const Pattern& pattern, const Place& pla
     for (const std::string& rel : std::exchange(folders, {})) {
       for (const std::string& name : names_in(below(pattern.fixed, rel), parts[depth], true)) {
         folders.push_back(fs::path(rel) / name);
+        path.check_reach(pattern.fixed / folders.back());
       }
       check_count(folders.size(), place);
     }
@@ -80,6 +82,7 @@ std::vector<Origin> FileSearch::matches(const Pattern& pattern, const Place& pla
     const fs::path folder = below(pattern.fixed, rel);
     for (const std::string& name : names_in(folder, parts.back(), false)) {
       found.push_back({folder / name, rel});
+      path.check_reach(found.back().path);
     }
     check_count(found.size(), place);
   }
@@ -87,9 +90,9 @@ std::vector<Origin> FileSearch::matches(const Pattern& pattern, const Place& pla
   return found;
 }
 
-std::vector<Origin> FileSearch::images_in(Pattern folders, const Place& place) {
+std::vector<Origin> FileSearch::images_in(Pattern folders, const PathText& path) {
   folders.parts.push_back({"*", "*"});
-  std::vector<Origin> found = matches(folders, place);
+  std::vector<Origin> found = matches(folders, path);
   std::erase_if(found, [](const Origin& file) {
     return std::ranges::count(image_extensions, lower_extension(file.path)) == 0;
   });
@@ -158,6 +161,7 @@ fs::path list_file_of(const PathText& path) {
 void read_list_file(const PathText& list, const std::function<void(const PathText&)>& take) {
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   const std::string label = list_file_of(list);
+  list.check_reach(label);
   std::ifstream stream(label, std::ios::binary);
   std::array<char, 8192> room{};
   int number = 1;
@@ -165,10 +169,11 @@ void read_list_file(const PathText& list, const std::function<void(const PathTex
     std::string_view line(room.data(), stream.gcount() - (stream.eof() ? 0 : 1));
     line.remove_prefix(line.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
     line.remove_suffix(line.ends_with('\r') ? 1 : 0);
-    const std::string_view trimmed = line.substr(0, line.find_last_not_of(" \t") + 1);
-    if (!trimmed.empty()) {
-      line = trimmed == line || name_exists(list.folder / line) ? line : trimmed;
-      take(read_path(Node::scalar({label, number}, "a line", std::string(line)), list.folder));
+    const std::string_view bare = line.substr(0, line.find_last_not_of(" \t") + 1);
+    if (!bare.empty()) {
+      line = bare == line || name_exists(list.folder / line) ? line : bare;
+      take(read_path(Node::scalar({label, number}, "a line", std::string(line)), list.folder,
+                     list.fence));
     }
   }
   if (!stream.is_open() || stream.bad()) {

@@ -17,10 +17,10 @@ constexpr std::size_t max_items = 4'000'000;
 /// hidden names and folders that cannot be read, and `**` follows no link.
 class FileSearch {
  public:
-  /// The files that a pattern matches, sorted by their bytes.
-  std::vector<Origin> matches(const Pattern& pattern, const Place& place);
+  /// The files that a pattern matches, sorted by their bytes. `path` is what it was made from.
+  std::vector<Origin> matches(const Pattern& pattern, const PathText& path);
   /// The files with an image's extension in the folders that a pattern matches, sorted likewise.
-  std::vector<Origin> images_in(Pattern folders, const Place& place);
+  std::vector<Origin> images_in(Pattern folders, const PathText& path);
 
  private:
   struct Entry {

@@ -189,14 +189,22 @@ Input read_input(const FileEntry& entry) {
   return input;
 }
 
-std::vector<PathText> read_input_paths(const Node& node, const std::filesystem::path& folder) {
+/// A template brings in a client's file names, so not even a preset's is trusted.
+PathText read_input_path(const Node& node, const FileEntry& entry, const Request& request) {
+  const bool has_template = node.text.find('{') != std::string::npos;
+  return read_path(node, entry.folder(request),
+                   has_template ? request.fence : request.fence_for(node));
+}
+
+std::vector<PathText> read_input_paths(const FileEntry& entry, const Request& request) {
+  const Node& node = *entry.path();
   if (!node.is_list() || node.children.empty()) {
-    return {read_path(node, folder)};
+    return {read_input_path(node, entry, request)};
   }
   std::vector<PathText> paths;
   paths.reserve(node.children.size());
   for (const Node& child : node.children) {
-    paths.push_back(read_path(child.renamed("path"), folder));
+    paths.push_back(read_input_path(child.renamed("path"), entry, request));
   }
   return paths;
 }
@@ -307,8 +315,11 @@ void read_inputs(const Node& root, const Request& request, ImageNames& images, O
   std::vector<FileEntry> entries = declared_inputs(root);
   override_inputs(entries, request.inputs);
   for (const FileEntry& entry : entries) {
-    const Input& input = outline.job.inputs.emplace_back(read_input(entry));
-    outline.inputs.push_back(read_input_paths(*entry.path(), entry.folder(request)));
+    Input& input = outline.job.inputs.emplace_back(read_input(entry));
+    if (request.fence) {
+      input.reading.allowed_loaders = request.fence->loaders;
+    }
+    outline.inputs.push_back(read_input_paths(entry, request));
     if (outline.inputs.size() > 1 && outline.inputs.back().size() > 1) {
       refuse({input.place},
              "only the first input may be a list of files; give {} one path, with templates as in "
@@ -329,8 +340,8 @@ void read_outputs(const Node& root, const Request& request, const ImageNames& im
     if (outline.job.steps.empty() && entry.keys.find("from") == nullptr) {
       output.from = 0;  // As the first stage would.
     }
-    outline.outputs.push_back(
-        {read_path(*entry.path(), entry.folder(request)), entry.keys.find("layout") != nullptr});
+    outline.outputs.push_back({read_path(*entry.path(), entry.folder(request), request.fence),
+                               entry.keys.find("layout") != nullptr});
     outline.recipe += recipe_of("output", entry.keys);
   }
 }

@@ -13,12 +13,17 @@
 
 namespace millrace::job {
 
-stage::File read_named_file(const Node& path, const std::filesystem::path& job_folder) {
+stage::File read_named_file(const Node& path, const Request& request) {
   constexpr std::int64_t max_file_bytes = 16 * mib;
-  if (!path.is_scalar() || path.text.empty()) {
+  if (!path.is_scalar() || path.text.empty() || path.text.find('\0') != std::string::npos) {
     refuse_value(path, "the path of a file");
   }
-  const std::filesystem::path file = (path.place.line > 0 ? job_folder : "") / path.text;
+  const auto fence = request.fence_for(path);
+  const std::filesystem::path file =
+      (path.place.line > 0 && !fence ? request.folder : "") / path.text;
+  if (fence) {
+    fence->check(file, path.place.text());
+  }
   std::error_code error;
   const std::uintmax_t size = std::filesystem::file_size(file, error);
   if (!error && size > max_file_bytes) {
@@ -33,8 +38,8 @@ stage::File read_named_file(const Node& path, const std::filesystem::path& job_f
   return {file.string(), Blob(bytes)};
 }
 
-std::vector<double> read_numbers_file(const Node& path, const std::filesystem::path& job_folder) {
-  const stage::File file = read_named_file(path, job_folder);
+std::vector<double> read_numbers_file(const Node& path, const Request& request) {
+  const stage::File file = read_named_file(path, request);
   static const std::regex line_end("\r\n?");
   std::istringstream lines(
       std::regex_replace(std::string(without_byte_order_mark(file.bytes.text())), line_end, "\n"));

@@ -30,6 +30,7 @@ struct Node {
   std::string key;  ///< Its key in the map that holds it. Messages call it by this.
   std::string text;
   bool quoted = false;
+  bool has_set_text = false;   ///< Some of it is from `--set`, and is no number.
   std::vector<Node> children;  ///< In the order written. Those of a map have unique keys.
 
   static Node scalar(Place place, std::string key, std::string text);

@@ -140,7 +140,8 @@ class PathFiller {
 
 }  // namespace
 
-PathText read_path(const Node& node, const fs::path& folder) {
+PathText read_path(const Node& node, const fs::path& folder,
+                   const std::shared_ptr<const Fence>& fence) {
   if (node.is_map()) {
     refuse(node.place, "{} must be a path, not a map; put a path that starts with {{ in quotes",
            node.key);
@@ -149,14 +150,15 @@ PathText read_path(const Node& node, const fs::path& folder) {
       node.text.find('\0') != std::string::npos) {
     refuse_value(node, "the name of a file");
   }
-  return {node.text, folder, node.place.text()};
+  return {node.text, fence ? "" : folder, node.place.text(), fence};
 }
 
 Pattern fill_input_path(const PathText& path, const Origin& origin) {
-  if (name_exists(path.folder / path.text)) {
-    return {path.folder / path.text};
-  }
-  return PathFiller(path, origin, PathFiller::Role::input).pattern();
+  Pattern pattern = name_exists(path.folder / path.text)
+                        ? Pattern{path.folder / path.text}
+                        : PathFiller(path, origin, PathFiller::Role::input).pattern();
+  path.check_reach(pattern.fixed);
+  return pattern;
 }
 
 std::vector<std::string> fill_output_path(const PathText& path, const Origin& origin) {
@@ -184,6 +186,10 @@ bool is_ome_name(const fs::path& path) {
 bool name_exists(const fs::path& path) {
   std::error_code ignored;
   return fs::exists(fs::symlink_status(path, ignored));
+}
+
+bool lies_in(const fs::path& path, const fs::path& folder) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
 bool is_folder(const fs::path& path) {

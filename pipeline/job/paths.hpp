@@ -1,9 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "job/fence.hpp"
 #include "job/node.hpp"
 
 namespace millrace::job {
@@ -13,6 +15,14 @@ struct PathText {
   std::string text;
   std::filesystem::path folder;  ///< What it is relative to.
   std::string place;
+  std::shared_ptr<const Fence> fence;  ///< Null if it may lead anywhere.
+
+  /// For each file or folder that it comes to stand for, before that is read or written.
+  void check_reach(const std::filesystem::path& path) const {
+    if (fence) {
+      fence->check(path, place);
+    }
+  }
 };
 
 /// An item's first input, which is what templates stand for.
@@ -33,7 +43,9 @@ struct Pattern {
   std::vector<Part> parts;      ///< Empty if the path is no pattern.
 };
 
-PathText read_path(const Node& node, const std::filesystem::path& folder);
+/// With a fence, it is relative to the root and not to `folder`.
+PathText read_path(const Node& node, const std::filesystem::path& folder,
+                   const std::shared_ptr<const Fence>& fence);
 
 /// Both take any part of the path that exists as it stands, and find no wildcard or template in
 /// what they have filled in.
@@ -49,6 +61,9 @@ bool is_ome_name(const std::filesystem::path& path);
 
 /// Whether anything has this name, if only a broken link.
 bool name_exists(const std::filesystem::path& path);
+
+/// Whether the path starts with the folder's names. It reads no link.
+bool lies_in(const std::filesystem::path& path, const std::filesystem::path& folder);
 
 /// Through any link.
 bool is_folder(const std::filesystem::path& path);

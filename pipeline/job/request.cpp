@@ -87,7 +87,7 @@ Batch check_batch(const Request& request, const stage::Registry& registry, const
   Job& job = outline.job;
   ImageNames images;
   read_inputs(root, request, images, outline);
-  job.steps = read_steps(stages, registry, request.folder, images);
+  job.steps = read_steps(stages, registry, request, images);
   if (images.count() == 0) {
     refuse({request.label}, "there is no input; add \"input: PATH\" or -i PATH");
   }

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "job/batch.hpp"
+#include "job/fence.hpp"
 #include "job/job.hpp"
 #include "stage/registry.hpp"
 
@@ -26,6 +28,14 @@ struct Request {
   Settings output_options;
   Settings variables;
   Settings resources;  ///< By their keys in a job file.
+
+  /// A server's. The paths that it does not trust are then relative to its root.
+  std::shared_ptr<const Fence> fence;
+
+  /// Null for a value that needs none.
+  std::shared_ptr<const Fence> fence_for(const Node& node) const {
+    return fence && !fence->trusts(node) ? fence : nullptr;
+  }
 };
 
 /// Throws ErrorKind::job if the file cannot be read, is empty or is too large.

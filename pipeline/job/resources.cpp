@@ -42,14 +42,6 @@ DeviceChoice read_device(const Node& node) {
   return {Choice::index, *index};
 }
 
-std::int64_t read_bytes(const Node& node) {
-  const std::optional<std::int64_t> bytes = parse_bytes(node.text);
-  if (!bytes || *bytes == 0) {
-    refuse_value(node, "a size above 0, such as 256MiB, 1.5 GB or 268222464");
-  }
-  return *bytes;
-}
-
 std::optional<Size> read_size(const Node& node, std::int64_t most_side, std::string_view example) {
   if (node.text == "auto") {
     return std::nullopt;

@@ -80,7 +80,7 @@ const stage::Definition& find_stage(const stage::Registry& registry, std::string
 }
 
 std::vector<Step> read_steps(const std::vector<Node>& items, const stage::Registry& registry,
-                             const std::filesystem::path& job_folder, ImageNames& images) {
+                             const Request& request, ImageNames& images) {
   std::vector<Step> steps;
   for (const Node& item : items) {
     const Node map = step_map(item);
@@ -90,7 +90,7 @@ std::vector<Step> read_steps(const std::vector<Node>& items, const stage::Regist
 
     Step step;
     step.definition = &find_stage(registry, entry.key, entry.place);
-    step.arguments = read_arguments(entry, *step.definition, {images, job_folder});
+    step.arguments = read_arguments(entry, *step.definition, {images, request});
     step.from = read_source(map, step, previous, images);
     step.name = name != nullptr ? read_name(*name) : "";
     step.place = entry.place.text();

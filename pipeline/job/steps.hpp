@@ -6,6 +6,7 @@
 #include "job/image_names.hpp"
 #include "job/job.hpp"
 #include "job/node.hpp"
+#include "job/request.hpp"
 
 namespace millrace::job {
 
@@ -15,6 +16,6 @@ const stage::Definition& find_stage(const stage::Registry& registry, std::string
 
 /// `images` holds the inputs, and gains the result of each step.
 std::vector<Step> read_steps(const std::vector<Node>& items, const stage::Registry& registry,
-                             const std::filesystem::path& job_folder, ImageNames& images);
+                             const Request& request, ImageNames& images);
 
 }  // namespace millrace::job

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <span>
 
+#include "core/units.hpp"
+
 namespace millrace::job {
 namespace {
 
@@ -100,6 +102,14 @@ std::int64_t read_integer(const Node& node, const Range& range) {
     refuse_value(node, "a whole number of at most 15 digits");
   }
   return static_cast<std::int64_t>(*value);
+}
+
+std::int64_t read_bytes(const Node& node) {
+  const std::optional<std::int64_t> bytes = parse_bytes(node.text);
+  if (!bytes || *bytes == 0) {
+    refuse_value(node, "a size above 0, such as 256MiB, 1.5 GB or 268222464");
+  }
+  return *bytes;
 }
 
 bool read_flag(const Node& node) {

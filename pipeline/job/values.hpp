@@ -43,6 +43,7 @@ bool is_name(std::string_view text);
 
 double read_number(const Node& node, const Range& range);
 std::int64_t read_integer(const Node& node, const Range& range);
+std::int64_t read_bytes(const Node& node);
 bool read_flag(const Node& node);
 std::string read_name(const Node& node);
 /// The word's index among the supported ones.

@@ -1,5 +1,6 @@
 #include "job/variables.hpp"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -40,11 +41,17 @@ Node read_setting(const std::string& text) {
   return is_list || is_map ? parse_yaml(text, set_flag) : Node::scalar(set_flag, "", text);
 }
 
+void mark_as_set(Node& node) {
+  node.has_set_text = !parse_number(node.text);
+  std::ranges::for_each(node.children, mark_as_set);
+}
+
 }  // namespace
 
 Variables::Variables(const Node& declared, const Request::Settings& settings) {
   for (const auto& [name, text] : settings) {
     variables_[name].value = read_setting(text);
+    mark_as_set(variables_[name].value);
   }
   for (Node entry : declared.children) {
     const std::string name = read_name(Node::scalar(entry.place, "a variable", entry.key));
@@ -62,13 +69,14 @@ void Variables::substitute(Node& node) {
   }
   const Reference whole = leading_reference(node.text, node.place);
   if (whole.name.empty() || whole.length != node.text.size()) {
-    node.text = expand(node);
+    expand(node);
     return;
   }
   const Node& value = use(whole.name, node.place);
   growth_.add(value, node.place);
   node.kind = value.kind;
   node.text = value.text;
+  node.has_set_text = value.has_set_text;
   node.children = value.children;
 }
 
@@ -92,7 +100,7 @@ const Node& Variables::use(std::string_view name, const Place& place) {
   return found->second.value;
 }
 
-std::string Variables::expand(const Node& scalar) {
+void Variables::expand(Node& scalar) {
   std::string result;
   std::string_view rest = scalar.text;
   while (!rest.empty()) {
@@ -109,9 +117,10 @@ std::string Variables::expand(const Node& scalar) {
     }
     growth_.add(value.text.size(), scalar.place);
     result += value.text;
+    scalar.has_set_text |= value.has_set_text;
     rest.remove_prefix(reference.length);
   }
-  return result;
+  scalar.text = std::move(result);
 }
 
 std::string Variables::remedy() const {

@@ -31,7 +31,7 @@ class Variables {
   };
 
   const Node& use(std::string_view name, const Place& place);
-  std::string expand(const Node& scalar);
+  void expand(Node& scalar);
   std::string remedy() const;
 
   std::map<std::string, Variable, std::less<>> variables_;

@@ -7,6 +7,8 @@
 
 #include <algorithm>
 #include <map>
+#include <nlohmann/json.hpp>
+#include <regex>
 #include <set>
 #include <sstream>
 
@@ -218,6 +220,23 @@ std::string with_plain_lines(std::string_view text) {
   return plain;
 }
 
+/// JSON escapes a character beyond U+FFFF as two halves, which yaml-cpp refuses.
+std::string with_whole_escapes(const std::string& text) {
+  if (text.find("\\u") == std::string::npos || !nlohmann::json::accept(text)) {
+    return text;
+  }
+  static const std::regex escape(R"((\\ud[89ab]..\\u....)|\\.)", std::regex::icase);
+  std::string whole;
+  auto rest = text.begin();
+  for (std::smatch found; std::regex_search(rest, text.end(), found, escape);
+       rest = found[0].second) {
+    whole += found.prefix();
+    whole += found[1].matched ? nlohmann::json::parse('"' + found.str() + '"').get<std::string>()
+                              : found.str();
+  }
+  return whole.append(rest, text.end());
+}
+
 std::string explain_syntax(const std::string& problem, std::string_view text) {
   namespace message = YAML::ErrorMsg;
   if (problem == message::EOF_IN_SCALAR) {
@@ -252,7 +271,7 @@ void check_length(std::string_view text, std::string_view label) {
 
 Node parse_yaml(std::string_view text, const Place& start) {
   check_length(text, start.label);
-  std::istringstream stream(with_plain_lines(text));
+  std::istringstream stream(with_whole_escapes(with_plain_lines(text)));
   try {
     YAML::Parser parser(stream);
     TreeBuilder document(start);

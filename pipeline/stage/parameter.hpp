@@ -59,6 +59,7 @@ struct Parameter {
   /// A parameter of another kind than `choice` takes these words too, and then holds a string.
   std::vector<std::string> choices;
   int count = 0;
+  bool is_code = false;  ///< It is run, so a server takes it from presets only.
 };
 
 /// A place or a length in an image.

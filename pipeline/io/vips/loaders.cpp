@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "core/units.hpp"
 #include "io/metadata/bytes.hpp"
+#include "io/vips/library.hpp"
 
 namespace millrace::io::vips {
 namespace {
@@ -83,7 +85,46 @@ constexpr std::array loaders{
            .fixed_bytes = 16 * mib},
 };
 
+std::string short_name(std::string_view operation) {
+  return std::string(operation.substr(0, operation.find("load")));
+}
+
+std::vector<std::string> find_untrusted_loaders() {
+  start_library();
+  std::vector<const char*> operations{slide_loader};
+  std::ranges::transform(loaders, std::back_inserter(operations), &Loader::operation);
+  std::vector<std::string> names;
+  for (const char* operation : operations) {
+    const auto* found =
+        reinterpret_cast<const VipsOperationClass*>(vips_class_find("VipsOperation", operation));
+    if (found == nullptr || (found->flags & VIPS_OPERATION_UNTRUSTED) != 0) {
+      names.push_back(short_name(operation));
+    }
+  }
+  return names;
+}
+
 }  // namespace
+
+const std::vector<std::string>& untrusted_loaders() {
+  static const std::vector<std::string> names = find_untrusted_loaders();
+  return names;
+}
+
+bool is_allowed(std::string_view operation, const ReadOptions& options) {
+  const std::string name = short_name(operation);
+  return !options.allowed_loaders || std::ranges::count(untrusted_loaders(), name) == 0 ||
+         std::ranges::count(*options.allowed_loaders, name) > 0;
+}
+
+void check_allowed(const File& file, std::string_view operation, const ReadOptions& options) {
+  if (!is_allowed(operation, options)) {
+    file.fail(
+        "libvips' {0} loader is not meant for untrusted files, so the server reads this only with "
+        "--allow-loaders {0}",
+        short_name(operation));
+  }
+}
 
 const Loader* find_loader(const File& file) {
   const std::string start = file.peek(0, 16);

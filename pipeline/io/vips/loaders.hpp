@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "core/read_options.hpp"
 #include "io/file.hpp"
 #include "io/vips/inspection.hpp"
 
@@ -28,5 +30,13 @@ struct Loader {
 const Loader* find_loader(const File& file);
 /// For messages: "PNG, JPEG" and so on.
 std::string loader_names();
+
+constexpr const char* slide_loader = "openslideload";
+
+/// The loaders of ours that libvips calls unfit for untrusted files, as ReadOptions names them.
+const std::vector<std::string>& untrusted_loaders();
+bool is_allowed(std::string_view operation, const ReadOptions& options);
+/// Throws ErrorKind::file unless it is allowed.
+void check_allowed(const File& file, std::string_view operation, const ReadOptions& options);
 
 }  // namespace millrace::io::vips

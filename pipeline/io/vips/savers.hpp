@@ -18,6 +18,7 @@ struct Saver {
   enum class Setting { none, quality, compression_level };
 
   std::string_view name;
+  std::string_view media_type;
   std::array<std::string_view, 3> extensions;
   const char* operation;
   const char* options = "";  ///< In libvips' own notation.
@@ -38,6 +39,9 @@ struct Saver {
   std::int64_t held_rows = 0;
   std::int64_t fixed_bytes = 0;
 };
+
+/// Of `compression_level`.
+constexpr int highest_level = 9;
 
 /// `extension` is in lower case, with its dot. Null if no saver has it.
 const Saver* find_saver(std::string_view extension);

@@ -11,11 +11,11 @@
 #include "io/image_rules.hpp"
 #include "io/metadata/fields.hpp"
 #include "io/vips/library.hpp"
+#include "io/vips/loaders.hpp"
 
 namespace millrace::io::vips {
 namespace {
 
-constexpr const char* slide_loader = "openslideload";
 constexpr int slide_bands = 3;
 
 [[noreturn]] void fail_slide(const File& file, const Complaint& complaint) {
@@ -178,6 +178,7 @@ bool is_slide(const std::filesystem::path& path) {
 }
 
 std::unique_ptr<ImageFile> open_slide(File file, const ReadOptions& options) {
+  check_allowed(file, slide_loader, options);
   return std::make_unique<SlideFile>(std::move(file), options.level);
 }
 

@@ -122,6 +122,7 @@ class VipsFile final : public ImageFile {
 }  // namespace
 
 std::unique_ptr<ImageFile> open_image(File file, const Loader& loader, const ReadOptions& options) {
+  check_allowed(file, loader.operation, options);
   if (options.level != 0) {
     file.fail("there is no level {}; a {} is read at its full size only, so use a `resize` stage",
               options.level, loader.name);
