@@ -33,7 +33,8 @@ install_packages() {
 
 install_build_packages() {
   install_packages g++ cmake ninja-build pkgconf \
-    libcli11-dev libdeflate-dev libfmt-dev libjpeg-dev liblcms2-dev libpugixml-dev libtbb-dev \
+    libcli11-dev libcurl4-openssl-dev libdeflate-dev libfmt-dev libjpeg-dev liblcms2-dev \
+    libmicrohttpd-dev libpugixml-dev libsqlite3-dev libtbb-dev \
     libtiff-dev libvips-dev libwebp-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev \
     ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd zlib1g-dev
 }
@@ -42,7 +43,8 @@ install_build_packages() {
 system_tests() {
   install_packages gdal-bin libtiff-tools locales python3-gdal python3-jsonschema python3-numpy \
     python3-matplotlib python3-opencv python3-pil python3-pytest python3-pytest-xdist \
-    python3-scipy python3-skimage python3-tifffile python3-yaml
+    python3-scipy python3-skimage python3-tifffile python3-yaml \
+    chromium chromium-driver curl python3-prometheus-client python3-selenium
   # Debian's packages belong to Debian's Python, which need not be the first on the PATH.
   /usr/bin/python3 -m pytest tests/system --quiet --numprocesses="$(nproc)" "$@"
 }

@@ -19,7 +19,10 @@
 #include "process.hpp"
 #include "run/engine.hpp"
 #include "run_command.hpp"
+#include "serve_command.hpp"
+#include "server/worker/worker.hpp"
 #include "stages_command.hpp"
+#include "submit_command.hpp"
 #include "tune_command.hpp"
 
 namespace millrace::cli {
@@ -64,7 +67,14 @@ void add_resource_flags(CLI::App& command, const std::set<std::string_view>& key
   }
 }
 
-void add_job_arguments(CLI::App& command, JobArguments& job) {
+void add_all_resource_flags(CLI::App& command, job::Request::Settings& settings) {
+  for (const job::ResourceKey& resource : job::resource_keys()) {
+    add_resource_flag(command, resource, settings)->group("Resources");
+  }
+}
+
+/// Those that a server takes too.
+void add_job_changes(CLI::App& command, JobArguments& job) {
   add_word(command, "JOB", job.file, "A job file, in YAML")->type_name("");
   command
       .add_option("-i,--input", job.inputs,
@@ -74,13 +84,15 @@ void add_job_arguments(CLI::App& command, JobArguments& job) {
       ->type_name("PATH");
   add_repeated(command, "-O", job.output_options, "Set an output key, as in compression=zstd")
       ->type_name("KEY=VALUE");
-  add_repeated(command, "-s,--stage", job.stages, "Append a stage, as in 'gaussian_blur: 2'")
-      ->type_name("STAGE");
   add_repeated(command, "--set", job.variables, "Set a variable of the job")
       ->type_name("NAME=VALUE");
-  for (const job::ResourceKey& resource : job::resource_keys()) {
-    add_resource_flag(command, resource, job.resources)->group("Resources");
-  }
+}
+
+void add_job_arguments(CLI::App& command, JobArguments& job) {
+  add_job_changes(command, job);
+  add_repeated(command, "-s,--stage", job.stages, "Append a stage, as in 'gaussian_blur: 2'")
+      ->type_name("STAGE");
+  add_all_resource_flags(command, job.resources);
 }
 
 void add_run_options(CLI::App& command, RunOptions& options) {
@@ -104,6 +116,45 @@ void add_info_options(CLI::App& command, InfoOptions& options) {
                    "Measure each band's range, mean, deviation and histogram");
   add_resource_flags(command, {"device", "device_memory", "host_memory", "chunk", "threads"},
                      options.resources);
+}
+
+void add_serve_options(CLI::App& command, server::Settings& settings) {
+  const auto add = [&](const char* flag, auto& value, const char* type, const char* help) {
+    return command.add_option(flag, value, help)->type_name(type);
+  };
+  const CLI::Validator is_positive = CLI::Range(1e-6, 1e9).description("");
+  const auto add_number = [&](const char* flag, auto& value, const char* type, const char* help) {
+    add(flag, value, type, help)->check(is_positive)->capture_default_str();
+  };
+  add("--root", settings.root, "DIR", "The folder that jobs read and write in")->required();
+  add("--state", settings.state, "DIR", "Where the queue is kept")->required();
+  add("--presets", settings.presets, "DIR", "A folder of job files, named by their stems");
+  add("--listen", settings.listen, "HOST:PORT", "Any but a loopback address needs a token")
+      ->capture_default_str();
+  add("--token-file", settings.token_file, "FILE", "It holds the token that requests must bear")
+      ->check(CLI::ExistingPath.description(""));
+  add_number("--max-queue", settings.max_queue, "N", "Unfinished jobs");
+  add("--max-upload", settings.max_upload, "SIZE", "Of /v1/process")->capture_default_str();
+  add_number("--keep-days", settings.keep_days, "DAYS", "For the records of jobs that have ended");
+  add_number("--idle", settings.idle_s, "SECONDS", "Until an idle server frees its buffers");
+  add_number("--grace", settings.grace_s, "SECONDS", "For a cancelled job or a last upload to end");
+  command.add_flag("--allow-kernels", settings.allows_kernels,
+                   "Let requests bring kernels, which can do whatever the server can");
+  add("--allow-loaders", settings.loaders, "A,B", "Untrusted loaders: openslide, ppm, jp2k, jxl")
+      ->delimiter(',');
+  add_all_resource_flags(command, settings.resources);
+}
+
+void add_submit_options(CLI::App& command, SubmitOptions& options) {
+  add_word(command, "--preset", options.preset, "One of the server's, in place of JOB")
+      ->type_name("NAME");
+  command.add_option("--server", options.server, "As in http://127.0.0.1:8470")
+      ->type_name("URL")
+      ->required();
+  add_word(command, "--token-file", options.token_file, "It holds the server's token")
+      ->type_name("FILE");
+  command.add_option("--priority", options.priority, "Higher ones start first")->type_name("N");
+  command.add_flag("--wait", options.wait, "Wait for the job to end, and fail if it does");
 }
 
 class CommandLine {
@@ -130,7 +181,11 @@ class CommandLine {
     add_word(*stages_, "NAME", name_, "The stage to describe")->type_name("");
     add_word(*info_, "FILE", name_, "An image")->type_name("")->required();
     add_info_options(*info_, info_options_);
-    for (CLI::App* command : {tune_, plan_, devices_, stages_, info_}) {
+    add_serve_options(*serve_, settings_);
+    add_job_changes(*submit_, job_);
+    add_submit_options(*submit_, submit_options_);
+    worker_->add_option("SOCKET", worker_socket_)->required();
+    for (CLI::App* command : {tune_, plan_, devices_, stages_, info_, submit_}) {
       command->add_flag("--json", json_, "Print JSON");
     }
     stages_->add_flag("--schema", stages_options_.schema, "Print the JSON Schema of a job file")
@@ -162,7 +217,14 @@ class CommandLine {
     if (tune_->parsed()) {
       return tune_command(job_, tune_options_, json_);
     }
-    if (plan_->parsed()) {
+    if (submit_->parsed()) {
+      return submit_command(job_, submit_options_, json_);
+    }
+    if (worker_->parsed()) {
+      server::run_worker(worker_socket_);
+    } else if (serve_->parsed()) {
+      serve_command(settings_);
+    } else if (plan_->parsed()) {
       plan_command(make_request(job_), json_);
     } else if (devices_->parsed()) {
       devices_command(devices_options_, json_);
@@ -183,6 +245,9 @@ class CommandLine {
   DevicesOptions devices_options_;
   InfoOptions info_options_;
   StagesOptions stages_options_;
+  server::Settings settings_;
+  SubmitOptions submit_options_;
+  int worker_socket_ = -1;
   std::optional<std::string> name_;
   bool json_ = false;
 
@@ -198,6 +263,10 @@ class CommandLine {
   CLI::App* devices_ = app_.add_subcommand("devices", "List the OpenCL devices and their limits");
   CLI::App* stages_ = app_.add_subcommand("stages", "List the stages and their parameters");
   CLI::App* info_ = app_.add_subcommand("info", "Show what Millrace sees in an image");
+  CLI::App* serve_ = app_.add_subcommand("serve", "Take jobs over HTTP, with the device kept warm");
+  CLI::App* submit_ =
+      app_.add_subcommand("submit", "Send a job to a server; its paths are relative to the root");
+  CLI::App* worker_ = app_.add_subcommand("worker", "What 'serve' starts")->group("");
 };
 
 void flush_standard_output() {

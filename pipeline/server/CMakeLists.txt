@@ -1,0 +1,10 @@
+millrace_module(server USES millrace_api PkgConfig::millrace_server)
+
+# The page and the description of the API go into the program as text.
+foreach(file page.html page.css page.js openapi.json)
+  string(MAKE_C_IDENTIFIER ${file} name)
+  file(READ http/${file} ${name})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS http/${file})
+endforeach()
+configure_file(http/served_files.hpp.in served_files.hpp @ONLY)
+target_include_directories(millrace_server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,115 @@
+#include "server/client.hpp"
+
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/error.hpp"
+#include "run/tally.hpp"
+#include "server/pause.hpp"
+#include "server/words.hpp"
+
+namespace millrace::server {
+namespace {
+
+constexpr double longest_absence_s = 300;
+
+std::size_t keep_piece(char* piece, std::size_t /*one*/, std::size_t bytes, void* text) {
+  static_cast<std::string*>(text)->append(piece, bytes);
+  return bytes;
+}
+
+int is_stopped(void* stop, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
+               curl_off_t /*sent*/) {
+  return static_cast<std::stop_token*>(stop)->stop_requested() ? 1 : 0;
+}
+
+}  // namespace
+
+Client::Client(const std::string& url, std::string token, std::stop_token stop)
+    : url_(url.substr(0, url.find_last_not_of('/') + 1)),
+      token_(std::move(token)),
+      stop_(std::move(stop)),
+      handle_(curl_easy_init(), curl_easy_cleanup) {
+  ensure(handle_ != nullptr, "libcurl starts");
+  CURL* curl = handle_.get();
+  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT, 120L);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_piece);
+  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_stopped);
+  curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &stop_);
+  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+}
+
+std::string Client::submit(const Json& body, int priority) {
+  idempotency_key_ = random_name();
+  return ask(fmt::format("/v1/jobs?priority={}", priority), json_text(body)).at("id");
+}
+
+Json Client::await(const std::string& id) {
+  for (double pause_s = 0.02;; pause_s = std::min(1.2 * pause_s, 1.0)) {
+    Json record = ask("/v1/jobs/" + id, "");
+    if (record.at("state") != "queued" && record.at("state") != "running") {
+      return record;
+    }
+    pause_for(pause_s, stop_);
+  }
+}
+
+Json Client::ask(const std::string& target, const std::string& body) {
+  bool has_told = false;
+  for (run::Stopwatch absence;; pause_for(1, stop_)) {
+    fail_if_cancelled(stop_);
+    const Answer answer = ask_once(target, body);
+    Json json = Json::parse(answer.body, nullptr, false);
+    if (answer.status / 100 == 2 && json.is_object()) {
+      return json;
+    }
+    std::string problem = json.contains("error") ? json["error"].get<std::string>() : "";
+    if (problem.empty()) {
+      problem = answer.status == 0
+                    ? fmt::format("cannot reach {}: {}", url_, answer.body)
+                    : fmt::format("{} answers {}, and not as Millrace does", url_, answer.status);
+    }
+    const bool is_absent =
+        has_connected_ && (answer.status == 0 || (answer.status >= 502 && answer.status <= 504));
+    if (answer.status == 429) {
+      absence = {};
+    } else if (!is_absent || absence.seconds() > longest_absence_s) {
+      throw Error(answer.status / 100 == 4 ? ErrorKind::job : ErrorKind::file, problem);
+    }
+    if (!std::exchange(has_told, true) && !stop_.stop_requested()) {
+      log_line("waiting, since " + problem);
+    }
+  }
+}
+
+Client::Answer Client::ask_once(const std::string& target, const std::string& body) {
+  CURL* curl = handle_.get();
+  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
+      curl_slist_append(nullptr, "Content-Type: application/json"), curl_slist_free_all);
+  curl_slist_append(headers.get(), ("Idempotency-Key: " + idempotency_key_).c_str());
+  if (!token_.empty()) {
+    curl_slist_append(headers.get(), ("Authorization: Bearer " + token_).c_str());
+  }
+  Answer answer;
+  curl_easy_setopt(curl, CURLOPT_URL, (url_ + target).c_str());
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer.body);
+  curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.c_str());
+  curl_easy_setopt(curl, CURLOPT_HTTPGET, body.empty() ? 1L : 0L);
+
+  const CURLcode result = curl_easy_perform(curl);
+  long sent_bytes = 0;
+  curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &sent_bytes);
+  has_connected_ = has_connected_ || sent_bytes > 0;
+  if (result != CURLE_OK) {
+    return {0, curl_easy_strerror(result)};
+  }
+  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
+  return answer;
+}
+
+}  // namespace millrace::server

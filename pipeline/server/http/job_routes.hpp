@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "server/http/exchange.hpp"
+#include "server/queue/queue.hpp"
+#include "server/settings.hpp"
+#include "server/worker/supervisor.hpp"
+#include "stage/registry.hpp"
+
+namespace millrace::server {
+
+/// /v1/jobs. Thread-safe.
+class JobRoutes {
+ public:
+  JobRoutes(const Settings& settings, Queue& queue, const Supervisor& supervisor);
+
+  Reception submit(const HttpRequest& request);
+  HttpResponse list(const HttpRequest& request);
+  HttpResponse show(const std::string& id);
+  HttpResponse cancel(const std::string& id);
+
+ private:
+  /// It opens no image, so that no decoder's fault can end the server.
+  void check(Queue::Entry& entry) const;
+
+  const Settings& settings_;
+  Queue& queue_;
+  const Supervisor& supervisor_;
+  const stage::Registry registry_;
+};
+
+}  // namespace millrace::server

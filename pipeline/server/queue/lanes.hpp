@@ -1,0 +1,35 @@
+#pragma once
+
+#include <stop_token>
+#include <thread>
+#include <vector>
+
+#include "server/queue/queue.hpp"
+#include "server/settings.hpp"
+#include "server/worker/supervisor.hpp"
+
+namespace millrace::server {
+
+/// Takes jobs from the queue to the worker, and their outcomes back. Small and large jobs have
+/// places of their own, so neither kind can keep the other waiting.
+class Lanes {
+ public:
+  Lanes(Queue& queue, Supervisor& supervisor, const Settings& settings);
+  Lanes(const Lanes&) = delete;
+  Lanes& operator=(const Lanes&) = delete;
+  ~Lanes() { stop(); }
+
+  /// The jobs under way go back to the queue. Only the destructor waits for that.
+  void stop();
+
+ private:
+  void take_jobs(bool is_large, const std::stop_token& stop);
+  Outcome run(const Queue::Claim& claim, bool is_large, const std::stop_token& stop);
+  void record(const Queue::Claim& claim, const Outcome& outcome);
+
+  Queue& queue_;
+  Supervisor& supervisor_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace millrace::server

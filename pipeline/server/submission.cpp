@@ -1,0 +1,174 @@
+#include "server/submission.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <iterator>
+#include <memory>
+#include <vector>
+
+#include "api/json.hpp"
+#include "job/values.hpp"
+#include "job/yaml.hpp"
+#include "server/refusal.hpp"
+
+namespace millrace::server {
+namespace {
+
+using job::Node;
+
+std::string read_text(const Node& node, std::string_view expected) {
+  if (!node.is_scalar() || node.text.empty()) {
+    job::refuse_value(node, expected);
+  }
+  return node.text;
+}
+
+std::string quoted_text(const std::string& text) {
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+/// As --set takes a list or a map.
+std::string flow_text(const Node& node) {
+  if (node.is_scalar() || node.is_null()) {
+    return node.is_null() ? "null" : quoted_text(node.text);
+  }
+  std::vector<std::string> items;
+  items.reserve(node.children.size());
+  for (const Node& child : node.children) {
+    items.push_back((node.is_map() ? quoted_text(child.key) + ": " : "") + flow_text(child));
+  }
+  return node.is_map() ? fmt::format("{{{}}}", fmt::join(items, ", "))
+                       : fmt::format("[{}]", fmt::join(items, ", "));
+}
+
+void add_inputs(const std::string& name, const Node& paths, Submission& submission) {
+  const bool is_several = paths.is_list() && !paths.children.empty();
+  for (const Node& path : is_several ? paths.children : std::vector{paths}) {
+    submission.inputs.emplace_back(
+        name,
+        read_text(path.renamed("input"), "a path, a list of them, or a map of names to those"));
+  }
+}
+
+void read_input_change(const Node& node, Submission& submission) {
+  if (!node.is_map()) {
+    add_inputs("", node, submission);
+    return;
+  }
+  for (const Node& named : node.children) {
+    add_inputs(named.key, named, submission);
+  }
+}
+
+void read_output_change(const Node& node, Submission& submission) {
+  if (!node.is_map()) {
+    submission.output_keys.emplace_back("path", read_text(node, "a path, or a map of output keys"));
+    return;
+  }
+  for (const Node& key : node.children) {
+    submission.output_keys.emplace_back(key.key, read_text(key, "a word or a number"));
+  }
+}
+
+void read_variable_changes(const Node& node, Submission& submission) {
+  const Node variables = job::read_map(node);
+  for (const Node& variable : variables.children) {
+    if (variable.is_null()) {
+      job::refuse_value(variable, "a text, a number, a list or a map");
+    }
+    submission.variables.emplace_back(variable.key,
+                                      variable.is_scalar() ? variable.text : flow_text(variable));
+  }
+}
+
+job::Fence fence_of(const Submission& submission, const Settings& settings) {
+  job::Fence fence{.root = settings.root,
+                   .own_folder = submission.own_folder,
+                   .trusts_text = !submission.preset.empty(),
+                   .allows_code = settings.allows_kernels,
+                   .loaders = settings.loaders};
+  for (const std::filesystem::path& folder : {settings.state, settings.presets}) {
+    if (folder != settings.root && job::lies_in(folder, settings.root)) {
+      fence.closed.push_back(folder);
+    }
+  }
+  return fence;
+}
+
+}  // namespace
+
+Submission read_submission(const std::string& body) {
+  const Node root = job::parse_yaml(body, {"job", 1});
+  const Node* preset = root.find("preset");
+  const Node* text = root.find("job");
+  if (preset == nullptr && text == nullptr) {
+    return {.text = body};
+  }
+  job::check_keys(root, {{preset != nullptr ? "preset" : "job", "input", "output", "vars"}},
+                  "the request");
+  Submission submission;
+  if (preset != nullptr) {
+    submission.preset = read_text(*preset, "the name of a preset");
+  } else {
+    submission.text = read_text(*text, "the text of a job file");
+  }
+  for (const Node& entry : root.children) {
+    if (entry.key == "input" && !entry.is_null()) {
+      read_input_change(entry, submission);
+    } else if (entry.key == "output" && !entry.is_null()) {
+      read_output_change(entry, submission);
+    } else if (entry.key == "vars") {
+      read_variable_changes(entry, submission);
+    }
+  }
+  return submission;
+}
+
+std::string read_preset(const std::string& name, const Settings& settings) {
+  if (settings.presets.empty()) {
+    refuse(404, "there is no preset {}; the server has no --presets", job::in_quotes(name));
+  }
+  // The client's text is only compared with names, and never becomes a path.
+  std::vector<std::filesystem::path> files;
+  std::ranges::copy(std::filesystem::directory_iterator(settings.presets),
+                    std::back_inserter(files));
+  std::ranges::sort(files);
+  std::vector<std::string> names;
+  for (const std::filesystem::path& file : files) {
+    const std::string extension = job::lower_extension(file);
+    if (extension == ".yaml" || extension == ".yml" || extension == ".json") {
+      if (names.emplace_back(file.stem()) == name) {
+        return job::load_request(file).text;
+      }
+    }
+  }
+  refuse(404, "there is no preset {}; the server has {}", job::in_quotes(name),
+         names.empty() ? "none" : job::comma_list(names));
+}
+
+job::Request request_of(const Submission& submission, const Settings& settings) {
+  const bool is_preset = !submission.preset.empty();
+  job::Request request{.text = submission.text,
+                       .label = is_preset ? submission.preset : "job",
+                       .folder = is_preset ? settings.presets : "",
+                       .inputs = submission.inputs,
+                       .variables = submission.variables,
+                       .fence = std::make_shared<job::Fence>(fence_of(submission, settings))};
+  for (const auto& [key, value] : submission.output_keys) {
+    if (key == "path") {
+      request.output = value;
+    } else {
+      request.output_options.emplace_back(key, value);
+    }
+  }
+  // These three cap all jobs together, and a job may ask for less.
+  std::ranges::copy_if(settings.resources, std::back_inserter(request.resources),
+                       [](const auto& setting) {
+                         return setting.first != "device_memory" &&
+                                setting.first != "host_memory" && setting.first != "threads";
+                       });
+  return request;
+}
+
+}  // namespace millrace::server

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "io/file.hpp"
+#include "server/worker/messages.hpp"
+
+namespace millrace::server {
+
+/// One end of a socket between the server and its worker. Any thread may send, and one receives.
+class Channel {
+ public:
+  explicit Channel(io::File socket) : socket_(std::move(socket)) {}
+
+  /// A message to a process that has gone is lost, which the receiving thread will learn.
+  void send(const char* key, Message value);
+  /// Empty once the other process has gone.
+  std::optional<Message> receive();
+
+ private:
+  io::File socket_;
+  std::mutex sending_;
+};
+
+}  // namespace millrace::server

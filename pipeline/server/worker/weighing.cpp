@@ -1,0 +1,56 @@
+#include "server/worker/weighing.hpp"
+
+#include <algorithm>
+
+#include "plan/regions.hpp"
+#include "run/preparation.hpp"
+
+namespace millrace::server {
+namespace {
+
+/// Any file takes about as long as these.
+constexpr std::int64_t least_item_px = 250'000;
+
+/// It leaves out what a crop never reads.
+std::int64_t planned_pixels(const plan::Plan& plan) {
+  std::int64_t most_px = 0;
+  for (const plan::PlannedPass& planned : plan.passes) {
+    const Size size = planned.pass.size();
+    most_px = std::max(most_px, size.area());
+    for (const auto& [id, rect] :
+         plan::ask_backwards(planned.pass, {0, 0, size.width, size.height}).stores) {
+      const BlockLayout& layout = plan.stores[id].layout;
+      most_px = std::max(most_px, layout.sequential ? layout.grid.image.area() : rect.area());
+    }
+  }
+  return most_px;
+}
+
+std::int64_t item_pixels(const job::Job& job, const run::Sharing& sharing) {
+  run::InputFiles files(job, sharing);
+  std::int64_t plane_px = 0;
+  for (const stage::Node& node : run::describe_plane(job, files.open(0)).graph) {
+    plane_px = std::max(plane_px, node.size.area());
+  }
+  // Planning takes longer, but it finds a job that can never fit, which must wait for nothing.
+  if (plane_px > most_small_px / files.planes().count) {
+    plane_px = planned_pixels(run::prepare(job, files, 0, sharing, nullptr, nullptr).plan);
+  }
+  return std::min(plane_px, most_upload_px + 1) * files.planes().count;
+}
+
+}  // namespace
+
+std::int64_t weigh(const job::Batch& batch, const run::Sharing& sharing, std::int64_t enough_px) {
+  std::int64_t pixels = 0;
+  for (std::size_t index = 0; index < batch.size() && pixels <= enough_px; ++index) {
+    try {
+      pixels += std::max(least_item_px, item_pixels(batch.job(index), sharing));
+    } catch (const Error&) {
+      pixels += least_item_px;  // Its run will say what is wrong.
+    }
+  }
+  return pixels;
+}
+
+}  // namespace millrace::server

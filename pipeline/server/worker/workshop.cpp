@@ -1,0 +1,154 @@
+#include "server/worker/workshop.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+#include <sstream>
+#include <utility>
+
+#include "api/report_json.hpp"
+#include "io/file.hpp"
+#include "io/sink.hpp"
+#include "job/file_identity.hpp"
+#include "run/batch_run.hpp"
+#include "server/worker/weighing.hpp"
+#include "stages/builtin.hpp"
+
+namespace millrace::server {
+namespace {
+
+run::Sharing sharing_of(const job::Resources& resources, const device::Info& device) {
+  const plan::Limits limits = run::settle_budgets(resources, {}, device, false).limits;
+  return {{limits.device_bytes, limits.host_bytes},
+          {limits.device_bytes / 4, limits.host_bytes / 4}};
+}
+
+Outcome::Kind kind_of(const Report& report) {
+  if (!report.error) {
+    return Outcome::Kind::done;
+  }
+  return report.error->kind() == ErrorKind::cancelled ? Outcome::Kind::withdrawn
+                                                      : Outcome::Kind::failed;
+}
+
+/// The record of a job that is done must not outlast its outputs' names in a power cut.
+void flush_folders(const job::Batch& batch) {
+  const auto syncs = [](const job::Output& output) { return output.format.sync; };
+  if (std::ranges::none_of(batch.job(0).outputs, syncs)) {
+    return;
+  }
+  job::FileIdentities identities;
+  std::set<std::filesystem::path> folders;
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    for (const job::Batch::Written& file : batch.files_written(index)) {
+      folders.insert(identities.target_of(file.path).parent_path());
+    }
+  }
+  for (const std::filesystem::path& folder : folders) {
+    // Some file systems cannot, and have no need to.
+    fsync(io::File(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), folder).descriptor());
+  }
+}
+
+Outcome job_outcome(const Report& report, const job::Batch& batch) {
+  flush_folders(batch);
+  std::ostringstream text;
+  write_json(
+      report, [&](std::size_t index) { return run::named_item(report, batch, index); }, text);
+  return {.kind = kind_of(report),
+          .error = report.error ? report.error->what() : "",
+          .report = std::move(text).str()};
+}
+
+job::Job upload_job(const job::Batch& batch) {
+  job::Job job = batch.job(0);
+  job::Output& output = job.outputs.front();
+  output.format = io::keys_that_apply(output.path, output.format);
+  output.format.sync = false;
+  return job;
+}
+
+int upload_status(const Error& error, const std::filesystem::path& output) {
+  switch (error.kind()) {
+    case ErrorKind::job:
+      return 400;
+    case ErrorKind::file:
+      return std::string_view(error.what()).starts_with(output.native()) ? 500 : 400;
+    case ErrorKind::budget:
+      return 413;
+    default:
+      return 500;
+  }
+}
+
+Outcome upload_outcome(const Report& report) {
+  Outcome outcome{.kind = kind_of(report), .warnings = report.warnings};
+  if (report.error) {
+    outcome.status = upload_status(*report.error, report.items.front().outputs.front());
+    outcome.error = report.error->what();
+  }
+  return outcome;
+}
+
+}  // namespace
+
+Workshop::Workshop(Settings settings)
+    : settings_(std::move(settings)),
+      registry_(stages::builtin_stages()),
+      device_(device::choose_device(device::list_devices(), settings_.read_resources().device)),
+      sharing_(sharing_of(settings_.read_resources(), device_)) {
+  engine_.open(device_);
+}
+
+Outcome Workshop::carry_out(const Order& order, std::int64_t others, const Observer& observer) {
+  Report report;
+  Outcome outcome{Outcome::Kind::too_large};
+  try {
+    const std::optional<job::Batch> batch = find_batch(order, others);
+    if (batch && order.kind == Order::Kind::upload) {
+      report = engine_.run(upload_job(*batch), observer);
+      outcome = upload_outcome(report);
+    } else if (batch) {
+      report = engine_.run(*batch, order.is_rerun, observer);
+      outcome = job_outcome(report, *batch);
+    }
+  } catch (...) {
+    outcome = Outcome::failure(current_refusal());
+  }
+  if (report.error && report.error->kind() == ErrorKind::device && !engine_.is_sound()) {
+    throw Error(*report.error);
+  }
+  return outcome;
+}
+
+std::optional<job::Batch> Workshop::find_batch(const Order& order, std::int64_t others) const {
+  job::Batch batch = run::find_batch(request_of(order.submission, settings_), registry_);
+  job::Resources& resources = batch.resources();
+  int threads = settings_.threads();
+  if (order.kind != Order::Kind::large) {
+    const std::int64_t most_px = order.kind == Order::Kind::small ? most_small_px : most_upload_px;
+    const std::int64_t pixels = weigh(batch, sharing_, most_px);
+    if (pixels > most_px) {
+      return std::nullopt;
+    }
+    resources.is_brief = pixels <= most_small_px;
+    resources.shares_device = others > 0;
+    threads = static_cast<int>(std::max<std::int64_t>(1, threads / (others + 1)));
+  }
+  resources.threads = std::min(threads, resources.threads.value_or(threads));
+  return batch;
+}
+
+Vitals Workshop::vitals() const {
+  const run::Engine::Holdings holdings = engine_.holdings();
+  return {.device = device_.name,
+          .device_budget_bytes = sharing_.device_memory_bytes.value(),
+          .device_granted_bytes = holdings.granted.device,
+          .device_kept_bytes = holdings.kept_device_bytes,
+          .host_budget_bytes = sharing_.host_memory_bytes.value(),
+          .host_granted_bytes = holdings.granted.host};
+}
+
+}  // namespace millrace::server

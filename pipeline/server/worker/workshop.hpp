@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "device/catalogue.hpp"
+#include "run/engine.hpp"
+#include "server/settings.hpp"
+#include "server/worker/messages.hpp"
+
+namespace millrace::server {
+
+/// A worker's engine, with its device open, and how an order is run on it. Thread-safe.
+class Workshop {
+ public:
+  explicit Workshop(Settings settings);
+
+  /// `others` is how many more orders are under way. It throws only if the device is spoiled.
+  Outcome carry_out(const Order& order, std::int64_t others, const Observer& observer);
+
+  /// Those of the device and the memory.
+  Vitals vitals() const;
+  void free_buffers() { engine_.free_buffers(); }
+
+ private:
+  /// Empty if the order is too large.
+  std::optional<job::Batch> find_batch(const Order& order, std::int64_t others) const;
+
+  const Settings settings_;
+  const stage::Registry registry_;
+  const device::Info device_;
+  const run::Sharing sharing_;
+  run::Engine engine_{sharing_};
+};
+
+}  // namespace millrace::server

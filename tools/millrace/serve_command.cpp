@@ -1,0 +1,20 @@
+#include "serve_command.hpp"
+
+#include "interrupts.hpp"
+#include "server/server.hpp"
+
+namespace millrace::cli {
+
+void serve_command(const server::Settings& settings) {
+  const Interrupts interrupts;
+  try {
+    server::serve(settings, interrupts.stop_token());
+  } catch (const Error& error) {
+    // A signal is how a server is meant to end, even one that has yet to start.
+    if (error.kind() != ErrorKind::cancelled) {
+      throw;
+    }
+  }
+}
+
+}  // namespace millrace::cli

@@ -1,0 +1,94 @@
+#include "submit_command.hpp"
+
+#include <glib.h>
+
+#include <cstdio>
+
+#include "console.hpp"
+#include "interrupts.hpp"
+#include "server/client.hpp"
+#include "server/settings.hpp"
+
+namespace millrace::cli {
+namespace {
+
+const std::string& utf8(const std::string& text) {
+  if (g_utf8_validate(text.data(), std::ssize(text), nullptr) == FALSE) {
+    fail(ErrorKind::job, "a server takes only UTF-8, which {} is not", job::in_quotes(text));
+  }
+  return text;
+}
+
+Json body_of(const JobArguments& arguments, const SubmitOptions& options) {
+  if (arguments.file.has_value() == options.preset.has_value()) {
+    fail(ErrorKind::job, "give either a job file or --preset; see 'millrace submit --help'");
+  }
+  const job::Request request = make_request(arguments);
+  Json body =
+      options.preset ? Json{{"preset", *options.preset}} : Json{{"job", utf8(request.text)}};
+  for (const auto& [name, path] : request.inputs) {
+    body["input"][name].push_back(utf8(path));
+  }
+  for (const auto& [key, value] : request.output_options) {
+    body["output"][key] = utf8(value);
+  }
+  if (request.output) {
+    body["output"]["path"] = utf8(*request.output);
+  }
+  for (const auto& [name, value] : request.variables) {
+    body["vars"][name] = utf8(value);
+  }
+  return body;
+}
+
+/// Says what `run` would have said, and returns the exit status.
+int show_ending(const Json& record) {
+  const Json& report = record.at("report");
+  if (report.is_object()) {
+    for (const Json& warning : report.at("warnings")) {
+      say(fmt::format("millrace: warning: {}\n", warning.get<std::string>()));
+    }
+    for (const Json& item : report.at("items")) {
+      if (record.at("state") == "failed" && item.at("error").is_string() &&
+          item.at("error") != record.at("error")) {
+        show_failure({ErrorKind::file, item.at("error")});
+      }
+    }
+  }
+  if (record.at("state") == "done") {
+    return 0;
+  }
+  const Json& error = record.at("error");
+  return show_failure({ErrorKind::file, error.is_string() ? error : "the job was cancelled"});
+}
+
+}  // namespace
+
+int submit_command(const JobArguments& arguments, const SubmitOptions& options, bool json) {
+  const Json body = body_of(arguments, options);
+  const std::string token = options.token_file ? server::read_token(*options.token_file) : "";
+  const Interrupts interrupts;
+  server::Client client(options.server, token, interrupts.stop_token());
+  try {
+    Json record{{"id", client.submit(body, options.priority)}};
+    if (!json) {
+      fmt::print("{}\n", record["id"].get<std::string>());
+      std::fflush(stdout);
+    }
+    if (options.wait) {
+      record = client.await(record["id"]);
+    }
+    if (json) {
+      fmt::print("{}", json_text(record));
+    }
+    return options.wait ? show_ending(record) : 0;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::cancelled) {
+      throw;
+    }
+    say("millrace: interrupted; a job that the server has accepted goes on\n");
+    return signal_status(interrupts.received());
+  }
+}
+
+}  // namespace millrace::cli
