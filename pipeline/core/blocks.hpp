@@ -37,6 +37,8 @@ struct BlockLayout {
   Grid grid;
   /// Blocks are as wide as the image, and go top to bottom through one reader or writer.
   bool sequential = false;
+  /// A sequential sink has several writers, which encode side by side and write in turn.
+  bool encodes_ahead = false;
   /// The most memory that one reader or writer holds, its codec's included.
   std::int64_t worker_bytes = 0;
   /// More readers or writers than this would only wait for each other.

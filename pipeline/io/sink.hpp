@@ -42,8 +42,8 @@ class Sink {
  public:
   virtual ~Sink() = default;
 
-  /// Thread-safe. A sequential sink has one writer at a time, and a new one goes on where the
-  /// last one stopped.
+  /// Thread-safe. A sequential sink has one writer at a time, unless it encodes ahead, and a new
+  /// one goes on where the last one stopped.
   virtual std::unique_ptr<BlockWriter> writer(Part part) = 0;
 
   /// Ends a plane whose blocks are all there and whose writers are gone, and begins the next.

@@ -6,7 +6,7 @@
 
 namespace millrace::io {
 
-/// A new folder that is gone with this object, with all that it holds.
+/// A folder that is gone with this object, with all that it holds.
 class TemporaryFolder {
  public:
   explicit TemporaryFolder(std::filesystem::path path) : path_(std::move(path)) {

@@ -236,8 +236,9 @@ void Footprint::staff(Schedule& schedule, const Survey& chunk, const Survey& ban
   for (const auto& [id, use] : chunk.stores) {
     const Store& store = stores_[id];
     const std::int64_t all_blocks = whole_.stores.at(id).span.area();
+    const bool is_serial = store.layout.sequential && !store.layout.encodes_ahead;
     const std::int64_t most_workers =
-        store.layout.sequential ? 1 : std::min(all_blocks, store.layout.useful_workers);
+        is_serial ? 1 : std::min(all_blocks, store.layout.useful_workers);
     Staffing& staffing = schedule.stores[id];
     staffing.workers = static_cast<int>(std::clamp<std::int64_t>(workers, 1, most_workers));
     staffing.blocks = 0;

@@ -116,6 +116,10 @@ void Dispatcher::done(const Scatter& scatter) {
 }
 
 void Dispatcher::done(const Encode& encode) {
+  if (encode.part == Encode::Part::encoding) {
+    outlets_.at(encode.store).encoded(encode);
+    return;
+  }
   outlets_.at(encode.store).written(encode, setting_.tally);
   if (encode.piece.lender != nullptr) {
     stop_reading(*encode.piece.lender);

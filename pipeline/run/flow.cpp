@@ -105,7 +105,7 @@ class Flow {
 
   void perform(Encode& encode) const {
     const Piece& piece = encode.piece;
-    {
+    if (encode.part != Encode::Part::writing) {
       const bool has_work =
           setting_.stores[encode.store].layout.is_compressed && !piece.is_deflated();
       const trace::Scope scope(has_work ? setting_.recorder : nullptr,
@@ -116,6 +116,9 @@ class Flow {
         encode.writer->codec->encode(piece.index, piece.pixels);
       }
       encode.seconds = scope.seconds();
+    }
+    if (encode.part == Encode::Part::encoding) {
+      return;
     }
     const trace::Scope scope(setting_.recorder,
                              on_block(trace::Lane::write, encode.store, piece.index));

@@ -91,6 +91,9 @@ void Outlet::copied(const Share& share) {
 }
 
 std::optional<Encode> Outlet::next_encode() {
+  if (!encoded_.empty() && has_turn(encoded_.begin()->first)) {
+    return encoded_.extract(encoded_.begin()).mapped();
+  }
   if (!deflated_.empty() && writing_deflated_ < store_.layout.deflated_writers) {
     if (Worker<io::BlockWriter>* writer = writers_.take()) {
       const Encode encode{id_, deflated_.front(), writer};
@@ -103,13 +106,21 @@ std::optional<Encode> Outlet::next_encode() {
     return std::nullopt;
   }
   const Piece piece = ready_.begin()->second;
-  const bool is_early = store_.layout.sequential && piece.index > 0 && !open_.done[piece.index - 1];
+  // Blocks begin in their order, or later ones could hold all the writers.
+  const bool is_ahead = store_.layout.encodes_ahead && piece.index == last_begun_ + 1;
+  const bool is_early = store_.layout.sequential && !has_turn(piece.index) && !is_ahead;
   Worker<io::BlockWriter>* writer = is_early ? nullptr : writers_.take();
   if (writer == nullptr) {
     return std::nullopt;
   }
   ready_.erase(piece.index);
-  return Encode{id_, piece, writer};
+  last_begun_ = piece.index;
+  return Encode{id_, piece, writer, 0,
+                store_.layout.encodes_ahead ? Encode::Part::encoding : Encode::Part::both};
+}
+
+void Outlet::encoded(const Encode& encode) {
+  encoded_.emplace(encode.piece.index, encode).first->second.part = Encode::Part::writing;
 }
 
 void Outlet::written(const Encode& encode, Tally& tally) {

@@ -43,6 +43,8 @@ struct Encode {
   Piece piece;
   Worker<io::BlockWriter>* writer = nullptr;
   double seconds = 0;
+  /// Where a sink encodes ahead, a block takes two tasks, so that none waits for its turn.
+  enum class Part { both, encoding, writing } part = Part::both;
 };
 
 /// Cuts chunks into the blocks of one store, and leaves out those that an earlier attempt wrote.
@@ -66,6 +68,7 @@ class Outlet {
 
   /// Empty if no block is ready, or no writer is free.
   std::optional<Encode> next_encode();
+  void encoded(const Encode& encode);
   void written(const Encode& encode, Tally& tally);
 
  private:
@@ -77,6 +80,7 @@ class Outlet {
 
   /// False if no buffer is free.
   bool begin_assembly(std::int64_t index);
+  bool has_turn(std::int64_t index) const { return index == 0 || open_.done[index - 1]; }
 
   plan::StoreId id_;
   const plan::Store& store_;
@@ -87,6 +91,8 @@ class Outlet {
   std::map<std::int64_t, Piece> ready_;
   std::deque<Piece> deflated_;  ///< These are ready too, and need only be written.
   int writing_deflated_ = 0;
+  std::int64_t last_begun_ = -1;
+  std::map<std::int64_t, Encode> encoded_;  ///< These wait for their turn to write.
 };
 
 }  // namespace millrace::run

@@ -50,18 +50,14 @@ Sample::Sample(const job::Job& job, const run::Preparation& prepared)
   for (job::Output& output : job_.outputs) {
     job_.steps.push_back({.definition = &crop_, .from = output.from, .place = output.place});
     output.from = job_.inputs.size() + job_.steps.size() - 1;
-    output.path = folder_ / fmt::format("{}{}", output.from, output.path.extension().string());
+    output.path =
+        folder_.path() / fmt::format("{}{}", output.from, output.path.extension().string());
     output.around_page.clear();
     output.format.sync = false;
   }
   for (job::Input& input : job_.inputs) {
     input.page = input.page.value_or(0);
   }
-}
-
-Sample::~Sample() {
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
 }
 
 void Sample::resize(double pixels, Size chunk) {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "io/temporary_folder.hpp"
 #include "job/job.hpp"
 #include "run/preparation.hpp"
 
@@ -15,7 +16,6 @@ class Sample {
   Sample(const job::Job& job, const run::Preparation& prepared);
   Sample(const Sample&) = delete;
   Sample& operator=(const Sample&) = delete;
-  ~Sample();
 
   /// Takes about this many pixels of the largest output, with room for `chunk`, and the same share
   /// of the others.
@@ -34,7 +34,7 @@ class Sample {
   Size wanted_;
   stage::Definition crop_;
   job::Job job_;
-  std::filesystem::path folder_;
+  io::TemporaryFolder folder_;
 };
 
 }  // namespace millrace::tune

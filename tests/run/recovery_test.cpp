@@ -55,6 +55,26 @@ TEST_CASE("memory that is refused at any one call changes no pixel") {
   }
 }
 
+TEST_CASE("a PNG, whose blocks are encoded ahead, goes on after a refusal at any call") {
+  Workbench bench(Picture::noise(image_of({700, 600})));
+  const std::filesystem::path output = bench.folder / "out.png";
+  Job job = Job().input(bench.folder / "in.tif").output(output);
+  job.resource("chunk", "700x200").resource("threads", "4").output_option("sync", "false");
+  const Picture expected = read_picture(bench.folder / "in.tif");
+  int replans = 0;
+  for (std::int64_t number = 0; number == 0 || replans == number; ++number) {
+    CAPTURE(number);
+    const Driver driver({.status = [&](const Driver::Call& call) {
+      return call.number == number ? Driver::no_memory : 0;
+    }});
+    const Report report = bench.engine.run(job);
+    REQUIRE_FALSE(report.error);
+    CHECK(read_picture(output).same_pixels(expected));
+    replans += report.memory.replans;
+  }
+  CHECK(replans > 10);
+}
+
 TEST_CASE("memory that is refused while the device deflates changes no pixel") {
   Rehearsal rehearsal(true);
   rehearsal.job.output_option("tile", "64").output_option("compression", "deflate");

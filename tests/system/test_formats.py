@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
@@ -10,6 +11,7 @@ from PIL import Image, ImageOps
 
 from geo import NORTH_UP, gdal, open_raster, write_raster
 from harness import FAILED
+from pictures import Picture, noise
 
 RANDOM = np.random.default_rng(1)
 
@@ -35,6 +37,20 @@ def test_frames_are_planes(millrace, name):
     assert info_of(millrace, name)["planes"] == 3
     assert (pixels_of(millrace, name)[..., :3] == frames).all()
     assert (pixels_of(millrace, name, page=2)[..., :3] == frames[2]).all()
+
+
+@pytest.mark.parametrize(("bands", "sample_type"), [(1, "uint16"), (3, "uint8"), (4, "uint16")])
+def test_a_png_of_many_blocks_is_one_stream_whatever_the_threads(millrace, bands, sample_type):
+    samples = noise(701, 903, bands, sample_type)
+    millrace.write(Picture(samples, last_band="unassalpha" if bands == 4 else None))
+    millrace.run("-i", "in.tif", "-o", "one.png", "--threads", 1)
+    millrace.run("-i", "in.tif", "-o", "many.png", "--threads", 8, "--chunk", "300x77")
+    png = (millrace.folder / "many.png").read_bytes()
+    assert png == (millrace.folder / "one.png").read_bytes()
+    assert png.count(b"IDAT") > 4
+    # libpng checks the stream's checksum too.
+    read = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED).reshape(samples.shape)
+    assert np.array_equal(read[..., [2, 1, 0, 3][:bands]] if bands > 1 else read, samples)
 
 
 def test_a_gif_is_written_with_a_warning(millrace):

@@ -11,10 +11,13 @@
 // bytes that a saver writes, and gives what to write in their place.
 namespace millrace::io::vips {
 
-std::string embed_in_png(std::string_view start, const ImageInfo& info);
 std::string embed_in_jpeg(std::string_view start, const ImageInfo& info);
 /// `start` is the whole file.
 std::string embed_in_webp(std::string_view start, const ImageInfo& info);
+
+/// All of a PNG that comes before its pixels.
+std::string png_start(const ImageInfo& info);
+std::string png_chunk(std::string_view type, std::string_view content);
 
 /// What a JPEG cannot hold for its length: "EXIF of 70 KiB".
 std::vector<std::string> too_long_for_jpeg(const ImageInfo& info);

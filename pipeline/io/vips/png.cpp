@@ -1,5 +1,6 @@
 #include <libdeflate.h>
 
+#include <array>
 #include <cmath>
 #include <memory>
 #include <new>
@@ -23,12 +24,6 @@ constexpr std::size_t most_palette_entries = 256;
 constexpr double inches_per_metre = 1 / 0.0254;
 /// Its keyword, no compression, no language and no translation.
 constexpr std::string_view xmp_text_start{"XML:com.adobe.xmp\0\0\0\0\0", 22};
-
-std::string png_chunk(std::string_view type, std::string_view content) {
-  const std::string checked = std::string(type).append(content);
-  return pack(content.size(), 4) + checked +
-         pack(libdeflate_crc32(0, checked.data(), checked.size()), 4);
-}
 
 /// A PNG counts whole pixels to the metre, so 300 to the inch is stored as 11,811.
 Resolution read_density(std::string_view content) {
@@ -150,15 +145,20 @@ Inspection inspect_png(const File& file) {
   return found;
 }
 
-std::string embed_in_png(std::string_view start, const ImageInfo& info) {
-  constexpr std::size_t header_bytes = 13;
-  const Metadata& metadata = info.metadata;
-  std::string header(start.substr(png_signature_bytes + 8, header_bytes));
-  std::string_view rest = start.substr(png_signature_bytes + chunk_frame_bytes + header_bytes);
-  if (part_of(rest, 4, 4) == "pHYs") {
-    rest = rest.substr(chunk_frame_bytes + unpack(rest.substr(0, 4)));
-  }
+std::string png_chunk(std::string_view type, std::string_view content) {
+  std::string chunk;
+  chunk.reserve(content.size() + chunk_frame_bytes);
+  chunk.append(pack(content.size(), 4)).append(type).append(content);
+  chunk += pack(libdeflate_crc32(0, &chunk[4], chunk.size() - 4), 4);
+  return chunk;
+}
 
+std::string png_start(const ImageInfo& info) {
+  constexpr std::array<char, 4> colour_types{0, 4, 2, 6};  // By the number of bands.
+  const Metadata& metadata = info.metadata;
+  std::string header = pack(info.size.width, 4) + pack(info.size.height, 4) +
+                       pack(8 * info.pixel_bytes() / info.bands, 1) +
+                       colour_types.at(info.bands - 1) + pack(0, 3);
   std::string chunks = info.icc_profile.empty() ? "" : profile_chunk(info.icc_profile);
   if (!metadata.palette.empty() && info.pixel_bytes() == 1) {
     header.at(colour_type_offset) = indexed_colour;
@@ -173,8 +173,7 @@ std::string embed_in_png(std::string_view start, const ImageInfo& info) {
   if (!metadata.xmp.empty()) {
     chunks += png_chunk("iTXt", std::string(xmp_text_start) + current_xmp(info));
   }
-  return fmt::format("{}{}{}{}", start.substr(0, png_signature_bytes), png_chunk("IHDR", header),
-                     chunks, rest);
+  return "\x89PNG\r\n\x1a\n" + png_chunk("IHDR", header) + chunks;
 }
 
 }  // namespace millrace::io::vips

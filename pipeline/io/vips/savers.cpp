@@ -14,14 +14,10 @@ constexpr std::array savers{
     Saver{.name = "PNG",
           .media_type = "image/png",
           .extensions = {".png"},
-          .operation = "pngsave_target",
-          .options = "filter=sub,strip=true",
           .setting = Saver::Setting::compression_level,
           .max_side_px = largest_side_px,
           .holds_alpha = true,
-          .holds_16_bits = true,
-          .embed = embed_in_png,
-          .fixed_bytes = 4 * mib},
+          .holds_16_bits = true},
     Saver{.name = "JPEG",
           .media_type = "image/jpeg",
           .extensions = {".jpg", ".jpeg", ".jpe"},
@@ -232,8 +228,6 @@ std::string saver_options(const Saver& saver, const OutputFormat& format) {
   std::string setting;
   if (saver.setting == Saver::Setting::quality) {
     setting = fmt::format("Q={}", format.quality.value_or(90));
-  } else if (saver.setting == Saver::Setting::compression_level) {
-    setting = fmt::format("compression={}", format.compression_level.value_or(1));
   }
   const std::string_view options = saver.options;
   return fmt::format("{}{}{}", options, options.empty() || setting.empty() ? "" : ",", setting);

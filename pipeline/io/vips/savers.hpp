@@ -20,8 +20,8 @@ struct Saver {
   std::string_view name;
   std::string_view media_type;
   std::array<std::string_view, 3> extensions;
-  const char* operation;
-  const char* options = "";  ///< In libvips' own notation.
+  const char* operation = "";  ///< Empty for PNG, which io/png_sink writes.
+  const char* options = "";    ///< In libvips' own notation.
   Setting setting = Setting::none;
   std::int64_t max_side_px = 0;
   bool holds_grey = true;

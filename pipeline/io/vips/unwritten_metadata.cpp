@@ -9,7 +9,7 @@ std::vector<std::string> unwritten_metadata(const Saver& saver, const ImageInfo&
   const Metadata& metadata = info.metadata;
   const auto any_band = [&](auto has) { return std::ranges::any_of(metadata.bands, has); };
   const bool is_jpeg = saver.embed == embed_in_jpeg;
-  const bool holds_palette = saver.embed == embed_in_png && info.pixel_bytes() == 1;
+  const bool holds_palette = saver.name == "PNG" && info.pixel_bytes() == 1;
   const bool makes_grey_rgb =
       saver.embed == embed_in_webp || std::string_view(saver.operation).starts_with("heif");
   const bool holds_profile =

@@ -7,6 +7,7 @@
 #include "io/image_rules.hpp"
 #include "io/jpeg/saving.hpp"
 #include "io/output_file.hpp"
+#include "io/png_sink.hpp"
 #include "io/vips/saving.hpp"
 
 namespace millrace::io::vips {
@@ -92,6 +93,9 @@ class SequentialSink final : public Sink {
 BlockLayout sink_layout(const Saver& saver, const std::filesystem::path& path,
                         const ImageInfo& info, const OutputFormat& format) {
   check_fit(saver, path, info, format);
+  if (saver.name == "PNG") {
+    return png::sink_layout(info);
+  }
   return {.grid = {info.size, {info.size.width, rows_per_block(info)}},
           .sequential = true,
           .worker_bytes = writer_bytes(saver, info)};
@@ -100,6 +104,9 @@ BlockLayout sink_layout(const Saver& saver, const std::filesystem::path& path,
 std::unique_ptr<Sink> create_sink(const Saver& saver, const std::filesystem::path& path,
                                   const ImageInfo& info, const OutputFormat& format) {
   const Grid grid = sink_layout(saver, path, info, format).grid;
+  if (saver.name == "PNG") {
+    return png::create_sink(path, info, format);
+  }
   if (saver.name == "JPEG" && info.colour != Colour::cmyk) {
     return std::make_unique<SequentialSink<jpeg::Saving>>(saver, path, info, format, grid);
   }

@@ -44,7 +44,9 @@ void write_metadata(const ImageInfo& info) {
   directory.serialise(8);
   io::exif_block(info, true);
   io::vips::embed_in_jpeg("\xFF\xD8", info);
-  io::vips::embed_in_png(std::string(64, '\0'), info);
+  if (info.bands <= 4) {
+    io::vips::png_start(info);
+  }
   info.metadata.georeferencing.crs_name();
 }
 
