@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "serving")
 
 from harness import Millrace  # noqa: E402 (must follow the line above)
+from serving import Server  # noqa: E402
 
 
 @pytest.fixture
@@ -20,6 +21,18 @@ def large(millrace):
     """The same, for tests whose files are too large to leave for inspection."""
     yield millrace
     shutil.rmtree(millrace.folder)
+
+
+@pytest.fixture
+def server(millrace):
+    """It has yet to start."""
+    # A GPU would soon finish the jobs that are meant to keep it busy.
+    millrace.device = "cpu"
+    made = Server(millrace)
+    yield made
+    if made.process:
+        made.process.kill()
+        made.process.wait()
 
 
 @pytest.fixture

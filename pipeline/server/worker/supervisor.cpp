@@ -48,12 +48,18 @@ void Supervisor::advance(Flight& flight, Order& order, bool is_withdrawn,
   if (!flight.is_running && (is_withdrawn || flight.since_withdrawn)) {
     flight.outcome = {Outcome::Kind::withdrawn};
   } else if (!flight.is_running && may_start(flight)) {
+    flight.is_on_trial = next_on_trial() == &flight;
     flight.is_running = true;
+    flight.since_start = {};
     changed_.notify_all();
     tell_worker("order", order, lock);
     order.is_rerun = true;
   } else if (flight.kind == Order::Kind::upload && !health_.problem.empty()) {
     flight.outcome = Outcome::failure({503, health_.problem});
+  } else if (flight.is_on_trial && flight.since_start.seconds() > flight.suspicion.trial_s()) {
+    flight.is_on_trial = false;
+    flight.suspicion.acquit();
+    changed_.notify_all();
   } else if (is_withdrawn && !flight.since_withdrawn) {
     flight.since_withdrawn.emplace();
     tell_worker("withdraw", flight.id, lock);
@@ -67,17 +73,23 @@ void Supervisor::advance(Flight& flight, Order& order, bool is_withdrawn,
   }
 }
 
-/// A job comes to need the worker for itself only at a death, when nothing runs. So no other has to
-/// end first. The small suspects go first, since their verdicts may clear the large ones.
+/// Small suspects go first, since their verdicts may clear the large ones. Of two that are equally
+/// suspect, the older ran well until the newer came.
+const Supervisor::Flight* Supervisor::next_on_trial() const {
+  const auto rank = [](const Flight& each) {
+    return std::tuple(each.needs_trial(), each.kind != Order::Kind::large, each.suspicion.weight());
+  };
+  const Flight& first = *std::ranges::max_element(flights_.rbegin(), flights_.rend(), {}, rank);
+  return first.needs_trial() && std::ranges::none_of(flights_, &Flight::is_running) ? &first
+                                                                                    : nullptr;
+}
+
 bool Supervisor::may_start(const Flight& flight) const {
-  if (!worker_) {
+  if (!worker_ || std::ranges::any_of(flights_, &Flight::is_on_trial)) {
     return false;
   }
-  const auto turn = [](const Flight& each) {
-    return std::tuple(!each.must_run_alone(), !each.is_running, each.kind == Order::Kind::large);
-  };
-  if (const Flight& first = *std::ranges::min_element(flights_, {}, turn); first.must_run_alone()) {
-    return &first == &flight;
+  if (const Flight* suspect = next_on_trial()) {
+    return suspect == &flight;
   }
   if (flight.kind != Order::Kind::upload) {
     return true;
@@ -155,8 +167,9 @@ void Supervisor::hear(const Message& message, const std::shared_ptr<WorkerProces
 void Supervisor::mourn(const std::shared_ptr<Death>& death) {
   const bool was_alone = std::ranges::count_if(flights_, &Flight::is_running) == 1;
   for (Flight& flight : flights_) {
+    flight.is_on_trial = false;
     if (std::exchange(flight.is_running, false) && !is_replacing_) {
-      flight.suspicion.add(death, was_alone);
+      flight.suspicion.add(death, flight.since_start.seconds(), was_alone);
       if (flight.suspicion.is_guilty()) {
         flight.suspicion.take_the_blame();
         flight.outcome = Outcome::failure(

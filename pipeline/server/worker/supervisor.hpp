@@ -48,15 +48,19 @@ class Supervisor {
     std::string id;
     Order::Kind kind = Order::Kind::small;
     bool is_running = false;
+    bool is_on_trial = false;
+    run::Stopwatch since_start;
     std::optional<run::Stopwatch> since_withdrawn;
     Suspicion suspicion;
     std::optional<Outcome> outcome;
 
-    bool must_run_alone() const {
-      return !outcome && suspicion.must_run_alone(kind == Order::Kind::large);
+    bool needs_trial() const {
+      return !outcome && suspicion.needs_trial(kind == Order::Kind::large);
     }
   };
 
+  /// Null if no job needs a trial, or none can have one now.
+  const Flight* next_on_trial() const;
   bool may_start(const Flight& flight) const;
   void advance(Flight& flight, Order& order, bool is_withdrawn, std::unique_lock<std::mutex>& lock);
   void tell_worker(const char* key, Message value, std::unique_lock<std::mutex>& lock);

@@ -1,5 +1,7 @@
 #include "server/worker/suspicion.hpp"
 
+#include <algorithm>
+
 namespace millrace::server {
 namespace {
 
@@ -12,17 +14,22 @@ int weight_of(const Death& death) {
 
 }  // namespace
 
-void Suspicion::add(const std::shared_ptr<Death>& death, bool was_alone) {
+void Suspicion::add(const std::shared_ptr<Death>& death, double after_s, bool was_alone) {
+  longest_run_s_ = std::max(longest_run_s_, after_s);
   deaths_.push_back(death);
   lone_weight_ += was_alone ? weight_of(*death) : 0;
 }
 
-bool Suspicion::must_run_alone(bool is_large) const {
-  int weight = 0;
+int Suspicion::weight() const {
+  int sum = 0;
   for (const std::shared_ptr<Death>& death : deaths_) {
-    weight += death->is_explained ? 0 : weight_of(*death);
+    sum += death->is_explained ? 0 : weight_of(*death);
   }
-  return weight >= (is_large ? damning_weight : 1);
+  return sum;
+}
+
+bool Suspicion::needs_trial(bool is_large) const {
+  return weight() >= (is_large ? damning_weight : 1);
 }
 
 bool Suspicion::is_guilty() const {

@@ -9,14 +9,21 @@ namespace millrace::server {
 
 /// What is held against a job for the workers that died while it ran.
 ///
-/// Only a death with no other job in flight is evidence. So a small job is rerun alone at once. A
-/// large one would then keep all others waiting, so it shares the worker until deaths add up that
-/// no other job has been blamed for.
+/// Only a death with no other job in flight is evidence, so a suspect gets a *trial*: the worker to
+/// itself, until it has ended or has lasted well past the time of its deaths. That keeps all others
+/// waiting, so a large job gets one only after several deaths that no other has been blamed for.
 class Suspicion {
  public:
-  void add(const std::shared_ptr<Death>& death, bool was_alone);
+  /// The job had been running for `after_s`.
+  void add(const std::shared_ptr<Death>& death, double after_s, bool was_alone);
 
-  bool must_run_alone(bool is_large) const;
+  /// Of the deaths that no job has been blamed for.
+  int weight() const;
+  bool needs_trial(bool is_large) const;
+  double trial_s() const { return 2 * longest_run_s_ + 2; }
+  /// For one that has outlasted its trial.
+  void acquit() { deaths_.clear(); }
+
   bool is_guilty() const;
   /// Clears the jobs that shared its deaths.
   void take_the_blame() const;
@@ -24,6 +31,7 @@ class Suspicion {
  private:
   std::vector<std::shared_ptr<Death>> deaths_;
   int lone_weight_ = 0;
+  double longest_run_s_ = 0;
 };
 
 }  // namespace millrace::server
