@@ -17,7 +17,11 @@ include(cmake/modules.cmake)
 add_subdirectory(pipeline)
 add_subdirectory(kernels)
 add_subdirectory(stages)
-add_subdirectory(tools)
+if(PROJECT_IS_TOP_LEVEL OR MILLRACE_TESTS)
+  # Only the command uses the server, so a subproject needs none of its packages.
+  add_subdirectory(pipeline/server)
+  add_subdirectory(tools)
+endif()
 include(cmake/library.cmake)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -8,7 +8,6 @@ find_package(pugixml REQUIRED)
 find_package(TBB REQUIRED)
 find_package(yaml-cpp REQUIRED)
 pkg_check_modules(millrace_lcms REQUIRED IMPORTED_TARGET lcms2)
-pkg_check_modules(millrace_server REQUIRED IMPORTED_TARGET libcurl libmicrohttpd sqlite3)
 pkg_check_modules(millrace_vips REQUIRED IMPORTED_TARGET vips)
 pkg_check_modules(millrace_tiff REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libdeflate libzstd
   libjpeg libwebp zlib)

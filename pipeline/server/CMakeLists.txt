@@ -1,3 +1,4 @@
+pkg_check_modules(millrace_server REQUIRED IMPORTED_TARGET libcurl libmicrohttpd sqlite3)
 millrace_module(server USES millrace_api PkgConfig::millrace_server)
 
 # The page and the description of the API go into the program as text.

@@ -101,7 +101,8 @@ class Server:
 
     def arguments(self):
         folders = ("--root", self.root, "--state", self.state, "--presets", self.presets)
-        return ["serve", *folders, "--listen", f"127.0.0.1:{self.port}", "--device", self.device]
+        device = ("--device", self.device) if self.device else ()
+        return ["serve", *folders, "--listen", f"127.0.0.1:{self.port}", *device]
 
     def start(self, *flags):
         self.flags = flags or self.flags

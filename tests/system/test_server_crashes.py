@@ -117,7 +117,7 @@ def test_a_spoiled_device_gets_a_new_worker(server):
 
 
 def test_a_job_for_a_missing_device_costs_no_worker(server):
-    server.arguments = lambda arguments=server.arguments(): arguments[:-2]
+    server.device = None
     job = {"input": "in.tif", "output": "a.tif", "resources": {"device": 99}}
     assert "no OpenCL device 99" in server.start().run(job, "failed")["error"]
     assert server.metric(DEATHS) == 0
@@ -157,7 +157,7 @@ def test_jobs_wait_while_no_worker_can_start(server):
 
 
 def test_a_server_that_cannot_start_says_why(server, millrace):
-    process = millrace.call(*server.arguments()[:-1], 99)
+    process = millrace.call(*server.arguments(), "--device", 99)
     assert_one_error(process, FAILED, "there is no OpenCL device 99")
     server.start()
     assert_one_error(millrace.call(*server.arguments()), FAILED, "another server is using")

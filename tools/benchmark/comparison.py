@@ -94,15 +94,20 @@ def _photos(bench: Bench) -> tuple[Side, Side]:
     timing = measure(bench.run(job, output=f"{results}/"), results, bench.runs)
     ours = Side(timing, check_photos(photos, checking.within_jpeg_loss))
 
+    timing = time_peer_on_photos(bench, "photos", sources, results)
+    return ours, Side(timing, check_photos(photos, checking.same_work))
+
+
+def time_peer_on_photos(bench: Bench, work: str, sources: list[Path], results: Path) -> Timing:
+    """With a process on each core."""
     listing = bench.folder / "photos.list"
     listing.write_text("".join(f"{source}\0" for source in sources))
     share = -(-len(sources) // CORES)
     xargs = ["xargs", "--null", f"--arg-file={listing}", f"--max-args={share}", "--max-procs=0"]
-    timing = measure([*xargs, bench.peer, "photos", results], results, bench.runs)
+    timing = measure([*xargs, bench.peer, work, results], results, bench.runs)
     # Linux gives the peak of the largest process, and they all run at once.
     processes = -(-len(sources) // share)
-    timing = replace(timing, peak_resident_bytes=processes * timing.peak_resident_bytes)
-    return ours, Side(timing, check_photos(photos, checking.same_work))
+    return replace(timing, peak_resident_bytes=processes * timing.peak_resident_bytes)
 
 
 def table_row(

@@ -33,6 +33,10 @@ def _repeated(period: Samples, window: Window) -> Samples:
     return rows.take(np.arange(window.left, window.right), axis=1, mode="wrap")
 
 
+def mirrored(picture: Path, size: tuple[int, int]) -> Samples:
+    return _repeated(_period(picture, "RGB"), Window(0, 0, *size))
+
+
 def write_tiled(picture: Path, kind: str, size: tuple[int, int], path: Path) -> None:
     """`kind` is rgb, rgba or rgb-deflate, which has the predictor and zlib's default level."""
     period = _period(picture, "RGBA" if kind == "rgba" else "RGB")

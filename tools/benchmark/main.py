@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmark import comparison, library, mandelbrot, rates, stage_cases, studies
+from benchmark import comparison, library, mandelbrot, rates, server, stage_cases, studies
 from benchmark.bench import CORES, ROOT, Bench, Figures
 from benchmark.peer import build_peer
 from benchmark.workloads import WORKLOADS
@@ -32,6 +32,7 @@ STUDIES = {
     "steps": Study(studies.STEPS_HEADING, studies.against_slowest_step),
     "budget": Study(studies.BUDGET_HEADING, studies.under_a_budget),
     "tuning": Study(studies.TUNING_HEADING, studies.against_tuning),
+    "server": Study(server.HEADING, server.study, server.CASES),
     "cuda": Study(mandelbrot.HEADING, mandelbrot.against_cuda, mandelbrot.MODES),
 }
 
@@ -88,7 +89,7 @@ def _libvips_peer(options: argparse.Namespace) -> Path:
     if options.peer:
         return Path(options.peer).absolute()
     program = ROOT / "build/millrace-peer"
-    if options.study in ("peers", "rates") and set(options.only) != {"cog"}:
+    if options.study in ("peers", "rates", "server") and set(options.only) != {"cog"}:
         build_peer(ROOT / "tools/peer/peer.cpp", program, options.vips)
     return program
 

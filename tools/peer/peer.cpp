@@ -23,7 +23,7 @@ using vips::VImage;
 constexpr auto usage = R"(usage:
   millrace-peer version
   millrace-peer time STAGE PROFILE RUNS INPUT OUTPUT
-  millrace-peer photos OUTPUT_FOLDER JPEG...
+  millrace-peer photos|recode OUTPUT_FOLDER JPEG...
   millrace-peer enhance|widen|shrink|flatten|denoise INPUT OUTPUT)";
 
 VImage enhance(const VImage& image) {
@@ -63,14 +63,16 @@ void save(const VImage& image, const std::string& path, bool deflate) {
 }
 
 /// Keeps to one core, since the bench starts a process on each.
-void enhance_photos(const std::filesystem::path& folder, std::span<const std::string> paths) {
+void convert_photos(const std::filesystem::path& folder, std::span<const std::string> paths,
+                    bool enhances) {
   vips_concurrency_set(1);
   vips_cache_set_max(0);
   std::filesystem::create_directories(folder);
   for (const std::filesystem::path path : paths) {
     const VImage input =
         VImage::jpegload(path.c_str(), VImage::option()->set("access", VIPS_ACCESS_SEQUENTIAL));
-    enhance(input).jpegsave((folder / path.filename()).c_str(), VImage::option()->set("Q", 90));
+    (enhances ? enhance(input) : input)
+        .jpegsave((folder / path.filename()).c_str(), VImage::option()->set("Q", 90));
   }
 }
 
@@ -103,8 +105,8 @@ void run(const std::vector<std::string>& words) {
   } else if (words.size() == 6 && words[0] == "time") {
     time_operation(peer::operations(words[2]).at(words[1]), std::stoi(words[3]), words[4],
                    words[5]);
-  } else if (words.size() >= 3 && words[0] == "photos") {
-    enhance_photos(words[1], std::span(words).subspan(2));
+  } else if (words.size() >= 3 && (words[0] == "photos" || words[0] == "recode")) {
+    convert_photos(words[1], std::span(words).subspan(2), words[0] == "photos");
   } else if (words.size() == 3 && workloads.contains(words[0])) {
     const VImage input =
         VImage::tiffload(words[1].c_str(), VImage::option()->set("access", VIPS_ACCESS_SEQUENTIAL));
