@@ -181,7 +181,8 @@ void check_parameter_names(const Node& given, const stage::Definition& definitio
 }
 
 void check_code(const Node& value, const stage::Definition& definition, const Request& request) {
-  if (const auto fence = request.fence_for(value); fence && !fence->allows_code) {
+  const Fence* fence = request.fence.get();
+  if (fence != nullptr && !fence->allows_code && !fence->trusts(value, Node::Set::numbers)) {
     throw Forbidden(fmt::format(
         "{}: the code of a {} stage may come only from a preset, and a variable may put only a "
         "number into it, unless the server has --allow-kernels",

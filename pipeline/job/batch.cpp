@@ -80,6 +80,7 @@ class ItemFinder {
     for (std::size_t input = 1; input < outline_.inputs.size(); ++input) {
       for (Batch::Item& item : items_) {
         item.other_inputs.push_back(only_match(outline_.inputs[input].front(), item.origin));
+        count_path(item.other_inputs.back());
       }
       count_planes_of(input);
     }
@@ -109,6 +110,17 @@ class ItemFinder {
   void add_item(Origin origin) {
     Outline::OutputPaths outputs = outline_.paths_for(origin);
     items_.push_back({.origin = std::move(origin), .outputs = std::move(outputs)});
+    count_path(items_.back().origin.path);
+    for (const std::string& piece : items_.back().outputs | std::views::join) {
+      count_path(piece);
+    }
+  }
+
+  void count_path(const std::string& path) {
+    if (const PathText& output = outline_.outputs.front().path; output.fence) {
+      path_bytes_ += sizeof(path) + path.size();
+      check_served_size(items_.size(), path_bytes_, output.place);
+    }
   }
 
   void add_items(const PathText& path, const Pattern& pattern) {
@@ -221,6 +233,7 @@ class ItemFinder {
   FileIdentities identities_;
   std::vector<Batch::Item> items_;
   std::vector<Matches> matches_;
+  std::size_t path_bytes_ = 0;
   std::unordered_set<std::string> written_names_;
 };
 

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <system_error>
 
+#include "core/units.hpp"
 #include "job/paths.hpp"
 
 namespace millrace::job {
@@ -36,6 +37,21 @@ fs::path step_from(const fs::path& here, const fs::path& name, int& links) {
 
 }  // namespace
 
+void check_served_size(std::size_t files, std::size_t path_bytes, std::string_view place) {
+  constexpr std::size_t most_files = 100'000;
+  constexpr std::size_t most_path_bytes = 32 * mib;
+  if (files > most_files || path_bytes > most_path_bytes) {
+    throw PastLimit(fmt::format(
+        "{}: a server's job may have at most {} files, with {} of paths; submit a part at a time",
+        place, most_files, format_bytes(most_path_bytes)));
+  }
+}
+
+bool Fence::hides(const fs::path& path) const {
+  const fs::path whole = (root / path).lexically_normal();
+  return std::ranges::any_of(closed, [&](const fs::path& each) { return lies_in(whole, each); });
+}
+
 void Fence::check(const fs::path& path, std::string_view place) const {
   const auto forbid = [&](std::string_view problem) {
     throw Forbidden(fmt::format("{}: {} {}", place, in_quotes(path.native()), problem));
@@ -54,8 +70,7 @@ void Fence::check(const fs::path& path, std::string_view place) const {
     if (!lies_in(here, top)) {
       forbid(*name == ".." ? "leaves the server's root" : "leaves the server's root by a link");
     }
-    if (!is_own &&
-        std::ranges::any_of(closed, [&](const auto& each) { return lies_in(here, each); })) {
+    if (!is_own && hides(here)) {
       forbid("is among the server's own files");
     }
   }

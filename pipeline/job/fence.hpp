@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -15,6 +16,15 @@ class Forbidden : public Error {
   explicit Forbidden(const std::string& message) : Error(ErrorKind::job, message) {}
 };
 
+/// The job is refused for its size.
+class PastLimit : public Error {
+ public:
+  explicit PastLimit(const std::string& message) : Error(ErrorKind::job, message) {}
+};
+
+/// For a server's job, whose every path it keeps in memory and in a report. Throws PastLimit.
+void check_served_size(std::size_t files, std::size_t path_bytes, std::string_view place);
+
 /// What a server lets a request reach. Its folders are absolute and hold no link.
 struct Fence {
   std::filesystem::path root;                 ///< It must be the working directory.
@@ -24,10 +34,13 @@ struct Fence {
   bool allows_code = false;
   std::vector<std::string> loaders;  ///< See ReadOptions::allowed_loaders.
 
-  /// Whether the value is all the preset's own, but for numbers.
-  bool trusts(const Node& node) const {
-    return trusts_text && node.place.line > 0 && !node.has_set_text;
+  /// Whether the value is the preset's own, but for what is `harmless` in it.
+  bool trusts(const Node& node, Node::Set harmless = Node::Set::nothing) const {
+    return trusts_text && node.place.line > 0 && node.set_part <= harmless;
   }
+
+  /// Whether a wildcard is to pass over the path. It reads no link.
+  bool hides(const std::filesystem::path& path) const;
 
   /// Throws Forbidden if the path, which need not exist, is outside at any of its steps. It may
   /// then not come back either, or the answer would tell what exists out there.

@@ -24,6 +24,10 @@ constexpr auto image_extensions = std::to_array<std::string_view>(
      ".webp", ".gif",  ".heic", ".heif",    ".avif",   ".jp2", ".j2k",  ".pbm", ".pgm",
      ".ppm",  ".pnm",  ".pfm",  ".bmp",     ".jxl",    ".exr"});
 
+bool has_image_extension(const fs::path& name) {
+  return std::ranges::count(image_extensions, lower_extension(name)) > 0;
+}
+
 /// In UTF-8 whatever the program's locale, so that `?` matches a letter with an accent.
 bool glob_matches(const std::string& glob, const std::string& name) {
   static auto* const utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
@@ -48,17 +52,24 @@ fs::path below(const fs::path& folder, const std::string& rel) {
   return rel.empty() ? folder : folder / rel;
 }
 
-void check_count(std::size_t count, const Place& place) {
+bool is_hidden(const fs::path& found, const PathText& path) {
+  return path.fence && path.fence->hides(found);
+}
+
+void check_count(std::size_t count, const PathText& path) {
+  if (path.fence) {
+    check_served_size(count, count * path.text.size(), path.place);
+  }
   if (count > max_items) {
-    refuse(place, "the pattern matches more than {} names; run a part of them at a time",
+    refuse({path.place}, "the pattern matches more than {} names; run a part of them at a time",
            max_items);
   }
 }
 
 }  // namespace
 
-std::vector<Origin> FileSearch::matches(const Pattern& pattern, const PathText& path) {
-  const Place place{path.place};
+std::vector<Origin> FileSearch::matches(const Pattern& pattern, const PathText& path,
+                                        bool wants_images) {
   std::vector<Pattern::Part> parts = pattern.parts;
   if (parts.back().glob == "**") {
     parts.push_back({"*", "*"});
@@ -71,20 +82,24 @@ std::vector<Origin> FileSearch::matches(const Pattern& pattern, const PathText& 
     }
     for (const std::string& rel : std::exchange(folders, {})) {
       for (const std::string& name : names_in(below(pattern.fixed, rel), parts[depth], true)) {
-        folders.push_back(fs::path(rel) / name);
-        path.check_reach(pattern.fixed / folders.back());
+        if (const fs::path folder = pattern.fixed / rel / name; !is_hidden(folder, path)) {
+          path.check_reach(folder);
+          folders.push_back(fs::path(rel) / name);
+        }
       }
-      check_count(folders.size(), place);
+      check_count(folders.size(), path);
     }
   }
   std::vector<Origin> found;
   for (const std::string& rel : folders) {
     const fs::path folder = below(pattern.fixed, rel);
     for (const std::string& name : names_in(folder, parts.back(), false)) {
-      found.push_back({folder / name, rel});
-      path.check_reach(found.back().path);
+      if (!is_hidden(folder / name, path) && (!wants_images || has_image_extension(name))) {
+        path.check_reach(folder / name);
+        found.push_back({folder / name, rel});
+      }
     }
-    check_count(found.size(), place);
+    check_count(found.size(), path);
   }
   std::ranges::sort(found, {}, &Origin::path);
   return found;
@@ -92,11 +107,7 @@ std::vector<Origin> FileSearch::matches(const Pattern& pattern, const PathText& 
 
 std::vector<Origin> FileSearch::images_in(Pattern folders, const PathText& path) {
   folders.parts.push_back({"*", "*"});
-  std::vector<Origin> found = matches(folders, path);
-  std::erase_if(found, [](const Origin& file) {
-    return std::ranges::count(image_extensions, lower_extension(file.path)) == 0;
-  });
-  return found;
+  return matches(folders, path, true);
 }
 
 const std::vector<FileSearch::Entry>& FileSearch::entries_of(const fs::path& folder) {
@@ -162,6 +173,10 @@ void read_list_file(const PathText& list, const std::function<void(const PathTex
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   const std::string label = list_file_of(list);
   list.check_reach(label);
+  if (std::error_code missing; list.fence && fs::is_other(label, missing)) {
+    refuse({list.place}, "the list {} is a device or a pipe, which may never end",
+           in_quotes(label));
+  }
   std::ifstream stream(label, std::ios::binary);
   std::array<char, 8192> room{};
   int number = 1;

@@ -18,7 +18,8 @@ constexpr std::size_t max_items = 4'000'000;
 class FileSearch {
  public:
   /// The files that a pattern matches, sorted by their bytes. `path` is what it was made from.
-  std::vector<Origin> matches(const Pattern& pattern, const PathText& path);
+  std::vector<Origin> matches(const Pattern& pattern, const PathText& path,
+                              bool wants_images = false);
   /// The files with an image's extension in the folders that a pattern matches, sorted likewise.
   std::vector<Origin> images_in(Pattern folders, const PathText& path);
 

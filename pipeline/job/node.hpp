@@ -24,13 +24,15 @@ struct Place {
 /// A YAML value. Scalars stay text until a reader knows which type it wants.
 struct Node {
   enum class Kind { null, scalar, list, map };
+  /// What `--set` has put into a value.
+  enum class Set { nothing, numbers, text };
 
   Kind kind = Kind::null;
   Place place;
   std::string key;  ///< Its key in the map that holds it. Messages call it by this.
   std::string text;
   bool quoted = false;
-  bool has_set_text = false;   ///< Some of it is from `--set`, and is no number.
+  Set set_part = Set::nothing;
   std::vector<Node> children;  ///< In the order written. Those of a map have unique keys.
 
   static Node scalar(Place place, std::string key, std::string text);

@@ -57,8 +57,9 @@ class PathFiller {
       const std::string written(rest.substr(0, rest.find('/', 1)));
       rest.remove_prefix(written.size());
       const bool is_fixed = parts.empty();
+      const bool is_plain = written.find_first_of("{*?[") == std::string::npos;
       const Pattern::Part part =
-          is_fixed && exists(done + written) ? Pattern::Part{written} : fill(written);
+          is_plain || (is_fixed && exists(done + written)) ? Pattern::Part{written} : fill(written);
       if (is_fixed && (part.glob.empty() || exists(done + part.name))) {
         // An empty {rel} must not leave a path that starts at the root.
         const bool vanishes = written != part.name && (part.name.empty() || part.name == "/");

@@ -42,7 +42,7 @@ Node read_setting(const std::string& text) {
 }
 
 void mark_as_set(Node& node) {
-  node.has_set_text = !parse_number(node.text);
+  node.set_part = parse_number(node.text) ? Node::Set::numbers : Node::Set::text;
   std::ranges::for_each(node.children, mark_as_set);
 }
 
@@ -76,7 +76,7 @@ void Variables::substitute(Node& node) {
   growth_.add(value, node.place);
   node.kind = value.kind;
   node.text = value.text;
-  node.has_set_text = value.has_set_text;
+  node.set_part = value.set_part;
   node.children = value.children;
 }
 
@@ -117,7 +117,7 @@ void Variables::expand(Node& scalar) {
     }
     growth_.add(value.text.size(), scalar.place);
     result += value.text;
-    scalar.has_set_text |= value.has_set_text;
+    scalar.set_part = std::max(scalar.set_part, value.set_part);
     rest.remove_prefix(reference.length);
   }
   scalar.text = std::move(result);

@@ -41,9 +41,11 @@ Grant::Grant(Governor& governor, Bytes wanted, Bytes capacity, Ledger& ledger,
     shares_.emplace_back(governor.all_, wanted, governor.cap_, stop);
   }
   // Lasting runs wait for each other here, where they hold up no brief one.
-  if (top.reserve_ != Bytes{} && !(is_brief && wanted.fits_in(top.reserve_))) {
-    const Bytes rest = capacity - top.reserve_;
-    const Bytes part{std::min(wanted.device, rest.device), std::min(wanted.host, rest.host)};
+  const Bytes rest = capacity - top.reserve_;
+  const Bytes beyond = is_brief ? wanted - top.reserve_ : wanted;
+  const Bytes part{std::clamp<std::int64_t>(beyond.device, 0, rest.device),
+                   std::clamp<std::int64_t>(beyond.host, 0, rest.host)};
+  if (top.reserve_ != Bytes{} && part != Bytes{}) {
     shares_.emplace_back(top.unreserved_, part, rest, stop);
   }
   shares_.emplace_back(top.all_, wanted, capacity, stop);

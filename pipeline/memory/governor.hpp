@@ -39,8 +39,8 @@ class Allowance {
 class Governor {
  public:
   Governor() = default;
-  /// It keeps `reserve` for brief runs, so that one that fits there waits for no lasting run. Only
-  /// a grant that is larger than all the rest takes from the reserve.
+  /// It keeps `reserve` for brief runs, so that one that fits there waits for no lasting run. A
+  /// lasting run takes from the reserve only if it needs more than all the rest.
   explicit Governor(Bytes reserve) : reserve_(reserve) {}
   /// For the items of one batch. Its grants are also grants of `parent`, together they stay within
   /// `cap`, and `whole` counts their leases.

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "job/paths.hpp"
 #include "profile/text.hpp"
 
 namespace millrace::profile {
@@ -76,6 +77,7 @@ std::map<std::string_view, std::string> remedies_by_step(const Report& report,
       {"encode", any_of({encoder,
                          {choices.high_level, "`compression_level: 1`"},
                          threads,
+                         {choices.png, "TIFF output, which deflates faster"},
                          {choices.other_format, "TIFF output, which all cores encode"},
                          {choices.compressed_tiff, "`compression: none`"},
                          {!choices.other_format, "a machine with more cores"}})},
@@ -171,7 +173,9 @@ Choices choices_of(const job::Job& job, int cores) {
                                     output.format.encoder != Encoder::device;
     choices.compressed_tiff |= is_tiff && compression != Compression::none;
     choices.uncompressed_tiff |= is_tiff && compression == Compression::none;
-    choices.other_format |= !is_tiff;
+    const bool is_png = job::lower_extension(output.path) == ".png";
+    choices.png |= is_png;
+    choices.other_format |= !is_tiff && !is_png;
   }
   return choices;
 }

@@ -17,7 +17,8 @@ struct Choices {
   bool device_could_deflate = false;  ///< An output suits `encoder: device`, and lacks it.
   bool compressed_tiff = false;
   bool uncompressed_tiff = false;
-  bool other_format = false;
+  bool png = false;
+  bool other_format = false;  ///< One thread encodes it.
 };
 
 Choices choices_of(const job::Job& job, int cores);

@@ -12,7 +12,7 @@ namespace millrace::server {
 class Refusal : public Error {
  public:
   Refusal(int status, const std::string& message)
-      : Error(ErrorKind::job, message), status_(status) {}
+      : Error(status < 500 ? ErrorKind::job : ErrorKind::internal, message), status_(status) {}
 
   int status() const { return status_; }
 
@@ -33,6 +33,8 @@ inline Refusal current_refusal() {
     return refusal;
   } catch (const job::Forbidden& error) {
     return {403, error.what()};
+  } catch (const job::PastLimit& error) {
+    return {413, error.what()};
   } catch (...) {
     const Error error = current_error();
     return {error.kind() == ErrorKind::job ? 400 : 500, error.what()};

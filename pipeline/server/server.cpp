@@ -19,10 +19,9 @@ void serve(const Settings& given, const std::stop_token& stop) {
   }
   Guard guard(given.token_file.empty() ? "" : read_token(given.token_file));
   const Settings settings = settle(given);
-  std::filesystem::current_path(settings.root);
 
   const LockFile lock(settings.state / "server.lock", LockFile::Waiting::no);
-  Queue queue(settings.state / "queue.sqlite", settings.max_queue);
+  Queue queue(settings.queue_file(), settings.max_queue);
   io::File socket = address.listen();
   Supervisor supervisor(settings, stop);
   Router router(settings, std::move(guard), queue, supervisor);

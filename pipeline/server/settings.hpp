@@ -28,6 +28,7 @@ struct Settings {
   job::Resources read_resources() const;
   int threads() const;
   std::int64_t max_upload_bytes() const;
+  std::filesystem::path queue_file() const { return state / "queue.sqlite"; }
   std::filesystem::path uploads() const { return state / "millrace-uploads"; }
 };
 

@@ -56,6 +56,9 @@ void read_input_change(const Node& node, Submission& submission) {
     add_inputs("", node, submission);
     return;
   }
+  if (node.find("path") != nullptr) {
+    job::refuse(node.place, "a request gives only an input's path; set its other keys in the job");
+  }
   for (const Node& named : node.children) {
     add_inputs(named.key, named, submission);
   }
@@ -88,7 +91,10 @@ job::Fence fence_of(const Submission& submission, const Settings& settings) {
                    .trusts_text = !submission.preset.empty(),
                    .allows_code = settings.allows_kernels,
                    .loaders = settings.loaders};
-  for (const std::filesystem::path& folder : {settings.state, settings.presets}) {
+  // The state's files are named too, since its folder may be the root itself.
+  const std::string queue = settings.queue_file();
+  for (const std::filesystem::path& folder : std::initializer_list<std::filesystem::path>{
+           settings.state, settings.presets, settings.uploads(), queue, queue + "-wal"}) {
     if (folder != settings.root && job::lies_in(folder, settings.root)) {
       fence.closed.push_back(folder);
     }
@@ -148,6 +154,8 @@ std::string read_preset(const std::string& name, const Settings& settings) {
 }
 
 job::Request request_of(const Submission& submission, const Settings& settings) {
+  // The root may have been replaced or mounted anew, and the fence goes by its name.
+  std::filesystem::current_path(settings.root);
   const bool is_preset = !submission.preset.empty();
   job::Request request{.text = submission.text,
                        .label = is_preset ? submission.preset : "job",

@@ -85,6 +85,14 @@ TEST_CASE("a brief run waits for no lasting one, whether that runs or waits") {
   CHECK(granted_with_second.get() == wanted);
 }
 
+TEST_CASE("a brief run that outgrows the reserve takes what lasting ones have left") {
+  Governor governor({25, 25});
+  Ledger ledger;
+  const Grant lasting(governor, {10, 0}, {100, 100}, ledger, {});
+  const Grant brief(governor, {90, 0}, {100, 100}, ledger, {}, true);
+  CHECK(governor.granted() == Bytes{100, 0});
+}
+
 TEST_CASE("a batch's governor counts its items together, in its parent too") {
   Governor engine;
   Ledger whole;

@@ -56,7 +56,7 @@ TEST_CASE("a second run is advised only if this one compiled") {
 
 TEST_CASE("the disk is not blamed for a format that encodes as it writes") {
   Sketch run = limited_by(Lane::write, &Report::Busy::write);
-  run.choices = choices_of({.outputs = {{.path = "a.png"}}}, 16);
+  run.choices = choices_of({.outputs = {{.path = "a.jpg"}}}, 16);
   CHECK_THAT(run.sentence(), Contains("TIFF output") && !Contains("disk"));
 }
 
@@ -95,7 +95,7 @@ TEST_CASE("advice fits the job and the device") {
              Contains("try `encoder: device`, more `--threads` or `compression: none`."));
   encoding.report.devices = {{"PoCL", "cpu"}};
   CHECK_THAT(encoding.sentence(), !Contains("encoder"));
-  encoding.choices = choices_of({.outputs = {{.path = "a.png"}}}, 16);
+  encoding.choices = choices_of({.outputs = {{.path = "a.jpg"}}}, 16);
   CHECK_THAT(encoding.sentence(), Contains("try TIFF output, which all cores encode."));
 
   Sketch computing = limited_by(Lane::compute, &Report::Busy::compute);

@@ -34,10 +34,16 @@ def adding(output, amount=1, source="in.tif"):
 
 
 def endless(output, side=8000):
-    """A job that takes minutes on a CPU. With a longer side it counts as large."""
+    """A job that takes minutes on a CPU. It is just small."""
     inside_the_set = {"center": [-0.1, 0.1], "span": 0.01, "iterations": 65535}
     stage = {"mandelbrot": {"width": side, "height": side, **inside_the_set}}
     return {"stages": [stage], "output": output}
+
+
+def vast(output):
+    """A large job that takes minutes too, but whose chunks are quick."""
+    stage = {"mandelbrot": {"width": 200_000, "height": 200_000, "iterations": 20}}
+    return {"stages": [stage], "output": output, "resources": {"chunk": "512x512"}}
 
 
 def until(condition):

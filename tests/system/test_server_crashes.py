@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 from harness import DEVICE, FAILED, assert_one_error
-from serving import added, adding, endless, until
+from pictures import Picture, noise
+from serving import added, adding, endless, until, vast
 
 HERE = Path(__file__).parent
 DEATHS = "worker_deaths_total"
@@ -89,7 +90,7 @@ def test_a_job_that_keeps_killing_workers_fails_alone(server, side):
 
 def test_a_long_suspect_keeps_others_waiting_only_for_its_trial(server):
     suspect = server.start().keep_busy(endless("suspect.tif"))
-    os.kill(server.worker(), signal.SIGKILL)
+    os.kill(server.worker(), signal.SIGALRM)
     until(lambda: server.metric(DEATHS) == 1)
     server.run(adding("a.tif"))
     assert server.job(suspect)["state"] == "running"
@@ -130,6 +131,17 @@ def test_a_kernel_that_never_ends_can_be_cancelled(server):
     server.cancel(stuck)
     server.wait(stuck, "cancelled")
     server.wait(other)
+
+
+def test_a_slow_codec_that_is_cancelled_undoes_no_other_job(server):
+    Picture(noise(600, 600)).write(server.root / "noise.tif")
+    other = server.start("--grace", 1).submit(vast("large.tif"))
+    until(lambda: server.job(other)["progress"] > 0)
+    slow = server.submit({"input": "noise.tif", "output": "a.heic"})
+    until(lambda: server.job(slow)["progress"] > 0)
+    server.cancel(slow)
+    server.wait(slow, "cancelled")
+    assert server.metric(DEATHS) == 0
 
 
 def test_a_cancellation_outlasts_the_server(server):

@@ -1,5 +1,7 @@
 """What a request may not reach, and who may not ask."""
 
+import os
+
 import numpy as np
 import PIL.Image
 import pytest
@@ -125,6 +127,46 @@ def test_the_state_and_the_presets_are_closed_inside_the_root(server):
     server.post(adding("out/", source="@state/queue.sqlite")).assert_error(403, "own files")
     server.post(adding("presets/flat.tif")).assert_error(403, "own files")
     assert np.array_equal(server.upload("add?format=tif").tiff(), added(1))
+    (server.root / "scans").mkdir()
+    for folder in (server.presets, server.root / "scans"):
+        (folder / "a.tif").hardlink_to(server.root / "in.tif")
+    assert server.run(adding("{stem}.png", source="*/*.tif"))["items"] == 1
+
+
+def test_the_files_of_the_state_are_closed_if_its_folder_is_the_root(server):
+    server.state = server.root
+    server.start().run(adding("a.tif"))
+    for source in ["@queue.sqlite", "millrace-uploads/*/input"]:
+        server.post(adding("a.tif", source=source)).assert_error(403, "own files")
+
+
+def test_a_number_in_a_path_is_a_clients_text_too(server, outside):
+    (server.root / "7.tif").symlink_to(outside / "secret.tif")
+    (server.root / "8.tif").symlink_to("in.tif")
+    server.add_preset("numbered", {"input": "$id.tif", "output": "a.tif"})
+    server.start().run({"preset": "numbered", "vars": {"id": 8}})
+    server.post({"preset": "numbered", "vars": {"id": 7}}).assert_error(403, "by a link")
+
+
+def test_a_root_that_is_replaced_is_the_one_that_is_used(server):
+    server.start().run(adding("a.tif"))
+    old = server.root.rename(server.folder / "old")
+    server.root.mkdir()
+    (old / "in.tif").rename(server.root / "in.tif")
+    server.run(adding("b.tif", source="*.tif"))
+    assert np.array_equal(server.read("b.tif"), added(1))
+
+
+def test_a_batch_is_refused_before_it_grows_past_the_limits(server):
+    (server.root / "many").mkdir()
+    for index in range(1000):
+        (server.root / f"many/{index}.tif").touch()
+    os.mkfifo(server.root / "pipe")
+    server.start()
+    server.post(adding("out/", source=["many"] * 101)).assert_error(413, "100000 files")
+    server.post(adding(("x" * 200 + "/") * 15, source=["many"] * 99)).assert_error(413, "32 MiB of paths")
+    server.post(adding("out/", source="@pipe")).assert_error(400, "a pipe")
+    assert server.metric('resident_bytes{process="server"}') < 200 * 2**20
 
 
 def test_a_preset_has_its_own_files_but_lends_them_to_no_request(server):

@@ -75,6 +75,9 @@ def test_wrong_requests_are_refused_and_not_stored(server):
     server.post({**adding("a.tif"), "vars": {"amont": 1}}).assert_error(400, '"amont"', "amount")
     server.post({**adding("a.tif"), "stages": []}).assert_error(400, 'has no key "stages"')
     server.post({**adding("a.tif"), "preset": "sub"}).assert_error(404, '"sub"', "has add")
+    server.post(adding("a.tif", source={"path": "in.tif"})).assert_error(
+        400, "only an input's path"
+    )
     server.post(adding("a.tif"), "?priority=high").assert_error(400, "a whole number")
     server.post(adding("a.tif"), "?priorty=1").assert_error(400, '"priorty"', "takes priority")
     server.ask("GET", "/v1/jobs?state=lost").assert_error(400, "queued")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from serving import added, adding, endless, until
+from serving import added, adding, endless, until, vast
 
 LARGE_PX = 32_000
 DEVICE_CAP = 24 * 2**20
@@ -36,6 +36,16 @@ def test_a_large_job_waits_for_no_small_ones(server):
     small += [server.submit(endless(f"{index}.tif")) for index in range(3)]
     server.wait(large)
     assert {server.job(each)["state"] for each in small} == {"running", "queued"}
+
+
+def test_neither_a_medium_job_nor_a_hungry_one_waits_for_large_ones(server):
+    for index in range(300):
+        (server.root / f"{index}.tif").hardlink_to(server.root / "in.tif")
+    server.start("--threads", 2, "--host-memory", "24MiB")
+    for index in range(2):
+        server.keep_busy(vast(f"large/{index}.tif"))
+    server.run(adding("out/", source="*.tif"))
+    assert server.run(adding("a.webp"))["report"]["memory"]["host_peak_bytes"] > 6 * 2**20
 
 
 def test_a_crop_of_a_large_image_is_a_small_job(server):

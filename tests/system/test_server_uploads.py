@@ -60,6 +60,8 @@ def test_a_wrong_upload_names_its_cause(server):
     server.upload("add?format=bmp").assert_error(400, "must be one of .tif")
     server.upload("add?format=png/../../a.png").assert_error(400, "format must be an extension")
     server.upload("float").assert_error(400, "output.png: PNG cannot hold float32")
+    form = {"Content-Type": "multipart/form-data; boundary=x"}
+    server.ask("POST", "/v1/process/add", b"--x", form).assert_error(400, "--data-binary")
     server.upload("nothing").assert_error(404, "has add, float")
     server.upload("..%2Fpresets%2Fadd").assert_error(404)
     assert not list((server.state / "millrace-uploads").iterdir())

@@ -34,6 +34,7 @@ def test_a_failure_has_the_status_and_the_message_of_a_run(server, millrace):
     assert_one_error(submit("job.yaml"), WRONG_JOB, 'job:3: there is no stage "gama"')
     assert_one_error(submit(*ADD[:-1], "../a.tif"), WRONG_JOB, "leaves the server's root")
     assert_one_error(submit(), WRONG_JOB, "either a job file or --preset")
+    assert_one_error(submit(*ADD[:-1], "a.pgm"), WRONG_JOB, "PGM holds 1 grey band")
     (server.root / "in.tif").unlink()
     assert_one_error(submit(*ADD), FAILED, "in.tif: cannot open")
 

@@ -1,11 +1,15 @@
 #include "serve_command.hpp"
 
+#include <malloc.h>
+
 #include "interrupts.hpp"
 #include "server/server.hpp"
 
 namespace millrace::cli {
 
 void serve_command(const server::Settings& settings) {
+  // Each connection has a new thread, and each thread's arena would keep what it once needed.
+  mallopt(M_ARENA_MAX, 1);  // NOLINT(concurrency-mt-unsafe)
   const Interrupts interrupts;
   try {
     server::serve(settings, interrupts.stop_token());

@@ -59,7 +59,8 @@ int show_ending(const Json& record) {
     return 0;
   }
   const Json& error = record.at("error");
-  return show_failure({ErrorKind::file, error.is_string() ? error : "the job was cancelled"});
+  return show_failure({record.at("error_kind") == "job" ? ErrorKind::job : ErrorKind::file,
+                       error.is_string() ? error : "the job was cancelled"});
 }
 
 }  // namespace

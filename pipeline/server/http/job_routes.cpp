@@ -13,8 +13,6 @@ namespace millrace::server {
 namespace {
 
 constexpr std::size_t most_key_bytes = 255;
-/// Each is a line of the report, which the queue keeps.
-constexpr std::size_t most_items = 100'000;
 
 void add_progress(Json& record, const Vitals& vitals) {
   const auto running = vitals.progress.find(record["id"]);
@@ -53,7 +51,9 @@ Reception JobRoutes::submit(const HttpRequest& request) {
   return {respond, [entry](std::string_view piece) { entry->body += piece; }};
 }
 
-void JobRoutes::check(Queue::Entry& entry) const {
+void JobRoutes::check(Queue::Entry& entry) {
+  // Each check may hold all the paths of a batch. It gets one of a few turns.
+  const std::scoped_lock turn(turns_.at(next_turn_++ % turns_.size()));
   Submission submission = read_submission(entry.body);
   entry.preset = submission.preset;
   if (!entry.preset.empty()) {
@@ -62,10 +62,6 @@ void JobRoutes::check(Queue::Entry& entry) const {
   const job::FileFacts facts{
       .is_output = [](const auto& path) { return io::recorded_maker(path).has_value(); }};
   const job::Batch batch = job::check_batch(request_of(submission, settings_), registry_, facts);
-  if (batch.size() > most_items) {
-    refuse(413, "a job of the server may have at most {} files, and this has {}", most_items,
-           batch.size());
-  }
   const job::Job first = batch.job(0);
   for (const job::Output& output : first.outputs) {
     io::media_type_of(output.path);

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <atomic>
+#include <mutex>
 #include <string>
 
 #include "server/http/exchange.hpp"
@@ -22,12 +25,14 @@ class JobRoutes {
 
  private:
   /// It opens no image, so that no decoder's fault can end the server.
-  void check(Queue::Entry& entry) const;
+  void check(Queue::Entry& entry);
 
   const Settings& settings_;
   Queue& queue_;
   const Supervisor& supervisor_;
   const stage::Registry registry_;
+  std::array<std::mutex, 8> turns_;
+  std::atomic<std::size_t> next_turn_ = 0;
 };
 
 }  // namespace millrace::server

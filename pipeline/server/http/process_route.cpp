@@ -62,7 +62,7 @@ class ProcessRoute::Upload {
 
   HttpResponse respond() {
     const Outcome outcome =
-        route_.supervisor_.run({id_, Order::Kind::upload, submission_}, request_.is_abandoned);
+        route_.supervisor_.run({id_, JobSize::small, submission_}, request_.is_abandoned);
     check(outcome);
     HttpResponse response{.type = type_, .file = io::File::open_for_reading(output_)};
     for (const std::string& warning : outcome.warnings | std::views::take(most_warning_headers)) {
@@ -122,6 +122,9 @@ Reception ProcessRoute::receive(const HttpRequest& request, const std::string& p
     if (name.starts_with(variable_start)) {
       submission.variables.emplace_back(name.substr(variable_start.size()), value);
     }
+  }
+  if (lower_case(request.header("content-type")).starts_with("multipart/")) {
+    refuse(400, "the body must be the image itself, as `curl --data-binary @FILE` sends it");
   }
   if (uploads_ >= most_uploads) {
     refuse(429, "{} uploads are under way; try again later", most_uploads);

@@ -28,12 +28,11 @@ void persist(const std::stop_token& stop, const Action& action) {
 
 Lanes::Lanes(Queue& queue, Supervisor& supervisor, const Settings& settings)
     : queue_(queue), supervisor_(supervisor) {
-  const int small_places = std::max(2, settings.threads());
-  const int large_places = std::max(2, settings.threads() / 4);
-  for (int place = 0; place < small_places + large_places; ++place) {
-    threads_.emplace_back([this, is_large = place < large_places](const std::stop_token& stop) {
-      take_jobs(is_large, stop);
-    });
+  for (const JobSize size : {JobSize::small, JobSize::medium, JobSize::large}) {
+    const int places = std::max(2, settings.threads() / (size == JobSize::small ? 1 : 8));
+    for (int place = 0; place < places; ++place) {
+      threads_.emplace_back([this, size](const std::stop_token& stop) { take_jobs(size, stop); });
+    }
   }
   threads_.emplace_back([&queue, age_s = settings.keep_days * 86'400](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
@@ -47,21 +46,20 @@ void Lanes::stop() {
   std::ranges::for_each(threads_, &std::jthread::request_stop);
 }
 
-void Lanes::take_jobs(bool is_large, const std::stop_token& stop) {
+void Lanes::take_jobs(JobSize size, const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     std::optional<Queue::Claim> claim;
-    persist(stop, [&] { claim = queue_.claim(is_large, stop); });
+    persist(stop, [&] { claim = queue_.claim(size, stop); });
     if (claim) {
-      const Outcome outcome = run(*claim, is_large, stop);
+      const Outcome outcome = run(*claim, size, stop);
       persist(stop, [&] { record(*claim, outcome); });
     }
   }
 }
 
-Outcome Lanes::run(const Queue::Claim& claim, bool is_large, const std::stop_token& stop) {
+Outcome Lanes::run(const Queue::Claim& claim, JobSize size, const std::stop_token& stop) {
   try {
-    Order order{claim.id, is_large ? Order::Kind::large : Order::Kind::small,
-                read_submission(claim.body), claim.is_rerun};
+    Order order{claim.id, size, read_submission(claim.body), claim.is_rerun};
     if (!order.submission.preset.empty()) {
       order.submission.text = claim.preset_text;
     }
@@ -76,18 +74,18 @@ Outcome Lanes::run(const Queue::Claim& claim, bool is_large, const std::stop_tok
 void Lanes::record(const Queue::Claim& claim, const Outcome& outcome) {
   switch (outcome.kind) {
     case Outcome::Kind::done:
-      queue_.end(claim.id, "done", "", outcome.report);
+      queue_.end(claim.id, "done", std::nullopt, outcome.report);
       break;
     case Outcome::Kind::failed:
-      queue_.end(claim.id, "failed", outcome.error, outcome.report);
+      queue_.end(claim.id, "failed", Error(outcome.error_kind, outcome.error), outcome.report);
       log_line(fmt::format("job {} failed: {}", claim.id, plain_string(outcome.error)));
       break;
     case Outcome::Kind::too_large:
-      queue_.put_back_as_large(claim.id, claim.is_rerun);
+      queue_.put_back_as(outcome.size, claim.id, claim.is_rerun);
       break;
     case Outcome::Kind::withdrawn:
       if (claim.cancelled.stop_requested()) {
-        queue_.end(claim.id, "cancelled", "", outcome.report);
+        queue_.end(claim.id, "cancelled", std::nullopt, outcome.report);
       } else {
         queue_.put_back(claim.id);
       }

@@ -10,8 +10,8 @@
 
 namespace millrace::server {
 
-/// Takes jobs from the queue to the worker, and their outcomes back. Small and large jobs have
-/// places of their own, so neither kind can keep the other waiting.
+/// Takes jobs from the queue to the worker, and their outcomes back. Each size of job has places of
+/// its own, so none can keep another waiting.
 class Lanes {
  public:
   Lanes(Queue& queue, Supervisor& supervisor, const Settings& settings);
@@ -23,8 +23,8 @@ class Lanes {
   void stop();
 
  private:
-  void take_jobs(bool is_large, const std::stop_token& stop);
-  Outcome run(const Queue::Claim& claim, bool is_large, const std::stop_token& stop);
+  void take_jobs(JobSize size, const std::stop_token& stop);
+  Outcome run(const Queue::Claim& claim, JobSize size, const std::stop_token& stop);
   void record(const Queue::Claim& claim, const Outcome& outcome);
 
   Queue& queue_;

@@ -11,7 +11,7 @@ namespace millrace::server {
 namespace {
 
 constexpr std::string_view shown_columns = R"(
-  id, state, priority, preset, input, output, items, error,
+  id, state, priority, preset, input, output, items, error, error_kind,
   strftime('%Y-%m-%dT%H:%M:%fZ', created, 'unixepoch') AS created,
   strftime('%Y-%m-%dT%H:%M:%fZ', started, 'unixepoch') AS started,
   strftime('%Y-%m-%dT%H:%M:%fZ', ended, 'unixepoch') AS ended)";
@@ -21,6 +21,22 @@ constexpr std::string_view requeue_sql = R"(
   UPDATE jobs SET state = iif(is_cancelled, 'cancelled', 'queued'), started = NULL,
     ended = iif(is_cancelled, ?1, NULL)
   WHERE state = 'running')";
+
+const char* name_of(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::job:
+    case ErrorKind::kernel:
+      return "job";
+    case ErrorKind::file:
+      return "file";
+    case ErrorKind::device:
+      return "device";
+    case ErrorKind::budget:
+      return "budget";
+    default:
+      return "internal";
+  }
+}
 
 double unix_time_s() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
@@ -161,14 +177,14 @@ void Queue::expire(double age_s) {
   }
 }
 
-std::optional<Queue::Claim> Queue::claim(bool is_large, const std::stop_token& stop) {
+std::optional<Queue::Claim> Queue::claim(JobSize size, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   std::vector<Json> rows;
-  queued_.at(is_large ? 1 : 0).wait(lock, stop, [&] {
+  queued_.at(static_cast<std::size_t>(size)).wait(lock, stop, [&] {
     rows = database_.query(
         "SELECT id, body, preset_text, has_begun FROM jobs INDEXED BY next_to_run "
-        "WHERE state = 'queued' AND is_large = ? ORDER BY priority DESC, number LIMIT 1",
-        {is_large});
+        "WHERE state = 'queued' AND size = ? ORDER BY priority DESC, number LIMIT 1",
+        {size});
     return !rows.empty();
   });
   if (stop.stop_requested()) {
@@ -182,11 +198,13 @@ std::optional<Queue::Claim> Queue::claim(bool is_large, const std::stop_token& s
                running_[row["id"]].get_token()};
 }
 
-void Queue::end(const std::string& id, const std::string& state, const std::string& error,
+void Queue::end(const std::string& id, const std::string& state, const std::optional<Error>& error,
                 const std::string& report) {
   const std::scoped_lock lock(mutex_);
-  database_.query("UPDATE jobs SET state = ?, ended = ?, error = ?, report = ? WHERE id = ?",
-                  {state, unix_time_s(), text_or_null(error), text_or_null(report), id});
+  database_.query(
+      "UPDATE jobs SET state = ?, ended = ?, error = ?, error_kind = ?, report = ? WHERE id = ?",
+      {state, unix_time_s(), error ? Json(error->what()) : Json(),
+       error ? Json(name_of(error->kind())) : Json(), text_or_null(report), id});
   count_move("running", state);
   running_.erase(id);
   left_.notify_all();
@@ -194,11 +212,11 @@ void Queue::end(const std::string& id, const std::string& state, const std::stri
 
 void Queue::requeue(const std::string& id) {
   const std::vector<Json> rows = database_.query(
-      fmt::format("{} AND id = ?2 RETURNING state, is_large", requeue_sql), {unix_time_s(), id});
+      fmt::format("{} AND id = ?2 RETURNING state, size", requeue_sql), {unix_time_s(), id});
   count_move("running", rows.at(0)["state"]);
   running_.erase(id);
   left_.notify_all();
-  queued_.at(rows[0]["is_large"]).notify_one();
+  queued_.at(rows[0]["size"]).notify_one();
 }
 
 void Queue::put_back(const std::string& id) {
@@ -206,9 +224,9 @@ void Queue::put_back(const std::string& id) {
   requeue(id);
 }
 
-void Queue::put_back_as_large(const std::string& id, bool is_rerun) {
+void Queue::put_back_as(JobSize size, const std::string& id, bool is_rerun) {
   const std::scoped_lock lock(mutex_);
-  database_.query("UPDATE jobs SET is_large = 1, has_begun = ? WHERE id = ?", {is_rerun, id});
+  database_.query("UPDATE jobs SET size = ?, has_begun = ? WHERE id = ?", {size, is_rerun, id});
   requeue(id);
 }
 

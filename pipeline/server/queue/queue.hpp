@@ -13,6 +13,8 @@
 #include <string_view>
 #include <vector>
 
+#include "millrace/error.hpp"
+#include "server/job_size.hpp"
 #include "server/queue/database.hpp"
 
 namespace millrace::server {
@@ -73,14 +75,14 @@ class Queue {
     std::stop_token cancelled;
   };
 
-  /// Waits for the next job that is known to be large, or for the next other one, and marks it as
-  /// running. Empty once `stop` has come. Each claim is followed by one of the next three calls.
-  std::optional<Claim> claim(bool is_large, const std::stop_token& stop);
-  void end(const std::string& id, const std::string& state, const std::string& error,
+  /// Waits for the next job of a size, and marks it as running. Empty once `stop` has come. Each
+  /// claim is followed by one of the next three calls.
+  std::optional<Claim> claim(JobSize size, const std::stop_token& stop);
+  void end(const std::string& id, const std::string& state, const std::optional<Error>& error,
            const std::string& report);
   void put_back(const std::string& id);
   /// For a job that has only been weighed.
-  void put_back_as_large(const std::string& id, bool is_rerun);
+  void put_back_as(JobSize size, const std::string& id, bool is_rerun);
 
  private:
   std::optional<std::string> repeat_of(const Entry& entry);
@@ -91,7 +93,7 @@ class Queue {
 
   const std::int64_t most_unfinished_;
   mutable std::mutex mutex_;
-  std::array<std::condition_variable_any, 2> queued_;  ///< By whether the job is large.
+  std::array<std::condition_variable_any, job_sizes> queued_;
   std::condition_variable left_;
   Database database_;
   Counts counts_;

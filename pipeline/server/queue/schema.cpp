@@ -16,7 +16,7 @@ CREATE TABLE jobs (
   idempotency_key TEXT UNIQUE,
   state TEXT NOT NULL DEFAULT 'queued',
   priority INTEGER NOT NULL,
-  is_large INTEGER NOT NULL DEFAULT 0,
+  size INTEGER NOT NULL DEFAULT 0,
   is_cancelled INTEGER NOT NULL DEFAULT 0,
   has_begun INTEGER NOT NULL DEFAULT 0,
   created REAL NOT NULL,
@@ -26,12 +26,13 @@ CREATE TABLE jobs (
   input TEXT,
   output TEXT NOT NULL,
   items INTEGER NOT NULL,
+  error_kind TEXT,
   error TEXT,
   body TEXT NOT NULL,
   preset_text TEXT NOT NULL,
   report TEXT
 );
-CREATE INDEX next_to_run ON jobs (is_large, priority DESC, number) WHERE state = 'queued';
+CREATE INDEX next_to_run ON jobs (size, priority DESC, number) WHERE state = 'queued';
 CREATE INDEX by_state ON jobs (state, number);
 CREATE INDEX by_end ON jobs (ended) WHERE ended IS NOT NULL;
 )";

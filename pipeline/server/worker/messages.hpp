@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "server/job_size.hpp"
 #include "server/refusal.hpp"
 #include "server/settings.hpp"
 #include "server/submission.hpp"
@@ -20,16 +21,12 @@ namespace millrace::server {
 using Message = nlohmann::json;
 
 struct Order {
-  enum class Kind {
-    small,  ///< A job that is to be run only if it proves small.
-    large,
-    upload,
-  };
-
   std::string id;
-  Kind kind = Kind::small;
+  JobSize size = JobSize::small;  ///< A job that proves larger is not run.
   Submission submission;
   bool is_rerun = false;  ///< The outputs that it has finished are kept.
+
+  bool is_upload() const { return !submission.own_folder.empty(); }
 };
 
 struct Outcome {
@@ -38,11 +35,13 @@ struct Outcome {
   Kind kind = Kind::done;
   int status = 200;  ///< For an upload.
   std::string error;
+  ErrorKind error_kind = ErrorKind::internal;
   std::string report;                 ///< JSON. Empty for an upload, and if the job never ran.
   std::vector<std::string> warnings;  ///< Of an upload.
+  JobSize size = JobSize::small;      ///< Of a job that is too large for its place.
 
   static Outcome failure(const Refusal& refusal) {
-    return {Kind::failed, refusal.status(), refusal.what()};
+    return {Kind::failed, refusal.status(), refusal.what(), refusal.kind()};
   }
 };
 
@@ -63,8 +62,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, root, state, presets, idle_s, allow
                                    resources)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Submission, text, preset, inputs, output_keys, variables,
                                    own_folder)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, id, kind, submission, is_rerun)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, kind, status, error, report, warnings)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, id, size, submission, is_rerun)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, kind, status, error, error_kind, report, warnings, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Vitals, device, device_budget_bytes, device_granted_bytes,
                                    device_kept_bytes, host_budget_bytes, host_granted_bytes,
                                    done_pixels, progress)

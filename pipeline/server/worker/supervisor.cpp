@@ -33,7 +33,8 @@ Supervisor::Health Supervisor::health() const {
 
 Outcome Supervisor::run(Order order, const std::function<bool()>& is_withdrawn) {
   std::unique_lock lock(mutex_);
-  const auto flight = flights_.insert(flights_.end(), {order.id, order.kind});
+  const auto flight =
+      flights_.insert(flights_.end(), {order.id, order.is_upload(), order.size != JobSize::small});
   while (!flight->outcome) {
     advance(*flight, order, is_withdrawn() || keeper_.get_stop_token().stop_requested(), lock);
   }
@@ -54,9 +55,10 @@ void Supervisor::advance(Flight& flight, Order& order, bool is_withdrawn,
     changed_.notify_all();
     tell_worker("order", order, lock);
     order.is_rerun = true;
-  } else if (flight.kind == Order::Kind::upload && !health_.problem.empty()) {
+  } else if (flight.is_upload && !health_.problem.empty()) {
     flight.outcome = Outcome::failure({503, health_.problem});
-  } else if (flight.is_on_trial && flight.since_start.seconds() > flight.suspicion.trial_s()) {
+  } else if (flight.is_on_trial &&
+             flight.since_start.seconds() > flight.suspicion.trial_s(flight.is_long)) {
     flight.is_on_trial = false;
     flight.suspicion.acquit();
     changed_.notify_all();
@@ -64,7 +66,10 @@ void Supervisor::advance(Flight& flight, Order& order, bool is_withdrawn,
     flight.since_withdrawn.emplace();
     tell_worker("withdraw", flight.id, lock);
   } else {
-    if (flight.since_withdrawn && flight.since_withdrawn->seconds() > settings_.grace_s &&
+    // A codec that cannot be interrupted is no reason to undo the work of other jobs.
+    if (flight.since_withdrawn &&
+        std::min(flight.since_withdrawn->seconds(), since_progress_.seconds()) >
+            settings_.grace_s &&
         !std::exchange(is_replacing_, true)) {
       log_line(fmt::format("job {} does not stop, so its worker is replaced", flight.id));
       worker_->kill();
@@ -77,7 +82,7 @@ void Supervisor::advance(Flight& flight, Order& order, bool is_withdrawn,
 /// suspect, the older ran well until the newer came.
 const Supervisor::Flight* Supervisor::next_on_trial() const {
   const auto rank = [](const Flight& each) {
-    return std::tuple(each.needs_trial(), each.kind != Order::Kind::large, each.suspicion.weight());
+    return std::tuple(each.needs_trial(), !each.is_long, each.suspicion.weight());
   };
   const Flight& first = *std::ranges::max_element(flights_.rbegin(), flights_.rend(), {}, rank);
   return first.needs_trial() && std::ranges::none_of(flights_, &Flight::is_running) ? &first
@@ -91,11 +96,11 @@ bool Supervisor::may_start(const Flight& flight) const {
   if (const Flight* suspect = next_on_trial()) {
     return suspect == &flight;
   }
-  if (flight.kind != Order::Kind::upload) {
+  if (!flight.is_upload) {
     return true;
   }
   const auto place = std::ranges::find(flights_, flight.id, &Flight::id);
-  return std::ranges::count(flights_.begin(), place, flight.kind, &Flight::kind) < upload_places_;
+  return std::ranges::count_if(flights_.begin(), place, &Flight::is_upload) < upload_places_;
 }
 
 void Supervisor::tell_worker(const char* key, Message value, std::unique_lock<std::mutex>& lock) {
@@ -147,8 +152,12 @@ Death Supervisor::follow(const std::shared_ptr<WorkerProcess>& worker,
 void Supervisor::hear(const Message& message, const std::shared_ptr<WorkerProcess>& worker) {
   const std::scoped_lock lock(mutex_);
   if (message.contains("vitals")) {
+    const std::int64_t pixels_before = health_.vitals.done_pixels;
     health_.vitals = message.front();
     health_.vitals.done_pixels += earlier_pixels_;
+    if (health_.vitals.done_pixels != pixels_before) {
+      since_progress_ = {};
+    }
     health_.worker = worker->id();
     health_.problem.clear();
     if (std::exchange(worker_, worker) != nullptr) {
@@ -172,8 +181,9 @@ void Supervisor::mourn(const std::shared_ptr<Death>& death) {
       flight.suspicion.add(death, flight.since_start.seconds(), was_alone);
       if (flight.suspicion.is_guilty()) {
         flight.suspicion.take_the_blame();
-        flight.outcome = Outcome::failure(
-            {500, "this job keeps killing the worker, even alone: " + death->cause});
+        flight.outcome = {Outcome::Kind::failed, 500,
+                          "this job keeps killing the worker, even alone: " + death->cause,
+                          ErrorKind::device};
       }
     }
   }

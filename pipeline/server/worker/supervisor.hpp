@@ -29,7 +29,7 @@ class Supervisor {
   ~Supervisor() { close(); }
 
   /// `is_withdrawn` is asked now and then, and must not wait. If a withdrawn order outlasts the
-  /// grace, the worker is replaced.
+  /// grace, and no other gets on meanwhile, the worker is replaced.
   Outcome run(Order order, const std::function<bool()>& is_withdrawn);
   /// Ends the worker, and with it every order, as if that were withdrawn.
   void close();
@@ -46,7 +46,8 @@ class Supervisor {
  private:
   struct Flight {
     std::string id;
-    Order::Kind kind = Order::Kind::small;
+    bool is_upload = false;
+    bool is_long = false;
     bool is_running = false;
     bool is_on_trial = false;
     run::Stopwatch since_start;
@@ -54,9 +55,7 @@ class Supervisor {
     Suspicion suspicion;
     std::optional<Outcome> outcome;
 
-    bool needs_trial() const {
-      return !outcome && suspicion.needs_trial(kind == Order::Kind::large);
-    }
+    bool needs_trial() const { return !outcome && suspicion.needs_trial(is_long); }
   };
 
   /// Null if no job needs a trial, or none can have one now.
@@ -78,6 +77,7 @@ class Supervisor {
   std::shared_ptr<WorkerProcess> worker_;  ///< Null while none is ready.
   Health health_;
   std::int64_t earlier_pixels_ = 0;
+  run::Stopwatch since_progress_;
   bool is_replacing_ = false;  ///< We have killed the worker, so no job is to blame.
   std::jthread keeper_;
 };

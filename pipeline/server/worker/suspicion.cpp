@@ -5,11 +5,12 @@
 namespace millrace::server {
 namespace {
 
+constexpr int fault_weight = 2;
 /// Three faults, or six kills, which may well be an operator's.
 constexpr int damning_weight = 6;
 
 int weight_of(const Death& death) {
-  return death.is_fault ? 2 : 1;
+  return death.is_fault ? fault_weight : 1;
 }
 
 }  // namespace
@@ -28,8 +29,18 @@ int Suspicion::weight() const {
   return sum;
 }
 
-bool Suspicion::needs_trial(bool is_large) const {
-  return weight() >= (is_large ? damning_weight : 1);
+bool Suspicion::needs_trial(bool is_long) const {
+  return weight() >= (is_long ? damning_weight : fault_weight);
+}
+
+double Suspicion::trial_s(bool is_long) const {
+  const double ample_s = 2 * longest_run_s_ + 2;
+  return is_long ? ample_s : std::min(ample_s, most_short_trial_s_);
+}
+
+void Suspicion::acquit() {
+  deaths_.clear();
+  most_short_trial_s_ *= 4;
 }
 
 bool Suspicion::is_guilty() const {

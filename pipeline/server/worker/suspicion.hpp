@@ -11,7 +11,7 @@ namespace millrace::server {
 ///
 /// Only a death with no other job in flight is evidence, so a suspect gets a *trial*: the worker to
 /// itself, until it has ended or has lasted well past the time of its deaths. That keeps all others
-/// waiting, so a large job gets one only after several deaths that no other has been blamed for.
+/// waiting, so a long job gets one only after several deaths that no other has been blamed for.
 class Suspicion {
  public:
   /// The job had been running for `after_s`.
@@ -19,10 +19,10 @@ class Suspicion {
 
   /// Of the deaths that no job has been blamed for.
   int weight() const;
-  bool needs_trial(bool is_large) const;
-  double trial_s() const { return 2 * longest_run_s_ + 2; }
+  bool needs_trial(bool is_long) const;
+  double trial_s(bool is_long) const;
   /// For one that has outlasted its trial.
-  void acquit() { deaths_.clear(); }
+  void acquit();
 
   bool is_guilty() const;
   /// Clears the jobs that shared its deaths.
@@ -32,6 +32,7 @@ class Suspicion {
   std::vector<std::shared_ptr<Death>> deaths_;
   int lone_weight_ = 0;
   double longest_run_s_ = 0;
+  double most_short_trial_s_ = 10;
 };
 
 }  // namespace millrace::server

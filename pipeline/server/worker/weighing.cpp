@@ -8,6 +8,8 @@
 namespace millrace::server {
 namespace {
 
+constexpr std::int64_t most_small_px = 64'000'000;
+constexpr std::int64_t most_medium_px = 512'000'000;
 /// Any file takes about as long as these.
 constexpr std::int64_t least_item_px = 250'000;
 
@@ -36,21 +38,45 @@ std::int64_t item_pixels(const job::Job& job, const run::Sharing& sharing) {
   if (plane_px > most_small_px / files.planes().count) {
     plane_px = planned_pixels(run::prepare(job, files, 0, sharing, nullptr, nullptr).plan);
   }
-  return std::min(plane_px, most_upload_px + 1) * files.planes().count;
+  return std::min(plane_px, most_medium_px + 1) * files.planes().count;
 }
 
 }  // namespace
 
-std::int64_t weigh(const job::Batch& batch, const run::Sharing& sharing, std::int64_t enough_px) {
-  std::int64_t pixels = 0;
-  for (std::size_t index = 0; index < batch.size() && pixels <= enough_px; ++index) {
-    try {
-      pixels += std::max(least_item_px, item_pixels(batch.job(index), sharing));
-    } catch (const Error&) {
-      pixels += least_item_px;  // Its run will say what is wrong.
-    }
+JobSize Weight::size() const {
+  if (pixels <= most_small_px) {
+    return JobSize::small;
   }
-  return pixels;
+  return pixels <= most_medium_px ? JobSize::medium : JobSize::large;
+}
+
+Weight weigh(const job::Batch& batch, const run::Sharing& sharing) {
+  Weight weight{.is_brief = true};
+  for (std::size_t index = 0; index < batch.size() && weight.size() != JobSize::large; ++index) {
+    std::int64_t pixels = least_item_px;
+    try {
+      pixels = std::max(pixels, item_pixels(batch.job(index), sharing));
+    } catch (const Error&) {
+      pixels = least_item_px;  // Its run will say what is wrong.
+    }
+    weight.pixels += pixels;
+    weight.is_brief = weight.is_brief && pixels <= most_small_px;
+  }
+  return weight;
+}
+
+bool fits_in_reserve(const job::Batch& batch, const run::Sharing& sharing) {
+  try {
+    const job::Job job = batch.job(0);
+    run::InputFiles files(job, sharing);
+    const run::Preparation prepared = run::prepare(job, files, 0, sharing, nullptr, nullptr);
+    return std::ranges::all_of(prepared.plan.passes, [&](const plan::PlannedPass& planned) {
+      const plan::Schedule& schedule = planned.schedule;
+      return memory::Bytes{schedule.device_bytes, schedule.host_bytes}.fits_in(sharing.reserve);
+    });
+  } catch (const Error&) {
+    return true;  // It will fail before it asks for any.
+  }
 }
 
 }  // namespace millrace::server

@@ -4,14 +4,23 @@
 
 #include "job/batch.hpp"
 #include "run/budgets.hpp"
+#include "server/job_size.hpp"
 
 namespace millrace::server {
 
-constexpr std::int64_t most_small_px = 64'000'000;
 constexpr std::int64_t most_upload_px = 256'000'000;
 
-/// About how many pixels a batch reads or writes, by its headers. Past `enough_px` it stops
-/// counting. A file that will fail at once counts for next to nothing.
-std::int64_t weigh(const job::Batch& batch, const run::Sharing& sharing, std::int64_t enough_px);
+struct Weight {
+  std::int64_t pixels = 0;  ///< About how many it reads or writes. Counting stops once it is large.
+  bool is_brief = false;    ///< No file of it holds its memory for long.
+
+  JobSize size() const;
+};
+
+/// By its files' headers. One that will fail at once counts for next to nothing.
+Weight weigh(const job::Batch& batch, const run::Sharing& sharing);
+
+/// Whether its first file needs no more than the reserve, and so never waits for a lasting run.
+bool fits_in_reserve(const job::Batch& batch, const run::Sharing& sharing);
 
 }  // namespace millrace::server

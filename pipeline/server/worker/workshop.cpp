@@ -59,6 +59,7 @@ Outcome job_outcome(const Report& report, const job::Batch& batch) {
       report, [&](std::size_t index) { return run::named_item(report, batch, index); }, text);
   return {.kind = kind_of(report),
           .error = report.error ? report.error->what() : "",
+          .error_kind = report.error ? report.error->kind() : ErrorKind::internal,
           .report = std::move(text).str()};
 }
 
@@ -104,15 +105,17 @@ Workshop::Workshop(Settings settings)
 
 Outcome Workshop::carry_out(const Order& order, std::int64_t others, const Observer& observer) {
   Report report;
-  Outcome outcome{Outcome::Kind::too_large};
+  Outcome outcome;
   try {
-    const std::optional<job::Batch> batch = find_batch(order, others);
-    if (batch && order.kind == Order::Kind::upload) {
-      report = engine_.run(upload_job(*batch), observer);
+    job::Batch batch = run::find_batch(request_of(order.submission, settings_), registry_);
+    if (const std::optional<JobSize> size = admit(batch, order, others)) {
+      outcome = {.kind = Outcome::Kind::too_large, .size = *size};
+    } else if (order.is_upload()) {
+      report = engine_.run(upload_job(batch), observer);
       outcome = upload_outcome(report);
-    } else if (batch) {
-      report = engine_.run(*batch, order.is_rerun, observer);
-      outcome = job_outcome(report, *batch);
+    } else {
+      report = engine_.run(batch, order.is_rerun, observer);
+      outcome = job_outcome(report, batch);
     }
   } catch (...) {
     outcome = Outcome::failure(current_refusal());
@@ -123,22 +126,26 @@ Outcome Workshop::carry_out(const Order& order, std::int64_t others, const Obser
   return outcome;
 }
 
-std::optional<job::Batch> Workshop::find_batch(const Order& order, std::int64_t others) const {
-  job::Batch batch = run::find_batch(request_of(order.submission, settings_), registry_);
+std::optional<JobSize> Workshop::admit(job::Batch& batch, const Order& order,
+                                       std::int64_t others) const {
   job::Resources& resources = batch.resources();
   int threads = settings_.threads();
-  if (order.kind != Order::Kind::large) {
-    const std::int64_t most_px = order.kind == Order::Kind::small ? most_small_px : most_upload_px;
-    const std::int64_t pixels = weigh(batch, sharing_, most_px);
-    if (pixels > most_px) {
-      return std::nullopt;
+  if (order.size != JobSize::large) {
+    const Weight weight = weigh(batch, sharing_);
+    if (order.is_upload() ? weight.pixels > most_upload_px : weight.size() > order.size) {
+      return weight.size();
     }
-    resources.is_brief = pixels <= most_small_px;
+    resources.is_brief = weight.is_brief;
+  }
+  if (order.size == JobSize::small) {
     resources.shares_device = others > 0;
     threads = static_cast<int>(std::max<std::int64_t>(1, threads / (others + 1)));
   }
   resources.threads = std::min(threads, resources.threads.value_or(threads));
-  return batch;
+  // It may have to wait for memory, which it must not do in the place of a small job.
+  const bool is_greedy =
+      order.size == JobSize::small && !order.is_upload() && !fits_in_reserve(batch, sharing_);
+  return is_greedy ? std::optional(JobSize::medium) : std::nullopt;
 }
 
 Vitals Workshop::vitals() const {

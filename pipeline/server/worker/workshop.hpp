@@ -23,8 +23,8 @@ class Workshop {
   void free_buffers() { engine_.free_buffers(); }
 
  private:
-  /// Empty if the order is too large.
-  std::optional<job::Batch> find_batch(const Order& order, std::int64_t others) const;
+  /// Gives the batch its share of the machine. If it is too large for the order, it says its size.
+  std::optional<JobSize> admit(job::Batch& batch, const Order& order, std::int64_t others) const;
 
   const Settings settings_;
   const stage::Registry registry_;
