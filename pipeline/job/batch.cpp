@@ -118,7 +118,7 @@ class ItemFinder {
 
   void count_path(const std::string& path) {
     if (const PathText& output = outline_.outputs.front().path; output.fence) {
-      path_bytes_ += sizeof(path) + path.size();
+      path_bytes_ += sizeof(std::string) + path.size();
       check_served_size(items_.size(), path_bytes_, output.place);
     }
   }

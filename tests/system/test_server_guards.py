@@ -164,7 +164,8 @@ def test_a_batch_is_refused_before_it_grows_past_the_limits(server):
     os.mkfifo(server.root / "pipe")
     server.start()
     server.post(adding("out/", source=["many"] * 101)).assert_error(413, "100000 files")
-    server.post(adding(("x" * 200 + "/") * 15, source=["many"] * 99)).assert_error(413, "32 MiB of paths")
+    deep = ("x" * 200 + "/") * 15
+    server.post(adding(deep, source=["many"] * 99)).assert_error(413, "32 MiB of paths")
     server.post(adding("out/", source="@pipe")).assert_error(400, "a pipe")
     assert server.metric('resident_bytes{process="server"}') < 200 * 2**20
 

@@ -12,7 +12,7 @@
 namespace millrace::cli {
 namespace {
 
-const std::string& utf8(const std::string& text) {
+std::string utf8(const std::string& text) {
   if (g_utf8_validate(text.data(), std::ssize(text), nullptr) == FALSE) {
     fail(ErrorKind::job, "a server takes only UTF-8, which {} is not", job::in_quotes(text));
   }
