@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "io/appender.hpp"
 #include "io/metadata/bytes.hpp"
 #include "io/output_file.hpp"
 #include "io/vips/embedding.hpp"
@@ -130,16 +131,15 @@ class PngSink final : public Sink {
   };
 
   void append(std::string_view bytes) {
-    output_.file().write(position_, std::as_bytes(std::span(bytes)));
+    appender_.append(std::as_bytes(std::span(bytes)));
     output_.note_written(std::ssize(bytes));
-    position_ += std::ssize(bytes);
   }
 
   Grid grid_;
   bool is_wide_;
   OutputFormat format_;
   OutputFile output_;
-  std::int64_t position_ = 0;
+  Appender appender_{output_.file(), 0};
   std::int64_t next_index_ = 0;
   uLong adler_ = 1;
 };

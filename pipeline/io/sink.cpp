@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/error.hpp"
+#include "core/text.hpp"
 #include "io/metadata/sidecars.hpp"
 #include "io/tiff/tiff_sink.hpp"
 #include "io/vips/savers.hpp"
@@ -14,19 +15,9 @@
 namespace millrace::io {
 namespace {
 
-std::string lower_case_extension(const std::filesystem::path& path) {
-  std::string extension = path.extension().string();
-  for (char& letter : extension) {
-    if (letter >= 'A' && letter <= 'Z') {
-      letter += 'a' - 'A';
-    }
-  }
-  return extension;
-}
-
 /// Null for a TIFF.
 const vips::Saver* saver_for(const std::filesystem::path& path) {
-  const std::string extension = lower_case_extension(path);
+  const std::string extension = lower_case(path.extension());
   if (extension == ".tif" || extension == ".tiff") {
     return nullptr;
   }

@@ -36,8 +36,7 @@ std::unique_ptr<ImageFile> open_image(const std::filesystem::path& path,
   refuse_foreign_format(file);
   file.fail(
       "not a format that Millrace reads (TIFF, {} and slides{}); if it is an image, convert it "
-      "with "
-      "`vips copy IN OUT.tif` or `gdal_translate IN OUT.tif`",
+      "with `vips copy IN OUT.tif` or `gdal_translate IN OUT.tif`",
       vips::loader_names(), reads_slides ? "" : " with --allow-loaders openslide");
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <system_error>
 
+#include "core/text.hpp"
 #include "job/values.hpp"
 
 namespace millrace::job {
@@ -172,11 +173,7 @@ std::vector<std::string> fill_output_path(const PathText& path, const Origin& or
 }
 
 std::string lower_extension(const fs::path& path) {
-  std::string extension = path.extension();
-  std::ranges::transform(extension, extension.begin(), [](char letter) {
-    return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  });
-  return extension;
+  return lower_case(path.extension());
 }
 
 bool is_ome_name(const fs::path& path) {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <initializer_list>
 #include <map>
 #include <string_view>
@@ -36,13 +35,6 @@ std::string any_of(std::initializer_list<Remedy> remedies) {
     list += chosen[index];
   }
   return list;
-}
-
-bool is_tiff_path(const std::filesystem::path& path) {
-  std::string extension = path.extension();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
-  return extension == ".tif" || extension == ".tiff";
 }
 
 bool ran_on_gpu(const Report& report) {
@@ -163,7 +155,8 @@ Choices choices_of(const job::Job& job, int cores) {
   Choices choices{.fast_math = job.resources.fast_math,
                   .spare_cores = job.resources.threads.value_or(cores) < cores};
   for (const job::Output& output : job.outputs) {
-    const bool is_tiff = is_tiff_path(output.path);
+    const std::string extension = job::lower_extension(output.path);
+    const bool is_tiff = extension == ".tif" || extension == ".tiff";
     const Compression compression = output.format.compression.value_or(Compression::deflate);
     choices.sync |= output.format.sync;
     const bool is_high_level = output.format.compression_level.value_or(1) > 1;
@@ -173,7 +166,7 @@ Choices choices_of(const job::Job& job, int cores) {
                                     output.format.encoder != Encoder::device;
     choices.compressed_tiff |= is_tiff && compression != Compression::none;
     choices.uncompressed_tiff |= is_tiff && compression == Compression::none;
-    const bool is_png = job::lower_extension(output.path) == ".png";
+    const bool is_png = extension == ".png";
     choices.png |= is_png;
     choices.other_format |= !is_tiff && !is_png;
   }

@@ -1,5 +1,5 @@
 pkg_check_modules(millrace_server REQUIRED IMPORTED_TARGET libcurl libmicrohttpd sqlite3)
-millrace_module(server USES millrace_api PkgConfig::millrace_server)
+millrace_module(server USES millrace_api millrace_profile PkgConfig::millrace_server)
 
 # The page and the description of the API go into the program as text.
 foreach(file page.html page.css page.js openapi.json)

@@ -37,7 +37,7 @@ void make_private_folder(const std::filesystem::path& path) {
 
 /// It takes "jxlload", as libvips has it, for "jxl".
 std::string loader_name(const std::string& word) {
-  std::string name = word.substr(0, word.find("load"));
+  std::string name = io::vips::short_name(word);
   const std::vector<std::string>& known = io::vips::untrusted_loaders();
   job::read_choice(job::Node::scalar({"--allow-loaders"}, "a loader", name),
                    {{known.begin(), known.end()}});

@@ -7,15 +7,16 @@
 #include <memory>
 #include <vector>
 
-#include "api/json.hpp"
 #include "job/values.hpp"
 #include "job/yaml.hpp"
+#include "profile/text.hpp"
 #include "server/refusal.hpp"
 
 namespace millrace::server {
 namespace {
 
 using job::Node;
+using profile::json_string;
 
 std::string read_text(const Node& node, std::string_view expected) {
   if (!node.is_scalar() || node.text.empty()) {
@@ -24,19 +25,15 @@ std::string read_text(const Node& node, std::string_view expected) {
   return node.text;
 }
 
-std::string quoted_text(const std::string& text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 /// As --set takes a list or a map.
 std::string flow_text(const Node& node) {
   if (node.is_scalar() || node.is_null()) {
-    return node.is_null() ? "null" : quoted_text(node.text);
+    return node.is_null() ? "null" : json_string(node.text);
   }
   std::vector<std::string> items;
   items.reserve(node.children.size());
   for (const Node& child : node.children) {
-    items.push_back((node.is_map() ? quoted_text(child.key) + ": " : "") + flow_text(child));
+    items.push_back((node.is_map() ? json_string(child.key) + ": " : "") + flow_text(child));
   }
   return node.is_map() ? fmt::format("{{{}}}", fmt::join(items, ", "))
                        : fmt::format("[{}]", fmt::join(items, ", "));

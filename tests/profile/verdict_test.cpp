@@ -97,6 +97,9 @@ TEST_CASE("advice fits the job and the device") {
   CHECK_THAT(encoding.sentence(), !Contains("encoder"));
   encoding.choices = choices_of({.outputs = {{.path = "a.jpg"}}}, 16);
   CHECK_THAT(encoding.sentence(), Contains("try TIFF output, which all cores encode."));
+  encoding.choices = choices_of({.outputs = {{.path = "a.PNG"}}}, 16);
+  CHECK_THAT(encoding.sentence(),
+             Contains("try TIFF output, which deflates faster or a machine with more cores."));
 
   Sketch computing = limited_by(Lane::compute, &Report::Busy::compute);
   CHECK_THAT(computing.sentence(), Contains("--fast-math") && !Contains("--device-memory"));

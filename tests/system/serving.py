@@ -15,6 +15,7 @@ import tifffile
 from harness import HANG_S, PROGRAM
 from pictures import Picture, noise
 
+GRANTED = 'memory_granted_bytes{pool="device"}'
 SAMPLES = noise()
 PRESETS = {
     "add": {
@@ -188,10 +189,9 @@ class Server:
 
     def keep_busy(self, job):
         """Returns the id, once the job holds memory."""
-        granted = 'memory_granted_bytes{pool="device"}'
-        before = self.metric(granted)
+        before = self.metric(GRANTED)
         job_id = self.submit(job)
-        until(lambda: self.metric(granted) > before)
+        until(lambda: self.metric(GRANTED) > before)
         return job_id
 
     def metric(self, name):

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from serving import added, adding, endless, until, vast
+from serving import GRANTED, added, adding, endless, until, vast
 
 LARGE_PX = 32_000
 DEVICE_CAP = 24 * 2**20
-GRANTED = 'memory_granted_bytes{pool="device"}'
 
 
 def greedy(output):

@@ -8,7 +8,7 @@ import PIL.Image
 import tifffile
 
 from pictures import noise
-from serving import SAMPLES, added, endless, until
+from serving import GRANTED, SAMPLES, added, endless, until
 
 
 def opened(answer):
@@ -93,10 +93,9 @@ def test_an_upload_stops_when_its_client_hangs_up(server):
     connection.request(
         "POST", "/v1/process/endless?format=tif", (server.root / "in.tif").read_bytes()
     )
-    granted = 'memory_granted_bytes{pool="device"}'
-    until(lambda: server.metric(granted) > 0)
+    until(lambda: server.metric(GRANTED) > 0)
     connection.close()
-    until(lambda: server.metric(granted) == 0)
+    until(lambda: server.metric(GRANTED) == 0)
     until(lambda: not list((server.state / "millrace-uploads").iterdir()))
 
 

@@ -46,7 +46,7 @@ int show_ending(const Json& record) {
   const Json& report = record.at("report");
   if (report.is_object()) {
     for (const Json& warning : report.at("warnings")) {
-      say(fmt::format("millrace: warning: {}\n", warning.get<std::string>()));
+      show_warning(warning.get<std::string>());
     }
     for (const Json& item : report.at("items")) {
       if (record.at("state") == "failed" && item.at("error").is_string() &&

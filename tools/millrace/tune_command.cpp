@@ -21,10 +21,6 @@ using tune::Timing;
 using Verdict = tune::Findings::Verdict;
 using Statistic = double (*)(const tune::Timings&, tune::Measure);
 
-void warn(const std::string& message) {
-  say(fmt::format("millrace: warning: {}\n", message));
-}
-
 Json candidates_json(const std::vector<Candidate>& candidates, Statistic statistic) {
   Json list = Json::array();
   for (const Candidate& candidate : candidates) {
@@ -121,7 +117,7 @@ tune::Kept keep_or_warn(const tune::Outcome& outcome) {
   try {
     return tune::keep(outcome);
   } catch (const Error& error) {
-    warn(fmt::format("the result is not remembered: {}", error.what()));
+    show_warning(fmt::format("the result is not remembered: {}", error.what()));
     return {};
   }
 }
@@ -141,7 +137,7 @@ Observer observer_of(const TuneOptions& options, const std::stop_token& stop) {
       say(fmt::format("millrace: tuning on {} for up to {} s\n", name, options.seconds));
     }
   };
-  return {.on_device = on_device, .on_warning = warn, .stop = stop};
+  return {.on_device = on_device, .on_warning = show_warning, .stop = stop};
 }
 
 }  // namespace

@@ -85,10 +85,6 @@ constexpr std::array loaders{
            .fixed_bytes = 16 * mib},
 };
 
-std::string short_name(std::string_view operation) {
-  return std::string(operation.substr(0, operation.find("load")));
-}
-
 std::vector<std::string> find_untrusted_loaders() {
   start_library();
   std::vector<const char*> operations{slide_loader};
@@ -105,6 +101,10 @@ std::vector<std::string> find_untrusted_loaders() {
 }
 
 }  // namespace
+
+std::string short_name(std::string_view operation) {
+  return std::string(operation.substr(0, operation.find("load")));
+}
 
 const std::vector<std::string>& untrusted_loaders() {
   static const std::vector<std::string> names = find_untrusted_loaders();

@@ -33,7 +33,9 @@ std::string loader_names();
 
 constexpr const char* slide_loader = "openslideload";
 
-/// The loaders of ours that libvips calls unfit for untrusted files, as ReadOptions names them.
+/// As ReadOptions names a loader: "jxl" for "jxlload".
+std::string short_name(std::string_view operation);
+/// The loaders of ours that libvips calls unfit for untrusted files, by their short names.
 const std::vector<std::string>& untrusted_loaders();
 bool is_allowed(std::string_view operation, const ReadOptions& options);
 /// Throws ErrorKind::file unless it is allowed.

@@ -131,7 +131,7 @@ Reception ProcessRoute::receive(const HttpRequest& request, const std::string& p
   }
   const auto upload = std::make_shared<Upload>(*this, request, std::move(submission));
   return {[upload] { return upload->respond(); },
-          [upload](std::string_view piece) { upload->take(piece); }, settings_.max_upload_bytes()};
+          [upload](std::string_view piece) { upload->take(piece); }, max_upload_bytes_};
 }
 
 }  // namespace millrace::server

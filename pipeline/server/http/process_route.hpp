@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <string>
 
 #include "server/http/exchange.hpp"
@@ -23,6 +24,7 @@ class ProcessRoute {
 
   const Settings& settings_;
   Supervisor& supervisor_;
+  const std::int64_t max_upload_bytes_ = settings_.max_upload_bytes();
   std::atomic<int> uploads_ = 0;
 };
 

@@ -129,7 +129,7 @@ Outcome Workshop::carry_out(const Order& order, std::int64_t others, const Obser
 std::optional<JobSize> Workshop::admit(job::Batch& batch, const Order& order,
                                        std::int64_t others) const {
   job::Resources& resources = batch.resources();
-  int threads = settings_.threads();
+  int threads = threads_;
   if (order.size != JobSize::large) {
     const Weight weight = weigh(batch, sharing_);
     if (order.is_upload() ? weight.pixels > most_upload_px : weight.size() > order.size) {

@@ -27,6 +27,7 @@ class Workshop {
   std::optional<JobSize> admit(job::Batch& batch, const Order& order, std::int64_t others) const;
 
   const Settings settings_;
+  const int threads_ = settings_.threads();
   const stage::Registry registry_;
   const device::Info device_;
   const run::Sharing sharing_;
