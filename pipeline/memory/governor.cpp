@@ -51,6 +51,13 @@ Grant::Grant(Governor& governor, Bytes wanted, Bytes capacity, Ledger& ledger,
   shares_.emplace_back(top.all_, wanted, capacity, stop);
 }
 
+/// The last taken goes back first, so that whoever is let in finds all of this grant gone.
+Grant::~Grant() {
+  while (!shares_.empty()) {
+    shares_.pop_back();
+  }
+}
+
 Lease Grant::lease(Pool pool, std::int64_t bytes, const std::string& owner) const {
   return ledger_.lease(pool, bytes, owner, bytes_[pool]);
 }

@@ -69,6 +69,9 @@ class Grant {
   /// ErrorKind::cancelled if `stop` comes first.
   Grant(Governor& governor, Bytes wanted, Bytes capacity, Ledger& ledger,
         const std::stop_token& stop, bool is_brief = false);
+  Grant(const Grant&) = delete;
+  Grant& operator=(const Grant&) = delete;
+  ~Grant();
 
   Lease lease(Pool pool, std::int64_t bytes, const std::string& owner) const;
 
