@@ -18,8 +18,9 @@ add_subdirectory(pipeline)
 add_subdirectory(kernels)
 add_subdirectory(stages)
 if(PROJECT_IS_TOP_LEVEL OR MILLRACE_TESTS)
-  # Only the command uses the server, so a subproject needs none of its packages.
+  # Only the command uses these, so a subproject needs none of their packages.
   add_subdirectory(pipeline/server)
+  add_subdirectory(pipeline/slurm)
   add_subdirectory(tools)
 endif()
 include(cmake/library.cmake)

@@ -19,18 +19,31 @@ INLINE void load_pairs(Window window, int x, int y, int band, vreal* even, vreal
 // How the level above was stored, so that each level is the mean of what a reader finds there.
 typedef struct {
   int is_whole;
+  int is_float32;
   real lowest;
   real highest;
   real missing;  // NaN if a reader knows nodata for what it is.
+  int has_reserved;  // A valid result that rounds to `reserved` is stored as `below` or `above`.
+  real reserved;
+  real below;
+  real above;
 } Stored;
 
 INLINE vreal as_stored(vreal value, Stored stored) {
-  if (!stored.is_whole) {
-    return value;
+  vreal rounded = value;
+  real reserved = stored.reserved;
+  if (stored.is_whole) {
+    const vreal inside = lesser(greater(value, (vreal)stored.lowest), (vreal)stored.highest);
+    rounded = stored.highest <= 65535 ? nearest_whole(inside) : rint(inside);
+  } else if (stored.is_float32) {
+    rounded = CONVERT(REAL, CONVERT(float, value));
+    reserved = (float)reserved;
   }
-  const vreal inside = lesser(greater(value, (vreal)stored.lowest), (vreal)stored.highest);
-  const vreal whole = stored.highest <= 65535 ? nearest_whole(inside) : rint(inside);
-  return is_missing(value) ? (vreal)stored.missing : whole;
+  if (stored.has_reserved) {
+    const vreal beside = value < reserved ? (vreal)stored.below : (vreal)stored.above;
+    rounded = rounded == reserved ? beside : rounded;
+  }
+  return is_missing(value) ? (vreal)stored.missing : rounded;
 }
 
 INLINE void load_square(Window window, Place place, int band, Stored stored, vreal* square) {
@@ -45,8 +58,10 @@ INLINE void load_square(Window window, Place place, int band, Stored stored, vre
 // The mean of the valid samples of each 2x2 square, with colour weighted by alpha. Where all of a
 // square is clear, its colour is the plain mean.
 INLINE void halve_by_mean(Place place, Window in, int bands, int alpha_band, int is_whole,
-                          real lowest, real highest, real missing, vreal* out) {
-  const Stored stored = {is_whole, lowest, highest, missing};
+                          int is_float32, real lowest, real highest, real missing, int has_reserved,
+                          real reserved, real below, real above, vreal* out) {
+  const Stored stored = {is_whole,     is_float32, lowest, highest, missing,
+                         has_reserved, reserved,   below,  above};
   vreal alpha[4];
   if (alpha_band >= 0) {
     load_square(in, place, alpha_band, stored, alpha);

@@ -7,10 +7,13 @@
 #include "job/request.hpp"
 #include "run/batch_run.hpp"
 #include "run/engine.hpp"
+#include "run/shards/batch_share.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace {
 namespace {
+
+using Step = job::Portion::Step;
 
 /// Later values replace earlier ones, so that a job can be changed and run again.
 void assign(job::Request::Settings& settings, const std::string& key,
@@ -31,7 +34,8 @@ std::string version() {
 
 struct Job::State {
   job::Request request;
-  bool resume = false;
+  job::Portion portion;
+  std::optional<std::string> shard;
 };
 
 Job::Job() : state_(std::make_unique<State>()) {}
@@ -105,12 +109,39 @@ Job& Job::resource(const std::string& key, const std::string& value) {
 }
 
 Job& Job::resume(bool skip_finished) {
-  state_->resume = skip_finished;
+  using enum job::Portion::Resume;
+  state_->portion.resume = skip_finished ? blocks : nothing;
+  return *this;
+}
+
+Job& Job::shard(int index, int count) {
+  state_->shard = fmt::format("{}/{}", index, count);
+  return *this;
+}
+
+Job& Job::keep_parts(bool after_merge) {
+  state_->portion.keeps_parts = after_merge;
   return *this;
 }
 
 struct Engine::State {
   explicit State(const Options& options) : engine(run::Sharing{options}) {}
+
+  Report run(const Job::State& job, Step step, const Observer& observer) {
+    try {
+      job::Portion portion = job.portion;
+      portion.step = step;
+      portion.shard = job.shard ? job::read_shard(*job.shard) : Shard{};
+      job::Batch batch = run::find_batch(job.request, registry);
+      run::assign_portion(batch, portion);
+      Report report = engine.run(batch, observer);
+      run::name_items(report, batch);
+      engine.free_buffers();
+      return report;
+    } catch (...) {
+      return {.error = current_error()};
+    }
+  }
 
   stage::Registry registry = stages::builtin_stages();
   run::Engine engine;
@@ -123,15 +154,15 @@ Engine::Engine(const Options& options) : state_(std::make_unique<State>(options)
 Engine::~Engine() = default;
 
 Report Engine::run(const Job& job, const Observer& observer) {
-  try {
-    const job::Batch batch = run::find_batch(job.state_->request, state_->registry);
-    Report report = state_->engine.run(batch, job.state_->resume, observer);
-    run::name_items(report, batch);
-    state_->engine.free_buffers();
-    return report;
-  } catch (...) {
-    return {.error = current_error()};
-  }
+  return state_->run(*job.state_, job.state_->shard ? Step::part : Step::whole, observer);
+}
+
+Report Engine::measure(const Job& job, const Observer& observer) {
+  return state_->run(*job.state_, Step::measure, observer);
+}
+
+Report Engine::merge(const Job& job, const Observer& observer) {
+  return state_->run(*job.state_, Step::merge, observer);
 }
 
 }  // namespace millrace

@@ -23,7 +23,11 @@ const char* status_name(Report::Status status) {
 }
 
 Json json_of(const Report::Device& device) {
-  return {{"name", device.name}, {"type", device.type}};
+  return {{"name", device.name},
+          {"type", device.type},
+          {"index", device.index},
+          {"chunks", device.chunks},
+          {"error", text_or_null(device.error)}};
 }
 
 Json json_of(const Report::Memory& memory) {
@@ -83,6 +87,7 @@ void write_json(const Report& report, const std::function<Report::Item(std::size
                  {"overlap_s", json_of(report.overlap_s)},
                  {"limited_by", text_or_null(report.limited_by)},
                  {"longest_launch_ms", report.longest_launch_ms},
+                 {"decoded_bytes", report.decoded_bytes},
                  {"items", Json::array()}});
   const std::size_t items_end = frame.rfind(']');
   stream << frame.substr(0, items_end);

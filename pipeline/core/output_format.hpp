@@ -40,6 +40,8 @@ struct OutputFormat {
   bool is_frugal = false;
   /// Not a key: the file gets several planes.
   bool is_stack = false;
+  /// Not a key: its blocks are kept in parts, and then merged.
+  bool is_in_parts = false;
   /// Not a key: what the file's record says has made it. Empty for no record.
   std::string made;
 };

@@ -13,17 +13,10 @@ class Borrower {
  public:
   // NOLINTNEXTLINE(bugprone-exception-escape): OpenCL's wrappers throw only if a release fails.
   struct Memory {
-    cl_context context = nullptr;
     cl_mem_flags flags = 0;
     std::int64_t bytes = 0;
     cl::Buffer buffer;
     bool is_new = true;
-  };
-
-  // NOLINTNEXTLINE(bugprone-exception-escape): OpenCL's wrappers throw only if a release fails.
-  struct Queue {
-    cl_context context = nullptr;
-    cl::CommandQueue queue;
   };
 
   Borrower(Stock& stock, const Context& context) : stock_(stock), context_(context) {}
@@ -41,7 +34,7 @@ class Borrower {
   Stock& stock_;
   const Context& context_;
   std::vector<Memory> memories_;
-  std::vector<Queue> queues_;
+  std::vector<cl::CommandQueue> queues_;
   bool has_given_back_ = false;
 };
 

@@ -1,6 +1,7 @@
 #include "device/catalogue.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <mutex>
 #include <tuple>
 
@@ -38,11 +39,30 @@ Info describe_device(const cl::Device& device, int index) {
   };
 }
 
-bool is_chosen(const Info& device, const job::DeviceChoice& choice) {
-  using enum job::DeviceChoice::Kind;
-  return choice.kind == automatic || (choice.kind == gpu && device.type == "gpu") ||
-         (choice.kind == cpu && device.type == "cpu") ||
-         (choice.kind == index && device.index == choice.index);
+[[noreturn]] void fail_to_find(const std::string& wanted, const std::vector<Info>& devices) {
+  std::string listing;
+  for (const Info& device : devices) {
+    listing += fmt::format("{}{}: {} ({})", listing.empty() ? "" : ", ", device.index, device.name,
+                           device.type);
+  }
+  fail(ErrorKind::device, "there is no OpenCL device {}; the devices are {}", wanted, listing);
+}
+
+void keep_type(std::vector<Info>& devices, const std::string& type) {
+  if (std::ranges::count(devices, type, &Info::type) == 0) {
+    fail_to_find("of type " + type, devices);
+  }
+  std::erase_if(devices, [&](const Info& device) { return device.type != type; });
+}
+
+void keep_listed(std::vector<Info>& devices, const std::vector<int>& indices) {
+  for (const int index : indices) {
+    if (std::ranges::count(devices, index, &Info::index) == 0) {
+      fail_to_find(std::to_string(index), devices);
+    }
+  }
+  std::erase_if(devices,
+                [&](const Info& device) { return std::ranges::count(indices, device.index) == 0; });
 }
 
 }  // namespace
@@ -85,23 +105,31 @@ std::vector<Info> list_devices() {
   return devices;
 }
 
-const Info& choose_device(const std::vector<Info>& devices, const job::DeviceChoice& choice) {
-  const Info& best = *std::ranges::max_element(devices, {}, [&](const Info& device) {
-    return std::tuple(is_chosen(device, choice), device.type == "gpu", device.type == "cpu",
-                      !device.unified_memory, device.compute_units);
-  });
-  if (!is_chosen(best, choice)) {
-    std::string listing;
-    for (const Info& device : devices) {
-      listing += fmt::format("{}{}: {} ({})", listing.empty() ? "" : ", ", device.index,
-                             device.name, device.type);
-    }
-    using enum job::DeviceChoice::Kind;
-    const char* kind = choice.kind == gpu ? "of type gpu" : "of type cpu";
-    fail(ErrorKind::device, "there is no OpenCL device {}; the devices are {}",
-         choice.kind == index ? std::to_string(choice.index) : kind, listing);
+std::vector<Info> choose_devices(std::vector<Info> devices, const job::DeviceChoice& choice) {
+  using enum job::DeviceChoice::Kind;
+  if (choice.kind == listed) {
+    keep_listed(devices, choice.indices);
+  } else if (choice.kind == gpu || choice.kind == cpu) {
+    keep_type(devices, choice.kind == gpu ? "gpu" : "cpu");
   }
-  return best;
+  std::ranges::sort(devices, std::greater(), [](const Info& device) {
+    return std::tuple(device.type == "gpu", device.type == "cpu", !device.unified_memory,
+                      device.compute_units, -device.index);
+  });
+  if (choice.kind == all) {
+    keep_type(devices, std::string(devices.front().type));
+  } else if (choice.kind != listed) {
+    devices.resize(1);
+  }
+  return devices;
+}
+
+std::string names_of(const std::vector<Info>& devices) {
+  std::string names;
+  for (const Info& device : devices) {
+    names += (names.empty() ? "" : ", ") + device.name;
+  }
+  return names;
 }
 
 }  // namespace millrace::device

@@ -31,7 +31,11 @@ struct Info {
 /// Throws ErrorKind::device, with what to install, if there is none.
 std::vector<Info> list_devices();
 
-/// Throws ErrorKind::device, listing the devices, if none is of the kind asked for.
-const Info& choose_device(const std::vector<Info>& devices, const job::DeviceChoice& choice);
+/// At least one, the best first. Throws ErrorKind::device, listing the devices, if one that is
+/// asked for is not there.
+std::vector<Info> choose_devices(std::vector<Info> devices, const job::DeviceChoice& choice);
+
+/// "A, B"
+std::string names_of(const std::vector<Info>& devices);
 
 }  // namespace millrace::device

@@ -43,6 +43,7 @@ class Conveyor::State {
  public:
   State(const Allocator& allocator, const PassPrograms& programs, const Setting& setting)
       : setting_(setting),
+        device_index_(allocator.context.info.index),
         launcher_(allocator, programs, setting.planned, setting.limits, setting.stop,
                   setting.recorder),
         slots_(allocator, schedule().buffers, schedule().host_slots),
@@ -165,6 +166,7 @@ class Conveyor::State {
     for (std::size_t index = 0; index < spans.size(); ++index) {
       trace::Activity activity = journey.steps[index].activity;
       activity.index = journey.chunk;
+      activity.device = device_index_;
       setting_.recorder->add_device_span(activity, clock_.on_host(spans[index].start_ns),
                                          clock_.on_host(spans[index].end_ns));
     }
@@ -173,6 +175,7 @@ class Conveyor::State {
   const plan::Schedule& schedule() const { return setting_.planned.schedule; }
 
   Setting setting_;
+  int device_index_;
   DeviceClock clock_;
   Launcher launcher_;
   HostSlots slots_;

@@ -54,9 +54,9 @@ struct Device::State {
   }
 };
 
-Device::Device(const Info& info, std::shared_ptr<Stock> stock)
-    : state_(in_words([&] { return std::make_unique<State>(info, all_devices().at(info.index)); })),
-      stock_(std::move(stock)) {}
+Device::Device(const Info& info)
+    : state_(
+          in_words([&] { return std::make_unique<State>(info, all_devices().at(info.index)); })) {}
 
 Device::~Device() = default;
 

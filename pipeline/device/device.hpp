@@ -14,8 +14,7 @@ struct Programs;
 /// An open device, which keeps the programs that it has compiled. Thread-safe.
 class Device {
  public:
-  /// Devices that share a budget share a stock.
-  explicit Device(const Info& info, std::shared_ptr<Stock> stock = std::make_shared<Stock>());
+  explicit Device(const Info& info);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device();
@@ -27,12 +26,12 @@ class Device {
   bool is_sound() const;
 
   const Context& context() const;
-  Stock& stock() const { return *stock_; }
+  Stock& stock() { return stock_; }
 
  private:
   struct State;
   std::unique_ptr<State> state_;
-  std::shared_ptr<Stock> stock_;
+  Stock stock_;
 };
 
 }  // namespace millrace::device

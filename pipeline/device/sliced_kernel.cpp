@@ -84,10 +84,7 @@ std::vector<std::uint64_t> SlicedKernel::read_counters() const {
   std::vector<std::uint64_t> copy(counters.count());
   for (std::int64_t offset = 0; offset < counters_.bytes; offset += counters.bytes()) {
     queue_.enqueueReadBuffer(counters_.memory, CL_TRUE, offset, counters.bytes(), copy.data());
-    for (std::int64_t index = 0; index < counters.count(); ++index) {
-      all[index] =
-          index < counters.sums ? all[index] + copy[index] : std::max(all[index], copy[index]);
-    }
+    counters.join(all, copy);
   }
   return all;
 }

@@ -12,7 +12,7 @@ namespace millrace::device {
 struct Stock::State {
   std::mutex mutex;
   std::deque<Borrower::Memory> memories;  ///< The oldest first.
-  std::vector<Borrower::Queue> queues;
+  std::vector<cl::CommandQueue> queues;
   std::int64_t kept_bytes = 0;
   std::int64_t lent_bytes = 0;
   std::int64_t most_lent_bytes = 0;
@@ -23,8 +23,7 @@ struct Stock::State {
     lent_bytes += wanted.bytes;
     most_lent_bytes = std::max(most_lent_bytes, lent_bytes);
     const auto like = std::ranges::find_if(memories, [&](const Borrower::Memory& kept) {
-      return kept.context == wanted.context && kept.flags == wanted.flags &&
-             kept.bytes == wanted.bytes;
+      return kept.flags == wanted.flags && kept.bytes == wanted.bytes;
     });
     if (like != memories.end()) {
       kept_bytes -= like->bytes;
@@ -70,7 +69,7 @@ Borrower::~Borrower() {
 }
 
 Borrower::Memory Borrower::memory(cl_mem_flags flags, std::int64_t bytes) {
-  Memory& memory = memories_.emplace_back(Memory{context_.context(), flags, bytes});
+  Memory& memory = memories_.emplace_back(Memory{flags, bytes});
   stock_.state_->lend(memory);
   if (memory.is_new) {
     memory.buffer = cl::Buffer(context_.context, flags, bytes);
@@ -80,16 +79,14 @@ Borrower::Memory Borrower::memory(cl_mem_flags flags, std::int64_t bytes) {
 
 cl::CommandQueue Borrower::queue() {
   std::unique_lock lock(stock_.state_->mutex);
-  std::vector<Queue>& kept = stock_.state_->queues;
-  if (const auto like = std::ranges::find(kept, context_.context(), &Queue::context);
-      like != kept.end()) {
-    queues_.push_back(std::move(*like));
-    kept.erase(like);
+  if (std::vector<cl::CommandQueue>& kept = stock_.state_->queues; !kept.empty()) {
+    queues_.push_back(std::move(kept.front()));
+    kept.erase(kept.begin());
   } else {
     lock.unlock();
-    queues_.push_back({context_.context(), context_.new_queue()});
+    queues_.push_back(context_.new_queue());
   }
-  return queues_.back().queue;
+  return queues_.back();
 }
 
 void Borrower::give_back() {

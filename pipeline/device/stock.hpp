@@ -5,9 +5,9 @@
 
 namespace millrace::device {
 
-/// The buffers and queues that passes have finished with, kept for the next, since a driver makes
-/// and frees them slowly and one at a time. Those kept and those in use never hold more memory than
-/// was once in use at one moment, so keeping them breaks no budget. Thread-safe.
+/// A device's buffers and queues that passes have finished with, kept for the next, since a driver
+/// makes and frees them slowly and one at a time. Those kept and those in use never hold more
+/// memory than was once in use at one moment, so keeping them breaks no budget. Thread-safe.
 class Stock {
  public:
   Stock();

@@ -131,6 +131,14 @@ void File::reserve(std::int64_t offset, std::int64_t bytes) const {
   }
 }
 
+void File::settle(bool sync) const {
+  // A network file system reports a full disk only at a flush or a close. The descriptor itself
+  // must stay open until the file has a name, so a copy of it is closed.
+  if ((sync ? fsync(descriptor_) : close(fcntl(descriptor_, F_DUPFD_CLOEXEC, 0))) != 0) {
+    fail_to("write");
+  }
+}
+
 void File::fail_cut_off(std::uint64_t needed_bytes) const {
   fail("the file is cut off: it has {} bytes and needs at least {}; copy or download it again",
        size_bytes(), needed_bytes);

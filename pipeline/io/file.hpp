@@ -53,6 +53,9 @@ class File {
   /// Takes the room for a stretch from the file system now. New bytes read as zeros.
   void reserve(std::int64_t offset, std::int64_t bytes) const;
 
+  /// Reports the failures of writes that a file system holds back, and with `sync` flushes them.
+  void settle(bool sync) const;
+
   template <typename... Values>
   [[noreturn]] void fail(fmt::format_string<Values...> problem, Values&&... values) const {
     millrace::fail(ErrorKind::file, "{}: {}", name_,

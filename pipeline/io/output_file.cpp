@@ -1,7 +1,6 @@
 #include "io/output_file.hpp"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <system_error>
 
@@ -49,12 +48,7 @@ void OutputFile::note_written(std::int64_t bytes) {
 }
 
 void OutputFile::finish() {
-  // A network file system reports a full disk only at a flush or a close. The descriptor itself
-  // must stay open until the file has a name, so a copy of it is closed.
-  const int descriptor = file().descriptor();
-  if ((sync_ ? fsync(descriptor) : close(fcntl(descriptor, F_DUPFD_CLOEXEC, 0))) != 0) {
-    file().fail_to("write");
-  }
+  file().settle(sync_);
   finished_ = true;
 }
 

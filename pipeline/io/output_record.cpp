@@ -97,6 +97,25 @@ std::optional<std::string> provenance_of(const std::string& recipe,
   return sha256_of(text);
 }
 
+std::string portable_digest(const std::string& text,
+                            const std::vector<std::filesystem::path>& inputs) {
+  constexpr std::int64_t sample_bytes = 64 * kib;
+  std::string whole = text;
+  for (const std::filesystem::path& input : inputs) {
+    const File file = File::open_for_reading(input);
+    struct stat status{};
+    if (fstat(file.descriptor(), &status) != 0) {
+      file.fail_to("read");
+    }
+    whole += fmt::format("file {} {}\n", status.st_size, time_text(status.st_mtim));
+    for (const std::int64_t half : {0, 1, 2}) {
+      const std::int64_t last = std::max<std::int64_t>(status.st_size - sample_bytes, 0);
+      whole += file.peek(half * last / 2, sample_bytes);
+    }
+  }
+  return sha256_of(whole);
+}
+
 std::optional<std::string> recorded_maker(const std::filesystem::path& output) {
   try {
     const File file = File::open_for_reading(output);

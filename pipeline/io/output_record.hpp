@@ -14,6 +14,10 @@ namespace millrace::io {
 std::optional<std::string> provenance_of(const std::string& recipe,
                                          const std::vector<std::filesystem::path>& inputs);
 
+/// A digest that is the same on every machine, and for a copy of a file that keeps its time.
+std::string portable_digest(const std::string& text,
+                            const std::vector<std::filesystem::path>& inputs = {});
+
 /// What the file was recorded as made by. Empty if it has no record, or has changed since.
 std::optional<std::string> recorded_maker(const std::filesystem::path& output);
 

@@ -81,7 +81,7 @@ class PngSink final : public Sink {
     return std::make_unique<Writer>(*this);
   }
 
-  void finish(int /*threads*/) override {
+  void finish(const Copying& /*copying*/) override {
     ensure(next_index_ == grid_.count(), "every block was written");
     append(png_chunk("IEND", ""));
     output_.finish();

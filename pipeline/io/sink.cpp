@@ -44,6 +44,10 @@ void check_layout(const std::filesystem::path& path, bool is_tiff, const OutputF
 
 }  // namespace
 
+bool can_be_made_in_parts(const std::filesystem::path& path) {
+  return saver_for(path) == nullptr;
+}
+
 std::string_view media_type_of(const std::filesystem::path& path) {
   const vips::Saver* saver = saver_for(path);
   return saver ? saver->media_type : "image/tiff";

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "core/packed_tiles.hpp"
 #include "core/pixel_view.hpp"
 #include "core/planes.hpp"
+#include "io/parts/part_set.hpp"
 
 namespace millrace::io {
 
@@ -35,23 +37,38 @@ class BlockWriter {
   virtual void write() = 0;
 };
 
-/// A file being written. Until publish() it has no name, and destroying it leaves nothing.
-/// Each block of each part is written once: in any order, or top to bottom if the layout is
-/// sequential.
-class Sink {
+/// Takes each block of each part once: in any order, or top to bottom if the layout is sequential.
+class BlockSink {
  public:
-  virtual ~Sink() = default;
+  virtual ~BlockSink() = default;
 
   /// Thread-safe. A sequential sink has one writer at a time, unless it encodes ahead, and a new
   /// one goes on where the last one stopped.
   virtual std::unique_ptr<BlockWriter> writer(Part part) = 0;
+};
+
+/// For blocks that are encoded, and only have to reach their place.
+struct Copying {
+  int threads = 1;  ///< Each holds no more than a writer.
+  std::stop_token stop;
+};
+
+/// A file being written. Until publish() it has no name, and destroying it leaves nothing.
+class Sink : public BlockSink {
+ public:
+  /// Takes the plane's levels below `levels` as shards have encoded them. The parts outlive this
+  /// sink.
+  virtual void copy_from(const PartSet& /*parts*/, Address /*address*/, int /*levels*/,
+                         const Copying& /*copying*/) {
+    ensure(false, "the sink takes parts");
+  }
 
   /// Ends a plane whose blocks are all there and whose writers are gone, and begins the next.
   virtual void next_plane(const ImageInfo& /*info*/) { ensure(false, "the sink takes planes"); }
 
   /// Checks that every block is there, completes the file and flushes it if the format says so.
-  /// Only a COG has work left for `threads`, each of which then holds no more than a writer.
-  virtual void finish(int threads) = 0;
+  /// Only a COG has copying left to do.
+  virtual void finish(const Copying& copying) = 0;
   /// Gives the finished file its name, replacing an older one in a single step.
   virtual void publish() = 0;
 };
@@ -67,6 +84,9 @@ struct PlaneGroup {
 struct Stack {
   std::vector<PlaneGroup> groups;
 };
+
+/// Whether the file's blocks can be encoded apart and then joined. It throws as the next does.
+bool can_be_made_in_parts(const std::filesystem::path& path);
 
 /// As HTTP names the format. Throws ErrorKind::job if the extension is unknown.
 std::string_view media_type_of(const std::filesystem::path& path);

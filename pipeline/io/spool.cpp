@@ -39,15 +39,13 @@ class SpoolWriter final : public BlockWriter {
   PixelView pixels_;
 };
 
-class SpoolSink final : public Sink {
+class SpoolSink final : public BlockSink {
  public:
   explicit SpoolSink(std::shared_ptr<const SpoolFile> spool) : spool_(std::move(spool)) {}
 
   std::unique_ptr<BlockWriter> writer(Part /*part*/) override {
     return std::make_unique<SpoolWriter>(*spool_);
   }
-  void finish(int /*threads*/) override { ensure(false, "a spool is not finished"); }
-  void publish() override { ensure(false, "a spool is not published"); }
 
  private:
   std::shared_ptr<const SpoolFile> spool_;

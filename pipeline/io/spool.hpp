@@ -12,7 +12,7 @@ namespace millrace::io {
 /// Not every block need be written, and the sink is neither finished nor published. Readers and
 /// writers hold no memory.
 struct Spool {
-  std::unique_ptr<Sink> sink;
+  std::unique_ptr<BlockSink> sink;
   std::unique_ptr<Source> source;
 };
 

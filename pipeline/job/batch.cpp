@@ -283,6 +283,13 @@ Batch::Batch(Outline outline, const FileFacts& facts)
   check_outputs(outline_, items_);
 }
 
+void Batch::keep_only(const std::vector<std::size_t>& indices) {
+  std::vector<Item> all = std::exchange(items_, {});
+  for (const std::size_t index : indices) {
+    items_.push_back(std::move(all.at(index)));
+  }
+}
+
 Job Batch::job(std::size_t index) const {
   const Item& item = items_.at(index);
   Job job = outline_.job;

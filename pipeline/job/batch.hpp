@@ -43,7 +43,10 @@ class Batch {
   /// Finds the files. Throws ErrorKind::job if a pattern matches none, or if files would collide.
   Batch(Outline outline, const FileFacts& facts);
 
-  /// At least 1.
+  /// Leaves out all other items. `indices` rise.
+  void keep_only(const std::vector<std::size_t>& indices);
+
+  /// At least 1, until keep_only().
   std::size_t size() const { return items_.size(); }
   Job job(std::size_t index) const;
   /// Empty if the job has none.
@@ -52,6 +55,8 @@ class Batch {
 
   const Resources& resources() const { return outline_.job.resources; }
   Resources& resources() { return outline_.job.resources; }
+  const Portion& portion() const { return outline_.job.portion; }
+  Portion& portion() { return outline_.job.portion; }
   const std::string& recipe() const { return outline_.recipe; }
   /// The files that "@FILE" named.
   std::vector<std::filesystem::path> list_files() const;

@@ -11,4 +11,13 @@ std::filesystem::path Output::path_of(std::int64_t page) const {
   return fmt::to_string(fmt::join(around_page, std::to_string(page)));
 }
 
+std::vector<std::filesystem::path> Job::input_paths() const {
+  std::vector<std::filesystem::path> paths;
+  paths.reserve(inputs.size());
+  for (const Input& input : inputs) {
+    paths.push_back(input.path);
+  }
+  return paths;
+}
+
 }  // namespace millrace::job

@@ -10,6 +10,7 @@
 #include "core/output_format.hpp"
 #include "core/read_options.hpp"
 #include "core/sample_type.hpp"
+#include "job/portion.hpp"
 #include "stage/registry.hpp"
 #include "stage/routine.hpp"
 
@@ -63,9 +64,9 @@ struct Output {
 enum class Precision { automatic, float32, float64 };
 
 struct DeviceChoice {
-  enum class Kind { automatic, gpu, cpu, index };
+  enum class Kind { automatic, gpu, cpu, all, listed };
   Kind kind = Kind::automatic;
-  int index = 0;
+  std::vector<int> indices;  ///< Of a list, in rising order.
 };
 
 /// The resources that `millrace tune` searches. No pixel depends on them.
@@ -102,7 +103,10 @@ struct Job {
   std::vector<Step> steps;
   std::vector<Output> outputs;
   Resources resources;
+  Portion portion;
   std::string provenance;  ///< For its outputs' records. With none, they get none.
+
+  std::vector<std::filesystem::path> input_paths() const;
 };
 
 }  // namespace millrace::job

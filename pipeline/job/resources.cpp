@@ -2,44 +2,47 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
+#include <iterator>
+#include <map>
 #include <optional>
+#include <ranges>
+#include <set>
 
 #include "core/image_info.hpp"
+#include "core/text.hpp"
 #include "core/units.hpp"
 #include "job/values.hpp"
 
 namespace millrace::job {
 namespace {
 
-/// Empty unless the text is a whole number in the range.
-std::optional<int> parse_count(std::string_view text, const Range& range) {
-  const std::optional<double> value = parse_number(text);
-  if (!value || !range.contains(*value) || *value != std::floor(*value)) {
-    return std::nullopt;
-  }
-  return static_cast<int>(*value);
-}
-
 DeviceChoice read_device(const Node& node) {
-  using Choice = DeviceChoice::Kind;
+  using enum DeviceChoice::Kind;
   if (node.is_list() && node.children.size() == 1) {
     return read_device(node.children.front().renamed(node.key));
   }
-  if (node.is_list() || node.text == "all" || node.text.find(',') != std::string::npos) {
-    refuse_unsupported(node.place, "running on several devices");
+  const std::map<std::string, DeviceChoice::Kind> kinds{
+      {"auto", automatic}, {"gpu", gpu}, {"cpu", cpu}, {"all", all}};
+  if (kinds.contains(node.text)) {
+    return {kinds.at(node.text)};
   }
-  if (node.text == "auto") {
-    return {Choice::automatic};
+  std::vector<std::string> words;
+  std::ranges::transform(node.children, std::back_inserter(words), &Node::text);
+  for (const auto word : std::views::split(node.text, ',')) {
+    words.emplace_back(word.begin(), word.end());
   }
-  if (node.text == "gpu" || node.text == "cpu") {
-    return {node.text == "gpu" ? Choice::gpu : Choice::cpu};
+  std::set<int> indices;
+  for (const std::string& word : words) {
+    indices.insert(parse_count(trimmed(word), {0, std::numeric_limits<int>::max()}).value_or(-1));
   }
-  const std::optional<int> index = parse_count(node.text, {0, std::numeric_limits<int>::max()});
-  if (!index) {
-    refuse_value(node, "auto, gpu, cpu or an index from \"millrace devices\"");
+  if (node.kind == Node::Kind::map || words.empty() || indices.contains(-1) ||
+      indices.size() < words.size()) {
+    refuse_value(
+        node,
+        "auto, gpu, cpu, all, or an index from \"millrace devices\" or a list of different "
+        "ones, as in 0,2");
   }
-  return {Choice::index, *index};
+  return {listed, {indices.begin(), indices.end()}};
 }
 
 std::optional<Size> read_size(const Node& node, std::int64_t most_side, std::string_view example) {
@@ -76,9 +79,10 @@ int read_count(const Node& node, int maximum) {
 }
 
 constexpr auto resource_table = std::to_array<ResourceKey>({
-    {"device", "--device", "DEVICE", "auto, gpu, cpu, or an index from 'millrace devices'",
+    {"device", "--device", "DEVICE",
+     "auto, gpu, cpu, all, or indices from 'millrace devices', as in 0,2",
      [](const Node& node, Resources& to) { to.device = read_device(node); }},
-    {"device_memory", "--device-memory", "SIZE", "Cap on all OpenCL buffers, such as 256MiB",
+    {"device_memory", "--device-memory", "SIZE", "Cap on a device's OpenCL buffers, such as 256MiB",
      [](const Node& node, Resources& to) { to.device_memory_bytes = read_bytes(node); }},
     {"max_alloc", "--max-alloc", "SIZE", "Cap on one OpenCL buffer",
      [](const Node& node, Resources& to) { to.max_alloc_bytes = read_bytes(node); }},

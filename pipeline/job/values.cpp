@@ -45,12 +45,16 @@ std::string Range::describe(std::string_view noun) const {
                      : fmt::format("{} from {} up", noun, minimum);
 }
 
-void refuse_value(const Node& node, std::string_view expected) {
-  refuse(node.place, "{} must be {}, not {}", node.key, expected, describe_value(node));
+std::optional<int> parse_count(std::string_view text, const Range& range) {
+  const std::optional<double> value = parse_number(text);
+  if (!value || !range.contains(*value) || *value != std::floor(*value)) {
+    return std::nullopt;
+  }
+  return static_cast<int>(*value);
 }
 
-void refuse_unsupported(const Place& place, std::string_view what) {
-  refuse(place, "{} is not supported in this version", what);
+void refuse_value(const Node& node, std::string_view expected) {
+  refuse(node.place, "{} must be {}, not {}", node.key, expected, describe_value(node));
 }
 
 std::optional<double> parse_number(std::string_view text) {
@@ -133,10 +137,6 @@ std::string read_name(const Node& node) {
 }
 
 std::size_t read_choice(const Node& node, const Vocabulary& words) {
-  if (has_word(words.reserved, node.text)) {
-    refuse(node.place, "{}: {} is not supported in this version; use {}", node.key, node.text,
-           comma_list(words.supported));
-  }
   const auto found = std::ranges::find(words.supported, node.text);
   if (found == words.supported.end()) {
     refuse_value(node, "one of " + comma_list(words.supported));
@@ -166,9 +166,6 @@ std::vector<Node> read_list(const Node& node, std::size_t limit) {
 void check_keys(const Node& map, const Vocabulary& keys, std::string_view owner,
                 std::string_view noun) {
   for (const Node& entry : map.children) {
-    if (has_word(keys.reserved, entry.key)) {
-      refuse_unsupported(entry.place, fmt::format("the {} {}", noun, in_quotes(entry.key)));
-    }
     if (!has_word(keys.supported, entry.key)) {
       refuse(entry.place, "{} has no {} {}; it takes {}", owner, noun, in_quotes(entry.key),
              keys.supported.empty() ? "none" : comma_list(keys.supported));

@@ -16,8 +16,6 @@ namespace millrace::job {
 /// The words that may stand in some place.
 struct Vocabulary {
   std::vector<std::string_view> supported;
-  /// Part of the job format, but refused by this version.
-  std::vector<std::string_view> reserved;
 };
 
 struct Range {
@@ -32,10 +30,11 @@ struct Range {
 
 /// `expected` completes "KEY must be ...".
 [[noreturn]] void refuse_value(const Node& node, std::string_view expected);
-[[noreturn]] void refuse_unsupported(const Place& place, std::string_view what);
 
 /// Decimal, whatever the locale; "nan" and "inf" too. Empty if the text is no number.
 std::optional<double> parse_number(std::string_view text);
+/// Empty unless the text is a whole number in the range.
+std::optional<int> parse_count(std::string_view text, const Range& range);
 
 /// The length of the name that starts the text: ASCII letters, _ and, after the first, digits.
 std::size_t name_length(std::string_view text);

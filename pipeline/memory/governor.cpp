@@ -6,55 +6,79 @@
 
 namespace millrace::memory {
 
-Bytes Allowance::granted() const {
+std::int64_t Allowance::granted_bytes() const {
   const std::scoped_lock lock(mutex_);
-  return granted_;
+  return granted_bytes_;
 }
 
-Allowance::Share::Share(Allowance& allowance, Bytes wanted, Bytes capacity,
+Allowance::Share::Share(Allowance& allowance, std::int64_t bytes, std::int64_t capacity_bytes,
                         const std::stop_token& stop)
-    : allowance_(allowance), bytes_(wanted) {
-  ensure(wanted.fits_in(capacity), "a plan fits in its budget");
+    : allowance_(allowance), bytes_(bytes) {
+  ensure(bytes <= capacity_bytes, "a plan fits in its budget");
   std::unique_lock lock(allowance.mutex_);
-  const auto turn = allowance.waiting_.insert(allowance.waiting_.end(), wanted);
+  const auto turn = allowance.waiting_.insert(allowance.waiting_.end(), bytes);
   allowance.changed_.wait(lock, stop, [&] {
-    return allowance.waiting_.begin() == turn && (allowance.granted_ + wanted).fits_in(capacity);
+    return allowance.waiting_.begin() == turn && allowance.granted_bytes_ + bytes <= capacity_bytes;
   });
   allowance.waiting_.erase(turn);
   allowance.changed_.notify_all();
   fail_if_cancelled(stop);
-  allowance.granted_ = allowance.granted_ + wanted;
+  allowance.granted_bytes_ += bytes;
 }
 
 Allowance::Share::~Share() {
   const std::scoped_lock lock(allowance_.mutex_);
-  allowance_.granted_ = allowance_.granted_ - bytes_;
+  allowance_.granted_bytes_ -= bytes_;
   allowance_.changed_.notify_all();
 }
 
-Grant::Grant(Governor& governor, Bytes wanted, Bytes capacity, Ledger& ledger,
-             const std::stop_token& stop, bool is_brief)
-    : bytes_(wanted), ledger_(ledger) {
-  Governor& top = governor.parent_ != nullptr ? *governor.parent_ : governor;
-  if (governor.parent_ != nullptr) {
-    ledger.count_in(*governor.whole_);
-    shares_.emplace_back(governor.all_, wanted, governor.cap_, stop);
+Bytes Governor::granted() const {
+  Bytes sum{.host = host_.all.granted_bytes()};
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [device, each] : devices_) {
+    sum.device += each.all.granted_bytes();
   }
-  // Lasting runs wait for each other here, where they hold up no brief one.
-  const Bytes rest = capacity - top.reserve_;
-  const Bytes beyond = is_brief ? wanted - top.reserve_ : wanted;
-  const Bytes part{std::clamp<std::int64_t>(beyond.device, 0, rest.device),
-                   std::clamp<std::int64_t>(beyond.host, 0, rest.host)};
-  if (top.reserve_ != Bytes{} && part != Bytes{}) {
-    shares_.emplace_back(top.unreserved_, part, rest, stop);
-  }
-  shares_.emplace_back(top.all_, wanted, capacity, stop);
+  return sum;
 }
 
-/// The last taken goes back first, so that whoever is let in finds all of this grant gone.
-Grant::~Grant() {
-  while (!shares_.empty()) {
-    shares_.pop_back();
+std::int64_t Governor::granted_on(int device) {
+  return top().allowances(Pool::device, device).all.granted_bytes();
+}
+
+Governor::Allowances& Governor::allowances(Pool pool, int device) {
+  const std::scoped_lock lock(mutex_);
+  return pool == Pool::host ? host_ : devices_[device];
+}
+
+Grant::Shares::~Shares() {
+  while (!taken.empty()) {
+    taken.pop_back();
+  }
+}
+
+Grant::Grant(Governor& governor, Bytes wanted, Bytes capacity, Ledger& ledger,
+             const std::stop_token& stop, bool is_brief, int device)
+    : bytes_(wanted) {
+  ledger_.count_in(ledger);
+  if (governor.parent_ != nullptr) {
+    ledger.count_in(*governor.whole_);
+  }
+  const auto take = [&](Allowance& allowance, std::int64_t bytes, std::int64_t capacity_bytes) {
+    if (bytes > 0) {
+      shares_.taken.emplace_back(allowance, bytes, capacity_bytes, stop);
+    }
+  };
+  for (const Pool pool : {Pool::device, Pool::host}) {
+    if (governor.parent_ != nullptr) {
+      take(governor.allowances(pool, device).all, wanted[pool], governor.cap_[pool]);
+    }
+    Governor::Allowances& shared = governor.top().allowances(pool, device);
+    if (const std::int64_t reserve = governor.top().reserve_[pool]; reserve > 0) {
+      // Lasting runs wait for each other here, where they hold up no brief one.
+      const std::int64_t rest = capacity[pool] - reserve;
+      take(shared.unreserved, std::min(wanted[pool] - (is_brief ? reserve : 0), rest), rest);
+    }
+    take(shared.all, wanted[pool], capacity[pool]);
   }
 }
 

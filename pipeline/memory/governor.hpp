@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <list>
+#include <map>
 #include <mutex>
 #include <stop_token>
 #include <string>
@@ -13,29 +14,31 @@ namespace millrace::memory {
 /// Hands out bytes in order of arrival. Thread-safe.
 class Allowance {
  public:
-  /// Waits until all shares together fit in `capacity`, and keeps its own for as long as it lives.
+  /// Waits until all shares together fit in the capacity, and keeps its own for as long as it
+  /// lives.
   class Share {
    public:
-    Share(Allowance& allowance, Bytes wanted, Bytes capacity, const std::stop_token& stop);
+    Share(Allowance& allowance, std::int64_t bytes, std::int64_t capacity_bytes,
+          const std::stop_token& stop);
     Share(const Share&) = delete;
     Share& operator=(const Share&) = delete;
     ~Share();
 
    private:
     Allowance& allowance_;
-    Bytes bytes_;
+    std::int64_t bytes_;
   };
 
-  Bytes granted() const;
+  std::int64_t granted_bytes() const;
 
  private:
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::list<Bytes> waiting_;
-  Bytes granted_;
+  std::list<std::int64_t> waiting_;
+  std::int64_t granted_bytes_ = 0;
 };
 
-/// Shares memory between runs. Thread-safe.
+/// Shares the host's memory, and that of each device, between runs. Thread-safe.
 class Governor {
  public:
   Governor() = default;
@@ -47,38 +50,58 @@ class Governor {
   Governor(Governor& parent, Bytes cap, Ledger& whole)
       : parent_(&parent), cap_(cap), whole_(&whole) {}
 
-  /// The sum of all grants.
-  Bytes granted() const { return all_.granted(); }
+  /// The sum of all grants, over all devices.
+  Bytes granted() const;
+  /// What all the runs of the engine hold there.
+  std::int64_t granted_on(int device);
 
  private:
   friend class Grant;
+
+  struct Allowances {
+    Allowance unreserved;
+    Allowance all;
+  };
+
+  Governor& top() { return parent_ != nullptr ? *parent_ : *this; }
+  Allowances& allowances(Pool pool, int device);
 
   Governor* parent_ = nullptr;
   Bytes cap_;
   Ledger* whole_ = nullptr;
   Bytes reserve_;
-  Allowance unreserved_;
-  Allowance all_;
+  Allowances host_;
+  mutable std::mutex mutex_;
+  std::map<int, Allowances> devices_;
 };
 
-/// All the memory that a pass may need. It is taken at once, since two half-served runs would
-/// wait for each other for ever. It outlives its leases.
+/// All the memory that a pass may need on one device and on the host. It outlives its leases.
+///
+/// Two half-served runs would wait for each other for ever. So a run that takes several grants
+/// takes them by rising device, and the host's memory with the last.
 class Grant {
  public:
   /// Waits, in order of arrival, until all grants together fit in `capacity`. Throws
   /// ErrorKind::cancelled if `stop` comes first.
   Grant(Governor& governor, Bytes wanted, Bytes capacity, Ledger& ledger,
-        const std::stop_token& stop, bool is_brief = false);
-  Grant(const Grant&) = delete;
-  Grant& operator=(const Grant&) = delete;
-  ~Grant();
+        const std::stop_token& stop, bool is_brief = false, int device = 0);
 
   Lease lease(Pool pool, std::int64_t bytes, const std::string& owner) const;
 
  private:
+  /// The last taken goes back first, so that whoever is let in finds the rest gone too.
+  struct Shares {
+    Shares() = default;
+    Shares(const Shares&) = delete;
+    Shares& operator=(const Shares&) = delete;
+    ~Shares();
+
+    std::list<Allowance::Share> taken;
+  };
+
   Bytes bytes_;
-  Ledger& ledger_;
-  std::list<Allowance::Share> shares_;
+  mutable Ledger ledger_;
+  Shares shares_;
 };
 
 }  // namespace millrace::memory

@@ -4,7 +4,11 @@
 
 namespace millrace::memory {
 
-/// The machine's memory, or the lowest limit of the control groups that this process is in.
+/// The memory that this process may use: the machine's, or its container's limit or Slurm's grant
+/// if that is less.
 std::int64_t machine_bytes();
+
+/// `cores`, or fewer if Slurm has granted fewer.
+int granted_cores(int cores);
 
 }  // namespace millrace::memory

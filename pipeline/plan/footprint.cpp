@@ -18,14 +18,14 @@ double shortage(std::int64_t had, std::int64_t wanted) {
   return 2 - static_cast<double>(std::min(had, wanted)) / static_cast<double>(wanted);
 }
 
-/// Counters are read one copy at a time, and added to their sums.
-std::int64_t findings_bytes(const Pass& pass) {
+/// Counters are read one copy at a time and added to their device's sums, and those to the whole.
+std::int64_t findings_bytes(const Pass& pass, int devices) {
   std::int64_t bytes = 0;
   for (const stage::Node& node : pass.graph) {
     if (const auto* table = std::get_if<stage::Table>(&node.operation)) {
       bytes += table->held_bytes;
     } else if (const stage::Routine* routine = node.routine()) {
-      bytes += 2 * routine->counters.bytes();
+      bytes += (devices > 1 ? 3 : 2) * routine->counters.bytes();
     }
   }
   return bytes;
@@ -40,10 +40,10 @@ Footprint::Footprint(const Pass& pass, const Program& program, const std::vector
       stores_(stores),
       limits_(limits),
       whole_(survey(pass.size(), Thoroughness::exact)),
-      costs_(pass, program, stores, limits, whole_) {
+      costs_(pass, program, stores, limits, whole_),
+      band_unit_px_(pass.whole_blocks(stores).width) {
   for (const Write& write : pass.writes) {
     const Size block = stores[write.store].layout.grid.block;
-    band_unit_px_ = std::min(std::lcm(band_unit_px_, block.width << write.halvings), image().width);
     if (write.halvings == 0) {
       unit_ = smaller(image(),
                       {std::lcm(unit_.width, block.width), std::lcm(unit_.height, block.height)});
@@ -230,9 +230,9 @@ std::optional<int> Footprint::hire(Schedule& schedule, const Survey& chunk,
 
 void Footprint::staff(Schedule& schedule, const Survey& chunk, const Survey& band,
                       int workers) const {
-  schedule.findings_bytes = findings_bytes(pass_);
-  schedule.host_bytes =
-      schedule.findings_bytes + schedule.buffers.table_bytes * schedule.host_slots;
+  schedule.findings_bytes = findings_bytes(pass_, limits_.devices);
+  schedule.host_bytes = schedule.findings_bytes +
+                        schedule.buffers.table_bytes * schedule.host_slots * limits_.devices;
   for (const auto& [id, use] : chunk.stores) {
     const Store& store = stores_[id];
     const std::int64_t all_blocks = whole_.stores.at(id).span.area();

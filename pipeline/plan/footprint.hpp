@@ -65,8 +65,8 @@ class Footprint {
   const Limits& limits_;
   Survey whole_;
   CostModel costs_;
+  std::int64_t band_unit_px_;
   Size unit_{1, 1};
-  std::int64_t band_unit_px_ = 1;  ///< The same for the width of a band, and for levels too.
 };
 
 }  // namespace millrace::plan

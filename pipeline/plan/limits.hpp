@@ -50,6 +50,7 @@ struct Limits {
   std::int64_t local_bytes = 0;  ///< Of a work-group.
   int buffers = 2;
   int threads = 1;
+  int devices = 1;              ///< That may share a pass. The host needs slots for each.
   bool unified_memory = false;  ///< The device works on the host's memory, so nothing is copied.
   KernelStyle style;
   Speed speed;

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <utility>
 
+#include "plan/shares.hpp"
 #include "stage/pixel_rules.hpp"
 
 namespace millrace::plan {
@@ -21,7 +22,8 @@ class PartsBuilder {
  public:
   PartsBuilder(const Description& description, std::size_t output, const OutputParts& parts,
                Graph& graph, std::vector<Store>& stores, Rounds& rounds)
-      : info_(description.outputs[output]),
+      : output_(output),
+        info_(description.outputs[output]),
         full_size_(description.writes[output]),
         result_(description.results[output]),
         parts_(parts),
@@ -33,11 +35,13 @@ class PartsBuilder {
   void build() {
     rounds_.front().push_back(full_size_);
     write_mask(0);
+    const int kept_level = level_in_parts();
     for (int level = 1; parts_.stores.contains({level}); ++level) {
       halve();
       Packing packing = rounding();
-      if (halvings_ == most_halvings && parts_.stores.contains({level + 1})) {
-        spool();
+      if (level == kept_level ||
+          (halvings_ == most_halvings && parts_.stores.contains({level + 1}))) {
+        spool(level == kept_level ? std::optional(KeptLevel{output_, level}) : std::nullopt);
         packing.verbatim = !has_mask();
       }
       write(node_, parts_.stores.at({level}), packing);
@@ -47,6 +51,14 @@ class PartsBuilder {
 
  private:
   bool has_mask() const { return parts_.stores.contains({0, true}); }
+
+  /// 0 for none.
+  int level_in_parts() const {
+    const int most = std::min(parts_.stores.rbegin()->first.level, most_halvings);
+    return parts_.shards == 0
+               ? 0
+               : level_to_keep(stores_[full_size_.store].layout.grid, parts_.shards, most);
+  }
 
   Packing rounding() const {
     Packing packing = full_size_.packing;
@@ -77,11 +89,14 @@ class PartsBuilder {
       return {"levels", "halve_by_nearest", {info_.bands}, 4};
     }
     const SampleTraits& sample = traits(info_.type);
-    const double missing = info_.nodata || has_mask() ? NAN : full_size_.packing.missing;
+    const Packing& packing = full_size_.packing;
+    const double missing = info_.nodata || has_mask() ? NAN : packing.missing;
     return {"levels",
             "halve_by_mean",
             {info_.bands, stage::weighting_band(info_), static_cast<int>(!sample.is_float),
-             sample.lowest, sample.highest, missing},
+             static_cast<int>(info_.type == SampleType::float32), sample.lowest, sample.highest,
+             missing, static_cast<int>(packing.reserved), packing.missing, packing.below,
+             packing.above},
             40};
   }
 
@@ -97,7 +112,7 @@ class PartsBuilder {
   }
 
   /// Under a mask no stored value stands for nodata, so there the spool holds floats.
-  void spool() {
+  void spool(std::optional<KeptLevel> kept) {
     Packing packing = rounding();
     stage::Read read{stores_.size(), info_.type, info_.nodata};
     if (has_mask()) {
@@ -108,6 +123,7 @@ class PartsBuilder {
     const Size size = graph_[node_].size;
     const Size block = smaller(halved(stores_[full_size_.store].layout.grid.block, 1), size);
     stores_.push_back({"spool of levels", {{size, block}}, info_.bands, read.type, true});
+    stores_.back().kept = kept;
     write(node_, read.store, packing);
 
     node_ = add_node(graph_, {"levels", size, info_.bands, {}, read});
@@ -115,6 +131,7 @@ class PartsBuilder {
     ++round_;
   }
 
+  std::size_t output_;
   const ImageInfo& info_;
   const Write& full_size_;
   const Result& result_;

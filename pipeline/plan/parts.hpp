@@ -13,6 +13,7 @@ namespace millrace::plan {
 struct OutputParts {
   std::map<Part, StoreId> stores;
   LevelsFilter filter = LevelsFilter::mean;
+  int shards = 0;  ///< If there are any, the first spool of its levels is kept in their parts.
 };
 
 /// The passes that write every part of every output, from one read of the inputs. A pass also makes

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <iterator>
+#include <limits>
 #include <span>
 #include <utility>
 
@@ -79,6 +80,26 @@ std::optional<Plan> plan_work(const Work& work, const Limits& limits,
 
 std::optional<Plan> try_plan(const Work& work, const Limits& limits) {
   return plan_work(work, limits, all_remedies);
+}
+
+std::optional<PlannedPass> for_other_device(const PlannedPass& planned, std::vector<Store> stores,
+                                            Limits limits) {
+  for (Store& store : stores) {
+    if (store.encoder == Encoder::automatic && limits.style.is_for_cpu()) {
+      store.encoder = Encoder::host;
+    }
+  }
+  limits.host_bytes = std::numeric_limits<std::int64_t>::max();
+  const Footprint footprint(planned.pass, planned.program, stores, limits);
+  std::optional<Schedule> schedule =
+      footprint.arrange(footprint.survey(planned.schedule.walk.chunks.block, Thoroughness::exact),
+                        Thoroughness::exact);
+  if (!schedule) {
+    return std::nullopt;
+  }
+  schedule->host_slots = std::min(schedule->host_slots, planned.schedule.host_slots);
+  schedule->device_slots = std::min(schedule->device_slots, schedule->host_slots);
+  return PlannedPass{planned.pass, planned.program, std::move(*schedule)};
 }
 
 }  // namespace millrace::plan

@@ -24,4 +24,9 @@ struct Plan {
 /// Empty if the work cannot be done within the limits.
 std::optional<Plan> try_plan(const Work& work, const Limits& limits);
 
+/// The same chunks, for a device of another kind that shares the pass. Only the device's side of
+/// the schedule counts. Empty if they do not fit there.
+std::optional<PlannedPass> for_other_device(const PlannedPass& planned, std::vector<Store> stores,
+                                            Limits limits);
+
 }  // namespace millrace::plan

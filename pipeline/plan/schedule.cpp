@@ -4,20 +4,22 @@
 
 namespace millrace::plan {
 
-Visit Walk::visit(std::int64_t step) const {
-  const std::int64_t first_column = step / (band_columns * chunks.rows()) * band_columns;
-  const std::int64_t columns = std::min(band_columns, chunks.columns() - first_column);
-  const std::int64_t step_in_band = step - first_column * chunks.rows();
-  const std::int64_t row = step_in_band / columns;
-  const std::int64_t column = step_in_band % columns;
-  const std::int64_t index = row * chunks.columns() + first_column + column;
+Visit Walk::visit(std::int64_t step, const Rect& region) const {
+  const Rect cells = chunks.span(region);
+  const std::int64_t band = (cells.x + step / cells.height) / band_columns;
+  const Rect in_band =
+      intersection(cells, {band * band_columns, cells.y, band_columns, cells.height});
+  const std::int64_t step_in_band = step - (in_band.x - cells.x) * cells.height;
+  const std::int64_t row = in_band.y + step_in_band / in_band.width;
+  const std::int64_t column = in_band.x + step_in_band % in_band.width;
+  const std::int64_t index = row * chunks.columns() + column;
 
-  Visit visit{chunks.rect(index)};
-  if (column + 1 < columns) {
-    visit.right = chunks.rect(index + 1);
+  Visit visit{intersection(chunks.rect(index), region)};
+  if (column + 1 < in_band.right()) {
+    visit.right = intersection(chunks.rect(index + 1), region);
   }
-  if (row + 1 < chunks.rows()) {
-    visit.below = chunks.rect(index + chunks.columns());
+  if (row + 1 < in_band.bottom()) {
+    visit.below = intersection(chunks.rect(index + chunks.columns()), region);
   }
   return visit;
 }

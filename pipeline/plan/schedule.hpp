@@ -25,8 +25,10 @@ struct Walk {
   std::int64_t band_columns = 1;
 
   std::int64_t bands() const { return divide_up(chunks.columns(), band_columns); }
-  /// `step` counts from 0 to chunks.count().
-  Visit visit(std::int64_t step) const;
+  std::int64_t steps(const Rect& region) const { return chunks.span(region).area(); }
+  /// The walk through a region has the chunks and bands of the whole image, cut to that region, so
+  /// that it needs no more memory.
+  Visit visit(std::int64_t step, const Rect& region) const;
 };
 
 /// The host's means for one store.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <numeric>
 #include <utility>
 
 namespace millrace::plan {
@@ -40,6 +41,16 @@ Size Pass::chunk_for(Size wanted) const {
     step = std::max(step, std::int64_t{1} << write.halvings);
   }
   return smaller({round_up(wanted.width, step), round_up(wanted.height, step)}, size());
+}
+
+Size Pass::whole_blocks(const std::vector<Store>& stores) const {
+  Size unit{1, 1};
+  for (const Write& write : writes) {
+    const Size block = stores[write.store].layout.grid.block;
+    unit = smaller(size(), {std::lcm(unit.width, block.width << write.halvings),
+                            std::lcm(unit.height, block.height << write.halvings)});
+  }
+  return unit;
 }
 
 bool Pass::writes_to(StoreId store) const {
@@ -83,6 +94,25 @@ std::vector<Pass> measuring_passes(const Graph& graph, const std::vector<Write>&
     }
   }
   return passes;
+}
+
+std::vector<int> measuring_rounds(const Graph& graph, const std::vector<Write>& writes) {
+  const std::vector<bool> needed = needed_by(graph, writes, Reach::all_passes);
+  std::vector<int> earliest(graph.size());
+  std::vector<int> rounds;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (const stage::Operand& operand : graph[id].operands) {
+      earliest[id] = std::max(earliest[id], earliest[operand.node]);
+    }
+    if (const auto* table = std::get_if<stage::Table>(&graph[id].operation);
+        table != nullptr && table->after) {
+      earliest[id] = earliest[*table->after] + 1;
+    }
+    if (graph[id].only_measures() && (needed[id] || writes.empty())) {
+      rounds.push_back(earliest[id]);
+    }
+  }
+  return rounds;
 }
 
 std::vector<Pass> passes_by_size(const Graph& graph, const std::vector<Write>& writes) {

@@ -21,6 +21,12 @@ using stage::NodeId;
 /// levels, masks of outputs and spools.
 using StoreId = std::size_t;
 
+/// The level of an output that shards keep without loss, for a merge to go on from.
+struct KeptLevel {
+  std::size_t output = 0;
+  int level = 0;
+};
+
 /// Pixels outside memory.
 struct Store {
   std::string name;
@@ -29,6 +35,7 @@ struct Store {
   SampleType type = SampleType::uint8;
   bool is_spool = false;
   Encoder encoder = Encoder::host;
+  std::optional<KeptLevel> kept;  ///< Set for a spool that lies in the shards' parts.
 
   std::int64_t pixel_bytes() const { return bands * traits(type).bytes; }
   std::int64_t block_bytes() const { return layout.grid.block.area() * pixel_bytes(); }
@@ -65,6 +72,8 @@ struct Pass {
   bool writes_to(StoreId store) const;
   /// The least chunk that covers `wanted`, or the image, and parts no pixel of any level.
   Size chunk_for(Size wanted) const;
+  /// The least chunk that parts no block of any write, levels included.
+  Size whole_blocks(const std::vector<Store>& stores) const;
 };
 
 struct Work {
@@ -80,6 +89,9 @@ Pass extract_pass(const Graph& graph, std::vector<Write> writes);
 
 /// A pass for each measurement that `writes` depend on, or with no writes for every one.
 std::vector<Pass> measuring_passes(const Graph& graph, const std::vector<Write>& writes);
+
+/// For each of those, from 0, how many must follow one another before it can begin.
+std::vector<int> measuring_rounds(const Graph& graph, const std::vector<Write>& writes);
 
 /// A pass for each size that is written. A write that is halved goes with the one before it.
 std::vector<Pass> passes_by_size(const Graph& graph, const std::vector<Write>& writes);

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <iterator>
 #include <map>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -68,20 +69,23 @@ std::vector<std::vector<Slice>> nested_layers(std::vector<Slice> slices) {
   return layers;
 }
 
-std::vector<Track> tracks_of(const trace::Recording& recording) {
-  std::map<std::pair<int, int>, std::vector<Slice>> by_place;
+std::vector<Track> tracks_of(const trace::Recording& recording, bool names_devices) {
+  std::map<std::tuple<int, int, int>, std::vector<Slice>> by_place;
   for (const trace::Span& span : recording.spans) {
-    const auto place = span.thread == 0 ? std::pair(device_process, static_cast<int>(span.lane))
-                                        : std::pair(host_process, span.thread);
+    const auto place = span.thread == 0
+                           ? std::tuple(device_process, span.device, static_cast<int>(span.lane))
+                           : std::tuple(host_process, 0, span.thread);
     by_place[place].push_back(
         {nanoseconds(span.start_s), nanoseconds(std::max(span.start_s, span.end_s)), &span});
   }
   std::vector<Track> tracks;
   for (auto& [place, slices] : by_place) {
-    const auto [process, number] = place;
-    const std::string name = process == host_process
-                                 ? fmt::format("thread {}", number)
-                                 : std::string(lane_name(static_cast<Lane>(number)));
+    const auto [process, device, number] = place;
+    std::string name = process == host_process ? fmt::format("thread {}", number)
+                                               : std::string(lane_name(static_cast<Lane>(number)));
+    if (process == device_process && names_devices) {
+      name += fmt::format(" on device {}", device);
+    }
     for (std::vector<Slice>& layer : nested_layers(std::move(slices))) {
       tracks.push_back({process, name, std::move(layer)});
     }
@@ -181,10 +185,11 @@ void add_memory(TraceWriter& writer, const trace::Recording& recording, const Re
 std::string chrome_trace(const trace::Recording& recording, const Report& report) {
   TraceWriter writer(recording);
   writer.add_process(host_process, "Host");
-  writer.add_process(device_process,
-                     report.devices.empty() ? "Device" : "Device: " + report.devices.front().name);
+  writer.add_process(device_process, report.devices.size() == 1
+                                         ? "Device: " + report.devices.front().name
+                                         : "Devices");
   int number = first_track_number;
-  for (const Track& track : tracks_of(recording)) {
+  for (const Track& track : tracks_of(recording, report.devices.size() > 1)) {
     writer.add_track(track, number++);
   }
   add_memory(writer, recording, report);

@@ -67,9 +67,10 @@ void BatchAccount::show_progress(std::size_t index, const Progress& progress) {
 void BatchAccount::add_run(std::size_t index, Report report, double thread_share) {
   add_unrun(index, std::move(report.items.front()));
   const std::scoped_lock lock(mutex_);
-  if (report_.devices.empty()) {
-    report_.devices = report.devices;
+  for (const Report::Device& device : report.devices) {
+    add_device(device);
   }
+  report_.decoded_bytes += report.decoded_bytes;
   Report::Memory& memory = report_.memory;
   memory.device_budget_bytes =
       std::max(memory.device_budget_bytes, report.memory.device_budget_bytes);
@@ -82,7 +83,7 @@ void BatchAccount::add_run(std::size_t index, Report report, double thread_share
 }
 
 void BatchAccount::add_unrun(std::size_t index, Report::Item item) {
-  if (item.status != Report::Status::failed) {
+  if (item.status != Report::Status::failed && report_.items.size() > 1) {
     // Clearing them would keep their memory.
     std::exchange(item.input, {});
     std::exchange(item.outputs, {});
@@ -94,6 +95,27 @@ void BatchAccount::add_unrun(std::size_t index, Report::Item item) {
   } else {
     --uncounted_items_;
   }
+}
+
+void BatchAccount::add_device(const Report::Device& device) {
+  const auto known = std::ranges::find(report_.devices, device.index, &Report::Device::index);
+  if (known == report_.devices.end()) {
+    report_.devices.push_back(device);
+  } else {
+    known->chunks += device.chunks;
+    known->error = known->error.empty() ? device.error : known->error;
+  }
+}
+
+std::set<int> BatchAccount::lost_devices() {
+  const std::scoped_lock lock(mutex_);
+  std::set<int> lost;
+  for (const Report::Device& device : report_.devices) {
+    if (!device.error.empty()) {
+      lost.insert(device.index);
+    }
+  }
+  return lost;
 }
 
 void BatchAccount::add_times(const Report& report, double thread_share) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <unordered_set>
@@ -26,12 +27,16 @@ class BatchAccount {
   void add_run(std::size_t index, Report report, double thread_share);
   void add_unrun(std::size_t index, Report::Item item);
 
+  /// Those that have failed, so far.
+  std::set<int> lost_devices();
+
   /// The report, but for its peaks and its wall time.
   Report conclude() &&;
 
  private:
   void show_device(const std::string& name);
   void show_progress(std::size_t index, const Progress& progress);
+  void add_device(const Report::Device& device);
   void add_times(const Report& report, double thread_share);
   void add_failure(const Error& error);
   std::optional<Error> verdict() const;

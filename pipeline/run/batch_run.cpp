@@ -17,10 +17,13 @@
 #include "io/source.hpp"
 #include "io/temporary_file.hpp"
 #include "job/file_identity.hpp"
+#include "job/paths.hpp"
 #include "run/batch_account.hpp"
 #include "run/crew.hpp"
+#include "run/findings.hpp"
 #include "run/flow.hpp"
 #include "run/output_files.hpp"
+#include "run/shards/parts_folder.hpp"
 #include "run/tally.hpp"
 
 namespace millrace::run {
@@ -40,12 +43,24 @@ memory::Bytes caps_of(const job::Resources& resources) {
   return {resources.device_memory_bytes.value_or(none), resources.host_memory_bytes.value_or(none)};
 }
 
+/// A file with no record may have lost it on its way through a shared folder.
+void check_written(const job::Job& job, const std::vector<job::Batch::Written>& files) {
+  for (const auto& [path, role] : files) {
+    const std::string made = made_text(job, role);
+    if (!job::name_exists(path)) {
+      fail(ErrorKind::file, "no shard has written {}", path.string());
+    }
+    if (io::recorded_maker(path).value_or(made) != made) {
+      fail(ErrorKind::file, "{} is from another job or input", path.string());
+    }
+  }
+}
+
 class BatchRun {
  public:
-  BatchRun(const job::Batch& batch, bool resume, const Loan& loan, const Observer& observer,
+  BatchRun(const job::Batch& batch, const Loan& loan, const Observer& observer,
            trace::Recorder* recorder)
       : batch_(batch),
-        resume_(resume),
         loan_(loan),
         recorder_(recorder),
         threads_(batch.resources().threads.value_or(usable_cores())),
@@ -92,11 +107,6 @@ class BatchRun {
 
   void take_item(std::size_t index, Report::Item& item) {
     job::Job job = batch_.job(index);
-    std::vector<std::filesystem::path> inputs;
-    inputs.reserve(job.inputs.size());
-    for (const job::Input& input : job.inputs) {
-      inputs.push_back(input.path);
-    }
     item.input = batch_.first_input(index);
     const std::vector<job::Batch::Written> files = batch_.files_written(index);
     std::ranges::transform(files, std::back_inserter(item.outputs), &job::Batch::Written::path);
@@ -104,11 +114,18 @@ class BatchRun {
 
     clear_folders(item.outputs);
     // Taken before any pixel is read, so that an input that changes meanwhile is run again.
-    job.provenance = io::provenance_of(batch_.recipe(), inputs).value_or("");
+    job.provenance = io::provenance_of(batch_.recipe(), job.input_paths()).value_or("");
     const auto is_current = [&](const job::Batch::Written& file) {
       return io::recorded_maker(file.path) == made_text(job, file.role);
     };
-    if (resume_ && std::ranges::all_of(files, is_current)) {
+    const job::Portion::Step step = job.portion.step;
+    if (step == job::Portion::Step::check) {
+      check_written(job, files);
+    }
+    const bool is_merged =
+        step == job::Portion::Step::merge && !job::is_folder(parts_folder_of(job));
+    if (step == job::Portion::Step::check ||
+        ((resume_ || is_merged) && std::ranges::all_of(files, is_current))) {
       crew_.excuse();
       item.status = Report::Status::skipped;
       account_.add_unrun(index, item);
@@ -121,7 +138,8 @@ class BatchRun {
       job.resources.shares_device = true;
     }
     Report report = run_with_crew(job, index, share);
-    if (resume_ && !report.error && !is_current(files.back()) && !has_lost_record_.exchange(true)) {
+    if (resume_ && step == job::Portion::Step::whole && !report.error &&
+        !is_current(files.back()) && !has_lost_record_.exchange(true)) {
       account_.warn(fmt::format(
           "{}: neither the file nor the cache takes a record, so a later --resume will not skip it",
           files.back().path.string()));
@@ -134,9 +152,11 @@ class BatchRun {
   }
 
   Report run_with_crew(const job::Job& job, std::size_t index, int share) {
-    const Loan loan{loan_.options, governor_, loan_.open_device,
-                    ledger_.peak().device == 0 ? loan_.early_share * share / threads_ : 0,
-                    &findings_};
+    const Loan loan{
+        loan_.options,     governor_,
+        loan_.open_device, ledger_.peak().device == 0 ? loan_.early_share * share / threads_ : 0,
+        &findings_,        account_.lost_devices(),
+        batch_.size() == 1};
     try {
       Report report =
           run_item(job, loan, account_.observer_for(index, stop_.get_token()), recorder_);
@@ -159,7 +179,7 @@ class BatchRun {
   }
 
   const job::Batch& batch_;
-  bool resume_;
+  bool resume_ = batch_.portion().resume != job::Portion::Resume::nothing;
   const Loan& loan_;
   trace::Recorder* recorder_;
   int threads_;
@@ -193,9 +213,10 @@ job::Batch find_batch(const job::Request& request, const stage::Registry& regist
   return job::check_batch(request, registry, {count_planes, is_output});
 }
 
-Report run_batch(const job::Batch& batch, bool resume, const Loan& loan, const Observer& observer,
+Report run_batch(const job::Batch& batch, const Loan& loan, const Observer& observer,
                  trace::Recorder* recorder) {
-  return BatchRun(batch, resume, loan, observer, recorder).run(observer.stop);
+  return batch.size() == 0 ? Report{}
+                           : BatchRun(batch, loan, observer, recorder).run(observer.stop);
 }
 
 Report::Item named_item(const Report& report, const job::Batch& batch, std::size_t index) {

@@ -10,10 +10,10 @@ namespace millrace::run {
 job::Batch find_batch(const job::Request& request, const stage::Registry& registry);
 
 /// Runs several items at once, within the job's threads and budgets, and records what made each
-/// output. With `resume` it skips the items whose outputs are up to date. A failure is returned in
+/// output. It does what the batch's portion says. A failure is returned in
 /// Report::error. Paths would be most of a long report's memory, so only items that failed have
 /// them.
-Report run_batch(const job::Batch& batch, bool resume, const Loan& loan, const Observer& observer,
+Report run_batch(const job::Batch& batch, const Loan& loan, const Observer& observer,
                  trace::Recorder* recorder);
 
 /// An item of the batch's report, with its paths.

@@ -24,13 +24,16 @@ Dispatcher::Dispatcher(const PassSetting& setting) : setting_(setting) {
       intakes_.try_emplace(id, id, store, setting.open_stores[id], staffing, setting.grant);
     }
   }
-  for (int index = 0; index < schedule.host_slots; ++index) {
-    slots_.push_back({index, {setting.grant, schedule.buffers.table_bytes, "tables"}});
+  for (Station& station : setting.stations) {
+    tasks_.emplace_back(Open{&station});
   }
 }
 
 std::vector<Task> Dispatcher::follow(const Outcome& outcome) {
   failure_ = failure_ ? failure_ : outcome.failure;
+  if (outcome.culprit != nullptr) {
+    outcome.culprit->member.failure = outcome.failure;
+  }
   try {
     // Even after a failure, so that the next attempt knows every block that is in the file.
     if (outcome.task) {
@@ -60,16 +63,11 @@ void Dispatcher::conclude() const {
                setting_.stores[write.store].layout.grid.image.area(),
            "a pass has room enough to finish");
   }
-  ensure(
-      next_step_ == setting_.planned.schedule.walk.chunks.count() && !holding_ && waiting_.empty(),
-      "a pass visits every chunk");
+  ensure(next_step_ == steps_ && !holding_ && waiting_.empty(), "a pass visits every chunk");
 }
 
-void Dispatcher::done(const Open& /*open*/) {
-  is_open_ = true;
-  for (Slot& slot : slots_) {
-    free_slots_.push_back(&slot);
-  }
+void Dispatcher::done(const Open& open) {
+  seating_.open(*open.station);
 }
 
 void Dispatcher::done(const Decode& decode) {
@@ -85,20 +83,22 @@ void Dispatcher::done(const Gather& gather) {
 
 void Dispatcher::done(const Compute& compute) {
   Slot& slot = *compute.slot;
-  ++setting_.tally.chunks;
+  Station& station = *slot.station;
+  ++station.member.account.chunks;
+  seating_.computed(slot);
   if (setting_.planned.pass.measures()) {
     setting_.tally.progress.done_pixels += slot.chunk.visit.chunk.area();
-    free_slots_.push_back(&slot);
+    seating_.give_back(slot);
     show_progress();
     return;
   }
   slot.shares.clear();
   const std::vector<plan::Write>& writes = setting_.planned.pass.writes;
   for (std::size_t index = 0; index < writes.size(); ++index) {
-    std::byte* samples = setting_.conveyor->download(slot.index, index);
+    std::byte* samples = station.conveyor->download(slot.index, index);
     Outlet& outlet = outlets_.at(writes[index].store);
     const Rect& chunk = slot.chunk.regions.stores.at(writes[index].store);
-    slot.readers += setting_.planned.schedule.find_deflated(index) != nullptr
+    slot.readers += station.planned->schedule.find_deflated(index) != nullptr
                         ? outlet.accept_packed(chunk, samples, slot)
                         : outlet.accept(chunk, samples, slot, slot.shares);
   }
@@ -135,7 +135,7 @@ void Dispatcher::show_progress() const {
 
 void Dispatcher::stop_reading(Slot& slot) {
   if (--slot.readers == 0) {
-    free_slots_.push_back(&slot);
+    seating_.give_back(slot);
   }
 }
 
@@ -143,12 +143,13 @@ bool Dispatcher::hold_next_chunk() {
   const plan::Walk& walk = setting_.planned.schedule.walk;
   // Chunks that share a block take no room in an intake, so that alone would not stop them.
   const std::int64_t most_waiting =
-      is_open_ ? 4 * std::int64_t{setting_.limits.threads} + std::ssize(slots_) : most_early_chunks;
+      seating_.is_any_open() ? 4 * std::int64_t{setting_.limits.threads} + seating_.slot_count()
+                             : most_early_chunks;
   if (!holding_) {
-    if (next_step_ == walk.chunks.count() || std::ssize(waiting_) >= most_waiting) {
+    if (next_step_ == steps_ || std::ssize(waiting_) >= most_waiting) {
       return false;
     }
-    const plan::Visit visit = walk.visit(next_step_);
+    const plan::Visit visit = walk.visit(next_step_, setting_.region);
     Chunk chunk{next_step_++, visit, plan::ask_backwards(setting_.planned.pass, visit.chunk)};
     if (!outlets_.empty() && std::ranges::all_of(outlets_, [&](const auto& outlet) {
           return outlet.second.is_written(chunk.regions.stores.at(outlet.first));
@@ -188,7 +189,8 @@ void Dispatcher::pass(const Chunk& chunk) {
 }
 
 bool Dispatcher::seat_next_chunk() {
-  if (waiting_.empty() || free_slots_.empty()) {
+  Slot* slot = seating_.offer(steps_ - next_step_ + std::ssize(waiting_) + (holding_ ? 1 : 0));
+  if (waiting_.empty() || slot == nullptr) {
     return false;
   }
   Chunk& chunk = waiting_.front();
@@ -203,8 +205,7 @@ bool Dispatcher::seat_next_chunk() {
       return false;
     }
   }
-  Slot* slot = free_slots_.front();
-  free_slots_.pop_front();
+  seating_.take(*slot);
   slot->chunk = std::move(chunk);
   waiting_.pop_front();
   tasks_.emplace_back(Gather{slot});

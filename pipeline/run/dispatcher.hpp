@@ -9,12 +9,14 @@
 #include <vector>
 
 #include "run/pass_setting.hpp"
-#include "run/slot.hpp"
+#include "run/seating.hpp"
 
 namespace millrace::run {
 
-/// Readies the device. No chunk gets a slot until this is done.
-struct Open {};
+/// Readies a device. No chunk gets one of its slots until this is done.
+struct Open {
+  Station* station = nullptr;
+};
 
 struct Gather {
   Slot* slot = nullptr;
@@ -36,6 +38,7 @@ using Task = std::variant<Open, Decode, Gather, Compute, Scatter, Encode>;
 struct Outcome {
   std::optional<Task> task;
   std::exception_ptr failure;
+  Station* culprit = nullptr;  ///< Whose device was at work on a task that failed.
 };
 
 /// Does all the bookkeeping of a pass, and touches no pixel. For one thread at a time.
@@ -70,14 +73,13 @@ class Dispatcher {
   const PassSetting& setting_;
   std::map<plan::StoreId, Intake> intakes_;
   std::map<plan::StoreId, Outlet> outlets_;
-  std::deque<Slot> slots_;
-  std::deque<Slot*> free_slots_;
+  Seating seating_{setting_};
 
-  bool is_open_ = false;
+  std::int64_t steps_ = setting_.planned.schedule.walk.steps(setting_.region);
   std::int64_t next_step_ = 0;
   std::optional<Chunk> holding_;  ///< It has some of its blocks.
   std::deque<Chunk> waiting_;     ///< They have all their blocks, and no slot.
-  std::vector<Task> tasks_{Open{}};
+  std::vector<Task> tasks_;
   std::exception_ptr failure_;
 };
 

@@ -5,6 +5,8 @@
 #include <future>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <vector>
 
 #include "device/device.hpp"
 #include "memory/governor.hpp"
@@ -14,31 +16,55 @@
 namespace millrace::run {
 
 struct Engine::State {
+  /// Devices open side by side.
+  struct Berth {
+    std::mutex opening;
+    std::optional<device::Device> device;
+    std::atomic<bool> is_open = false;
+  };
+
   explicit State(const Sharing& sharing) : options(sharing) {}
 
   Sharing options;
   memory::Governor governor{options.reserve};
   std::atomic<bool> has_run = false;
   std::mutex mutex;
-  std::map<int, device::Device> devices;
-  std::shared_ptr<device::Stock> stock = std::make_shared<device::Stock>();
+  std::map<int, Berth> berths;
+
+  Berth& berth_of(const device::Info& info) {
+    const std::scoped_lock lock(mutex);
+    return berths[info.index];
+  }
 
   device::Device& open(const device::Info& info, trace::Recorder* recorder) {
-    const trace::Scope scope(recorder, {trace::Lane::start, "open the device"});
-    const std::scoped_lock lock(mutex);
-    return devices.try_emplace(info.index, info, stock).first->second;
+    Berth& berth = berth_of(info);
+    if (!berth.is_open) {
+      const trace::Scope scope(recorder, {trace::Lane::start, "open the device"});
+      const std::scoped_lock lock(berth.opening);
+      if (!berth.device) {
+        berth.device.emplace(info);
+        berth.is_open = true;
+      }
+    }
+    return berth.device.value();
   }
 
   /// Only a device that has yet to open costs a thread.
   std::shared_future<device::Device&> start_opening(const device::Info& info,
                                                     trace::Recorder* recorder) {
-    const std::unique_lock lock(mutex, std::try_to_lock);
-    if (!lock || !devices.contains(info.index)) {
-      return std::async(std::launch::async, &State::open, this, info, recorder);
+    return std::async(berth_of(info).is_open ? std::launch::deferred : std::launch::async,
+                      &State::open, this, info, recorder);
+  }
+
+  std::vector<device::Device*> open_devices() {
+    const std::scoped_lock lock(mutex);
+    std::vector<device::Device*> devices;
+    for (auto& [index, berth] : berths) {
+      if (berth.is_open) {
+        devices.push_back(&berth.device.value());
+      }
     }
-    std::promise<device::Device&> opened;
-    opened.set_value(devices.at(info.index));
-    return opened.get_future();
+    return devices;
   }
 
   Loan lend(trace::Recorder* recorder) {
@@ -52,9 +78,8 @@ Engine::Engine(const Sharing& options) : state_(std::make_unique<State>(options)
 
 Engine::~Engine() = default;
 
-Report Engine::run(const job::Batch& batch, bool resume, const Observer& observer,
-                   trace::Recorder* recorder) {
-  return run_batch(batch, resume, state_->lend(recorder), observer, recorder);
+Report Engine::run(const job::Batch& batch, const Observer& observer, trace::Recorder* recorder) {
+  return run_batch(batch, state_->lend(recorder), observer, recorder);
 }
 
 Report Engine::run(const job::Job& job, const Observer& observer, trace::Recorder* recorder,
@@ -64,22 +89,34 @@ Report Engine::run(const job::Job& job, const Observer& observer, trace::Recorde
   return run_item(job, loan, observer, recorder);
 }
 
-void Engine::open(const device::Info& device) {
-  state_->open(device, nullptr);
+void Engine::open(const std::vector<device::Info>& devices) {
+  std::vector<std::shared_future<device::Device&>> openings;
+  openings.reserve(devices.size());
+  for (const device::Info& info : devices) {
+    openings.push_back(state_->start_opening(info, nullptr));
+  }
+  std::ranges::for_each(openings, [](const auto& opening) { opening.wait(); });
+  if (state_->open_devices().empty()) {
+    openings.front().get();
+  }
 }
 
 bool Engine::is_sound() {
-  const std::scoped_lock lock(state_->mutex);
-  return std::ranges::all_of(state_->devices,
-                             [](const auto& entry) { return entry.second.is_sound(); });
+  return std::ranges::all_of(state_->open_devices(), &device::Device::is_sound);
 }
 
 Engine::Holdings Engine::holdings() const {
-  return {state_->governor.granted(), state_->stock->kept_bytes()};
+  Holdings holdings{state_->governor.granted()};
+  for (device::Device* device : state_->open_devices()) {
+    holdings.kept_device_bytes += device->stock().kept_bytes();
+  }
+  return holdings;
 }
 
 void Engine::free_buffers() {
-  state_->stock->clear();
+  for (device::Device* device : state_->open_devices()) {
+    device->stock().clear();
+  }
 }
 
 }  // namespace millrace::run

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "job/batch.hpp"
 #include "job/job.hpp"
@@ -21,14 +22,14 @@ class Engine {
 
   /// As run_batch() does, it returns a failure rather than throwing it. The device's buffers are
   /// kept until free_buffers(), which a process that is about to end need not wait for.
-  Report run(const job::Batch& batch, bool resume, const Observer& observer = {},
+  Report run(const job::Batch& batch, const Observer& observer = {},
              trace::Recorder* recorder = nullptr);
   /// The same for one item, which leaves no record for a later `resume`.
   Report run(const job::Job& job, const Observer& observer = {},
              trace::Recorder* recorder = nullptr, Findings* findings = nullptr);
 
-  /// Opens a device ahead of its first run.
-  void open(const device::Info& device);
+  /// Opens devices ahead of their first run. It throws only if none opens.
+  void open(const std::vector<device::Info>& devices);
   /// False if a fault has spoiled an open device, which may need a new process.
   bool is_sound();
 

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "memory/machine.hpp"
 #include "plan/commands.hpp"
 #include "run/dispatcher.hpp"
 #include "run/gather.hpp"
@@ -67,20 +68,22 @@ class Flow {
   }
 
   /// It mostly waits for the driver, so it leaves the graph's threads, perhaps only one, to decode.
-  void open(OpenNode::gateway_type& gateway) {
-    const auto done = [&gateway](const Outcome& outcome) {
+  void open(const Open& step, OpenNode::gateway_type& gateway) {
+    const auto done = [step, &gateway](Outcome outcome) {
+      outcome.culprit = outcome.failure ? step.station : nullptr;
       gateway.try_put(outcome);
       gateway.release_wait();
     };
     gateway.reserve_wait();
     try {
-      opening_ = std::async(std::launch::async, [this, done] { done(attempt(Open{})); });
+      openings_.push_back(
+          std::async(std::launch::async, [this, step, done] { done(attempt(step)); }));
     } catch (...) {
       done({.failure = std::current_exception()});
     }
   }
 
-  void perform(const Open& /*open*/) const { setting_.open_conveyor(); }
+  void perform(const Open& step) const { setting_.open_conveyor(*step.station); }
 
   void perform(Decode& decode) const {
     const trace::Scope scope(setting_.recorder,
@@ -129,15 +132,16 @@ class Flow {
 
   /// No thread of the graph waits for the device.
   void submit(const Compute& compute, DeviceNode::gateway_type& gateway) const {
-    const auto done = [compute, &gateway](const std::exception_ptr& failure) {
-      gateway.try_put(failure ? Outcome{.failure = failure} : Outcome{compute});
+    Station* station = compute.slot->station;
+    const auto done = [compute, station, &gateway](const std::exception_ptr& failure) {
+      gateway.try_put(failure ? Outcome{.failure = failure, .culprit = station} : Outcome{compute});
       gateway.release_wait();
     };
     gateway.reserve_wait();
     try {
-      plan::Commands commands = plan::chunk_commands(setting_.planned, compute.slot->chunk.regions,
-                                                     setting_.limits.style);
-      setting_.conveyor->submit(compute.slot->index, compute.slot->chunk.step,
+      plan::Commands commands = plan::chunk_commands(*station->planned, compute.slot->chunk.regions,
+                                                     station->limits.style);
+      station->conveyor->submit(compute.slot->index, compute.slot->chunk.step,
                                 compute.slot->chunk.visit.chunk.size(), std::move(commands), done);
     } catch (...) {
       done(std::current_exception());
@@ -167,8 +171,9 @@ class Flow {
   flow::graph graph_;
   flow::function_node<Outcome> dispatch_{graph_, flow::serial,
                                          [this](const Outcome& outcome) { dispatch(outcome); }};
-  OpenNode open_{graph_, flow::serial,
-                 [this](const Open& /*step*/, OpenNode::gateway_type& gateway) { open(gateway); }};
+  OpenNode open_{graph_, flow::serial, [this](const Open& step, OpenNode::gateway_type& gateway) {
+                   open(step, gateway);
+                 }};
   HostNode<Decode> decode_ = host_node<Decode>();
   HostNode<Gather> gather_ = host_node<Gather>();
   DeviceNode compute_{
@@ -176,19 +181,19 @@ class Flow {
       [this](const Compute& step, DeviceNode::gateway_type& gateway) { submit(step, gateway); }};
   HostNode<Scatter> scatter_ = host_node<Scatter>();
   HostNode<Encode> encode_ = host_node<Encode>();
-  std::future<void> opening_;
+  std::vector<std::future<void>> openings_;
 };
 
 }  // namespace
 
 int usable_cores() {
-  return tbb::info::default_concurrency();
+  return memory::granted_cores(tbb::info::default_concurrency());
 }
 
 void run_flow(const PassSetting& setting) {
   const int threads = setting.limits.threads;
   std::optional<tbb::global_control> more_than_cores;
-  if (threads > usable_cores()) {
+  if (threads > tbb::info::default_concurrency()) {
     more_than_cores.emplace(tbb::global_control::max_allowed_parallelism, threads);
   }
   tbb::task_arena(threads).execute([&] { Flow(setting).run(); });

@@ -55,13 +55,13 @@ void gather(const PassSetting& setting, const Slot& slot) {
   for (std::size_t index = 0; index < uploads.size(); ++index) {
     const stage::Node& node = setting.planned.pass.graph[uploads[index]];
     const Rect& rect = slot.chunk.regions.computed[uploads[index]];
-    std::byte* upload = setting.conveyor->upload(slot.index, index);
+    std::byte* upload = slot.station->conveyor->upload(slot.index, index);
     if (const auto* read = std::get_if<stage::Read>(&node.operation)) {
       const PixelView target =
           PixelView::tight(upload, rect, setting.stores[read->store].pixel_bytes());
-      gather_blocks(slot.chunk.blocks.at(read->store), target, setting.limits);
+      gather_blocks(slot.chunk.blocks.at(read->store), target, slot.station->limits);
     } else {
-      gather_table(std::get<stage::Table>(node.operation), rect, setting.limits.style,
+      gather_table(std::get<stage::Table>(node.operation), rect, slot.station->limits.style,
                    slot.table.values(), upload);
     }
   }

@@ -121,16 +121,16 @@ std::vector<io::Sink*> OutputFiles::begin_plane(std::int64_t plane, const Prepar
   return sinks;
 }
 
-void OutputFiles::end_plane(std::int64_t plane, int threads, const std::stop_token& stop) {
+void OutputFiles::end_plane(std::int64_t plane, const io::Copying& copying) {
   std::vector<std::unique_ptr<io::Sink>> complete;
   for (std::size_t index = 0; index < sinks_.size(); ++index) {
     if (plane + 1 == inputs_.planes().count || job_.outputs[index].is_by_page()) {
       complete.push_back(std::move(sinks_[index]));
-      complete.back()->finish(threads);
+      complete.back()->finish(copying);
     }
   }
   // No output replaces an older file until all of them are complete.
-  fail_if_cancelled(stop);
+  fail_if_cancelled(copying.stop);
   for (const std::unique_ptr<io::Sink>& sink : complete) {
     sink->publish();
   }

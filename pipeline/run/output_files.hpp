@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -31,7 +30,7 @@ class OutputFiles {
   /// Returns each output's sink. Planes come in order.
   std::vector<io::Sink*> begin_plane(std::int64_t plane, const Preparation& prepared);
   /// Completes and publishes the files that end with this plane.
-  void end_plane(std::int64_t plane, int threads, const std::stop_token& stop);
+  void end_plane(std::int64_t plane, const io::Copying& copying);
 
  private:
   void survey(InputFiles& inputs);

@@ -8,7 +8,7 @@
 #include "core/units.hpp"
 #include "device/refusal.hpp"
 #include "io/spool.hpp"
-#include "run/flow.hpp"
+#include "run/shards/kept_counts.hpp"
 
 namespace millrace::run {
 namespace {
@@ -18,78 +18,113 @@ constexpr int most_plain_retries = 3;
 
 }  // namespace
 
-PlaneRun::PlaneRun(const PlaneSetting& setting, Preparation& prepared,
-                   const std::vector<io::Sink*>& sinks, std::int64_t later_planes)
-    : setting_(setting), prepared_(prepared), stores_(prepared.plan.stores.size()) {
-  for (std::size_t index = 0; index < prepared.inputs.size(); ++index) {
-    stores_[index].source = std::move(prepared.inputs[index]);
-  }
-  for (std::size_t index = 0; index < prepared.masks.size(); ++index) {
-    stores_[prepared.inputs.size() + sinks.size() + index].source =
-        std::move(prepared.masks[index]);
-  }
-  for (const auto& [id, which] : prepared.parts) {
-    stores_[id] = {.sink = sinks[which.output], .part = which.part};
-  }
-  for (plan::StoreId id = 0; id < stores_.size(); ++id) {
-    stores_[id].done.resize(prepared.plan.stores[id].layout.grid.count());
-  }
-  later_pixels_ = later_planes * pixels_left();
-}
+PlaneRun::PlaneRun(const ItemSetting& setting, Preparation& prepared, std::vector<OpenStore> stores,
+                   KeptCounts* kept, std::int64_t later_planes)
+    : setting_(setting),
+      prepared_(prepared),
+      stores_(std::move(stores)),
+      kept_(kept),
+      later_pixels_(later_planes * remainder().pixels) {}
 
-void PlaneRun::run(const std::shared_future<device::Device&>& device) {
+void PlaneRun::run() {
   std::vector<plan::PlannedPass>& passes = prepared_.plan.passes;
-  int plain_retries = 0;
   while (!passes.empty()) {
     try {
-      if (passes.front().pass.measures()) {
-        measure(device);
-      } else {
-        attempt_pass(device);
-      }
+      run_pass();
       passes.erase(passes.begin());
       close_spools();
-      plain_retries = 0;
-    } catch (const device::Refusal& refusal) {
-      if (!replan_pass() && ++plain_retries > most_plain_retries) {
-        fail(ErrorKind::device,
-             "{}, though the job asked for only {}; free some of its memory, or choose another "
-             "device",
-             refusal.what(), format_bytes(passes.front().schedule.device_bytes));
+      plain_retries_ = 0;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::device || !recover(error)) {
+        throw;
       }
-      ++setting_.tally.replans;
     }
   }
 }
 
-void PlaneRun::measure(const std::shared_future<device::Device&>& device) {
-  const plan::Pass& pass = prepared_.plan.passes.front().pass;
-  const std::shared_ptr<Findings::Entry> shared =
-      setting_.findings == nullptr ? nullptr
-                                   : setting_.findings->entry_for(prepared_, pass, measurements_);
-  if (shared == nullptr) {
-    attempt_pass(device);
-  } else if (const std::scoped_lock lock(shared->mutex); shared->counts.empty()) {
-    shared->counts = attempt_pass(device);
-  } else {
-    pass.graph.back().routine()->counters.read(shared->counts);
+bool PlaneRun::recover(const Error& error) {
+  if (const std::vector<std::string> warnings = setting_.team.drop_failed(); !warnings.empty()) {
+    std::ranges::for_each(warnings, setting_.warn);
+    return true;
   }
-  ++measurements_;
+  if (dynamic_cast<const device::Refusal*>(&error) == nullptr) {
+    return false;
+  }
+  if (!replan_pass() && ++plain_retries_ > most_plain_retries) {
+    fail(ErrorKind::device,
+         "{}, though the job asked for only {}; free some of its memory, or choose another device",
+         error.what(), format_bytes(prepared_.plan.passes.front().schedule.device_bytes));
+  }
+  ++setting_.tally.replans;
+  return true;
 }
 
-void PlaneRun::open_spools() {
+std::map<int, Rect> PlaneRun::slices_of(int nth, Size size) const {
+  return kept_ != nullptr ? kept_->slices_to_count(measurements_ + nth)
+                          : std::map<int, Rect>{{0, Rect::of(size)}};
+}
+
+Remainder PlaneRun::remainder() const {
+  return remainder_of(prepared_.plan, stores_,
+                      [this](int nth, Size size) { return slices_of(nth, size); });
+}
+
+void PlaneRun::run_pass() {
+  const plan::PlannedPass& planned = prepared_.plan.passes.front();
+  Tally& tally = setting_.tally;
+  const auto first = planned.pass.measures()
+                         ? prepared_.parts.end()
+                         : prepared_.parts.find(planned.pass.writes.front().store);
+  if (first == prepared_.parts.end() || first->second.part == Part{}) {
+    tally.chunk = planned.schedule.walk.chunks.block;
+  }
+  stores_.resize(prepared_.plan.stores.size());
+  const Remainder left = remainder();
+  open_spools(left);
+  tally.progress.total_pixels = tally.progress.done_pixels + left.pixels + later_pixels_;
+  if (planned.pass.measures()) {
+    kept_ != nullptr ? measure_slices() : measure();
+    ++measurements_;
+  } else if (!left.region.empty()) {
+    attempt_pass(setting_, prepared_, stores_, left.region);
+  }
+}
+
+void PlaneRun::measure() {
+  const plan::Pass& pass = prepared_.plan.passes.front().pass;
+  std::shared_ptr<Findings::Entry> shared =
+      setting_.findings == nullptr ? nullptr
+                                   : setting_.findings->entry_for(prepared_, pass, measurements_);
+  shared = shared ? shared : std::make_shared<Findings::Entry>("");
+  const std::scoped_lock lock(shared->mutex);
+  if (shared->counts.empty()) {
+    shared->counts = attempt_pass(setting_, prepared_, stores_, Rect::of(pass.size()));
+  }
+  pass.graph.back().routine()->counters.read(shared->counts);
+}
+
+void PlaneRun::measure_slices() {
+  const plan::Pass& pass = prepared_.plan.passes.front().pass;
+  for (const auto& [index, slice] : kept_->slices_to_count(measurements_)) {
+    kept_->keep(measurements_, index, attempt_pass(setting_, prepared_, stores_, slice));
+  }
+  kept_->conclude(measurements_, pass.graph.back().routine()->counters);
+}
+
+void PlaneRun::open_spools(const Remainder& left) {
   for (const plan::Write& write : prepared_.plan.passes.front().pass.writes) {
-    if (stores_[write.store].sink == nullptr) {
+    if (OpenStore& open = stores_[write.store]; open.sink == nullptr) {
       const plan::Store& store = prepared_.plan.stores[write.store];
       const Grid& grid = store.layout.grid;
       io::Spool spool = io::create_spool(setting_.spool_folder,
                                          {grid.image, store.bands, store.type}, grid.block);
-      io::Sink* sink = spool.sink.get();
-      stores_[write.store] = {std::move(spool.source),
-                              sink,
-                              {},
-                              std::move(spool.sink),
-                              std::vector<bool>(grid.count())};
+      io::BlockSink* sink = spool.sink.get();
+      open = {std::move(spool.source),
+              sink,
+              {},
+              std::move(spool.sink),
+              std::vector<bool>(grid.count())};
+      open.keep_within(grid, left.wanted.at(write.store));
     }
   }
 }
@@ -104,66 +139,6 @@ void PlaneRun::close_spools() {
       stores_[id] = {};
     }
   }
-}
-
-std::int64_t PlaneRun::pixels_left() const {
-  std::int64_t pixels = 0;
-  for (const plan::PlannedPass& planned : prepared_.plan.passes) {
-    pixels += planned.pass.measures() ? planned.pass.size().area() : 0;
-    for (const plan::Write& write : planned.pass.writes) {
-      pixels += planned.pass.graph[write.node].size.area() - stores_[write.store].written_px;
-    }
-  }
-  return pixels;
-}
-
-std::vector<std::uint64_t> PlaneRun::attempt_pass(
-    const std::shared_future<device::Device&>& device) {
-  const plan::PlannedPass& planned = prepared_.plan.passes.front();
-  const plan::Schedule& schedule = planned.schedule;
-  const plan::Limits& limits = prepared_.budgets.limits;
-  Tally& tally = setting_.tally;
-  const auto first = planned.pass.measures()
-                         ? prepared_.parts.end()
-                         : prepared_.parts.find(planned.pass.writes.front().store);
-  if (first == prepared_.parts.end() || first->second.part == Part{}) {
-    tally.chunk = schedule.walk.chunks.block;
-  }
-  stores_.resize(prepared_.plan.stores.size());
-  open_spools();
-  tally.progress.total_pixels = tally.progress.done_pixels + pixels_left() + later_pixels_;
-
-  fail_if_cancelled(setting_.observer.stop);
-  if (schedule.host_bytes + setting_.head_start.bytes >
-      prepared_.budgets.host_bytes_with_head_start) {
-    setting_.head_start.abandon.request_stop();
-  }
-  const memory::Grant grant(setting_.governor, {schedule.device_bytes, schedule.host_bytes},
-                            prepared_.budgets.capacity, setting_.ledger, setting_.observer.stop,
-                            prepared_.budgets.is_brief);
-  const memory::Lease findings =
-      schedule.findings_bytes == 0
-          ? memory::Lease()
-          : grant.lease(memory::Pool::host, schedule.findings_bytes, "statistics");
-  std::optional<device::Conveyor> conveyor;
-  const auto open_conveyor = [&] {
-    conveyor.emplace(device.get(),
-                     device::Conveyor::Setting{planned, limits, grant, tally.timeline,
-                                               setting_.observer.stop, setting_.recorder});
-    setting_.head_start.until.request_stop();
-  };
-  run_flow({planned, limits, prepared_.plan.stores, stores_, grant, open_conveyor, conveyor,
-            setting_.observer, tally, setting_.recorder});
-  std::vector<std::uint64_t> counts;
-  for (std::size_t index = 0; index < schedule.launchings.size(); ++index) {
-    if (schedule.launchings[index].counter_bytes > 0) {
-      counts = conveyor->read_counters(index);
-      planned.program.kernels[index].routine(planned.pass.graph)->counters.read(counts);
-    }
-  }
-  const trace::Scope scope(setting_.recorder, {trace::Lane::finish, "free buffers"});
-  conveyor.reset();
-  return counts;
 }
 
 bool PlaneRun::replan_pass() {

@@ -1,57 +1,48 @@
 #pragma once
 
-#include <filesystem>
-#include <future>
+#include <map>
 #include <vector>
 
-#include "device/device.hpp"
-#include "memory/governor.hpp"
-#include "millrace/observer.hpp"
-#include "run/findings.hpp"
-#include "run/open_store.hpp"
-#include "run/preparation.hpp"
-#include "run/tally.hpp"
+#include "run/pass_run.hpp"
+#include "run/remainder.hpp"
 
 namespace millrace::run {
 
-/// What the planes of an item share. It outlives their runs.
-struct PlaneSetting {
-  std::filesystem::path spool_folder;
-  memory::Governor& governor;
-  memory::Ledger& ledger;
-  Tally& tally;
-  const Observer& observer;
-  trace::Recorder* recorder = nullptr;
-  HeadStart& head_start;
-  Findings* findings = nullptr;
-};
+class KeptCounts;
 
 /// Takes one prepared plane through its passes.
 class PlaneRun {
  public:
-  /// It takes the sources and uses up the plan of `prepared`. `sinks` has one for each output.
-  /// Progress counts `later_planes` as being like this one.
-  PlaneRun(const PlaneSetting& setting, Preparation& prepared, const std::vector<io::Sink*>& sinks,
-           std::int64_t later_planes);
+  /// It uses up the plan of `prepared`, and writes the blocks of `stores` that are not done. With
+  /// `kept`, it measures only what that asks for. Progress counts `later_planes` as being like
+  /// this.
+  PlaneRun(const ItemSetting& setting, Preparation& prepared, std::vector<OpenStore> stores,
+           KeptCounts* kept, std::int64_t later_planes);
 
-  /// Begins to read while the device is still opening. Where the driver refuses memory, it plans
-  /// the pass again with less, and goes on.
-  void run(const std::shared_future<device::Device&>& device);
+  /// Where a device fails or refuses memory, the others go on. Where the last one refuses, it plans
+  /// the pass again with less.
+  void run();
 
  private:
-  std::int64_t pixels_left() const;
-  void open_spools();
+  /// `nth` counts from the next measuring pass.
+  std::map<int, Rect> slices_of(int nth, Size size) const;
+  Remainder remainder() const;
+  void run_pass();
+  void open_spools(const Remainder& left);
   void close_spools();
-  void measure(const std::shared_future<device::Device&>& device);
-  /// Returns what the pass has measured, if that is what it does.
-  std::vector<std::uint64_t> attempt_pass(const std::shared_future<device::Device&>& device);
+  void measure();
+  void measure_slices();
+  /// False if there is no way to go on.
+  bool recover(const Error& error);
   bool replan_pass();
 
-  const PlaneSetting& setting_;
+  const ItemSetting& setting_;
   Preparation& prepared_;  ///< Its plan has only the passes that are left.
   std::vector<OpenStore> stores_;
-  std::int64_t later_pixels_ = 0;
+  KeptCounts* kept_;
   int measurements_ = 0;
+  int plain_retries_ = 0;
+  std::int64_t later_pixels_;
 };
 
 }  // namespace millrace::run

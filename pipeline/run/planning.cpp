@@ -11,6 +11,7 @@
 #include "io/sink.hpp"
 #include "plan/parts.hpp"
 #include "plan/shortfall.hpp"
+#include "run/shards/portion_work.hpp"
 
 namespace millrace::run {
 namespace {
@@ -19,8 +20,9 @@ namespace {
 constexpr std::int64_t ample_host_bytes = 128 * mib;
 
 Encoder encoder_for(const OutputFormat& format, const BlockLayout& layout,
-                    const device::Info& device) {
-  const bool is_wanted = format.encoder != Encoder::automatic || device.type == "gpu";
+                    const std::vector<device::Info>& devices) {
+  const bool is_wanted =
+      format.encoder != Encoder::automatic || (!devices.empty() && devices.front().type == "gpu");
   return is_wanted && layout.deflated_writers > 0 ? format.encoder : Encoder::host;
 }
 
@@ -44,7 +46,7 @@ plan::Store store_of(const job::Job& job, const Preparation& prepared, const Out
     store.bands = info.bands;
     store.type = info.type;
   }
-  store.encoder = encoder_for(format, store.layout, prepared.device);
+  store.encoder = encoder_for(format, store.layout, prepared.devices);
   return store;
 }
 
@@ -71,7 +73,9 @@ plan::Work work_of(const job::Job& job, const plan::Description& description, Pr
     OutputFormat& format =
         prepared.formats.emplace_back(format_of(job.outputs[index], prepared.planes));
     format.is_frugal = is_frugal;
-    outputs.push_back({.filter = levels_filter_for(prepared.outputs[index], format)});
+    format.is_in_parts = job.portion.step != job::Portion::Step::whole;
+    outputs.push_back({.filter = levels_filter_for(prepared.outputs[index], format),
+                       .shards = format.is_in_parts ? job.portion.shard.count : 0});
     add_part(index, {});
   }
   for (std::size_t index = 0; index < prepared.masks.size(); ++index) {
@@ -85,7 +89,9 @@ plan::Work work_of(const job::Job& job, const plan::Description& description, Pr
       add_part(index, part);
     }
   }
-  return plan::work_for_parts(description, std::move(stores), outputs);
+  plan::Work work = plan::work_for_parts(description, std::move(stores), outputs);
+  keep_portion(job.portion, description, work, prepared);
+  return work;
 }
 
 /// The first pass whose chunks are not the ones asked for.
@@ -153,7 +159,7 @@ void warn_of_unmet_wishes(const job::Job& job, Preparation& prepared) {
   for (std::size_t index = 0; index < job.outputs.size(); ++index) {
     const plan::StoreId id = job.inputs.size() + index;
     const plan::Store& store = prepared.plan.stores[id];
-    if (job.outputs[index].format.encoder == Encoder::device &&
+    if (job.outputs[index].format.encoder == Encoder::device && job.portion.makes_pixels() &&
         !is_deflated_on_device(prepared.plan, id)) {
       prepared.warnings.push_back(
           fmt::format("{}: the host encodes it, since the device {}", store.name,
@@ -170,7 +176,7 @@ std::optional<plan::Plan> try_quick_plan(const job::Job& job, const plan::Descri
   const plan::Limits& limits = prepared.budgets.limits;
   const bool is_frugal = limits.host_bytes < ample_host_bytes * std::ssize(job.outputs);
   const plan::Work work = work_of(job, description, prepared, is_frugal);
-  prepared.tuning = {prepared.device, work, limits.style, job.resources};
+  prepared.tuning = {prepared.device(), work, limits.style, job.resources};
 
   std::optional<plan::Plan> plan;
   if (job.resources.use_tuning) {
@@ -202,6 +208,16 @@ std::optional<plan::Plan> try_polite_plan(const job::Job& job, const plan::Descr
 }
 
 }  // namespace
+
+bool plan_without_device(const job::Job& job, const plan::Description& description,
+                         Preparation& prepared) {
+  if (job.portion.makes_pixels()) {
+    return false;
+  }
+  plan::Work work = work_of(job, description, prepared, false);
+  prepared.plan.stores = std::move(work.stores);
+  return work.passes.empty();
+}
 
 void plan_job(const job::Job& job, const plan::Description& description, Preparation& prepared) {
   std::optional<plan::Plan> plan = try_polite_plan(job, description, prepared);

@@ -11,4 +11,9 @@ namespace millrace::run {
 /// the budget.
 void plan_job(const job::Job& job, const plan::Description& description, Preparation& prepared);
 
+/// True if the job's portion has no pass, as a merge with no levels has none. It has then set the
+/// formats and the stores.
+bool plan_without_device(const job::Job& job, const plan::Description& description,
+                         Preparation& prepared);
+
 }  // namespace millrace::run

@@ -33,6 +33,29 @@ void warn_of_losses(const job::Job& job, Preparation& prepared) {
   }
 }
 
+/// Any device may get any chunk, so they all compute alike, and the plan must fit the least.
+void settle_all_budgets(const job::Job& job, const Sharing& options, bool in_float64,
+                        Preparation& prepared) {
+  for (const device::Info& device : prepared.devices) {
+    if (in_float64 && !device.has_float64) {
+      in_float64 = false;
+      prepared.warnings.push_back(fmt::format(
+          "{} has no float64 arithmetic, so the job is computed in float32", device.name));
+    }
+  }
+  prepared.budgets = settle_budgets(job.resources, options, prepared.device(), in_float64);
+  plan::Limits& limits = prepared.budgets.limits;
+  limits.devices = static_cast<int>(prepared.devices.size());
+  for (const device::Info& device : prepared.devices) {
+    prepared.own_budgets.push_back(
+        limits.devices == 1 ? prepared.budgets
+                            : settle_budgets(job.resources, options, device, in_float64));
+    const plan::Limits& own = prepared.own_budgets.back().limits;
+    limits.device_bytes = std::min(limits.device_bytes, own.device_bytes);
+    limits.max_alloc_bytes = std::min(limits.max_alloc_bytes, own.max_alloc_bytes);
+  }
+}
+
 }  // namespace
 
 plan::Description describe_plane(const job::Job& job,
@@ -74,16 +97,16 @@ Preparation prepare(const job::Job& job, InputFiles& files, std::int64_t plane,
     give_head_start(*head_start, job, description, prepared.inputs);
   }
 
-  begin("list devices");
-  prepared.device = device::choose_device(device::list_devices(), job.resources.device);
-  if (description.wants_float64 && !prepared.device.has_float64) {
-    prepared.warnings.push_back(fmt::format(
-        "{} has no float64 arithmetic, so the job is computed in float32", prepared.device.name));
+  if (plan_without_device(job, description, prepared)) {
+    prepared.budgets = settle_budgets(job.resources, options, {}, false);
+    return prepared;
   }
 
+  begin("list devices");
+  prepared.devices = device::choose_devices(device::list_devices(), job.resources.device);
+
   begin("plan");
-  prepared.budgets = settle_budgets(job.resources, options, prepared.device,
-                                    description.wants_float64 && prepared.device.has_float64);
+  settle_all_budgets(job, options, description.wants_float64, prepared);
   plan_job(job, description, prepared);
   return prepared;
 }
@@ -95,7 +118,7 @@ Preparation prepare(const job::Job& job) {
 
 void announce(const Preparation& prepared, const Observer& observer) {
   if (observer.on_device) {
-    observer.on_device(prepared.device.name);
+    observer.on_device(device::names_of(prepared.devices));
   }
   if (observer.on_warning) {
     for (const std::string& warning : prepared.warnings) {

@@ -12,6 +12,8 @@
 
 namespace millrace::run {
 
+struct Station;
+
 struct Chunk {
   std::int64_t step = 0;  ///< Of the walk.
   plan::Visit visit;
@@ -21,7 +23,8 @@ struct Chunk {
 
 /// The place of a chunk from when it is gathered until its pixels are written or copied out.
 struct Slot {
-  int index = 0;  ///< As the conveyor knows it.
+  Station* station = nullptr;
+  int index = 0;  ///< As the station's conveyor knows it.
   memory::HostBuffer<double> table;
   Chunk chunk;
   std::vector<Share> shares;

@@ -28,18 +28,27 @@ double SharedStopwatch::seconds() const {
 
 void Tally::time(Report& report) const {
   using enum device::Lane;
+  const auto busy_s = [&](std::initializer_list<device::Lane> lanes) {
+    double seconds = 0;
+    for (const auto& [device, timeline] : timelines) {
+      seconds += timeline.busy_s(lanes) / static_cast<double>(report.devices.size());
+    }
+    return seconds;
+  };
   report.busy_s = {.read = read_s + early_read_s,
-                   .upload = timeline.busy_s({upload}),
-                   .compute = timeline.busy_s({compute}),
-                   .download = timeline.busy_s({download}),
-                   .encode = std::max(encode_s, timeline.busy_s({deflate})),
+                   .upload = busy_s({upload}),
+                   .compute = busy_s({compute}),
+                   .download = busy_s({download}),
+                   .encode = std::max(encode_s, busy_s({deflate})),
                    .write = writing.seconds(),
-                   .deflate = timeline.busy_s({deflate})};
-  report.overlap_s = {.upload_compute = timeline.busy_s({upload, compute}),
-                      .compute_download = timeline.busy_s({compute, download}),
-                      .upload_download = timeline.busy_s({upload, download}),
-                      .all_three = timeline.busy_s({upload, compute, download})};
-  report.longest_launch_ms = timeline.longest_launch_ms();
+                   .deflate = busy_s({deflate})};
+  report.overlap_s = {.upload_compute = busy_s({upload, compute}),
+                      .compute_download = busy_s({compute, download}),
+                      .upload_download = busy_s({upload, download}),
+                      .all_three = busy_s({upload, compute, download})};
+  for (const auto& [device, timeline] : timelines) {
+    report.longest_launch_ms = std::max(report.longest_launch_ms, timeline.longest_launch_ms());
+  }
   report.limited_by = limiting_step(report.busy_s);
 }
 

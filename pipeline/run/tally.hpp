@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <string_view>
 
@@ -41,7 +42,6 @@ class SharedStopwatch {
 struct Tally {
   Progress progress;
   Size chunk;  ///< Of the latest pass that wrote an output at full size.
-  std::int64_t chunks = 0;
   int replans = 0;
   std::int64_t decoded_bytes = 0;  ///< Of inputs.
   std::int64_t needed_bytes = 0;   ///< The same, with each block counted once.
@@ -49,9 +49,9 @@ struct Tally {
   std::atomic<double> early_read_s = 0;  ///< Of a head start.
   double encode_s = 0;
   SharedStopwatch writing;
-  device::Timeline timeline;
+  std::map<int, device::Timeline> timelines;  ///< By device.
 
-  /// Sets the report's times.
+  /// Sets the report's times. Those of its devices are their mean.
   void time(Report& report) const;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -29,6 +30,14 @@ struct Counters {
 
   std::int64_t count() const { return sums + maxima; }
   std::int64_t bytes() const { return count() * std::int64_t{sizeof(std::uint64_t)}; }
+
+  /// Adds what other pixels have counted.
+  void join(std::span<std::uint64_t> total, std::span<const std::uint64_t> more) const {
+    for (std::int64_t index = 0; index < count(); ++index) {
+      total[index] =
+          index < sums ? total[index] + more[index] : std::max(total[index], more[index]);
+    }
+  }
 };
 
 /// OpenCL C that a user wrote. Nothing is known of its cost.

@@ -50,7 +50,8 @@ void Recorder::add_span(const Activity& activity, int thread, Clock::time_point 
     recording_.names.emplace_back(activity.name);
   }
   recording_.spans.push_back({activity.lane, thread, seconds_at(start), seconds_at(end),
-                              name->second, activity.index, activity.bytes, activity.pixels});
+                              name->second, activity.index, activity.bytes, activity.pixels,
+                              activity.device});
 }
 
 Scope::~Scope() {

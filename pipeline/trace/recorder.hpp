@@ -22,6 +22,7 @@ struct Activity {
   std::int64_t index = -1;
   std::int64_t bytes = 0;
   std::int64_t pixels = 0;
+  int device = 0;
 };
 
 /// Makes a Recording, which begins when this is constructed. Thread-safe.

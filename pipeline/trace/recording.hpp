@@ -34,7 +34,7 @@ constexpr std::string_view allocate_phase = "allocate buffers";
 
 struct Span {
   Lane lane = Lane::start;
-  int thread = 0;  ///< Host threads count from 1, in order of appearance. The device is 0.
+  int thread = 0;  ///< Host threads count from 1, in order of appearance. A device is 0.
   double start_s = 0;
   double end_s = 0;
   /// Indexes Recording::names: a file where one is read or written, a kernel, or a phase.
@@ -42,6 +42,7 @@ struct Span {
   std::int64_t index = -1;  ///< The block of a file, or else the chunk; -1 for neither.
   std::int64_t bytes = 0;   ///< Of the samples that it moved or coded; 0 for a kernel.
   std::int64_t pixels = 0;  ///< That a kernel computed.
+  int device = 0;           ///< Its index, for a span on a device.
 };
 
 /// It holds until the next sample.

@@ -78,7 +78,7 @@ job::Shape shape_of(const run::Preparation& prepared) {
 }
 
 Space space_for(const run::Preparation& prepared, const job::Shape& given, Size sample) {
-  const device::Info& device = prepared.device;
+  const device::Info& device = prepared.device();
   const std::vector<plan::PlannedPass>& passes = prepared.plan.passes;
   const bool has_kernels = std::ranges::any_of(
       passes, [](const plan::PlannedPass& planned) { return !planned.program.kernels.empty(); });

@@ -113,6 +113,9 @@ Outcome tune(const job::Job& job, double seconds, const Observer& observer) {
   const run::Stopwatch stopwatch;
   job::Job untuned = job;
   untuned.resources.use_tuning = false;
+  untuned.resources.device = {
+      job::DeviceChoice::Kind::listed,
+      {device::choose_devices(device::list_devices(), job.resources.device).front().index}};
   const run::Preparation prepared = run::prepare(untuned);
   run::announce(prepared, observer);
   seconds -= stopwatch.seconds();
@@ -120,7 +123,7 @@ Outcome tune(const job::Job& job, double seconds, const Observer& observer) {
   SampleRig rig(untuned, prepared, observer.stop);
   rig.calibrate(shape_of(prepared), seconds / runs_in_a_search);
   const Sample& sample = rig.sample();
-  return {prepared.device.name, sample.whole(), sample.size(),
+  return {prepared.device().name, sample.whole(), sample.size(),
           search(space_for(prepared, job.resources.shape, sample.size()), rig, seconds),
           prepared.tuning};
 }

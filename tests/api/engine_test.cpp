@@ -27,6 +27,27 @@ Job fractal_job(int side_px, const std::filesystem::path& output) {
 
 }  // namespace
 
+TEST_CASE("shards that are measured, run and merged write what one run does") {
+  const test::ScratchFolder folder;
+  Engine engine;
+  Job job = fractal_job(600, folder / "one.tif");
+  job.stage("stretch").output_option("layout", "cog").output_option("tile", "64");
+  REQUIRE(failure_of(engine.run(job.resource("device", "cpu"))).empty());
+
+  job.output(folder / "shared.tif");
+  CHECK_THAT(failure_of(engine.run(job.shard(2, 2))), Catch::Contains("I from 0 to N - 1"));
+  CHECK_THAT(failure_of(engine.run(job.shard(0, 2))), Catch::Contains("millrace measure"));
+  for (const int index : {0, 1, 0, 1}) {
+    CHECK(failure_of(engine.measure(job.shard(index, 2))).empty());
+  }
+  for (const int index : {0, 1}) {
+    CHECK(failure_of(engine.run(job.shard(index, 2))).empty());
+  }
+  CHECK(failure_of(engine.merge(job)).empty());
+  CHECK(bytes_of(folder / "shared.tif") == bytes_of(folder / "one.tif"));
+  CHECK(folder.entry_count() == 2);
+}
+
 TEST_CASE("a job built in code writes what the same job from a file does") {
   const test::ScratchFolder folder;
   Engine engine;

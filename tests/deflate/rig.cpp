@@ -24,7 +24,7 @@ job::DeviceChoice chosen_device() {
   if (name == "cpu" || name == "gpu") {
     return {name == "cpu" ? cpu : gpu};
   }
-  return {index, std::stoi(name)};
+  return {listed, {std::stoi(name)}};
 }
 
 bool zlib_inflates(const ByteString& stream, const ByteString& expected) {
@@ -64,7 +64,7 @@ std::int64_t host_stream_bytes(const ByteString& predicted) {
 device::Device& test_device() {
   // Never destroyed, since a driver may have shut down before static objects are.
   static auto* const opened =
-      new device::Device(device::choose_device(device::list_devices(), chosen_device()));
+      new device::Device(device::choose_devices(device::list_devices(), chosen_device()).front());
   return *opened;
 }
 

@@ -73,7 +73,7 @@ TEST_CASE_METHOD(TiffOutput, "blocks come in any order from many threads") {
     });
   }
   threads.clear();
-  sink->finish(1);
+  sink->finish({});
   sink->publish();
   REQUIRE(read_with_libtiff(path).same_pixels(picture));
 }
@@ -162,7 +162,7 @@ TEST_CASE_METHOD(TiffOutput, "worker_bytes covers what a writer and a reader all
   const auto writer = sink->writer({});
   write_block(*writer, layout.grid, 0, picture);
   CHECK(heap_bytes() - before <= layout.worker_bytes + allocator_bytes);
-  sink->finish(1);
+  sink->finish({});
   sink->publish();
 
   const auto source = io::open_image(path)->open_plane(0);
@@ -192,7 +192,7 @@ TEST_CASE("keys that a TIFF cannot meet are refused") {
 
 TEST_CASE_METHOD(TiffOutput, "a file with a block missing cannot be finished") {
   const auto sink = io::create_sink(path, {{{image_of({8, 8})}}}, {});
-  CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->finish(1); }), Contains("every block"));
+  CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->finish({}); }), Contains("every block"));
   CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->publish(); }), Contains("finished"));
   CHECK(folder.entry_count() == 0);
 }

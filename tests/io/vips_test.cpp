@@ -351,7 +351,7 @@ TEST_CASE_METHOD(ScratchFolder, "a sequential sink can be dropped in mid-file") 
   for (std::int64_t index = 0, count = GENERATE(0, 2); index < count; ++index) {
     write_block(*sink->writer({}), grid, index, picture);
   }
-  CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->finish(1); }), Contains("every block"));
+  CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->finish({}); }), Contains("every block"));
   sink.reset();
   CHECK(entry_count() == 0);
 }

@@ -146,12 +146,4 @@ TEST_CASE("wrong inputs and outputs are refused") {
        {"input: a\noutput: {pth: b}", R"(job.yaml:2: an output has no key "pth"; it takes path)"}});
 }
 
-TEST_CASE("reserved keys and values are refused as not supported") {
-  for (const std::string text : {"input: a\noutput: b\nresources: {device: all}",
-                                 "input: a\noutput: b\nresources: {device: [0, 1]}"}) {
-    INFO(text);
-    CHECK_THAT(refusal(request_for(text)), Catch::Contains("not supported in this version"));
-  }
-}
-
 }  // namespace millrace::test

@@ -10,8 +10,8 @@ resources: {device: 1, device_memory: 256 MiB, max_alloc: 268222464, host_memory
             precision: float64}
 )");
   const job::Resources from_file = checked(request).resources;
-  CHECK(from_file.device.kind == job::DeviceChoice::Kind::index);
-  CHECK(from_file.device.index == 1);
+  CHECK(from_file.device.kind == job::DeviceChoice::Kind::listed);
+  CHECK(from_file.device.indices == std::vector{1});
   CHECK(from_file.device_memory_bytes == 256 * mib);
   CHECK(from_file.max_alloc_bytes == 268222464);
   CHECK(from_file.host_memory_bytes == 1'500'000'000);
@@ -30,12 +30,22 @@ resources: {device: 1, device_memory: 256 MiB, max_alloc: 268222464, host_memory
   CHECK(overridden.threads == 3);
 }
 
+TEST_CASE("several devices are a list, or one text with commas") {
+  const std::string text = GENERATE("[2, 0]", "'2,0'", "'0, 2'");
+  CHECK(checked(request_with_files("resources: {device: " + text + "}")).resources.device.indices ==
+        std::vector{0, 2});
+}
+
 TEST_CASE("a wrong resource is refused where it was written") {
   check_refusals(
       request_with_files,
       {{"resources: {memory: 1G}", R"(job.yaml:1: resources has no key "memory"; it takes device)"},
        {"resources: {host_memory: 0}", "job.yaml:1: host_memory must be a size above 0"},
-       {"resources: {device: -1}", "job.yaml:1: device must be auto, gpu, cpu or an index"},
+       {"resources: {device: -1}", "job.yaml:1: device must be auto, gpu, cpu, all, or an index"},
+       {"resources: {device: [1, 1]}", "job.yaml:1: device must be auto"},
+       {"resources: {device: []}", "job.yaml:1: device must be auto"},
+       {"resources: {device: '0,'}", "job.yaml:1: device must be auto"},
+       {"resources: {device: [gpu, 1]}", "job.yaml:1: device must be auto"},
        {"resources: {chunk: 0x512}", "job.yaml:1: chunk must be auto or WxH"},
        {"resources: {chunk: 512}", "job.yaml:1: chunk must be auto or WxH"},
        {"resources: {threads: 0}", "job.yaml:1: threads must be a whole number from 1 to 1024"}});

@@ -64,6 +64,18 @@ TEST_CASE("a grant that does not fit beside another waits until that ends") {
   }
 }
 
+TEST_CASE("each device has a budget of its own") {
+  Governor governor;
+  Ledger ledger;
+  const Grant first(governor, {100, 0}, {100, 100}, ledger, {}, false, 0);
+  const Grant second(governor, {90, 0}, {100, 100}, ledger, {}, false, 1);
+  const Lease lease = first.lease(Pool::device, 100, "slots");
+  CHECK_THROWS(second.lease(Pool::device, 91, "slots"));
+  CHECK(second.lease(Pool::device, 90, "slots") != nullptr);
+  CHECK(ledger.peak() == Bytes{190, 0});
+  CHECK(governor.granted_on(1) == 90);
+}
+
 TEST_CASE("a brief run waits for no lasting one, whether that runs or waits") {
   constexpr Bytes capacity{100, 100};
   Governor governor({25, 25});

@@ -104,7 +104,7 @@ TEST_CASE("a walk visits each chunk once") {
   std::set<std::pair<std::int64_t, std::int64_t>> corners;
   std::int64_t area = 0;
   for (std::int64_t step = 0; step < walk.chunks.count(); ++step) {
-    const Rect chunk = walk.visit(step).chunk;
+    const Rect chunk = walk.visit(step, Rect::of(walk.chunks.image)).chunk;
     corners.emplace(chunk.x, chunk.y);
     area += chunk.area();
   }

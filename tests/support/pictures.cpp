@@ -77,7 +77,7 @@ void write_picture(const std::filesystem::path& path, const Picture& picture, Ou
   for (std::int64_t index = 0; index < grid.count(); ++index) {
     write_block(*writer, grid, index, picture);
   }
-  sink->finish(1);
+  sink->finish({});
   sink->publish();
 }
 

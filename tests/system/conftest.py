@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "serving")
+pytest.register_assert_rewrite("harness", "serving", "sharding")
 
 from harness import Millrace  # noqa: E402 (must follow the line above)
 from serving import Server  # noqa: E402

@@ -14,6 +14,7 @@ import pytest
 from harness import DEVICE, FAILED, assert_one_error
 from pictures import Picture, noise
 from serving import added, adding, endless, until, vast
+from trouble import build_driver
 
 HERE = Path(__file__).parent
 DEATHS = "worker_deaths_total"
@@ -105,10 +106,9 @@ def test_a_fault_on_the_chosen_device_fails_its_job_and_no_other(server):
 
 
 def test_a_spoiled_device_gets_a_new_worker(server):
-    library = server.folder / "spoiled_driver.so"
-    subprocess.run(["cc", "-shared", "-fPIC", HERE / "spoiled_driver.c", "-o", library], check=True)
+    library = build_driver("spoiled_driver", server.folder)
     fault = server.folder / "fault"
-    server.environment.update(LD_PRELOAD=str(library), FAULT_FILE=str(fault))
+    server.environment.update(LD_PRELOAD=library, FAULT_FILE=str(fault))
     server.start().run(adding("a.tif"))
     fault.touch()
     server.run(adding("b.tif", 2))

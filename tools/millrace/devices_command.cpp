@@ -93,10 +93,10 @@ void print_measurement(const device::Measurement& measurement) {
 void devices_command(const DevicesOptions& options, bool json) {
   const job::Resources resources = job::read_resources({}, options.resources);
   std::vector<device::Info> devices = device::list_devices();
-  const int default_index = device::choose_device(devices, {}).index;
+  const int default_index = device::choose_devices(devices, {}).front().index;
   const auto is_choice = [](const auto& setting) { return setting.first == "device"; };
   if (std::ranges::any_of(options.resources, is_choice)) {
-    devices = {device::choose_device(devices, resources.device)};
+    devices = device::choose_devices(devices, resources.device);
   }
   Json list = Json::array();
   for (const device::Info& info : devices) {

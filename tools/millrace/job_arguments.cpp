@@ -1,10 +1,12 @@
 #include "job_arguments.hpp"
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
 #include "job/node.hpp"
 #include "job/paths.hpp"
+#include "job/resources.hpp"
 #include "job/values.hpp"
 
 namespace millrace::cli {
@@ -43,6 +45,30 @@ void reclaim_job_file(JobArguments& arguments) {
     arguments.file = last;
     arguments.inputs.pop_back();
   }
+}
+
+std::vector<std::string> words_of(const JobArguments& arguments) {
+  std::vector<std::string> words;
+  if (arguments.file) {
+    words.push_back(arguments.file->starts_with('-') ? "./" + *arguments.file : *arguments.file);
+  }
+  // Joined to its flag, no value can be taken for another.
+  const auto add = [&](std::string_view flag, const std::vector<std::string>& values) {
+    for (const std::string& value : values) {
+      words.push_back(fmt::format("{}{}", flag, value));
+    }
+  };
+  add("--input=", arguments.inputs);
+  add("--stage=", arguments.stages);
+  if (arguments.output) {
+    add("--output=", {*arguments.output});
+  }
+  add("-O", arguments.output_options);
+  add("--set=", arguments.variables);
+  for (const auto& [key, value] : arguments.resources) {
+    add(std::ranges::find(job::resource_keys(), key, &job::ResourceKey::key)->flag, {"=" + value});
+  }
+  return words;
 }
 
 job::Request make_request(const JobArguments& arguments) {

@@ -22,6 +22,9 @@ struct JobArguments {
 /// -i takes every word up to the next flag, so in `-i a.tif job.yaml` it has taken the job file.
 void reclaim_job_file(JobArguments& arguments);
 
+/// A command line that gives the same arguments.
+std::vector<std::string> words_of(const JobArguments& arguments);
+
 /// Reads the job file, if there is one. Throws ErrorKind::job.
 job::Request make_request(const JobArguments& arguments);
 

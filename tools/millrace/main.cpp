@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <system_error>
 #include <vector>
@@ -21,6 +22,7 @@
 #include "run_command.hpp"
 #include "serve_command.hpp"
 #include "server/worker/worker.hpp"
+#include "slurm_command.hpp"
 #include "stages_command.hpp"
 #include "submit_command.hpp"
 #include "tune_command.hpp"
@@ -73,8 +75,7 @@ void add_all_resource_flags(CLI::App& command, job::Request::Settings& settings)
   }
 }
 
-/// Those that a server takes too.
-void add_job_changes(CLI::App& command, JobArguments& job) {
+void add_job_arguments(CLI::App& command, JobArguments& job) {
   add_word(command, "JOB", job.file, "A job file, in YAML")->type_name("");
   command
       .add_option("-i,--input", job.inputs,
@@ -86,10 +87,6 @@ void add_job_changes(CLI::App& command, JobArguments& job) {
       ->type_name("KEY=VALUE");
   add_repeated(command, "--set", job.variables, "Set a variable of the job")
       ->type_name("NAME=VALUE");
-}
-
-void add_job_arguments(CLI::App& command, JobArguments& job) {
-  add_job_changes(command, job);
   add_repeated(command, "-s,--stage", job.stages, "Append a stage, as in 'gaussian_blur: 2'")
       ->type_name("STAGE");
   add_all_resource_flags(command, job.resources);
@@ -101,7 +98,7 @@ void add_run_options(CLI::App& command, RunOptions& options) {
   add_word(command, "--trace", options.trace, "Write a trace for Perfetto, on failure too")
       ->type_name("FILE");
   command.add_flag("--resume", options.resume,
-                   "Skip outputs that this job has made from the same inputs");
+                   "Skip what this job has made from the same inputs, and keep finished chunks");
   command.add_flag("-q,--quiet", options.quiet, "Print only errors and warnings");
 }
 
@@ -145,16 +142,45 @@ void add_serve_options(CLI::App& command, server::Settings& settings) {
   add_all_resource_flags(command, settings.resources);
 }
 
-void add_submit_options(CLI::App& command, SubmitOptions& options) {
-  add_word(command, "--preset", options.preset, "One of the server's, in place of JOB")
-      ->type_name("NAME");
-  command.add_option("--server", options.server, "As in http://127.0.0.1:8470")
-      ->type_name("URL")
-      ->required();
-  add_word(command, "--token-file", options.token_file, "It holds the server's token")
-      ->type_name("FILE");
-  command.add_option("--priority", options.priority, "Higher ones start first")->type_name("N");
+void add_submit_options(CLI::App& command, SubmitOptions& options, SlurmOptions& slurm_options) {
   command.add_flag("--wait", options.wait, "Wait for the job to end, and fail if it does");
+  CLI::Option* slurm = command.add_flag("--slurm")
+                           ->description("Submit it with sbatch, which gets the words after --")
+                           ->group("Slurm");
+  CLI::Option* shards = command.add_option("--shards", slurm_options.shards, "The array's tasks")
+                            ->type_name("N")
+                            ->check(CLI::Range(1, job::most_shards).description(""));
+  slurm->needs(shards);
+  for (CLI::Option* option :
+       {shards, command.add_flag("--dry-run", slurm_options.dry_run, "Only print the scripts")}) {
+    option->needs(slurm)->group("Slurm");
+  }
+  for (CLI::Option* option : command.get_options()) {
+    if (option->get_group() == "Resources" || option->check_lname("stage")) {
+      option->needs(slurm);
+    }
+  }
+  for (CLI::Option* option :
+       {command.add_option("--server", options.server, "As in http://127.0.0.1:8470")
+            ->type_name("URL"),
+        add_word(command, "--preset", options.preset, "One of the server's, in place of JOB")
+            ->type_name("NAME"),
+        add_word(command, "--token-file", options.token_file, "It holds the server's token")
+            ->type_name("FILE"),
+        command.add_option("--priority", options.priority, "Higher ones start first")
+            ->type_name("N")}) {
+    option->excludes(slurm)->group("Server");
+  }
+}
+
+/// Takes off the end of `submit --slurm ... -- OPTIONS`, and returns how many words are left.
+int split_sbatch_options(std::span<const char* const> words, std::vector<std::string>& options) {
+  const auto find = [&](std::string_view word) { return std::ranges::find(words, word); };
+  if (find("--") == words.end() || find("--slurm") > find("--")) {
+    return static_cast<int>(words.size());
+  }
+  options.assign(find("--") + 1, words.end());
+  return static_cast<int>(find("--") - words.begin());
 }
 
 class CommandLine {
@@ -164,10 +190,17 @@ class CommandLine {
     app_.set_version_flag("--version", "millrace " + version());
     app_.require_subcommand(0, 1);
 
-    add_job_arguments(*run_, job_);
-    add_run_options(*run_, run_options_);
-    add_job_arguments(*profile_, job_);
-    add_run_options(*profile_, run_options_);
+    for (CLI::App* command : {run_, profile_, measure_, merge_}) {
+      add_job_arguments(*command, job_);
+      add_run_options(*command, run_options_);
+    }
+    for (CLI::App* command : {run_, profile_, measure_}) {
+      add_word(*command, "--shard", run_options_.shard, "Do share I of N, counted from 0")
+          ->type_name("I/N");
+    }
+    measure_->callback([this] { run_options_.step = job::Portion::Step::measure; });
+    merge_->callback([this] { run_options_.step = job::Portion::Step::merge; });
+    merge_->add_flag("--keep-parts", run_options_.keep_parts, "Do not remove the shards' files");
     add_word(*profile_, "--html", run_options_.html, "Write a page for a browser, on failure too")
         ->type_name("FILE");
     profile_->callback([this] { run_options_.summary = true; });
@@ -182,8 +215,8 @@ class CommandLine {
     add_word(*info_, "FILE", name_, "An image")->type_name("")->required();
     add_info_options(*info_, info_options_);
     add_serve_options(*serve_, settings_);
-    add_job_changes(*submit_, job_);
-    add_submit_options(*submit_, submit_options_);
+    add_job_arguments(*submit_, job_);
+    add_submit_options(*submit_, submit_options_, slurm_options_);
     worker_->add_option("SOCKET", worker_socket_)->required();
     for (CLI::App* command : {tune_, plan_, devices_, stages_, info_, submit_}) {
       command->add_flag("--json", json_, "Print JSON");
@@ -197,7 +230,7 @@ class CommandLine {
   /// Returns the exit status.
   int execute(int count, const char* const* words) {
     try {
-      app_.parse(count, words);
+      app_.parse(split_sbatch_options(std::span(words, count), slurm_options_.sbatch), words);
     } catch (const CLI::Success& request) {  // --help or --version
       return app_.exit(request);
     } catch (const CLI::ParseError& error) {
@@ -211,11 +244,14 @@ class CommandLine {
 
  private:
   int dispatch() {
-    if (run_->parsed() || profile_->parsed()) {
+    if (run_->parsed() || profile_->parsed() || measure_->parsed() || merge_->parsed()) {
       return run_command(job_, run_options_, engine_);
     }
     if (tune_->parsed()) {
       return tune_command(job_, tune_options_, json_);
+    }
+    if (submit_->count("--slurm") > 0) {
+      return slurm_command(job_, slurm_options_, submit_options_.wait, json_);
     }
     if (submit_->parsed()) {
       return submit_command(job_, submit_options_, json_);
@@ -247,6 +283,7 @@ class CommandLine {
   StagesOptions stages_options_;
   server::Settings settings_;
   SubmitOptions submit_options_;
+  SlurmOptions slurm_options_;
   int worker_socket_ = -1;
   std::optional<std::string> name_;
   bool json_ = false;
@@ -263,9 +300,12 @@ class CommandLine {
   CLI::App* devices_ = app_.add_subcommand("devices", "List the OpenCL devices and their limits");
   CLI::App* stages_ = app_.add_subcommand("stages", "List the stages and their parameters");
   CLI::App* info_ = app_.add_subcommand("info", "Show what Millrace sees in an image");
+  CLI::App* measure_ =
+      app_.add_subcommand("measure", "Count a shard's share of the statistics that a job needs");
+  CLI::App* merge_ = app_.add_subcommand("merge", "Join the parts that shards have written");
   CLI::App* serve_ = app_.add_subcommand("serve", "Take jobs over HTTP, with the device kept warm");
   CLI::App* submit_ =
-      app_.add_subcommand("submit", "Send a job to a server; its paths are relative to the root");
+      app_.add_subcommand("submit", "Send a job to a server, or to Slurm in shards");
   CLI::App* worker_ = app_.add_subcommand("worker", "What 'serve' starts")->group("");
 };
 

@@ -86,7 +86,7 @@ Json pass_json(const plan::PlannedPass& planned, const run::Preparation& prepare
 
 Json plan_json(const run::Preparation& prepared) {
   const plan::Limits& limits = prepared.budgets.limits;
-  Json json{{"device", {{"name", prepared.device.name}, {"type", prepared.device.type}}},
+  Json json{{"device", {{"name", prepared.device().name}, {"type", prepared.device().type}}},
             {"precision", traits(limits.style.real_type()).name},
             {"limits",
              {{"device_memory", limits.device_bytes},

@@ -15,6 +15,7 @@
 #include "profile/summary.hpp"
 #include "run/batch_run.hpp"
 #include "run/flow.hpp"
+#include "run/shards/batch_share.hpp"
 #include "run_display.hpp"
 #include "side_files.hpp"
 
@@ -43,20 +44,35 @@ SideFiles side_files_of(const JobArguments& arguments, const RunOptions& options
   return files;
 }
 
+job::Portion portion_of(const RunOptions& options) {
+  using Step = job::Portion::Step;
+  using Resume = job::Portion::Resume;
+  return {.step = options.step == Step::whole && options.shard ? Step::part : options.step,
+          .shard = options.shard ? job::read_shard(*options.shard) : Shard{},
+          .resume = options.resume ? Resume::blocks : Resume::nothing,
+          .keeps_parts = options.keep_parts};
+}
+
 Findings run_job(job::Batch batch, const RunOptions& options, run::Engine& engine,
                  const std::stop_token& stop) {
+  const profile::Choices choices = profile::choices_of(batch.job(0), run::usable_cores());
+  const job::Portion portion = portion_of(options);
+  if (portion.step == job::Portion::Step::part && portion.shard.count > 1 && batch.size() == 1 &&
+      !run::is_shared_by_regions(batch)) {
+    show_warning("only a TIFF can be made in parts, so shard 0 does all of this image");
+  }
+  run::assign_portion(batch, portion);
   RunDisplay display(options.quiet);
   Observer observer = display.observer();
   observer.stop = stop;
   trace::Recorder recorder;
   const bool is_recorded = options.trace || options.html || options.summary;
-  Report report = engine.run(batch, options.resume, observer, is_recorded ? &recorder : nullptr);
+  Report report = engine.run(batch, observer, is_recorded ? &recorder : nullptr);
   display.finish(report, batch);
   if (options.html) {
     run::name_items(report, batch);
   }
-  return {std::move(report), recorder.recording(),
-          profile::choices_of(batch.job(0), run::usable_cores()), std::move(batch)};
+  return {std::move(report), recorder.recording(), choices, std::move(batch)};
 }
 
 void write_side_file(SideFiles::Kind kind, const Findings& findings, std::ostream& stream) {

@@ -12,6 +12,7 @@
 #include "core/error.hpp"
 #include "core/units.hpp"
 #include "job/node.hpp"
+#include "run/batch_run.hpp"
 
 namespace millrace::cli {
 namespace {
@@ -38,7 +39,7 @@ std::string files_text(const Report& report, const job::Batch& batch, Report::St
   std::size_t count = 0;
   for (std::size_t index = 0; index < report.items.size(); ++index) {
     if (report.items[index].status == status) {
-      for (const auto& [path, role] : batch.files_written(index)) {
+      for (const std::filesystem::path& path : run::named_item(report, batch, index).outputs) {
         if (++count <= most_names) {
           names.push_back(path);
         }
@@ -50,14 +51,23 @@ std::string files_text(const Report& report, const job::Batch& batch, Report::St
 
 /// Empty if no output is complete.
 std::string summary(const Report& report, const job::Batch& batch) {
+  if (report.items.empty()) {
+    return "there is nothing for this shard to do";
+  }
   const std::string written = files_text(report, batch, Report::Status::done);
   const std::string skipped = files_text(report, batch, Report::Status::skipped);
+  if (batch.portion().step == job::Portion::Step::check) {
+    return skipped.empty() ? "" : fmt::format("the shards have written {}", skipped);
+  }
   std::string text = skipped.empty() ? "" : fmt::format("skipped {}, already up to date", skipped);
   if (!written.empty()) {
-    text += fmt::format("{}wrote {} in {:.2f} s, limited by {}; peak memory {} device, {} host",
-                        text.empty() ? "" : "; ", written, report.wall_s, report.limited_by,
-                        format_bytes(report.memory.device_peak_bytes),
-                        format_bytes(report.memory.host_peak_bytes));
+    text += fmt::format(
+        "{}wrote {} in {:.2f} s{}; peak memory {} device, {} host", text.empty() ? "" : "; ",
+        written, report.wall_s,
+        report.limited_by.empty() || batch.portion().step == job::Portion::Step::merge
+            ? ""
+            : ", limited by " + report.limited_by,
+        format_bytes(report.memory.device_peak_bytes), format_bytes(report.memory.host_peak_bytes));
   }
   return text;
 }

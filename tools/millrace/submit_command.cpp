@@ -20,6 +20,9 @@ std::string utf8(const std::string& text) {
 }
 
 Json body_of(const JobArguments& arguments, const SubmitOptions& options) {
+  if (options.server.empty()) {
+    fail(ErrorKind::job, "--server or --slurm is required; see 'millrace submit --help'");
+  }
   if (arguments.file.has_value() == options.preset.has_value()) {
     fail(ErrorKind::job, "give either a job file or --preset; see 'millrace submit --help'");
   }

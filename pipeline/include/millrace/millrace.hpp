@@ -40,6 +40,8 @@ class MILLRACE_API Job {
   Job& variable(const std::string& name, const std::string& value);        ///< --set NAME=VALUE
   Job& resource(const std::string& key, const std::string& value);  ///< A key of `resources`.
   Job& resume(bool skip_finished = true);                           ///< --resume
+  Job& shard(int index, int count);                                 ///< --shard INDEX/COUNT
+  Job& keep_parts(bool after_merge = true);                         ///< --keep-parts
 
  private:
   friend class Engine;
@@ -50,7 +52,8 @@ class MILLRACE_API Job {
 /// Keeps devices open and kernels compiled from one run to the next.
 class MILLRACE_API Engine {
  public:
-  /// Caps on all of the engine's runs together. A job's `resources` can lower them for itself.
+  /// Caps on all of the engine's runs together, for each device and for the host. A job's
+  /// `resources` can lower them for itself.
   struct Options {
     std::optional<std::int64_t> device_memory_bytes;
     std::optional<std::int64_t> host_memory_bytes;
@@ -66,6 +69,9 @@ class MILLRACE_API Engine {
   /// Report::error, not thrown. Several threads may call this at once; a run waits while others
   /// hold the memory that it needs.
   [[nodiscard]] Report run(const Job& job, const Observer& observer = {});
+  /// The same for `millrace measure` and `millrace merge`, before and after the shards of a job.
+  [[nodiscard]] Report measure(const Job& job, const Observer& observer = {});
+  [[nodiscard]] Report merge(const Job& job, const Observer& observer = {});
 
  private:
   struct State;

@@ -17,6 +17,9 @@ struct MILLRACE_API Report {
   struct Device {
     std::string name;
     std::string type;  ///< "gpu", "cpu" or "other".
+    int index = 0;     ///< As `millrace devices` lists it.
+    std::int64_t chunks = 0;
+    std::string error;  ///< Why the other devices finished its work. Empty if it did not fail.
   };
 
   struct Memory {
@@ -70,6 +73,7 @@ struct MILLRACE_API Report {
   std::string limited_by;
   double longest_launch_ms = 0;
   std::vector<Item> items;
+  std::int64_t decoded_bytes = 0;  ///< Of the inputs' samples, each time that they were decoded.
 
   std::string json() const;
 };

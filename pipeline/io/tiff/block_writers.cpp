@@ -40,23 +40,22 @@ class RawWriter final : public BlockWriter {
   PixelView pixels_;
 };
 
-class AppendingWriter final : public BlockWriter {
+class EncodingWriter final : public BlockWriter {
  public:
-  AppendingWriter(Destination destination, Appender& appender)
-      : destination_(std::move(destination)),
-        appender_(appender),
-        encoder_(destination_.plan.coding(destination_.part), destination_.file) {}
+  EncodingWriter(const PlanePlan& plan, Part part, const File& file, SegmentStore store)
+      : grid_(plan.grid(part)),
+        channels_(plan.channels),
+        store_(std::move(store)),
+        encoder_(plan.coding(part), file) {}
 
-  /// There is room for one stream, so every channel but the last is written at once.
+  /// There is room for one stream, so every channel but one is stored at once.
   void encode(std::int64_t index, const PixelView& pixels) override {
-    ensure(pixels.rect == destination_.plan.grid(destination_.part).rect(index),
-           "the pixels cover their block");
+    ensure(pixels.rect == grid_.rect(index), "the pixels cover their block");
     index_ = index;
-    stream_ = encoder_.encode(pixels, 0);
-    for (int channel = 1; channel < std::ssize(destination_.rasters); ++channel) {
-      append_to(*destination_.rasters[channel - 1]);
-      stream_ = encoder_.encode(pixels, channel);
+    for (int channel = 1; channel < channels_; ++channel) {
+      store_(channel, index, encoder_.encode(pixels, channel));
     }
+    stream_ = encoder_.encode(pixels, 0);
   }
 
   void adopt(std::int64_t index, const PackedTile& tile, const std::byte* packed) override {
@@ -65,15 +64,12 @@ class AppendingWriter final : public BlockWriter {
     stream_ = tile.for_host ? encoder_.compress(bytes) : bytes;
   }
 
-  void write() override { append_to(*destination_.rasters.back()); }
+  void write() override { store_(0, index_, stream_); }
 
  private:
-  void append_to(Raster& raster) {
-    record_segment(destination_, raster, index_, appender_.append(stream_), std::ssize(stream_));
-  }
-
-  Destination destination_;
-  Appender& appender_;
+  Grid grid_;
+  int channels_;
+  SegmentStore store_;
   SegmentEncoder encoder_;
   std::int64_t index_ = 0;
   std::span<const std::byte> stream_;
@@ -85,8 +81,18 @@ std::unique_ptr<BlockWriter> raw_writer(Destination destination, const RawBlocks
   return std::make_unique<RawWriter>(std::move(destination), blocks);
 }
 
-std::unique_ptr<BlockWriter> appending_writer(Destination destination, Appender& appender) {
-  return std::make_unique<AppendingWriter>(std::move(destination), appender);
+std::unique_ptr<BlockWriter> appending_writer(const Destination& destination, Appender& appender) {
+  return encoding_writer(
+      destination.plan, destination.part, destination.file,
+      [destination, &appender](int channel, std::int64_t index, std::span<const std::byte> stream) {
+        record_segment(destination, *destination.rasters[channel], index, appender.append(stream),
+                       std::ssize(stream));
+      });
+}
+
+std::unique_ptr<BlockWriter> encoding_writer(const PlanePlan& plan, Part part, const File& file,
+                                             SegmentStore store) {
+  return std::make_unique<EncodingWriter>(plan, part, file, std::move(store));
 }
 
 }  // namespace millrace::io::tiff

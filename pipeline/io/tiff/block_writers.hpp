@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "io/appender.hpp"
@@ -26,6 +27,14 @@ struct Destination {
 std::unique_ptr<BlockWriter> raw_writer(Destination destination, const RawBlocks& blocks);
 
 /// Encodes segments, and appends them in the order in which they come.
-std::unique_ptr<BlockWriter> appending_writer(Destination destination, Appender& appender);
+std::unique_ptr<BlockWriter> appending_writer(const Destination& destination, Appender& appender);
+
+/// Gets a segment's stream. A block's channel 0 comes after its others.
+using SegmentStore =
+    std::function<void(int channel, std::int64_t index, std::span<const std::byte>)>;
+
+/// Encodes segments for `store`. `file` is named if the pixels do not suit the coding.
+std::unique_ptr<BlockWriter> encoding_writer(const PlanePlan& plan, Part part, const File& file,
+                                             SegmentStore store);
 
 }  // namespace millrace::io::tiff

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "core/blocks.hpp"
 #include "core/image_info.hpp"
 #include "core/output_format.hpp"
+#include "io/parts/part_set.hpp"
 #include "io/tiff/coding.hpp"
 
 namespace millrace::io::tiff {
@@ -42,6 +44,7 @@ struct Raster {
   int channel = 0;
   std::vector<std::int64_t> offsets;  ///< By segment. Threads can set different ones at once.
   std::vector<std::int64_t> lengths;  ///< 0 until the segment is written.
+  std::span<const Stored> in_parts;   ///< By segment, if they have yet to be copied from there.
 };
 
 /// In the order of their directories: channel by channel, the full size and its mask, then the

@@ -8,8 +8,10 @@
 #include "io/output_file.hpp"
 #include "io/tiff/block_writers.hpp"
 #include "io/tiff/cog.hpp"
+#include "io/tiff/part_sink.hpp"
 #include "io/tiff/plane_directories.hpp"
 #include "io/tiff/segment_encoder.hpp"
+#include "io/tiff/segment_moves.hpp"
 #include "io/tiff/stack_description.hpp"
 
 namespace millrace::io::tiff {
@@ -18,7 +20,8 @@ namespace {
 /// The blocks of a file that is one uncompressed directory have fixed places.
 bool has_raw_blocks(const PlanePlan& plan, const OutputFormat& format) {
   return plan.pixels.compression == Compression::none && plan.parts().size() == 1 &&
-         plan.channels == 1 && !format.is_stack && format.layout != Layout::cog;
+         plan.channels == 1 && !format.is_stack && format.layout != Layout::cog &&
+         !format.is_in_parts;
 }
 
 RawBlocks::Method raw_method(const std::filesystem::path& path, const OutputFormat& format) {
@@ -73,9 +76,24 @@ class TiffSink final : public Sink {
         destination.rasters.push_back(&raster);
       }
     }
-    return raw_blocks_
-               ? raw_writer(std::move(destination), *raw_blocks_)
-               : appending_writer(std::move(destination), spool_ ? spool_->appender : appender_);
+    return raw_blocks_ ? raw_writer(std::move(destination), *raw_blocks_)
+                       : appending_writer(destination, spool_ ? spool_->appender : appender_);
+  }
+
+  void copy_from(const PartSet& parts, Address address, int levels,
+                 const Copying& copying) override {
+    for (Raster& raster : rasters_) {
+      if (raster.part.level < levels) {
+        raster.in_parts = parts.find_all(series_of(address, raster.part, raster.channel),
+                                         std::ssize(raster.lengths));
+        std::ranges::transform(raster.in_parts, raster.lengths.begin(),
+                               [](const Stored& each) { return each.entry.bytes; });
+      }
+    }
+    if (!spool_) {
+      move_segments(plan_, place_segments(plan_, rasters_, appender_), nullptr, appender_,
+                    copying.threads, copying.stop);
+    }
   }
 
   void next_plane(const ImageInfo& info) override {
@@ -92,10 +110,10 @@ class TiffSink final : public Sink {
     appender_.take(std::ssize(directories()));
   }
 
-  void finish(int threads) override {
+  void finish(const Copying& copying) override {
     check_complete();
     if (spool_) {
-      empty_spool(threads);
+      empty_spool(copying);
     }
     if (!raw_blocks_) {
       appender_.finish();
@@ -141,13 +159,13 @@ class TiffSink final : public Sink {
     }
   }
 
-  void empty_spool(int threads) {
+  void empty_spool(const Copying& copying) {
     spool_->appender.finish();
-    const std::vector<TileMove> moves = place_cog_tiles(plan_, rasters_, appender_);
+    const std::vector<SegmentMove> moves = place_segments(plan_, rasters_, appender_);
     if (appends_in_huge_pages(output_.folder(), plan_, format_)) {
       appender_.try_huge_pages(appender_.end());
     }
-    move_cog_tiles(moves, spool_->file.file(), appender_, threads);
+    move_segments(plan_, moves, &spool_->file.file(), appender_, copying.threads, copying.stop);
     spool_.reset();
   }
 

@@ -40,7 +40,7 @@ class SequentialSink final : public Sink {
     return std::make_unique<Writer>(*this);
   }
 
-  void finish(int /*threads*/) override {
+  void finish(const Copying& /*copying*/) override {
     ensure(next_index_ == grid_.count(), "every block was written");
     output_.finish();
   }

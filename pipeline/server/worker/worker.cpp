@@ -88,6 +88,10 @@ class Worker {
   void keep_watch() {
     for (Vitals told;; std::this_thread::sleep_for(std::chrono::milliseconds(200))) {
       if (has_fallen_idle()) {
+        // The other devices have done its work meanwhile, and only a new process may get it back.
+        if (!workshop_.is_sound()) {
+          fail(ErrorKind::device, "a fault has spoiled one of the devices");
+        }
         workshop_.free_buffers();
         malloc_trim(0);
       }

@@ -19,8 +19,12 @@
 namespace millrace::server {
 namespace {
 
-run::Sharing sharing_of(const job::Resources& resources, const device::Info& device) {
-  const plan::Limits limits = run::settle_budgets(resources, {}, device, false).limits;
+run::Sharing sharing_of(const job::Resources& resources, const std::vector<device::Info>& devices) {
+  plan::Limits limits = run::settle_budgets(resources, {}, devices.front(), false).limits;
+  for (const device::Info& device : devices) {
+    limits.device_bytes = std::min(
+        limits.device_bytes, run::settle_budgets(resources, {}, device, false).limits.device_bytes);
+  }
   return {{limits.device_bytes, limits.host_bytes},
           {limits.device_bytes / 4, limits.host_bytes / 4}};
 }
@@ -98,9 +102,9 @@ Outcome upload_outcome(const Report& report) {
 Workshop::Workshop(Settings settings)
     : settings_(std::move(settings)),
       registry_(stages::builtin_stages()),
-      device_(device::choose_device(device::list_devices(), settings_.read_resources().device)),
-      sharing_(sharing_of(settings_.read_resources(), device_)) {
-  engine_.open(device_);
+      devices_(device::choose_devices(device::list_devices(), settings_.read_resources().device)),
+      sharing_(sharing_of(settings_.read_resources(), devices_)) {
+  engine_.open(devices_);
 }
 
 Outcome Workshop::carry_out(const Order& order, std::int64_t others, const Observer& observer) {
@@ -114,7 +118,9 @@ Outcome Workshop::carry_out(const Order& order, std::int64_t others, const Obser
       report = engine_.run(upload_job(batch), observer);
       outcome = upload_outcome(report);
     } else {
-      report = engine_.run(batch, order.is_rerun, observer);
+      using enum job::Portion::Resume;
+      batch.portion().resume = order.is_rerun ? items : nothing;
+      report = engine_.run(batch, observer);
       outcome = job_outcome(report, batch);
     }
   } catch (...) {
@@ -150,8 +156,8 @@ std::optional<JobSize> Workshop::admit(job::Batch& batch, const Order& order,
 
 Vitals Workshop::vitals() const {
   const run::Engine::Holdings holdings = engine_.holdings();
-  return {.device = device_.name,
-          .device_budget_bytes = sharing_.device_memory_bytes.value(),
+  return {.device = device::names_of(devices_),
+          .device_budget_bytes = sharing_.device_memory_bytes.value() * std::ssize(devices_),
           .device_granted_bytes = holdings.granted.device,
           .device_kept_bytes = holdings.kept_device_bytes,
           .host_budget_bytes = sharing_.host_memory_bytes.value(),

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "device/catalogue.hpp"
 #include "run/engine.hpp"
@@ -10,16 +11,19 @@
 
 namespace millrace::server {
 
-/// A worker's engine, with its device open, and how an order is run on it. Thread-safe.
+/// A worker's engine, with its devices open, and how an order is run on it. Thread-safe.
 class Workshop {
  public:
   explicit Workshop(Settings settings);
 
-  /// `others` is how many more orders are under way. It throws only if the device is spoiled.
+  /// `others` is how many more orders are under way. It throws only if the order has failed on a
+  /// spoiled device.
   Outcome carry_out(const Order& order, std::int64_t others, const Observer& observer);
 
   /// Those of the device and the memory.
   Vitals vitals() const;
+  /// False if a fault has spoiled a device.
+  bool is_sound() { return engine_.is_sound(); }
   void free_buffers() { engine_.free_buffers(); }
 
  private:
@@ -29,7 +33,7 @@ class Workshop {
   const Settings settings_;
   const int threads_ = settings_.threads();
   const stage::Registry registry_;
-  const device::Info device_;
+  const std::vector<device::Info> devices_;
   const run::Sharing sharing_;
   run::Engine engine_{sharing_};
 };

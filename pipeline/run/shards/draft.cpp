@@ -1,0 +1,85 @@
+#include "run/shards/draft.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+namespace millrace::run {
+namespace {
+
+std::filesystem::path unfinished_path(const std::filesystem::path& finished, int rivals) {
+  return fmt::format("{}.unfinished{}", finished.native(),
+                     rivals > 0 ? std::to_string(rivals) : "");
+}
+
+bool still_has_name(const io::File& file, const std::filesystem::path& path) {
+  struct stat opened{};
+  struct stat named{};
+  return fstat(file.descriptor(), &opened) == 0 && stat(path.c_str(), &named) == 0 &&
+         opened.st_ino == named.st_ino;
+}
+
+void remove_with_empty_folder(const std::filesystem::path& path) {
+  if (unlink(path.c_str()) == 0) {
+    rmdir(path.parent_path().c_str());
+  }
+}
+
+}  // namespace
+
+Draft::Draft(const PartsFolder& folder, const std::string& name, bool is_kept)
+    : finished_(folder.path() / name),
+      is_kept_(is_kept),
+      file_(open_locked(), folder.heading_of(name)) {}
+
+io::File Draft::open_locked() {
+  constexpr int most_tries = 100;
+  constexpr mode_t before_umask = 0666;
+  for (int tries = 1, rivals = 0;; ++tries) {
+    unfinished_ = unfinished_path(finished_, rivals);
+    std::error_code problem;
+    std::filesystem::create_directories(finished_.parent_path(), problem);
+    io::File file(
+        open(unfinished_.c_str(), O_CREAT | O_RDWR | O_CLOEXEC | O_NOFOLLOW, before_umask),
+        unfinished_);
+    // Another shard may have removed the empty folder, or published this very file.
+    if (file.descriptor() < 0 && (errno != ENOENT || problem || tries >= most_tries)) {
+      errno = problem ? problem.value() : errno;
+      file.fail_to("create");
+    }
+    if (flock(file.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      ++rivals;
+    } else if (still_has_name(file, unfinished_)) {
+      if (!is_kept_) {
+        file.resize(0);
+      }
+      return file;
+    }
+  }
+}
+
+Draft::~Draft() {
+  if (!unfinished_.empty() && (!is_kept_ || file_.entries().empty())) {
+    remove_with_empty_folder(unfinished_);
+  }
+}
+
+void Draft::publish(bool sync) {
+  file_.finish();
+  file_.file().settle(sync);
+  if (std::rename(unfinished_.c_str(), finished_.c_str()) != 0) {
+    file_.file().fail_to("create");
+  }
+  unfinished_.clear();
+}
+
+void Draft::remove(const std::filesystem::path& finished) {
+  remove_with_empty_folder(unfinished_path(finished, 0));
+}
+
+}  // namespace millrace::run

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "run/shards/parts_folder.hpp"
+
+namespace millrace::run {
+
+/// A shard's file while it is being written, as "NAME.unfinished". It holds a lock, and a second
+/// process that runs the same shard meanwhile gets a file of its own.
+class Draft {
+ public:
+  /// If it `is_kept`, it goes on from what an earlier draft has left, and stays when this is gone.
+  Draft(const PartsFolder& folder, const std::string& name, bool is_kept);
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft();
+
+  io::PartFile& file() { return file_; }
+
+  /// Gives it its name, replacing an older file in a single step.
+  void publish(bool sync);
+  /// It goes with this object after all.
+  void give_up() { is_kept_ = false; }
+
+  /// Removes what an earlier draft has left, if anything.
+  static void remove(const std::filesystem::path& finished);
+
+ private:
+  io::File open_locked();
+
+  std::filesystem::path finished_;
+  std::filesystem::path unfinished_;  ///< Empty once it is published.
+  bool is_kept_;
+  io::PartFile file_;
+};
+
+}  // namespace millrace::run

@@ -1,0 +1,160 @@
+#include "run/shards/parts_folder.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <regex>
+#include <set>
+#include <system_error>
+#include <utility>
+
+#include "io/output_record.hpp"
+#include "job/outline.hpp"
+
+namespace millrace::run {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view format_line = "millrace part 1\n";
+
+/// What the name of a shard's file says.
+struct Named {
+  fs::path path;
+  std::string stem;
+  int count = 0;
+};
+
+std::vector<Named> shard_files_in(const fs::path& folder) {
+  static const std::regex name(
+      R"((part|resume|counts-\d+)-\d+-of-([1-9]\d{0,4})(\.unfinished\d*)?)");
+  std::vector<Named> files;
+  std::error_code problem;
+  for (fs::directory_iterator entry(folder, problem); entry != end(entry);
+       entry.increment(problem)) {
+    const std::string text = entry->path().filename();
+    if (std::smatch match; std::regex_match(text, match, name)) {
+      files.push_back({entry->path(), match[1], std::stoi(match[2])});
+    }
+  }
+  return files;
+}
+
+/// "missing: a, b; from another job: c"
+std::string faults_text(const std::map<std::string, std::vector<std::string>>& names_by_fault) {
+  constexpr std::ptrdiff_t most_names = 64;
+  std::vector<std::string> clauses;
+  for (const auto& [fault, names] : names_by_fault) {
+    const std::ptrdiff_t shown = std::min(std::ssize(names), most_names);
+    clauses.push_back(fmt::format(
+        "{}: {}{}", fault, fmt::join(names.begin(), names.begin() + shown, ", "),
+        shown < std::ssize(names) ? fmt::format(" and {} more", names.size() - shown) : ""));
+  }
+  return fmt::to_string(fmt::join(clauses, "; "));
+}
+
+}  // namespace
+
+fs::path parts_folder_of(const job::Job& job) {
+  constexpr std::size_t longest_name = 240;
+  const fs::path output =
+      job.outputs.at(0).path_of(job.inputs.empty() ? 0 : job.inputs.front().page.value_or(0));
+  const std::string name = output.filename();
+  return output.parent_path() /
+         ((name.size() > longest_name ? io::portable_digest(name) : name) + ".parts");
+}
+
+PartsFolder::PartsFolder(const job::Job& job, std::string inputs_digest)
+    : path_(parts_folder_of(job)), inputs_digest_(std::move(inputs_digest)) {
+  std::string recipe = job.portion.recipe;
+  for (std::size_t index = 0; index < job.outputs.size(); ++index) {
+    recipe += job::role_of(job.outputs, index, 0) + '\n';
+  }
+  job_digest_ = io::portable_digest(recipe);
+}
+
+std::string PartsFolder::name_of(const std::string& stem, Shard shard) {
+  return fmt::format("{}-{}-of-{}", stem, shard.index, shard.count);
+}
+
+std::string PartsFolder::heading_of(const std::string& name) const {
+  return fmt::format("{}job {}\ninput {}\nname {}\n", format_line, job_digest_, inputs_digest_,
+                     name);
+}
+
+std::string PartsFolder::fault_of(const std::string& name) const {
+  if (std::error_code problem; !fs::exists(path_ / name, problem) && !problem) {
+    return "missing";
+  }
+  const std::string heading = heading_of(name);
+  const std::string found = io::File::open_for_reading(path_ / name).peek(0, std::ssize(heading));
+  if (found == heading) {
+    return "";
+  }
+  if (found.size() < heading.size() || !found.starts_with(format_line)) {
+    return "damaged, or from a later release";
+  }
+  const auto line = std::count(heading.begin(), std::ranges::mismatch(heading, found).in1, '\n');
+  return fmt::format("from another {}", std::array{"job", "input", "shard"}.at(line - 1));
+}
+
+PartsFolder::Found PartsFolder::find(const std::string& stem, int likely_count) const {
+  std::set<int> counts;
+  for (const Named& file : shard_files_in(path_)) {
+    if (file.stem == stem) {
+      counts.insert(file.count);
+    }
+  }
+  if (counts.empty() && likely_count > 0) {
+    counts.insert(likely_count);
+  }
+  Found found{.lack = "there are none"};
+  int most_good = -1;
+  for (const int count : counts) {
+    std::map<std::string, std::vector<std::string>> names_by_fault;
+    for (int index = 0; index < count; ++index) {
+      const std::string name = name_of(stem, {index, count});
+      names_by_fault[fault_of(name)].push_back(name);
+    }
+    const std::vector<std::string> good = std::move(names_by_fault[""]);
+    names_by_fault.erase("");
+    if (names_by_fault.empty()) {
+      found.lack.clear();
+      for (const std::string& name : good) {
+        found.files.emplace_back(io::File::open_for_reading(path_ / name));
+      }
+      break;
+    }
+    if (std::ssize(good) > most_good) {
+      most_good = static_cast<int>(good.size());
+      found.lack = faults_text(names_by_fault);
+    }
+  }
+  return found;
+}
+
+bool PartsFolder::has_sound(const std::string& name) const {
+  try {
+    if (!fault_of(name).empty()) {
+      return false;
+    }
+    const io::PartFile part(io::File::open_for_reading(path_ / name));
+    return std::ranges::all_of(part.entries(),
+                               [&](const io::Entry& entry) { return part.holds(entry); });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+void PartsFolder::clear() const {
+  std::error_code ignored;
+  for (const Named& file : shard_files_in(path_)) {
+    fs::remove(file.path, ignored);
+  }
+  rmdir(path_.c_str());
+}
+
+}  // namespace millrace::run

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "io/parts/part_file.hpp"
+#include "job/job.hpp"
+
+namespace millrace::run {
+
+/// Beside the job's first output.
+std::filesystem::path parts_folder_of(const job::Job& job);
+
+/// The folder where one item's shards leave their files, each named "STEM-I-of-N".
+class PartsFolder {
+ public:
+  /// The files of all the shards, or else what is wrong with them.
+  struct Found {
+    std::deque<io::PartFile> files;
+    std::string lack;
+  };
+
+  /// A file is this item's if it has the same recipe, and the same digest of its inputs.
+  PartsFolder(const job::Job& job, std::string inputs_digest);
+
+  static std::string name_of(const std::string& stem, Shard shard);
+
+  const std::filesystem::path& path() const { return path_; }
+  /// What that file begins with.
+  std::string heading_of(const std::string& name) const;
+
+  /// For any number of shards that is complete, and otherwise for the one that is nearest to it.
+  /// `likely_count` is for when there is no file at all.
+  Found find(const std::string& stem, int likely_count) const;
+  /// Whether that file is finished, this item's and undamaged. It reads all of it.
+  bool has_sound(const std::string& name) const;
+  /// Removes every shard's files, and then the folder if it holds no others.
+  void clear() const;
+
+ private:
+  /// Empty if the file is finished and this item's.
+  std::string fault_of(const std::string& name) const;
+
+  std::filesystem::path path_;
+  std::string job_digest_;
+  std::string inputs_digest_;
+};
+
+}  // namespace millrace::run

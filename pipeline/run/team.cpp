@@ -1,0 +1,106 @@
+#include "run/team.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "core/error.hpp"
+#include "device/refusal.hpp"
+
+namespace millrace::run {
+namespace {
+
+/// Null if the chunks do not fit that device.
+std::shared_ptr<const plan::PlannedPass> adapted_pass(const plan::Plan& plan,
+                                                      const plan::Limits& limits) {
+  std::optional<plan::PlannedPass> adapted =
+      plan::for_other_device(plan.passes.front(), plan.stores, limits);
+  return adapted ? std::make_shared<plan::PlannedPass>(std::move(*adapted)) : nullptr;
+}
+
+/// Says what went wrong. One that only lacks memory may have some for a later item.
+std::string put_out(Member& member) {
+  member.is_out = true;
+  try {
+    std::rethrow_exception(member.failure);
+  } catch (const device::Refusal& refusal) {
+    return refusal.what();
+  } catch (const Error& error) {
+    return member.account.error = error.what();
+  }
+}
+
+}  // namespace
+
+void Team::enlist(const std::vector<device::Info>& devices) {
+  if (!members_.empty()) {
+    return;
+  }
+  const auto is_lost = [&](const device::Info& info) {
+    return loan_.lost_devices.contains(info.index);
+  };
+  for (const device::Info& info : devices) {
+    Member& member = members_.emplace_back(Member{{info.name, info.type, info.index}});
+    member.is_out = is_lost(info) && !std::ranges::all_of(devices, is_lost);
+    if (!member.is_out) {
+      member.device = loan_.open_device(info);
+    }
+  }
+}
+
+std::vector<Station> Team::staff(const Preparation& prepared, std::int64_t most) {
+  std::multimap<std::int64_t, std::size_t> by_load;
+  for (std::size_t nth = 0; nth < members_.size(); ++nth) {
+    members_[nth].failure = nullptr;
+    if (!members_[nth].is_out) {
+      by_load.emplace(loan_.governor.granted_on(members_[nth].account.index), nth);
+    }
+  }
+  std::map<int, Station> by_device;
+  for (auto next = by_load.begin(); next != by_load.end() && std::ssize(by_device) < most; ++next) {
+    const std::size_t nth = next->second;
+    const Budgets& own = prepared.own_budgets[nth];
+    const bool is_like_first = prepared.devices[nth].identity() == prepared.device().identity();
+    // The plan outlives the station, so the pointer to its pass owns nothing.
+    Station station{members_[nth], is_like_first ? prepared.budgets.limits : own.limits,
+                    own.capacity,
+                    is_like_first ? std::shared_ptr<const plan::PlannedPass>(
+                                        std::shared_ptr<void>(), &prepared.plan.passes.front())
+                                  : adapted_pass(prepared.plan, own.limits)};
+    if (station.planned) {
+      by_device.emplace(members_[nth].account.index, std::move(station));
+    }
+  }
+  if (by_device.empty()) {
+    throw device::Refusal("the chunks fit none of the devices that are left");
+  }
+  std::vector<Station> stations;
+  stations.reserve(by_device.size());
+  for (auto& [index, station] : by_device) {
+    stations.push_back(std::move(station));
+  }
+  return stations;
+}
+
+std::vector<std::string> Team::drop_failed() {
+  std::vector<std::string> warnings;
+  const auto is_well = [](const Member& member) { return !member.is_out && !member.failure; };
+  for (Member& member : members_) {
+    if (member.failure && std::ranges::any_of(members_, is_well)) {
+      warnings.push_back(fmt::format("going on without device {}, {}: {}", member.account.index,
+                                     member.account.name, put_out(member)));
+    }
+  }
+  return warnings;
+}
+
+std::vector<Report::Device> Team::accounts() const {
+  std::vector<Report::Device> all;
+  all.reserve(members_.size());
+  for (const Member& member : members_) {
+    all.push_back(member.account);
+  }
+  return all;
+}
+
+}  // namespace millrace::run

@@ -1,0 +1,98 @@
+#include "slurm_command.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+
+#include "api/json.hpp"
+#include "console.hpp"
+#include "core/error.hpp"
+#include "run/batch_run.hpp"
+#include "run/shards/batch_share.hpp"
+#include "run/shards/steps.hpp"
+#include "slurm/cluster.hpp"
+#include "stages/builtin.hpp"
+
+namespace millrace::cli {
+namespace {
+
+/// Every task reads the file for itself.
+void check_lasting(const std::filesystem::path& file) {
+  if (!std::filesystem::is_regular_file(file) || job::lies_in(file, "/dev/stdin") ||
+      job::lies_in(file, "/dev/fd")) {
+    fail(ErrorKind::job, "{}: the tasks could not read it again; save it to a file", file.string());
+  }
+}
+
+/// It needs no device, which a login node may lack.
+slurm::Order order_for(const JobArguments& arguments, int shards) {
+  static const stage::Registry registry = stages::builtin_stages();
+  const job::Batch batch = run::find_batch(make_request(arguments), registry);
+  std::ranges::for_each(batch.list_files(), check_lasting);
+  if (arguments.file) {
+    check_lasting(*arguments.file);
+  }
+  slurm::Order order{
+      .program = std::filesystem::read_symlink("/proc/self/exe"),
+      .folder = std::filesystem::current_path(),
+      .arguments = words_of(arguments),
+      .has_device = batch.resources().device.kind != job::DeviceChoice::Kind::automatic,
+      .shards = shards};
+  if (run::is_shared_by_regions(batch)) {
+    const job::Job job = batch.job(0);
+    run::InputFiles inputs(job, {});
+    order.rounds = run::rounds_to_measure(job, inputs);
+  } else if (batch.size() < static_cast<std::size_t>(shards)) {
+    order.shards = static_cast<int>(batch.size());
+    show_warning(fmt::format("there is work for only {} of the shards{}", order.shards,
+                             order.shards == 1 ? ", since only a TIFF can be made in parts" : ""));
+  }
+  return order;
+}
+
+/// Each script follows a comment with the command that would take it.
+void print_steps(const std::vector<slurm::Step>& steps, const std::vector<std::string>& options) {
+  constexpr std::string_view placeholder = "JOB_BEFORE";
+  for (const slurm::Step& step : steps) {
+    std::string line;
+    const std::string after(&step == &steps.front() ? "" : placeholder);
+    for (const std::string& word : slurm::sbatch_command(step, options, after)) {
+      line += (line.empty() ? "" : " ") + slurm::shell_word(word);
+    }
+    fmt::print("# {}: {}\n{}\n", step.name, line, step.script);
+  }
+}
+
+}  // namespace
+
+int slurm_command(const JobArguments& arguments, const SlurmOptions& options, bool wait,
+                  bool json) {
+  slurm::check_options(options.sbatch);
+  const std::vector<slurm::Step> steps = slurm::steps_for(order_for(arguments, options.shards));
+  if (options.dry_run) {
+    print_steps(steps, options.sbatch);
+    return 0;
+  }
+  const std::vector<slurm::Queued> jobs = slurm::submit(steps, options.sbatch, show_warning);
+  Json record;
+  for (const slurm::Queued& job : jobs) {
+    record["jobs"].push_back({{"step", job.step}, {"id", job.id}});
+    fmt::print("{}", json ? "" : fmt::format("{} {}\n", job.id, job.step));
+  }
+  std::fflush(stdout);
+  std::vector<std::string> failures;
+  if (wait) {
+    record["failures"] = failures = slurm::await(jobs, show_warning);
+  }
+  fmt::print("{}", json ? json_text(record) : "");
+  for (const std::string& failure : failures) {
+    say(fmt::format("millrace: failed: {}\n", failure));
+  }
+  return failures.empty()
+             ? 0
+             : show_failure({ErrorKind::file,
+                             "not every step has succeeded; their logs say why, and the same "
+                             "command does only what is left"});
+}
+
+}  // namespace millrace::cli
