@@ -29,9 +29,9 @@ SlurmdParameters=config_overrides
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 CommunicationParameters=NoAddrCache
 ReturnToService=2
-NodeName=DEFAULT CPUs=1 RealMemory=2000 NodeHostname={host} NodeAddr=127.0.0.1
-NodeName=node0 Port=6820
-NodeName=node1 Port=6821
+NodeName=DEFAULT CPUs=1 RealMemory=2000
+NodeName=node0 NodeHostname={host} NodeAddr=127.0.0.1 Port=6820
+NodeName=node1 NodeHostname={host} NodeAddr=127.0.0.1 Port=6821
 PartitionName=all Nodes=ALL Default=YES
 """
 

@@ -136,6 +136,6 @@ def test_a_server_uses_both_and_outlives_one(server, millrace, fault):
     with trouble(server, fault, after=0):
         server.environment["POCL_DEVICES"] = "pthread pthread"
         server.device = both_cpus(millrace)
-        report = server.start().run({"job": job | {"resources": {"chunk": "64x64"}}})["report"]
+        report = server.start().run(job | {"resources": {"chunk": "64x64"}})["report"]
     assert sum(chunks_by_device(report)) >= CHUNKS
     assert [count > 0 for count in chunks_by_device(report)] == [fault != LOST_QUEUE, True]

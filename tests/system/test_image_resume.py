@@ -107,7 +107,8 @@ def test_a_shard_keeps_its_chunks_too(image):
 
 
 def test_the_blocks_of_a_faulty_kernel_are_not_kept(image):
-    kernel = {"source": "void pixel(Pixel p) { put(p, 0, get(p, p.x == 9 ? 5 : 0, 0, 0)); }"}
-    job = image.job([{"kernel": kernel}])
+    source = "void pixel(Pixel p) { put(p, 0, get(p, p.x == 9 ? 5 : 0, 0, 0)); }"
+    (image.folder / "far.cl").write_text(source)
+    job = image.job([{"kernel": {"source": "far.cl", "check": True}}])
     for _ in range(2):
-        image.refuse([job, "--resume"], WRONG_JOB, "halo")
+        image.refuse([job, "--resume"], WRONG_JOB, "far.cl:1")

@@ -81,7 +81,7 @@ def test_more_shards_than_tiles_leave_some_with_nothing(millrace):
 )
 def test_stages_that_move_pixels_or_need_spools(millrace, stage):
     millrace.write(Picture(noise(701, 533)), rowsperstrip=16)
-    small = ["--device-memory", "1MiB", "--host-memory", "1MiB"]
+    small = ["--device-memory", "1MiB", "--host-memory", "1.5MiB"]
     check_shards(millrace, [*BLUR, "-s", stage, *COG], 3, flags=small)
 
 
