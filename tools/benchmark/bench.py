@@ -54,6 +54,9 @@ class Bench:
         command = self._command("run", job, output or self.output)
         return [*command, "--report", self.folder / "report.json"]
 
+    def merge(self, job: Command) -> Command:
+        return self._command("merge", job, self.output)
+
     def tune(self, job: Command, *, as_json: bool = False) -> str:
         command = [*self._command("tune", job, self.output), *(["--json"] if as_json else [])]
         return subprocess.check_output(command, text=True)

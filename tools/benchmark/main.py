@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmark import comparison, library, mandelbrot, rates, server, stage_cases, studies
+from benchmark import comparison, library, mandelbrot, rates, server, shards, stage_cases, studies
 from benchmark.bench import CORES, ROOT, Bench, Figures
 from benchmark.peer import build_peer
 from benchmark.workloads import WORKLOADS
@@ -33,6 +33,7 @@ STUDIES = {
     "budget": Study(studies.BUDGET_HEADING, studies.under_a_budget),
     "tuning": Study(studies.TUNING_HEADING, studies.against_tuning),
     "server": Study(server.HEADING, server.study, server.CASES),
+    "shards": Study(shards.HEADING, shards.study, shards.CASES),
     "cuda": Study(mandelbrot.HEADING, mandelbrot.against_cuda, mandelbrot.MODES),
 }
 
