@@ -6,6 +6,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "sharding")
 
 from cluster import Cluster  # noqa: E402 (must follow the line above)
+
 from harness import Millrace  # noqa: E402
 
 

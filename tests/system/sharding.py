@@ -12,7 +12,8 @@ def step(millrace, command, job, *flags):
 
 def on_every_shard(millrace, command, job, count, *flags):
     return [
-        step(millrace, command, job, "--shard", f"{index}/{count}", *flags) for index in range(count)
+        step(millrace, command, job, "--shard", f"{index}/{count}", *flags)
+        for index in range(count)
     ]
 
 

@@ -43,7 +43,11 @@ def same_files(pair, one, other):
 @pytest.mark.parametrize("kinds", ["pthread pthread", "pthread basic"])
 @pytest.mark.parametrize(
     ("suffix", "flags"),
-    [("tif", [*TILES, "-O", "layout=cog"]), ("tif", ["-s", "stretch", "-O", "layout=cog"]), ("png", [])],
+    [
+        ("tif", [*TILES, "-O", "layout=cog"]),
+        ("tif", ["-s", "stretch", "-O", "layout=cog"]),
+        ("png", []),
+    ],
 )
 def test_two_devices_share_the_work_and_give_the_pixels_of_one(pair, kinds, suffix, flags):
     run_alone(pair, *BLUR, *flags, "-o", f"one.{suffix}")

@@ -51,7 +51,18 @@ def test_a_run_killed_half_way_repeats_at_most_a_tenth(image):
 def test_so_does_one_with_statistics_and_levels(large, launches):
     large.device = "cpu"
     large.write(Picture(noise(4096, 4096, 1) // 2), tile=(64, 64))
-    job = ["-i", "in.tif", "-s", "stretch", "-O", "tile=64", "-O", "layout=cog", "--chunk", "128x128"]
+    job = [
+        "-i",
+        "in.tif",
+        "-s",
+        "stretch",
+        "-O",
+        "tile=64",
+        "-O",
+        "layout=cog",
+        "--chunk",
+        "128x128",
+    ]
     whole = chunks_of(large.run(*job, "-o", "whole.tif", "--resume"))
     with trouble(large, f"signal {signal.SIGTERM:d}", after=launches):
         assert large.attempt(*job, *RESUME, "--report", "report.json").returncode == 143

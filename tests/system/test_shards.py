@@ -121,7 +121,9 @@ def test_outputs_of_different_sizes(image):
     def job(prefix):
         stages = [{"gamma": 2, "as": "full"}, {"resize": 0.3, "as": "small"}]
         keys = {"tile": 32, "layout": "pyramid"}
-        outputs = [{"from": name, "path": f"{prefix}{name}.tif", **keys} for name in ("full", "small")]
+        outputs = [
+            {"from": name, "path": f"{prefix}{name}.tif", **keys} for name in ("full", "small")
+        ]
         return [image.job(stages, outputs=outputs)]
 
     image.run(*job("one-"))
@@ -235,5 +237,7 @@ def test_parts_of_format_1_still_merge(millrace):
     step(millrace, "merge", ["job.yaml"])
     millrace.run("job.yaml", "-o", "one.tif")
     for level in range(4):
-        merged, whole = (tifffile.imread(millrace.folder / name, key=level) for name in ("out.tif", "one.tif"))
+        merged, whole = (
+            tifffile.imread(millrace.folder / name, key=level) for name in ("out.tif", "one.tif")
+        )
         assert np.array_equal(merged, whole)

@@ -54,7 +54,9 @@ def test_any_name_stays_a_name(image, name):
         assert "\n#SBATCH -p" not in script
         for task in range(1 if step == "merge" else 2):
             slurm = {"SLURM_ARRAY_TASK_ID": str(task), "SLURM_CPUS_ON_NODE": "1"}
-            subprocess.run(["bash"], input=script.encode(), env=os.environ | slurm, cwd=top, check=True)
+            subprocess.run(
+                ["bash"], input=script.encode(), env=os.environ | slurm, cwd=top, check=True
+            )
     assert names_in(image.folder) == sorted([f"{name}.tif", f"{name}.out.tif"])
     assert_same(image, "../one.tif", f"{name}.out.tif")
 

@@ -66,10 +66,15 @@ def _time_merges(bench: Bench, job: Command, parts: Path) -> tuple[float, float]
 def _repeated_share(bench: Bench, job: Command, parts: Path) -> float:
     """Of the chunks that a run had stored any of, when it was killed at half of its bytes."""
     with tifffile.TiffFile(bench.output) as tiff:
-        side, columns = tiff.pages.first.tilewidth, tiff.pages.first.chunked[1]
+        page = tiff.pages.first
+        side, columns, size = page.tilewidth, page.chunked[1], (page.imagewidth, page.imagelength)
     half_bytes = bench.output.stat().st_size / 2
     whole = bench.report()["items"][0]
-    width, height = whole["chunk"]
+
+    def chunks_along(axis: int, tile: int) -> range:
+        last = min((tile + 1) * side, size[axis]) - 1
+        return range(tile * side // whole["chunk"][axis], last // whole["chunk"][axis] + 1)
+
     bench.output.unlink()
     kept = parts / "resume-0-of-1.unfinished"
     with subprocess.Popen(bench.run([*job, "--resume"])) as process:
@@ -77,7 +82,14 @@ def _repeated_share(bench: Bench, job: Command, parts: Path) -> float:
             time.sleep(0.001)
         process.kill()
     places = (divmod(tile, columns) for tile in _full_size_tiles_in(kept))
-    finished = len({(row * side // height, column * side // width) for row, column in places})
+    finished = len(
+        {
+            (x, y)
+            for row, column in places
+            for x in chunks_along(0, column)
+            for y in chunks_along(1, row)
+        }
+    )
     subprocess.run(bench.run([*job, "--resume"]), check=True)
     return float(finished + bench.report()["items"][0]["chunks"] - whole["chunks"]) / finished
 

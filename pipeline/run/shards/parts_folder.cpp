@@ -1,6 +1,7 @@
 #include "run/shards/parts_folder.hpp"
 
 #include <fmt/format.h>
+#include <oneapi/tbb/parallel_for_each.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -150,10 +151,9 @@ bool PartsFolder::has_sound(const std::string& name) const {
 }
 
 void PartsFolder::clear() const {
-  std::error_code ignored;
-  for (const Named& file : shard_files_in(path_)) {
-    fs::remove(file.path, ignored);
-  }
+  // Freeing a large file takes a third as long as copying it.
+  const std::vector<Named> files = shard_files_in(path_);
+  tbb::parallel_for_each(files, [](const Named& file) { unlink(file.path.c_str()); });
   rmdir(path_.c_str());
 }
 
