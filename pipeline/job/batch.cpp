@@ -142,6 +142,7 @@ class ItemFinder {
     std::vector<Origin> found = is_glob && !path.text.ends_with('/')
                                     ? search_.matches(pattern, path)
                                     : search_.images_in(pattern, path);
+    std::erase_if(found, [](const Origin& file) { return as_shard_file(file.path).has_value(); });
     if (found.empty()) {
       refuse({path.place}, "{} {}", is_glob ? "no file matches" : "there is no image in the folder",
              in_quotes((path.folder / path.text).string()));

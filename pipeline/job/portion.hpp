@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+#include <optional>
 #include <string>
 
 #include "core/shard.hpp"
@@ -36,5 +38,14 @@ constexpr int most_shards = 10'000;
 
 /// From "I/N". Throws ErrorKind::job.
 Shard read_shard(const std::string& text);
+
+/// What the name of a file says that a shard has left: "NAME.parts/STEM-I-of-COUNT".
+struct ShardFile {
+  std::string stem;
+  int count = 0;
+};
+
+/// Empty for any other file.
+std::optional<ShardFile> as_shard_file(const std::filesystem::path& path);
 
 }  // namespace millrace::job

@@ -66,6 +66,13 @@ NodeId add_shift(Graph& graph, NodeId from, Size size, stage::Shift shift) {
   return add_node(graph, {graph[from].label, size, graph[from].bands, {{from}}, shift});
 }
 
+bool has_checked_kernel(const Graph& graph) {
+  return std::ranges::any_of(graph, [](const stage::Node& node) {
+    const stage::Routine* routine = node.routine();
+    return routine != nullptr && routine->users_code && routine->counters.count() > 0;
+  });
+}
+
 Pass extract_pass(const Graph& graph, std::vector<Write> writes) {
   const std::vector<bool> needed = needed_by(graph, writes, Reach::one_pass);
   Pass pass{.writes = std::move(writes)};

@@ -84,6 +84,9 @@ struct Work {
 NodeId add_node(Graph& graph, stage::Node node);
 NodeId add_shift(Graph& graph, NodeId from, Size size, stage::Shift shift);
 
+/// Whether a user's kernel counts its faults, which are known only at the end of its pass.
+bool has_checked_kernel(const Graph& graph);
+
 /// The part of `graph` that `writes` need, or with none, that its last node needs.
 Pass extract_pass(const Graph& graph, std::vector<Write> writes);
 

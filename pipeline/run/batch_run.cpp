@@ -43,20 +43,13 @@ memory::Bytes caps_of(const job::Resources& resources) {
   return {resources.device_memory_bytes.value_or(none), resources.host_memory_bytes.value_or(none)};
 }
 
-/// A file with no record may have lost it on its way through a shared folder.
-void check_written(const job::Job& job, const std::vector<job::Batch::Written>& files) {
-  for (const auto& [path, role] : files) {
-    const std::string made = made_text(job, role);
-    if (!job::name_exists(path)) {
-      fail(ErrorKind::file, "no shard has written {}", path.string());
-    }
-    if (io::recorded_maker(path).value_or(made) != made) {
-      fail(ErrorKind::file, "{} is from another job or input", path.string());
-    }
-  }
+bool is_current(const job::Job& job, const job::Batch::Written& file) {
+  return io::recorded_maker(file.path) == made_text(job, file.role);
 }
 
 class BatchRun {
+  using Step = job::Portion::Step;
+
  public:
   BatchRun(const job::Batch& batch, const Loan& loan, const Observer& observer,
            trace::Recorder* recorder)
@@ -115,17 +108,7 @@ class BatchRun {
     clear_folders(item.outputs);
     // Taken before any pixel is read, so that an input that changes meanwhile is run again.
     job.provenance = io::provenance_of(batch_.recipe(), job.input_paths()).value_or("");
-    const auto is_current = [&](const job::Batch::Written& file) {
-      return io::recorded_maker(file.path) == made_text(job, file.role);
-    };
-    const job::Portion::Step step = job.portion.step;
-    if (step == job::Portion::Step::check) {
-      check_written(job, files);
-    }
-    const bool is_merged =
-        step == job::Portion::Step::merge && !job::is_folder(parts_folder_of(job));
-    if (step == job::Portion::Step::check ||
-        ((resume_ || is_merged) && std::ranges::all_of(files, is_current))) {
+    if (needs_no_run(job, files)) {
       crew_.excuse();
       item.status = Report::Status::skipped;
       account_.add_unrun(index, item);
@@ -138,8 +121,8 @@ class BatchRun {
       job.resources.shares_device = true;
     }
     Report report = run_with_crew(job, index, share);
-    if (resume_ && step == job::Portion::Step::whole && !report.error &&
-        !is_current(files.back()) && !has_lost_record_.exchange(true)) {
+    if (resume_ && job.portion.step == Step::whole && !report.error &&
+        !is_current(job, files.back()) && !has_lost_record_.exchange(true)) {
       account_.warn(fmt::format(
           "{}: neither the file nor the cache takes a record, so a later --resume will not skip it",
           files.back().path.string()));
@@ -148,6 +131,36 @@ class BatchRun {
     account_.add_run(index, std::move(report), static_cast<double>(share) / threads_);
     if (is_fatal) {
       stop_.request_stop();
+    }
+  }
+
+  bool needs_no_run(const job::Job& job, const std::vector<job::Batch::Written>& files) {
+    if (job.portion.step == Step::check) {
+      std::ranges::for_each(files, [&](const auto& file) { check_written(job, file); });
+      return true;
+    }
+    const bool is_merge = job.portion.step == Step::merge;
+    const bool may_skip = resume_ || (is_merge && !job::is_folder(parts_folder_of(job)));
+    if (!may_skip ||
+        !std::ranges::all_of(files, [&](const auto& file) { return is_current(job, file); })) {
+      return false;
+    }
+    if (is_merge && !job.portion.keeps_parts) {
+      remove_shard_files(job);
+    }
+    return true;
+  }
+
+  void check_written(const job::Job& job, const job::Batch::Written& file) {
+    if (!job::name_exists(file.path)) {
+      fail(ErrorKind::file, "no shard has written {}", file.path.string());
+    }
+    if (!io::recorded_maker(file.path)) {
+      account_.warn(fmt::format("{} has no record that this machine can read, so it may be older",
+                                file.path.string()));
+    } else if (!is_current(job, file)) {
+      fail(ErrorKind::file, "{} is from another job, or its input has changed since",
+           file.path.string());
     }
   }
 
@@ -221,7 +234,7 @@ Report run_batch(const job::Batch& batch, const Loan& loan, const Observer& obse
 
 Report::Item named_item(const Report& report, const job::Batch& batch, std::size_t index) {
   Report::Item item = report.items[index];
-  if (item.outputs.empty()) {
+  if (item.outputs.empty() && batch.portion().step != job::Portion::Step::measure) {
     item.input = batch.first_input(index);
     std::ranges::transform(batch.files_written(index), std::back_inserter(item.outputs),
                            &job::Batch::Written::path);

@@ -29,14 +29,21 @@ PlaneRun::PlaneRun(const ItemSetting& setting, Preparation& prepared, std::vecto
 void PlaneRun::run() {
   std::vector<plan::PlannedPass>& passes = prepared_.plan.passes;
   while (!passes.empty()) {
+    const std::int64_t done_px = setting_.tally.progress.done_pixels;
     try {
       run_pass();
       passes.erase(passes.begin());
       close_spools();
       plain_retries_ = 0;
     } catch (const Error& error) {
+      const plan::Pass& pass = passes.front().pass;
+      const bool loses_check = !pass.measures() && plan::has_checked_kernel(pass.graph) &&
+                               setting_.tally.progress.done_pixels > done_px;
       if (error.kind() != ErrorKind::device || !recover(error)) {
         throw;
+      }
+      if (loses_check) {
+        setting_.warn("a kernel's check has missed the chunks from before the device's failure");
       }
     }
   }

@@ -18,15 +18,18 @@ std::shared_ptr<const plan::PlannedPass> adapted_pass(const plan::Plan& plan,
   return adapted ? std::make_shared<plan::PlannedPass>(std::move(*adapted)) : nullptr;
 }
 
-/// Says what went wrong. One that only lacks memory may have some for a later item.
-std::string put_out(Member& member) {
-  member.is_out = true;
+struct Fault {
+  std::string message;
+  bool is_refusal = false;
+};
+
+Fault fault_of(const Member& member) {
   try {
     std::rethrow_exception(member.failure);
   } catch (const device::Refusal& refusal) {
-    return refusal.what();
-  } catch (const Error& error) {
-    return member.account.error = error.what();
+    return {refusal.what(), true};
+  } catch (...) {
+    return {current_error().what()};
   }
 }
 
@@ -86,12 +89,29 @@ std::vector<std::string> Team::drop_failed() {
   std::vector<std::string> warnings;
   const auto is_well = [](const Member& member) { return !member.is_out && !member.failure; };
   for (Member& member : members_) {
-    if (member.failure && std::ranges::any_of(members_, is_well)) {
+    if (!member.failure) {
+      continue;
+    }
+    const Fault fault = fault_of(member);
+    if (!fault.is_refusal && std::ranges::none_of(members_, is_well)) {
+      recall_refusers();
+    }
+    if (std::ranges::any_of(members_, is_well)) {
+      member.is_out = true;
+      member.account.error = fault.is_refusal ? "" : fault.message;
       warnings.push_back(fmt::format("going on without device {}, {}: {}", member.account.index,
-                                     member.account.name, put_out(member)));
+                                     member.account.name, fault.message));
     }
   }
   return warnings;
+}
+
+void Team::recall_refusers() {
+  for (Member& member : members_) {
+    if (member.device.valid() && member.account.error.empty()) {
+      member.is_out = false;
+    }
+  }
 }
 
 std::vector<Report::Device> Team::accounts() const {

@@ -51,6 +51,9 @@ class Team {
   std::vector<Report::Device> accounts() const;
 
  private:
+  /// Those that only lacked memory are better than none.
+  void recall_refusers();
+
   const Loan& loan_;
   std::deque<Member> members_;  ///< By Preparation::devices.
 };

@@ -39,9 +39,9 @@ std::string script_for(const Order& order, std::string_view command, bool is_arr
   }
   script += order.has_device ? "" : " \\\n  --device=\"$device\"";
   if (is_array) {
-    script += fmt::format(" \\\n  --shard=\"$SLURM_ARRAY_TASK_ID/{}\" --resume", order.shards);
+    script += fmt::format(" \\\n  --shard=\"$SLURM_ARRAY_TASK_ID/{}\"", order.shards);
   }
-  return script + '\n';
+  return script + " --resume\n";
 }
 
 }  // namespace

@@ -7,6 +7,7 @@ import pytest
 
 from harness import FAILED, assert_one_error
 from pictures import Picture, noise
+from serving import until
 from trouble import LOST_QUEUE, NO_MEMORY, trouble
 
 CHUNKS = 12 * 9
@@ -140,6 +141,8 @@ def test_a_server_uses_both_and_outlives_one(server, millrace, fault):
     with trouble(server, fault, after=0):
         server.environment["POCL_DEVICES"] = "pthread pthread"
         server.device = both_cpus(millrace)
-        report = server.start().run(job | {"resources": {"chunk": "64x64"}})["report"]
+        report = server.start("--idle", 0.1).run(job | {"resources": {"chunk": "64x64"}})["report"]
     assert sum(chunks_by_device(report)) >= CHUNKS
     assert [count > 0 for count in chunks_by_device(report)] == [fault != LOST_QUEUE, True]
+    if fault == LOST_QUEUE:
+        until(lambda: "has spoiled one of the devices" in server.log())

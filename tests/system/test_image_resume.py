@@ -117,9 +117,16 @@ def test_a_shard_keeps_its_chunks_too(image):
     assert_same(image, "one.tif", "out.tif")
 
 
-def test_the_blocks_of_a_faulty_kernel_are_not_kept(image):
-    source = "void pixel(Pixel p) { put(p, 0, get(p, p.x == 9 ? 5 : 0, 0, 0)); }"
+def test_a_kill_does_not_hide_what_a_kernels_check_had_found(image):
+    source = "void pixel(Pixel p) { put(p, 0, get(p, p.x + p.y == 0 ? 5 : 0, 0, 0)); }"
     (image.folder / "far.cl").write_text(source)
     job = image.job([{"kernel": {"source": "far.cl", "check": True}}])
-    for _ in range(2):
-        image.refuse([job, "--resume"], WRONG_JOB, "far.cl:1")
+    kill(image, [job, "--chunk", "64x64", "--resume"])
+    image.refuse([job, "--resume"], WRONG_JOB, "far.cl:1")
+
+
+def test_the_least_budget_of_a_plain_run_is_enough(image):
+    job = ["-i", "in.tif", "-O", "compression=none", "-o", "out.tif"]
+    least = image.attempt(*job, "--host-memory", "1KiB").stderr.split()[-1]
+    [warning] = image.run(*job, "--host-memory", least, "--resume")["warnings"]
+    assert "no room to keep" in warning

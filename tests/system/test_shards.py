@@ -157,7 +157,7 @@ def test_a_job_with_no_statistics_needs_no_measuring_and_a_plain_merge_no_device
     job = [*BLUR, *OUT]
     on_every_shard(image, "run", job, 2)
     image.environment["OCL_ICD_VENDORS"] = str(image.folder / "none")
-    assert step(image, "measure", job, "--shard", "0/2")["devices"] == []
+    assert step(image, "measure", job, "--shard", "0/2")["items"][0]["outputs"] == []
     assert step(image, "merge", job)["devices"] == []
     assert image.read().samples.shape == (533, 701, 3)
 
@@ -211,6 +211,26 @@ def test_a_shard_can_run_twice_even_at_once_and_so_can_merge(image, parts):
     assert step(image, "merge", JOB)["items"][0]["status"] == "skipped"
     image.run(*BLUR, *COG, "-o", "one.tif")
     assert_same(image, "one.tif", "out.tif")
+
+
+def test_resuming_after_a_stray_shard_finds_nothing_left_to_do(image, parts):
+    step(image, "merge", JOB)
+    step(image, "run", JOB, "--shard", "1/4")
+    reports = [
+        *on_every_shard(image, "run", JOB, 4, "--resume"),
+        step(image, "merge", JOB, "--resume"),
+    ]
+    assert {report["items"][0]["status"] for report in reports} == {"skipped"}
+    assert not parts.exists()
+
+
+def test_a_glob_does_not_take_parts_for_inputs(image):
+    (image.folder / "in").mkdir()
+    (image.folder / "in.tif").rename(image.folder / "in/a.tif")
+    job = ["-i", "in/**/*", "-O", "tile=32", "-o", "in/{stem}-out.tif"]
+    on_every_shard(image, "run", job, 2)
+    step(image, "merge", job)
+    assert names_in(image.folder / "in") == ["a-out.tif", "a.tif"]
 
 
 def test_a_copy_of_the_input_that_keeps_its_time_is_the_same_input(image, parts):

@@ -47,6 +47,14 @@ def test_merge_names_the_outputs_that_no_shard_has_written(batch):
         assert (f"no shard has written out/{name}" in process.stderr) == (name not in done)
 
 
+def test_merge_tells_of_outputs_that_are_not_known_to_be_this_jobs(batch):
+    batch.run(*JOB, "-o", "out/")
+    (batch.folder / "out/1.tif").write_text("older")
+    [warning] = step(batch, "merge", [*JOB, "-o", "out/"])["warnings"]
+    assert "out/1.tif has no record" in warning
+    assert "another job" in batch.call("merge", *JOB, "-s", "gamma: 2", "-o", "out/").stderr
+
+
 def test_one_image_that_is_no_tiff_goes_whole_to_the_first_shard(batch):
     job = ["-i", "0.tif", "-o", "out.png"]
     assert [len(report["items"]) for report in on_every_shard(batch, "run", job, 2)] == [1, 0]

@@ -57,6 +57,14 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                                       awaited, event);
 }
 
+// A device that has lost its queue stays spoiled.
+cl_int clFinish(cl_command_queue queue) {
+  const cl_int status = REAL(clFinish)(queue);
+  const int is_spoiled = is_troubled(queue) && launches > atoi(getenv("TROUBLE_AFTER")) &&
+                         strcmp(getenv("TROUBLE"), "status -36") == 0;
+  return is_spoiled ? CL_INVALID_COMMAND_QUEUE : status;
+}
+
 cl_int clWaitForEvents(cl_uint count, const cl_event* events) {
   cl_command_queue queue;
   cl_command_type type;

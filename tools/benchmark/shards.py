@@ -118,7 +118,8 @@ def study(bench: Bench, name: str) -> Figures:
     faults += [] if _digest(bench.output) == expected else ["The resumed run's tiles differ"]
     print(
         f"{name:8}  {whole_s:9.2f}  {sum(shards_s):8.2f}  {max(shards_s):9.2f}  {decoded:7.3f}  "
-        f"{merge_s:7.2f}  {copy_s:4.2f}  {merge_s / copy_s:5.2f}  {resumable_s:10.2f}  {repeated:8.1%}"
+        f"{merge_s:7.2f}  {copy_s:4.2f}  {merge_s / copy_s:5.2f}  "
+        f"{resumable_s:10.2f}  {repeated:8.1%}"
     )
     return {
         "whole_s": whole_s,

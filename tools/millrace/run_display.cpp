@@ -51,13 +51,13 @@ std::string files_text(const Report& report, const job::Batch& batch, Report::St
 
 /// Empty if no output is complete.
 std::string summary(const Report& report, const job::Batch& batch) {
-  if (report.items.empty()) {
-    return "there is nothing for this shard to do";
-  }
   const std::string written = files_text(report, batch, Report::Status::done);
   const std::string skipped = files_text(report, batch, Report::Status::skipped);
+  if (!report.error && written.empty() && skipped.empty()) {
+    return "there is nothing for this shard to do";
+  }
   if (batch.portion().step == job::Portion::Step::check) {
-    return skipped.empty() ? "" : fmt::format("the shards have written {}", skipped);
+    return skipped.empty() ? "" : fmt::format("found {}", skipped);
   }
   std::string text = skipped.empty() ? "" : fmt::format("skipped {}, already up to date", skipped);
   if (!written.empty()) {

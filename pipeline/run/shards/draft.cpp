@@ -24,12 +24,6 @@ bool still_has_name(const io::File& file, const std::filesystem::path& path) {
          opened.st_ino == named.st_ino;
 }
 
-void remove_with_empty_folder(const std::filesystem::path& path) {
-  if (unlink(path.c_str()) == 0) {
-    rmdir(path.parent_path().c_str());
-  }
-}
-
 }  // namespace
 
 Draft::Draft(const PartsFolder& folder, const std::string& name, bool is_kept)
@@ -65,7 +59,8 @@ io::File Draft::open_locked() {
 
 Draft::~Draft() {
   if (!unfinished_.empty() && (!is_kept_ || file_.entries().empty())) {
-    remove_with_empty_folder(unfinished_);
+    unlink(unfinished_.c_str());
+    rmdir(unfinished_.parent_path().c_str());
   }
 }
 
@@ -76,10 +71,6 @@ void Draft::publish(bool sync) {
     file_.file().fail_to("create");
   }
   unfinished_.clear();
-}
-
-void Draft::remove(const std::filesystem::path& finished) {
-  remove_with_empty_folder(unfinished_path(finished, 0));
 }
 
 }  // namespace millrace::run

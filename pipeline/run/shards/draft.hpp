@@ -21,11 +21,6 @@ class Draft {
 
   /// Gives it its name, replacing an older file in a single step.
   void publish(bool sync);
-  /// It goes with this object after all.
-  void give_up() { is_kept_ = false; }
-
-  /// Removes what an earlier draft has left, if anything.
-  static void remove(const std::filesystem::path& finished);
 
  private:
   io::File open_locked();

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <regex>
 #include <set>
 #include <system_error>
 #include <utility>
@@ -22,23 +21,13 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view format_line = "millrace part 1\n";
 
-/// What the name of a shard's file says.
-struct Named {
-  fs::path path;
-  std::string stem;
-  int count = 0;
-};
-
-std::vector<Named> shard_files_in(const fs::path& folder) {
-  static const std::regex name(
-      R"((part|resume|counts-\d+)-\d+-of-([1-9]\d{0,4})(\.unfinished\d*)?)");
-  std::vector<Named> files;
+std::map<fs::path, job::ShardFile> shard_files_in(const fs::path& folder) {
+  std::map<fs::path, job::ShardFile> files;
   std::error_code problem;
   for (fs::directory_iterator entry(folder, problem); entry != end(entry);
        entry.increment(problem)) {
-    const std::string text = entry->path().filename();
-    if (std::smatch match; std::regex_match(text, match, name)) {
-      files.push_back({entry->path(), match[1], std::stoi(match[2])});
+    if (const std::optional<job::ShardFile> file = job::as_shard_file(entry->path())) {
+      files[entry->path()] = *file;
     }
   }
   return files;
@@ -104,7 +93,7 @@ std::string PartsFolder::fault_of(const std::string& name) const {
 
 PartsFolder::Found PartsFolder::find(const std::string& stem, int likely_count) const {
   std::set<int> counts;
-  for (const Named& file : shard_files_in(path_)) {
+  for (const auto& [path, file] : shard_files_in(path_)) {
     if (file.stem == stem) {
       counts.insert(file.count);
     }
@@ -150,11 +139,19 @@ bool PartsFolder::has_sound(const std::string& name) const {
   }
 }
 
-void PartsFolder::clear() const {
-  // Freeing a large file takes a third as long as copying it.
-  const std::vector<Named> files = shard_files_in(path_);
-  tbb::parallel_for_each(files, [](const Named& file) { unlink(file.path.c_str()); });
-  rmdir(path_.c_str());
+void remove_shard_files(const job::Job& job, const std::optional<std::string>& stem) {
+  const fs::path folder = parts_folder_of(job);
+  std::vector<fs::path> paths;
+  for (const auto& [path, file] : shard_files_in(folder)) {
+    if (file.stem == stem.value_or(file.stem)) {
+      paths.push_back(path);
+    }
+  }
+  if (!paths.empty()) {
+    // Freeing a large file takes a third as long as copying it.
+    tbb::parallel_for_each(paths, [](const fs::path& path) { unlink(path.c_str()); });
+    rmdir(folder.c_str());
+  }
 }
 
 }  // namespace millrace::run

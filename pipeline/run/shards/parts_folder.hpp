@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,9 @@ namespace millrace::run {
 
 /// Beside the job's first output.
 std::filesystem::path parts_folder_of(const job::Job& job);
+
+/// Removes the files there that have this stem, or any, and then the folder if it holds no others.
+void remove_shard_files(const job::Job& job, const std::optional<std::string>& stem = {});
 
 /// The folder where one item's shards leave their files, each named "STEM-I-of-N".
 class PartsFolder {
@@ -36,8 +40,6 @@ class PartsFolder {
   Found find(const std::string& stem, int likely_count) const;
   /// Whether that file is finished, this item's and undamaged. It reads all of it.
   bool has_sound(const std::string& name) const;
-  /// Removes every shard's files, and then the folder if it holds no others.
-  void clear() const;
 
  private:
   /// Empty if the file is finished and this item's.

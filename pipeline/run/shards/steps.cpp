@@ -1,7 +1,5 @@
 #include "run/shards/steps.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <deque>
 #include <numeric>
@@ -18,7 +16,7 @@ namespace {
 using Resume = job::Portion::Resume;
 
 constexpr const char* part_stem = "part";
-constexpr const char* resume_name = "resume-0-of-1";
+constexpr const char* resume_stem = "resume";
 
 std::string counts_stem(int round) {
   return fmt::format("counts-{}", round + 1);
@@ -65,17 +63,25 @@ KeptCounts::Slicing slices_to_resume(const Measurement& measurement) {
   return slicing;
 }
 
-/// A user's kernel is found to be wrong only at the end of its pass, whose blocks are then
-/// worthless.
-void fill_draft(ItemWork& work, const job::Job& job, InputFiles& inputs, Draft& draft,
-                const io::PartSet& known, const Slicer& slicer) {
+/// A kernel's check holds only for a pass that one run has done whole.
+bool may_keep_blocks(const job::Job& job, InputFiles& inputs) {
+  return job.portion.resume == Resume::blocks &&
+         !plan::has_checked_kernel(describe_plane(job, inputs.open(0)).graph);
+}
+
+/// So that the last of the two is not refused after all the work of the first.
+bool both_steps_fit(job::Job job, const Sharing& options, InputFiles& inputs) {
   try {
-    fill_part(work, job, inputs, draft.file(), known, slicer);
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::job || error.kind() == ErrorKind::kernel) {
-      draft.give_up();
+    for (const job::Portion::Step step : {job::Portion::Step::part, job::Portion::Step::merge}) {
+      job.portion.step = step;
+      prepare(job, inputs, 0, options, nullptr, nullptr);
     }
-    throw;
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::budget) {
+      throw;
+    }
+    return false;
   }
 }
 
@@ -83,9 +89,9 @@ void write_shards_file(ItemWork& work, InputFiles& inputs, const PartsFolder& fo
                        const std::string& name, const std::deque<PartsFolder::Found>& measured) {
   const job::Job& job = work.job();
   work.item().outputs = {folder.path() / name};
-  Draft draft(folder, name, job.portion.resume == Resume::blocks);
-  fill_draft(work, job, inputs, draft, set_of(folder, measured, &draft.file()),
-             shard_slicer(measured, job.portion.shard));
+  Draft draft(folder, name, may_keep_blocks(job, inputs));
+  fill_part(work, job, inputs, draft.file(), set_of(folder, measured, &draft.file()),
+            shard_slicer(measured, job.portion.shard));
   draft.publish(syncs(job));
 }
 
@@ -163,20 +169,30 @@ void merge_parts(ItemWork& work, InputFiles& inputs, OutputFiles& outputs) {
              static_cast<int>(parts.files.size()));
   if (!work.job().portion.keeps_parts) {
     found.clear();  // A network file system keeps a file that is open, and so its folder.
-    folder.clear();
+    remove_shard_files(work.job());
   }
 }
 
-bool is_worth_keeping(const ItemWork& work, InputFiles& inputs) {
+bool is_worth_keeping(ItemWork& work, InputFiles& inputs) {
   const job::Job& job = work.job();
   if (job.portion.resume != Resume::blocks || job.provenance.empty() ||
       !can_be_made_in_parts(job)) {
     return false;
   }
   const std::int64_t least_px = std::int64_t{1} << (work.loan().is_alone ? 20 : 26);
-  return std::ranges::any_of(
-      describe_plane(job, inputs.open(0)).outputs,
-      [&](const ImageInfo& info) { return info.size.area() >= least_px / inputs.planes().count; });
+  const std::int64_t planes = job.outputs.front().is_by_page() ? 1 : inputs.planes().count;
+  const auto is_large = [&](const ImageInfo& info) {
+    return info.size.area() >= least_px / planes;
+  };
+  if (std::ranges::none_of(describe_plane(job, inputs.open(0)).outputs, is_large) ||
+      !may_keep_blocks(job, inputs)) {
+    return false;
+  }
+  const bool fits = both_steps_fit(job, work.loan().options, inputs);
+  if (!fits) {
+    work.warn("the memory caps leave no room to keep finished tiles for a later --resume");
+  }
+  return fits;
 }
 
 void run_keeping_blocks(ItemWork& work, InputFiles& inputs, OutputFiles& outputs) {
@@ -185,18 +201,16 @@ void run_keeping_blocks(ItemWork& work, InputFiles& inputs, OutputFiles& outputs
   job.portion.shard = {};
   const PartsFolder folder(job, job.provenance);
   {
-    Draft draft(folder, resume_name, true);
-    fill_draft(work, job, inputs, draft, set_of(folder, {}, &draft.file()), slices_to_resume);
+    Draft draft(folder, PartsFolder::name_of(resume_stem, {}), true);
+    fill_part(work, job, inputs, draft.file(), set_of(folder, {}, &draft.file()), slices_to_resume);
     join_parts(work, inputs, outputs, set_of(folder, {}, &draft.file()), 1);
-    draft.give_up();
   }
-  // A network file system has kept the folder for as long as the file was open.
-  rmdir(folder.path().c_str());
+  drop_kept_blocks(job);
 }
 
 void drop_kept_blocks(const job::Job& job) {
   if (!job.outputs.empty()) {
-    Draft::remove(parts_folder_of(job) / resume_name);
+    remove_shard_files(job, resume_stem);
   }
 }
 

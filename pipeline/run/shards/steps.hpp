@@ -17,9 +17,9 @@ void write_part(ItemWork& work, InputFiles& inputs);
 void merge_parts(ItemWork& work, InputFiles& inputs, OutputFiles& outputs);
 
 /// Whether a whole item should keep its blocks, which costs a copy of its outputs.
-bool is_worth_keeping(const ItemWork& work, InputFiles& inputs);
+bool is_worth_keeping(ItemWork& work, InputFiles& inputs);
 void run_keeping_blocks(ItemWork& work, InputFiles& inputs, OutputFiles& outputs);
-/// For when the outputs have been made in another way.
+/// For when the outputs have been made.
 void drop_kept_blocks(const job::Job& job);
 
 }  // namespace millrace::run
