@@ -22,7 +22,7 @@ typedef struct {
   int is_float32;
   real lowest;
   real highest;
-  real missing;  // NaN if a reader knows nodata for what it is.
+  real missing;      // NaN if a reader knows nodata for what it is.
   int has_reserved;  // A valid result that rounds to `reserved` is stored as `below` or `above`.
   real reserved;
   real below;
