@@ -131,7 +131,7 @@ class Flow {
   }
 
   /// No thread of the graph waits for the device.
-  void submit(const Compute& compute, DeviceNode::gateway_type& gateway) const {
+  static void submit(const Compute& compute, DeviceNode::gateway_type& gateway) {
     Station* station = compute.slot->station;
     const auto done = [compute, station, &gateway](const std::exception_ptr& failure) {
       gateway.try_put(failure ? Outcome{.failure = failure, .culprit = station} : Outcome{compute});
@@ -176,9 +176,7 @@ class Flow {
                  }};
   HostNode<Decode> decode_ = host_node<Decode>();
   HostNode<Gather> gather_ = host_node<Gather>();
-  DeviceNode compute_{
-      graph_, flow::serial,
-      [this](const Compute& step, DeviceNode::gateway_type& gateway) { submit(step, gateway); }};
+  DeviceNode compute_{graph_, flow::serial, &Flow::submit};
   HostNode<Scatter> scatter_ = host_node<Scatter>();
   HostNode<Encode> encode_ = host_node<Encode>();
   std::vector<std::future<void>> openings_;

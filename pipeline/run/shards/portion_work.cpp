@@ -51,7 +51,7 @@ void keep_portion(const job::Portion& portion, const plan::Description& descript
   }
   // A part needs its measuring passes too, if only to conclude from their counts.
   std::erase_if(work.passes, [&](const plan::Pass& pass) {
-    return step_of(pass, work) != portion.step && !(pass.measures() && portion.step == Step::part);
+    return step_of(pass, work) != portion.step && (!pass.measures() || portion.step != Step::part);
   });
 }
 
