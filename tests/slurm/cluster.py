@@ -75,9 +75,15 @@ class Cluster:
             start("/usr/sbin/slurmctld", "-D")
             for node in NODES:
                 start("/usr/sbin/slurmd", "-D", "-N", node)
-            wait_for(lambda: self.call("sinfo", "-hN", "-o%T").split() == ["idle"] * len(NODES))
+            wait_for(self.is_idle)
             stack.callback(self.cancel_all)
             yield self
+
+    def is_idle(self):
+        try:
+            return self.call("sinfo", "-hN", "-o%T").split() == ["idle"] * len(NODES)
+        except subprocess.CalledProcessError:
+            return False
 
     def cancel_all(self):
         self.call("scancel", "--partition=all")
