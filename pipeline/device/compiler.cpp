@@ -38,7 +38,7 @@ Compiled build_source(const Context& context, const codegen::Code::Program& sour
     const std::string log = before_zero(program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(context.device));
     if (const auto& code = source.users_code) {
       fail(ErrorKind::kernel, "{}: kernel: {} does not compile:\n{}", code->place, code->file,
-           users_messages(log, code->file));
+           users_messages(log, source.text, code->file));
     }
     fail(ErrorKind::device, "{} could not compile the kernels:\n{}", context.info.name, log);
   }

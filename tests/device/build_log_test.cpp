@@ -25,4 +25,15 @@ TEST_CASE("each kernel gets its own registers and spills from the build log") {
   CHECK(facts_of("absent") == Facts(-1, -1));
 }
 
+TEST_CASE("lines that a compiler counts from the top become those of the user's file") {
+  const std::string source =
+      "ours\n#line 1 \"the name int\"\nfloat int;\n#line 1 \"MILLRACE_USERS_FILE\"\none\ntwo\n";
+  const auto mended = [&](const char* log) { return users_messages(log, source, "k.cl"); };
+  CHECK(mended("<kernel>:6:15: error: a\n<kernel>:5:1: note: b\n") ==
+        "k.cl:2:15: error: a\nk.cl:1:1: note: b");
+  CHECK(mended("<kernel>:3:7: error: c") == "the name int:1:7: error: c");
+  CHECK(mended("<kernel>:1:2: note: d") == "<kernel>:1:2: note: d");
+  CHECK(mended("error: MILLRACE_USERS_FILE:6:1: e") == "error: k.cl:6:1: e");
+}
+
 }  // namespace millrace::device
