@@ -1,5 +1,7 @@
 """Runs a job in shards, and compares that with one run."""
 
+import zlib
+
 import tifffile
 
 
@@ -17,14 +19,16 @@ def on_every_shard(millrace, command, job, count, *flags):
     ]
 
 
-def contents(path):
-    """Every directory's tags but for where things lie, and its segments as they are stored."""
-    places = {"TileOffsets", "StripOffsets", "SubIFDs"}
+def contents(path, inflate):
+    """Every directory's tags but for where things lie, and its segments."""
+    places = {"TileOffsets", "StripOffsets", "TileByteCounts", "StripByteCounts", "SubIFDs"}
 
     def described(page):
         tags = {tag.name: str(tag.value) for tag in page.tags if tag.name not in places}
         spans = zip(page.dataoffsets, page.databytecounts, strict=True)
         segments = [stored[offset : offset + length] for offset, length in spans]
+        if inflate and page.compression == tifffile.COMPRESSION.ADOBE_DEFLATE:
+            segments = list(map(zlib.decompress, segments))
         return [tags, segments, *map(described, page.pages or [])]
 
     stored = path.read_bytes()
@@ -34,5 +38,7 @@ def contents(path):
 
 
 def assert_same(millrace, one, other):
-    is_same = contents(millrace.folder / one) == contents(millrace.folder / other)
+    """On a GPU it is the chunks that decide which tiles the device deflates."""
+    inflate = millrace.device == "gpu"
+    is_same = contents(millrace.folder / one, inflate) == contents(millrace.folder / other, inflate)
     assert is_same, f"{one} differs from {other}"

@@ -220,7 +220,7 @@ def test_slices_meet_every_pixel_where_the_cost_varies(millrace):
 
 
 def test_a_signal_ends_a_chunk_that_would_take_hours(millrace):
-    job = dear_corner_job(millrace, 4096, 3_000_000)
+    job = dear_corner_job(millrace, 4096, 100_000_000 if millrace.device == "gpu" else 3_000_000)
     with millrace.start("run", job, "--device", millrace.device, "--chunk", "4096x4096") as process:
         try:
             time.sleep(4)

@@ -1,11 +1,14 @@
 """One image in shards, and a run that is killed and resumed, against one plain run."""
 
 import hashlib
+import os
 import shutil
 import statistics
 import struct
 import subprocess
 import time
+import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import tifffile
@@ -23,15 +26,21 @@ ENTRY = struct.Struct("<4H2I3q")
 """docs/shards.md has the format."""
 
 
-def _digest(path: Path) -> bytes:
-    """Of every tile as it is stored, wherever that is."""
-    digest = hashlib.sha256()
-    with tifffile.TiffFile(path) as tiff, path.open("rb") as file:
-        for page in tiff.pages:
-            for offset, length in zip(page.dataoffsets, page.databytecounts, strict=True):
-                file.seek(offset)
-                digest.update(file.read(length))
-    return digest.digest()
+def _digests(path: Path) -> list[bytes]:
+    """Of each tile, inflated, since the host and a GPU deflate it differently."""
+    with tifffile.TiffFile(path) as tiff, ThreadPoolExecutor() as pool:
+        is_deflated = tiff.pages.first.compression == tifffile.COMPRESSION.ADOBE_DEFLATE
+        descriptor = tiff.filehandle.fileno()
+
+        def digest(offset: int, length: int) -> bytes:
+            tile = os.pread(descriptor, length, offset)
+            return hashlib.sha256(zlib.decompress(tile) if is_deflated else tile).digest()
+
+        return [
+            each
+            for page in tiff.pages
+            for each in pool.map(digest, page.dataoffsets, page.databytecounts)
+        ]
 
 
 def _full_size_tiles_in(part: Path) -> list[int]:
@@ -102,7 +111,7 @@ def study(bench: Bench, name: str) -> Figures:
     parts = Path(f"{bench.output}.parts")
     whole_s = measure(bench.run(job), bench.output, bench.runs).median_s
     whole_bytes = bench.report()["decoded_bytes"]
-    expected = _digest(bench.output)
+    expected = _digests(bench.output)
 
     shards_s, decoded = [], 0.0
     for index in range(SHARDS):
@@ -111,11 +120,11 @@ def study(bench: Bench, name: str) -> Figures:
         shards_s.append(time.perf_counter() - start)
         decoded += bench.report()["decoded_bytes"] / whole_bytes
     merge_s, copy_s = _time_merges(bench, job, parts)
-    faults = [] if _digest(bench.output) == expected else ["The merged tiles differ"]
+    faults = [] if _digests(bench.output) == expected else ["The merged tiles differ"]
 
     resumable_s = measure(bench.run([*job, "--resume"]), bench.output, bench.runs).median_s
     repeated = _repeated_share(bench, job, parts)
-    faults += [] if _digest(bench.output) == expected else ["The resumed run's tiles differ"]
+    faults += [] if _digests(bench.output) == expected else ["The resumed run's tiles differ"]
     print(
         f"{name:8}  {whole_s:9.2f}  {sum(shards_s):8.2f}  {max(shards_s):9.2f}  {decoded:7.3f}  "
         f"{merge_s:7.2f}  {copy_s:4.2f}  {merge_s / copy_s:5.2f}  "
