@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace millrace::job {
 
 std::filesystem::path Output::path_of(std::int64_t page) const {
@@ -18,6 +20,10 @@ std::vector<std::filesystem::path> Job::input_paths() const {
     paths.push_back(input.path);
   }
   return paths;
+}
+
+bool Job::syncs() const {
+  return std::ranges::any_of(outputs, [](const Output& output) { return output.format.sync; });
 }
 
 }  // namespace millrace::job

@@ -107,6 +107,8 @@ struct Job {
   std::string provenance;  ///< For its outputs' records. With none, they get none.
 
   std::vector<std::filesystem::path> input_paths() const;
+  /// Whether any output must reach the disk before it counts as written.
+  bool syncs() const;
 };
 
 }  // namespace millrace::job

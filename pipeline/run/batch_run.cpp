@@ -155,10 +155,11 @@ class BatchRun {
     if (!job::name_exists(file.path)) {
       fail(ErrorKind::file, "no shard has written {}", file.path.string());
     }
-    if (!io::recorded_maker(file.path)) {
+    const std::optional<std::string> maker = io::recorded_maker(file.path);
+    if (!maker) {
       account_.warn(fmt::format("{} has no record that this machine can read, so it may be older",
                                 file.path.string()));
-    } else if (!is_current(job, file)) {
+    } else if (*maker != made_text(job, file.role)) {
       fail(ErrorKind::file, "{} is from another job, or its input has changed since",
            file.path.string());
     }

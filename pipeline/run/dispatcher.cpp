@@ -98,7 +98,7 @@ void Dispatcher::done(const Compute& compute) {
     std::byte* samples = station.conveyor->download(slot.index, index);
     Outlet& outlet = outlets_.at(writes[index].store);
     const Rect& chunk = slot.chunk.regions.stores.at(writes[index].store);
-    slot.readers += station.planned->schedule.find_deflated(index) != nullptr
+    slot.readers += station.planned.schedule.find_deflated(index) != nullptr
                         ? outlet.accept_packed(chunk, samples, slot)
                         : outlet.accept(chunk, samples, slot, slot.shares);
   }

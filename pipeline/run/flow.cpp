@@ -139,7 +139,7 @@ class Flow {
     };
     gateway.reserve_wait();
     try {
-      plan::Commands commands = plan::chunk_commands(*station->planned, compute.slot->chunk.regions,
+      plan::Commands commands = plan::chunk_commands(station->planned, compute.slot->chunk.regions,
                                                      station->limits.style);
       station->conveyor->submit(compute.slot->index, compute.slot->chunk.step,
                                 compute.slot->chunk.visit.chunk.size(), std::move(commands), done);

@@ -16,7 +16,7 @@ std::vector<Station> take_stations(const ItemSetting& setting, const Preparation
   for (Station& station : stations) {
     const int device = station.member.account.index;
     station.grant = std::make_unique<memory::Grant>(
-        setting.governor, memory::Bytes{.device = station.planned->schedule.device_bytes},
+        setting.governor, memory::Bytes{.device = station.planned.schedule.device_bytes},
         station.capacity, setting.ledger, setting.observer.stop, prepared.budgets.is_brief, device);
     setting.tally.timelines.try_emplace(device);
   }
@@ -80,7 +80,7 @@ std::vector<std::uint64_t> attempt_pass(const ItemSetting& setting, const Prepar
   const auto open_conveyor = [&](Station& station) {
     station.conveyor = std::make_unique<device::Conveyor>(
         station.member.device.get(),
-        device::Conveyor::Setting{*station.planned, station.limits, *station.grant,
+        device::Conveyor::Setting{station.planned, station.limits, *station.grant,
                                   setting.tally.timelines.at(station.member.account.index),
                                   setting.observer.stop, setting.recorder});
     setting.head_start.until.request_stop();

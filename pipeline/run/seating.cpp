@@ -8,7 +8,7 @@ namespace millrace::run {
 // One more than a device needs to upload, compute and download at once, to be gathered meanwhile.
 Seating::Seating(const PassSetting& setting) : most_under_way_(setting.limits.buffers + 2) {
   for (Station& station : setting.stations) {
-    const plan::Schedule& schedule = station.planned->schedule;
+    const plan::Schedule& schedule = station.planned.schedule;
     for (int index = 0; index < schedule.host_slots; ++index) {
       slots_.push_back({&station, index, {setting.grant, schedule.buffers.table_bytes, "tables"}});
       desks_[&station].free.push_back(&slots_.back());

@@ -10,14 +10,6 @@
 namespace millrace::run {
 namespace {
 
-/// Null if the chunks do not fit that device.
-std::shared_ptr<const plan::PlannedPass> adapted_pass(const plan::Plan& plan,
-                                                      const plan::Limits& limits) {
-  std::optional<plan::PlannedPass> adapted =
-      plan::for_other_device(plan.passes.front(), plan.stores, limits);
-  return adapted ? std::make_shared<plan::PlannedPass>(std::move(*adapted)) : nullptr;
-}
-
 struct Fault {
   std::string message;
   bool is_refusal = false;
@@ -59,19 +51,18 @@ std::vector<Station> Team::staff(const Preparation& prepared, std::int64_t most)
       by_load.emplace(loan_.governor.granted_on(members_[nth].account.index), nth);
     }
   }
+  const plan::PlannedPass& first = prepared.plan.passes.front();
   std::map<int, Station> by_device;
   for (auto next = by_load.begin(); next != by_load.end() && std::ssize(by_device) < most; ++next) {
     const std::size_t nth = next->second;
     const Budgets& own = prepared.own_budgets[nth];
     const bool is_like_first = prepared.devices[nth].identity() == prepared.device().identity();
-    // The plan outlives the station, so the pointer to its pass owns nothing.
-    Station station{members_[nth], is_like_first ? prepared.budgets.limits : own.limits,
-                    own.capacity,
-                    is_like_first ? std::shared_ptr<const plan::PlannedPass>(
-                                        std::shared_ptr<void>(), &prepared.plan.passes.front())
-                                  : adapted_pass(prepared.plan, own.limits)};
-    if (station.planned) {
-      by_device.emplace(members_[nth].account.index, std::move(station));
+    const plan::Limits& limits = is_like_first ? prepared.budgets.limits : own.limits;
+    std::optional<plan::PlannedPass> planned =
+        is_like_first ? first : plan::for_other_device(first, prepared.plan.stores, limits);
+    if (planned) {
+      by_device.emplace(members_[nth].account.index,
+                        Station{members_[nth], limits, own.capacity, std::move(*planned)});
     }
   }
   if (by_device.empty()) {

@@ -27,7 +27,7 @@ struct Station {
   Member& member;
   const plan::Limits& limits;
   memory::Bytes capacity;
-  std::shared_ptr<const plan::PlannedPass> planned;
+  plan::PlannedPass planned;
   std::unique_ptr<memory::Grant> grant;
   std::unique_ptr<device::Conveyor> conveyor;
 };

@@ -5,6 +5,7 @@
 #include <set>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "core/units.hpp"
 #include "io/sink.hpp"
@@ -26,16 +27,7 @@ std::vector<std::int64_t> sizes_of(const job::Batch& batch) {
   return sizes;
 }
 
-}  // namespace
-
-bool can_be_made_in_parts(const job::Job& job) {
-  return std::ranges::all_of(job.outputs, io::can_be_made_in_parts, &job::Output::path);
-}
-
-bool is_shared_by_regions(const job::Batch& batch) {
-  return batch.size() == 1 && can_be_made_in_parts(batch.job(0));
-}
-
+/// In rising order. From the largest down, each goes to the shard that has least.
 std::vector<std::size_t> items_of(const std::vector<std::int64_t>& sizes, Shard shard) {
   std::vector<std::size_t> order(sizes.size());
   std::iota(order.begin(), order.end(), 0);
@@ -54,6 +46,16 @@ std::vector<std::size_t> items_of(const std::vector<std::int64_t>& sizes, Shard 
   }
   std::ranges::sort(own);
   return own;
+}
+
+}  // namespace
+
+bool can_be_made_in_parts(const job::Job& job) {
+  return std::ranges::all_of(job.outputs, io::can_be_made_in_parts, &job::Output::path);
+}
+
+bool is_shared_by_regions(const job::Batch& batch) {
+  return batch.size() == 1 && can_be_made_in_parts(batch.job(0));
 }
 
 void assign_portion(job::Batch& batch, job::Portion portion) {

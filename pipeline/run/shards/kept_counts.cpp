@@ -24,7 +24,7 @@ KeptCounts::KeptCounts(const io::PartSet& known, io::PartFile& own_file, std::in
       const Rect rect = plan::region_of({measurements[nth].size, slice_cell},
                                         {index, slicing.count}, measurements[nth].cuts);
       if (!rect.empty()) {
-        passes_[nth][index] = {rect, std::ranges::count(slicing.own, index) > 0};
+        passes_[nth][index] = {rect, slicing.only.value_or(index) == index};
       }
     }
     for (const io::Stored& counts : known.find(series_of(nth))) {

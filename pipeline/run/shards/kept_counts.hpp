@@ -16,8 +16,8 @@ class KeptCounts {
  public:
   /// How one measuring pass is shared out.
   struct Slicing {
-    int count = 0;         ///< 0 if it is left to a later round.
-    std::vector<int> own;  ///< Those that this run counts, unless they are known.
+    int count = 0;            ///< 0 if it is left to a later round.
+    std::optional<int> only;  ///< Without it, this run counts all slices that are not known.
   };
 
   /// `slicings` is by Preparation::measurements. New counts go to `own_file`.

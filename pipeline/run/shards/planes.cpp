@@ -59,12 +59,16 @@ void fill_part(ItemWork& work, const job::Job& job, InputFiles& inputs, io::Part
   }
 }
 
-void join_parts(ItemWork& work, InputFiles& inputs, OutputFiles& outputs, const io::PartSet& parts,
-                int shards) {
-  job::Job job = work.job();
+job::Job as_merge(job::Job job, int shards) {
   job.portion = {.step = job::Portion::Step::merge, .shard = {0, shards}};
   // A shape that was chosen for the whole job has nothing to do with its last levels.
   job.resources.shape = {};
+  return job;
+}
+
+void join_parts(ItemWork& work, InputFiles& inputs, OutputFiles& outputs, const io::PartSet& parts,
+                int shards) {
+  const job::Job job = as_merge(work.job(), shards);
   for (std::int64_t plane = 0; plane < inputs.planes().count; ++plane) {
     Preparation prepared = work.prepare(job, inputs, plane);
     const std::vector<io::Sink*> sinks = work.begin_plane(plane, prepared, outputs);

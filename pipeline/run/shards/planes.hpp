@@ -15,6 +15,9 @@ using Slicer = std::function<KeptCounts::Slicing(const Measurement&)>;
 void fill_part(ItemWork& work, const job::Job& job, InputFiles& inputs, io::PartFile& file,
                const io::PartSet& known, const Slicer& slicer);
 
+/// What `join_parts` plans.
+job::Job as_merge(job::Job job, int shards);
+
 /// Copies the parts of that many shards to the outputs, and makes the levels that they lack.
 void join_parts(ItemWork& work, InputFiles& inputs, OutputFiles& outputs, const io::PartSet& parts,
                 int shards);

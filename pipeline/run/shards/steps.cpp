@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <numeric>
 #include <utility>
 
 #include "io/output_record.hpp"
@@ -26,10 +25,6 @@ PartsFolder shared_folder(const job::Job& job) {
   return {job, io::portable_digest("", job.input_paths())};
 }
 
-bool syncs(const job::Job& job) {
-  return std::ranges::any_of(job.outputs, [](const job::Output& each) { return each.format.sync; });
-}
-
 io::PartSet set_of(const PartsFolder& folder, const std::deque<PartsFolder::Found>& found,
                    const io::PartFile* own) {
   std::vector<const io::PartFile*> files(own == nullptr ? 0 : 1, own);
@@ -47,7 +42,7 @@ Slicer shard_slicer(const std::deque<PartsFolder::Found>& measured, Shard shard)
     if (measurement.round < std::ssize(measured)) {
       return {static_cast<int>(measured[measurement.round].files.size())};
     }
-    return {measurement.round == std::ssize(measured) ? shard.count : 0, {shard.index}};
+    return {measurement.round == std::ssize(measured) ? shard.count : 0, shard.index};
   };
 }
 
@@ -55,12 +50,9 @@ Slicer shard_slicer(const std::deque<PartsFolder::Found>& measured, Shard shard)
 KeptCounts::Slicing slices_to_resume(const Measurement& measurement) {
   constexpr std::int64_t most_slices = 16;
   constexpr std::int64_t least_slice_px = std::int64_t{1} << 20;
-  const auto count =
+  return {
       static_cast<int>(std::clamp<std::int64_t>(measurement.size.area() / least_slice_px, 1,
-                                                measurement.reads_from_the_top ? 1 : most_slices));
-  KeptCounts::Slicing slicing{count, std::vector<int>(count)};
-  std::iota(slicing.own.begin(), slicing.own.end(), 0);
-  return slicing;
+                                                measurement.reads_from_the_top ? 1 : most_slices))};
 }
 
 /// A kernel's check holds only for a pass that one run has done whole.
@@ -69,12 +61,17 @@ bool may_keep_blocks(const job::Job& job, InputFiles& inputs) {
          !plan::has_checked_kernel(describe_plane(job, inputs.open(0)).graph);
 }
 
+job::Job as_lone_shard(job::Job job) {
+  job.portion.step = job::Portion::Step::part;
+  job.portion.shard = {};
+  return job;
+}
+
 /// So that the last of the two is not refused after all the work of the first.
-bool both_steps_fit(job::Job job, const Sharing& options, InputFiles& inputs) {
+bool both_steps_fit(const job::Job& job, const Sharing& options, InputFiles& inputs) {
   try {
-    for (const job::Portion::Step step : {job::Portion::Step::part, job::Portion::Step::merge}) {
-      job.portion.step = step;
-      prepare(job, inputs, 0, options, nullptr, nullptr);
+    for (const job::Job& step : {as_lone_shard(job), as_merge(job, 1)}) {
+      prepare(step, inputs, 0, options, nullptr, nullptr);
     }
     return true;
   } catch (const Error& error) {
@@ -92,7 +89,7 @@ void write_shards_file(ItemWork& work, InputFiles& inputs, const PartsFolder& fo
   Draft draft(folder, name, may_keep_blocks(job, inputs));
   fill_part(work, job, inputs, draft.file(), set_of(folder, measured, &draft.file()),
             shard_slicer(measured, job.portion.shard));
-  draft.publish(syncs(job));
+  draft.publish(job.syncs());
 }
 
 }  // namespace
@@ -184,8 +181,9 @@ bool is_worth_keeping(ItemWork& work, InputFiles& inputs) {
   const auto is_large = [&](const ImageInfo& info) {
     return info.size.area() >= least_px / planes;
   };
-  if (std::ranges::none_of(describe_plane(job, inputs.open(0)).outputs, is_large) ||
-      !may_keep_blocks(job, inputs)) {
+  const plan::Description description = describe_plane(job, inputs.open(0));
+  if (std::ranges::none_of(description.outputs, is_large) ||
+      plan::has_checked_kernel(description.graph)) {
     return false;
   }
   const bool fits = both_steps_fit(job, work.loan().options, inputs);
@@ -196,9 +194,7 @@ bool is_worth_keeping(ItemWork& work, InputFiles& inputs) {
 }
 
 void run_keeping_blocks(ItemWork& work, InputFiles& inputs, OutputFiles& outputs) {
-  job::Job job = work.job();
-  job.portion.step = job::Portion::Step::part;
-  job.portion.shard = {};
+  const job::Job job = as_lone_shard(work.job());
   const PartsFolder folder(job, job.provenance);
   {
     Draft draft(folder, PartsFolder::name_of(resume_stem, {}), true);

@@ -39,8 +39,7 @@ Outcome::Kind kind_of(const Report& report) {
 
 /// The record of a job that is done must not outlast its outputs' names in a power cut.
 void flush_folders(const job::Batch& batch) {
-  const auto syncs = [](const job::Output& output) { return output.format.sync; };
-  if (std::ranges::none_of(batch.job(0).outputs, syncs)) {
+  if (!batch.job(0).syncs()) {
     return;
   }
   job::FileIdentities identities;
