@@ -97,12 +97,12 @@ def same_work(actual: Image, expected: Image) -> str | None:
 
 def check_all(output: Checkable, judge: Judge) -> str | None:
     """Says what is wrong, or None if every window is right."""
-    return _check(output, judge, at_most_windows=None)
+    return _check(output, judge, WINDOW_PX, at_most_windows=None)
 
 
-def check_sample(output: Checkable, judge: Judge) -> str | None:
+def check_sample(output: Checkable, judge: Judge, window_px: int = WINDOW_PX) -> str | None:
     """Says what is wrong, or None if a sample of the windows is right."""
-    return _check(output, judge, at_most_windows=SAMPLE_WINDOWS)
+    return _check(output, judge, window_px, at_most_windows=SAMPLE_WINDOWS)
 
 
 def check_photos(photos: Sequence[Photo], judge: Judge) -> str | None:
@@ -145,11 +145,13 @@ def _check_photo(judge: Judge, photo: Photo, index: int) -> str | None:
     return fault and f"{photo.path.name}: {fault}"
 
 
-def _check(output: Checkable, judge: Judge, at_most_windows: int | None) -> str | None:
+def _check(
+    output: Checkable, judge: Judge, window_px: int, at_most_windows: int | None
+) -> str | None:
     actual, expected = output.open()
     if fault := _check_size(actual, expected):
         return fault
-    windows = expected.windows(WINDOW_PX)
+    windows = expected.windows(window_px)
     if at_most_windows:
         windows = windows[:: -(-len(windows) // at_most_windows)]
     with _workers(len(windows)) as pool:

@@ -30,6 +30,8 @@ LOCAL_REFERENCES: dict[str, tuple[Callable[[Image], Image], int]] = {
     "sauvola": (partial(filters.sauvola, radius=15), 15),
 }
 """Each with its halo."""
+BILATERAL_WINDOW_PX = 256
+"""Its reference takes half a minute for a megapixel."""
 MOST_TIES = 1e-5
 """The share of samples that may lie within rounding of their threshold."""
 
@@ -69,7 +71,8 @@ def compare(bench: Bench, name: str) -> Figures:
     ours = measure(bench.run(stage_job(bench, name)), bench.output, bench.runs)
 
     judge = _but_for_ties if name == "sauvola" else checking.within_tolerance
-    fault = checking.check_sample(output, judge)
+    window_px = BILATERAL_WINDOW_PX if name == "bilateral" else checking.WINDOW_PX
+    fault = checking.check_sample(output, judge, window_px)
     peers_fault = other_work(
         *(middle_of(tifffile.imread(path)) for path in (bench.output, output.peers_path))
     )
