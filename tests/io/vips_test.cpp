@@ -218,8 +218,9 @@ TEST_CASE_METHOD(ScratchFolder, "files that fail at the same moment each give th
   write_picture(path() / "a.jpg", Picture::noise(image_of({120, 90})));
   std::string jpeg = contents_of(path() / "a.jpg");
   set_contents(path() / "a.jpg", jpeg.erase(jpeg.size() / 2, jpeg.size() / 3));
-  write_picture(path() / "a.png", Picture::noise(image_of({120, 90})));
-  set_contents(path() / "a.png", contents_of(path() / "a.png").replace(41, 2, "no"));
+  write_with_libvips(path() / "a.png[interlace]", Picture::noise(image_of({120, 90})));
+  std::string png = contents_of(path() / "a.png");
+  set_contents(path() / "a.png", png.replace(png.find("IDAT") + 4, 2, "no"));
 
   const auto messages_for = [&](const char* name) {
     std::set<std::string> messages;

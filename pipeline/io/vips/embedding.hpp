@@ -15,6 +15,8 @@ std::string embed_in_jpeg(std::string_view start, const ImageInfo& info);
 /// `start` is the whole file.
 std::string embed_in_webp(std::string_view start, const ImageInfo& info);
 
+/// The content of IHDR, for rows that hold the pixels as they are.
+std::string png_plain_header(const ImageInfo& info);
 /// All of a PNG that comes before its pixels.
 std::string png_start(const ImageInfo& info);
 std::string png_chunk(std::string_view type, std::string_view content);

@@ -153,12 +153,16 @@ std::string png_chunk(std::string_view type, std::string_view content) {
   return chunk;
 }
 
-std::string png_start(const ImageInfo& info) {
+std::string png_plain_header(const ImageInfo& info) {
   constexpr std::array<char, 4> colour_types{0, 4, 2, 6};  // By the number of bands.
+  return pack(info.size.width, 4) + pack(info.size.height, 4) +
+         pack(8 * info.pixel_bytes() / info.bands, 1) + colour_types.at(info.bands - 1) +
+         pack(0, 3);
+}
+
+std::string png_start(const ImageInfo& info) {
   const Metadata& metadata = info.metadata;
-  std::string header = pack(info.size.width, 4) + pack(info.size.height, 4) +
-                       pack(8 * info.pixel_bytes() / info.bands, 1) +
-                       colour_types.at(info.bands - 1) + pack(0, 3);
+  std::string header = png_plain_header(info);
   std::string chunks = info.icc_profile.empty() ? "" : profile_chunk(info.icc_profile);
   if (!metadata.palette.empty() && info.pixel_bytes() == 1) {
     header.at(colour_type_offset) = indexed_colour;

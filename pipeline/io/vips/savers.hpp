@@ -20,7 +20,7 @@ struct Saver {
   std::string_view name;
   std::string_view media_type;
   std::array<std::string_view, 3> extensions;
-  const char* operation = "";  ///< Empty for PNG, which io/png_sink writes.
+  const char* operation = "";  ///< Empty for PNG, which io/png/sink writes.
   const char* options = "";    ///< In libvips' own notation.
   Setting setting = Setting::none;
   std::int64_t max_side_px = 0;

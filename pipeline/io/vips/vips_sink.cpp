@@ -7,7 +7,7 @@
 #include "io/image_rules.hpp"
 #include "io/jpeg/saving.hpp"
 #include "io/output_file.hpp"
-#include "io/png_sink.hpp"
+#include "io/png/sink.hpp"
 #include "io/vips/saving.hpp"
 
 namespace millrace::io::vips {

@@ -5,6 +5,7 @@
 
 #include "io/jpeg/reader.hpp"
 #include "io/oriented_source.hpp"
+#include "io/png/reader.hpp"
 #include "io/vips/description.hpp"
 
 namespace millrace::io::vips {
@@ -71,6 +72,9 @@ class SequentialSource final : public Source {
   std::unique_ptr<BlockReader> reader() const override {
     if (inspected_->loader.name == "JPEG" && header_.info.colour != Colour::cmyk) {
       return jpeg::make_reader(inspected_->file, header_.layout.grid, header_.info.bands);
+    }
+    if (inspected_->loader.name == "PNG" && png::has_plain_rows(inspected_->file, header_.info)) {
+      return png::make_reader(inspected_->file, header_);
     }
     return std::make_unique<VipsReader>(*inspected_, page_, header_.layout.grid,
                                         header_.info.pixel_bytes());

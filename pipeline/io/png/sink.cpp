@@ -1,5 +1,5 @@
 // Each block of rows is deflated by itself and ends on a byte, so the blocks join into one stream.
-#include "io/png_sink.hpp"
+#include "io/png/sink.hpp"
 
 #include <zlib.h>
 

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+
+#include "io/file.hpp"
+#include "io/source.hpp"
+
+// The usual PNG, whose rows hold its pixels as they are: not interlaced, of 8 or 16 bits, and with
+// no palette or clear colour.
+namespace millrace::io::png {
+
+/// `info` is what libvips makes of the file.
+bool has_plain_rows(const File& file, const ImageInfo& info);
+
+/// For such a file, in blocks of whole rows. `file` and `header` outlive it.
+std::unique_ptr<BlockReader> make_reader(const File& file, const Header& header);
+
+}  // namespace millrace::io::png
