@@ -64,8 +64,9 @@ def test_every_filter_at_every_size_of_pixel(millrace, bands, sample_type):
 
 @pytest.mark.parametrize("size", [(1, 1), (1, 9), (37, 29)])
 def test_matches_span_rows_and_chunks(millrace, size):
-    samples = np.full((*size[::-1], 1), 0, np.uint8)
-    stream = zlib.compress(bytes(samples.size + len(samples)))
+    width, height = size
+    samples = np.tile(noise(width, 1, 1), (height, 1, 1))
+    stream = zlib.compress((b"\0" + samples[0].tobytes()) * height)
     assert np.array_equal(read(millrace, png_of(samples, stream, piece_bytes=1)), samples)
 
 

@@ -157,7 +157,9 @@ def test_a_job_with_no_statistics_needs_no_measuring_and_a_plain_merge_no_device
     job = [*BLUR, *OUT]
     on_every_shard(image, "run", job, 2)
     image.environment["OCL_ICD_VENDORS"] = str(image.folder / "none")
-    assert step(image, "measure", job, "--shard", "0/2")["items"][0]["outputs"] == []
+    measured = step(image, "measure", job, "--shard", "0/2")
+    assert measured["devices"] == []
+    assert measured["items"][0]["outputs"] == []
     assert step(image, "merge", job)["devices"] == []
     assert image.read().samples.shape == (533, 701, 3)
 
