@@ -1,8 +1,4 @@
-find_package(Catch2 2 REQUIRED)
-
-add_library(millrace_test_main STATIC support/main.cpp)
-millrace_configure(millrace_test_main)
-target_link_libraries(millrace_test_main PUBLIC Catch2::Catch2)
+find_package(Catch2 REQUIRED)
 
 add_library(millrace_test_pictures STATIC support/pictures.cpp)
 millrace_configure(millrace_test_pictures)
@@ -18,7 +14,7 @@ function(millrace_tests name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name}_tests ${sources})
   millrace_configure(${name}_tests)
-  target_link_libraries(${name}_tests PRIVATE millrace_test_main ${tests_USES})
+  target_link_libraries(${name}_tests PRIVATE Catch2::Catch2WithMain ${tests_USES})
   add_test(NAME ${name} COMMAND ${name}_tests)
 endfunction()
 

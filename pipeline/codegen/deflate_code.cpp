@@ -1,6 +1,6 @@
 #include "codegen/deflate_code.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/embedded.hpp"
 #include "plan/deflation.hpp"

@@ -1,6 +1,6 @@
 #include "codegen/kernel_writer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "job/file_identity.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <system_error>

@@ -1,6 +1,7 @@
 #include "profile/chrome_trace.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

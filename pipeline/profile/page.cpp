@@ -1,6 +1,7 @@
 #include "profile/page.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <page_files.hpp>

@@ -1,6 +1,6 @@
 #include "run/batch_account.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "run/tuning_record.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <sstream>

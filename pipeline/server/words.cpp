@@ -1,6 +1,6 @@
 #include "server/words.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <random>

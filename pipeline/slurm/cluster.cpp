@@ -1,6 +1,7 @@
 #include "slurm/cluster.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gio/gio.h>
 
 #include <algorithm>

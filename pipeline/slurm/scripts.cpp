@@ -1,6 +1,6 @@
 #include "slurm/scripts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <glib.h>
 
 #include <algorithm>

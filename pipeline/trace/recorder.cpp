@@ -1,6 +1,6 @@
 #include "trace/recorder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "stages/bands/image_list.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

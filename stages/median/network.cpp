@@ -1,6 +1,6 @@
 #include "stages/median/network.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <fstream>
 #include <future>
 #include <sstream>
 
 #include "millrace/millrace.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace millrace {
@@ -35,8 +35,8 @@ TEST_CASE("shards that are measured, run and merged write what one run does") {
   REQUIRE(failure_of(engine.run(job.resource("device", "cpu"))).empty());
 
   job.output(folder / "shared.tif");
-  CHECK_THAT(failure_of(engine.run(job.shard(2, 2))), Catch::Contains("I from 0 to N - 1"));
-  CHECK_THAT(failure_of(engine.run(job.shard(0, 2))), Catch::Contains("millrace measure"));
+  CHECK_THAT(failure_of(engine.run(job.shard(2, 2))), ContainsSubstring("I from 0 to N - 1"));
+  CHECK_THAT(failure_of(engine.run(job.shard(0, 2))), ContainsSubstring("millrace measure"));
   for (const int index : {0, 1, 0, 1}) {
     CHECK(failure_of(engine.measure(job.shard(index, 2))).empty());
   }
@@ -79,14 +79,15 @@ TEST_CASE("failures are returned, and a copy of a job changes alone") {
   Engine engine;
   const Report wrong = engine.run(misspelt);
   CHECK(wrong.error.value().kind() == ErrorKind::job);
-  CHECK_THAT(failure_of(wrong), Catch::Contains(R"(there is no stage "gama")"));
+  CHECK_THAT(failure_of(wrong), ContainsSubstring(R"(there is no stage "gama")"));
 
   const Report unread = engine.run(missing);
   CHECK(unread.error.value().kind() == ErrorKind::file);
-  CHECK_THAT(failure_of(unread), Catch::Contains("absent.tif"));
+  CHECK_THAT(failure_of(unread), ContainsSubstring("absent.tif"));
   CHECK(folder.entry_count() == 0);
 
-  CHECK_THROWS_WITH(Job::load(folder / "absent.yaml"), Catch::Contains("cannot read the job file"));
+  CHECK_THROWS_WITH(Job::load(folder / "absent.yaml"),
+                    ContainsSubstring("cannot read the job file"));
 }
 
 TEST_CASE("an observer hears of the device, and of progress up to the whole") {
@@ -98,7 +99,7 @@ TEST_CASE("an observer hears of the device, and of progress up to the whole") {
                    {.on_device = [&](const std::string& name) { device = name; },
                     .on_progress = [&](const Progress& progress) { steps.push_back(progress); }});
   REQUIRE(failure_of(report).empty());
-  CHECK_THAT(device, Catch::Contains(report.devices.at(0).name));
+  CHECK_THAT(device, ContainsSubstring(report.devices.at(0).name));
   REQUIRE(steps.size() > 1);
   CHECK(std::ranges::is_sorted(steps, {}, &Progress::done_pixels));
   CHECK(steps.back().done_pixels == 1024 * 1024);

@@ -1,7 +1,7 @@
-#include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
 #include "millrace/millrace.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace {
 

@@ -1,8 +1,9 @@
 #include "core/error.hpp"
 
-#include <catch2/catch.hpp>
 #include <filesystem>
 #include <new>
+
+#include "tests/support/catch.hpp"
 
 namespace millrace {
 namespace {
@@ -30,8 +31,8 @@ TEST_CASE("any exception becomes an error of the fitting kind") {
 }
 
 TEST_CASE("a broken expectation is reported as a bug") {
-  CHECK_THROWS_WITH(ensure(false, "all is well"), Catch::StartsWith("a bug in Millrace at") &&
-                                                      Catch::EndsWith("expected that all is well"));
+  CHECK_THROWS_WITH(ensure(false, "all is well"),
+                    StartsWith("a bug in Millrace at") && EndsWith("expected that all is well"));
 }
 
 }  // namespace millrace

@@ -1,8 +1,9 @@
 #include "core/pixel_view.hpp"
 
-#include <catch2/catch.hpp>
 #include <span>
 #include <string>
+
+#include "tests/support/catch.hpp"
 
 namespace millrace {
 namespace {

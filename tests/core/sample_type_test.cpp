@@ -1,7 +1,8 @@
 #include "core/sample_type.hpp"
 
-#include <catch2/catch.hpp>
 #include <cmath>
+
+#include "tests/support/catch.hpp"
 
 namespace millrace {
 

@@ -1,7 +1,8 @@
 #include "core/streaming_copy.hpp"
 
-#include <catch2/catch.hpp>
 #include <vector>
+
+#include "tests/support/catch.hpp"
 
 namespace millrace {
 

@@ -1,8 +1,8 @@
 #include <array>
-#include <catch2/catch.hpp>
 
 #include "io/tiff/codec.hpp"
 #include "plan/deflation.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace::test {
 
@@ -15,7 +15,7 @@ TEST_CASE("an index gives each tile's place, and the end of the last") {
 
   words[3] = 36;
   CHECK_THROWS_WITH(read_index(std::as_bytes(std::span(words)), 2),
-                    Catch::Contains("back to back"));
+                    ContainsSubstring("back to back"));
 }
 
 TEST_CASE("scratch and the packed buffer are each about one copy of the padded chunk") {

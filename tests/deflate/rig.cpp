@@ -4,13 +4,13 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <cstring>
 
 #include "codegen/deflate_code.hpp"
 #include "io/tiff/codec.hpp"
 #include "io/tiff/predictor.hpp"
 #include "plan/deflation.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace::test {
 namespace {

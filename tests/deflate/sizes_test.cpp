@@ -1,12 +1,12 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <glib.h>
 
-#include <catch2/catch.hpp>
 #include <cmath>
 #include <set>
 
 #include "tests/deflate/contents.hpp"
 #include "tests/deflate/rig.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace::test {
 namespace {

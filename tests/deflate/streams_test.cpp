@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <numeric>
 #include <random>
 
 #include "plan/deflation.hpp"
 #include "tests/deflate/contents.hpp"
 #include "tests/deflate/rig.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace::test {
 namespace {

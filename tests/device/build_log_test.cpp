@@ -1,6 +1,5 @@
 #include "device/build_log.hpp"
-
-#include <catch2/catch.hpp>
+#include "tests/support/catch.hpp"
 
 namespace millrace::device {
 

@@ -1,6 +1,5 @@
 #include "device/catalogue.hpp"
-
-#include <catch2/catch.hpp>
+#include "tests/support/catch.hpp"
 
 namespace millrace::device {
 
@@ -25,7 +24,7 @@ TEST_CASE("the best GPU is chosen wherever it is in the list, and all means the 
   CHECK(chosen({Kind::all}) == "PoCL");
   CHECK_THROWS_WITH(chosen({Kind::gpu}),
                     "there is no OpenCL device of type gpu; the devices are 0: PoCL (cpu)");
-  CHECK_THROWS_WITH(chosen({Kind::listed, {0, 1}}), Catch::Contains("no OpenCL device 1;"));
+  CHECK_THROWS_WITH(chosen({Kind::listed, {0, 1}}), ContainsSubstring("no OpenCL device 1;"));
 }
 
 }  // namespace millrace::device

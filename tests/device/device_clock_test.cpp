@@ -1,6 +1,5 @@
 #include "device/device_clock.hpp"
-
-#include <catch2/catch.hpp>
+#include "tests/support/catch.hpp"
 
 namespace millrace::device {
 

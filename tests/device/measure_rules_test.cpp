@@ -1,9 +1,9 @@
 #include "device/measure_rules.hpp"
 
-#include <catch2/catch.hpp>
 #include <vector>
 
 #include "core/units.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace::device {
 namespace {

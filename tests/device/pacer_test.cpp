@@ -1,9 +1,10 @@
 #include "device/pacer.hpp"
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <functional>
 #include <set>
+
+#include "tests/support/catch.hpp"
 
 namespace millrace::device {
 namespace {

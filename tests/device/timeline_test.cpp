@@ -1,6 +1,5 @@
 #include "device/timeline.hpp"
-
-#include <catch2/catch.hpp>
+#include "tests/support/catch.hpp"
 
 namespace millrace::device {
 

@@ -7,7 +7,7 @@ target_link_libraries(millrace_fuzz_targets
 # Any compiler builds the targets and replays what they have found. Only clang has libFuzzer.
 add_executable(fuzz_tests replay_test.cpp)
 millrace_configure(fuzz_tests)
-target_link_libraries(fuzz_tests PRIVATE millrace_test_main millrace_fuzz_targets)
+target_link_libraries(fuzz_tests PRIVATE Catch2::Catch2WithMain millrace_fuzz_targets)
 target_compile_definitions(fuzz_tests PRIVATE FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/findings")
 add_test(NAME fuzz COMMAND fuzz_tests)
 

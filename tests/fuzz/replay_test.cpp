@@ -1,9 +1,9 @@
-#include <catch2/catch.hpp>
 #include <filesystem>
 
 #include "core/error.hpp"
 #include "io/file.hpp"
 #include "tests/fuzz/targets/targets.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace::fuzz {
 

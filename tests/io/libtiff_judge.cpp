@@ -1,6 +1,5 @@
 #include "libtiff_judge.hpp"
-
-#include <catch2/catch.hpp>
+#include "tests/support/catch.hpp"
 
 namespace millrace::test {
 namespace {

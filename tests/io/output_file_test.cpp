@@ -2,15 +2,13 @@
 
 #include <sys/stat.h>
 
-#include <catch2/catch.hpp>
-
+#include "tests/support/catch.hpp"
 #include "tests/support/pictures.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace millrace::test {
 namespace {
 
-using Catch::Contains;
 namespace fs = std::filesystem;
 
 void publish_text(const fs::path& path, std::string_view text) {
@@ -43,7 +41,7 @@ TEST_CASE_METHOD(ScratchFolder, "a temporary file cleans up, with a name or with
     CHECK(entry_count() == (naming == Naming::none ? 0 : 3));
     kept.rename(path() / "kept");
     CHECK_THAT(error_from(ErrorKind::file, [&] { blocked.rename(path() / "absent/file"); }),
-               Contains("blocked: cannot create"));
+               ContainsSubstring("blocked: cannot create"));
   }
   CHECK(entry_count() == 1);
   CHECK(fs::exists(path() / "kept"));
@@ -74,16 +72,17 @@ TEST_CASE_METHOD(ScratchFolder, "a path that cannot be a file is refused at once
   REQUIRE(mkfifo((path() / "pipe").c_str(), 0600) == 0);
   fs::create_symlink("loop", path() / "loop");
   set_contents(path() / "file", "");
-  CHECK_THAT(error_for(path()), Contains("is a folder"));
-  CHECK_THAT(error_for(path() / "pipe"), Contains("is a device or a pipe"));
-  CHECK_THAT(error_for(path() / "loop"), Contains("loop: cannot create"));
-  CHECK_THAT(error_for(path() / "file/below"), Contains("below: cannot create: Not a directory"));
-  CHECK_THAT(error_for(path() / std::string(300, 'n')), Contains("too long"));
+  CHECK_THAT(error_for(path()), ContainsSubstring("is a folder"));
+  CHECK_THAT(error_for(path() / "pipe"), ContainsSubstring("is a device or a pipe"));
+  CHECK_THAT(error_for(path() / "loop"), ContainsSubstring("loop: cannot create"));
+  CHECK_THAT(error_for(path() / "file/below"),
+             ContainsSubstring("below: cannot create: Not a directory"));
+  CHECK_THAT(error_for(path() / std::string(300, 'n')), ContainsSubstring("too long"));
 
-  CHECK_THAT(open_error(path()), Contains("is a folder"));
-  CHECK_THAT(open_error(path() / "pipe"), Contains("is a device or a pipe"));
-  CHECK_THAT(open_error(path() / "absent"), Contains("No such file"));
-  CHECK_THAT(open_error(path() / "file"), Contains("is empty"));
+  CHECK_THAT(open_error(path()), ContainsSubstring("is a folder"));
+  CHECK_THAT(open_error(path() / "pipe"), ContainsSubstring("is a device or a pipe"));
+  CHECK_THAT(open_error(path() / "absent"), ContainsSubstring("No such file"));
+  CHECK_THAT(open_error(path() / "file"), ContainsSubstring("is empty"));
 }
 
 TEST_CASE_METHOD(ScratchFolder, "running out of room is an error, and keeps the older file") {

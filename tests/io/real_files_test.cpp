@@ -1,10 +1,10 @@
 #include <glib.h>
 
-#include <catch2/catch.hpp>
 #include <cmath>
 #include <fstream>
 #include <sstream>
 
+#include "tests/support/catch.hpp"
 #include "tests/support/pictures.hpp"
 
 namespace millrace::test {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <catch2/catch.hpp>
 #include <cstring>
 
 #include "libtiff_judge.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace millrace::test {

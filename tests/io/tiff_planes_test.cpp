@@ -1,6 +1,6 @@
 // Which pages are planes, channels, levels and masks.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tiff_input.hpp"
 

@@ -1,18 +1,16 @@
 #include <malloc.h>
 
-#include <catch2/catch.hpp>
 #include <cmath>
 #include <thread>
 
 #include "io/tiff/plane_directories.hpp"
 #include "io/tiff/tiff_sink.hpp"
 #include "libtiff_judge.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace millrace::test {
 namespace {
-
-using Catch::Contains;
 
 constexpr std::array all_compressions{Compression::none, Compression::deflate, Compression::zstd,
                                       Compression::lzw};
@@ -181,19 +179,21 @@ TEST_CASE("keys that a TIFF cannot meet are refused") {
   };
   CHECK(error_for({.compression_level = 13}) ==
         "a.tif: compression_level is 13; deflate takes 1 to 12");
-  CHECK_THAT(error_for({Compression::zstd, 0}), Contains("zstd takes 1 to 22"));
-  CHECK_THAT(error_for({Compression::lzw, 1}), Contains("lzw has no levels"));
-  CHECK_THAT(error_for({Compression::none, 1}), Contains("none has no levels"));
-  CHECK_THAT(error_for({.quality = 80}), Contains("takes no quality"));
-  CHECK_THAT(error_for({.tile_px = 100}), Contains("multiple of 16"));
-  CHECK_THAT(error_for({.tile_px = 65'536}), Contains("smaller tile"));
-  CHECK_THAT(error_for({.tile_px = 16}), Contains("larger tile"));
+  CHECK_THAT(error_for({Compression::zstd, 0}), ContainsSubstring("zstd takes 1 to 22"));
+  CHECK_THAT(error_for({Compression::lzw, 1}), ContainsSubstring("lzw has no levels"));
+  CHECK_THAT(error_for({Compression::none, 1}), ContainsSubstring("none has no levels"));
+  CHECK_THAT(error_for({.quality = 80}), ContainsSubstring("takes no quality"));
+  CHECK_THAT(error_for({.tile_px = 100}), ContainsSubstring("multiple of 16"));
+  CHECK_THAT(error_for({.tile_px = 65'536}), ContainsSubstring("smaller tile"));
+  CHECK_THAT(error_for({.tile_px = 16}), ContainsSubstring("larger tile"));
 }
 
 TEST_CASE_METHOD(TiffOutput, "a file with a block missing cannot be finished") {
   const auto sink = io::create_sink(path, {{{image_of({8, 8})}}}, {});
-  CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->finish({}); }), Contains("every block"));
-  CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->publish(); }), Contains("finished"));
+  CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->finish({}); }),
+             ContainsSubstring("every block"));
+  CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->publish(); }),
+             ContainsSubstring("finished"));
   CHECK(folder.entry_count() == 0);
 }
 

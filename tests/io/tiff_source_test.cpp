@@ -1,14 +1,12 @@
-#include <catch2/catch.hpp>
 #include <cfloat>
 #include <cmath>
 
 #include "io/tiff/gdal_tags.hpp"
+#include "tests/support/catch.hpp"
 #include "tiff_input.hpp"
 
 namespace millrace::test {
 namespace {
-
-using Catch::Contains;
 
 struct PlainTiff : TiffInput {
   io::Header header_with(const ImageInfo& info, std::function<void(TIFF*)> set_tags) const {
@@ -143,19 +141,19 @@ TEST_CASE_METHOD(PlainTiff, "what could be misread is refused by name") {
       {TIFFTAG_IMAGEDEPTH, 2, "a volume"},
   }));
   forge(image_of({1, 1}, 3), {.set_more_tags = setting({{tag, value}})});
-  CHECK_THAT(open_error(path), Contains(feature) && Contains("convert it with"));
+  CHECK_THAT(open_error(path), ContainsSubstring(feature) && ContainsSubstring("convert it with"));
 }
 
 TEST_CASE_METHOD(PlainTiff, "an absurd header is refused when it is opened") {
   const TiffStyle one_strip{.compression = COMPRESSION_ADOBE_DEFLATE, .rows_per_strip = 1 << 30};
   forge(image_of({max_side_px + 1, 1}), one_strip);
-  CHECK_THAT(open_error(path), Contains("claims 16777217x1 pixels; the limits"));
+  CHECK_THAT(open_error(path), ContainsSubstring("claims 16777217x1 pixels; the limits"));
   forge(image_of({max_side_px, max_side_px}), one_strip);
-  CHECK_THAT(open_error(path), Contains("the limits"));
+  CHECK_THAT(open_error(path), ContainsSubstring("the limits"));
   forge(image_of({1, 1}, max_bands + 1), one_strip);
-  CHECK_THAT(open_error(path), Contains("claims 4097 bands"));
+  CHECK_THAT(open_error(path), ContainsSubstring("claims 4097 bands"));
   forge(image_of({100'000, 100'000}), one_strip);
-  CHECK_THAT(open_error(path), Contains("more than the file's strips can hold"));
+  CHECK_THAT(open_error(path), ContainsSubstring("more than the file's strips can hold"));
 
   // libtiff's writer would allocate for these, so the fields are changed afterwards.
   const auto claim = [&](std::uint32_t width_tag, std::uint32_t height_tag, int side_px) {
@@ -171,8 +169,9 @@ TEST_CASE_METHOD(PlainTiff, "an absurd header is refused when it is opened") {
     return open_error(path);
   };
   CHECK_THAT(claim(TIFFTAG_IMAGEWIDTH, TIFFTAG_IMAGELENGTH, 500'000),
-             Contains("more than the file's tiles can hold"));
-  CHECK_THAT(claim(TIFFTAG_TILEWIDTH, TIFFTAG_TILELENGTH, 1 << 20), Contains("1 GiB a tile"));
+             ContainsSubstring("more than the file's tiles can hold"));
+  CHECK_THAT(claim(TIFFTAG_TILEWIDTH, TIFFTAG_TILELENGTH, 1 << 20),
+             ContainsSubstring("1 GiB a tile"));
 }
 
 TEST_CASE_METHOD(PlainTiff, "a file cut off at any length is refused when it is opened") {
@@ -191,7 +190,7 @@ TEST_CASE_METHOD(PlainTiff, "a file cut off at any length is refused when it is 
   for (std::size_t length = 4; length < whole.size(); length += 3) {
     CAPTURE(length);
     set_contents(path, whole.substr(0, length));
-    REQUIRE_THAT(open_error(path), Contains("cut off"));
+    REQUIRE_THAT(open_error(path), ContainsSubstring("cut off"));
   }
 }
 
@@ -201,11 +200,11 @@ TEST_CASE_METHOD(PlainTiff, "a stream of the wrong length is an error") {
   CAPTURE(compression);
   const TiffStyle style{.compression = compression, .rows_per_strip = 8};
   forge(image_of({64, 8}), style, stream_of(compression, 7));
-  CHECK_THAT(read_error(path), Contains("strip 0 holds too few pixels"));
+  CHECK_THAT(read_error(path), ContainsSubstring("strip 0 holds too few pixels"));
   forge(image_of({64, 8}), style, stream_of(compression, 9));
-  CHECK_THAT(read_error(path), Contains("strip 0 holds too many pixels"));
+  CHECK_THAT(read_error(path), ContainsSubstring("strip 0 holds too many pixels"));
   forge(image_of({64, 8}), style, stream_of(compression, 8).substr(0, 300));
-  CHECK_THAT(read_error(path), Contains("is corrupt") || Contains("too few"));
+  CHECK_THAT(read_error(path), ContainsSubstring("is corrupt") || ContainsSubstring("too few"));
   forge(image_of({64, 8}), style, stream_of(compression, 8) + '\0');
   CHECK(read_picture(path).same_pixels(Picture::noise(image_of({64, 8}))));
 }
@@ -220,7 +219,7 @@ TEST_CASE_METHOD(PlainTiff, "a changed byte anywhere gives an image or a file er
     changed[at] = static_cast<char>(changed[at] ^ 0x81);
     set_contents(path, changed);
     REQUIRE_THAT(error_from(ErrorKind::file, [&] { read_picture(path); }),
-                 Catch::Equals("no error") || Catch::StartsWith(path.string()));
+                 Equals("no error") || StartsWith(path.string()));
   }
 }
 

@@ -1,4 +1,3 @@
-#include <catch2/catch.hpp>
 #include <cstdlib>
 #include <future>
 #include <set>
@@ -6,13 +5,13 @@
 
 #include "io/vips/library.hpp"
 #include "io/vips/row_channel.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/pictures.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace millrace::test {
 namespace {
 
-using Catch::Contains;
 using namespace std::string_literals;
 
 ImageInfo with_alpha(ImageInfo info) {
@@ -180,7 +179,7 @@ TEST_CASE_METHOD(ScratchFolder, "a file cut to half its length is an error") {
       path() / GENERATE("a.png", "a.jpg", "a.webp", "a.gif", "a.jp2", "a.jxl", "a.heic", "a.ppm");
   write_with_libvips(file, Picture::noise(image_of({120, 90}, 3)));
   std::filesystem::resize_file(file, std::filesystem::file_size(file) / 2);
-  CHECK_THAT(read_error(file), Contains("cut off or damaged"));
+  CHECK_THAT(read_error(file), ContainsSubstring("cut off or damaged"));
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a JPEG's harmless faults pass, and corrupt data does not") {
@@ -192,7 +191,7 @@ TEST_CASE_METHOD(ScratchFolder, "a JPEG's harmless faults pass, and corrupt data
   set_contents(file, std::string(whole).insert(whole.find("\xFF\xDB"), "junk"));
   CHECK(read_picture(file).same_pixels(stored));
   set_contents(file, std::string(whole).erase(whole.size() / 2, whole.size() / 3));
-  CHECK_THAT(read_error(file), Contains("Corrupt JPEG data"));
+  CHECK_THAT(read_error(file), ContainsSubstring("Corrupt JPEG data"));
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a JPEG's fault is judged apart from those of other files") {
@@ -242,7 +241,7 @@ TEST_CASE_METHOD(ScratchFolder, "files that fail at the same moment each give th
   for (std::size_t index = 0; index < names.size(); ++index) {
     const std::set<std::string> messages = readers[index].get();
     REQUIRE(messages.size() == 1);
-    CHECK_THAT(*messages.begin(), Contains(index % 2 == 0 ? "Corrupt JPEG data" : "png"));
+    CHECK_THAT(*messages.begin(), ContainsSubstring(index % 2 == 0 ? "Corrupt JPEG data" : "png"));
   }
 }
 
@@ -255,16 +254,16 @@ TEST_CASE_METHOD(ScratchFolder, "an absurd JPEG or PNM header is refused when it
   write_picture(file, Picture::noise(image_of({64, 64})));
   std::string jp2 = contents_of(file);
   jp2.at(jp2.find("\xFF\x4F\xFF\x51") + 9) = '\xF0';
-  CHECK_THAT(error_for(jp2), Contains("claims 15728704x64 pixels; only a TIFF"));
+  CHECK_THAT(error_for(jp2), ContainsSubstring("claims 15728704x64 pixels; only a TIFF"));
   write_with_libvips(path() / "a.jpg[interlace]", Picture::blank(image_of({64, 64})));
   std::string jpeg = contents_of(path() / "a.jpg");
   CHECK_THAT(error_for(jpeg.replace(jpeg.rfind("\xFF\xC2") + 5, 4, "\x80\0\x90\0"s)),
-             Contains("claims 36864x32768 pixels, more than the file can hold"));
-  CHECK_THAT(error_for("P6\n99999999999 5\n255\nxxx"), Contains("claims 99999999999x5"));
-  CHECK_THAT(error_for("P5\n0 0\n255\nx"), Contains("claims 0x0"));
-  CHECK_THAT(error_for("P5\n-3 1\n255\nx"), Contains("claims -3x1"));
-  CHECK_THAT(error_for("P5\n2 2\n255\nxxx"), Contains("more than the file can hold"));
-  CHECK_THAT(error_for("P5\n# 2 2"), Contains("header is cut off"));
+             ContainsSubstring("claims 36864x32768 pixels, more than the file can hold"));
+  CHECK_THAT(error_for("P6\n99999999999 5\n255\nxxx"), ContainsSubstring("claims 99999999999x5"));
+  CHECK_THAT(error_for("P5\n0 0\n255\nx"), ContainsSubstring("claims 0x0"));
+  CHECK_THAT(error_for("P5\n-3 1\n255\nx"), ContainsSubstring("claims -3x1"));
+  CHECK_THAT(error_for("P5\n2 2\n255\nxxx"), ContainsSubstring("more than the file can hold"));
+  CHECK_THAT(error_for("P5\n# 2 2"), ContainsSubstring("header is cut off"));
 }
 
 TEST_CASE_METHOD(ScratchFolder, "every format takes the smallest images") {
@@ -287,25 +286,25 @@ TEST_CASE_METHOD(ScratchFolder, "what libvips would misread is refused by name")
   write_picture(path() / "a.png", picture);
   std::string png = contents_of(path() / "a.png");
   CHECK_THAT(error_for(std::string(png).insert(33, "\0\0\0\x08"s + "acTL\0\0\0\x03"s + "loop-crc")),
-             Contains("an animated PNG (3 frames"));
+             ContainsSubstring("an animated PNG (3 frames"));
   CHECK_THAT(error_for(png.replace(16, 8, "\0\x10\0\0\0\x10\0\0"s)),
-             Contains("1048576x1048576 pixels, more than the file can hold"));
+             ContainsSubstring("1048576x1048576 pixels, more than the file can hold"));
   png.at(16) = '\x7F';
-  CHECK_THAT(error_for(png), Contains("the limits are"));
+  CHECK_THAT(error_for(png), ContainsSubstring("the limits are"));
 
   write_picture(path() / "a.jp2", Picture::noise(image_of({64, 64}, 1, SampleType::uint16)));
   std::string jp2 = contents_of(path() / "a.jp2");
   jp2[jp2.find("\xFF\x4F\xFF\x51") + 42] = 3;
-  CHECK_THAT(error_for(jp2), Contains("JPEG 2000 with 4-bit samples"));
+  CHECK_THAT(error_for(jp2), ContainsSubstring("JPEG 2000 with 4-bit samples"));
   // A size of 8x8, and then integers of 10 bits; or an animation.
-  CHECK_THAT(error_for("\xFF\x0A\x41\x10"), Contains("JPEG XL with 10-bit samples"));
-  CHECK_THAT(error_for("\xFF\x0A\x41\x04\x01"), Contains("JPEG XL with an animation"));
+  CHECK_THAT(error_for("\xFF\x0A\x41\x10"), ContainsSubstring("JPEG XL with 10-bit samples"));
+  CHECK_THAT(error_for("\xFF\x0A\x41\x04\x01"), ContainsSubstring("JPEG XL with an animation"));
 
-  CHECK_THAT(error_for("P5\n1 1\n15\n1"), Contains("PNM with a maximum of 15"));
-  CHECK_THAT(error_for("P5 1 1 255 xP5 1 1 255 y"), Contains("PNM with several planes"));
-  CHECK_THAT(error_for("%PDF-1.7"), Contains("PDF is not supported"));
-  CHECK_THAT(error_for("<svg/>"), Contains("SVG is not supported"));
-  CHECK_THAT(error_for("stages: []"), Contains("not a format that Millrace reads"));
+  CHECK_THAT(error_for("P5\n1 1\n15\n1"), ContainsSubstring("PNM with a maximum of 15"));
+  CHECK_THAT(error_for("P5 1 1 255 xP5 1 1 255 y"), ContainsSubstring("PNM with several planes"));
+  CHECK_THAT(error_for("%PDF-1.7"), ContainsSubstring("PDF is not supported"));
+  CHECK_THAT(error_for("<svg/>"), ContainsSubstring("SVG is not supported"));
+  CHECK_THAT(error_for("stages: []"), ContainsSubstring("not a format that Millrace reads"));
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a 16-bit PGM has its high byte first") {
@@ -324,24 +323,30 @@ TEST_CASE("what a format would drop is refused, with what would fit it") {
   associated.alpha = Alpha{3, true};
 
   CHECK_THAT(error_for("a.jpg", image_of({9, 9}, 1, SampleType::uint16)),
-             Contains("a.jpg: JPEG cannot hold uint16") && Contains("`rescale: uint8`") &&
-                 Contains("`type: uint8` with `clip: true`"));
+             ContainsSubstring("a.jpg: JPEG cannot hold uint16") &&
+                 ContainsSubstring("`rescale: uint8`") &&
+                 ContainsSubstring("`type: uint8` with `clip: true`"));
   CHECK_THAT(error_for("a.png", image_of({9, 9}, 1, SampleType::float32)),
-             Contains("`rescale: uint16`"));
-  CHECK_THAT(error_for("a.png", image_of({9, 9}, 4)), Contains("has 4 that are not alpha"));
-  CHECK_THAT(error_for("a.png", image_of({9, 9}, 2)), Contains("has 2 that are not alpha"));
-  CHECK_THAT(error_for("a.pgm", rgb), Contains("holds 1 grey band,"));
-  CHECK_THAT(error_for("a.jpg", with_alpha(image_of({9, 9}, 4))), Contains("cannot hold alpha"));
-  CHECK_THAT(error_for("a.png", associated), Contains("associated alpha"));
-  CHECK_THAT(error_for("a.webp", as_cmyk({9, 9})), Contains("CMYK"));
-  CHECK_THAT(error_for("a.jpg", image_of({65'501, 1})), Contains("at most 65500"));
-  CHECK_THAT(error_for("a.webp", image_of({1, 16'384})), Contains("at most 16383"));
-  CHECK_THAT(error_for("a.png", rgb, {.tile_px = 256}), Contains("takes no tile"));
-  CHECK_THAT(error_for("a.png", rgb, {Compression::lzw}), Contains("no choice of compression"));
-  CHECK_THAT(error_for("a.png", rgb, {.quality = 80}), Contains("takes no quality"));
-  CHECK_THAT(error_for("a.png", rgb, {.compression_level = 10}), Contains("1 to 9, not 10"));
-  CHECK_THAT(error_for("a.bmp", rgb), Contains("one of .tif, .tiff, .png, .jpg"));
-  CHECK_THAT(error_for("a", rgb), Contains("the extension chooses the format"));
+             ContainsSubstring("`rescale: uint16`"));
+  CHECK_THAT(error_for("a.png", image_of({9, 9}, 4)),
+             ContainsSubstring("has 4 that are not alpha"));
+  CHECK_THAT(error_for("a.png", image_of({9, 9}, 2)),
+             ContainsSubstring("has 2 that are not alpha"));
+  CHECK_THAT(error_for("a.pgm", rgb), ContainsSubstring("holds 1 grey band,"));
+  CHECK_THAT(error_for("a.jpg", with_alpha(image_of({9, 9}, 4))),
+             ContainsSubstring("cannot hold alpha"));
+  CHECK_THAT(error_for("a.png", associated), ContainsSubstring("associated alpha"));
+  CHECK_THAT(error_for("a.webp", as_cmyk({9, 9})), ContainsSubstring("CMYK"));
+  CHECK_THAT(error_for("a.jpg", image_of({65'501, 1})), ContainsSubstring("at most 65500"));
+  CHECK_THAT(error_for("a.webp", image_of({1, 16'384})), ContainsSubstring("at most 16383"));
+  CHECK_THAT(error_for("a.png", rgb, {.tile_px = 256}), ContainsSubstring("takes no tile"));
+  CHECK_THAT(error_for("a.png", rgb, {Compression::lzw}),
+             ContainsSubstring("no choice of compression"));
+  CHECK_THAT(error_for("a.png", rgb, {.quality = 80}), ContainsSubstring("takes no quality"));
+  CHECK_THAT(error_for("a.png", rgb, {.compression_level = 10}),
+             ContainsSubstring("1 to 9, not 10"));
+  CHECK_THAT(error_for("a.bmp", rgb), ContainsSubstring("one of .tif, .tiff, .png, .jpg"));
+  CHECK_THAT(error_for("a", rgb), ContainsSubstring("the extension chooses the format"));
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a sequential sink can be dropped in mid-file") {
@@ -352,7 +357,8 @@ TEST_CASE_METHOD(ScratchFolder, "a sequential sink can be dropped in mid-file") 
   for (std::int64_t index = 0, count = GENERATE(0, 2); index < count; ++index) {
     write_block(*sink->writer({}), grid, index, picture);
   }
-  CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->finish({}); }), Contains("every block"));
+  CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->finish({}); }),
+             ContainsSubstring("every block"));
   sink.reset();
   CHECK(entry_count() == 0);
 }
@@ -363,7 +369,7 @@ TEST_CASE_METHOD(ScratchFolder, "a saver that fails in mid-file releases its wri
     const FileSizeLimit limit(1000);
     write_picture(path() / "a.png", picture);
   });
-  CHECK_THAT(message, Contains("a.png: cannot write"));
+  CHECK_THAT(message, ContainsSubstring("a.png: cannot write"));
 }
 
 TEST_CASE("a pull out of order fails and does not wait") {

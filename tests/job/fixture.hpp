@@ -1,11 +1,11 @@
 #pragma once
 
-#include <catch2/catch.hpp>
 #include <string>
 #include <vector>
 
 #include "job/request.hpp"
 #include "millrace/error.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace::test {
 
@@ -78,7 +78,7 @@ inline void check_refusals(job::Request (*make_request)(const std::string&),
                            const std::vector<Mistake>& mistakes) {
   for (const auto& [text, message_start] : mistakes) {
     INFO(text.substr(0, 200));
-    CHECK_THAT(refusal(make_request(text)), Catch::StartsWith(message_start));
+    CHECK_THAT(refusal(make_request(text)), StartsWith(message_start));
   }
 }
 

@@ -1,11 +1,11 @@
 #include "memory/governor.hpp"
 
-#include <catch2/catch.hpp>
 #include <future>
 #include <optional>
 
 #include "memory/host_buffer.hpp"
 #include "millrace/error.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace::memory {
 
@@ -29,7 +29,7 @@ TEST_CASE("a lease past its grant is refused, and the error names who holds the 
   const Grant grant(governor, {0, 100}, {0, 1000}, ledger, {});
   const HostBuffer<double> tables(grant, 64, "tables");
   CHECK(tables.values().size() == 8);
-  CHECK_THROWS_WITH(grant.lease(Pool::host, 37, "readers"), Catch::Contains("tables holds 64"));
+  CHECK_THROWS_WITH(grant.lease(Pool::host, 37, "readers"), ContainsSubstring("tables holds 64"));
   CHECK(ledger.peak().host == 64);
 }
 

@@ -1,8 +1,8 @@
 #include "plan/plan.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <catch2/catch.hpp>
 #include <set>
 
 #include "core/units.hpp"
@@ -12,6 +12,7 @@
 #include "plan/regions.hpp"
 #include "plan/shortfall.hpp"
 #include "stages/builtin.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/chance.hpp"
 
 namespace millrace::plan {

@@ -1,8 +1,7 @@
 #include "plan/shares.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "plan/schedule.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace::plan {
 

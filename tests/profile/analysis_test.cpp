@@ -1,9 +1,8 @@
 #include "profile/analysis.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "profile/tables.hpp"
 #include "sketch.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace::profile {
 

@@ -1,11 +1,11 @@
 #include "profile/chrome_trace.hpp"
 
-#include <catch2/catch.hpp>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <vector>
 
 #include "sketch.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace::profile {
 namespace {

@@ -1,11 +1,11 @@
 #include "profile/page.hpp"
 
-#include <catch2/catch.hpp>
 #include <vector>
 
 #include "profile/chart.hpp"
 #include "profile/text.hpp"
 #include "sketch.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace::profile {
 
@@ -19,7 +19,7 @@ TEST_CASE("a column holds the mean load and the peak memory") {
 
 TEST_CASE("a chart joins equal columns, and shows the smallest") {
   CHECK_THAT(area_chart(std::vector<double>{0, 4, 4, 2, 1e-6}, 4),
-             Catch::Contains("d=\"M0 60H1V0H3V30H4V57H5V60Z\""));
+             ContainsSubstring("d=\"M0 60H1V0H3V30H4V57H5V60Z\""));
 }
 
 TEST_CASE("figures keep three digits as they round") {
@@ -44,13 +44,13 @@ TEST_CASE("text from outside stays text, wherever the page shows it") {
   run.add(Lane::start, name, 0, 9);
   run.add(Lane::compute, name, 9, 10);
   CHECK_THAT(page(run.recording, run.report, {}),
-             Catch::Contains("<h1>" + shown + "</h1>") && !Catch::Contains("<script") &&
-                 !Catch::Contains("\x1b") && !Catch::Contains("\xff"));
+             ContainsSubstring("<h1>" + shown + "</h1>") && !ContainsSubstring("<script") &&
+                 !ContainsSubstring("\x1b") && !ContainsSubstring("\xff"));
 }
 
 TEST_CASE("the page of a run that never began has no figure that is not a number") {
-  CHECK_THAT(page({}, {}, {}), Catch::Contains("before any step") && !Catch::Contains("nan%") &&
-                                   !Catch::Contains("inf%"));
+  CHECK_THAT(page({}, {}, {}), ContainsSubstring("before any step") && !ContainsSubstring("nan%") &&
+                                   !ContainsSubstring("inf%"));
 }
 
 TEST_CASE("the page stays small for 200,000 spans") {

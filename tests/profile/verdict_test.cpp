@@ -1,14 +1,12 @@
 #include "profile/verdict.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "sketch.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace::profile {
 namespace {
 
-using Catch::Contains;
-using Catch::StartsWith;
+using StartsWith;
 
 /// One step is busy from `start_s` to `end_s` of ten seconds.
 Sketch limited_by(Lane lane, double Report::Busy::* step, double start_s = 1, double end_s = 9) {
@@ -33,37 +31,39 @@ TEST_CASE("the verdict names the report's step, and always has advice") {
     const Sketch run = limited_by(lane, step);
     CHECK_THAT(run.sentence(), StartsWith("The " + run.report.limited_by +
                                           " step limits this run (8.00 s of 10.0 s") &&
-                                   Contains("); try ") && !Contains("try ."));
+                                   ContainsSubstring("); try ") && !ContainsSubstring("try ."));
   }
 }
 
 TEST_CASE("the verdict says when start-up or finishing takes longer than the steps") {
-  CHECK_THAT(
-      limited_by(Lane::write, &Report::Busy::write, 8, 9).sentence(),
-      StartsWith("Start-up limits this run (8.00 s of 10.0 s") && Contains("open the device"));
+  CHECK_THAT(limited_by(Lane::write, &Report::Busy::write, 8, 9).sentence(),
+             StartsWith("Start-up limits this run (8.00 s of 10.0 s") &&
+                 ContainsSubstring("open the device"));
   Sketch run = limited_by(Lane::write, &Report::Busy::write, 1, 2);
-  CHECK_THAT(run.sentence(), StartsWith("Finishing") && !Contains("sync"));
+  CHECK_THAT(run.sentence(), StartsWith("Finishing") && !ContainsSubstring("sync"));
   run.choices.sync = true;
-  CHECK_THAT(run.sentence(), Contains("`sync: false`"));
+  CHECK_THAT(run.sentence(), ContainsSubstring("`sync: false`"));
 }
 
 TEST_CASE("a second run is advised only if this one compiled") {
   Sketch run = limited_by(Lane::write, &Report::Busy::write, 8, 9);
-  CHECK_THAT(run.sentence(), Contains("more work in each run") && !Contains("second run"));
+  CHECK_THAT(run.sentence(),
+             ContainsSubstring("more work in each run") && !ContainsSubstring("second run"));
   run.add(Lane::start, "compile", 1, 8);
-  CHECK_THAT(run.sentence(), Contains("second run") && !Contains("--device"));
+  CHECK_THAT(run.sentence(), ContainsSubstring("second run") && !ContainsSubstring("--device"));
 }
 
 TEST_CASE("the disk is not blamed for a format that encodes as it writes") {
   Sketch run = limited_by(Lane::write, &Report::Busy::write);
   run.choices = choices_of({.outputs = {{.path = "a.jpg"}}}, 16);
-  CHECK_THAT(run.sentence(), Contains("TIFF output") && !Contains("disk"));
+  CHECK_THAT(run.sentence(), ContainsSubstring("TIFF output") && !ContainsSubstring("disk"));
 }
 
 TEST_CASE("smaller chunks are advised where allocating them is most of start-up") {
   Sketch run = limited_by(Lane::write, &Report::Busy::write, 8, 9);
   run.add(Lane::start, "allocate buffers", 1, 8);
-  CHECK_THAT(run.sentence(), Contains("a smaller `--chunk`") && !Contains("is fixed"));
+  CHECK_THAT(run.sentence(),
+             ContainsSubstring("a smaller `--chunk`") && !ContainsSubstring("is fixed"));
 }
 
 TEST_CASE("start-up that reading hides is not the limit") {
@@ -76,7 +76,8 @@ TEST_CASE("the verdict says when the run mostly waits") {
   Sketch run = limited_by(Lane::read, &Report::Busy::read, 0, 1);
   run.recording.spans.pop_back();
   run.add(Lane::write, "b.tif", 9.5, 10);
-  CHECK_THAT(run.sentence(), StartsWith("The longest step is read") && Contains("mostly waits"));
+  CHECK_THAT(run.sentence(),
+             StartsWith("The longest step is read") && ContainsSubstring("mostly waits"));
 }
 
 TEST_CASE("the device's encoder is advised only for tiles at the fastest level") {
@@ -85,32 +86,35 @@ TEST_CASE("the device's encoder is advised only for tiles at the fastest level")
       GENERATE(OutputFormat{.compression = Compression::zstd}, OutputFormat{.compression_level = 6},
                OutputFormat{.tile_px = 0}, OutputFormat{.encoder = Encoder::device});
   run.choices = choices_of({.outputs = {{.path = "a.tif", .format = format}}}, 16);
-  CHECK_THAT(run.sentence(), !Contains("encoder"));
+  CHECK_THAT(run.sentence(), !ContainsSubstring("encoder"));
 }
 
 TEST_CASE("advice fits the job and the device") {
   Sketch encoding = limited_by(Lane::encode, &Report::Busy::encode);
   encoding.choices = choices_of({.outputs = {{.path = "a.TIF"}}, .resources = {.threads = 2}}, 16);
   CHECK_THAT(encoding.sentence(),
-             Contains("try `encoder: device`, more `--threads` or `compression: none`."));
+             ContainsSubstring("try `encoder: device`, more `--threads` or `compression: none`."));
   encoding.report.devices = {{"PoCL", "cpu"}};
-  CHECK_THAT(encoding.sentence(), !Contains("encoder"));
+  CHECK_THAT(encoding.sentence(), !ContainsSubstring("encoder"));
   encoding.choices = choices_of({.outputs = {{.path = "a.jpg"}}}, 16);
-  CHECK_THAT(encoding.sentence(), Contains("try TIFF output, which all cores encode."));
+  CHECK_THAT(encoding.sentence(), ContainsSubstring("try TIFF output, which all cores encode."));
   encoding.choices = choices_of({.outputs = {{.path = "a.PNG"}}}, 16);
-  CHECK_THAT(encoding.sentence(),
-             Contains("try TIFF output, which deflates faster or a machine with more cores."));
+  CHECK_THAT(
+      encoding.sentence(),
+      ContainsSubstring("try TIFF output, which deflates faster or a machine with more cores."));
 
   Sketch computing = limited_by(Lane::compute, &Report::Busy::compute);
-  CHECK_THAT(computing.sentence(), Contains("--fast-math") && !Contains("--device-memory"));
+  CHECK_THAT(computing.sentence(),
+             ContainsSubstring("--fast-math") && !ContainsSubstring("--device-memory"));
   computing.choices.fast_math = true;
   computing.report.memory = {.device_budget_bytes = 100, .device_peak_bytes = 90};
-  CHECK_THAT(computing.sentence(), !Contains("--fast-math") && Contains("--device-memory"));
+  CHECK_THAT(computing.sentence(),
+             !ContainsSubstring("--fast-math") && ContainsSubstring("--device-memory"));
 
   Sketch reading = limited_by(Lane::read, &Report::Busy::read);
-  CHECK_THAT(reading.sentence(), !Contains("--host-memory"));
+  CHECK_THAT(reading.sentence(), !ContainsSubstring("--host-memory"));
   reading.report.items = {{.decoded_ratio = 3}};
-  CHECK_THAT(reading.sentence(), Contains("--host-memory"));
+  CHECK_THAT(reading.sentence(), ContainsSubstring("--host-memory"));
 }
 
 }  // namespace millrace::profile

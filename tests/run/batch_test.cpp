@@ -1,10 +1,10 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 
 #include "driver.hpp"
 #include "run/crew.hpp"
+#include "tests/support/catch.hpp"
 #include "workbench.hpp"
 
 namespace millrace::test {

@@ -1,7 +1,6 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
@@ -9,6 +8,7 @@
 
 #include "driver.hpp"
 #include "stages/builtin.hpp"
+#include "tests/support/catch.hpp"
 #include "workbench.hpp"
 
 namespace millrace::test {

@@ -1,8 +1,7 @@
-#include <fmt/core.h>
-
-#include <catch2/catch.hpp>
+#include <fmt/format.h>
 
 #include "driver.hpp"
+#include "tests/support/catch.hpp"
 #include "workbench.hpp"
 
 namespace millrace::test {

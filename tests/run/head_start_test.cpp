@@ -1,11 +1,11 @@
 #include "run/head_start.hpp"
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <condition_variable>
 #include <mutex>
 
 #include "core/error.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
-
-#include <catch2/catch.hpp>
+#include <fmt/ranges.h>
 
 #include "driver.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/chance.hpp"
 #include "workbench.hpp"
 

@@ -1,6 +1,5 @@
-#include <catch2/catch.hpp>
-
 #include "driver.hpp"
+#include "tests/support/catch.hpp"
 #include "workbench.hpp"
 
 namespace millrace::test {
@@ -24,7 +23,7 @@ struct Rehearsal {
   void check_failure(const Report& report, const std::string& words) const {
     REQUIRE(report.error);
     CHECK(report.error->kind() == ErrorKind::device);
-    CHECK_THAT(report.error->what(), Catch::Contains(words));
+    CHECK_THAT(report.error->what(), ContainsSubstring(words));
     CHECK(report.items.front().status == Report::Status::failed);
     CHECK(bench.folder.entry_count() == 1);
   }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <catch2/catch.hpp>
 #include <string>
 #include <vector>
 
 #include "millrace/millrace.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/pictures.hpp"
 #include "tests/support/scratch_folder.hpp"
 

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <cmath>
 #include <cstdint>
 #include <initializer_list>
@@ -11,6 +10,7 @@
 #include <vector>
 
 #include "core/geometry.hpp"
+#include "tests/support/catch.hpp"
 
 namespace millrace::test {
 

@@ -1,9 +1,10 @@
 #include "tests/support/pictures.hpp"
 
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <fstream>
 #include <random>
+
+#include "tests/support/catch.hpp"
 
 namespace millrace::test {
 
@@ -102,13 +103,13 @@ std::string error_from(ErrorKind kind, const std::function<void()>& action) {
 
 std::string open_error(const std::filesystem::path& path) {
   std::string message = error_from(ErrorKind::file, [&] { io::open_image(path)->open_plane(0); });
-  CHECK_THAT(message, Catch::StartsWith(path.string() + ": "));
+  CHECK_THAT(message, StartsWith(path.string() + ": "));
   return message;
 }
 
 std::string read_error(const std::filesystem::path& path) {
   std::string message = error_from(ErrorKind::file, [&] { read_picture(path); });
-  CHECK_THAT(message, Catch::StartsWith(path.string() + ": "));
+  CHECK_THAT(message, StartsWith(path.string() + ": "));
   return message;
 }
 

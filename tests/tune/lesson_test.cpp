@@ -1,11 +1,11 @@
 #include "tune/lesson.hpp"
 
-#include <catch2/catch.hpp>
 #include <cstdlib>
 #include <fstream>
 
 #include "millrace/error.hpp"
 #include "run/tuning_record.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace millrace::tune {
@@ -62,7 +62,7 @@ TEST_CASE("a record is kept for its own driver, and its chunk for its own caps")
 
   std::ofstream(folder / "file") << "in the way";
   set_cache_home(folder / "file");
-  CHECK_THROWS_WITH(record_for("1.0", {}).remember(wider), Catch::Contains("cannot create"));
+  CHECK_THROWS_WITH(record_for("1.0", {}).remember(wider), ContainsSubstring("cannot create"));
 }
 
 }  // namespace millrace::tune

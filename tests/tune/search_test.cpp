@@ -1,8 +1,9 @@
 #include "tune/search.hpp"
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <functional>
+
+#include "tests/support/catch.hpp"
 
 namespace millrace::tune {
 namespace {

@@ -1,6 +1,6 @@
 #include "info_command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <string_view>

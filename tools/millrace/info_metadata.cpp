@@ -1,6 +1,6 @@
 #include "info_metadata.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/units.hpp"
 

@@ -1,6 +1,6 @@
 #include "info_statistics.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "job/resources.hpp"
 #include "run/engine.hpp"

@@ -1,6 +1,6 @@
 #include "run_command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <optional>
 #include <ostream>

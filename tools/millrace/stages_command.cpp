@@ -1,6 +1,6 @@
 #include "stages_command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <vector>

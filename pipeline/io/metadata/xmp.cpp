@@ -1,6 +1,6 @@
 #include "io/metadata/xmp.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "io/metadata/bytes.hpp"
 

@@ -1,6 +1,6 @@
 #include "io/tiff/cog.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/geometry.hpp"
 

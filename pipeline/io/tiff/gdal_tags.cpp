@@ -1,6 +1,6 @@
 #include "io/tiff/gdal_tags.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,7 @@
 #include "run/shards/parts_folder.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <oneapi/tbb/parallel_for_each.h>
 #include <unistd.h>
 
