@@ -9,6 +9,7 @@
 
 #include "core/blob.hpp"
 #include "core/georeferencing.hpp"
+#include "core/png_chunks.hpp"
 
 namespace millrace {
 
@@ -69,6 +70,7 @@ struct Metadata {
   Blob exif;
   Blob xmp;
   Blob iptc;  ///< The IIM records, with no Photoshop resource around them.
+  PngChunks png;
 
   bool is_scaled() const;
   /// Sets the resolution if it is a real one, and from centimetres the pixel size too.

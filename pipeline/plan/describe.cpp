@@ -1,40 +1,17 @@
 #include "plan/describe.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "core/error.hpp"
+#include "plan/inputs.hpp"
 #include "plan/masks.hpp"
-#include "plan/packing.hpp"
+#include "plan/outputs.hpp"
 #include "stage/context.hpp"
 #include "stage/unscale.hpp"
 
 namespace millrace::plan {
 namespace {
-
-stage::Image add_input(Graph& graph, const job::Input& input, ImageInfo info) {
-  if (input.nodata.given) {
-    info.nodata = input.nodata.value;
-    info.metadata.forget_statistics();
-    info.masked = info.masked && input.nodata.value;
-  }
-  if (info.nodata && !can_hold(info.type, *info.nodata)) {
-    if (input.nodata.given) {
-      fail(ErrorKind::job, "{}: nodata is {}, but no {} sample of {} can have that value",
-           input.place, *info.nodata, traits(info.type).name, input.path.string());
-    }
-    info.nodata.reset();
-  }
-  const NodeId node = graph.size();
-  graph.push_back(
-      {input.name, info.size, info.bands, {}, stage::Read{node, info.type, info.nodata}});
-  const bool is_float = traits(info.type).is_float;
-  return {.node = node,
-          .info = info,
-          .may_be_missing = is_float || info.nodata.has_value(),
-          .whole_numbers = !is_float};
-}
 
 stage::Image add_step(Description& description, const job::Step& step, const stage::Image* input,
                       const stage::NamedImages& named) {
@@ -58,22 +35,6 @@ stage::Image add_step(Description& description, const job::Step& step, const sta
   } catch (const Error& error) {
     fail(error.kind(), "{}: {}: {}", step.place, name, error.what());
   }
-}
-
-/// An output keeps a mask where it has no nodata value to stand in for it, and where it is only a
-/// copy of the masked input.
-void add_output(Description& description, const job::Output& output, StoreId store,
-                const stage::Image& result, bool inputs_declare_nodata) {
-  ImageInfo stored = stored_info(output, result.info, inputs_declare_nodata);
-  const std::optional<MovedUnderMask> moved =
-      output.nodata.value ? std::nullopt : move_under_mask(description.graph, result.node);
-  stored.masked = moved || (!description.masks.empty() && result.may_be_missing && !stored.nodata);
-
-  const NodeId node = moved ? moved->samples : result.node;
-  description.writes.push_back(
-      {node, store, packing_for(stored, result.info, moved_read(description.graph, node))});
-  description.results.push_back({result.node, moved ? std::optional(moved->mask) : std::nullopt});
-  description.outputs.push_back(std::move(stored));
 }
 
 bool wants_float64(const Graph& graph, job::Precision precision) {
@@ -120,10 +81,7 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs) 
     }
   }
 
-  for (const job::Output& output : job.outputs) {
-    add_output(description, output, job.inputs.size() + description.writes.size(),
-               images.at(output.from), inputs_declare_nodata);
-  }
+  add_outputs(description, job, images, inputs_declare_nodata);
   description.wants_float64 = wants_float64(description.graph, job.resources.precision);
   return description;
 }

@@ -1,6 +1,7 @@
 #include "io/tiff/plane_source.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <functional>
@@ -137,7 +138,7 @@ Header describe_level(const File& file, const StoredLevel& level,
 }
 
 bool expands_palette(const ImageInfo& stored, const ReadOptions& options) {
-  return options.expand_palette && !stored.metadata.palette.empty();
+  return options.expands_palette() && !stored.metadata.palette.empty();
 }
 
 /// GDAL's NODATA_VALUES names a colour, which is nodata only where all bands have it.

@@ -131,13 +131,13 @@ std::unique_ptr<ImageFile> open_image(File file, const Loader& loader, const Rea
     file.fail("there is no level {}; a {} is read at its full size only, so use a `resize` stage",
               options.level, loader.name);
   }
-  if (!options.expand_palette && loader.name == "GIF") {
+  if (!options.expands_palette() && loader.name == "GIF") {
     file.fail(
         "`palette: index` is not supported for a GIF, whose frames may each have a palette; "
         "convert it with `gdal_translate IN OUT.tif`");
   }
   Inspection inspection = loader.inspect(file);
-  const bool reads_indices = !options.expand_palette && !inspection.metadata.palette.empty();
+  const bool reads_indices = !options.expands_palette() && !inspection.metadata.palette.empty();
   return std::make_unique<VipsFile>(
       InspectedFile{std::move(file), loader, std::move(inspection), reads_indices}, options);
 }

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "job/job.hpp"
+#include "plan/work.hpp"
+#include "stage/context.hpp"
+
+namespace millrace::plan {
+
+/// Adds the read of an input whose header says `info`, with the input's keys applied.
+stage::Image add_input(Graph& graph, const job::Input& input, ImageInfo info);
+
+}  // namespace millrace::plan
