@@ -69,8 +69,12 @@ struct Metadata {
   /// XMP say of size, resolution and orientation is put right when they are written.
   Blob exif;
   Blob xmp;
-  Blob iptc;  ///< The IIM records, with no Photoshop resource around them.
+  Blob extended_xmp;  ///< The second packet of a JPEG whose XMP is too long for one segment.
+  Blob iptc;          ///< The IIM records, with no Photoshop resource around them.
   PngChunks png;
+  /// Whether pictures embedded in the EXIF, XMP and IPTC may be written. Only an output that is a
+  /// plain copy of its input sets it, since any other would carry a preview of the old pixels.
+  bool keeps_previews = false;
 
   bool is_scaled() const;
   /// Sets the resolution if it is a real one, and from centimetres the pixel size too.
