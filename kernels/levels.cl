@@ -1,14 +1,14 @@
 // An output's reduced levels.
 
-// The samples of columns 2x and 2x + 1, for each lane's x.
-INLINE void load_pairs(Window window, int x, int y, int band, vreal* even, vreal* odd) {
-  __global const real* first = sample_at(window, 2 * x, y, band);
+// The samples of `column` and the next for the first lane, and two columns further for each other.
+INLINE void load_pairs(Window window, int column, int y, int band, vreal* even, vreal* odd) {
+  __global const real* first = sample_at(window, column, y, band);
 #if LANES == 1
   *even = first[0];
   *odd = first[1];
 #else
   // A row is padded for one vector. Where the second would pass its end, no lane needs it.
-  const int step = min(LANES, window.pitch - LANES - (2 * x - window.left));
+  const int step = min(LANES, window.pitch - LANES - (column - window.left));
   const vreal left = load_lanes(first);
   const vreal right = load_lanes(first + step);
   *even = (vreal)(left.even, right.even);
@@ -27,47 +27,75 @@ typedef struct {
   real reserved;
   real below;
   real above;
+  int alpha_band;  // This band may hold `reserved`.
 } Stored;
 
-INLINE vreal as_stored(vreal value, Stored stored) {
-  vreal rounded = value;
-  real reserved = stored.reserved;
+#define STORED_PARAMETERS                                                                  \
+  int is_whole, int is_float32, real lowest, real highest, real missing, int has_reserved, \
+      real reserved, real below, real above, int exempt_band
+#define STORED_ARGUMENTS \
+  is_whole, is_float32, lowest, highest, missing, has_reserved, reserved, below, above, exempt_band
+
+INLINE vreal rounded_to_type(vreal value, Stored stored) {
   if (stored.is_whole) {
     const vreal inside = lesser(greater(value, (vreal)stored.lowest), (vreal)stored.highest);
-    rounded = stored.highest <= 65535 ? nearest_whole(inside) : rint(inside);
-  } else if (stored.is_float32) {
-    rounded = CONVERT(REAL, CONVERT(float, value));
-    reserved = (float)reserved;
+    return stored.highest <= 65535 ? nearest_whole(inside) : rint(inside);
   }
-  if (stored.has_reserved) {
-    const vreal beside = value < reserved ? (vreal)stored.below : (vreal)stored.above;
-    rounded = rounded == reserved ? beside : rounded;
+  return stored.is_float32 ? CONVERT(REAL, CONVERT(float, value)) : value;
+}
+
+INLINE real reserved_value(Stored stored) {
+  return stored.is_float32 ? (real)(float)stored.reserved : stored.reserved;
+}
+
+INLINE vreal as_stored(vreal value, int band, Stored stored) {
+  vreal rounded = rounded_to_type(value, stored);
+  if (stored.has_reserved && band != stored.alpha_band) {
+    const vreal beside = value < reserved_value(stored) ? (vreal)stored.below : (vreal)stored.above;
+    rounded = rounded == reserved_value(stored) ? beside : rounded;
   }
   return is_missing(value) ? (vreal)stored.missing : rounded;
 }
 
+// Makes a value missing if it would be stored as the nodata value.
+INLINE void declare_nodata(Place place, const vreal* in, int bands, STORED_PARAMETERS, vreal* out) {
+  const Stored stored = {STORED_ARGUMENTS};
+  FOR_BANDS(bands) {
+    const vreal declared =
+        rounded_to_type(in[band], stored) == reserved_value(stored) ? NODATA : in[band];
+    out[band] = band == exempt_band ? in[band] : declared;
+  }
+}
+
+// What a sample counts for, given its pixel's alpha. Alpha that is a mask is 0 or 1, in its own
+// band too.
+INLINE vreal weight_by_alpha(vreal alpha, int is_mask) {
+  return is_mask ? (alpha > 0 ? (vreal)1 : (vreal)0) : alpha;
+}
+
 INLINE void load_square(Window window, Place place, int band, Stored stored, vreal* square) {
-  load_pairs(window, place.x, 2 * place.y, band, &square[0], &square[1]);
-  load_pairs(window, place.x, 2 * place.y + 1, band, &square[2], &square[3]);
+  load_pairs(window, 2 * place.x, 2 * place.y, band, &square[0], &square[1]);
+  load_pairs(window, 2 * place.x, 2 * place.y + 1, band, &square[2], &square[3]);
 #pragma unroll
   for (int corner = 0; corner < 4; corner++) {
-    square[corner] = as_stored(square[corner], stored);
+    square[corner] = as_stored(square[corner], band, stored);
   }
 }
 
 // The mean of the valid samples of each 2x2 square, with colour weighted by alpha. Where all of a
 // square is clear, its colour is the plain mean.
-INLINE void halve_by_mean(Place place, Window in, int bands, int alpha_band, int is_whole,
-                          int is_float32, real lowest, real highest, real missing, int has_reserved,
-                          real reserved, real below, real above, vreal* out) {
-  const Stored stored = {is_whole,     is_float32, lowest, highest, missing,
-                         has_reserved, reserved,   below,  above};
+INLINE void mean_of_squares(Place place, Window in, int bands, int alpha_band, int is_mask,
+                            Stored stored, vreal* out) {
   vreal alpha[4];
   if (alpha_band >= 0) {
     load_square(in, place, alpha_band, stored, alpha);
+#pragma unroll
+    for (int corner = 0; corner < 4; corner++) {
+      alpha[corner] = weight_by_alpha(alpha[corner], is_mask);
+    }
   }
   FOR_BANDS(bands) {
-    const int is_weighted = alpha_band >= 0 && band != alpha_band;
+    const int is_weighted = alpha_band >= 0 && (band != alpha_band || is_mask);
     vreal square[4];
     load_square(in, place, band, stored, square);
     vreal sum = 0;
@@ -93,10 +121,131 @@ INLINE void halve_by_mean(Place place, Window in, int bands, int alpha_band, int
   }
 }
 
+// Readers draw every level over the whole of the image. So where a side has 2n - 1 pixels, pixel i
+// of the n below it overlaps three of them: 2i - 1 by i/n, all of 2i, and 2i + 1 by (n - 1 - i)/n.
+INLINE int is_uneven(int side) {
+  return side > 1 && side % 2 == 1;
+}
+
+// That overlap in nths, for `tap` 0, 1 or 2. With `centre_bonus` 1, the weights add up to 2n and
+// their centroid is exactly the pixel's centre.
+INLINE vreal overlap(vreal index, int side, int tap, int centre_bonus) {
+  if (!is_uneven(side)) {
+    return tap == 0 ? (vreal)0 : (vreal)1;
+  }
+  const real count = (side + 1) / 2;
+  return tap == 0 ? index : (tap == 1 ? (vreal)(count + centre_bonus) : count - 1 - index);
+}
+
+// One of the 3x3 samples that a pixel may overlap. The window lacks the first column and row of an
+// even side, and the second stands in for them.
+INLINE vreal load_tap(Window in, Place place, int2 above, int tap, int band, Stored stored) {
+  const int column = 2 * place.x + max(tap % 3 - 1, -is_uneven(above.x));
+  const int row = 2 * place.y + max(tap / 3 - 1, -is_uneven(above.y));
+  vreal first;
+  vreal second;
+  load_pairs(in, min(column, 2 * place.x), row, band, &first, &second);
+  return as_stored(tap % 3 == 2 ? second : first, band, stored);
+}
+
+INLINE vreal area_of_tap(Place place, int2 above, int tap, int centre_bonus) {
+  return overlap(lane_columns(place), above.x, tap % 3, centre_bonus) *
+         overlap((vreal)place.y, above.y, tap / 3, centre_bonus);
+}
+
+// The same mean for a level whose pixels straddle those above.
+INLINE void mean_of_overlaps(Place place, Window in, int2 above, int bands, int alpha_band,
+                             int is_mask, Stored stored, vreal* out) {
+  // A power of two, which keeps the sum of the largest floats finite and rounds nothing.
+  const real scale = ldexp((real)1, (int)(clz(above.x + 1) + clz(above.y + 1)) - 64);
+#pragma unroll 1
+  for (int band = 0; band < bands; band++) {
+    const int is_weighted = alpha_band >= 0 && (band != alpha_band || is_mask);
+    vreal sum = 0;
+    vreal areas = 0;
+    vreal weighted_sum = 0;
+    vreal weights = 0;
+    vreal least = INFINITY;
+    vreal most = -INFINITY;
+#pragma unroll 1
+    for (int tap = 0; tap < 9; tap++) {
+      const vreal value = load_tap(in, place, above, tap, band, stored);
+      const vreal area = is_missing(value) ? (vreal)0 : area_of_tap(place, above, tap, 1) * scale;
+      sum += area > 0 ? area * value : (vreal)0;
+      areas += area;
+      least = area > 0 ? lesser(least, value) : least;
+      most = area > 0 ? greater(most, value) : most;
+      if (is_weighted) {
+        const vreal weight =
+            area * weight_by_alpha(load_tap(in, place, above, tap, alpha_band, stored), is_mask);
+        weighted_sum += weight > 0 ? weight * value : (vreal)0;
+        weights += weight > 0 ? weight : (vreal)0;
+      }
+    }
+    // The bounds keep a flat area exactly flat, whatever the sums have rounded.
+    const vreal mean = weights > 0 ? weighted_sum / weights : sum / areas;
+    out[band] = areas > 0 ? greater(lesser(mean, most), least) : NODATA;
+  }
+}
+
+// `width` and `height` are those of the level above.
+INLINE void halve_by_mean(Place place, Window in, int bands, int alpha_band, int is_mask, int width,
+                          int height, STORED_PARAMETERS, vreal* out) {
+  const Stored stored = {STORED_ARGUMENTS};
+  if (is_uneven(width) || is_uneven(height)) {
+    mean_of_overlaps(place, in, (int2)(width, height), bands, alpha_band, is_mask, stored, out);
+  } else {
+    mean_of_squares(place, in, bands, alpha_band, is_mask, stored, out);
+  }
+}
+
+// The valid value that covers most of each pixel; of equals, the smallest. Clear pixels decide
+// only where all are clear.
+INLINE void halve_by_mode(Place place, Window in, int bands, int alpha_band, int is_mask, int width,
+                          int height, STORED_PARAMETERS, vreal* out) {
+  const Stored stored = {STORED_ARGUMENTS};
+  const int2 sides = (int2)(width, height);
+  vreal areas[9];
+  vreal visible_areas[9];
+  vreal all_visible = 0;
+#pragma unroll 1
+  for (int tap = 0; tap < 9; tap++) {
+    areas[tap] = area_of_tap(place, sides, tap, 0);
+    const vreal alpha =
+        alpha_band < 0 ? (vreal)1 : load_tap(in, place, sides, tap, alpha_band, stored);
+    visible_areas[tap] = alpha > 0 ? areas[tap] : (vreal)0;
+    all_visible += visible_areas[tap];
+  }
+#pragma unroll 1
+  for (int band = 0; band < bands; band++) {
+    vreal values[9];
+    vreal votes[9];
+#pragma unroll 1
+    for (int tap = 0; tap < 9; tap++) {
+      values[tap] = load_tap(in, place, sides, tap, band, stored);
+      votes[tap] = all_visible > 0 ? visible_areas[tap] : areas[tap];
+    }
+    vreal best = NODATA;
+    vreal best_votes = 0;
+#pragma unroll 1
+    for (int tap = 0; tap < 9; tap++) {
+      vreal sum = 0;
+#pragma unroll
+      for (int other = 0; other < 9; other++) {
+        sum += values[other] == values[tap] ? votes[other] : (vreal)0;
+      }
+      const vreal on_a_tie = values[tap] < best ? values[tap] : best;
+      best = sum > best_votes ? values[tap] : (sum == best_votes ? on_a_tie : best);
+      best_votes = greater(sum, best_votes);
+    }
+    out[band] = best;
+  }
+}
+
 // The top left sample of each 2x2 square.
 INLINE void halve_by_nearest(Place place, Window in, int bands, vreal* out) {
   FOR_BANDS(bands) {
     vreal unused;
-    load_pairs(in, place.x, 2 * place.y, band, &out[band], &unused);
+    load_pairs(in, 2 * place.x, 2 * place.y, band, &out[band], &unused);
   }
 }

@@ -7,9 +7,11 @@
 
 typedef VECTOR(SAMPLE) JOIN(loose_, SAMPLE) __attribute__((aligned(SAMPLE_BITS / 8)));
 
-// A buffer of samples has room for the last vector to run over its end.
+// A buffer of samples has room for the last vector to run over its end. Samples from `nodata_low`
+// to `nodata_high` are missing, but in the alpha band only where all other bands are.
 INLINE void JOIN(unpack_, SAMPLE)(__global const SAMPLE* samples, int4 shape, Place place,
-                                  int bands, int has_nodata, SAMPLE nodata, vreal* out) {
+                                  int bands, int has_nodata, SAMPLE nodata_low, SAMPLE nodata_high,
+                                  int alpha_band, vreal* out) {
   __global const SAMPLE* first =
       samples + ((place.y - shape.s1) * shape.s2 + (place.x - shape.s0)) * bands;
   FOR_BANDS(bands) {
@@ -24,10 +26,19 @@ INLINE void JOIN(unpack_, SAMPLE)(__global const SAMPLE* samples, int4 shape, Pl
     }
     out[band] = CONVERT(REAL, stored.all);
     if (has_nodata) {
-      out[band] = CONVERT(MASK, stored.all == nodata) ? NODATA : out[band];
+      const VECTOR(SAMPLE_MASK) is_nodata =
+          nodata_low == nodata_high ? stored.all == nodata_low
+                                    : (stored.all >= nodata_low) & (stored.all <= nodata_high);
+      out[band] = CONVERT(MASK, is_nodata) ? NODATA : out[band];
     }
   }
   separate_bands(bands, out);
+  if (has_nodata && alpha_band >= 0) {
+    const vreal alpha = is_missing(out[alpha_band]) ? (vreal)(real)nodata_low : out[alpha_band];
+    FOR_BANDS(bands) {
+      out[alpha_band] = is_missing(out[band]) ? out[alpha_band] : alpha;
+    }
+  }
 }
 
 // The one rounding: to nearest, ties to even, then saturated.
@@ -44,15 +55,16 @@ INLINE VECTOR(SAMPLE) JOIN(round_to_, SAMPLE)(vreal value) {
 }
 
 // NaN is written as `missing`. If that value is `reserved`, a valid result that rounds to it
-// becomes `below` or `above` instead.
+// becomes `below` or `above` instead, except in the lanes where `is_alpha` holds.
 INLINE VECTOR(SAMPLE) JOIN(sample_of_, SAMPLE)(vreal value, SAMPLE missing, int reserved,
-                                               SAMPLE below, SAMPLE above) {
+                                               vint is_alpha, SAMPLE below, SAMPLE above) {
   typedef VECTOR(SAMPLE) vsample;
   vsample rounded = JOIN(round_to_, SAMPLE)(value);
   if (reserved) {
     const vsample beside =
         CONVERT(SAMPLE_MASK, value < (real)missing) ? (vsample)below : (vsample)above;
-    rounded = rounded == missing ? beside : rounded;
+    const vsample moved = rounded == missing ? beside : rounded;
+    rounded = CONVERT(SAMPLE_MASK, is_alpha) ? rounded : moved;
   }
   return CONVERT(SAMPLE_MASK, is_missing(value)) ? (vsample)missing : rounded;
 }
@@ -60,14 +72,16 @@ INLINE VECTOR(SAMPLE) JOIN(sample_of_, SAMPLE)(vreal value, SAMPLE missing, int 
 // It may change `pixels`.
 INLINE void JOIN(pack_, SAMPLE)(__global SAMPLE* samples, int4 shape, Place place, int bands,
                                 SAMPLE missing, int reserved, SAMPLE below, SAMPLE above,
-                                vreal* pixels) {
+                                int alpha_band, vreal* pixels) {
   const int column = place.x - shape.s0;
   const int busy_lanes = LANES == 1 ? 1 : min(shape.s2 - column, LANES);
   __global SAMPLE* first = samples + ((place.y - shape.s1) * shape.s2 + column) * bands;
   interleave_bands(bands, pixels);
   FOR_BANDS(bands) {
     LANES_OF(SAMPLE) stored;
-    stored.all = JOIN(sample_of_, SAMPLE)(pixels[band], missing, reserved, below, above);
+    const vint own_bands = bands > FEW_BANDS ? (vint)band : (band * LANES + lane_numbers()) % bands;
+    stored.all = JOIN(sample_of_, SAMPLE)(pixels[band], missing, reserved, own_bands == alpha_band,
+                                          below, above);
     if (bands > FEW_BANDS) {
       for (int lane = 0; lane < busy_lanes; lane++) {
         first[lane * bands + band] = stored.lane[lane];

@@ -83,6 +83,11 @@ Job& Job::inputs(const std::vector<std::filesystem::path>& paths) {
   return *this;
 }
 
+Job& Job::input_option(const std::string& key, const std::string& value) {
+  assign(state_->request.input_options, key, {value});
+  return *this;
+}
+
 Job& Job::stage(const std::string& yaml) {
   state_->request.stages.push_back(yaml);
   return *this;

@@ -192,9 +192,17 @@ class KernelWriter {
     }
     const stage::Read& read = read_of(term.node);
     const bool has_nodata = read.nodata && !std::isnan(*read.nodata);
-    return fmt::format("unpack_{0}(source{1}, shape{1}, {2}, {3}, {4:d}, {5}",
+    const auto bound = [&](double margin) {
+      const SampleTraits& sample = traits(read.type);
+      const double value = has_nodata ? *read.nodata : 0;
+      return literal(
+          margin == 0 ? value : std::clamp(value + margin, sample.lowest, sample.highest),
+          read.type);
+    };
+    return fmt::format("unpack_{0}(source{1}, shape{1}, {2}, {3}, {4:d}, {5}, {6}, {7}",
                        sample_name(read.type), *term.source, place(term), bands, has_nodata,
-                       literal(has_nodata ? *read.nodata : 0, read.type));
+                       bound(-read.nodata_margin), bound(read.nodata_margin),
+                       has_nodata ? read.alpha_band : -1);
   }
 
   std::string call(const Term& term, std::string_view where) {
@@ -227,10 +235,11 @@ class KernelWriter {
       return fmt::format("store_pixels(window_on(target, shape), place_at(x, y), {}", bands);
     }
     const plan::Packing& packing = pass_.writes[*kernel_.write].packing;
-    return fmt::format("pack_{}(target, shape, place_at(x, y), {}, {}, {:d}, {}, {}",
+    return fmt::format("pack_{}(target, shape, place_at(x, y), {}, {}, {:d}, {}, {}, {}",
                        sample_name(packing.type), bands, literal(packing.missing, packing.type),
                        packing.reserved, literal(packing.below, packing.type),
-                       literal(packing.above, packing.type));
+                       literal(packing.above, packing.type),
+                       packing.reserved ? packing.alpha_band : -1);
   }
 
   std::string argument_text(const stage::Argument& argument, std::size_t& next_integer) {

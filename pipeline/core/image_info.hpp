@@ -47,6 +47,7 @@ enum class Revision {
   first = 1,
   /// Brought kinds of image, and the other changed defaults that CHANGELOG.md lists with them.
   second = 2,
+  latest = second,
 };
 
 /// All that is known of an image without its pixels.

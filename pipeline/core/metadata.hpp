@@ -21,6 +21,9 @@ struct BandMetadata {
   std::string name;
   /// The attributes of an OME Channel, but for its ID, Name and SamplesPerPixel.
   Properties channel;
+  std::string channel_elements;  ///< The children of that Channel, as XML.
+  /// The attributes of the band's OME Plane, such as its time and stage position, but for indices.
+  Properties plane;
   /// A sample stands for `sample * scale + offset`, in `unit`.
   double scale = 1;
   double offset = 0;
@@ -53,6 +56,15 @@ struct Resolution {
   bool operator==(const Resolution&) const = default;
 };
 
+/// The parts of a file's OME-XML that Millrace carries to an output without interpreting them.
+struct OmeElements {
+  Blob document;  ///< The root with its instruments, annotations and the like, and one empty Image.
+  Blob image;     ///< This image's element, with its date and references, and an empty Pixels.
+  bool has_moved = false;  ///< Pixels have changed places, so regions of interest no longer fit.
+
+  bool operator==(const OmeElements&) const = default;
+};
+
 /// What a file says about its pixels, and the output should say too.
 struct Metadata {
   std::string name;                 ///< Of an OME Image.
@@ -75,6 +87,7 @@ struct Metadata {
   /// Whether pictures embedded in the EXIF, XMP and IPTC may be written. Only an output that is a
   /// plain copy of its input sets it, since any other would carry a preview of the old pixels.
   bool keeps_previews = false;
+  OmeElements ome;
 
   bool is_scaled() const;
   /// Sets the resolution if it is a real one, and from centimetres the pixel size too.

@@ -6,6 +6,18 @@
 namespace millrace {
 namespace {
 
+/// A stage position is that of the image's first corner, and holds for as long as that stays.
+void note_move_in_ome(Metadata& metadata, const Affine& to_old) {
+  metadata.ome.has_moved = metadata.ome.has_moved || to_old != Affine{};
+  if (to_old.origin != Point{} || to_old.across.y != 0) {
+    for (BandMetadata& band : metadata.bands) {
+      std::erase_if(band.plane, [](const auto& attribute) {
+        return attribute.first.starts_with("PositionX") || attribute.first.starts_with("PositionY");
+      });
+    }
+  }
+}
+
 /// `to_old` takes places in the new image to places in the old, and keeps or exchanges the axes.
 ImageInfo moved_info(ImageInfo info, Size size, const Affine& to_old) {
   const bool exchanges_axes = to_old.across.x == 0;
@@ -26,6 +38,7 @@ ImageInfo moved_info(ImageInfo info, Size size, const Affine& to_old) {
     resolution->down /= old_px_down;
   }
   info.metadata.georeferencing.move(to_old);
+  note_move_in_ome(info.metadata, to_old);
   if (size.area() != info.size.area()) {
     info.metadata.forget_statistics();
   }
@@ -69,7 +82,9 @@ ImageInfo rotated(ImageInfo info, Size size, Point across) {
   const Affine turn{{from.x / 2, from.y / 2}, across, {-across.y, across.x}};
   Metadata& metadata = info.metadata;
   metadata.georeferencing.rpc.reset();
-  metadata.georeferencing.move(turn.after({.origin = {-to.x / 2, -to.y / 2}}));
+  const Affine to_old = turn.after({.origin = {-to.x / 2, -to.y / 2}});
+  metadata.georeferencing.move(to_old);
+  note_move_in_ome(metadata, to_old);
   if (metadata.pixel_size && metadata.pixel_size->width_um != metadata.pixel_size->height_um) {
     metadata.pixel_size.reset();
   }

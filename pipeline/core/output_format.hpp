@@ -12,7 +12,7 @@ enum class Compression { deflate, none, zstd, lzw, jpeg, g4 };
 /// Every layout but `plain` has reduced levels.
 enum class Layout { plain, pyramid, cog, ome };
 
-enum class LevelsFilter { mean, nearest };
+enum class LevelsFilter { mean, nearest, mode };
 
 /// Where deflate runs. `automatic` is a GPU, except for tiles that the host makes much smaller.
 enum class Encoder { automatic, host, device };
@@ -33,7 +33,8 @@ struct OutputFormat {
   std::optional<int> quality;
   std::optional<std::int64_t> tile_px;  ///< 0 writes strips.
   Layout layout = Layout::plain;
-  LevelsFilter levels_filter = LevelsFilter::mean;
+  std::optional<LevelsFilter> levels_filter;
+  std::optional<bool> predictor;
   Encoder encoder = Encoder::automatic;
   bool sync = true;
   /// Not a key: the host's budget is too small to spend any of it on writing faster.

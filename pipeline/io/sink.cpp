@@ -87,6 +87,14 @@ BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info
                : tiff::sink_layout(path, info, format, part);
 }
 
+Revision sink_revision(const std::filesystem::path& path, const ImageInfo& info,
+                       const OutputFormat& format) {
+  if (saver_for(path) == nullptr) {
+    return info.masked && format.layout == Layout::ome ? Revision::second : Revision::first;
+  }
+  return Revision::first;
+}
+
 std::vector<std::string> sink_losses(const std::filesystem::path& path, const ImageInfo& info,
                                      const OutputFormat& format) {
   std::vector<std::string> losses;
@@ -101,11 +109,6 @@ std::vector<std::string> sink_losses(const std::filesystem::path& path, const Im
       losses.push_back(fmt::format("{}: {} cannot hold the image's {}; a .tif can", path.string(),
                                    saver->name, fmt::join(lost, ", ")));
     }
-  }
-  if (info.nodata && format.compression == Compression::jpeg) {
-    losses.push_back(fmt::format(
-        "{}: JPEG changes values, so pixels at the edge of nodata may enter or leave it",
-        path.string()));
   }
   if (const std::vector<std::string> stale = sidecars_of(path); !stale.empty()) {
     losses.push_back(fmt::format("{}: GDAL will go on using the older file's {}; remove that",

@@ -77,7 +77,8 @@ class Sink : public BlockSink {
 struct PlaneGroup {
   ImageInfo info;
   std::int64_t planes = 1;
-  std::vector<Axis> axes;  ///< Empty if they are merely pages.
+  std::vector<Axis> axes;                           ///< Empty if they are merely pages.
+  std::vector<std::vector<Properties>> ome_planes;  ///< BandMetadata::plane, by plane and band.
 };
 
 /// All the planes that a file will hold.
@@ -103,6 +104,10 @@ std::vector<Part> sink_parts(const std::filesystem::path& path, const ImageInfo&
 
 BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
                         const OutputFormat& format, Part part = {});
+
+/// The latest revision that changed which pixels or masks the format stores for such an image.
+Revision sink_revision(const std::filesystem::path& path, const ImageInfo& info,
+                       const OutputFormat& format);
 
 /// What the file will not say or not keep exactly, as warnings.
 std::vector<std::string> sink_losses(const std::filesystem::path& path, const ImageInfo& info,

@@ -1,9 +1,12 @@
 #include "job/file_keys.hpp"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/image_info.hpp"
 #include "core/planes.hpp"
+#include "job/values.hpp"
 
 namespace millrace::job {
 namespace {
@@ -33,6 +36,169 @@ std::vector<std::string> type_names() {
   return names;
 }
 
+/// Reads the keys of an input or an output by their declarations.
+class DeclaredKeys {
+ public:
+  DeclaredKeys(const Node& keys, const std::vector<stage::Parameter>& declared,
+               std::string_view owner)
+      : declared_(declared) {
+    Vocabulary names;
+    for (const stage::Parameter& key : declared) {
+      names.supported.emplace_back(key.name);
+    }
+    check_keys(keys, names, owner);
+  }
+
+  std::int64_t integer(const Node& node) const {
+    return read_integer(node, {key_of(node).minimum, key_of(node).maximum});
+  }
+
+  /// The word's index among the key's choices.
+  std::size_t choice(const Node& node) const {
+    return read_choice(node, {{key_of(node).choices.begin(), key_of(node).choices.end()}});
+  }
+
+ private:
+  const stage::Parameter& key_of(const Node& node) const {
+    return *std::ranges::find(declared_, node.key, &stage::Parameter::name);
+  }
+
+  const std::vector<stage::Parameter>& declared_;
+};
+
+/// The items of a list, or a single value as a list of one. Each bears the key's name.
+std::vector<Node> one_or_list(const Node& node) {
+  std::vector<Node> items = node.is_list() ? read_list(node, max_bands) : std::vector{node};
+  for (Node& item : items) {
+    item.key = node.key;
+  }
+  return items;
+}
+
+NodataChoice read_nodata(const Node& keys) {
+  const Node* node = keys.find("nodata");
+  if (node == nullptr) {
+    return {};
+  }
+  const std::optional<double> value = parse_number(node->text);
+  if (!value && node->text != "none") {
+    refuse_value(*node, "a number, nan or none");
+  }
+  return {true, value};
+}
+
+std::vector<double> read_band_numbers(const Node* node) {
+  std::vector<double> numbers;
+  if (node == nullptr) {
+    return numbers;
+  }
+  for (const Node& item : one_or_list(*node)) {
+    numbers.push_back(read_number(item, {}));
+  }
+  if (numbers.empty()) {
+    refuse_value(*node, "a number, or a list with one for each band");
+  }
+  return numbers;
+}
+
+Scaling read_scaling(const Node& keys) {
+  const Node* scale = keys.find("scale");
+  Scaling scaling{read_band_numbers(scale), read_band_numbers(keys.find("offset"))};
+  if (std::ranges::count(scaling.scales, 0.0) > 0) {
+    refuse(scale->place, "scale must not be 0");
+  }
+  return scaling;
+}
+
+std::vector<std::string> read_band_names(const Node& node) {
+  std::vector<std::string> names;
+  for (const Node& item : one_or_list(node)) {
+    if (!item.is_scalar()) {
+      refuse_value(item, "a list of names");
+    }
+    names.push_back(item.text);
+  }
+  if (names.empty()) {
+    refuse_value(node, "a list with one name for each band");
+  }
+  return names;
+}
+
+KeptMetadata read_kept_metadata(const Node& node) {
+  if (node.text == "all") {
+    return {};
+  }
+  KeptMetadata kept = KeptMetadata::none();
+  if (node.text == "none") {
+    return kept;
+  }
+  constexpr std::array<std::string_view, 6> names{"icc", "copyright", "exif", "gps", "xmp", "iptc"};
+  const std::array flags{&kept.icc, &kept.copyright, &kept.exif, &kept.gps, &kept.xmp, &kept.iptc};
+  for (const Node& item : one_or_list(node)) {
+    const auto* name = std::ranges::find(names, item.text);
+    if (name == names.end()) {
+      refuse_value(item, "all, none, or a list such as [icc, copyright] of " + comma_list(names));
+    }
+    *flags.at(name - names.begin()) = true;
+  }
+  return kept;
+}
+
+ReadOptions read_reading(const Node& keys, const DeclaredKeys& read) {
+  ReadOptions reading;
+  if (const Node* node = keys.find("level")) {
+    reading.level = static_cast<int>(read.integer(*node));
+  }
+  if (const Node* node = keys.find("orient")) {
+    reading.orient = read_flag(*node);
+  }
+  if (const Node* node = keys.find("kind")) {
+    reading.kind = static_cast<ImageKind>(read.choice(*node));
+  }
+  if (const Node* node = keys.find("palette")) {
+    reading.expand_palette = read.choice(*node) == 0;
+  }
+  return reading;
+}
+
+/// Which of these suit the file's format is for its writer to say.
+OutputFormat read_format(const Node& keys, const DeclaredKeys& read) {
+  OutputFormat format;
+  if (const Node* node = keys.find("compression")) {
+    constexpr std::array codecs{Compression::deflate, Compression::none, Compression::zstd,
+                                Compression::lzw,     Compression::jpeg, Compression::g4};
+    format.compression = codecs.at(read.choice(*node));
+  }
+  if (const Node* node = keys.find("compression_level")) {
+    format.compression_level = static_cast<int>(read.integer(*node));
+  }
+  if (const Node* node = keys.find("quality")) {
+    format.quality = static_cast<int>(read.integer(*node));
+  }
+  if (const Node* node = keys.find("tile")) {
+    format.tile_px = read.integer(*node);
+  }
+  if (const Node* node = keys.find("layout")) {
+    constexpr std::array layouts{Layout::plain, Layout::pyramid, Layout::cog, Layout::ome};
+    format.layout = layouts.at(read.choice(*node));
+  }
+  if (const Node* node = keys.find("levels_filter")) {
+    constexpr std::array filters{LevelsFilter::mean, LevelsFilter::nearest, LevelsFilter::mode};
+    format.levels_filter = filters.at(read.choice(*node));
+  }
+  if (const Node* node = keys.find("predictor")) {
+    format.predictor = read_flag(*node);
+  }
+  if (const Node* node = keys.find("sync")) {
+    format.sync = read_flag(*node);
+  }
+  if (const Node* node = keys.find("encoder")) {
+    constexpr std::array encoders{Encoder::automatic, Encoder::host, Encoder::device};
+    format.encoder = encoders.at(read.choice(*node));
+  }
+  return format;
+}
+
 }  // namespace
 
 const std::vector<Parameter>& input_keys() {
@@ -41,7 +207,12 @@ const std::vector<Parameter>& input_keys() {
       integer_key("page", 0, max_planes - 1, "One plane of the file; all if not given"),
       integer_key("level", 0, 255, "A reduced level of a pyramid; 0 is the full size"),
       nodata_key("In place of what the file declares"),
-      {"unscale", Kind::boolean, "Applies the file's scale and offset to its values"},
+      choice_key("kind", {image_kind_names.begin(), image_kind_names.end()},
+                 "In place of the kind that the file implies"),
+      choice_key("alpha", {"none"}, "Makes the band that is declared alpha an ordinary band"),
+      {"scale", Kind::texts, "In place of the file's, for all bands or for each"},
+      {"offset", Kind::texts, "In place of the file's, for all bands or for each"},
+      {"unscale", Kind::boolean, "Whether the scale and offset are applied to the values"},
       {"orient", Kind::boolean, "false takes the pixels as they are stored"},
       choice_key("palette", {"rgb", "index"}, "Whether a palette gives colours or indices")};
   return keys;
@@ -55,15 +226,57 @@ const std::vector<Parameter>& output_keys() {
       {"clip", Kind::boolean, "Allows an integer type narrower than an integer result's"},
       choice_key("compression", {"deflate", "none", "zstd", "lzw", "jpeg", "g4"}, "For TIFF"),
       integer_key("compression_level", 0, 22, "The codec's level"),
+      {"predictor", Kind::boolean, "false suits readers that cannot undo TIFF's predictors"},
       integer_key("quality", 1, 100, "For lossy formats"),
       integer_key("tile", 0, max_side_px, "The side of a TIFF's tiles; 0 writes strips"),
       choice_key("layout", {"plain", "pyramid", "cog", "ome"}, "All but plain have reduced levels"),
-      choice_key("levels_filter", {"mean", "nearest"}, "How levels are reduced"),
+      choice_key("levels_filter", {"mean", "nearest", "mode"}, "How levels are reduced"),
       nodata_key("In place of the result's"),
-      choice_key("metadata", {"all", "icc", "none"}, "What is kept"),
+      {"scale", Kind::texts, "Declares the bands' scale; no sample changes"},
+      {"offset", Kind::texts, "Declares the bands' offset; no sample changes"},
+      {"band_names", Kind::texts, "One name for each band"},
+      {"metadata", Kind::texts,
+       "What is kept: all, none, or a list of icc, copyright, exif, gps, xmp and iptc"},
       choice_key("encoder", {"auto", "host", "device"}, "Where deflate runs"),
       {"sync", Kind::boolean, "Flushes to disk before the file takes its name"}};
   return keys;
+}
+
+Input read_input_keys(const Node& keys) {
+  const DeclaredKeys read(keys, input_keys(), "an input");
+  Input input{.nodata = read_nodata(keys),
+              .reading = read_reading(keys, read),
+              .scaling = read_scaling(keys)};
+  if (const Node* node = keys.find("page")) {
+    input.page = read.integer(*node);
+  }
+  if (const Node* node = keys.find("unscale")) {
+    input.unscale = read_flag(*node);
+  }
+  if (const Node* node = keys.find("alpha")) {
+    input.ignores_alpha = read.choice(*node) == 0;
+  }
+  return input;
+}
+
+Output read_output_keys(const Node& keys) {
+  const DeclaredKeys read(keys, output_keys(), "an output");
+  Output output{.nodata = read_nodata(keys),
+                .scaling = read_scaling(keys),
+                .format = read_format(keys, read)};
+  if (const Node* node = keys.find("type")) {
+    output.type = sample_types().at(read.choice(*node)).type;
+  }
+  if (const Node* node = keys.find("clip")) {
+    output.clip = read_flag(*node);
+  }
+  if (const Node* node = keys.find("metadata")) {
+    output.metadata = read_kept_metadata(*node);
+  }
+  if (const Node* node = keys.find("band_names")) {
+    output.band_names = read_band_names(*node);
+  }
+  return output;
 }
 
 }  // namespace millrace::job

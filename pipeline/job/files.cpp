@@ -5,10 +5,10 @@
 #include <optional>
 #include <utility>
 
-#include "core/image_info.hpp"
 #include "job/file_keys.hpp"
 #include "job/paths.hpp"
 #include "job/values.hpp"
+#include "job/yaml.hpp"
 
 namespace millrace::job {
 namespace {
@@ -16,6 +16,7 @@ namespace {
 constexpr std::size_t max_inputs = 1024;
 constexpr std::size_t max_outputs = 64;
 constexpr Place input_flag{"-i"};
+constexpr Place input_option_flag{"-I"};
 constexpr Place output_flag{"-o"};
 constexpr Place output_option_flag{"-O"};
 
@@ -47,6 +48,17 @@ struct FileEntry {
     keys.children.back().children.push_back(Node::scalar(flag, "path", path));
   }
 
+  /// The value is text as it stands, unless it is written as a list.
+  void set_option(const Place& flag, const std::string& key, const std::string& value) {
+    if (key == "path") {
+      replace_path(flag, value);
+    } else if (value.starts_with('[') && value.ends_with(']')) {
+      keys.set(parse_yaml(value, flag).renamed(key));
+    } else {
+      keys.set(Node::scalar(flag, key, value));
+    }
+  }
+
   /// Null if it has none.
   const Node* path() const {
     const Node* node = keys.find("path");
@@ -58,36 +70,6 @@ struct FileEntry {
   }
 };
 
-/// Reads the keys of an input or an output by their declarations.
-class DeclaredKeys {
- public:
-  DeclaredKeys(const Node& keys, const std::vector<stage::Parameter>& declared,
-               std::string_view owner)
-      : declared_(declared) {
-    Vocabulary names;
-    for (const stage::Parameter& key : declared) {
-      names.supported.emplace_back(key.name);
-    }
-    check_keys(keys, names, owner);
-  }
-
-  std::int64_t integer(const Node& node) const {
-    return read_integer(node, {key_of(node).minimum, key_of(node).maximum});
-  }
-
-  /// The word's index among the key's choices.
-  std::size_t choice(const Node& node) const {
-    return read_choice(node, {{key_of(node).choices.begin(), key_of(node).choices.end()}});
-  }
-
- private:
-  const stage::Parameter& key_of(const Node& node) const {
-    return *std::ranges::find(declared_, node.key, &stage::Parameter::name);
-  }
-
-  const std::vector<stage::Parameter>& declared_;
-};
-
 /// The entries under the key for one file and under that for several; at most one is not null.
 std::pair<const Node*, const Node*> one_or_several(const Node& root, const std::string& key) {
   const Node* one = root.find(key);
@@ -96,18 +78,6 @@ std::pair<const Node*, const Node*> one_or_several(const Node& root, const std::
     refuse(several->place, R"(the job has both "{0}" and "{0}s"; keep one)", key);
   }
   return {one, several};
-}
-
-NodataChoice read_nodata(const Node& keys) {
-  const Node* node = keys.find("nodata");
-  if (node == nullptr) {
-    return {};
-  }
-  const std::optional<double> value = parse_number(node->text);
-  if (!value && node->text != "none") {
-    refuse_value(*node, "a number, nan or none");
-  }
-  return {true, value};
 }
 
 std::vector<FileEntry> declared_inputs(const Node& root) {
@@ -155,37 +125,39 @@ void override_inputs(std::vector<FileEntry>& entries, const Request::Settings& o
   }
 }
 
-ReadOptions read_reading(const Node& keys, const DeclaredKeys& read) {
-  ReadOptions reading;
-  if (const Node* node = keys.find("level")) {
-    reading.level = static_cast<int>(read.integer(*node));
+void set_input_options(std::vector<FileEntry>& entries, const Request::Settings& options) {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const FileEntry& entry : entries) {
+    names.push_back(entry.keys.key);
   }
-  if (const Node* node = keys.find("orient")) {
-    reading.orient = read_flag(*node);
+  for (const auto& [target, value] : options) {
+    if (entries.empty()) {
+      refuse(input_option_flag, "the job has no input; add \"input: PATH\" or -i PATH");
+    }
+    const std::size_t dot = target.find('.');
+    const bool is_named = dot != std::string::npos;
+    const auto name = is_named ? std::ranges::find(names, target.substr(0, dot)) : names.begin();
+    if (name == names.end()) {
+      refuse(input_option_flag, "the job has no input {}; it has {}",
+             in_quotes(target.substr(0, dot)), comma_list(names));
+    }
+    entries[name - names.begin()].set_option(input_option_flag,
+                                             is_named ? target.substr(dot + 1) : target, value);
   }
-  if (const Node* node = keys.find("palette")) {
-    reading.expand_palette = read.choice(*node) == 0;
-  }
-  return reading;
 }
 
 Input read_input(const FileEntry& entry) {
   const Node& keys = entry.keys;
   const std::string name = read_name(Node::scalar(keys.place, "an input's name", keys.key));
-  const DeclaredKeys read(keys, input_keys(), "an input");
+  Input input = read_input_keys(keys);
   const Node* path = entry.path();
   if (path == nullptr) {
     refuse(keys.place, "the input {} has no path; give it one, or use -i {}PATH", in_quotes(name),
            name == "input" ? "" : name + "=");
   }
-  Input input{.name = name, .nodata = read_nodata(keys), .place = path->place.text()};
-  if (const Node* node = keys.find("page")) {
-    input.page = read.integer(*node);
-  }
-  if (const Node* node = keys.find("unscale")) {
-    input.unscale = read_flag(*node);
-  }
-  input.reading = read_reading(keys, read);
+  input.name = name;
+  input.place = path->place.text();
   return input;
 }
 
@@ -238,74 +210,22 @@ void override_output(std::vector<FileEntry>& entries, const Request& request) {
   }
   FileEntry& entry = entries.front();
   for (const auto& [key, value] : request.output_options) {
-    if (key == "path") {
-      entry.replace_path(output_option_flag, value);
-    } else {
-      entry.keys.set(Node::scalar(output_option_flag, key, value));
-    }
+    entry.set_option(output_option_flag, key, value);
   }
   if (request.output) {
     entry.replace_path(output_flag, *request.output);
   }
 }
 
-/// Which of these suit the file's format is for its writer to say.
-OutputFormat read_format(const Node& keys, const DeclaredKeys& read) {
-  OutputFormat format;
-  if (const Node* node = keys.find("compression")) {
-    constexpr std::array codecs{Compression::deflate, Compression::none, Compression::zstd,
-                                Compression::lzw,     Compression::jpeg, Compression::g4};
-    format.compression = codecs.at(read.choice(*node));
-  }
-  if (const Node* node = keys.find("compression_level")) {
-    format.compression_level = static_cast<int>(read.integer(*node));
-  }
-  if (const Node* node = keys.find("quality")) {
-    format.quality = static_cast<int>(read.integer(*node));
-  }
-  if (const Node* node = keys.find("tile")) {
-    format.tile_px = read.integer(*node);
-  }
-  if (const Node* node = keys.find("layout")) {
-    constexpr std::array layouts{Layout::plain, Layout::pyramid, Layout::cog, Layout::ome};
-    format.layout = layouts.at(read.choice(*node));
-  }
-  if (const Node* node = keys.find("levels_filter")) {
-    constexpr std::array filters{LevelsFilter::mean, LevelsFilter::nearest};
-    format.levels_filter = filters.at(read.choice(*node));
-  }
-  if (const Node* node = keys.find("sync")) {
-    format.sync = read_flag(*node);
-  }
-  if (const Node* node = keys.find("encoder")) {
-    constexpr std::array encoders{Encoder::automatic, Encoder::host, Encoder::device};
-    format.encoder = encoders.at(read.choice(*node));
-  }
-  return format;
-}
-
 Output read_output(const FileEntry& entry, const ImageNames& images) {
   const Node& keys = entry.keys;
-  const DeclaredKeys read(keys, output_keys(), "an output");
+  Output output = read_output_keys(keys);
   if (entry.path() == nullptr) {
     refuse(keys.place, "the output has no path; add \"output: PATH\" or -o PATH");
   }
-  Output output;
   output.place = entry.path()->place.text();
   const Node* from = keys.find("from");
   output.from = from != nullptr ? images.find(*from) : images.count() - 1;
-  if (const Node* node = keys.find("type")) {
-    output.type = sample_types().at(read.choice(*node)).type;
-  }
-  if (const Node* node = keys.find("clip")) {
-    output.clip = read_flag(*node);
-  }
-  if (const Node* node = keys.find("metadata")) {
-    constexpr std::array kept{KeptMetadata::all, KeptMetadata::icc, KeptMetadata::none};
-    output.metadata = kept.at(read.choice(*node));
-  }
-  output.nodata = read_nodata(keys);
-  output.format = read_format(keys, read);
   return output;
 }
 
@@ -314,6 +234,7 @@ Output read_output(const FileEntry& entry, const ImageNames& images) {
 void read_inputs(const Node& root, const Request& request, ImageNames& images, Outline& outline) {
   std::vector<FileEntry> entries = declared_inputs(root);
   override_inputs(entries, request.inputs);
+  set_input_options(entries, request.input_options);
   for (const FileEntry& entry : entries) {
     Input& input = outline.job.inputs.emplace_back(read_input(entry));
     if (request.fence) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/geometry.hpp"
+#include "core/kept_metadata.hpp"
 #include "core/output_format.hpp"
 #include "core/read_options.hpp"
 #include "core/sample_type.hpp"
@@ -22,6 +23,14 @@ struct NodataChoice {
   std::optional<double> value;  ///< Empty for `none`. It may be NaN.
 };
 
+/// The `scale` and `offset` keys. Each is empty, one number for all bands, or one for each.
+struct Scaling {
+  std::vector<double> scales;
+  std::vector<double> offsets;
+
+  bool empty() const { return scales.empty() && offsets.empty(); }
+};
+
 struct Input {
   std::string name;  ///< "input" for a single one.
   std::filesystem::path path;
@@ -30,6 +39,8 @@ struct Input {
   std::optional<std::int64_t> page;  ///< Empty for every plane.
   ReadOptions reading;
   std::optional<bool> unscale;
+  bool ignores_alpha = false;  ///< The band that the file calls alpha is an ordinary band.
+  Scaling scaling;
 };
 
 /// Images are numbered: first the inputs, then the result of each step.
@@ -43,15 +54,15 @@ struct Step {
   std::string place;
 };
 
-enum class KeptMetadata { all, icc, none };
-
 struct Output {
   std::filesystem::path path;  ///< With `{page}` still in it, if it has that.
   ImageIndex from = 0;
   std::optional<SampleType> type;
   bool clip = false;
   NodataChoice nodata;
-  KeptMetadata metadata = KeptMetadata::all;
+  KeptMetadata metadata;
+  Scaling scaling;
+  std::vector<std::string> band_names;  ///< Empty to keep the result's.
   OutputFormat format;
   std::string place;
   /// The text of `path` around each `{page}`. Empty if all planes go to one file.
@@ -102,6 +113,8 @@ struct Job {
   std::vector<Input> inputs;
   std::vector<Step> steps;
   std::vector<Output> outputs;
+  /// Converts a result to sRGB, for an output that does not keep its ICC profile.
+  std::optional<Step> to_srgb;
   Resources resources;
   Portion portion;
   std::string provenance;  ///< For its outputs' records. With none, they get none.

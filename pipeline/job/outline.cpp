@@ -70,6 +70,9 @@ std::string recipe_of(std::string_view role, const Node& keys) {
   std::map<std::string, std::string> sorted;
   for (const Node& node : keys.children) {
     sorted[node.key] = node.text;
+    for (const Node& item : node.children) {
+      sorted[node.key] += RecipeValue()(item.text);
+    }
   }
   sorted.erase("path");
   std::string line(role);

@@ -30,6 +30,14 @@ Node read_root(const Request& request) {
   return read_map(root);
 }
 
+std::optional<Step> srgb_step(const stage::Registry& registry) {
+  Step step{.definition = registry.find("icc"), .place = "metadata"};
+  step.arguments.set("to", std::string("srgb"));
+  step.arguments.set("intent", std::string("perceptual"));
+  step.arguments.set("implicit", true);
+  return step.definition != nullptr ? std::optional(step) : std::nullopt;
+}
+
 /// The version comes first, since a later one may well have keys that this one lacks.
 void check_top_level(const Node& root) {
   const Node* version = root.find("version");
@@ -92,6 +100,7 @@ Batch check_batch(const Request& request, const stage::Registry& registry, const
     refuse({request.label}, "there is no input; add \"input: PATH\" or -i PATH");
   }
   read_outputs(root, request, images, outline);
+  job.to_srgb = srgb_step(registry);
   job.resources = read_resources(read_map(section(root, "resources")), request.resources);
   outline.recipe += recipe_of(job.steps, job.resources);
   return {std::move(outline), facts};

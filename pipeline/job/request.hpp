@@ -23,6 +23,7 @@ struct Request {
   std::filesystem::path folder;  ///< What the text's paths are relative to.
 
   Settings inputs;  ///< Name and path. An empty name means the first input. Names may repeat.
+  Settings input_options;  ///< "KEY" or "NAME.KEY", and its value.
   std::vector<std::string> stages;
   std::optional<std::filesystem::path> output;
   Settings output_options;

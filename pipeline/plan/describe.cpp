@@ -81,7 +81,19 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs) 
     }
   }
 
-  add_outputs(description, job, images, inputs_declare_nodata);
+  for (const stage::Image& image : images) {
+    description.revision = std::max(description.revision, image.info.revision);
+  }
+  std::vector<stage::Image> results;
+  for (const job::Output& output : job.outputs) {
+    const stage::Image& result = images.at(output.from);
+    const bool loses_profile = !output.metadata.icc && !result.info.icc_profile.empty() &&
+                               result.info.kind != ImageKind::labels;
+    results.push_back(loses_profile && job.to_srgb
+                          ? add_step(description, *job.to_srgb, &result, named)
+                          : result);
+  }
+  add_outputs(description, job, results, inputs_declare_nodata);
   description.wants_float64 = wants_float64(description.graph, job.resources.precision);
   return description;
 }

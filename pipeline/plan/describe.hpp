@@ -23,6 +23,7 @@ struct Description {
   std::vector<ImageInfo> outputs;  ///< What each output's file will say.
   std::vector<Result> results;
   std::vector<std::size_t> masks;  ///< The inputs whose masks are the stores behind the outputs.
+  Revision revision = Revision::first;  ///< The latest that decides a pixel of any output.
   bool wants_float64 = false;
   std::vector<std::string> warnings;
 };

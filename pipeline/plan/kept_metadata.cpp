@@ -2,21 +2,30 @@
 
 #include <utility>
 
+#include "plan/band_keys.hpp"
+
 namespace millrace::plan {
 
 void keep_metadata(const job::Output& output, ImageInfo& stored) {
+  Metadata& metadata = stored.metadata;
   if (output.type || output.nodata.given || output.format.compression == Compression::jpeg) {
-    stored.metadata.forget_statistics();
+    metadata.forget_statistics();
   }
   if (stored.type != SampleType::uint8 && stored.type != SampleType::uint16) {
-    stored.metadata.palette.clear();
+    metadata.palette.clear();
   }
-  if (output.metadata != job::KeptMetadata::all) {
-    stored.metadata = {.palette = std::move(stored.metadata.palette)};
+  if (!output.metadata.others) {
+    metadata = {.palette = std::move(metadata.palette),
+                .orientation = output.metadata.exif ? metadata.orientation : 1,
+                .exif = metadata.exif,
+                .xmp = metadata.xmp,
+                .iptc = metadata.iptc};
   }
-  if (output.metadata == job::KeptMetadata::none) {
+  if (!output.metadata.icc) {
     stored.icc_profile = {};
   }
+  declare_scaling(output.scaling, output.place, stored);
+  name_bands(output.band_names, output.place, stored);
 }
 
 }  // namespace millrace::plan

@@ -15,7 +15,8 @@ stage::Image add_mask(Graph& graph, const stage::Image& image, StoreId mask) {
   const stage::Call call{.file = "masks",
                          .function = std::string(masking_function),
                          .arguments = {info.bands},
-                         .only_moves = true};
+                         .only_moves = true,
+                         .marks_missing = true};
   stage::Image masked = image;
   masked.node = add_node(graph, {"mask", info.size, info.bands, {{image.node}, {read}}, call});
   masked.may_be_missing = true;

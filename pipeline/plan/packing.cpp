@@ -54,7 +54,9 @@ ImageInfo stored_info(const job::Output& output, const ImageInfo& result,
 
 Packing packing_for(const ImageInfo& stored, const ImageInfo& result, const stage::Read* moved) {
   const SampleTraits& sample = traits(stored.type);
-  Packing packing{.type = stored.type, .missing = sample.is_float ? NAN : 0};
+  Packing packing{.type = stored.type,
+                  .missing = sample.is_float ? NAN : 0,
+                  .alpha_band = stored.alpha ? stored.alpha->band : -1};
   if (stored.nodata) {
     packing.missing = *stored.nodata;
     packing.reserved = !std::isnan(packing.missing);
@@ -76,6 +78,20 @@ Packing packing_for(const ImageInfo& stored, const ImageInfo& result, const stag
     packing.verbatim = reads_nodata ? *moved->nodata == packing.missing : !packing.reserved;
   }
   return packing;
+}
+
+std::vector<stage::Argument> rounding_arguments(const Packing& packing, double missing) {
+  const SampleTraits& sample = traits(packing.type);
+  return {static_cast<int>(!sample.is_float),
+          static_cast<int>(packing.type == SampleType::float32),
+          sample.lowest,
+          sample.highest,
+          missing,
+          static_cast<int>(packing.reserved),
+          packing.missing,
+          packing.below,
+          packing.above,
+          packing.alpha_band};
 }
 
 }  // namespace millrace::plan

@@ -14,4 +14,8 @@ ImageInfo stored_info(const job::Output& output, const ImageInfo& result,
 /// `moved` is the read whose samples the result merely moves, or null.
 Packing packing_for(const ImageInfo& stored, const ImageInfo& result, const stage::Read* moved);
 
+/// The STORED_PARAMETERS of kernels/levels.cl. A reader of the file sees `missing` where a value
+/// is missing; that is NaN if the reader knows the sample for nodata.
+std::vector<stage::Argument> rounding_arguments(const Packing& packing, double missing);
+
 }  // namespace millrace::plan

@@ -5,6 +5,8 @@
 #include <iterator>
 #include <utility>
 
+#include "plan/inputs.hpp"
+#include "plan/packing.hpp"
 #include "plan/shares.hpp"
 #include "stage/pixel_rules.hpp"
 
@@ -14,6 +16,11 @@ namespace {
 /// A band of chunks is as wide as a tile of its last level, so memory doubles with each level. With
 /// three, a sixty-fourth of the image is spooled.
 constexpr int most_halvings = 3;
+
+/// A side of one pixel is not uneven, since it stays as it is.
+bool is_uneven(std::int64_t side_px) {
+  return side_px > 1 && side_px % 2 == 1;
+}
 
 /// The writes of passes that may run side by side. Each round reads what the one before it spooled.
 using Rounds = std::vector<std::vector<Write>>;
@@ -84,37 +91,43 @@ class PartsBuilder {
     write(add_node(graph_, {"mask", graph_[node_].size, 1, {{node_}}, call}), store, {});
   }
 
-  stage::Call halving_call() const {
+  stage::Call halving_call(Size above) const {
     if (parts_.filter == LevelsFilter::nearest) {
       return {"levels", "halve_by_nearest", {info_.bands}, 4};
     }
-    const SampleTraits& sample = traits(info_.type);
+    const bool is_mode = parts_.filter == LevelsFilter::mode;
     const Packing& packing = full_size_.packing;
-    const double missing = info_.nodata || has_mask() ? NAN : packing.missing;
-    return {"levels",
-            "halve_by_mean",
-            {info_.bands, stage::weighting_band(info_), static_cast<int>(!sample.is_float),
-             static_cast<int>(info_.type == SampleType::float32), sample.lowest, sample.highest,
-             missing, static_cast<int>(packing.reserved), packing.missing, packing.below,
-             packing.above},
-            40};
+    stage::Call call{"levels",
+                     is_mode ? "halve_by_mode" : "halve_by_mean",
+                     {info_.bands, stage::weighting_band(info_),
+                      static_cast<int>(info_.alpha && info_.alpha->is_mask),
+                      stage::LaunchInt{above.width}, stage::LaunchInt{above.height}},
+                     40};
+    std::ranges::move(
+        rounding_arguments(packing, info_.nodata || has_mask() ? NAN : packing.missing),
+        std::back_inserter(call.arguments));
+    return call;
   }
 
-  /// At an odd edge the last sample repeats, which leaves the mean of those that exist.
+  /// Along an uneven side, a pixel of the level also overlaps the one before its own pair.
   void halve() {
-    const stage::Operand square{node_, [](const Rect& rect) {
-                                  return Rect{2 * rect.x, 2 * rect.y, 2 * rect.width,
-                                              2 * rect.height};
+    const Size above = graph_[node_].size;
+    const bool blends = parts_.filter != LevelsFilter::nearest;
+    const std::int64_t left = blends && is_uneven(above.width) ? 1 : 0;
+    const std::int64_t top = blends && is_uneven(above.height) ? 1 : 0;
+    const stage::Operand square{node_, [=](const Rect& rect) {
+                                  return Rect{2 * rect.x - left, 2 * rect.y - top,
+                                              2 * rect.width + left, 2 * rect.height + top};
                                 }};
-    node_ = add_node(
-        graph_, {"levels", halved(graph_[node_].size, 1), info_.bands, {square}, halving_call()});
+    node_ =
+        add_node(graph_, {"levels", halved(above, 1), info_.bands, {square}, halving_call(above)});
     ++halvings_;
   }
 
   /// Under a mask no stored value stands for nodata, so there the spool holds floats.
   void spool(std::optional<KeptLevel> kept) {
     Packing packing = rounding();
-    stage::Read read{stores_.size(), info_.type, info_.nodata};
+    stage::Read read = read_of(stores_.size(), info_);
     if (has_mask()) {
       const bool is_narrow = traits(info_.type).bytes < 4 || info_.type == SampleType::float32;
       read = {read.store, is_narrow ? SampleType::float32 : SampleType::float64};
@@ -145,6 +158,34 @@ class PartsBuilder {
 };
 
 }  // namespace
+
+LevelsFilter levels_filter_for(const ImageInfo& info, const OutputFormat& format) {
+  const bool is_bilevel = format.compression == Compression::g4;
+  const bool is_labels = info.kind == ImageKind::labels;
+  const LevelsFilter usual = is_labels    ? LevelsFilter::mode
+                             : is_bilevel ? LevelsFilter::nearest
+                                          : LevelsFilter::mean;
+  // A mean of bits or of a palette's indices would be neither.
+  const bool has_no_mean = is_bilevel || (is_labels && !info.metadata.palette.empty());
+  return has_no_mean && format.levels_filter == LevelsFilter::mean
+             ? usual
+             : format.levels_filter.value_or(usual);
+}
+
+Revision revision_of_levels(const ImageInfo& info, const OutputFormat& format, int levels) {
+  const LevelsFilter filter = levels_filter_for(info, format);
+  if (levels == 1 || filter == LevelsFilter::nearest) {
+    return Revision::first;
+  }
+  bool has_changed = filter == LevelsFilter::mode || !info.metadata.palette.empty() ||
+                     (info.alpha && (info.alpha->is_mask || info.nodata)) ||
+                     read_of(0, info).nodata_margin > 0;
+  for (int level = 0; level + 1 < levels; ++level) {
+    const Size size = halved(info.size, level);
+    has_changed = has_changed || is_uneven(size.width) || is_uneven(size.height);
+  }
+  return has_changed ? Revision::second : Revision::first;
+}
 
 Work work_for_parts(const Description& description, std::vector<Store> stores,
                     const std::vector<OutputParts>& outputs) {

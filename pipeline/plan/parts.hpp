@@ -16,6 +16,12 @@ struct OutputParts {
   int shards = 0;  ///< If there are any, the first spool of its levels is kept in their parts.
 };
 
+/// The output's `levels_filter`, or the one that suits the image.
+LevelsFilter levels_filter_for(const ImageInfo& info, const OutputFormat& format);
+
+/// The latest revision that changed the reduced levels of an image that has `levels` in all.
+Revision revision_of_levels(const ImageInfo& info, const OutputFormat& format, int levels);
+
 /// The passes that write every part of every output, from one read of the inputs. A pass also makes
 /// the next few levels. It spools the last of them if there are more, for another pass to go on.
 Work work_for_parts(const Description& description, std::vector<Store> stores,

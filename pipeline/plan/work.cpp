@@ -73,6 +73,19 @@ bool has_checked_kernel(const Graph& graph) {
   });
 }
 
+bool knows_missing_samples(const Graph& graph, NodeId node) {
+  const std::vector<bool> needed = needed_by(graph, {{node}}, Reach::one_pass);
+  for (NodeId id = 0; id <= node; ++id) {
+    const auto* read = std::get_if<stage::Read>(&graph[id].operation);
+    const auto* call = std::get_if<stage::Call>(&graph[id].operation);
+    if (needed[id] &&
+        ((read != nullptr && read->nodata) || (call != nullptr && call->marks_missing))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 Pass extract_pass(const Graph& graph, std::vector<Write> writes) {
   const std::vector<bool> needed = needed_by(graph, writes, Reach::one_pass);
   Pass pass{.writes = std::move(writes)};

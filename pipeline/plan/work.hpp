@@ -48,6 +48,7 @@ struct Packing {
   bool reserved = false;  ///< No valid result may be `missing`, so it becomes one of the next two.
   double below = 0;
   double above = 0;
+  int alpha_band = -1;    ///< This band may hold `missing` though it is reserved, as for opaque.
   bool verbatim = false;  ///< The node only moves stored samples, so their bytes are copied.
 };
 
@@ -86,6 +87,10 @@ NodeId add_shift(Graph& graph, NodeId from, Size size, stage::Shift shift);
 
 /// Whether a user's kernel counts its faults, which are known only at the end of its pass.
 bool has_checked_kernel(const Graph& graph);
+
+/// Whether an input or an operation that `node` depends on says which samples are missing. A float
+/// that merely may be NaN does not count.
+bool knows_missing_samples(const Graph& graph, NodeId node);
 
 /// The part of `graph` that `writes` need, or with none, that its last node needs.
 Pass extract_pass(const Graph& graph, std::vector<Write> writes);

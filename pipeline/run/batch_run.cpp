@@ -19,6 +19,7 @@
 #include "job/file_identity.hpp"
 #include "job/paths.hpp"
 #include "run/batch_account.hpp"
+#include "run/corrections.hpp"
 #include "run/crew.hpp"
 #include "run/findings.hpp"
 #include "run/flow.hpp"
@@ -43,9 +44,28 @@ memory::Bytes caps_of(const job::Resources& resources) {
   return {resources.device_memory_bytes.value_or(none), resources.host_memory_bytes.value_or(none)};
 }
 
-bool is_current(const job::Job& job, const job::Batch::Written& file) {
-  return io::recorded_maker(file.path) == made_text(job, file.role);
-}
+/// Compares the records of an item's files with what a run of the item would record now.
+class RecordCheck {
+ public:
+  explicit RecordCheck(const job::Job& job) : job_(job) {}
+
+  /// The inputs' headers are read only if the record is otherwise this job's.
+  bool is_current(const job::Batch::Written& file) {
+    const std::optional<std::string> maker = io::recorded_maker(file.path);
+    if (!maker || job_.provenance.empty() || !maker->starts_with(job_.provenance)) {
+      return false;
+    }
+    if (!corrections_) {
+      InputFiles inputs(job_, {});
+      corrections_ = corrections_of(job_, inputs);
+    }
+    return maker == made_text(job_, file.role, *corrections_);
+  }
+
+ private:
+  const job::Job& job_;
+  std::optional<std::string> corrections_;
+};
 
 class BatchRun {
   using Step = job::Portion::Step;
@@ -122,7 +142,7 @@ class BatchRun {
     }
     Report report = run_with_crew(job, index, share);
     if (resume_ && job.portion.step == Step::whole && !report.error &&
-        !is_current(job, files.back()) && !has_lost_record_.exchange(true)) {
+        !io::recorded_maker(files.back().path) && !has_lost_record_.exchange(true)) {
       account_.warn(fmt::format(
           "{}: neither the file nor the cache takes a record, so a later --resume will not skip it",
           files.back().path.string()));
@@ -135,14 +155,15 @@ class BatchRun {
   }
 
   bool needs_no_run(const job::Job& job, const std::vector<job::Batch::Written>& files) {
+    RecordCheck records(job);
     if (job.portion.step == Step::check) {
-      std::ranges::for_each(files, [&](const auto& file) { check_written(job, file); });
+      std::ranges::for_each(files, [&](const auto& file) { check_written(records, file); });
       return true;
     }
     const bool is_merge = job.portion.step == Step::merge;
     const bool may_skip = resume_ || (is_merge && !job::is_folder(parts_folder_of(job)));
     if (!may_skip ||
-        !std::ranges::all_of(files, [&](const auto& file) { return is_current(job, file); })) {
+        !std::ranges::all_of(files, [&](const auto& file) { return records.is_current(file); })) {
       return false;
     }
     if (is_merge && !job.portion.keeps_parts) {
@@ -151,16 +172,15 @@ class BatchRun {
     return true;
   }
 
-  void check_written(const job::Job& job, const job::Batch::Written& file) {
+  void check_written(RecordCheck& records, const job::Batch::Written& file) {
     if (!job::name_exists(file.path)) {
       fail(ErrorKind::file, "no shard has written {}", file.path.string());
     }
-    const std::optional<std::string> maker = io::recorded_maker(file.path);
-    if (!maker) {
+    if (!io::recorded_maker(file.path)) {
       account_.warn(fmt::format("{} has no record that this machine can read, so it may be older",
                                 file.path.string()));
-    } else if (*maker != made_text(job, file.role)) {
-      fail(ErrorKind::file, "{} is from another job, or its input has changed since",
+    } else if (!records.is_current(file)) {
+      fail(ErrorKind::file, "{} is from another job or release, or its input has changed since",
            file.path.string());
     }
   }

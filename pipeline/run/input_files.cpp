@@ -1,12 +1,77 @@
 #include "run/input_files.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <string>
+
 #include "core/error.hpp"
 #include "run/budgets.hpp"
 
 namespace millrace::run {
+namespace {
+
+/// "12 planes (3 in T, 4 in Z)"
+std::string planes_text(const Planes& planes) {
+  std::string axes;
+  for (const Axis& axis : planes.axes()) {
+    axes += fmt::format("{}{} in {}", axes.empty() ? " (" : ", ", axis.size, axis.name);
+  }
+  return fmt::format("{} planes{}{}", planes.count, axes, axes.empty() ? "" : ")");
+}
+
+/// Appends the page of `other` that goes with each plane of `leading`. False if they do not pair.
+bool pair_series(const PlaneSeries& leading, const PlaneSeries& other, std::int64_t first_page,
+                 std::vector<std::int64_t>& pages) {
+  const std::size_t start = pages.size();
+  pages.resize(start + leading.count, first_page);
+  // Programs disagree on whether the one axis of a simple stack is depth or time.
+  if (leading.count == other.count && std::min(leading.axes.size(), other.axes.size()) < 2) {
+    std::iota(pages.begin() + static_cast<std::ptrdiff_t>(start), pages.end(), first_page);
+    return true;
+  }
+  std::int64_t other_stride = other.count;
+  for (const Axis& axis : other.axes) {
+    other_stride /= axis.size;
+    const auto same = std::ranges::find(leading.axes, axis.name, &Axis::name);
+    if (same == leading.axes.end() || same->size != axis.size) {
+      return false;
+    }
+    const std::int64_t stride = std::accumulate(
+        same + 1, leading.axes.end(), std::int64_t{1},
+        [](std::int64_t planes, const Axis& faster) { return planes * faster.size; });
+    for (std::int64_t plane = 0; plane < leading.count; ++plane) {
+      pages[start + plane] += plane / stride % axis.size * other_stride;
+    }
+  }
+  return !other.axes.empty();
+}
+
+/// Empty if the two do not pair. The list is empty if they pair page by page.
+std::optional<std::vector<std::int64_t>> pair_planes(const Planes& leading, const Planes& other) {
+  std::vector<std::int64_t> pages;
+  if (leading.series.empty() || leading.series.size() != other.series.size()) {
+    return leading.count == other.count ? std::optional(pages) : std::nullopt;
+  }
+  std::int64_t first_page = 0;
+  for (std::size_t index = 0; index < leading.series.size(); ++index) {
+    if (!pair_series(leading.series[index], other.series[index], first_page, pages)) {
+      return std::nullopt;
+    }
+    first_page += other.series[index].count;
+  }
+  if (leading.count == other.count && std::ranges::is_sorted(pages)) {
+    pages.clear();
+  }
+  return pages;
+}
+
+}  // namespace
 
 InputFiles::InputFiles(const job::Job& job, const Sharing& engine) : job_(job) {
-  const job::Input* stacked = nullptr;
+  const job::Input* leading = nullptr;
   for (const job::Input& input : job.inputs) {
     ReadOptions options = input.reading;
     options.spool_folder = spool_folder();
@@ -16,17 +81,30 @@ InputFiles::InputFiles(const job::Job& job, const Sharing& engine) : job_(job) {
       fail(ErrorKind::job, "{}: page is {}, but the last plane of {} is {}, counted from 0",
            input.place, *input.page, input.path.string(), planes.count - 1);
     }
-    if (input.page || planes.count == 1) {
-      continue;
-    }
-    if (stacked == nullptr) {
-      stacked = &input;
+    if (!input.page && planes.count > planes_.count) {
+      leading = &input;
       planes_ = planes;
-    } else if (planes.count != planes_.count) {
-      fail(ErrorKind::job, "{}: {} has {} planes, but {} has {}; give one of them a page",
-           input.place, input.path.string(), planes.count, stacked->path.string(), planes_.count);
     }
   }
+  paired_pages_.resize(files_.size());
+  for (std::size_t index = 0; index < files_.size() && leading != nullptr; ++index) {
+    const job::Input& input = job.inputs[index];
+    const Planes& planes = files_[index]->planes();
+    if (input.page || planes.count == 1 || &input == leading) {
+      continue;
+    }
+    std::optional<std::vector<std::int64_t>> pages = pair_planes(planes_, planes);
+    if (!pages) {
+      fail(ErrorKind::job, "{}: {} has {}, but {} has {}; give one of them a page", input.place,
+           input.path.string(), planes_text(planes), leading->path.string(), planes_text(planes_));
+    }
+    paired_pages_[index] = std::move(*pages);
+  }
+}
+
+Revision InputFiles::revision() const {
+  const auto is_page_by_page = [](const std::vector<std::int64_t>& pages) { return pages.empty(); };
+  return std::ranges::all_of(paired_pages_, is_page_by_page) ? Revision::first : Revision::second;
 }
 
 std::int64_t InputFiles::page_number(std::int64_t plane) const {
@@ -43,7 +121,8 @@ std::filesystem::path InputFiles::spool_folder() const {
 std::vector<std::int64_t> InputFiles::pages(std::int64_t plane) const {
   std::vector<std::int64_t> all(files_.size());
   for (std::size_t index = 0; index < files_.size(); ++index) {
-    all[index] = job_.inputs[index].page.value_or(files_[index]->planes().count == 1 ? 0 : plane);
+    const std::int64_t paired = paired_pages_[index].empty() ? plane : paired_pages_[index][plane];
+    all[index] = job_.inputs[index].page.value_or(files_[index]->planes().count == 1 ? 0 : paired);
   }
   return all;
 }

@@ -12,13 +12,16 @@
 namespace millrace::run {
 
 /// A job's open inputs, and the planes that it runs over. An input of one plane, or with a `page`,
-/// serves every plane of the others.
+/// serves every plane of the others. Stacks pair by their axes, whichever order each stores them
+/// in, and a stack that lacks an axis serves every index along it.
 class InputFiles {
  public:
-  /// Throws ErrorKind::job for a page that is not there, and for stacks of different heights.
+  /// Throws ErrorKind::job for a page that is not there, and for stacks that do not pair.
   InputFiles(const job::Job& job, const Sharing& engine);
 
   const Planes& planes() const { return planes_; }
+  /// The latest revision that changed which planes are paired.
+  Revision revision() const;
   /// What `{page}` stands for.
   std::int64_t page_number(std::int64_t plane) const;
   /// Beside the first output, if there is one, since the temporary folder may be small, or be
@@ -33,6 +36,8 @@ class InputFiles {
   const job::Job& job_;
   std::vector<std::unique_ptr<io::ImageFile>> files_;
   Planes planes_;
+  /// For each input, its page for each of the job's planes. Empty where the two are the same.
+  std::vector<std::vector<std::int64_t>> paired_pages_;
 };
 
 }  // namespace millrace::run

@@ -1,6 +1,7 @@
 #include "run/output_files.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <string>
 #include <tuple>
@@ -9,6 +10,7 @@
 #include "job/file_identity.hpp"
 #include "job/outline.hpp"
 #include "plan/describe.hpp"
+#include "run/corrections.hpp"
 
 namespace millrace::run {
 namespace {
@@ -21,6 +23,14 @@ bool are_alike(const ImageInfo& one, const ImageInfo& other) {
   return traits_of(one) == traits_of(other);
 }
 
+std::vector<Properties> ome_planes_of(const ImageInfo& info) {
+  std::vector<Properties> planes;
+  if (!info.metadata.ome.image.empty()) {
+    std::ranges::transform(info.metadata.bands, std::back_inserter(planes), &BandMetadata::plane);
+  }
+  return planes;
+}
+
 /// `position` is the plane's within its series. Only a series of like planes keeps its axes.
 void add_plane(io::Stack& stack, const job::Output& output, const ImageInfo& info,
                const PlaneSeries& series, std::int64_t position) {
@@ -30,18 +40,19 @@ void add_plane(io::Stack& stack, const job::Output& output, const ImageInfo& inf
     stack.groups.push_back({info});
   }
   io::PlaneGroup& group = stack.groups.back();
+  group.ome_planes.push_back(ome_planes_of(info));
   if (group.planes == series.count) {
     for (const Axis& axis : series.axes) {
-      group.axes.push_back(output.metadata == job::KeptMetadata::all ? axis
-                                                                     : Axis{axis.name, axis.size});
+      group.axes.push_back(output.metadata.others ? axis : Axis{axis.name, axis.size});
     }
   }
 }
 
 }  // namespace
 
-std::string made_text(const job::Job& job, const std::string& role) {
-  return job.provenance.empty() ? "" : job.provenance + ' ' + role;
+std::string made_text(const job::Job& job, const std::string& role,
+                      const std::string& corrections) {
+  return job.provenance.empty() ? "" : job.provenance + ' ' + role + corrections;
 }
 
 OutputFiles::OutputFiles(const job::Job& job, InputFiles& inputs)
@@ -51,6 +62,9 @@ OutputFiles::OutputFiles(const job::Job& job, InputFiles& inputs)
   }
   if (std::ranges::any_of(job.outputs, &job::Output::is_by_page)) {
     check_paths();
+  }
+  if (!job.provenance.empty()) {
+    corrections_ = corrections_of(job, inputs);
   }
 }
 
@@ -111,10 +125,12 @@ std::vector<io::Sink*> OutputFiles::begin_plane(std::int64_t plane, const Prepar
     } else {
       const std::int64_t page = inputs_.page_number(plane);
       OutputFormat format = prepared.formats[index];
-      format.made = made_text(job_, job::role_of(job_.outputs, index, page));
-      sinks_[index] =
-          io::create_sink(job_.outputs[index].path_of(page),
-                          format.is_stack ? stacks_[index] : io::Stack{{{info}}}, format);
+      format.made = made_text(job_, job::role_of(job_.outputs, index, page), corrections_);
+      sinks_[index] = io::create_sink(
+          job_.outputs[index].path_of(page),
+          format.is_stack ? stacks_[index]
+                          : io::Stack{{{.info = info, .ome_planes = {ome_planes_of(info)}}}},
+          format);
     }
     sinks.push_back(sinks_[index].get());
   }

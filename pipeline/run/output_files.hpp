@@ -13,8 +13,9 @@
 
 namespace millrace::run {
 
-/// What the record of one of the job's files says. `role` is job::role_of().
-std::string made_text(const job::Job& job, const std::string& role);
+/// What the record of one of the job's files says. `role` is job::role_of(), and
+/// `corrections` is corrections_of().
+std::string made_text(const job::Job& job, const std::string& role, const std::string& corrections);
 
 /// A job's outputs, from one plane to the next. Destroyed early, it leaves no file but those of
 /// earlier planes that have `{page}` in their path.
@@ -38,6 +39,7 @@ class OutputFiles {
 
   const job::Job& job_;
   const InputFiles& inputs_;
+  std::string corrections_;
   std::vector<io::Stack> stacks_;  ///< By output. Empty for one that has a file for each plane.
   std::vector<std::unique_ptr<io::Sink>> sinks_;
 };

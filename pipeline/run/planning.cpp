@@ -50,12 +50,6 @@ plan::Store store_of(const job::Job& job, const Preparation& prepared, const Out
   return store;
 }
 
-/// A mean of bits or of indices would be neither.
-LevelsFilter levels_filter_for(const ImageInfo& info, const OutputFormat& format) {
-  const bool has_classes = format.compression == Compression::g4 || !info.metadata.palette.empty();
-  return has_classes ? LevelsFilter::nearest : format.levels_filter;
-}
-
 plan::Work work_of(const job::Job& job, const plan::Description& description, Preparation& prepared,
                    bool is_frugal) {
   std::vector<plan::Store> stores;
@@ -74,7 +68,7 @@ plan::Work work_of(const job::Job& job, const plan::Description& description, Pr
         prepared.formats.emplace_back(format_of(job.outputs[index], prepared.planes));
     format.is_frugal = is_frugal;
     format.is_in_parts = job.portion.step != job::Portion::Step::whole;
-    outputs.push_back({.filter = levels_filter_for(prepared.outputs[index], format),
+    outputs.push_back({.filter = plan::levels_filter_for(prepared.outputs[index], format),
                        .shards = format.is_in_parts ? job.portion.shard.count : 0});
     add_part(index, {});
   }
@@ -161,11 +155,11 @@ void warn_of_unmet_wishes(const job::Job& job, Preparation& prepared) {
     const plan::Store& store = prepared.plan.stores[id];
     if (job.outputs[index].format.encoder == Encoder::device && job.portion.makes_pixels() &&
         !is_deflated_on_device(prepared.plan, id)) {
-      prepared.warnings.push_back(
-          fmt::format("{}: the host encodes it, since the device {}", store.name,
-                      store.layout.deflated_writers > 0
-                          ? "needs chunks of whole tiles, and room for them in the budget"
-                          : "can only deflate the tiles of a TIFF, at level 1"));
+      prepared.warnings.push_back(fmt::format(
+          "{}: the host encodes it, since the device {}", store.name,
+          store.layout.deflated_writers > 0
+              ? "needs chunks of whole tiles, and room for them in the budget"
+              : "can only deflate the tiles of a TIFF, at level 1 and with the predictor"));
     }
   }
 }

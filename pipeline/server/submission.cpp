@@ -54,11 +54,16 @@ void read_input_change(const Node& node, Submission& submission) {
     return;
   }
   if (node.find("path") != nullptr) {
-    job::refuse(node.place, "a request gives only an input's path; set its other keys in the job");
+    job::refuse(node.place,
+                "a request gives only an input's path; set its other keys in input_keys");
   }
   for (const Node& named : node.children) {
     add_inputs(named.key, named, submission);
   }
+}
+
+std::string read_key_value(const Node& key) {
+  return key.is_list() ? flow_text(key) : read_text(key, "a word, a number or a list");
 }
 
 void read_output_change(const Node& node, Submission& submission) {
@@ -67,7 +72,7 @@ void read_output_change(const Node& node, Submission& submission) {
     return;
   }
   for (const Node& key : node.children) {
-    submission.output_keys.emplace_back(key.key, read_text(key, "a word or a number"));
+    submission.output_keys.emplace_back(key.key, read_key_value(key));
   }
 }
 
@@ -108,7 +113,8 @@ Submission read_submission(const std::string& body) {
   if (preset == nullptr && text == nullptr) {
     return {.text = body};
   }
-  job::check_keys(root, {{preset != nullptr ? "preset" : "job", "input", "output", "vars"}},
+  job::check_keys(root,
+                  {{preset != nullptr ? "preset" : "job", "input", "input_keys", "output", "vars"}},
                   "the request");
   Submission submission;
   if (preset != nullptr) {
@@ -119,6 +125,11 @@ Submission read_submission(const std::string& body) {
   for (const Node& entry : root.children) {
     if (entry.key == "input" && !entry.is_null()) {
       read_input_change(entry, submission);
+    } else if (entry.key == "input_keys") {
+      const Node keys = job::read_map(entry);
+      for (const Node& key : keys.children) {
+        submission.input_keys.emplace_back(key.key, read_key_value(key));
+      }
     } else if (entry.key == "output" && !entry.is_null()) {
       read_output_change(entry, submission);
     } else if (entry.key == "vars") {
@@ -158,6 +169,7 @@ job::Request request_of(const Submission& submission, const Settings& settings) 
                        .label = is_preset ? submission.preset : "job",
                        .folder = is_preset ? settings.presets : "",
                        .inputs = submission.inputs,
+                       .input_options = submission.input_keys,
                        .variables = submission.variables,
                        .fence = std::make_shared<job::Fence>(fence_of(submission, settings))};
   for (const auto& [key, value] : submission.output_keys) {

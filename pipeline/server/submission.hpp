@@ -14,6 +14,7 @@ struct Submission {
   std::string text;
   std::string preset;  ///< The name of the preset that has this text, if one has.
   job::Request::Settings inputs;
+  job::Request::Settings input_keys;
   job::Request::Settings output_keys;
   job::Request::Settings variables;
   std::filesystem::path own_folder;  ///< Of an upload and its result.

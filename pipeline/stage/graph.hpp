@@ -61,6 +61,10 @@ struct Read {
   std::size_t store = 0;
   SampleType type = SampleType::uint8;
   std::optional<double> nodata;
+  /// Samples this near to `nodata` are missing too, since a tag may give a huge value rounded.
+  double nodata_margin = 0;
+  /// Opaque may be the nodata value, so this band is missing only where all the others are.
+  int alpha_band = -1;
 };
 
 /// One band of numbers that the host works out for each chunk. It is read through windows only.
@@ -91,6 +95,8 @@ struct Call {
   /// the function sees its result turned too, and so works along rows.
   int strip_px = 0;
   std::optional<Routine> routine;
+  /// The call decides that some results are missing, though its operands are valid there.
+  bool marks_missing = false;
 };
 
 /// One operation. Its values are `real`, with NaN for nodata.

@@ -32,7 +32,7 @@ output: {path: b.tif, type: int16, clip: true, compression: zstd, compression_le
   CHECK(output.type == SampleType::int16);
   CHECK(output.clip);
   CHECK(std::isnan(output.nodata.value.value()));
-  CHECK(output.metadata == job::KeptMetadata::none);
+  CHECK(output.metadata == KeptMetadata::none());
   CHECK(output.format.compression == Compression::zstd);
   CHECK(output.format.compression_level == 3);
   CHECK(output.format.quality == 80);

@@ -55,6 +55,7 @@ Json header_json(const std::filesystem::path& file, const io::Header& header) {
   return {{"path", file.string()},
           {"format", header.format},
           {"compression", text_or_null(header.compression)},
+          {"kind", image_kind_names.at(static_cast<std::size_t>(info.kind))},
           {"width", info.size.width},
           {"height", info.size.height},
           {"bands", info.bands},
@@ -103,6 +104,7 @@ void print_header(const std::filesystem::path& file, const Planes& planes,
   fmt::print("{}\n", file.string());
   print_info_row("format", header.format);
   print_info_row("compression", header.compression);
+  print_info_row("kind", std::string(image_kind_names.at(static_cast<std::size_t>(info.kind))));
   print_info_row("size", fmt::format("{} x {}, {} decoded", info.size.width, info.size.height,
                                      format_bytes(decoded_bytes(info))));
   print_info_row("planes", planes_text(planes));

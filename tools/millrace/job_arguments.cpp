@@ -59,6 +59,7 @@ std::vector<std::string> words_of(const JobArguments& arguments) {
     }
   };
   add("--input=", arguments.inputs);
+  add("-I", arguments.input_options);
   add("--stage=", arguments.stages);
   if (arguments.output) {
     add("--output=", {*arguments.output});
@@ -77,6 +78,7 @@ job::Request make_request(const JobArguments& arguments) {
   for (const std::string& word : arguments.inputs) {
     request.inputs.push_back(split_input(word));
   }
+  request.input_options = split_settings(arguments.input_options, "-I");
   request.stages = arguments.stages;
   request.output = arguments.output;
   request.output_options = split_settings(arguments.output_options, "-O");

@@ -12,6 +12,7 @@ namespace millrace::cli {
 struct JobArguments {
   std::optional<std::string> file;
   std::vector<std::string> inputs;
+  std::vector<std::string> input_options;
   std::vector<std::string> stages;
   std::optional<std::string> output;
   std::vector<std::string> output_options;

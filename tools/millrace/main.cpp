@@ -81,6 +81,9 @@ void add_job_arguments(CLI::App& command, JobArguments& job) {
       .add_option("-i,--input", job.inputs,
                   "Files, globs, folders or @LIST; NAME=PATH for a named input")
       ->type_name("PATH");
+  add_repeated(command, "-I", job.input_options,
+               "Set a key of the first input, as in nodata=0; NAME.KEY=VALUE for a named one")
+      ->type_name("KEY=VALUE");
   add_word(command, "-o,--output", job.output, "The output; its extension chooses the format")
       ->type_name("PATH");
   add_repeated(command, "-O", job.output_options, "Set an output key, as in compression=zstd")

@@ -32,6 +32,9 @@ Json body_of(const JobArguments& arguments, const SubmitOptions& options) {
   for (const auto& [name, path] : request.inputs) {
     body["input"][name].push_back(utf8(path));
   }
+  for (const auto& [key, value] : request.input_options) {
+    body["input_keys"][key] = utf8(value);
+  }
   for (const auto& [key, value] : request.output_options) {
     body["output"][key] = utf8(value);
   }

@@ -34,6 +34,7 @@ class MILLRACE_API Job {
   Job& input(const std::filesystem::path& path);                           ///< -i PATH
   Job& input(const std::string& name, const std::filesystem::path& path);  ///< -i NAME=PATH
   Job& inputs(const std::vector<std::filesystem::path>& paths);            ///< -i PATH PATH...
+  Job& input_option(const std::string& key, const std::string& value);     ///< -I KEY=VALUE
   Job& stage(const std::string& yaml);                                     ///< -s STAGE
   Job& output(const std::filesystem::path& path);                          ///< -o PATH
   Job& output_option(const std::string& key, const std::string& value);    ///< -O KEY=VALUE

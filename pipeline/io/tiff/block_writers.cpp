@@ -44,7 +44,7 @@ class EncodingWriter final : public BlockWriter {
  public:
   EncodingWriter(const PlanePlan& plan, Part part, const File& file, SegmentStore store)
       : grid_(plan.grid(part)),
-        channels_(plan.channels),
+        channels_(plan.channels_of(part)),
         store_(std::move(store)),
         encoder_(plan.coding(part), file) {}
 

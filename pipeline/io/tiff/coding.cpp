@@ -109,7 +109,7 @@ void check_narrow_codec(const std::string& name, const Coding& coding, const Ima
          "bands stage, or use deflate",
          name, coding.bands, compression_name(coding), most_bands);
   }
-  if (!info.metadata.palette.empty()) {
+  if (!info.metadata.palette.empty() && !(coding.is_bilevel && coding.set_bit == 1)) {
     fail(ErrorKind::job, "{}: compression {} would change the indices of a palette; use deflate",
          name, compression_name(coding));
   }
@@ -153,7 +153,7 @@ RowFormat Coding::rows() const {
     return {divide_up(segment.width, 8)};
   }
   RowFormat format{segment.width, bands, traits(type).bytes};
-  if (encoding() != nullptr) {
+  if (encoding() != nullptr && predicts) {
     format.predictor = traits(type).is_float ? Predictor::floating_point : Predictor::horizontal;
   }
   return format;
@@ -175,9 +175,8 @@ std::int64_t Coding::worst_bytes() const {
 void Coding::set_tags(Directory& directory) const {
   using Shorts = std::vector<std::uint16_t>;
   const SampleTraits& sample = traits(type);
-  const auto bits = static_cast<std::uint16_t>(is_bilevel ? 1 : 8 * sample.bytes);
   directory.set_shorts(TIFFTAG_SAMPLESPERPIXEL, {static_cast<std::uint16_t>(bands)});
-  directory.set_shorts(TIFFTAG_BITSPERSAMPLE, Shorts(bands, bits));
+  directory.set_shorts(TIFFTAG_BITSPERSAMPLE, Shorts(bands, static_cast<std::uint16_t>(bits())));
   directory.set_shorts(TIFFTAG_SAMPLEFORMAT, Shorts(bands, sample_format(sample)));
   directory.set_shorts(TIFFTAG_PLANARCONFIG, {PLANARCONFIG_CONTIG});
   directory.set_shorts(TIFFTAG_COMPRESSION, {compression_tag(*this)});
@@ -209,7 +208,13 @@ Coding choose_coding(const std::string& name, const ImageInfo& info, int bands,
                 .bands = bands,
                 .type = info.type,
                 .is_bilevel = compression == Compression::g4,
-                .is_ycbcr = is_jpeg && info.colour == Colour::rgb && info.bands == 3};
+                .is_ycbcr = is_jpeg && info.colour == Colour::rgb && info.bands == 3,
+                .predicts = format.predictor.value_or(true),
+                .set_bit = static_cast<std::uint8_t>(info.white == 1 ? 1 : 255)};
+  if (format.predictor.value_or(false) && coding.encoding() == nullptr) {
+    fail(ErrorKind::job, "{}: compression {} takes no predictor; remove it, or use deflate", name,
+         compression_name(coding));
+  }
   coding.level = choose_level(name, coding, format);
   if (is_jpeg || coding.is_bilevel) {
     check_narrow_codec(name, coding, info);

@@ -20,9 +20,12 @@ struct Coding {
   Size segment;
   int bands = 1;
   SampleType type = SampleType::uint8;
-  bool is_bilevel = false;  ///< One bit a pixel, from uint8 samples.
-  bool is_ycbcr = false;    ///< JPEG's colours, from RGB.
+  bool is_bilevel = false;     ///< One bit a pixel, from uint8 samples.
+  bool is_ycbcr = false;       ///< JPEG's colours, from RGB.
+  bool predicts = true;        ///< If the codec takes a predictor.
+  std::uint8_t set_bit = 255;  ///< The sample that G4 stores as 1.
 
+  int bits() const { return is_bilevel ? 1 : static_cast<int>(8 * traits(type).bytes); }
   /// Null unless the codec is one of our own.
   const Encoding* encoding() const;
   RowFormat rows() const;

@@ -43,10 +43,10 @@ std::pair<Colour, Model> read_colour(const TagReader& tags, int bands) {
       }
       return {Colour::cmyk, Model::plain};
     case PHOTOMETRIC_CIELAB:
-      refuse(tags.file(), "Lab colour", "vips colourspace IN OUT.tif srgb");
     case PHOTOMETRIC_ICCLAB:
+      return {bands < 3 ? Colour::grey : Colour::rgb, Model::lab};
     case PHOTOMETRIC_ITULAB:
-      refuse(tags.file(), "ICC or ITU Lab colour", as_plain_bands);
+      refuse(tags.file(), "ITU Lab colour", as_plain_bands);
     case PHOTOMETRIC_LOGL:
     case PHOTOMETRIC_LOGLUV:
       refuse(tags.file(), "LogLuv colour", "tiff2rgba IN OUT.tif");
@@ -60,7 +60,8 @@ std::pair<Colour, Model> read_colour(const TagReader& tags, int bands) {
 
 SampleType read_sample_type(const TagReader& tags, int bits, Model model) {
   int format = tags.value<std::uint16_t>(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
-  if (format == SAMPLEFORMAT_VOID || (format == SAMPLEFORMAT_INT && model == Model::palette)) {
+  const bool ignores_sign = model == Model::palette || model == Model::lab;
+  if (format == SAMPLEFORMAT_VOID || (format == SAMPLEFORMAT_INT && ignores_sign)) {
     format = SAMPLEFORMAT_UINT;
   }
   if (format == SAMPLEFORMAT_COMPLEXINT || format == SAMPLEFORMAT_COMPLEXIEEEFP) {
@@ -168,8 +169,23 @@ Description describe(const TagReader& tags) {
     read_palette(tags, description);
   } else if (description.model == Model::ycbcr) {
     read_ycbcr(tags, description);
+  } else if (description.model == Model::lab) {
+    if (description.bits != 8 && info.type != SampleType::float32 && description.bits != 16) {
+      refuse(tags.file(), fmt::format("{}-bit Lab colour", description.bits), as_plain_bands);
+    }
+    description.has_signed_chroma = read_photometric(tags) == PHOTOMETRIC_CIELAB;
   }
   return description;
+}
+
+std::vector<std::array<std::uint16_t, 3>> white_to_black(int bits) {
+  const int highest = (1 << bits) - 1;
+  std::vector<std::array<std::uint16_t, 3>> palette;
+  for (int value = highest; value >= 0; --value) {
+    const auto grey = static_cast<std::uint16_t>(value * UINT16_MAX / highest);
+    palette.push_back({grey, grey, grey});
+  }
+  return palette;
 }
 
 bool is_ycbcr_jpeg(const TagReader& tags) {

@@ -11,7 +11,7 @@
 namespace millrace::io::tiff {
 
 /// What has to be done to decoded samples before they mean what their ImageInfo says.
-enum class Model { plain, min_is_white, palette, ycbcr };
+enum class Model { plain, min_is_white, palette, ycbcr, lab };
 
 /// The samples of a directory, as its codec gives them.
 struct Description {
@@ -19,6 +19,8 @@ struct Description {
   ImageInfo info;
   int bits = 8;
   Model model = Model::plain;
+  bool stretches_few_bits = true;
+  bool has_signed_chroma = true;  ///< Lab's a and b are as CIELab has them, not as ICCLab.
   std::vector<std::array<std::uint16_t, 3>> palette;  ///< One colour for every index.
   std::array<float, 3> luma_weights{};                ///< Of YCbCr.
   std::array<float, 6> ycbcr_ranges{};                ///< ReferenceBlackWhite.
@@ -26,6 +28,9 @@ struct Description {
 
 /// Refuses all that it could get wrong.
 Description describe(const TagReader& tags);
+
+/// The palette that shows min-is-white samples of that many bits.
+std::vector<std::array<std::uint16_t, 3>> white_to_black(int bits);
 
 /// Whether libtiff's JPEG codec turns the directory's YCbCr into RGB, once it is asked to.
 bool is_ycbcr_jpeg(const TagReader& tags);

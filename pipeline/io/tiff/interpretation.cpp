@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "io/converted_source.hpp"
+#include "io/tiff/lab.hpp"
 #include "io/tiff/words.hpp"
 
 namespace millrace::io::tiff {
@@ -165,6 +166,25 @@ std::vector<double> absent_values(const Description& description, const ImageInf
   return values;
 }
 
+void keep_stored_values(Description& description, ImageInfo& info) {
+  const bool is_inverted = description.model == Model::min_is_white;
+  const bool has_few_bits =
+      description.bits < 8 && info.type == SampleType::uint8 && description.model != Model::palette;
+  description.stretches_few_bits = false;
+  if (has_few_bits) {
+    info.white = (1 << description.bits) - 1;
+  }
+  if (is_inverted) {
+    description.model = Model::plain;
+    if (info.type == SampleType::uint8 && info.bands == 1) {
+      info.metadata.palette = white_to_black(description.bits);
+    }
+  }
+  if (has_few_bits || is_inverted) {
+    info.revision = Revision::second;
+  }
+}
+
 std::unique_ptr<Source> interpreted(std::unique_ptr<Source> stored,
                                     const Description& description) {
   const bool is_inverted = description.model == Model::min_is_white;
@@ -174,7 +194,11 @@ std::unique_ptr<Source> interpreted(std::unique_ptr<Source> stored,
   if (description.model == Model::ycbcr) {
     return with_ycbcr_as_rgb(std::move(stored), description);
   }
-  if (description.info.type == SampleType::uint8 && (is_inverted || description.bits < 8)) {
+  if (description.model == Model::lab) {
+    return with_lab_as_srgb(std::move(stored), description);
+  }
+  const bool is_stretched = description.bits < 8 && description.stretches_few_bits;
+  if (description.info.type == SampleType::uint8 && (is_inverted || is_stretched)) {
     return with_bytes_mapped(std::move(stored), description);
   }
   return is_inverted ? with_words_inverted(std::move(stored), description.info.bands)
@@ -188,6 +212,7 @@ std::unique_ptr<Source> with_palette_expanded(std::unique_ptr<Source> stored,
   info.type = SampleType::uint8;
   info.white = default_white(info.type);
   info.colour = Colour::rgb;
+  info.kind = ImageKind::picture;
   if (info.alpha) {
     info.alpha->band += 2;
   }

@@ -13,8 +13,12 @@ namespace millrace::io::tiff {
 /// For each band of `stored`, the stored value that is nodata, or else comes out as 0.
 std::vector<double> absent_values(const Description& description, const ImageInfo& stored);
 
-/// Stretches few bits, inverts min-is-white, and turns YCbCr into RGB; nodata follows. Indices
-/// into a palette stay as they are.
+/// For an image that is no picture: nothing will be stretched or inverted. Its white, and a palette
+/// for min-is-white bytes, then say how to show it.
+void keep_stored_values(Description& description, ImageInfo& info);
+
+/// Stretches few bits, inverts min-is-white, and turns YCbCr and Lab into RGB; nodata follows.
+/// Indices into a palette stay as they are.
 std::unique_ptr<Source> interpreted(std::unique_ptr<Source> stored, const Description& description);
 
 /// 8-bit RGB, and any further bands. It has no nodata, since two indices may share a colour.

@@ -4,6 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
+#include <regex>
+#include <string>
+#include <utility>
 
 namespace millrace::io::tiff {
 namespace {
@@ -11,6 +15,26 @@ namespace {
 bool is_fax_scheme(std::uint16_t scheme) {
   return scheme == COMPRESSION_CCITTRLE || scheme == COMPRESSION_CCITTRLEW ||
          scheme == COMPRESSION_CCITTFAX3 || scheme == COMPRESSION_CCITTFAX4;
+}
+
+/// Whether a G4 stream has its end mark, and only padding after it. The mark is twice eleven zeros
+/// and a one, and no row's code has so many zeros in a run.
+bool ends_at_first_end_mark(std::string_view stream, bool bits_reversed) {
+  constexpr int mark_zeros = 11;
+  int marks = 0;
+  int zeros = 0;
+  for (const char byte : stream) {
+    for (int bit = 0; bit < 8; ++bit) {
+      if ((static_cast<unsigned char>(byte) >> (bits_reversed ? bit : 7 - bit) & 1) == 0) {
+        ++zeros;
+      } else if (std::exchange(zeros, 0) >= mark_zeros) {
+        ++marks;
+      } else if (marks > 0) {
+        return false;
+      }
+    }
+  }
+  return marks >= 2;
 }
 
 /// An estimate, as libtiff does not tell.
@@ -35,7 +59,14 @@ class LibtiffReader final : public SegmentReader {
       : storage_(storage),
         pace_(pace),
         tags_(storage.tiff->file, storage.directory_offset, codec_state_bytes(storage, pace)) {
-    if (is_ycbcr_jpeg(tags_)) {
+    if (storage.is_mislabelled_jpeg) {
+      const Size subsampling = storage.jpeg_ycbcr.value_or(Size{1, 1});
+      TIFFSetField(tags_.handle(), TIFFTAG_PHOTOMETRIC,
+                   storage.jpeg_ycbcr ? PHOTOMETRIC_YCBCR : PHOTOMETRIC_RGB);
+      TIFFSetField(tags_.handle(), TIFFTAG_YCBCRSUBSAMPLING, static_cast<int>(subsampling.width),
+                   static_cast<int>(subsampling.height));
+    }
+    if (storage.jpeg_ycbcr) {
       TIFFSetField(tags_.handle(), TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
     }
     const auto size_of = storage.tiled ? TIFFTileSize : TIFFStripSize;
@@ -69,7 +100,13 @@ class LibtiffReader final : public SegmentReader {
       std::ranges::fill(last_row, mark);
       const tmsize_t bytes = decode(tags_.handle(), static_cast<std::uint32_t>(piece.segment),
                                     piece.room.data(), std::ssize(piece.room));
-      check(piece, bytes >= piece.rows * row_bytes);
+      const std::string error = tags_.take_error();
+      if (const std::optional<std::int64_t> rows = rows_before_end_mark(piece, error)) {
+        std::ranges::fill(piece.room.subspan(std::min(*rows, piece.rows) * row_bytes),
+                          std::byte{0});
+        return;
+      }
+      check(piece, bytes >= piece.rows * row_bytes, error);
       if (std::ranges::any_of(last_row, [&](std::byte byte) { return byte != mark; })) {
         return;
       }
@@ -101,13 +138,36 @@ class LibtiffReader final : public SegmentReader {
     for (next_row_ = std::max(next_row_, top); next_row_ < first + piece.rows; ++next_row_) {
       std::byte* row =
           piece.room.data() + std::max<std::int64_t>(next_row_ - first, 0) * storage_.row_bytes();
-      check(piece, TIFFReadScanline(tags_.handle(), row, static_cast<std::uint32_t>(next_row_),
-                                    layer) > 0);
+      if (ended_segment_ != piece.segment) {
+        const bool is_read =
+            TIFFReadScanline(tags_.handle(), row, static_cast<std::uint32_t>(next_row_), layer) > 0;
+        const std::string error = tags_.take_error();
+        if (!rows_before_end_mark(piece, error)) {
+          check(piece, is_read, error);
+          continue;
+        }
+        ended_segment_ = piece.segment;
+      }
+      std::fill_n(row, storage_.row_bytes(), std::byte{0});
     }
   }
 
-  void check(const SegmentPiece& piece, bool succeeded) {
-    const std::string error = tags_.take_error();
+  /// Scanners may end a G4 stream before its last rows, which are then blank. If that is all that
+  /// libtiff's `error` means, this gives the rows that the stream holds.
+  std::optional<std::int64_t> rows_before_end_mark(const SegmentPiece& piece,
+                                                   const std::string& error) const {
+    static const std::regex between_rows(
+        R"(Premature EO[LF] at line (\d{1,9}) .*\((got|x) 0[,)].*)");
+    std::smatch match;
+    if (storage_.scheme != COMPRESSION_CCITTFAX4 || !std::regex_match(error, match, between_rows) ||
+        !ends_at_first_end_mark(storage_.tiff->file.peek(piece.extent.offset, piece.extent.bytes),
+                                storage_.bits_reversed)) {
+      return std::nullopt;
+    }
+    return std::stoll(match[1]);
+  }
+
+  void check(const SegmentPiece& piece, bool succeeded, const std::string& error) const {
     if (!succeeded || !error.empty()) {
       storage_.fail_segment(piece.segment, error.empty() ? "is corrupt" : "is corrupt: " + error);
     }
@@ -117,6 +177,7 @@ class LibtiffReader final : public SegmentReader {
   Pace pace_;
   TagReader tags_;
   std::int64_t next_row_ = 0;
+  std::int64_t ended_segment_ = -1;  ///< A streamed strip whose other rows are blank.
 };
 
 }  // namespace

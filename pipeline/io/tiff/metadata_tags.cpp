@@ -7,8 +7,10 @@
 #include "io/metadata/iptc.hpp"
 #include "io/metadata/sidecars.hpp"
 #include "io/metadata/xmp.hpp"
+#include "io/tiff/description.hpp"
 #include "io/tiff/gdal_tags.hpp"
 #include "io/tiff/geo_tags.hpp"
+#include "io/tiff/image_kind.hpp"
 
 namespace millrace::io::tiff {
 namespace {
@@ -68,9 +70,14 @@ void set_exif_tags(Directory& directory, const Exif& exif) {
   }
 }
 
-/// The table has an entry for every value of the type.
-void set_palette(Directory& directory, const ImageInfo& info) {
-  const std::size_t entries = std::size_t{1} << (8 * traits(info.type).bytes);
+/// The table has an entry for every value of that many bits.
+void set_palette(Directory& directory, const ImageInfo& info, int bits) {
+  if (bits <= 8 && info.kind != ImageKind::picture &&
+      info.metadata.palette == white_to_black(bits)) {
+    directory.set_shorts(TIFFTAG_PHOTOMETRIC, {PHOTOMETRIC_MINISWHITE});
+    return;
+  }
+  const std::size_t entries = std::size_t{1} << bits;
   std::vector<std::uint16_t> table(3 * entries);
   for (std::size_t index = 0; index < std::min(entries, info.metadata.palette.size()); ++index) {
     for (std::size_t colour = 0; colour < 3; ++colour) {
@@ -92,6 +99,9 @@ std::vector<std::string> read_metadata_tags(TagReader& tags, ImageInfo& info) {
                                     TIFFTAG_XMLPACKET, TIFFTAG_RICHTIFFIPTC, TIFFTAG_PHOTOSHOP}));
   info.nodata = read_nodata(tags.file(), text_of(fields, TIFFTAG_GDAL_NODATA));
   read_blobs(fields, reader.order(), info);
+  if (fields.contains(TIFFTAG_GDAL_NODATA) || fields.contains(TIFFTAG_GDAL_METADATA)) {
+    info.kind = ImageKind::measurement;
+  }
 
   std::vector<std::string> unread;
   if (!read_geo_tags(reader, offset, info.metadata.georeferencing)) {
@@ -118,13 +128,13 @@ std::vector<BandMetadata> read_band_tags(const File& file, std::uint64_t offset,
   return metadata.bands;
 }
 
-void set_level_tags(Directory& directory, const ImageInfo& info) {
+void set_level_tags(Directory& directory, const ImageInfo& info, int bits) {
   if (info.nodata) {
     directory.set_text(TIFFTAG_GDAL_NODATA,
                        std::isnan(*info.nodata) ? "nan" : fmt::format("{}", *info.nodata));
   }
   if (!info.metadata.palette.empty()) {
-    set_palette(directory, info);
+    set_palette(directory, info, bits);
   }
   if (info.metadata.orientation != 1) {
     set_fields(directory, {{TIFFTAG_ORIENTATION, Field::of_short(info.metadata.orientation)}});
@@ -142,7 +152,7 @@ void set_metadata_tags(Directory& directory, const ImageInfo& info) {
   if (!metadata.xmp.empty()) {
     set_fields(directory, {{TIFFTAG_XMLPACKET, {TIFF_BYTE, current_xmp(info)}}});
   }
-  if (const std::string xml = gdal_metadata_xml(metadata); !xml.empty()) {
+  if (const std::string xml = gdal_metadata_xml(metadata_stating_kind(info)); !xml.empty()) {
     directory.set_text(TIFFTAG_GDAL_METADATA, xml);
   }
   set_geo_tags(directory, metadata.georeferencing);

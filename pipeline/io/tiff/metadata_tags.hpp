@@ -11,7 +11,8 @@
 namespace millrace::io::tiff {
 
 /// Sets the nodata, the profile and the metadata from the current directory, which is a full-size
-/// plane's. `info` has the size, bands and type of that plane as it is stored. Returns what
+/// plane's. `info` has the size, bands and type of that plane as it is stored. One of
+/// GDAL's tags makes it a measurement. Returns what
 /// belongs in Header::unread_metadata.
 std::vector<std::string> read_metadata_tags(TagReader& tags, ImageInfo& info);
 
@@ -20,7 +21,7 @@ std::vector<BandMetadata> read_band_tags(const File& file, std::uint64_t offset,
 
 /// What every level needs for its samples to be understood. Call it after the photometric tag is
 /// set.
-void set_level_tags(Directory& directory, const ImageInfo& info);
+void set_level_tags(Directory& directory, const ImageInfo& info, int bits);
 
 /// What only a full-size directory holds.
 void set_metadata_tags(Directory& directory, const ImageInfo& info);

@@ -12,6 +12,7 @@
 #include "core/image_info.hpp"
 #include "core/text.hpp"
 #include "io/tiff/description.hpp"
+#include "io/tiff/ome_elements.hpp"
 
 namespace millrace::io::tiff {
 namespace {
@@ -83,6 +84,20 @@ std::vector<Axis> ome_dimensions(pugi::xml_node pixels, int page_bands) {
   return dimensions;
 }
 
+/// The place among the planes that attributes such as FirstZ or TheZ give. Empty if there is none.
+std::optional<std::int64_t> ome_index(pugi::xml_node node, const std::string& prefix,
+                                      const std::vector<Axis>& dimensions) {
+  std::int64_t index = 0;
+  for (const Axis& axis : dimensions) {
+    const std::int64_t along = ome_count(node, prefix + axis.name, 0);
+    if (along < 0 || along >= axis.size) {
+      return std::nullopt;
+    }
+    index = index * axis.size + along;
+  }
+  return index;
+}
+
 std::vector<BandMetadata> ome_bands(pugi::xml_node pixels, std::int64_t bands) {
   const XmlNodes channels = ome_children(pixels, "Channel");
   if (channels.empty() || bands > max_bands || bands % std::ssize(channels) != 0) {
@@ -90,7 +105,8 @@ std::vector<BandMetadata> ome_bands(pugi::xml_node pixels, std::int64_t bands) {
   }
   std::vector<BandMetadata> found;
   for (const pugi::xml_node channel : channels) {
-    BandMetadata band{.name = channel.attribute("Name").value()};
+    BandMetadata band{.name = channel.attribute("Name").value(),
+                      .channel_elements = elements_of(channel)};
     for (const pugi::xml_attribute attribute : channel.attributes()) {
       const std::string_view name = attribute.name();
       if (name != "ID" && name != "Name" && name != "SamplesPerPixel" &&
@@ -99,6 +115,24 @@ std::vector<BandMetadata> ome_bands(pugi::xml_node pixels, std::int64_t bands) {
       }
     }
     found.insert(found.end(), bands / std::ssize(channels), band);
+  }
+  return found;
+}
+
+/// The attributes of each Plane, by page. `pages` is in the order of `dimensions`.
+std::map<std::int64_t, Properties> ome_planes(pugi::xml_node pixels,
+                                              const std::vector<Axis>& dimensions,
+                                              const std::vector<std::int64_t>& pages) {
+  std::map<std::int64_t, Properties> found;
+  for (const pugi::xml_node plane : ome_children(pixels, "Plane")) {
+    const std::optional<std::int64_t> index = ome_index(plane, "The", dimensions);
+    for (const pugi::xml_attribute attribute : plane.attributes()) {
+      const std::string_view name = attribute.name();
+      if (index && !name.starts_with("The") && name.find(':') == std::string::npos &&
+          name != "xmlns") {
+        found[pages[*index]].emplace(name, attribute.value());
+      }
+    }
   }
   return found;
 }
@@ -117,6 +151,7 @@ class OmeReader {
       : file_(file),
         pages_(pages),
         images_(ome_children(root, "Image")),
+        document_(ome_document_elements(root)),
         uuid_(root.attribute("UUID").value()),
         is_taken_(pages.all().size()) {
     find_own_name();
@@ -136,6 +171,7 @@ class OmeReader {
         return {};
       }
       series->name = image.attribute("Name").value();
+      series->ome = {document_, ome_image_elements(image)};
       if (images_.size() == 1 || !is_beside_the_slide(image)) {
         all.push_back(std::move(*series));
       }
@@ -205,19 +241,17 @@ class OmeReader {
     Series series = arrange_series(dimensions, pages);
     series.bands = ome_bands(pixels, series.channels * first.bands);
     series.pixel_size = ome_pixel_size(pixels);
+    series.significant_bits = pixels.attribute("SignificantBits").as_int();
+    series.ome_planes = ome_planes(pixels, dimensions, pages);
     return series;
   }
 
   /// Enters the pages that a TiffData names into `pages`, which is in the order of `dimensions`.
   bool place_pages(pugi::xml_node block, const std::vector<Axis>& dimensions,
                    std::vector<std::int64_t>& pages) {
-    std::int64_t start = 0;
-    for (const Axis& axis : dimensions) {
-      const std::int64_t first = ome_count(block, std::string("First") + axis.name, 0);
-      if (first < 0 || first >= axis.size) {
-        return false;
-      }
-      start = start * axis.size + first;
+    const std::int64_t start = ome_index(block, "First", dimensions).value_or(-1);
+    if (start < 0) {
+      return false;
     }
     const std::int64_t rest = std::ssize(pages) - start;
     const std::int64_t usual_count = block.attribute("IFD").empty() ? rest : 1;
@@ -244,6 +278,7 @@ class OmeReader {
   const File& file_;
   const Pages& pages_;
   XmlNodes images_;
+  Blob document_;
   std::string uuid_;
   std::string own_name_;
   std::vector<bool> is_taken_;
@@ -259,8 +294,9 @@ bool is_ome_xml(std::string_view description) {
 
 Contents read_ome_contents(const File& file, const Pages& pages, std::string_view xml) {
   pugi::xml_document document;
-  Contents contents;
+  Contents contents{.convention = Convention::ome};
   if (document.load_buffer(xml.data(), xml.size())) {
+    unify_ome_namespaces(document);
     contents.series = OmeReader(file, pages, document.document_element()).read();
   }
   if (contents.series.empty()) {

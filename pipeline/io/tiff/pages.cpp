@@ -11,6 +11,7 @@
 
 #include "core/units.hpp"
 #include "io/tiff/description.hpp"
+#include "io/tiff/qptiff.hpp"
 
 namespace millrace::io::tiff {
 namespace {
@@ -134,6 +135,8 @@ Pages::Pages(const Container& tiff) : tiff_(tiff), pages_(read_chain(tiff)) {
   }
   if (pages_.front().tiled && first.text(TIFFTAG_IMAGEDESCRIPTION, 6) == "Aperio") {
     find_aperio_roles(pages_);
+  } else if (is_qptiff(first)) {
+    find_qptiff_roles(tiff, pages_);
   }
   if (std::ranges::count(pages_, Role::plane, &Page::role) == 0) {
     promote_largest(pages_);

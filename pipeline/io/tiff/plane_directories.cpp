@@ -65,7 +65,7 @@ Directory directory_of(const PlanePlan& plan, const Raster& raster, bool big) {
   }
   const ImageInfo info = channel_info(plan, raster.channel);
   set_colour_tags(directory, info, coding);
-  set_level_tags(directory, info);
+  set_level_tags(directory, info, coding.bits());
   if (part.level == 0) {
     set_metadata_tags(directory, info);
   }
@@ -76,7 +76,7 @@ class PlaneDirectories {
  public:
   PlaneDirectories(const PlanePlan& plan, const std::vector<Raster>& rasters,
                    const Placing& placing)
-      : rasters_(rasters), placing_(placing), offsets_(rasters.size() + 1) {
+      : layout_(plan.layout), rasters_(rasters), placing_(placing), offsets_(rasters.size() + 1) {
     for (const Raster& raster : rasters) {
       directories_.push_back(directory_of(plan, raster, placing.big));
       const auto [level, is_mask] = raster.part;
@@ -104,7 +104,9 @@ class PlaneDirectories {
 
  private:
   bool is_nested(std::size_t index) const {
-    return placing_.nests_levels && rasters_[index].part.level > 0;
+    // Readers of OME-TIFF take every SubIFD for a level, so there all masks are pages.
+    const Part part = rasters_[index].part;
+    return placing_.nests_levels && part.level > 0 && (!part.is_mask || layout_ != Layout::ome);
   }
 
   void point_to_nested() {
@@ -131,6 +133,7 @@ class PlaneDirectories {
     return placing_.next_offset;
   }
 
+  Layout layout_;
   const std::vector<Raster>& rasters_;
   const Placing& placing_;
   std::vector<Directory> directories_;

@@ -24,7 +24,8 @@ std::int64_t PlanePlan::worst_bytes() const {
   constexpr std::int64_t bytes_beside_segment = 24;
   std::int64_t bytes = 0;
   for (const Part part : parts()) {
-    bytes += channels * grid(part).count() * (coding(part).worst_bytes() + bytes_beside_segment);
+    bytes += channels_of(part) * grid(part).count() *
+             (coding(part).worst_bytes() + bytes_beside_segment);
   }
   return bytes;
 }
@@ -32,7 +33,7 @@ std::int64_t PlanePlan::worst_bytes() const {
 PlanePlan plan_plane(const std::string& name, const ImageInfo& info, const OutputFormat& format) {
   ensure(info.bands >= colour_bands(info.colour), "an image has the bands of its colour");
   const bool is_ome = format.layout == Layout::ome;
-  PlanePlan plan{.info = info, .layout = format.layout, .has_mask = info.masked && !is_ome};
+  PlanePlan plan{.info = info, .layout = format.layout, .has_mask = info.masked};
   plan.channels = is_ome && has_a_page_for_each_band(info) ? info.bands : 1;
   plan.pixels = choose_coding(name, info, info.bands / plan.channels, format);
   plan.mask = mask_coding(plan.pixels);
@@ -62,8 +63,10 @@ std::vector<Raster> rasters_of(const PlanePlan& plan) {
   std::vector<Raster> rasters;
   for (int channel = 0; channel < plan.channels; ++channel) {
     for (const Part part : parts) {
-      const std::vector<std::int64_t> zeros(plan.grid(part).count());
-      rasters.push_back({part, channel, zeros, zeros});
+      if (channel < plan.channels_of(part)) {
+        const std::vector<std::int64_t> zeros(plan.grid(part).count());
+        rasters.push_back({part, channel, zeros, zeros});
+      }
     }
   }
   return rasters;

@@ -27,6 +27,8 @@ struct PlanePlan {
   /// From the largest level down, each with its mask behind it.
   std::vector<Part> parts() const;
   const Coding& coding(Part part) const { return part.is_mask ? mask : pixels; }
+  /// All channels share one mask.
+  int channels_of(Part part) const { return part.is_mask ? 1 : channels; }
   Grid grid(Part part) const { return {halved(info.size, part.level), pixels.segment}; }
   /// The most that the plane's segments and their tables can add to a file.
   std::int64_t worst_bytes() const;

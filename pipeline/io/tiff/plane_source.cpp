@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <iterator>
 #include <tuple>
@@ -12,6 +13,7 @@
 #include "core/moves.hpp"
 #include "io/image_rules.hpp"
 #include "io/oriented_source.hpp"
+#include "io/tiff/image_kind.hpp"
 #include "io/tiff/interpretation.hpp"
 #include "io/tiff/metadata_tags.hpp"
 #include "io/tiff/stored_source.hpp"
@@ -99,6 +101,7 @@ void add_channel_metadata(const File& file, const std::vector<ChannelPages>& cha
 
 void add_series_metadata(const Series& series, ImageInfo& info) {
   info.metadata.name = series.name;
+  info.metadata.ome = series.ome;
   if (series.pixel_size) {
     info.metadata.pixel_size = series.pixel_size;
   }
@@ -110,8 +113,19 @@ void add_series_metadata(const Series& series, ImageInfo& info) {
   for (int index = 0; index < info.bands; ++index) {
     BandMetadata& band = info.metadata.bands[index];
     band.channel = series.bands[index].channel;
+    band.channel_elements = series.bands[index].channel_elements;
     if (!series.bands[index].name.empty()) {
       band.name = series.bands[index].name;
+    }
+  }
+}
+
+void add_ome_planes(const std::vector<ChannelPages>& channels, ImageInfo& info) {
+  const int page_bands = info.bands / static_cast<int>(channels.size());
+  for (int band = 0; band < info.bands; ++band) {
+    if (const Properties& plane = channels[band / page_bands].ome_plane; !plane.empty()) {
+      info.metadata.bands.resize(info.bands);
+      info.metadata.bands[band].plane = plane;
     }
   }
 }
@@ -128,6 +142,7 @@ Header describe_level(const File& file, const StoredLevel& level,
   header.unread_metadata = read_metadata_tags(tags, info);
   add_channel_metadata(file, channels, info);
   add_series_metadata(series, info);
+  add_ome_planes(channels, info);
   if (level.channels.size() == 1) {
     info.metadata.palette = level.description.palette;
   }
@@ -137,8 +152,46 @@ Header describe_level(const File& file, const StoredLevel& level,
   return header;
 }
 
-bool expands_palette(const ImageInfo& stored, const ReadOptions& options) {
-  return options.expands_palette() && !stored.metadata.palette.empty();
+bool expands_palette(const Description& description, const ImageInfo& stored,
+                     const ReadOptions& options) {
+  return description.model == Model::palette && !stored.metadata.palette.empty() &&
+         options.expands_palette(stored.kind);
+}
+
+void apply_significant_bits(int bits, ImageInfo& info) {
+  const SampleTraits& sample = traits(info.type);
+  const double white = std::ldexp(1, std::clamp(bits, 0, 32) - (sample.lowest < 0 ? 1 : 0)) - 1;
+  if (!sample.is_float && white >= 1 && white < info.white) {
+    info.white = white;
+    info.revision = Revision::second;
+  }
+}
+
+/// Decides the image's kind, and with that how its samples are read.
+void apply_kind(const Contents& contents, const Series& series, const ReadOptions& options,
+                Description& description, Header& stored) {
+  ImageInfo& info = stored.info;
+  const bool is_scientific =
+      contents.convention != Convention::none || info.kind == ImageKind::measurement;
+  info.kind = options.kind.value_or(implied_kind(info, is_scientific));
+  info.revision = std::max(info.revision, contents.revision);
+  if (!info.metadata.palette.empty() && !options.expand_palette &&
+      !expands_palette(description, info, options)) {
+    info.revision = Revision::second;
+  }
+  if (info.kind != ImageKind::picture) {
+    const bool is_inverted = description.model == Model::min_is_white;
+    keep_stored_values(description, info);
+    // tifffile marks every Boolean array as min-is-white, which says nothing of how to show it.
+    if (is_inverted && contents.convention == Convention::tifffile && description.bits == 1) {
+      info.metadata.palette.clear();
+    } else if (is_inverted && info.metadata.palette.empty()) {
+      stored.unread_metadata.emplace_back("hint to show low values as white");
+    }
+  }
+  if (description.bits >= 8 && description.model == Model::plain) {
+    apply_significant_bits(series.significant_bits, info);
+  }
 }
 
 /// GDAL's NODATA_VALUES names a colour, which is nodata only where all bands have it.
@@ -176,7 +229,8 @@ SourceOpener find_mask(const SharedContainer& tiff, std::uint64_t mask_offset,
                      info.bands, 0);
     };
   }
-  if (expands_palette(stored, options) && stored.nodata && can_hold(stored.type, *stored.nodata)) {
+  if (expands_palette(level.description, stored, options) && stored.nodata &&
+      can_hold(stored.type, *stored.nodata)) {
     return [=] {
       return as_mask(level.open(stored, options), 1, static_cast<std::uint64_t>(*stored.nodata));
     };
@@ -217,16 +271,20 @@ std::vector<Size> level_sizes(const std::vector<LevelPages>& levels, int orienta
 
 std::unique_ptr<Source> open_plane_source(const SharedContainer& tiff,
                                           const std::vector<ChannelPages>& channels,
-                                          const Series& series,
-                                          const std::vector<std::string>& unread_metadata,
+                                          const Series& series, const Contents& contents,
                                           const ReadOptions& options) {
   const std::vector<LevelPages>& levels = channels.front().levels;
-  const StoredLevel level = read_level(tiff, channels, options.level);
+  StoredLevel level = read_level(tiff, channels, options.level);
   Header stored = describe_level(tiff->file, level, channels, series);
+  apply_kind(contents, series, options, level.description, stored);
+  if (level.channels.front().is_mislabelled_jpeg) {
+    stored.info.revision = Revision::second;
+  }
   const std::optional<std::uint64_t> missing_colour = take_missing_colour(stored);
 
-  const auto interpret =
-      expands_palette(stored.info, options) ? with_palette_expanded : interpreted;
+  const auto interpret = expands_palette(level.description, stored.info, options)
+                             ? with_palette_expanded
+                             : interpreted;
   const int orientation = options.orient ? stored.info.metadata.orientation : ORIENTATION_TOPLEFT;
   const auto turn = [orientation, folder = options.spool_folder](std::unique_ptr<Source> source) {
     return upright(std::move(source), orientation, folder);
@@ -244,7 +302,7 @@ std::unique_ptr<Source> open_plane_source(const SharedContainer& tiff,
   header.info.masked = mask != nullptr;
   header.levels = level_sizes(levels, orientation);
   header.unread_metadata = stored.unread_metadata;
-  std::ranges::copy(unread_metadata, std::back_inserter(header.unread_metadata));
+  std::ranges::copy(contents.unread_metadata, std::back_inserter(header.unread_metadata));
   if (levels.front().mask_offset != 0 && !mask) {
     header.unread_metadata.emplace_back("mask, which this level lacks,");
   }

@@ -84,11 +84,12 @@ void SegmentEncoder::pack_bits(const PixelView& pixels, std::int64_t row, int ba
   for (std::int64_t column = 0; column < pixels.rect.width; ++column) {
     const std::byte sample = pixels.row(row)[column * pixels.pixel_bytes + band];
     const bool is_set = sample != std::byte{0};
-    if (is_set && sample != std::byte{255} && coding_.compression == Compression::g4) {
+    if (is_set && sample != std::byte{coding_.set_bit} && coding_.compression == Compression::g4) {
       file_.fail(
-          "compression g4 holds only 0 and 255, but the pixel at {},{} is {}; threshold the image "
+          "compression g4 holds only 0 and {}, but the pixel at {},{} is {}; threshold the image "
           "first, as with 'expr: where(v > 127, 255, 0)' and type: uint8",
-          pixels.rect.x + column, pixels.rect.y + row, std::to_integer<int>(sample));
+          coding_.set_bit, pixels.rect.x + column, pixels.rect.y + row,
+          std::to_integer<int>(sample));
     }
     row_[column / 8] |= is_set ? std::byte{0x80} >> (column % 8) : std::byte{0};
   }

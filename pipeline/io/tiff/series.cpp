@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "io/tiff/ome_series.hpp"
+#include "io/tiff/qptiff.hpp"
 #include "io/tiff/stack_series.hpp"
 
 namespace millrace::io::tiff {
@@ -27,6 +28,9 @@ std::optional<Number> parse_whole_text(std::string_view text) {
 Contents read_contents(const Container& tiff, const Pages& pages) {
   const RawDirectory first(tiff, tiff.first_directory);
   const std::string description = first.text(TIFFTAG_IMAGEDESCRIPTION);
+  if (is_qptiff(first)) {
+    return read_qptiff_contents(tiff, pages);
+  }
   return is_ome_xml(description) ? read_ome_contents(tiff.file, pages, description)
                                  : read_stack_contents(tiff, pages, first, description);
 }
@@ -81,6 +85,11 @@ std::optional<double> parse_positive(std::string_view text) {
 std::optional<std::int64_t> parse_count(std::string_view text) {
   const std::optional<std::int64_t> number = parse_whole_text<std::int64_t>(text);
   return number >= 0 ? number : std::nullopt;
+}
+
+Properties ome_colour(std::uint8_t red, std::uint8_t green, std::uint8_t blue) {
+  const std::uint32_t rgba = std::uint32_t{red} << 24 | green << 16 | blue << 8 | 0xFF;
+  return {{"Color", std::to_string(static_cast<std::int32_t>(rgba))}};
 }
 
 std::optional<double> length_of_unit(std::string_view unit) {

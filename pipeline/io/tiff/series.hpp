@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "core/metadata.hpp"
+#include "core/image_info.hpp"
 #include "core/planes.hpp"
 #include "io/tiff/pages.hpp"
 
@@ -21,9 +22,15 @@ struct Series {
   std::vector<BandMetadata> bands;  ///< Empty, or the name and channel of each band.
   std::optional<PixelSize> pixel_size;
   std::string name;
+  int significant_bits = 0;  ///< 0 if the description does not say.
+  OmeElements ome;
+  std::map<std::int64_t, Properties> ome_planes;  ///< BandMetadata::plane, by page.
 
   std::int64_t planes() const { return std::ssize(pages) / channels; }
 };
+
+/// The program or convention that a file's description follows.
+enum class Convention { none, ome, imagej, tifffile, microscope };
 
 /// What a file's first description makes of its pages.
 struct Contents {
@@ -31,6 +38,8 @@ struct Contents {
   /// The series count planes that follow each other in the file, from the one page's pixels on.
   bool is_behind_one_page = false;
   std::vector<std::string> unread_metadata;
+  Convention convention = Convention::none;
+  Revision revision = Revision::first;  ///< The latest that changed which pages make a plane.
 };
 
 /// Every page that is a plane is in it. A description that the pages belie is ignored.
@@ -50,6 +59,9 @@ bool are_alike(const Pages& pages, const std::vector<std::int64_t>& indices);
 std::optional<double> parse_positive(std::string_view text);
 /// Empty unless it is a whole number from 0 on.
 std::optional<std::int64_t> parse_count(std::string_view text);
+
+/// The attribute Color of an OME Channel.
+Properties ome_colour(std::uint8_t red, std::uint8_t green, std::uint8_t blue);
 
 /// In micrometres. Empty if OME has no such unit of length.
 std::optional<double> length_of_unit(std::string_view unit);

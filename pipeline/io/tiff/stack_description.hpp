@@ -11,6 +11,7 @@ namespace millrace::io::tiff {
 /// The ImageDescriptions of the first plane's levels, which tell readers how a file's pages make up
 /// its images: OME-XML, or for another layout the shape and axes as tifffile writes them. Levels
 /// with nothing to tell are left off the end.
-std::vector<std::string> stack_descriptions(const Stack& stack, Layout layout, int levels);
+std::vector<std::string> stack_descriptions(const std::string& name, const Stack& stack,
+                                            const OutputFormat& format);
 
 }  // namespace millrace::io::tiff

@@ -18,6 +18,8 @@ struct DeclaredStack {
   std::vector<Axis> dimensions;  ///< From the slowest to the fastest.
   bool may_be_behind_one_page = false;
   std::optional<PixelSize> pixel_size;
+  Convention convention = Convention::none;
+  std::vector<BandMetadata> bands;
 };
 
 /// What follows `key` in `text`, up to one of `ends`. Empty if the key is not there.
@@ -51,6 +53,54 @@ double exact_resolution(const Container& tiff, const RawDirectory& directory, st
   return terms[1] == 0 ? 0 : static_cast<double>(terms[0]) / static_cast<double>(terms[1]);
 }
 
+/// The brightest colour of a LUT of 256 reds, 256 greens and 256 blues.
+BandMetadata band_with_lut(const Container& tiff, const TagValues& lut) {
+  constexpr std::int64_t entries = 256;
+  const std::vector<std::uint64_t> values = lut.read(tiff, 0, 3 * entries);
+  const auto last = [&](int colour) {
+    return static_cast<std::uint8_t>(values[(colour + 1) * entries - 1] >>
+                                     (8 * lut.value_bytes - 8));
+  };
+  return {.channel = ome_colour(last(0), last(1), last(2))};
+}
+
+/// ImageJ keeps the LUTs of a composite in a tag of its own: a header of entry types and their
+/// counts, and then the entries, whose lengths a second tag lists.
+std::vector<BandMetadata> imagej_channel_colours(const Container& tiff, const RawDirectory& first) {
+  constexpr std::uint16_t lengths_tag = 50838;
+  constexpr std::uint16_t entries_tag = 50839;
+  constexpr std::uint64_t lut_type = 0x6C757473;  // "luts"
+  constexpr std::uint64_t lut_values = 768;
+  const TagValues listed = first.values(lengths_tag);
+  const TagValues data = first.values(entries_tag);
+  if (listed.count == 0) {
+    const TagValues map = first.values(TIFFTAG_COLORMAP);
+    const bool is_palette = first.number(TIFFTAG_PHOTOMETRIC, 0) == PHOTOMETRIC_PALETTE;
+    return map.count == lut_values && !is_palette ? std::vector{band_with_lut(tiff, map)}
+                                                  : std::vector<BandMetadata>();
+  }
+  const std::vector<std::uint64_t> lengths =
+      listed.read(tiff, 0, static_cast<std::int64_t>(listed.count));
+  if (lengths.front() > data.count || std::reduce(lengths.begin(), lengths.end()) > data.count) {
+    return {};
+  }
+  const std::uint64_t words = lengths.front() / 4;
+  const std::vector<std::uint64_t> header =
+      TagValues{data.offset, words, 4}.read(tiff, 0, static_cast<std::int64_t>(words));
+  std::vector<BandMetadata> bands;
+  std::uint64_t offset = data.offset + lengths.front();
+  std::size_t entry = 1;
+  for (std::size_t word = 1; word + 1 < words; word += 2) {
+    for (std::uint64_t nth = 0; nth < header[word + 1] && entry < lengths.size(); ++nth, ++entry) {
+      if (header[word] == lut_type && lengths[entry] == lut_values) {
+        bands.push_back(band_with_lut(tiff, {offset, lut_values, 1}));
+      }
+      offset += lengths[entry];
+    }
+  }
+  return bands;
+}
+
 DeclaredStack declared_by_imagej(const Container& tiff, const RawDirectory& first,
                                  std::string_view description) {
   const auto value = [&](std::string_view key, std::string_view if_absent = {}) {
@@ -72,6 +122,8 @@ DeclaredStack declared_by_imagej(const Container& tiff, const RawDirectory& firs
     depth = {'Z', depth.size, parse_positive(value("spacing")), depth_unit};
   }
   DeclaredStack stack{{time, depth, {'C', count("channels")}}, true};
+  stack.convention = Convention::imagej;
+  stack.bands = imagej_channel_colours(tiff, first);
   if (!value("images").empty() && page_count_of(stack.dimensions) != count("images")) {
     stack.dimensions = {{'I', count("images")}};
   }
@@ -107,8 +159,9 @@ DeclaredStack declared_by_tifffile(const Page& first, std::string_view descripti
   }
   const std::string names =
       json.contains("axes") && json["axes"].is_string() ? json["axes"].get<std::string>() : "";
-  DeclaredStack stack{.may_be_behind_one_page =
-                          json.contains("truncated") && json["truncated"] == true};
+  DeclaredStack stack{
+      .may_be_behind_one_page = json.contains("truncated") && json["truncated"] == true,
+      .convention = Convention::tifffile};
   for (const nlohmann::json& size : json["shape"]) {
     const std::size_t index = stack.dimensions.size();
     stack.dimensions.push_back({names.size() == json["shape"].size() ? names[index] : 'Q',
@@ -139,7 +192,10 @@ DeclaredStack declared_stack(const Container& tiff, const Page& page, const RawD
     return declared_by_tifffile(page, description);
   }
   if (first.has(metamorph_planes_tag)) {
-    return {{{'I', static_cast<std::int64_t>(first.values(metamorph_planes_tag).count)}}, true};
+    return {{{'I', static_cast<std::int64_t>(first.values(metamorph_planes_tag).count)}},
+            true,
+            {},
+            Convention::microscope};
   }
   const std::optional<double> side_um =
       parse_positive(text_after(description, "|MPP = ", "|\r\n "));
@@ -177,7 +233,7 @@ Contents read_stack_contents(const Container& tiff, const Pages& pages, const Ra
   const std::int64_t count = page_count_of(stack.dimensions).value_or(max_pages + 1);
   std::vector<std::int64_t> planes = pages.planes();
 
-  Contents contents;
+  Contents contents{.convention = stack.convention};
   if (stack.may_be_behind_one_page && count > 1 && pages.all().size() == 1 &&
       has_planes_behind(tiff, page, first, count)) {
     if (count > max_pages) {
@@ -191,6 +247,7 @@ Contents read_stack_contents(const Container& tiff, const Pages& pages, const Ra
       contents.is_behind_one_page || (count == std::ssize(planes) && are_alike(pages, planes));
   Series series = is_stack ? arrange_series(stack.dimensions, planes) : Series{planes};
   series.pixel_size = stack.pixel_size;
+  series.bands = stack.bands;
   contents.series.push_back(std::move(series));
   return contents;
 }

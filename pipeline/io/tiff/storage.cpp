@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "io/tiff/jpeg_colours.hpp"
 
 namespace millrace::io::tiff {
 namespace {
@@ -199,6 +200,20 @@ std::int64_t find_longest_stream_bytes(const Storage& storage) {
   return longest;
 }
 
+/// Where a JPEG stream and the photometric tag disagree, the stream is right.
+void find_jpeg_colours(const TagReader& tags, const Description& description, Storage& storage) {
+  if (storage.scheme != COMPRESSION_JPEG || description.info.colour != Colour::rgb ||
+      description.model != Model::plain || storage.packing.bands != 3) {
+    return;
+  }
+  const bool is_tagged_ycbcr = is_ycbcr_jpeg(tags);
+  const std::optional<JpegColours> stated = stated_jpeg_colours(storage);
+  storage.is_mislabelled_jpeg = stated && stated->is_ycbcr != is_tagged_ycbcr;
+  if (is_tagged_ycbcr != storage.is_mislabelled_jpeg) {
+    storage.jpeg_ycbcr = stated && !is_tagged_ycbcr ? stated->subsampling : Size{};
+  }
+}
+
 }  // namespace
 
 std::vector<Extent> Storage::extents(std::int64_t first_segment, std::int64_t count) const {
@@ -238,6 +253,7 @@ Storage read_storage(std::shared_ptr<const Container> tiff, const TagReader& tag
   find_table(directory, storage);
   storage.shift_bytes = frame * storage.layers * storage.bytes_of(info.size.height);
   storage.longest_stream_bytes = find_longest_stream_bytes(storage);
+  find_jpeg_colours(tags, description, storage);
   return storage;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,6 +43,11 @@ struct Storage {
   const Decoding* decoding = nullptr;  ///< Null unless the codec is one of our own.
   RowFormat rows;                      ///< What is left to undo after the codec.
   bool bits_reversed = false;          ///< FillOrder 2.
+
+  /// Set for JPEG streams of YCbCr, which libtiff is to turn into RGB: their subsampling, or an
+  /// empty size where the tags give it.
+  std::optional<Size> jpeg_ycbcr;
+  bool is_mislabelled_jpeg = false;  ///< The streams say RGB and the tags YCbCr, or the reverse.
 
   TagValues offsets;
   TagValues byte_counts;

@@ -117,8 +117,10 @@ int TagReader::on_error(TIFF* /*handle*/, void* reader, const char* /*module*/, 
 
 int TagReader::on_warning(TIFF* /*handle*/, void* reader, const char* /*module*/,
                           const char* format, va_list values) {
-  if (std::string message = libtiff_message(format, values); tells_of_lost_pixels(message)) {
-    static_cast<TagReader*>(reader)->last_error_ = std::move(message);
+  auto& self = *static_cast<TagReader*>(reader);
+  if (std::string message = libtiff_message(format, values);
+      tells_of_lost_pixels(message) && self.last_error_.empty()) {
+    self.last_error_ = std::move(message);
   }
   return 1;
 }

@@ -48,7 +48,8 @@ class TagReader {
   /// For tags that libtiff has no use for itself.
   bool has_custom(std::uint32_t tag) const;
 
-  /// The latest error, or warning of lost pixels, since the last call. Empty if there was none.
+  /// The latest error, or else the first warning of lost pixels, since the last call. Empty if
+  /// there was none.
   std::string take_error() { return std::exchange(last_error_, {}); }
   /// Throws what made a libtiff call fail.
   [[noreturn]] void fail_damaged() const;

@@ -49,7 +49,7 @@ class TiffSink final : public Sink {
         rasters_(rasters_of(plan_)),
         // GDAL takes every reduced page of a file for a level of the first plane.
         placing_{.nests_levels = format.layout == Layout::ome || format.is_stack,
-                 .descriptions = stack_descriptions(stack, format.layout, plan_.levels)},
+                 .descriptions = stack_descriptions(name_, stack, format)},
         output_(path, format.sync),
         appender_(output_.file(), 0) {
     placing_.big = needs_big_tiff(name_, stack, format);
@@ -197,7 +197,7 @@ bool needs_big_tiff(const std::string& name, const Stack& stack, const OutputFor
   // For a later plane whose metadata is longer than the first one's.
   constexpr std::int64_t spare_bytes = 64 * kib;
   std::int64_t bytes = 0;
-  for (const std::string& description : stack_descriptions(stack, format.layout, 1)) {
+  for (const std::string& description : stack_descriptions(name, stack, format)) {
     bytes += std::ssize(description);
   }
   for (const PlaneGroup& group : stack.groups) {
@@ -227,7 +227,8 @@ BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info
   // Through system calls a file takes one write at a time, and more threads would spin.
   const int deflated_writers = is_huge ? 8 : 2;
   const bool is_as_device = coding.tiled && coding.compression == Compression::deflate &&
-                            coding.level == 1 && !coding.is_bilevel && plan.channels == 1;
+                            coding.level == 1 && coding.predicts && !coding.is_bilevel &&
+                            plan.channels == 1;
   return {
       .grid = plan.grid(part),
       .worker_bytes = SegmentEncoder::memory_bytes(coding) + (is_huge ? HugePages::page_bytes : 0),

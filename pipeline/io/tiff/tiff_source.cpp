@@ -41,8 +41,11 @@ class TiffFile final : public ImageFile {
          std::span(series.pages).subspan((page - *first) * series.channels, series.channels)) {
       channels.push_back(contents_.is_behind_one_page ? ChannelPages{pages_.levels_of(0), index}
                                                       : ChannelPages{pages_.levels_of(index)});
+      if (const auto plane = series.ome_planes.find(index); plane != series.ome_planes.end()) {
+        channels.back().ome_plane = plane->second;
+      }
     }
-    return open_plane_source(tiff_, channels, series, contents_.unread_metadata, options_);
+    return open_plane_source(tiff_, channels, series, contents_, options_);
   }
 
  private:

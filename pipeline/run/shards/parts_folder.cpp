@@ -58,13 +58,15 @@ fs::path parts_folder_of(const job::Job& job) {
          ((name.size() > longest_name ? io::portable_digest(name) : name) + ".parts");
 }
 
-PartsFolder::PartsFolder(const job::Job& job, std::string inputs_digest)
+PartsFolder::PartsFolder(const job::Job& job, const std::string& corrections,
+                         std::string inputs_digest)
     : path_(parts_folder_of(job)), inputs_digest_(std::move(inputs_digest)) {
   std::string recipe = job.portion.recipe;
   for (std::size_t index = 0; index < job.outputs.size(); ++index) {
     recipe += job::role_of(job.outputs, index, 0) + '\n';
   }
-  job_digest_ = io::portable_digest(recipe);
+  job_digest_ = io::portable_digest(recipe + corrections);
+  uncorrected_digest_ = io::portable_digest(recipe);
 }
 
 std::string PartsFolder::name_of(const std::string& stem, Shard shard) {
@@ -87,6 +89,9 @@ std::string PartsFolder::fault_of(const std::string& name) const {
   }
   if (found.size() < heading.size() || !found.starts_with(format_line)) {
     return "damaged, or from a later release";
+  }
+  if (uncorrected_digest_ != job_digest_ && found.find(uncorrected_digest_) != std::string::npos) {
+    return "from an earlier release, which gave this job other pixels";
   }
   const auto line = std::count(heading.begin(), std::ranges::mismatch(heading, found).in1, '\n');
   return fmt::format("from another {}", std::array{"job", "input", "shard"}.at(line - 1));

@@ -26,8 +26,9 @@ class PartsFolder {
     std::string lack;
   };
 
-  /// A file is this item's if it has the same recipe, and the same digest of its inputs.
-  PartsFolder(const job::Job& job, std::string inputs_digest);
+  /// A file is this item's if it has the same recipe and corrections_of(), and the same digest of
+  /// its inputs.
+  PartsFolder(const job::Job& job, const std::string& corrections, std::string inputs_digest);
 
   static std::string name_of(const std::string& stem, Shard shard);
 
@@ -47,6 +48,7 @@ class PartsFolder {
 
   std::filesystem::path path_;
   std::string job_digest_;
+  std::string uncorrected_digest_;  ///< The job's digest before any correction of its pixels.
   std::string inputs_digest_;
 };
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "io/output_record.hpp"
+#include "run/corrections.hpp"
 #include "run/shards/batch_share.hpp"
 #include "run/shards/draft.hpp"
 #include "run/shards/planes.hpp"
@@ -21,8 +22,8 @@ std::string counts_stem(int round) {
   return fmt::format("counts-{}", round + 1);
 }
 
-PartsFolder shared_folder(const job::Job& job) {
-  return {job, io::portable_digest("", job.input_paths())};
+PartsFolder shared_folder(const job::Job& job, InputFiles& inputs) {
+  return {job, corrections_of(job, inputs), io::portable_digest("", job.input_paths())};
 }
 
 io::PartSet set_of(const PartsFolder& folder, const std::deque<PartsFolder::Found>& found,
@@ -107,7 +108,7 @@ int rounds_to_measure(const job::Job& job, InputFiles& inputs) {
 
 void measure_share(ItemWork& work, InputFiles& inputs) {
   const Shard shard = work.job().portion.shard;
-  const PartsFolder folder = shared_folder(work.job());
+  const PartsFolder folder = shared_folder(work.job(), inputs);
   const int rounds = rounds_to_measure(work.job(), inputs);
   std::deque<PartsFolder::Found> measured;
   work.item().outputs.clear();
@@ -132,7 +133,7 @@ void measure_share(ItemWork& work, InputFiles& inputs) {
 
 void write_part(ItemWork& work, InputFiles& inputs) {
   const job::Portion& portion = work.job().portion;
-  const PartsFolder folder = shared_folder(work.job());
+  const PartsFolder folder = shared_folder(work.job(), inputs);
   const std::string name = PartsFolder::name_of(part_stem, portion.shard);
   if (portion.resume != Resume::nothing && folder.has_sound(name)) {
     work.item().outputs = {folder.path() / name};
@@ -155,7 +156,7 @@ void write_part(ItemWork& work, InputFiles& inputs) {
 }
 
 void merge_parts(ItemWork& work, InputFiles& inputs, OutputFiles& outputs) {
-  const PartsFolder folder = shared_folder(work.job());
+  const PartsFolder folder = shared_folder(work.job(), inputs);
   std::deque<PartsFolder::Found> found;
   const PartsFolder::Found& parts = found.emplace_back(folder.find(part_stem, 0));
   if (!parts.lack.empty()) {
@@ -195,7 +196,7 @@ bool is_worth_keeping(ItemWork& work, InputFiles& inputs) {
 
 void run_keeping_blocks(ItemWork& work, InputFiles& inputs, OutputFiles& outputs) {
   const job::Job job = as_lone_shard(work.job());
-  const PartsFolder folder(job, job.provenance);
+  const PartsFolder folder(job, corrections_of(job, inputs), job.provenance);
   {
     Draft draft(folder, PartsFolder::name_of(resume_stem, {}), true);
     fill_part(work, job, inputs, draft.file(), set_of(folder, {}, &draft.file()), slices_to_resume);

@@ -60,8 +60,8 @@ struct Vitals {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, root, state, presets, idle_s, allows_kernels, loaders,
                                    resources)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Submission, text, preset, inputs, output_keys, variables,
-                                   own_folder)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Submission, text, preset, inputs, input_keys, output_keys,
+                                   variables, own_folder)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, id, size, submission, is_rerun)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, kind, status, error, error_kind, report, warnings, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Vitals, device, device_budget_bytes, device_granted_bytes,
