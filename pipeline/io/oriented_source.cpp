@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/moves.hpp"
 #include "core/units.hpp"
+#include "io/metadata/previews.hpp"
 #include "io/spool.hpp"
 
 namespace millrace::io {
@@ -166,6 +167,7 @@ class UprightSource final : public Source {
     header_.layout.worker_bytes += header_.block_bytes();
     header_.layout.is_compressed = true;
     header_.info = oriented(header_.info, orientation);
+    remove_previews(header_.info.metadata);
     header_.layout.grid = {header_.info.size, turn_.transposes ? block.turned() : block};
   }
 

@@ -10,6 +10,7 @@
 #include "core/text.hpp"
 #include "io/metadata/sidecars.hpp"
 #include "io/tiff/tiff_sink.hpp"
+#include "io/vips/conversion.hpp"
 #include "io/vips/savers.hpp"
 #include "io/vips/vips_sink.hpp"
 
@@ -47,6 +48,11 @@ void check_layout(const std::filesystem::path& path, bool is_tiff, const OutputF
 
 bool can_be_made_in_parts(const std::filesystem::path& path) {
   return saver_for(path) == nullptr;
+}
+
+bool holds_icc_profile(const std::filesystem::path& path) {
+  const vips::Saver* saver = saver_for(path);
+  return saver == nullptr || saver->holds_profile;
 }
 
 std::string_view media_type_of(const std::filesystem::path& path) {
@@ -89,10 +95,10 @@ BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info
 
 Revision sink_revision(const std::filesystem::path& path, const ImageInfo& info,
                        const OutputFormat& format) {
-  if (saver_for(path) == nullptr) {
-    return info.masked && format.layout == Layout::ome ? Revision::second : Revision::first;
+  if (const vips::Saver* saver = saver_for(path)) {
+    return vips::conversion_for(*saver, info).revision;
   }
-  return Revision::first;
+  return info.masked && format.layout == Layout::ome ? Revision::second : Revision::first;
 }
 
 std::vector<std::string> sink_losses(const std::filesystem::path& path, const ImageInfo& info,
@@ -104,7 +110,8 @@ std::vector<std::string> sink_losses(const std::filesystem::path& path, const Im
         "{}: it cannot hold the input's mask, so masked pixels will look valid", path.string()));
   }
   if (const vips::Saver* saver = saver_for(path)) {
-    if (const std::vector<std::string> lost = vips::unwritten_metadata(*saver, info);
+    if (const std::vector<std::string> lost =
+            vips::unwritten_metadata(*saver, vips::conversion_for(*saver, info).written);
         !lost.empty()) {
       losses.push_back(fmt::format("{}: {} cannot hold the image's {}; a .tif can", path.string(),
                                    saver->name, fmt::join(lost, ", ")));

@@ -41,6 +41,10 @@ void add_output(Description& description, const job::Output& output, StoreId sto
       output.nodata.value ? std::nullopt : move_under_mask(graph, result.node);
   const bool follows_mask = result.info.masked || !description.masks.empty();
   stored.masked = moved || (follows_mask && result.may_be_missing && !stored.nodata);
+  stored.metadata.keeps_previews = graph[result.node].is<stage::Read>() && !output.type;
+  if (output.type) {
+    stored.white = default_white(stored.type);  // The values are wanted as they are.
+  }
 
   const NodeId node = moved ? moved->samples : result.node;
   Write write{node, store, packing_for(stored, result.info, moved_read(graph, node))};

@@ -1,7 +1,5 @@
 #include "io/jpeg/library.hpp"
 
-#include "io/vips/library.hpp"
-
 namespace millrace::io::jpeg {
 
 Errors::Errors() : jpeg_error_mgr{} {
@@ -22,13 +20,20 @@ void Errors::on_error(j_common_ptr codec) {
 }
 
 void Errors::on_message(j_common_ptr codec, int level) {
-  if (const bool is_warning = level < 0; is_warning) {
-    auto& self = *static_cast<Errors*>(codec->err);
-    self.format_message(codec, self.reason_.data());
-    if (!vips::is_harmless(self.reason_.data())) {
-      on_error(codec);
-    }
+  if (const bool is_warning = level < 0;
+      is_warning && !static_cast<Errors*>(codec->err)->is_harmless()) {
+    on_error(codec);
   }
+}
+
+bool Errors::is_harmless() const {
+  if (msg_code != JWRN_EXTRANEOUS_DATA) {
+    return msg_code == JWRN_NOT_SEQUENTIAL || msg_code == JWRN_JFIF_MAJOR;
+  }
+  // Bytes before a restart marker are left from a misread interval, unless they are padding.
+  const int marker = msg_parm.i[1];
+  const bool is_restart = marker >= JPEG_RST0 && marker < JPEG_RST0 + 8;
+  return !is_restart || (is_padding && is_padding(msg_parm.i[0]));
 }
 
 }  // namespace millrace::io::jpeg

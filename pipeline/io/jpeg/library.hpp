@@ -3,6 +3,7 @@
 #include <array>
 #include <csetjmp>
 #include <cstdio>  // Before jpeglib.h, which needs it.
+#include <functional>
 #include <string>
 
 // clang-format off
@@ -10,7 +11,7 @@
 #include <jerror.h>
 // clang-format on
 
-// The pixels of grey and colour JPEGs go straight between libjpeg and their blocks. Through libvips
+// The pixels of JPEGs go straight between libjpeg and their blocks. Through libvips
 // they are cleared and copied several times, which makes a photograph take half as long again.
 namespace millrace::io::jpeg {
 
@@ -36,7 +37,13 @@ class Errors : public jpeg_error_mgr {
 
   std::string reason() const { return reason_.data(); }
 
+  /// Whether so many unused bytes before restart markers are only padding. It must not throw.
+  std::function<bool(int unused_bytes)> is_padding;
+
  private:
+  /// Whether the latest warning is one that sound files of some cameras and scanners draw.
+  bool is_harmless() const;
+
   static void on_error(j_common_ptr codec);
   static void on_message(j_common_ptr codec, int level);
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/units.hpp"
+#include "io/byte_stream.hpp"
 #include "io/jpeg/library.hpp"
 
 namespace millrace::io::jpeg {
@@ -21,6 +22,11 @@ class FileBytes : public jpeg_source_mgr {
                         .resync_to_restart = jpeg_resync_to_restart,
                         .term_source = [](j_decompress_ptr) {}},
         file_(file) {}
+
+  /// The offset of the next byte that libjpeg will take.
+  std::int64_t next_offset() const {
+    return position_ - static_cast<std::int64_t>(bytes_in_buffer);
+  }
 
  private:
   static boolean fill(j_decompress_ptr codec) {
@@ -50,6 +56,37 @@ class FileBytes : public jpeg_source_mgr {
   std::vector<JOCTET> buffer_ = std::vector<JOCTET>(256 * kib);
 };
 
+/// Some cameras pad each restart interval with zeros. libjpeg reports those as it does the bytes
+/// left over from corrupt data, and sums them over the intervals since its last report.
+class RestartPadding {
+ public:
+  RestartPadding(const File& file, std::int64_t scan_offset) : bytes_(file, scan_offset) {}
+
+  /// Counts the zeros before restart markers, from the last call to the marker at `offset`.
+  std::int64_t count_up_to(std::int64_t offset) {
+    std::int64_t total = 0;
+    std::int64_t zeros = 0;
+    for (int byte = bytes_.next(); byte != ByteStream::end; byte = bytes_.next()) {
+      if (byte != 0xFF) {
+        zeros = byte == 0 ? zeros + 1 : 0;
+        continue;
+      }
+      while (byte == 0xFF) {
+        byte = bytes_.next();
+      }
+      total += byte >= JPEG_RST0 && byte < JPEG_RST0 + 8 ? zeros : 0;
+      zeros = 0;
+      if (const bool is_marker = byte != 0; is_marker && bytes_.position() > offset) {
+        break;
+      }
+    }
+    return total;
+  }
+
+ private:
+  ByteStream bytes_;
+};
+
 class JpegReader final : public BlockReader {
  public:
   JpegReader(const File& file, const Grid& grid, std::int64_t bands)
@@ -74,6 +111,12 @@ class JpegReader final : public BlockReader {
         jpeg_read_scanlines(&codec_, &samples, 1);
       }
     });
+    if (codec_.out_color_space == JCS_CMYK) {
+      // Photoshop's custom, which all writers follow, is to store full ink as 0.
+      for (std::byte& sample : pixels.first(rect.area() * bands_)) {
+        sample = ~sample;
+      }
+    }
   }
 
  private:
@@ -87,6 +130,14 @@ class JpegReader final : public BlockReader {
         codec_.num_components != bands_) {
       file_.fail("the file changed while it was being read");
     }
+    errors_.is_padding =
+        [this, padding = RestartPadding(file_, bytes_.next_offset())](int unused_bytes) mutable {
+          try {
+            return unused_bytes <= padding.count_up_to(bytes_.next_offset());
+          } catch (const std::exception&) {
+            return false;
+          }
+        };
     decode([&] { jpeg_start_decompress(&codec_); });
   }
 

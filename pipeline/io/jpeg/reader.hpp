@@ -8,7 +8,7 @@
 
 namespace millrace::io::jpeg {
 
-/// Reads a JPEG of 1 or 3 bands as it is stored, in blocks of whole rows. `file` outlives it.
+/// Reads a JPEG as grey, RGB or CMYK, in blocks of whole rows. `file` outlives it.
 std::unique_ptr<BlockReader> make_reader(const File& file, const Grid& grid, std::int64_t bands);
 
 }  // namespace millrace::io::jpeg

@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "io/metadata/exif_writer.hpp"
+#include "io/metadata/previews.hpp"
+#include "io/metadata/xmp.hpp"
 
 namespace millrace::io {
 namespace {
@@ -101,20 +103,39 @@ void correct_size(Fields& photo, Size size) {
 
 }  // namespace
 
-void read_exif(FieldReader& reader, std::uint64_t offset, Metadata& metadata) {
+void read_xmp_orientation(ImageInfo& info) {
+  info.metadata.orientation = xmp_orientation(info.metadata.xmp.text());
+  if (info.metadata.orientation != 1) {
+    info.revision = Revision::second;
+  }
+}
+
+void read_exif(FieldReader& reader, std::uint64_t offset, ImageInfo& info) {
+  Metadata& metadata = info.metadata;
   const Fields placing = reader.read(offset, placing_tags);
   read_resolution(placing, metadata);
-  const double orientation = number_of(placing, TIFFTAG_ORIENTATION).value_or(1);
-  metadata.orientation = orientation >= 1 && orientation <= 8 ? static_cast<int>(orientation) : 1;
+  const double orientation = number_of(placing, TIFFTAG_ORIENTATION).value_or(0);
+  if (orientation >= 1 && orientation <= 8) {
+    metadata.orientation = static_cast<int>(orientation);
+  } else {
+    read_xmp_orientation(info);
+  }
   if (Exif exif = read_directories(reader, offset); !exif.empty()) {
     metadata.exif = Blob(serialise_exif(std::move(exif)));
   }
 }
 
+Exif parse_exif(const Blob& block) {
+  FieldReader reader(block.text());
+  return read_directories(reader, reader.first_offset());
+}
+
 Exif current_exif(const ImageInfo& info) {
-  FieldReader reader(info.metadata.exif.text());
-  Exif exif = read_directories(reader, reader.first_offset());
+  Exif exif = parse_exif(info.metadata.exif);
   correct_size(exif.photo, info.size);
+  if (!info.metadata.keeps_previews) {
+    blank_previews(exif.photo);
+  }
   return exif;
 }
 

@@ -21,10 +21,18 @@ struct Exif {
   bool empty() const { return image.empty() && photo.empty() && gps.empty(); }
 };
 
-/// Sets the EXIF, the orientation and the resolution from the directory at `offset`.
-void read_exif(FieldReader& reader, std::uint64_t offset, Metadata& metadata);
+/// Sets the EXIF, the orientation and the resolution from the directory at `offset`. If that has
+/// no orientation, the one in the XMP counts, so the XMP must have been read already.
+void read_exif(FieldReader& reader, std::uint64_t offset, ImageInfo& info);
 
-/// The image's EXIF with its present size, for a TIFF, which has tags of its own for the rest.
+/// Sets the orientation from the XMP, for an image whose EXIF states none.
+void read_xmp_orientation(ImageInfo& info);
+
+/// The directories of Metadata::exif.
+Exif parse_exif(const Blob& block);
+
+/// The image's EXIF with its present size and without outdated previews. It is for a TIFF, which
+/// has tags of its own for orientation and resolution.
 Exif current_exif(const ImageInfo& info);
 
 /// The tags that state a resolution.

@@ -33,6 +33,30 @@ Blob iptc_records(std::string_view bytes) {
   return {};
 }
 
+Blob without_iptc_datasets(const Blob& records,
+                           const std::function<bool(int record, int dataset)>& is_unwanted) {
+  // A dataset is a mark, two numbers, a length and its value. A length with its top bit set
+  // counts the bytes of the real length, which follows.
+  constexpr std::uint64_t long_form = 0x8000;
+  std::string kept;
+  std::string_view rest = records.text();
+  bool has_removed = false;
+  while (rest.size() >= 5 && rest.starts_with('\x1C')) {
+    const std::uint64_t stated = unpack(rest.substr(3, 2));
+    const std::uint64_t length_bytes = stated >= long_form ? stated - long_form : 0;
+    const std::uint64_t length = length_bytes > 0 ? unpack(part_of(rest, 5, length_bytes)) : stated;
+    const std::string_view dataset =
+        rest.substr(0, 5 + length_bytes + std::min<std::uint64_t>(length, rest.size()));
+    if (is_unwanted(static_cast<unsigned char>(rest[1]), static_cast<unsigned char>(rest[2]))) {
+      has_removed = true;
+    } else {
+      kept += dataset;
+    }
+    rest.remove_prefix(dataset.size());
+  }
+  return has_removed ? Blob(kept) : records;
+}
+
 std::string photoshop_segment(const Blob& records) {
   std::string segment(photoshop_signature);
   segment.append(iptc_resource).append(2, '\0').append(pack(records.size(), 4));

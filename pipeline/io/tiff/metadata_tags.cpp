@@ -5,6 +5,8 @@
 
 #include "io/metadata/exif.hpp"
 #include "io/metadata/iptc.hpp"
+#include "io/metadata/previews.hpp"
+#include "io/metadata/profiles.hpp"
 #include "io/metadata/sidecars.hpp"
 #include "io/metadata/xmp.hpp"
 #include "io/tiff/description.hpp"
@@ -111,7 +113,7 @@ std::vector<std::string> read_metadata_tags(TagReader& tags, ImageInfo& info) {
     unread.emplace_back("damaged GDAL metadata");
   }
   adopt_vertical_scale(info);
-  read_exif(reader, offset, info.metadata);
+  read_exif(reader, offset, info);
   if (reader.met_damage()) {
     unread.emplace_back("damaged EXIF or other tags");
   }
@@ -143,14 +145,14 @@ void set_level_tags(Directory& directory, const ImageInfo& info, int bits) {
 
 void set_metadata_tags(Directory& directory, const ImageInfo& info) {
   const Metadata& metadata = info.metadata;
-  if (!info.icc_profile.empty()) {
-    directory.set_bytes(TIFFTAG_ICCPROFILE, info.icc_profile);
+  if (const Blob profile = fitting_profile(info); !profile.empty()) {
+    directory.set_bytes(TIFFTAG_ICCPROFILE, profile);
   }
-  if (!metadata.iptc.empty()) {
-    directory.set_bytes(TIFFTAG_RICHTIFFIPTC, metadata.iptc);
+  if (const Blob iptc = current_iptc(metadata); !iptc.empty()) {
+    directory.set_bytes(TIFFTAG_RICHTIFFIPTC, iptc);
   }
-  if (!metadata.xmp.empty()) {
-    set_fields(directory, {{TIFFTAG_XMLPACKET, {TIFF_BYTE, current_xmp(info)}}});
+  if (const std::string xmp = current_xmp(info); !xmp.empty()) {
+    set_fields(directory, {{TIFFTAG_XMLPACKET, {TIFF_BYTE, xmp}}});
   }
   if (const std::string xml = gdal_metadata_xml(metadata_stating_kind(info)); !xml.empty()) {
     directory.set_text(TIFFTAG_GDAL_METADATA, xml);

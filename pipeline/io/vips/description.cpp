@@ -82,11 +82,12 @@ bool exif_resolution_counts(const Resolution& own, const std::optional<Resolutio
 }
 
 /// False if some of it is damaged.
-bool read_exif_block(std::string_view block, Metadata& metadata) {
+bool read_exif_block(std::string_view block, ImageInfo& info) {
+  Metadata& metadata = info.metadata;
   block.remove_prefix(block.starts_with(exif_signature) ? exif_signature.size() : 0);
   const std::optional<Resolution> own = metadata.resolution;
   FieldReader reader(block);
-  read_exif(reader, reader.first_offset(), metadata);
+  read_exif(reader, reader.first_offset(), info);
   if (own && !exif_resolution_counts(*own, metadata.resolution)) {
     metadata.set_resolution(*own);
   }
@@ -101,7 +102,9 @@ void read_plane_metadata(const InspectedFile& inspected, VipsImage* image, Heade
   metadata.iptc = iptc_records(find_block({}, image, VIPS_META_IPTC_NAME, "iptc"));
   const std::string exif =
       find_block(std::exchange(metadata.exif, {}), image, VIPS_META_EXIF_NAME, "exif");
-  if (!exif.empty() && !read_exif_block(exif, metadata)) {
+  if (exif.empty()) {
+    read_xmp_orientation(header.info);
+  } else if (!read_exif_block(exif, header.info)) {
     unread.emplace_back("damaged EXIF");
   }
   if (inspected.loader.turns_itself) {

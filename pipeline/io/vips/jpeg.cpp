@@ -1,9 +1,12 @@
 #include <cmath>
+#include <map>
 
 #include "core/units.hpp"
+#include "io/byte_stream.hpp"
 #include "io/metadata/bytes.hpp"
 #include "io/metadata/exif.hpp"
 #include "io/metadata/iptc.hpp"
+#include "io/metadata/previews.hpp"
 #include "io/metadata/xmp.hpp"
 #include "io/vips/embedding.hpp"
 #include "io/vips/inspection.hpp"
@@ -17,7 +20,10 @@ using namespace std::string_view_literals;
 constexpr std::size_t most_segment_bytes = 65'533;
 constexpr std::string_view jfif_signature = "JFIF\0"sv;
 constexpr std::string_view xmp_signature = "http://ns.adobe.com/xap/1.0/\0"sv;
-constexpr std::string_view extended_xmp_signature = "http://ns.adobe.com/xmp/extension/";
+constexpr std::string_view extended_xmp_signature = "http://ns.adobe.com/xmp/extension/\0"sv;
+/// A piece of extended XMP starts with the packet's identifier, its length and the piece's offset.
+constexpr std::size_t extended_id_bytes = 32;
+constexpr std::size_t extended_header_bytes = extended_xmp_signature.size() + extended_id_bytes + 8;
 constexpr std::string_view profile_signature = "ICC_PROFILE\0"sv;
 /// Each part of a profile says which it is, and of how many.
 constexpr std::size_t profile_part_bytes = most_segment_bytes - profile_signature.size() - 2;
@@ -75,11 +81,19 @@ std::vector<Application> applications_of(const ImageInfo& info) {
   if (const std::string exif = exif_block(info, needs_exif_for_resolution(info)); !exif.empty()) {
     all.push_back({"EXIF", 1, std::string(exif_signature) + exif});
   }
-  if (!info.metadata.xmp.empty()) {
-    all.push_back({"XMP", 1, std::string(xmp_signature) + current_xmp(info)});
+  const JpegXmp xmp = current_jpeg_xmp(info, most_segment_bytes - xmp_signature.size());
+  if (!xmp.standard.empty()) {
+    all.push_back({"XMP", 1, std::string(xmp_signature) + xmp.standard});
   }
-  if (!info.metadata.iptc.empty()) {
-    all.push_back({"IPTC", 13, photoshop_segment(info.metadata.iptc)});
+  constexpr std::size_t piece_bytes = most_segment_bytes - extended_header_bytes;
+  for (std::size_t offset = 0; offset < xmp.extended.size(); offset += piece_bytes) {
+    all.push_back({"XMP", 1,
+                   fmt::format("{}{}{}{}{}", extended_xmp_signature, xmp.extended_id,
+                               pack(xmp.extended.size(), 4), pack(offset, 4),
+                               part_of(xmp.extended, offset, piece_bytes))});
+  }
+  if (const Blob iptc = current_iptc(info.metadata); !iptc.empty()) {
+    all.push_back({"IPTC", 13, photoshop_segment(iptc)});
   }
   return all;
 }
@@ -95,32 +109,115 @@ std::string profile_segments(std::string_view profile) {
   return segments;
 }
 
+/// Gathers the pieces of extended XMP, which may come in any order.
+class ExtendedXmp {
+ public:
+  void add(std::string_view content) {
+    const std::string_view header = content.substr(extended_xmp_signature.size());
+    Packet& packet = packets_[std::string(part_of(header, 0, extended_id_bytes))];
+    packet.bytes = unpack(part_of(header, extended_id_bytes, 4));
+    packet.pieces[unpack(part_of(header, extended_id_bytes + 4, 4))] =
+        part_of(content, extended_header_bytes);
+  }
+
+  /// Takes the packet that the standard one names, or the first if it names none of them.
+  void join(Inspection& found) const {
+    if (packets_.empty()) {
+      return;
+    }
+    const auto named = packets_.find(xmp_value(found.metadata.xmp.text(), extended_xmp_link));
+    const Packet& packet = (named == packets_.end() ? packets_.begin() : named)->second;
+    std::string whole;
+    for (const auto& [offset, piece] : packet.pieces) {
+      whole += offset == whole.size() ? piece : "";
+    }
+    if (whole.size() == packet.bytes) {
+      found.metadata.extended_xmp = Blob(whole);
+    } else {
+      found.unread_metadata.emplace_back("damaged extended XMP");
+    }
+  }
+
+ private:
+  struct Packet {
+    std::uint64_t bytes = 0;
+    std::map<std::uint64_t, std::string> pieces;  ///< By their offsets.
+  };
+
+  std::map<std::string, Packet> packets_;
+};
+
+/// The code of the next marker that has content, or ByteStream::end. Like libjpeg, it passes over
+/// stray bytes.
+int next_segment_marker(ByteStream& bytes) {
+  for (int before = 0, byte = bytes.next(); byte != ByteStream::end;
+       before = std::exchange(byte, bytes.next())) {
+    const bool stands_alone = byte <= 1 || (byte >= 0xD0 && byte <= 0xD8);
+    if (before == 0xFF && byte != 0xFF && !stands_alone) {
+      return byte;
+    }
+  }
+  return ByteStream::end;
+}
+
+/// Markers 0xC0 to 0xCF start a frame, except for three that hold tables or are reserved.
+bool starts_frame(int marker) {
+  return marker >= 0xC0 && marker <= 0xCF && marker != 0xC4 && marker != 0xC8 && marker != 0xCC;
+}
+
+[[noreturn]] void refuse_jpeg_process(const File& file, std::string_view process) {
+  file.fail("{} is not supported; convert it with `ffmpeg -i IN OUT.png`", process);
+}
+
+void check_frame(const File& file, int marker, std::string_view content) {
+  if ((marker & 3) == 3) {
+    refuse_jpeg_process(file, "lossless JPEG");
+  } else if ((marker & 4) != 0) {
+    refuse_jpeg_process(file, "hierarchical JPEG");
+  } else if (content.starts_with('\x0C')) {
+    refuse_jpeg_process(file, "12-bit JPEG");
+  }
+  // libjpeg allocates all of a progressive image before it finds the data missing. Huffman codes
+  // take at least a bit for each block of 8x8.
+  const Size size{static_cast<std::int64_t>(unpack(part_of(content, 3, 2))),
+                  static_cast<std::int64_t>(unpack(part_of(content, 1, 2)))};
+  if (const bool is_huffman = marker < 0xC8;
+      is_huffman && size.area() / (8 * 64) > file.size_bytes()) {
+    fail_too_many_pixels(file, size);
+  }
+}
+
 }  // namespace
 
 Inspection inspect_jpeg(const File& file) {
-  constexpr int most_segments = 1000;
+  constexpr int start_of_scan = 0xDA;
+  constexpr int end_of_image = 0xD9;
+  constexpr int jpeg_ls_frame = 0xF7;
   Inspection found;
-  std::int64_t offset = 2;
-  for (int segment = 0; segment < most_segments; ++segment) {
-    const std::string start = file.peek(offset, 64);
-    const std::string_view marker = part_of(start, 0, 2);
-    const std::string_view content = part_of(start, 4);
-    if (marker == "\xFF\xC0" || marker == "\xFF\xC1" || marker == "\xFF\xC2") {
-      // libjpeg allocates all of a progressive image before it finds the data missing. These
-      // frames have Huffman codes, which take at least a bit for each block of 8x8.
-      const Size size{big_endian_at(file, offset + 7, 2), big_endian_at(file, offset + 5, 2)};
-      if (size.area() / (8 * 64) > file.size_bytes()) {
-        fail_too_many_pixels(file, size);
-      }
-    } else if (marker == "\xFF\xE0" && content.starts_with(jfif_signature)) {
+  ExtendedXmp extended;
+  ByteStream bytes(file, 2);
+  for (int marker = next_segment_marker(bytes);
+       marker != ByteStream::end && marker != start_of_scan && marker != end_of_image;
+       marker = next_segment_marker(bytes)) {
+    const std::string start = file.peek(bytes.position(), 64);
+    const auto length =
+        std::max<std::int64_t>(static_cast<std::int64_t>(unpack(part_of(start, 0, 2))), 2);
+    const std::string_view content = part_of(start, 2, length - 2);
+    const auto whole_content = [&] { return file.peek(bytes.position() + 2, length - 2); };
+    if (starts_frame(marker)) {
+      check_frame(file, marker, content);
+    } else if (marker == jpeg_ls_frame) {
+      refuse_jpeg_process(file, "JPEG-LS, a lossless kind of JPEG,");
+    } else if (marker == 0xE0 && content.starts_with(jfif_signature)) {
       read_jfif(content, found.metadata);
-    } else if (marker == "\xFF\xE1" && content.starts_with(extended_xmp_signature)) {
-      found.unread_metadata = {"extended XMP"};
-    } else if (!marker.starts_with('\xFF') || marker == "\xFF\xFF" || marker == "\xFF\xDA") {
-      break;  // All else is for libjpeg to judge.
+    } else if (marker == 0xE1 && content.starts_with(xmp_signature) && found.metadata.xmp.empty()) {
+      found.metadata.xmp = Blob(part_of(whole_content(), xmp_signature.size()));
+    } else if (marker == 0xE1 && content.starts_with(extended_xmp_signature)) {
+      extended.add(whole_content());
     }
-    offset += 2 + static_cast<std::int64_t>(unpack(part_of(start, 2, 2)));
+    bytes.skip(length);
   }
+  extended.join(found);
   return found;
 }
 

@@ -38,30 +38,21 @@ AttemptLock& attempt_lock() {
 }
 
 /// Empties libvips' buffer. The first line is the cause, and the others followed from it.
-Complaint take_complaint(bool of_saver) {
+Complaint take_complaint(Complainant from) {
   const std::unique_ptr<char, void (*)(void*)> copy(vips_error_buffer_copy(), g_free);
-  Complaint complaint{.reason = "libvips gives no reason"};
+  std::string_view other = "libvips gives no reason";
   for (std::string_view rest = copy.get(); !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
-    if (is_harmless(line)) {
-      complaint.harmless = true;
-    } else if (!line.empty() && is_from_saver(line) == of_saver) {
+    if (!line.empty() && is_from_saver(line) == (from == Complainant::saver)) {
       return {.reason = std::string(line)};
     }
+    other = line.empty() ? other : line;
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
   }
-  return complaint;
+  return {.reason = std::string(other)};
 }
 
 }  // namespace
-
-bool is_harmless(std::string_view line) {
-  const auto says = [&](std::string_view words) { return line.find(words) != std::string::npos; };
-  // Stray bytes before a restart marker, 0xd0 to 0xd7, are left from a misread interval.
-  const bool at_restart = says("marker 0xd") && line.back() <= '7';
-  return says("Invalid SOS parameters") || says("unknown JFIF revision") ||
-         (says("extraneous bytes before marker") && !at_restart);
-}
 
 void start_library() {
   static std::once_flag started;
@@ -78,19 +69,19 @@ void start_library() {
   });
 }
 
-std::optional<Complaint> complaint_about(const std::function<bool()>& attempt) {
+std::optional<Complaint> complaint_about(const std::function<bool()>& attempt, Complainant from) {
   start_library();
   if (const auto shared = attempt_lock().share(); attempt()) {
     return std::nullopt;
   }
   const auto alone = attempt_lock().take();
   vips_error_clear();
-  return attempt() ? std::nullopt : std::optional(take_complaint(false));
+  return attempt() ? std::nullopt : std::optional(take_complaint(from));
 }
 
 std::string saver_complaint() {
   const auto shared = attempt_lock().share();
-  return take_complaint(true).reason;
+  return take_complaint(Complainant::saver).reason;
 }
 
 std::optional<int> number_field(VipsImage* image, const char* name) {

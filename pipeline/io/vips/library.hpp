@@ -21,12 +21,15 @@ void start_library();
 
 struct Complaint {
   std::string reason;
-  bool harmless = false;  ///< It was only a warning from libjpeg that touches no pixel.
 };
 
-/// Runs `attempt`, which reads through libvips and is false if that failed. libvips has one buffer
+/// The part of libvips whose complaint is wanted.
+enum class Complainant { loader, saver };
+
+/// Runs `attempt`, which calls libvips and is false if that failed. libvips has one buffer
 /// of complaints for the whole process, so a failed attempt is run again while no other runs.
-std::optional<Complaint> complaint_about(const std::function<bool()>& attempt);
+std::optional<Complaint> complaint_about(const std::function<bool()>& attempt,
+                                         Complainant from = Complainant::loader);
 
 /// Why a saver has just failed. It cannot be run again, so this may be another file's reason.
 std::string saver_complaint();
@@ -52,8 +55,5 @@ std::string_view blob_field(VipsImage* image, const char* name);
 
 /// Fills `pixels` from that part of the image. False if libvips failed.
 bool read_pixels(VipsImage* image, const PixelView& pixels);
-
-/// Whether it is one of the warnings that ordinary cameras and scanners draw from libjpeg.
-bool is_harmless(std::string_view line);
 
 }  // namespace millrace::io::vips

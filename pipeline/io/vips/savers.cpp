@@ -6,6 +6,7 @@
 #include "core/units.hpp"
 #include "io/vips/embedding.hpp"
 #include "io/vips/library.hpp"
+#include "io/vips/saver_trial.hpp"
 
 namespace millrace::io::vips {
 namespace {
@@ -17,7 +18,8 @@ constexpr std::array savers{
           .setting = Saver::Setting::compression_level,
           .max_side_px = largest_side_px,
           .holds_alpha = true,
-          .holds_16_bits = true},
+          .holds_16_bits = true,
+          .holds_palette = true},
     Saver{.name = "JPEG",
           .media_type = "image/jpeg",
           .extensions = {".jpg", ".jpeg", ".jpe"},
@@ -68,7 +70,6 @@ constexpr std::array savers{
           .max_side_px = largest_side_px,
           .holds_alpha = true,
           .holds_16_bits = true,
-          .holds_exif_and_xmp = false,
           .held_bytes_per_px = 256,
           .fixed_bytes = 16 * mib},
     Saver{.name = "GIF",
@@ -131,11 +132,8 @@ std::string alpha_problem(const Saver& saver, const ImageInfo& info) {
     return {};
   }
   if (!saver.holds_alpha) {
-    return "cannot hold alpha; choose the other bands with a `bands` stage, or write a .png or a "
-           ".tif";
-  }
-  if (info.alpha->associated) {
-    return "cannot hold associated alpha; write a .tif";
+    return "cannot hold alpha; lay the image on a colour with the stage `background: white`, or "
+           "write a .png or a .tif";
   }
   return info.alpha->band == info.bands - 1 ? ""
                                             : "holds alpha only as the last band; write a .tif";
@@ -205,6 +203,10 @@ std::string saver_extensions() {
   return list;
 }
 
+bool is_saved_by_libvips(const Saver& saver, const ImageInfo& info) {
+  return saver.name != "PNG" && (saver.name != "JPEG" || info.colour == Colour::cmyk);
+}
+
 void check_fit(const Saver& saver, const std::filesystem::path& path, const ImageInfo& info,
                const OutputFormat& format) {
   using Setting = Saver::Setting;
@@ -221,6 +223,13 @@ void check_fit(const Saver& saver, const std::filesystem::path& path, const Imag
     if (!problem.empty()) {
       fail(ErrorKind::job, "{}: {} {}", path.string(), saver.name, problem);
     }
+  }
+  const std::string failure = is_saved_by_libvips(saver, info) ? try_saver(saver).failure : "";
+  if (!failure.empty()) {
+    fail(ErrorKind::job,
+         "{}: the installed libvips cannot write {} ({}); install its module or codec for that "
+         "format, or write a .png or a .tif",
+         path.string(), saver.name, failure);
   }
 }
 

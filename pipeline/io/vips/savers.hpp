@@ -29,8 +29,10 @@ struct Saver {
   bool holds_cmyk = false;
   bool holds_alpha = false;
   bool holds_16_bits = false;
+  bool holds_palette = false;  ///< Of up to 256 colours.
   bool holds_profile = true;
-  bool holds_exif_and_xmp = true;  ///< And with them resolution and orientation.
+  /// And with them resolution and orientation. Without `embed`, that also depends on libvips.
+  bool holds_exif_and_xmp = true;
   /// If it is not null, libvips writes no metadata, and this does: see embedding.hpp.
   std::string (*embed)(std::string_view start, const ImageInfo& info) = nullptr;
   /// What the codec holds for each pixel of the whole image; 0 if it streams.
@@ -48,7 +50,11 @@ const Saver* find_saver(std::string_view extension);
 /// For messages: ".png, .jpg" and so on.
 std::string saver_extensions();
 
-/// Throws ErrorKind::job if the file would lose any of the pixels, or ignore a key of `format`.
+/// Whether libvips writes this image. Millrace writes PNG, and JPEG that is not CMYK, itself.
+bool is_saved_by_libvips(const Saver& saver, const ImageInfo& info);
+
+/// Throws ErrorKind::job if the file would lose any of the pixels or ignore a key of `format`, or
+/// if the installed libvips cannot write it.
 void check_fit(const Saver& saver, const std::filesystem::path& path, const ImageInfo& info,
                const OutputFormat& format);
 

@@ -5,7 +5,6 @@
 #include "io/vips/embedding.hpp"
 
 namespace millrace::io::vips {
-namespace {
 
 VipsInterpretation interpretation_of(const ImageInfo& info) {
   if (info.colour == Colour::cmyk) {
@@ -30,9 +29,7 @@ void attach_metadata(const ImageInfo& info, VipsImage* image) {
   }
 }
 
-/// False if libvips failed.
-bool save(const char* operation, const std::string& options, VipsImage* image,
-          VipsTargetCustom* target) {
+bool save(const char* operation, const std::string& options, VipsImage* image, VipsTarget* target) {
   const Owned<VipsObject> saver(reinterpret_cast<VipsObject*>(vips_operation_new(operation)));
   if (!saver) {
     return false;
@@ -41,8 +38,6 @@ bool save(const char* operation, const std::string& options, VipsImage* image,
   return vips_object_set_from_string(saver.get(), options.c_str()) == 0 &&
          vips_object_build(saver.get()) == 0;
 }
-
-}  // namespace
 
 Saving::Saving(const File& file, const Saver& saver, const ImageInfo& info,
                const OutputFormat& format)
@@ -80,7 +75,7 @@ void Saving::run(const std::string& options) noexcept {
     connect(target.get(), "write", on_write, this);
     connect(target.get(), "seek", on_seek, this);
     const Owned<VipsImage> image = pulled_image();
-    if (!image || !save(saver_.operation, options, image.get(), target.get())) {
+    if (!image || !save(saver_.operation, options, image.get(), &target->parent_object)) {
       file_.fail("cannot write it as {} ({})", saver_.name, saver_complaint());
     }
   } catch (...) {

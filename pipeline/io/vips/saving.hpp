@@ -12,6 +12,12 @@
 
 namespace millrace::io::vips {
 
+VipsInterpretation interpretation_of(const ImageInfo& info);
+/// Gives `image` the profile, EXIF and XMP of `info`.
+void attach_metadata(const ImageInfo& info, VipsImage* image);
+/// Runs a saver to its end. False if libvips failed.
+bool save(const char* operation, const std::string& options, VipsImage* image, VipsTarget* target);
+
 /// A libvips saver at work on a thread of its own, since it pulls its rows and a run pushes them.
 class Saving {
  public:

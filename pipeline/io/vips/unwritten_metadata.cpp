@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "io/vips/embedding.hpp"
+#include "io/vips/saver_trial.hpp"
 #include "io/vips/savers.hpp"
 
 namespace millrace::io::vips {
@@ -9,12 +10,14 @@ std::vector<std::string> unwritten_metadata(const Saver& saver, const ImageInfo&
   const Metadata& metadata = info.metadata;
   const auto any_band = [&](auto has) { return std::ranges::any_of(metadata.bands, has); };
   const bool is_jpeg = saver.embed == embed_in_jpeg;
-  const bool holds_palette = saver.name == "PNG" && info.pixel_bytes() == 1;
+  const bool holds_palette = saver.holds_palette && info.pixel_bytes() == 1;
   const bool makes_grey_rgb =
       saver.embed == embed_in_webp || std::string_view(saver.operation).starts_with("heif");
   const bool holds_profile =
       saver.holds_profile && (!makes_grey_rgb || info.colour != Colour::grey);
-  const bool loses_exif = !saver.holds_exif_and_xmp;
+  const bool is_left_to_libvips = saver.embed == nullptr && is_saved_by_libvips(saver, info);
+  const bool loses_exif =
+      !saver.holds_exif_and_xmp || (is_left_to_libvips && !try_saver(saver).keeps_exif_and_xmp);
 
   std::vector<std::string> names = is_jpeg ? too_long_for_jpeg(info) : std::vector<std::string>();
   const auto name_if = [&](bool is_lost, const char* name) {
@@ -31,6 +34,7 @@ std::vector<std::string> unwritten_metadata(const Saver& saver, const ImageInfo&
   }),
           "GDAL metadata");
   name_if(!metadata.palette.empty() && !holds_palette, "palette");
+  name_if(!metadata.png.palette_alpha.empty() && !holds_palette, "palette's transparency");
   name_if(!info.icc_profile.empty() && !holds_profile, "ICC profile");
   name_if(loses_exif && metadata.stated_resolution(), "resolution");
   name_if(loses_exif && metadata.orientation != 1, "orientation");

@@ -8,6 +8,7 @@
 #include "io/jpeg/saving.hpp"
 #include "io/output_file.hpp"
 #include "io/png/sink.hpp"
+#include "io/vips/conversion.hpp"
 #include "io/vips/saving.hpp"
 
 namespace millrace::io::vips {
@@ -88,11 +89,7 @@ class SequentialSink final : public Sink {
   std::int64_t next_index_ = 0;
 };
 
-}  // namespace
-
-BlockLayout sink_layout(const Saver& saver, const std::filesystem::path& path,
-                        const ImageInfo& info, const OutputFormat& format) {
-  check_fit(saver, path, info, format);
+BlockLayout written_layout(const Saver& saver, const ImageInfo& info) {
   if (saver.name == "PNG") {
     return png::sink_layout(info);
   }
@@ -101,16 +98,36 @@ BlockLayout sink_layout(const Saver& saver, const std::filesystem::path& path,
           .worker_bytes = writer_bytes(saver, info)};
 }
 
-std::unique_ptr<Sink> create_sink(const Saver& saver, const std::filesystem::path& path,
-                                  const ImageInfo& info, const OutputFormat& format) {
-  const Grid grid = sink_layout(saver, path, info, format).grid;
+std::unique_ptr<Sink> create_plain_sink(const Saver& saver, const std::filesystem::path& path,
+                                        const ImageInfo& info, const OutputFormat& format) {
+  const Grid grid = written_layout(saver, info).grid;
+  if (is_saved_by_libvips(saver, info)) {
+    return std::make_unique<SequentialSink<Saving>>(saver, path, info, format, grid);
+  }
   if (saver.name == "PNG") {
     return png::create_sink(path, info, format);
   }
-  if (saver.name == "JPEG" && info.colour != Colour::cmyk) {
-    return std::make_unique<SequentialSink<jpeg::Saving>>(saver, path, info, format, grid);
+  return std::make_unique<SequentialSink<jpeg::Saving>>(saver, path, info, format, grid);
+}
+
+}  // namespace
+
+BlockLayout sink_layout(const Saver& saver, const std::filesystem::path& path,
+                        const ImageInfo& info, const OutputFormat& format) {
+  const Conversion conversion = conversion_for(saver, info);
+  check_fit(saver, path, conversion.written, format);
+  BlockLayout layout = written_layout(saver, conversion.written);
+  if (conversion.function) {
+    layout.worker_bytes += 2 * layout.grid.block.area() * conversion.written.pixel_bytes();
   }
-  return std::make_unique<SequentialSink<Saving>>(saver, path, info, format, grid);
+  return layout;
+}
+
+std::unique_ptr<Sink> create_sink(const Saver& saver, const std::filesystem::path& path,
+                                  const ImageInfo& info, const OutputFormat& format) {
+  const Conversion conversion = conversion_for(saver, info);
+  check_fit(saver, path, conversion.written, format);
+  return converting(create_plain_sink(saver, path, conversion.written, format), conversion);
 }
 
 }  // namespace millrace::io::vips

@@ -29,12 +29,7 @@ class VipsReader final : public BlockReader {
     next_index_ = index + 1;
 
     const PixelView block = PixelView::tight(pixels.data(), grid_.rect(index), pixel_bytes_);
-    std::optional<Complaint> complaint = complaint_about([&] { return try_read(block); });
-    if (complaint && complaint->harmless && fail_on_ == VIPS_FAIL_ON_WARNING) {
-      fail_on_ = VIPS_FAIL_ON_ERROR;
-      complaint = complaint_about([&] { return try_read(block); });
-    }
-    if (complaint) {
+    if (const auto complaint = complaint_about([&] { return try_read(block); })) {
       inspected_.fail_damaged(complaint->reason);
     }
   }
@@ -70,7 +65,7 @@ class SequentialSource final : public Source {
   const Header& header() const override { return header_; }
 
   std::unique_ptr<BlockReader> reader() const override {
-    if (inspected_->loader.name == "JPEG" && header_.info.colour != Colour::cmyk) {
+    if (inspected_->loader.name == "JPEG") {
       return jpeg::make_reader(inspected_->file, header_.layout.grid, header_.info.bands);
     }
     if (inspected_->loader.name == "PNG" && png::has_plain_rows(inspected_->file, header_.info)) {
