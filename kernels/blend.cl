@@ -28,10 +28,11 @@ INLINE vreal layer_colour(const vreal* in, int bands, int alpha_band, int associ
 INLINE void blend_layers(Place place, const vreal* below, const vreal* above, int bands,
                          int alpha_band, int associated, real white, int above_bands,
                          int above_alpha_band, int above_associated, real above_white, int colours,
-                         int ink_bands, int mode, real opacity, int clears_missing, vreal* out) {
-  const vreal below_alpha = alpha_band < 0 ? (vreal)1 : below[alpha_band] / white;
+                         int ink_bands, int mode, real opacity, int clears_missing, int is_mask,
+                         int above_is_mask, vreal* out) {
+  const vreal below_alpha = opacity_of(below, alpha_band, is_mask, white);
   const vreal above_alpha =
-      opacity * (above_alpha_band < 0 ? (vreal)1 : above[above_alpha_band] / above_white);
+      opacity * opacity_of(above, above_alpha_band, above_is_mask, above_white);
   const vreal alpha = alpha_band < 0 ? (vreal)1 : above_alpha + below_alpha * (1 - above_alpha);
   const vreal divisor = associated ? (vreal)1 : (alpha == 0 ? (vreal)1 : alpha);
   vmask lacks_any = is_missing(alpha);
@@ -47,6 +48,10 @@ INLINE void blend_layers(Place place, const vreal* below, const vreal* above, in
   }
   if (alpha_band >= 0) {
     out[colours] = alpha * white;
+    if (is_mask) {
+      // The mask's band may hold data, which stays where it is valid.
+      out[colours] = below_alpha == 0 ? out[colours] : below[alpha_band];
+    }
   }
   if (clears_missing) {
     FOR_BANDS(colours + 1) {

@@ -59,7 +59,9 @@ INLINE void clahe(Place place, const vreal* in, Window curves, int bands, int al
     weigh_curve(corners[1].all, right_share * (1 - lower_share), &sum, &weights);
     weigh_curve(corners[2].all, (1 - right_share) * lower_share, &sum, &weights);
     weigh_curve(corners[3].all, right_share * lower_share, &sum, &weights);
-    const vreal result = (sum / weights / levels_per_unit + lowest) * tone.coverage;
+    const vreal equalised = (sum / weights / levels_per_unit + lowest) * tone.coverage;
+    // Only a missing or clear pixel can lie among cells that have no curve.
+    const vreal result = weights > 0 ? equalised : in[band];
     const vreal unless_missing = is_missing(in[band]) ? NODATA : result;
     out[band] = band == alpha_band ? in[band] : unless_missing;
   }

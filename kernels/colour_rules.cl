@@ -7,6 +7,14 @@ INLINE vreal associated_share(const vreal* in, int alpha_band, int associated, r
   return associated ? in[alpha_band] / white : (vreal)1;
 }
 
+// How much of what lies beneath a pixel covers, from 0 to 1. An alpha mask covers all or nothing.
+INLINE vreal opacity_of(const vreal* in, int alpha_band, int is_mask, real white) {
+  if (alpha_band < 0) {
+    return (vreal)1;
+  }
+  return is_mask ? (in[alpha_band] == 0 ? (vreal)0 : (vreal)1) : in[alpha_band] / white;
+}
+
 // The band that is number `index` of those that are not alpha.
 INLINE int plain_band(int index, int alpha_band) {
   return alpha_band >= 0 && index >= alpha_band ? index + 1 : index;

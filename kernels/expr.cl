@@ -45,3 +45,57 @@ INLINE vreal expr_remainder(vreal a, vreal b) {
 INLINE vreal expr_power(vreal a, vreal b) {
   return if_both_valid(a, b, b == 2 ? a * a : pow_apart(a, b));
 }
+
+// Rounds towards minus infinity. The remainder is exact, so unlike floor(a / b) this cannot round
+// up to the next integer.
+INLINE vreal expr_floor_divide(vreal a, vreal b) {
+  const vreal rest = fmod_apart(a, b);
+  const vreal truncated = rint((a - rest) / b);
+  return (rest < 0 && b > 0) || (rest > 0 && b < 0) ? truncated - 1 : truncated;
+}
+
+// One item of `value in [...]`.
+INLINE vreal expr_or_equal(vreal found, vreal value, vreal item) {
+  return if_both_valid(found, item, value == item ? (vreal)1 : found);
+}
+
+// The bitwise operators work on 64-bit two's complement, and give nodata for an operand that is no
+// such integer.
+typedef VECTOR(long) vlong;
+
+#define MOST_SHIFT 62
+
+INLINE vlong bits_of(vreal value) {
+  return CONVERT(long, greater(value, -value) < (real)0x1p63f ? value : (vreal)0);
+}
+
+INLINE vreal if_both_integers(vreal a, vreal b, vreal result) {
+  return CONVERT(REAL, bits_of(a)) == a && CONVERT(REAL, bits_of(b)) == b ? result : NODATA;
+}
+
+#define bitwise(a, operator, b) \
+  if_both_integers(a, b, CONVERT(REAL, bits_of(a) operator bits_of(b)))
+#define expr_bit_and(a, b) bitwise(a, &, b)
+#define expr_bit_or(a, b) bitwise(a, |, b)
+#define expr_bit_xor(a, b) bitwise(a, ^, b)
+#define expr_bit_not(a) if_both_integers(a, a, -1 - (a))
+
+// A negative count is nodata.
+INLINE vreal expr_shift_right(vreal a, vreal count) {
+  const vlong shifted = bits_of(a) >> bits_of(lesser(count, (vreal)(MOST_SHIFT + 1)));
+  return count >= 0 ? if_both_integers(a, count, CONVERT(REAL, shifted)) : NODATA;
+}
+
+// A product, so that no bit is lost at the top. A count beyond MOST_SHIFT is nodata too.
+INLINE vreal expr_shift_left(vreal a, vreal count) {
+  const vreal factor = CONVERT(REAL, (vlong)1 << bits_of(count));
+  return count >= 0 && count <= MOST_SHIFT ? if_both_integers(a, count, a * factor) : NODATA;
+}
+
+INLINE vreal expr_bit(vreal a, vreal number) {
+  const vreal shifted = expr_shift_right(a, number);
+  return expr_bit_and(shifted, (vreal)1);
+}
+
+// In the interpreter of long formulas, the value that a field of the instruction names.
+#define SLOT(field) slots[(int)step[field]]

@@ -23,8 +23,8 @@ typedef struct {
   int checked_lines;  // 0 unless the stage checks.
 } PixelContext;
 
-// In the order of stages/kernel/faults.cpp.
-enum { FAULT_OF_REACH, FAULT_OF_GET_BAND, FAULT_OF_PUT_BAND, FAULT_OF_SCRATCH };
+// In the order of stages/kernel/faults.cpp. Each table has a fault of its own, from the last on.
+enum { FAULT_OF_REACH, FAULT_OF_GET_BAND, FAULT_OF_PUT_BAND, FAULT_OF_SCRATCH, FAULT_OF_TABLE };
 
 // There is a counter for each kind of fault on each line. `evidence` is never 0.
 INLINE void note_fault(PixelContext context, int fault, int line, uint evidence) {
@@ -48,7 +48,7 @@ INLINE int offset_within(int offset, int reach) {
   return offset < -reach ? -reach : (offset > reach ? reach : offset);
 }
 
-INLINE float get_sample(PixelContext context, int dx, int dy, int band, int line) {
+INLINE real get_sample(PixelContext context, int dx, int dy, int band, int line) {
   const int across = offset_within(dx, context.radius);
   const int down = offset_within(dy, context.radius);
   if (across != dx || down != dy) {
@@ -59,10 +59,10 @@ INLINE float get_sample(PixelContext context, int dx, int dy, int band, int line
   band = index_within(context, band, context.input_bands, FAULT_OF_GET_BAND, line);
   return context.input_bands == 0
              ? NAN
-             : (float)*sample_at(context.in, context.x + across, context.y + down, band);
+             : *sample_at(context.in, context.x + across, context.y + down, band);
 }
 
-INLINE void put_sample(PixelContext context, int band, float value, int line) {
+INLINE void put_sample(PixelContext context, int band, real value, int line) {
   if (index_within(context, band, context.bands, FAULT_OF_PUT_BAND, line) == band) {
     *sample_at(context.kit.out, context.x, context.y, band) = value;
   }
@@ -78,7 +78,21 @@ INLINE void clear_pixel(PixelContext context) {
   }
 }
 
-#define get(p, dx, dy, band) get_sample((p).millrace, dx, dy, band, __LINE__)
+INLINE int table_index(PixelContext context, int table, int length, long index, int line) {
+  const int narrowed = index < INT_MIN ? INT_MIN : (index > INT_MAX ? INT_MAX : (int)index);
+  return index_within(context, narrowed, length, FAULT_OF_TABLE + table, line);
+}
+
+// stages/kernel/rewriting.cpp puts these into the user's text. `1 ? a : b` is `a` in the common
+// type of the two, and does not evaluate `b`.
+#define TABLE_INDEX(context, table, length, index) \
+  table_index(context, table, length, index, __LINE__)
+#define CALL_IN_COMMON_TYPE_2(function, a, b) function(1 ? (a) : (b), 1 ? (b) : (a))
+#define CALL_IN_COMMON_TYPE_3(function, a, b, c) \
+  function(1 ? (a) : (b) + (c), 1 ? (b) : (a) + (c), 1 ? (c) : (a) + (b))
+
+// The stage defines the type Sample.
+#define get(p, dx, dy, band) ((Sample)get_sample((p).millrace, dx, dy, band, __LINE__))
 #define put(p, band, value) put_sample((p).millrace, band, value, __LINE__)
 #define SCRATCH(p, index)      \
   scratch_at((p).millrace.kit, \

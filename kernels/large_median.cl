@@ -117,8 +117,8 @@ INLINE int key_of_rank(Square square, Search* search, int lane, int rank) {
   return bin_start + in_bin;
 }
 
-// An even count of valid samples gives the mean of the middle two.
-INLINE real middle_of_lane(Square square, Search* search, int lane) {
+// An even count of valid samples gives the mean of the middle two, or the lower.
+INLINE real middle_of_lane(Square square, Search* search, int lane, int takes_lower) {
   const int radius = square.side / 2;
   if (square.may_be_missing && is_missing(square.corner[radius * square.pitch + radius + lane])) {
     return NAN;
@@ -127,11 +127,11 @@ INLINE real middle_of_lane(Square square, Search* search, int lane) {
   const int high = key_of_rank(square, search, lane, count / 2);
   const int is_even = square.may_be_missing && count % 2 == 0;
   const int low = is_even ? key_of_rank(square, search, lane, count / 2 - 1) : high;
-  return (real)(low + high) / 2 + square.lowest;
+  return (real)(low + (takes_lower ? low : high)) / 2 + square.lowest;
 }
 
-INLINE void median_by_histogram(Strip strip, Window in, int radius, int may_be_missing, int bits,
-                                int lowest, vreal* out) {
+INLINE void median_by_histogram(Strip strip, Window in, int radius, int may_be_missing,
+                                int takes_lower, int bits, int lowest, vreal* out) {
   CoarseCounts coarse[LANES];
   FineCounts fine[LANES];
   Square square = {.corner = sample_at(in, strip.x - radius, strip.top - radius, strip.band),
@@ -154,7 +154,7 @@ INLINE void median_by_histogram(Strip strip, Window in, int radius, int may_be_m
     count_row(square, &search, square.side - 1, 1);
     RealLanes medians = {(vreal)0};
     for (int lane = 0; lane < busy_lanes(strip); lane++) {
-      medians.lane[lane] = middle_of_lane(square, &search, lane);
+      medians.lane[lane] = middle_of_lane(square, &search, lane, takes_lower);
     }
     out[row] = medians.all;
     count_row(square, &search, 0, -1);

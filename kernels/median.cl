@@ -44,8 +44,8 @@ INLINE Parting part_square(__global const real* corner, int pitch, int side, vre
 }
 
 // For any samples: halves a range whose ends are samples, so each round drops at least one. An
-// even count of valid samples gives the mean of the middle two.
-INLINE vreal median_by_halving(__global const real* corner, int pitch, int side) {
+// even count of valid samples gives the mean of the middle two, or with `takes_lower` the lower.
+INLINE vreal median_by_halving(__global const real* corner, int pitch, int side, int takes_lower) {
   vmask tally = 0;
   vreal low = INFINITY;
   vreal high = -INFINITY;
@@ -71,7 +71,7 @@ INLINE vreal median_by_halving(__global const real* corner, int pitch, int side)
     high = open ? (excess == 0 ? parting.least_above : next_high) : high;
     open = open && excess != 0 && low < high;
   }
-  return low == high ? low : low / 2 + high / 2;
+  return takes_lower ? low : (low == high ? low : low / 2 + high / 2);
 }
 
 // Also true where both infinities meet, which only costs time.
@@ -89,19 +89,20 @@ INLINE vreal without_negative_zero(vreal value) {
   return value + 0;
 }
 
-INLINE vreal median_of_valid(__global const real* corner, int pitch, int side) {
+INLINE vreal median_of_valid(__global const real* corner, int pitch, int side, int takes_lower) {
   const vreal centre = load_lanes(corner + side / 2 * pitch + side / 2);
-  const vreal result = median_by_halving(corner, pitch, side);
+  const vreal result = median_by_halving(corner, pitch, side, takes_lower);
   return is_missing(centre) ? NODATA : without_negative_zero(result);
 }
 
-INLINE void median(Place place, Window in, int bands, int radius, int may_be_missing, vreal* out) {
+INLINE void median(Place place, Window in, int bands, int radius, int may_be_missing,
+                   int takes_lower, vreal* out) {
   for (int band = 0; band < bands; band++) {
     __global const real* corner = sample_at(in, place.x - radius, place.y - radius, band);
     if (radius == 1 && !(may_be_missing && nine_have_nodata(corner, in.pitch))) {
       out[band] = without_negative_zero(median_of_nine(corner, in.pitch));
     } else {
-      out[band] = median_of_valid(corner, in.pitch, 2 * radius + 1);
+      out[band] = median_of_valid(corner, in.pitch, 2 * radius + 1, takes_lower);
     }
   }
 }

@@ -69,8 +69,10 @@ INLINE void sort_across(Place place, const vreal* in, int bands, int count, vrea
   }
 }
 
-// Each further valid sample moves one of the middle two up by a place.
-INLINE void middle_across(Place place, const vreal* sorted, int bands, int count, vreal* out) {
+// Each further valid sample moves one of the middle two up by a place. The result is their mean,
+// or with `takes_lower` the lower.
+INLINE void middle_across(Place place, const vreal* sorted, int bands, int count, int takes_lower,
+                          vreal* out) {
   FOR_BANDS(bands) {
     vreal lower = sorted[band];
     vreal upper = lower;
@@ -79,6 +81,6 @@ INLINE void middle_across(Place place, const vreal* sorted, int bands, int count
       lower = is_absent ? lower : sorted[last / 2 * bands + band];
       upper = is_absent ? upper : sorted[(last + 1) / 2 * bands + band];
     }
-    out[band] = lower == upper ? lower : lower / 2 + upper / 2;
+    out[band] = takes_lower ? lower : (lower == upper ? lower : lower / 2 + upper / 2);
   }
 }

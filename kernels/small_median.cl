@@ -76,8 +76,9 @@ INLINE int has_nodata(Patch patch) {
   return any_lane(is_missing(sum));
 }
 
-INLINE void medians_of_valid(Patch patch, vreal* out) {
+INLINE void medians_of_valid(Patch patch, int takes_lower, vreal* out) {
   for (int row = 0; row + patch.side <= patch.rows; row++) {
-    out[row] = median_of_valid(patch.corner + row * patch.pitch, patch.pitch, patch.side);
+    out[row] =
+        median_of_valid(patch.corner + row * patch.pitch, patch.pitch, patch.side, takes_lower);
   }
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "stage/pixel_rules.hpp"
+#include "stage/unscale.hpp"
 #include "stages/builtin.hpp"
 #include "stages/terrain/ground.hpp"
 #include "stages/terrain/relief.hpp"
@@ -12,26 +13,30 @@ namespace {
 
 using namespace stage;
 
-/// gdaldem takes pixels for squares when it works out a direction, and so does this on a map.
-Affine square_steps(Context& context, const Affine& steps) {
+/// A bearing depends only on the pixels' shape, so these steps are in units of a pixel's width.
+/// Without a transform, the shape is that of the stated resolution.
+Affine relative_steps(Context& context, const Affine& steps) {
+  const Metadata& metadata = context.input().info.metadata;
+  const std::optional<Resolution> resolution = metadata.stated_resolution();
+  const double stretch =
+      resolution && !metadata.georeferencing.transform ? resolution->across / resolution->down : 1;
   const double width = std::hypot(steps.across.x, steps.across.y);
-  const double height = std::hypot(steps.down.x, steps.down.y);
-  if (std::abs(width / height - 1) > 0.01) {
-    context.warn(
-        fmt::format("the pixels are {:.4g} by {:.4g}, but count as squares, as in gdaldem; for "
-                    "true directions, make them square with `resize`",
-                    width, height));
+  if (width != stretch * std::hypot(steps.down.x, steps.down.y)) {
+    context.mark_revised();
   }
-  return steps.after({{}, {1 / width, 0}, {0, 1 / height}});
+  return steps.after({{}, {1 / width, 0}, {0, stretch / width}});
 }
 
 Image build_aspect(Context& context) {
+  use_physical_values(context);
   const Ground ground(context);
   GroundSteps steps = [ground](std::int64_t row) { return ground.steps_at(row); };
   if (!ground.is_geographic()) {
-    steps = [square = square_steps(context, ground.steps_at(0))](std::int64_t) { return square; };
+    steps = [same = relative_steps(context, ground.steps_at(0))](std::int64_t) { return same; };
   }
-  Image result = add_relief(context, steps, {"terrain", "aspect_degrees", {}, 90});
+  Image result = add_relief(
+      context, steps,
+      {.file = "terrain", .function = "aspect_degrees", .cost = 90, .marks_missing = true});
   result.info.white = 360;
   result.may_be_missing = true;
   return result;
@@ -47,7 +52,7 @@ Definition aspect_stage() {
       .parameters = {edge_parameter()},
       .takes = Takes::one_band,
       .result = "float32",
-      .same_as = "`gdaldem aspect`",
+      .same_as = "`gdaldem aspect`, where pixels are square",
       .examples = {"{}"},
       .build = build_aspect};
 }

@@ -2,6 +2,7 @@
 #include <numbers>
 #include <vector>
 
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"
@@ -55,7 +56,7 @@ Definition bilateral_stage() {
                       .above_minimum = true},
                      edge_parameter()},
       .examples = {"{sigma: 1, range_sigma: 25}"},
-      .build = build_bilateral};
+      .build = skipping_masked_pixels(build_bilateral, MaskBand::filtered)};
 }
 
 }  // namespace millrace::stages

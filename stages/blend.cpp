@@ -1,9 +1,11 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stage/same_grid.hpp"
 #include "stages/bands/layout.hpp"
+#include "stages/bands/pairing.hpp"
 #include "stages/builtin.hpp"
 #include "stages/colour/sources.hpp"
 
@@ -53,13 +55,18 @@ Image build_blend(Context& context) {
   const Arguments& arguments = context.arguments();
   const std::string& name = arguments.text("with");
   const Image& below = context.input();
-  const Image& above = context.image(name);
+  const Image above = paired_by_name(context, context.image(name), below.info);
   SameGrid grid;
   grid.add("the image", below.info);
   grid.add(name, above.info);
   check_blend_bands(below.info, name, above.info);
   if (plain_bands(above.info) > 1 && apparent_space(below) != apparent_space(above)) {
-    context.warn("the two images are in different colour spaces; convert one with `colorspace`");
+    fail(ErrorKind::job,
+         R"(the image and "{}" are in different colour spaces; convert one with `colorspace`)",
+         name);
+  }
+  if (has_alpha_mask(below.info) || has_alpha_mask(above.info)) {
+    context.mark_revised();
   }
 
   Image result = describe_blended(below, above);
@@ -68,6 +75,7 @@ Image build_blend(Context& context) {
   const bool clears_missing = below.info.alpha && !below.may_be_missing && above.may_be_missing;
   if (above.may_be_missing && !clears_missing) {
     result.may_be_missing = true;
+    result.info.masked = below.info.masked || above.info.masked;
     result.info.nodata = below.info.nodata ? below.info.nodata : above.info.nodata;
   }
 
@@ -79,7 +87,8 @@ Image build_blend(Context& context) {
   call.arguments.insert(
       call.arguments.end(),
       {plain_bands(result.info), below.info.colour == Colour::cmyk ? 4 : 0, static_cast<int>(mode),
-       arguments.number("opacity"), static_cast<int>(clears_missing)});
+       arguments.number("opacity"), static_cast<int>(clears_missing),
+       int{has_alpha_mask(below.info)}, int{has_alpha_mask(above.info)}});
   result.node = context.add(below.info.size, result.info.bands, {{below.node}, {above.node}}, call);
   return result;
 }

@@ -1,3 +1,4 @@
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"
@@ -29,7 +30,7 @@ Definition box_blur_stage() {
                          edge_parameter()},
           .same_as = "SciPy's `ndimage.uniform_filter`",
           .examples = {"{radius: 11, edge: mirror}"},
-          .build = build_box_blur};
+          .build = skipping_masked_pixels(build_box_blur, MaskBand::filtered)};
 }
 
 }  // namespace millrace::stages

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/clahe/curves.hpp"
@@ -75,7 +76,8 @@ statistics::Finding<std::vector<float>> measure_curves(Context& context, const C
                    LaunchInt{grid.cells.width}, LaunchInt{grid.cell.width},
                    LaunchInt{grid.cell.height}, LaunchInt{image.width}, LaunchInt{image.height}},
                   50.0 * (grid.bands + 1)};
-  const NodeId colour = with_straight_colour(context, context.input()).node;
+  const NodeId colour =
+      clear_to_nodata(context, with_straight_colour(context, context.input())).node;
   return statistics::measure(
       context, grid.covered(), {{colour, with_reflection}}, call,
       {.sums = grid.cells.area() * grid.cell_entries()},

@@ -10,9 +10,7 @@ stage::Definition close_stage() {
           .parameters = local::morphology_parameters(),
           .same_as = "SciPy's `ndimage.grey_closing`",
           .examples = {"{radius: 1, shape: disk}"},
-          .build = [](stage::Context& context) {
-            return local::add_extremes(context, {Extreme::largest, Extreme::least});
-          }};
+          .build = local::extremes_builder({Extreme::largest, Extreme::least})};
 }
 
 }  // namespace millrace::stages

@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "stage/pixel_rules.hpp"
+#include "stage/unscale.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
 
@@ -43,7 +44,7 @@ std::vector<double> color_matrix_table(const Arguments& arguments, const ImageIn
 }
 
 Image build_color_matrix(Context& context) {
-  const Image& input = context.input();
+  const Image& input = use_physical_values(context);
   std::vector<double> table = color_matrix_table(context.arguments(), input.info);
   const int columns = plain_bands(input.info);
   const int rows = static_cast<int>(context.arguments().matrix("matrix").size());
@@ -78,8 +79,7 @@ Definition color_matrix_stage() {
                       .required = true},
                      {.name = "offset",
                       .kind = Kind::numbers,
-                      .help =
-                          "Added to the sums, in stored values: one for all rows, or one for each",
+                      .help = "Added to the sums: one for all rows, or one for each",
                       .fallback = std::vector<double>{0}}},
       .examples = {"[[0.39, 0.77, 0.19], [0.35, 0.69, 0.17], [0.27, 0.53, 0.13]]"},
       .build = build_color_matrix};

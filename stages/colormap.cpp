@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "stage/unscale.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
 #include "stages/colormap/named_maps.hpp"
@@ -71,8 +72,10 @@ NodeId add_named_map(Context& context, int bands) {
 }
 
 Image build_colormap(Context& context) {
-  const Image& input = context.input();
   const bool has_stops = context.arguments().has("stops");
+  // The default range ends at white, which is a stored value.
+  const Image& input = has_stops || context.arguments().has("range") ? use_physical_values(context)
+                                                                     : context.input();
   if (has_stops && context.arguments().has("name")) {
     fail(ErrorKind::job, "give just one of name and stops");
   }
@@ -86,6 +89,9 @@ Image build_colormap(Context& context) {
   result.info.type = SampleType::uint8;
   result.info.white = default_white(SampleType::uint8);
   result.info.nodata.reset();
+  result.info.masked = false;
+  result.info.kind = ImageKind::picture;
+  result.white_of_colours.reset();
   result.may_be_missing = false;
   result.whole_numbers = !has_stops;
   result.space = Space::srgb;

@@ -1,4 +1,5 @@
 #include <map>
+#include <memory>
 
 #include "stage/pixel_rules.hpp"
 #include "stages/bands/layout.hpp"
@@ -26,17 +27,17 @@ Image describe_converted(const Image& input, const std::string& to) {
     result.info.type = SampleType::uint8;
     result.info.white = default_white(SampleType::uint8);
   } else if (to != "gray") {
-    result = input.float32_by(0);
+    result = input.float_by(0);
     result.info.white = 1;
   }
   result.space = target_space(to);
+  result.white_of_colours.reset();
   result.info.metadata.forget_quantities();
   return result;
 }
 
-Image build_colorspace(Context& context) {
-  const Image& input = context.input();
-  check_srgb_source(context);
+Image build_colorspace(Context& context, IccConverter& converter) {
+  const Image& input = use_srgb_values(context, converter);
   const std::string& to = context.arguments().text("to");
   const Space from = apparent_space(input);
   const int from_bands = bands_of(apparent_colour(input.info));
@@ -44,14 +45,21 @@ Image build_colorspace(Context& context) {
 
   Image result = describe_converted(input, to);
   const bool keeps_colours = from == result.space && from_bands == to_bands;
-  if (keeps_colours && result.info.type == input.info.type &&
-      result.info.white == input.info.white) {
-    return input;
+  // No format is told of Lab or HSV, so their bands state no colour.
+  const Colour colour = to == "srgb" || to == "linear" ? Colour::rgb : Colour::grey;
+  const bool keeps_values =
+      keeps_colours && result.info.type == input.info.type && result.info.white == input.info.white;
+  if (keeps_values) {
+    result = input;
   }
   if (!keeps_colours) {
-    // No format is told of Lab or HSV, so their bands state no colour.
-    const bool is_rgb = to == "srgb" || to == "linear";
-    replace_bands(result.info, from_bands, to_bands, is_rgb ? Colour::rgb : Colour::grey);
+    replace_bands(result.info, from_bands, to_bands, colour);
+  } else if (result.info.colour != colour) {
+    context.mark_revised();
+    result.info.colour = colour;
+  }
+  if (keeps_values) {
+    return result;
   }
   Call call{"colorspace", "convert_space", tone_arguments(input.info),
             from == result.space ? 10.0 : 80.0};
@@ -76,7 +84,9 @@ Definition colorspace_stage() {
       .result = "the input's for `gray`, uint8 for `srgb`, else float32",
       .same_as = "scikit-image's `color`",
       .examples = {"gray", "lab", "hsv"},
-      .build = build_colorspace};
+      .build = [converter = std::make_shared<IccConverter>()](Context& context) {
+        return build_colorspace(context, *converter);
+      }};
 }
 
 }  // namespace millrace::stages

@@ -2,7 +2,9 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
+#include "stage/unscale.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::stages {
@@ -55,7 +57,6 @@ NodeId add_correlation(Context& context, NodeId node, Edge edge, const Mask& mas
 }
 
 Image build_convolve(Context& context) {
-  const Image& input = context.input();
   const Arguments& arguments = context.arguments();
   Mask mask = checked_mask(arguments.matrix("mask"));
   double divisor = mask.sum == 0 ? 1 : mask.sum;
@@ -68,6 +69,8 @@ Image build_convolve(Context& context) {
 
   const bool keeps_levels =
       std::abs(mask.sum / divisor - 1) < 1e-6 && arguments.number("offset") == 0;
+  // The input's scale and offset hold for the result only if the mask keeps levels.
+  const Image& input = keeps_levels ? context.input() : use_physical_values(context);
   const Edge edge = edge_argument(context);
   const bool is_blur = mask.sum > 0 && std::ranges::min(mask.weights) >= 0;
   NodeId sums = 0;
@@ -107,7 +110,7 @@ Definition convolve_stage() {
       .same_as = "SciPy's `ndimage.correlate`",
       .examples = {"[[0, -1, 0], [-1, 5, -1], [0, -1, 0]]",
                    "{mask: [[1, 0, -2, 4, 1]], edge: zero}"},
-      .build = build_convolve};
+      .build = skipping_masked_pixels(build_convolve, MaskBand::filtered)};
 }
 
 }  // namespace millrace::stages

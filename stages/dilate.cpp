@@ -10,9 +10,7 @@ stage::Definition dilate_stage() {
           .parameters = local::morphology_parameters(),
           .same_as = "SciPy's `ndimage.grey_dilation`",
           .examples = {"{radius: 5, shape: disk, edge: zero}"},
-          .build = [](stage::Context& context) {
-            return local::add_extremes(context, {Extreme::largest});
-          }};
+          .build = local::extremes_builder({Extreme::largest})};
 }
 
 }  // namespace millrace::stages

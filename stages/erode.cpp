@@ -10,9 +10,7 @@ stage::Definition erode_stage() {
           .parameters = local::morphology_parameters(),
           .same_as = "SciPy's `ndimage.grey_erosion`",
           .examples = {"8"},
-          .build = [](stage::Context& context) {
-            return local::add_extremes(context, {Extreme::least});
-          }};
+          .build = local::extremes_builder({Extreme::least})};
 }
 
 }  // namespace millrace::stages

@@ -4,41 +4,52 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <set>
 
 #include "core/error.hpp"
+#include "stage/clear_pixels.hpp"
 #include "stage/context.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stage/same_grid.hpp"
+#include "stage/unscale.hpp"
+#include "stages/bands/pairing.hpp"
 #include "stages/builtin.hpp"
 #include "stages/expr/formula.hpp"
+#include "stages/expr/integer_range.hpp"
+#include "stages/expr/program.hpp"
 
 namespace millrace::stages {
 namespace {
 
 using namespace stage;
 
-/// A longer formula would only take longer to compile if it were written out for each band.
-constexpr std::size_t most_unrolled_terms = 16;
+/// For all the formulas of one stage. Their instructions are uploaded with every chunk.
+constexpr std::size_t most_terms_in_all = 100'000;
 
-/// Writes formulas as an OpenCL function. Nothing that the user typed enters its text: images
+/// Looks up the names of formulas. Nothing that the user typed enters the OpenCL text: images
 /// become numbered operands, and numbers become arguments.
-class FormulaWriter {
+class FormulaBinder {
  public:
-  explicit FormulaWriter(Context& context) : context_(context) {}
+  explicit FormulaBinder(Context& context) : context_(context) {}
 
-  /// The formula for every band, or for band `only`.
-  void add(const Formula& formula, std::optional<int> only) {
+  /// Binds the formula for every band, or for band `only`.
+  void bind(Formula& formula, std::optional<int> only) {
     bands_read_.emplace_back();
-    const char* loop = formula.size() <= most_unrolled_terms
-                           ? "  FOR_BANDS(bands) {\n"
-                           : "  for (int band = 0; band < bands; band++) {\n";
-    body_ += only ? fmt::format("  {{\n    const int band = {};\n", *only) : loop;
-    for (std::size_t index = 0; index < formula.size(); ++index) {
-      body_ += fmt::format("    const vreal term_{} = {};\n", index, code(formula[index], only));
+    for (Term& term : formula) {
+      if (term.kind == Term::Kind::name) {
+        term = bound_name(term, only);
+      }
     }
-    body_ += fmt::format("    out[band] = term_{};\n  }}\n", formula.size() - 1);
-    terms_ += formula.size();
+  }
+
+  const std::vector<NodeId>& operands() const { return operands_; }
+
+  /// The white of a result of `bands` bands, where the job gives none.
+  double implied_white(int bands) const {
+    const Image& input = context_.input();
+    const bool reads_input =
+        images_.empty() || std::ranges::count(images_, input.node, &Image::node) > 0;
+    const Image& source = reads_input ? input : model(bands);
+    return bands == 3 ? source.white_of_colours.value_or(source.info.white) : source.info.white;
   }
 
   /// The bands of the result of one formula for every band.
@@ -70,9 +81,9 @@ class FormulaWriter {
       result.bands.assign(bands, {});
       for (std::size_t band = 0; band < bands_read_.size(); ++band) {
         if (bands_read_[band].size() == 1) {
-          const auto [image, source] = *bands_read_[band].begin();
+          const auto& [read, image] = *bands_read_[band].begin();
           const std::vector<BandMetadata>& described = image->info.metadata.bands;
-          result.bands[band] = described.empty() ? BandMetadata{} : described[source];
+          result.bands[band] = described.empty() ? BandMetadata{} : described[read.second];
           result.bands[band].colour_role.clear();
         }
       }
@@ -80,38 +91,24 @@ class FormulaWriter {
     return result;
   }
 
-  NodeId add_node(int bands) const {
-    const Size size = model(bands).info.size;
-    Call call{.file = "expr",
-              .function = fmt::format("formula_{}", context_.next_id()),
-              .cost = 3.0 * static_cast<double>(terms_)};
-    std::vector<Operand> operands;
-    std::string parameters;
-    for (const Image* image : images_) {
-      parameters += fmt::format("const vreal* image_{}, ", operands.size());
-      operands.push_back({image->node});
-    }
-    call.arguments = {bands, LaunchInt{size.width}, LaunchInt{size.height}, numbers_};
-    call.source = fmt::format(
-        "INLINE void {}(Place place, {}int bands, int width, int height,\n"
-        "    __constant real* numbers, vreal* out) {{\n{}}}\n",
-        call.function, parameters, body_);
-    return context_.add(size, bands, operands, call);
-  }
-
  private:
-  std::string code(const Term& term, std::optional<int> only) {
-    if (term.kind == Term::Kind::number) {
-      numbers_.push_back(term.number);
-      return fmt::format("numbers[{}]", numbers_.size() - 1);
-    }
-    if (term.kind == Term::Kind::call) {
-      return fmt::format("{}(term_{})", term.text, fmt::join(term.operands, ", term_"));
-    }
-    const std::map<std::string_view, std::string_view> built_in{
-        {"x", "lane_columns(place)"}, {"y", "(real)place.y"},     {"band", "(real)band"},
-        {"width", "(real)width"},     {"height", "(real)height"}, {"pi", "numbers[0]"},
-        {"nodata", "NODATA"}};
+  /// How an image is prepared for a read. Each includes the ones before it.
+  enum class View { physical, masked, paired };
+
+  Term bound_name(const Term& term, std::optional<int> only) {
+    const auto name = [](const char* code, double largest) {
+      return Term{.kind = Term::Kind::name, .number = largest, .text = code};
+    };
+    const auto side = static_cast<double>(
+        std::max(context_.input().info.size.width, context_.input().info.size.height));
+    const std::map<std::string_view, Term> built_in{
+        {"x", name("lane_columns(place)", side)},
+        {"y", name("(real)place.y", side)},
+        {"band", only ? Term{.number = static_cast<double>(*only)} : name("(real)band", max_bands)},
+        {"width", name("(real)width", side)},
+        {"height", name("(real)height", side)},
+        {"pi", {.number = std::numbers::pi}},
+        {"nodata", name("NODATA", 0)}};
     const auto found = built_in.find(term.text);
     const bool names_image = context_.named().contains(term.text);
     if (names_image && (found != built_in.end() || term.text == "v")) {
@@ -119,38 +116,68 @@ class FormulaWriter {
            term.text);
     }
     if (found == built_in.end()) {
-      return sample_code(term, only);
+      return bound_sample(term, only);
     }
     if (term.band) {
       fail(ErrorKind::job, "\"{}\" is not an image, so it has no bands", term.text);
     }
     reads_band_number_ = reads_band_number_ || term.text == "band";
-    return std::string(found->second);
+    return found->second;
   }
 
-  std::string sample_code(const Term& term, std::optional<int> only) {
-    const Image& image = image_named(term.text);
-    const std::size_t operand = operand_for(image, term.text);
-    const int bands = image.info.bands;
-    std::optional<int> band = term.band;
-    if (!band) {
-      band = bands == 1 ? 0 : only;
+  Term bound_sample(const Term& term, std::optional<int> only) {
+    const Image& named = image_named(term.text);
+    if (std::ranges::count(images_, &named) == 0) {
+      grid_.add(term.text, named.info);
+      images_.push_back(&named);
     }
+    const int bands = named.info.bands;
+    std::optional<int> band = term.band;
+    View view = band == alpha_band_of(named.info) ? View::physical : View::masked;
+    if (!band && bands == 1) {
+      band = 0;
+    } else if (!band) {
+      band = only;
+      view = View::paired;
+      band_order_ = band_order_ == nullptr ? &named : band_order_;
+    }
+    const Image& image = view_of(named, view);
     if (band) {
       if (*band >= bands) {
         fail(ErrorKind::job, "\"{}\" has no band {}; it has {}, counted from 0", term.text, *band,
              bands);
       }
-      bands_read_.back().emplace(&image, *band);
-      return fmt::format("image_{}[{}]", operand, *band);
-    }
-    if (banded_ != nullptr && banded_->info.bands != bands) {
+      bands_read_.back().emplace(std::pair(image.node, *band), &image);
+    } else if (banded_ == nullptr) {
+      banded_ = &named;
+    } else if (banded_->info.bands != bands) {
       fail(ErrorKind::job,
            "\"{0}\" has {1} bands, but another image has {2}; pick one, as in {0}[0]", term.text,
            bands, banded_->info.bands);
     }
-    banded_ = banded_ == nullptr ? &image : banded_;
-    return fmt::format("image_{}[band]", operand);
+    const SampleTraits& sample = traits(image.info.type);
+    return {.kind = Term::Kind::name,
+            .number = sample.is_float ? largest_exact_float32 : sample.highest + 1,
+            .text = fmt::format("image_{}{}", operand_for(image.node), band ? "" : "[band]"),
+            .band = band};
+  }
+
+  const Image& view_of(const Image& image, View view) {
+    const std::pair key(&image, view);
+    if (const auto found = views_.find(key); found != views_.end()) {
+      return found->second;
+    }
+    if (view == View::physical) {
+      return views_[key] = physical_values(context_, image);
+    }
+    if (view == View::masked) {
+      Image masked = view_of(image, View::physical);
+      if (has_alpha_mask(image.info)) {
+        masked.node = clear_to_nodata(context_, masked).node;
+      }
+      return views_[key] = std::move(masked);
+    }
+    return views_[key] = paired_by_name(context_, view_of(image, View::masked), band_order_->info);
   }
 
   const Image& image_named(const std::string& name) const {
@@ -170,54 +197,70 @@ class FormulaWriter {
     return found->second;
   }
 
-  std::size_t operand_for(const Image& image, const std::string& name) {
-    const auto known = std::ranges::find(images_, &image);
-    if (known != images_.end()) {
-      return known - images_.begin();
+  std::size_t operand_for(NodeId node) {
+    const std::size_t operand = std::ranges::find(operands_, node) - operands_.begin();
+    if (operand == operands_.size()) {
+      operands_.push_back(node);
     }
-    grid_.add(name, image.info);
-    if (image.info.metadata.is_scaled() && !image.scale_is_chosen) {
-      context_.warn(fmt::format(
-          "\"{}\" has a scale and offset, but the formula sees its stored values: give the input "
-          "`unscale: true`, or `unscale: false` if that is meant",
-          name));
-    }
-    images_.push_back(&image);
-    return images_.size() - 1;
+    return operand;
   }
 
   Context& context_;
-  std::vector<const Image*> images_;
+  std::vector<const Image*> images_;  ///< As the job names them, in the order of their first use.
+  std::map<std::pair<const Image*, View>, Image> views_;
+  std::vector<NodeId> operands_;
   SameGrid grid_;
-  /// For each formula, the single bands that it reads.
-  std::vector<std::set<std::pair<const Image*, int>>> bands_read_;
+  /// For each formula, the single bands that it reads, with the image that describes each.
+  std::vector<std::map<std::pair<NodeId, int>, const Image*>> bands_read_;
   const Image* banded_ = nullptr;  ///< The first image of several bands that is read band by band.
+  const Image* band_order_ = nullptr;  ///< The image with whose bands the others' are paired.
   bool reads_band_number_ = false;
-  std::vector<double> numbers_{std::numbers::pi};
-  std::size_t terms_ = 0;
-  std::string body_;
 };
 
-Image build_expr(Context& context) {
-  const std::vector<std::string>& formulas = context.arguments().texts("formula");
-  if (std::ssize(formulas) > max_bands) {
-    fail(ErrorKind::job, "there are {} formulas; the limit is {} bands", formulas.size(),
-         max_bands);
+std::vector<Formula> parse_formulas(const std::vector<std::string>& texts) {
+  if (std::ssize(texts) > max_bands) {
+    fail(ErrorKind::job, "there are {} formulas; the limit is {} bands", texts.size(), max_bands);
   }
-  const bool is_list = formulas.size() > 1;
-  FormulaWriter writer(context);
-  for (int band = 0; band < std::ssize(formulas); ++band) {
-    writer.add(parse_formula(formulas[band]), is_list ? std::optional(band) : std::nullopt);
+  std::vector<Formula> formulas;
+  std::size_t terms = 0;
+  for (const std::string& text : texts) {
+    terms += formulas.emplace_back(parse_formula(text)).size();
+    if (terms > most_terms_in_all) {
+      fail(ErrorKind::job, "the formulas have more than {} terms in all", most_terms_in_all);
+    }
   }
-  const int bands = is_list ? static_cast<int>(formulas.size()) : writer.implied_bands();
+  return formulas;
+}
 
-  Image model = writer.model(bands);
-  model.info.metadata = writer.metadata(bands);
-  Image result = model.float32_by(writer.add_node(bands));
+Image build_expr(Context& context) {
+  const Arguments& arguments = context.arguments();
+  std::vector<Formula> formulas = parse_formulas(arguments.texts("formula"));
+  const bool is_list = formulas.size() > 1;
+  FormulaBinder binder(context);
+  for (int band = 0; band < std::ssize(formulas); ++band) {
+    binder.bind(formulas[band], is_list ? std::optional(band) : std::nullopt);
+  }
+  if (std::ranges::any_of(formulas, has_wide_integers)) {
+    context.prefer_float64();
+  }
+  const int bands = is_list ? static_cast<int>(formulas.size()) : binder.implied_bands();
+  Image model = binder.model(bands);
+  model.info.metadata = binder.metadata(bands);
+  Image result = precise_float_image(
+      context, model, add_formulas(context, formulas, binder.operands(), model.info.size, bands));
   result.may_be_missing = true;
-  result.info.white = context.arguments().has("white") ? context.arguments().number("white")
-                                                       : context.input().info.white;
+  result.info.white =
+      arguments.has("white") ? arguments.number("white") : binder.implied_white(bands);
+  if (!arguments.has("white") && result.info.white != context.input().info.white) {
+    context.mark_revised();
+  }
+  if (arguments.has("white") || bands == 3) {
+    result.white_of_colours.reset();
+  }
   set_band_count(result.info, bands);
+  if (has_alpha_mask(result.info)) {
+    result.node = add_nodata_to_clear(context, result);
+  }
   return result;
 }
 
@@ -225,7 +268,7 @@ Image build_expr(Context& context) {
 
 Definition expr_stage() {
   return {.name = "expr",
-          .summary = "Works out a formula for each sample, as float32",
+          .summary = "Works out a formula for each sample",
           .parameters = {{.name = "formula",
                           .kind = Kind::texts,
                           .help = "One for every band, or a list with one for each band",
@@ -234,8 +277,10 @@ Definition expr_stage() {
                           .help = "The result's white level; the input's if not given",
                           .minimum = 0,
                           .above_minimum = true}},
-          .result = "float32",
-          .examples = {"v * x - y"},
+          .result = "float32, or float64 at that precision",
+          .examples = {"v * x - y", "(v >> 2 & 7 ^ x // 3) + bit(v, 1) + (y in [4, 5])",
+                       "sin(sin(sin(sin(sin(sin(sin(sin(sin(sin(sin(sin(sin(sin(sin(sin(sin("
+                       "v + x)))))))))))))))))"},
           .build = build_expr};
 }
 

@@ -2,8 +2,11 @@
 #include <array>
 
 #include "core/error.hpp"
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stage/same_grid.hpp"
+#include "stage/unscale.hpp"
+#include "stages/bands/pairing.hpp"
 #include "stages/builtin.hpp"
 #include "stages/statistics/summary.hpp"
 
@@ -12,7 +15,7 @@ namespace {
 
 using namespace stage;
 
-const Image& calibration_frame(const Context& context, const char* parameter) {
+Image calibration_frame(Context& context, const char* parameter) {
   const std::string& name = context.arguments().text(parameter);
   const Image& frame = context.image(name);
   const ImageInfo& info = context.input().info;
@@ -27,14 +30,14 @@ const Image& calibration_frame(const Context& context, const char* parameter) {
     fail(ErrorKind::job, "\"{}\" has {} bands, but the image has {}; it needs as many, or one",
          name, frame.info.bands, info.bands);
   }
-  return frame;
+  return clear_to_nodata(context, physical_values(context, paired_by_name(context, frame, info)));
 }
 
 Image less_dark(Context& context, const Image& image, int alpha_band) {
   if (!context.arguments().has("dark")) {
     return image;
   }
-  const Image& dark = calibration_frame(context, "dark");
+  const Image dark = calibration_frame(context, "dark");
   const int bands = std::max(image.info.bands, dark.info.bands);
   const Call call{
       "flat_field", "subtract_dark", {bands, image.info.bands, dark.info.bands, alpha_band}};
@@ -45,17 +48,25 @@ Image less_dark(Context& context, const Image& image, int alpha_band) {
 }
 
 Image build_flat_field(Context& context) {
-  const Image& input = context.input();
+  const Image& input = use_physical_values(context);
   const int alpha_band = alpha_band_of(input.info);
   const Image response = less_dark(context, calibration_frame(context, "flat"), -1);
   const Operand means =
       add_table_of(context, statistics::measure_summaries(context, response), response.info.bands,
                    [](const statistics::Summary& summary) { return std::array{summary.mean}; });
   const NodeId signal = less_dark(context, input, alpha_band).node;
-  Image result = input.computed_by(context.add(
-      {{signal}, {response.node}, means},
-      {"flat_field", "flat_field", {input.info.bands, response.info.bands, alpha_band}, 8}));
-  result.may_be_missing = true;
+  Call call{"flat_field", "flat_field", {input.info.bands, response.info.bands, alpha_band}, 8};
+  call.marks_missing = true;
+  Image result = input.computed_by(context.add({{signal}, {response.node}, means}, call));
+  if (input.info.kind != ImageKind::picture || !input.info.nodata) {
+    context.mark_revised();
+  }
+  if (input.info.kind != ImageKind::picture) {
+    // A dim part of the flat can raise a value far beyond the input's type.
+    result.info.type = context.float_type();
+    result.info.nodata = NAN;
+  }
+  allow_missing_samples(result);
   return result;
 }
 
@@ -71,6 +82,7 @@ Definition flat_field_stage() {
                          {.name = "dark",
                           .kind = Kind::image,
                           .help = "A picture taken with no light; 0 if not given"}},
+          .result = "the input's for a picture; else float32, or float64 at that precision",
           .examples = {"{flat: input, dark: grey}", "grey"},
           .build = build_flat_field};
 }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/gaussian_blur/interpolation.hpp"
@@ -74,14 +75,15 @@ NodeId add_gaussian_blur(Context& context) {
 }
 
 Definition gaussian_blur_stage() {
-  return {.name = "gaussian_blur",
-          .summary = "Blurs with a Gaussian",
-          .parameters = {sigma_parameter(), edge_parameter()},
-          .same_as = "SciPy's `ndimage.gaussian_filter(truncate=3)`",
-          .examples = {"2", "{sigma: 4, edge: mirror}", "{sigma: 11, edge: mirror}"},
-          .build = [](Context& context) {
-            return context.input().computed_by(add_gaussian_blur(context));
-          }};
+  return {
+      .name = "gaussian_blur",
+      .summary = "Blurs with a Gaussian",
+      .parameters = {sigma_parameter(), edge_parameter()},
+      .same_as = "SciPy's `ndimage.gaussian_filter(truncate=3)`",
+      .examples = {"2", "{sigma: 4, edge: mirror}", "{sigma: 11, edge: mirror}"},
+      .build = skipping_masked_pixels(
+          [](Context& context) { return context.input().computed_by(add_gaussian_blur(context)); },
+          MaskBand::filtered)};
 }
 
 }  // namespace millrace::stages

@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "stage/pixel_rules.hpp"
+#include "stage/unscale.hpp"
 #include "stages/builtin.hpp"
 #include "stages/terrain/ground.hpp"
 #include "stages/terrain/relief.hpp"
@@ -20,7 +21,7 @@ Image build_hillshade(Context& context) {
                   {arguments.number("z_factor"), std::sin(azimuth) * std::cos(altitude),
                    std::cos(azimuth) * std::cos(altitude), std::sin(altitude)},
                   50};
-  warn_of_scaled_heights(context);
+  use_physical_values(context);
   const Ground ground(context);
   Image result =
       add_relief(context, [ground](std::int64_t row) { return ground.steps_at(row); }, call);

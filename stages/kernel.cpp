@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "stage/pixel_rules.hpp"
+#include "stage/unscale.hpp"
 #include "stages/builtin.hpp"
 #include "stages/kernel/faults.hpp"
 #include "stages/kernel/members.hpp"
@@ -36,11 +37,30 @@ UsersCode users_code(const Context& context) {
   return code;
 }
 
+std::vector<TableSize> table_sizes(const Arguments& arguments) {
+  std::vector<TableSize> sizes;
+  if (arguments.has("tables")) {
+    for (const auto& [name, numbers] : arguments.tables("tables")) {
+      sizes.push_back({name, numbers.size()});
+    }
+  }
+  return sizes;
+}
+
+/// The type of get() and of `params`. It is float32 unless that would round the input's samples.
+SampleType kernel_sample_type(const Context& context) {
+  const SampleType input = context.has_input() ? context.input().info.type : SampleType::float32;
+  return traits(input).bytes >= 4 && input != SampleType::float32 ? context.float_type()
+                                                                  : SampleType::float32;
+}
+
 /// The type Pixel, and the routine that gives one to the user's function.
-std::string pixel_glue(const KernelBounds& bounds, int lines, const PixelMembers& members) {
+std::string pixel_glue(const KernelBounds& bounds, int lines, const PixelMembers& members,
+                       SampleType sample_type) {
   const bool has_input = bounds.input_bands > 0;
   return fmt::format(
       "#define BANDS {bands}\n#define INPUT_BANDS {input_bands}\n"
+      "typedef {sample} Sample;\n"
       "{definitions}typedef struct {{\n  PixelContext millrace;\n  int x;\n  int "
       "y;\n{declarations}}} Pixel;\n"
       "INLINE void pixel(Pixel p);\n"
@@ -50,6 +70,7 @@ std::string pixel_glue(const KernelBounds& bounds, int lines, const PixelMembers
       "{lines}}};\n"
       "  Pixel p;\n  p.millrace = context;\n  p.x = place.x;\n  p.y = place.y;\n{assignments}"
       "  clear_pixel(context);\n  pixel(p);\n}}\n",
+      fmt::arg("sample", sample_type == SampleType::float32 ? "float" : "real"),
       fmt::arg("bands", bounds.bands), fmt::arg("input_bands", bounds.input_bands),
       fmt::arg("radius", bounds.radius_px), fmt::arg("definitions", members.definitions),
       fmt::arg("declarations", members.declarations),
@@ -60,20 +81,20 @@ std::string pixel_glue(const KernelBounds& bounds, int lines, const PixelMembers
 }
 
 /// The result, but for its node.
-Image kernel_result(const Context& context) {
+Image kernel_result(Context& context) {
   const Arguments& arguments = context.arguments();
   if (arguments.has("width") != arguments.has("height")) {
     fail(ErrorKind::job, "give both width and height to make an image, or neither to work on one");
   }
   Image model =
       context.has_input()
-          ? context.input()
+          ? use_physical_values(context)
           : Image{.info = {.size = {arguments.integer("width"), arguments.integer("height")},
                            .white = 1}};
   if (arguments.has("bands")) {
     set_band_count(model.info, static_cast<int>(arguments.integer("bands")));
   }
-  Image result = model.float32_by(0);
+  Image result = precise_float_image(context, model, 0);
   result.may_be_missing = true;
   return result;
 }
@@ -89,21 +110,27 @@ Image build_kernel(Context& context) {
   const Arguments& arguments = context.arguments();
   Image result = kernel_result(context);
   const Size size = result.info.size;
-  const UsersCode code = users_code(context);
+  UsersCode code = users_code(context);
   const KernelBounds bounds{static_cast<int>(arguments.integer("radius")),
                             context.has_input() ? context.input().info.bands : 0, result.info.bands,
-                            arguments.integer("scratch")};
+                            arguments.integer("scratch"), table_sizes(arguments)};
+  const SampleType sample_type = kernel_sample_type(context);
+  code.text = with_guarded_tables(code.text, bounds.tables);
+  if (sample_type == SampleType::float64) {
+    code.text = with_common_argument_types(code.text);
+  }
   const bool checks = arguments.flag("check");
-  PixelMembers members = pixel_members(arguments, result.info.white);
+  PixelMembers members = pixel_members(arguments, result.info.white, sample_type);
   // Nothing is known of the cost. This one only keeps chunks from being mostly halo.
   constexpr double guessed_cost = 100;
   Call call{.file = "kernel",
             .function = "users_pixel",
             .arguments = {LaunchInt{size.width}, LaunchInt{size.height}},
             .cost = guessed_cost,
-            .source = pixel_glue(bounds, checks ? checked_lines(code) : 0, members),
+            .source = pixel_glue(bounds, checks ? checked_lines(code) : 0, members, sample_type),
             .routine = Routine{bounds.scratch_floats, scratch_in_argument(arguments),
-                               checks ? fault_counters(code, bounds) : Counters(), code}};
+                               checks ? fault_counters(code, bounds) : Counters(), code},
+            .marks_missing = std::regex_search(code.text, std::regex(R"(\b(NAN|NODATA|nan)\b)"))};
 
   std::vector<Operand> windows;
   if (context.has_input()) {
@@ -161,13 +188,14 @@ Definition kernel_stage() {
                 .choices = memories},
                {.name = "check",
                 .kind = Kind::boolean,
-                .help = "Fails, naming the line, if get(), put() or SCRATCH() goes out of range",
+                .help = "Fails, naming the line, if get(), put(), SCRATCH() or an index "
+                        "into a table goes out of range",
                 .fallback = false},
                pixels_parameter("width", 1, "With height, it makes an image and takes none"),
                pixels_parameter("height", 1, "See width"),
                edge_parameter()},
           .takes = Takes::image_or_nothing,
-          .result = "float32",
+          .result = "float32, or float64 at that precision",
           .examples = {"{radius: 1, bands: 1, params: {gain: 0.5}, code: 'void pixel(Pixel p) { "
                        "put(p, 0, p.gain * (get(p, 1, 1, 0) - get(p, -1, -1, 0))); }'}",
                        "{width: 93, height: 50, scratch: 70, check: true, tables: {ramp: [1, 2, "

@@ -1,4 +1,6 @@
+#include <memory>
 #include "stage/pixel_rules.hpp"
+
 #include "stages/builtin.hpp"
 #include "stages/colour/sources.hpp"
 
@@ -7,12 +9,11 @@ namespace {
 
 using namespace stage;
 
-Image build_linearize(Context& context) {
-  const Image& input = context.input();
-  check_srgb_source(context);
+Image build_linearize(Context& context, IccConverter& converter) {
+  const Image& input = use_srgb_values(context, converter);
   require_rgb_space(input);
   const Call call{"linearize", "linearize", tone_arguments(input.info), 45};
-  Image result = input.float32_by(context.add({{input.node}}, call));
+  Image result = input.float_by(context.add({{input.node}}, call));
   result.info.white = 1;
   result.info.icc_profile = {};
   result.space = Space::linear;
@@ -27,7 +28,9 @@ Definition linearize_stage() {
           .result = "float32",
           .same_as = "IEC 61966-2-1",
           .examples = {"{}"},
-          .build = build_linearize};
+          .build = [converter = std::make_shared<IccConverter>()](Context& context) {
+            return build_linearize(context, *converter);
+          }};
 }
 
 }  // namespace millrace::stages

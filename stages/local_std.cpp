@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"
@@ -17,7 +18,7 @@ Image build_local_std(Context& context) {
                                                 radius_px, edge_argument(context));
   const Call call{"local_std", "local_std", local::moments_arguments(input, radius_px), 12};
   Image result = input.computed_by(context.add({{input.node}, {moments}}, call));
-  result.info.type = SampleType::float32;
+  result.info.type = precise_float_image(context, input, result.node).info.type;
   result.info.nodata = NAN;
   local::forget_offsets(result.info);
   for (BandMetadata& band : result.info.metadata.bands) {
@@ -34,10 +35,10 @@ Definition local_std_stage() {
           .parameters = {local::radius_parameter(local::max_box_radius_px,
                                                  "The square's side is 2 * radius + 1"),
                          edge_parameter()},
-          .result = "float32",
+          .result = "float32, or float64 at that precision",
           .same_as = "SciPy's `ndimage.generic_filter` with `numpy.std`",
           .examples = {"2"},
-          .build = build_local_std};
+          .build = skipping_masked_pixels(build_local_std, MaskBand::unchanged)};
 }
 
 }  // namespace millrace::stages

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/median/network.hpp"
@@ -13,6 +14,11 @@ bool has_short_samples(const Image& image) {
   return image.whole_numbers && traits(image.info.type).bytes <= 2;
 }
 
+/// The kernels' `int takes_lower`. The mean of the middle two labels would be a new label.
+int takes_lower_middle(const Image& image) {
+  return static_cast<int>(image.info.kind == ImageKind::labels);
+}
+
 /// A larger network would take PoCL too much time and memory to compile.
 int largest_network_radius_px(const Image& image) {
   return has_short_samples(image) ? 6 : 5;
@@ -23,7 +29,8 @@ Call median_of_each_square(const Image& input, int radius_px) {
   const int side_px = 2 * radius_px + 1;
   return {"median",
           "median",
-          {input.info.bands, radius_px, static_cast<int>(input.may_be_missing)},
+          {input.info.bands, radius_px, static_cast<int>(input.may_be_missing),
+           takes_lower_middle(input)},
           radius_px == 1 ? 40 : side_px * side_px * halving_cost};
 }
 
@@ -34,15 +41,16 @@ Call median_by_network(const Image& input, int radius_px) {
   const MedianNetwork network = median_network(2 * radius_px + 1, strip_px, key);
   Call call{.file = "small_median",
             .function = fmt::format("median_{}_of_{}s", radius_px, key),
-            .arguments = {radius_px, static_cast<int>(input.may_be_missing), key_zero},
+            .arguments = {radius_px, static_cast<int>(input.may_be_missing),
+                          takes_lower_middle(input), key_zero},
             .cost = static_cast<double>(network.steps) / strip_px,
             .strip_px = strip_px};
   call.source = fmt::format(
-      "INLINE void {}(Strip strip, Window in, int radius, int may_be_missing, int key_zero,\n"
-      "    vreal* out) {{\n"
+      "INLINE void {}(Strip strip, Window in, int radius, int may_be_missing, int takes_lower,\n"
+      "    int key_zero, vreal* out) {{\n"
       "  const Patch patch = patch_of(strip, in, radius, key_zero);\n"
       "  if (may_be_missing && has_nodata(patch)) {{\n"
-      "    medians_of_valid(patch, out);\n"
+      "    medians_of_valid(patch, takes_lower, out);\n"
       "    return;\n"
       "  }}\n"
       "{}}}\n",
@@ -53,12 +61,13 @@ Call median_by_network(const Image& input, int radius_px) {
 Call median_by_histogram(const Image& input, int radius_px) {
   const SampleTraits& sample = traits(input.info.type);
   const int side_px = 2 * radius_px + 1;
-  return {.file = "large_median",
-          .function = "median_by_histogram",
-          .arguments = {radius_px, static_cast<int>(input.may_be_missing),
-                        static_cast<int>(8 * sample.bytes), static_cast<int>(sample.lowest)},
-          .cost = 100.0 * side_px * static_cast<double>(sample.bytes),
-          .strip_px = side_px < 64 ? 64 : 128};
+  return {
+      .file = "large_median",
+      .function = "median_by_histogram",
+      .arguments = {radius_px, static_cast<int>(input.may_be_missing), takes_lower_middle(input),
+                    static_cast<int>(8 * sample.bytes), static_cast<int>(sample.lowest)},
+      .cost = 100.0 * side_px * static_cast<double>(sample.bytes),
+      .strip_px = side_px < 64 ? 64 : 128};
 }
 
 Call median_call(const Image& input, int radius_px) {
@@ -76,7 +85,12 @@ Image build_median(Context& context) {
     return input;
   }
   const Operand square = neighbourhood(input.node, radius_px, radius_px, edge_argument(context));
-  Image result = input.computed_by(context.add({square}, median_call(input, radius_px)));
+  const NodeId medians = context.add({square}, median_call(input, radius_px));
+  if (input.info.kind == ImageKind::labels) {
+    context.mark_revised();
+    return input.selected_by(medians);
+  }
+  Image result = input.computed_by(medians);
   result.whole_numbers = input.whole_numbers && !input.may_be_missing;
   return result;
 }
@@ -95,7 +109,7 @@ Definition median_stage() {
                          edge_parameter()},
           .same_as = "SciPy's `ndimage.median_filter`",
           .examples = {"2", "1", "8"},
-          .build = build_median};
+          .build = skipping_masked_pixels(build_median, MaskBand::filtered)};
 }
 
 }  // namespace millrace::stages

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"
@@ -114,7 +115,7 @@ Definition nl_means_stage() {
                       .maximum = 50},
                      edge_parameter()},
       .examples = {"{strength: 60, patch_radius: 1, search_radius: 2}"},
-      .build = build_nl_means};
+      .build = skipping_masked_pixels(build_nl_means, MaskBand::filtered)};
 }
 
 }  // namespace millrace::stages

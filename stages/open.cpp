@@ -11,9 +11,7 @@ stage::Definition open_stage() {
       .parameters = local::morphology_parameters(),
       .same_as = "SciPy's `ndimage.grey_opening`",
       .examples = {"2"},
-      .build = [](stage::Context& context) {
-        return local::add_extremes(context, {Extreme::least, Extreme::largest});
-      }};
+      .build = local::extremes_builder({Extreme::least, Extreme::largest})};
 }
 
 }  // namespace millrace::stages

@@ -47,6 +47,7 @@ Image build_pad(Context& context) {
   Image image = context.input();
   const Size size = image.info.size;
   const Rect padded = padded_rect(context.arguments(), size);
+  const bool is_missing = context.arguments().text("edge") == "nodata";
   const Edge::Mode mode = edge_argument(context).mode;
   const bool mirrors = mode == Edge::Mode::mirror;
   // The engine's own edges serve only a chunk that overlaps the image.
@@ -60,20 +61,27 @@ Image build_pad(Context& context) {
   const Call call{
       .file = "pad",
       .function = "pad",
-      .arguments = {image.info.bands, static_cast<int>(mode), int{image.info.nodata == 0.0},
-                    LaunchInt{-padded.x}, LaunchInt{-padded.y}, LaunchInt{size.width},
-                    LaunchInt{size.height}},
+      .arguments = {image.info.bands, static_cast<int>(mode),
+                    int{is_missing || image.info.nodata == 0.0}, LaunchInt{-padded.x},
+                    LaunchInt{-padded.y}, LaunchInt{size.width}, LaunchInt{size.height}},
       .cost = 4,
-      .only_moves = true};
+      .only_moves = true,
+      .marks_missing = is_missing};
   image.node = context.add(padded.size(), image.info.bands,
                            {{.node = image.node, .window = window, .order = order}}, call);
   image.info = cropped(image.info, padded);
+  if (is_missing) {
+    record_missing_pixels(context, image);
+  }
   return image;
 }
 
 }  // namespace
 
 Definition pad_stage() {
+  Parameter edge = edge_parameter();
+  edge.choices.emplace_back("nodata");
+  edge.help += "; nodata makes the border missing";
   return {
       .name = "pad",
       .summary = "Adds a border",
@@ -81,10 +89,10 @@ Definition pad_stage() {
                      pixels_parameter("left", 0, "Columns to add before the first"),
                      pixels_parameter("top", 0, "Rows to add before the first"),
                      pixels_parameter("right", 0, "Columns to add after the last"),
-                     pixels_parameter("bottom", 0, "Rows to add after the last"), edge_parameter()},
+                     pixels_parameter("bottom", 0, "Rows to add after the last"), edge},
       .same_as = "`numpy.pad`, with the modes `edge`, `symmetric` and `constant`",
       .examples = {"{margin: 9, top: 0}", "{left: 100, bottom: 7, edge: mirror}",
-                   "{margin: 8, edge: zero}"},
+                   "{margin: 8, edge: zero}", "{margin: 3, edge: nodata}"},
       .build = build_pad};
 }
 

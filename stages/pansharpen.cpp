@@ -7,6 +7,7 @@
 #include "core/moves.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stage/same_grid.hpp"
+#include "stage/unscale.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
 #include "stages/resize/resampling.hpp"
@@ -98,20 +99,43 @@ bool has_scale_of_pan(const Metadata& colour, const Metadata& pan) {
   });
 }
 
+/// The result is on the pan band's scale, so it needs a type that reaches that band's white.
+Image with_white_of_pan(Context& context, const Image& colour, const ImageInfo& pan) {
+  if (traits(colour.info.type).is_float || pan.white <= colour.info.white) {
+    return colour;
+  }
+  context.mark_revised();
+  Call call{"rescale", "rescale_samples", tone_arguments(colour.info), 8};
+  call.arguments.insert(call.arguments.end(), {pan.white, 0.0, colour.info.white, 0.0, pan.white});
+  Image result = colour.computed_by(context.add({{colour.node}}, call));
+  result.info.type = pan.type;
+  result.info.white = pan.white;
+  if (pan.nodata || (colour.info.nodata && !can_hold(pan.type, *colour.info.nodata))) {
+    result.info.nodata = pan.nodata.value_or(traits(pan.type).lowest);
+  }
+  return result;
+}
+
 Image build_pansharpen(Context& context) {
-  const Image& input = context.input();
   const std::string& name = context.arguments().text("pan");
-  const Image& pan = context.image(name);
+  Image input = context.input();
+  Image pan = context.image(name);
+  // A ratio of stored values is that of the physical ones only under one scale with no offset.
+  const auto has_offset = [](const BandMetadata& band) { return band.offset != 0; };
+  if (!has_scale_of_pan(input.info.metadata, pan.info.metadata) ||
+      input.info.metadata.is_scaled() != pan.info.metadata.is_scaled() ||
+      std::ranges::any_of(pan.info.metadata.bands, has_offset)) {
+    input = physical_values(context, input);
+    pan = physical_values(context, pan);
+    if (pan.node != context.image(name).node) {
+      input = input.float_by(input.node, context.float_type());
+    }
+  }
   if (pan.info.bands != 1) {
     fail(ErrorKind::job, R"("{}" has {} bands, but pan takes one; pick it with `bands`)", name,
          pan.info.bands);
   }
-  if (!traits(input.info.type).is_float && pan.info.white > input.info.white) {
-    context.warn(fmt::format(
-        R"(the white of "{}" is {}, and the image's only {}, so the result may saturate; )"
-        "match them with `rescale`",
-        name, pan.info.white, input.info.white));
-  }
+  input = with_white_of_pan(context, input, pan.info);
   Call call{"pansharpen", "brovey", tone_arguments(input.info), 6};
   call.arguments.emplace_back(brovey_weights(context.arguments(), plain_bands(input.info)));
 

@@ -2,7 +2,11 @@
 #include <bit>
 
 #include "core/error.hpp"
+#include "stage/clear_pixels.hpp"
+#include "stage/pixel_rules.hpp"
+#include "stage/unscale.hpp"
 #include "stages/bands/image_list.hpp"
+#include "stages/bands/pairing.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::stages {
@@ -27,15 +31,18 @@ NodeId add_median_across(Context& context, const ImageList& list) {
       context.add({{add_joined(context, list.images)}},
                   {"reduce", "sort_across", {info.bands, count}, rounds * rounds * 2});
   return context.add(info.size, info.bands, {{sorted}},
-                     {"reduce", "middle_across", {info.bands, count}, 6.0 * count});
+                     {"reduce",
+                      "middle_across",
+                      {info.bands, count, int{info.kind == ImageKind::labels}},
+                      6.0 * count});
 }
 
 NodeId add_mean_across(Context& context, const ImageList& list) {
   const ImageInfo& info = list.common.info;
-  NodeId sums = context.add(info.size, 2 * info.bands, {{list.images.front()->node}},
+  NodeId sums = context.add(info.size, 2 * info.bands, {{list.images.front().node}},
                             {"reduce", "start_sums_across", {info.bands}, 2});
-  for (const Image* image : std::span(list.images).subspan(1)) {
-    sums = context.add({{sums}, {image->node}}, {"reduce", "add_across", {info.bands}, 3});
+  for (const Image& image : std::span(list.images).subspan(1)) {
+    sums = context.add({{sums}, {image.node}}, {"reduce", "add_across", {info.bands}, 3});
   }
   return context.add(info.size, info.bands, {{sums}}, {"reduce", "mean_across", {info.bands}, 4});
 }
@@ -46,9 +53,9 @@ NodeId add_extreme_across(Context& context, const ImageList& list, bool is_least
                   .arguments = {list.common.info.bands, static_cast<int>(is_least)},
                   .cost = 4,
                   .only_moves = true};
-  NodeId extreme = list.images.front()->node;
-  for (const Image* image : std::span(list.images).subspan(1)) {
-    extreme = context.add({{extreme}, {image->node}}, call);
+  NodeId extreme = list.images.front().node;
+  for (const Image& image : std::span(list.images).subspan(1)) {
+    extreme = context.add({{extreme}, {image.node}}, call);
   }
   return extreme;
 }
@@ -74,10 +81,16 @@ bool keep_shared_bands(Metadata& result, const Metadata& other) {
 /// All but the node.
 Image describe_reduced(Context& context, const ImageList& list) {
   const std::vector<std::string>& names = context.arguments().texts("images");
-  Image result = list.common.computed_by(0);
+  const std::string& op = context.arguments().text("op");
+  const bool has_labels = list.common.info.kind == ImageKind::labels;
+  const bool selects = op == "min" || op == "max" || (op == "median" && has_labels);
+  Image result = selects ? list.common.selected_by(0) : list.common.computed_by(0);
+  if (has_labels) {
+    context.mark_revised();
+  }
   bool scales_agree = true;
   for (std::size_t index = 1; index < names.size(); ++index) {
-    const ImageInfo& info = list.images[index]->info;
+    const ImageInfo& info = list.images[index].info;
     if (info.bands != result.info.bands) {
       fail(ErrorKind::job, R"("{}" has {} bands, but "{}" has {}; pick the same ones with `bands`)",
            names.front(), result.info.bands, names[index], info.bands);
@@ -89,21 +102,30 @@ Image describe_reduced(Context& context, const ImageList& list) {
   }
   if (!scales_agree) {
     result.info.metadata.forget_quantities();
-    context.warn(
-        "the images differ in scale or offset, but their stored values are compared; give the "
-        "inputs `unscale: true`");
   }
   result.may_be_missing = std::ranges::all_of(list.images, &Image::may_be_missing);
   result.info.nodata.reset();
   if (result.may_be_missing) {
-    choose_nodata(context, list, result.info);
+    choose_nodata(context, list, result);
   }
   return result;
 }
 
+/// The images as they are compared: in physical values, with their bands in the first one's order.
+std::vector<Image> comparable_images(Context& context) {
+  std::vector<Image> images = listed_images(context);
+  for (Image& image : images) {
+    image = physical_values(context, paired_by_name(context, image, images.front().info));
+  }
+  return images;
+}
+
 Image build_reduce(Context& context) {
-  const ImageList list = listed_images(context);
+  ImageList list = image_list_of(comparable_images(context));
   Image result = describe_reduced(context, list);
+  for (Image& image : list.images) {
+    image = clear_to_nodata(context, image);
+  }
   const std::string& op = context.arguments().text("op");
   if (op == "median") {
     result.node = add_median_across(context, list);
@@ -111,7 +133,12 @@ Image build_reduce(Context& context) {
     result.node = add_mean_across(context, list);
   } else {
     result.node = add_extreme_across(context, list, op == "min");
-    result.whole_numbers = list.common.whole_numbers;
+  }
+  if (result.info.alpha) {
+    result.node = add_nodata_to_clear(context, result);
+  } else if (!result.may_be_missing && std::ranges::all_of(list.images, &Image::may_be_missing)) {
+    result.info.nodata = list.common.info.nodata;
+    allow_missing_samples(result);
   }
   return result;
 }
@@ -119,22 +146,23 @@ Image build_reduce(Context& context) {
 }  // namespace
 
 Definition reduce_stage() {
-  return {.name = "reduce",
-          .summary = "Makes one image of several, sample by sample, skipping nodata",
-          .parameters = {{.name = "op",
-                          .kind = Kind::choice,
-                          .help = "What is taken of the valid samples",
-                          .fallback = std::string("median"),
-                          .choices = {"median", "mean", "min", "max"}},
-                         {.name = "images",
-                          .kind = Kind::images,
-                          .help = "All that are combined; they need one grid and as many bands",
-                          .required = true}},
-          .result = "the narrowest that holds every image's",
-          .same_as = "NumPy's `nanmedian`, `nanmean`, `nanmin` and `nanmax`",
-          .examples = {"{op: median, images: [input, input, input]}",
-                       "{op: mean, images: [grey, grey]}", "{op: max, images: [grey, grey]}"},
-          .build = build_reduce};
+  return {
+      .name = "reduce",
+      .summary = "Makes one image of several, sample by sample, skipping nodata and clear pixels",
+      .parameters = {{.name = "op",
+                      .kind = Kind::choice,
+                      .help = "What is taken of the valid samples",
+                      .fallback = std::string("median"),
+                      .choices = {"median", "mean", "min", "max"}},
+                     {.name = "images",
+                      .kind = Kind::images,
+                      .help = "All that are combined; they need one grid and as many bands",
+                      .required = true}},
+      .result = "the narrowest that holds every image's",
+      .same_as = "NumPy's `nanmedian`, `nanmean`, `nanmin` and `nanmax`",
+      .examples = {"{op: median, images: [input, input, input]}",
+                   "{op: mean, images: [grey, grey]}", "{op: max, images: [grey, grey]}"},
+      .build = build_reduce};
 }
 
 }  // namespace millrace::stages

@@ -8,10 +8,19 @@ namespace {
 
 using namespace stage;
 
+std::string resize_filter(Context& context) {
+  if (context.input().info.kind != ImageKind::labels || !context.arguments().is_default("filter")) {
+    return context.arguments().text("filter");
+  }
+  context.mark_revised();
+  context.record_choice("nearest");
+  return "nearest";
+}
+
 Image build_resize(Context& context) {
   const Image& input = context.input();
   const TargetSize target = target_size(context);
-  Image result = add_resampled(context, input, context.arguments().text("filter"),
+  Image result = add_resampled(context, input, resize_filter(context),
                                Resampling::of_whole(input.info.size, target.resized));
   if (target.kept.size() != target.resized) {
     result.node = context.add_crop(result.node, target.kept);
@@ -45,11 +54,12 @@ Definition resize_stage() {
                       .fallback = true},
                      {.name = "filter",
                       .kind = Kind::choice,
-                      .help = "How samples are weighted",
+                      .help = "How samples are weighted; mode takes the commonest. For labels "
+                              "the default is nearest",
                       .fallback = std::string("lanczos3"),
-                      .choices = {"lanczos3", "cubic", "linear", "box", "nearest"}}},
+                      .choices = {"lanczos3", "cubic", "linear", "box", "nearest", "mode"}}},
       .same_as = "Pillow's `resize` of a float image",
-      .examples = {"0.7", "1.7"},
+      .examples = {"0.7", "1.7", "{scale: 0.4, filter: mode}"},
       .build = build_resize};
 }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/geometry/turning.hpp"
@@ -34,14 +35,15 @@ class Rotation {
     const Operand window{.node = node,
                          .window = [*this](const Rect& rect) { return region(rect); },
                          .order = Order::none};
-    return context.add(to_, bands, {window},
-                       {"rotate",
-                        "rotate_freely",
-                        {bands, int{interpolates}, int{corners_are_missing},
-                         LaunchInt{cosine_ / part}, LaunchInt{cosine_ % part},
-                         LaunchInt{sine_ / part}, LaunchInt{sine_ % part}, LaunchInt{from_.width},
-                         LaunchInt{from_.height}, LaunchInt{to_.width}, LaunchInt{to_.height}},
-                        200});
+    Call call{"rotate",
+              "rotate_freely",
+              {bands, int{interpolates}, int{corners_are_missing}, LaunchInt{cosine_ / part},
+               LaunchInt{cosine_ % part}, LaunchInt{sine_ / part}, LaunchInt{sine_ % part},
+               LaunchInt{from_.width}, LaunchInt{from_.height}, LaunchInt{to_.width},
+               LaunchInt{to_.height}},
+              200};
+    call.marks_missing = corners_are_missing;
+    return context.add(to_, bands, {window}, call);
   }
 
  private:
@@ -74,14 +76,45 @@ class Rotation {
   std::int64_t sine_ = 0;
 };
 
-Image rotate_freely(Context& context, double degrees) {
+Image rotate_by_nearest(Context& context, const Rotation& rotation) {
+  Image result = context.input();
+  // A corner of 0 would be a new label.
+  const bool corners_are_missing =
+      result.info.nodata || result.info.masked || result.info.kind == ImageKind::labels;
+  result.node = rotation.add(context, result.node, false, corners_are_missing);
+  if (corners_are_missing) {
+    record_missing_pixels(context, result);
+  }
+  return result;
+}
+
+Image rotate_bilinearly(Context& context, const Rotation& rotation) {
   const Image& input = context.input();
-  const Rotation rotation(degrees, input.info.size);
   const bool has_nodata = input.info.nodata || input.info.masked;
+  const bool corners_are_missing = has_nodata || has_alpha_mask(input.info);
   const Average bilinear{
       .apply = [&](NodeId node, Edge) { return rotation.add(context, node, true, false); },
-      .centre = [&](NodeId node) { return rotation.add(context, node, false, has_nodata); }};
+      .centre =
+          [&](NodeId node) { return rotation.add(context, node, false, corners_are_missing); }};
   Image result = input.computed_by(add_average(context, input, {}, bilinear));
+  if (has_nodata && input.info.alpha) {
+    context.mark_revised();
+    result.node = add_nodata_to_clear(context, result);
+  }
+  return result;
+}
+
+Image rotate_freely(Context& context, double degrees) {
+  const Image& input = context.input();
+  const Arguments& arguments = context.arguments();
+  const Rotation rotation(degrees, input.info.size);
+  const bool is_nearest = arguments.has("filter") ? arguments.text("filter") == "nearest"
+                                                  : input.info.kind == ImageKind::labels;
+  if (is_nearest) {
+    context.mark_revised();
+  }
+  Image result =
+      is_nearest ? rotate_by_nearest(context, rotation) : rotate_bilinearly(context, rotation);
   if (input.info.metadata.georeferencing.rpc) {
     context.warn("an RPC can follow only quarter turns, so the result has none");
   }
@@ -109,10 +142,14 @@ Definition rotate_stage() {
   return {.name = "rotate",
           .summary = "Turns the image clockwise, on a canvas that holds all of it",
           .parameters = {{.name = "degrees",
-                          .help = "Quarter turns are exact, and any other angle is bilinear",
-                          .required = true}},
+                          .help = "Quarter turns are exact, and any other angle resamples",
+                          .required = true},
+                         {.name = "filter",
+                          .kind = Kind::choice,
+                          .help = "How it resamples; linear if not given, or nearest for labels",
+                          .choices = {"linear", "nearest"}}},
           .same_as = "`numpy.rot90`, and `ndimage.rotate(v, -degrees, order=1)`",
-          .examples = {"90", "180", "-90", "-32.5"},
+          .examples = {"90", "180", "-90", "-32.5", "{degrees: 20, filter: nearest}"},
           .build = build_rotate};
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"
@@ -86,7 +87,7 @@ Definition sauvola_stage() {
           .result = "uint8",
           .same_as = "scikit-image's `v > threshold_sauvola(v)`, with `edge: reflect`",
           .examples = {"{radius: 11, k: 0.3}", "{radius: 2, edge: reflect}"},
-          .build = build_sauvola};
+          .build = skipping_masked_pixels(build_sauvola, MaskBand::unchanged)};
 }
 
 }  // namespace millrace::stages

@@ -86,9 +86,10 @@ Image build_separate_stains(Context& context) {
   const Stains stains = chosen_stains(context.arguments());
   Call call{"separate_stains", "unmix_stains", tone_arguments(input.info), 30};
   call.arguments.emplace_back(unmixing_weights(stains.vectors));
-  Image result = input.float32_by(context.add({{input.node}}, call));
+  Image result = input.float_by(context.add({{input.node}}, call));
   replace_bands(result.info, 3, 3, Colour::grey);
   result.info.white = 1;
+  result.white_of_colours = input.info.white;
   result.space = Space::srgb;
   if (context.arguments().is_choice("stains")) {
     result.info.metadata.bands.resize(result.info.bands);

@@ -1,4 +1,5 @@
 #include "stage/pixel_rules.hpp"
+#include "stage/unscale.hpp"
 #include "stages/builtin.hpp"
 #include "stages/terrain/ground.hpp"
 #include "stages/terrain/relief.hpp"
@@ -9,7 +10,7 @@ namespace {
 using namespace stage;
 
 Image build_slope(Context& context) {
-  warn_of_scaled_heights(context);
+  use_physical_values(context);
   const Ground ground(context);
   Image result = add_relief(context, [ground](std::int64_t row) { return ground.steps_at(row); },
                             {"terrain", "slope_degrees", {}, 80});

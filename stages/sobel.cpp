@@ -1,4 +1,6 @@
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
+#include "stage/unscale.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"
 
@@ -8,14 +10,14 @@ namespace {
 using namespace stage;
 
 Image build_sobel(Context& context) {
-  const Image& input = context.input();
+  const Image& input = use_physical_values(context);
   const Call call{
       "sobel",
       "sobel",
       {input.info.bands, alpha_band_of(input.info), static_cast<int>(input.may_be_missing)},
       input.may_be_missing ? 60.0 : 45.0};
-  return input.float32_by(
-      context.add({neighbourhood(input.node, 1, 1, edge_argument(context))}, call));
+  return precise_float_image(
+      context, input, context.add({neighbourhood(input.node, 1, 1, edge_argument(context))}, call));
 }
 
 }  // namespace
@@ -24,10 +26,10 @@ Definition sobel_stage() {
   return {.name = "sobel",
           .summary = "The strength of edges: the length of Sobel's gradient, band by band",
           .parameters = {edge_parameter()},
-          .result = "float32",
+          .result = "float32, or float64 at that precision",
           .same_as = "`numpy.hypot` of SciPy's `ndimage.sobel` along each axis",
           .examples = {"{edge: mirror}"},
-          .build = build_sobel};
+          .build = skipping_masked_pixels(build_sobel, MaskBand::unchanged)};
 }
 
 }  // namespace millrace::stages

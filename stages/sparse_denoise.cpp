@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/error.hpp"
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 
@@ -153,7 +154,7 @@ Definition sparse_denoise_stage() {
           .same_as =
               "Orthogonal matching pursuit over an overcomplete DCT, after Elad and Aharon (2006)",
           .examples = {"{noise: 45, patch: 5, atoms: 36, stride: 3, edge: mirror}"},
-          .build = build_sparse_denoise};
+          .build = skipping_masked_pixels(build_sparse_denoise, MaskBand::unchanged)};
 }
 
 }  // namespace millrace::stages

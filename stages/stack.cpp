@@ -9,11 +9,11 @@ namespace {
 using namespace stage;
 
 Image build_stack(Context& context) {
-  const ImageList list = listed_images(context);
+  const ImageList list = image_list_of(listed_images(context));
   std::vector<BandSource> sources;
-  for (const Image* image : list.images) {
-    for (int band = 0; band < image->info.bands; ++band) {
-      sources.push_back({image, band});
+  for (const Image& image : list.images) {
+    for (int band = 0; band < image.info.bands; ++band) {
+      sources.push_back({&image, band});
     }
   }
   if (std::ssize(sources) > max_bands) {
@@ -23,7 +23,7 @@ Image build_stack(Context& context) {
   }
   Image result = list.common;
   take_bands(result, sources);
-  choose_nodata(context, list, result.info);
+  choose_nodata(context, list, result);
   result.node = add_joined(context, list.images);
   return result;
 }

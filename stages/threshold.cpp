@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <array>
 
 #include "stage/pixel_rules.hpp"
+#include "stage/unscale.hpp"
 #include "stages/builtin.hpp"
 #include "stages/statistics/histogram.hpp"
 
@@ -44,7 +46,12 @@ Operand add_threshold_levels(Context& context) {
 }
 
 Image build_threshold(Context& context) {
-  const Image& input = context.input();
+  // Otsu's method is exact on stored integers, and a positive scale would not change its verdicts.
+  const bool uses_stored =
+      context.arguments().is_choice("value") &&
+      std::ranges::all_of(context.input().info.metadata.bands,
+                          [](const BandMetadata& band) { return band.scale > 0; });
+  const Image& input = uses_stored ? context.input() : use_physical_values(context);
   const Operand levels = add_threshold_levels(context);
   return two_level_image(input,
                          context.add({{input.node}, levels},

@@ -1,3 +1,4 @@
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"
@@ -28,7 +29,7 @@ Definition top_hat_stage() {
           .parameters = local::morphology_parameters(),
           .same_as = "SciPy's `ndimage.white_tophat`",
           .examples = {"3"},
-          .build = build_top_hat};
+          .build = skipping_masked_pixels(build_top_hat, MaskBand::unchanged)};
 }
 
 }  // namespace millrace::stages

@@ -1,3 +1,4 @@
+#include "stage/clear_pixels.hpp"
 #include "stage/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/gaussian_blur.hpp"
@@ -35,7 +36,7 @@ Definition unsharp_stage() {
                           .minimum = 0},
                          edge_parameter()},
           .examples = {"1.5"},
-          .build = build_unsharp};
+          .build = skipping_masked_pixels(build_unsharp, MaskBand::filtered)};
 }
 
 }  // namespace millrace::stages

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "job/named_files.hpp"
+#include "job/number_table.hpp"
 #include "job/values.hpp"
 
 namespace millrace::job {
@@ -28,6 +29,9 @@ std::vector<double> read_row(const Node& list, const Node& whole, const Paramete
 }
 
 std::vector<double> read_numbers(const Node& node, const Parameter& parameter) {
+  if (parameter.count == 0 && node.is_scalar() && parse_number(node.text)) {
+    return {read_number(node, range_of(parameter))};
+  }
   const bool count_fits =
       parameter.count == 0 ? !node.children.empty() : std::ssize(node.children) == parameter.count;
   if (!node.is_list() || !count_fits) {
@@ -142,7 +146,7 @@ stage::Value read_value(const Node& node, const Parameter& parameter,
       return read_named(node, [](const Node& entry) { return read_number(entry, {}); });
     case Kind::tables:
       return read_named(node, [&](const Node& entry) {
-        return entry.is_scalar() ? read_numbers_file(entry, surroundings.request)
+        return entry.is_scalar() ? parse_number_table(read_named_file(entry, surroundings.request))
                                  : read_numbers(entry, {.kind = Kind::numbers});
       });
     case Kind::numbers:
@@ -219,7 +223,7 @@ std::string values_of_kind(const Parameter& parameter) {
       return "a text or a list of texts";
     case Kind::numbers:
       return range.describe(parameter.count == 0
-                                ? "a list of numbers"
+                                ? "a number or a list of numbers"
                                 : fmt::format("a list of {} numbers", parameter.count));
     case Kind::matrix:
       break;
@@ -250,7 +254,7 @@ stage::Arguments read_arguments(const Node& node, const stage::Definition& defin
       refuse(node.place, "{} needs {}, which is {}", definition.name, parameter.name,
              accepted_values(parameter));
     } else if (parameter.fallback) {
-      arguments.set(parameter.name, *parameter.fallback);
+      arguments.set_default(parameter.name, *parameter.fallback);
     }
   }
   return arguments;

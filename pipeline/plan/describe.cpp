@@ -7,6 +7,7 @@
 #include "plan/inputs.hpp"
 #include "plan/masks.hpp"
 #include "plan/outputs.hpp"
+#include "stage/clear_pixels.hpp"
 #include "stage/context.hpp"
 #include "stage/unscale.hpp"
 
@@ -14,15 +15,21 @@ namespace millrace::plan {
 namespace {
 
 stage::Image add_step(Description& description, const job::Step& step, const stage::Image* input,
-                      const stage::NamedImages& named) {
+                      const stage::NamedImages& named, stage::Precision& precision) {
   const std::string& name = step.definition->name;
-  stage::Context context(description.graph, name, step.place, step.arguments, input, named);
+  stage::Context context(description.graph, name, step.place, step.arguments, input, named,
+                         precision);
   try {
     if (step.definition->takes == stage::Takes::one_band && input->info.bands != 1) {
       fail(ErrorKind::job, "it takes one band, but the image has {}; pick one, as with 'bands: 0'",
            input->info.bands);
     }
     stage::Image result = step.definition->build(context);
+    stage::protect_rescaled_mask(context, result);
+    result.info.revision = std::max(result.info.revision, context.revision());
+    if (!context.choice().empty()) {
+      description.choices += fmt::format(" {}: {} at node {}", name, context.choice(), result.node);
+    }
     const Size size = result.info.size;
     if (std::max(size.width, size.height) > max_side_px || size.area() > max_area_px) {
       fail(ErrorKind::job, "the result would be {}x{}; the limits are {} a side and {} in all",
@@ -37,17 +44,25 @@ stage::Image add_step(Description& description, const job::Step& step, const sta
   }
 }
 
-bool wants_float64(const Graph& graph, job::Precision precision) {
-  const bool reads_wide_samples = std::ranges::any_of(graph, [](const stage::Node& node) {
+bool reads_wide_samples(const Graph& graph) {
+  return std::ranges::any_of(graph, [](const stage::Node& node) {
     const auto* read = std::get_if<stage::Read>(&node.operation);
     return read != nullptr && traits(read->type).bytes >= 4 && read->type != SampleType::float32;
   });
-  const bool only_moves = std::ranges::all_of(graph, [](const stage::Node& node) {
+}
+
+bool only_moves_samples(const Graph& graph) {
+  return std::ranges::all_of(graph, [](const stage::Node& node) {
     const auto* call = std::get_if<stage::Call>(&node.operation);
     return call == nullptr || call->only_moves;
   });
-  return precision == job::Precision::float64 ||
-         (reads_wide_samples && (precision == job::Precision::automatic || only_moves));
+}
+
+/// `inputs` is the graph of the job's inputs alone.
+stage::Precision precision_for(const Graph& inputs, job::Precision asked) {
+  const bool is_automatic = asked == job::Precision::automatic;
+  const bool is_wide = is_automatic ? reads_wide_samples(inputs) : asked == job::Precision::float64;
+  return {is_wide ? SampleType::float64 : SampleType::float32, is_automatic};
 }
 
 }  // namespace
@@ -60,6 +75,7 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs) 
   for (const job::Input& input : job.inputs) {
     images.push_back(add_input(description.graph, input, inputs.at(images.size())));
   }
+  stage::Precision precision = precision_for(description.graph, job.resources.precision);
   const bool inputs_declare_nodata = std::ranges::any_of(
       images, [](const stage::Image& image) { return image.info.nodata.has_value(); });
   for (std::size_t index = 0; index < images.size(); ++index) {
@@ -69,13 +85,14 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs) 
       images[index] = add_mask(description.graph, images[index], mask);
       description.masks.push_back(index);
     }
-    images[index] = stage::apply_unscale_key(description.graph, images[index], input.unscale);
+    images[index] =
+        stage::apply_unscale_key(description.graph, images[index], input.unscale, precision.type);
     named[input.name] = images[index];
   }
 
   for (const job::Step& step : job.steps) {
     const stage::Image* input = step.from ? &images.at(*step.from) : nullptr;
-    images.push_back(add_step(description, step, input, named));
+    images.push_back(add_step(description, step, input, named, precision));
     if (!step.name.empty()) {
       named[step.name] = images.back();
     }
@@ -90,11 +107,13 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs) 
     const bool loses_profile = !output.metadata.icc && !result.info.icc_profile.empty() &&
                                result.info.kind != ImageKind::labels;
     results.push_back(loses_profile && job.to_srgb
-                          ? add_step(description, *job.to_srgb, &result, named)
+                          ? add_step(description, *job.to_srgb, &result, named, precision)
                           : result);
   }
   add_outputs(description, job, results, inputs_declare_nodata);
-  description.wants_float64 = wants_float64(description.graph, job.resources.precision);
+  description.wants_float64 =
+      precision.type == SampleType::float64 ||
+      (reads_wide_samples(description.graph) && only_moves_samples(description.graph));
   return description;
 }
 

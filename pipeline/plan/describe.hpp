@@ -25,6 +25,10 @@ struct Description {
   std::vector<std::size_t> masks;  ///< The inputs whose masks are the stores behind the outputs.
   Revision revision = Revision::first;  ///< The latest that decides a pixel of any output.
   bool wants_float64 = false;
+
+  /// The values that kinds of image have put in place of declared defaults. A job's recipe cannot
+  /// show them, since it is made before any file is opened.
+  std::string choices;
   std::vector<std::string> warnings;
 };
 

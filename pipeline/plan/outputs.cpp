@@ -6,7 +6,7 @@
 
 #include "plan/masks.hpp"
 #include "plan/packing.hpp"
-#include "plan/palette.hpp"
+#include "stage/palette.hpp"
 
 namespace millrace::plan {
 namespace {
@@ -29,6 +29,14 @@ bool has_corrected_nodata(const stage::Node& node) {
   const auto* read = std::get_if<stage::Read>(&node.operation);
   return read != nullptr && is_number(read->nodata) &&
          (read->alpha_band >= 0 || read->nodata_margin > 0);
+}
+
+stage::Image with_palette_colours(Graph& graph, const stage::Image& indexed) {
+  const stage::Arguments no_arguments;
+  const stage::NamedImages no_images;
+  stage::Precision precision;
+  stage::Context context(graph, "palette", "", no_arguments, &indexed, no_images, precision);
+  return stage::add_palette_colours(context, indexed);
 }
 
 /// An output keeps a mask where it has no nodata value to stand in for it, and where it is only a
@@ -88,7 +96,7 @@ void add_outputs(Description& description, const job::Job& job,
     const bool needs_colours =
         output.format.compression == Compression::jpeg && !result.info.metadata.palette.empty();
     add_output(description, output, job.inputs.size() + index,
-               needs_colours ? add_palette_colours(description.graph, result) : result,
+               needs_colours ? with_palette_colours(description.graph, result) : result,
                inputs_declare_nodata);
   }
 }

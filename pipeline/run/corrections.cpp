@@ -24,17 +24,21 @@ Revision revision_of_output(const job::Output& output, const ImageInfo& info,
 
 std::string corrections_of(const job::Job& job, InputFiles& inputs) {
   Revision revision = inputs.revision();
-  for (std::int64_t plane = 0; plane < inputs.planes().count && revision != Revision::latest;
-       ++plane) {
+  std::string choices;
+  for (std::int64_t plane = 0;
+       plane < inputs.planes().count && (plane == 0 || revision != Revision::latest); ++plane) {
     const plan::Description description = describe_plane(job, inputs.open(plane));
     revision = std::max(revision, description.revision);
+    choices += description.choices;
     for (std::size_t index = 0; index < job.outputs.size(); ++index) {
       revision = std::max(
           revision,
           revision_of_output(job.outputs[index], description.outputs[index], inputs.planes()));
     }
   }
-  return revision == Revision::first ? "" : fmt::format(" revision {}", static_cast<int>(revision));
+  return revision == Revision::first
+             ? ""
+             : fmt::format(" revision {}{}", static_cast<int>(revision), choices);
 }
 
 }  // namespace millrace::run

@@ -13,31 +13,53 @@ Image Image::computed_by(NodeId result) const {
   Image image = *this;
   image.node = result;
   image.whole_numbers = false;
+  if (info.kind == ImageKind::labels) {
+    image.info.kind = ImageKind::measurement;
+  }
   image.info.metadata.palette.clear();
   image.info.metadata.forget_statistics();
   return image;
 }
 
-Image Image::float32_by(NodeId result) const {
+Image Image::selected_by(NodeId result) const {
+  Image image = info.kind == ImageKind::labels ? *this : computed_by(result);
+  image.node = result;
+  image.whole_numbers = whole_numbers;
+  image.info.metadata.forget_statistics();
+  return image;
+}
+
+Image Image::float_by(NodeId result, SampleType type) const {
   Image image = computed_by(result);
-  image.info.type = SampleType::float32;
+  image.info.type = type;
   image.info.nodata = NAN;
   image.info.metadata.forget_quantities();
   return image;
 }
 
 Context::Context(Graph& graph, std::string label, std::string place, const Arguments& arguments,
-                 const Image* input, const NamedImages& named)
+                 const Image* input, const NamedImages& named, Precision& precision)
     : graph_(graph),
       label_(std::move(label)),
       place_(std::move(place)),
       arguments_(arguments),
       input_(input),
-      named_(named) {}
+      named_(named),
+      precision_(precision) {}
 
 const Image& Context::input() const {
   ensure(input_ != nullptr, "a generator reads no input");
   return *input_;
+}
+
+void Context::replace_input(Image image) {
+  input_ = &replaced_inputs_.emplace_back(std::move(image));
+}
+
+void Context::prefer_float64() {
+  if (precision_.is_automatic) {
+    precision_.type = SampleType::float64;
+  }
 }
 
 NodeId Context::add(Size size, int bands, std::vector<Operand> operands, Call call) {

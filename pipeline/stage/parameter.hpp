@@ -5,6 +5,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -35,7 +36,7 @@ enum class Kind {
   image,          ///< string: the name of an input or of an earlier result
   images,         ///< vector<string>: such names, never empty
   texts,          ///< vector<string>: one text or a list of them, never empty
-  numbers,        ///< vector<double>: Parameter::count of them, or at least one
+  numbers,        ///< vector<double>: Parameter::count of them, or else one or a list
   integers,       ///< vector<double>: one whole number or a list of them, never empty
   matrix,         ///< Matrix: rows of one length, never empty
   file,           ///< File
@@ -70,6 +71,12 @@ class Arguments {
  public:
   void set(const std::string& name, Value value) { values_[name] = std::move(value); }
 
+  void set_default(const std::string& name, Value value) {
+    set(name, std::move(value));
+    defaults_.insert(name);
+  }
+  /// Whether the value is the declared fallback because the job gave none.
+  bool is_default(std::string_view name) const { return defaults_.contains(name); }
   bool has(std::string_view name) const { return values_.contains(name); }
   /// Whether the value is one of the parameter's choices, which text() then gives.
   bool is_choice(std::string_view name) const {
@@ -106,6 +113,7 @@ class Arguments {
   }
 
   std::map<std::string, Value, std::less<>> values_;
+  std::set<std::string, std::less<>> defaults_;
 };
 
 }  // namespace millrace::stage

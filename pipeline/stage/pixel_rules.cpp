@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/error.hpp"
+#include "stage/clear_pixels.hpp"
+
 namespace millrace::stage {
 
 Parameter edge_parameter() {
@@ -33,7 +36,29 @@ int weighting_band(const ImageInfo& info) {
   return info.alpha && !info.alpha->associated ? info.alpha->band : -1;
 }
 
+namespace {
+
+NodeId add_masked_average(Context& context, const Image& image, const Average& filter) {
+  const int bands = image.info.bands;
+  const NodeId valid = clear_to_nodata(context, image).node;
+  const NodeId weighted =
+      context.add(image.info.size, 2 * bands, {{valid}}, {"pixel_rules", "weigh", {bands, -1}, 4});
+  const NodeId sums = filter.apply(weighted, {});
+  Image result = image;
+  result.node =
+      context.add({{filter.centre(valid)}, {sums}},
+                  {"clear_pixels", "renormalise_masked", {bands, alpha_band_of(image.info)}, 4});
+  result.node = add_nonzero_mask(context, result);
+  return add_nodata_to_clear(context, result);
+}
+
+}  // namespace
+
 NodeId add_average(Context& context, const Image& image, Edge edge, const Average& filter) {
+  if (has_alpha_mask(image.info)) {
+    ensure(filter.centre != nullptr, "filters are wrapped in skipping_masked_pixels()");
+    return add_masked_average(context, image, filter);
+  }
   const int bands = image.info.bands;
   const int alpha_band = weighting_band(image.info);
   const auto rule = [&](const char* function) {
@@ -86,6 +111,30 @@ Image two_level_image(const Image& input, NodeId result) {
     image.info.alpha->associated = false;
   }
   return image;
+}
+
+void allow_missing_samples(Image& image) {
+  ImageInfo& info = image.info;
+  image.may_be_missing = true;
+  if (!info.nodata && traits(info.type).is_float) {
+    info.nodata = NAN;
+  }
+  info.masked = info.masked || (!info.nodata && !info.alpha);
+}
+
+void record_missing_pixels(Context& context, Image& image) {
+  if (image.info.alpha) {
+    image.node = add_nodata_to_clear(context, image);
+  } else {
+    allow_missing_samples(image);
+  }
+}
+
+Image precise_float_image(Context& context, const Image& model, NodeId result) {
+  if (context.float_type() != SampleType::float32) {
+    context.mark_revised();
+  }
+  return model.float_by(result, context.float_type());
 }
 
 void set_band_count(ImageInfo& info, int bands) {

@@ -44,6 +44,16 @@ Image with_straight_colour(Context& context, const Image& image);
 /// The description of a result that is 0 or 255, with alpha scaled to match, and nodata 1.
 Image two_level_image(const Image& input, NodeId result);
 
+/// Gives an image that has gained missing samples a way to store them, if it has no nodata value:
+/// NaN if it is of a floating-point type, and otherwise a mask, unless it has alpha.
+void allow_missing_samples(Image& image);
+
+/// The same for an image that has gained whole missing pixels. If it has alpha, they become clear.
+void record_missing_pixels(Context& context, Image& image);
+
+/// Image::float_by() in the job's precision, for a result that may need every digit of its input.
+Image precise_float_image(Context& context, const Image& model, NodeId result);
+
 /// For a result whose bands the user defines. If they are not as many as before, three are RGB and
 /// nothing more is known of them.
 void set_band_count(ImageInfo& info, int bands);

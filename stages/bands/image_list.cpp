@@ -19,13 +19,14 @@ bool holds_all_of(const SampleTraits& wide, const SampleTraits& narrow) {
   return wide.lowest <= narrow.lowest && wide.highest >= narrow.highest;
 }
 
-SampleType widest_type(const std::vector<const Image*>& images) {
+/// The narrowest type that holds the values of all the images.
+SampleType widest_type(const std::vector<Image>& images, bool must_be_float = false) {
   // The types are in order of size, and the last holds all.
   for (const SampleTraits& wide : sample_types()) {
-    const auto fits = [&](const Image* image) {
-      return holds_all_of(wide, traits(image->info.type));
+    const auto fits = [&](const Image& image) {
+      return holds_all_of(wide, traits(image.info.type));
     };
-    if (std::ranges::all_of(images, fits)) {
+    if ((wide.is_float || !must_be_float) && std::ranges::all_of(images, fits)) {
       return wide.type;
     }
   }
@@ -34,62 +35,76 @@ SampleType widest_type(const std::vector<const Image*>& images) {
 
 }  // namespace
 
-ImageList listed_images(const Context& context) {
-  const std::vector<std::string>& names = context.arguments().texts("images");
-  ImageList list{.common = context.image(names.front())};
-  list.images.reserve(names.size());
-  Image& common = list.common;
+std::vector<Image> listed_images(const Context& context) {
+  std::vector<Image> images;
   SameGrid grid;
-  for (const std::string& name : names) {
-    const Image& image = context.image(name);
-    grid.add(name, image.info);
-    list.images.push_back(&image);
-    common.info.white = std::max(common.info.white, image.info.white);
-    common.may_be_missing = common.may_be_missing || image.may_be_missing;
-    common.whole_numbers = common.whole_numbers && image.whole_numbers;
+  for (const std::string& name : context.arguments().texts("images")) {
+    grid.add(name, context.image(name).info);
+    images.push_back(context.image(name));
   }
-  grid.complete(common.info.metadata);
-  common.info.type = widest_type(list.images);
-  common.whole_numbers = common.whole_numbers && !traits(common.info.type).is_float;
-  common.scale_is_chosen = std::ranges::all_of(list.images, [](const Image* image) {
-    return image->scale_is_chosen || !image->info.metadata.is_scaled();
-  });
-  return list;
+  grid.complete(images.front().info.metadata);
+  return images;
 }
 
-void choose_nodata(Context& context, const ImageList& list, ImageInfo& result) {
+ImageList image_list_of(std::vector<Image> images) {
+  Image common = images.front();
+  for (const Image& image : images) {
+    common.info.white = std::max(common.info.white, image.info.white);
+    common.info.masked = common.info.masked || image.info.masked;
+    common.may_be_missing = common.may_be_missing || image.may_be_missing;
+    common.whole_numbers = common.whole_numbers && image.whole_numbers;
+    if (image.info.kind != common.info.kind) {
+      common.info.kind = ImageKind::measurement;
+    }
+    if (image.info.metadata.palette != common.info.metadata.palette ||
+        image.info.type != common.info.type) {
+      common.info.metadata.palette.clear();
+    }
+  }
+  common.info.type = widest_type(images);
+  common.whole_numbers = common.whole_numbers && !traits(common.info.type).is_float;
+  common.scale_is_chosen = std::ranges::all_of(images, [](const Image& image) {
+    return image.scale_is_chosen || !image.info.metadata.is_scaled();
+  });
+  return {std::move(images), std::move(common)};
+}
+
+void choose_nodata(Context& context, const ImageList& list, Image& result) {
   const auto declaring = std::ranges::find_if(
-      list.images, [](const Image* image) { return image->info.nodata.has_value(); });
+      list.images, [](const Image& image) { return image.info.nodata.has_value(); });
   if (declaring == list.images.end()) {
     return;
   }
-  const double nodata = *(*declaring)->info.nodata;
-  result.nodata = nodata;
-  const auto agrees = [&](const Image* image) { return image->info.nodata == nodata; };
+  const double nodata = *declaring->info.nodata;
+  ImageInfo& info = result.info;
+  info.nodata = nodata;
+  const auto agrees = [&](const Image& image) {
+    return image.info.nodata == nodata || (!traits(info.type).is_float && !image.info.nodata &&
+                                           !can_hold(image.info.type, nodata));
+  };
   if (std::isnan(nodata) || std::ranges::all_of(list.images, agrees)) {
     return;
   }
-  result.metadata.forget_statistics();
-  if (traits(result.type).is_float) {
-    result.nodata = NAN;
-    return;
+  info.metadata.forget_statistics();
+  info.nodata = NAN;
+  if (!traits(info.type).is_float) {
+    context.mark_revised();
+    info.type = widest_type(list.images, true);
+    info.metadata.palette.clear();
+    result.whole_numbers = false;
   }
-  context.warn(fmt::format(
-      "the images differ in their nodata value, so the result's is {0}, and a valid {0} is written "
-      "one step off it; give the output a `nodata` that no image uses if that matters",
-      nodata));
 }
 
 // By halves, so that the planner can cut a long list into kernels of few arguments.
-NodeId add_joined(Context& context, std::span<const Image* const> images) {
+NodeId add_joined(Context& context, std::span<const Image> images) {
   if (images.size() == 1) {
-    return images.front()->node;
+    return images.front().node;
   }
   const NodeId first = add_joined(context, images.first(images.size() / 2));
   const NodeId second = add_joined(context, images.subspan(images.size() / 2));
   const int first_bands = context.node(first).bands;
   const int second_bands = context.node(second).bands;
-  return context.add(images.front()->info.size, first_bands + second_bands, {{first}, {second}},
+  return context.add(images.front().info.size, first_bands + second_bands, {{first}, {second}},
                      {.file = "stack",
                       .function = "join_bands",
                       .arguments = {first_bands, second_bands},

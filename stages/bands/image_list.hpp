@@ -9,19 +9,22 @@
 namespace millrace::stages {
 
 struct ImageList {
-  std::vector<const stage::Image*> images;
+  std::vector<stage::Image> images;
   /// The first one's description, with a type that holds the values of all, the largest white, and
-  /// the georeferencing that any has.
+  /// the georeferencing that any has. Images of several kinds give a measurement.
   stage::Image common;
 };
 
-/// Throws ErrorKind::job unless the images are on one grid.
-ImageList listed_images(const stage::Context& context);
+/// The images that the stage's `images` names. Throws ErrorKind::job unless they are on one grid.
+std::vector<stage::Image> listed_images(const stage::Context& context);
 
-/// Gives `result` one nodata value for all the images, and warns if a valid sample may have it.
-void choose_nodata(stage::Context& context, const ImageList& list, ImageInfo& result);
+ImageList image_list_of(std::vector<stage::Image> images);
+
+/// Gives `result` one nodata value for all the images. If they differ in theirs, any integer may
+/// be a valid sample, so the result is of a floating-point type and has NaN.
+void choose_nodata(stage::Context& context, const ImageList& list, stage::Image& result);
 
 /// A node with the bands of all the images, in order.
-stage::NodeId add_joined(stage::Context& context, std::span<const stage::Image* const> images);
+stage::NodeId add_joined(stage::Context& context, std::span<const stage::Image> images);
 
 }  // namespace millrace::stages

@@ -18,7 +18,7 @@ std::optional<Alpha> alpha_among(const std::vector<BandSource>& sources, double 
     const ImageInfo& info = sources[band].image->info;
     if (sources[band].band == alpha_band_of(info) && info.white == white &&
         std::ranges::count(sources, sources[band]) == 1) {
-      return Alpha{band, info.alpha->associated};
+      return Alpha{band, info.alpha->associated, info.alpha->is_mask};
     }
   }
   return std::nullopt;
@@ -95,7 +95,7 @@ void take_bands(Image& result, const std::vector<BandSource>& sources) {
   }
   info.icc_profile = keeps_colour && info.colour == first.colour ? first.icc_profile : Blob();
   info.metadata.bands = metadata_of_bands(sources, info);
-  if (info.bands > 1) {
+  if (plain_bands(info) > 1 || sources.front().band == alpha_band_of(first)) {
     info.metadata.palette.clear();
   }
 }

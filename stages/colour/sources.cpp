@@ -1,35 +1,18 @@
 #include "stages/colour/sources.hpp"
 
-#include <string_view>
-
 #include "core/error.hpp"
 #include "stages/bands/layout.hpp"
 
 namespace millrace::stages {
-namespace {
-
 using namespace stage;
 
-/// By its description, which is ASCII in version 2 of the format and UTF-16 in version 4.
-bool is_srgb_profile(const Blob& profile) {
-  using namespace std::string_view_literals;
-  const std::string_view text = profile.text();
-  return text.find("sRGB") != std::string_view::npos ||
-         text.find("s\0R\0G\0B"sv) != std::string_view::npos;
-}
-
-}  // namespace
-
-void check_srgb_source(Context& context) {
+const Image& use_srgb_values(Context& context, IccConverter& converter) {
   const ImageInfo& info = context.input().info;
   if (info.colour == Colour::cmyk) {
     fail(ErrorKind::job, "the image is CMYK, not sRGB; convert it with an `icc` stage first");
   }
-  if (!info.icc_profile.empty() && !is_srgb_profile(info.icc_profile)) {
-    context.warn(
-        "the image's profile is not sRGB, but its values are read as sRGB; convert it with an "
-        "`icc` stage first");
-  }
+  context.replace_input(converter.to_srgb(context, context.input()));
+  return context.input();
 }
 
 void require_rgb_space(const Image& image) {

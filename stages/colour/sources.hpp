@@ -1,12 +1,14 @@
 #pragma once
 
 #include "stage/context.hpp"
+#include "stages/icc/conversion.hpp"
 
 // What colour stages ask of their input. Each throws ErrorKind::job with the remedy.
 namespace millrace::stages {
 
-/// For a stage that reads values as sRGB: refuses CMYK, and warns of another profile.
-void check_srgb_source(stage::Context& context);
+/// For a stage that reads values as sRGB: refuses CMYK, and replaces an input that has another
+/// profile with its conversion to sRGB. Returns the input.
+const stage::Image& use_srgb_values(stage::Context& context, IccConverter& converter);
 
 /// Refuses Lab and HSV.
 void require_rgb_space(const stage::Image& image);

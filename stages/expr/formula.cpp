@@ -9,8 +9,10 @@
 #include <cstdint>
 #include <iterator>
 #include <span>
+#include <utility>
 
 #include "core/error.hpp"
+#include "core/text.hpp"
 
 namespace millrace::stages {
 namespace {
@@ -25,7 +27,7 @@ struct Function {
   bool folds = false;  ///< It takes any number of operands beyond those.
 };
 
-constexpr std::array<Function, 17> functions{{
+constexpr std::array<Function, 18> functions{{
     {"where", "expr_where", 3},
     {"min", "expr_min", 2, true},
     {"max", "expr_max", 2, true},
@@ -43,6 +45,7 @@ constexpr std::array<Function, 17> functions{{
     {"tan", "tan_apart", 1},
     {"atan2", "atan2", 2},
     {"valid", "expr_valid", 1},
+    {"bit", "expr_bit", 2},
 }};
 
 // Where one symbol starts another, the longer comes first.
@@ -54,9 +57,16 @@ constexpr std::array<Function, 6> comparisons{{{"<=", "expr_less_or_equal"},
                                                {">", "expr_greater"},
                                                {"==", "expr_equal"},
                                                {"!=", "expr_unequal"}}};
+constexpr std::array<Function, 1> bit_or_operators{{{"|", "expr_bit_or"}}};
+constexpr std::array<Function, 1> bit_xor_operators{{{"^", "expr_bit_xor"}}};
+constexpr std::array<Function, 1> bit_and_operators{{{"&", "expr_bit_and"}}};
+constexpr std::array<Function, 2> shift_operators{
+    {{"<<", "expr_shift_left"}, {">>", "expr_shift_right"}}};
 constexpr std::array<Function, 2> sum_operators{{{"+", "expr_add"}, {"-", "expr_subtract"}}};
-constexpr std::array<Function, 3> product_operators{
-    {{"*", "expr_multiply"}, {"/", "expr_divide"}, {"%", "expr_remainder"}}};
+constexpr std::array<Function, 4> product_operators{{{"*", "expr_multiply"},
+                                                     {"//", "expr_floor_divide"},
+                                                     {"/", "expr_divide"},
+                                                     {"%", "expr_remainder"}}};
 
 bool is_digit(char c) {
   return c >= '0' && c <= '9';
@@ -74,7 +84,7 @@ class FormulaParser {
   Formula parse() && {
     disjunction();
     if (!rest().empty()) {
-      unexpected(rest().starts_with('^') ? "an operator (a power is **)" : "an operator");
+      unexpected("an operator");
     }
     return std::move(terms_);
   }
@@ -84,6 +94,10 @@ class FormulaParser {
 
   std::size_t disjunction() { return chain(or_operators, &FormulaParser::conjunction); }
   std::size_t conjunction() { return chain(and_operators, &FormulaParser::negation); }
+  std::size_t bit_or() { return chain(bit_or_operators, &FormulaParser::bit_xor); }
+  std::size_t bit_xor() { return chain(bit_xor_operators, &FormulaParser::bit_and); }
+  std::size_t bit_and() { return chain(bit_and_operators, &FormulaParser::shift); }
+  std::size_t shift() { return chain(shift_operators, &FormulaParser::sum); }
   std::size_t sum() { return chain(sum_operators, &FormulaParser::product); }
   std::size_t product() { return chain(product_operators, &FormulaParser::signed_power); }
 
@@ -93,26 +107,61 @@ class FormulaParser {
 
   /// `a < b < c` means `a < b and b < c`.
   std::size_t comparison() {
-    std::size_t left = sum();
+    std::size_t left = bit_or();
     std::optional<std::size_t> result;
-    while (const Function* compare = take_any(comparisons)) {
-      const std::size_t right = sum();
-      const std::size_t holds = call(compare->opencl, {left, right});
+    const auto require = [&](std::size_t holds) {
       result = result ? call("expr_and", {*result, holds}) : holds;
+    };
+    while (const Function* compare = take_any(comparisons)) {
+      const std::size_t right = bit_or();
+      require(call(compare->opencl, {left, right}));
       left = right;
     }
+    if (take("not")) {
+      expect("in");
+      require(call("expr_not", {membership(left)}));
+    } else if (take("in")) {
+      require(membership(left));
+    }
     return result.value_or(left);
+  }
+
+  /// Whether `value` equals an item of the list that follows, in square or round brackets.
+  std::size_t membership(std::size_t value) {
+    const std::string_view close = take("(") ? ")" : "]";
+    if (close == "]") {
+      expect("[");
+    }
+    // This is 0, or nodata if the value is.
+    std::size_t found = call("expr_less", {value, value});
+    while (!take(close)) {
+      found = call("expr_or_equal", {found, value, nested(&FormulaParser::disjunction)});
+      if (!take(",")) {
+        expect(close);
+        break;
+      }
+    }
+    return found;
   }
 
   std::size_t signed_power() {
     if (take("-")) {
       return call("expr_negate", {nested(&FormulaParser::signed_power)});
     }
+    if (take("~")) {
+      return call("expr_bit_not", {nested(&FormulaParser::signed_power)});
+    }
     if (take("+")) {
       return nested(&FormulaParser::signed_power);
     }
     const std::size_t base = atom();
-    return take("**") ? call("expr_power", {base, nested(&FormulaParser::signed_power)}) : base;
+    if (!take("**")) {
+      return base;
+    }
+    const std::size_t exponent = nested(&FormulaParser::signed_power);
+    const bool is_square =
+        terms_[exponent].kind == Term::Kind::number && terms_[exponent].number == 2;
+    return is_square ? call("expr_multiply", {base, base}) : call("expr_power", {base, exponent});
   }
 
   std::size_t atom() {
@@ -120,6 +169,13 @@ class FormulaParser {
       const std::size_t inner = nested(&FormulaParser::disjunction);
       expect(")");
       return inner;
+    }
+    for (const auto& [prefix, base] : {std::pair("0x", 16), {"0o", 8}, {"0b", 2}}) {
+      if (lower_case(std::string(rest().substr(0, 2))) == prefix) {
+        rest_.remove_prefix(2);
+        return add({.number = static_cast<double>(
+                        number<std::uint32_t>("an integer of up to 32 bits", base))});
+      }
     }
     if (!rest().empty() && (is_digit(rest().front()) || rest().front() == '.')) {
       return add({.number = number<double>("a number")});
@@ -150,14 +206,12 @@ class FormulaParser {
     }
     std::vector<std::size_t> operands{nested(&FormulaParser::disjunction)};
     while (take(",")) {
+      if (function->folds && operands.size() == 2) {
+        operands = {call(function->opencl, operands)};
+      }
       operands.push_back(nested(&FormulaParser::disjunction));
     }
     expect(")");
-    while (function->folds && operands.size() > 2) {
-      const std::size_t last = operands.back();
-      operands.pop_back();
-      operands.back() = call(function->opencl, {operands.back(), last});
-    }
     if (operands.size() != function->operands) {
       fail(ErrorKind::job, "{} takes {} argument{}, not {}", name, function->operands,
            function->operands == 1 ? "" : "s", operands.size());
@@ -227,11 +281,13 @@ class FormulaParser {
     }
   }
 
-  template <typename Number>
-  Number number(std::string_view expected) {
+  /// `base` is an optional argument of std::from_chars.
+  template <typename Number, typename... Base>
+  Number number(std::string_view expected, Base... base) {
     const std::string_view left = rest();
     Number value{};
-    const auto [end, problem] = std::from_chars(left.data(), left.data() + left.size(), value);
+    const auto [end, problem] =
+        std::from_chars(left.data(), left.data() + left.size(), value, base...);
     if (problem != std::errc()) {
       unexpected(expected);
     }

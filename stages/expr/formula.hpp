@@ -12,8 +12,9 @@ namespace millrace::stages {
 struct Term {
   enum class Kind { number, name, call };
   Kind kind = Kind::number;
-  double number = 0;
-  /// A name as the user wrote it, or a call's OpenCL function, which is always from our own table.
+  double number = 0;  ///< For a name that has been looked up: the largest magnitude that it has.
+  /// A call's OpenCL function, which is always from our own table. A name is as the user wrote it,
+  /// until the stage looks it up and puts an OpenCL expression in its place.
   std::string text;
   std::optional<int> band;            ///< The 2 of `v[2]`.
   std::vector<std::size_t> operands;  ///< Earlier terms.

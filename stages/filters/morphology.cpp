@@ -107,7 +107,7 @@ std::vector<Parameter> morphology_parameters() {
           edge_parameter()};
 }
 
-Image add_extremes(Context& context, std::initializer_list<Extreme> extremes) {
+Image add_extremes(Context& context, const std::vector<Extreme>& extremes) {
   const Image& input = context.input();
   if (radius_argument(context) == 0) {
     return input;
@@ -116,9 +116,16 @@ Image add_extremes(Context& context, std::initializer_list<Extreme> extremes) {
   for (const Extreme extreme : extremes) {
     node = ExtremeBuilder(context, extreme).add(node);
   }
-  Image result = input.computed_by(node);
-  result.whole_numbers = input.whole_numbers;
-  return result;
+  if (input.info.kind == ImageKind::labels) {
+    context.mark_revised();
+  }
+  return input.selected_by(node);
+}
+
+Build extremes_builder(std::vector<Extreme> extremes) {
+  return skipping_masked_pixels([extremes = std::move(extremes)](
+                                    Context& context) { return add_extremes(context, extremes); },
+                                MaskBand::filtered);
 }
 
 }  // namespace millrace::stages::local

@@ -56,9 +56,10 @@ class Cms {
     return CmsProfile(cmsCreateGrayProfileTHR(context_.get(), cmsD50_xyY(), curve.get()));
   }
 
+  Blob srgb_bytes() const { return bytes_of(CmsProfile(cmsCreate_sRGBProfileTHR(context_.get()))); }
+
   /// With a fixed date in its header, so that every run writes the same file.
-  Blob srgb_bytes() const {
-    const CmsProfile profile(cmsCreate_sRGBProfileTHR(context_.get()));
+  static Blob bytes_of(const CmsProfile& profile) {
     cmsUInt32Number size = 0;
     ensure(profile && cmsSaveProfileToMem(profile.get(), nullptr, &size) != 0,
            "Little CMS makes sRGB");
@@ -111,11 +112,6 @@ CmsProfile open_source_profile(const Cms& cms, const IccConversion& conversion) 
     fail(ErrorKind::file, "the image's profile cannot be read ({}); embed a sound one",
          cms.complaint());
   }
-  if (colour_of_profile(profile) != conversion.colour) {
-    fail(ErrorKind::file,
-         "the image's profile is not one for its {} colour bands; embed one that is",
-         bands_of(conversion.colour));
-  }
   return profile;
 }
 
@@ -159,12 +155,21 @@ std::vector<std::uint16_t> grid_samples(const ColourTable& table, int bands) {
   return samples;
 }
 
-void fill_colour_table(ColourTable& table, const CmsTransform& transform, int source_bands) {
+void fill_colour_table(ColourTable& table, const CmsTransform& transform, int source_bands,
+                       int profile_bands) {
   const std::vector<std::uint16_t> samples = grid_samples(table, source_bands);
   const std::size_t count = samples.size() / source_bands;
   std::vector<std::uint16_t> results(count * bands_of(table.colour));
-  cmsDoTransform(transform.get(), samples.data(), results.data(),
+  std::vector<std::uint16_t> colours;
+  for (const std::uint16_t sample : samples) {
+    colours.insert(colours.end(), profile_bands / source_bands, sample);
+  }
+  cmsDoTransform(transform.get(), colours.data(), results.data(),
                  static_cast<cmsUInt32Number>(count));
+  table.is_identity = std::ranges::equal(samples, results, [](int before, int after) {
+    constexpr int two_8_bit_steps = 2 * 257;
+    return std::abs(after - before) <= two_8_bit_steps;
+  });
   table.values.reserve(results.size());
   for (const std::uint16_t result : results) {
     table.values.push_back(result / cms_white);
@@ -176,6 +181,21 @@ void fill_colour_table(ColourTable& table, const CmsTransform& transform, int so
 // In the order of the ICC's numbers.
 std::vector<std::string> icc_intents() {
   return {"perceptual", "relative", "saturation", "absolute"};
+}
+
+bool is_profile_of_other_colour(const Blob& profile, Colour colour) {
+  Cms cms;
+  const CmsProfile opened = profile.empty() ? nullptr : cms.open(profile);
+  if (!opened) {
+    return false;
+  }
+  const std::optional<Colour> described = colour_of_profile(opened);
+  return described != colour && !(described == Colour::rgb && colour == Colour::grey);
+}
+
+Blob srgb_grey_profile() {
+  Cms cms;
+  return Cms::bytes_of(cms.srgb_grey());
 }
 
 ColourTable make_colour_table(const IccConversion& conversion) {
@@ -211,7 +231,8 @@ ColourTable make_colour_table(const IccConversion& conversion) {
          "a printer",
          cms.complaint());
   }
-  fill_colour_table(table, transform, bands_of(conversion.colour));
+  fill_colour_table(table, transform, bands_of(conversion.colour),
+                    bands_of(colour_of_profile(source).value_or(conversion.colour)));
   return table;
 }
 

@@ -27,9 +27,18 @@ struct ColourTable {
   Blob profile;                 ///< The target's.
   /// A point's bands lie together, and the source's first band changes fastest.
   std::vector<double> values;
+  /// No value is further from its point than two makers' profiles of one space are from each other.
+  bool is_identity = false;
 };
 
 std::vector<std::string> icc_intents();
+
+/// Whether the profile can be read, and cannot describe `colour`. An RGB profile describes grey as
+/// equal amounts of its three colours.
+bool is_profile_of_other_colour(const Blob& profile, Colour colour);
+
+/// The profile of grey with sRGB's curve.
+Blob srgb_grey_profile();
 
 /// Throws ErrorKind::file if the source profile is of no use, and ErrorKind::job if the target is.
 ColourTable make_colour_table(const IccConversion& conversion);

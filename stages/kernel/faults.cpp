@@ -1,7 +1,6 @@
 #include "stages/kernel/faults.hpp"
 
 #include <algorithm>
-#include <array>
 #include <string>
 
 #include "core/error.hpp"
@@ -9,12 +8,18 @@
 namespace millrace::stages {
 namespace {
 
+/// The faults of the tables follow these.
 enum class Fault { reach, get_band, put_band, scratch };
-constexpr std::array all_faults{Fault::reach, Fault::get_band, Fault::put_band, Fault::scratch};
+constexpr std::int64_t first_table_fault = 4;
 
-std::string fault_text(Fault fault, std::int64_t evidence, const KernelBounds& bounds) {
+std::string fault_text(std::int64_t fault, std::int64_t evidence, const KernelBounds& bounds) {
   const std::int64_t index = evidence - 0x80000000;
-  switch (fault) {
+  if (fault >= first_table_fault) {
+    const TableSize& table = bounds.tables.at(fault - first_table_fault);
+    return fmt::format("the table {} has the index {}, but its length is {}", table.name, index,
+                       table.length);
+  }
+  switch (static_cast<Fault>(fault)) {
     case Fault::reach:
       return fmt::format("get() reaches {}, {} from its pixel, but the radius is {}",
                          (evidence >> 16) - 0x8000, (evidence & 0xffff) - 0x8000, bounds.radius_px);
@@ -36,19 +41,19 @@ int checked_lines(const stage::UsersCode& code) {
 
 stage::Counters fault_counters(const stage::UsersCode& code, const KernelBounds& bounds) {
   const std::int64_t lines = checked_lines(code);
-  const auto read = [lines, bounds, place = code.place,
+  const std::int64_t faults = first_table_fault + std::ssize(bounds.tables);
+  const auto read = [lines, faults, bounds, place = code.place,
                      file = code.file](std::span<const std::uint64_t> counts) {
     for (std::int64_t line = 0; line < lines; ++line) {
-      for (const Fault fault : all_faults) {
-        if (const std::uint64_t evidence = counts[static_cast<int>(fault) * lines + line];
-            evidence != 0) {
+      for (std::int64_t fault = 0; fault < faults; ++fault) {
+        if (const std::uint64_t evidence = counts[fault * lines + line]; evidence != 0) {
           fail(ErrorKind::kernel, "{}: kernel: {}:{}: {}", place, file, line + 1,
                fault_text(fault, static_cast<std::int64_t>(evidence), bounds));
         }
       }
     }
   };
-  return {.maxima = std::ssize(all_faults) * lines, .read = read};
+  return {.maxima = faults * lines, .read = read};
 }
 
 }  // namespace millrace::stages

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "stage/routine.hpp"
+#include "stages/kernel/rewriting.hpp"
 
 namespace millrace::stages {
 
@@ -12,6 +14,7 @@ struct KernelBounds {
   int input_bands = 0;
   int bands = 0;
   std::int64_t scratch_floats = 0;
+  std::vector<TableSize> tables;
 };
 
 /// How many lines have counters of their own in fault_counters().

@@ -16,8 +16,8 @@ constexpr std::size_t most_constant_floats = 48 * kib / sizeof(float);
 
 class MemberWriter {
  public:
-  void add_number(const std::string& name, double value) {
-    add("float", name, literal(value, SampleType::float32));
+  void add_number(const std::string& name, double value, SampleType type) {
+    add("Sample", name, literal(value, type));
   }
 
   void add_table(const std::string& name, const std::vector<double>& numbers) {
@@ -72,11 +72,12 @@ class MemberWriter {
 
 }  // namespace
 
-PixelMembers pixel_members(const stage::Arguments& arguments, double white) {
+PixelMembers pixel_members(const stage::Arguments& arguments, double white,
+                           SampleType sample_type) {
   MemberWriter writer;
   if (arguments.has("params")) {
     for (const auto& [name, value] : arguments.named_numbers("params")) {
-      writer.add_number(name, value);
+      writer.add_number(name, value, sample_type);
     }
   }
   if (arguments.has("tables")) {

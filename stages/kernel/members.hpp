@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/sample_type.hpp"
 #include "stage/parameter.hpp"
 
 namespace millrace::stages {
@@ -16,7 +17,7 @@ struct PixelMembers {
   std::vector<double> global_numbers;  ///< What that window must show.
 };
 
-/// Throws ErrorKind::job if two members would have one name.
-PixelMembers pixel_members(const stage::Arguments& arguments, double white);
+/// Throws ErrorKind::job if two members would have one name. `params` are of `sample_type`.
+PixelMembers pixel_members(const stage::Arguments& arguments, double white, SampleType sample_type);
 
 }  // namespace millrace::stages

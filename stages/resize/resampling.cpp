@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "stage/pixel_rules.hpp"
+#include "stages/resize/mode.hpp"
 
 namespace millrace::stages {
 namespace {
@@ -127,7 +128,12 @@ Image add_resampled(Context& context, const Image& image, const std::string& fil
   if (resampling.columns.changes_nothing() && resampling.rows.changes_nothing()) {
     return image;
   }
-  if (filter != "nearest") {
+  const bool shrinks = resampling.columns.to_px < resampling.columns.from_px ||
+                       resampling.rows.to_px < resampling.rows.from_px;
+  if (filter == "mode" && shrinks) {
+    return add_mode_resampled(context, image, resampling.size());
+  }
+  if (filter != "nearest" && filter != "mode") {
     return image.computed_by(add_filtered(context, image, filter, resampling));
   }
   Image result = image;

@@ -10,7 +10,8 @@
 #include "stage/context.hpp"
 
 // Statistics of a whole image. A stage asks for them while it builds its graph, but they exist only
-// once a measuring pass has run, so they reach its kernel as a table.
+// once a measuring pass has run, so they reach its kernel as a table. Nodata and clear pixels are
+// left out.
 namespace millrace::stages::statistics {
 
 using Counts = std::span<const std::uint64_t>;

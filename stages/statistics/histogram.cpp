@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "stage/clear_pixels.hpp"
 #include "stages/statistics/keys.hpp"
 
 namespace millrace::stages::statistics {
@@ -56,7 +57,8 @@ auto band_by_band(int bands, const OfBand& of_band) {
 }  // namespace
 
 Finding<std::vector<Histogram>> measure_histograms(stage::Context& context,
-                                                   const stage::Image& image) {
+                                                   const stage::Image& measured) {
+  const stage::Image image = stage::clear_to_nodata(context, measured);
   const Keys keys(image);
   const int bands = image.info.bands;
   if (keys.are_short()) {

@@ -23,6 +23,6 @@ struct Histogram {
 
 /// One for each band. It takes one pass if values have a bin each, and otherwise two.
 Finding<std::vector<Histogram>> measure_histograms(stage::Context& context,
-                                                   const stage::Image& image);
+                                                   const stage::Image& measured);
 
 }  // namespace millrace::stages::statistics

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/units.hpp"
+#include "stage/clear_pixels.hpp"
 #include "stages/statistics/keys.hpp"
 
 namespace millrace::stages::statistics {
@@ -75,8 +76,9 @@ int digit_bits_for(const Keys& keys, std::int64_t searches) {
 }  // namespace
 
 Finding<std::vector<std::vector<double>>> measure_percentiles(stage::Context& context,
-                                                              const stage::Image& image,
+                                                              const stage::Image& measured,
                                                               const std::vector<double>& percents) {
+  const stage::Image image = stage::clear_to_nodata(context, measured);
   const Keys keys(image);
   const int bands = image.info.bands;
   const int band_searches = 2 * static_cast<int>(percents.size());

@@ -10,7 +10,7 @@ namespace millrace::stages::statistics {
 /// found a digit at a time, with a pass for each: one for up to 16 bits and two for more, unless
 /// the image has very many bands.
 Finding<std::vector<std::vector<double>>> measure_percentiles(stage::Context& context,
-                                                              const stage::Image& image,
+                                                              const stage::Image& measured,
                                                               const std::vector<double>& percents);
 
 }  // namespace millrace::stages::statistics

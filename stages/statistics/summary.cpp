@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "stage/clear_pixels.hpp"
 #include "stages/statistics/keys.hpp"
 
 namespace millrace::stages::statistics {
@@ -51,7 +52,8 @@ Summary Summariser::summary(double minimum, double maximum) const {
 }
 
 Finding<std::vector<Summary>> measure_summaries(stage::Context& context,
-                                                const stage::Image& image) {
+                                                const stage::Image& measured) {
+  const stage::Image image = stage::clear_to_nodata(context, measured);
   const Keys keys(image);
   const std::int64_t bands = image.info.bands;
   const int buckets = 1 << std::max(keys.bits() - rest_bits, 0);

@@ -31,6 +31,7 @@ class Summariser {
 };
 
 /// One for each band, from one pass.
-Finding<std::vector<Summary>> measure_summaries(stage::Context& context, const stage::Image& image);
+Finding<std::vector<Summary>> measure_summaries(stage::Context& context,
+                                                const stage::Image& measured);
 
 }  // namespace millrace::stages::statistics

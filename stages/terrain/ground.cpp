@@ -119,8 +119,9 @@ Ground::Ground(stage::Context& context)
   const Georeferencing& ground = metadata.georeferencing;
   if (!ground.transform) {
     if (!ground.control_points.empty() || ground.rpc) {
-      context.warn(
-          "the image has no pixel size on the ground, so 1 is taken; warp it with gdalwarp");
+      fail(ErrorKind::job,
+           "the image has control points or an RPC, but no pixel size on the ground; warp it "
+           "with gdalwarp");
     }
     return;
   }

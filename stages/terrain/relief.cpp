@@ -36,20 +36,11 @@ Image add_relief(Context& context, GroundSteps steps, Call call) {
   call.arguments.emplace(call.arguments.begin(), static_cast<int>(input.may_be_missing));
   const Operand heights = neighbourhood(input.node, 1, 1, edge_argument(context));
   const Operand weights = add_gradient_weights(context, std::move(steps));
-  Image result = input.float32_by(context.add({heights, weights}, std::move(call)));
+  Image result = input.float_by(context.add({heights, weights}, std::move(call)));
   replace_bands(result.info, 1, 1, Colour::grey);
   result.space = Space::srgb;
+  result.white_of_colours = default_white(SampleType::uint8);
   return result;
-}
-
-void warn_of_scaled_heights(Context& context) {
-  const Image& input = context.input();
-  const std::vector<BandMetadata>& bands = input.info.metadata.bands;
-  if (!bands.empty() && bands.front().scale != 1 && !input.scale_is_chosen) {
-    context.warn(
-        "the heights have a scale, but their stored values are used: give the input `unscale: "
-        "true`, or `unscale: false` if that is meant");
-  }
 }
 
 }  // namespace millrace::stages

@@ -91,12 +91,24 @@ def test_stack_takes_a_type_that_holds_all(millrace):
         np.testing.assert_array_equal(result.image.pixels, expected.pixels)
 
 
-def test_stack_warns_where_nodata_takes_a_valid_value(millrace):
-    millrace.write(with_holes(noise(bands=1), 0), "a.tif")
-    millrace.write(Picture(noise(bands=1)), "b.tif")
-    process = millrace.attempt(millrace.job([{"stack": ["a", "b"]}], inputs=files("a", "b")))
-    assert "a valid 0 is written one step off" in process.stderr
-    assert millrace.read().nodata == 0
+def test_stack_keeps_a_valid_sample_that_is_another_images_nodata(millrace):
+    pictures = {"a": with_holes(noise(bands=1), 0), "b": Picture(noise(bands=1) % 2)}
+    [result] = combine(millrace, pictures, [{"stack": ["a", "b"]}])
+    expected = bands.stack([picture.image for picture in pictures.values()])
+    np.testing.assert_array_equal(result.image.pixels, expected.pixels)
+
+
+def test_pansharpen_takes_the_type_of_a_deeper_pan_band(millrace):
+    pictures = {"a": Picture(noise()), "pan": Picture(noise(bands=1, sample_type="uint16") // 4)}
+    [result] = combine(millrace, pictures, [{"pansharpen": "pan"}])
+    expected = bands.pansharpen(*(picture.image for picture in pictures.values()))
+    assert_matches(result, expected.with_type("uint16"))
+
+
+def test_blend_refuses_two_colour_spaces(millrace):
+    millrace.write(Picture(noise()))
+    job = millrace.job(["linearize", {"blend": "input"}])
+    millrace.refuse([job], WRONG_JOB, "different colour spaces")
 
 
 @pytest.mark.parametrize(("count", "band_count", "sample_type"), [(6, 3, "uint16"), (21, 1, "f8")])
@@ -112,14 +124,6 @@ def test_reduce(millrace, count, band_count, sample_type):
     )
     expected = [bands.reduce([each.image for each in pictures.values()], op) for op in ops]
     assert_all_match(zip(ops, results, expected, strict=True))
-
-
-def test_reduce_forgets_scales_that_differ(millrace):
-    write_raster(millrace.folder / "a.tif", edit=naming("red"))
-    write_raster(millrace.folder / "b.tif")
-    stages = [{"reduce": {"op": "max", "images": ["a", "b"]}}]
-    assert "unscale: true" in millrace.attempt(millrace.job(stages, inputs=files("a", "b"))).stderr
-    assert names_and_scales(millrace.folder / "out.tif") == [("", None)]
 
 
 def test_blend_modes(millrace):

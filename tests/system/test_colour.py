@@ -7,7 +7,7 @@ import pytest
 from PIL import ImageCms
 from skimage import color
 
-from geo import open_raster, write_raster
+from geo import gdal, open_raster, write_raster
 from harness import FAILED, WRONG_JOB, assert_all_match, assert_matches, reference
 from pictures import Picture, noise, row, with_alpha, with_holes
 from profiles import cmyk_profile, embedding, grey_profile, profile_of, rgb_profile
@@ -128,10 +128,38 @@ def test_colorspace_of_grey(millrace):
     millrace.check_branches(Picture(noise(bands=1, sample_type="uint16")), stages)
 
 
-def test_colorspace_warns_of_a_profile_and_drops_it(millrace):
+@pytest.mark.parametrize("stage", [{"colorspace": "gray"}, {"colorspace": "lab"}, "linearize"])
+def test_a_stage_that_needs_srgb_converts_another_profile(millrace, stage):
     millrace.write(Picture(noise()), **embedding(rgb_profile()))
-    assert "`icc`" in millrace.attempt(millrace.job([{"colorspace": "gray"}])).stderr
+    millrace.run(millrace.job(["icc", stage]))
+    converted = millrace.read().samples
+    millrace.run(millrace.job([stage]))
+    assert np.array_equal(millrace.read().samples, converted)
     assert profile_of(millrace.folder / "out.tif") is None
+
+
+def test_icc_with_a_profile_of_another_colour_space(millrace):
+    def converted(samples, profile):
+        millrace.write(Picture(samples), **embedding(profile))
+        millrace.run(millrace.job(["icc"]))
+        return millrace.read()
+
+    grey = noise(bands=1)
+    for profile in (grey_profile(1.8), cmyk_profile()):
+        assert np.array_equal(converted(noise(), profile).samples, noise())
+    assert_matches(converted(grey, cmyk_profile()), Picture(grey.repeat(3, 2)).image)
+    assert_matches(converted(grey, rgb_profile(1.8)), converted(grey, grey_profile(1.8)).image)
+
+
+@pytest.mark.parametrize(
+    "formula", [["200 + 0 * v[0]", "100", "50"], ["input[0]", "input[1]", "input[2]"]]
+)
+def test_a_formula_makes_colours_from_stains(millrace, formula):
+    picture = Picture(np.full((4, 5, 3), [200, 100, 50], "uint8"))
+    stages = ["separate_stains", {"expr": formula}, {"colorspace": "srgb"}]
+    assert np.array_equal(millrace.chain(picture, stages).samples, picture.samples)
+    dataset = open_raster(millrace.folder / "out.tif")
+    assert dataset.GetRasterBand(1).GetColorInterpretation() == gdal.GCI_RedBand
 
 
 def test_separate_stains_by_vectors(millrace):

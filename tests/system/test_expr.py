@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from harness import WRONG_JOB, assert_all_match
-from pictures import Picture, noise, row
+from harness import WRONG_JOB, assert_all_match, assert_matches
+from pictures import Picture, noise, row, with_holes
 from reference.image import Image
 
 WIDTH, HEIGHT = 37, 11
@@ -80,6 +80,59 @@ def test_formulas(millrace, group):
     check_formulas(millrace, Picture(SAMPLES), FORMULAS[group])
 
 
+INTEGER_FORMULAS = [
+    "v // 7",
+    "v // -7",
+    "v & 0xF0F0F0F1",
+    "v | 0b101",
+    "v ^ x",
+    "~v",
+    "v << 9",
+    "v >> x",
+    "v >> 99",
+    "bit(v, x)",
+    "v | 8 ^ v >> 1 & 1 << 2 + 1",
+    "v & 3 == 1",
+    "-v // 4 * 3 % 5",
+    "v in [4, 5, 16777217, -x]",
+    "v + 1 not in (6, 1,) and x > 1",
+    "not v in []",
+]
+
+
+@pytest.mark.parametrize("sample_type", ["int8", "uint16", "int32", "uint32"])
+def test_integer_operators_are_pythons(millrace, sample_type):
+    samples = noise(WIDTH, 2, 1, sample_type)
+    limits = np.iinfo(sample_type)
+    samples[0, :6, 0] = np.clip([limits.min, limits.max, 4, 5, 2**24, 2**24 + 1], None, limits.max)
+    result = millrace.chain(Picture(samples), [{"expr": INTEGER_FORMULAS}]).samples
+    for (y, x, _), v in np.ndenumerate(samples):
+        names = {"v": int(v), "x": x, "bit": lambda value, number: value >> number & 1}
+        assert result[y, x].tolist() == [eval(text, names) for text in INTEGER_FORMULAS]
+
+
+def test_flags_of_16_bits_need_no_float64(millrace):
+    picture = Picture(noise(bands=1, sample_type="uint16"))
+    result = millrace.chain(picture, [{"expr": "v & (1 << 3) | bit(v, 15)"}]).samples
+    assert result.dtype == "float32"
+    assert np.array_equal(result, picture.samples & 8 | picture.samples >> 15)
+
+
+@pytest.mark.parametrize("is_list", [False, True])
+def test_a_long_formula_is_interpreted_by_a_small_program(millrace, is_list):
+    picture = with_holes(noise(WIDTH, HEIGHT, 2), 7)
+    v = picture.image.pixels
+    text = " + ".join(f"sin(v + {index * index})" for index in range(2000))
+    text += " + where(0 < x < 9, band, max(v[1], y, 99) ** 2 / 512)"
+    expected = sum(np.sin(v + index * index) for index in range(2000))
+    expected += np.where((X > 0) & (X < 9), [0, 1], np.maximum(v[..., [1]], 99) ** 2 / 512)
+    stages = [{"expr": [text, text] if is_list else text}]
+    result = millrace.chain(picture, stages)
+    assert_matches(result, picture.image.with_pixels(expected).with_type("float32"))
+    in_chunks = millrace.chain(picture, stages, "--chunk", "16x16", tile=16)
+    assert in_chunks.samples.tobytes() == result.samples.tobytes()
+
+
 def test_x_and_y_are_places_in_the_whole_image(millrace):
     picture = Picture(noise(700, 600, 1))
     y, x, _ = np.indices(picture.samples.shape)
@@ -107,6 +160,10 @@ def test_nodata_in_formulas(millrace):
         "where(v > 1, 7, nodata)": [nan, nan, 7],
         "where(v, 1, 2)": [nan, 2, 1],
         "x": [0, 1, 2],
+        "8 // v": [nan, nan, 2],
+        "v / 8 & 1": [nan, 0, nan],
+        "1 << v - 1": [nan, nan, 8],
+        "v in [4]": [nan, 0, 1],
     }
     expected = {text: row(values, "float64") for text, values in formulas.items()}
     check_formulas(millrace, Picture(row([9, 0, 4], "uint8"), nodata=9), expected)
@@ -156,7 +213,12 @@ def test_bands(millrace):
         ("sine(v)", ["sine", "sin"]),
         ("clamp(v, 1)", ["clamp", "3"]),
         ("v[3]", ["band", "3"]),
-        ("v ^ 2", ["^"]),
+        ("v && 2", ["column 4", "&"]),
+        ("v in 4", ["["]),
+        ("v not 4", ["in"]),
+        ("0x1ffffffff", ["32 bits"]),
+        pytest.param("v" + "+v" * 5000, ["10000 terms"], id="long"),
+        pytest.param(["v" + "+v" * 4000] * 13, ["100000 terms in all"], id="many"),
         ("v; } kernel void other() {", [";"]),
         ("", ["formula"]),
         pytest.param("(" * 50_000 + "v" + ")" * 50_000, ["formula"], id="deep"),

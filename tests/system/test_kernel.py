@@ -62,7 +62,7 @@ def test_emboss(millrace, edge, flags):
     result = millrace.chain(picture, [{"kernel": stage}], "--chunk", "32x16", *flags, tile=16)
     padded = np.pad(picture.image.pixels, [(1, 1), (1, 1), (0, 0)], PAD_MODES[edge])
     expected = picture.image.with_pixels(0.5 * (padded[2:, 2:] - padded[:-2, :-2]) + 128)
-    assert_matches(result, expected.with_type("float32"))
+    assert_matches(result, expected.with_type("float64" if "float64" in flags else "float32"))
 
 
 def test_a_generator_with_tables_in_both_memories(millrace):
@@ -95,6 +95,61 @@ def test_files_from_other_systems(millrace, newline):
     stage = {"source": "k.cl", "width": 3, "height": 1, "tables": {"row": "row.csv"}}
     millrace.run(millrace.job([{"kernel": stage}], input=None))
     assert millrace.read().samples.ravel().tolist() == [3, 5, 8]
+
+
+def table_job(millrace, text):
+    (millrace.folder / "t.csv").write_text(text)
+    code = in_pixel("put(p, 0, p.x < p.t_length ? p.t[p.x] : -1);")
+    stage = {"code": code, "width": 5, "height": 1, "tables": {"t": "t.csv"}}
+    return millrace.job([{"kernel": stage}], input=None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1;2.5\n3;4\n",
+        "1;2,5\n;\n3;4\n",
+        "1\t2,5\n3\t4\n",
+        '"1","2.5"\n"3", "4"\n',
+        "#weights; two rows\n1, 2.5, 3, # more\n4\n",
+        "1 2.5\n\t3  4",
+    ],
+)
+def test_the_spellings_of_a_table(millrace, text):
+    millrace.run(table_job(millrace, text))
+    assert millrace.read().samples.ravel().tolist() == [1, 2.5, 3, 4, -1]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("1,,3", "t.csv:1: cell 2 is empty"),
+        ("1,2\n,4", "t.csv:2: cell 1 is empty"),
+        ("1,2,\n4,5,6", "t.csv:1: cell 3 is empty"),
+        ("1\t2\n\t4", "t.csv:2: cell 1 is empty"),
+        ('1;"";3', "t.csv:1: cell 2 is empty"),
+        ("1,#N/A,3", 't.csv:1: cell 2 holds "#N/A"'),
+        ("1, #REF!, 3", 't.csv:1: cell 2 holds "#REF!"'),
+        ("1\n#DIV/0!\n3", 't.csv:2: cell 1 holds "#DIV/0!"'),
+        ('"1,234",5', "t.csv:1: cell 1 holds"),
+        ("1.5;1,234", 't.csv:1: cell 2 holds "1,234"'),
+    ],
+)
+def test_a_gap_in_a_table_is_named(millrace, text, words):
+    millrace.refuse([table_job(millrace, text)], WRONG_JOB, words)
+
+
+@pytest.mark.parametrize("length", [3, 20_000])
+def test_an_index_beyond_a_table_reads_its_last_number(millrace, length):
+    code = "typedef struct { float t[9]; } Own;\n" + in_pixel(
+        "Own own = {{0, 0, 0, 0, 0, 0, 0, 0, 5}};",
+        "put(p, 0, p.t[(long)p.x << 32 /* p.t[ */] + own.t[8]);",
+        "put(p, 1, *(p.t + p.x * p.t_length) + p.u[(int)p.u[-p.x]]);",
+    )
+    tables = {"t": list(range(1, length + 1)), "u": [0, 100]}
+    stage = {"code": code, "width": 2, "height": 1, "bands": 2, "tables": tables}
+    millrace.run(millrace.job([{"kernel": stage}], input=None))
+    assert millrace.read().samples[0].tolist() == [[6, 1], [length + 5, length + 100]]
 
 
 def test_two_kernels_may_use_the_same_names(millrace):
@@ -137,6 +192,7 @@ def test_a_build_error_names_the_file_and_line(millrace):
             "get() reaches -3, 1 from its pixel, but the radius is 2",
         ),
         ("put(p, 0, get(p, 0, 0, 3));", "get() reads band 3"),
+        ("put(p, 0, p.t[p.x == 9 ? 3 : 2]);", "the table t has the index 3, but its length is 3"),
         ("put(p, -1, 0);", "put() writes band -1"),
         ("SCRATCH(p, p.y == 44 ? 8 : 7) = 1;", "SCRATCH() has the index 8, but scratch is 8"),
     ],
@@ -144,7 +200,7 @@ def test_a_build_error_names_the_file_and_line(millrace):
 def test_checking_names_the_line(millrace, line, words):
     (millrace.folder / "k.cl").write_text(in_pixel("put(p, 1, get(p, 2, -2, 2));", line))
     millrace.write(Picture(noise()))
-    stage = {"source": "k.cl", "radius": 2, "scratch": 8, "check": True}
+    stage = {"source": "k.cl", "radius": 2, "scratch": 8, "check": True, "tables": {"t": [1, 2, 3]}}
     millrace.refuse([millrace.job([{"kernel": stage}])], WRONG_JOB, f"k.cl:3: {words}")
 
 

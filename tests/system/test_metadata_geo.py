@@ -182,14 +182,6 @@ def test_unscale_applies_each_bands_scale_and_offset(millrace, described):
     assert quantity(result.GetRasterBand(1)) == (None, None, "W/m²")
 
 
-@pytest.mark.parametrize("key", [{}, {"unscale": False}, {"unscale": True}], ids=str)
-def test_a_formula_warns_of_a_scale_unless_the_job_chose(millrace, described, key):
-    job = millrace.job([BLUR, {"expr": "v + 1"}], input={"path": "in.tif", **key})
-    process = millrace.attempt(job)
-    assert process.returncode == 0
-    assert ("unscale: true" in process.stderr) == (not key)
-
-
 def test_metadata_none_leaves_only_nodata(millrace, described):
     result = result_of(millrace, [], output={"metadata": "none"})
     assert result.GetGeoTransform(can_return_null=True) is None

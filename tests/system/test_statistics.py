@@ -55,7 +55,7 @@ def test_stretch_changes_the_type(millrace, sample_type):
 
 
 def test_alpha_is_only_scaled(millrace):
-    picture = with_alpha(two_peaks("uint16"), clear_block=True)
+    picture = with_alpha(two_peaks("uint16"), clear_block=False)
     stages = [
         {"stretch": {"type": "uint8"}},
         {"threshold": "otsu"},

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from geo import NORTH_UP, crs, gdal, open_raster, osr, write_raster
+from geo import crs, gdal, open_raster, osr, write_raster
 from harness import WRONG_JOB, assert_all_match, assert_matches
 from pictures import Picture, noise, with_holes
 from reference import terrain
@@ -49,8 +49,9 @@ def test_the_inside_is_gdaldems(millrace):
     )
     light = {"azimuth": 100, "altitude": 25}
     results, warnings = relief(millrace, {"hillshade": {**light, "z_factor": 2.5}})
-    assert "12 by 7, but count as squares" in warnings
-    for name, result in zip(STAGES, results, strict=True):
+    assert warnings == ""
+    # gdaldem's aspect takes these pixels for squares.
+    for name, result in zip(STAGES[:2], results, strict=False):
         options = {**light, "zFactor": 2.5} if name == "hillshade" else {}
         paths = [str(millrace.folder / file) for file in ("gdal.tif", "in.tif")]
         gdal.DEMProcessing(*paths, name, computeEdges=True, **options)
@@ -130,12 +131,24 @@ def test_each_file_of_a_batch_has_its_own_pixel_size(millrace):
         assert_matches(millrace.read(f"out/in{size}.tif"), expected)
 
 
-def test_scaled_heights_are_warned_of(millrace):
-    write_hills(millrace, edit=lambda dataset: dataset.GetRasterBand(1).SetScale(0.1))
-    assert "unscale: true" in relief(millrace)[1]
-    dataset = open_raster(millrace.folder / "slope.tif")
-    assert dataset.GetRasterBand(1).GetScale() is None
-    assert dataset.GetGeoTransform() == NORTH_UP
+def test_aspect_is_the_true_bearing_where_pixels_are_not_square(millrace):
+    y, x, _ = np.indices((9, 9, 1))
+    falling_north_east = (7 * y - 12 * x).astype("float32")
+    write_hills(millrace, falling_north_east, transform=(500_000, 12, 0, 4_100_000, 0, -7))
+    np.testing.assert_allclose(relief(millrace)[0][2].samples[1:-1, 1:-1], 45, atol=1e-4)
+    millrace.write(Picture(falling_north_east), resolution=(7, 12), resolutionunit="centimeter")
+    np.testing.assert_allclose(relief(millrace)[0][2].samples[1:-1, 1:-1], 45, atol=1e-4)
+
+
+def test_control_points_give_no_pixel_size(millrace):
+    points = [gdal.GCP(30 * x, -30 * y, 0, x, y) for x, y in [(0, 0), (9, 0), (0, 9)]]
+    write_hills(
+        millrace,
+        transform=None,
+        projection=None,
+        edit=lambda dataset: dataset.SetGCPs(points, crs("EPSG:32618")),
+    )
+    millrace.refuse([millrace.job(["slope"])], WRONG_JOB, "no pixel size", "gdalwarp")
 
 
 def test_several_bands_are_refused(millrace):

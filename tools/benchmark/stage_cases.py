@@ -34,6 +34,7 @@ _EMBOSS = (
 
 CASES = {
     "aspect": StageCase("{}", "heights"),
+    "background": StageCase("white"),
     "bands": _also_in_libvips("[2, 1, 0]"),
     "bilateral": StageCase("{sigma: 3, range_sigma: 25}", is_slow=True),
     "blend": StageCase("{with: input, mode: multiply}"),

@@ -86,6 +86,9 @@ std::vector<Json> forms_of(const Parameter& parameter) {
     case Kind::integers:
       return {integer, list_of(integer)};
     case Kind::numbers:
+      if (parameter.count == 0) {
+        return {number, list_of(number)};
+      }
       return {list_of(number, parameter.count)};
     case Kind::named_numbers:
       return {map_of(any_of({number}))};

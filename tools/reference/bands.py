@@ -9,7 +9,7 @@ import numpy as np
 from reference.image import Image, Pixels
 from reference.stages import resize
 
-STAGES = ["bands", "blend", "pansharpen", "reduce", "stack"]
+STAGES = ["background", "bands", "blend", "pansharpen", "reduce", "stack"]
 
 
 def colours_of(image: Image) -> Pixels:
@@ -44,7 +44,9 @@ def reduce(images: Sequence[Image], op: str = "median") -> Image:
     with warnings.catch_warnings():
         # A sample that is nodata in every image is expected.
         warnings.simplefilter("ignore", RuntimeWarning)
-        pixels = getattr(np, f"nan{op}")([image.pixels for image in images], axis=0)
+        pixels = getattr(np, f"nan{op}")([each.without_clear().pixels for each in images], 0)
+    if images[0].alpha:
+        pixels = np.where(np.isnan(pixels[..., -1:]), 0, pixels)
     return _of_widest_type(pixels, images)
 
 
@@ -60,7 +62,18 @@ def _mix(back: Pixels, front: Pixels, mode: str) -> Pixels:
 
 def _alpha_of(image: Image) -> Pixels:
     last = image.pixels[..., -1:]
+    if image.alpha_is_mask:
+        return (last != 0).astype(np.float64)
     return last / image.white if image.alpha else np.ones_like(last)
+
+
+def background(image: Image, color: str | float | Sequence[float] = "white") -> Image:
+    """For grey and RGB."""
+    values = np.array(
+        {"white": image.white, "black": 0}[color] if isinstance(color, str) else color
+    )
+    laid = values + _alpha_of(image) * (colours_of(image) - values)
+    return Image(np.where(np.isnan(laid), values, laid), image.type, image.white)
 
 
 def blend(image: Image, top: Image, mode: str = "over", opacity: float = 1) -> Image:

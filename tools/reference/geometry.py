@@ -15,7 +15,7 @@ def flip(image: Image, axis: str = "horizontal") -> Image:
     return image.with_pixels(np.flip(image.pixels, 1 if axis in ("horizontal", "x") else 0))
 
 
-def rotate(image: Image, degrees: float) -> Image:
+def rotate(image: Image, degrees: float, filter: str = "linear") -> Image:
     if degrees % 90 == 0:
         return image.with_pixels(np.rot90(image.pixels, -int(degrees // 90)))
 
@@ -24,10 +24,18 @@ def rotate(image: Image, degrees: float) -> Image:
 
     missing = np.isnan(image.pixels)
     holes = turned(missing.astype(np.float64), float(missing.any()), order=0)
-    return image.with_pixels(np.where(holes > 0, np.nan, weighted_mean(image, turned)))
+    pixels = (
+        turned(image.pixels, 0, order=0) if filter == "nearest" else weighted_mean(image, turned)
+    )
+    return image.with_pixels(np.where(holes > 0, np.nan, pixels))
 
 
-def pad(image: Image, margin: int = 0, edge: Edge = "clamp", **sides: int) -> Image:
+def pad(
+    image: Image, margin: int = 0, edge: Edge | Literal["nodata"] = "clamp", **sides: int
+) -> Image:
     left, top, right, bottom = (sides.get(s, margin) for s in ("left", "top", "right", "bottom"))
     widths = [(top, bottom), (left, right), (0, 0)]
+    if edge == "nodata":
+        border = 0 if image.alpha else np.nan
+        return image.with_pixels(np.pad(image.pixels, widths, constant_values=border))
     return image.with_pixels(np.pad(image.pixels, widths, PAD_MODES[edge]))

@@ -26,6 +26,8 @@ class Image:
     alpha: bool = False
     """Whether the last band is unassociated alpha."""
     cmyk: bool = False
+    alpha_is_mask: bool = False
+    """Whether alpha only marks missing pixels, by 0."""
 
     @staticmethod
     def of(
@@ -49,6 +51,13 @@ class Image:
 
     def with_pixels(self, pixels: Pixels) -> "Image":
         return replace(self, pixels=pixels)
+
+    def without_clear(self) -> "Image":
+        """With nodata in every band of the clear pixels, and alpha as an ordinary band."""
+        if not self.alpha:
+            return self
+        pixels = np.where(self.pixels[..., -1:] == 0, np.nan, self.pixels)
+        return replace(self, pixels=pixels, alpha=False, alpha_is_mask=False)
 
     def with_type(self, sample_type: DTypeLike) -> "Image":
         return replace(self, type=np.dtype(sample_type))

@@ -96,7 +96,28 @@ def scaled_side(side: int, scale: float) -> int:
     return max(1, math.floor(side * scale + 0.5))
 
 
+def _mode_to(image: Image, width: int, height: int) -> Image:
+    def blocks(before: int, after: int) -> list[NDArray[np.intp]]:
+        if after >= before:
+            return list((2 * np.arange(after)[:, np.newaxis] + 1) * before // (2 * after))
+        # A centre on the border of two results belongs to the first.
+        owners = ((2 * np.arange(before) + 1) * after - 1) // (2 * before)
+        return [np.flatnonzero(owners == index) for index in range(after)]
+
+    rows, columns = blocks(image.height, height), blocks(image.width, width)
+    valid = image.without_clear().pixels
+    pixels = np.full((height, width, valid.shape[2]), 0 if image.alpha else np.nan)
+    for y, x, band in np.ndindex(pixels.shape):
+        block = valid[..., band][np.ix_(rows[y], columns[x])]
+        values, counts = np.unique(block[~np.isnan(block)], return_counts=True)
+        if values.size:
+            pixels[y, x, band] = values[counts.argmax()]
+    return image.with_pixels(pixels)
+
+
 def _resize_to(image: Image, width: int, height: int, name: str) -> Image:
+    if name == "mode":
+        return _mode_to(image, width, height)
     rows = resampling.nearest(image.height, height)
     columns = resampling.nearest(image.width, width)
     centres = image.with_pixels(image.pixels[rows][:, columns])
@@ -104,7 +125,14 @@ def _resize_to(image: Image, width: int, height: int, name: str) -> Image:
         return centres
     down = resampling.weights(image.height, height, name)
     across = resampling.weights(image.width, width, name)
-    mean = weighted_mean(image, lambda pixels, _: resampling.resample(pixels, down, across))
+    mean = weighted_mean(
+        image.without_clear() if image.alpha_is_mask else image,
+        lambda pixels, _: resampling.resample(pixels, down, across),
+    )
+    if image.alpha_is_mask:
+        cover = resampling.resample(1.0 * (image.pixels[..., -1:] != 0), down, across)
+        mean[..., -1] = np.maximum(mean[..., -1], 1)
+        mean = np.where((cover >= 0.4999) | (centres.pixels[..., -1:] != 0), mean, 0)
     return keeping_holes(centres, mean)
 
 

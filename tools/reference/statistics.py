@@ -16,17 +16,18 @@ STAGES = ["clahe", "flat_field", "stretch", "threshold"]
 Plane = NDArray[np.float64]
 
 
-def _each_band(image: Image, function: Callable[[Plane], Plane], white: float) -> Pixels:
-    planes = [function(plane) for plane in np.moveaxis(image.pixels, 2, 0)]
+def _each_band(image: Image, function: Callable[[Plane, Plane], Plane], white: float) -> Pixels:
+    """`function` gets a band, and those of its samples that are finite and not clear."""
+    bands = (np.moveaxis(each.pixels, 2, 0) for each in (image, image.without_clear()))
+    planes = [function(plane, seen[np.isfinite(seen)]) for plane, seen in zip(*bands, strict=True)]
     if image.alpha:
         planes[-1] = image.pixels[..., -1] * white / image.white
     return np.dstack(planes)
 
 
 def threshold(image: Image, value: float | Literal["otsu"]) -> Image:
-    def two_levels(plane: Plane) -> Plane:
-        valid = plane[np.isfinite(plane)].astype(image.type)
-        level = threshold_otsu(valid) if value == "otsu" else value
+    def two_levels(plane: Plane, counted: Plane) -> Plane:
+        level = threshold_otsu(counted.astype(image.type)) if value == "otsu" else value
         return np.where(np.isnan(plane), np.nan, 255.0 * (plane > level))
 
     pixels = _each_band(image, two_levels, 255)
@@ -36,8 +37,8 @@ def threshold(image: Image, value: float | Literal["otsu"]) -> Image:
 def stretch(image: Image, percentiles: Sequence[float] = (2, 98), type: str | None = None) -> Image:
     result = Image.of(np.zeros((1, 1), type)) if type else image
 
-    def linear_map(plane: Plane) -> Plane:
-        low, high = np.percentile(plane[np.isfinite(plane)], percentiles)
+    def linear_map(plane: Plane, counted: Plane) -> Plane:
+        low, high = np.percentile(counted, percentiles)
         return np.asarray((plane - low) / (high - low) * result.white)
 
     pixels = _each_band(image, linear_map, result.white)
@@ -45,10 +46,10 @@ def stretch(image: Image, percentiles: Sequence[float] = (2, 98), type: str | No
 
 
 def clahe(image: Image, clip: float = 40, grid: int | Sequence[int] = 8) -> Image:
-    """For uint8 and uint16 with no nodata, as OpenCV is."""
+    """For uint8 and uint16 with no nodata and no clear pixel, as OpenCV is."""
     equaliser = cv2.createCLAHE(clip, (grid, grid) if isinstance(grid, int) else tuple(grid))
 
-    def equalised(plane: Plane) -> Plane:
+    def equalised(plane: Plane, _: Plane) -> Plane:
         return np.asarray(equaliser.apply(plane.astype(image.type)), np.float64)
 
     return image.with_pixels(_each_band(image, equalised, image.white))

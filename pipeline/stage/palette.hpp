@@ -1,12 +1,11 @@
 #pragma once
 
-#include "plan/work.hpp"
 #include "stage/context.hpp"
 
-namespace millrace::plan {
+namespace millrace::stage {
 
 /// The 8-bit colours of an image of palette indices, or its greys if the palette has no other
 /// colours. Further bands become 8-bit too, and a mask takes the place of the nodata index.
-stage::Image add_palette_colours(Graph& graph, const stage::Image& indexed);
+Image add_palette_colours(Context& context, const Image& indexed);
 
-}  // namespace millrace::plan
+}  // namespace millrace::stage

@@ -1,11 +1,11 @@
-#include "plan/palette.hpp"
+#include "stage/palette.hpp"
 
 #include <algorithm>
 #include <utility>
 
-namespace millrace::plan {
+namespace millrace::stage {
 
-stage::Image add_palette_colours(Graph& graph, const stage::Image& indexed) {
+Image add_palette_colours(Context& context, const Image& indexed) {
   const auto& palette = indexed.info.metadata.palette;
   const bool is_grey = std::ranges::all_of(
       palette, [](const auto& colour) { return colour[0] == colour[1] && colour[1] == colour[2]; });
@@ -17,16 +17,13 @@ stage::Image add_palette_colours(Graph& graph, const stage::Image& indexed) {
     }
   }
 
-  const stage::Arguments no_arguments;
-  const stage::NamedImages no_images;
-  stage::Context context(graph, "palette", "", no_arguments, &indexed, no_images);
   const int bands = indexed.info.bands + colours - 1;
-  const stage::Call call{
+  const Call call{
       "palette",
       "look_up_palette",
       {static_cast<int>(palette.size()), colours, bands, UINT8_MAX / indexed.info.white},
       8};
-  stage::Image result = indexed.computed_by(context.add(
+  Image result = indexed.computed_by(context.add(
       indexed.info.size, bands, {{indexed.node}, context.add_numbers(std::move(table))}, call));
 
   ImageInfo& info = result.info;
@@ -45,4 +42,4 @@ stage::Image add_palette_colours(Graph& graph, const stage::Image& indexed) {
   return result;
 }
 
-}  // namespace millrace::plan
+}  // namespace millrace::stage

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "stage/context.hpp"
+#include "stages/icc/colour_table.hpp"
+
+namespace millrace::stages {
+
+/// Converts images between ICC profiles. It keeps its latest tables, since a table takes longer to
+/// make than a photograph takes to convert, and a batch has few profiles. Threads may share it.
+class IccConverter {
+ public:
+  /// The result carries the target's profile.
+  stage::Image convert(stage::Context& context, const stage::Image& image,
+                       const IccConversion& conversion);
+
+  /// For code that needs sRGB values. Grey stays grey. The image is returned as it is unless it has
+  /// a usable profile that gives its values other colours than sRGB does.
+  stage::Image to_srgb(stage::Context& context, const stage::Image& image);
+
+ private:
+  using Entry = std::pair<IccConversion, std::shared_ptr<const ColourTable>>;
+
+  std::shared_ptr<const ColourTable> table_for(const IccConversion& conversion);
+
+  std::mutex mutex_;
+  std::deque<Entry> entries_;
+};
+
+/// The image's profile, or none if that is for another colour space and so cannot describe it.
+Blob fitting_profile(const ImageInfo& info, Colour colour);
+
+}  // namespace millrace::stages
