@@ -9,6 +9,7 @@
 #include <climits>
 #include <system_error>
 
+#include "core/path_sandbox.hpp"
 #include "core/units.hpp"
 
 namespace millrace::io {
@@ -36,10 +37,14 @@ std::span<iovec> without_first_bytes(std::span<iovec> pieces, std::size_t bytes)
 
 }  // namespace
 
-File File::open_for_reading(const std::filesystem::path& path) {
-  // Without O_NONBLOCK, opening a named pipe waits for a writer.
+File File::open_for_reading(const std::filesystem::path& path, const PathSandbox* sandbox) {
   File file(-1, path.string());
-  file.descriptor_ = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  const CheckedPath checked(path, sandbox);
+  if (checked.error()) {
+    file.fail("cannot open: {}", checked.error().message());
+  }
+  // Without O_NONBLOCK, opening a named pipe waits for a writer.
+  file.descriptor_ = open(checked.path().c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file.descriptor_ < 0) {
     file.fail_to("open");
   }

@@ -13,14 +13,19 @@
 
 #include "core/error.hpp"
 
+namespace millrace {
+struct PathSandbox;
+}
+
 namespace millrace::io {
 
 /// An open file. Reads and writes say where they go, so threads can share it. Every failure is an
 /// ErrorKind::file that begins with the file's name.
 class File {
  public:
-  /// Takes regular files only.
-  static File open_for_reading(const std::filesystem::path& path);
+  /// Takes regular files only, and with a sandbox only those that lie in it.
+  static File open_for_reading(const std::filesystem::path& path,
+                               const PathSandbox* sandbox = nullptr);
 
   /// Owns `descriptor`. `name` is what messages call the file.
   File(int descriptor, std::string name) : descriptor_(descriptor), name_(std::move(name)) {}

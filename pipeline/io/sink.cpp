@@ -8,7 +8,6 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "io/metadata/sidecars.hpp"
 #include "io/tiff/tiff_sink.hpp"
 #include "io/vips/conversion.hpp"
 #include "io/vips/savers.hpp"
@@ -116,10 +115,6 @@ std::vector<std::string> sink_losses(const std::filesystem::path& path, const Im
       losses.push_back(fmt::format("{}: {} cannot hold the image's {}; a .tif can", path.string(),
                                    saver->name, fmt::join(lost, ", ")));
     }
-  }
-  if (const std::vector<std::string> stale = sidecars_of(path); !stale.empty()) {
-    losses.push_back(fmt::format("{}: GDAL will go on using the older file's {}; remove that",
-                                 path.string(), fmt::join(stale, ", ")));
   }
   return losses;
 }

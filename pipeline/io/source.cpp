@@ -14,7 +14,7 @@ namespace millrace::io {
 std::unique_ptr<ImageFile> open_image(const std::filesystem::path& path,
                                       const ReadOptions& options) {
   refuse_foreign_folder(path);
-  File file = File::open_for_reading(path);
+  File file = File::open_for_reading(path, options.sandbox.get());
   if (tiff::recognises(file)) {
     return tiff::is_vendor_slide(file) ? vips::open_slide(std::move(file), options)
                                        : tiff::open_image(std::move(file), options);
@@ -30,7 +30,7 @@ std::unique_ptr<ImageFile> open_image(const std::filesystem::path& path,
     file.fail("the file is empty");
   }
   const bool reads_slides = vips::is_allowed(vips::slide_loader, options);
-  if (reads_slides && vips::is_slide(path)) {
+  if (reads_slides && vips::is_slide(file, options)) {
     return vips::open_slide(std::move(file), options);
   }
   refuse_foreign_format(file);

@@ -7,6 +7,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "core/sidecar_endings.hpp"
 #include "job/file_identity.hpp"
 #include "job/file_search.hpp"
 
@@ -107,9 +108,10 @@ class ItemFinder {
     }
   }
 
-  void add_item(Origin origin) {
+  void add_item(Origin origin, const PathText& path) {
     Outline::OutputPaths outputs = outline_.paths_for(origin);
-    items_.push_back({.origin = std::move(origin), .outputs = std::move(outputs)});
+    items_.push_back(
+        {.origin = std::move(origin), .outputs = std::move(outputs), .fence = path.fence});
     count_path(items_.back().origin.path);
     for (const std::string& piece : items_.back().outputs | std::views::join) {
       count_path(piece);
@@ -127,7 +129,7 @@ class ItemFinder {
     // A Zarr store is one image, which is refused by name when it is opened.
     if (pattern.parts.empty() &&
         (!is_folder(pattern.fixed) || pattern.fixed.extension() == ".zarr")) {
-      add_item({pattern.fixed});
+      add_item({pattern.fixed}, path);
     } else {
       add_matches(path, pattern);
     }
@@ -149,7 +151,7 @@ class ItemFinder {
     }
     matches_.push_back({items_.size(), items_.size() + found.size()});
     for (Origin& origin : found) {
-      add_item(std::move(origin));
+      add_item(std::move(origin), path);
     }
   }
 
@@ -161,6 +163,7 @@ class ItemFinder {
     }
     for (Batch::Item& item : items_) {
       input.path = item.input(index);
+      input.reading.sandbox = index == 0 ? item.fence : outline_.inputs[index].front().fence;
       item.planes = std::max(item.planes, facts_.count_planes(input));
     }
   }
@@ -173,30 +176,28 @@ class ItemFinder {
     return names;
   }
 
-  /// The matches that may be left out, by name. A file that its own item would replace is more
-  /// likely an original, unless a run has written it. It stays, so that the job is refused.
-  std::unordered_multimap<std::string, std::size_t> possible_outputs() {
-    std::unordered_multimap<std::string, std::size_t> possible;
+  /// The items that globs and folders gave, by name.
+  std::unordered_multimap<std::string, std::size_t> matched_items() {
+    std::unordered_multimap<std::string, std::size_t> matched;
     for (const Matches& matches : matches_) {
       for (std::size_t index = matches.begin; index < matches.end; ++index) {
-        const std::string name = identities_.name_of(items_[index].origin.path);
-        if (std::ranges::count(names_written(items_[index]), name) == 0 || facts_.is_output(name)) {
-          possible.emplace(name, index);
-        }
+        matched.emplace(identities_.name_of(items_[index].origin.path), index);
       }
     }
-    return possible;
+    return matched;
   }
 
+  /// A match with no record may be an original. It stays an input, so that the job is refused.
   void leave_out_own_outputs() {
-    const auto possible = possible_outputs();
+    const auto matched = matched_items();
     std::vector<std::vector<std::size_t>> written(items_.size());
     for (std::size_t index = 0; index < items_.size(); ++index) {
       const std::string own_name = identities_.name_of(items_[index].origin.path);
       for (const std::string& name : names_written(items_[index])) {
-        for (auto [match, end] = possible.equal_range(name); match != end && name != own_name;
-             ++match) {
-          written[index].push_back(match->second);
+        if (name != own_name && matched.contains(name) && facts_.is_output(name)) {
+          for (auto [match, end] = matched.equal_range(name); match != end; ++match) {
+            written[index].push_back(match->second);
+          }
         }
       }
     }
@@ -216,7 +217,7 @@ class ItemFinder {
     }
     std::vector<Origin> found = search_.matches(pattern, path);
     std::erase_if(found, [&](const Origin& file) {
-      return written_names_.contains(identities_.name_of(file.path));
+      return written_names_.contains(identities_.name_of(file.path)) && facts_.is_output(file.path);
     });
     if (found.size() != 1) {
       refuse({path.place}, "{} must match exactly one file, but for {} it matches {}",
@@ -238,12 +239,32 @@ class ItemFinder {
   std::unordered_set<std::string> written_names_;
 };
 
+/// `inputs` has the path of each input, by FileIdentities::file_of().
+void check_sidecars(const fs::path& path, const Output& output, FileIdentities& identities,
+                    const std::unordered_map<std::string, const std::string*>& inputs) {
+  for (const fs::path& name : {path, identities.target_of(path)}) {
+    for (const char* ending : sidecar_endings) {
+      const auto input = inputs.find(identities.file_of(name.native() + ending));
+      if (input != inputs.end()) {
+        refuse({output.place},
+               "the input {} would be removed, as a sidecar of the output {}; choose another path",
+               in_quotes(*input->second), in_quotes(path.string()));
+      }
+    }
+  }
+}
+
 void check_outputs(const Outline& outline, const std::vector<Batch::Item>& items) {
   FileIdentities identities;
   std::unordered_map<std::string, const std::string*> inputs;
+  bool reads_a_sidecar = false;
   for (const Batch::Item& item : items) {
     for (std::size_t index = 0; index < outline.inputs.size(); ++index) {
       inputs.try_emplace(identities.file_of(item.input(index)), &item.input(index));
+      const std::string target = identities.target_of(item.input(index));
+      reads_a_sidecar |= std::ranges::any_of(sidecar_endings, [&](const char* ending) {
+        return target.ends_with(ending) || item.input(index).ends_with(ending);
+      });
     }
   }
   std::unordered_map<std::string, std::pair<const Batch::Item*, std::string>> outputs;
@@ -257,8 +278,14 @@ void check_outputs(const Outline& outline, const std::vector<Batch::Item>& items
       const std::string file = identities.file_of(path);
       if (const auto input = inputs.find(file); input != inputs.end()) {
         refuse({output.place},
-               "the output {} is the same file as the input {}; choose another path", shown,
-               in_quotes(*input->second));
+               "the output {} is the same file as the input {}; choose another path{}", shown,
+               in_quotes(*input->second),
+               input->second == &item.origin.path || items.size() == 1
+                   ? ""
+                   : ", or remove it if it is an earlier output that has lost its record");
+      }
+      if (reads_a_sidecar) {
+        check_sidecars(path, output, identities, inputs);
       }
       const auto [other, is_new] = outputs.try_emplace(file, &item, path);
       const auto& [other_item, other_path] = other->second;
@@ -296,8 +323,13 @@ Job Batch::job(std::size_t index) const {
   Job job = outline_.job;
   for (std::size_t input = 0; input < job.inputs.size(); ++input) {
     job.inputs[input].path = item.input(input);
+    job.inputs[input].reading.sandbox =
+        input == 0 ? item.fence : outline_.inputs[input].front().fence;
   }
   job.outputs = outline_.outputs_at(item.outputs);
+  for (std::size_t output = 0; output < job.outputs.size(); ++output) {
+    job.outputs[output].format.sandbox = outline_.outputs[output].path.fence;
+  }
   return job;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,7 @@ namespace millrace::job {
 /// What finding a batch must know of the files' contents.
 struct FileFacts {
   std::function<std::int64_t(const Input&)> count_planes = [](const Input&) { return 1; };
-  /// Whether some run wrote this file.
+  /// Whether the file has a record that some run wrote it, and has not changed since.
   std::function<bool(const std::filesystem::path&)> is_output = [](const auto&) { return false; };
 };
 
@@ -28,7 +29,8 @@ class Batch {
     Origin origin;
     std::vector<std::string> other_inputs;
     Outline::OutputPaths outputs;
-    std::int64_t planes = 1;  ///< Counted only if an output has {page}.
+    std::int64_t planes = 1;             ///< Counted only if an output has {page}.
+    std::shared_ptr<const Fence> fence;  ///< Of the first input. Null if it may lie anywhere.
 
     const std::string& input(std::size_t index) const {
       return index == 0 ? origin.path : other_inputs[index - 1];

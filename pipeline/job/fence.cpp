@@ -1,11 +1,9 @@
 #include "job/fence.hpp"
 
-#include <algorithm>
 #include <iterator>
 #include <system_error>
 
 #include "core/units.hpp"
-#include "job/paths.hpp"
 
 namespace millrace::job {
 namespace {
@@ -45,11 +43,6 @@ void check_served_size(std::size_t files, std::size_t path_bytes, std::string_vi
         "{}: a server's job may have at most {} files, with {} of paths; submit a part at a time",
         place, most_files, format_bytes(most_path_bytes)));
   }
-}
-
-bool Fence::hides(const fs::path& path) const {
-  const fs::path whole = (root / path).lexically_normal();
-  return std::ranges::any_of(closed, [&](const fs::path& each) { return lies_in(whole, each); });
 }
 
 void Fence::check(const fs::path& path, std::string_view place) const {

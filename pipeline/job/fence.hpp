@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/path_sandbox.hpp"
 #include "job/node.hpp"
 
 namespace millrace::job {
@@ -25,11 +26,8 @@ class PastLimit : public Error {
 /// For a server's job, whose every path it keeps in memory and in a report. Throws PastLimit.
 void check_served_size(std::size_t files, std::size_t path_bytes, std::string_view place);
 
-/// What a server lets a request reach. Its folders are absolute and hold no link.
-struct Fence {
-  std::filesystem::path root;                 ///< It must be the working directory.
-  std::vector<std::filesystem::path> closed;  ///< Parts of the root that are not to be reached.
-  std::filesystem::path own_folder;           ///< Open to this request, wherever it is. Optional.
+/// What a server lets a request reach and do.
+struct Fence : PathSandbox {
   bool trusts_text = false;  ///< The job's text is a preset, and only the changes are a client's.
   bool allows_code = false;
   std::vector<std::string> loaders;  ///< See ReadOptions::allowed_loaders.
@@ -38,9 +36,6 @@ struct Fence {
   bool trusts(const Node& node, Node::Set harmless = Node::Set::nothing) const {
     return trusts_text && node.place.line > 0 && node.set_part <= harmless;
   }
-
-  /// Whether a wildcard is to pass over the path. It reads no link.
-  bool hides(const std::filesystem::path& path) const;
 
   /// Throws Forbidden if the path, which need not exist, is outside at any of its steps. It may
   /// then not come back either, or the answer would tell what exists out there.

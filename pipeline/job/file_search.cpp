@@ -7,10 +7,13 @@
 #include <cerrno>
 #include <clocale>
 #include <fstream>
+#include <optional>
 #include <set>
 #include <string_view>
 #include <system_error>
 #include <utility>
+
+#include "core/text.hpp"
 
 namespace millrace::job {
 namespace {
@@ -64,6 +67,30 @@ void check_count(std::size_t count, const PathText& path) {
     refuse({path.place}, "the pattern matches more than {} names; run a part of them at a time",
            max_items);
   }
+}
+
+/// Reads up to the next LF, CR or CR LF. Empty at the end of the stream.
+std::optional<std::string> read_list_line(std::istream& stream, const Place& place) {
+  constexpr std::size_t longest_line_bytes = 8192;
+  std::string line;
+  for (char letter = 0; stream.get(letter);) {
+    if (letter == '\r' && stream.peek() == '\n') {
+      stream.ignore();
+    }
+    if (letter == '\r' || letter == '\n') {
+      return line;
+    }
+    if (letter == '\0') {
+      refuse(place,
+             "the list holds a zero byte, as UTF-16 text or the output of 'find -print0' does; "
+             "give one path a line, in UTF-8");
+    }
+    if (line.size() == longest_line_bytes) {
+      refuse(place, "the line is too long for a path; give one path a line");
+    }
+    line += letter;
+  }
+  return line.empty() ? std::nullopt : std::optional(line);
 }
 
 }  // namespace
@@ -170,20 +197,16 @@ fs::path list_file_of(const PathText& path) {
 }
 
 void read_list_file(const PathText& list, const std::function<void(const PathText&)>& take) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   const std::string label = list_file_of(list);
   list.check_reach(label);
-  if (std::error_code missing; list.fence && fs::is_other(label, missing)) {
+  const CheckedPath checked(label, list.fence.get());
+  if (std::error_code missing; list.fence && fs::is_other(checked.path(), missing)) {
     refuse({list.place}, "the list {} is a device or a pipe, which may never end",
            in_quotes(label));
   }
-  std::ifstream stream(label, std::ios::binary);
-  std::array<char, 8192> room{};
-  int number = 1;
-  for (; stream.getline(room.data(), room.size()); ++number) {
-    std::string_view line(room.data(), stream.gcount() - (stream.eof() ? 0 : 1));
-    line.remove_prefix(line.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
-    line.remove_suffix(line.ends_with('\r') ? 1 : 0);
+  std::ifstream stream(checked.path(), std::ios::binary);
+  for (int number = 1; const auto text = read_list_line(stream, {label, number}); ++number) {
+    std::string_view line = without_byte_order_mark(*text);
     const std::string_view bare = line.substr(0, line.find_last_not_of(" \t") + 1);
     if (!bare.empty()) {
       line = bare == line || name_exists(list.folder / line) ? line : bare;
@@ -193,10 +216,7 @@ void read_list_file(const PathText& list, const std::function<void(const PathTex
   }
   if (!stream.is_open() || stream.bad()) {
     refuse({list.place}, "cannot read the list {}: {}", in_quotes(label),
-           std::generic_category().message(errno));
-  }
-  if (!stream.eof()) {
-    refuse({label, number}, "the line is too long for a path; give one path a line");
+           checked.error() ? checked.error().message() : std::generic_category().message(errno));
   }
 }
 

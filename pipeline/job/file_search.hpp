@@ -44,7 +44,7 @@ class FileSearch {
 /// The file that "@FILE" names. Empty for any other path, and for one that exists.
 std::filesystem::path list_file_of(const PathText& path);
 
-/// Calls `take` with each line of "@FILE" that is not empty.
+/// Calls `take` with each line of "@FILE" that is not empty. A line ends in LF, CR or both.
 void read_list_file(const PathText& list, const std::function<void(const PathText&)>& take);
 
 }  // namespace millrace::job

@@ -19,14 +19,16 @@ stage::File read_named_file(const Node& path, const Request& request) {
   if (fence) {
     fence->check(file, path.place.text());
   }
-  std::error_code error;
-  const std::uintmax_t size = std::filesystem::file_size(file, error);
+  const CheckedPath checked(file, fence.get());
+  std::error_code error = checked.error();
+  const std::uintmax_t size = error ? 0 : std::filesystem::file_size(checked.path(), error);
   if (!error && size > max_file_bytes) {
     refuse(path.place, "{}: {} is larger than the limit of {}", path.key, in_quotes(file.string()),
            format_bytes(max_file_bytes));
   }
   std::string bytes(error ? 0 : size, 0);
-  if (error || !std::ifstream(file, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
+  if (error ||
+      !std::ifstream(checked.path(), std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
     refuse(path.place, "{}: cannot read {}: {}", path.key, in_quotes(file.string()),
            error ? error.message() : std::generic_category().message(errno));
   }

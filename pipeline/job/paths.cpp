@@ -1,6 +1,7 @@
 #include "job/paths.hpp"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <string_view>
 #include <system_error>
@@ -164,12 +165,28 @@ Pattern fill_input_path(const PathText& path, const Origin& origin) {
 }
 
 std::vector<std::string> fill_output_path(const PathText& path, const Origin& origin) {
+  check_local_output(path.text, path.place);
   const PathFiller filler(path, origin, PathFiller::Role::output);
   fs::path filled = filler.pattern().fixed;
   if (path.text.ends_with('/')) {
     filled /= filler.value_of("name").value_or("");
   }
   return split_at(page_mark, filled.native());
+}
+
+void check_local_output(const std::string& path, std::string_view place) {
+  const std::string first_name = path.substr(0, path.find('/', 1));
+  const std::string_view rest = std::string_view(path).substr(first_name.size());
+  const bool has_scheme = first_name.ends_with(':') && !first_name.starts_with('/');
+  // Libraries for paths turn the two slashes after a scheme into one.
+  constexpr auto usual_schemes = std::to_array<std::string_view>(
+      {"az:", "file:", "ftp:", "gs:", "http:", "https:", "s3:", "sftp:"});
+  const bool is_url = has_scheme && (rest.starts_with("//") ||
+                                     std::ranges::count(usual_schemes, lower_case(first_name)) > 0);
+  if (is_url || (first_name.starts_with("/vsi") && !rest.empty() && !is_folder(first_name))) {
+    refuse({place}, "{} is {}, but only local files can be written; write one and then upload it",
+           in_quotes(path), is_url ? "a URL" : "one of GDAL's virtual paths");
+  }
 }
 
 std::string lower_extension(const fs::path& path) {
@@ -184,10 +201,6 @@ bool is_ome_name(const fs::path& path) {
 bool name_exists(const fs::path& path) {
   std::error_code ignored;
   return fs::exists(fs::symlink_status(path, ignored));
-}
-
-bool lies_in(const fs::path& path, const fs::path& folder) {
-  return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
 bool is_folder(const fs::path& path) {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "job/fence.hpp"
@@ -53,6 +54,10 @@ Pattern fill_input_path(const PathText& path, const Origin& origin);
 /// The text around each {page}, so one piece if there is none.
 std::vector<std::string> fill_output_path(const PathText& path, const Origin& origin);
 
+/// Throws ErrorKind::job for a URL or one of GDAL's virtual paths, which would become local
+/// folders.
+void check_local_output(const std::string& path, std::string_view place);
+
 /// With its dot, in lower case.
 std::string lower_extension(const std::filesystem::path& path);
 
@@ -61,9 +66,6 @@ bool is_ome_name(const std::filesystem::path& path);
 
 /// Whether anything has this name, if only a broken link.
 bool name_exists(const std::filesystem::path& path);
-
-/// Whether the path starts with the folder's names. It reads no link.
-bool lies_in(const std::filesystem::path& path, const std::filesystem::path& folder);
 
 /// Through any link.
 bool is_folder(const std::filesystem::path& path);

@@ -34,7 +34,7 @@ namespace {
 std::size_t most_items_at_once(const job::Job& job) {
   constexpr std::int64_t most_items = 64;
   constexpr std::int64_t descriptors_of_driver = 128;
-  const std::int64_t descriptors = 4 + 3 * (std::ssize(job.inputs) + std::ssize(job.outputs));
+  const std::int64_t descriptors = 5 + 4 * (std::ssize(job.inputs) + std::ssize(job.outputs));
   return std::clamp<std::int64_t>((sysconf(_SC_OPEN_MAX) - descriptors_of_driver) / descriptors, 1,
                                   most_items);
 }
@@ -125,7 +125,7 @@ class BatchRun {
     std::ranges::transform(files, std::back_inserter(item.outputs), &job::Batch::Written::path);
     fail_if_cancelled(stop_.get_token());
 
-    clear_folders(item.outputs);
+    clear_folders(item.outputs, job.outputs.front().format.sandbox.get());
     // Taken before any pixel is read, so that an input that changes meanwhile is run again.
     job.provenance = io::provenance_of(batch_.recipe(), job.input_paths()).value_or("");
     if (needs_no_run(job, files)) {
@@ -202,12 +202,13 @@ class BatchRun {
     }
   }
 
-  void clear_folders(const std::vector<std::filesystem::path>& outputs) {
+  void clear_folders(const std::vector<std::filesystem::path>& outputs,
+                     const PathSandbox* sandbox) {
     const std::scoped_lock lock(clearing_);
     for (const std::filesystem::path& output : outputs) {
       const std::filesystem::path folder = identities_.target_of(output).parent_path();
       if (cleared_folders_.insert(folder).second) {
-        io::remove_leftovers(folder);
+        io::remove_leftovers(CheckedPath(folder, sandbox).path());
       }
     }
   }

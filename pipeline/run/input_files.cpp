@@ -8,6 +8,8 @@
 #include <string>
 
 #include "core/error.hpp"
+#include "io/foreign_formats.hpp"
+#include "job/paths.hpp"
 #include "run/budgets.hpp"
 
 namespace millrace::run {
@@ -68,14 +70,31 @@ std::optional<std::vector<std::int64_t>> pair_planes(const Planes& leading, cons
   return pages;
 }
 
+CheckedPath spool_folder_of(const job::Job& job) {
+  if (job.outputs.empty()) {
+    return {std::filesystem::temp_directory_path(), nullptr};
+  }
+  const job::Output& output = job.outputs.front();
+  const std::int64_t page = job.inputs.empty() ? 0 : job.inputs.front().page.value_or(0);
+  std::filesystem::path folder = std::filesystem::absolute(output.path_of(page)).parent_path();
+  // Only a folder that exists can be checked, and the output's may have yet to be made.
+  while (output.format.sandbox && !job::is_folder(folder)) {
+    folder = folder.parent_path();
+  }
+  return {folder, output.format.sandbox.get()};
+}
+
 }  // namespace
 
-InputFiles::InputFiles(const job::Job& job, const Sharing& engine) : job_(job) {
+InputFiles::InputFiles(const job::Job& job, const Sharing& engine)
+    : job_(job), spool_folder_(spool_folder_of(job)) {
   const job::Input* leading = nullptr;
   for (const job::Input& input : job.inputs) {
     ReadOptions options = input.reading;
     options.spool_folder = spool_folder();
     options.host_budget_bytes = host_budget_bytes(job.resources, engine);
+    io::refuse_foreign_folder(input.path);
+    watches_.emplace_back(input.path, options.sandbox.get());
     const Planes& planes = files_.emplace_back(io::open_image(input.path, options))->planes();
     if (input.page && *input.page >= planes.count) {
       fail(ErrorKind::job, "{}: page is {}, but the last plane of {} is {}, counted from 0",
@@ -111,11 +130,8 @@ std::int64_t InputFiles::page_number(std::int64_t plane) const {
   return planes_.count == 1 && !job_.inputs.empty() ? job_.inputs.front().page.value_or(0) : plane;
 }
 
-std::filesystem::path InputFiles::spool_folder() const {
-  if (job_.outputs.empty()) {
-    return std::filesystem::temp_directory_path();
-  }
-  return std::filesystem::absolute(job_.outputs.front().path_of(page_number(0))).parent_path();
+void InputFiles::check_unchanged() const {
+  std::ranges::for_each(watches_, &io::FileWatch::check);
 }
 
 std::vector<std::int64_t> InputFiles::pages(std::int64_t plane) const {

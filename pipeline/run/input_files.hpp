@@ -5,6 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include "core/path_sandbox.hpp"
+#include "io/file_watch.hpp"
 #include "io/source.hpp"
 #include "job/job.hpp"
 #include "run/budgets.hpp"
@@ -26,14 +28,19 @@ class InputFiles {
   std::int64_t page_number(std::int64_t plane) const;
   /// Beside the first output, if there is one, since the temporary folder may be small, or be
   /// memory.
-  std::filesystem::path spool_folder() const;
+  const std::filesystem::path& spool_folder() const { return spool_folder_.path(); }
   /// Which of its own planes each input gives.
   std::vector<std::int64_t> pages(std::int64_t plane) const;
   /// One source for each input.
   std::vector<std::unique_ptr<io::Source>> open(std::int64_t plane);
+  /// Throws ErrorKind::file if an input has been written to since it was opened. Call it after the
+  /// last read, and before a result is published.
+  void check_unchanged() const;
 
  private:
   const job::Job& job_;
+  CheckedPath spool_folder_;
+  std::vector<io::FileWatch> watches_;
   std::vector<std::unique_ptr<io::ImageFile>> files_;
   Planes planes_;
   /// For each input, its page for each of the job's planes. Empty where the two are the same.

@@ -18,16 +18,8 @@ void run_whole(ItemWork& work, InputFiles& inputs, OutputFiles& outputs) {
   drop_kept_blocks(work.job());
 }
 
-void run_portion(ItemWork& work, trace::Recorder* recorder) {
-  std::optional<trace::Scope> phase(std::in_place, recorder,
-                                    trace::Activity{trace::Lane::start, "read headers"});
+void run_step(ItemWork& work, InputFiles& inputs, OutputFiles& outputs) {
   const job::Job& job = work.job();
-  InputFiles inputs(job, work.loan().options);
-  OutputFiles outputs(job, inputs);
-  work.item().outputs = outputs.paths();
-  work.spool_in(inputs.spool_folder());
-  phase.reset();
-
   if (job.portion.step == job::Portion::Step::measure) {
     measure_share(work, inputs);
   } else if (job.portion.step == job::Portion::Step::part) {
@@ -38,6 +30,25 @@ void run_portion(ItemWork& work, trace::Recorder* recorder) {
     run_keeping_blocks(work, inputs, outputs);
   } else {
     run_whole(work, inputs, outputs);
+  }
+}
+
+void run_portion(ItemWork& work, trace::Recorder* recorder) {
+  std::optional<trace::Scope> phase(std::in_place, recorder,
+                                    trace::Activity{trace::Lane::start, "read headers"});
+  InputFiles inputs(work.job(), work.loan().options);
+  OutputFiles outputs(work.job(), inputs);
+  work.item().outputs = outputs.paths();
+  work.spool_in(inputs.spool_folder());
+  phase.reset();
+  try {
+    run_step(work, inputs, outputs);
+  } catch (const Error& error) {
+    // A file that is being rewritten looks damaged, which would be the wrong thing to report.
+    if (error.kind() == ErrorKind::file) {
+      inputs.check_unchanged();
+    }
+    throw;
   }
 }
 

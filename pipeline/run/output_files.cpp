@@ -7,6 +7,8 @@
 #include <tuple>
 
 #include "core/error.hpp"
+#include "io/file_access.hpp"
+#include "io/metadata/sidecars.hpp"
 #include "job/file_identity.hpp"
 #include "job/outline.hpp"
 #include "plan/describe.hpp"
@@ -63,6 +65,10 @@ OutputFiles::OutputFiles(const job::Job& job, InputFiles& inputs)
   if (std::ranges::any_of(job.outputs, &job::Output::is_by_page)) {
     check_paths();
   }
+  // A shard, or an earlier plane, must not do its work in vain.
+  for (const std::filesystem::path& path : paths()) {
+    io::refuse_read_only(path, path.string());
+  }
   if (!job.provenance.empty()) {
     corrections_ = corrections_of(job, inputs);
   }
@@ -104,12 +110,12 @@ void OutputFiles::check_paths() const {
   }
 }
 
-std::vector<std::filesystem::path> OutputFiles::paths() const {
+std::vector<std::filesystem::path> output_paths(const job::Job& job, const InputFiles& inputs) {
   std::vector<std::filesystem::path> all;
-  for (std::int64_t plane = 0; plane < inputs_.planes().count; ++plane) {
-    for (const job::Output& output : job_.outputs) {
+  for (std::int64_t plane = 0; plane < inputs.planes().count; ++plane) {
+    for (const job::Output& output : job.outputs) {
       if (plane == 0 || output.is_by_page()) {
-        all.push_back(output.path_of(inputs_.page_number(plane)));
+        all.push_back(output.path_of(inputs.page_number(plane)));
       }
     }
   }
@@ -138,17 +144,21 @@ std::vector<io::Sink*> OutputFiles::begin_plane(std::int64_t plane, const Prepar
 }
 
 void OutputFiles::end_plane(std::int64_t plane, const io::Copying& copying) {
-  std::vector<std::unique_ptr<io::Sink>> complete;
+  std::vector<std::size_t> complete;
   for (std::size_t index = 0; index < sinks_.size(); ++index) {
     if (plane + 1 == inputs_.planes().count || job_.outputs[index].is_by_page()) {
-      complete.push_back(std::move(sinks_[index]));
-      complete.back()->finish(copying);
+      complete.push_back(index);
+      sinks_[index]->finish(copying);
     }
   }
   // No output replaces an older file until all of them are complete.
   fail_if_cancelled(copying.stop);
-  for (const std::unique_ptr<io::Sink>& sink : complete) {
-    sink->publish();
+  inputs_.check_unchanged();
+  for (const std::size_t index : complete) {
+    const job::Output& output = job_.outputs[index];
+    sinks_[index]->publish();
+    io::remove_sidecars(output.path_of(inputs_.page_number(plane)), output.format.sandbox.get());
+    sinks_[index].reset();
   }
 }
 

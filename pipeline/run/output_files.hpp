@@ -17,6 +17,9 @@ namespace millrace::run {
 /// `corrections` is corrections_of().
 std::string made_text(const job::Job& job, const std::string& role, const std::string& corrections);
 
+/// Every file that the job writes, plane by plane.
+std::vector<std::filesystem::path> output_paths(const job::Job& job, const InputFiles& inputs);
+
 /// A job's outputs, from one plane to the next. Destroyed early, it leaves no file but those of
 /// earlier planes that have `{page}` in their path.
 class OutputFiles {
@@ -25,8 +28,7 @@ class OutputFiles {
   /// and so that a plane that the job does not suit is refused before anything is written.
   OutputFiles(const job::Job& job, InputFiles& inputs);
 
-  /// Plane by plane.
-  std::vector<std::filesystem::path> paths() const;
+  std::vector<std::filesystem::path> paths() const { return output_paths(job_, inputs_); }
 
   /// Returns each output's sink. Planes come in order.
   std::vector<io::Sink*> begin_plane(std::int64_t plane, const Preparation& prepared);

@@ -88,16 +88,15 @@ void read_variable_changes(const Node& node, Submission& submission) {
 }
 
 job::Fence fence_of(const Submission& submission, const Settings& settings) {
-  job::Fence fence{.root = settings.root,
-                   .own_folder = submission.own_folder,
-                   .trusts_text = !submission.preset.empty(),
-                   .allows_code = settings.allows_kernels,
-                   .loaders = settings.loaders};
+  job::Fence fence{{.root = settings.root, .own_folder = submission.own_folder}};
+  fence.trusts_text = !submission.preset.empty();
+  fence.allows_code = settings.allows_kernels;
+  fence.loaders = settings.loaders;
   // The state's files are named too, since its folder may be the root itself.
   const std::string queue = settings.queue_file();
   for (const std::filesystem::path& folder : std::initializer_list<std::filesystem::path>{
            settings.state, settings.presets, settings.uploads(), queue, queue + "-wal"}) {
-    if (folder != settings.root && job::lies_in(folder, settings.root)) {
+    if (folder != settings.root && lies_in(folder, settings.root)) {
       fence.closed.push_back(folder);
     }
   }

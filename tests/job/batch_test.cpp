@@ -48,6 +48,10 @@ struct Tree {
   ScratchFolder folder;
 };
 
+job::FileFacts all_recorded() {
+  return {.is_output = [](const auto&) { return true; }};
+}
+
 }  // namespace
 
 TEST_CASE("a glob is sorted, and passes over hidden files and folders") {
@@ -103,21 +107,22 @@ TEST_CASE("a later input matches exactly one file, and what is filled in is no p
 
 TEST_CASE("globs and folders leave out the job's own outputs, and lists refuse them") {
   const Tree tree({"a.tif", "a_out.tif", "o/a.tif"});
-  CHECK(tree.items("input: .\noutput: '{stem}_out.tif'") == Names{"a.tif > a_out.tif"});
+  tree.check_refused("input: .\noutput: '{stem}_out.tif'", "as the input");
+  CHECK(tree.items("input: .\noutput: '{stem}_out.tif'", all_recorded()) ==
+        Names{"a.tif > a_out.tif"});
   tree.check_refused("input: [a.tif, a_out.tif]\noutput: '{stem}_out.tif'", "as the input");
 }
 
 TEST_CASE("a match that its own item would replace is left out only if a run has written it") {
   const Tree tree({"a.tif", "o/a.tif"});
   const std::string job = "input: '**/a.tif'\noutput: o/";
-  CHECK(tree.items(job, {.is_output = [](const auto&) { return true; }}) ==
-        Names{"a.tif > o/a.tif"});
+  CHECK(tree.items(job, all_recorded()) == Names{"a.tif > o/a.tif"});
   tree.check_refused(job, "is the same file as the input");
 }
 
 TEST_CASE("what only a left-out file would write stays an input") {
   const Tree tree({"a.tif", "a_c.tif", "a_c_c.tif", "a_c_c_c.tif"});
-  CHECK(tree.items("input: '*.tif'\noutput: '{stem}_c.tif'") ==
+  CHECK(tree.items("input: '*.tif'\noutput: '{stem}_c.tif'", all_recorded()) ==
         Names{"a.tif > a_c.tif", "a_c_c.tif > a_c_c_c.tif"});
 }
 

@@ -262,13 +262,10 @@ def test_georeferencing_beside_the_file_is_named(millrace, name, text, warns):
     assert (f"georeferencing in {name}" in millrace.attempt(millrace.job()).stderr) == warns
 
 
-@pytest.mark.parametrize(
-    ("name", "words"), [("in.tif.msk", "mask in"), ("out.tif.ovr", "the older file's")]
-)
-def test_other_files_that_gdal_would_use_are_named(millrace, name, words):
+def test_a_mask_beside_the_input_is_named(millrace):
     write_raster(millrace.folder / "in.tif")
-    (millrace.folder / name).touch()
-    assert f"{words} {name}" in millrace.attempt(millrace.job()).stderr
+    (millrace.folder / "in.tif.msk").touch()
+    assert "mask in in.tif.msk" in millrace.attempt(millrace.job()).stderr
 
 
 def test_each_channel_of_an_ome_tiff_keeps_its_scale(millrace, described):

@@ -1,13 +1,18 @@
 """What a request may not reach, and who may not ask."""
 
+import json
 import os
+import signal
+import struct
+from pathlib import Path
 
 import numpy as np
 import PIL.Image
 import pytest
 
 from pictures import Picture
-from serving import SAMPLES, added, adding, endless
+from serving import SAMPLES, added, adding, endless, until
+from trouble import trouble
 
 KERNEL = "void pixel(Pixel p) { for (int b = 0; b < BANDS; ++b) put(p, b, get(p, 0, 0, b) + %s); }"
 
@@ -33,6 +38,53 @@ def outside(server):
     before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
     yield folder
     assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} == before
+
+
+@pytest.mark.parametrize("swapped", ["b/in.tif", "b", "out/a"])
+def test_a_link_that_is_swapped_in_after_the_check_is_not_followed(server, millrace, swapped):
+    for name in ("a", "b", "out/a"):
+        (server.root / name).mkdir(parents=True)
+        Picture(SAMPLES).write(server.root / name / "in.tif")
+    (server.folder / "beyond").mkdir()
+    Picture(SAMPLES).write(server.folder / "beyond/in.tif")
+    (server.folder / "beyond/in.tif.ovr").touch()
+    before = {path: path.read_bytes() for path in (server.folder / "beyond").iterdir()}
+    millrace.succeed("devices")
+    with trouble(millrace, f"signal {signal.SIGSTOP:d}", after=0):
+        server.start("--threads", 1)
+        job_id = server.submit(adding("out/{rel}/in.tif", source="[ab]/in.tif"))
+        worker = server.worker()
+        until(lambda: ") T " in Path(f"/proc/{worker}/stat").read_text())
+        link = server.root / swapped
+        link.rename(server.root / "moved")
+        link.symlink_to(server.folder / "beyond" / ("in.tif" if link.suffix else ""))
+        os.kill(worker, signal.SIGCONT)
+        record = server.wait(job_id, "failed")
+    assert "leaves the server's root" in json.dumps(record)
+    assert {path: path.read_bytes() for path in (server.folder / "beyond").iterdir()} == before
+
+
+def test_a_slide_reads_its_other_files_only_inside_the_root(server):
+    server.state = server.root / "state"
+    server.start("--allow-loaders", "openslide")
+    # Hamamatsu's uncompressed format has 12 bits a sample, in columns.
+    pixels = np.full((64, 64, 3), 100 << 4, "<u2")
+    data = b"GN\0\0" + struct.pack("<3i8xi", 64, 64, 64, 28) + pixels.tobytes()
+    for folder in (server.root, server.state, server.folder):
+        (folder / "data.ngr").write_bytes(data)
+    (server.root / "link.ngr").symlink_to("../data.ngr")
+
+    def job_for(name):
+        (server.root / "slide.vmu").write_text(
+            "[Uncompressed Virtual Microscope Specimen]\nNoLayers=1\nBitsPerPixel=36\n"
+            f"PixelOrder=RGB\nImageFile={name}\nMapFile={name}\n"
+        )
+        return {"input": "slide.vmu", "output": "out.tif"}
+
+    for name in ("../data.ngr", "link.ngr", "state/data.ngr"):
+        assert "Permission denied" in server.run(job_for(name), "failed")["error"]
+    server.run(job_for("data.ngr"))
+    assert np.array_equal(server.read("out.tif"), pixels >> 4)
 
 
 def test_no_input_lies_outside_the_root(server, outside):

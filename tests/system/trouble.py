@@ -1,9 +1,13 @@
 """A driver that fails, dawdles or has its process killed, at a launch of the test's choosing."""
 
+import os
+import signal
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
+
+from harness import HANG_S
 
 LOST_QUEUE = "status -36"
 NO_MEMORY = "status -4"
@@ -21,6 +25,28 @@ def trouble(millrace, what, after, device=0):
     """See troubled_driver.c."""
     library = build_driver("troubled_driver", millrace.folder)
     settings = {"TROUBLE": what, "TROUBLE_AFTER": str(after), "TROUBLE_DEVICE": str(device)}
-    with patch.dict(millrace.environment, LD_PRELOAD=library, **settings):
+    libraries = f"{library} {millrace.environment.get('LD_PRELOAD', '')}"
+    with patch.dict(millrace.environment, LD_PRELOAD=libraries, **settings):
         yield
     Path(library).unlink()
+
+
+@contextmanager
+def paused(millrace, *arguments):
+    """A run that stands still at its first launch, until the block ends. Gives its outcome."""
+    # A driver's first use begins with the launches of its self-test.
+    millrace.succeed("devices")
+    ended = subprocess.CompletedProcess(arguments, None)
+    with (
+        trouble(millrace, f"signal {signal.SIGSTOP:d}", after=0),
+        millrace.start("run", *arguments, "--device", "0", "--quiet") as process,
+    ):
+        try:
+            event = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            assert event.si_code == os.CLD_STOPPED, process.stderr.read()
+            yield ended
+            process.send_signal(signal.SIGCONT)
+            ended.stdout, ended.stderr = process.communicate(timeout=HANG_S)
+            ended.returncode = process.returncode
+        finally:
+            process.kill()

@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "core/error.hpp"
+#include "io/file_access.hpp"
 #include "job/node.hpp"
 
 namespace millrace::cli {
@@ -50,6 +51,12 @@ void SideFiles::add(Kind kind, const std::optional<std::filesystem::path>& path)
   const bool is_taken = std::ranges::any_of(
       files_, [&](const auto& other) { return other.second.identity == identity; });
   files_[kind] = {*path, identity, is_taken};
+  try {
+    job::check_local_output(*path, side_format(kind).flag);
+  } catch (const Error& error) {
+    files_[kind].given_up = true;
+    first_refusal_ = error.what();
+  }
 }
 
 void SideFiles::keep_off(const std::filesystem::path& file, std::string_view role) {
@@ -82,6 +89,11 @@ void SideFiles::settle(const job::Batch& batch) {
   if (!first_refusal_.empty()) {
     throw Error(ErrorKind::job, first_refusal_);
   }
+  for (auto& [kind, side] : files_) {
+    side.given_up = true;  // Unless it passes.
+    io::refuse_read_only(side.path, side.path.string());
+    side.given_up = false;
+  }
 }
 
 bool SideFiles::may_write(Kind kind) const {
@@ -92,10 +104,11 @@ bool SideFiles::may_write(Kind kind) const {
 
 void SideFiles::write(Kind kind, const std::function<void(std::ostream&)>& fill) const {
   const std::filesystem::path& path = files_.at(kind).path;
+  io::refuse_read_only(path, path.string());
   // If the folder cannot be made, opening the file says why.
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
-  // Written in place, so that it may be a pipe or /dev/stdout.
+  // Written in place, so that it may be a pipe or /dev/stdout, and keeps its permissions.
   std::ofstream stream(path);
   fill(stream);
   stream.close();

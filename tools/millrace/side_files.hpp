@@ -22,7 +22,8 @@ class SideFiles {
   /// With no path, that kind is not wanted.
   void add(Kind kind, const std::optional<std::filesystem::path>& path);
   void keep_off(const std::filesystem::path& file, std::string_view role);
-  /// The last check. Throws ErrorKind::job if any file has been given up.
+  /// The last check. Throws ErrorKind::job if any file has been given up, and ErrorKind::file if
+  /// one is read-only.
   void settle(const job::Batch& batch);
 
   /// The files of a job that failed its check are unknown, so then an existing file that might be

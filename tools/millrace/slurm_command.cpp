@@ -18,8 +18,8 @@ namespace {
 
 /// Every task reads the file for itself.
 void check_lasting(const std::filesystem::path& file) {
-  if (!std::filesystem::is_regular_file(file) || job::lies_in(file, "/dev/stdin") ||
-      job::lies_in(file, "/dev/fd")) {
+  if (!std::filesystem::is_regular_file(file) || lies_in(file, "/dev/stdin") ||
+      lies_in(file, "/dev/fd")) {
     fail(ErrorKind::job, "{}: the tasks could not read it again; save it to a file", file.string());
   }
 }

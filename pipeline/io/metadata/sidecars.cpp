@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "core/path_sandbox.hpp"
+#include "core/sidecar_endings.hpp"
 #include "core/units.hpp"
 
 namespace millrace::io {
@@ -26,6 +28,9 @@ std::vector<std::string> world_file_endings(const std::string& extension) {
 
 /// Most of these files hold only the statistics that a viewer left.
 const char* what_auxiliary_states(const std::filesystem::path& path) {
+  if (is_symlink(path)) {
+    return "metadata";  // The link may lead out of a server's root.
+  }
   const std::string xml = File::open_for_reading(path).peek(0, 64 * kib);
   const auto has_any = [&](std::initializer_list<const char*> elements) {
     return std::ranges::any_of(elements,
@@ -40,6 +45,31 @@ const char* what_auxiliary_states(const std::filesystem::path& path) {
   return has_any({"<Description", "<CategoryNames", "<ColorTable", "<GDALRasterAttributeTable"})
              ? "names or colours"
              : nullptr;
+}
+
+/// Erdas' file of overviews, a.aux, may belong to a.png as well as to a.tif. It names its image.
+bool is_erdas_sidecar(const std::filesystem::path& auxiliary, const std::filesystem::path& image,
+                      const PathSandbox* sandbox) {
+  if (!is_readable_file(auxiliary)) {
+    return false;
+  }
+  const std::string start = File::open_for_reading(auxiliary, sandbox).peek(0, 64 * kib);
+  return start.starts_with("EHFA_HEADER_TAG") &&
+         start.find(image.filename().native() + '\0') != std::string::npos;
+}
+
+std::vector<std::string> sidecar_names(const std::filesystem::path& image,
+                                       const PathSandbox* sandbox) {
+  std::vector<std::string> names;
+  names.reserve(sidecar_endings.size() + 1);
+  for (const char* ending : sidecar_endings) {
+    names.push_back(image.filename().native() + ending);
+  }
+  const auto auxiliary = std::filesystem::path(image).replace_extension(".aux");
+  if (is_erdas_sidecar(auxiliary, image, sandbox)) {
+    names.push_back(auxiliary.filename());
+  }
+  return names;
 }
 
 }  // namespace
@@ -71,14 +101,26 @@ std::vector<std::string> unread_sidecars(const File& file, const Metadata& metad
   return unread;
 }
 
-std::vector<std::string> sidecars_of(const std::filesystem::path& path) {
-  std::vector<std::string> found;
-  for (const char* ending : {".ovr", ".msk", ".aux.xml"}) {
-    if (is_readable_file(path.string() + ending)) {
-      found.push_back(path.filename().string() + ending);
+void remove_sidecars(const std::filesystem::path& path, const PathSandbox* sandbox) {
+  constexpr int most_links = 40;
+  std::filesystem::path image = std::filesystem::absolute(path);
+  std::error_code is_no_link;
+  for (int links = 0; links < most_links && !is_no_link; ++links) {
+    const CheckedPath folder(image.parent_path(), sandbox);
+    if (folder.error()) {
+      return;
     }
+    for (const std::string& name : sidecar_names(image, sandbox)) {
+      const std::filesystem::path sidecar = folder.path() / name;
+      std::error_code problem;
+      const auto status = std::filesystem::symlink_status(sidecar, problem);
+      if (exists(status) && !is_directory(status) && !remove(sidecar, problem) && problem) {
+        fail(ErrorKind::file, "{}: cannot remove {}, which describes the older file: {}",
+             path.string(), name, problem.message());
+      }
+    }
+    image = image.parent_path() / std::filesystem::read_symlink(image, is_no_link);
   }
-  return found;
 }
 
 }  // namespace millrace::io

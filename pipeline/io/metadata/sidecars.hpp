@@ -13,7 +13,8 @@ namespace millrace::io {
 /// metadata is `metadata`.
 std::vector<std::string> unread_sidecars(const File& file, const Metadata& metadata);
 
-/// The names of the files that GDAL would trust over whatever is written to `path`.
-std::vector<std::string> sidecars_of(const std::filesystem::path& path);
+/// Removes the files that GDAL would trust over an image that has just been written to `path`. If
+/// `path` is a link, those beside its target go too. Throws ErrorKind::file if one stays.
+void remove_sidecars(const std::filesystem::path& path, const PathSandbox* sandbox);
 
 }  // namespace millrace::io

@@ -73,7 +73,7 @@ class PngSink final : public Sink {
       : grid_(sink_layout(info).grid),
         is_wide_(info.type == SampleType::uint16),
         format_(std::move(format)),
-        output_(path, format_.sync) {
+        output_(path, format_.sync, format_.sandbox.get()) {
     append(vips::png_start(info));
   }
 

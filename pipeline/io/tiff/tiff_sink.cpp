@@ -50,7 +50,7 @@ class TiffSink final : public Sink {
         // GDAL takes every reduced page of a file for a level of the first plane.
         placing_{.nests_levels = format.layout == Layout::ome || format.is_stack,
                  .descriptions = stack_descriptions(name_, stack, format)},
-        output_(path, format.sync),
+        output_(path, format.sync, format.sandbox.get()),
         appender_(output_.file(), 0) {
     placing_.big = needs_big_tiff(name_, stack, format);
     placing_.offset = std::ssize(file_header(placing_.big, 0)) + std::ssize(preamble());

@@ -10,6 +10,7 @@
 #include "core/units.hpp"
 #include "io/image_rules.hpp"
 #include "io/metadata/fields.hpp"
+#include "io/read_confinement.hpp"
 #include "io/vips/library.hpp"
 #include "io/vips/loaders.hpp"
 
@@ -18,27 +19,39 @@ namespace {
 
 constexpr int slide_bands = 3;
 
-[[noreturn]] void fail_slide(const File& file, const Complaint& complaint) {
-  file.fail(
-      "OpenSlide cannot read the slide ({}); if it is whole, convert it with `bfconvert IN "
-      "OUT.ome.tif`",
-      complaint.reason);
-}
+/// A slide's file, and the confinement of OpenSlide, which opens it and any others by name.
+struct Slide {
+  Slide(File opened, const ReadOptions& options)
+      : file(std::move(opened)), confinement(file, options.sandbox.get()) {}
 
-Owned<VipsImage> load_level(const File& file, int level) {
+  /// `attempt` calls libvips, and says whether it has succeeded.
+  void read(const std::function<bool()>& attempt) const {
+    confinement.run([&] {
+      if (const std::optional<Complaint> complaint = complaint_about(attempt)) {
+        file.fail(
+            "OpenSlide cannot read the slide ({}); if it is whole, convert it with `bfconvert IN "
+            "OUT.ome.tif`",
+            complaint->reason);
+      }
+    });
+  }
+
+  File file;
+  ReadConfinement confinement;
+};
+
+Owned<VipsImage> load_level(const Slide& slide, int level) {
   VipsImage* rgb = nullptr;
   // The loader's own `rgb` option would make the background black.
-  if (const std::optional<Complaint> complaint = complaint_about([&] {
-        VipsImage* loaded = nullptr;
-        if (vips_call(slide_loader, file.name().c_str(), &loaded, "level", level, "fail_on",
-                      VIPS_FAIL_ON_ERROR, nullptr) != 0) {
-          return false;
-        }
-        const Owned<VipsImage> rgba(loaded);
-        return vips_extract_band(rgba.get(), &rgb, 0, "n", slide_bands, nullptr) == 0;
-      })) {
-    fail_slide(file, *complaint);
-  }
+  slide.read([&] {
+    VipsImage* loaded = nullptr;
+    if (vips_call(slide_loader, slide.file.name().c_str(), &loaded, "level", level, "fail_on",
+                  VIPS_FAIL_ON_ERROR, nullptr) != 0) {
+      return false;
+    }
+    const Owned<VipsImage> rgba(loaded);
+    return vips_extract_band(rgba.get(), &rgb, 0, "n", slide_bands, nullptr) == 0;
+  });
   return Owned<VipsImage>(rgb);
 }
 
@@ -73,8 +86,9 @@ Size slide_block(Size tile) {
   return {side_px(tile.width), side_px(tile.height)};
 }
 
-Header describe_slide(const File& file, int level) {
-  const Owned<VipsImage> full = load_level(file, 0);
+Header describe_slide(const Slide& slide, int level) {
+  const File& file = slide.file;
+  const Owned<VipsImage> full = load_level(slide, 0);
   VipsImage* image = full.get();
   Header header{.info = {.size = {image->Xsize, image->Ysize},
                          .bands = slide_bands,
@@ -107,30 +121,28 @@ Header describe_slide(const File& file, int level) {
 
 class SlideReader final : public BlockReader {
  public:
-  SlideReader(const File& file, const Grid& grid, std::shared_ptr<VipsImage> image)
-      : file_(file), grid_(grid), image_(std::move(image)) {}
+  SlideReader(const Slide& slide, const Grid& grid, std::shared_ptr<VipsImage> image)
+      : slide_(slide), grid_(grid), image_(std::move(image)) {}
 
   void read(std::int64_t index, std::span<std::byte> pixels) override {
     ensure(std::ssize(pixels) >= grid_.block.area() * slide_bands, "there is room for a block");
     const PixelView block{pixels.data(), grid_.rect(index), slide_bands,
                           grid_.block.width * slide_bands};
-    if (const auto complaint = complaint_about([&] { return read_pixels(image_.get(), block); })) {
-      fail_slide(file_, *complaint);
-    }
+    slide_.read([&] { return read_pixels(image_.get(), block); });
     // libvips would keep rows of tiles as wide as the slide.
     vips_image_minimise_all(image_.get());
   }
 
  private:
-  const File& file_;
+  const Slide& slide_;
   Grid grid_;
   std::shared_ptr<VipsImage> image_;
 };
 
 class SlideSource final : public Source {
  public:
-  SlideSource(File file, int level, Header header)
-      : file_(std::move(file)), level_(level), header_(std::move(header)) {}
+  SlideSource(std::shared_ptr<const Slide> slide, int level, Header header)
+      : slide_(std::move(slide)), level_(level), header_(std::move(header)) {}
 
   const Header& header() const override { return header_; }
 
@@ -138,13 +150,13 @@ class SlideSource final : public Source {
     const std::lock_guard lock(mutex_);
     std::shared_ptr<VipsImage> image = image_.lock();
     if (!image) {
-      image_ = image = load_level(file_, level_);
+      image_ = image = load_level(*slide_, level_);
     }
-    return std::make_unique<SlideReader>(file_, header_.layout.grid, std::move(image));
+    return std::make_unique<SlideReader>(*slide_, header_.layout.grid, std::move(image));
   }
 
  private:
-  File file_;
+  std::shared_ptr<const Slide> slide_;
   int level_;
   Header header_;
   mutable std::mutex mutex_;
@@ -154,16 +166,18 @@ class SlideSource final : public Source {
 
 class SlideFile final : public ImageFile {
  public:
-  SlideFile(File file, int level)
-      : file_(std::move(file)), level_(level), header_(describe_slide(file_, level)) {}
+  SlideFile(File file, const ReadOptions& options)
+      : slide_(std::make_shared<Slide>(std::move(file), options)),
+        level_(options.level),
+        header_(describe_slide(*slide_, level_)) {}
 
   const Planes& planes() const override { return planes_; }
   std::unique_ptr<Source> open_plane(std::int64_t /*page*/) override {
-    return std::make_unique<SlideSource>(file_.duplicate(), level_, header_);
+    return std::make_unique<SlideSource>(slide_, level_, header_);
   }
 
  private:
-  File file_;
+  std::shared_ptr<const Slide> slide_;
   int level_;
   Header header_;
   Planes planes_;
@@ -171,15 +185,20 @@ class SlideFile final : public ImageFile {
 
 }  // namespace
 
-bool is_slide(const std::filesystem::path& path) {
+bool is_slide(const File& file, const ReadOptions& options) {
   start_library();
-  return vips_type_find("VipsOperation", slide_loader) != 0 &&
-         vips_foreign_is_a(slide_loader, path.c_str()) != 0;
+  bool is_recognised = false;
+  if (vips_type_find("VipsOperation", slide_loader) != 0) {
+    ReadConfinement(file, options.sandbox.get()).run([&] {
+      is_recognised = vips_foreign_is_a(slide_loader, file.name().c_str()) != 0;
+    });
+  }
+  return is_recognised;
 }
 
 std::unique_ptr<ImageFile> open_slide(File file, const ReadOptions& options) {
   check_allowed(file, slide_loader, options);
-  return std::make_unique<SlideFile>(std::move(file), options.level);
+  return std::make_unique<SlideFile>(std::move(file), options);
 }
 
 }  // namespace millrace::io::vips

@@ -35,7 +35,7 @@ class SequentialSink final : public Sink {
         info_(std::move(info)),
         format_(format),
         grid_(grid),
-        output_(path, format.sync) {}
+        output_(path, format.sync, format.sandbox.get()) {}
 
   std::unique_ptr<BlockWriter> writer(Part /*part*/) override {
     return std::make_unique<Writer>(*this);

@@ -24,16 +24,32 @@ bool still_has_name(const io::File& file, const std::filesystem::path& path) {
          opened.st_ino == named.st_ino;
 }
 
+constexpr mode_t private_draft_mode = 0600;
+
+/// That of the older outputs, or a private file's where they differ. Empty if there are none.
+std::optional<io::FileAccess> common_access(const std::vector<std::filesystem::path>& outputs) {
+  std::optional<io::FileAccess> common;
+  for (const std::filesystem::path& output : outputs) {
+    const std::optional<io::FileAccess> access = io::FileAccess::of(output);
+    if (common && access && access != common) {
+      return io::FileAccess{geteuid(), getegid(), private_draft_mode};
+    }
+    common = access ? access : common;
+  }
+  return common;
+}
+
 }  // namespace
 
-Draft::Draft(const PartsFolder& folder, const std::string& name, bool is_kept)
+Draft::Draft(const PartsFolder& folder, const std::string& name, bool is_kept,
+             const std::vector<std::filesystem::path>& outputs)
     : finished_(folder.path() / name),
       is_kept_(is_kept),
-      file_(open_locked(), folder.heading_of(name)) {}
+      file_(open_locked(common_access(outputs)), folder.heading_of(name)) {}
 
-io::File Draft::open_locked() {
+io::File Draft::open_locked(const std::optional<io::FileAccess>& access) {
   constexpr int most_tries = 100;
-  constexpr mode_t before_umask = 0666;
+  const mode_t before_umask = access ? private_draft_mode : 0666;
   for (int tries = 1, rivals = 0;; ++tries) {
     unfinished_ = unfinished_path(finished_, rivals);
     std::error_code problem;
@@ -49,6 +65,9 @@ io::File Draft::open_locked() {
     if (flock(file.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
       ++rivals;
     } else if (still_has_name(file, unfinished_)) {
+      if (access) {
+        access->apply_to(file);
+      }
       if (!is_kept_) {
         file.resize(0);
       }

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
+#include <vector>
 
+#include "io/file_access.hpp"
 #include "run/shards/parts_folder.hpp"
 
 namespace millrace::run {
@@ -12,7 +15,9 @@ namespace millrace::run {
 class Draft {
  public:
   /// If it `is_kept`, it goes on from what an earlier draft has left, and stays when this is gone.
-  Draft(const PartsFolder& folder, const std::string& name, bool is_kept);
+  /// It holds pixels of the `outputs`, so it is open to nobody whom their older files keep out.
+  Draft(const PartsFolder& folder, const std::string& name, bool is_kept,
+        const std::vector<std::filesystem::path>& outputs);
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
   ~Draft();
@@ -23,7 +28,7 @@ class Draft {
   void publish(bool sync);
 
  private:
-  io::File open_locked();
+  io::File open_locked(const std::optional<io::FileAccess>& access);
 
   std::filesystem::path finished_;
   std::filesystem::path unfinished_;  ///< Empty once it is published.

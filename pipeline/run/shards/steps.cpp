@@ -87,9 +87,10 @@ void write_shards_file(ItemWork& work, InputFiles& inputs, const PartsFolder& fo
                        const std::string& name, const std::deque<PartsFolder::Found>& measured) {
   const job::Job& job = work.job();
   work.item().outputs = {folder.path() / name};
-  Draft draft(folder, name, may_keep_blocks(job, inputs));
+  Draft draft(folder, name, may_keep_blocks(job, inputs), output_paths(job, inputs));
   fill_part(work, job, inputs, draft.file(), set_of(folder, measured, &draft.file()),
             shard_slicer(measured, job.portion.shard));
+  inputs.check_unchanged();
   draft.publish(job.syncs());
 }
 
@@ -198,7 +199,7 @@ void run_keeping_blocks(ItemWork& work, InputFiles& inputs, OutputFiles& outputs
   const job::Job job = as_lone_shard(work.job());
   const PartsFolder folder(job, corrections_of(job, inputs), job.provenance);
   {
-    Draft draft(folder, PartsFolder::name_of(resume_stem, {}), true);
+    Draft draft(folder, PartsFolder::name_of(resume_stem, {}), true, output_paths(job, inputs));
     fill_part(work, job, inputs, draft.file(), set_of(folder, {}, &draft.file()), slices_to_resume);
     join_parts(work, inputs, outputs, set_of(folder, {}, &draft.file()), 1);
   }
@@ -206,7 +207,8 @@ void run_keeping_blocks(ItemWork& work, InputFiles& inputs, OutputFiles& outputs
 }
 
 void drop_kept_blocks(const job::Job& job) {
-  if (!job.outputs.empty()) {
+  // A server keeps no blocks, and the folder of parts might be a link that leaves its root.
+  if (!job.outputs.empty() && !job.outputs.front().format.sandbox) {
     remove_shard_files(job, resume_stem);
   }
 }
