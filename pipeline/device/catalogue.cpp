@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "core/error.hpp"
+#include "device/drivers.hpp"
 #include "device/opencl.hpp"
 
 namespace millrace::device {
@@ -39,13 +40,22 @@ Info describe_device(const cl::Device& device, int index) {
   };
 }
 
+std::string driver_failure_clauses() {
+  std::string clauses;
+  for (const std::string& failure : driver_failures()) {
+    clauses += "; " + failure;
+  }
+  return clauses;
+}
+
 [[noreturn]] void fail_to_find(const std::string& wanted, const std::vector<Info>& devices) {
   std::string listing;
   for (const Info& device : devices) {
     listing += fmt::format("{}{}: {} ({})", listing.empty() ? "" : ", ", device.index, device.name,
                            device.type);
   }
-  fail(ErrorKind::device, "there is no OpenCL device {}; the devices are {}", wanted, listing);
+  fail(ErrorKind::device, "there is no OpenCL device {}; the devices are {}{}", wanted, listing,
+       driver_failure_clauses());
 }
 
 void keep_type(std::vector<Info>& devices, const std::string& type) {
@@ -100,7 +110,8 @@ std::vector<Info> list_devices() {
   if (devices.empty()) {
     fail(ErrorKind::device,
          "there is no OpenCL device; install your GPU's OpenCL driver, or use the CPU with 'apt "
-         "install pocl-opencl-icd'");
+         "install pocl-opencl-icd'{}",
+         driver_failure_clauses());
   }
   return devices;
 }

@@ -45,16 +45,15 @@ Compiled build_source(const Context& context, const codegen::Code::Program& sour
   return {program, before_zero(program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(context.device))};
 }
 
-// A cached program is its log, a zero byte and the driver's binary.
-
-std::optional<Compiled> load_cached(const Context& context, const std::string& cached,
-                                    const std::string& options) {
-  const std::string log = before_zero(cached);
-  if (log.size() + 1 >= cached.size()) {
+std::optional<Compiled> load_serialised(const Context& context, const std::string& serialised,
+                                        const std::string& options) {
+  const std::string log = before_zero(serialised);
+  if (log.size() + 1 >= serialised.size()) {
     return std::nullopt;
   }
   try {
-    const std::vector<unsigned char> binary(cached.begin() + std::ssize(log) + 1, cached.end());
+    const std::vector<unsigned char> binary(serialised.begin() + std::ssize(log) + 1,
+                                            serialised.end());
     const cl::Program program(context.context, {context.device}, {binary});
     program.build({context.device}, options.c_str());
     return Compiled{program, log};
@@ -65,8 +64,7 @@ std::optional<Compiled> load_cached(const Context& context, const std::string& c
 
 bool try_to_cache(const io::CacheFolder& cache, const std::string& key, const Compiled& compiled) {
   try {
-    const std::vector<unsigned char> binary = compiled.program.getInfo<CL_PROGRAM_BINARIES>().at(0);
-    cache.store(key, compiled.log + '\0' + std::string(binary.begin(), binary.end()));
+    cache.store(key, serialise(compiled));
     cache.keep_newest(most_cached_programs);
     return true;
   } catch (const std::exception&) {
@@ -76,12 +74,23 @@ bool try_to_cache(const io::CacheFolder& cache, const std::string& key, const Co
 
 }  // namespace
 
-Compiled compile_source(const Context& context, const codegen::Code::Program& source) {
+std::string serialise(const Compiled& compiled) {
+  const std::vector<unsigned char> binary = compiled.program.getInfo<CL_PROGRAM_BINARIES>().at(0);
+  return compiled.log + '\0' + std::string(binary.begin(), binary.end());
+}
+
+Compiled compile_source(const Context& context, const codegen::Code::Program& source,
+                        const ExternalCompiler& external, const std::stop_token& stop) {
   const std::string options = build_options(context.device);
   const std::string key = fmt::format("{}\n{}\n{}", context.info.identity(), options, source.text);
   const io::CacheFolder cache("programs-1");
   if (const std::optional<std::string> cached = cache.find(key)) {
-    if (std::optional<Compiled> loaded = load_cached(context, *cached, options)) {
+    if (std::optional<Compiled> loaded = load_serialised(context, *cached, options)) {
+      return *loaded;
+    }
+  }
+  if (external) {
+    if (auto loaded = load_serialised(context, external(context.info, source, stop), options)) {
       return *loaded;
     }
   }

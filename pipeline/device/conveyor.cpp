@@ -29,10 +29,11 @@ void attempt(std::exception_ptr& failure, const Action& action) {
 PassPrograms compile_pass(Device& device, const Conveyor::Setting& setting) {
   const trace::Scope scope(setting.recorder, {Lane::start, trace::compile_phase});
   const auto& [pass, program, schedule] = setting.planned;
-  PassPrograms programs{
-      device.compile(codegen::generate(pass, program, schedule.launchings, setting.limits.style))};
+  PassPrograms programs{device.compile(
+      codegen::generate(pass, program, schedule.launchings, setting.limits.style), setting.stop)};
   for (const plan::DeflatedWrite& write : schedule.deflated) {
-    programs.deflate.push_back(device.compile(codegen::generate_deflate(write.format, write.sift)));
+    programs.deflate.push_back(
+        device.compile(codegen::generate_deflate(write.format, write.sift), setting.stop));
   }
   return programs;
 }

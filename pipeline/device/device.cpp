@@ -1,6 +1,8 @@
 #include "device/device.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <future>
 #include <list>
 #include <mutex>
 #include <optional>
@@ -19,48 +21,89 @@ constexpr std::size_t most_kept_programs = 64;
 }  // namespace
 
 struct Device::State {
-  using Kept = std::pair<std::string, Compiled>;
+  /// A program that is being compiled, or has been.
+  struct Build {
+    std::string text;
+    std::stop_source stop;
+    std::shared_future<Compiled> result;
+    int waiters = 0;
 
-  State(const Info& info, const cl::Device& device) : context{info, device, cl::Context(device)} {}
+    bool has_ended() const {
+      return result.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    }
+  };
+
+  State(const Info& info, const cl::Device& device, ExternalCompiler external)
+      : context{info, device, cl::Context(device)}, compiler(std::move(external)) {}
 
   const Context context;
+  const ExternalCompiler compiler;
   std::mutex mutex;
-  std::list<Kept> programs;  ///< By source, the most recently used first.
-  std::mutex compiling;      ///< A run whose programs are kept does not wait for it.
+  std::list<Build> builds;  ///< The most recently used first. Only those that have ended go.
 
-  std::optional<Compiled> find_kept(const std::string& text) {
+  /// Runs that need the same program share one build, and wait for no other.
+  Build& join_build(const codegen::Code::Program& source) {
     const std::scoped_lock lock(mutex);
-    const auto kept = std::ranges::find(programs, text, &Kept::first);
-    if (kept == programs.end()) {
-      return std::nullopt;
+    const auto found = std::ranges::find_if(builds, [&](const Build& build) {
+      return !build.stop.stop_requested() && build.text == source.text;
+    });
+    if (found != builds.end()) {
+      builds.splice(builds.begin(), builds, found);
+    } else {
+      Build build{source.text};
+      build.result = std::async(std::launch::async, [this, source, stop = build.stop.get_token()] {
+        return in_words([&] { return compile_source(context, source, compiler, stop); });
+      });
+      builds.push_front(std::move(build));
     }
-    programs.splice(programs.begin(), programs, kept);
-    return kept->second;
+    ++builds.front().waiters;
+    return builds.front();
   }
 
-  Compiled program_for(const codegen::Code::Program& source) {
-    if (const std::optional<Compiled> kept = find_kept(source.text)) {
-      return *kept;
-    }
-    const std::scoped_lock turn(compiling);
-    if (const std::optional<Compiled> kept = find_kept(source.text)) {
-      return *kept;
-    }
-    Compiled compiled = compile_source(context, source);
+  /// A build that has failed, or that nobody waits for, is given up, so a later run starts anew.
+  void leave_build(Build& build, bool has_program) {
     const std::scoped_lock lock(mutex);
-    programs.emplace_front(source.text, compiled);
-    programs.resize(std::min(programs.size(), most_kept_programs));
-    return compiled;
+    if (--build.waiters == 0 && !has_program) {
+      build.stop.request_stop();
+    }
+    std::size_t count = 0;
+    builds.remove_if([&](const Build& each) {
+      return (each.stop.stop_requested() || ++count > most_kept_programs) && each.waiters == 0 &&
+             each.has_ended();
+    });
+  }
+
+  Compiled program_for(const codegen::Code::Program& source, const std::stop_token& stop) {
+    constexpr std::chrono::milliseconds stop_check_interval{20};
+    Build& build = join_build(source);
+    std::optional<Compiled> compiled;
+    try {
+      while (build.result.wait_for(stop_check_interval) != std::future_status::ready) {
+        fail_if_cancelled(stop);
+      }
+      compiled = build.result.get();
+    } catch (...) {
+      leave_build(build, false);
+      throw;
+    }
+    leave_build(build, true);
+    return *compiled;
   }
 };
 
-Device::Device(const Info& info)
-    : state_(
-          in_words([&] { return std::make_unique<State>(info, all_devices().at(info.index)); })) {}
+std::string build_binary(const Info& info, const codegen::Code::Program& source) {
+  const Device device(info);
+  return in_words([&] { return serialise(compile_source(device.context(), source, {}, {})); });
+}
+
+Device::Device(const Info& info, const ExternalCompiler& compiler)
+    : state_(in_words(
+          [&] { return std::make_unique<State>(info, all_devices().at(info.index), compiler); })) {}
 
 Device::~Device() = default;
 
-std::shared_ptr<const Programs> Device::compile(const codegen::Code& code) {
+std::shared_ptr<const Programs> Device::compile(const codegen::Code& code,
+                                                const std::stop_token& stop) {
   if (code.uses_float64 && !context().info.has_float64) {
     fail(ErrorKind::device,
          "{} has no float64 arithmetic, which this job's files need; choose another device, as "
@@ -70,7 +113,7 @@ std::shared_ptr<const Programs> Device::compile(const codegen::Code& code) {
   auto programs = std::make_shared<Programs>();
   in_words([&] {
     for (const codegen::Code::Entry& entry : code.kernels) {
-      const Compiled compiled = state_->program_for(code.programs[entry.program]);
+      const Compiled compiled = state_->program_for(code.programs[entry.program], stop);
       trace::Kernel facts{
           .name = entry.name, .stages = entry.stages, .constant_bytes = entry.constant_bytes};
       read_build_log(compiled.log, facts);

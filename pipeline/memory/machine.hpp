@@ -8,7 +8,7 @@ namespace millrace::memory {
 /// if that is less.
 std::int64_t machine_bytes();
 
-/// `cores`, or fewer if Slurm has granted fewer.
+/// `cores`, or fewer if Slurm's grant or the container's CPU quota, rounded up, is less.
 int granted_cores(int cores);
 
 }  // namespace millrace::memory

@@ -254,6 +254,22 @@ Report run_batch(const job::Batch& batch, const Loan& loan, const Observer& obse
                            : BatchRun(batch, loan, observer, recorder).run(observer.stop);
 }
 
+bool has_outputs(const job::Batch& batch, std::filesystem::file_time_type since) {
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    job::Job job = batch.job(index);
+    job.provenance = io::provenance_of(batch.recipe(), job.input_paths()).value_or("");
+    RecordCheck records(job);
+    for (const job::Batch::Written& file : batch.files_written(index)) {
+      std::error_code missing;
+      if (io::recorded_maker(file.path) ? !records.is_current(file)
+                                        : last_write_time(file.path, missing) < since) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
 Report::Item named_item(const Report& report, const job::Batch& batch, std::size_t index) {
   Report::Item item = report.items[index];
   if (item.outputs.empty() && batch.portion().step != job::Portion::Step::measure) {

@@ -16,6 +16,10 @@ job::Batch find_batch(const job::Request& request, const stage::Registry& regist
 Report run_batch(const job::Batch& batch, const Loan& loan, const Observer& observer,
                  trace::Recorder* recorder);
 
+/// Whether every output is recorded as this batch's, from the inputs as they are now. A file whose
+/// record this machine cannot read counts if it was written after `since`.
+bool has_outputs(const job::Batch& batch, std::filesystem::file_time_type since);
+
 /// An item of the batch's report, with its paths.
 Report::Item named_item(const Report& report, const job::Batch& batch, std::size_t index);
 /// Gives every item its paths.

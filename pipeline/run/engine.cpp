@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "device/device.hpp"
@@ -23,9 +24,11 @@ struct Engine::State {
     std::atomic<bool> is_open = false;
   };
 
-  explicit State(const Sharing& sharing) : options(sharing) {}
+  State(const Sharing& sharing, device::ExternalCompiler compiler)
+      : options(sharing), cpu_compiler(std::move(compiler)) {}
 
   Sharing options;
+  device::ExternalCompiler cpu_compiler;
   memory::Governor governor{options.reserve};
   std::atomic<bool> has_run = false;
   std::mutex mutex;
@@ -42,7 +45,7 @@ struct Engine::State {
       const trace::Scope scope(recorder, {trace::Lane::start, "open the device"});
       const std::scoped_lock lock(berth.opening);
       if (!berth.device) {
-        berth.device.emplace(info);
+        berth.device.emplace(info, info.type == "cpu" ? cpu_compiler : nullptr);
         berth.is_open = true;
       }
     }
@@ -74,7 +77,8 @@ struct Engine::State {
   }
 };
 
-Engine::Engine(const Sharing& options) : state_(std::make_unique<State>(options)) {}
+Engine::Engine(const Sharing& options, device::ExternalCompiler cpu_compiler)
+    : state_(std::make_unique<State>(options, std::move(cpu_compiler))) {}
 
 Engine::~Engine() = default;
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "device/device.hpp"
 #include "job/batch.hpp"
 #include "job/job.hpp"
 #include "run/budgets.hpp"
@@ -15,7 +16,8 @@ class Findings;
 /// Owns the open devices, their programs and the governor. All of its calls are thread-safe.
 class Engine {
  public:
-  explicit Engine(const Sharing& options = {});
+  /// Programs for CPU devices go to `cpu_compiler`, if there is one.
+  explicit Engine(const Sharing& options = {}, device::ExternalCompiler cpu_compiler = {});
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/units.hpp"
+#include "device/self_test.hpp"
 #include "io/sink.hpp"
 #include "plan/parts.hpp"
 #include "plan/shortfall.hpp"
@@ -21,9 +22,13 @@ constexpr std::int64_t ample_host_bytes = 128 * mib;
 
 Encoder encoder_for(const OutputFormat& format, const BlockLayout& layout,
                     const std::vector<device::Info>& devices) {
-  const bool is_wanted =
-      format.encoder != Encoder::automatic || (!devices.empty() && devices.front().type == "gpu");
-  return is_wanted && layout.deflated_writers > 0 ? format.encoder : Encoder::host;
+  const bool is_wanted = format.encoder == Encoder::automatic
+                             ? !devices.empty() && devices.front().type == "gpu"
+                             : format.encoder == Encoder::device;
+  return is_wanted && layout.deflated_writers > 0 &&
+                 std::ranges::all_of(devices, device::deflates_correctly)
+             ? format.encoder
+             : Encoder::host;
 }
 
 plan::Store store_of(std::string name, const io::Source& source) {
@@ -155,11 +160,14 @@ void warn_of_unmet_wishes(const job::Job& job, Preparation& prepared) {
     const plan::Store& store = prepared.plan.stores[id];
     if (job.outputs[index].format.encoder == Encoder::device && job.portion.makes_pixels() &&
         !is_deflated_on_device(prepared.plan, id)) {
-      prepared.warnings.push_back(fmt::format(
-          "{}: the host encodes it, since the device {}", store.name,
-          store.layout.deflated_writers > 0
-              ? "needs chunks of whole tiles, and room for them in the budget"
-              : "can only deflate the tiles of a TIFF, at level 1 and with the predictor"));
+      const char* reason = "needs chunks of whole tiles, and room for them in the budget";
+      if (store.layout.deflated_writers == 0) {
+        reason = "can only deflate the tiles of a TIFF, at level 1 and with the predictor";
+      } else if (!std::ranges::all_of(prepared.devices, device::deflates_correctly)) {
+        reason = "deflates wrongly in a self-test";
+      }
+      prepared.warnings.push_back(
+          fmt::format("{}: the host encodes it, since the device {}", store.name, reason));
     }
   }
 }

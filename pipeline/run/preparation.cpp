@@ -7,6 +7,7 @@
 #include <optional>
 #include <string_view>
 
+#include "device/self_test.hpp"
 #include "io/sink.hpp"
 #include "run/planning.hpp"
 
@@ -103,7 +104,9 @@ Preparation prepare(const job::Job& job, InputFiles& files, std::int64_t plane,
   }
 
   begin("list devices");
-  prepared.devices = device::choose_devices(device::list_devices(), job.resources.device);
+  device::Selection selection = device::select_devices(job.resources.device);
+  prepared.devices = std::move(selection.devices);
+  std::ranges::move(selection.warnings, std::back_inserter(prepared.warnings));
 
   begin("plan");
   settle_all_budgets(job, options, description.wants_float64, prepared);

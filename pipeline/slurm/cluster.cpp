@@ -71,13 +71,14 @@ std::vector<std::string> about(const std::vector<Queued>& jobs, std::vector<std:
   return command;
 }
 
-Queued submit_step(const Step& step, const std::vector<std::string>& command, const Warn& warn) {
-  const std::string answer = call(command, step.script, warn);
+Queued submit_script(const Step& step, const Script& script,
+                     const std::vector<std::string>& command, const Warn& warn) {
+  const std::string answer = call(command, script.text, warn);
   std::smatch match;
   if (!std::regex_search(answer, match, std::regex(R"((?:^|\n)(\d+)(?:;(\S+))?\s*$)"))) {
     fail(ErrorKind::file, "sbatch gave no job id, but \"{}\"", trimmed(answer));
   }
-  return {step.name, match[1], match[2]};
+  return {step.name, match[1], match[2], script.first_shard};
 }
 
 States ask_queue(const std::vector<Queued>& jobs, const Warn& warn) {
@@ -92,6 +93,14 @@ States ask_queue(const std::vector<Queued>& jobs, const Warn& warn) {
   return states;
 }
 
+/// `task` is as in States.
+std::string shard_name(const std::string& task, int first_shard) {
+  if (task.find_first_not_of("0123456789") == std::string::npos) {
+    return std::to_string(first_shard + (task.empty() ? 0 : std::stoi(task)));
+  }
+  return first_shard == 0 ? task : fmt::format("{} + {}", first_shard, task);
+}
+
 bool is_failure(const std::string& state) {
   constexpr auto failures =
       std::to_array<std::string_view>({"BOOT_FAIL", "CANCELLED", "DEADLINE", "FAILED", "NODE_FAIL",
@@ -99,7 +108,7 @@ bool is_failure(const std::string& state) {
   return std::ranges::count(failures, state) > 0;
 }
 
-/// Slurm forgets a job some minutes after its end, so the last state of each is kept.
+/// Slurm forgets a job MinJobAge seconds after its end, so the last state of each is kept.
 States watch(const std::vector<Queued>& jobs, const Warn& warn) {
   constexpr double longest_pause_s = 20;
   constexpr int most_failures_in_a_row = 30;
@@ -122,6 +131,9 @@ States watch(const std::vector<Queued>& jobs, const Warn& warn) {
       }
       before = last;
     } catch (const Error& error) {
+      if (std::string_view(error.what()).find("Invalid job id") != std::string_view::npos) {
+        return seen;
+      }
       if (++failures == most_failures_in_a_row) {
         fail(error.kind(), "{}; the jobs may still be running", error.what());
       }
@@ -141,6 +153,33 @@ void check_options(const std::vector<std::string>& options) {
   }
 }
 
+int most_array_tasks(const std::vector<std::string>& options) {
+  constexpr int default_size = 1001;
+  std::vector<std::string> command{"scontrol"};
+  for (auto option = options.begin(); option != options.end(); ++option) {
+    if ((*option == "-M" || *option == "--clusters") && option + 1 != options.end()) {
+      command.push_back("--clusters=" + option[1]);
+    } else if (option->starts_with("-M") || option->starts_with("--clusters=")) {
+      command.push_back(*option);
+    }
+  }
+  command.insert(command.end(), {"show", "config"});
+  std::string configuration;
+  try {
+    configuration = call(command, "", [](const std::string&) {});
+  } catch (const Error&) {
+    return default_size;
+  }
+  const auto setting = [&](const std::string& name, int fallback) {
+    std::smatch match;
+    return std::regex_search(configuration, match, std::regex(name + R"( *= *(\d{1,9}))"))
+               ? std::stoi(match[1])
+               : fallback;
+  };
+  const int size = setting("MaxArraySize", default_size);
+  return std::min(size, setting("max_array_tasks", size));
+}
+
 std::vector<std::string> sbatch_command(const Step& step, const std::vector<std::string>& options,
                                         const std::string& after) {
   std::vector<std::string> command{"sbatch", "--parsable"};
@@ -156,13 +195,17 @@ std::vector<std::string> sbatch_command(const Step& step, const std::vector<std:
 std::vector<Queued> submit(const std::vector<Step>& steps, const std::vector<std::string>& options,
                            const Warn& warn) {
   std::vector<Queued> jobs;
+  std::string after;
   for (const Step& step : steps) {
     try {
-      jobs.push_back(submit_step(
-          step, sbatch_command(step, options, jobs.empty() ? "" : jobs.back().id), warn));
+      const auto command = sbatch_command(step, options, std::exchange(after, ""));
+      for (const Script& script : step.scripts) {
+        jobs.push_back(submit_script(step, script, command, warn));
+        after += (after.empty() ? "" : ":") + jobs.back().id;
+      }
     } catch (const Error&) {
       if (!jobs.empty()) {
-        warn(fmt::format("cancelling the steps before {}", step.name));
+        warn(fmt::format("cancelling the steps before {}, and any part of it", step.name));
         call(about(jobs, {"scancel"}), "", warn);
       }
       throw;
@@ -171,20 +214,32 @@ std::vector<Queued> submit(const std::vector<Step>& steps, const std::vector<std
   return jobs;
 }
 
-std::vector<std::string> await(const std::vector<Queued>& jobs, const Warn& warn) {
+std::vector<std::string> await(const std::vector<Queued>& jobs,
+                               const std::function<bool()>& has_outputs, const Warn& warn) {
   States states = watch(jobs, warn);
+  const Queued& merge = jobs.back();
+  const std::string last_state = states[merge.id][""];
+  const bool has_merged = last_state == "COMPLETED";
+  // A failure that was seen last may have been followed by a requeue that was not.
+  if (!has_merged && last_state != "FAILED" && has_outputs()) {
+    return {};
+  }
   std::vector<std::string> failures;
   for (const Queued& job : jobs) {
     for (const auto& [task, state] : states[job.id]) {
-      if (task.empty() && state != "COMPLETED") {
-        failures.push_back(
-            fmt::format("{} (job {}) {}", job.step, job.id,
-                        state.empty() ? "is unknown to Slurm" : "ended as " + state));
-      } else if (is_failure(state)) {
-        failures.push_back(fmt::format("{}: shard {} (job {}_{}) ended as {}", job.step, task,
-                                       job.id, task, state));
+      const bool was_requeued = has_merged && (state == "PREEMPTED" || state == "NODE_FAIL");
+      if (job.first_shard && is_failure(state) && !was_requeued) {
+        failures.push_back(fmt::format("{}: shard {} (job {}{}{}) ended as {}", job.step,
+                                       shard_name(task, *job.first_shard), job.id,
+                                       task.empty() ? "" : "_", task, state));
       }
     }
+  }
+  if (!has_merged) {
+    failures.push_back(fmt::format(
+        "{} (job {}) {}", merge.step, merge.id,
+        is_failure(last_state) ? "ended as " + last_state
+                               : "is no longer known to Slurm, and has not left the outputs"));
   }
   return failures;
 }

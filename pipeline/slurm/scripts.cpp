@@ -17,7 +17,9 @@ fi
 )";
 
 /// No text of a user's enters a directive or a comment.
-std::string script_for(const Order& order, std::string_view command, bool is_array) {
+std::string script_for(const Order& order, std::string_view command,
+                       std::optional<int> first_shard) {
+  const bool is_array = first_shard && order.most_array_tasks > 0;
   std::string script = fmt::format(
       "#!/usr/bin/env bash\n"
       "#SBATCH --job-name=millrace-{}\n"
@@ -26,7 +28,10 @@ std::string script_for(const Order& order, std::string_view command, bool is_arr
       "#SBATCH --requeue\n"
       "#SBATCH --open-mode=append\n",
       command);
-  script += is_array ? fmt::format("#SBATCH --array=0-{}\n", order.shards - 1) : "";
+  if (is_array) {
+    script += fmt::format("#SBATCH --array=0-{}\n",
+                          std::min(order.shards - *first_shard, order.most_array_tasks) - 1);
+  }
   script += fmt::format(
       "set -eu\n"
       "cd -- {}\n"
@@ -38,10 +43,21 @@ std::string script_for(const Order& order, std::string_view command, bool is_arr
     script += " \\\n  " + shell_word(argument);
   }
   script += order.has_device ? "" : " \\\n  --device=\"$device\"";
-  if (is_array) {
-    script += fmt::format(" \\\n  --shard=\"$SLURM_ARRAY_TASK_ID/{}\"", order.shards);
+  if (first_shard) {
+    const std::string shard = is_array ? fmt::format("$((SLURM_ARRAY_TASK_ID + {}))", *first_shard)
+                                       : std::to_string(*first_shard);
+    script += fmt::format(" \\\n  --shard=\"{}/{}\"", shard, order.shards);
   }
   return script + " --resume\n";
+}
+
+/// MaxArraySize bounds a task's index too, so every array counts from 0.
+std::vector<Script> scripts_of_shards(const Order& order, std::string_view command) {
+  std::vector<Script> scripts;
+  for (int first = 0; first < order.shards; first += std::max(order.most_array_tasks, 1)) {
+    scripts.push_back({script_for(order, command, first), first});
+  }
+  return scripts;
 }
 
 }  // namespace
@@ -50,10 +66,10 @@ std::vector<Step> steps_for(const Order& order) {
   std::vector<Step> steps;
   for (int round = 1; round <= order.rounds; ++round) {
     steps.push_back({order.rounds == 1 ? "measure" : fmt::format("measure, round {}", round),
-                     script_for(order, "measure", true)});
+                     scripts_of_shards(order, "measure")});
   }
-  steps.push_back({"run", script_for(order, "run", true)});
-  steps.push_back({"merge", script_for(order, "merge", false), true});
+  steps.push_back({"run", scripts_of_shards(order, "run")});
+  steps.push_back({"merge", {{script_for(order, "merge", std::nullopt)}}, true});
   return steps;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,13 +15,20 @@ struct Order {
   bool has_device = false;             ///< If not, a task uses what Slurm has granted it.
   int rounds = 0;                      ///< Of `measure`.
   int shards = 1;
+  int most_array_tasks = 1;  ///< 0 where the cluster takes no arrays.
 };
 
-/// One Slurm job, which waits for the one before it.
+/// One Slurm job.
+struct Script {
+  std::string text;
+  std::optional<int> first_shard;  ///< That of its task 0. Empty for a merge.
+};
+
+/// Slurm jobs that run side by side, after all of those of the step before.
 struct Step {
   std::string name;
-  std::string script;
-  /// Even if that one has failed. A merge does, so that its log says what is missing.
+  std::vector<Script> scripts;  ///< Several if the shards do not fit in one array.
+  /// Even if the step before has failed. A merge does, so that its log says what is missing.
   bool always_runs = false;
 };
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "device/self_test.hpp"
 #include "run/engine.hpp"
 #include "run/findings.hpp"
 #include "run/tally.hpp"
@@ -113,9 +114,8 @@ Outcome tune(const job::Job& job, double seconds, const Observer& observer) {
   const run::Stopwatch stopwatch;
   job::Job untuned = job;
   untuned.resources.use_tuning = false;
-  untuned.resources.device = {
-      job::DeviceChoice::Kind::listed,
-      {device::choose_devices(device::list_devices(), job.resources.device).front().index}};
+  untuned.resources.device = {job::DeviceChoice::Kind::listed,
+                              {device::select_devices(job.resources.device).devices.front().index}};
   const run::Preparation prepared = run::prepare(untuned);
   run::announce(prepared, observer);
   seconds -= stopwatch.seconds();

@@ -29,6 +29,7 @@ SlurmdParameters=config_overrides
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 CommunicationParameters=NoAddrCache
 ReturnToService=2
+MaxArraySize=3
 NodeName=DEFAULT CPUs=1 RealMemory=2000
 NodeName=node0 NodeHostname={host} NodeAddr=127.0.0.1 Port=6820
 NodeName=node1 NodeHostname={host} NodeAddr=127.0.0.1 Port=6821

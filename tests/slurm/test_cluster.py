@@ -127,3 +127,10 @@ def test_what_sbatch_refuses_is_passed_on(batch, cluster):
     process = batch.call("submit", *BATCH, "-o", "out/", *WAIT, "--", "--partition=none")
     assert_one_error(process, FAILED, "sbatch failed", "invalid partition")
     assert not cluster.call("squeue", "--noheader", "--states=pending")
+
+
+def test_more_shards_than_an_array_holds(batch):
+    flags = ["--slurm", "--shards", 7, "--wait", "--json"]
+    record = json.loads(batch.succeed("submit", *BATCH, "-o", "out/", *flags))
+    assert [job["step"] for job in record["jobs"]] == ["run", "run", "run", "merge"]
+    assert_batch_is_same(batch)

@@ -1,5 +1,6 @@
 """What `submit --slurm` would submit. tests/slurm runs it on a cluster."""
 
+import json
 import os
 import re
 import subprocess
@@ -18,6 +19,29 @@ JOB = ["-i", "in.tif", "-o", "out.tif"]
 def image(millrace):
     millrace.write(Picture(noise(300, 200)))
     return millrace
+
+
+@pytest.fixture
+def slurm(image, tmp_path_factory):
+    """Stands in for a cluster that runs each job at once, and has then forgotten it."""
+    folder = tmp_path_factory.mktemp("slurm")
+    commands = {
+        "scontrol": 'echo "$CONFIGURATION"',
+        "squeue": 'echo "$QUEUE"; echo "$COMPLAINT" >&2; [[ -z $COMPLAINT ]]',
+        "sbatch": """
+            script=$(cat) && echo "$*" >>calls
+            last=$(sed -n 's/^#SBATCH --array=0-//p' <<<"$script")
+            for task in $(seq 0 "${last:-0}"); do
+              SLURM_ARRAY_TASK_ID=$task SLURM_CPUS_ON_NODE=1 ${SHELL_OF_TASKS:-bash} -c "$script"
+            done &>/dev/null
+            wc -l <calls
+            """,
+    }
+    for name, text in commands.items():
+        (folder / name).write_text(f"#!/usr/bin/env bash\n{text}\n")
+        (folder / name).chmod(0o755)
+    image.environment["PATH"] = f"{folder}:{os.environ['PATH']}"
+    return image
 
 
 def scripts(millrace, *arguments, sbatch=()):
@@ -53,9 +77,9 @@ def test_any_name_stays_a_name(image, name):
         assert "\r" not in script
         assert "\n#SBATCH -p" not in script
         for task in range(1 if step == "merge" else 2):
-            slurm = {"SLURM_ARRAY_TASK_ID": str(task), "SLURM_CPUS_ON_NODE": "1"}
+            granted = {"SLURM_ARRAY_TASK_ID": str(task), "SLURM_CPUS_ON_NODE": "1"}
             subprocess.run(
-                ["bash"], input=script.encode(), env=os.environ | slurm, cwd=top, check=True
+                ["bash"], input=script.encode(), env=os.environ | granted, cwd=top, check=True
             )
     assert names_in(image.folder) == sorted([f"{name}.tif", f"{name}.out.tif"])
     assert_same(image, "../one.tif", f"{name}.out.tif")
@@ -96,3 +120,47 @@ def test_what_cannot_work_is_refused_before_anything_is_submitted(image):
     assert_one_error(submit(*JOB, *SLURM, "--", "--array=0-9"), WRONG_JOB, "--array")
     assert_one_error(submit(*JOB, *SLURM, "--server", "x"), WRONG_JOB, "--server")
     assert_one_error(submit(*JOB), WRONG_JOB, "--server or --slurm")
+
+
+def test_the_arrays_keep_to_slurms_default_size_if_it_cannot_be_asked(image):
+    image.environment["PATH"] = str(image.folder)
+    text = image.succeed("submit", *JOB, "--slurm", "--shards", 2500, "--dry-run")
+    assert re.findall(r"--array=0-(\d+)", text) == ["1000", "1000", "497"]
+    assert re.findall(r"\+ (\d+)\)\)/2500", text) == ["0", "1001", "2002"]
+
+
+@pytest.mark.parametrize(
+    ("configuration", "ids"),
+    [
+        ("MaxArraySize      = 2", "1:2"),
+        ("MaxArraySize = 9\nSchedulerParameters = bf_continue,max_array_tasks=2", "1:2"),
+        ("MaxArraySize = 0", "1:2:3"),
+    ],
+)
+def test_shards_are_split_among_arrays_and_the_merge_waits_for_all(slurm, configuration, ids):
+    slurm.environment["CONFIGURATION"] = configuration
+    slurm.run("-i", "in.tif", "-o", "one.tif", "-O", "tile=64")
+    slurm.succeed("submit", *JOB, "-O", "tile=64", "--slurm", "--shards", 3)
+    assert re.findall(r"afterany:(\S+)", (slurm.folder / "calls").read_text()) == [ids]
+    assert_same(slurm, "one.tif", "out.tif")
+
+
+@pytest.mark.parametrize("complaint", ["", "slurm_load_jobs error: Invalid job id specified"])
+def test_the_outputs_tell_how_a_job_has_ended_that_slurm_has_forgotten(slurm, complaint):
+    slurm.environment["COMPLAINT"] = complaint
+    wait = [*JOB, *SLURM, "--wait", "--json"]
+    assert json.loads(slurm.succeed("submit", *wait))["failures"] == []
+    slurm.environment["SHELL_OF_TASKS"] = "false"
+    process = slurm.call("submit", *wait, "-s", "gamma: 2")
+    assert process.returncode == FAILED
+    assert "has not left the outputs" in process.stderr
+
+
+def test_a_failed_task_of_a_later_array_is_named_by_its_shard(slurm):
+    slurm.environment |= {
+        "CONFIGURATION": "MaxArraySize = 2",
+        "QUEUE": "2_1 TIMEOUT\n3 FAILED",
+        "SHELL_OF_TASKS": "false",
+    }
+    process = slurm.call("submit", *JOB, "--slurm", "--shards", 4, "--wait")
+    assert "run: shard 3 (job 2_1) ended as TIMEOUT" in process.stderr

@@ -7,9 +7,12 @@
 #include <vector>
 
 #include "api/json.hpp"
+#include "console.hpp"
 #include "core/units.hpp"
 #include "device/catalogue.hpp"
+#include "device/drivers.hpp"
 #include "device/measure.hpp"
+#include "device/self_test.hpp"
 #include "job/resources.hpp"
 
 namespace millrace::cli {
@@ -88,12 +91,26 @@ void print_measurement(const device::Measurement& measurement) {
              words_for(capacity.end).clause, format_bytes(capacity.bound_bytes));
 }
 
+/// Warns of each device that fails its self-test. It is -1 if all do.
+int default_index_among(const std::vector<device::Info>& devices) {
+  std::vector<device::Info> correct;
+  for (const device::Info& info : devices) {
+    if (device::computes_correctly(info)) {
+      correct.push_back(info);
+    } else {
+      show_warning(device::rejection_of(info));
+    }
+  }
+  return correct.empty() ? -1 : device::choose_devices(correct, {}).front().index;
+}
+
 }  // namespace
 
 void devices_command(const DevicesOptions& options, bool json) {
   const job::Resources resources = job::read_resources({}, options.resources);
   std::vector<device::Info> devices = device::list_devices();
-  const int default_index = device::choose_devices(devices, {}).front().index;
+  std::ranges::for_each(device::driver_failures(), show_warning);
+  const int default_index = default_index_among(devices);
   const auto is_choice = [](const auto& setting) { return setting.first == "device"; };
   if (std::ranges::any_of(options.resources, is_choice)) {
     devices = device::choose_devices(devices, resources.device);

@@ -325,6 +325,7 @@ void flush_standard_output() {
 int main(int count, char** words) {
   using namespace millrace::cli;
   try {
+    restart_for_drivers(words);
     prime_drivers();
     allow_more_descriptors();
     CommandLine command_line;

@@ -2,6 +2,10 @@
 
 namespace millrace::cli {
 
+/// If an OpenCL driver needs newer libraries than this process has loaded, as Intel's does, this
+/// starts the program again with those. Call it first of all.
+void restart_for_drivers(char** words);
+
 /// Asks drivers for the settings that suit one short process, unless the user has chosen others.
 /// Call it before any thread starts.
 void prime_drivers();

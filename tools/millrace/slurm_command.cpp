@@ -25,9 +25,8 @@ void check_lasting(const std::filesystem::path& file) {
 }
 
 /// It needs no device, which a login node may lack.
-slurm::Order order_for(const JobArguments& arguments, int shards) {
-  static const stage::Registry registry = stages::builtin_stages();
-  const job::Batch batch = run::find_batch(make_request(arguments), registry);
+slurm::Order order_for(const JobArguments& arguments, const job::Batch& batch,
+                       const SlurmOptions& options) {
   std::ranges::for_each(batch.list_files(), check_lasting);
   if (arguments.file) {
     check_lasting(*arguments.file);
@@ -37,12 +36,13 @@ slurm::Order order_for(const JobArguments& arguments, int shards) {
       .folder = std::filesystem::current_path(),
       .arguments = words_of(arguments),
       .has_device = batch.resources().device.kind != job::DeviceChoice::Kind::automatic,
-      .shards = shards};
+      .shards = options.shards,
+      .most_array_tasks = slurm::most_array_tasks(options.sbatch)};
   if (run::is_shared_by_regions(batch)) {
     const job::Job job = batch.job(0);
     run::InputFiles inputs(job, {});
     order.rounds = run::rounds_to_measure(job, inputs);
-  } else if (batch.size() < static_cast<std::size_t>(shards)) {
+  } else if (batch.size() < static_cast<std::size_t>(options.shards)) {
     order.shards = static_cast<int>(batch.size());
     show_warning(fmt::format("there is work for only {} of the shards{}", order.shards,
                              order.shards == 1 ? ", since only a TIFF can be made in parts" : ""));
@@ -59,7 +59,9 @@ void print_steps(const std::vector<slurm::Step>& steps, const std::vector<std::s
     for (const std::string& word : slurm::sbatch_command(step, options, after)) {
       line += (line.empty() ? "" : " ") + slurm::shell_word(word);
     }
-    fmt::print("# {}: {}\n{}\n", step.name, line, step.script);
+    for (const slurm::Script& script : step.scripts) {
+      fmt::print("# {}: {}\n{}\n", step.name, line, script.text);
+    }
   }
 }
 
@@ -68,11 +70,14 @@ void print_steps(const std::vector<slurm::Step>& steps, const std::vector<std::s
 int slurm_command(const JobArguments& arguments, const SlurmOptions& options, bool wait,
                   bool json) {
   slurm::check_options(options.sbatch);
-  const std::vector<slurm::Step> steps = slurm::steps_for(order_for(arguments, options.shards));
+  static const stage::Registry registry = stages::builtin_stages();
+  const job::Batch batch = run::find_batch(make_request(arguments), registry);
+  const std::vector<slurm::Step> steps = slurm::steps_for(order_for(arguments, batch, options));
   if (options.dry_run) {
     print_steps(steps, options.sbatch);
     return 0;
   }
+  const auto start = std::filesystem::file_time_type::clock::now();
   const std::vector<slurm::Queued> jobs = slurm::submit(steps, options.sbatch, show_warning);
   Json record;
   for (const slurm::Queued& job : jobs) {
@@ -82,7 +87,8 @@ int slurm_command(const JobArguments& arguments, const SlurmOptions& options, bo
   std::fflush(stdout);
   std::vector<std::string> failures;
   if (wait) {
-    record["failures"] = failures = slurm::await(jobs, show_warning);
+    record["failures"] = failures =
+        slurm::await(jobs, [&] { return run::has_outputs(batch, start); }, show_warning);
   }
   fmt::print("{}", json ? json_text(record) : "");
   for (const std::string& failure : failures) {

@@ -15,6 +15,7 @@
 #include "run/tally.hpp"
 #include "server/lock_file.hpp"
 #include "server/worker/channel.hpp"
+#include "server/worker/compiler_process.hpp"
 #include "server/worker/workshop.hpp"
 
 namespace millrace::server {
@@ -141,7 +142,11 @@ void run_worker(int socket) {
   Channel channel(io::File(socket, "the server"));
   std::optional<Worker> worker;
   try {
-    const Settings settings = channel.receive().value().at("settings");
+    const Message first = channel.receive().value();
+    if (first.contains("compile")) {
+      compile_for_parent(channel, first.front());
+    }
+    const Settings settings = first.at("settings");
     // A killed server's worker may not yet have given up its memory.
     const LockFile lock(settings.state / "worker.lock", LockFile::Waiting::yes);
     worker.emplace(channel, settings).serve();

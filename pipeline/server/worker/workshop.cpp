@@ -9,10 +9,12 @@
 #include <utility>
 
 #include "api/report_json.hpp"
+#include "device/self_test.hpp"
 #include "io/file.hpp"
 #include "io/sink.hpp"
 #include "job/file_identity.hpp"
 #include "run/batch_run.hpp"
+#include "server/worker/compiler_process.hpp"
 #include "server/worker/weighing.hpp"
 #include "stages/builtin.hpp"
 
@@ -101,8 +103,9 @@ Outcome upload_outcome(const Report& report) {
 Workshop::Workshop(Settings settings)
     : settings_(std::move(settings)),
       registry_(stages::builtin_stages()),
-      devices_(device::choose_devices(device::list_devices(), settings_.read_resources().device)),
-      sharing_(sharing_of(settings_.read_resources(), devices_)) {
+      devices_(device::select_devices(settings_.read_resources().device).devices),
+      sharing_(sharing_of(settings_.read_resources(), devices_)),
+      engine_(sharing_, compile_in_child) {
   engine_.open(devices_);
 }
 

@@ -35,7 +35,7 @@ class Workshop {
   const stage::Registry registry_;
   const std::vector<device::Info> devices_;
   const run::Sharing sharing_;
-  run::Engine engine_{sharing_};
+  run::Engine engine_;
 };
 
 }  // namespace millrace::server
