@@ -8,6 +8,8 @@ find_package(pugixml REQUIRED)
 find_package(TBB REQUIRED)
 find_package(yaml-cpp REQUIRED)
 pkg_check_modules(millrace_lcms REQUIRED IMPORTED_TARGET lcms2)
+pkg_check_modules(millrace_codecs REQUIRED IMPORTED_TARGET libopenjp2>=2.5 libwebpdemux
+  libbrotlidec)
 pkg_check_modules(millrace_vips REQUIRED IMPORTED_TARGET vips)
 pkg_check_modules(millrace_tiff REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libdeflate libzstd
   libjpeg libwebp zlib)

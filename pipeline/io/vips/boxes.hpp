@@ -6,7 +6,7 @@
 
 #include "io/file.hpp"
 
-// JPEG 2000 and JPEG XL files are a run of boxes.
+// HEIF, JPEG 2000 and JPEG XL files are a run of boxes.
 namespace millrace::io::vips {
 
 struct Box {

@@ -8,6 +8,7 @@
 #include "io/metadata/bytes.hpp"
 #include "io/metadata/exif.hpp"
 #include "io/metadata/iptc.hpp"
+#include "io/metadata/profiles.hpp"
 #include "io/metadata/sidecars.hpp"
 #include "io/vips/embedding.hpp"
 
@@ -27,23 +28,23 @@ SampleType sample_type_of(const InspectedFile& inspected, VipsImage* image) {
   }
 }
 
-ImageInfo describe_samples(const InspectedFile& inspected, const LoadedImage& loaded) {
-  VipsImage* image = loaded.image();
+ImageInfo describe_samples(const InspectedFile& inspected, VipsImage* image) {
   ImageInfo info{.size = {image->Xsize, image->Ysize},
                  .bands = image->Bands,
                  .type = sample_type_of(inspected, image)};
-  info.white = inspected.inspection.white.value_or(default_white(info.type));
-  if (const std::optional<int> bits = loaded.stored_bits()) {
-    info.white = (1 << *bits) - 1;
-  }
+  const std::optional<Depth>& depth = inspected.inspection.depth;
+  info.white = depth ? depth->loaded_white : default_white(info.type);
   if (image->Type == VIPS_INTERPRETATION_CMYK) {
     info.colour = Colour::cmyk;
   } else if (info.bands >= 3) {
     info.colour = Colour::rgb;
   }
+  if (inspected.inspection.frames_need_alpha) {
+    info.bands = colour_bands(info.colour) + 1;
+  }
   // In the formats that find_loader admits, a band after the colour can only be alpha.
   if (info.bands > colour_bands(info.colour)) {
-    info.alpha = Alpha{.band = info.bands - 1};
+    info.alpha = Alpha{info.bands - 1, inspected.inspection.has_associated_alpha};
   }
   return info;
 }
@@ -94,29 +95,38 @@ bool read_exif_block(std::string_view block, ImageInfo& info) {
   return !reader.met_damage();
 }
 
+void read_profile(const Inspection& inspection, VipsImage* image, ImageInfo& info) {
+  info.icc_profile = Blob(blob_field(image, VIPS_META_ICC_NAME));
+  const bool is_usable = !info.icc_profile.empty() && fitting_profile(info) == info.icc_profile;
+  if (inspection.make_profile) {
+    const Blob embedded = std::exchange(info.icc_profile, inspection.make_profile(info.colour));
+    info.revision = info.icc_profile == embedded ? info.revision : Revision::second;
+  }
+  PngChunks& png = info.metadata.png;
+  if (!is_usable || info.icc_profile.empty()) {
+    std::erase_if(png.colour, [](const PngChunk& chunk) { return chunk.type == "iCCP"; });
+  }
+  png.colour_profile = png.colour.empty() ? Blob() : info.icc_profile;
+}
+
 void read_plane_metadata(const InspectedFile& inspected, VipsImage* image, Header& header) {
   Metadata& metadata = header.info.metadata = inspected.inspection.metadata;
-  std::vector<std::string>& unread = header.unread_metadata = inspected.inspection.unread_metadata;
-  header.info.icc_profile = Blob(blob_field(image, VIPS_META_ICC_NAME));
-  metadata.xmp = Blob(find_block(metadata.xmp, image, VIPS_META_XMP_NAME, "xmp"));
-  metadata.iptc = iptc_records(find_block({}, image, VIPS_META_IPTC_NAME, "iptc"));
-  const std::string exif =
-      find_block(std::exchange(metadata.exif, {}), image, VIPS_META_EXIF_NAME, "exif");
-  if (exif.empty()) {
-    read_xmp_orientation(header.info);
-  } else if (!read_exif_block(exif, header.info)) {
-    unread.emplace_back("damaged EXIF");
-  }
-  if (inspected.loader.turns_itself) {
-    metadata.orientation = 1;
-  }
+  header.unread_metadata = inspected.inspection.unread_metadata;
   if (!inspected.reads_indices) {
     metadata.palette.clear();
-  } else if (inspected.inspection.has_clear_entries) {
-    unread.emplace_back("palette's transparency");
+    metadata.png.palette_alpha = {};
   }
-  const std::vector<std::string> beside = unread_sidecars(inspected.file, metadata);
-  unread.insert(unread.end(), beside.begin(), beside.end());
+  read_profile(inspected.inspection, image, header.info);
+  const Revision revision = header.info.revision;
+  metadata.xmp = Blob(find_block(metadata.xmp, image, VIPS_META_XMP_NAME, "xmp"));
+  metadata.iptc = iptc_records(find_block({}, image, VIPS_META_IPTC_NAME, "iptc"));
+  read_exif_and_sidecars(
+      inspected.file,
+      find_block(std::exchange(metadata.exif, {}), image, VIPS_META_EXIF_NAME, "exif"), header);
+  if (inspected.loader.turns_itself) {
+    metadata.orientation = 1;
+    header.info.revision = revision;
+  }
 }
 
 /// The figures come from measuring resident memory.
@@ -125,12 +135,15 @@ std::int64_t reader_bytes(const InspectedFile& inspected, VipsImage* image, cons
   constexpr std::int64_t codec_rows = 48;
   const Loader& loader = inspected.loader;
   const auto [width, height] = info.size;
-  const std::int64_t row_bytes = width * (inspected.reads_indices ? 4 : info.pixel_bytes());
+  const std::int64_t row_bytes = width * info.pixel_bytes();
   const std::int64_t rows = std::min(height, cached_rows) + codec_rows + 3 * rows_per_block(info);
   std::int64_t bytes = loader.fixed_bytes + rows * row_bytes;
 
-  const std::int64_t held_rows = std::min(height, inspected.inspection.held_rows.value_or(height));
-  const std::int64_t samples = width * held_rows * info.bands;
+  const std::int64_t samples = width * height * info.bands;
+  if (inspected.inspection.frame_count ||
+      (loader.open_frames != nullptr && number_field(image, VIPS_META_N_PAGES).value_or(1) > 1)) {
+    bytes += 4 * height * row_bytes;  // The canvas, an earlier copy of it, and the next frame.
+  }
   if (loader.held_bytes_per_sample > 0) {
     bytes += samples * loader.held_bytes_per_sample + 2 * inspected.file.size_bytes();
   } else if (number_field(image, "jpeg-multiscan").value_or(0) != 0) {
@@ -143,16 +156,27 @@ std::int64_t reader_bytes(const InspectedFile& inspected, VipsImage* image, cons
 
 }  // namespace
 
-Header describe_plane(const InspectedFile& inspected, const LoadedImage& loaded) {
-  Header header{.info = describe_samples(inspected, loaded),
+void read_exif_and_sidecars(const File& file, std::string_view exif, Header& header) {
+  std::vector<std::string>& unread = header.unread_metadata;
+  if (exif.empty()) {
+    read_xmp_orientation(header.info);
+  } else if (!read_exif_block(exif, header.info)) {
+    unread.emplace_back("damaged EXIF");
+  }
+  const std::vector<std::string> beside = unread_sidecars(file, header.info.metadata);
+  unread.insert(unread.end(), beside.begin(), beside.end());
+}
+
+Header describe_plane(const InspectedFile& inspected, VipsImage* image) {
+  Header header{.info = describe_samples(inspected, image),
                 .format = std::string(inspected.loader.name)};
   const ImageInfo& info = header.info;
   check_limits(inspected.file, info);
   header.layout = {.grid = {info.size, {info.size.width, rows_per_block(info)}},
                    .sequential = true,
-                   .worker_bytes = reader_bytes(inspected, loaded.image(), info),
+                   .worker_bytes = reader_bytes(inspected, image, info),
                    .is_compressed = true};
-  read_plane_metadata(inspected, loaded.image(), header);
+  read_plane_metadata(inspected, image, header);
   return header;
 }
 

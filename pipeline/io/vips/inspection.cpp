@@ -1,12 +1,34 @@
 #include "io/vips/inspection.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "io/image_rules.hpp"
 #include "io/metadata/bytes.hpp"
 #include "io/vips/library.hpp"
 
 namespace millrace::io::vips {
+
+Depth Depth::stretched(int bits) {
+  const double full = bits > 8 ? UINT16_MAX : UINT8_MAX;
+  return {.stored_white = (1 << bits) - 1.0, .loaded_white = full, .picture_white = full};
+}
+
+Resolution resolution_per_metre(double across, double down) {
+  const auto per_inch = [](double per_metre) { return std::round(per_metre / inches_per_metre); };
+  const auto was_per_inch = [&](double per_metre) {
+    constexpr double finest_scan = 9600;
+    return per_inch(per_metre) <= finest_scan &&
+           std::abs(per_inch(per_metre) * inches_per_metre - per_metre) < 1;
+  };
+  return was_per_inch(across) && was_per_inch(down)
+             ? Resolution{per_inch(across), per_inch(down), ResolutionUnit::inch}
+             : Resolution{across / 100, down / 100, ResolutionUnit::centimetre};
+}
+
+void fail_damaged(const File& file, std::string_view format, std::string_view reason) {
+  file.fail("the {} file is cut off or damaged ({})", format, reason);
+}
 
 std::string bytes_at(const File& file, std::int64_t offset, std::int64_t count) {
   if (count > file.size_bytes() - offset) {

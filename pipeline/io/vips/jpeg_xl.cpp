@@ -1,6 +1,9 @@
+#include <brotli/decode.h>
+
 #include <array>
 #include <utility>
 
+#include "core/units.hpp"
 #include "io/metadata/bytes.hpp"
 #include "io/vips/boxes.hpp"
 #include "io/vips/inspection.hpp"
@@ -82,7 +85,7 @@ void check_extra_channels(const File& file, JxlHeader& header) {
 }
 
 /// libvips takes one frame for the whole, and stretches other depths to 8 or 16 bits.
-void check_codestream(const File& file, std::int64_t offset) {
+void check_codestream(const File& file, std::int64_t offset, Inspection& found) {
   JxlHeader header(file.peek(offset + 2, 2048));
   header.skip_size();
   if (const bool is_all_default = header.flag(); is_all_default) {
@@ -97,11 +100,44 @@ void check_codestream(const File& file, std::int64_t offset) {
       refuse_jpeg_xl(file, "an animation or a preview");
     }
   }
-  if (const std::uint64_t bits = header.depth(); bits > 8 && bits != 16) {
+  if (const std::uint64_t bits = header.depth(); bits > 16) {
     refuse_jpeg_xl(file, fmt::format("{}-bit samples", bits));
+  } else if (bits % 8 != 0) {
+    found.depth = Depth::stretched(static_cast<int>(bits));
   }
   header.flag();  // A hint about buffers.
   check_extra_channels(file, header);
+}
+
+/// Empty if the stream is damaged, or holds more than metadata ever takes.
+std::string brotli_decoded(std::string_view stream) {
+  std::string bytes;
+  for (const std::int64_t room_bytes : {256 * kib, 16 * mib}) {
+    auto count = static_cast<std::size_t>(room_bytes);
+    bytes.resize(count);
+    if (BrotliDecoderDecompress(stream.size(), reinterpret_cast<const std::uint8_t*>(stream.data()),
+                                &count, reinterpret_cast<std::uint8_t*>(bytes.data())) ==
+        BROTLI_DECODER_RESULT_SUCCESS) {
+      return bytes.substr(0, count);
+    }
+  }
+  return {};
+}
+
+void read_jxl_metadata(const File& file, const Box& box, Inspection& found) {
+  const bool is_compressed = box.type == "brob";
+  const std::string type = is_compressed ? file.peek(box.offset, 4) : box.type;
+  Blob& kept = type == "Exif" ? found.metadata.exif : found.metadata.xmp;
+  if ((type != "Exif" && type != "xml ") || !kept.empty()) {
+    return;
+  }
+  const std::string content =
+      is_compressed ? brotli_decoded(box.content(file, 4)) : box.content(file);
+  if (content.empty()) {
+    found.unread_metadata = {"damaged EXIF or XMP"};
+  }
+  // EXIF starts with the count of further bytes before its TIFF header.
+  kept = Blob(part_of(content, type == "Exif" ? 4 + unpack(part_of(content, 0, 4)) : 0));
 }
 
 }  // namespace
@@ -113,15 +149,11 @@ Inspection inspect_jpeg_xl(const File& file) {
   for (const Box& box : read_boxes(file, 0, is_bare ? 0 : file.size_bytes())) {
     if ((box.type == "jxlc" || box.type == "jxlp") && !codestream) {
       codestream = box.offset + (box.type == "jxlp" ? 4 : 0);
-    } else if (box.type == "Exif" && box.bytes >= 4) {
-      found.metadata.exif = Blob(box.content(file, 4 + big_endian_at(file, box.offset, 4)));
-    } else if (box.type == "xml ") {
-      found.metadata.xmp = Blob(box.content(file));
-    } else if (box.type == "brob") {
-      found.unread_metadata = {"compressed EXIF or XMP"};
+    } else {
+      read_jxl_metadata(file, box, found);
     }
   }
-  check_codestream(file, codestream.value_or(0));
+  check_codestream(file, codestream.value_or(0), found);
   return found;
 }
 

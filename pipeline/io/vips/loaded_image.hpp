@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 
 #include "io/file.hpp"
@@ -16,35 +19,40 @@ struct InspectedFile {
   Inspection inspection;
   bool reads_indices = false;  ///< Of its palette.
 
+  /// Fills `bytes` as libvips should see them, and says how many there were, or -1.
+  std::int64_t read_patched(std::int64_t offset, std::span<char> bytes) const noexcept;
+
   [[noreturn]] void fail_damaged(std::string_view reason) const {
-    file.fail("the {} file is cut off or damaged ({})", loader.name, reason);
+    vips::fail_damaged(file, loader.name, reason);
   }
 };
 
-/// One pass of libvips over a plane, from top to bottom. Making it reads only the header.
+/// One pass of libvips over a plane, from top to bottom. Making it reads only the header. Make and
+/// use it within complaint_about. The InspectedFile must outlive it.
 class LoadedImage {
  public:
-  /// `inspected` must outlive it. Make and use it within complaint_about.
-  LoadedImage(const InspectedFile& inspected, std::int64_t page, VipsFailOn fail_on);
+  /// Several planes make one tall image.
+  LoadedImage(const InspectedFile& inspected, std::int64_t page, std::int64_t page_count = 1);
+  /// Loads `contents`, a whole file of the same format, in place of the file.
+  LoadedImage(const InspectedFile& inspected, std::string contents);
   LoadedImage(const LoadedImage&) = delete;
   LoadedImage& operator=(const LoadedImage&) = delete;
 
-  /// With the values and the orientation that it is stored in. Null if libvips failed.
+  /// In the orientation that it is stored in. Null if libvips failed.
   VipsImage* image() const { return image_.get(); }
-  /// If the file has fewer than its type.
-  std::optional<int> stored_bits() const { return stored_bits_; }
 
  private:
-  void load(std::int64_t page, VipsFailOn fail_on);
-  void restore_values();
+  void load_source(std::int64_t page, std::int64_t page_count);
+  void load_buffer();
+  std::int64_t read_spaced(std::span<char> bytes) const;
 
   static gint64 on_read(VipsSourceCustom* source, void* data, gint64 bytes, LoadedImage* self);
   static gint64 on_seek(VipsSourceCustom* source, gint64 offset, int whence, LoadedImage* self);
 
   const InspectedFile& inspected_;
+  std::optional<std::string> contents_;
   std::int64_t size_bytes_;
   std::int64_t position_ = 0;
-  std::optional<int> stored_bits_;
   Owned<VipsImage> image_;
 };
 

@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "core/units.hpp"
+#include "io/jpeg2000/source.hpp"
 #include "io/metadata/bytes.hpp"
 #include "io/vips/library.hpp"
 
@@ -22,11 +23,23 @@ bool is_heif(std::string_view start) {
   return std::ranges::any_of(still_brands, [&](auto brand) { return has_at(start, 4, brand); });
 }
 
+bool is_bmp(std::string_view start) {
+  constexpr std::array<std::uint64_t, 7> header_sizes{12, 40, 52, 56, 64, 108, 124};
+  return start.starts_with("BM") &&
+         std::ranges::count(header_sizes, unpack(part_of(start, 14, 4), std::endian::little)) > 0;
+}
+
+bool is_pnm(std::string_view start) {
+  return start.size() > 2 && start[0] == 'P' && start[1] >= '1' && start[1] <= '6' &&
+         (g_ascii_isspace(start[2]) || start[2] == '#');
+}
+
 constexpr std::array loaders{
     Loader{.name = "PNG",
            .operation = "pngload_source",
            .recognises = [](std::string_view start) { return start.starts_with("\x89PNG"); },
            .inspect = inspect_png,
+           .open_frames = open_png_frames,
            .fixed_bytes = 2 * mib},
     Loader{.name = "JPEG",
            .operation = "jpegload_source",
@@ -35,11 +48,7 @@ constexpr std::array loaders{
            .fixed_bytes = 2 * mib},
     Loader{.name = "PNM",
            .operation = "ppmload_source",
-           .recognises =
-               [](std::string_view start) {
-                 return start.starts_with("P4") || start.starts_with("P5") ||
-                        start.starts_with("P6");
-               },
+           .recognises = is_pnm,
            .inspect = inspect_pnm,
            .fixed_bytes = 2 * mib},
     Loader{.name = "WebP",
@@ -48,31 +57,37 @@ constexpr std::array loaders{
                [](std::string_view start) {
                  return start.starts_with("RIFF") && has_at(start, 8, "WEBP");
                },
+           .inspect = inspect_webp,
            .has_frames = true,
+           .open_frames = open_webp_frames,
            .held_bytes_per_sample = 6,
            .fixed_bytes = 4 * mib},
     Loader{.name = "GIF",
            .operation = "gifload_source",
            .recognises = [](std::string_view start) { return start.starts_with("GIF8"); },
+           .inspect = inspect_gif,
            .has_frames = true,
+           .open_frames = open_gif_frames,
            .held_bytes_per_sample = 4,
            .fixed_bytes = 4 * mib},
+    Loader{.name = "BMP",
+           .operation = "magickload_buffer",
+           .recognises = is_bmp,
+           .inspect = inspect_bmp,
+           .held_bytes_per_sample = 18,
+           .fixed_bytes = 16 * mib},
     Loader{.name = "HEIF",
            .operation = "heifload_source",
            .recognises = is_heif,
+           .inspect = inspect_heif,
            .has_frames = true,
            .turns_itself = true,
            .held_bytes_per_sample = 8,
            .fixed_bytes = 32 * mib},
     Loader{.name = "JPEG 2000",
            .operation = "jp2kload_source",
-           .recognises =
-               [](std::string_view start) {
-                 return has_at(start, 4, "jP  ") || start.starts_with(jpeg_2000_codestream_start);
-               },
-           .inspect = inspect_jpeg_2000,
-           .held_bytes_per_sample = 10,
-           .fixed_bytes = 8 * mib},
+           .recognises = jpeg2000::recognises,
+           .open = jpeg2000::open_image},
     Loader{.name = "JPEG XL",
            .operation = "jxlload_source",
            .recognises =
@@ -127,7 +142,7 @@ void check_allowed(const File& file, std::string_view operation, const ReadOptio
 }
 
 const Loader* find_loader(const File& file) {
-  const std::string start = file.peek(0, 16);
+  const std::string start = file.peek(0, 32);
   const auto* found =
       std::ranges::find_if(loaders, [&](const Loader& loader) { return loader.recognises(start); });
   return found == loaders.end() ? nullptr : found;

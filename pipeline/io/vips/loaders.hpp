@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/read_options.hpp"
 #include "io/file.hpp"
+#include "io/source.hpp"
+#include "io/vips/animation.hpp"
 #include "io/vips/inspection.hpp"
 
 namespace millrace::io::vips {
@@ -18,7 +21,11 @@ struct Loader {
   /// Whether the first bytes of a file are this format's.
   bool (*recognises)(std::string_view start);
   Inspection (*inspect)(const File& file) = [](const File&) { return Inspection(); };
-  bool has_frames = false;
+  /// If it is not null, it opens the file, and libvips does not see it.
+  std::unique_ptr<ImageFile> (*open)(File file, const ReadOptions& options) = nullptr;
+  bool has_frames = false;  ///< libvips counts them, and can load any.
+  /// For a format whose frames are drawn over those before them.
+  OpenFrames open_frames = nullptr;
   /// The format has a turn of its own, which its decoder makes. EXIF only repeats that.
   bool turns_itself = false;
   /// What the codec holds for each sample of the whole image; 0 if it streams.

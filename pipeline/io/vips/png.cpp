@@ -1,5 +1,6 @@
 #include <libdeflate.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <memory>
@@ -8,39 +9,26 @@
 #include "core/units.hpp"
 #include "io/metadata/bytes.hpp"
 #include "io/metadata/exif.hpp"
+#include "io/metadata/profiles.hpp"
 #include "io/metadata/xmp.hpp"
 #include "io/vips/embedding.hpp"
 #include "io/vips/inspection.hpp"
+#include "io/vips/png_chunks.hpp"
 
 namespace millrace::io::vips {
 namespace {
 
-/// A chunk is its length, its type, its content and a checksum.
-constexpr std::int64_t chunk_frame_bytes = 12;
-constexpr std::int64_t png_signature_bytes = 8;
 constexpr std::size_t colour_type_offset = 9;  ///< In the content of IHDR.
 constexpr char indexed_colour = 3;
 constexpr std::size_t most_palette_entries = 256;
-constexpr double inches_per_metre = 1 / 0.0254;
 /// Its keyword, no compression, no language and no translation.
 constexpr std::string_view xmp_text_start{"XML:com.adobe.xmp\0\0\0\0\0", 22};
 
-/// A PNG counts whole pixels to the metre, so 300 to the inch is stored as 11,811.
 Resolution read_density(std::string_view content) {
   const auto across = static_cast<double>(unpack(part_of(content, 0, 4)));
   const auto down = static_cast<double>(unpack(part_of(content, 4, 4)));
-  if (unpack(part_of(content, 8, 1)) == 0) {
-    return {across, down, ResolutionUnit::none};
-  }
-  const auto per_inch = [](double per_metre) { return std::round(per_metre / inches_per_metre); };
-  const auto was_per_inch = [&](double per_metre) {
-    constexpr double finest_scan = 9600;
-    return per_inch(per_metre) <= finest_scan &&
-           std::abs(per_inch(per_metre) * inches_per_metre - per_metre) < 1;
-  };
-  return was_per_inch(across) && was_per_inch(down)
-             ? Resolution{per_inch(across), per_inch(down), ResolutionUnit::inch}
-             : Resolution{across / 100, down / 100, ResolutionUnit::centimetre};
+  return unpack(part_of(content, 8, 1)) == 0 ? Resolution{across, down, ResolutionUnit::none}
+                                             : resolution_per_metre(across, down);
 }
 
 void read_png_palette(std::int64_t offset, std::string_view content, Inspection& found) {
@@ -56,31 +44,80 @@ void read_png_palette(std::int64_t offset, std::string_view content, Inspection&
   found.index_patch = {offset, png_chunk("PLTE", greys)};
 }
 
-void read_png_chunk(const File& file, std::int64_t offset, std::string_view type,
-                    std::int64_t length, Inspection& found) {
-  const auto content = [&] { return file.peek(offset + 8, std::min(length, 64 * mib)); };
-  if (type == "acTL" && big_endian_at(file, offset + 8, 4) > 1) {
-    // libvips would take the first frame for the whole.
-    file.fail(
-        "an animated PNG ({} frames) is not supported; split it with `ffmpeg -i IN OUT%04d.png`",
-        big_endian_at(file, offset + 8, 4));
-  } else if (type == "pHYs") {
-    found.metadata.set_resolution(read_density(content()));
-  } else if (type == "gAMA") {
-    // Viewers take an image with no gamma for sRGB.
-    constexpr std::int64_t srgb_gamma = 45'455;
-    if (std::abs(big_endian_at(file, offset + 8, 4) - srgb_gamma) > 1000) {
-      found.unread_metadata = {"gamma"};
-    }
-  } else if (type == "tRNS") {
-    found.has_clear_entries = true;
-  } else if (type == "eXIf") {
-    found.metadata.exif = Blob(content());
-  } else if (type == "iTXt" && file.peek(offset + 8, xmp_text_start.size()) == xmp_text_start) {
-    found.metadata.xmp = Blob(part_of(content(), xmp_text_start.size()));
-  } else if (type == "PLTE" && big_endian_at(file, 16 + colour_type_offset, 1) == indexed_colour) {
-    read_png_palette(offset, content(), found);
+bool is_one_of(std::string_view type, std::initializer_list<std::string_view> types) {
+  return std::ranges::count(types, type) > 0;
+}
+
+/// Whether a text chunk is not text, but EXIF, XMP or the like, or a copy of EXIF's orientation.
+/// Those are read as what they are, and a copy as text would go out of date.
+bool holds_other_metadata(std::string_view content) {
+  const std::string_view keyword = content.substr(0, content.find('\0'));
+  return keyword.starts_with("Raw profile type ") || keyword.starts_with("exif:thumbnail:") ||
+         is_one_of(keyword, {"XML:com.adobe.xmp", "exif:Orientation", "exif:MakerNote"});
+}
+
+void read_png_text(const File& file, const ChunkPlace& chunk, Metadata& metadata) {
+  const std::string content = chunk.content(file).value_or("");
+  if (chunk.type == "iTXt" && content.starts_with(xmp_text_start)) {
+    metadata.xmp = Blob(part_of(content, xmp_text_start.size()));
+  } else if (!content.empty() && !holds_other_metadata(content)) {
+    metadata.png.text.push_back({chunk.type, Blob(content)});
   }
+}
+
+void read_png_chunk(const File& file, const ChunkPlace& chunk, bool is_indexed, Inspection& found) {
+  const auto content = [&] {
+    return file.peek(chunk.offset + 8, std::min(chunk.length, 64 * mib));
+  };
+  const std::string& type = chunk.type;
+  Metadata& metadata = found.metadata;
+  if (type == "pHYs") {
+    metadata.set_resolution(read_density(content()));
+  } else if (is_one_of(type, {"cICP", "iCCP", "sRGB", "gAMA", "cHRM", "mDCV", "cLLI"})) {
+    if (const std::optional<std::string> checked = chunk.content(file)) {
+      metadata.png.colour.push_back({type, Blob(*checked)});
+    }
+  } else if (is_one_of(type, {"tEXt", "zTXt", "iTXt"})) {
+    read_png_text(file, chunk, metadata);
+  } else if (type == "eXIf") {
+    metadata.exif = Blob(content());
+  } else if (type == "tRNS" && is_indexed) {
+    metadata.png.palette_alpha = Blob(part_of(content(), 0, most_palette_entries));
+  } else if (type == "PLTE" && is_indexed) {
+    read_png_palette(chunk.offset, content(), found);
+  }
+}
+
+/// Empty where libvips finds the profile, or the colours are sRGB. The first that the file has of
+/// cICP, iCCP, sRGB, and gAMA with cHRM counts.
+std::function<Blob(Colour)> declared_png_profile(const std::vector<PngChunk>& chunks) {
+  const auto content_of = [&](std::string_view type) {
+    const auto found = std::ranges::find(chunks, type, &PngChunk::type);
+    return found == chunks.end() ? std::string_view() : found->content.text();
+  };
+  if (const std::string_view codes = content_of("cICP"); codes.size() == 4) {
+    const auto code = [&](int index) { return static_cast<int>(unpack(codes.substr(index, 1))); };
+    return std::bind_front(profile_for_codes, ColourCodes{code(0), code(1), code(3) != 0});
+  }
+  // Both chunks count in units of 1/100,000.
+  const auto number = [&](std::string_view type, std::size_t index) {
+    return static_cast<double>(unpack(part_of(content_of(type), 4 * index, 4))) / 100'000;
+  };
+  std::optional<double> gamma;
+  std::optional<Chromaticities> primaries;
+  // A gamma of 1/2.2 is how writers approximate sRGB's curve.
+  if (const double stated = number("gAMA", 0); stated > 0 && std::abs(stated - 1 / 2.2) > 0.01) {
+    gamma = 1 / stated;
+  }
+  if (content_of("cHRM").size() == 4 * Chromaticities().size() && number("cHRM", 1) > 0) {
+    std::ranges::generate(primaries.emplace(), [&, index = std::size_t{0}]() mutable {
+      return number("cHRM", index++);
+    });
+  }
+  if (!content_of("iCCP").empty() || !content_of("sRGB").empty() || (!gamma && !primaries)) {
+    return nullptr;
+  }
+  return std::bind_front(profile_for_gamma, gamma, primaries);
 }
 
 std::string density_chunk(const Resolution& resolution) {
@@ -117,9 +154,30 @@ std::string palette_chunk(std::vector<std::array<std::uint16_t, 3>> palette) {
   return png_chunk("PLTE", content);
 }
 
+std::string joined_chunks(const std::vector<PngChunk>& chunks) {
+  std::string bytes;
+  for (const PngChunk& chunk : chunks) {
+    bytes += png_chunk(chunk.type, chunk.content.text());
+  }
+  return bytes;
+}
+
+std::string colour_chunks(const ImageInfo& info) {
+  const PngChunks& png = info.metadata.png;
+  if (!png.colour.empty() && png.colour_profile == info.icc_profile) {
+    return joined_chunks(png.colour);
+  }
+  return info.icc_profile.empty() ? "" : profile_chunk(info.icc_profile);
+}
+
 }  // namespace
 
 Inspection inspect_png(const File& file) {
+  if (file.peek(12, 4) == "CgBI") {
+    file.fail(
+        "Apple's CgBI variant of PNG is not supported; convert it with `xcrun pngcrush "
+        "-revert-iphone-optimizations IN OUT.png`");
+  }
   const Size size{big_endian_at(file, 16, 4), big_endian_at(file, 20, 4)};
   check_size(file, size);
   // One bit a pixel, at deflate's best ratio.
@@ -128,29 +186,27 @@ Inspection inspect_png(const File& file) {
   if (size.area() / most_pixels_per_byte > file_bytes) {
     fail_too_many_pixels(file, size);
   }
-  // Metadata may follow the pixels, where libvips does not look.
-  constexpr int most_chunks = 1'000'000;
   Inspection found;
-  std::int64_t offset = png_signature_bytes;
-  for (int chunk = 0; chunk < most_chunks && offset + 8 <= file_bytes; ++chunk) {
-    const std::string frame = file.peek(offset, 8);
-    const auto length = static_cast<std::int64_t>(unpack(part_of(frame, 0, 4)));
-    const std::string_view type = part_of(frame, 4);
-    if (type == "IDAT" && offset + 8 + length > file_bytes) {
-      file.fail("the PNG file is cut off or damaged (its pixels reach past its end)");
+  const auto bits = static_cast<int>(big_endian_at(file, 16 + colour_type_offset - 1, 1));
+  const bool is_indexed = big_endian_at(file, 16 + colour_type_offset, 1) == indexed_colour;
+  if (bits > 0 && bits < 8 && !is_indexed) {
+    found.depth = Depth::stretched(bits);
+  }
+  // Metadata may follow the pixels, where libvips does not look.
+  bool is_animated = false;
+  for_each_png_chunk(file, [&](const ChunkPlace& chunk) {
+    if (chunk.type == "IDAT" && chunk.offset + 8 + chunk.length > file_bytes) {
+      fail_damaged(file, "PNG", "its pixels reach past its end");
     }
-    read_png_chunk(file, offset, type, length, found);
-    offset = type == "IEND" ? file_bytes : offset + chunk_frame_bytes + length;
+    is_animated =
+        is_animated || (chunk.type == "acTL" && big_endian_at(file, chunk.offset + 8, 4) > 1);
+    read_png_chunk(file, chunk, is_indexed, found);
+  });
+  found.make_profile = declared_png_profile(found.metadata.png.colour);
+  if (is_animated) {
+    inspect_png_frames(file, size, found);
   }
   return found;
-}
-
-std::string png_chunk(std::string_view type, std::string_view content) {
-  std::string chunk;
-  chunk.reserve(content.size() + chunk_frame_bytes);
-  chunk.append(pack(content.size(), 4)).append(type).append(content);
-  chunk += pack(libdeflate_crc32(0, &chunk[4], chunk.size() - 4), 4);
-  return chunk;
 }
 
 std::string png_plain_header(const ImageInfo& info) {
@@ -163,10 +219,12 @@ std::string png_plain_header(const ImageInfo& info) {
 std::string png_start(const ImageInfo& info) {
   const Metadata& metadata = info.metadata;
   std::string header = png_plain_header(info);
-  std::string chunks = info.icc_profile.empty() ? "" : profile_chunk(info.icc_profile);
+  std::string chunks = colour_chunks(info);
   if (!metadata.palette.empty() && info.pixel_bytes() == 1) {
     header.at(colour_type_offset) = indexed_colour;
     chunks += palette_chunk(metadata.palette);
+    const Blob& alpha = metadata.png.palette_alpha;
+    chunks += alpha.empty() ? "" : png_chunk("tRNS", alpha.text());
   }
   if (const std::optional<Resolution> resolution = metadata.stated_resolution()) {
     chunks += density_chunk(*resolution);
@@ -174,10 +232,11 @@ std::string png_start(const ImageInfo& info) {
   if (const std::string exif = exif_block(info, false); !exif.empty()) {
     chunks += png_chunk("eXIf", exif);
   }
-  if (!metadata.xmp.empty()) {
-    chunks += png_chunk("iTXt", std::string(xmp_text_start) + current_xmp(info));
+  if (const std::string xmp = current_xmp(info); !xmp.empty()) {
+    chunks += png_chunk("iTXt", std::string(xmp_text_start) + xmp);
   }
-  return "\x89PNG\r\n\x1a\n" + png_chunk("IHDR", header) + chunks;
+  chunks += joined_chunks(metadata.png.text);
+  return std::string(png_signature) + png_chunk("IHDR", header) + chunks;
 }
 
 }  // namespace millrace::io::vips

@@ -7,21 +7,17 @@
 #include "io/oriented_source.hpp"
 #include "io/png/reader.hpp"
 #include "io/vips/description.hpp"
+#include "io/vips/stored_samples.hpp"
 
 namespace millrace::io::vips {
 namespace {
 
-/// Reads a plane as it is stored. libjpeg only warns of corrupt data, so a JPEG fails on warnings.
-/// If the warning was harmless, the file is read again from the top, failing only on errors.
+/// Reads a plane as libvips gives it.
 class VipsReader final : public BlockReader {
  public:
   VipsReader(const InspectedFile& inspected, std::int64_t page, const Grid& grid,
              std::int64_t pixel_bytes)
-      : inspected_(inspected),
-        page_(page),
-        grid_(grid),
-        pixel_bytes_(pixel_bytes),
-        fail_on_(inspected.loader.name == "JPEG" ? VIPS_FAIL_ON_WARNING : VIPS_FAIL_ON_ERROR) {}
+      : inspected_(inspected), page_(page), grid_(grid), pixel_bytes_(pixel_bytes) {}
 
   void read(std::int64_t index, std::span<std::byte> pixels) override {
     ensure(index >= next_index_ && index < grid_.count(), "a sequential source is read downwards");
@@ -37,7 +33,7 @@ class VipsReader final : public BlockReader {
  private:
   /// After a failure, the next try starts from the top.
   bool try_read(const PixelView& block) {
-    VipsImage* image = (loaded_ ? *loaded_ : loaded_.emplace(inspected_, page_, fail_on_)).image();
+    VipsImage* image = (loaded_ ? *loaded_ : loaded_.emplace(inspected_, page_)).image();
     if (image != nullptr && (Size{image->Xsize, image->Ysize} != grid_.image ||
                              std::cmp_not_equal(VIPS_IMAGE_SIZEOF_PEL(image), pixel_bytes_))) {
       inspected_.file.fail("the file changed while it was being read");
@@ -52,19 +48,43 @@ class VipsReader final : public BlockReader {
   std::int64_t page_;
   Grid grid_;
   std::int64_t pixel_bytes_;
-  VipsFailOn fail_on_;
   std::optional<LoadedImage> loaded_;
   std::int64_t next_index_ = 0;
 };
 
+class FrameReader final : public BlockReader {
+ public:
+  FrameReader(Animation& animation, std::int64_t page, const Header& header)
+      : animation_(animation), page_(page), header_(header) {}
+
+  void read(std::int64_t index, std::span<std::byte> pixels) override {
+    ensure(std::ssize(pixels) >= header_.block_bytes(), "there is room for a block");
+    animation_.read(page_, PixelView::tight(pixels.data(), header_.layout.grid.rect(index),
+                                            header_.info.pixel_bytes()));
+  }
+
+ private:
+  Animation& animation_;
+  std::int64_t page_;
+  const Header& header_;
+};
+
 class SequentialSource final : public Source {
  public:
-  SequentialSource(std::shared_ptr<const InspectedFile> inspected, std::int64_t page, Header header)
-      : inspected_(std::move(inspected)), page_(page), header_(std::move(header)) {}
+  /// `animation` is null unless the plane is one of its frames.
+  SequentialSource(std::shared_ptr<const InspectedFile> inspected,
+                   std::shared_ptr<Animation> animation, std::int64_t page, Header header)
+      : inspected_(std::move(inspected)),
+        animation_(std::move(animation)),
+        page_(page),
+        header_(std::move(header)) {}
 
   const Header& header() const override { return header_; }
 
   std::unique_ptr<BlockReader> reader() const override {
+    if (animation_) {
+      return std::make_unique<FrameReader>(*animation_, page_, header_);
+    }
     if (inspected_->loader.name == "JPEG") {
       return jpeg::make_reader(inspected_->file, header_.layout.grid, header_.info.bands);
     }
@@ -77,45 +97,70 @@ class SequentialSource final : public Source {
 
  private:
   std::shared_ptr<const InspectedFile> inspected_;
+  std::shared_ptr<Animation> animation_;
   std::int64_t page_;
   Header header_;
 };
+
+struct LoadedHeader {
+  Header header;
+  std::optional<Depth> depth;
+  std::int64_t planes = 1;  ///< Of the whole file.
+};
+
+LoadedHeader load_header(const InspectedFile& inspected, std::int64_t page) {
+  std::optional<LoadedImage> loaded;
+  VipsImage* image = nullptr;
+  if (const std::optional<Complaint> complaint = complaint_about([&] {
+        image = loaded.emplace(inspected, page).image();
+        return image != nullptr;
+      })) {
+    inspected.fail_damaged(complaint->reason);
+  }
+  const std::int64_t pages =
+      inspected.loader.has_frames ? number_field(image, VIPS_META_N_PAGES).value_or(1) : 1;
+  return {describe_plane(inspected, image), depth_of(inspected, image),
+          inspected.inspection.frame_count.value_or(pages)};
+}
 
 class VipsFile final : public ImageFile {
  public:
   VipsFile(InspectedFile inspected, ReadOptions options)
       : inspected_(std::make_shared<const InspectedFile>(std::move(inspected))),
         options_(std::move(options)),
-        first_(read_header(0)) {}
+        first_(load_header(*inspected_, 0)),
+        planes_{first_.planes} {
+    if (planes_.count > max_planes) {
+      inspected_->file.fail("it has {} frames; the limit is {}", planes_.count, max_planes);
+    }
+    ImageInfo& info = first_.header.info;
+    if (planes_.count > 1 && inspected_->loader.open_frames != nullptr) {
+      animation_ = std::make_shared<Animation>(inspected_, info, planes_.count);
+      // libwebp rounds the blend of two frames otherwise than libvips, which used to draw them.
+      if (inspected_->loader.name == "WebP" && info.alpha) {
+        info.revision = Revision::second;
+      }
+    }
+  }
 
   const Planes& planes() const override { return planes_; }
 
   std::unique_ptr<Source> open_plane(std::int64_t page) override {
-    Header header = page == 0 ? first_ : read_header(page);
-    const int orientation = options_.orient ? header.info.metadata.orientation : 1;
-    return upright(std::make_unique<SequentialSource>(inspected_, page, std::move(header)),
+    LoadedHeader loaded = page == 0 || animation_ ? first_ : load_header(*inspected_, page);
+    const ImageKind kind = loaded.header.info.kind = options_.kind.value_or(ImageKind::picture);
+    const int orientation = options_.orient ? loaded.header.info.metadata.orientation : 1;
+    auto source =
+        std::make_unique<SequentialSource>(inspected_, animation_, page, std::move(loaded.header));
+    return upright(with_samples_for(kind, std::move(source), *inspected_, loaded.depth),
                    orientation, options_.spool_folder);
   }
 
  private:
-  /// Counts the planes too.
-  Header read_header(std::int64_t page) {
-    std::optional<LoadedImage> loaded;
-    if (const std::optional<Complaint> complaint = complaint_about([&] {
-          return loaded.emplace(*inspected_, page, VIPS_FAIL_ON_ERROR).image() != nullptr;
-        })) {
-      inspected_->fail_damaged(complaint->reason);
-    }
-    if (inspected_->loader.has_frames) {
-      planes_.count = number_field(loaded->image(), VIPS_META_N_PAGES).value_or(1);
-    }
-    return describe_plane(*inspected_, *loaded);
-  }
-
   std::shared_ptr<const InspectedFile> inspected_;
   ReadOptions options_;
+  LoadedHeader first_;
   Planes planes_;
-  Header first_;
+  std::shared_ptr<Animation> animation_;
 };
 
 }  // namespace
@@ -126,10 +171,19 @@ std::unique_ptr<ImageFile> open_image(File file, const Loader& loader, const Rea
     file.fail("there is no level {}; a {} is read at its full size only, so use a `resize` stage",
               options.level, loader.name);
   }
+  if (loader.open != nullptr) {
+    return loader.open(std::move(file), options);
+  }
+  start_library();
+  if (vips_type_find("VipsOperation", loader.operation) == 0) {
+    file.fail("the installed libvips cannot read {} (it has no {}); install its module for that",
+              loader.name, loader.operation);
+  }
   if (!options.expands_palette() && loader.name == "GIF") {
     file.fail(
-        "`palette: index` is not supported for a GIF, whose frames may each have a palette; "
-        "convert it with `gdal_translate IN OUT.tif`");
+        "`palette: index` is not supported for a GIF, whose frames may each have a palette, and "
+        "every `kind` but picture implies it; set `palette: rgb`, or convert it with "
+        "`gdal_translate IN OUT.tif`");
   }
   Inspection inspection = loader.inspect(file);
   const bool reads_indices = !options.expands_palette() && !inspection.metadata.palette.empty();

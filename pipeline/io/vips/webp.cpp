@@ -1,8 +1,13 @@
+#include <webp/demux.h>
+
+#include <cstring>
+
 #include "core/error.hpp"
 #include "io/metadata/bytes.hpp"
 #include "io/metadata/exif.hpp"
 #include "io/metadata/xmp.hpp"
 #include "io/vips/embedding.hpp"
+#include "io/vips/loaded_image.hpp"
 
 namespace millrace::io::vips {
 namespace {
@@ -18,7 +23,55 @@ std::string riff_chunk(std::string_view type, std::string_view content) {
                      std::string(content.size() % 2, '\0'));
 }
 
+/// libvips cannot give one frame after another without holding them all, so libwebp draws them.
+class WebpFrames final : public FrameDecoder {
+ public:
+  WebpFrames(const InspectedFile& inspected, Size size)
+      : inspected_(inspected), contents_(inspected.file.peek(0, inspected.file.size_bytes())) {
+    const WebPData data{reinterpret_cast<const std::uint8_t*>(contents_.data()), contents_.size()};
+    decoder_.reset(WebPAnimDecoderNew(&data, nullptr));
+    WebPAnimInfo animation{};
+    if (!decoder_ || WebPAnimDecoderGetInfo(decoder_.get(), &animation) == 0 ||
+        Size{animation.canvas_width, animation.canvas_height} != size) {
+      inspected.fail_damaged("libwebp cannot read its animation");
+    }
+  }
+
+  void draw_next(const PixelView& canvas) override {
+    std::uint8_t* rgba = nullptr;
+    int time_ms = 0;
+    ++frame_;
+    if (WebPAnimDecoderGetNext(decoder_.get(), &rgba, &time_ms) == 0) {
+      inspected_.fail_damaged(fmt::format("frame {} does not decode", frame_));
+    }
+    for (std::int64_t pixel = 0; pixel < canvas.rect.area(); ++pixel) {
+      std::memcpy(canvas.data + pixel * canvas.pixel_bytes, rgba + 4 * pixel, canvas.pixel_bytes);
+    }
+  }
+
+ private:
+  const InspectedFile& inspected_;
+  std::string contents_;
+  std::unique_ptr<WebPAnimDecoder, void (*)(WebPAnimDecoder*)> decoder_{nullptr,
+                                                                        WebPAnimDecoderDelete};
+  std::int64_t frame_ = 0;
+};
+
 }  // namespace
+
+Inspection inspect_webp(const File& file) {
+  const std::uint64_t stated_bytes = unpack(file.peek(4, 4), riff_order) + 8;
+  if (std::cmp_greater(stated_bytes, file.size_bytes())) {
+    fail_damaged(file, "WebP",
+                 fmt::format("it has {} of its {} bytes", file.size_bytes(), stated_bytes));
+  }
+  return {};
+}
+
+std::unique_ptr<FrameDecoder> open_webp_frames(const InspectedFile& inspected,
+                                               const ImageInfo& info, std::int64_t /*frames*/) {
+  return std::make_unique<WebpFrames>(inspected, info.size);
+}
 
 std::string embed_in_webp(std::string_view start, const ImageInfo& info) {
   ensure(unpack(start.substr(4, 4), riff_order) + 8 == start.size(), "a WebP is written at once");
