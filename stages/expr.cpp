@@ -22,9 +22,6 @@ namespace {
 
 using namespace stage;
 
-/// For all the formulas of one stage. Their instructions are uploaded with every chunk.
-constexpr std::size_t most_terms_in_all = 100'000;
-
 /// Looks up the names of formulas. Nothing that the user typed enters the OpenCL text: images
 /// become numbered operands, and numbers become arguments.
 class FormulaBinder {
@@ -225,8 +222,8 @@ std::vector<Formula> parse_formulas(const std::vector<std::string>& texts) {
   std::size_t terms = 0;
   for (const std::string& text : texts) {
     terms += formulas.emplace_back(parse_formula(text)).size();
-    if (terms > most_terms_in_all) {
-      fail(ErrorKind::job, "the formulas have more than {} terms in all", most_terms_in_all);
+    if (terms > max_formula_terms) {
+      fail(ErrorKind::job, "the formulas have more than {} terms in all", max_formula_terms);
     }
   }
   return formulas;

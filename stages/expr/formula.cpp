@@ -18,7 +18,6 @@ namespace millrace::stages {
 namespace {
 
 constexpr int max_formula_depth = 100;
-constexpr std::size_t max_formula_terms = 10'000;
 
 struct Function {
   std::string_view name;

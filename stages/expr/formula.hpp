@@ -8,6 +8,9 @@
 
 namespace millrace::stages {
 
+/// For all the formulas of one stage, whose instructions are uploaded with every chunk.
+constexpr std::size_t max_formula_terms = 100'000;
+
 /// One step of a formula.
 struct Term {
   enum class Kind { number, name, call };

@@ -105,6 +105,44 @@ std::set<std::string_view> pixel_variables(const TokenEditor& tokens) {
   return names;
 }
 
+/// If tokens `first` to `last` are a table's pointer that is read at an index, wraps that index.
+/// `guard` is the first arguments of TABLE_INDEX.
+void guard_read(TokenEditor& tokens, std::size_t first, std::size_t last,
+                const std::string& guard) {
+  const std::size_t start = last + 1;
+  const bool is_sum = tokens[start] == "+" && tokens[first - 1] == "(" && tokens[first - 2] == "*";
+  // An address may lie just beyond the table, and is no read.
+  const bool is_subscript = tokens[start] == "[" && tokens[first - 1] != "&";
+  const std::size_t end = tokens.closing(is_sum ? first - 1 : start);
+  if ((is_sum || is_subscript) && end != 0) {
+    tokens.replace(start, fmt::format("{}TABLE_INDEX({}, (", tokens[start], guard));
+    tokens.replace(end, fmt::format(")){}", tokens[end]));
+  }
+}
+
+/// The places, from `first` to the end of its block, at which the variable `name` is used. There
+/// are none if it may be changed or declared again there.
+std::vector<std::size_t> uses_of_unchanged(const TokenEditor& tokens, std::string_view name,
+                                           std::size_t first) {
+  std::vector<std::size_t> uses;
+  int depth = 0;
+  for (std::size_t index = first; index < tokens.size() && depth >= 0; ++index) {
+    depth += int{tokens[index] == "{"} - int{tokens[index] == "}"};
+    const std::string_view before = tokens[index - 1];
+    if (tokens[index] != name || before == "." || before == "->") {
+      continue;
+    }
+    const std::string_view after = tokens[index + 1];
+    const bool is_read =
+        after == "[" || (after == "+" && tokens[index + 2] != "+" && tokens[index + 2] != "=");
+    if (!is_read || (is_word_letter(before.front()) && before != "return")) {
+      return {};
+    }
+    uses.push_back(index);
+  }
+  return uses;
+}
+
 }  // namespace
 
 std::string with_guarded_tables(const std::string& code, const std::vector<TableSize>& tables) {
@@ -112,21 +150,23 @@ std::string with_guarded_tables(const std::string& code, const std::vector<Table
   const std::set<std::string_view> pixels = pixel_variables(tokens);
   for (std::size_t index = 0; index < tokens.size(); ++index) {
     const std::string_view access = tokens[index + 1];
-    // An address may lie just beyond the table, and is no read.
-    if (!pixels.contains(tokens[index]) || (access != "." && access != "->") ||
-        tokens[index - 1] == "&") {
+    if (!pixels.contains(tokens[index]) || (access != "." && access != "->")) {
       continue;
     }
     const auto table = std::ranges::find(tables, tokens[index + 2], &TableSize::name);
-    const std::size_t start = index + 3;
-    const bool is_sum =
-        tokens[start] == "+" && tokens[index - 1] == "(" && tokens[index - 2] == "*";
-    const std::size_t end = tokens.closing(is_sum ? index - 1 : start);
-    if (table != tables.end() && (is_sum || tokens[start] == "[") && end != 0) {
-      tokens.replace(
-          start, fmt::format("{}TABLE_INDEX({}{}millrace, {}, {}, (", tokens[start], tokens[index],
-                             access, table - tables.begin(), table->length));
-      tokens.replace(end, fmt::format(")){}", tokens[end]));
+    if (table == tables.end()) {
+      continue;
+    }
+    const std::string guard = fmt::format("{}{}millrace, {}, {}", tokens[index], access,
+                                          table - tables.begin(), table->length);
+    guard_read(tokens, index, index + 2, guard);
+    // A declaration such as `__constant float* weights = p.weights;`.
+    if (tokens[index - 1] == "=" && tokens[index + 3] == ";" &&
+        (tokens[index - 3] == "*" || tokens[index - 3] == "const" ||
+         tokens[index - 3] == "restrict")) {
+      for (const std::size_t use : uses_of_unchanged(tokens, tokens[index - 2], index + 3)) {
+        guard_read(tokens, use, use, guard);
+      }
     }
   }
   return tokens.text();

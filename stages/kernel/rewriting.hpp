@@ -13,7 +13,8 @@ struct TableSize {
 };
 
 /// Wraps the index of each `p.NAME[i]` and `*(p.NAME + i)` in kernels/kernel.cl's TABLE_INDEX,
-/// where `p` is a variable of the type Pixel and NAME is one of `tables`.
+/// where `p` is a variable of the type Pixel and NAME is one of `tables`. It does the same for a
+/// variable that is set to `p.NAME` and only ever indexed.
 std::string with_guarded_tables(const std::string& code, const std::vector<TableSize>& tables);
 
 /// Converts the arguments of functions such as fmax() to their common type. OpenCL C finds

@@ -21,7 +21,8 @@ def write_scene(millrace, samples, name="in.tif"):
     """A georeferenced file whose fourth band is tagged alpha. Returns its reference image."""
     path = millrace.folder / name
     write_raster(path, np.moveaxis(samples, 2, 0).copy())
-    gdal.Open(str(path), gdal.GA_Update).GetRasterBand(4).SetColorInterpretation(gdal.GCI_AlphaBand)
+    dataset = gdal.Open(str(path), gdal.GA_Update)
+    dataset.GetRasterBand(4).SetColorInterpretation(gdal.GCI_AlphaBand)
     return replace(Picture(samples, last_band="unassalpha").image, alpha_is_mask=True)
 
 
@@ -132,7 +133,9 @@ def test_statistics_leave_clear_pixels_out(millrace, sample_type):
     alone = millrace.branches(shown, stages)
     whole = replace(shown, samples=np.vstack([shown.samples, np.zeros_like(shown.samples)]))
     for stage, result, wanted in zip(stages, millrace.branches(whole, stages), alone, strict=True):
-        assert np.array_equal(result.samples[: len(shown.samples)], wanted.samples), stage
+        # The size of a cell changes the last bit of the weights in clahe.
+        top = result.samples[: len(shown.samples)]
+        np.testing.assert_allclose(top, wanted.samples, rtol=1e-6, err_msg=str(stage))
     text = millrace.succeed("info", "in.tif", "--stats", "--json", "--device", millrace.device)
     grey = json.loads(text)["statistics"][0]
     assert grey["count"] == shown.samples[..., 0].size

@@ -111,11 +111,15 @@ def test_integer_operators_are_pythons(millrace, sample_type):
         assert result[y, x].tolist() == [eval(text, names) for text in INTEGER_FORMULAS]
 
 
-def test_flags_of_16_bits_need_no_float64(millrace):
+def test_only_integers_beyond_24_bits_need_float64(millrace):
     picture = Picture(noise(bands=1, sample_type="uint16"))
     result = millrace.chain(picture, [{"expr": "v & (1 << 3) | bit(v, 15)"}]).samples
     assert result.dtype == "float32"
     assert np.array_equal(result, picture.samples & 8 | picture.samples >> 15)
+    flags = millrace.chain(picture, [{"expr": "(v * v > 9) & (v > 0)"}]).samples
+    assert flags.dtype == "float32"
+    joined = millrace.chain(picture, [{"expr": "(v << 8) + v + 65535"}]).samples
+    assert np.array_equal(joined, 257 * picture.image.pixels + 65535)
 
 
 @pytest.mark.parametrize("is_list", [False, True])
@@ -162,7 +166,7 @@ def test_nodata_in_formulas(millrace):
         "x": [0, 1, 2],
         "8 // v": [nan, nan, 2],
         "v / 8 & 1": [nan, 0, nan],
-        "1 << v - 1": [nan, nan, 8],
+        "8 >> v - 1": [nan, nan, 1],
         "v in [4]": [nan, 0, 1],
     }
     expected = {text: row(values, "float64") for text, values in formulas.items()}
@@ -217,7 +221,7 @@ def test_bands(millrace):
         ("v in 4", ["["]),
         ("v not 4", ["in"]),
         ("0x1ffffffff", ["32 bits"]),
-        pytest.param("v" + "+v" * 5000, ["10000 terms"], id="long"),
+        pytest.param("v" + "+v" * 50_000, ["100000 terms"], id="long"),
         pytest.param(["v" + "+v" * 4000] * 13, ["100000 terms in all"], id="many"),
         ("v; } kernel void other() {", [";"]),
         ("", ["formula"]),

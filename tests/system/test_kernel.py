@@ -144,7 +144,10 @@ def test_an_index_beyond_a_table_reads_its_last_number(millrace, length):
     code = "typedef struct { float t[9]; } Own;\n" + in_pixel(
         "Own own = {{0, 0, 0, 0, 0, 0, 0, 0, 5}};",
         "put(p, 0, p.t[(long)p.x << 32 /* p.t[ */] + own.t[8]);",
-        "put(p, 1, *(p.t + p.x * p.t_length) + p.u[(int)p.u[-p.x]]);",
+        "__constant float* u = p.u;",
+        "__constant float* moved = p.u;",
+        "moved++;",
+        "put(p, 1, *(p.t + p.x * p.t_length) + p.u[(int)u[-p.x]] + moved[-1]);",
     )
     tables = {"t": list(range(1, length + 1)), "u": [0, 100]}
     stage = {"code": code, "width": 2, "height": 1, "bands": 2, "tables": tables}
