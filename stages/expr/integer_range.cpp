@@ -15,11 +15,11 @@ bool is_integer_operator(std::string_view function) {
 }
 
 bool gives_0_or_1(std::string_view function) {
-  static const std::set<std::string_view> functions{
+  static const std::set<std::string_view> predicates{
       "expr_less",  "expr_less_or_equal", "expr_greater",  "expr_greater_or_equal",
       "expr_equal", "expr_unequal",       "expr_and",      "expr_or",
       "expr_not",   "expr_valid",         "expr_or_equal", "expr_bit"};
-  return functions.contains(function);
+  return predicates.contains(function);
 }
 
 /// A bound on the magnitude of a call's result, where its operands are integers with these bounds.
