@@ -6,8 +6,6 @@
 namespace millrace::profile {
 namespace {
 
-using StartsWith;
-
 /// One step is busy from `start_s` to `end_s` of ten seconds.
 Sketch limited_by(Lane lane, double Report::Busy::* step, double start_s = 1, double end_s = 9) {
   Sketch run;

@@ -28,7 +28,7 @@ ImageInfo read_metadata(std::string_view bytes) {
     info.metadata = loader->inspect(file).metadata;
     const Blob exif = std::exchange(info.metadata.exif, {});
     io::FieldReader reader(exif.text());
-    io::read_exif(reader, reader.first_offset(), info.metadata);
+    io::read_exif(reader, reader.first_offset(), info);
     return info;
   }
   io::tiff::read_gdal_metadata(bytes, info.bands, info.metadata);
@@ -39,7 +39,7 @@ ImageInfo read_metadata(std::string_view bytes) {
 
 void write_metadata(const ImageInfo& info) {
   io::tiff::Directory directory(false);
-  io::tiff::set_level_tags(directory, info);
+  io::tiff::set_level_tags(directory, info, static_cast<int>(8 * traits(info.type).bytes));
   io::tiff::set_metadata_tags(directory, info);
   directory.serialise(8);
   io::exif_block(info, true);
