@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 install(TARGETS millrace_cli)
 install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/millrace)
 install(DIRECTORY docs TYPE DOC)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 
 # The unit names the program by its full path, which is known only when the prefix is.
 install(CODE "

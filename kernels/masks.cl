@@ -14,3 +14,12 @@ INLINE void make_mask(Place place, const vreal* in, int bands, vreal* out) {
     out[0] = is_missing(in[band]) ? out[0] : (vreal)255;
   }
 }
+
+// The same bands and an alpha band, which is `white` where any of them is valid, else 0.
+INLINE void mask_as_alpha(Place place, const vreal* in, int bands, real white, vreal* out) {
+  out[bands] = 0;
+  FOR_BANDS(bands) {
+    out[band] = in[band];
+    out[bands] = is_missing(in[band]) ? out[bands] : (vreal)white;
+  }
+}

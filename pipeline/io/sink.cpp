@@ -54,6 +54,15 @@ bool holds_icc_profile(const std::filesystem::path& path) {
   return saver == nullptr || saver->holds_profile;
 }
 
+bool holds_mask(const std::filesystem::path& path) {
+  return saver_for(path) == nullptr;
+}
+
+bool holds_alpha(const std::filesystem::path& path) {
+  const vips::Saver* saver = saver_for(path);
+  return saver == nullptr || saver->holds_alpha;
+}
+
 std::string_view media_type_of(const std::filesystem::path& path) {
   const vips::Saver* saver = saver_for(path);
   return saver ? saver->media_type : "image/tiff";
@@ -106,7 +115,7 @@ std::vector<std::string> sink_losses(const std::filesystem::path& path, const Im
   const std::vector<Part> parts = sink_parts(path, info, format);
   if (info.masked && std::ranges::none_of(parts, &Part::is_mask)) {
     losses.push_back(fmt::format(
-        "{}: it cannot hold the input's mask, so masked pixels will look valid", path.string()));
+        "{}: it holds neither a mask nor alpha, so masked pixels will be 0", path.string()));
   }
   if (const vips::Saver* saver = saver_for(path)) {
     if (const std::vector<std::string> lost =

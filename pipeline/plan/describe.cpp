@@ -67,7 +67,8 @@ stage::Precision precision_for(const Graph& inputs, job::Precision asked) {
 
 }  // namespace
 
-Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs) {
+Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
+                     std::vector<FormatAbilities> formats) {
   Description description;
   std::vector<stage::Image> images;
   images.reserve(job.inputs.size() + job.steps.size());
@@ -101,16 +102,19 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs) 
   for (const stage::Image& image : images) {
     description.revision = std::max(description.revision, image.info.revision);
   }
-  std::vector<stage::Image> results;
+  formats.resize(job.outputs.size());
   for (const job::Output& output : job.outputs) {
+    const FormatAbilities& format = formats[description.outputs.size()];
     const stage::Image& result = images.at(output.from);
-    const bool loses_profile = !output.metadata.icc && !result.info.icc_profile.empty() &&
+    const bool loses_profile = !(output.metadata.icc && format.holds_profile) &&
+                               !result.info.icc_profile.empty() &&
                                result.info.kind != ImageKind::labels;
-    results.push_back(loses_profile && job.to_srgb
-                          ? add_step(description, *job.to_srgb, &result, named, precision)
-                          : result);
+    add_output(description, job, format,
+               loses_profile && job.to_srgb
+                   ? add_step(description, *job.to_srgb, &result, named, precision)
+                   : result,
+               inputs_declare_nodata);
   }
-  add_outputs(description, job, results, inputs_declare_nodata);
   description.wants_float64 =
       precision.type == SampleType::float64 ||
       (reads_wide_samples(description.graph) && only_moves_samples(description.graph));

@@ -16,6 +16,13 @@ struct Result {
   std::optional<NodeId> moved_mask;  ///< The input's, if the job only moves its pixels.
 };
 
+/// What an output's format can hold beside the samples. The defaults are a TIFF's.
+struct FormatAbilities {
+  bool holds_profile = true;
+  bool holds_mask = true;
+  bool holds_alpha = true;
+};
+
 /// A job as a graph of operations.
 struct Description {
   Graph graph;
@@ -33,7 +40,9 @@ struct Description {
 };
 
 /// Lets each stage add its operations and describe its result. `inputs` are the headers of the
-/// job's inputs. Throws ErrorKind::job where a stage or an output does not suit its image.
-Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs);
+/// job's inputs, and `formats` is empty or has an entry for each output. Throws ErrorKind::job
+/// where a stage or an output does not suit its image.
+Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
+                     std::vector<FormatAbilities> formats = {});
 
 }  // namespace millrace::plan

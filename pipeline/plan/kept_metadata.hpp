@@ -5,9 +5,9 @@
 
 namespace millrace::plan {
 
-/// Leaves in `stored`, which has the output's type, what the `metadata` key keeps. Nodata and the
-/// palette stay in any case, since the samples mean nothing without them. What the key keeps of
-/// EXIF, XMP and IPTC is left to `io::keep_only`, which can parse them.
+/// Drops from `stored`, which has the output's type, the metadata that the output's keys make
+/// false, and the ICC profile if its `metadata` key does not keep that. `io::keep_only` drops the
+/// rest.
 void keep_metadata(const job::Output& output, ImageInfo& stored);
 
 }  // namespace millrace::plan

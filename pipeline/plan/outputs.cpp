@@ -39,37 +39,74 @@ stage::Image with_palette_colours(Graph& graph, const stage::Image& indexed) {
   return stage::add_palette_colours(context, indexed);
 }
 
-/// An output keeps a mask where it has no nodata value to stand in for it, and where it is only a
-/// copy of the masked input.
-void add_output(Description& description, const job::Output& output, StoreId store,
-                const stage::Image& result, bool inputs_declare_nodata) {
+/// Where nothing has said which samples are missing, the output's `nodata` names the fill that is
+/// there, so no sample moves off it.
+void keep_declared_fill(Graph& graph, Write& write, Result& values) {
+  const stage::Read* read = moved_read(graph, write.node);
+  write.packing.verbatim =
+      read != nullptr && read->type == write.packing.type && !traits(read->type).is_float;
+  values.values = add_declared_nodata(graph, values.values, write.packing);
+  write.node = write.packing.verbatim ? write.node : values.values;
+}
+
+/// For a format that holds no mask: makes masked pixels clear, if it holds alpha. Missing samples
+/// are stored as 0, so that is all that an image with alpha of its own needs.
+NodeId replace_mask_by_alpha(Graph& graph, NodeId node, const FormatAbilities& format,
+                             ImageInfo& stored) {
+  stored.revision = Revision::second;
+  const int colours = stored.colour == Colour::rgb ? 3 : 1;
+  if (!stored.alpha && format.holds_alpha && stored.bands == colours) {
+    const stage::Call call{"masks", "mask_as_alpha", {colours, stored.white}, 2};
+    node = add_node(graph, {"mask", stored.size, colours + 1, {{node}}, call});
+    stored.alpha = Alpha{stored.bands++};
+    stored.metadata.bands.clear();
+  }
+  stored.masked = !stored.alpha;
+  return node;
+}
+
+}  // namespace
+
+void add_output(Description& description, const job::Job& job, const FormatAbilities& format,
+                stage::Image result, bool inputs_declare_nodata) {
   Graph& graph = description.graph;
+  const job::Output& output = job.outputs.at(description.outputs.size());
+  // JPEG compression changes values, so it keeps neither a palette's indices nor a nodata value.
+  const bool is_lossy = output.format.compression == Compression::jpeg;
+  if (!result.info.metadata.palette.empty() &&
+      (is_lossy || (result.info.masked && !format.holds_mask))) {
+    result = with_palette_colours(graph, result);
+  }
   ImageInfo stored = stored_info(output, result.info, inputs_declare_nodata);
-  const std::optional<MovedUnderMask> moved =
-      output.nodata.value ? std::nullopt : move_under_mask(graph, result.node);
-  const bool follows_mask = result.info.masked || !description.masks.empty();
-  stored.masked = moved || (follows_mask && result.may_be_missing && !stored.nodata);
   stored.metadata.keeps_previews = graph[result.node].is<stage::Read>() && !output.type;
   if (output.type) {
     stored.white = default_white(stored.type);  // The values are wanted as they are.
   }
 
-  const NodeId node = moved ? moved->samples : result.node;
-  Write write{node, store, packing_for(stored, result.info, moved_read(graph, node))};
-  Result values{result.node, moved ? std::optional(moved->mask) : std::nullopt};
+  // An output keeps a mask where it has no nodata value to stand in for it, and where it is only a
+  // copy of the masked input.
+  const std::optional<MovedUnderMask> moved = output.nodata.value || !format.holds_mask
+                                                  ? std::nullopt
+                                                  : move_under_mask(graph, result.node);
+  const bool follows_mask = result.info.masked || !description.masks.empty();
+  stored.masked = moved || (follows_mask && result.may_be_missing && !stored.nodata);
+  NodeId node = moved ? moved->samples : result.node;
+  if (stored.masked && !format.holds_mask) {
+    node = replace_mask_by_alpha(graph, node, format, stored);
+  }
 
-  // If nothing has said which samples are missing, the output's key names the fill that is there.
-  const bool knows_missing = result.may_be_missing && knows_missing_samples(graph, result.node);
+  Write write{node, job.inputs.size() + description.outputs.size(),
+              packing_for(stored, result.info, moved_read(graph, node))};
+  Result values{result.node, moved ? std::optional(moved->mask) : std::nullopt};
+  // Where floats become integers, the nodata value is what stands in for their NaN.
+  const bool knows_missing =
+      result.may_be_missing &&
+      knows_missing_samples(graph, result.node, !traits(stored.type).is_float);
   if (write.packing.reserved && output.nodata.given && !knows_missing) {
-    values.values = add_declared_nodata(graph, result.node, write.packing);
-    const stage::Read* read = moved_read(graph, node);
-    write.packing.verbatim =
-        read != nullptr && read->type == stored.type && !traits(stored.type).is_float;
-    write.node = write.packing.verbatim ? node : values.values;
+    keep_declared_fill(graph, write, values);
     stored.revision = Revision::second;
   }
-  // JPEG changes values, so no value can stand for nodata.
-  if (output.format.compression == Compression::jpeg && stored.nodata) {
+  if (is_lossy && stored.nodata) {
     stored.nodata.reset();
     stored.masked = true;
     stored.revision = Revision::second;
@@ -83,22 +120,6 @@ void add_output(Description& description, const job::Output& output, StoreId sto
   description.writes.push_back(write);
   description.results.push_back(values);
   description.outputs.push_back(std::move(stored));
-}
-
-}  // namespace
-
-void add_outputs(Description& description, const job::Job& job,
-                 const std::vector<stage::Image>& results, bool inputs_declare_nodata) {
-  for (std::size_t index = 0; index < job.outputs.size(); ++index) {
-    const job::Output& output = job.outputs[index];
-    const stage::Image& result = results.at(index);
-    // JPEG compression would change a palette's indices.
-    const bool needs_colours =
-        output.format.compression == Compression::jpeg && !result.info.metadata.palette.empty();
-    add_output(description, output, job.inputs.size() + index,
-               needs_colours ? with_palette_colours(description.graph, result) : result,
-               inputs_declare_nodata);
-  }
 }
 
 }  // namespace millrace::plan

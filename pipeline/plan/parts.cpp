@@ -42,7 +42,8 @@ class PartsBuilder {
   void build() {
     rounds_.front().push_back(full_size_);
     write_mask(0);
-    const int kept_level = level_in_parts();
+    const int kept_level = level_in_parts(stores_[full_size_.store].layout.grid,
+                                          parts_.stores.rbegin()->first.level, parts_.shards);
     for (int level = 1; parts_.stores.contains({level}); ++level) {
       halve();
       Packing packing = rounding();
@@ -58,14 +59,6 @@ class PartsBuilder {
 
  private:
   bool has_mask() const { return parts_.stores.contains({0, true}); }
-
-  /// 0 for none.
-  int level_in_parts() const {
-    const int most = std::min(parts_.stores.rbegin()->first.level, most_halvings);
-    return parts_.shards == 0
-               ? 0
-               : level_to_keep(stores_[full_size_.store].layout.grid, parts_.shards, most);
-  }
 
   Packing rounding() const {
     Packing packing = full_size_.packing;
@@ -159,6 +152,10 @@ class PartsBuilder {
 
 }  // namespace
 
+int level_in_parts(const Grid& tiles, int last_level, int shards) {
+  return shards == 0 ? 0 : level_to_keep(tiles, shards, std::min(last_level, most_halvings));
+}
+
 LevelsFilter levels_filter_for(const ImageInfo& info, const OutputFormat& format) {
   const bool is_bilevel = format.compression == Compression::g4;
   const bool is_labels = info.kind == ImageKind::labels;
@@ -172,15 +169,15 @@ LevelsFilter levels_filter_for(const ImageInfo& info, const OutputFormat& format
              : format.levels_filter.value_or(usual);
 }
 
-Revision revision_of_levels(const ImageInfo& info, const OutputFormat& format, int levels) {
+Revision revision_of_levels(const ImageInfo& info, const OutputFormat& format, int last_level) {
   const LevelsFilter filter = levels_filter_for(info, format);
-  if (levels == 1 || filter == LevelsFilter::nearest) {
+  if (last_level == 0 || filter == LevelsFilter::nearest) {
     return Revision::first;
   }
   bool has_changed = filter == LevelsFilter::mode || !info.metadata.palette.empty() ||
                      (info.alpha && (info.alpha->is_mask || info.nodata)) ||
                      read_of(0, info).nodata_margin > 0;
-  for (int level = 0; level + 1 < levels; ++level) {
+  for (int level = 0; level < last_level; ++level) {
     const Size size = halved(info.size, level);
     has_changed = has_changed || is_uneven(size.width) || is_uneven(size.height);
   }

@@ -73,13 +73,14 @@ bool has_checked_kernel(const Graph& graph) {
   });
 }
 
-bool knows_missing_samples(const Graph& graph, NodeId node) {
+bool knows_missing_samples(const Graph& graph, NodeId node, bool counts_nan) {
   const std::vector<bool> needed = needed_by(graph, {{node}}, Reach::one_pass);
   for (NodeId id = 0; id <= node; ++id) {
     const auto* read = std::get_if<stage::Read>(&graph[id].operation);
     const auto* call = std::get_if<stage::Call>(&graph[id].operation);
-    if (needed[id] &&
-        ((read != nullptr && read->nodata) || (call != nullptr && call->marks_missing))) {
+    const bool is_declared =
+        read != nullptr && (read->nodata || (counts_nan && traits(read->type).is_float));
+    if (needed[id] && (is_declared || (call != nullptr && call->marks_missing))) {
       return true;
     }
   }

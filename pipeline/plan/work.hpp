@@ -88,9 +88,9 @@ NodeId add_shift(Graph& graph, NodeId from, Size size, stage::Shift shift);
 /// Whether a user's kernel counts its faults, which are known only at the end of its pass.
 bool has_checked_kernel(const Graph& graph);
 
-/// Whether an input or an operation that `node` depends on says which samples are missing. A float
-/// that merely may be NaN does not count.
-bool knows_missing_samples(const Graph& graph, NodeId node);
+/// Whether an input or an operation that `node` depends on says which samples are missing. With
+/// `counts_nan`, any input of floats does, by its NaNs.
+bool knows_missing_samples(const Graph& graph, NodeId node, bool counts_nan);
 
 /// The part of `graph` that `writes` need, or with none, that its last node needs.
 Pass extract_pass(const Graph& graph, std::vector<Write> writes);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "io/output_record.hpp"
 #include "io/sink.hpp"
 #include "plan/parts.hpp"
 #include "run/preparation.hpp"
@@ -12,17 +13,21 @@
 namespace millrace::run {
 namespace {
 
-Revision revision_of_output(const job::Output& output, const ImageInfo& info,
-                            const Planes& planes) {
+Revision revision_of_output(const job::Output& output, const ImageInfo& info, const Planes& planes,
+                            std::optional<int> shards) {
   const OutputFormat format = format_of(output, planes);
-  const int levels = io::sink_parts(output.path, info, format).back().level + 1;
+  int last_level = io::sink_parts(output.path, info, format).back().level;
+  if (shards) {
+    last_level =
+        plan::level_in_parts(io::sink_layout(output.path, info, format).grid, last_level, *shards);
+  }
   return std::max(io::sink_revision(output.path, info, format),
-                  plan::revision_of_levels(info, format, levels));
+                  plan::revision_of_levels(info, format, last_level));
 }
 
 }  // namespace
 
-std::string corrections_of(const job::Job& job, InputFiles& inputs) {
+std::string corrections_of(const job::Job& job, InputFiles& inputs, std::optional<int> shards) {
   Revision revision = inputs.revision();
   std::string choices;
   for (std::int64_t plane = 0;
@@ -31,14 +36,17 @@ std::string corrections_of(const job::Job& job, InputFiles& inputs) {
     revision = std::max(revision, description.revision);
     choices += description.choices;
     for (std::size_t index = 0; index < job.outputs.size(); ++index) {
-      revision = std::max(
-          revision,
-          revision_of_output(job.outputs[index], description.outputs[index], inputs.planes()));
+      revision =
+          std::max(revision, revision_of_output(job.outputs[index], description.outputs[index],
+                                                inputs.planes(), shards));
     }
   }
-  return revision == Revision::first
-             ? ""
-             : fmt::format(" revision {}{}", static_cast<int>(revision), choices);
+  if (revision == Revision::first) {
+    return "";
+  }
+  // A record has little room, and a long chain may make many choices.
+  return fmt::format(" revision {}{}", static_cast<int>(revision),
+                     choices.empty() ? "" : ' ' + io::portable_digest(choices).substr(0, 16));
 }
 
 }  // namespace millrace::run

@@ -8,7 +8,9 @@
 #include <string_view>
 
 #include "device/self_test.hpp"
+#include "io/metadata/selection.hpp"
 #include "io/sink.hpp"
+#include "plan/band_keys.hpp"
 #include "run/planning.hpp"
 
 namespace millrace::run {
@@ -66,7 +68,21 @@ plan::Description describe_plane(const job::Job& job,
   for (const std::unique_ptr<io::Source>& input : inputs) {
     infos.push_back(input->header().info);
   }
-  return plan::describe(job, infos);
+  std::vector<plan::FormatAbilities> formats;
+  formats.reserve(job.outputs.size());
+  for (const job::Output& output : job.outputs) {
+    formats.push_back({io::holds_icc_profile(output.path), io::holds_mask(output.path),
+                       io::holds_alpha(output.path)});
+  }
+  plan::Description description = plan::describe(job, infos, std::move(formats));
+  for (std::size_t index = 0; index < job.outputs.size(); ++index) {
+    const job::Output& output = job.outputs[index];
+    ImageInfo& stored = description.outputs[index];
+    io::keep_only(stored.metadata, output.metadata);
+    plan::declare_scaling(output.scaling, output.place, stored);
+    plan::name_bands(output.band_names, output.place, stored);
+  }
+  return description;
 }
 
 OutputFormat format_of(const job::Output& output, const Planes& planes) {

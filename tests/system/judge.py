@@ -38,12 +38,36 @@ def assert_valid_cog(path):
     assert gdal.Open(str(path)).GetMetadataItem("LAYOUT", "IMAGE_STRUCTURE") == "COG"
 
 
-def square_sums(values):
-    """Of each 2x2 square, or of as much of it as there is."""
-    height, width = values.shape[:2]
-    padding = [(0, height % 2), (0, width % 2)] + [(0, 0)] * (values.ndim - 2)
-    padded = np.pad(values.astype(np.float64), padding)
-    return padded[::2, ::2] + padded[1::2, ::2] + padded[::2, 1::2] + padded[1::2, 1::2]
+def overlaps(side, centre_bonus=1):
+    """A matrix of what each pixel along a side counts for in each pixel of the next level.
+
+    That is their overlap, with a bonus for the middle one of three that centres the weights.
+    """
+    count = (side + 1) // 2
+    edges, old = np.arange(count + 1) * side, np.arange(side + 1) * count
+    shared = np.minimum(edges[1:, None], old[1:]) - np.maximum(edges[:-1, None], old[:-1])
+    shared = np.maximum(shared, 0)
+    return shared + centre_bonus * (side % 2) * (shared == count)
+
+
+def square_sums(values, centre_bonus=1):
+    """The weighted sum of the samples that each pixel of the next level overlaps."""
+    down, across = (overlaps(side, centre_bonus) for side in values.shape[:2])
+    rows = np.tensordot(down, values.astype(np.float64), axes=(1, 0))
+    return np.moveaxis(np.tensordot(across, rows, axes=(1, 1)), 0, 1)
+
+
+def level_drift(path):
+    """Of an image whose bands are x and y: how far any level lies from where GDAL draws it."""
+    full, *levels = gdal_levels(path)
+    drifts = []
+    for level in levels:
+        for band, axis in ((0, 1), (1, 0)):
+            centres = (
+                (np.indices(level.shape[:2])[axis] + 0.5) * full.shape[axis] / level.shape[axis]
+            )
+            drifts.append(np.abs(level[..., band] - centres).max())
+    return max(drifts)
 
 
 def square_means(samples, weights):

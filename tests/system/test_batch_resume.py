@@ -157,6 +157,22 @@ def test_a_version_1_record_is_written_and_read(finished):
     assert resumed(finished, *JOB) == ["done", "skipped"]
 
 
+@pytest.mark.parametrize(("width", "status"), [(64, "skipped"), (65, "done")])
+def test_a_record_from_before_a_correction_vouches_only_for_unchanged_pixels(
+    millrace, width, status
+):
+    """The levels of an odd side were corrected. The first release's record ends with the role."""
+    need_attributes(millrace.folder)
+    millrace.write(Picture(noise(width, 32)))
+    job = ["-i", "in.tif", "-o", "out.tif", "-O", "layout=cog", "-O", "tile=16"]
+    millrace.run(*job)
+    assert resumed(millrace, *job) == ["skipped"]
+    output = millrace.folder / "out.tif"
+    start, role, _ = os.getxattr(output, ATTRIBUTE).partition(b" 0 all .tif")
+    os.setxattr(output, ATTRIBUTE, start + role + b"\n")
+    assert resumed(millrace, *job) == [status]
+
+
 def test_records_outlive_the_cache_and_a_move(finished):
     need_attributes(finished.folder)
     finished.environment["XDG_CACHE_HOME"] = str(finished.folder / "new cache")

@@ -6,10 +6,20 @@ import json
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 from harness import WRONG_JOB
-from judge import assert_valid_cog, gdal, gdal_levels, gdal_masks, square_means, square_sums
+from judge import (
+    assert_valid_cog,
+    gdal,
+    gdal_levels,
+    gdal_masks,
+    level_drift,
+    square_means,
+    square_sums,
+)
 from pictures import Picture, noise, with_alpha, with_holes
+from sharding import assert_same, on_every_shard, step
 
 LAYOUTS = ["cog", "pyramid", "ome"]
 # In tiles of 16 it has seven levels, which take two passes.
@@ -22,13 +32,21 @@ def levels_of(millrace, picture, *flags, stages=(), **output):
     return gdal_levels(millrace.folder / "out.tif")
 
 
+def assert_rounded(below, means, above):
+    """The weights of an odd side are no powers of two, so there a tie may round either way."""
+    if all(side % 2 == 0 for side in above.shape[:2]):
+        np.testing.assert_array_equal(below, np.rint(means))
+    else:
+        np.testing.assert_allclose(below, means, rtol=0, atol=0.51)
+
+
 def assert_plain_means(levels):
     for above, below in itertools.pairwise(levels):
         means = square_means(above, np.ones(1))
         if above.dtype.kind == "f":
             np.testing.assert_allclose(below, means, rtol=1e-6)
         else:
-            np.testing.assert_array_equal(below, np.rint(means))
+            assert_rounded(below, means, above)
 
 
 @pytest.mark.parametrize("compression", ["deflate", "none", "zstd", "lzw"])
@@ -95,6 +113,48 @@ def test_colour_is_weighted_by_alpha(millrace):
         np.testing.assert_allclose(below, np.dstack([colour, plain[..., 3]]), atol=0.501)
 
 
+def coordinates(width, height):
+    rows, columns = np.indices((height, width), np.float32) + 0.5
+    return Picture(np.dstack([columns, rows]))
+
+
+@pytest.mark.parametrize("layout", ["cog", "pyramid"])
+@pytest.mark.parametrize(("width", "height"), [(512, 256), (513, 257), (1098, 90), (3, 1025)])
+def test_levels_lie_where_gdal_draws_them(millrace, layout, width, height):
+    levels_of(millrace, coordinates(width, height), layout=layout)
+    assert level_drift(millrace.folder / "out.tif") < 0.01
+
+
+@pytest.mark.parametrize(("width", "height", "shards"), [(513, 257, 2), (530, 278, 5)])
+def test_levels_lie_there_through_shards_too(millrace, width, height, shards):
+    millrace.write(coordinates(width, height), tile=(16, 16))
+    job = [millrace.job(output={"layout": "cog", "tile": 16})]
+    on_every_shard(millrace, "run", job, shards)
+    step(millrace, "merge", job)
+    assert level_drift(millrace.folder / "out.tif") < 0.01
+    millrace.run(*job, "-o", "one.tif")
+    assert_same(millrace, "out.tif", "one.tif")
+
+
+@pytest.mark.parametrize("value", [0.1, float(np.finfo(np.float32).max)])
+def test_a_flat_image_of_odd_sides_stays_flat(millrace, value):
+    for level in levels_of(millrace, Picture(np.full((99, 151, 1), value, np.float32))):
+        assert np.unique(level).tolist() == [np.float32(value)]
+
+
+@pytest.mark.parametrize(("sample_type", "first"), [("uint8", 1), ("uint32", 2**32 - 5)])
+def test_mode_takes_the_commonest_valid_value_and_of_equals_the_smallest(
+    millrace, sample_type, first
+):
+    classes = np.arange(first, first + 4, dtype=sample_type)
+    samples = np.random.default_rng(1).choice(classes, (100, 153, 1))
+    levels = levels_of(millrace, with_holes(samples, 0), levels_filter="mode")
+    assert len(levels) == 5
+    for above, below in itertools.pairwise(levels):
+        votes = np.array([square_sums(above == value, centre_bonus=0) for value in classes])
+        np.testing.assert_array_equal(below, classes[votes.argmax(axis=0)] * votes.any(axis=0))
+
+
 def test_nearest_keeps_classes(millrace):
     picture = Picture(noise(WIDTH, HEIGHT, 1))
     for index, level in enumerate(levels_of(millrace, picture, levels_filter="nearest")):
@@ -134,10 +194,10 @@ def test_every_level_lies_at_the_right_coordinates(millrace, layout):
         outputBounds=[500_000, 4_000_000, 503_840, 3_998_080],
     )
     millrace.run(millrace.job(output={"layout": layout, "tile": 32}))
-    for level, step in [("NONE", 30), ("0", 60), ("1", 120)]:
+    for level, side in [("NONE", 30), ("0", 60), ("1", 120)]:
         path = str(millrace.folder / "out.tif")
         dataset = gdal.OpenEx(path, open_options=[f"OVERVIEW_LEVEL={level}"])
-        assert dataset.GetGeoTransform() == (500_000, step, 0, 4_000_000, 0, -step)
+        assert dataset.GetGeoTransform() == (500_000, side, 0, 4_000_000, 0, -side)
         assert dataset.GetSpatialRef().GetAuthorityCode(None) == "32618"
 
 
@@ -173,7 +233,7 @@ def test_a_mask_is_kept_with_what_lies_under_it(millrace, layout):
     for index in range(1, len(levels)):
         np.testing.assert_array_equal(masks[index], square_sums(masks[index - 1]) > 0)
         means = square_means(levels[index - 1], masks[index - 1][..., None])
-        np.testing.assert_array_equal(levels[index], np.rint(np.nan_to_num(means)))
+        assert_rounded(levels[index], np.nan_to_num(means), levels[index - 1])
     if layout == "cog":
         assert_valid_cog(path)
 
@@ -189,7 +249,7 @@ def test_masked_pixels_are_nodata_to_a_stage(millrace):
     np.testing.assert_array_equal(blurred, expected.samples)
 
 
-def test_a_nodata_value_replaces_the_mask_and_a_format_without_one_warns(millrace):
+def test_a_nodata_value_replaces_the_mask(millrace):
     samples, valid = write_masked(millrace)
     millrace.run(millrace.job(output={"nodata": 0}))
     np.testing.assert_array_equal(
@@ -197,7 +257,17 @@ def test_a_nodata_value_replaces_the_mask_and_a_format_without_one_warns(millrac
     )
     with tifffile.TiffFile(millrace.folder / "out.tif") as tiff:
         assert len(tiff.pages) == 1
-    assert "mask" in millrace.run("-i", "in.tif", "-o", "out.png")["warnings"][0]
+
+
+def test_a_format_without_a_mask_shows_nothing_that_lay_under_it(millrace):
+    samples, valid = write_masked(millrace)
+    hidden = samples * valid[..., None]
+    assert millrace.run("-i", "in.tif", "-o", "out.png")["warnings"] == []
+    np.testing.assert_array_equal(
+        Image.open(millrace.folder / "out.png"), np.dstack([hidden, valid * 255])
+    )
+    assert "mask" in millrace.run("-i", "in.tif", "-o", "out.ppm")["warnings"][0]
+    np.testing.assert_array_equal(Image.open(millrace.folder / "out.ppm"), hidden)
 
 
 def test_the_plan_shows_the_levels(millrace):

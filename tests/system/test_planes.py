@@ -172,3 +172,38 @@ def test_a_damaged_last_page_leaves_no_output(millrace):
         file.seek(offset)
         file.write(bytes(50))
     millrace.refuse(["-i", "in.tif", "-o", "out.tif"], FAILED, "in.tif", "damaged")
+
+
+def write_ome(millrace, name, stack, axes):
+    tifffile.imwrite(
+        millrace.folder / name, stack, photometric="minisblack", metadata={"axes": axes}
+    )
+
+
+def difference_of_stacks(millrace):
+    return millrace.job([{"expr": "a - b"}], inputs={"a": "a.ome.tif", "b": "b.ome.tif"})
+
+
+@pytest.mark.parametrize(("times", "depths"), [(2, 3), (3, 3)])
+def test_stacks_pair_by_axis_whatever_their_order(millrace, times, depths):
+    stack = np.random.default_rng(1).integers(0, 200, (times, depths, 8, 9), np.uint8)
+    write_ome(millrace, "a.ome.tif", stack, "TZYX")
+    write_ome(millrace, "b.ome.tif", stack.swapaxes(0, 1), "ZTYX")
+    millrace.run(difference_of_stacks(millrace))
+    np.testing.assert_array_equal(tifffile.imread(millrace.folder / "out.tif"), 0 * stack)
+
+
+@pytest.mark.parametrize("axis", ["T", "Z"])
+def test_a_stack_that_lacks_an_axis_serves_all_along_it(millrace, axis):
+    stack = np.random.default_rng(1).integers(0, 200, (3, 3, 8, 9), np.uint8)
+    first = stack[:, :1] if axis == "T" else stack[:1]
+    write_ome(millrace, "a.ome.tif", first.squeeze(), f"{axis}YX")
+    write_ome(millrace, "b.ome.tif", stack, "TZYX")
+    millrace.run(difference_of_stacks(millrace))
+    np.testing.assert_array_equal(tifffile.imread(millrace.folder / "out.tif"), first - 1.0 * stack)
+
+
+def test_stacks_of_as_many_planes_but_other_axes_are_refused(millrace):
+    write_ome(millrace, "a.ome.tif", np.zeros((2, 3, 8, 9), np.uint8), "TZYX")
+    write_ome(millrace, "b.ome.tif", np.zeros((3, 2, 8, 9), np.uint8), "TZYX")
+    millrace.refuse([difference_of_stacks(millrace)], WRONG_JOB, "(3 in T, 2 in Z)")

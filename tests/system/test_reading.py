@@ -106,8 +106,7 @@ def test_a_strip_larger_than_the_budget(large):
     [
         ("64-bit integer", np.ones((8, 8), "int64"), {}),
         ("complex", np.ones((8, 8), "complex64"), {}),
-        ("Lab colour", noise(), {"photometric": "cielab"}),
-        ("ICC or ITU Lab", noise(), {"photometric": "icclab"}),
+        ("ITU Lab", noise(), {"photometric": "itulab"}),
         ("inks", noise(bands=4), {"photometric": "separated", "extratags": [(332, "H", 1, 2)]}),
         ("a volume", np.ones((2, 16, 16), "uint8"), {"volumetric": True, "tile": (16, 16)}),
     ],

@@ -247,14 +247,30 @@ def test_a_wrong_shard_is_refused(image, text):
     image.refuse([*JOB, "--shard", text], WRONG_JOB, "--shard", "I/N")
 
 
-def test_parts_of_format_1_still_merge(millrace):
+def take_up_frozen_parts(millrace, name, width, height):
     """The files were written by the release that brought the format, and are never remade."""
-    frozen = Path(__file__).with_name("parts-1")
-    shutil.copytree(frozen, millrace.folder, dirs_exist_ok=True)
-    pixels = bytes(index % 199 for index in range(100 * 70))
-    (millrace.folder / "in.pgm").write_bytes(b"P5 100 70 255\n" + pixels)
+    shutil.copytree(Path(__file__).with_name(name), millrace.folder, dirs_exist_ok=True)
+    pixels = bytes(index % 199 for index in range(width * height))
+    (millrace.folder / "in.pgm").write_bytes(b"P5 %d %d 255\n" % (width, height) + pixels)
     os.utime(millrace.folder / "in.pgm", (0, 0))
     millrace.device = "cpu"
+
+
+def test_parts_from_before_a_correction_are_not_mixed_with_new_ones(millrace):
+    """The old part holds a level of an odd side. Its counts are still good."""
+    take_up_frozen_parts(millrace, "parts-1-odd", 101, 71)
+    step(millrace, "run", ["job.yaml"], "--shard", "1/2")
+    process = millrace.call("merge", "job.yaml", "--quiet")
+    assert_one_error(process, FAILED, "from an earlier release", "part-0-of-2")
+    report = step(millrace, "run", ["job.yaml"], "--shard", "0/2", "--resume")
+    assert report["items"][0]["status"] == "done"
+    step(millrace, "merge", ["job.yaml"])
+    millrace.run("job.yaml", "-o", "one.tif")
+    assert_same(millrace, "out.tif", "one.tif")
+
+
+def test_parts_of_format_1_still_merge(millrace):
+    take_up_frozen_parts(millrace, "parts-1", 100, 70)
     step(millrace, "run", ["job.yaml"], "--shard", "1/2")
     step(millrace, "merge", ["job.yaml"])
     millrace.run("job.yaml", "-o", "one.tif")

@@ -14,6 +14,7 @@
 
 #include "io/output_record.hpp"
 #include "job/outline.hpp"
+#include "run/corrections.hpp"
 
 namespace millrace::run {
 namespace {
@@ -58,15 +59,25 @@ fs::path parts_folder_of(const job::Job& job) {
          ((name.size() > longest_name ? io::portable_digest(name) : name) + ".parts");
 }
 
-PartsFolder::PartsFolder(const job::Job& job, const std::string& corrections,
-                         std::string inputs_digest)
-    : path_(parts_folder_of(job)), inputs_digest_(std::move(inputs_digest)) {
-  std::string recipe = job.portion.recipe;
+PartsFolder::PartsFolder(const job::Job& job, InputFiles& inputs, std::string inputs_digest)
+    : job_(job),
+      inputs_(inputs),
+      path_(parts_folder_of(job)),
+      recipe_(job.portion.recipe),
+      inputs_digest_(std::move(inputs_digest)) {
   for (std::size_t index = 0; index < job.outputs.size(); ++index) {
-    recipe += job::role_of(job.outputs, index, 0) + '\n';
+    recipe_ += job::role_of(job.outputs, index, 0) + '\n';
   }
-  job_digest_ = io::portable_digest(recipe + corrections);
-  uncorrected_digest_ = io::portable_digest(recipe);
+}
+
+const std::string& PartsFolder::job_digest(const std::string& name) const {
+  const job::ShardFile file = job::as_shard_file(path_ / name).value();
+  const int shards = file.stem.starts_with("counts") ? 0 : file.count;
+  const auto [entry, is_new] = job_digests_.try_emplace(shards);
+  if (is_new) {
+    entry->second = io::portable_digest(recipe_ + corrections_of(job_, inputs_, shards));
+  }
+  return entry->second;
 }
 
 std::string PartsFolder::name_of(const std::string& stem, Shard shard) {
@@ -74,7 +85,7 @@ std::string PartsFolder::name_of(const std::string& stem, Shard shard) {
 }
 
 std::string PartsFolder::heading_of(const std::string& name) const {
-  return fmt::format("{}job {}\ninput {}\nname {}\n", format_line, job_digest_, inputs_digest_,
+  return fmt::format("{}job {}\ninput {}\nname {}\n", format_line, job_digest(name), inputs_digest_,
                      name);
 }
 
@@ -90,7 +101,8 @@ std::string PartsFolder::fault_of(const std::string& name) const {
   if (found.size() < heading.size() || !found.starts_with(format_line)) {
     return "damaged, or from a later release";
   }
-  if (uncorrected_digest_ != job_digest_ && found.find(uncorrected_digest_) != std::string::npos) {
+  if (const std::string uncorrected = io::portable_digest(recipe_);
+      uncorrected != job_digest(name) && found.find(uncorrected) != std::string::npos) {
     return "from an earlier release, which gave this job other pixels";
   }
   const auto line = std::count(heading.begin(), std::ranges::mismatch(heading, found).in1, '\n');

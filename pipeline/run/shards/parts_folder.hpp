@@ -2,12 +2,14 @@
 
 #include <deque>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "io/parts/part_file.hpp"
 #include "job/job.hpp"
+#include "run/input_files.hpp"
 
 namespace millrace::run {
 
@@ -28,7 +30,7 @@ class PartsFolder {
 
   /// A file is this item's if it has the same recipe and corrections_of(), and the same digest of
   /// its inputs.
-  PartsFolder(const job::Job& job, const std::string& corrections, std::string inputs_digest);
+  PartsFolder(const job::Job& job, InputFiles& inputs, std::string inputs_digest);
 
   static std::string name_of(const std::string& stem, Shard shard);
 
@@ -46,9 +48,14 @@ class PartsFolder {
   /// Empty if the file is finished and this item's.
   std::string fault_of(const std::string& name) const;
 
+  /// Of the recipe, and of the corrections that reach into the file of that name.
+  const std::string& job_digest(const std::string& name) const;
+
+  const job::Job& job_;
+  InputFiles& inputs_;
   std::filesystem::path path_;
-  std::string job_digest_;
-  std::string uncorrected_digest_;  ///< The job's digest before any correction of its pixels.
+  std::string recipe_;
+  mutable std::map<int, std::string> job_digests_;  ///< By the number of shards.
   std::string inputs_digest_;
 };
 

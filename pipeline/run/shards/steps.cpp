@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "io/output_record.hpp"
-#include "run/corrections.hpp"
 #include "run/shards/batch_share.hpp"
 #include "run/shards/draft.hpp"
 #include "run/shards/planes.hpp"
@@ -23,7 +22,7 @@ std::string counts_stem(int round) {
 }
 
 PartsFolder shared_folder(const job::Job& job, InputFiles& inputs) {
-  return {job, corrections_of(job, inputs), io::portable_digest("", job.input_paths())};
+  return {job, inputs, io::portable_digest("", job.input_paths())};
 }
 
 io::PartSet set_of(const PartsFolder& folder, const std::deque<PartsFolder::Found>& found,
@@ -197,7 +196,7 @@ bool is_worth_keeping(ItemWork& work, InputFiles& inputs) {
 
 void run_keeping_blocks(ItemWork& work, InputFiles& inputs, OutputFiles& outputs) {
   const job::Job job = as_lone_shard(work.job());
-  const PartsFolder folder(job, corrections_of(job, inputs), job.provenance);
+  const PartsFolder folder(job, inputs, job.provenance);
   {
     Draft draft(folder, PartsFolder::name_of(resume_stem, {}), true, output_paths(job, inputs));
     fill_part(work, job, inputs, draft.file(), set_of(folder, {}, &draft.file()), slices_to_resume);
