@@ -117,7 +117,13 @@ std::vector<std::string> sink_losses(const std::filesystem::path& path, const Im
     losses.push_back(fmt::format(
         "{}: it holds neither a mask nor alpha, so masked pixels will be 0", path.string()));
   }
-  if (const vips::Saver* saver = saver_for(path)) {
+  const vips::Saver* saver = saver_for(path);
+  if (!info.metadata.palette.empty() && !info.metadata.png.palette_alpha.empty() &&
+      (saver == nullptr || !saver->holds_palette)) {
+    losses.push_back(
+        fmt::format("{}: it cannot hold the palette's transparency; a .png can", path.string()));
+  }
+  if (saver != nullptr) {
     if (const std::vector<std::string> lost =
             vips::unwritten_metadata(*saver, vips::conversion_for(*saver, info).written);
         !lost.empty()) {

@@ -286,7 +286,7 @@ TEST_CASE_METHOD(ScratchFolder, "what libvips would misread is refused by name")
   write_picture(path() / "a.png", picture);
   std::string png = contents_of(path() / "a.png");
   CHECK_THAT(error_for(std::string(png).insert(33, "\0\0\0\x08"s + "acTL\0\0\0\x03"s + "loop-crc")),
-             ContainsSubstring("an animated PNG (3 frames"));
+             ContainsSubstring("it has 0 of its 3 frames"));
   CHECK_THAT(error_for(png.replace(16, 8, "\0\x10\0\0\0\x10\0\0"s)),
              ContainsSubstring("1048576x1048576 pixels, more than the file can hold"));
   png.at(16) = '\x7F';
@@ -294,13 +294,12 @@ TEST_CASE_METHOD(ScratchFolder, "what libvips would misread is refused by name")
 
   write_picture(path() / "a.jp2", Picture::noise(image_of({64, 64}, 1, SampleType::uint16)));
   std::string jp2 = contents_of(path() / "a.jp2");
-  jp2[jp2.find("\xFF\x4F\xFF\x51") + 42] = 3;
-  CHECK_THAT(error_for(jp2), ContainsSubstring("JPEG 2000 with 4-bit samples"));
-  // A size of 8x8, and then integers of 10 bits; or an animation.
-  CHECK_THAT(error_for("\xFF\x0A\x41\x10"), ContainsSubstring("JPEG XL with 10-bit samples"));
+  jp2[jp2.find("\xFF\x4F\xFF\x51") + 42] = 35;
+  CHECK_THAT(error_for(jp2), ContainsSubstring("JPEG 2000 with 36-bit samples"));
+  // A size of 8x8, and then an animation.
   CHECK_THAT(error_for("\xFF\x0A\x41\x04\x01"), ContainsSubstring("JPEG XL with an animation"));
 
-  CHECK_THAT(error_for("P5\n1 1\n15\n1"), ContainsSubstring("PNM with a maximum of 15"));
+  CHECK_THAT(error_for("P5\n1 1\n0\n1"), ContainsSubstring("its maximum is 0"));
   CHECK_THAT(error_for("P5 1 1 255 xP5 1 1 255 y"), ContainsSubstring("PNM with several planes"));
   CHECK_THAT(error_for("%PDF-1.7"), ContainsSubstring("PDF is not supported"));
   CHECK_THAT(error_for("<svg/>"), ContainsSubstring("SVG is not supported"));
@@ -319,8 +318,6 @@ TEST_CASE("what a format would drop is refused, with what would fit it") {
     return error_from(ErrorKind::job, [&] { io::sink_layout(name, info, format); });
   };
   const ImageInfo rgb = image_of({9, 9}, 3);
-  ImageInfo associated = image_of({9, 9}, 4);
-  associated.alpha = Alpha{3, true};
 
   CHECK_THAT(error_for("a.jpg", image_of({9, 9}, 1, SampleType::uint16)),
              ContainsSubstring("a.jpg: JPEG cannot hold uint16") &&
@@ -335,7 +332,6 @@ TEST_CASE("what a format would drop is refused, with what would fit it") {
   CHECK_THAT(error_for("a.pgm", rgb), ContainsSubstring("holds 1 grey band,"));
   CHECK_THAT(error_for("a.jpg", with_alpha(image_of({9, 9}, 4))),
              ContainsSubstring("cannot hold alpha"));
-  CHECK_THAT(error_for("a.png", associated), ContainsSubstring("associated alpha"));
   CHECK_THAT(error_for("a.webp", as_cmyk({9, 9})), ContainsSubstring("CMYK"));
   CHECK_THAT(error_for("a.jpg", image_of({65'501, 1})), ContainsSubstring("at most 65500"));
   CHECK_THAT(error_for("a.webp", image_of({1, 16'384})), ContainsSubstring("at most 16383"));

@@ -1,6 +1,7 @@
 """The formats that are not TIFF: frames, depths, turns, slides and refusals."""
 
 import json
+import struct
 import subprocess
 
 import cv2
@@ -84,11 +85,26 @@ def test_jpeg_2000_keeps_15_bit_values_and_its_georeferencing(millrace):
     assert result.GetSpatialRef().GetAuthorityCode(None) == "32618"
 
 
-def test_a_deep_heif_keeps_its_values(millrace):
-    tifffile.imwrite(millrace.folder / "in.tif", np.full((64, 64, 3), 600 << 6, np.uint16))
-    vips(millrace, "copy", "in.tif", "in.heic[bitdepth=10,lossless]")
-    assert np.abs(pixels_of(millrace, "in.heic") - 600.0).max() <= 1
-    assert info_of(millrace, "in.heic")["white"] == 1023
+@pytest.mark.parametrize("bits", [10, 12])
+@pytest.mark.parametrize("name", ["in.avif", "in.heic", "in.jxl"])
+def test_a_deep_photograph_is_stretched_and_a_measurement_is_not(millrace, name, bits):
+    white = 2**bits - 1
+    stored = np.repeat(np.uint16([0, 600, white]), 32)[None, :, None] * np.ones((64, 1, 3), "u2")
+    stretched = np.rint(stored * (65535 / white))
+    cv2.imwrite(str(millrace.folder / "in.png"), stretched.astype(np.uint16))
+    command = {
+        "in.avif": f"avifenc -s 10 --min 0 --max 0 -d {bits} in.png in.avif",
+        "in.heic": f"vips copy in.png in.heic[bitdepth={bits},lossless]",
+        "in.jxl": f"cjxl -d 0 -e 1 --override_bitdepth={bits} in.png in.jxl",
+    }[name]
+    subprocess.run(command.split(), cwd=millrace.folder, check=True, capture_output=True)
+    # HEIF's way through YCbCr may cost one step.
+    picture = pixels_of(millrace, name)
+    assert np.abs(picture - stretched).max() <= 65535 / white + 1
+    assert info_of(millrace, name)["white"] == 65535
+    assert np.array_equal(
+        pixels_of(millrace, name, kind="measurement"), np.rint(picture * (white / 65535))
+    )
 
 
 @pytest.mark.parametrize(
@@ -113,6 +129,78 @@ def test_pnm_of_1_and_12_bits(millrace):
     (millrace.folder / "in.pgm").write_bytes(b"P5\n2 1\n4095\n\x0f\xff\0\1")
     assert pixels_of(millrace, "in.pgm").tolist() == [[4095, 1]]
     assert info_of(millrace, "in.pgm")["white"] == 4095
+
+
+@pytest.mark.parametrize("highest", [1, 15, 100, 255, 1000, 65535])
+@pytest.mark.parametrize(("magic", "bands"), [("P2", 1), ("P3", 3), ("P5", 1), ("P6", 3)])
+def test_pnm_of_any_maximum_as_text_or_binary(millrace, magic, bands, highest):
+    stored = RANDOM.integers(0, highest, (7, 9, bands), endpoint=True).squeeze()
+    if magic in ("P2", "P3"):
+        body = "\r\n".join(" \t".join(map(str, row.ravel())) for row in stored).encode()
+    else:
+        body = stored.astype(">u2" if highest > 255 else "u1").tobytes()
+    (millrace.folder / "in.pnm").write_bytes(f"{magic}\n# 1 2\n9 7\n{highest}\n".encode() + body)
+    shades = np.floor(stored * max(255, highest) / highest + 0.5)
+    assert np.array_equal(pixels_of(millrace, "in.pnm"), shades)
+    if highest < 255:
+        assert np.array_equal(pixels_of(millrace, "in.pnm", kind="measurement"), stored)
+
+
+@pytest.mark.parametrize("space", ["", " "])
+def test_a_text_bitmap_needs_no_spaces(millrace, space):
+    bits = RANDOM.integers(0, 2, (90, 71))
+    rows = "\n".join(space.join(map(str, row)) for row in bits)
+    (millrace.folder / "in.pbm").write_text(f"P1\n71 90\n{rows}")
+    assert np.array_equal(pixels_of(millrace, "in.pbm"), 255 * (1 - bits))
+    assert np.array_equal(pixels_of(millrace, "in.pbm", kind="measurement"), bits)
+
+
+@pytest.mark.parametrize("samples", ["100 200 30", "1 2 3 x", "1 2 3 256", "1 2 3 -4"])
+def test_a_text_sample_that_is_missing_or_wrong_is_named(millrace, samples):
+    (millrace.folder / "in.pgm").write_text(f"P2 2 2 255\n{samples}\n")
+    millrace.refuse([millrace.job(input="in.pgm")], FAILED, "damaged", "sample 4 of 4")
+
+
+def bmp_of(width, height, bits, rows, table=b"", compression=0):
+    start = 54 + len(table)
+    sizes = struct.pack("<I4xIIiiHH", start + len(rows), start, 40, width, height, 1, bits)
+    colours = len(table) // 4 if bits <= 8 else 0
+    return b"BM" + sizes + struct.pack("<II8xI4x", compression, len(rows), colours) + table + rows
+
+
+@pytest.mark.parametrize(
+    ("mode", "read_as"), [("1", "L"), ("L", "L"), ("P", "RGB"), ("RGB", "RGB"), ("RGBA", "RGBA")]
+)
+def test_bmp_of_each_depth(millrace, mode, read_as):
+    image = Image.fromarray(noise(45, 31, 4)).convert("RGB" if mode == "P" else mode).convert(mode)
+    image.save(millrace.folder / "in.bmp", dpi=(300, 300))
+    assert np.array_equal(pixels_of(millrace, "in.bmp"), image.convert(read_as))
+    assert Image.open(millrace.folder / "out.tif").info["dpi"] == (300, 300)
+    if mode == "P":
+        assert np.array_equal(pixels_of(millrace, "in.bmp", kind="labels"), image)
+
+
+RED, BLUE = [255, 0, 0], [0, 0, 255]
+RED_AND_BLUE_TABLE = b"\0\0\xff\0\xff\0\0\0"
+
+
+@pytest.mark.parametrize(
+    ("bmp", "expected"),
+    [
+        (bmp_of(1, -2, 24, b"\7\7\7\0\x09\x09\x09\0"), [[[7, 7, 7]], [[9, 9, 9]]]),
+        (bmp_of(2, 1, 32, b"\0\0\xff\0\xff\0\0\0"), [[RED, BLUE]]),
+        (bmp_of(2, 1, 16, b"\0\x7c\x1f\0"), [[RED, BLUE]]),
+        (bmp_of(2, 1, 4, b"\x01\0\0\0", RED_AND_BLUE_TABLE), [[RED, BLUE]]),
+        (bmp_of(3, 1, 8, b"\2\0\1\1\0\1", RED_AND_BLUE_TABLE, 1), [[RED, RED, BLUE]]),
+    ],
+    ids=["grey and downwards", "32 bits with no alpha", "16 bits", "4 bits", "run lengths"],
+)
+def test_rarer_kinds_of_bmp(millrace, bmp, expected):
+    (millrace.folder / "in.bmp").write_bytes(bmp)
+    millrace.run(millrace.job(input="in.bmp"))
+    assert millrace.read().samples.tolist() == expected
+    (millrace.folder / "in.bmp").write_bytes(bmp[:-4])
+    millrace.refuse([millrace.job(input="in.bmp")], FAILED, "cut off")
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import itertools
 import struct
-import zlib
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ import tifffile
 from PIL import Image, ImageCms, IptcImagePlugin, PngImagePlugin
 from PIL.TiffImagePlugin import IFDRational
 
+from chunks import jpeg_segment, png_chunk
 from geo import write_raster
 
 PHOTO, GPS = 0x8769, 0x8825
@@ -26,15 +26,6 @@ def xmp_packet(orientation, width):
         f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:Description tiff:Orientation="{orientation}">'
         f"<exif:PixelXDimension>{width}</exif:PixelXDimension>é</rdf:Description></x:xmpmeta>"
     ).encode()
-
-
-def jpeg_segment(number, content):
-    return struct.pack(">HH", 0xFFE0 + number, len(content) + 2) + content
-
-
-def png_chunk(kind, content):
-    checksum = struct.pack(">I", zlib.crc32(kind + content))
-    return struct.pack(">I", len(content)) + kind + content + checksum
 
 
 def camera_exif(byte_order=">"):
@@ -189,7 +180,7 @@ def test_a_description_of_the_old_layout_is_dropped(millrace, description, is_ke
     assert page.tags[ARTIST].value == "A. Scanner"
 
 
-def test_a_long_profile_fits_a_jpeg_and_long_xmp_is_named(millrace):
+def test_a_long_profile_fits_a_jpeg_and_long_xmp_that_is_not_xml_is_named(millrace):
     profile = PROFILE + bytes(150_000)
     tags = [(34675, 7, len(profile), profile), (XMP, "B", 70_000, b" " * 70_000)]
     tifffile.imwrite(millrace.folder / "in.tif", PIXELS, extratags=tags)
@@ -216,11 +207,3 @@ def test_a_palette_is_kept_while_indices_only_move(millrace, name):
     assert result.getpalette()[:15] == colours
     convert(millrace, "in.png", name, {"gaussian_blur": 1}, reading=index)
     assert Image.open(millrace.folder / name).mode == "L"
-
-
-@pytest.mark.parametrize(("gamma", "warns"), [(45455, False), (100_000, True)])
-def test_an_unusual_png_gamma_is_named(millrace, gamma, warns):
-    chunks = PngImagePlugin.PngInfo()
-    chunks.add(b"gAMA", gamma.to_bytes(4, "big"))
-    Image.new("L", (8, 8)).save(millrace.folder / "in.png", pnginfo=chunks)
-    assert ("its gamma" in millrace.attempt("-i", "in.png", "-o", "out.png").stderr) == warns

@@ -7,15 +7,11 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from chunks import png_chunk as chunk
 from harness import FAILED
 from pictures import noise
 
 COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
-
-
-def chunk(kind, content):
-    checked = kind + content
-    return struct.pack(">I", len(content)) + checked + struct.pack(">I", zlib.crc32(checked))
 
 
 def filtered(samples):
@@ -108,3 +104,35 @@ def test_damage_is_named(millrace):
     for png, words in damaged_files():
         (millrace.folder / "in.png").write_bytes(png)
         millrace.refuse(["-i", "in.png", "-o", "out.tif"], FAILED, "in.png", "damaged", words)
+
+
+@pytest.mark.parametrize("bits", [1, 2, 4])
+def test_few_bits_stretch_in_a_picture_only(millrace, bits):
+    values = [0, 1, 2**bits - 1, 0, 1, 0, 1, 1]
+    packed = int("".join(f"{value:0{bits}b}" for value in values), 2).to_bytes(bits, "big")
+    (millrace.folder / "in.png").write_bytes(
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR", struct.pack(">IIB4x", 8, 1, bits))
+        + chunk(b"IDAT", zlib.compress(b"\0" + packed))
+        + chunk(b"IEND", b"")
+    )
+    for kind, gain in {"picture": 255 // (2**bits - 1), "measurement": 1, "labels": 1}.items():
+        millrace.run(millrace.job(input={"path": "in.png", "kind": kind}))
+        assert millrace.read().samples.ravel().tolist() == [gain * value for value in values]
+
+
+def test_labels_keep_their_indices_palette_and_clear_entries(millrace):
+    classes = PIL.Image.fromarray(noise(bands=1)[..., 0] % 3, "P")
+    classes.putpalette(range(100, 109))
+    classes.save(millrace.folder / "in.png", bits=2, transparency=b"\xff\x00\x80")
+    assert millrace.run("-i", "in.png", "-I", "kind=labels", "-o", "out.png")["warnings"] == []
+    result = PIL.Image.open(millrace.folder / "out.png")
+    assert np.array_equal(result, classes)
+    assert result.getpalette()[:9] == list(range(100, 109))
+    assert result.info["transparency"] == b"\xff\x00\x80"
+
+
+def test_apples_variant_is_refused_by_name(millrace):
+    png = png_of(noise(bands=4))
+    (millrace.folder / "in.png").write_bytes(png[:8] + chunk(b"CgBI", b"\x50\0\x20\2") + png[8:])
+    assert "damaged" not in millrace.refuse(["-i", "in.png", "-o", "out.tif"], FAILED, "CgBI")

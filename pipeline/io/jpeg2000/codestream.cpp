@@ -1,6 +1,5 @@
 #include "io/jpeg2000/codestream.hpp"
 
-#include <algorithm>
 #include <numeric>
 
 #include "io/image_rules.hpp"
@@ -28,27 +27,19 @@ void read_components(const File& file, Codestream& stream) {
   }
 }
 
-/// OpenJPEG leaves a tile black, or blurred, if the file ends before it or one of its parts.
+/// Follows the parts of the tiles to the end mark, so that a cut file is refused on opening.
 void check_tile_parts(const File& file, const Codestream& stream) {
   const std::int64_t end = stream.offset + stream.bytes;
   std::int64_t at = stream.offset + 2;
   while (at + 4 <= end && file.peek(at, 2) != start_of_tile_part) {
     at += 2 + big_endian_at(file, at + 2, 2);
   }
-  std::vector<bool> has_last_part(stream.tile_count);
   while (at + 12 <= end && file.peek(at, 2) == start_of_tile_part) {
-    const std::int64_t tile = big_endian_at(file, at + 4, 2);
     const std::int64_t length = big_endian_at(file, at + 6, 4);
-    // A part states its number, and may state how many its tile has.
-    if (length > 0 && at + length <= end && tile < stream.tile_count &&
-        big_endian_at(file, at + 10, 1) + 1 == big_endian_at(file, at + 11, 1)) {
-      has_last_part[tile] = true;
-    }
     at = length > 0 ? at + length : end - 2;  // Only the last part may leave its length out.
   }
-  const bool has_end_mark = at + 2 <= end && file.peek(at, 2) == end_of_codestream;
-  if (!has_end_mark && std::ranges::count(has_last_part, false) > 0) {
-    vips::fail_damaged(file, format_name, "it ends before its last tile does");
+  if (at + 2 > end || file.peek(at, 2) != end_of_codestream) {
+    vips::fail_damaged(file, format_name, "its tiles are not followed by an end mark");
   }
 }
 

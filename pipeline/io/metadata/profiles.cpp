@@ -168,16 +168,20 @@ Blob make_display_profile(const Chromaticities& xy, const cmsToneCurve* curve, C
   return profile ? Blob(profile_bytes(profile.get())) : Blob();
 }
 
-Blob grey_profile_like(const Blob& rgb_profile) {
+/// A profile for `colour` with sRGB's primaries, and the tone curve in that tag of `original`.
+Blob profile_with_curve_of(const Blob& original, cmsTagSignature tag, Colour colour) {
   const OpenProfile profile(
-      cmsOpenProfileFromMem(rgb_profile.data(), static_cast<cmsUInt32Number>(rgb_profile.size())),
+      cmsOpenProfileFromMem(original.data(), static_cast<cmsUInt32Number>(original.size())),
       cmsCloseProfile);
-  const void* curve = profile ? cmsReadTag(profile.get(), cmsSigGreenTRCTag) : nullptr;
-  return make_display_profile(srgb_chromaticities, static_cast<const cmsToneCurve*>(curve),
-                              Colour::grey);
+  const void* curve = profile ? cmsReadTag(profile.get(), tag) : nullptr;
+  return make_display_profile(srgb_chromaticities, static_cast<const cmsToneCurve*>(curve), colour);
 }
 
 }  // namespace
+
+Blob rgb_profile_like(const Blob& grey_profile) {
+  return profile_with_curve_of(grey_profile, cmsSigGrayTRCTag, Colour::rgb);
+}
 
 Blob profile_for_codes(const ColourCodes& codes, Colour colour) {
   ToneCurve curve = curve_for(codes.transfer);
@@ -214,7 +218,7 @@ Blob fitting_profile(const ImageInfo& info) {
     return space == "RGB " ? info.icc_profile : Blob();
   }
   if (space == "RGB ") {
-    return grey_profile_like(info.icc_profile);
+    return profile_with_curve_of(info.icc_profile, cmsSigGreenTRCTag, Colour::grey);
   }
   return space == "GRAY" ? info.icc_profile : Blob();
 }

@@ -26,6 +26,9 @@ Blob profile_for_codes(const ColourCodes& codes, Colour colour);
 Blob profile_for_gamma(std::optional<double> gamma, const std::optional<Chromaticities>& primaries,
                        Colour colour);
 
+/// A profile under which equal red, green and blue look as that grey does under `grey_profile`.
+Blob rgb_profile_like(const Blob& grey_profile);
+
 /// The image's profile if its colour space is the image's, since readers reject any other. For a
 /// grey image with an RGB profile, it is a grey profile with the same tone curve.
 Blob fitting_profile(const ImageInfo& info);

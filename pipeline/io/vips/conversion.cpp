@@ -61,19 +61,44 @@ PixelFunction straightened(int bands, bool is_associated, double white, double n
   };
 }
 
+/// The image with three bands of colour in place of its first.
+ImageInfo as_rgb(ImageInfo info) {
+  info.bands += 2;
+  info.colour = Colour::rgb;
+  if (info.alpha) {
+    info.alpha->band = info.bands - 1;
+  }
+  return info;
+}
+
 void convert_palette(const ImageInfo& info, Conversion& conversion) {
-  ImageInfo& written = conversion.written;
-  written.bands += 2;
+  ImageInfo& written = conversion.written = as_rgb(info);
   written.type = SampleType::uint8;
   written.white = default_white(written.type);
-  written.colour = Colour::rgb;
   written.metadata.palette.clear();
-  if (written.alpha) {
-    written.alpha->band = written.bands - 1;
-  }
   conversion.function = info.type == SampleType::uint8 ? colours_of_palette<std::uint8_t>(info)
                                                        : colours_of_palette<std::uint16_t>(info);
   conversion.revision = Revision::second;
+}
+
+/// libvips would make the three bands itself, but would drop the grey profile.
+void convert_profiled_grey(Conversion& conversion) {
+  ImageInfo grey = conversion.written;
+  for (std::uint16_t shade = 0; shade <= UINT8_MAX; ++shade) {
+    const auto wide = static_cast<std::uint16_t>(shade << 8);
+    grey.metadata.palette.push_back({wide, wide, wide});
+  }
+  conversion.function = [first = std::move(conversion.function),
+                         expand = colours_of_palette<std::uint8_t>(grey), bands = grey.bands](
+                            const std::byte* from, std::byte* to, std::int64_t count) {
+    std::vector<std::byte> straight(first ? count * bands : 0);
+    if (first) {
+      first(from, straight.data(), count);
+    }
+    expand(first ? straight.data() : from, to, count);
+  };
+  conversion.written = as_rgb(std::move(conversion.written));
+  conversion.written.icc_profile = rgb_profile_like(grey.icc_profile);
 }
 
 void convert_shades(const ImageInfo& info, Conversion& conversion) {
@@ -153,6 +178,10 @@ Conversion conversion_for(const Saver& saver, const ImageInfo& info) {
     written.colour = Colour::rgb;
   }
   written.icc_profile = fitting_profile(written);
+  if (saver.stores_grey_as_rgb && !written.icc_profile.empty() &&
+      written.pixel_bytes() == (written.alpha ? 2 : 1)) {
+    convert_profiled_grey(conversion);
+  }
   return conversion;
 }
 

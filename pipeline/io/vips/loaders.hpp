@@ -14,10 +14,10 @@
 
 namespace millrace::io::vips {
 
-/// A format that libvips reads faithfully, once `inspect` has passed the file.
+/// A format other than TIFF. Most are read by libvips, once `inspect` has passed the file.
 struct Loader {
   std::string_view name;
-  const char* operation;
+  const char* operation;  ///< Of libvips. It also gives `--allow-loaders` its name for the format.
   /// Whether the first bytes of a file are this format's.
   bool (*recognises)(std::string_view start);
   Inspection (*inspect)(const File& file) = [](const File&) { return Inspection(); };

@@ -25,6 +25,7 @@ struct Saver {
   Setting setting = Setting::none;
   std::int64_t max_side_px = 0;
   bool holds_grey = true;
+  bool stores_grey_as_rgb = false;
   bool holds_rgb = true;
   bool holds_cmyk = false;
   bool holds_alpha = false;

@@ -11,10 +11,6 @@ std::vector<std::string> unwritten_metadata(const Saver& saver, const ImageInfo&
   const auto any_band = [&](auto has) { return std::ranges::any_of(metadata.bands, has); };
   const bool is_jpeg = saver.embed == embed_in_jpeg;
   const bool holds_palette = saver.holds_palette && info.pixel_bytes() == 1;
-  const bool makes_grey_rgb =
-      saver.embed == embed_in_webp || std::string_view(saver.operation).starts_with("heif");
-  const bool holds_profile =
-      saver.holds_profile && (!makes_grey_rgb || info.colour != Colour::grey);
   const bool is_left_to_libvips = saver.embed == nullptr && is_saved_by_libvips(saver, info);
   const bool loses_exif =
       !saver.holds_exif_and_xmp || (is_left_to_libvips && !try_saver(saver).keeps_exif_and_xmp);
@@ -34,8 +30,7 @@ std::vector<std::string> unwritten_metadata(const Saver& saver, const ImageInfo&
   }),
           "GDAL metadata");
   name_if(!metadata.palette.empty() && !holds_palette, "palette");
-  name_if(!metadata.png.palette_alpha.empty() && !holds_palette, "palette's transparency");
-  name_if(!info.icc_profile.empty() && !holds_profile, "ICC profile");
+  name_if(!info.icc_profile.empty() && !saver.holds_profile, "ICC profile");
   name_if(loses_exif && metadata.stated_resolution(), "resolution");
   name_if(loses_exif && metadata.orientation != 1, "orientation");
   name_if(loses_exif && !metadata.exif.empty(), "EXIF");

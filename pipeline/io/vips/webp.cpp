@@ -87,9 +87,7 @@ std::string embed_in_webp(std::string_view start, const ImageInfo& info) {
     rest = part_of(rest, 8 + length + length % 2);
   }
 
-  // A grey image has become RGB, which its profile would not fit.
-  const std::string profile =
-      riff_chunk("ICCP", info.colour == Colour::rgb ? info.icc_profile.text() : "");
+  const std::string profile = riff_chunk("ICCP", info.icc_profile.text());
   const std::string exif = riff_chunk("EXIF", exif_block(info, true));
   const std::string xmp = riff_chunk("XMP ", current_xmp(info));
   const int features = (profile.empty() ? 0 : 0x20) | (has_alpha ? 0x10 : 0) |
