@@ -41,9 +41,13 @@ void settle_all_budgets(const job::Job& job, const Sharing& options, bool in_flo
                         Preparation& prepared) {
   for (const device::Info& device : prepared.devices) {
     if (in_float64 && !device.has_float64) {
+      if (job.resources.precision != job::Precision::float32) {
+        fail(ErrorKind::device,
+             "{} has no float64 arithmetic, which this job needs to keep every digit; choose "
+             "another device, as with --device cpu, or accept rounding with --precision float32",
+             device.name);
+      }
       in_float64 = false;
-      prepared.warnings.push_back(fmt::format(
-          "{} has no float64 arithmetic, so the job is computed in float32", device.name));
     }
   }
   prepared.budgets = settle_budgets(job.resources, options, prepared.device(), in_float64);

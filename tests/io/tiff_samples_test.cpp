@@ -196,8 +196,13 @@ TEST_CASE_METHOD(OddSamples, "a stream that libtiff decodes is an error if it en
     forge(info, style, std::string(whole).insert(whole.size() - 2, 100, 'x'));
     CHECK_THAT(read_error(path), Catch::Contains("extraneous bytes"));
   }
+  // A G4 stream's end mark shows that its other rows are blank.
   forge(info, style, stream_of(48));
-  CHECK_THAT(read_error(path), Catch::Contains("data of strip 0"));
+  if (compression == COMPRESSION_CCITTFAX4) {
+    CHECK(read_picture(path).info.size == info.size);
+  } else {
+    CHECK_THAT(read_error(path), ContainsSubstring("data of strip 0"));
+  }
 }
 
 }  // namespace millrace::test

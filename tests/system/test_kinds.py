@@ -8,9 +8,10 @@ import tifffile
 from PIL import Image
 
 from geo import NORTH_UP, crs, gdal, open_raster, write_raster
-from harness import WRONG_JOB
+from harness import FAILED, WRONG_JOB
 from judge import gdal_levels, gdal_masks
 from pictures import Picture, noise
+from trouble import build_driver
 
 COLOURS = {10: (0, 100, 0, 255), 80: (0, 0, 200, 255)}
 GREEN = np.zeros((3, 256), np.uint16)
@@ -135,6 +136,15 @@ def test_labels_declared_by_the_job_stay_labels(millrace):
     for level in gdal_levels(millrace.folder / "out.tif"):
         assert set(np.unique(level)) <= {0, 1000, 2000}
     assert kind_of(millrace, "out.tif") == "labels"
+
+
+def test_a_device_without_float64_rounds_wide_ids_only_if_the_job_says_so(millrace):
+    millrace.write(Picture(np.full((4, 4, 1), 2**24 + 1, np.uint32)))
+    millrace.environment["LD_PRELOAD"] = build_driver("float32_driver", millrace.folder)
+    job = millrace.job([{"flip": "vertical"}])
+    millrace.refuse([job], FAILED, "no float64", "--precision float32")
+    millrace.run(job, "--precision", "float32")
+    assert np.unique(millrace.read().samples).tolist() == [2**24]
 
 
 @pytest.mark.parametrize("bits", [1, 2, 4, 7])

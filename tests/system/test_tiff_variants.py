@@ -2,7 +2,9 @@
 
 import io
 import json
+import re
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
@@ -35,10 +37,37 @@ def converted(millrace, *flags):
 def test_jfif_tiles_in_a_tiff_tagged_rgb(millrace, subsampling):
     stream = io.BytesIO()
     Image.fromarray(PHOTO).save(stream, "JPEG", subsampling=subsampling)
-    path = millrace.folder / "in.tif"
-    write_stream(path, stream.getvalue(), PHOTO.shape, tile=(64, 64), photometric="rgb")
-    set_tags(path, Compression=7)
+    write_jpeg_tile(millrace, stream.getvalue())
     np.testing.assert_array_equal(converted(millrace), Image.open(stream))
+
+
+def write_jpeg_tile(millrace, stream):
+    path = millrace.folder / "in.tif"
+    write_stream(path, stream, PHOTO.shape, tile=(64, 64), photometric="rgb")
+    set_tags(path, Compression=7)
+
+
+def jpeg_with_restarts():
+    return cv2.imencode(".jpg", PHOTO, [cv2.IMWRITE_JPEG_RST_INTERVAL, 2])[1].tobytes()
+
+
+def with_stray_header_bytes(stream):
+    return stream.replace(b"\xff\xda", b"xx\xff\xda", 1)
+
+
+def with_padded_restarts(stream):
+    header, marker, scan = stream.partition(b"\xff\xda")
+    return header + marker + re.sub(rb"\xff[\xd0-\xd7]", lambda found: bytes(12) + found[0], scan)
+
+
+@pytest.mark.parametrize("oddity", [with_stray_header_bytes, with_padded_restarts])
+def test_a_harmless_oddity_in_a_jpeg_tile_is_read_and_hides_no_damage(millrace, oddity):
+    sound = jpeg_with_restarts()
+    write_jpeg_tile(millrace, oddity(sound))
+    np.testing.assert_array_equal(converted(millrace), Image.open(io.BytesIO(sound)))
+    last_restart = sound.rindex(b"\xff\xd6")
+    write_jpeg_tile(millrace, oddity(sound[: last_restart + 20] + b"\xff\xd9"))
+    millrace.refuse([millrace.job()], FAILED, "damaged", "premature end")
 
 
 def test_rgb_streams_in_a_tiff_tagged_ycbcr(millrace):

@@ -15,13 +15,14 @@ namespace {
 /// Feeds libjpeg from a position of its own in a shared file.
 class FileBytes : public jpeg_source_mgr {
  public:
-  explicit FileBytes(const File& file)
+  explicit FileBytes(const File& file, std::int64_t offset = 0)
       : jpeg_source_mgr{.init_source = [](j_decompress_ptr) {},
                         .fill_input_buffer = fill,
                         .skip_input_data = skip,
                         .resync_to_restart = jpeg_resync_to_restart,
                         .term_source = [](j_decompress_ptr) {}},
-        file_(file) {}
+        file_(file),
+        position_(offset) {}
 
   /// The offset of the next byte that libjpeg will take.
   std::int64_t next_offset() const {
@@ -52,7 +53,7 @@ class FileBytes : public jpeg_source_mgr {
   }
 
   const File& file_;
-  std::int64_t position_ = 0;
+  std::int64_t position_;
   std::vector<JOCTET> buffer_ = std::vector<JOCTET>(256 * kib);
 };
 
@@ -86,6 +87,18 @@ class RestartPadding {
  private:
   ByteStream bytes_;
 };
+
+/// `bytes` stands at the start of the scan, and outlives the decoding.
+void allow_restart_padding(Errors& errors, const File& file, const FileBytes& bytes) {
+  errors.is_padding =
+      [&bytes, padding = RestartPadding(file, bytes.next_offset())](int unused_bytes) mutable {
+        try {
+          return unused_bytes <= padding.count_up_to(bytes.next_offset());
+        } catch (const std::exception&) {
+          return false;
+        }
+      };
+}
 
 class JpegReader final : public BlockReader {
  public:
@@ -130,14 +143,7 @@ class JpegReader final : public BlockReader {
         codec_.num_components != bands_) {
       file_.fail("the file changed while it was being read");
     }
-    errors_.is_padding =
-        [this, padding = RestartPadding(file_, bytes_.next_offset())](int unused_bytes) mutable {
-          try {
-            return unused_bytes <= padding.count_up_to(bytes_.next_offset());
-          } catch (const std::exception&) {
-            return false;
-          }
-        };
+    allow_restart_padding(errors_, file_, bytes_);
     decode([&] { jpeg_start_decompress(&codec_); });
   }
 
@@ -160,6 +166,38 @@ class JpegReader final : public BlockReader {
 
 std::unique_ptr<BlockReader> make_reader(const File& file, const Grid& grid, std::int64_t bands) {
   return std::make_unique<JpegReader>(file, grid, bands);
+}
+
+std::string find_damage(const File& file, std::int64_t offset,
+                        std::span<const unsigned char> tables) {
+  Errors errors;
+  FileBytes bytes(file, offset);
+  jpeg_decompress_struct codec{.err = &errors};
+  const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> destroyer(
+      &codec, jpeg_destroy_decompress);
+  const bool has_header = errors.survive([&] {
+    jpeg_create_decompress(&codec);
+    if (!tables.empty()) {
+      jpeg_mem_src(&codec, tables.data(), tables.size());
+      jpeg_read_header(&codec, FALSE);
+    }
+    codec.src = &bytes;
+    jpeg_read_header(&codec, TRUE);
+  });
+  if (!has_header) {
+    return errors.reason();
+  }
+  allow_restart_padding(errors, file, bytes);
+  std::vector<JSAMPLE> row(std::size_t{codec.image_width} * codec.num_components);
+  const bool is_sound = errors.survive([&] {
+    // Every code is read even for the smallest picture.
+    codec.scale_denom = DCTSIZE;
+    jpeg_start_decompress(&codec);
+    for (JSAMPLE* samples = row.data(); codec.output_scanline < codec.output_height;) {
+      jpeg_read_scanlines(&codec, &samples, 1);
+    }
+  });
+  return is_sound ? "" : errors.reason();
 }
 
 }  // namespace millrace::io::jpeg

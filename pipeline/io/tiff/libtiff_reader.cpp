@@ -9,6 +9,8 @@
 #include <string>
 #include <utility>
 
+#include "io/jpeg/reader.hpp"
+
 namespace millrace::io::tiff {
 namespace {
 
@@ -74,6 +76,7 @@ class LibtiffReader final : public SegmentReader {
       storage.fail_segment(0, "is not of the size that the header states");
     }
     tags_.take_error();
+    tags_.take_jpeg_warning();
   }
 
   void read(std::span<const SegmentPiece> pieces) override {
@@ -100,7 +103,7 @@ class LibtiffReader final : public SegmentReader {
       std::ranges::fill(last_row, mark);
       const tmsize_t bytes = decode(tags_.handle(), static_cast<std::uint32_t>(piece.segment),
                                     piece.room.data(), std::ssize(piece.room));
-      const std::string error = tags_.take_error();
+      const std::string error = take_error(piece);
       if (const std::optional<std::int64_t> rows = rows_before_end_mark(piece, error)) {
         std::ranges::fill(piece.room.subspan(std::min(*rows, piece.rows) * row_bytes),
                           std::byte{0});
@@ -141,7 +144,7 @@ class LibtiffReader final : public SegmentReader {
       if (ended_segment_ != piece.segment) {
         const bool is_read =
             TIFFReadScanline(tags_.handle(), row, static_cast<std::uint32_t>(next_row_), layer) > 0;
-        const std::string error = tags_.take_error();
+        const std::string error = take_error(piece);
         if (!rows_before_end_mark(piece, error)) {
           check(piece, is_read, error);
           continue;
@@ -150,6 +153,15 @@ class LibtiffReader final : public SegmentReader {
       }
       std::fill_n(row, storage_.row_bytes(), std::byte{0});
     }
+  }
+
+  std::string take_error(const SegmentPiece& piece) {
+    std::string error = tags_.take_error();
+    if (!tags_.take_jpeg_warning() || !error.empty()) {
+      return error;
+    }
+    return jpeg::find_damage(storage_.tiff->file, piece.extent.offset,
+                             tags_.array<std::uint32_t, unsigned char>(TIFFTAG_JPEGTABLES));
   }
 
   /// Scanners may end a G4 stream before its last rows, which are then blank. If that is all that

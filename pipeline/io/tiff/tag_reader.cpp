@@ -24,11 +24,9 @@ bool tells_of_lost_pixels(std::string_view warning) {
   const auto says = [&](std::string_view words) {
     return warning.find(words) != std::string::npos;
   };
-  // Bytes left over before a restart or the end mean that the decoder lost its way. Between a
-  // header's markers they are harmless.
-  const bool is_harmless =
-      says("extraneous") && (!says("marker 0xd") || says("0xda") || says("0xdb") || says("0xdd"));
-  return std::ranges::any_of(starts, begins) && !is_harmless;
+  // Bytes left over before the end mean that the decoder lost its way. Elsewhere they may be
+  // harmless, which only a second decoding can tell.
+  return std::ranges::any_of(starts, begins) && (!says("extraneous") || says("marker 0xd9"));
 }
 
 }  // namespace
@@ -115,9 +113,11 @@ int TagReader::on_error(TIFF* /*handle*/, void* reader, const char* /*module*/, 
   return 1;  // Handled, so that libtiff prints nothing.
 }
 
-int TagReader::on_warning(TIFF* /*handle*/, void* reader, const char* /*module*/,
-                          const char* format, va_list values) {
+int TagReader::on_warning(TIFF* /*handle*/, void* reader, const char* module, const char* format,
+                          va_list values) {
   auto& self = *static_cast<TagReader*>(reader);
+  self.has_jpeg_warning_ =
+      self.has_jpeg_warning_ || (module != nullptr && std::string_view(module) == "JPEGLib");
   if (std::string message = libtiff_message(format, values);
       tells_of_lost_pixels(message) && self.last_error_.empty()) {
     self.last_error_ = std::move(message);

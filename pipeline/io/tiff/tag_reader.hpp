@@ -51,6 +51,9 @@ class TagReader {
   /// The latest error, or else the first warning of lost pixels, since the last call. Empty if
   /// there was none.
   std::string take_error() { return std::exchange(last_error_, {}); }
+  /// Whether libjpeg has warned since the last call. It reports only a stream's first warning, so
+  /// even a harmless one may hide damage.
+  bool take_jpeg_warning() { return std::exchange(has_jpeg_warning_, false); }
   /// Throws what made a libtiff call fail.
   [[noreturn]] void fail_damaged() const;
 
@@ -67,6 +70,7 @@ class TagReader {
   std::uint64_t position_ = 0;
   std::uint64_t missed_end_ = 0;  ///< Where the latest short read would have ended.
   std::string last_error_;
+  bool has_jpeg_warning_ = false;
   std::unique_ptr<TIFF, void (*)(TIFF*)> handle_{nullptr, TIFFClose};
 };
 
