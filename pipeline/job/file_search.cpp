@@ -80,11 +80,6 @@ std::optional<std::string> read_list_line(std::istream& stream, const Place& pla
     if (letter == '\r' || letter == '\n') {
       return line;
     }
-    if (letter == '\0') {
-      refuse(place,
-             "the list holds a zero byte, as UTF-16 text or the output of 'find -print0' does; "
-             "give one path a line, in UTF-8");
-    }
     if (line.size() == longest_line_bytes) {
       refuse(place, "the line is too long for a path; give one path a line");
     }
@@ -207,6 +202,11 @@ void read_list_file(const PathText& list, const std::function<void(const PathTex
   std::ifstream stream(checked.path(), std::ios::binary);
   for (int number = 1; const auto text = read_list_line(stream, {label, number}); ++number) {
     std::string_view line = without_byte_order_mark(*text);
+    if (line.find('\0') != std::string_view::npos) {
+      refuse({label, number},
+             "the list holds a zero byte, as UTF-16 text or the output of 'find -print0' does; "
+             "give one path a line, in UTF-8");
+    }
     const std::string_view bare = line.substr(0, line.find_last_not_of(" \t") + 1);
     if (!bare.empty()) {
       line = bare == line || name_exists(list.folder / line) ? line : bare;

@@ -132,11 +132,9 @@ std::vector<io::Sink*> OutputFiles::begin_plane(std::int64_t plane, const Prepar
       const std::int64_t page = inputs_.page_number(plane);
       OutputFormat format = prepared.formats[index];
       format.made = made_text(job_, job::role_of(job_.outputs, index, page), corrections_);
-      sinks_[index] = io::create_sink(
-          job_.outputs[index].path_of(page),
-          format.is_stack ? stacks_[index]
-                          : io::Stack{{{.info = info, .ome_planes = {ome_planes_of(info)}}}},
-          format);
+      const io::Stack lone_plane{{{.info = info, .ome_planes = {ome_planes_of(info)}}}};
+      sinks_[index] = io::create_sink(job_.outputs[index].path_of(page),
+                                      format.is_stack ? stacks_[index] : lone_plane, format);
     }
     sinks.push_back(sinks_[index].get());
   }

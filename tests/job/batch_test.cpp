@@ -96,7 +96,7 @@ TEST_CASE("a later input matches exactly one file, and what is filled in is no p
   const Tree tree(
       {"s/[1]/x_B04.tif", "s/[1]/x_B08.tif", "s/1/*_B04.tif", "s/1/y_B08.tif", "s/1/B08_ndvi.tif"});
   const std::string job = "output: '{dir}/B08_ndvi.tif'\ninputs: {red: s/*/*B04.tif, nir: ";
-  CHECK(tree.items(job + "'{dir}/*B08*'}") ==
+  CHECK(tree.items(job + "'{dir}/*B08*'}", all_recorded()) ==
         Names{"s/1/*_B04.tif s/1/y_B08.tif > s/1/B08_ndvi.tif",
               "s/[1]/x_B04.tif s/[1]/x_B08.tif > s/[1]/B08_ndvi.tif"});
   CHECK(tree.items(job + "'*/{rel}/{stem}*'}").back() ==

@@ -121,7 +121,8 @@ void stages_command(const std::optional<std::string>& name, const StagesOptions&
   } else if (options.markdown) {
     fmt::print("{}", stage_reference(registry));
   } else if (name) {
-    const stage::Definition& definition = job::find_stage(registry, *name, {"stages"});
+    const job::Place place{"stages"};
+    const stage::Definition& definition = job::find_stage(registry, *name, place);
     if (json) {
       fmt::print("{}", json_text(stage_json(definition)));
     } else {
