@@ -7,7 +7,6 @@
 namespace millrace::test {
 namespace {
 
-using Catch::Contains;
 using Marks = std::vector<std::vector<int>>;
 
 /// Every sample of a page is its mark: its place among the pages that were written, from 0.
@@ -90,9 +89,9 @@ TEST_CASE_METHOD(PagedTiff, "levels and masks belong to the plane before them") 
   CHECK_FALSE(open(1)->header().info.masked);
   const Picture mask = read_picture(*open(0, {.level = 1})->open_mask());
   CHECK(samples_of<std::uint8_t>(mask) == std::vector<std::uint8_t>(50, 255));
-  CHECK_THAT(open(0, {.level = 2})->header().unread_metadata.back(), Contains("mask"));
+  CHECK_THAT(open(0, {.level = 2})->header().unread_metadata.back(), ContainsSubstring("mask"));
   CHECK_THAT(error_from(ErrorKind::file, [&] { open(1, {.level = 2}); }),
-             Contains("there is no level 2; it has levels 0 to 1"));
+             ContainsSubstring("there is no level 2; it has levels 0 to 1"));
 }
 
 TEST_CASE_METHOD(PagedTiff, "levels that follow all the planes go to them in turn") {
@@ -164,12 +163,12 @@ TEST_CASE_METHOD(PagedTiff, "OME-XML that the pages belie leaves them as pages, 
                   ome_xml(ome_image(R"(SizeC="2" DimensionOrder="XYCCC")")),
                   ome_xml(ome_image(R"(SizeC="2")", R"(<TiffData IFD="1"/>)")), ome_xml("<Image")));
   CHECK(marks() == Marks{{0}, {1}});
-  CHECK_THAT(open()->header().unread_metadata.back(), Contains("OME-XML"));
+  CHECK_THAT(open()->header().unread_metadata.back(), ContainsSubstring("OME-XML"));
 }
 
 TEST_CASE_METHOD(PagedTiff, "an OME image that is partly in another file is refused") {
   write_stack(1, ome_xml(ome_image(R"(SizeC="2")", in_file("", 1) + in_file(R"(FirstC="1")", 2))));
-  CHECK_THAT(open_error(path), Contains("OME planes in other files, such as \"2.tif\""));
+  CHECK_THAT(open_error(path), ContainsSubstring("OME planes in other files, such as \"2.tif\""));
 }
 
 TEST_CASE_METHOD(PagedTiff, "an ImageJ hyperstack has channels, axes and a pixel size") {
@@ -201,7 +200,7 @@ TEST_CASE_METHOD(PagedTiff, "a chain of pages that runs in a circle is refused")
   write_stack(1, "");
   std::string bytes = contents_of(path);
   set_contents(path, bytes.replace(link_place(), 4, bytes.substr(4, 4)));
-  CHECK_THAT(open_error(path), Contains("runs in a circle"));
+  CHECK_THAT(open_error(path), ContainsSubstring("runs in a circle"));
 }
 
 TEST_CASE_METHOD(PagedTiff, "any of very many planes opens, and they share one descriptor") {

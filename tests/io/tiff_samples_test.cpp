@@ -191,10 +191,10 @@ TEST_CASE_METHOD(OddSamples, "a stream that libtiff decodes is an error if it en
   forge(info, style, whole);
   CHECK(read_picture(path).info.size == info.size);
   forge(info, style, whole.substr(0, whole.size() / 2));
-  CHECK_THAT(read_error(path), Catch::Contains("data of strip 0"));
+  CHECK_THAT(read_error(path), ContainsSubstring("data of strip 0"));
   if (compression == COMPRESSION_JPEG) {
     forge(info, style, std::string(whole).insert(whole.size() - 2, 100, 'x'));
-    CHECK_THAT(read_error(path), Catch::Contains("extraneous bytes"));
+    CHECK_THAT(read_error(path), ContainsSubstring("extraneous bytes"));
   }
   // A G4 stream's end mark shows that its other rows are blank.
   forge(info, style, stream_of(48));

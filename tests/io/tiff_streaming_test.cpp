@@ -6,8 +6,6 @@
 namespace millrace::test {
 namespace {
 
-using Catch::Contains;
-
 /// Where each orientation shows the pixel at (x, y) of the upright image, by TIFF 6.0.
 std::pair<std::int64_t, std::int64_t> stored_place(int orientation, Size stored, std::int64_t x,
                                                    std::int64_t y) {
@@ -114,9 +112,10 @@ TEST_CASE_METHOD(TiffInput, "a huge strip of the wrong length is an error") {
     forge(image_of({1031, rows}, 3, SampleType::uint16), style, stream.substr(0, stream_bytes));
     return read_error(path);
   };
-  CHECK_THAT(error_for(822, stream.size()), Contains("strip 0 holds too few pixels"));
-  CHECK_THAT(error_for(820, stream.size()), Contains("strip 0 holds too many pixels"));
-  CHECK_THAT(error_for(821, stream.size() / 2), Contains("is corrupt") || Contains("too few"));
+  CHECK_THAT(error_for(822, stream.size()), ContainsSubstring("strip 0 holds too few pixels"));
+  CHECK_THAT(error_for(820, stream.size()), ContainsSubstring("strip 0 holds too many pixels"));
+  CHECK_THAT(error_for(821, stream.size() / 2),
+             ContainsSubstring("is corrupt") || ContainsSubstring("too few"));
 }
 
 TEST_CASE_METHOD(TiffInput, "a huge deflate strip's checksum is checked") {
@@ -125,7 +124,7 @@ TEST_CASE_METHOD(TiffInput, "a huge deflate strip's checksum is checked") {
   std::string stream = first_stream();
   stream.back() ^= 1;
   forge(five_megabytes().info, style, stream);
-  CHECK_THAT(read_error(path), Contains("strip 0 is corrupt"));
+  CHECK_THAT(read_error(path), ContainsSubstring("strip 0 is corrupt"));
 }
 
 TEST_CASE_METHOD(TiffInput, "every orientation is applied, whatever the layout") {

@@ -42,7 +42,7 @@ struct Tree {
   }
 
   void check_refused(const std::string& text, const std::string& words) const {
-    CHECK_THAT(refusal(request(text)), Catch::Contains(words));
+    CHECK_THAT(refusal(request(text)), ContainsSubstring(words));
   }
 
   ScratchFolder folder;
@@ -153,7 +153,7 @@ TEST_CASE("{page} is left for the run, and each plane's file is checked") {
   CHECK(batch.files_written(0).size() == 3);
   const job::Request colliding = tree.request("input: p2.tif\noutput: p{page}.tif");
   CHECK_THAT(job_error_of([&] { job::check_batch(colliding, small_registry(), three_planes); }),
-             Catch::Contains("is the same file as the input"));
+             ContainsSubstring("is the same file as the input"));
 }
 
 TEST_CASE("each item's name decides whether it is an OME-TIFF") {

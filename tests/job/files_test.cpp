@@ -72,12 +72,12 @@ TEST_CASE("-i names new inputs only in a job that declares none") {
   CHECK(refusal(request) == R"(-i: the job has no input "nir"; it has red, green)");
 
   request.inputs = {{"red", "r.tif"}, {"green", "a.tif"}, {"green", "b.tif"}};
-  CHECK_THAT(refusal(request), Catch::StartsWith("-i: only the first input may be a list"));
+  CHECK_THAT(refusal(request), StartsWith("-i: only the first input may be a list"));
 }
 
 TEST_CASE("-o and -O need a job with one output") {
   CHECK_THAT(refusal(request_with_files("outputs: [a.tif, b.tif]")),
-             Catch::StartsWith("-o: this needs a job with one output, but the job has 2"));
+             StartsWith("-o: this needs a job with one output, but the job has 2"));
 }
 
 TEST_CASE("templates stand for parts of the first input's path") {
@@ -116,12 +116,12 @@ TEST_CASE("an output never replaces an input or another output") {
   for (const std::string output :
        {"a.tif", "./", "soft.tif", "hard.tif", "here/a.tif", "new/../soft.tif"}) {
     INFO(output);
-    CHECK_THAT(refusal(request_in(folder.path(), "input: a.tif\noutput: " + output)),
-               Catch::StartsWith("job.yaml:2: the output") &&
-                   Catch::Contains("is the same file as the input"));
+    CHECK_THAT(
+        refusal(request_in(folder.path(), "input: a.tif\noutput: " + output)),
+        StartsWith("job.yaml:2: the output") && ContainsSubstring("is the same file as the input"));
   }
   CHECK_THAT(refusal(request_in(folder.path(), "input: a.tif\noutputs: [b.tif, here/./b.tif]")),
-             Catch::Contains("is the same file as the output"));
+             ContainsSubstring("is the same file as the output"));
 }
 
 TEST_CASE("wrong inputs and outputs are refused") {

@@ -52,8 +52,8 @@ TEST_CASE("a wrong resource is refused where it was written") {
 
   job::Request request = request_with_files();
   request.resources = {{"device_memory", "plenty"}};
-  CHECK_THAT(refusal(request), Catch::StartsWith("--device-memory: device_memory must be a size") &&
-                                   Catch::EndsWith(R"(not "plenty")"));
+  CHECK_THAT(refusal(request), StartsWith("--device-memory: device_memory must be a size") &&
+                                   EndsWith(R"(not "plenty")"));
 }
 
 }  // namespace millrace::test

@@ -70,7 +70,7 @@ TEST_CASE("the traps of YAML's syntax come with their remedy") {
            {"resources: {host_memory: 1\u00a0GB}", R"(not "1\u00a0GB")"},
            {R"(output: "C:\pictures\a.tif")", "use single quotes"}}) {
     INFO(text);
-    CHECK_THAT(refusal(request_with_files(text)), Catch::Contains(remedy));
+    CHECK_THAT(refusal(request_with_files(text)), ContainsSubstring(remedy));
   }
 }
 
@@ -96,7 +96,8 @@ TEST_CASE("a job that multiplies itself is refused") {
     texts += fmt::format("  v{0}: $v{1}$v{1}$v{1}$v{1}\n", level, level - 1);
   }
   for (const std::string& text : {aliases, lists, texts}) {
-    CHECK_THAT(refusal(request_with_files(text)), Catch::Contains("grow past the limit of 32 MiB"));
+    CHECK_THAT(refusal(request_with_files(text)),
+               ContainsSubstring("grow past the limit of 32 MiB"));
   }
 }
 
@@ -108,7 +109,7 @@ TEST_CASE("a job file is loaded up to 1 MiB") {
   };
   CHECK(load_error(file) ==
         file.string() + ": cannot read the job file: No such file or directory");
-  CHECK_THAT(load_error(folder.path()), Catch::EndsWith("Is a directory"));
+  CHECK_THAT(load_error(folder.path()), EndsWith("Is a directory"));
 
   std::ofstream(file).close();
   CHECK(load_error(file) == file.string() + ": the job file is empty");
@@ -119,7 +120,7 @@ TEST_CASE("a job file is loaded up to 1 MiB") {
   CHECK(request.folder == folder.path());
 
   std::ofstream(file, std::ios::app) << '#';
-  CHECK_THAT(load_error(file), Catch::Contains("job.yaml: a job may be at most 1 MiB"));
+  CHECK_THAT(load_error(file), ContainsSubstring("job.yaml: a job may be at most 1 MiB"));
 }
 
 }  // namespace millrace::test
