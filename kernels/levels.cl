@@ -140,11 +140,11 @@ INLINE vreal overlap(vreal index, int side, int tap, int centre_bonus) {
 // One of the 3x3 samples that a pixel may overlap. The window lacks the first column and row of an
 // even side, and the second stands in for them.
 INLINE vreal load_tap(Window in, Place place, int2 above, int tap, int band, Stored stored) {
-  const int column = 2 * place.x + max(tap % 3 - 1, -is_uneven(above.x));
-  const int row = 2 * place.y + max(tap / 3 - 1, -is_uneven(above.y));
+  const int column = 2 * place.x - (tap % 3 == 0 ? is_uneven(above.x) : 0);
+  const int row = 2 * place.y + (tap / 3 == 0 ? -is_uneven(above.y) : tap / 3 - 1);
   vreal first;
   vreal second;
-  load_pairs(in, min(column, 2 * place.x), row, band, &first, &second);
+  load_pairs(in, column, row, band, &first, &second);
   return as_stored(tap % 3 == 2 ? second : first, band, stored);
 }
 
@@ -188,14 +188,32 @@ INLINE void mean_of_overlaps(Place place, Window in, int2 above, int bands, int 
   }
 }
 
+// The same again, several times faster, for whole numbers with neither nodata nor alpha.
+INLINE void mean_of_plain_overlaps(Place place, Window in, int2 above, int bands, Stored stored,
+                                   vreal* out) {
+  const real total =
+      (real)(is_uneven(above.x) ? above.x + 1 : 2) * (real)(is_uneven(above.y) ? above.y + 1 : 2);
+  FOR_BANDS(bands) {
+    vreal sum = 0;
+#pragma unroll
+    for (int tap = 0; tap < 9; tap++) {
+      sum += area_of_tap(place, above, tap, 1) * load_tap(in, place, above, tap, band, stored);
+    }
+    out[band] = sum * (1 / total);
+  }
+}
+
 // `width` and `height` are those of the level above.
 INLINE void halve_by_mean(Place place, Window in, int bands, int alpha_band, int is_mask, int width,
                           int height, STORED_PARAMETERS, vreal* out) {
   const Stored stored = {STORED_ARGUMENTS};
-  if (is_uneven(width) || is_uneven(height)) {
-    mean_of_overlaps(place, in, (int2)(width, height), bands, alpha_band, is_mask, stored, out);
-  } else {
+  const int2 sides = (int2)(width, height);
+  if (!is_uneven(width) && !is_uneven(height)) {
     mean_of_squares(place, in, bands, alpha_band, is_mask, stored, out);
+  } else if (is_whole && highest <= 65535 && !is_missing(missing) && alpha_band < 0) {
+    mean_of_plain_overlaps(place, in, sides, bands, stored, out);
+  } else {
+    mean_of_overlaps(place, in, sides, bands, alpha_band, is_mask, stored, out);
   }
 }
 
