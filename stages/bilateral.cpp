@@ -32,7 +32,7 @@ Image build_bilateral(Context& context) {
       {input.info.bands, weighting_band(input.info), static_cast<int>(local::is_unruly(input)),
        radius_px, gaussian, exponents, sharpness},
       18.0 * side_px * side_px};
-  return input.computed_by(
+  return input.filtered_by(
       context.add({neighbourhood(input.node, radius_px, radius_px, edge_argument(context))}, call));
 }
 

@@ -17,7 +17,7 @@ Image build_box_blur(Context& context) {
   }
   const Average mean{
       [&](NodeId node, Edge edge) { return local::add_box_mean(context, node, radius_px, edge); }};
-  return input.computed_by(add_average(context, input, edge_argument(context), mean));
+  return input.filtered_by(add_average(context, input, edge_argument(context), mean));
 }
 
 }  // namespace

@@ -87,8 +87,9 @@ Image build_convolve(Context& context) {
   }
   const Call finish{
       "convolve", "divide_and_offset", {input.info.bands, divisor, arguments.number("offset")}, 5};
-  Image result = input.computed_by(context.add({{sums}}, finish));
+  Image result = input.filtered_by(context.add({{sums}}, finish));
   if (!keeps_levels) {
+    result.info.metadata.palette.clear();
     result.info.metadata.forget_quantities();
   }
   return result;

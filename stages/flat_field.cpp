@@ -58,15 +58,13 @@ Image build_flat_field(Context& context) {
   Call call{"flat_field", "flat_field", {input.info.bands, response.info.bands, alpha_band}, 8};
   call.marks_missing = true;
   Image result = input.computed_by(context.add({{signal}, {response.node}, means}, call));
-  if (input.info.kind != ImageKind::picture || !input.info.nodata) {
-    context.mark_revised();
-  }
+  result.may_be_missing = true;
   if (input.info.kind != ImageKind::picture) {
     // A dim part of the flat can raise a value far beyond the input's type.
+    context.mark_revised();
     result.info.type = context.float_type();
     result.info.nodata = NAN;
   }
-  allow_missing_samples(result);
   return result;
 }
 

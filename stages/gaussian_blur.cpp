@@ -82,7 +82,7 @@ Definition gaussian_blur_stage() {
       .same_as = "SciPy's `ndimage.gaussian_filter(truncate=3)`",
       .examples = {"2", "{sigma: 4, edge: mirror}", "{sigma: 11, edge: mirror}"},
       .build = skipping_masked_pixels(
-          [](Context& context) { return context.input().computed_by(add_gaussian_blur(context)); },
+          [](Context& context) { return context.input().filtered_by(add_gaussian_blur(context)); },
           MaskBand::filtered)};
 }
 

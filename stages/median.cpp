@@ -90,7 +90,7 @@ Image build_median(Context& context) {
     context.mark_revised();
     return input.selected_by(medians);
   }
-  Image result = input.computed_by(medians);
+  Image result = input.filtered_by(medians);
   result.whole_numbers = input.whole_numbers && !input.may_be_missing;
   return result;
 }

@@ -85,7 +85,7 @@ Image build_nl_means(Context& context) {
                        return Rect{rect.x, rect.y * layout.entries, rect.width,
                                    rect.height * layout.entries};
                      }};
-  return input.computed_by(context.add({neighbourhood(input.node, 0, 0, {}), sums},
+  return input.filtered_by(context.add({neighbourhood(input.node, 0, 0, {}), sums},
                                        {"nl_means", "nl_means", layout.arguments(), 12}));
 }
 

@@ -84,7 +84,7 @@ Image describe_reduced(Context& context, const ImageList& list) {
   const std::string& op = context.arguments().text("op");
   const bool has_labels = list.common.info.kind == ImageKind::labels;
   const bool selects = op == "min" || op == "max" || (op == "median" && has_labels);
-  Image result = selects ? list.common.selected_by(0) : list.common.computed_by(0);
+  Image result = selects ? list.common.selected_by(0) : list.common.filtered_by(0);
   if (has_labels) {
     context.mark_revised();
   }

@@ -96,7 +96,7 @@ Image rotate_bilinearly(Context& context, const Rotation& rotation) {
       .apply = [&](NodeId node, Edge) { return rotation.add(context, node, true, false); },
       .centre =
           [&](NodeId node) { return rotation.add(context, node, false, corners_are_missing); }};
-  Image result = input.computed_by(add_average(context, input, {}, bilinear));
+  Image result = input.filtered_by(add_average(context, input, {}, bilinear));
   if (has_nodata && input.info.alpha) {
     context.mark_revised();
     result.node = add_nodata_to_clear(context, result);

@@ -114,7 +114,7 @@ Image build_sparse_denoise(Context& context) {
   const Operand patches{add_pursuit(context, grid, alpha_band),
                         [grid](const Rect& pixels) { return grid.patches_of(pixels); }};
   const double overlap = std::ceil(static_cast<double>(grid.patch_px) / grid.stride_px);
-  return input.computed_by(
+  return input.filtered_by(
       context.add({{input.node}, patches},
                   {"sparse_denoise",
                    "subtract_residuals",

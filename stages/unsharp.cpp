@@ -16,7 +16,7 @@ Image build_unsharp(Context& context) {
                   "unsharp",
                   {input.info.bands, arguments.number("amount"), arguments.number("threshold")},
                   5};
-  return input.computed_by(context.add({{input.node}, {blurred}}, call));
+  return input.filtered_by(context.add({{input.node}, {blurred}}, call));
 }
 
 }  // namespace

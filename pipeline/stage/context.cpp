@@ -21,8 +21,16 @@ Image Image::computed_by(NodeId result) const {
   return image;
 }
 
+Image Image::filtered_by(NodeId result) const {
+  Image image = computed_by(result);
+  if (info.kind == ImageKind::measurement) {
+    image.info.metadata.palette = info.metadata.palette;
+  }
+  return image;
+}
+
 Image Image::selected_by(NodeId result) const {
-  Image image = info.kind == ImageKind::labels ? *this : computed_by(result);
+  Image image = info.kind == ImageKind::labels ? *this : filtered_by(result);
   image.node = result;
   image.whole_numbers = whole_numbers;
   image.info.metadata.forget_statistics();

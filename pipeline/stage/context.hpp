@@ -34,6 +34,9 @@ struct Image {
   /// This description, for a node that computes new values from this image. Labels become a
   /// measurement, and lose their palette.
   Image computed_by(NodeId result) const;
+  /// The same for a node whose values are still this image's quantity, as after a blur. A
+  /// measurement keeps its palette, which only says how to display that quantity.
+  Image filtered_by(NodeId result) const;
   /// This description, for a node whose every sample is one of this image's. Labels stay labels.
   Image selected_by(NodeId result) const;
   /// The same for a stage whose result is of a floating-point type, and another quantity.

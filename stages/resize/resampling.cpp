@@ -134,7 +134,7 @@ Image add_resampled(Context& context, const Image& image, const std::string& fil
     return add_mode_resampled(context, image, resampling.size());
   }
   if (filter != "nearest" && filter != "mode") {
-    return image.computed_by(add_filtered(context, image, filter, resampling));
+    return image.filtered_by(add_filtered(context, image, filter, resampling));
   }
   Image result = image;
   result.node = add_nearest(context, image.node, resampling);

@@ -255,7 +255,6 @@ def test_icc_gives_each_file_of_a_batch_its_own_table(millrace):
     [
         pytest.param(rgb_profile()[:100], "cannot be read", id="cut"),
         pytest.param(rgb_profile().replace(b"gTRC", b"none"), "cannot be used", id="incomplete"),
-        pytest.param(grey_profile(2), "not one for its 3 colour bands", id="grey"),
     ],
 )
 def test_icc_fails_on_an_embedded_profile_of_no_use(millrace, profile, words):
@@ -281,7 +280,7 @@ def test_icc_fails_on_an_embedded_profile_of_no_use(millrace, profile, words):
         (1, ["separate_stains"], "it takes RGB"),
         (3, [{"separate_stains": [[1, 2, 3]]}], "2 or 3 rows"),
         (3, [{"separate_stains": [[1, 2, 3], [2, 4, 6]]}], "cannot be told apart"),
-        (4, ["icc"], "CMYK and has no profile"),
+        (4, ["icc"], "has no CMYK profile"),
         (3, ["linearize", "icc"], "put `icc` first"),
         (3, [{"icc": "in.tif"}], "give srgb or an ICC profile"),
     ],

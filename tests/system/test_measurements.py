@@ -136,10 +136,24 @@ def test_flat_field_of_a_measurement_does_not_saturate(millrace):
     assert_matches(result, Picture(row([90000, 60000 / 3500 * 1500, np.nan], "float32")).image)
 
 
-def test_a_dead_flat_pixel_of_a_picture_is_masked(millrace):
+def test_a_dead_flat_pixel_of_a_picture_takes_the_outputs_nodata(millrace):
     millrace.write(Picture(row([0, 60, 5], "uint8")))
     millrace.write(Picture(row([100, 200, 0], "uint8")), "flat.tif")
-    millrace.run(millrace.job([{"flat_field": "flat"}], inputs={"a": "in.tif", "flat": "flat.tif"}))
-    dataset = open_raster(millrace.folder / "out.tif")
-    assert dataset.ReadAsArray().tolist() == [[0, 30, 0]]
-    assert dataset.GetRasterBand(1).GetMaskBand().ReadAsArray().tolist() == [[255, 255, 0]]
+    inputs = {"a": "in.tif", "flat": "flat.tif"}
+    millrace.run(millrace.job([{"flat_field": "flat"}], inputs=inputs, output={"nodata": 255}))
+    assert millrace.read().samples.ravel().tolist() == [0, 30, 255]
+
+
+@pytest.mark.parametrize(
+    ("stage", "keeps"),
+    [({"gaussian_blur": 2}, True), ({"resize": 0.7}, True), ({"gamma": 2}, False)],
+)
+def test_a_lut_lasts_while_the_quantity_does(millrace, stage, keeps):
+    green = np.outer([0, 257, 0], np.arange(256)).astype("uint16")
+    tifffile.imwrite(
+        millrace.folder / "in.tif", noise(bands=1)[..., 0], imagej=True, colormap=green
+    )
+    millrace.run(millrace.job([stage]))
+    with tifffile.TiffFile(millrace.folder / "out.tif") as tiff:
+        assert tiff.pages.first.shape[2:] == ()
+        assert np.array_equal(tiff.pages.first.colormap, green) == keeps

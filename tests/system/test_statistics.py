@@ -114,7 +114,8 @@ def test_flat_field(millrace, frame_bands, has_dark):
     millrace.run(millrace.job([{"flat_field": stage}], inputs=inputs), *SMALL_CHUNKS)
     expected = statistics.flat_field(picture.image, flat.image, dark.image if has_dark else None)
     assert np.isnan(expected.pixels[5, 6]).all()
-    assert_matches(millrace.read(), expected)
+    # The nodata tag makes the image a measurement.
+    assert_matches(millrace.read(), expected.with_type("float32"))
 
 
 def test_a_batch_measures_its_flat_once_and_each_file_for_itself(millrace):

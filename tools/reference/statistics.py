@@ -19,9 +19,10 @@ Plane = NDArray[np.float64]
 def _each_band(image: Image, function: Callable[[Plane, Plane], Plane], white: float) -> Pixels:
     """`function` gets a band, and those of its samples that are finite and not clear."""
     bands = (np.moveaxis(each.pixels, 2, 0) for each in (image, image.without_clear()))
-    planes = [function(plane, seen[np.isfinite(seen)]) for plane, seen in zip(*bands, strict=True)]
+    pairs = list(zip(*bands, strict=True))[: -1 if image.alpha else None]
+    planes = [function(plane, seen[np.isfinite(seen)]) for plane, seen in pairs]
     if image.alpha:
-        planes[-1] = image.pixels[..., -1] * white / image.white
+        planes.append(image.pixels[..., -1] * white / image.white)
     return np.dstack(planes)
 
 
