@@ -138,6 +138,36 @@ def test_labels_declared_by_the_job_stay_labels(millrace):
     assert kind_of(millrace, "out.tif") == "labels"
 
 
+def test_class_names_in_a_sidecar_make_labels(millrace):
+    write_raster(
+        millrace.folder / "in.tif",
+        edit=lambda dataset: dataset.GetRasterBand(1).SetCategoryNames(["water", "forest"]),
+    )
+    assert kind_of(millrace, "in.tif") == "labels"
+
+
+@pytest.mark.parametrize(
+    ("sample_type", "options"),
+    [("<i8", {}), (">u8", {"compression": "zlib", "tile": (16, 16)})],
+)
+def test_64_bit_ids_are_read_as_labels_if_they_fit_uint32(millrace, sample_type, options):
+    ids = noise(bands=1, sample_type="uint32")
+    millrace.write(Picture(ids.astype(sample_type)), **options)
+    job = millrace.job()
+    millrace.refuse([job], FAILED, "64-bit", "-I kind=labels")
+    millrace.run(job, "-I", "kind=labels")
+    np.testing.assert_array_equal(millrace.read().samples, ids, strict=True)
+    millrace.write(Picture(np.full((2, 2, 1), 2**32, sample_type)), **options)
+    millrace.refuse([job, "-I", "kind=labels"], FAILED, "in.tif", "the id 4294967296")
+
+
+def test_a_negative_nodata_id_becomes_the_highest(millrace):
+    millrace.write(Picture(np.array([[[-1], [7]]], np.int64), nodata=-1))
+    millrace.run(millrace.job(), "-I", "kind=labels")
+    written = millrace.read()
+    assert (written.samples.ravel().tolist(), written.nodata) == ([2**32 - 1, 7], 2**32 - 1)
+
+
 def test_a_device_without_float64_rounds_wide_ids_only_if_the_job_says_so(millrace):
     millrace.write(Picture(np.full((4, 4, 1), 2**24 + 1, np.uint32)))
     millrace.environment["LD_PRELOAD"] = build_driver("float32_driver", millrace.folder)

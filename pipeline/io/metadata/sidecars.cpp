@@ -74,6 +74,16 @@ std::vector<std::string> sidecar_names(const std::filesystem::path& image,
 
 }  // namespace
 
+bool sidecar_names_classes(const File& file) {
+  const std::filesystem::path auxiliary = file.name() + ".aux.xml";
+  if (!is_readable_file(auxiliary)) {
+    return false;
+  }
+  const std::string xml = File::open_for_reading(auxiliary).peek(0, 64 * kib);
+  return xml.find("<CategoryNames") != std::string::npos ||
+         xml.find(R"(tableType="thematic")") != std::string::npos;
+}
+
 std::vector<std::string> unread_sidecars(const File& file, const Metadata& metadata) {
   const std::filesystem::path path = file.name();
   std::vector<std::string> endings;

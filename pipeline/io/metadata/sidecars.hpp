@@ -9,6 +9,9 @@
 
 namespace millrace::io {
 
+/// Whether the image's .aux.xml lists class names, which GDAL cannot keep in a TIFF itself.
+bool sidecar_names_classes(const File& file);
+
 /// For Header::unread_metadata: what GDAL would take from files beside this one, whose own
 /// metadata is `metadata`.
 std::vector<std::string> unread_sidecars(const File& file, const Metadata& metadata);

@@ -162,7 +162,13 @@ Description describe(const TagReader& tags) {
                      colour_bands(info.colour), info.bands);
   }
   description.bits = tags.value<std::uint16_t>(TIFFTAG_BITSPERSAMPLE, 1);
-  info.type = read_sample_type(tags, description.bits, description.model);
+  if (description.bits == 64 && description.model == Model::plain &&
+      tags.value<std::uint16_t>(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT) <= SAMPLEFORMAT_INT) {
+    description.model = Model::wide_ids;
+  }
+  info.type = description.model == Model::wide_ids
+                  ? SampleType::float64
+                  : read_sample_type(tags, description.bits, description.model);
   info.white = white_of(info.type, description.bits);
   info.alpha = read_alpha(tags, info);
   if (description.model == Model::palette) {

@@ -10,8 +10,9 @@
 
 namespace millrace::io::tiff {
 
-/// What has to be done to decoded samples before they mean what their ImageInfo says.
-enum class Model { plain, min_is_white, palette, ycbcr, lab };
+/// What has to be done to decoded samples before they mean what their ImageInfo says. The samples
+/// of `wide_ids` are 64-bit integers, which pass for float64 until they are narrowed.
+enum class Model { plain, min_is_white, palette, ycbcr, lab, wide_ids };
 
 /// The samples of a directory, as its codec gives them.
 struct Description {

@@ -25,7 +25,7 @@ bool holds_for_each_band(const Metadata& metadata, const Predicate& predicate) {
 
 }  // namespace
 
-ImageKind implied_kind(const ImageInfo& info, bool is_scientific) {
+ImageKind implied_kind(const ImageInfo& info, ImageKind otherwise) {
   const Metadata& metadata = info.metadata;
   const auto names_classes = [](const BandMetadata& band) {
     return band_item(band, layer_type_item) == class_layer ||
@@ -42,13 +42,13 @@ ImageKind implied_kind(const ImageInfo& info, bool is_scientific) {
       (is_georeferenced && !metadata.palette.empty())) {
     return ImageKind::labels;
   }
-  return is_georeferenced || is_scientific ? ImageKind::measurement : ImageKind::picture;
+  return is_georeferenced ? std::max(otherwise, ImageKind::measurement) : otherwise;
 }
 
 Metadata metadata_stating_kind(const ImageInfo& info) {
   Metadata metadata = info.metadata;
   const bool is_labels = info.kind == ImageKind::labels;
-  const ImageKind implied = implied_kind(info, false);
+  const ImageKind implied = implied_kind(info, ImageKind::picture);
   const bool is_misread = is_labels || implied == ImageKind::labels ||
                           (info.kind == ImageKind::measurement && !metadata.palette.empty());
   if (implied != info.kind && is_misread) {

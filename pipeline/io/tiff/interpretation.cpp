@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <utility>
 
+#include "core/error.hpp"
 #include "io/converted_source.hpp"
 #include "io/tiff/lab.hpp"
 #include "io/tiff/words.hpp"
@@ -150,9 +152,20 @@ PixelFunction palette_lookup(const Description& description) {
   };
 }
 
+/// The stored nodata value of 64-bit ids, if they have one that is a whole number.
+std::optional<std::int64_t> wide_nodata(const ImageInfo& stored) {
+  const bool is_whole = stored.nodata && std::abs(*stored.nodata) < 0x1p63 &&
+                        *stored.nodata == std::floor(*stored.nodata);
+  return is_whole ? std::optional(static_cast<std::int64_t>(*stored.nodata)) : std::nullopt;
+}
+
 }  // namespace
 
 std::vector<double> absent_values(const Description& description, const ImageInfo& stored) {
+  if (description.model == Model::wide_ids) {
+    std::vector<double> bits(stored.bands, std::bit_cast<double>(wide_nodata(stored).value_or(0)));
+    return bits;
+  }
   const bool has_nodata = stored.nodata && can_hold(stored.type, *stored.nodata);
   std::vector<double> values(stored.bands, has_nodata ? *stored.nodata : 0);
   for (int band = 0; band < stored.bands && !has_nodata; band += description.info.bands) {
@@ -222,6 +235,29 @@ std::unique_ptr<Source> with_palette_expanded(std::unique_ptr<Source> stored,
   return converted(std::move(stored), info,
                    description.bits > 8 ? palette_lookup<std::uint16_t>(description)
                                         : palette_lookup<std::uint8_t>(description));
+}
+
+std::unique_ptr<Source> with_ids_narrowed(std::unique_ptr<Source> stored, std::string file_name) {
+  ImageInfo info = stored->header().info;
+  const std::optional<std::int64_t> nodata = wide_nodata(info);
+  const bool moves_nodata = nodata && !std::in_range<std::uint32_t>(*nodata);
+  info.type = SampleType::uint32;
+  info.white = default_white(info.type);
+  info.nodata = moves_nodata ? std::optional<double>(UINT32_MAX) : info.nodata;
+  const auto function = [=, name = std::move(file_name), bands = info.bands](
+                            const std::byte* from, std::byte* to, std::int64_t count) {
+    const std::int64_t highest = moves_nodata ? UINT32_MAX - 1 : UINT32_MAX;
+    for (std::int64_t index = 0; index < count * bands; ++index) {
+      const auto id = load<std::int64_t>(from, index);
+      const bool is_moved = moves_nodata && id == nodata;
+      if (!is_moved && (id < 0 || id > highest)) {
+        fail(ErrorKind::file, "{}: it holds the id {}, but labels go from 0 to {}", name, id,
+             highest);
+      }
+      store(to, index, is_moved ? UINT32_MAX : static_cast<std::uint32_t>(id));
+    }
+  };
+  return converted(std::move(stored), info, function);
 }
 
 std::unique_ptr<Source> as_mask(std::unique_ptr<Source> stored, int bands, std::uint64_t missing) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "io/source.hpp"
@@ -24,6 +25,10 @@ std::unique_ptr<Source> interpreted(std::unique_ptr<Source> stored, const Descri
 /// 8-bit RGB, and any further bands. It has no nodata, since two indices may share a colour.
 std::unique_ptr<Source> with_palette_expanded(std::unique_ptr<Source> stored,
                                               const Description& description);
+
+/// 64-bit ids as uint32. A nodata value that does not fit becomes the highest, and any other such
+/// id is an error when it is read.
+std::unique_ptr<Source> with_ids_narrowed(std::unique_ptr<Source> stored, std::string file_name);
 
 /// A mask that is 0 where the first `bands` samples of a pixel are all `missing`, and else 255.
 std::unique_ptr<Source> as_mask(std::unique_ptr<Source> stored, int bands, std::uint64_t missing);

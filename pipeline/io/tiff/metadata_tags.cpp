@@ -104,6 +104,9 @@ std::vector<std::string> read_metadata_tags(TagReader& tags, ImageInfo& info) {
   if (fields.contains(TIFFTAG_GDAL_NODATA) || fields.contains(TIFFTAG_GDAL_METADATA)) {
     info.kind = ImageKind::measurement;
   }
+  if (sidecar_names_classes(tags.file())) {
+    info.kind = ImageKind::labels;
+  }
 
   std::vector<std::string> unread;
   if (!read_geo_tags(reader, offset, info.metadata.georeferencing)) {

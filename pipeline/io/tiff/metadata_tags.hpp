@@ -12,7 +12,7 @@ namespace millrace::io::tiff {
 
 /// Sets the nodata, the profile and the metadata from the current directory, which is a full-size
 /// plane's. `info` has the size, bands and type of that plane as it is stored. One of
-/// GDAL's tags makes it a measurement. Returns what
+/// GDAL's tags makes it a measurement, and class names in a sidecar make it labels. Returns what
 /// belongs in Header::unread_metadata.
 std::vector<std::string> read_metadata_tags(TagReader& tags, ImageInfo& info);
 

@@ -171,9 +171,10 @@ void apply_significant_bits(int bits, ImageInfo& info) {
 void apply_kind(const Contents& contents, const Series& series, const ReadOptions& options,
                 Description& description, Header& stored) {
   ImageInfo& info = stored.info;
-  const bool is_scientific =
-      contents.convention != Convention::none || info.kind == ImageKind::measurement;
-  info.kind = options.kind.value_or(implied_kind(info, is_scientific));
+  if (contents.convention != Convention::none) {
+    info.kind = std::max(info.kind, ImageKind::measurement);
+  }
+  info.kind = options.kind.value_or(implied_kind(info, info.kind));
   info.revision = std::max(info.revision, contents.revision);
   if (!info.metadata.palette.empty() && !options.expand_palette &&
       !expands_palette(description, info, options)) {
@@ -192,6 +193,21 @@ void apply_kind(const Contents& contents, const Series& series, const ReadOption
   if (description.bits >= 8 && description.model == Model::plain) {
     apply_significant_bits(series.significant_bits, info);
   }
+}
+
+std::unique_ptr<Source> open_pixels(const File& file, const StoredLevel& level,
+                                    const ImageInfo& stored, const ReadOptions& options) {
+  const Description& description = level.description;
+  if (description.model != Model::wide_ids) {
+    const auto interpret =
+        expands_palette(description, stored, options) ? with_palette_expanded : interpreted;
+    return interpret(level.open(stored, options), description);
+  }
+  if (stored.kind != ImageKind::labels) {
+    refuse(file, "64-bit integer samples, other than ids read with -I kind=labels,",
+           "gdal_translate -ot Float64 IN OUT.tif");
+  }
+  return with_ids_narrowed(level.open(stored, options), file.name());
 }
 
 /// GDAL's NODATA_VALUES names a colour, which is nodata only where all bands have it.
@@ -282,15 +298,11 @@ std::unique_ptr<Source> open_plane_source(const SharedContainer& tiff,
   }
   const std::optional<std::uint64_t> missing_colour = take_missing_colour(stored);
 
-  const auto interpret = expands_palette(level.description, stored.info, options)
-                             ? with_palette_expanded
-                             : interpreted;
   const int orientation = options.orient ? stored.info.metadata.orientation : ORIENTATION_TOPLEFT;
   const auto turn = [orientation, folder = options.spool_folder](std::unique_ptr<Source> source) {
     return upright(std::move(source), orientation, folder);
   };
-  std::unique_ptr<Source> pixels =
-      turn(interpret(level.open(stored.info, options), level.description));
+  std::unique_ptr<Source> pixels = turn(open_pixels(tiff->file, level, stored.info, options));
   SourceOpener mask = find_mask(tiff, levels[options.level].mask_offset, level, stored.info,
                                 missing_colour, options);
   if (mask) {
