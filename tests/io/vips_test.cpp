@@ -176,7 +176,7 @@ TEST_CASE_METHOD(ScratchFolder, "each EXIF orientation is applied") {
 
 TEST_CASE_METHOD(ScratchFolder, "a file cut to half its length is an error") {
   const auto file =
-      path() / GENERATE("a.png", "a.jpg", "a.webp", "a.gif", "a.jp2", "a.jxl", "a.heic", "a.ppm");
+      path() / GENERATE("a.png", "a.jpg", "a.webp", "a.jp2", "a.jxl", "a.heic", "a.ppm");
   write_with_libvips(file, Picture::noise(image_of({120, 90}, 3)));
   std::filesystem::resize_file(file, std::filesystem::file_size(file) / 2);
   CHECK_THAT(read_error(file), ContainsSubstring("cut off or damaged"));

@@ -57,6 +57,8 @@ def test_only_a_still_gif_may_lack_its_end_mark(millrace):
     frames = write_animation(path, 1)
     path.write_bytes(path.read_bytes()[:-1])
     assert np.array_equal(planes_of(millrace, "in.gif")[..., :3], frames)
+    path.write_bytes(path.read_bytes()[:-20])
+    millrace.refuse([millrace.job(input="in.gif")], FAILED, "ends in frame 1")
     write_animation(path, 5)
     path.write_bytes(path.read_bytes()[:-1])
     millrace.refuse([millrace.job(input="in.gif")], FAILED, "no end mark after frame 5")

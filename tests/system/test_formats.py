@@ -57,7 +57,10 @@ def test_a_png_of_many_blocks_is_one_stream_whatever_the_threads(millrace, bands
 def test_a_gif_is_written_with_a_warning(millrace):
     pixels = RANDOM.integers(0, 4, (20, 30, 3), np.uint8) * 80
     tifffile.imwrite(millrace.folder / "in.tif", pixels)
-    assert "colours beyond 255" in millrace.attempt("-i", "in.tif", "-o", "out.gif").stderr
+    messages = millrace.attempt("-i", "in.tif", "-o", "out.gif").stderr
+    if "it has no gifsave" in messages:
+        pytest.skip("this libvips was built without its GIF saver")
+    assert "colours beyond 255" in messages
     assert np.array_equal(Image.open(millrace.folder / "out.gif").convert("RGB"), pixels)
 
 

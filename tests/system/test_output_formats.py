@@ -48,7 +48,6 @@ def test_the_refusal_of_alpha_advises_a_background(millrace):
     [
         ("out.ppm", "uint8", 0),
         ("out.jp2", "uint8", 0),
-        ("out.gif", "uint8", 0),
         ("out.png", "uint16", 0),
         ("out.jpg", "uint8", 3),
         ("out.webp", "uint8", 3),

@@ -61,7 +61,7 @@ def test_a_job_waits_for_memory_and_one_that_never_fits_fails_at_once(server):
     first = server.keep_busy(greedy("first.tif"))
     second = server.submit(greedy("second.tif"))
     until(lambda: server.job(second)["state"] == "running")
-    whole_in_memory = endless("never.gif", LARGE_PX)
+    whole_in_memory = endless("never.jxl", LARGE_PX)
     whole_in_memory["stages"].append({"rescale": "uint8"})
     assert "does not fit in 64 MiB" in server.run(whole_in_memory, "failed")["error"]
     assert server.metric(GRANTED) <= DEVICE_CAP

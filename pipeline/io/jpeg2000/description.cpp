@@ -124,6 +124,7 @@ std::vector<BandSource> palette_columns(const File& file, std::string_view conte
 
 std::vector<BandSource> stored_bands(const Codestream& stream) {
   std::vector<BandSource> bands;
+  bands.reserve(stream.components.size());
   for (const Component& component : stream.components) {
     bands.push_back({bands.size(), component.precision});
   }

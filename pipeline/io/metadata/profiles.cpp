@@ -28,6 +28,7 @@ Chromaticities chromaticities_for(int code) {
       {5, {0.3127, 0.3290, 0.64, 0.33, 0.29, 0.60, 0.15, 0.06}},  // BT.470 B and G
       {6, smpte_170},
       {7, smpte_170},
+      // NOLINTNEXTLINE(modernize-use-std-numbers): 0.319 is only by chance near 1/π.
       {8, {0.310, 0.316, 0.681, 0.319, 0.243, 0.692, 0.145, 0.049}},     // Film
       {9, {0.3127, 0.3290, 0.708, 0.292, 0.170, 0.797, 0.131, 0.046}},   // BT.2020
       {10, {third, third, 1, 0, 0, 1, 0, 0}},                            // XYZ

@@ -64,10 +64,11 @@ class XmpPacket : private pugi::xml_tree_walker {
       const auto is_property = [&](const pugi::xml_node& child) {
         return child.type() == pugi::node_element && !wrappers_.contains(child);
       };
-      const auto attributes = wrapper.attributes();
+      const auto is_property_attribute = [&](const pugi::xml_attribute& attribute) {
+        return !is_syntax(name_of(attribute.name()));
+      };
       return !wrapper.find_child(is_property).empty() ||
-             std::any_of(attributes.begin(), attributes.end(),
-                         [&](const auto& each) { return !is_syntax(name_of(each.name())); });
+             !wrapper.find_attribute(is_property_attribute).empty();
     });
   }
 

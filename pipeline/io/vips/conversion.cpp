@@ -18,8 +18,8 @@ bool needs_palette_colours(const Saver& saver, const ImageInfo& info) {
       info.type == SampleType::uint8 ||
       (info.type == SampleType::uint16 && (entries > 256 || info.kind == ImageKind::labels));
   const bool is_one_index = info.bands == (info.alpha && info.alpha->band == 1 ? 2 : 1);
-  return entries > 0 && is_indexed && is_one_index && saver.holds_rgb &&
-         !(saver.holds_palette && info.pixel_bytes() == 1);
+  const bool is_kept = saver.holds_palette && info.pixel_bytes() == 1;
+  return entries > 0 && is_indexed && is_one_index && saver.holds_rgb && !is_kept;
 }
 
 template <typename Sample>
