@@ -82,7 +82,7 @@ def _mean_and_deviation(image: Image, radius: int, edge: SauvolaEdge) -> tuple[P
 
 
 def local_std(image: Image, radius: int, *, edge: Edge = "clamp") -> Image:
-    return _keeping_alpha(image, _mean_and_deviation(image, radius, edge)[1]).with_type(np.float32)
+    return _keeping_alpha(image, _mean_and_deviation(image, radius, edge)[1]).with_float_type()
 
 
 def sauvola_threshold(
@@ -138,7 +138,7 @@ def top_hat(image: Image, radius: int, *, shape: Shape = "square", edge: Edge = 
 def sobel(image: Image, *, edge: Edge = "clamp") -> Image:
     mask = np.outer([1, 2, 1], [-1, 0, 1])
     x, y = (stages.convolve(image, each.tolist(), edge=edge).pixels for each in (mask, mask.T))
-    return _keeping_alpha(image, np.hypot(x, y)).with_type(np.float32)
+    return _keeping_alpha(image, np.hypot(x, y)).with_float_type()
 
 
 def _shifts(padded: Pixels, radius: int) -> Iterator[tuple[int, int, Pixels]]:

@@ -59,6 +59,10 @@ class Image:
         pixels = np.where(self.pixels[..., -1:] == 0, np.nan, self.pixels)
         return replace(self, pixels=pixels, alpha=False, alpha_is_mask=False)
 
+    def with_float_type(self) -> "Image":
+        """In the type in which a job with this input computes by default."""
+        return self.with_type(np.result_type(self.type, np.float32))
+
     def with_type(self, sample_type: DTypeLike) -> "Image":
         return replace(self, type=np.dtype(sample_type))
 
