@@ -107,8 +107,9 @@ TEST_CASE_METHOD(OddSamples, "min-is-white is inverted, with its nodata but not 
     set_text_tag(tiff, TIFFTAG_GDAL_NODATA, "1");
   };
   forge_strip({2, 1}, 1, with_nodata, "\x00\x1F\xFF"s);
-  CHECK(samples<std::uint16_t>() == std::vector<std::uint16_t>{4094, 0});
-  CHECK(open()->header().info.nodata == 4094);
+  const ReadOptions as_picture{.kind = ImageKind::picture};
+  CHECK(samples<std::uint16_t>(as_picture) == std::vector<std::uint16_t>{4094, 0});
+  CHECK(open(0, as_picture)->header().info.nodata == 4094);
 }
 
 TEST_CASE_METHOD(OddSamples, "a palette expands to 8-bit RGB") {
@@ -124,7 +125,7 @@ TEST_CASE_METHOD(OddSamples, "a palette expands to 8-bit RGB") {
 
 TEST_CASE_METHOD(OddSamples, "a palette's nodata is a mask, unless the indices are read") {
   forge_indices(4, 1, 257, std::string{0x2F}, "15");
-  const auto colours = open();
+  const auto colours = open(0, {.expand_palette = true});
   CHECK(colours->header().info.masked);
   CHECK_FALSE(colours->header().info.nodata);
   CHECK(samples_of<std::uint8_t>(read_picture(*colours->open_mask())) == Bytes{255, 0});
@@ -162,7 +163,7 @@ TEST_CASE_METHOD(OddSamples, "an absent tile is nodata, else 0") {
   };
   forge(image_of({17, 1}), {.tile = {16, 16}, .set_more_tags = set_tags}, std::string(256, 'x'));
   CHECK(samples().front() != absent);
-  CHECK(samples().back() == absent);
+  CHECK(samples({.kind = ImageKind::picture}).back() == absent);
 }
 
 TEST_CASE_METHOD(OddSamples, "a stream that libtiff decodes is an error if it ends early") {

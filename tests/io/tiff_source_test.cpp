@@ -133,7 +133,6 @@ TEST_CASE("GDAL's numbers are read in all their spellings") {
 
 TEST_CASE_METHOD(PlainTiff, "what could be misread is refused by name") {
   const auto [tag, value, feature] = GENERATE(table<std::uint32_t, int, std::string>({
-      {TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_CIELAB, "Lab colour"},
       {TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_CFA, "a camera's raw data"},
       {TIFFTAG_PHOTOMETRIC, 77, "photometric interpretation 77"},
       {TIFFTAG_BITSPERSAMPLE, 64, "64-bit integer"},

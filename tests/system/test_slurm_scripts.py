@@ -18,6 +18,8 @@ JOB = ["-i", "in.tif", "-o", "out.tif"]
 @pytest.fixture
 def image(millrace):
     millrace.write(Picture(noise(300, 200)))
+    # If Slurm is installed, `scontrol` then fails at once, and asks no cluster.
+    millrace.environment["SLURM_CONF"] = os.devnull
     return millrace
 
 
