@@ -1,4 +1,12 @@
-// The colours of a palette's indices, for an output that cannot keep the palette.
+// What a viewer would show, for an output that cannot keep a palette, a polarity or a white.
+
+// Inverts all bands but alpha about `white` if asked, and multiplies every band by `gain`.
+INLINE void show_values(Place place, const vreal* in, int bands, int alpha_band, int inverts,
+                        real white, real gain, vreal* out) {
+  FOR_BANDS(bands) {
+    out[band] = (inverts && band != alpha_band ? white - in[band] : in[band]) * gain;
+  }
+}
 
 // `table` has `colours` numbers for each of its `entries`. An index past them is black. Bands after
 // the index are multiplied by `gain`.

@@ -44,7 +44,7 @@ std::vector<double> background_values(const Arguments& arguments, const Image& i
     const double value = values.front();
     values.assign(bands, value);
   }
-  if (std::ssize(values) != bands && !(bands == 1 && values.size() == 3)) {
+  if (std::ssize(values) != bands && (bands != 1 || values.size() != 3)) {
     fail(ErrorKind::job,
          "color has {} values, but the image has {} bands that are not alpha; give as many, or one",
          values.size(), bands);

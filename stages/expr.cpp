@@ -31,12 +31,17 @@ class FormulaBinder {
   /// Binds the formula for every band, or for band `only`.
   void bind(Formula& formula, std::optional<int> only) {
     bands_read_.emplace_back();
-    for (Term& term : formula) {
-      if (term.kind == Term::Kind::name) {
-        term = bound_name(term, only);
+    reads_alpha_.push_back(false);
+    const std::vector<bool> is_bit_field = bit_operands(formula);
+    for (std::size_t index = 0; index < formula.size(); ++index) {
+      if (formula[index].kind == Term::Kind::name) {
+        formula[index] = bound_name(formula[index], only, is_bit_field[index]);
       }
     }
   }
+
+  /// Whether the formula with that index reads the band of an alpha mask.
+  bool reads_alpha(std::size_t formula) const { return reads_alpha_.at(formula); }
 
   const std::vector<NodeId>& operands() const { return operands_; }
 
@@ -92,7 +97,7 @@ class FormulaBinder {
   /// How an image is prepared for a read. Each includes the ones before it.
   enum class View { physical, masked, paired };
 
-  Term bound_name(const Term& term, std::optional<int> only) {
+  Term bound_name(const Term& term, std::optional<int> only, bool is_bit_field) {
     const auto name = [](const char* code, double largest) {
       return Term{.kind = Term::Kind::name, .number = largest, .text = code};
     };
@@ -113,7 +118,7 @@ class FormulaBinder {
            term.text);
     }
     if (found == built_in.end()) {
-      return bound_sample(term, only);
+      return bound_sample(term, only, is_bit_field);
     }
     if (term.band) {
       fail(ErrorKind::job, "\"{}\" is not an image, so it has no bands", term.text);
@@ -122,7 +127,7 @@ class FormulaBinder {
     return found->second;
   }
 
-  Term bound_sample(const Term& term, std::optional<int> only) {
+  Term bound_sample(const Term& term, std::optional<int> only, bool is_bit_field) {
     const Image& named = image_named(term.text);
     if (std::ranges::count(images_, &named) == 0) {
       grid_.add(term.text, named.info);
@@ -138,7 +143,10 @@ class FormulaBinder {
       view = View::paired;
       band_order_ = band_order_ == nullptr ? &named : band_order_;
     }
-    const Image& image = view_of(named, view);
+    if (has_alpha_mask(named.info) && (!band || band == alpha_band_of(named.info))) {
+      reads_alpha_.back() = true;
+    }
+    const Image& image = view_of(is_bit_field ? as_stored(named) : named, view);
     if (band) {
       if (*band >= bands) {
         fail(ErrorKind::job, "\"{}\" has no band {}; it has {}, counted from 0", term.text, *band,
@@ -157,6 +165,16 @@ class FormulaBinder {
             .number = sample.is_float ? largest_exact_float32 : sample.highest + 1,
             .text = fmt::format("image_{}{}", operand_for(image.node), band ? "" : "[band]"),
             .band = band};
+  }
+
+  /// The bits of a sample are those that the file stores, whatever scale it declares.
+  const Image& as_stored(const Image& image) {
+    if (!image.info.metadata.is_scaled()) {
+      return image;
+    }
+    Image& stored = stored_images_.try_emplace(&image, image).first->second;
+    stored.scale_is_chosen = true;
+    return stored;
   }
 
   const Image& view_of(const Image& image, View view) {
@@ -205,6 +223,8 @@ class FormulaBinder {
   Context& context_;
   std::vector<const Image*> images_;  ///< As the job names them, in the order of their first use.
   std::map<std::pair<const Image*, View>, Image> views_;
+  std::map<const Image*, Image> stored_images_;
+  std::vector<bool> reads_alpha_;  ///< By formula.
   std::vector<NodeId> operands_;
   SameGrid grid_;
   /// For each formula, the single bands that it reads, with the image that describes each.
@@ -255,7 +275,16 @@ Image build_expr(Context& context) {
     result.white_of_colours.reset();
   }
   set_band_count(result.info, bands);
-  if (has_alpha_mask(result.info)) {
+  if (!has_alpha_mask(result.info)) {
+    return result;
+  }
+  // Arithmetic on the mask's band, as in a - b, gives zeros that do not mean missing pixels.
+  const std::size_t alpha_formula = is_list ? alpha_band_of(result.info) : 0;
+  if (binder.reads_alpha(alpha_formula) && formulas[alpha_formula].size() > 1) {
+    result.info.alpha.reset();
+    result.info.masked = true;
+    result.had_alpha_mask = true;
+  } else {
     result.node = add_nodata_to_clear(context, result);
   }
   return result;

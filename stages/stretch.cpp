@@ -24,6 +24,13 @@ Image build_stretch(Context& context) {
 
   Image result = input.computed_by(context.next_id());
   apply_type_argument(context, result.info);
+  // A stretched measurement is for viewing, and viewers know nothing of its significant bits.
+  if (ImageInfo& info = result.info; info.kind != ImageKind::picture &&
+                                     !traits(info.type).is_float &&
+                                     info.white != default_white(info.type) && !info.alpha) {
+    info.white = default_white(info.type);
+    context.mark_revised();
+  }
   result.info.metadata.forget_quantities();
   Call call{"stretch", "stretch", tone_arguments(input.info), 12};
   call.arguments.emplace_back(result.info.white);

@@ -72,6 +72,9 @@ struct Metadata {
   std::optional<PixelSize> pixel_size;
   /// Red, green and blue as a TIFF stores them, if the image's one band is indices into it.
   std::vector<std::array<std::uint16_t, 3>> palette;
+  bool is_min_white = false;  ///< A grey image is to be shown with its lowest value as white.
+  /// The file described itself as an array of numbers, as OME, ImageJ and tifffile do.
+  bool is_array = false;
   std::optional<Resolution> resolution;
   Georeferencing georeferencing;
   Items items;

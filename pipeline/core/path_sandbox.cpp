@@ -12,7 +12,7 @@ namespace millrace {
 
 bool PathSandbox::hides(const std::filesystem::path& path) const {
   const std::filesystem::path whole = (root / path).lexically_normal();
-  return std::ranges::any_of(closed, [&](const auto& part) { return lies_in(whole, part); });
+  return std::ranges::any_of(closed, [&](const auto& folder) { return lies_in(whole, folder); });
 }
 
 bool PathSandbox::allows(const std::filesystem::path& real_path) const {

@@ -23,7 +23,8 @@ void allow_reading(const File& ruleset, const std::filesystem::path& path,
   if (std::ranges::count(closed, path) > 0) {
     return;
   }
-  if (std::ranges::any_of(closed, [&](const auto& part) { return lies_in(part, path); })) {
+  if (std::ranges::any_of(
+          closed, [&folder = path](const auto& hidden) { return lies_in(hidden, folder); })) {
     std::error_code unreadable;
     for (const auto& entry : std::filesystem::directory_iterator(path, unreadable)) {
       allow_reading(ruleset, entry.path(), closed);

@@ -30,16 +30,16 @@ const vips::Saver* saver_for(const std::filesystem::path& path) {
   return saver;
 }
 
-void check_layout(const std::filesystem::path& path, bool is_tiff, const OutputFormat& format) {
-  if (!is_tiff && format.layout != Layout::plain) {
+void check_layout(const std::filesystem::path& path, bool as_tiff, const OutputFormat& format) {
+  if (!as_tiff && format.layout != Layout::plain) {
     fail(ErrorKind::job, "{}: only a TIFF has a layout with levels; remove it, or write a .tif",
          path.string());
   }
-  if (format.is_stack && (!is_tiff || format.layout == Layout::cog)) {
+  if (format.is_stack && (!as_tiff || format.layout == Layout::cog)) {
     fail(ErrorKind::job,
          "{}: the input has several planes, and {} holds one; put {{page}} in the path, give the "
          "input a page, or write a {}",
-         path.string(), is_tiff ? "a COG" : "this format", is_tiff ? "pyramid" : ".tif");
+         path.string(), as_tiff ? "a COG" : "this format", as_tiff ? "pyramid" : ".tif");
   }
 }
 
@@ -54,7 +54,12 @@ bool holds_icc_profile(const std::filesystem::path& path) {
   return saver == nullptr || saver->holds_profile;
 }
 
-bool holds_mask(const std::filesystem::path& path) {
+bool is_lossy(const std::filesystem::path& path) {
+  const vips::Saver* saver = saver_for(path);
+  return saver != nullptr && saver->setting == vips::Saver::Setting::quality;
+}
+
+bool is_tiff(const std::filesystem::path& path) {
   return saver_for(path) == nullptr;
 }
 

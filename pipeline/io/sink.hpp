@@ -91,8 +91,10 @@ bool can_be_made_in_parts(const std::filesystem::path& path);
 
 /// Whether the path's format can state an ICC profile. It throws as the next does.
 bool holds_icc_profile(const std::filesystem::path& path);
-bool holds_mask(const std::filesystem::path& path);
 bool holds_alpha(const std::filesystem::path& path);
+bool is_tiff(const std::filesystem::path& path);
+/// Whether the format loses detail by default. A TIFF does not.
+bool is_lossy(const std::filesystem::path& path);
 
 /// As HTTP names the format. Throws ErrorKind::job if the extension is unknown.
 std::string_view media_type_of(const std::filesystem::path& path);

@@ -84,8 +84,8 @@ std::int64_t slurm_gpus() {
 
 int granted_cores(int cores) {
   static const std::int64_t quota = quota_cores();
-  return static_cast<int>(
-      std::min<std::int64_t>({cores, quota, slurm_cores() > 0 ? slurm_cores() : no_limit}));
+  const std::int64_t allocated = slurm_cores() > 0 ? slurm_cores() : no_limit;
+  return static_cast<int>(std::min({std::int64_t{cores}, quota, allocated}));
 }
 
 std::int64_t machine_bytes() {

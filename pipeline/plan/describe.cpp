@@ -25,6 +25,7 @@ stage::Image add_step(Description& description, const job::Step& step, const sta
            input->info.bands);
     }
     stage::Image result = step.definition->build(context);
+    result.info.metadata.is_min_white &= result.info.colour == Colour::grey;
     stage::protect_rescaled_mask(context, result);
     result.info.revision = std::max(result.info.revision, context.revision());
     if (!context.choice().empty()) {
@@ -42,6 +43,24 @@ stage::Image add_step(Description& description, const job::Step& step, const sta
   } catch (const Error& error) {
     fail(error.kind(), "{}: {}: {}", step.place, name, error.what());
   }
+}
+
+/// Whether an output would show other colours without its profile. Grey samples are often
+/// quantities, such as depths, whatever profile they carry. tifffile calls any photograph an
+/// array, so RGB counts as colour unless the job says otherwise.
+bool needs_srgb(const job::Job& job, const job::Output& output, const FormatAbilities& format,
+                const ImageInfo& result) {
+  if (!job.to_srgb || result.icc_profile.empty() || result.kind == ImageKind::labels) {
+    return false;
+  }
+  if (result.colour == Colour::grey) {
+    return !output.metadata.icc && result.kind == ImageKind::picture &&
+           !traits(result.type).is_float;
+  }
+  const bool is_declared_measurement = std::ranges::any_of(job.inputs, [](const job::Input& input) {
+    return input.reading.kind == ImageKind::measurement;
+  });
+  return (!output.metadata.icc || !format.holds_profile) && !is_declared_measurement;
 }
 
 bool reads_wide_samples(const Graph& graph) {
@@ -106,11 +125,8 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
   for (const job::Output& output : job.outputs) {
     const FormatAbilities& format = formats[description.outputs.size()];
     const stage::Image& result = images.at(output.from);
-    const bool loses_profile = !(output.metadata.icc && format.holds_profile) &&
-                               !result.info.icc_profile.empty() &&
-                               result.info.kind != ImageKind::labels;
     add_output(description, job, format,
-               loses_profile && job.to_srgb
+               needs_srgb(job, output, format, result.info)
                    ? add_step(description, *job.to_srgb, &result, named, precision)
                    : result,
                inputs_declare_nodata);

@@ -21,6 +21,8 @@ struct FormatAbilities {
   bool holds_profile = true;
   bool holds_mask = true;
   bool holds_alpha = true;
+  bool holds_min_white = true;
+  bool keeps_values = true;  ///< A lossy format would blur samples of few bits into each other.
 };
 
 /// A job as a graph of operations.

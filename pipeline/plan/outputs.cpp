@@ -49,6 +49,31 @@ void keep_declared_fill(Graph& graph, Write& write, Result& values) {
   write.node = write.packing.verbatim ? write.node : values.values;
 }
 
+/// For a format that cannot say how a measurement is to be shown: inverts min-is-white, and
+/// stretches few bits where the values would not be kept in any case.
+stage::Image with_display_values(Graph& graph, const FormatAbilities& format, stage::Image image) {
+  ImageInfo& info = image.info;
+  const bool inverts = info.metadata.is_min_white && !format.holds_min_white;
+  const bool stretches = (inverts || !format.keeps_values) && !traits(info.type).is_float &&
+                         info.kind != ImageKind::picture && info.metadata.palette.empty() &&
+                         info.white < default_white(info.type);
+  if (!inverts && !stretches) {
+    return image;
+  }
+  const double white = stretches ? default_white(info.type) : info.white;
+  const stage::Call call{"palette",
+                         "show_values",
+                         {info.bands, info.alpha ? info.alpha->band : -1, static_cast<int>(inverts),
+                          info.white, white / info.white},
+                         2};
+  image =
+      image.computed_by(add_node(graph, {"display", info.size, info.bands, {{image.node}}, call}));
+  info.white = white;
+  info.metadata.is_min_white = info.metadata.is_min_white && !inverts;
+  info.revision = Revision::second;
+  return image;
+}
+
 /// For a format that holds no mask: makes masked pixels clear, if it holds alpha. Missing samples
 /// are stored as 0, so that is all that an image with alpha of its own needs.
 NodeId replace_mask_by_alpha(Graph& graph, NodeId node, const FormatAbilities& format,
@@ -76,6 +101,14 @@ void add_output(Description& description, const job::Job& job, const FormatAbili
   if (!result.info.metadata.palette.empty() &&
       (is_lossy || (result.info.masked && !format.holds_mask))) {
     result = with_palette_colours(graph, result);
+  }
+  FormatAbilities as_compressed = format;
+  as_compressed.keeps_values = format.keeps_values && !is_lossy;
+  result = with_display_values(graph, as_compressed, std::move(result));
+  // Such a format has no place for a further band but alpha.
+  if (result.had_alpha_mask && !format.holds_mask && !result.info.alpha &&
+      result.info.bands == (result.info.colour == Colour::rgb ? 4 : 2)) {
+    result.info.alpha = Alpha{result.info.bands - 1};
   }
   ImageInfo stored = stored_info(output, result.info, inputs_declare_nodata);
   stored.metadata.keeps_previews = graph[result.node].is<stage::Read>() && !output.type;

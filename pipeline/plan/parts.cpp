@@ -159,9 +159,10 @@ int level_in_parts(const Grid& tiles, int last_level, int shards) {
 LevelsFilter levels_filter_for(const ImageInfo& info, const OutputFormat& format) {
   const bool is_bilevel = format.compression == Compression::g4;
   const bool is_labels = info.kind == ImageKind::labels;
-  const LevelsFilter usual = is_labels    ? LevelsFilter::mode
-                             : is_bilevel ? LevelsFilter::nearest
-                                          : LevelsFilter::mean;
+  LevelsFilter usual = is_bilevel ? LevelsFilter::nearest : LevelsFilter::mean;
+  if (is_labels) {
+    usual = LevelsFilter::mode;
+  }
   // A mean of bits or of a palette's indices would be neither.
   const bool has_no_mean = is_bilevel || (is_labels && !info.metadata.palette.empty());
   return has_no_mean && format.levels_filter == LevelsFilter::mean

@@ -75,8 +75,12 @@ plan::Description describe_plane(const job::Job& job,
   std::vector<plan::FormatAbilities> formats;
   formats.reserve(job.outputs.size());
   for (const job::Output& output : job.outputs) {
-    formats.push_back({io::holds_icc_profile(output.path), io::holds_mask(output.path),
-                       io::holds_alpha(output.path)});
+    const bool is_tiff = io::is_tiff(output.path);
+    formats.push_back({.holds_profile = io::holds_icc_profile(output.path),
+                       .holds_mask = is_tiff,
+                       .holds_alpha = io::holds_alpha(output.path),
+                       .holds_min_white = is_tiff,
+                       .keeps_values = !io::is_lossy(output.path)});
   }
   plan::Description description = plan::describe(job, infos, std::move(formats));
   for (std::size_t index = 0; index < job.outputs.size(); ++index) {

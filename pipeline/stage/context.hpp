@@ -25,6 +25,8 @@ struct Image {
   bool may_be_missing = false;   ///< A sample may be nodata.
   bool whole_numbers = false;    ///< Every valid sample is a value of the integer type.
   bool scale_is_chosen = false;  ///< Its input has an `unscale` key.
+  /// A formula has made an ordinary band of its alpha mask, and its missing pixels are nodata.
+  bool had_alpha_mask = false;
   Space space = Space::srgb;
 
   /// Set if the values are a quantity, such as a density, whose white says nothing about colours

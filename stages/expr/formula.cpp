@@ -312,4 +312,16 @@ Formula parse_formula(std::string_view text) {
   return FormulaParser(text).parse();
 }
 
+std::vector<bool> bit_operands(const Formula& formula) {
+  std::vector<bool> is_operand(formula.size());
+  for (const Term& term : formula) {
+    const bool is_bitwise =
+        term.text.starts_with("expr_bit") || term.text.starts_with("expr_shift");
+    for (const std::size_t operand : term.operands) {
+      is_operand[operand] = is_operand[operand] || is_bitwise;
+    }
+  }
+  return is_operand;
+}
+
 }  // namespace millrace::stages

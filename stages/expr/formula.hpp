@@ -29,4 +29,7 @@ using Formula = std::vector<Term>;
 /// Throws ErrorKind::job with the column of a mistake. It does not look names up.
 Formula parse_formula(std::string_view text);
 
+/// For each term, whether it is an operand of a bitwise operator or a shift.
+std::vector<bool> bit_operands(const Formula& formula);
+
 }  // namespace millrace::stages

@@ -190,7 +190,7 @@ bool is_profile_of_other_colour(const Blob& profile, Colour colour) {
     return false;
   }
   const std::optional<Colour> described = colour_of_profile(opened);
-  return described != colour && !(described == Colour::rgb && colour == Colour::grey);
+  return described != colour && (described != Colour::rgb || colour != Colour::grey);
 }
 
 Blob srgb_grey_profile() {

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from geo import gdal, open_raster, write_raster
 from harness import WRONG_JOB, assert_matches, reference
@@ -97,7 +98,16 @@ def test_a_formula_sees_masked_pixels_as_nodata_and_the_mask_itself(millrace):
     write_scene(millrace, rgba([40, 0, 0, 120], [200, 0, 0, 0]).samples)
     result = result_of(millrace, {"expr": ["(v[3] - v[0]) / (v[3] + v[0])", "v[3]"]})
     np.testing.assert_array_equal(result.samples[0], [[0.5, 120], [np.nan, 0]])
-    assert result_of(millrace, {"expr": "v + 1"}).samples[0, :, 3].tolist() == [121, 0]
+    assert result_of(millrace, {"expr": "v"}).samples[0, :, 3].tolist() == [120, 0]
+
+
+def test_arithmetic_on_an_alpha_mask_hides_no_valid_pixel(millrace):
+    write_scene(millrace, rgba([40, 0, 0, 255], [200, 0, 0, 0]).samples)
+    inverted = result_of(millrace, {"expr": "255 - v"})
+    np.testing.assert_array_equal(inverted.samples[0], [[215, 255, 255, 0], [np.nan] * 4])
+    assert inverted.last_band == "unspecified"
+    millrace.run("-i", "in.tif", "-s", "expr: v / 5", "-o", "out.png", "-O", "type=uint8")
+    assert np.array(Image.open(millrace.folder / "out.png"))[0].tolist() == [[8, 0, 0, 51], [0] * 4]
 
 
 def test_a_new_white_leaves_masked_pixels_as_they_were(millrace):

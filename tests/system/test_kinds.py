@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from geo import NORTH_UP, crs, gdal, open_raster, write_raster
 from harness import FAILED, WRONG_JOB
@@ -191,8 +191,13 @@ def test_a_geotiff_of_few_bits_keeps_its_values(millrace, bits):
 def test_a_min_is_white_measurement_keeps_its_values(millrace, sample_type):
     values = noise(bands=1, sample_type=sample_type)[..., 0]
     write_geotiff(millrace.folder / "in.tif", values, "PHOTOMETRIC=MINISWHITE")
-    millrace.run(millrace.job())
+    millrace.run("-i", "in.tif", "-s", "gamma: 1", "-o", "first.tif")
+    millrace.run(millrace.job(input="first.tif"))
     np.testing.assert_array_equal(millrace.read().samples[..., 0], values)
+    with tifffile.TiffFile(millrace.folder / "out.tif") as tiff:
+        assert tiff.pages.first.photometric == tifffile.PHOTOMETRIC.MINISWHITE
+    millrace.run("-i", "out.tif", "-o", "out.png")
+    np.testing.assert_array_equal(Image.open(millrace.folder / "out.png"), ~values)
 
 
 def test_a_georeferenced_fax_stays_the_same_fax(millrace):
@@ -243,12 +248,55 @@ def test_true_in_a_boolean_array_is_1(millrace):
 
 
 @pytest.mark.parametrize(("bits", "sample_type"), [(12, "uint16"), (10, "uint16"), (20, "uint32")])
-def test_omes_significant_bits_are_white_and_are_kept(millrace, bits, sample_type):
+@pytest.mark.parametrize("copy", ["copy.ome.tif", "copy.tif"])
+def test_omes_significant_bits_are_white_and_are_kept(millrace, bits, sample_type, copy):
     values = np.array([[0, 2**bits - 1]], sample_type)
     tifffile.imwrite(millrace.folder / "in.ome.tif", values, metadata={"SignificantBits": bits})
-    millrace.run("-i", "in.ome.tif", "-o", "copy.ome.tif")
-    millrace.run(millrace.job([{"rescale": "uint8"}], input="copy.ome.tif"))
+    millrace.run("-i", "in.ome.tif", "-o", copy)
+    millrace.run(millrace.job([{"rescale": "uint8"}], input=copy))
     assert millrace.read().samples.ravel().tolist() == [0, 255]
+
+
+def test_few_bits_are_not_black_where_they_are_meant_to_be_seen(millrace):
+    mask = np.zeros((16, 32), bool)
+    mask[:, 16:] = True
+    tifffile.imwrite(millrace.folder / "in.tif", mask)
+    millrace.run("-i", "in.tif", "-o", "out.jpg")
+    np.testing.assert_array_equal(Image.open(millrace.folder / "out.jpg"), mask * 255)
+    millrace.run(millrace.job(["stretch"]))
+    np.testing.assert_array_equal(millrace.read().samples[..., 0], mask * 255)
+
+
+def test_a_plain_copy_of_an_array_is_still_a_measurement(millrace):
+    tifffile.imwrite(millrace.folder / "in.tif", noise(sample_type="uint16"))
+    millrace.run(millrace.job())
+    assert kind_of(millrace, "out.tif") == "measurement"
+    np.testing.assert_array_equal(
+        tifffile.imread(millrace.folder / "out.tif"), noise(sample_type="uint16")
+    )
+
+
+def test_the_bits_of_a_scaled_band_are_the_stored_ones(millrace):
+    millrace.write(Picture(np.array([[[8], [7]]], np.uint16)))
+    millrace.run(millrace.job([{"expr": "bit(v, 3) * 100 + v"}]), "-I", "scale=0.5")
+    assert millrace.read().samples.ravel().tolist() == [104, 3.5]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["-o", "out.pgm"],
+        ["-o", "out.pgm", "-Ometadata=none", "-Ikind=measurement"],
+        ["-o", "out.pgm", "-Ometadata=none", "-s", "expr: v", "-Otype=uint16"],
+    ],
+)
+def test_depths_with_a_linear_gamma_are_not_converted_to_srgb(millrace, arguments):
+    depths = np.array([[0, 1000, 2000, 60000]], np.uint16)
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"gAMA", (100_000).to_bytes(4, "big"))
+    Image.fromarray(depths).save(millrace.folder / "in.png", pnginfo=chunks)
+    millrace.run("-i", "in.png", *arguments)
+    np.testing.assert_array_equal(Image.open(millrace.folder / "out.pgm"), depths)
 
 
 def write_infrared_as_alpha(millrace):

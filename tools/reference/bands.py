@@ -63,7 +63,7 @@ def _mix(back: Pixels, front: Pixels, mode: str) -> Pixels:
 def _alpha_of(image: Image) -> Pixels:
     last = image.pixels[..., -1:]
     if image.alpha_is_mask:
-        return (last != 0).astype(np.float64)
+        return np.where(last != 0, 1.0, 0.0)
     return last / image.white if image.alpha else np.ones_like(last)
 
 

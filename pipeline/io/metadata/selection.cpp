@@ -105,6 +105,7 @@ void keep_only(Metadata& metadata, const KeptMetadata& kept) {
   metadata.png = selected_png_chunks(std::move(metadata.png), kept);
   if (!kept.others) {
     metadata = {.palette = std::move(metadata.palette),
+                .is_min_white = metadata.is_min_white,
                 .orientation = kept.exif || kept.xmp ? metadata.orientation : 1,
                 .exif = metadata.exif,
                 .xmp = metadata.xmp,

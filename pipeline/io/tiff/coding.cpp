@@ -109,7 +109,7 @@ void check_narrow_codec(const std::string& name, const Coding& coding, const Ima
          "bands stage, or use deflate",
          name, coding.bands, compression_name(coding), most_bands);
   }
-  if (!info.metadata.palette.empty() && !(coding.is_bilevel && coding.set_bit == 1)) {
+  if (!info.metadata.palette.empty()) {
     fail(ErrorKind::job, "{}: compression {} would change the indices of a palette; use deflate",
          name, compression_name(coding));
   }

@@ -184,16 +184,6 @@ Description describe(const TagReader& tags) {
   return description;
 }
 
-std::vector<std::array<std::uint16_t, 3>> white_to_black(int bits) {
-  const int highest = (1 << bits) - 1;
-  std::vector<std::array<std::uint16_t, 3>> palette;
-  for (int value = highest; value >= 0; --value) {
-    const auto grey = static_cast<std::uint16_t>(value * UINT16_MAX / highest);
-    palette.push_back({grey, grey, grey});
-  }
-  return palette;
-}
-
 bool is_ycbcr_jpeg(const TagReader& tags) {
   return read_photometric(tags) == PHOTOMETRIC_YCBCR &&
          tags.value<std::uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE) == COMPRESSION_JPEG &&

@@ -30,9 +30,6 @@ struct Description {
 /// Refuses all that it could get wrong.
 Description describe(const TagReader& tags);
 
-/// The palette that shows min-is-white samples of that many bits.
-std::vector<std::array<std::uint16_t, 3>> white_to_black(int bits);
-
 /// Whether libtiff's JPEG codec turns the directory's YCbCr into RGB, once it is asked to.
 bool is_ycbcr_jpeg(const TagReader& tags);
 

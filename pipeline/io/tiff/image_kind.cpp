@@ -1,7 +1,10 @@
 #include "io/tiff/image_kind.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <string>
+
+#include "io/tiff/series.hpp"
 
 namespace millrace::io::tiff {
 namespace {
@@ -11,6 +14,9 @@ constexpr const char* class_layer = "thematic";
 constexpr const char* continuous_layer = "athematic";
 /// The CF conventions' list of class names, which GDAL brings from NetCDF.
 constexpr const char* class_names_item = "flag_meanings";
+
+constexpr const char* own_domain = "MILLRACE";
+constexpr const char* significant_bits_item = "SIGNIFICANT_BITS";
 
 /// Empty if the band has no such item.
 std::string band_item(const BandMetadata& band, const char* name) {
@@ -49,8 +55,9 @@ Metadata metadata_stating_kind(const ImageInfo& info) {
   Metadata metadata = info.metadata;
   const bool is_labels = info.kind == ImageKind::labels;
   const ImageKind implied = implied_kind(info, ImageKind::picture);
-  const bool is_misread = is_labels || implied == ImageKind::labels ||
-                          (info.kind == ImageKind::measurement && !metadata.palette.empty());
+  const bool is_misread =
+      is_labels || implied == ImageKind::labels ||
+      (info.kind == ImageKind::measurement && (!metadata.palette.empty() || metadata.is_min_white));
   if (implied != info.kind && is_misread) {
     metadata.bands.resize(info.bands);
     for (BandMetadata& band : metadata.bands) {
@@ -60,7 +67,26 @@ Metadata metadata_stating_kind(const ImageInfo& info) {
       }
     }
   }
+  if (const std::optional<int> bits = significant_bits_of(info);
+      bits && info.kind == ImageKind::measurement) {
+    metadata.items[own_domain][significant_bits_item] = std::to_string(*bits);
+  }
   return metadata;
+}
+
+int take_significant_bits(Metadata& metadata) {
+  auto domain = metadata.items.extract(own_domain);
+  return domain.empty()
+             ? 0
+             : static_cast<int>(parse_count(domain.mapped()[significant_bits_item]).value_or(0));
+}
+
+std::optional<int> significant_bits_of(const ImageInfo& info) {
+  const SampleTraits& sample = traits(info.type);
+  const double bits = std::log2(info.white + 1) + (sample.lowest < 0 ? 1 : 0);
+  const bool has_fewer = !sample.is_float && info.white < sample.highest;
+  return has_fewer && bits > 0 && bits == std::floor(bits) ? std::optional(static_cast<int>(bits))
+                                                           : std::nullopt;
 }
 
 }  // namespace millrace::io::tiff

@@ -189,9 +189,7 @@ void keep_stored_values(Description& description, ImageInfo& info) {
   }
   if (is_inverted) {
     description.model = Model::plain;
-    if (info.type == SampleType::uint8 && info.bands == 1) {
-      info.metadata.palette = white_to_black(description.bits);
-    }
+    info.metadata.is_min_white = true;
   }
   if (has_few_bits || is_inverted) {
     info.revision = Revision::second;

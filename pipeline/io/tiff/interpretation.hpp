@@ -14,8 +14,8 @@ namespace millrace::io::tiff {
 /// For each band of `stored`, the stored value that is nodata, or else comes out as 0.
 std::vector<double> absent_values(const Description& description, const ImageInfo& stored);
 
-/// For an image that is no picture: nothing will be stretched or inverted. Its white, and a palette
-/// for min-is-white bytes, then say how to show it.
+/// For an image that is no picture: nothing will be stretched or inverted. Its white and its
+/// metadata then say how to show it.
 void keep_stored_values(Description& description, ImageInfo& info);
 
 /// Stretches few bits, inverts min-is-white, and turns YCbCr and Lab into RGB; nodata follows.

@@ -83,9 +83,11 @@ std::unique_ptr<Source> with_lab_as_srgb(std::unique_ptr<Source> stored,
   ImageInfo info = stored->header().info;
   info.icc_profile = {};
   info.metadata.forget_statistics();
-  const auto conversion = info.type == SampleType::uint8    ? lab_conversion<std::uint8_t>
-                          : info.type == SampleType::uint16 ? lab_conversion<std::uint16_t>
-                                                            : lab_conversion<float>;
+  auto* conversion = &lab_conversion<float>;
+  if (!traits(info.type).is_float) {
+    conversion = info.type == SampleType::uint8 ? lab_conversion<std::uint8_t>
+                                                : lab_conversion<std::uint16_t>;
+  }
   return converted(std::move(stored), info, conversion(info, description));
 }
 

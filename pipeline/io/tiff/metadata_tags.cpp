@@ -9,7 +9,6 @@
 #include "io/metadata/profiles.hpp"
 #include "io/metadata/sidecars.hpp"
 #include "io/metadata/xmp.hpp"
-#include "io/tiff/description.hpp"
 #include "io/tiff/gdal_tags.hpp"
 #include "io/tiff/geo_tags.hpp"
 #include "io/tiff/image_kind.hpp"
@@ -72,14 +71,9 @@ void set_exif_tags(Directory& directory, const Exif& exif) {
   }
 }
 
-/// The table has an entry for every value of that many bits.
-void set_palette(Directory& directory, const ImageInfo& info, int bits) {
-  if (bits <= 8 && info.kind != ImageKind::picture &&
-      info.metadata.palette == white_to_black(bits)) {
-    directory.set_shorts(TIFFTAG_PHOTOMETRIC, {PHOTOMETRIC_MINISWHITE});
-    return;
-  }
-  const std::size_t entries = std::size_t{1} << bits;
+/// The table has an entry for every value of the type.
+void set_palette(Directory& directory, const ImageInfo& info) {
+  const std::size_t entries = std::size_t{1} << (8 * traits(info.type).bytes);
   std::vector<std::uint16_t> table(3 * entries);
   for (std::size_t index = 0; index < std::min(entries, info.metadata.palette.size()); ++index) {
     for (std::size_t colour = 0; colour < 3; ++colour) {
@@ -133,13 +127,15 @@ std::vector<BandMetadata> read_band_tags(const File& file, std::uint64_t offset,
   return metadata.bands;
 }
 
-void set_level_tags(Directory& directory, const ImageInfo& info, int bits) {
+void set_level_tags(Directory& directory, const ImageInfo& info) {
   if (info.nodata) {
     directory.set_text(TIFFTAG_GDAL_NODATA,
                        std::isnan(*info.nodata) ? "nan" : fmt::format("{}", *info.nodata));
   }
   if (!info.metadata.palette.empty()) {
-    set_palette(directory, info, bits);
+    set_palette(directory, info);
+  } else if (info.metadata.is_min_white) {
+    directory.set_shorts(TIFFTAG_PHOTOMETRIC, {PHOTOMETRIC_MINISWHITE});
   }
   if (info.metadata.orientation != 1) {
     set_fields(directory, {{TIFFTAG_ORIENTATION, Field::of_short(info.metadata.orientation)}});

@@ -21,7 +21,7 @@ std::vector<BandMetadata> read_band_tags(const File& file, std::uint64_t offset,
 
 /// What every level needs for its samples to be understood. Call it after the photometric tag is
 /// set.
-void set_level_tags(Directory& directory, const ImageInfo& info, int bits);
+void set_level_tags(Directory& directory, const ImageInfo& info);
 
 /// What only a full-size directory holds.
 void set_metadata_tags(Directory& directory, const ImageInfo& info);

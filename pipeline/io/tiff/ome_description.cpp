@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <pugixml.hpp>
 #include <set>
 #include <sstream>
 #include <vector>
 
+#include "io/tiff/image_kind.hpp"
 #include "io/tiff/ome_elements.hpp"
 #include "io/tiff/plane_plan.hpp"
 
@@ -86,10 +86,8 @@ int add_ome_channels(pugi::xml_node pixels, const ImageInfo& info, std::size_t i
 
 void add_ome_pixels(pugi::xml_node pixels, const ImageInfo& info) {
   add_attribute(pixels, "Type", ome_type_name(info.type));
-  const double bits = std::log2(info.white + 1) + (traits(info.type).lowest < 0 ? 1 : 0);
-  if (!traits(info.type).is_float && bits == std::floor(bits) && bits > 0 &&
-      info.white < default_white(info.type)) {
-    add_attribute(pixels, "SignificantBits", bits);
+  if (const std::optional<int> bits = significant_bits_of(info)) {
+    add_attribute(pixels, "SignificantBits", *bits);
   }
   add_attribute(pixels, "BigEndian", std::endian::native == std::endian::big);
   add_attribute(pixels, "Interleaved", !has_a_page_for_each_band(info));

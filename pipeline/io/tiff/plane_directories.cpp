@@ -65,7 +65,7 @@ Directory directory_of(const PlanePlan& plan, const Raster& raster, bool big) {
   }
   const ImageInfo info = channel_info(plan, raster.channel);
   set_colour_tags(directory, info, coding);
-  set_level_tags(directory, info, coding.bits());
+  set_level_tags(directory, info);
   if (part.level == 0) {
     set_metadata_tags(directory, info);
   }

@@ -171,7 +171,9 @@ void apply_significant_bits(int bits, ImageInfo& info) {
 void apply_kind(const Contents& contents, const Series& series, const ReadOptions& options,
                 Description& description, Header& stored) {
   ImageInfo& info = stored.info;
+  const int stated_bits = take_significant_bits(info.metadata);
   if (contents.convention != Convention::none) {
+    info.metadata.is_array = true;
     info.kind = std::max(info.kind, ImageKind::measurement);
   }
   info.kind = options.kind.value_or(implied_kind(info, info.kind));
@@ -181,17 +183,15 @@ void apply_kind(const Contents& contents, const Series& series, const ReadOption
     info.revision = Revision::second;
   }
   if (info.kind != ImageKind::picture) {
-    const bool is_inverted = description.model == Model::min_is_white;
     keep_stored_values(description, info);
     // tifffile marks every Boolean array as min-is-white, which says nothing of how to show it.
-    if (is_inverted && contents.convention == Convention::tifffile && description.bits == 1) {
-      info.metadata.palette.clear();
-    } else if (is_inverted && info.metadata.palette.empty()) {
-      stored.unread_metadata.emplace_back("hint to show low values as white");
+    if (contents.convention == Convention::tifffile && description.bits == 1) {
+      info.metadata.is_min_white = false;
     }
   }
   if (description.bits >= 8 && description.model == Model::plain) {
-    apply_significant_bits(series.significant_bits, info);
+    apply_significant_bits(series.significant_bits > 0 ? series.significant_bits : stated_bits,
+                           info);
   }
 }
 

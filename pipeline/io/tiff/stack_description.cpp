@@ -11,6 +11,7 @@ namespace {
 
 std::string shape_description(const PlaneGroup& group, Size size) {
   nlohmann::ordered_json json;
+  json["shape"] = nlohmann::ordered_json::array();
   std::string names;
   for (const Axis& axis : group.axes) {
     json["shape"].push_back(axis.size);
@@ -42,7 +43,10 @@ std::vector<std::string> stack_descriptions(const std::string& name, const Stack
   }
   const PlaneGroup& group = stack.groups.front();
   std::vector<std::string> descriptions;
-  if (stack.groups.size() == 1 && !group.axes.empty() && !group.info.masked) {
+  // The description also lets a plain copy of an array be read back as a measurement.
+  const bool is_lone_array = group.planes == 1 && format.layout == Layout::plain &&
+                             group.info.metadata.is_array && group.info.kind != ImageKind::picture;
+  if (stack.groups.size() == 1 && (!group.axes.empty() || is_lone_array) && !group.info.masked) {
     const int levels = levels_of(group.info);
     for (int level = 0; level < levels; ++level) {
       descriptions.push_back(shape_description(group, halved(group.info.size, level)));

@@ -39,7 +39,7 @@ ImageInfo read_metadata(std::string_view bytes) {
 
 void write_metadata(const ImageInfo& info) {
   io::tiff::Directory directory(false);
-  io::tiff::set_level_tags(directory, info, static_cast<int>(8 * traits(info.type).bytes));
+  io::tiff::set_level_tags(directory, info);
   io::tiff::set_metadata_tags(directory, info);
   directory.serialise(8);
   io::exif_block(info, true);
