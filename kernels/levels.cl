@@ -188,21 +188,6 @@ INLINE void mean_of_overlaps(Place place, Window in, int2 above, int bands, int 
   }
 }
 
-// The same again, several times faster, for whole numbers with neither nodata nor alpha.
-INLINE void mean_of_plain_overlaps(Place place, Window in, int2 above, int bands, Stored stored,
-                                   vreal* out) {
-  const real total =
-      (real)(is_uneven(above.x) ? above.x + 1 : 2) * (real)(is_uneven(above.y) ? above.y + 1 : 2);
-  FOR_BANDS(bands) {
-    vreal sum = 0;
-#pragma unroll
-    for (int tap = 0; tap < 9; tap++) {
-      sum += area_of_tap(place, above, tap, 1) * load_tap(in, place, above, tap, band, stored);
-    }
-    out[band] = sum * (1 / total);
-  }
-}
-
 // `width` and `height` are those of the level above.
 INLINE void halve_by_mean(Place place, Window in, int bands, int alpha_band, int is_mask, int width,
                           int height, STORED_PARAMETERS, vreal* out) {
@@ -210,10 +195,48 @@ INLINE void halve_by_mean(Place place, Window in, int bands, int alpha_band, int
   const int2 sides = (int2)(width, height);
   if (!is_uneven(width) && !is_uneven(height)) {
     mean_of_squares(place, in, bands, alpha_band, is_mask, stored, out);
-  } else if (is_whole && highest <= 65535 && !is_missing(missing) && alpha_band < 0) {
-    mean_of_plain_overlaps(place, in, sides, bands, stored, out);
   } else {
     mean_of_overlaps(place, in, sides, bands, alpha_band, is_mask, stored, out);
+  }
+}
+
+INLINE vreal whole_between(vreal value, int is_whole, real lowest, real highest) {
+  return is_whole ? value : nearest_whole(lesser(greater(value, (vreal)lowest), (vreal)highest));
+}
+
+// The same mean, several times faster, for integers of up to 16 bits with neither nodata nor alpha.
+// Its results are rounded. `is_whole` says that the level above is rounded already.
+INLINE void halve_plain_integers(Place place, Window in, int bands, int width, int height,
+                                 int is_whole, real lowest, real highest, vreal* out) {
+  const int odd_width = is_uneven(width);
+  const int odd_height = is_uneven(height);
+  const real scale = 1 / ((real)(odd_width ? width + 1 : 2) * (real)(odd_height ? height + 1 : 2));
+  const vreal columns = lane_columns(place);
+  FOR_BANDS(bands) {
+    vreal sum = 0;
+#pragma unroll
+    for (int tap = 0; tap < 3; tap++) {
+      if (tap > 0 || odd_height) {
+        const int row = 2 * place.y + tap - 1;
+        vreal first;
+        vreal second;
+        load_pairs(in, 2 * place.x, row, band, &first, &second);
+        first = whole_between(first, is_whole, lowest, highest);
+        second = whole_between(second, is_whole, lowest, highest);
+        vreal across = first + second;
+        if (odd_width) {
+          vreal before;
+          vreal unused;
+          load_pairs(in, 2 * place.x - 1, row, band, &before, &unused);
+          across =
+              overlap(columns, width, 0, 1) * whole_between(before, is_whole, lowest, highest) +
+              overlap(columns, width, 1, 1) * first + overlap(columns, width, 2, 1) * second;
+        }
+        sum += overlap((vreal)place.y, height, tap, 1) * across;
+      }
+    }
+    // A GPU's division may be off in its last bit, which would move the ties of four samples.
+    out[band] = nearest_whole(sum * (odd_width || odd_height ? scale : (real)0.25f));
   }
 }
 

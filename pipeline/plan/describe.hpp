@@ -14,6 +14,7 @@ namespace millrace::plan {
 struct Result {
   NodeId values = 0;  ///< Nodata is NaN here, though the write may keep what lies under a mask.
   std::optional<NodeId> moved_mask;  ///< The input's, if the job only moves its pixels.
+  bool may_be_missing = true;
 };
 
 /// What an output's format can hold beside the samples. The defaults are a TIFF's.

@@ -130,7 +130,8 @@ void add_output(Description& description, const job::Job& job, const FormatAbili
 
   Write write{node, job.inputs.size() + description.outputs.size(),
               packing_for(stored, result.info, moved_read(graph, node))};
-  Result values{result.node, moved ? std::optional(moved->mask) : std::nullopt};
+  Result values{result.node, moved ? std::optional(moved->mask) : std::nullopt,
+                result.may_be_missing};
   // Where floats become integers, the nodata value is what stands in for their NaN.
   const bool knows_missing =
       result.may_be_missing &&

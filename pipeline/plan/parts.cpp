@@ -90,6 +90,16 @@ class PartsBuilder {
     }
     const bool is_mode = parts_.filter == LevelsFilter::mode;
     const Packing& packing = full_size_.packing;
+    const SampleTraits& sample = traits(info_.type);
+    if (!is_mode && sample.bytes <= 2 && !info_.nodata && !has_mask() && !info_.alpha &&
+        !result_.may_be_missing) {
+      const bool is_whole = node_ != result_.values || packing.verbatim;
+      return {"levels",
+              "halve_plain_integers",
+              {info_.bands, stage::LaunchInt{above.width}, stage::LaunchInt{above.height},
+               static_cast<int>(is_whole), sample.lowest, sample.highest},
+              20};
+    }
     stage::Call call{"levels",
                      is_mode ? "halve_by_mode" : "halve_by_mean",
                      {info_.bands, stage::weighting_band(info_),
