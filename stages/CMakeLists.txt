@@ -1,4 +1,4 @@
-millrace_module(stages USES millrace_stage)
+millrace_module(stages USES millrace_graph)
 target_link_libraries(millrace_stages PRIVATE PkgConfig::millrace_lcms)
 
 # Each file at the top of this folder is a stage. What stages share is in the folders below.

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "stage/pixel_rules.hpp"
-#include "stage/unscale.hpp"
+#include "graph/pixel_rules.hpp"
+#include "graph/unscale.hpp"
 #include "stages/builtin.hpp"
 #include "stages/terrain/ground.hpp"
 #include "stages/terrain/relief.hpp"
@@ -11,7 +11,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// A bearing depends only on the pixels' shape, so these steps are in units of a pixel's width.
 /// Without a transform, the shape is that of the stated resolution.

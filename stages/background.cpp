@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "core/error.hpp"
-#include "stage/clear_pixels.hpp"
-#include "stage/palette.hpp"
-#include "stage/pixel_rules.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/palette.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
 #include "stages/colour/sources.hpp"
@@ -14,7 +14,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 std::vector<double> named_background(const Image& image, const std::string& name) {
   require_rgb_space(image);

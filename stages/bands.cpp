@@ -5,7 +5,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 Image build_bands(Context& context) {
   const Image& input = context.input();

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "core/error.hpp"
-#include "stage/clear_pixels.hpp"
-#include "stage/pixel_rules.hpp"
-#include "stage/same_grid.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/pixel_rules.hpp"
+#include "graph/same_grid.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/bands/pairing.hpp"
 #include "stages/builtin.hpp"
@@ -12,7 +12,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// In the order of kernels/blend.cl.
 std::vector<std::string> blend_modes() {

@@ -1,5 +1,5 @@
-#include "stage/clear_pixels.hpp"
-#include "stage/pixel_rules.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"
 #include "stages/filters/runs.hpp"
@@ -7,7 +7,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 Image build_box_blur(Context& context) {
   const Image& input = context.input();

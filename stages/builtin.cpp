@@ -2,8 +2,8 @@
 
 namespace millrace::stages {
 
-stage::Registry builtin_stages() {
-  return stage::Registry({
+graph::Registry builtin_stages() {
+  return graph::Registry({
 #define MILLRACE_STAGE(name) name##_stage(),
 #include "stage_list.inc"
 #undef MILLRACE_STAGE

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "stage/registry.hpp"
+#include "graph/registry.hpp"
 
 namespace millrace::stages {
 
 /// Every stage that comes with Millrace.
-stage::Registry builtin_stages();
+graph::Registry builtin_stages();
 
 // stages/NAME.cpp defines NAME_stage(), and the build lists those files.
-#define MILLRACE_STAGE(name) stage::Definition name##_stage();
+#define MILLRACE_STAGE(name) graph::Definition name##_stage();
 #include "stage_list.inc"
 #undef MILLRACE_STAGE
 

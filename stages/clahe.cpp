@@ -2,15 +2,15 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "stage/clear_pixels.hpp"
-#include "stage/pixel_rules.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/clahe/curves.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// The cells and the levels of one use of the stage: see kernels/clahe_levels.cl.
 struct CellGrid {

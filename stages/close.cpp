@@ -3,7 +3,7 @@
 
 namespace millrace::stages {
 
-stage::Definition close_stage() {
+graph::Definition close_stage() {
   using local::Extreme;
   return {.name = "close",
           .summary = "Dilates, then erodes: fills dark details that the shape does not fit into",

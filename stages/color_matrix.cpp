@@ -1,15 +1,15 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "stage/pixel_rules.hpp"
-#include "stage/unscale.hpp"
+#include "graph/pixel_rules.hpp"
+#include "graph/unscale.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// The table is uploaded with every chunk.
 constexpr std::size_t most_matrix_weights = std::size_t{1} << 18;

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "stage/unscale.hpp"
+#include "graph/unscale.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
 #include "stages/colormap/named_maps.hpp"
@@ -11,7 +11,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 std::vector<double> colormap_range(const Context& context) {
   if (!context.arguments().has("range")) {

@@ -1,7 +1,7 @@
 #include <map>
 #include <memory>
 
-#include "stage/pixel_rules.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
 #include "stages/colour/sources.hpp"
@@ -9,7 +9,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 Space target_space(const std::string& name) {
   const std::map<std::string_view, Space> spaces{{"gray", Space::srgb},

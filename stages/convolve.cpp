@@ -2,15 +2,15 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "stage/clear_pixels.hpp"
-#include "stage/pixel_rules.hpp"
-#include "stage/unscale.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/pixel_rules.hpp"
+#include "graph/unscale.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// As doubles, this many fit the 64 KiB of constant memory that every device has.
 constexpr std::size_t max_mask_weights = 89 * 89;

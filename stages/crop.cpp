@@ -1,12 +1,12 @@
 #include "core/error.hpp"
 #include "core/moves.hpp"
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 Rect cropped_part(const Arguments& arguments, Size size) {
   const bool has_box =

@@ -3,7 +3,7 @@
 
 namespace millrace::stages {
 
-stage::Definition dilate_stage() {
+graph::Definition dilate_stage() {
   using local::Extreme;
   return {.name = "dilate",
           .summary = "The largest sample in a square or a disk around each pixel",

@@ -3,7 +3,7 @@
 
 namespace millrace::stages {
 
-stage::Definition erode_stage() {
+graph::Definition erode_stage() {
   using local::Extreme;
   return {.name = "erode",
           .summary = "The least sample in a square or a disk around each pixel",

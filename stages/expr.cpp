@@ -6,11 +6,11 @@
 #include <numbers>
 
 #include "core/error.hpp"
-#include "stage/clear_pixels.hpp"
-#include "stage/context.hpp"
-#include "stage/pixel_rules.hpp"
-#include "stage/same_grid.hpp"
-#include "stage/unscale.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/context.hpp"
+#include "graph/pixel_rules.hpp"
+#include "graph/same_grid.hpp"
+#include "graph/unscale.hpp"
 #include "stages/bands/pairing.hpp"
 #include "stages/builtin.hpp"
 #include "stages/expr/formula.hpp"
@@ -20,7 +20,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// Looks up the names of formulas. Nothing that the user typed enters the OpenCL text: images
 /// become numbered operands, and numbers become arguments.

@@ -2,10 +2,10 @@
 #include <array>
 
 #include "core/error.hpp"
-#include "stage/clear_pixels.hpp"
-#include "stage/pixel_rules.hpp"
-#include "stage/same_grid.hpp"
-#include "stage/unscale.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/pixel_rules.hpp"
+#include "graph/same_grid.hpp"
+#include "graph/unscale.hpp"
 #include "stages/bands/pairing.hpp"
 #include "stages/builtin.hpp"
 #include "stages/statistics/summary.hpp"
@@ -13,7 +13,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 Image calibration_frame(Context& context, const char* parameter) {
   const std::string& name = context.arguments().text(parameter);

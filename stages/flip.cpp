@@ -4,7 +4,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 Image build_flip(Context& context) {
   const std::string& axis = context.arguments().text("axis");

@@ -1,10 +1,10 @@
-#include "stage/pixel_rules.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 Image build_gamma(Context& context) {
   const Image& input = context.input();

@@ -2,15 +2,15 @@
 
 #include <utility>
 
-#include "stage/clear_pixels.hpp"
-#include "stage/pixel_rules.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/gaussian_blur/interpolation.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 NodeId add_narrow_blur(Context& context, NodeId node, Edge edge, const Gaussian& gaussian) {
   const int radius_px = gaussian.radius_px();
@@ -49,7 +49,7 @@ NodeId add_wide_blur(Context& context, NodeId node, Edge edge, const Gaussian& g
                   .strip_px = strip_px};
   const NodeId down = context.add({neighbourhood(node, 0, radius_px, edge), table}, call);
   Operand across = neighbourhood(down, radius_px, 0, edge);
-  across.turned = true;
+  across.transposed = true;
   return context.add({across, table}, call);
 }
 

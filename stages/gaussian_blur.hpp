@@ -1,12 +1,12 @@
 #pragma once
 
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 
 namespace millrace::stages {
 
-stage::Parameter sigma_parameter();
+graph::Parameter sigma_parameter();
 
 /// Blurs the context's input by its `sigma` and `edge`, under the pixel rules.
-stage::NodeId add_gaussian_blur(stage::Context& context);
+graph::NodeId add_gaussian_blur(graph::Context& context);
 
 }  // namespace millrace::stages

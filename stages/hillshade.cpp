@@ -1,8 +1,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "stage/pixel_rules.hpp"
-#include "stage/unscale.hpp"
+#include "graph/pixel_rules.hpp"
+#include "graph/unscale.hpp"
 #include "stages/builtin.hpp"
 #include "stages/terrain/ground.hpp"
 #include "stages/terrain/relief.hpp"
@@ -10,7 +10,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 Image build_hillshade(Context& context) {
   const Arguments& arguments = context.arguments();

@@ -8,7 +8,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 IccConversion asked_conversion(const Context& context) {
   const Image& input = context.input();

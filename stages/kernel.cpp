@@ -4,8 +4,8 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "stage/pixel_rules.hpp"
-#include "stage/unscale.hpp"
+#include "graph/pixel_rules.hpp"
+#include "graph/unscale.hpp"
 #include "stages/builtin.hpp"
 #include "stages/kernel/faults.hpp"
 #include "stages/kernel/members.hpp"
@@ -13,7 +13,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 UsersCode users_code(const Context& context) {
   const Arguments& arguments = context.arguments();

@@ -1,5 +1,5 @@
 #include <memory>
-#include "stage/pixel_rules.hpp"
+#include "graph/pixel_rules.hpp"
 
 #include "stages/builtin.hpp"
 #include "stages/colour/sources.hpp"
@@ -7,7 +7,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 Image build_linearize(Context& context, IccConverter& converter) {
   const Image& input = use_srgb_values(context, converter);

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "stage/clear_pixels.hpp"
-#include "stage/pixel_rules.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"
 #include "stages/filters/runs.hpp"
@@ -9,7 +9,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 Image build_local_std(Context& context) {
   const Image& input = context.input();

@@ -1,10 +1,10 @@
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 Image build_mandelbrot(Context& context) {
   const Arguments& arguments = context.arguments();

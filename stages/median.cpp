@@ -1,14 +1,14 @@
 #include <fmt/format.h>
 
-#include "stage/clear_pixels.hpp"
-#include "stage/pixel_rules.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/median/network.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 bool has_short_samples(const Image& image) {
   return image.whole_numbers && traits(image.info.type).bytes <= 2;

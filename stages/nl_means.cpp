@@ -1,15 +1,15 @@
 #include <algorithm>
 
 #include "core/error.hpp"
-#include "stage/clear_pixels.hpp"
-#include "stage/pixel_rules.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 // These two give MOST_PATCH_ROWS in kernels/nl_means.cl.
 constexpr int nl_means_most_strip_px = 16;

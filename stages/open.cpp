@@ -3,7 +3,7 @@
 
 namespace millrace::stages {
 
-stage::Definition open_stage() {
+graph::Definition open_stage() {
   using local::Extreme;
   return {
       .name = "open",

@@ -3,13 +3,13 @@
 
 #include "core/error.hpp"
 #include "core/moves.hpp"
-#include "stage/pixel_rules.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// The least and the greatest index of an axis that the indices `first` to `last` repeat.
 std::pair<std::int64_t, std::int64_t> repeated_range(std::int64_t first, std::int64_t last,

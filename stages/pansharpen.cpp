@@ -5,9 +5,9 @@
 
 #include "core/error.hpp"
 #include "core/moves.hpp"
-#include "stage/pixel_rules.hpp"
-#include "stage/same_grid.hpp"
-#include "stage/unscale.hpp"
+#include "graph/pixel_rules.hpp"
+#include "graph/same_grid.hpp"
+#include "graph/unscale.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
 #include "stages/resize/resampling.hpp"
@@ -15,7 +15,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// In pan pixels. Coordinates that went through text differ by far less.
 constexpr double most_pan_drift_px = 0.01;

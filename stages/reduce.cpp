@@ -2,9 +2,9 @@
 #include <bit>
 
 #include "core/error.hpp"
-#include "stage/clear_pixels.hpp"
-#include "stage/pixel_rules.hpp"
-#include "stage/unscale.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/pixel_rules.hpp"
+#include "graph/unscale.hpp"
 #include "stages/bands/image_list.hpp"
 #include "stages/bands/pairing.hpp"
 #include "stages/builtin.hpp"
@@ -12,7 +12,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// A median holds every sample of a pixel in private memory.
 constexpr int most_median_samples = max_bands;

@@ -1,11 +1,11 @@
 #include "core/error.hpp"
-#include "stage/pixel_rules.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 std::vector<double> range_or_white(const Arguments& arguments, const char* name, double white) {
   return arguments.has(name) ? arguments.numbers(name) : std::vector<double>{0, white};

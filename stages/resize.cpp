@@ -6,7 +6,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 std::string resize_filter(Context& context) {
   if (context.input().info.kind != ImageKind::labels || !context.arguments().is_default("filter")) {

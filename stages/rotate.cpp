@@ -2,15 +2,15 @@
 #include <cmath>
 #include <numbers>
 
-#include "stage/clear_pixels.hpp"
-#include "stage/pixel_rules.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/geometry/turning.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// A turn by any angle, in the whole numbers of kernels/rotate.cl.
 class Rotation {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "stage/clear_pixels.hpp"
-#include "stage/pixel_rules.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"
 #include "stages/filters/runs.hpp"
@@ -10,7 +10,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// Half the range of the samples, which for a float file scikit-image takes to be -1 to 1.
 double sauvola_range(const ImageInfo& info) {

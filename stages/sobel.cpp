@@ -1,13 +1,13 @@
-#include "stage/clear_pixels.hpp"
-#include "stage/pixel_rules.hpp"
-#include "stage/unscale.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/pixel_rules.hpp"
+#include "graph/unscale.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 Image build_sobel(Context& context) {
   const Image& input = use_physical_values(context);

@@ -6,7 +6,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 Image build_stack(Context& context) {
   const ImageList list = image_list_of(listed_images(context));

@@ -1,14 +1,14 @@
 #include <functional>
 
 #include "core/error.hpp"
-#include "stage/pixel_rules.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/statistics/percentiles.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 Image build_stretch(Context& context) {
   const Image& input = context.input();

@@ -1,15 +1,15 @@
 #include <algorithm>
 #include <array>
 
-#include "stage/pixel_rules.hpp"
-#include "stage/unscale.hpp"
+#include "graph/pixel_rules.hpp"
+#include "graph/unscale.hpp"
 #include "stages/builtin.hpp"
 #include "stages/statistics/histogram.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// The centre of the first bin after which a cut leaves the most variance between the two classes.
 double otsu_level(const statistics::Histogram& histogram) {

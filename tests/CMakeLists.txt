@@ -2,7 +2,7 @@ find_package(Catch2 REQUIRED)
 
 add_library(millrace_test_pictures STATIC support/pictures.cpp)
 millrace_configure(millrace_test_pictures)
-target_link_libraries(millrace_test_pictures PUBLIC millrace_io Catch2::Catch2)
+target_link_libraries(millrace_test_pictures PUBLIC millrace_formats Catch2::Catch2)
 
 # The consumer is a project of its own, which consumer/check builds. This target is for the linter.
 add_library(millrace_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
@@ -23,7 +23,7 @@ millrace_tests(api USES millrace_api)
 millrace_tests(core USES millrace_core)
 millrace_tests(deflate USES millrace_device millrace_test_pictures z)
 millrace_tests(device USES millrace_device)
-millrace_tests(io USES millrace_test_pictures)
+millrace_tests(formats USES millrace_test_pictures)
 millrace_tests(job USES millrace_job)
 millrace_tests(memory USES millrace_memory)
 millrace_tests(tune USES millrace_tune)

@@ -148,7 +148,7 @@ struct Engine::State {
     }
   }
 
-  stage::Registry registry = stages::builtin_stages();
+  graph::Registry registry = stages::builtin_stages();
   run::Engine engine;
 };
 

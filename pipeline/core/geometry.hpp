@@ -20,7 +20,7 @@ struct Size {
 
   constexpr std::int64_t area() const { return width * height; }
   /// With columns and rows exchanged.
-  constexpr Size turned() const { return {height, width}; }
+  constexpr Size transposed() const { return {height, width}; }
   bool operator==(const Size&) const = default;
 };
 
@@ -59,7 +59,7 @@ struct Rect {
   constexpr Rect grown(std::int64_t halo_x_px, std::int64_t halo_y_px) const {
     return {x - halo_x_px, y - halo_y_px, width + 2 * halo_x_px, height + 2 * halo_y_px};
   }
-  constexpr Rect turned() const { return {y, x, height, width}; }
+  constexpr Rect transposed() const { return {y, x, height, width}; }
   bool operator==(const Rect&) const = default;
 };
 

@@ -71,7 +71,7 @@ ImageInfo oriented(ImageInfo info, int orientation) {
   if (transposes) {
     std::swap(to_old.across, to_old.down);
   }
-  const Size size = transposes ? info.size.turned() : info.size;
+  const Size size = transposes ? info.size.transposed() : info.size;
   info.metadata.orientation = 1;
   return moved_info(std::move(info), size, to_old);
 }

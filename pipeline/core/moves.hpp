@@ -14,11 +14,11 @@ struct Orientation {
         mirrors_y(code == 3 || code == 4 || code == 6 || code == 7) {}
 
   Rect to_upright(const Rect& stored, Size image) const {
-    return transposes ? mirrored(stored, image).turned() : mirrored(stored, image);
+    return transposes ? mirrored(stored, image).transposed() : mirrored(stored, image);
   }
   /// `image` is the stored size in both.
   Rect to_stored(const Rect& upright, Size image) const {
-    return mirrored(transposes ? upright.turned() : upright, image);
+    return mirrored(transposes ? upright.transposed() : upright, image);
   }
   Rect mirrored(const Rect& rect, Size image) const {
     return {mirrors_x ? image.width - rect.right() : rect.x,

@@ -21,11 +21,11 @@ enum class LevelsFilter { mean, nearest, mode };
 enum class Encoder { automatic, host, device };
 
 /// One raster of an output's plane. The default is its pixels at full size.
-struct Part {
+struct Layer {
   int level = 0;
   bool is_mask = false;  ///< One uint8 band, which is 0 at nodata.
 
-  auto operator<=>(const Part&) const = default;
+  auto operator<=>(const Layer&) const = default;
 };
 
 /// The output keys that say how pixels are stored. An empty one was not given, so that a format

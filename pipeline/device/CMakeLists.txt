@@ -1,2 +1,2 @@
-millrace_module(device USES millrace_codegen millrace_memory millrace_io OpenCL::OpenCL
+millrace_module(device USES millrace_plan millrace_memory millrace_formats OpenCL::OpenCL
   ${CMAKE_DL_LIBS})

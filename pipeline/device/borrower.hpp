@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "device/buffer_pool.hpp"
 #include "device/context.hpp"
-#include "device/stock.hpp"
 
 namespace millrace::device {
 
@@ -19,7 +19,7 @@ class Borrower {
     bool is_new = true;
   };
 
-  Borrower(Stock& stock, const Context& context) : stock_(stock), context_(context) {}
+  Borrower(BufferPool& stock, const Context& context) : stock_(stock), context_(context) {}
   Borrower(const Borrower&) = delete;
   Borrower& operator=(const Borrower&) = delete;
   /// Unless give_back() came first, the driver may have refused memory, so this clears the stock.
@@ -31,7 +31,7 @@ class Borrower {
   void give_back();
 
  private:
-  Stock& stock_;
+  BufferPool& stock_;
   const Context& context_;
   std::vector<Memory> memories_;
   std::vector<cl::CommandQueue> queues_;

@@ -8,7 +8,7 @@
 #include <regex>
 #include <sstream>
 
-#include "codegen/program_text.hpp"
+#include "plan/codegen/program_text.hpp"
 
 namespace millrace::device {
 namespace {

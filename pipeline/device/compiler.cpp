@@ -4,7 +4,7 @@
 
 #include "core/error.hpp"
 #include "device/build_log.hpp"
-#include "io/cache_folder.hpp"
+#include "storage/cache_folder.hpp"
 
 namespace millrace::device {
 namespace {
@@ -62,7 +62,8 @@ std::optional<Compiled> load_serialised(const Context& context, const std::strin
   }
 }
 
-bool try_to_cache(const io::CacheFolder& cache, const std::string& key, const Compiled& compiled) {
+bool try_to_cache(const storage::CacheFolder& cache, const std::string& key,
+                  const Compiled& compiled) {
   try {
     cache.store(key, serialise(compiled));
     cache.keep_newest(most_cached_programs);
@@ -83,7 +84,7 @@ Compiled compile_source(const Context& context, const codegen::Code::Program& so
                         const ExternalCompiler& external, const std::stop_token& stop) {
   const std::string options = build_options(context.device);
   const std::string key = fmt::format("{}\n{}\n{}", context.info.identity(), options, source.text);
-  const io::CacheFolder cache("programs-1");
+  const storage::CacheFolder cache("programs-1");
   if (const std::optional<std::string> cached = cache.find(key)) {
     if (std::optional<Compiled> loaded = load_serialised(context, *cached, options)) {
       return *loaded;

@@ -3,9 +3,9 @@
 #include <stop_token>
 #include <string>
 
-#include "codegen/code.hpp"
 #include "device/context.hpp"
 #include "device/device.hpp"
+#include "plan/codegen/code.hpp"
 
 namespace millrace::device {
 

@@ -5,9 +5,9 @@
 #include <stop_token>
 #include <string>
 
-#include "codegen/code.hpp"
+#include "device/buffer_pool.hpp"
 #include "device/catalogue.hpp"
-#include "device/stock.hpp"
+#include "plan/codegen/code.hpp"
 
 namespace millrace::device {
 
@@ -40,12 +40,12 @@ class Device {
   bool is_sound() const;
 
   const Context& context() const;
-  Stock& stock() { return stock_; }
+  BufferPool& buffer_pool() { return stock_; }
 
  private:
   struct State;
   std::unique_ptr<State> state_;
-  Stock stock_;
+  BufferPool stock_;
 };
 
 }  // namespace millrace::device

@@ -39,7 +39,7 @@ std::int64_t whole_grains(std::int64_t bytes) {
 Rates rates_within(Gauge& gauge, std::int64_t buffer_bytes) {
   try {
     return gauge.rates(whole_grains(buffer_bytes));
-  } catch (const Refusal&) {
+  } catch (const OutOfDeviceMemory&) {
     if (buffer_bytes < smallest_refused_bytes) {
       throw;
     }
@@ -64,7 +64,7 @@ Capacity take_memory(Gauge& gauge, const Info& info, std::int64_t bound_bytes, c
                            .host_lost_bytes = host_bytes - host_available_bytes()});
       }
       held_bytes += bytes;
-    } catch (const Refusal&) {
+    } catch (const OutOfDeviceMemory&) {
       if (bytes <= smallest_refused_bytes) {
         return {held_bytes, bound_bytes, Capacity::End::refusal};
       }

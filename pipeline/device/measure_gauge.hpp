@@ -9,7 +9,7 @@
 
 namespace millrace::device {
 
-/// Times copies and a kernel on one device. Its calls throw a Refusal if memory runs out.
+/// Times copies and a kernel on one device. Its calls throw a OutOfDeviceMemory if memory runs out.
 class Gauge {
  public:
   /// Every size is a multiple of this, which holds whole work-groups.

@@ -9,7 +9,8 @@
 
 namespace millrace::device {
 
-/// Throws a Refusal if `status` means that memory ran out, and otherwise ErrorKind::device.
+/// Throws a OutOfDeviceMemory if `status` means that memory ran out, and otherwise
+/// ErrorKind::device.
 [[noreturn]] void throw_status(cl_int status, const char* call);
 
 /// Calls `action`, and puts any error of OpenCL into words.

@@ -7,9 +7,9 @@
 namespace millrace::device {
 
 /// The driver has no memory to give. The device still works, and less may succeed.
-class Refusal : public Error {
+class OutOfDeviceMemory : public Error {
  public:
-  explicit Refusal(const std::string& message) : Error(ErrorKind::device, message) {}
+  explicit OutOfDeviceMemory(const std::string& message) : Error(ErrorKind::device, message) {}
 };
 
 }  // namespace millrace::device

@@ -9,15 +9,15 @@
 #include <random>
 #include <span>
 
-#include "codegen/deflate_code.hpp"
 #include "core/error.hpp"
 #include "device/deflater.hpp"
 #include "device/device.hpp"
 #include "device/drivers.hpp"
-#include "io/cache_folder.hpp"
-#include "io/tiff/codec.hpp"
+#include "formats/tiff/codec.hpp"
 #include "kernels/embedded.hpp"
+#include "plan/codegen/deflate_code.hpp"
 #include "plan/deflation.hpp"
+#include "storage/cache_folder.hpp"
 
 namespace millrace::device {
 namespace {
@@ -89,7 +89,7 @@ bool unpacks_to(std::span<const std::byte> packed, const std::vector<std::byte>&
     const PackedTile tile = read_index(packed, 1).front();
     std::vector<std::byte> inflated(expected.size());
     return !tile.for_host && tile.offset + tile.bytes <= std::ssize(packed) &&
-           io::tiff::deflate_decoding.make()
+           formats::tiff::deflate_decoding.make()
                    ->decode(packed.subspan(tile.offset, tile.bytes), inflated)
                    .bytes == std::ssize(expected) &&
            inflated == expected;
@@ -114,7 +114,7 @@ bool passes_deflate(Device& device) {
   memory::Ledger ledger;
   const memory::Grant grant(governor, room, room, ledger, {});
   const cl::CommandQueue queue = device.context().new_queue();
-  Borrower borrower(device.stock(), device.context());
+  Borrower borrower(device.buffer_pool(), device.context());
   const Allocator allocator{device.context(), grant, queue, borrower};
   Deflater deflater(allocator, *device.compile(codegen::generate_deflate(format, false)), format,
                     format.tile);
@@ -135,7 +135,7 @@ bool passes(const Info& info, std::string_view name, bool (*test)(Device&)) {
   const std::string key = fmt::format("{}\n{}", info.identity(), name);
   const std::scoped_lock lock(mutex);
   const auto [verdict, is_new] = verdicts.try_emplace(key, true);
-  const io::CacheFolder cache("self-tests-1");
+  const storage::CacheFolder cache("self-tests-1");
   if (!is_new || cache.find(key)) {
     return verdict->second;
   }

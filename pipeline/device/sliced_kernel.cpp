@@ -22,7 +22,7 @@ double seconds_of(const cl::Event& event) {
 }  // namespace
 
 SlicedKernel::SlicedKernel(const Allocator& allocator, cl::Kernel kernel, Size group,
-                           const plan::Launching& launching, const stage::Routine* routine,
+                           const plan::Launching& launching, const graph::Routine* routine,
                            double max_launch_ms)
     : queue_(allocator.queue),
       kernel_(std::move(kernel)),
@@ -41,7 +41,7 @@ SlicedKernel::SlicedKernel(const Allocator& allocator, cl::Kernel kernel, Size g
 }
 
 cl_uint SlicedKernel::bind_workspace(cl_uint index) {
-  if (launching_.scratch && launching_.scratch->where == stage::ScratchIn::local_memory) {
+  if (launching_.scratch && launching_.scratch->where == graph::ScratchIn::local_memory) {
     kernel_.setArg(index++, cl::Local(launching_.scratch->item_bytes * group_.area()));
   } else if (arena_.bytes > 0) {
     kernel_.setArg(index++, arena_.memory);
@@ -79,7 +79,7 @@ void SlicedKernel::launch(Size items, cl_uint first_argument, const std::vector<
 }
 
 std::vector<std::uint64_t> SlicedKernel::read_counters() const {
-  const stage::Counters& counters = routine_->counters;
+  const graph::Counters& counters = routine_->counters;
   std::vector<std::uint64_t> all(counters.count());
   std::vector<std::uint64_t> copy(counters.count());
   for (std::int64_t offset = 0; offset < counters_.bytes; offset += counters.bytes()) {

@@ -18,7 +18,7 @@ class SlicedKernel {
 
   /// `routine` is null unless the kernel is one.
   SlicedKernel(const Allocator& allocator, cl::Kernel kernel, Size group,
-               const plan::Launching& launching, const stage::Routine* routine,
+               const plan::Launching& launching, const graph::Routine* routine,
                double max_launch_ms);
 
   /// The caller has set the arguments before `first_argument`. It waits for every slice but the
@@ -37,7 +37,7 @@ class SlicedKernel {
   cl::Kernel kernel_;
   Size group_;
   const plan::Launching& launching_;
-  const stage::Routine* routine_;
+  const graph::Routine* routine_;
   Pacer pacer_;
   Buffer arena_;
   Buffer counters_;

@@ -51,7 +51,7 @@ void throw_status(cl_int status, const char* call) {
   }
   const std::string message = fmt::format("{} ({} in {})", meaning->words, meaning->name, call);
   if (meaning->is_refusal) {
-    throw Refusal(message);
+    throw OutOfDeviceMemory(message);
   }
   throw Error(ErrorKind::device, message);
 }

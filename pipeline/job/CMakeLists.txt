@@ -1,1 +1,1 @@
-millrace_module(job USES millrace_stage yaml-cpp nlohmann_json::nlohmann_json)
+millrace_module(job USES millrace_graph yaml-cpp nlohmann_json::nlohmann_json)

@@ -11,8 +11,8 @@
 namespace millrace::job {
 namespace {
 
-using stage::Kind;
-using stage::Parameter;
+using graph::Kind;
+using graph::Parameter;
 
 Range range_of(const Parameter& parameter) {
   return {parameter.minimum, parameter.maximum, parameter.above_minimum};
@@ -40,11 +40,11 @@ std::vector<double> read_numbers(const Node& node, const Parameter& parameter) {
   return read_row(node, node, parameter);
 }
 
-stage::Matrix read_matrix(const Node& node, const Parameter& parameter) {
+graph::Matrix read_matrix(const Node& node, const Parameter& parameter) {
   if (!node.is_list() || node.children.empty()) {
     refuse_value(node, accepted_values(parameter));
   }
-  stage::Matrix rows;
+  graph::Matrix rows;
   for (const Node& row : node.children) {
     if (!row.is_list() || row.children.empty()) {
       refuse_value(row.renamed("each row in " + node.key), "a list of numbers, as in [[1, 2, 1]]");
@@ -98,7 +98,7 @@ std::vector<double> read_integers(const Node& node, const Parameter& parameter) 
 
 template <typename Read>
 auto read_named(const Node& node, const Read& read) {
-  stage::Named<decltype(read(node))> entries;
+  graph::Named<decltype(read(node))> entries;
   const Node map = read_map(node);
   for (const Node& entry : map.children) {
     const std::string name =
@@ -108,7 +108,7 @@ auto read_named(const Node& node, const Read& read) {
   return entries;
 }
 
-stage::Value read_value(const Node& node, const Parameter& parameter,
+graph::Value read_value(const Node& node, const Parameter& parameter,
                         const Surroundings& surroundings) {
   const ImageNames& images = surroundings.images;
   if (node.is_scalar() && std::ranges::count(parameter.choices, node.text) > 0) {
@@ -158,7 +158,7 @@ stage::Value read_value(const Node& node, const Parameter& parameter,
 }
 
 /// The arguments as a map, whichever way they were written.
-Node given_arguments(const Node& node, const stage::Definition& definition) {
+Node given_arguments(const Node& node, const graph::Definition& definition) {
   if (node.is_map() || node.is_null()) {
     return read_map(node);
   }
@@ -170,7 +170,7 @@ Node given_arguments(const Node& node, const stage::Definition& definition) {
   return map;
 }
 
-void check_parameter_names(const Node& given, const stage::Definition& definition) {
+void check_parameter_names(const Node& given, const graph::Definition& definition) {
   for (const char* key : {"as", "from"}) {
     if (const Node* misplaced = given.find(key)) {
       refuse(misplaced->place, "\"{}\" is no parameter; write it beside {}, at the same indent",
@@ -184,7 +184,7 @@ void check_parameter_names(const Node& given, const stage::Definition& definitio
   check_keys(given, names, definition.name, "parameter");
 }
 
-void check_code(const Node& value, const stage::Definition& definition, const Request& request) {
+void check_code(const Node& value, const graph::Definition& definition, const Request& request) {
   const Fence* fence = request.fence.get();
   if (fence != nullptr && !fence->allows_code && !fence->trusts(value, Node::Set::numbers)) {
     throw Forbidden(fmt::format(
@@ -238,11 +238,11 @@ std::string accepted_values(const Parameter& parameter) {
   return (has_words ? comma_list(parameter.choices) + " or " : "") + values_of_kind(parameter);
 }
 
-stage::Arguments read_arguments(const Node& node, const stage::Definition& definition,
+graph::Arguments read_arguments(const Node& node, const graph::Definition& definition,
                                 const Surroundings& surroundings) {
   const Node given = given_arguments(node, definition);
   check_parameter_names(given, definition);
-  stage::Arguments arguments;
+  graph::Arguments arguments;
   for (const Parameter& parameter : definition.parameters) {
     if (const Node* value = given.find(parameter.name)) {
       if (parameter.is_code) {

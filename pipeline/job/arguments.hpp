@@ -2,15 +2,15 @@
 
 #include <string>
 
+#include "graph/registry.hpp"
 #include "job/image_names.hpp"
 #include "job/node.hpp"
 #include "job/request.hpp"
-#include "stage/registry.hpp"
 
 namespace millrace::job {
 
 /// The values that a parameter takes, in words: "a whole number from 1 to 50".
-std::string accepted_values(const stage::Parameter& parameter);
+std::string accepted_values(const graph::Parameter& parameter);
 
 /// What the values of parameters may refer to.
 struct Surroundings {
@@ -19,7 +19,7 @@ struct Surroundings {
 };
 
 /// Checks what follows a stage's name: nothing, a map of parameters, or the first one's value.
-stage::Arguments read_arguments(const Node& node, const stage::Definition& definition,
+graph::Arguments read_arguments(const Node& node, const graph::Definition& definition,
                                 const Surroundings& surroundings);
 
 }  // namespace millrace::job

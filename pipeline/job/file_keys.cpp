@@ -11,8 +11,8 @@
 namespace millrace::job {
 namespace {
 
-using stage::Kind;
-using stage::Parameter;
+using graph::Kind;
+using graph::Parameter;
 
 Parameter integer_key(const char* name, double minimum, double maximum, const char* help) {
   return {
@@ -39,11 +39,11 @@ std::vector<std::string> type_names() {
 /// Reads the keys of an input or an output by their declarations.
 class DeclaredKeys {
  public:
-  DeclaredKeys(const Node& keys, const std::vector<stage::Parameter>& declared,
+  DeclaredKeys(const Node& keys, const std::vector<graph::Parameter>& declared,
                std::string_view owner)
       : declared_(declared) {
     Vocabulary names;
-    for (const stage::Parameter& key : declared) {
+    for (const graph::Parameter& key : declared) {
       names.supported.emplace_back(key.name);
     }
     check_keys(keys, names, owner);
@@ -59,11 +59,11 @@ class DeclaredKeys {
   }
 
  private:
-  const stage::Parameter& key_of(const Node& node) const {
-    return *std::ranges::find(declared_, node.key, &stage::Parameter::name);
+  const graph::Parameter& key_of(const Node& node) const {
+    return *std::ranges::find(declared_, node.key, &graph::Parameter::name);
   }
 
-  const std::vector<stage::Parameter>& declared_;
+  const std::vector<graph::Parameter>& declared_;
 };
 
 /// The items of a list, or a single value as a list of one. Each bears the key's name.

@@ -11,9 +11,9 @@
 #include "core/output_format.hpp"
 #include "core/read_options.hpp"
 #include "core/sample_type.hpp"
+#include "graph/registry.hpp"
+#include "graph/routine.hpp"
 #include "job/portion.hpp"
-#include "stage/registry.hpp"
-#include "stage/routine.hpp"
 
 namespace millrace::job {
 
@@ -46,9 +46,9 @@ struct Input {
 /// Images are numbered: first the inputs, then the result of each step.
 using ImageIndex = std::size_t;
 
-struct Step {
-  const stage::Definition* definition = nullptr;
-  stage::Arguments arguments;
+struct Stage {
+  const graph::Definition* definition = nullptr;
+  graph::Arguments arguments;
   std::optional<ImageIndex> from;  ///< Empty for a generator.
   std::string name;                ///< Its `as`, or empty. No two images have one name.
   std::string place;
@@ -86,7 +86,7 @@ struct Shape {
   std::optional<int> buffers;
   std::optional<Size> work_group;
   std::optional<Size> work_item;  ///< In pixels.
-  std::optional<stage::ScratchIn> scratch_in;
+  std::optional<graph::ScratchIn> scratch_in;
 
   bool operator==(const Shape&) const = default;
 };
@@ -111,10 +111,10 @@ struct Resources {
 /// points into the registry that it was checked against. With no output, it only measures.
 struct Job {
   std::vector<Input> inputs;
-  std::vector<Step> steps;
+  std::vector<Stage> steps;
   std::vector<Output> outputs;
   /// Converts a result to sRGB, for an output that does not keep its ICC profile.
-  std::optional<Step> to_srgb;
+  std::optional<Stage> to_srgb;
   Resources resources;
   Portion portion;
   std::string provenance;  ///< For its outputs' records. With none, they get none.

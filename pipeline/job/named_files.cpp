@@ -8,7 +8,7 @@
 
 namespace millrace::job {
 
-stage::File read_named_file(const Node& path, const Request& request) {
+graph::File read_named_file(const Node& path, const Request& request) {
   constexpr std::int64_t max_file_bytes = 16 * mib;
   if (!path.is_scalar() || path.text.empty() || path.text.find('\0') != std::string::npos) {
     refuse_value(path, "the path of a file");

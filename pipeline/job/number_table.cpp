@@ -87,7 +87,7 @@ std::vector<std::string_view> cells_of(std::string_view line, char separator) {
 
 class TableParser {
  public:
-  explicit TableParser(const stage::File& file)
+  explicit TableParser(const graph::File& file)
       : file_(file),
         lines_(table_lines(without_byte_order_mark(file.bytes.text()))),
         separator_(cell_separator(lines_)),
@@ -180,7 +180,7 @@ class TableParser {
     numbers_.push_back(*number);
   }
 
-  const stage::File& file_;
+  const graph::File& file_;
   std::vector<std::string_view> lines_;
   char separator_;
   bool has_decimal_commas_;
@@ -190,7 +190,7 @@ class TableParser {
 
 }  // namespace
 
-std::vector<double> parse_number_table(const stage::File& file) {
+std::vector<double> parse_number_table(const graph::File& file) {
   return TableParser(file).parse();
 }
 

@@ -16,12 +16,12 @@ struct RecipeValue {
   std::string operator()(const std::string& text) const {
     return fmt::format("{}:{}", text.size(), text);
   }
-  std::string operator()(const stage::File& file) const {
+  std::string operator()(const graph::File& file) const {
     return "file " + (*this)(std::string(file.bytes.text()));
   }
 
   template <typename Entry>
-  std::string operator()(const stage::Named<Entry>& entries) const {
+  std::string operator()(const graph::Named<Entry>& entries) const {
     std::string text = "{";
     for (const auto& [name, entry] : entries) {
       text += name + "=" + (*this)(entry) + ",";
@@ -82,9 +82,9 @@ std::string recipe_of(std::string_view role, const Node& keys) {
   return line + '\n';
 }
 
-std::string recipe_of(const std::vector<Step>& steps, const Resources& resources) {
+std::string recipe_of(const std::vector<Stage>& steps, const Resources& resources) {
   std::string text;
-  for (const Step& step : steps) {
+  for (const Stage& step : steps) {
     text += fmt::format("stage {} from={} as={}", step.definition->name,
                         step.from ? std::to_string(*step.from) : "", step.name);
     for (const auto& [name, value] : step.arguments.values()) {

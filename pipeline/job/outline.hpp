@@ -32,7 +32,7 @@ struct Outline {
 
 /// Lines of a recipe: for the keys of an input or an output, but its path; and for the rest.
 std::string recipe_of(std::string_view role, const Node& keys);
-std::string recipe_of(const std::vector<Step>& steps, const Resources& resources);
+std::string recipe_of(const std::vector<Stage>& steps, const Resources& resources);
 
 /// What sets one file of an item apart from its others, and what its name decides.
 std::string role_of(const std::vector<Output>& outputs, std::size_t index, std::int64_t page);

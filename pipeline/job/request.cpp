@@ -30,8 +30,8 @@ Node read_root(const Request& request) {
   return read_map(root);
 }
 
-std::optional<Step> srgb_step(const stage::Registry& registry) {
-  Step step{.definition = registry.find("icc"), .place = "metadata"};
+std::optional<Stage> srgb_step(const graph::Registry& registry) {
+  Stage step{.definition = registry.find("icc"), .place = "metadata"};
   step.arguments.set("to", std::string("srgb"));
   step.arguments.set("intent", std::string("perceptual"));
   step.arguments.set("implicit", true);
@@ -75,7 +75,7 @@ Request load_request(const std::filesystem::path& file) {
   return request;
 }
 
-Batch check_batch(const Request& request, const stage::Registry& registry, const FileFacts& facts) {
+Batch check_batch(const Request& request, const graph::Registry& registry, const FileFacts& facts) {
   Node root = read_root(request);
   Variables variables(read_map(section(root, "vars")), request.variables);
   for (Node& entry : root.children) {
@@ -106,7 +106,7 @@ Batch check_batch(const Request& request, const stage::Registry& registry, const
   return {std::move(outline), facts};
 }
 
-Job check(const Request& request, const stage::Registry& registry) {
+Job check(const Request& request, const graph::Registry& registry) {
   return check_batch(request, registry).job(0);
 }
 

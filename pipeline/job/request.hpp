@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
+#include "graph/registry.hpp"
 #include "job/batch.hpp"
 #include "job/fence.hpp"
 #include "job/job.hpp"
-#include "stage/registry.hpp"
 
 namespace millrace::job {
 
@@ -43,10 +43,10 @@ struct Request {
 Request load_request(const std::filesystem::path& file);
 
 /// Throws ErrorKind::job with the place, the value and the remedy.
-Batch check_batch(const Request& request, const stage::Registry& registry,
+Batch check_batch(const Request& request, const graph::Registry& registry,
                   const FileFacts& facts = {});
 
 /// The first item of check_batch().
-Job check(const Request& request, const stage::Registry& registry);
+Job check(const Request& request, const graph::Registry& registry);
 
 }  // namespace millrace::job

@@ -67,10 +67,10 @@ Precision read_precision(const Node& node) {
   return choices.at(read_choice(node, {{"auto", "float32", "float64"}}));
 }
 
-std::optional<stage::ScratchIn> read_scratch_in(const Node& node) {
-  Vocabulary words{{stage::scratch_in_names.begin(), stage::scratch_in_names.end()}};
+std::optional<graph::ScratchIn> read_scratch_in(const Node& node) {
+  Vocabulary words{{graph::scratch_in_names.begin(), graph::scratch_in_names.end()}};
   words.supported.emplace_back("auto");
-  const auto choice = static_cast<stage::ScratchIn>(read_choice(node, words));
+  const auto choice = static_cast<graph::ScratchIn>(read_choice(node, words));
   return node.text == "auto" ? std::nullopt : std::optional(choice);
 }
 

@@ -27,7 +27,7 @@ Node step_map(const Node& item) {
 }
 
 /// The one entry that is neither `as` nor `from`.
-const Node& stage_entry(const Node& map, const stage::Registry& registry) {
+const Node& stage_entry(const Node& map, const graph::Registry& registry) {
   std::vector<const Node*> entries;
   for (const Node& entry : map.children) {
     if (entry.key != "as" && entry.key != "from") {
@@ -47,9 +47,9 @@ const Node& stage_entry(const Node& map, const stage::Registry& registry) {
   return *entries.front();
 }
 
-std::optional<ImageIndex> read_source(const Node& map, const Step& step, std::size_t previous,
+std::optional<ImageIndex> read_source(const Node& map, const Stage& step, std::size_t previous,
                                       const ImageNames& images) {
-  const stage::Definition& definition = *step.definition;
+  const graph::Definition& definition = *step.definition;
   const Node* from = map.find("from");
   if (definition.generates(step.arguments)) {
     if (from != nullptr) {
@@ -66,12 +66,12 @@ std::optional<ImageIndex> read_source(const Node& map, const Step& step, std::si
 
 }  // namespace
 
-const stage::Definition& find_stage(const stage::Registry& registry, std::string_view name,
+const graph::Definition& find_stage(const graph::Registry& registry, std::string_view name,
                                     const Place& place) {
-  const stage::Definition* definition = registry.find(name);
+  const graph::Definition* definition = registry.find(name);
   if (definition == nullptr) {
     std::vector<std::string_view> names;
-    for (const stage::Definition& known : registry.all()) {
+    for (const graph::Definition& known : registry.all()) {
       names.push_back(known.name);
     }
     refuse(place, "there is no stage {}; the stages are {}", in_quotes(name), comma_list(names));
@@ -79,16 +79,16 @@ const stage::Definition& find_stage(const stage::Registry& registry, std::string
   return *definition;
 }
 
-std::vector<Step> read_steps(const std::vector<Node>& items, const stage::Registry& registry,
-                             const Request& request, ImageNames& images) {
-  std::vector<Step> steps;
+std::vector<Stage> read_steps(const std::vector<Node>& items, const graph::Registry& registry,
+                              const Request& request, ImageNames& images) {
+  std::vector<Stage> steps;
   for (const Node& item : items) {
     const Node map = step_map(item);
     const Node& entry = stage_entry(map, registry);
     const Node* name = map.find("as");
     const ImageIndex previous = steps.empty() ? 0 : images.count() - 1;
 
-    Step step;
+    Stage step;
     step.definition = &find_stage(registry, entry.key, entry.place);
     step.arguments = read_arguments(entry, *step.definition, {images, request});
     step.from = read_source(map, step, previous, images);

@@ -11,11 +11,11 @@
 namespace millrace::job {
 
 /// Refuses a name that the registry lacks, listing those that it has.
-const stage::Definition& find_stage(const stage::Registry& registry, std::string_view name,
+const graph::Definition& find_stage(const graph::Registry& registry, std::string_view name,
                                     const Place& place);
 
 /// `images` holds the inputs, and gains the result of each step.
-std::vector<Step> read_steps(const std::vector<Node>& items, const stage::Registry& registry,
-                             const Request& request, ImageNames& images);
+std::vector<Stage> read_steps(const std::vector<Node>& items, const graph::Registry& registry,
+                              const Request& request, ImageNames& images);
 
 }  // namespace millrace::job

@@ -1,1 +1,1 @@
-millrace_module(plan USES millrace_job)
+millrace_module(plan USES millrace_job millrace_formats millrace_kernels)

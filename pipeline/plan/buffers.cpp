@@ -47,12 +47,12 @@ Buffers size_buffers(const Pass& pass, const Program& program, const std::vector
     return samples * sample_bytes;
   };
   const auto planes_bytes = [&](NodeId node) {
-    const Size plane = program.turned.contains(node) ? held[node].turned() : held[node];
+    const Size plane = program.transposed.contains(node) ? held[node].transposed() : held[node];
     return bytes_of(plane_pitch(plane.width, style) * plane.height, node, style.real_bytes());
   };
 
   for (const NodeId node : program.uploads) {
-    if (const auto* read = std::get_if<stage::Read>(&pass.graph[node].operation)) {
+    if (const auto* read = std::get_if<graph::Read>(&pass.graph[node].operation)) {
       const Size image = pass.graph[node].size;
       const std::int64_t pixels =
           std::min(held[node].width, image.width) * std::min(held[node].height, image.height);

@@ -50,7 +50,7 @@ class CommandWriter {
  private:
   std::int64_t upload_bytes(NodeId node) const {
     const Rect& rect = regions_.computed[node];
-    if (const auto* read = std::get_if<stage::Read>(&pass_.graph[node].operation)) {
+    if (const auto* read = std::get_if<graph::Read>(&pass_.graph[node].operation)) {
       return rect.area() * pass_.graph[node].bands * traits(read->type).bytes;
     }
     return plane_pitch(rect.width, style_) * rect.height * style_.real_bytes();
@@ -72,8 +72,8 @@ class CommandWriter {
   }
 
   /// An item has one strip of one band, whatever the style's height.
-  Launch& add_strips_launch(std::size_t kernel, const stage::Node& node, const Rect& result) {
-    const Rect area = node.works_turned() ? result.turned() : result;
+  Launch& add_strips_launch(std::size_t kernel, const graph::Node& node, const Rect& result) {
+    const Rect area = node.works_transposed() ? result.transposed() : result;
     const std::int64_t strips =
         divide_up(area.bottom(), node.strip_px()) - area.y / node.strip_px();
     Launch& launch = add_launch(kernel, area);
@@ -82,11 +82,11 @@ class CommandWriter {
   }
 
   Rect as_stored(NodeId node, const Rect& rect) const {
-    return program_.turned.contains(node) ? rect.turned() : rect;
+    return program_.transposed.contains(node) ? rect.transposed() : rect;
   }
 
   void bind(Launch& launch, const Source& source) const {
-    if (source.stored || pass_.graph[source.node].is<stage::Table>()) {
+    if (source.stored || pass_.graph[source.node].is<graph::Table>()) {
       launch.arguments.emplace_back(BufferId{BufferId::Kind::upload, upload_index(source.node)});
     } else {
       launch.arguments.emplace_back(
@@ -99,11 +99,11 @@ class CommandWriter {
   }
 
   void fill_edges_for(NodeId user) {
-    for (const stage::Operand& operand : pass_.graph[user].operands) {
+    for (const graph::Operand& operand : pass_.graph[user].operands) {
       if (!operand.window) {
         continue;
       }
-      const stage::Node& node = pass_.graph[operand.node];
+      const graph::Node& node = pass_.graph[operand.node];
       const Rect seen = as_stored(operand.node, operand.window(regions_.computed[user]));
       const Rect image = as_stored(operand.node, Rect::of(node.size));
       for (const Rect& margin : margins(seen, intersection(seen, image))) {
@@ -120,7 +120,7 @@ class CommandWriter {
 
   void add_kernel(std::size_t index) {
     const Kernel& kernel = program_.kernels[index];
-    const stage::Node& root = pass_.graph[kernel.root];
+    const graph::Node& root = pass_.graph[kernel.root];
     const Rect& area = kernel.write ? written(*kernel.write) : regions_.computed[kernel.root];
     Launch& launch = kernel.strip_px(pass_.graph) > 0 ? add_strips_launch(index, root, area)
                                                       : add_launch(index, area);

@@ -25,11 +25,11 @@ double ratio(std::int64_t part, std::int64_t whole) {
 
 }  // namespace
 
-double CostModel::kernel_s(const Kernel& kernel, const Survey& chunk) const {
+double CostModel::kernel_s(const Kernel& kernel, const Bounds& chunk) const {
   const Size area = kernel.write ? halved(chunk.chunk, pass_.writes[*kernel.write].halvings)
                                  : chunk.computed[kernel.root];
   // An item of a kernel that works in strips has a strip of one band, so there are fewer items.
-  const stage::Node& root = pass_.graph[kernel.root];
+  const graph::Node& root = pass_.graph[kernel.root];
   const std::int64_t item_growth = std::max<std::int64_t>(
       kernel.strip_px(pass_.graph) / (limits_.style.item.height * std::max(root.bands, 1)), 1);
   const std::int64_t pixels = std::max(round_up(area.width, limits_.style.lanes) * area.height,
@@ -37,7 +37,7 @@ double CostModel::kernel_s(const Kernel& kernel, const Survey& chunk) const {
   return static_cast<double>(pixels) * kernel.operations_per_px / limits_.speed.operations_per_s;
 }
 
-double CostModel::decoded_bytes(const Survey& chunk, const Survey& band) const {
+double CostModel::decoded_bytes(const Bounds& chunk, const Bounds& band) const {
   const double bands = ratio(pass_.size().width, band.chunk.width);
   double bytes = 0;
   for (const auto& [id, whole] : whole_.stores) {
@@ -53,7 +53,7 @@ double CostModel::decoded_bytes(const Survey& chunk, const Survey& band) const {
   return bytes;
 }
 
-double CostModel::pass_s(const Survey& chunk, const Survey& band, const Buffers& sizes) const {
+double CostModel::pass_s(const Bounds& chunk, const Bounds& band, const Buffers& sizes) const {
   const double cache_penalty = std::clamp(
       ratio(sizes.intermediate_bytes(), limits_.speed.cache_bytes), 1.0, worst_cache_penalty);
   double work_s = static_cast<double>(sizes.slot_bytes()) / copy_bytes_per_s;

@@ -2,10 +2,10 @@
 
 #include <vector>
 
+#include "plan/bounds.hpp"
 #include "plan/fusion.hpp"
 #include "plan/limits.hpp"
 #include "plan/schedule.hpp"
-#include "plan/survey.hpp"
 
 namespace millrace::plan {
 
@@ -15,14 +15,14 @@ class CostModel {
  public:
   /// `whole` surveys the pass as one chunk.
   CostModel(const Pass& pass, const Program& program, const std::vector<Store>& stores,
-            const Limits& limits, const Survey& whole)
+            const Limits& limits, const Bounds& whole)
       : pass_(pass), program_(program), stores_(stores), limits_(limits), whole_(whole) {}
 
   /// Of one launch.
-  double kernel_s(const Kernel& kernel, const Survey& chunk) const;
+  double kernel_s(const Kernel& kernel, const Bounds& chunk) const;
   /// Of the whole pass, as are the rest.
-  double decoded_bytes(const Survey& chunk, const Survey& band) const;
-  double pass_s(const Survey& chunk, const Survey& band, const Buffers& sizes) const;
+  double decoded_bytes(const Bounds& chunk, const Bounds& band) const;
+  double pass_s(const Bounds& chunk, const Bounds& band, const Buffers& sizes) const;
   /// Of the writes that ask for the device, wherever the schedule deflates them.
   double deflating_s(const Schedule& schedule) const;
   /// The price of the schedule's device memory.
@@ -33,7 +33,7 @@ class CostModel {
   const Program& program_;
   const std::vector<Store>& stores_;
   const Limits& limits_;
-  const Survey& whole_;
+  const Bounds& whole_;
 };
 
 }  // namespace millrace::plan

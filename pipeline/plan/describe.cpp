@@ -4,29 +4,29 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/context.hpp"
+#include "graph/unscale.hpp"
 #include "plan/inputs.hpp"
 #include "plan/masks.hpp"
 #include "plan/outputs.hpp"
-#include "stage/clear_pixels.hpp"
-#include "stage/context.hpp"
-#include "stage/unscale.hpp"
 
 namespace millrace::plan {
 namespace {
 
-stage::Image add_step(Description& description, const job::Step& step, const stage::Image* input,
-                      const stage::NamedImages& named, stage::Precision& precision) {
+graph::Image add_step(Description& description, const job::Stage& step, const graph::Image* input,
+                      const graph::NamedImages& named, graph::Precision& precision) {
   const std::string& name = step.definition->name;
-  stage::Context context(description.graph, name, step.place, step.arguments, input, named,
+  graph::Context context(description.graph, name, step.place, step.arguments, input, named,
                          precision);
   try {
-    if (step.definition->takes == stage::Takes::one_band && input->info.bands != 1) {
+    if (step.definition->takes == graph::Takes::one_band && input->info.bands != 1) {
       fail(ErrorKind::job, "it takes one band, but the image has {}; pick one, as with 'bands: 0'",
            input->info.bands);
     }
-    stage::Image result = step.definition->build(context);
+    graph::Image result = step.definition->build(context);
     result.info.metadata.is_min_white &= result.info.colour == Colour::grey;
-    stage::protect_rescaled_mask(context, result);
+    graph::protect_rescaled_mask(context, result);
     result.info.revision = std::max(result.info.revision, context.revision());
     if (!context.choice().empty()) {
       description.choices += fmt::format(" {}: {} at node {}", name, context.choice(), result.node);
@@ -64,21 +64,21 @@ bool needs_srgb(const job::Job& job, const job::Output& output, const FormatAbil
 }
 
 bool reads_wide_samples(const Graph& graph) {
-  return std::ranges::any_of(graph, [](const stage::Node& node) {
-    const auto* read = std::get_if<stage::Read>(&node.operation);
+  return std::ranges::any_of(graph, [](const graph::Node& node) {
+    const auto* read = std::get_if<graph::Read>(&node.operation);
     return read != nullptr && traits(read->type).bytes >= 4 && read->type != SampleType::float32;
   });
 }
 
 bool only_moves_samples(const Graph& graph) {
-  return std::ranges::all_of(graph, [](const stage::Node& node) {
-    const auto* call = std::get_if<stage::Call>(&node.operation);
+  return std::ranges::all_of(graph, [](const graph::Node& node) {
+    const auto* call = std::get_if<graph::Call>(&node.operation);
     return call == nullptr || call->only_moves;
   });
 }
 
 /// `inputs` is the graph of the job's inputs alone.
-stage::Precision precision_for(const Graph& inputs, job::Precision asked) {
+graph::Precision precision_for(const Graph& inputs, job::Precision asked) {
   const bool is_automatic = asked == job::Precision::automatic;
   const bool is_wide = is_automatic ? reads_wide_samples(inputs) : asked == job::Precision::float64;
   return {is_wide ? SampleType::float64 : SampleType::float32, is_automatic};
@@ -89,15 +89,15 @@ stage::Precision precision_for(const Graph& inputs, job::Precision asked) {
 Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
                      std::vector<FormatAbilities> formats) {
   Description description;
-  std::vector<stage::Image> images;
+  std::vector<graph::Image> images;
   images.reserve(job.inputs.size() + job.steps.size());
-  stage::NamedImages named;
+  graph::NamedImages named;
   for (const job::Input& input : job.inputs) {
     images.push_back(add_input(description.graph, input, inputs.at(images.size())));
   }
-  stage::Precision precision = precision_for(description.graph, job.resources.precision);
+  graph::Precision precision = precision_for(description.graph, job.resources.precision);
   const bool inputs_declare_nodata = std::ranges::any_of(
-      images, [](const stage::Image& image) { return image.info.nodata.has_value(); });
+      images, [](const graph::Image& image) { return image.info.nodata.has_value(); });
   for (std::size_t index = 0; index < images.size(); ++index) {
     const job::Input& input = job.inputs[index];
     if (images[index].info.masked) {
@@ -106,25 +106,25 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
       description.masks.push_back(index);
     }
     images[index] =
-        stage::apply_unscale_key(description.graph, images[index], input.unscale, precision.type);
+        graph::apply_unscale_key(description.graph, images[index], input.unscale, precision.type);
     named[input.name] = images[index];
   }
 
-  for (const job::Step& step : job.steps) {
-    const stage::Image* input = step.from ? &images.at(*step.from) : nullptr;
+  for (const job::Stage& step : job.steps) {
+    const graph::Image* input = step.from ? &images.at(*step.from) : nullptr;
     images.push_back(add_step(description, step, input, named, precision));
     if (!step.name.empty()) {
       named[step.name] = images.back();
     }
   }
 
-  for (const stage::Image& image : images) {
+  for (const graph::Image& image : images) {
     description.revision = std::max(description.revision, image.info.revision);
   }
   formats.resize(job.outputs.size());
   for (const job::Output& output : job.outputs) {
     const FormatAbilities& format = formats[description.outputs.size()];
-    const stage::Image& result = images.at(output.from);
+    const graph::Image& result = images.at(output.from);
     add_output(description, job, format,
                needs_srgb(job, output, format, result.info)
                    ? add_step(description, *job.to_srgb, &result, named, precision)

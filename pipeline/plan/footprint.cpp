@@ -21,10 +21,10 @@ double shortage(std::int64_t had, std::int64_t wanted) {
 /// Counters are read one copy at a time and added to their device's sums, and those to the whole.
 std::int64_t findings_bytes(const Pass& pass, int devices) {
   std::int64_t bytes = 0;
-  for (const stage::Node& node : pass.graph) {
-    if (const auto* table = std::get_if<stage::Table>(&node.operation)) {
+  for (const graph::Node& node : pass.graph) {
+    if (const auto* table = std::get_if<graph::Table>(&node.operation)) {
       bytes += table->held_bytes;
-    } else if (const stage::Routine* routine = node.routine()) {
+    } else if (const graph::Routine* routine = node.routine()) {
       bytes += (devices > 1 ? 3 : 2) * routine->counters.bytes();
     }
   }
@@ -51,11 +51,11 @@ Footprint::Footprint(const Pass& pass, const Program& program, const std::vector
   }
 }
 
-Survey Footprint::survey(Size chunk, Thoroughness thoroughness) const {
+Bounds Footprint::survey(Size chunk, Thoroughness thoroughness) const {
   return plan::survey(pass_, stores_, chunk, thoroughness);
 }
 
-Buffers Footprint::buffers(const Survey& chunk) const {
+Buffers Footprint::buffers(const Bounds& chunk) const {
   return size_buffers(pass_, program_, chunk.held, chunk.chunk, limits_.style);
 }
 
@@ -64,14 +64,14 @@ std::int64_t Footprint::device_bytes(const Buffers& buffers, int host_slots) con
   return buffers.intermediate_bytes() + buffers.slot_bytes() * (host_slots + device_slots);
 }
 
-std::int64_t Footprint::least_host_bytes(const Survey& chunk) const {
+std::int64_t Footprint::least_host_bytes(const Bounds& chunk) const {
   const Size band{band_widths(chunk.chunk).back(), chunk.chunk.height};
   Schedule schedule{.buffers = buffers(chunk)};
   staff(schedule, chunk, survey(band, Thoroughness::sample), 0);
   return schedule.host_bytes;
 }
 
-double Footprint::longest_launch_ms(const Survey& chunk) const {
+double Footprint::longest_launch_ms(const Bounds& chunk) const {
   double longest_s = 0;
   for (const Kernel& kernel : program_.kernels) {
     longest_s = std::max(longest_s, costs_.kernel_s(kernel, chunk));
@@ -83,7 +83,7 @@ double Footprint::ideal_cost_s() const {
   return costs_.pass_s(whole_, whole_, buffers(whole_));
 }
 
-std::optional<Schedule> Footprint::arrange(const Survey& chunk, Thoroughness thoroughness) const {
+std::optional<Schedule> Footprint::arrange(const Bounds& chunk, Thoroughness thoroughness) const {
   const bool would_step_back = std::ranges::any_of(whole_.stores, [&](const auto& use) {
     return use.second.is_scattered && stores_[use.first].layout.sequential;
   });
@@ -95,7 +95,7 @@ std::optional<Schedule> Footprint::arrange(const Survey& chunk, Thoroughness tho
   return schedule || deflated.empty() ? schedule : arrange(chunk, thoroughness, {});
 }
 
-std::optional<Schedule> Footprint::arrange(const Survey& chunk, Thoroughness thoroughness,
+std::optional<Schedule> Footprint::arrange(const Bounds& chunk, Thoroughness thoroughness,
                                            const std::vector<DeflatedWrite>& deflated) const {
   Schedule schedule{{{image(), chunk.chunk}}, buffers(chunk), deflated, launchings(chunk)};
   for (const DeflatedWrite& each : deflated) {
@@ -124,7 +124,7 @@ std::int64_t Footprint::device_bytes(const Schedule& schedule) const {
   return bytes;
 }
 
-std::vector<Launching> Footprint::launchings(const Survey& chunk) const {
+std::vector<Launching> Footprint::launchings(const Bounds& chunk) const {
   std::vector<Launching> all;
   all.reserve(program_.kernels.size());
   for (const Kernel& kernel : program_.kernels) {
@@ -138,7 +138,7 @@ bool Footprint::is_whole_blocks(Size chunk, StoreId store) const {
   return stores_[store].layout.grid.is_whole_blocks(halved(chunk, halvings));
 }
 
-int Footprint::wanted_slots(const Survey& chunk) const {
+int Footprint::wanted_slots(const Bounds& chunk) const {
   // A slot is held until its blocks are written, so there must be enough to feed every encoder.
   std::int64_t blocks = 0;
   for (const Write& write : pass_.writes) {
@@ -150,7 +150,7 @@ int Footprint::wanted_slots(const Survey& chunk) const {
   return static_cast<int>(std::min(limits_.buffers + 1 + feeding, chunks));
 }
 
-bool Footprint::fit_device(Schedule& schedule, const Survey& chunk) const {
+bool Footprint::fit_device(Schedule& schedule, const Bounds& chunk) const {
   if (schedule.largest_buffer_bytes() > std::min(limits_.max_alloc_bytes, max_buffer_bytes)) {
     return false;
   }
@@ -161,7 +161,7 @@ bool Footprint::fit_device(Schedule& schedule, const Survey& chunk) const {
   return schedule.host_slots > 0;
 }
 
-bool Footprint::fit_host(Schedule& schedule, const Survey& chunk, Thoroughness thoroughness) const {
+bool Footprint::fit_host(Schedule& schedule, const Bounds& chunk, Thoroughness thoroughness) const {
   const std::vector<std::int64_t> widths = band_widths(chunk.chunk);
   const auto band_of = [&](std::size_t index) {
     return survey({widths[index], chunk.chunk.height}, thoroughness);
@@ -175,13 +175,13 @@ bool Footprint::fit_host(Schedule& schedule, const Survey& chunk, Thoroughness t
 
   std::optional<Schedule> best;
   for (std::size_t index = first; index < widths.size(); ++index) {
-    const Survey band = band_of(index);
+    const Bounds band = band_of(index);
     Schedule trial = schedule;
     const std::optional<int> workers = hire(trial, chunk, band);
     if (!workers) {
       continue;
     }
-    trial.walk.band_columns = divide_up(widths[index], chunk.chunk.width);
+    trial.walk.swath_columns = divide_up(widths[index], chunk.chunk.width);
     trial.cost_s = costs_.pass_s(chunk, band, buffers(chunk)) * shortage(*workers, limits_.threads);
     if (!best || trial.cost_s < best->cost_s) {
       best = trial;
@@ -210,8 +210,8 @@ std::vector<std::int64_t> Footprint::band_widths(Size chunk) const {
   return widths;
 }
 
-std::optional<int> Footprint::hire(Schedule& schedule, const Survey& chunk,
-                                   const Survey& band) const {
+std::optional<int> Footprint::hire(Schedule& schedule, const Bounds& chunk,
+                                   const Bounds& band) const {
   const auto fits = [&](int workers) {
     staff(schedule, chunk, band, workers);
     return schedule.host_bytes <= limits_.host_bytes;
@@ -228,7 +228,7 @@ std::optional<int> Footprint::hire(Schedule& schedule, const Survey& chunk,
   return fits(0) ? std::optional(0) : std::nullopt;
 }
 
-void Footprint::staff(Schedule& schedule, const Survey& chunk, const Survey& band,
+void Footprint::staff(Schedule& schedule, const Bounds& chunk, const Bounds& band,
                       int workers) const {
   schedule.findings_bytes = findings_bytes(pass_, limits_.devices);
   schedule.host_bytes = schedule.findings_bytes +
@@ -239,7 +239,7 @@ void Footprint::staff(Schedule& schedule, const Survey& chunk, const Survey& ban
     const bool is_serial = store.layout.sequential && !store.layout.encodes_ahead;
     const std::int64_t most_workers =
         is_serial ? 1 : std::min(all_blocks, store.layout.useful_workers);
-    Staffing& staffing = schedule.stores[id];
+    IoAllocation& staffing = schedule.stores[id];
     staffing.workers = static_cast<int>(std::clamp<std::int64_t>(workers, 1, most_workers));
     staffing.blocks = 0;
     staffing.is_scattered = use.is_scattered;
@@ -256,7 +256,7 @@ void Footprint::staff(Schedule& schedule, const Survey& chunk, const Survey& ban
   }
 }
 
-std::int64_t Footprint::carried_bytes(const Survey& chunk, const Survey& band) const {
+std::int64_t Footprint::carried_bytes(const Bounds& chunk, const Bounds& band) const {
   std::int64_t bytes = 0;
   for (const auto& [id, use] : chunk.stores) {
     bytes += use.carry_rows * band.stores.at(id).span.width * stores_[id].block_bytes();

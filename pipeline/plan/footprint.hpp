@@ -5,11 +5,11 @@
 #include <optional>
 #include <vector>
 
+#include "plan/bounds.hpp"
 #include "plan/cost_model.hpp"
 #include "plan/fusion.hpp"
 #include "plan/limits.hpp"
 #include "plan/schedule.hpp"
-#include "plan/survey.hpp"
 
 namespace millrace::plan {
 
@@ -30,40 +30,40 @@ class Footprint {
   Size unit() const { return unit_; }
   const Pass& pass() const { return pass_; }
 
-  Survey survey(Size chunk, Thoroughness thoroughness) const;
-  Buffers buffers(const Survey& chunk) const;
+  Bounds survey(Size chunk, Thoroughness thoroughness) const;
+  Buffers buffers(const Bounds& chunk) const;
   std::int64_t device_bytes(const Buffers& buffers, int host_slots) const;
   /// With the narrowest bands, one worker for each store and nothing read ahead.
-  std::int64_t least_host_bytes(const Survey& chunk) const;
-  double longest_launch_ms(const Survey& chunk) const;
+  std::int64_t least_host_bytes(const Bounds& chunk) const;
+  double longest_launch_ms(const Bounds& chunk) const;
   /// The cost of the pass as one chunk, where nothing is done twice.
   double ideal_cost_s() const;
 
   /// The fastest way to run such chunks within the limits, if there is any.
-  std::optional<Schedule> arrange(const Survey& chunk, Thoroughness thoroughness) const;
+  std::optional<Schedule> arrange(const Bounds& chunk, Thoroughness thoroughness) const;
 
  private:
-  std::optional<Schedule> arrange(const Survey& chunk, Thoroughness thoroughness,
+  std::optional<Schedule> arrange(const Bounds& chunk, Thoroughness thoroughness,
                                   const std::vector<DeflatedWrite>& deflated) const;
   std::int64_t device_bytes(const Schedule& schedule) const;
-  std::vector<Launching> launchings(const Survey& chunk) const;
+  std::vector<Launching> launchings(const Bounds& chunk) const;
   bool is_whole_blocks(Size chunk, StoreId store) const;
-  int wanted_slots(const Survey& chunk) const;
-  bool fit_device(Schedule& schedule, const Survey& chunk) const;
-  bool fit_host(Schedule& schedule, const Survey& chunk, Thoroughness thoroughness) const;
+  int wanted_slots(const Bounds& chunk) const;
+  bool fit_device(Schedule& schedule, const Bounds& chunk) const;
+  bool fit_host(Schedule& schedule, const Bounds& chunk, Thoroughness thoroughness) const;
   /// The widths of band to try, in pixels, from the widest down.
   std::vector<std::int64_t> band_widths(Size chunk) const;
   /// Staffs the schedule with as many workers as fit, and returns their number.
-  std::optional<int> hire(Schedule& schedule, const Survey& chunk, const Survey& band) const;
+  std::optional<int> hire(Schedule& schedule, const Bounds& chunk, const Bounds& band) const;
   /// With 0 `workers`, there is one but it has nothing to do while a chunk is under way.
-  void staff(Schedule& schedule, const Survey& chunk, const Survey& band, int workers) const;
-  std::int64_t carried_bytes(const Survey& chunk, const Survey& band) const;
+  void staff(Schedule& schedule, const Bounds& chunk, const Bounds& band, int workers) const;
+  std::int64_t carried_bytes(const Bounds& chunk, const Bounds& band) const;
 
   const Pass& pass_;
   const Program& program_;
   const std::vector<Store>& stores_;
   const Limits& limits_;
-  Survey whole_;
+  Bounds whole_;
   CostModel costs_;
   std::int64_t band_unit_px_;
   Size unit_{1, 1};

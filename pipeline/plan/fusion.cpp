@@ -7,13 +7,13 @@
 namespace millrace::plan {
 namespace {
 
-using stage::Call;
-using stage::Node;
-using stage::Operand;
+using graph::Call;
+using graph::Node;
+using graph::Operand;
 
 /// Reads and shifts cost so little that each user repeats them.
 bool is_repeated(const Node& node) {
-  return node.is<stage::Read>() || node.is<stage::Shift>();
+  return node.is<graph::Read>() || node.is<graph::Shift>();
 }
 
 /// The nodes that need a buffer because of how they are used.
@@ -30,7 +30,7 @@ std::vector<bool> buffered_by_use(const Pass& pass) {
     const int evaluations = is_repeated(node) ? point_uses[id] + (buffered[id] ? 1 : 0) : 1;
     for (const Operand& operand : node.operands) {
       if (operand.window) {
-        buffered[operand.node] = !pass.graph[operand.node].is<stage::Table>();
+        buffered[operand.node] = !pass.graph[operand.node].is<graph::Table>();
       } else {
         point_uses[operand.node] += evaluations;
       }
@@ -49,7 +49,7 @@ Load own_load(const Node& node, const Call& call) {
   // Pixels live in private memory and lists in constant memory. Both are scarce.
   constexpr std::size_t numbers_per_weight = 256;
   Load load{1 + node.bands / numbers_per_weight};
-  for (const stage::Argument& argument : call.arguments) {
+  for (const graph::Argument& argument : call.arguments) {
     if (const auto* list = std::get_if<std::vector<double>>(&argument)) {
       load.weight += list->size() / numbers_per_weight;
     }
@@ -105,7 +105,7 @@ class KernelBuilder {
  private:
   static constexpr double memory_operations = 4;
 
-  std::size_t add_term(NodeId id, stage::Shift offset) {
+  std::size_t add_term(NodeId id, graph::Shift offset) {
     const Origin origin = origin_of(graph_, id);
     const Node& node = graph_[origin.node];
     offset = {offset.dx + origin.offset.dx, offset.dy + origin.offset.dy};
@@ -115,7 +115,7 @@ class KernelBuilder {
     if (node.is<Call>() && (is_target || !buffered_[origin.node])) {
       add_call(term, offset);
     } else {
-      term.source = add_source({origin.node, node.is<stage::Read>()});
+      term.source = add_source({origin.node, node.is<graph::Read>()});
       kernel_.operations_per_px += memory_operations * node.bands;
     }
     if (offset.dx != 0 || offset.dy != 0) {
@@ -127,7 +127,7 @@ class KernelBuilder {
     return kernel_.terms.size() - 1;
   }
 
-  void add_call(Term& term, stage::Shift offset) {
+  void add_call(Term& term, graph::Shift offset) {
     const Node& node = graph_[term.node];
     for (const Operand& operand : node.operands) {
       term.operands.push_back(operand.window ? add_source({operand.node})
@@ -135,8 +135,8 @@ class KernelBuilder {
     }
     const Call& call = std::get<Call>(node.operation);
     term.first_integer = kernel_.integers.size();
-    for (const stage::Argument& argument : call.arguments) {
-      if (const auto* integer = std::get_if<stage::LaunchInt>(&argument)) {
+    for (const graph::Argument& argument : call.arguments) {
+      if (const auto* integer = std::get_if<graph::LaunchInt>(&argument)) {
         add_integer(integer->value);
       }
     }
@@ -191,11 +191,11 @@ Program fuse(const Pass& pass) {
 
   Program program;
   for (NodeId id = 0; id < pass.graph.size(); ++id) {
-    if (pass.graph[id].is<stage::Read>() || pass.graph[id].is<stage::Table>()) {
+    if (pass.graph[id].is<graph::Read>() || pass.graph[id].is<graph::Table>()) {
       program.uploads.push_back(id);
     }
-    if (pass.graph[id].works_turned()) {
-      program.turned.insert(pass.graph[id].operands.front().node);
+    if (pass.graph[id].works_transposed()) {
+      program.transposed.insert(pass.graph[id].operands.front().node);
     }
     if (buffered[id]) {
       program.kernels.push_back(KernelBuilder(pass.graph, buffered, id, std::nullopt).build());

@@ -40,7 +40,7 @@ struct Kernel {
   double operations_per_px = 0;
 
   /// Of its root, unless it only packs what that has left in a buffer.
-  const stage::Routine* routine(const Graph& graph) const {
+  const graph::Routine* routine(const Graph& graph) const {
     return write ? nullptr : graph[root].routine();
   }
   int strip_px(const Graph& graph) const { return write ? 0 : graph[root].strip_px(); }
@@ -52,7 +52,7 @@ struct Program {
   std::vector<Kernel> kernels;  ///< In order. A verbatim write has none.
   std::map<NodeId, std::size_t> intermediate_of;
   std::size_t intermediate_count = 0;
-  std::set<NodeId> turned;  ///< Their intermediate holds them with columns and rows exchanged.
+  std::set<NodeId> transposed;  ///< Their intermediate holds them with columns and rows exchanged.
 };
 
 /// Compiles each node into the kernel that uses it, unless it is a routine or works in strips, or a

@@ -61,12 +61,12 @@ void apply_kind_keys(const job::Input& input, ImageInfo& info) {
 
 }  // namespace
 
-stage::Read read_of(StoreId store, const ImageInfo& info) {
+graph::Read read_of(StoreId store, const ImageInfo& info) {
   return {store, info.type, info.nodata, nodata_margin_of(info),
           info.alpha ? info.alpha->band : -1};
 }
 
-stage::Image add_input(Graph& graph, const job::Input& input, ImageInfo info) {
+graph::Image add_input(Graph& graph, const job::Input& input, ImageInfo info) {
   apply_nodata_key(input, info);
   apply_kind_keys(input, info);
   declare_scaling(input.scaling, input.place, info);

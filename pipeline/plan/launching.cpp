@@ -47,7 +47,7 @@ void size_counters(Launching& launching, std::int64_t bytes, const Limits& limit
 
 Launching launching_of(const Graph& graph, const Kernel& kernel, std::int64_t pixels,
                        const Limits& limits) {
-  const stage::Routine* routine = kernel.routine(graph);
+  const graph::Routine* routine = kernel.routine(graph);
   const double pixel_s = kernel.operations_per_px / limits.speed.operations_per_s;
   Launching launching{.item = limits.style.item,
                       .group = limits.group,
@@ -72,7 +72,7 @@ Launching launching_of(const Graph& graph, const Kernel& kernel, std::int64_t pi
   if (routine->scratch_floats > 0) {
     launching.scratch = place_scratch(graph[kernel.root], launching.group, limits);
     launching.group = launching.scratch->group;
-    if (launching.scratch->where == stage::ScratchIn::global_memory) {
+    if (launching.scratch->where == graph::ScratchIn::global_memory) {
       size_arena(launching, pixels, limits);
     }
   }

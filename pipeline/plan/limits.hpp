@@ -8,7 +8,7 @@
 #include "core/geometry.hpp"
 #include "core/sample_type.hpp"
 #include "core/units.hpp"
-#include "stage/routine.hpp"
+#include "graph/routine.hpp"
 
 namespace millrace::plan {
 
@@ -45,7 +45,7 @@ struct Limits {
   double max_launch_ms = 250;
   std::optional<Size> chunk;
   Size group{1, 1};  ///< The work-group to aim for.
-  std::optional<stage::ScratchIn> scratch_in;
+  std::optional<graph::ScratchIn> scratch_in;
   int compute_units = 1;
   std::int64_t local_bytes = 0;  ///< Of a work-group.
   int buffers = 2;

@@ -9,15 +9,15 @@ constexpr std::string_view masking_function = "apply_mask";
 
 }  // namespace
 
-stage::Image add_mask(Graph& graph, const stage::Image& image, StoreId mask) {
+graph::Image add_mask(Graph& graph, const graph::Image& image, StoreId mask) {
   const ImageInfo& info = image.info;
-  const NodeId read = add_node(graph, {"mask", info.size, 1, {}, stage::Read{mask}});
-  const stage::Call call{.file = "masks",
+  const NodeId read = add_node(graph, {"mask", info.size, 1, {}, graph::Read{mask}});
+  const graph::Call call{.file = "masks",
                          .function = std::string(masking_function),
                          .arguments = {info.bands},
                          .only_moves = true,
                          .marks_missing = true};
-  stage::Image masked = image;
+  graph::Image masked = image;
   masked.node = add_node(graph, {"mask", info.size, info.bands, {{image.node}, {read}}, call});
   masked.may_be_missing = true;
   return masked;
@@ -25,7 +25,7 @@ stage::Image add_mask(Graph& graph, const stage::Image& image, StoreId mask) {
 
 std::optional<MovedUnderMask> move_under_mask(Graph& graph, NodeId node) {
   const Origin origin = origin_of(graph, node);
-  const auto* call = std::get_if<stage::Call>(&graph[origin.node].operation);
+  const auto* call = std::get_if<graph::Call>(&graph[origin.node].operation);
   if (call == nullptr || call->function != masking_function) {
     return std::nullopt;
   }

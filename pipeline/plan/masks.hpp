@@ -2,14 +2,14 @@
 
 #include <optional>
 
+#include "graph/context.hpp"
 #include "plan/work.hpp"
-#include "stage/context.hpp"
 
 // An input's mask is a store of its own, which makes nodata of the pixels that it hides.
 namespace millrace::plan {
 
 /// `image` is a read. The result is what stages see.
-stage::Image add_mask(Graph& graph, const stage::Image& image, StoreId mask);
+graph::Image add_mask(Graph& graph, const graph::Image& image, StoreId mask);
 
 struct MovedUnderMask {
   NodeId samples = 0;  ///< As they are stored, also where the mask hides them.

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "graph/palette.hpp"
 #include "plan/masks.hpp"
 #include "plan/packing.hpp"
-#include "stage/palette.hpp"
 
 namespace millrace::plan {
 namespace {
@@ -18,31 +18,31 @@ bool is_number(std::optional<double> nodata) {
 /// Adds a node in which every value that would be stored as the nodata value is missing.
 NodeId add_declared_nodata(Graph& graph, NodeId node, const Packing& packing) {
   const int bands = graph[node].bands;
-  stage::Call call{"levels", "declare_nodata", rounding_arguments(packing, NAN), 6};
+  graph::Call call{"levels", "declare_nodata", rounding_arguments(packing, NAN), 6};
   call.arguments.emplace(call.arguments.begin(), bands);
   return add_node(graph, {"nodata", graph[node].size, bands, {{node}}, std::move(call)});
 }
 
 /// Whether a pass that computes from this read treats other samples as missing than the first
 /// revision did.
-bool has_corrected_nodata(const stage::Node& node) {
-  const auto* read = std::get_if<stage::Read>(&node.operation);
+bool has_corrected_nodata(const graph::Node& node) {
+  const auto* read = std::get_if<graph::Read>(&node.operation);
   return read != nullptr && is_number(read->nodata) &&
          (read->alpha_band >= 0 || read->nodata_margin > 0);
 }
 
-stage::Image with_palette_colours(Graph& graph, const stage::Image& indexed) {
-  const stage::Arguments no_arguments;
-  const stage::NamedImages no_images;
-  stage::Precision precision;
-  stage::Context context(graph, "palette", "", no_arguments, &indexed, no_images, precision);
-  return stage::add_palette_colours(context, indexed);
+graph::Image with_palette_colours(Graph& graph, const graph::Image& indexed) {
+  const graph::Arguments no_arguments;
+  const graph::NamedImages no_images;
+  graph::Precision precision;
+  graph::Context context(graph, "palette", "", no_arguments, &indexed, no_images, precision);
+  return graph::add_palette_colours(context, indexed);
 }
 
 /// Where nothing has said which samples are missing, the output's `nodata` names the fill that is
 /// there, so no sample moves off it.
 void keep_declared_fill(Graph& graph, Write& write, Result& values) {
-  const stage::Read* read = moved_read(graph, write.node);
+  const graph::Read* read = moved_read(graph, write.node);
   write.packing.verbatim =
       read != nullptr && read->type == write.packing.type && !traits(read->type).is_float;
   values.values = add_declared_nodata(graph, values.values, write.packing);
@@ -51,7 +51,7 @@ void keep_declared_fill(Graph& graph, Write& write, Result& values) {
 
 /// For a format that cannot say how a measurement is to be shown: inverts min-is-white, and
 /// stretches few bits where the values would not be kept in any case.
-stage::Image with_display_values(Graph& graph, const FormatAbilities& format, stage::Image image) {
+graph::Image with_display_values(Graph& graph, const FormatAbilities& format, graph::Image image) {
   ImageInfo& info = image.info;
   const bool inverts = info.metadata.is_min_white && !format.holds_min_white;
   const bool stretches = (inverts || !format.keeps_values) && !traits(info.type).is_float &&
@@ -61,7 +61,7 @@ stage::Image with_display_values(Graph& graph, const FormatAbilities& format, st
     return image;
   }
   const double white = stretches ? default_white(info.type) : info.white;
-  const stage::Call call{"palette",
+  const graph::Call call{"palette",
                          "show_values",
                          {info.bands, info.alpha ? info.alpha->band : -1, static_cast<int>(inverts),
                           info.white, white / info.white},
@@ -81,7 +81,7 @@ NodeId replace_mask_by_alpha(Graph& graph, NodeId node, const FormatAbilities& f
   stored.revision = Revision::second;
   const int colours = stored.colour == Colour::rgb ? 3 : 1;
   if (!stored.alpha && format.holds_alpha && stored.bands == colours) {
-    const stage::Call call{"masks", "mask_as_alpha", {colours, stored.white}, 2};
+    const graph::Call call{"masks", "mask_as_alpha", {colours, stored.white}, 2};
     node = add_node(graph, {"mask", stored.size, colours + 1, {{node}}, call});
     stored.alpha = Alpha{stored.bands++};
     stored.metadata.bands.clear();
@@ -93,7 +93,7 @@ NodeId replace_mask_by_alpha(Graph& graph, NodeId node, const FormatAbilities& f
 }  // namespace
 
 void add_output(Description& description, const job::Job& job, const FormatAbilities& format,
-                stage::Image result, bool inputs_declare_nodata) {
+                graph::Image result, bool inputs_declare_nodata) {
   Graph& graph = description.graph;
   const job::Output& output = job.outputs.at(description.outputs.size());
   // JPEG compression changes values, so it keeps neither a palette's indices nor a nodata value.
@@ -111,7 +111,7 @@ void add_output(Description& description, const job::Job& job, const FormatAbili
     result.info.alpha = Alpha{result.info.bands - 1};
   }
   ImageInfo stored = stored_info(output, result.info, inputs_declare_nodata);
-  stored.metadata.keeps_previews = graph[result.node].is<stage::Read>() && !output.type;
+  stored.metadata.keeps_previews = graph[result.node].is<graph::Read>() && !output.type;
   if (output.type) {
     stored.white = default_white(stored.type);  // The values are wanted as they are.
   }

@@ -1,13 +1,13 @@
 #pragma once
 
+#include "graph/context.hpp"
 #include "plan/describe.hpp"
-#include "stage/context.hpp"
 
 namespace millrace::plan {
 
 /// Adds the write of the job's next output, and says what its file will hold of `result`. Throws
 /// ErrorKind::job if values would be lost.
 void add_output(Description& description, const job::Job& job, const FormatAbilities& format,
-                stage::Image result, bool inputs_declare_nodata);
+                graph::Image result, bool inputs_declare_nodata);
 
 }  // namespace millrace::plan

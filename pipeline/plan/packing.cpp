@@ -52,7 +52,7 @@ ImageInfo stored_info(const job::Output& output, const ImageInfo& result,
   return stored;
 }
 
-Packing packing_for(const ImageInfo& stored, const ImageInfo& result, const stage::Read* moved) {
+Packing packing_for(const ImageInfo& stored, const ImageInfo& result, const graph::Read* moved) {
   const SampleTraits& sample = traits(stored.type);
   Packing packing{.type = stored.type,
                   .missing = sample.is_float ? NAN : 0,
@@ -80,7 +80,7 @@ Packing packing_for(const ImageInfo& stored, const ImageInfo& result, const stag
   return packing;
 }
 
-std::vector<stage::Argument> rounding_arguments(const Packing& packing, double missing) {
+std::vector<graph::Argument> rounding_arguments(const Packing& packing, double missing) {
   const SampleTraits& sample = traits(packing.type);
   return {static_cast<int>(!sample.is_float),
           static_cast<int>(packing.type == SampleType::float32),

@@ -12,10 +12,10 @@ ImageInfo stored_info(const job::Output& output, const ImageInfo& result,
                       bool inputs_declare_nodata);
 
 /// `moved` is the read whose samples the result merely moves, or null.
-Packing packing_for(const ImageInfo& stored, const ImageInfo& result, const stage::Read* moved);
+Packing packing_for(const ImageInfo& stored, const ImageInfo& result, const graph::Read* moved);
 
 /// The STORED_PARAMETERS of kernels/levels.cl. A reader of the file sees `missing` where a value
 /// is missing; that is NaN if the reader knows the sample for nodata.
-std::vector<stage::Argument> rounding_arguments(const Packing& packing, double missing);
+std::vector<graph::Argument> rounding_arguments(const Packing& packing, double missing);
 
 }  // namespace millrace::plan

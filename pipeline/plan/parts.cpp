@@ -5,10 +5,10 @@
 #include <iterator>
 #include <utility>
 
+#include "graph/pixel_rules.hpp"
 #include "plan/inputs.hpp"
 #include "plan/packing.hpp"
 #include "plan/shares.hpp"
-#include "stage/pixel_rules.hpp"
 
 namespace millrace::plan {
 namespace {
@@ -80,11 +80,11 @@ class PartsBuilder {
       write(*result_.moved_mask, store, {.verbatim = true});
       return;
     }
-    const stage::Call call{"masks", "make_mask", {info_.bands}, 2.0 * info_.bands};
+    const graph::Call call{"masks", "make_mask", {info_.bands}, 2.0 * info_.bands};
     write(add_node(graph_, {"mask", graph_[node_].size, 1, {{node_}}, call}), store, {});
   }
 
-  stage::Call halving_call(Size above) const {
+  graph::Call halving_call(Size above) const {
     if (parts_.filter == LevelsFilter::nearest) {
       return {"levels", "halve_by_nearest", {info_.bands}, 4};
     }
@@ -96,15 +96,15 @@ class PartsBuilder {
       const bool is_whole = node_ != result_.values || packing.verbatim;
       return {"levels",
               "halve_plain_integers",
-              {info_.bands, stage::LaunchInt{above.width}, stage::LaunchInt{above.height},
+              {info_.bands, graph::LaunchInt{above.width}, graph::LaunchInt{above.height},
                static_cast<int>(is_whole), sample.lowest, sample.highest},
               20};
     }
-    stage::Call call{"levels",
+    graph::Call call{"levels",
                      is_mode ? "halve_by_mode" : "halve_by_mean",
-                     {info_.bands, stage::weighting_band(info_),
+                     {info_.bands, graph::weighting_band(info_),
                       static_cast<int>(info_.alpha && info_.alpha->is_mask),
-                      stage::LaunchInt{above.width}, stage::LaunchInt{above.height}},
+                      graph::LaunchInt{above.width}, graph::LaunchInt{above.height}},
                      40};
     std::ranges::move(
         rounding_arguments(packing, info_.nodata || has_mask() ? NAN : packing.missing),
@@ -118,7 +118,7 @@ class PartsBuilder {
     const bool blends = parts_.filter != LevelsFilter::nearest;
     const std::int64_t left = blends && is_uneven(above.width) ? 1 : 0;
     const std::int64_t top = blends && is_uneven(above.height) ? 1 : 0;
-    const stage::Operand square{node_, [=](const Rect& rect) {
+    const graph::Operand square{node_, [=](const Rect& rect) {
                                   return Rect{2 * rect.x - left, 2 * rect.y - top,
                                               2 * rect.width + left, 2 * rect.height + top};
                                 }};
@@ -130,7 +130,7 @@ class PartsBuilder {
   /// Under a mask no stored value stands for nodata, so there the spool holds floats.
   void spool(std::optional<KeptLevel> kept) {
     Packing packing = rounding();
-    stage::Read read = read_of(stores_.size(), info_);
+    graph::Read read = read_of(stores_.size(), info_);
     if (has_mask()) {
       const bool is_narrow = traits(info_.type).bytes < 4 || info_.type == SampleType::float32;
       read = {read.store, is_narrow ? SampleType::float32 : SampleType::float64};

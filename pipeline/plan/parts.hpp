@@ -11,7 +11,7 @@ namespace millrace::plan {
 
 /// The stores of one output's levels and masks.
 struct OutputParts {
-  std::map<Part, StoreId> stores;
+  std::map<Layer, StoreId> stores;
   LevelsFilter filter = LevelsFilter::mean;
   int shards = 0;  ///< If there are any, the first spool of its levels is kept in their parts.
 };

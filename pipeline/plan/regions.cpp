@@ -4,7 +4,7 @@
 
 namespace millrace::plan {
 
-Regions ask_backwards(const Pass& pass, const Rect& chunk) {
+Regions infer_bounds(const Pass& pass, const Rect& chunk) {
   const Graph& graph = pass.graph;
   Regions regions{std::vector<Rect>(graph.size()), std::vector<Rect>(graph.size())};
   if (pass.measures()) {
@@ -15,15 +15,15 @@ Regions ask_backwards(const Pass& pass, const Rect& chunk) {
     regions.stores[write.store] = write.share_of(chunk);
   }
   for (NodeId id = graph.size(); id-- > 0;) {
-    const stage::Node& node = graph[id];
+    const graph::Node& node = graph[id];
     const Rect computed = intersection(regions.held[id], Rect::of(node.size));
     regions.computed[id] = computed;
-    if (const auto* read = std::get_if<stage::Read>(&node.operation)) {
+    if (const auto* read = std::get_if<graph::Read>(&node.operation)) {
       regions.stores[read->store] = computed;
     }
-    const auto* shift = std::get_if<stage::Shift>(&node.operation);
+    const auto* shift = std::get_if<graph::Shift>(&node.operation);
     const Rect place = shift != nullptr ? computed.moved(shift->dx, shift->dy) : computed;
-    for (const stage::Operand& operand : node.operands) {
+    for (const graph::Operand& operand : node.operands) {
       const Rect asked = operand.window ? operand.window(place) : place;
       regions.held[operand.node] = bounding(regions.held[operand.node], asked);
     }
@@ -31,14 +31,14 @@ Regions ask_backwards(const Pass& pass, const Rect& chunk) {
   return regions;
 }
 
-std::map<StoreId, stage::Order> order_of_reads(const Pass& pass) {
-  std::vector<stage::Order> orders(pass.graph.size(), stage::Order::kept);
-  std::map<StoreId, stage::Order> reads;
+std::map<StoreId, graph::Order> order_of_reads(const Pass& pass) {
+  std::vector<graph::Order> orders(pass.graph.size(), graph::Order::kept);
+  std::map<StoreId, graph::Order> reads;
   for (NodeId id = pass.graph.size(); id-- > 0;) {
-    for (const stage::Operand& operand : pass.graph[id].operands) {
+    for (const graph::Operand& operand : pass.graph[id].operands) {
       orders[operand.node] = std::max({orders[operand.node], orders[id], operand.order});
     }
-    if (const auto* read = std::get_if<stage::Read>(&pass.graph[id].operation)) {
+    if (const auto* read = std::get_if<graph::Read>(&pass.graph[id].operation)) {
       reads[read->store] = orders[id];
     }
   }

@@ -15,9 +15,9 @@ struct Regions {
 };
 
 /// Follows `chunk` from the pass's writes back to its reads.
-Regions ask_backwards(const Pass& pass, const Rect& chunk);
+Regions infer_bounds(const Pass& pass, const Rect& chunk);
 
 /// How the part of each store that is read moves as the chunk does.
-std::map<StoreId, stage::Order> order_of_reads(const Pass& pass);
+std::map<StoreId, graph::Order> order_of_reads(const Pass& pass);
 
 }  // namespace millrace::plan

@@ -6,9 +6,9 @@ namespace millrace::plan {
 
 Visit Walk::visit(std::int64_t step, const Rect& region) const {
   const Rect cells = chunks.span(region);
-  const std::int64_t band = (cells.x + step / cells.height) / band_columns;
+  const std::int64_t band = (cells.x + step / cells.height) / swath_columns;
   const Rect in_band =
-      intersection(cells, {band * band_columns, cells.y, band_columns, cells.height});
+      intersection(cells, {band * swath_columns, cells.y, swath_columns, cells.height});
   const std::int64_t step_in_band = step - (in_band.x - cells.x) * cells.height;
   const std::int64_t row = in_band.y + step_in_band / in_band.width;
   const std::int64_t column = in_band.x + step_in_band % in_band.width;

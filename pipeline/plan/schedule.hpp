@@ -22,9 +22,9 @@ struct Visit {
 /// The order of chunks: vertical bands from left to right, and each band row by row.
 struct Walk {
   Grid chunks;
-  std::int64_t band_columns = 1;
+  std::int64_t swath_columns = 1;
 
-  std::int64_t bands() const { return divide_up(chunks.columns(), band_columns); }
+  std::int64_t bands() const { return divide_up(chunks.columns(), swath_columns); }
   std::int64_t steps(const Rect& region) const { return chunks.span(region).area(); }
   /// The walk through a region has the chunks and bands of the whole image, cut to that region, so
   /// that it needs no more memory.
@@ -32,7 +32,7 @@ struct Walk {
 };
 
 /// The host's means for one store.
-struct Staffing {
+struct IoAllocation {
   int workers = 1;          ///< Readers or writers.
   std::int64_t blocks = 0;  ///< Blocks that are decoded or being put together, at one time.
   /// Chunks read it out of order, so a block is kept only for the next chunk, and not the next row.
@@ -47,7 +47,7 @@ struct Schedule {
   std::vector<Launching> launchings;  ///< By Program::kernels.
   int host_slots = 1;                 ///< Chunks between being gathered and being written.
   int device_slots = 1;               ///< Those of them that are on the device.
-  std::map<StoreId, Staffing> stores;
+  std::map<StoreId, IoAllocation> stores;
   std::int64_t device_bytes = 0;
   std::int64_t host_bytes = 0;
   std::int64_t findings_bytes = 0;  ///< The part of that which tables and counters hold.

@@ -10,7 +10,7 @@
 namespace millrace::plan {
 namespace {
 
-using stage::ScratchIn;
+using graph::ScratchIn;
 
 /// About what a GPU can keep in the registers of one work-item.
 constexpr std::int64_t register_bytes = 256;
@@ -64,8 +64,8 @@ Size group_within(Size group, std::int64_t items) {
 
 }  // namespace
 
-ScratchPlace place_scratch(const stage::Node& node, Size group, const Limits& limits) {
-  const stage::Routine& routine = *node.routine();
+ScratchPlace place_scratch(const graph::Node& node, Size group, const Limits& limits) {
+  const graph::Routine& routine = *node.routine();
   const std::int64_t bytes = routine.scratch_floats * std::int64_t{sizeof(float)};
   auto [where, reason] = best_memory(bytes, limits);
   if (routine.scratch_in) {

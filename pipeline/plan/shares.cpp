@@ -19,8 +19,8 @@ std::int64_t place_of_cut(std::int64_t side, std::int64_t cell, double share) {
 }  // namespace
 
 Cuts cuts_for(const Pass& pass, const std::vector<Store>& stores) {
-  const bool reads_rows = std::ranges::any_of(pass.graph, [&](const stage::Node& node) {
-    const auto* read = std::get_if<stage::Read>(&node.operation);
+  const bool reads_rows = std::ranges::any_of(pass.graph, [&](const graph::Node& node) {
+    const auto* read = std::get_if<graph::Read>(&node.operation);
     return read != nullptr && stores[read->store].layout.grid.columns() == 1 &&
            stores[read->store].layout.grid.rows() > 1;
   });

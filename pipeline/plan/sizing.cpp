@@ -27,7 +27,7 @@ std::vector<std::int64_t> sides_to_try(std::int64_t unit, std::int64_t most) {
   return sides;
 }
 
-std::int64_t largest_area(const Survey& chunk) {
+std::int64_t largest_area(const Bounds& chunk) {
   return std::ranges::max(chunk.computed, {}, &Size::area).area();
 }
 
@@ -37,7 +37,7 @@ std::vector<Schedule> sampled_schedules(const Footprint& footprint, Size most) {
   std::vector<Schedule> schedules;
   for (const std::int64_t height : sides_to_try(footprint.unit().height, most.height)) {
     for (const std::int64_t width : sides_to_try(footprint.unit().width, most.width)) {
-      const Survey chunk =
+      const Bounds chunk =
           footprint.survey(footprint.pass().chunk_for({width, height}), Thoroughness::sample);
       if (largest_area(chunk) < least_px) {
         continue;

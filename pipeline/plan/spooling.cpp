@@ -11,8 +11,8 @@
 namespace millrace::plan {
 namespace {
 
-using stage::Node;
-using stage::Operand;
+using graph::Node;
+using graph::Operand;
 
 bool is_wide(const Store& store) {
   return !store.is_spool && store.layout.grid.columns() == 1;
@@ -39,7 +39,7 @@ StoreId add_spool(std::vector<Store>& stores, const Node& node, SampleType type,
   return stores.size() - 1;
 }
 
-NodeId add_read(Graph& graph, NodeId like, const stage::Read& read) {
+NodeId add_read(Graph& graph, NodeId like, const graph::Read& read) {
   return add_node(graph, {graph[like].label, graph[like].size, graph[like].bands, {}, read});
 }
 
@@ -47,8 +47,8 @@ NodeId add_read(Graph& graph, NodeId like, const stage::Read& read) {
 NodeId detour(Graph& graph, NodeId node, const Rect& needed, SampleType real,
               std::vector<Store>& stores, std::vector<Pass>& passes) {
   const NodeId part = add_shift(graph, node, needed.size(), {needed.x, needed.y});
-  const stage::Read* moved = moved_read(graph, node);
-  stage::Read read = moved != nullptr ? *moved : stage::Read{.type = real};
+  const graph::Read* moved = moved_read(graph, node);
+  graph::Read read = moved != nullptr ? *moved : graph::Read{.type = real};
   const Packing packing{.type = read.type, .missing = NAN, .verbatim = moved != nullptr};
   const bool from_wide = moved != nullptr && is_wide(stores[moved->store]);
   read.store =
@@ -60,7 +60,7 @@ NodeId detour(Graph& graph, NodeId node, const Rect& needed, SampleType real,
 
 std::vector<Pass> spool_nodes(const Pass& pass, const std::vector<bool>& spooled,
                               std::vector<Store>& stores, SampleType real) {
-  const Regions whole = ask_backwards(pass, Rect::of(pass.size()));
+  const Regions whole = infer_bounds(pass, Rect::of(pass.size()));
   std::vector<Pass> passes;
   Graph graph;
   std::vector<NodeId> new_id;
@@ -119,8 +119,8 @@ std::vector<Pass> spool_between_windows(const Pass& pass, std::vector<Store>& st
           spooled[operand.node] || (operand.window && follows_window[operand.node]);
     }
     const bool moves_far =
-        node.is<stage::Shift>() ||
-        (!node.operands.empty() && node.operands.front().order != stage::Order::kept);
+        node.is<graph::Shift>() ||
+        (!node.operands.empty() && node.operands.front().order != graph::Order::kept);
     spooled[id] = moves_far && shared[node.operands.front().node];
   }
   return spool_nodes(pass, spooled, stores, real);
@@ -129,7 +129,7 @@ std::vector<Pass> spool_between_windows(const Pass& pass, std::vector<Store>& st
 std::vector<Pass> spool_wide_reads(const Pass& pass, std::vector<Store>& stores, SampleType real) {
   std::vector<bool> spooled;
   for (const Node& node : pass.graph) {
-    const auto* read = std::get_if<stage::Read>(&node.operation);
+    const auto* read = std::get_if<graph::Read>(&node.operation);
     spooled.push_back(read != nullptr && is_wide(stores[read->store]));
   }
   return spool_nodes(pass, spooled, stores, real);
@@ -145,7 +145,7 @@ std::vector<Pass> spool_wide_writes(const Pass& pass, std::vector<Store>& stores
       const SampleType type = write.packing.type;
       const StoreId spool = add_spool(stores, node, type, &stores[write.store]);
       passes.front().writes[index].store = spool;
-      const Node read{node.label, node.size, node.bands, {}, stage::Read{spool, type}};
+      const Node read{node.label, node.size, node.bands, {}, graph::Read{spool, type}};
       passes.push_back({{read}, {{0, write.store, {.type = type, .verbatim = true}}}});
     }
   }

@@ -17,10 +17,10 @@ std::vector<bool> needed_by(const Graph& graph, const std::vector<Write>& writes
     needed[write.node] = true;
   }
   for (NodeId id = graph.size(); id-- > 0;) {
-    for (const stage::Operand& operand : graph[id].operands) {
+    for (const graph::Operand& operand : graph[id].operands) {
       needed[operand.node] = needed[operand.node] || needed[id];
     }
-    const auto* table = std::get_if<stage::Table>(&graph[id].operation);
+    const auto* table = std::get_if<graph::Table>(&graph[id].operation);
     if (reach == Reach::all_passes && needed[id] && table != nullptr && table->after) {
       needed[*table->after] = true;
     }
@@ -57,18 +57,18 @@ bool Pass::writes_to(StoreId store) const {
   return std::ranges::find(writes, store, &Write::store) != writes.end();
 }
 
-NodeId add_node(Graph& graph, stage::Node node) {
+NodeId add_node(Graph& graph, graph::Node node) {
   graph.push_back(std::move(node));
   return graph.size() - 1;
 }
 
-NodeId add_shift(Graph& graph, NodeId from, Size size, stage::Shift shift) {
+NodeId add_shift(Graph& graph, NodeId from, Size size, graph::Shift shift) {
   return add_node(graph, {graph[from].label, size, graph[from].bands, {{from}}, shift});
 }
 
 bool has_checked_kernel(const Graph& graph) {
-  return std::ranges::any_of(graph, [](const stage::Node& node) {
-    const stage::Routine* routine = node.routine();
+  return std::ranges::any_of(graph, [](const graph::Node& node) {
+    const graph::Routine* routine = node.routine();
     return routine != nullptr && routine->users_code && routine->counters.count() > 0;
   });
 }
@@ -76,8 +76,8 @@ bool has_checked_kernel(const Graph& graph) {
 bool knows_missing_samples(const Graph& graph, NodeId node, bool counts_nan) {
   const std::vector<bool> needed = needed_by(graph, {{node}}, Reach::one_pass);
   for (NodeId id = 0; id <= node; ++id) {
-    const auto* read = std::get_if<stage::Read>(&graph[id].operation);
-    const auto* call = std::get_if<stage::Call>(&graph[id].operation);
+    const auto* read = std::get_if<graph::Read>(&graph[id].operation);
+    const auto* call = std::get_if<graph::Call>(&graph[id].operation);
     const bool is_declared =
         read != nullptr && (read->nodata || (counts_nan && traits(read->type).is_float));
     if (needed[id] && (is_declared || (call != nullptr && call->marks_missing))) {
@@ -94,7 +94,7 @@ Pass extract_pass(const Graph& graph, std::vector<Write> writes) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (needed[id]) {
       new_id[id] = pass.graph.size();
-      for (stage::Operand& operand : pass.graph.emplace_back(graph[id]).operands) {
+      for (graph::Operand& operand : pass.graph.emplace_back(graph[id]).operands) {
         operand.node = new_id[operand.node];
       }
     }
@@ -122,10 +122,10 @@ std::vector<int> measuring_rounds(const Graph& graph, const std::vector<Write>& 
   std::vector<int> earliest(graph.size());
   std::vector<int> rounds;
   for (NodeId id = 0; id < graph.size(); ++id) {
-    for (const stage::Operand& operand : graph[id].operands) {
+    for (const graph::Operand& operand : graph[id].operands) {
       earliest[id] = std::max(earliest[id], earliest[operand.node]);
     }
-    if (const auto* table = std::get_if<stage::Table>(&graph[id].operation);
+    if (const auto* table = std::get_if<graph::Table>(&graph[id].operation);
         table != nullptr && table->after) {
       earliest[id] = earliest[*table->after] + 1;
     }
@@ -158,7 +158,7 @@ std::vector<Pass> passes_by_size(const Graph& graph, const std::vector<Write>& w
 
 Origin origin_of(const Graph& graph, NodeId node) {
   Origin origin{node};
-  while (const auto* shift = std::get_if<stage::Shift>(&graph[origin.node].operation)) {
+  while (const auto* shift = std::get_if<graph::Shift>(&graph[origin.node].operation)) {
     origin.offset.dx += shift->dx;
     origin.offset.dy += shift->dy;
     origin.node = graph[origin.node].operands.front().node;
@@ -166,8 +166,8 @@ Origin origin_of(const Graph& graph, NodeId node) {
   return origin;
 }
 
-const stage::Read* moved_read(const Graph& graph, NodeId node) {
-  return std::get_if<stage::Read>(&graph[origin_of(graph, node).node].operation);
+const graph::Read* moved_read(const Graph& graph, NodeId node) {
+  return std::get_if<graph::Read>(&graph[origin_of(graph, node).node].operation);
 }
 
 }  // namespace millrace::plan

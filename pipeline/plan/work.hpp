@@ -9,13 +9,13 @@
 #include "core/blocks.hpp"
 #include "core/output_format.hpp"
 #include "core/sample_type.hpp"
-#include "stage/graph.hpp"
+#include "graph/graph.hpp"
 
 // What is to be done, before anything is known of how.
 namespace millrace::plan {
 
-using stage::Graph;
-using stage::NodeId;
+using graph::Graph;
+using graph::NodeId;
 
 /// Stores are numbered: a job's inputs, then its outputs, then the inputs' masks, and then any
 /// levels, masks of outputs and spools.
@@ -82,8 +82,8 @@ struct Work {
   std::vector<Pass> passes;  ///< In the order in which they run.
 };
 
-NodeId add_node(Graph& graph, stage::Node node);
-NodeId add_shift(Graph& graph, NodeId from, Size size, stage::Shift shift);
+NodeId add_node(Graph& graph, graph::Node node);
+NodeId add_shift(Graph& graph, NodeId from, Size size, graph::Shift shift);
 
 /// Whether a user's kernel counts its faults, which are known only at the end of its pass.
 bool has_checked_kernel(const Graph& graph);
@@ -107,11 +107,11 @@ std::vector<Pass> passes_by_size(const Graph& graph, const std::vector<Write>& w
 /// The first node at or before `node` that is no shift, and where its pixels lie.
 struct Origin {
   NodeId node = 0;
-  stage::Shift offset;
+  graph::Shift offset;
 };
 Origin origin_of(const Graph& graph, NodeId node);
 
 /// The read whose samples `node` merely moves, or null.
-const stage::Read* moved_read(const Graph& graph, NodeId node);
+const graph::Read* moved_read(const Graph& graph, NodeId node);
 
 }  // namespace millrace::plan

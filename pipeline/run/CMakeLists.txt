@@ -1,1 +1,1 @@
-millrace_module(run USES millrace_device millrace_io TBB::tbb)
+millrace_module(run USES millrace_device millrace_formats TBB::tbb)

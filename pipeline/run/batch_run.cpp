@@ -13,9 +13,7 @@
 #include <vector>
 
 #include "core/error.hpp"
-#include "io/output_record.hpp"
-#include "io/source.hpp"
-#include "io/temporary_file.hpp"
+#include "formats/source.hpp"
 #include "job/file_identity.hpp"
 #include "job/paths.hpp"
 #include "run/batch_account.hpp"
@@ -26,6 +24,8 @@
 #include "run/output_files.hpp"
 #include "run/shards/parts_folder.hpp"
 #include "run/tally.hpp"
+#include "storage/output_record.hpp"
+#include "storage/temporary_file.hpp"
 
 namespace millrace::run {
 namespace {
@@ -51,7 +51,7 @@ class RecordCheck {
 
   /// The inputs' headers are read only if the record is otherwise this job's.
   bool is_current(const job::Batch::Written& file) {
-    const std::optional<std::string> maker = io::recorded_maker(file.path);
+    const std::optional<std::string> maker = storage::recorded_maker(file.path);
     if (!maker || job_.provenance.empty() || !maker->starts_with(job_.provenance)) {
       return false;
     }
@@ -127,7 +127,7 @@ class BatchRun {
 
     clear_folders(item.outputs, job.outputs.front().format.sandbox.get());
     // Taken before any pixel is read, so that an input that changes meanwhile is run again.
-    job.provenance = io::provenance_of(batch_.recipe(), job.input_paths()).value_or("");
+    job.provenance = storage::provenance_of(batch_.recipe(), job.input_paths()).value_or("");
     if (needs_no_run(job, files)) {
       crew_.excuse();
       item.status = Report::Status::skipped;
@@ -142,7 +142,7 @@ class BatchRun {
     }
     Report report = run_with_crew(job, index, share);
     if (resume_ && job.portion.step == Step::whole && !report.error &&
-        !io::recorded_maker(files.back().path) && !has_lost_record_.exchange(true)) {
+        !storage::recorded_maker(files.back().path) && !has_lost_record_.exchange(true)) {
       account_.warn(fmt::format(
           "{}: neither the file nor the cache takes a record, so a later --resume will not skip it",
           files.back().path.string()));
@@ -176,7 +176,7 @@ class BatchRun {
     if (!job::name_exists(file.path)) {
       fail(ErrorKind::file, "no shard has written {}", file.path.string());
     }
-    if (!io::recorded_maker(file.path)) {
+    if (!storage::recorded_maker(file.path)) {
       account_.warn(fmt::format("{} has no record that this machine can read, so it may be older",
                                 file.path.string()));
     } else if (!records.is_current(file)) {
@@ -208,7 +208,7 @@ class BatchRun {
     for (const std::filesystem::path& output : outputs) {
       const std::filesystem::path folder = identities_.target_of(output).parent_path();
       if (cleared_folders_.insert(folder).second) {
-        io::remove_leftovers(CheckedPath(folder, sandbox).path());
+        storage::remove_leftovers(CheckedPath(folder, sandbox).path());
       }
     }
   }
@@ -234,16 +234,16 @@ class BatchRun {
 
 }  // namespace
 
-job::Batch find_batch(const job::Request& request, const stage::Registry& registry) {
+job::Batch find_batch(const job::Request& request, const graph::Registry& registry) {
   const auto count_planes = [](const job::Input& input) -> std::int64_t {
     try {
-      return io::open_image(input.path, input.reading)->planes().count;
+      return formats::open_image(input.path, input.reading)->planes().count;
     } catch (const Error&) {
       return 1;  // Its run will say what is wrong.
     }
   };
   const auto is_output = [](const std::filesystem::path& path) {
-    return io::recorded_maker(path).has_value();
+    return storage::recorded_maker(path).has_value();
   };
   return job::check_batch(request, registry, {count_planes, is_output});
 }
@@ -257,12 +257,12 @@ Report run_batch(const job::Batch& batch, const Loan& loan, const Observer& obse
 bool has_outputs(const job::Batch& batch, std::filesystem::file_time_type since) {
   for (std::size_t index = 0; index < batch.size(); ++index) {
     job::Job job = batch.job(index);
-    job.provenance = io::provenance_of(batch.recipe(), job.input_paths()).value_or("");
+    job.provenance = storage::provenance_of(batch.recipe(), job.input_paths()).value_or("");
     RecordCheck records(job);
     for (const job::Batch::Written& file : batch.files_written(index)) {
       std::error_code missing;
-      if (io::recorded_maker(file.path) ? !records.is_current(file)
-                                        : last_write_time(file.path, missing) < since) {
+      if (storage::recorded_maker(file.path) ? !records.is_current(file)
+                                             : last_write_time(file.path, missing) < since) {
         return false;
       }
     }

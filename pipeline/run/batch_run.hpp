@@ -7,7 +7,7 @@
 namespace millrace::run {
 
 /// job::check_batch(), which reads the inputs' headers if {page} needs their planes.
-job::Batch find_batch(const job::Request& request, const stage::Registry& registry);
+job::Batch find_batch(const job::Request& request, const graph::Registry& registry);
 
 /// Runs several items at once, within the job's threads and budgets, and records what made each
 /// output. It does what the batch's portion says. A failure is returned in

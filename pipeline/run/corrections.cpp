@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "io/output_record.hpp"
-#include "io/sink.hpp"
+#include "formats/sink.hpp"
 #include "plan/parts.hpp"
 #include "run/preparation.hpp"
+#include "storage/output_record.hpp"
 
 namespace millrace::run {
 namespace {
@@ -16,12 +16,12 @@ namespace {
 Revision revision_of_output(const job::Output& output, const ImageInfo& info, const Planes& planes,
                             std::optional<int> shards) {
   const OutputFormat format = format_of(output, planes);
-  int last_level = io::sink_parts(output.path, info, format).back().level;
+  int last_level = formats::sink_parts(output.path, info, format).back().level;
   if (shards) {
-    last_level =
-        plan::level_in_parts(io::sink_layout(output.path, info, format).grid, last_level, *shards);
+    last_level = plan::level_in_parts(formats::sink_layout(output.path, info, format).grid,
+                                      last_level, *shards);
   }
-  return std::max(io::sink_revision(output.path, info, format),
+  return std::max(formats::sink_revision(output.path, info, format),
                   plan::revision_of_levels(info, format, last_level));
 }
 
@@ -46,7 +46,7 @@ std::string corrections_of(const job::Job& job, InputFiles& inputs, std::optiona
   }
   // A record has little room, and a long chain may make many choices.
   return fmt::format(" revision {}{}", static_cast<int>(revision),
-                     choices.empty() ? "" : ' ' + io::portable_digest(choices).substr(0, 16));
+                     choices.empty() ? "" : ' ' + storage::portable_digest(choices).substr(0, 16));
 }
 
 }  // namespace millrace::run

@@ -17,8 +17,8 @@ int useful_threads(const job::Job& job, const Sharing& engine) {
   constexpr std::int64_t most_threads = 1024;
   std::int64_t threads = 1;
   try {
-    for (const std::unique_ptr<io::Source>& source : InputFiles(job, engine).open(0)) {
-      const io::Header& header = source->header();
+    for (const std::unique_ptr<formats::BlockSource>& source : InputFiles(job, engine).open(0)) {
+      const formats::Header& header = source->header();
       const std::int64_t bytes = header.info.size.area() * header.info.pixel_bytes();
       const std::int64_t serial_threads = bytes > long_serial_bytes ? 2 : 1;
       threads =

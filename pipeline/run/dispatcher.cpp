@@ -95,7 +95,7 @@ void Dispatcher::done(const Compute& compute) {
   slot.shares.clear();
   const std::vector<plan::Write>& writes = setting_.planned.pass.writes;
   for (std::size_t index = 0; index < writes.size(); ++index) {
-    std::byte* samples = station.conveyor->download(slot.index, index);
+    std::byte* samples = station.stream->download(slot.index, index);
     Outlet& outlet = outlets_.at(writes[index].store);
     const Rect& chunk = slot.chunk.regions.stores.at(writes[index].store);
     slot.readers += station.planned.schedule.find_deflated(index) != nullptr
@@ -116,7 +116,7 @@ void Dispatcher::done(const Scatter& scatter) {
 }
 
 void Dispatcher::done(const Encode& encode) {
-  if (encode.part == Encode::Part::encoding) {
+  if (encode.part == Encode::Phase::encoding) {
     outlets_.at(encode.store).encoded(encode);
     return;
   }
@@ -150,7 +150,7 @@ bool Dispatcher::hold_next_chunk() {
       return false;
     }
     const plan::Visit visit = walk.visit(next_step_, setting_.region);
-    Chunk chunk{next_step_++, visit, plan::ask_backwards(setting_.planned.pass, visit.chunk)};
+    Chunk chunk{next_step_++, visit, plan::infer_bounds(setting_.planned.pass, visit.chunk)};
     if (!outlets_.empty() && std::ranges::all_of(outlets_, [&](const auto& outlet) {
           return outlet.second.is_written(chunk.regions.stores.at(outlet.first));
         })) {
@@ -175,7 +175,7 @@ void Dispatcher::pass(const Chunk& chunk) {
   for (const std::optional<Rect>& neighbour : {chunk.visit.right, chunk.visit.below}) {
     if (neighbour) {
       for (const auto& [id, pixels] :
-           plan::ask_backwards(setting_.planned.pass, *neighbour).stores) {
+           plan::infer_bounds(setting_.planned.pass, *neighbour).stores) {
         if (neighbour == chunk.visit.right ||
             !setting_.planned.schedule.stores.at(id).is_scattered) {
           later[id].push_back(pixels);

@@ -112,14 +112,14 @@ bool Engine::is_sound() {
 Engine::Holdings Engine::holdings() const {
   Holdings holdings{state_->governor.granted()};
   for (device::Device* device : state_->open_devices()) {
-    holdings.kept_device_bytes += device->stock().kept_bytes();
+    holdings.kept_device_bytes += device->buffer_pool().kept_bytes();
   }
   return holdings;
 }
 
 void Engine::free_buffers() {
   for (device::Device* device : state_->open_devices()) {
-    device->stock().clear();
+    device->buffer_pool().clear();
   }
 }
 

@@ -14,9 +14,9 @@ namespace {
 constexpr std::int64_t most_shared_bytes = mib;
 constexpr std::size_t most_entries = 16;
 
-std::string numbers_of(const stage::Call& call) {
+std::string numbers_of(const graph::Call& call) {
   std::string text = call.function;
-  for (const stage::Argument& argument : call.arguments) {
+  for (const graph::Argument& argument : call.arguments) {
     if (const auto* number = std::get_if<double>(&argument)) {
       text += fmt::format(" {}", *number);
     }
@@ -28,17 +28,17 @@ std::string numbers_of(const stage::Call& call) {
 /// from the first input's header. Empty if the pass has more to it than this can tell.
 std::optional<std::string> shared_text(const Preparation& prepared, const plan::Pass& pass) {
   std::string text;
-  for (const stage::Node& node : pass.graph) {
+  for (const graph::Node& node : pass.graph) {
     text += fmt::format("\n{}x{}x{} ", node.size.width, node.size.height, node.bands);
-    if (const auto* read = std::get_if<stage::Read>(&node.operation)) {
+    if (const auto* read = std::get_if<graph::Read>(&node.operation)) {
       if (read->store == 0 || read->store >= prepared.pages.size()) {
         return std::nullopt;
       }
       text +=
           fmt::format("{} {}", prepared.pages[read->store], prepared.plan.stores[read->store].name);
-    } else if (const auto* call = std::get_if<stage::Call>(&node.operation)) {
+    } else if (const auto* call = std::get_if<graph::Call>(&node.operation)) {
       text += numbers_of(*call);
-    } else if (node.is<stage::Table>()) {
+    } else if (node.is<graph::Table>()) {
       return std::nullopt;
     }
   }

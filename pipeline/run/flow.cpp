@@ -83,7 +83,7 @@ class Flow {
     }
   }
 
-  void perform(const Open& step) const { setting_.open_conveyor(*step.station); }
+  void perform(const Open& step) const { setting_.open_stream(*step.station); }
 
   void perform(Decode& decode) const {
     const trace::Scope scope(setting_.recorder,
@@ -108,7 +108,7 @@ class Flow {
 
   void perform(Encode& encode) const {
     const Piece& piece = encode.piece;
-    if (encode.part != Encode::Part::writing) {
+    if (encode.part != Encode::Phase::writing) {
       const bool has_work =
           setting_.stores[encode.store].layout.is_compressed && !piece.is_deflated();
       const trace::Scope scope(has_work ? setting_.recorder : nullptr,
@@ -120,7 +120,7 @@ class Flow {
       }
       encode.seconds = scope.seconds();
     }
-    if (encode.part == Encode::Part::encoding) {
+    if (encode.part == Encode::Phase::encoding) {
       return;
     }
     const trace::Scope scope(setting_.recorder,
@@ -141,8 +141,8 @@ class Flow {
     try {
       plan::Commands commands = plan::chunk_commands(station->planned, compute.slot->chunk.regions,
                                                      station->limits.style);
-      station->conveyor->submit(compute.slot->index, compute.slot->chunk.step,
-                                compute.slot->chunk.visit.chunk.size(), std::move(commands), done);
+      station->stream->submit(compute.slot->index, compute.slot->chunk.step,
+                              compute.slot->chunk.visit.chunk.size(), std::move(commands), done);
     } catch (...) {
       done(std::current_exception());
     }

@@ -38,7 +38,7 @@ void gather_blocks(const std::vector<Block*>& blocks, const PixelView& target,
   });
 }
 
-void gather_table(const stage::Table& table, const Rect& rect, const plan::KernelStyle& style,
+void gather_table(const graph::Table& table, const Rect& rect, const plan::KernelStyle& style,
                   std::span<double> room, std::byte* upload) {
   const std::span<double> values = room.first(rect.area());
   std::ranges::fill(values, 0.0);
@@ -51,17 +51,17 @@ void gather_table(const stage::Table& table, const Rect& rect, const plan::Kerne
 }  // namespace
 
 void gather(const PassSetting& setting, const Slot& slot) {
-  const std::vector<stage::NodeId>& uploads = setting.planned.program.uploads;
+  const std::vector<graph::NodeId>& uploads = setting.planned.program.uploads;
   for (std::size_t index = 0; index < uploads.size(); ++index) {
-    const stage::Node& node = setting.planned.pass.graph[uploads[index]];
+    const graph::Node& node = setting.planned.pass.graph[uploads[index]];
     const Rect& rect = slot.chunk.regions.computed[uploads[index]];
-    std::byte* upload = slot.station->conveyor->upload(slot.index, index);
-    if (const auto* read = std::get_if<stage::Read>(&node.operation)) {
+    std::byte* upload = slot.station->stream->upload(slot.index, index);
+    if (const auto* read = std::get_if<graph::Read>(&node.operation)) {
       const PixelView target =
           PixelView::tight(upload, rect, setting.stores[read->store].pixel_bytes());
       gather_blocks(slot.chunk.blocks.at(read->store), target, slot.station->limits);
     } else {
-      gather_table(std::get<stage::Table>(node.operation), rect, slot.station->limits.style,
+      gather_table(std::get<graph::Table>(node.operation), rect, slot.station->limits.style,
                    slot.table.values(), upload);
     }
   }

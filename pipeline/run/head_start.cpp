@@ -27,7 +27,8 @@ struct Portion {
   std::int64_t bytes = 0;
 };
 
-Portion portion_of(const io::Header& header, const Rect& needed, std::int64_t bytes, int threads) {
+Portion portion_of(const formats::Header& header, const Rect& needed, std::int64_t bytes,
+                   int threads) {
   // Tiny blocks cost more to keep track of than to decode.
   constexpr std::int64_t most_blocks = 16'384;
   const BlockLayout& layout = header.layout;
@@ -83,7 +84,7 @@ class Slabs {
 /// Blocks that are decoded before they are asked for. Each is handed out once.
 class EarlyBlocks {
  public:
-  EarlyBlocks(const io::Source& source, const HeadStart& start, Portion portion)
+  EarlyBlocks(const formats::BlockSource& source, const HeadStart& start, Portion portion)
       : source_(source),
         start_(start),
         portion_(std::move(portion)),
@@ -110,9 +111,9 @@ class EarlyBlocks {
   }
 
   /// A sequential source goes on from where the head start has left it.
-  std::unique_ptr<io::BlockReader> reader_from(std::int64_t index) {
+  std::unique_ptr<formats::BlockReader> reader_from(std::int64_t index) {
     std::unique_lock lock(mutex_);
-    std::unique_ptr<io::BlockReader> reader = std::move(resting_reader_);
+    std::unique_ptr<formats::BlockReader> reader = std::move(resting_reader_);
     const bool is_usable = reader && index > last_started_;
     lock.unlock();
     if (!is_usable) {
@@ -138,7 +139,7 @@ class EarlyBlocks {
   }
 
   void work(const std::stop_token& stop) {
-    std::unique_ptr<io::BlockReader> reader;
+    std::unique_ptr<formats::BlockReader> reader;
     std::optional<std::int64_t> index;
     try {
       const memory::Lease lease =
@@ -168,7 +169,7 @@ class EarlyBlocks {
     return last_started_;
   }
 
-  void decode(io::BlockReader& reader, std::int64_t index) {
+  void decode(formats::BlockReader& reader, std::int64_t index) {
     Slabs::Room block = slabs_->cut();
     const trace::Scope scope(start_.recorder, {trace::Lane::read, portion_.name, index});
     reader.read(index, block.bytes);
@@ -180,7 +181,7 @@ class EarlyBlocks {
     changed_.notify_all();
   }
 
-  const io::Source& source_;
+  const formats::BlockSource& source_;
   const HeadStart& start_;
   Portion portion_;  ///< Its blocks are those that nobody has begun.
   memory::Ledger ledger_{start_.recorder};
@@ -193,13 +194,13 @@ class EarlyBlocks {
   std::map<std::int64_t, Slabs::Room> ready_;
   std::int64_t last_started_ = -1;
   bool has_ended_ = false;
-  std::unique_ptr<io::BlockReader> resting_reader_;
+  std::unique_ptr<formats::BlockReader> resting_reader_;
   std::vector<std::jthread> workers_;
   std::stop_callback<std::function<void()>> abandoning_{start_.abandon.get_token(),
                                                         [this] { abandon(); }};
 };
 
-class EarlyReader final : public io::BlockReader {
+class EarlyReader final : public formats::BlockReader {
  public:
   explicit EarlyReader(EarlyBlocks& early) : early_(early) {}
 
@@ -215,22 +216,22 @@ class EarlyReader final : public io::BlockReader {
 
  private:
   EarlyBlocks& early_;
-  std::unique_ptr<io::BlockReader> reader_;
+  std::unique_ptr<formats::BlockReader> reader_;
 };
 
-class EarlySource final : public io::Source {
+class EarlySource final : public formats::BlockSource {
  public:
-  EarlySource(std::unique_ptr<io::Source> source, const HeadStart& start, Portion portion)
+  EarlySource(std::unique_ptr<formats::BlockSource> source, const HeadStart& start, Portion portion)
       : source_(std::move(source)), early_(*source_, start, std::move(portion)) {}
 
-  const io::Header& header() const override { return source_->header(); }
-  std::unique_ptr<io::BlockReader> reader() const override {
+  const formats::Header& header() const override { return source_->header(); }
+  std::unique_ptr<formats::BlockReader> reader() const override {
     return std::make_unique<EarlyReader>(early_);
   }
-  std::unique_ptr<io::Source> open_mask() const override { return source_->open_mask(); }
+  std::unique_ptr<formats::BlockSource> open_mask() const override { return source_->open_mask(); }
 
  private:
-  std::unique_ptr<io::Source> source_;
+  std::unique_ptr<formats::BlockSource> source_;
   mutable EarlyBlocks early_;
 };
 
@@ -238,13 +239,13 @@ class EarlySource final : public io::Source {
 
 void give_head_start(const HeadStart& start, const job::Job& job,
                      const plan::Description& description,
-                     std::vector<std::unique_ptr<io::Source>>& inputs) {
+                     std::vector<std::unique_ptr<formats::BlockSource>>& inputs) {
   const std::vector<plan::Pass> measuring =
       plan::measuring_passes(description.graph, description.writes);
   const plan::Pass first = measuring.empty()
                                ? plan::passes_by_size(description.graph, description.writes).front()
                                : measuring.front();
-  std::map<plan::StoreId, Rect> needed = plan::ask_backwards(first, Rect::of(first.size())).stores;
+  std::map<plan::StoreId, Rect> needed = plan::infer_bounds(first, Rect::of(first.size())).stores;
   std::erase_if(needed, [&](const auto& store) {
     const auto& [id, pixels] = store;
     return id >= inputs.size() || pixels.empty() || !inputs[id]->header().layout.is_compressed ||

@@ -4,7 +4,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "io/source.hpp"
+#include "formats/source.hpp"
 #include "memory/governor.hpp"
 #include "plan/describe.hpp"
 #include "run/tally.hpp"
@@ -28,6 +28,6 @@ struct HeadStart {
 /// of those by a source whose readers take the blocks over. A failure is left for them to meet.
 void give_head_start(const HeadStart& start, const job::Job& job,
                      const plan::Description& description,
-                     std::vector<std::unique_ptr<io::Source>>& inputs);
+                     std::vector<std::unique_ptr<formats::BlockSource>>& inputs);
 
 }  // namespace millrace::run

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "core/error.hpp"
-#include "io/foreign_formats.hpp"
+#include "formats/foreign_formats.hpp"
 #include "job/paths.hpp"
 #include "run/budgets.hpp"
 
@@ -93,9 +93,9 @@ InputFiles::InputFiles(const job::Job& job, const Sharing& engine)
     ReadOptions options = input.reading;
     options.spool_folder = spool_folder();
     options.host_budget_bytes = host_budget_bytes(job.resources, engine);
-    io::refuse_foreign_folder(input.path);
+    formats::refuse_foreign_folder(input.path);
     watches_.emplace_back(input.path, options.sandbox.get());
-    const Planes& planes = files_.emplace_back(io::open_image(input.path, options))->planes();
+    const Planes& planes = files_.emplace_back(formats::open_image(input.path, options))->planes();
     if (input.page && *input.page >= planes.count) {
       fail(ErrorKind::job, "{}: page is {}, but the last plane of {} is {}, counted from 0",
            input.place, *input.page, input.path.string(), planes.count - 1);
@@ -131,7 +131,7 @@ std::int64_t InputFiles::page_number(std::int64_t plane) const {
 }
 
 void InputFiles::check_unchanged() const {
-  std::ranges::for_each(watches_, &io::FileWatch::check);
+  std::ranges::for_each(watches_, &storage::FileWatch::check);
 }
 
 std::vector<std::int64_t> InputFiles::pages(std::int64_t plane) const {
@@ -143,8 +143,8 @@ std::vector<std::int64_t> InputFiles::pages(std::int64_t plane) const {
   return all;
 }
 
-std::vector<std::unique_ptr<io::Source>> InputFiles::open(std::int64_t plane) {
-  std::vector<std::unique_ptr<io::Source>> sources;
+std::vector<std::unique_ptr<formats::BlockSource>> InputFiles::open(std::int64_t plane) {
+  std::vector<std::unique_ptr<formats::BlockSource>> sources;
   sources.reserve(files_.size());
   for (const std::int64_t page : pages(plane)) {
     sources.push_back(files_[sources.size()]->open_plane(page));

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "core/path_sandbox.hpp"
-#include "io/file_watch.hpp"
-#include "io/source.hpp"
+#include "formats/source.hpp"
 #include "job/job.hpp"
 #include "run/budgets.hpp"
+#include "storage/file_watch.hpp"
 
 namespace millrace::run {
 
@@ -32,7 +32,7 @@ class InputFiles {
   /// Which of its own planes each input gives.
   std::vector<std::int64_t> pages(std::int64_t plane) const;
   /// One source for each input.
-  std::vector<std::unique_ptr<io::Source>> open(std::int64_t plane);
+  std::vector<std::unique_ptr<formats::BlockSource>> open(std::int64_t plane);
   /// Throws ErrorKind::file if an input has been written to since it was opened. Call it after the
   /// last read, and before a result is published.
   void check_unchanged() const;
@@ -40,8 +40,8 @@ class InputFiles {
  private:
   const job::Job& job_;
   CheckedPath spool_folder_;
-  std::vector<io::FileWatch> watches_;
-  std::vector<std::unique_ptr<io::ImageFile>> files_;
+  std::vector<storage::FileWatch> watches_;
+  std::vector<std::unique_ptr<formats::Dataset>> files_;
   Planes planes_;
   /// For each input, its page for each of the job's planes. Empty where the two are the same.
   std::vector<std::vector<std::int64_t>> paired_pages_;

@@ -5,14 +5,14 @@
 namespace millrace::run {
 
 Intake::Intake(plan::StoreId id, const plan::Store& store, OpenStore& open,
-               const plan::Staffing& staffing, const memory::Grant& grant)
+               const plan::IoAllocation& staffing, const memory::Grant& grant)
     : id_(id),
       store_(store),
       open_(open),
       buffers_(staffing.blocks,
                [&] { return memory::HostBuffer<>(grant, store.block_bytes(), store.name); }),
       readers_(staffing.workers, [&] {
-        return Worker<io::BlockReader>{
+        return Worker<formats::BlockReader>{
             grant.lease(memory::Pool::host, store.layout.worker_bytes, "readers"),
             open.source->reader()};
       }) {}
@@ -58,7 +58,7 @@ void Intake::release(const std::vector<Block*>& blocks) {
 }
 
 std::optional<Decode> Intake::next_decode() {
-  Worker<io::BlockReader>* reader = undecoded_.empty() ? nullptr : readers_.take();
+  Worker<formats::BlockReader>* reader = undecoded_.empty() ? nullptr : readers_.take();
   if (reader == nullptr) {
     return std::nullopt;
   }

@@ -29,7 +29,7 @@ struct Block {
 struct Decode {
   plan::StoreId store = 0;
   Block* block = nullptr;
-  Worker<io::BlockReader>* reader = nullptr;
+  Worker<formats::BlockReader>* reader = nullptr;
   double seconds = 0;
 };
 
@@ -38,7 +38,7 @@ struct Decode {
 class Intake {
  public:
   Intake(plan::StoreId id, const plan::Store& store, OpenStore& open,
-         const plan::Staffing& staffing, const memory::Grant& grant);
+         const plan::IoAllocation& staffing, const memory::Grant& grant);
 
   /// Adds to `blocks` those that `pixels` touches. False if there is no room for all of them yet;
   /// call it again, with the same `blocks`, after a release.
@@ -58,7 +58,7 @@ class Intake {
   const plan::Store& store_;
   OpenStore& open_;
   Pool<memory::HostBuffer<>> buffers_;
-  Pool<Worker<io::BlockReader>> readers_;
+  Pool<Worker<formats::BlockReader>> readers_;
   std::map<std::int64_t, Block> blocks_;
   std::deque<Block*> undecoded_;
 };

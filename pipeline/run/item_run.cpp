@@ -11,7 +11,7 @@ namespace {
 void run_whole(ItemWork& work, InputFiles& inputs, OutputFiles& outputs) {
   for (std::int64_t plane = 0; plane < inputs.planes().count; ++plane) {
     Preparation prepared = work.prepare(work.job(), inputs, plane);
-    const std::vector<io::Sink*> sinks = work.begin_plane(plane, prepared, outputs);
+    const std::vector<formats::DatasetWriter*> sinks = work.begin_plane(plane, prepared, outputs);
     work.run_plane(plane, prepared, open_stores(prepared, {sinks.begin(), sinks.end()}), nullptr);
     work.end_plane(plane, prepared, outputs);
   }

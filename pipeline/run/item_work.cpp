@@ -110,8 +110,9 @@ void ItemWork::note(const Preparation& prepared) {
   }
 }
 
-std::vector<io::Sink*> ItemWork::begin_plane(std::int64_t plane, const Preparation& prepared,
-                                             OutputFiles& outputs) const {
+std::vector<formats::DatasetWriter*> ItemWork::begin_plane(std::int64_t plane,
+                                                           const Preparation& prepared,
+                                                           OutputFiles& outputs) const {
   const trace::Scope scope(recorder_, {trace::Lane::start, "create outputs"});
   return outputs.begin_plane(plane, prepared);
 }
@@ -122,7 +123,7 @@ void ItemWork::run_plane(std::int64_t plane, Preparation& prepared, std::vector<
 }
 
 void ItemWork::with_writers(const Preparation& prepared,
-                            const std::function<void(const io::Copying&)>& copy) {
+                            const std::function<void(const formats::Copying&)>& copy) {
   const plan::Limits& limits = prepared.budgets.limits;
   std::int64_t thread_bytes = 1;
   for (const auto& [id, which] : prepared.parts) {
@@ -140,7 +141,7 @@ void ItemWork::with_writers(const Preparation& prepared,
 
 void ItemWork::end_plane(std::int64_t plane, const Preparation& prepared, OutputFiles& outputs) {
   const trace::Scope scope(recorder_, {trace::Lane::finish, "publish outputs"});
-  const auto end = [&](const io::Copying& copying) { outputs.end_plane(plane, copying); };
+  const auto end = [&](const formats::Copying& copying) { outputs.end_plane(plane, copying); };
   // A COG's tiles are now copied into their order.
   if (std::ranges::count(prepared.formats, Layout::cog, &OutputFormat::layout) > 0) {
     with_writers(prepared, end);

@@ -29,13 +29,13 @@ class ItemWork {
 
   /// `job` may differ from the item's in its portion. The devices begin to open.
   Preparation prepare(const job::Job& job, InputFiles& inputs, std::int64_t plane);
-  std::vector<io::Sink*> begin_plane(std::int64_t plane, const Preparation& prepared,
-                                     OutputFiles& outputs) const;
+  std::vector<formats::DatasetWriter*> begin_plane(std::int64_t plane, const Preparation& prepared,
+                                                   OutputFiles& outputs) const;
   void run_plane(std::int64_t plane, Preparation& prepared, std::vector<OpenStore> stores,
                  KeptCounts* kept) const;
   /// Gives `copy` as many threads as the budget has room for.
   void with_writers(const Preparation& prepared,
-                    const std::function<void(const io::Copying&)>& copy);
+                    const std::function<void(const formats::Copying&)>& copy);
   void end_plane(std::int64_t plane, const Preparation& prepared, OutputFiles& outputs);
 
  private:

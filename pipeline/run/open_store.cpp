@@ -33,7 +33,7 @@ Rect OpenStore::unfinished(const Grid& grid) const {
 }
 
 std::vector<OpenStore> open_stores(Preparation& prepared,
-                                   const std::vector<io::BlockSink*>& sinks) {
+                                   const std::vector<formats::BlockSink*>& sinks) {
   std::vector<OpenStore> stores(prepared.plan.stores.size());
   for (std::size_t index = 0; index < prepared.inputs.size(); ++index) {
     stores[index].source = std::move(prepared.inputs[index]);

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "io/sink.hpp"
-#include "io/source.hpp"
+#include "formats/sink.hpp"
+#include "formats/source.hpp"
 
 namespace millrace::run {
 
@@ -14,10 +14,10 @@ struct Preparation;
 /// The file of a plan::Store. It outlives any one attempt at a pass, so a second attempt can go on
 /// where the first stopped.
 struct OpenStore {
-  std::unique_ptr<io::Source> source;  ///< Null for an output.
-  io::BlockSink* sink = nullptr;       ///< Null for an input.
-  Part part;
-  std::unique_ptr<io::BlockSink> spool;  ///< Owns `sink`, unless that is an output's.
+  std::unique_ptr<formats::BlockSource> source;  ///< Null for an output.
+  formats::BlockSink* sink = nullptr;            ///< Null for an input.
+  Layer part;
+  std::unique_ptr<formats::BlockSink> spool;  ///< Owns `sink`, unless that is an output's.
   /// By block: it needs no more writing or, in an input, has been decoded at least once.
   std::vector<bool> done;
   std::int64_t written_px = 0;  ///< Of the blocks that need no more writing.
@@ -30,6 +30,7 @@ struct OpenStore {
 };
 
 /// By plan::StoreId. It takes the sources of `prepared`. `sinks` has one for each output, or none.
-std::vector<OpenStore> open_stores(Preparation& prepared, const std::vector<io::BlockSink*>& sinks);
+std::vector<OpenStore> open_stores(Preparation& prepared,
+                                   const std::vector<formats::BlockSink*>& sinks);
 
 }  // namespace millrace::run

@@ -6,14 +6,14 @@
 namespace millrace::run {
 
 Outlet::Outlet(plan::StoreId id, const plan::Store& store, OpenStore& open,
-               const plan::Staffing& staffing, const memory::Grant& grant)
+               const plan::IoAllocation& staffing, const memory::Grant& grant)
     : id_(id),
       store_(store),
       open_(open),
       buffers_(staffing.blocks,
                [&] { return memory::HostBuffer<>(grant, store.block_bytes(), store.name); }),
       writers_(staffing.workers, [&] {
-        return Worker<io::BlockWriter>{
+        return Worker<formats::BlockWriter>{
             grant.lease(memory::Pool::host, store.layout.worker_bytes, "writers"),
             open.sink->writer(open.part)};
       }) {}
@@ -95,7 +95,7 @@ std::optional<Encode> Outlet::next_encode() {
     return encoded_.extract(encoded_.begin()).mapped();
   }
   if (!deflated_.empty() && writing_deflated_ < store_.layout.deflated_writers) {
-    if (Worker<io::BlockWriter>* writer = writers_.take()) {
+    if (Worker<formats::BlockWriter>* writer = writers_.take()) {
       const Encode encode{id_, deflated_.front(), writer};
       deflated_.pop_front();
       ++writing_deflated_;
@@ -109,18 +109,18 @@ std::optional<Encode> Outlet::next_encode() {
   // Blocks begin in their order, or later ones could hold all the writers.
   const bool is_ahead = store_.layout.encodes_ahead && piece.index == last_begun_ + 1;
   const bool is_early = store_.layout.sequential && !has_turn(piece.index) && !is_ahead;
-  Worker<io::BlockWriter>* writer = is_early ? nullptr : writers_.take();
+  Worker<formats::BlockWriter>* writer = is_early ? nullptr : writers_.take();
   if (writer == nullptr) {
     return std::nullopt;
   }
   ready_.erase(piece.index);
   last_begun_ = piece.index;
   return Encode{id_, piece, writer, 0,
-                store_.layout.encodes_ahead ? Encode::Part::encoding : Encode::Part::both};
+                store_.layout.encodes_ahead ? Encode::Phase::encoding : Encode::Phase::both};
 }
 
 void Outlet::encoded(const Encode& encode) {
-  encoded_.emplace(encode.piece.index, encode).first->second.part = Encode::Part::writing;
+  encoded_.emplace(encode.piece.index, encode).first->second.part = Encode::Phase::writing;
 }
 
 void Outlet::written(const Encode& encode, Tally& tally) {

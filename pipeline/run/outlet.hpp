@@ -41,10 +41,10 @@ struct Share {
 struct Encode {
   plan::StoreId store = 0;
   Piece piece;
-  Worker<io::BlockWriter>* writer = nullptr;
+  Worker<formats::BlockWriter>* writer = nullptr;
   double seconds = 0;
   /// Where a sink encodes ahead, a block takes two tasks, so that none waits for its turn.
-  enum class Part { both, encoding, writing } part = Part::both;
+  enum class Phase { both, encoding, writing } part = Phase::both;
 };
 
 /// Cuts chunks into the blocks of one store, and leaves out those that an earlier attempt wrote.
@@ -52,7 +52,7 @@ struct Encode {
 class Outlet {
  public:
   Outlet(plan::StoreId id, const plan::Store& store, OpenStore& open,
-         const plan::Staffing& staffing, const memory::Grant& grant);
+         const plan::IoAllocation& staffing, const memory::Grant& grant);
 
   bool is_written(const Rect& chunk) const;
   /// Makes room for the blocks that the chunk covers only in part. False if there is none yet.
@@ -86,7 +86,7 @@ class Outlet {
   const plan::Store& store_;
   OpenStore& open_;
   Pool<memory::HostBuffer<>> buffers_;
-  Pool<Worker<io::BlockWriter>> writers_;
+  Pool<Worker<formats::BlockWriter>> writers_;
   std::map<std::int64_t, Assembly> assemblies_;
   std::map<std::int64_t, Piece> ready_;
   std::deque<Piece> deflated_;  ///< These are ready too, and need only be written.

@@ -7,12 +7,12 @@
 #include <tuple>
 
 #include "core/error.hpp"
-#include "io/file_access.hpp"
-#include "io/metadata/sidecars.hpp"
+#include "formats/metadata/sidecars.hpp"
 #include "job/file_identity.hpp"
 #include "job/outline.hpp"
 #include "plan/describe.hpp"
 #include "run/corrections.hpp"
+#include "storage/file_access.hpp"
 
 namespace millrace::run {
 namespace {
@@ -34,14 +34,14 @@ std::vector<Properties> ome_planes_of(const ImageInfo& info) {
 }
 
 /// `position` is the plane's within its series. Only a series of like planes keeps its axes.
-void add_plane(io::Stack& stack, const job::Output& output, const ImageInfo& info,
+void add_plane(formats::Stack& stack, const job::Output& output, const ImageInfo& info,
                const PlaneSeries& series, std::int64_t position) {
   if (position > 0 && are_alike(stack.groups.back().info, info)) {
     ++stack.groups.back().planes;
   } else {
     stack.groups.push_back({info});
   }
-  io::PlaneGroup& group = stack.groups.back();
+  formats::PlaneGroup& group = stack.groups.back();
   group.ome_planes.push_back(ome_planes_of(info));
   if (group.planes == series.count) {
     for (const Axis& axis : series.axes) {
@@ -67,7 +67,7 @@ OutputFiles::OutputFiles(const job::Job& job, InputFiles& inputs)
   }
   // A shard, or an earlier plane, must not do its work in vain.
   for (const std::filesystem::path& path : paths()) {
-    io::refuse_read_only(path, path.string());
+    storage::refuse_read_only(path, path.string());
   }
   if (!job.provenance.empty()) {
     corrections_ = corrections_of(job, inputs);
@@ -84,7 +84,7 @@ void OutputFiles::survey(InputFiles& inputs) {
       for (std::size_t index = 0; index < job_.outputs.size(); ++index) {
         const job::Output& output = job_.outputs[index];
         const ImageInfo& info = description.outputs[index];
-        io::sink_layout(output.path, info, format_of(output, planes));
+        formats::sink_layout(output.path, info, format_of(output, planes));
         if (!output.is_by_page()) {
           add_plane(stacks_[index], output, info, series, position);
         }
@@ -122,8 +122,9 @@ std::vector<std::filesystem::path> output_paths(const job::Job& job, const Input
   return all;
 }
 
-std::vector<io::Sink*> OutputFiles::begin_plane(std::int64_t plane, const Preparation& prepared) {
-  std::vector<io::Sink*> sinks;
+std::vector<formats::DatasetWriter*> OutputFiles::begin_plane(std::int64_t plane,
+                                                              const Preparation& prepared) {
+  std::vector<formats::DatasetWriter*> sinks;
   for (std::size_t index = 0; index < sinks_.size(); ++index) {
     const ImageInfo& info = prepared.outputs[index];
     if (sinks_[index]) {
@@ -132,16 +133,16 @@ std::vector<io::Sink*> OutputFiles::begin_plane(std::int64_t plane, const Prepar
       const std::int64_t page = inputs_.page_number(plane);
       OutputFormat format = prepared.formats[index];
       format.made = made_text(job_, job::role_of(job_.outputs, index, page), corrections_);
-      const io::Stack lone_plane{{{.info = info, .ome_planes = {ome_planes_of(info)}}}};
-      sinks_[index] = io::create_sink(job_.outputs[index].path_of(page),
-                                      format.is_stack ? stacks_[index] : lone_plane, format);
+      const formats::Stack lone_plane{{{.info = info, .ome_planes = {ome_planes_of(info)}}}};
+      sinks_[index] = formats::create_sink(job_.outputs[index].path_of(page),
+                                           format.is_stack ? stacks_[index] : lone_plane, format);
     }
     sinks.push_back(sinks_[index].get());
   }
   return sinks;
 }
 
-void OutputFiles::end_plane(std::int64_t plane, const io::Copying& copying) {
+void OutputFiles::end_plane(std::int64_t plane, const formats::Copying& copying) {
   std::vector<std::size_t> complete;
   for (std::size_t index = 0; index < sinks_.size(); ++index) {
     if (plane + 1 == inputs_.planes().count || job_.outputs[index].is_by_page()) {
@@ -155,7 +156,8 @@ void OutputFiles::end_plane(std::int64_t plane, const io::Copying& copying) {
   for (const std::size_t index : complete) {
     const job::Output& output = job_.outputs[index];
     sinks_[index]->publish();
-    io::remove_sidecars(output.path_of(inputs_.page_number(plane)), output.format.sandbox.get());
+    formats::remove_sidecars(output.path_of(inputs_.page_number(plane)),
+                             output.format.sandbox.get());
     sinks_[index].reset();
   }
 }

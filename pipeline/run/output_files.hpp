@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "io/sink.hpp"
+#include "formats/sink.hpp"
 #include "job/job.hpp"
 #include "run/input_files.hpp"
 #include "run/preparation.hpp"
@@ -31,9 +31,9 @@ class OutputFiles {
   std::vector<std::filesystem::path> paths() const { return output_paths(job_, inputs_); }
 
   /// Returns each output's sink. Planes come in order.
-  std::vector<io::Sink*> begin_plane(std::int64_t plane, const Preparation& prepared);
+  std::vector<formats::DatasetWriter*> begin_plane(std::int64_t plane, const Preparation& prepared);
   /// Completes and publishes the files that end with this plane.
-  void end_plane(std::int64_t plane, const io::Copying& copying);
+  void end_plane(std::int64_t plane, const formats::Copying& copying);
 
  private:
   void survey(InputFiles& inputs);
@@ -42,8 +42,9 @@ class OutputFiles {
   const job::Job& job_;
   const InputFiles& inputs_;
   std::string corrections_;
-  std::vector<io::Stack> stacks_;  ///< By output. Empty for one that has a file for each plane.
-  std::vector<std::unique_ptr<io::Sink>> sinks_;
+  std::vector<formats::Stack>
+      stacks_;  ///< By output. Empty for one that has a file for each plane.
+  std::vector<std::unique_ptr<formats::DatasetWriter>> sinks_;
 };
 
 }  // namespace millrace::run

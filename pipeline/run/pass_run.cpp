@@ -24,11 +24,11 @@ std::vector<Station> take_stations(const ItemSetting& setting, const Preparation
 }
 
 std::vector<std::uint64_t> read_counters(const std::vector<Station>& stations, std::size_t kernel,
-                                         const stage::Counters& counters) {
+                                         const graph::Counters& counters) {
   std::vector<std::uint64_t> total;
   for (const Station& station : stations) {
     try {
-      std::vector<std::uint64_t> more = station.conveyor->read_counters(kernel);
+      std::vector<std::uint64_t> more = station.stream->read_counters(kernel);
       if (total.empty()) {
         total = std::move(more);
       } else {
@@ -47,7 +47,7 @@ std::vector<std::uint64_t> measured_counts(const plan::PlannedPass& planned,
                                            const std::vector<Station>& stations) {
   for (std::size_t index = 0; index < planned.schedule.launchings.size(); ++index) {
     if (planned.schedule.launchings[index].counter_bytes > 0) {
-      const stage::Routine* routine = planned.program.kernels[index].routine(planned.pass.graph);
+      const graph::Routine* routine = planned.program.kernels[index].routine(planned.pass.graph);
       std::vector<std::uint64_t> counts = read_counters(stations, index, routine->counters);
       if (planned.pass.measures() && routine == planned.pass.graph.back().routine()) {
         return counts;
@@ -77,16 +77,16 @@ std::vector<std::uint64_t> attempt_pass(const ItemSetting& setting, const Prepar
       schedule.findings_bytes == 0
           ? memory::Lease()
           : grant.lease(memory::Pool::host, schedule.findings_bytes, "statistics");
-  const auto open_conveyor = [&](Station& station) {
-    station.conveyor = std::make_unique<device::Conveyor>(
+  const auto open_stream = [&](Station& station) {
+    station.stream = std::make_unique<device::DeviceStream>(
         station.member.device.get(),
-        device::Conveyor::Setting{station.planned, station.limits, *station.grant,
-                                  setting.tally.timelines.at(station.member.account.index),
-                                  setting.observer.stop, setting.recorder});
+        device::DeviceStream::Setting{station.planned, station.limits, *station.grant,
+                                      setting.tally.timelines.at(station.member.account.index),
+                                      setting.observer.stop, setting.recorder});
     setting.head_start.until.request_stop();
   };
   run_flow({planned, region, prepared.budgets.limits, prepared.plan.stores, stores, grant, stations,
-            open_conveyor, setting.observer, setting.tally, setting.recorder});
+            open_stream, setting.observer, setting.tally, setting.recorder});
   std::vector<std::uint64_t> counts = measured_counts(planned, stations);
   const trace::Scope scope(setting.recorder, {trace::Lane::finish, "free buffers"});
   stations.clear();

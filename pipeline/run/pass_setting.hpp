@@ -21,8 +21,8 @@ struct PassSetting {
   std::vector<OpenStore>& open_stores;
   const memory::Grant& grant;  ///< Of the host's memory.
   std::vector<Station>& stations;
-  /// Waits for a station's device and makes its conveyor. Blocks are decoded meanwhile.
-  std::function<void(Station&)> open_conveyor;
+  /// Waits for a station's device and makes its stream. Blocks are decoded meanwhile.
+  std::function<void(Station&)> open_stream;
   const Observer& observer;
   Tally& tally;
   trace::Recorder* recorder = nullptr;

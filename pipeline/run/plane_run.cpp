@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "core/units.hpp"
 #include "device/refusal.hpp"
-#include "io/spool.hpp"
+#include "formats/spool.hpp"
 #include "run/shards/kept_counts.hpp"
 
 namespace millrace::run {
@@ -54,7 +54,7 @@ bool PlaneRun::recover(const Error& error) {
     std::ranges::for_each(warnings, setting_.warn);
     return true;
   }
-  if (dynamic_cast<const device::Refusal*>(&error) == nullptr) {
+  if (dynamic_cast<const device::OutOfDeviceMemory*>(&error) == nullptr) {
     return false;
   }
   if (!replan_pass() && ++plain_retries_ > most_plain_retries) {
@@ -82,7 +82,7 @@ void PlaneRun::run_pass() {
   const auto first = planned.pass.measures()
                          ? prepared_.parts.end()
                          : prepared_.parts.find(planned.pass.writes.front().store);
-  if (first == prepared_.parts.end() || first->second.part == Part{}) {
+  if (first == prepared_.parts.end() || first->second.part == Layer{}) {
     tally.chunk = planned.schedule.walk.chunks.block;
   }
   stores_.resize(prepared_.plan.stores.size());
@@ -123,9 +123,9 @@ void PlaneRun::open_spools(const Remainder& left) {
     if (OpenStore& open = stores_[write.store]; open.sink == nullptr) {
       const plan::Store& store = prepared_.plan.stores[write.store];
       const Grid& grid = store.layout.grid;
-      io::Spool spool = io::create_spool(setting_.spool_folder,
-                                         {grid.image, store.bands, store.type}, grid.block);
-      io::BlockSink* sink = spool.sink.get();
+      formats::Spool spool = formats::create_spool(
+          setting_.spool_folder, {grid.image, store.bands, store.type}, grid.block);
+      formats::BlockSink* sink = spool.sink.get();
       open = {std::move(spool.source),
               sink,
               {},

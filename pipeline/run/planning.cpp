@@ -9,7 +9,7 @@
 
 #include "core/units.hpp"
 #include "device/self_test.hpp"
-#include "io/sink.hpp"
+#include "formats/sink.hpp"
 #include "plan/parts.hpp"
 #include "plan/shortfall.hpp"
 #include "run/shards/portion_work.hpp"
@@ -31,8 +31,8 @@ Encoder encoder_for(const OutputFormat& format, const BlockLayout& layout,
              : Encoder::host;
 }
 
-plan::Store store_of(std::string name, const io::Source& source) {
-  const io::Header& header = source.header();
+plan::Store store_of(std::string name, const formats::BlockSource& source) {
+  const formats::Header& header = source.header();
   return {std::move(name), header.layout, header.info.bands, header.info.type};
 }
 
@@ -41,7 +41,7 @@ plan::Store store_of(const job::Job& job, const Preparation& prepared, const Out
   const ImageInfo& info = prepared.outputs[output];
   const OutputFormat& format = prepared.formats[output];
   plan::Store store{job.outputs[output].path,
-                    io::sink_layout(job.outputs[output].path, info, format, part)};
+                    formats::sink_layout(job.outputs[output].path, info, format, part)};
   if (part.level > 0) {
     store.name = fmt::format("level {} of {}", part.level, store.name);
   }
@@ -59,7 +59,7 @@ plan::Work work_of(const job::Job& job, const plan::Description& description, Pr
                    bool is_frugal) {
   std::vector<plan::Store> stores;
   std::vector<plan::OutputParts> outputs;
-  const auto add_part = [&](std::size_t output, Part part) {
+  const auto add_part = [&](std::size_t output, Layer part) {
     outputs[output].stores[part] = stores.size();
     prepared.parts[stores.size()] = {output, part};
     stores.push_back(store_of(job, prepared, {output, part}));
@@ -82,9 +82,9 @@ plan::Work work_of(const job::Job& job, const plan::Description& description, Pr
         store_of("the mask of " + stores[description.masks[index]].name, *prepared.masks[index]));
   }
   for (std::size_t index = 0; index < job.outputs.size(); ++index) {
-    const std::vector<Part> parts =
-        io::sink_parts(job.outputs[index].path, prepared.outputs[index], prepared.formats[index]);
-    for (const Part part : std::span(parts).subspan(1)) {
+    const std::vector<Layer> parts = formats::sink_parts(
+        job.outputs[index].path, prepared.outputs[index], prepared.formats[index]);
+    for (const Layer part : std::span(parts).subspan(1)) {
       add_part(index, part);
     }
   }
@@ -113,7 +113,7 @@ bool is_deflated_on_device(const plan::Plan& plan, plan::StoreId store) {
 /// Whether the plan has the chunk that was remembered, and has not lost the device's encoder to it.
 bool suits(const plan::Plan& plan, Size chunk, const Preparation& prepared) {
   for (const auto& [id, which] : prepared.parts) {
-    if (which.part == Part{} && plan.stores[id].encoder != Encoder::host &&
+    if (which.part == Layer{} && plan.stores[id].encoder != Encoder::host &&
         !is_deflated_on_device(plan, id)) {
       return false;
     }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "device/catalogue.hpp"
-#include "io/source.hpp"
+#include "formats/source.hpp"
 #include "job/job.hpp"
 #include "millrace/observer.hpp"
 #include "plan/describe.hpp"
@@ -22,7 +22,7 @@ namespace millrace::run {
 
 struct OutputPart {
   std::size_t output = 0;
-  Part part;
+  Layer part;
 };
 
 /// What cutting a measuring pass into slices must know.
@@ -36,9 +36,9 @@ struct Measurement {
 /// All that is decided before one plane is run. `millrace plan` shows it.
 struct Preparation {
   Planes planes;
-  std::vector<std::unique_ptr<io::Source>> inputs;
-  std::vector<std::int64_t> pages;                 ///< Of each input.
-  std::vector<std::unique_ptr<io::Source>> masks;  ///< By plan::Description::masks.
+  std::vector<std::unique_ptr<formats::BlockSource>> inputs;
+  std::vector<std::int64_t> pages;                           ///< Of each input.
+  std::vector<std::unique_ptr<formats::BlockSource>> masks;  ///< By plan::Description::masks.
   std::vector<ImageInfo> outputs;
   std::vector<OutputFormat> formats;
   std::map<plan::StoreId, OutputPart> parts;
@@ -57,7 +57,7 @@ struct Preparation {
 };
 
 plan::Description describe_plane(const job::Job& job,
-                                 const std::vector<std::unique_ptr<io::Source>>& inputs);
+                                 const std::vector<std::unique_ptr<formats::BlockSource>>& inputs);
 
 /// The output's keys, for inputs that have these planes.
 OutputFormat format_of(const job::Output& output, const Planes& planes);

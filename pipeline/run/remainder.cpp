@@ -50,7 +50,7 @@ Remainder remainder_of(const plan::Plan& plan, const std::vector<OpenStore>& sto
       left.region = region_to_write(pass, plan, stores, left);
     }
     if (!left.region.empty()) {
-      for (const auto& [id, pixels] : plan::ask_backwards(pass, left.region).stores) {
+      for (const auto& [id, pixels] : plan::infer_bounds(pass, left.region).stores) {
         left.wanted[id] = pass.writes_to(id) ? left.wanted[id] : bounding(left.wanted[id], pixels);
       }
     }

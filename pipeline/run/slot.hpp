@@ -24,7 +24,7 @@ struct Chunk {
 /// The place of a chunk from when it is gathered until its pixels are written or copied out.
 struct Slot {
   Station* station = nullptr;
-  int index = 0;  ///< As the station's conveyor knows it.
+  int index = 0;  ///< As the station's stream knows it.
   memory::HostBuffer<double> table;
   Chunk chunk;
   std::vector<Share> shares;

@@ -18,7 +18,7 @@ struct Fault {
 Fault fault_of(const Member& member) {
   try {
     std::rethrow_exception(member.failure);
-  } catch (const device::Refusal& refusal) {
+  } catch (const device::OutOfDeviceMemory& refusal) {
     return {refusal.what(), true};
   } catch (...) {
     return {current_error().what()};
@@ -66,7 +66,7 @@ std::vector<Station> Team::staff(const Preparation& prepared, std::int64_t most)
     }
   }
   if (by_device.empty()) {
-    throw device::Refusal("the chunks fit none of the devices that are left");
+    throw device::OutOfDeviceMemory("the chunks fit none of the devices that are left");
   }
   std::vector<Station> stations;
   stations.reserve(by_device.size());

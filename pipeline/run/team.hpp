@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "device/conveyor.hpp"
+#include "device/stream.hpp"
 #include "run/loan.hpp"
 #include "run/preparation.hpp"
 
@@ -29,7 +29,7 @@ struct Station {
   memory::Bytes capacity;
   plan::PlannedPass planned;
   std::unique_ptr<memory::Grant> grant;
-  std::unique_ptr<device::Conveyor> conveyor;
+  std::unique_ptr<device::DeviceStream> stream;
 };
 
 /// The devices of an item, through all of its planes and passes.

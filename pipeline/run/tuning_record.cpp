@@ -7,20 +7,20 @@
 #include <variant>
 #include <vector>
 
-#include "io/cache_folder.hpp"
 #include "job/resources.hpp"
+#include "storage/cache_folder.hpp"
 
 namespace millrace::run {
 namespace {
 
-io::CacheFolder tuning_cache() {
-  return io::CacheFolder("tuning-1");
+storage::CacheFolder tuning_cache() {
+  return storage::CacheFolder("tuning-1");
 }
 
 /// Sizes and real numbers are left out, since they do not change the shape of a kernel's work.
-std::string call_text(const stage::Call& call) {
+std::string call_text(const graph::Call& call) {
   std::string text = call.function;
-  for (const stage::Argument& argument : call.arguments) {
+  for (const graph::Argument& argument : call.arguments) {
     if (const auto* integer = std::get_if<int>(&argument)) {
       text += fmt::format(" {}", *integer);
     }
@@ -34,10 +34,10 @@ std::string call_text(const stage::Call& call) {
 
 std::string kernels_text(const plan::Pass& pass) {
   std::string text;
-  for (const stage::Node& node : pass.graph) {
-    if (const auto* read = std::get_if<stage::Read>(&node.operation)) {
+  for (const graph::Node& node : pass.graph) {
+    if (const auto* read = std::get_if<graph::Read>(&node.operation)) {
       text += fmt::format("read {} {}\n", traits(read->type).name, node.bands);
-    } else if (const auto* call = std::get_if<stage::Call>(&node.operation)) {
+    } else if (const auto* call = std::get_if<graph::Call>(&node.operation)) {
       text += call_text(*call);
     }
   }

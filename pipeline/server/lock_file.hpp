@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "io/file.hpp"
+#include "storage/file.hpp"
 
 namespace millrace::server {
 
@@ -31,7 +31,7 @@ class LockFile {
   }
 
  private:
-  io::File file_;
+  storage::File file_;
 };
 
 }  // namespace millrace::server

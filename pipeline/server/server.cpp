@@ -22,7 +22,7 @@ void serve(const Settings& given, const std::stop_token& stop) {
 
   const LockFile lock(settings.state / "server.lock", LockFile::Waiting::no);
   Queue queue(settings.queue_file(), settings.max_queue);
-  io::File socket = address.listen();
+  storage::File socket = address.listen();
   Supervisor supervisor(settings, stop);
   Router router(settings, std::move(guard), queue, supervisor);
   Lanes lanes(queue, supervisor, settings);

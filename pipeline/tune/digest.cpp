@@ -6,17 +6,18 @@
 #include <string_view>
 #include <vector>
 
-#include "io/source.hpp"
+#include "formats/source.hpp"
 
 namespace millrace::tune {
 namespace {
 
 /// The sum of the hashes of every `step`th block, so that it does not matter who reads which.
-std::size_t digest_of_blocks(const io::Source& source, std::int64_t first, std::int64_t step) {
+std::size_t digest_of_blocks(const formats::BlockSource& source, std::int64_t first,
+                             std::int64_t step) {
   constexpr std::size_t prime = 1'000'003;
   const Grid& grid = source.header().layout.grid;
   const std::int64_t pixel_bytes = source.header().info.pixel_bytes();
-  const std::unique_ptr<io::BlockReader> reader = source.reader();
+  const std::unique_ptr<formats::BlockReader> reader = source.reader();
   std::vector<char> pixels(grid.block.area() * pixel_bytes);
 
   std::size_t sum = 0;
@@ -37,7 +38,7 @@ std::size_t digest_of_blocks(const io::Source& source, std::int64_t first, std::
 }  // namespace
 
 std::size_t digest_of(const std::filesystem::path& path, const plan::Limits& limits) {
-  const std::unique_ptr<io::Source> source = io::open_image(path)->open_plane(0);
+  const std::unique_ptr<formats::BlockSource> source = formats::open_image(path)->open_plane(0);
   const BlockLayout& layout = source->header().layout;
   const std::int64_t reader_bytes =
       layout.worker_bytes + layout.grid.block.area() * source->header().info.pixel_bytes();

@@ -8,7 +8,7 @@
 #include <system_error>
 
 #include "core/error.hpp"
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 
 namespace millrace::tune {
 namespace {
@@ -40,8 +40,8 @@ Sample::Sample(const job::Job& job, const run::Preparation& prepared)
       job_(job),
       folder_(make_hidden_folder(job.outputs.front().path)) {
   crop_.name = "sample";
-  crop_.build = [this](stage::Context& context) {
-    stage::Image result = context.input();
+  crop_.build = [this](graph::Context& context) {
+    graph::Image result = context.input();
     const Rect part = part_of(result.info.size);
     result.node = context.add_crop(result.node, part);
     result.info.size = part.size();

@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
-#include "io/temporary_folder.hpp"
 #include "job/job.hpp"
 #include "run/preparation.hpp"
+#include "storage/temporary_folder.hpp"
 
 namespace millrace::tune {
 
@@ -32,9 +32,9 @@ class Sample {
   const run::Preparation& prepared_;
   Size whole_;
   Size wanted_;
-  stage::Definition crop_;
+  graph::Definition crop_;
   job::Job job_;
-  io::TemporaryFolder folder_;
+  storage::TemporaryFolder folder_;
 };
 
 }  // namespace millrace::tune

@@ -30,7 +30,7 @@ class Rig {
 /// The shapes to search. The likeliest values come first, since time may run out.
 struct Space {
   job::Shape untuned;
-  std::vector<stage::ScratchIn> scratch_places;
+  std::vector<graph::ScratchIn> scratch_places;
   std::vector<Size> work_items;
   std::vector<Size> work_groups;
   std::vector<Size> chunks;

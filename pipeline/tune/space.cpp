@@ -52,8 +52,8 @@ std::vector<Size> chunks_around(Size chunk, const Grid& tiles) {
   return chunks;
 }
 
-std::vector<stage::ScratchIn> other_scratch_places(const std::vector<plan::PlannedPass>& passes) {
-  std::vector<stage::ScratchIn> places;
+std::vector<graph::ScratchIn> other_scratch_places(const std::vector<plan::PlannedPass>& passes) {
+  std::vector<graph::ScratchIn> places;
   for (const plan::PlannedPass& planned : passes) {
     for (const plan::Launching& launching : planned.schedule.launchings) {
       if (const auto& scratch = launching.scratch) {
@@ -87,8 +87,8 @@ Space space_for(const run::Preparation& prepared, const job::Shape& given, Size 
   Space space{shape_of(prepared)};
   const job::Shape& untuned = space.untuned;
   space.scratch_places =
-      rivals<stage::ScratchIn>(other_scratch_places(passes), std::nullopt,
-                               [&](stage::ScratchIn) { return !given.scratch_in; });
+      rivals<graph::ScratchIn>(other_scratch_places(passes), std::nullopt,
+                               [&](graph::ScratchIn) { return !given.scratch_in; });
   space.work_items = rivals<Size>(work_items_for(device), untuned.work_item,
                                   [&](Size) { return has_kernels && !given.work_item; });
   space.work_groups = rivals<Size>(work_groups_for(device), untuned.work_group, [&](Size group) {

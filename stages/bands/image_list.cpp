@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "stage/same_grid.hpp"
+#include "graph/same_grid.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 bool holds_all_of(const SampleTraits& wide, const SampleTraits& narrow) {
   if (wide.is_float) {

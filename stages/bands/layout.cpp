@@ -4,12 +4,12 @@
 #include <optional>
 #include <utility>
 
-#include "stage/pixel_rules.hpp"
+#include "graph/pixel_rules.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// An alpha band that comes first, or twice, has been asked for as a picture. One with another
 /// white than the result's would be misread.

@@ -2,13 +2,13 @@
 
 #include <vector>
 
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 
 // What is known of an image once its bands are picked, joined or replaced.
 namespace millrace::stages {
 
 struct BandSource {
-  const stage::Image* image = nullptr;
+  const graph::Image* image = nullptr;
   int band = 0;
 
   bool operator==(const BandSource&) const = default;
@@ -21,11 +21,11 @@ int plain_bands(const ImageInfo& info);
 int bands_of(Colour colour);
 
 /// An image's bands in order, but with alpha last.
-std::vector<BandSource> with_alpha_last(const stage::Image& image);
+std::vector<BandSource> with_alpha_last(const graph::Image& image);
 
 /// Gives `result` the bands of `sources`: their number and their metadata, and the colour, alpha
 /// and profile that are still true of them. Its white and space must be set.
-void take_bands(stage::Image& result, const std::vector<BandSource>& sources);
+void take_bands(graph::Image& result, const std::vector<BandSource>& sources);
 
 /// Puts `count` bands of which nothing is known in place of the first `replaced`, which are not
 /// alpha. The profile goes.

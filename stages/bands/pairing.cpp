@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "stage/pixel_rules.hpp"
+#include "graph/pixel_rules.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 std::vector<int> bands_beside_alpha(const ImageInfo& info) {
   std::vector<int> bands;

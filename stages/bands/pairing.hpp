@@ -1,12 +1,12 @@
 #pragma once
 
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 
 namespace millrace::stages {
 
 /// `image`, with its bands in the order of `reference`'s if the two have the same set of band
 /// names. Otherwise bands pair by position, and it is returned as it is. Alpha keeps its place.
-stage::Image paired_by_name(stage::Context& context, const stage::Image& image,
+graph::Image paired_by_name(graph::Context& context, const graph::Image& image,
                             const ImageInfo& reference);
 
 }  // namespace millrace::stages

@@ -7,11 +7,11 @@
 
 namespace millrace::stages {
 
-const stage::Matrix& checked_knots(const stage::Arguments& arguments, std::string_view name,
+const graph::Matrix& checked_knots(const graph::Arguments& arguments, std::string_view name,
                                    std::size_t columns, std::string_view form) {
   // One for every value of 16 bits.
   constexpr std::size_t most_knots = 65536;
-  const stage::Matrix& knots = arguments.matrix(name);
+  const graph::Matrix& knots = arguments.matrix(name);
   if (knots.size() < 2 || knots.size() > most_knots || knots.front().size() != columns) {
     fail(ErrorKind::job, "{} must be 2 to {} rows of {}, not {} of {} numbers", name, most_knots,
          form, knots.size(), knots.front().size());
@@ -26,7 +26,7 @@ const stage::Matrix& checked_knots(const stage::Arguments& arguments, std::strin
   return knots;
 }
 
-stage::Operand add_knots(stage::Context& context, const stage::Matrix& knots) {
+graph::Operand add_knots(graph::Context& context, const graph::Matrix& knots) {
   const std::size_t count = knots.size();
   const std::size_t functions = knots.front().size() - 1;
   std::vector<double> table(count * (1 + 2 * functions));
@@ -43,7 +43,7 @@ stage::Operand add_knots(stage::Context& context, const stage::Matrix& knots) {
   return context.add_numbers(std::move(table));
 }
 
-double knots_cost(const stage::Matrix& knots) {
+double knots_cost(const graph::Matrix& knots) {
   return std::min(5.0 * static_cast<double>(knots.size()), 200.0);
 }
 

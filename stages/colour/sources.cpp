@@ -4,7 +4,7 @@
 #include "stages/bands/layout.hpp"
 
 namespace millrace::stages {
-using namespace stage;
+using namespace graph;
 
 const Image& use_srgb_values(Context& context, IccConverter& converter) {
   const ImageInfo& info = context.input().info;

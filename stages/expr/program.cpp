@@ -13,7 +13,7 @@
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 // Sizes of code, in units of one arithmetic operator.
 constexpr int most_compiled_size = 2000;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 #include "stages/expr/formula.hpp"
 
 namespace millrace::stages {
@@ -14,7 +14,7 @@ namespace millrace::stages {
 ///
 /// Short formulas become OpenCL statements. A compiler's time and memory grow faster than the code,
 /// so long ones become a table of instructions, which a small loop on the device interprets.
-stage::NodeId add_formulas(stage::Context& context, const std::vector<Formula>& formulas,
-                           const std::vector<stage::NodeId>& images, Size size, int bands);
+graph::NodeId add_formulas(graph::Context& context, const std::vector<Formula>& formulas,
+                           const std::vector<graph::NodeId>& images, Size size, int bands);
 
 }  // namespace millrace::stages

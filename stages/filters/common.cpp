@@ -6,24 +6,24 @@
 #include <numbers>
 #include <utility>
 
-#include "stage/pixel_rules.hpp"
+#include "graph/pixel_rules.hpp"
 
 namespace millrace::stages::local {
 
-stage::Parameter radius_parameter(int maximum_px, std::string help) {
+graph::Parameter radius_parameter(int maximum_px, std::string help) {
   return {.name = "radius",
-          .kind = stage::Kind::integer,
+          .kind = graph::Kind::integer,
           .help = std::move(help),
           .required = true,
           .minimum = 0,
           .maximum = static_cast<double>(maximum_px)};
 }
 
-int radius_argument(const stage::Context& context) {
+int radius_argument(const graph::Context& context) {
   return static_cast<int>(context.arguments().integer("radius"));
 }
 
-bool is_unruly(const stage::Image& image) {
+bool is_unruly(const graph::Image& image) {
   return image.may_be_missing || traits(image.info.type).is_float;
 }
 

@@ -2,17 +2,17 @@
 
 #include <string>
 
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 
 // What the neighbourhood filters share.
 namespace millrace::stages::local {
 
 /// The required `radius` of a window, from 0.
-stage::Parameter radius_parameter(int maximum_px, std::string help);
-int radius_argument(const stage::Context& context);
+graph::Parameter radius_parameter(int maximum_px, std::string help);
+int radius_argument(const graph::Context& context);
 
 /// Whether a sample may be nodata or infinite.
-bool is_unruly(const stage::Image& image);
+bool is_unruly(const graph::Image& image);
 
 /// For results that are differences between samples: they keep their scale and unit, but have no
 /// offset. Alpha is left as it is.

@@ -4,14 +4,14 @@
 #include <cmath>
 #include <utility>
 
-#include "stage/pixel_rules.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/filters/common.hpp"
 #include "stages/filters/disk.hpp"
 
 namespace millrace::stages::local {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// How many runs of one pass make a run of the next: few enough for a pass to be quick, and as
 /// many in each pass.

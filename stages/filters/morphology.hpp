@@ -2,20 +2,20 @@
 
 #include <vector>
 
-#include "stage/clear_pixels.hpp"
-#include "stage/context.hpp"
+#include "graph/clear_pixels.hpp"
+#include "graph/context.hpp"
 
 namespace millrace::stages::local {
 
 enum class Extreme { least, largest };
 
 /// `radius`, `shape` and `edge`.
-std::vector<stage::Parameter> morphology_parameters();
+std::vector<graph::Parameter> morphology_parameters();
 
 /// The input's extremes over the shape that those parameters give, one after another.
-stage::Image add_extremes(stage::Context& context, const std::vector<Extreme>& extremes);
+graph::Image add_extremes(graph::Context& context, const std::vector<Extreme>& extremes);
 
 /// The Definition::build of a stage whose result is add_extremes().
-stage::Build extremes_builder(std::vector<Extreme> extremes);
+graph::Build extremes_builder(std::vector<Extreme> extremes);
 
 }  // namespace millrace::stages::local

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "stage/pixel_rules.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/filters/common.hpp"
 
 namespace millrace::stages::local {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// One pass. Its run has 2 * block_pairs + 1 blocks, and single pixels for the rest.
 struct RunLevel {
@@ -58,7 +58,8 @@ struct RunAxis {
 
 /// A map that is written for columns, for either axis.
 RegionMap along_run_axis(bool vertical, const RegionMap& map) {
-  return [=](const Rect& rect) { return vertical ? map(rect.turned()).turned() : map(rect); };
+  return
+      [=](const Rect& rect) { return vertical ? map(rect.transposed()).transposed() : map(rect); };
 }
 
 /// The source as a level sees it whose own image has `margin_px` more at both ends.

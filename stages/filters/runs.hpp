@@ -1,6 +1,6 @@
 #pragma once
 
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 
 // Sums over a square of side 2 * radius + 1, in a few passes along each axis: see kernels/runs.cl.
 namespace millrace::stages::local {
@@ -9,15 +9,15 @@ namespace millrace::stages::local {
 constexpr int max_box_radius_px = 2000;
 
 /// The mean of every band.
-stage::NodeId add_box_mean(stage::Context& context, stage::NodeId node, int radius_px,
-                           stage::Edge edge);
+graph::NodeId add_box_mean(graph::Context& context, graph::NodeId node, int radius_px,
+                           graph::Edge edge);
 
 /// The moments of every band's valid samples.
-stage::NodeId add_box_moments(stage::Context& context, stage::NodeId node, bool may_be_missing,
-                              int radius_px, stage::Edge edge);
+graph::NodeId add_box_moments(graph::Context& context, graph::NodeId node, bool may_be_missing,
+                              int radius_px, graph::Edge edge);
 
 /// The arguments that start those of a function of moments: `int bands, int alpha_band, int
 /// may_be_missing, int pixels`.
-std::vector<stage::Argument> moments_arguments(const stage::Image& image, int radius_px);
+std::vector<graph::Argument> moments_arguments(const graph::Image& image, int radius_px);
 
 }  // namespace millrace::stages::local

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/moves.hpp"
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 
 namespace millrace::stages {
 
@@ -15,6 +15,6 @@ enum class Turn {
 };
 
 /// The stage's input after the turn, which changes no sample.
-stage::Image add_turn(stage::Context& context, Turn turn);
+graph::Image add_turn(graph::Context& context, Turn turn);
 
 }  // namespace millrace::stages

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "core/error.hpp"
-#include "stage/pixel_rules.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/bands/layout.hpp"
 
 namespace millrace::stages {
 
-using namespace stage;
+using namespace graph;
 
 std::shared_ptr<const ColourTable> IccConverter::table_for(const IccConversion& conversion) {
   constexpr std::size_t most_entries = 8;

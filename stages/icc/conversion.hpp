@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 #include "stages/icc/colour_table.hpp"
 
 namespace millrace::stages {
@@ -15,12 +15,12 @@ namespace millrace::stages {
 class IccConverter {
  public:
   /// The result carries the target's profile.
-  stage::Image convert(stage::Context& context, const stage::Image& image,
+  graph::Image convert(graph::Context& context, const graph::Image& image,
                        const IccConversion& conversion);
 
   /// For code that needs sRGB values. Grey stays grey. The image is returned as it is unless it has
   /// a usable profile that gives its values other colours than sRGB does.
-  stage::Image to_srgb(stage::Context& context, const stage::Image& image);
+  graph::Image to_srgb(graph::Context& context, const graph::Image& image);
 
  private:
   using Entry = std::pair<IccConversion, std::shared_ptr<const ColourTable>>;

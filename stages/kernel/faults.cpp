@@ -35,11 +35,11 @@ std::string fault_text(std::int64_t fault, std::int64_t evidence, const KernelBo
 
 }  // namespace
 
-int checked_lines(const stage::UsersCode& code) {
+int checked_lines(const graph::UsersCode& code) {
   return static_cast<int>(std::ranges::count(code.text, '\n')) + 1;
 }
 
-stage::Counters fault_counters(const stage::UsersCode& code, const KernelBounds& bounds) {
+graph::Counters fault_counters(const graph::UsersCode& code, const KernelBounds& bounds) {
   const std::int64_t lines = checked_lines(code);
   const std::int64_t faults = first_table_fault + std::ssize(bounds.tables);
   const auto read = [lines, faults, bounds, place = code.place,

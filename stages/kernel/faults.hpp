@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "stage/routine.hpp"
+#include "graph/routine.hpp"
 #include "stages/kernel/rewriting.hpp"
 
 namespace millrace::stages {
@@ -18,10 +18,10 @@ struct KernelBounds {
 };
 
 /// How many lines have counters of their own in fault_counters().
-int checked_lines(const stage::UsersCode& code);
+int checked_lines(const graph::UsersCode& code);
 
 /// The counters in which kernels/kernel.cl notes what went out of bounds. Reading them throws
 /// ErrorKind::kernel, with the first line that did.
-stage::Counters fault_counters(const stage::UsersCode& code, const KernelBounds& bounds);
+graph::Counters fault_counters(const graph::UsersCode& code, const KernelBounds& bounds);
 
 }  // namespace millrace::stages

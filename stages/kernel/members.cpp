@@ -72,7 +72,7 @@ class MemberWriter {
 
 }  // namespace
 
-PixelMembers pixel_members(const stage::Arguments& arguments, double white,
+PixelMembers pixel_members(const graph::Arguments& arguments, double white,
                            SampleType sample_type) {
   MemberWriter writer;
   if (arguments.has("params")) {
@@ -81,7 +81,7 @@ PixelMembers pixel_members(const stage::Arguments& arguments, double white,
     }
   }
   if (arguments.has("tables")) {
-    std::vector<const stage::Named<std::vector<double>>::value_type*> smallest_first;
+    std::vector<const graph::Named<std::vector<double>>::value_type*> smallest_first;
     for (const auto& table : arguments.tables("tables")) {
       smallest_first.push_back(&table);
     }

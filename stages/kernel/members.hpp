@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/sample_type.hpp"
-#include "stage/parameter.hpp"
+#include "graph/parameter.hpp"
 
 namespace millrace::stages {
 
@@ -18,6 +18,6 @@ struct PixelMembers {
 };
 
 /// Throws ErrorKind::job if two members would have one name. `params` are of `sample_type`.
-PixelMembers pixel_members(const stage::Arguments& arguments, double white, SampleType sample_type);
+PixelMembers pixel_members(const graph::Arguments& arguments, double white, SampleType sample_type);
 
 }  // namespace millrace::stages

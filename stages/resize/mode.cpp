@@ -5,12 +5,12 @@
 #include <cstdint>
 
 #include "core/error.hpp"
-#include "stage/clear_pixels.hpp"
+#include "graph/clear_pixels.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// The kernel keeps each sample's number in a float.
 constexpr std::int64_t most_mode_samples = std::int64_t{1} << 24;

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 
 namespace millrace::stages {
 
 /// Resamples the whole image to `size`. Each result is the commonest of the valid samples whose
 /// centres it covers, and of equally common ones the smallest. The caller puts right the result's
 /// size and georeferencing.
-stage::Image add_mode_resampled(stage::Context& context, const stage::Image& image, Size size);
+graph::Image add_mode_resampled(graph::Context& context, const graph::Image& image, Size size);
 
 }  // namespace millrace::stages

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <memory>
 
-#include "stage/pixel_rules.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/resize/mode.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// OpenCL's longest vector.
 constexpr std::int64_t most_lanes = 16;
@@ -56,7 +56,7 @@ class ResizeAxis {
   }
 
  private:
-  Rect turned(const Rect& rect) const { return vertical_ ? rect.turned() : rect; }
+  Rect turned(const Rect& rect) const { return vertical_ ? rect.transposed() : rect; }
 
   /// A vector of columns may start to read when only its last lane is over a sample that counts.
   Rect with_run_up(const Rect& rect) const {

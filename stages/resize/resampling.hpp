@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 #include "stages/resize/sampling.hpp"
 
 namespace millrace::stages {
@@ -17,7 +17,7 @@ struct Resampling {
 
 /// Resamples by the pixel rules, with one of `resize`'s filters. The caller puts right the
 /// result's size and georeferencing.
-stage::Image add_resampled(stage::Context& context, const stage::Image& image,
+graph::Image add_resampled(graph::Context& context, const graph::Image& image,
                            const std::string& filter, const Resampling& resampling);
 
 }  // namespace millrace::stages

@@ -16,8 +16,8 @@ std::int64_t scaled_side(std::int64_t side_px, double scale) {
 
 }  // namespace
 
-TargetSize target_size(const stage::Context& context) {
-  const stage::Arguments& arguments = context.arguments();
+TargetSize target_size(const graph::Context& context) {
+  const graph::Arguments& arguments = context.arguments();
   const Size from = context.input().info.size;
   const bool has_side = arguments.has("width") || arguments.has("height");
   if (std::ranges::count(std::array{arguments.has("scale"), arguments.has("like"), has_side},

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 
 namespace millrace::stages {
 
@@ -10,6 +10,6 @@ struct TargetSize {
 };
 
 /// What the arguments of a resize ask for.
-TargetSize target_size(const stage::Context& context);
+TargetSize target_size(const graph::Context& context);
 
 }  // namespace millrace::stages

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 
 // Statistics of a whole image. A stage asks for them while it builds its graph, but they exist only
 // once a measuring pass has run, so they reach its kernel as a table. Nodata and clear pixels are
@@ -18,21 +18,21 @@ using Counts = std::span<const std::uint64_t>;
 
 template <typename Result>
 struct Finding {
-  stage::NodeId measured_by = 0;
+  graph::NodeId measured_by = 0;
   std::shared_ptr<const Result> result;  ///< Empty until that node's pass is complete.
   std::int64_t held_bytes = 0;           ///< What it keeps on the host, if that may be much.
 };
 
 /// A window on just the pixel that is being measured.
-inline stage::Operand own_pixel(stage::NodeId node) {
+inline graph::Operand own_pixel(graph::NodeId node) {
   return {node, [](const Rect& rect) { return rect; }};
 }
 
 /// Adds a pass that applies the routine `call` to every pixel of `size`. `conclude` gets its
 /// Counts.
 template <typename Conclude>
-auto measure(stage::Context& context, Size size, std::vector<stage::Operand> windows,
-             stage::Call call, stage::Counters counters, const Conclude& conclude) {
+auto measure(graph::Context& context, Size size, std::vector<graph::Operand> windows,
+             graph::Call call, graph::Counters counters, const Conclude& conclude) {
   using Result = decltype(conclude(Counts()));
   const auto result = std::make_shared<Result>();
   counters.read = [result, conclude](Counts counts) { *result = conclude(counts); };
@@ -42,7 +42,7 @@ auto measure(stage::Context& context, Size size, std::vector<stage::Operand> win
 
 /// A window whose samples are the numbers that `numbers_of` gives for each item of a finding.
 template <typename Item, typename NumbersOf>
-stage::Operand add_table_of(stage::Context& context, const Finding<std::vector<Item>>& finding,
+graph::Operand add_table_of(graph::Context& context, const Finding<std::vector<Item>>& finding,
                             std::int64_t count, NumbersOf numbers_of) {
   const auto fill = [result = finding.result, numbers_of](const Rect&, std::span<double> values) {
     auto next = values.begin();

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "stage/clear_pixels.hpp"
+#include "graph/clear_pixels.hpp"
 #include "stages/statistics/keys.hpp"
 
 namespace millrace::stages::statistics {
@@ -56,13 +56,13 @@ auto band_by_band(int bands, const OfBand& of_band) {
 
 }  // namespace
 
-Finding<std::vector<Histogram>> measure_histograms(stage::Context& context,
-                                                   const stage::Image& measured) {
-  const stage::Image image = stage::clear_to_nodata(context, measured);
+Finding<std::vector<Histogram>> measure_histograms(graph::Context& context,
+                                                   const graph::Image& measured) {
+  const graph::Image image = graph::clear_to_nodata(context, measured);
   const Keys keys(image);
   const int bands = image.info.bands;
   if (keys.are_short()) {
-    const stage::Counters counters{.sums = std::int64_t{bands} << keys.bits()};
+    const graph::Counters counters{.sums = std::int64_t{bands} << keys.bits()};
     auto finding = measure(
         context, image.info.size, {own_pixel(image.node)},
         {"statistics", "count_first_digits", keys.arguments({keys.bits()}), counting_cost * bands},
@@ -73,7 +73,7 @@ Finding<std::vector<Histogram>> measure_histograms(stage::Context& context,
     return finding;
   }
   const auto summaries = measure_summaries(context, image);
-  const stage::Operand ranges =
+  const graph::Operand ranges =
       add_table_of(context, summaries, 2 * std::int64_t{bands}, [](const Summary& summary) {
         return std::array{summary.minimum / 2, summary.maximum / 2 - summary.minimum / 2};
       });

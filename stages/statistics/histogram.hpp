@@ -22,7 +22,7 @@ struct Histogram {
 };
 
 /// One for each band. It takes one pass if values have a bin each, and otherwise two.
-Finding<std::vector<Histogram>> measure_histograms(stage::Context& context,
-                                                   const stage::Image& measured);
+Finding<std::vector<Histogram>> measure_histograms(graph::Context& context,
+                                                   const graph::Image& measured);
 
 }  // namespace millrace::stages::statistics

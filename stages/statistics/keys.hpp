@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 
 namespace millrace::stages::statistics {
 
@@ -12,7 +12,7 @@ namespace millrace::stages::statistics {
 /// that are not all values of an integer type are taken as float32.
 class Keys {
  public:
-  explicit Keys(const stage::Image& image);
+  explicit Keys(const graph::Image& image);
 
   /// 8, 16 or 32.
   int bits() const { return bits_; }
@@ -20,7 +20,7 @@ class Keys {
   bool are_short() const { return bits_ <= 16; }
   double value_of(std::uint32_t key) const;
   /// What a routine of kernels/statistics.cl starts with: `int bands, int kind, int bits`.
-  std::vector<stage::Argument> arguments(std::initializer_list<int> more) const;
+  std::vector<graph::Argument> arguments(std::initializer_list<int> more) const;
 
  private:
   SampleType type_;

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "core/units.hpp"
-#include "stage/clear_pixels.hpp"
+#include "graph/clear_pixels.hpp"
 #include "stages/statistics/keys.hpp"
 
 namespace millrace::stages::statistics {
@@ -75,10 +75,10 @@ int digit_bits_for(const Keys& keys, std::int64_t searches) {
 
 }  // namespace
 
-Finding<std::vector<std::vector<double>>> measure_percentiles(stage::Context& context,
-                                                              const stage::Image& measured,
+Finding<std::vector<std::vector<double>>> measure_percentiles(graph::Context& context,
+                                                              const graph::Image& measured,
                                                               const std::vector<double>& percents) {
-  const stage::Image image = stage::clear_to_nodata(context, measured);
+  const graph::Image image = graph::clear_to_nodata(context, measured);
   const Keys keys(image);
   const int bands = image.info.bands;
   const int band_searches = 2 * static_cast<int>(percents.size());
@@ -99,7 +99,7 @@ Finding<std::vector<std::vector<double>>> measure_percentiles(stage::Context& co
                 return finish_if_whole(digit_bits, start_searches(counts, bands, percents));
               });
   for (int known_bits = digit_bits; known_bits < keys.bits(); known_bits += digit_bits) {
-    const stage::Operand prefixes = add_table_of(
+    const graph::Operand prefixes = add_table_of(
         context, found, all_searches,
         [](const RankSearch& search) { return std::array{static_cast<double>(search.prefix)}; });
     found =

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "stage/clear_pixels.hpp"
+#include "graph/clear_pixels.hpp"
 #include "stages/statistics/keys.hpp"
 
 namespace millrace::stages::statistics {
@@ -51,9 +51,9 @@ Summary Summariser::summary(double minimum, double maximum) const {
           static_cast<double>(std::sqrt(squares_ / count_))};
 }
 
-Finding<std::vector<Summary>> measure_summaries(stage::Context& context,
-                                                const stage::Image& measured) {
-  const stage::Image image = stage::clear_to_nodata(context, measured);
+Finding<std::vector<Summary>> measure_summaries(graph::Context& context,
+                                                const graph::Image& measured) {
+  const graph::Image image = graph::clear_to_nodata(context, measured);
   const Keys keys(image);
   const std::int64_t bands = image.info.bands;
   const int buckets = 1 << std::max(keys.bits() - rest_bits, 0);

@@ -31,7 +31,7 @@ class Summariser {
 };
 
 /// One for each band, from one pass.
-Finding<std::vector<Summary>> measure_summaries(stage::Context& context,
-                                                const stage::Image& measured);
+Finding<std::vector<Summary>> measure_summaries(graph::Context& context,
+                                                const graph::Image& measured);
 
 }  // namespace millrace::stages::statistics

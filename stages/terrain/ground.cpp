@@ -113,7 +113,7 @@ Ground::Globe globe_of(const Georeferencing& ground) {
 
 }  // namespace
 
-Ground::Ground(stage::Context& context)
+Ground::Ground(graph::Context& context)
     : middle_column_(static_cast<double>(context.input().info.size.width) / 2) {
   const Metadata& metadata = context.input().info.metadata;
   const Georeferencing& ground = metadata.georeferencing;

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 
 namespace millrace::stages {
 
@@ -10,7 +10,7 @@ namespace millrace::stages {
 class Ground {
  public:
   /// Warns of what it has to assume. Throws ErrorKind::file if the pixels have no area.
-  explicit Ground(stage::Context& context);
+  explicit Ground(graph::Context& context);
 
   bool is_geographic() const { return globe_.has_value(); }
   /// The steps east and north, as `across` and `down`, in the middle of a row.

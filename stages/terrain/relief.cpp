@@ -4,13 +4,13 @@
 #include <array>
 #include <utility>
 
-#include "stage/pixel_rules.hpp"
+#include "graph/pixel_rules.hpp"
 #include "stages/bands/layout.hpp"
 
 namespace millrace::stages {
 namespace {
 
-using namespace stage;
+using namespace graph;
 
 /// The table that kernels/terrain.cl describes. Being one, it costs another file no compile.
 Operand add_gradient_weights(Context& context, GroundSteps steps) {

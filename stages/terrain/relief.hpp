@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "stage/context.hpp"
+#include "graph/context.hpp"
 
 namespace millrace::stages {
 
@@ -10,6 +10,6 @@ namespace millrace::stages {
 using GroundSteps = std::function<Affine(std::int64_t row)>;
 
 /// Calls a function of kernels/terrain.cl on the heights, and describes the result as float32.
-stage::Image add_relief(stage::Context& context, GroundSteps steps, stage::Call call);
+graph::Image add_relief(graph::Context& context, GroundSteps steps, graph::Call call);
 
 }  // namespace millrace::stages

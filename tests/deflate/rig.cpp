@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "codegen/deflate_code.hpp"
-#include "io/tiff/codec.hpp"
-#include "io/tiff/predictor.hpp"
+#include "formats/tiff/codec.hpp"
+#include "formats/tiff/predictor.hpp"
+#include "plan/codegen/deflate_code.hpp"
 #include "plan/deflation.hpp"
 #include "tests/support/catch.hpp"
 
@@ -39,7 +39,8 @@ bool zlib_inflates(const ByteString& stream, const ByteString& expected) {
 
 bool libdeflate_inflates(const ByteString& stream, const ByteString& expected) {
   ByteString inflated(expected.size());
-  const io::tiff::Decoded decoded = io::tiff::deflate_decoding.make()->decode(stream, inflated);
+  const formats::tiff::Decoded decoded =
+      formats::tiff::deflate_decoding.make()->decode(stream, inflated);
   return decoded.bytes == std::ssize(expected) && inflated == expected;
 }
 
@@ -54,7 +55,7 @@ void check_tile(const DeflatedTile& tile, const ByteString& predicted, const Til
 }
 
 std::int64_t host_stream_bytes(const ByteString& predicted) {
-  const io::tiff::Encoding& encoding = io::tiff::deflate_encoding;
+  const formats::tiff::Encoding& encoding = formats::tiff::deflate_encoding;
   ByteString stream(encoding.worst_bytes(std::ssize(predicted)));
   return encoding.make(encoding.default_level)->encode(predicted, stream);
 }
@@ -116,11 +117,11 @@ Picture part_of(const Picture& picture, Rect rect) {
 }
 
 std::vector<ByteString> predicted_tiles(const Picture& picture, Size tile) {
-  using enum io::tiff::Predictor;
+  using enum formats::tiff::Predictor;
   const SampleTraits& sample = traits(picture.info.type);
-  const io::tiff::RowFormat rows{tile.width, picture.info.bands, sample.bytes,
-                                 sample.is_float ? floating_point : horizontal};
-  io::tiff::RowCoder coder(rows);
+  const formats::tiff::RowFormat rows{tile.width, picture.info.bands, sample.bytes,
+                                      sample.is_float ? floating_point : horizontal};
+  formats::tiff::RowCoder coder(rows);
   std::vector<ByteString> tiles;
   for (std::int64_t y = 0; y < picture.info.size.height; y += tile.height) {
     for (std::int64_t x = 0; x < picture.info.size.width; x += tile.width) {

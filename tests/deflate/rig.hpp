@@ -44,7 +44,7 @@ class Rig {
   memory::Ledger ledger_;
   memory::Grant grant_;
   cl::CommandQueue queue_;
-  device::Borrower borrower_{test_device().stock(), test_device().context()};
+  device::Borrower borrower_{test_device().buffer_pool(), test_device().context()};
   device::Allocator allocator_;
   device::Deflater deflater_;
 };

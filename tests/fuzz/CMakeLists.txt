@@ -2,7 +2,7 @@ file(GLOB targets CONFIGURE_DEPENDS targets/*.cpp)
 add_library(millrace_fuzz_targets STATIC ${targets})
 millrace_configure(millrace_fuzz_targets)
 target_link_libraries(millrace_fuzz_targets
-  PUBLIC millrace_codegen millrace_io millrace_job millrace_stages)
+  PUBLIC millrace_plan millrace_job millrace_stages)
 
 # Any compiler builds the targets and replays what they have found. Only clang has libFuzzer.
 add_executable(fuzz_tests replay_test.cpp)

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "io/metadata/bytes.hpp"
+#include "formats/metadata/bytes.hpp"
 
 namespace millrace::fuzz {
 namespace {
@@ -23,7 +23,7 @@ constexpr std::size_t entry_bytes = 12;
 std::vector<std::size_t> entry_offsets(std::string_view file, std::endian order) {
   constexpr int most_directories = 8;
   const auto number = [&](std::uint64_t offset, std::uint64_t bytes) {
-    return io::unpack(io::part_of(file, offset, bytes), order);
+    return formats::unpack(formats::part_of(file, offset, bytes), order);
   };
   std::vector<std::size_t> offsets;
   std::uint64_t directory = number(4, 4);
@@ -61,7 +61,7 @@ bool mutate_directory(std::span<char> file, std::uint32_t seed) {
   std::mt19937 random(seed);
   const std::span entry = file.subspan(entries[random() % entries.size()], entry_bytes);
   const auto put = [&](std::size_t offset, std::size_t count, std::uint64_t value) {
-    std::ranges::copy(io::pack(value, count, order), entry.subspan(offset).begin());
+    std::ranges::copy(formats::pack(value, count, order), entry.subspan(offset).begin());
   };
   constexpr std::uint64_t short_type = 3;
   constexpr std::uint64_t long_type = 4;

@@ -1,7 +1,7 @@
 #include <filesystem>
 
 #include "core/error.hpp"
-#include "io/file.hpp"
+#include "storage/file.hpp"
 #include "tests/fuzz/targets/targets.hpp"
 #include "tests/support/catch.hpp"
 
@@ -33,7 +33,7 @@ TEST_CASE("what the fuzzers have found stays fixed") {
       CAPTURE(entry.path());
       const std::filesystem::path verdict = entry.path().parent_path();
       const Target target = target_named(verdict.parent_path().filename().string());
-      const io::File file = io::File::open_for_reading(entry.path());
+      const storage::File file = storage::File::open_for_reading(entry.path());
       CHECK(accepts(target, file.peek(0, file.size_bytes())) == (verdict.filename() == "accepted"));
       ++replayed;
     }

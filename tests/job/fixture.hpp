@@ -10,9 +10,9 @@
 namespace millrace::test {
 
 /// Stages that have a parameter of every kind between them, and do nothing.
-inline const stage::Registry& small_registry() {
-  using stage::Kind;
-  static const stage::Registry registry({
+inline const graph::Registry& small_registry() {
+  using graph::Kind;
+  static const graph::Registry registry({
       {.name = "blur",
        .parameters = {{.name = "sigma",
                        .required = true,
@@ -32,7 +32,7 @@ inline const stage::Registry& small_registry() {
                       {.name = "range", .kind = Kind::numbers, .count = 2},
                       {.name = "radius", .kind = Kind::integer, .minimum = 1, .maximum = 50},
                       {.name = "wrap", .kind = Kind::boolean}}},
-      {.name = "ramp", .takes = stage::Takes::nothing},
+      {.name = "ramp", .takes = graph::Takes::nothing},
   });
   return registry;
 }

@@ -24,7 +24,7 @@ TEST_CASE("a stage is a bare word, a bare value or a map, and gets its defaults"
   CHECK(job.steps[2].arguments.number("amount") == -100);
   CHECK(job.steps[3].arguments.texts("formula") == std::vector<std::string>{"5"});
   CHECK(job.steps[4].arguments.texts("formula") == std::vector<std::string>{"min(v, 9)", "v"});
-  CHECK(job.steps[5].arguments.matrix("mask") == stage::Matrix{{1, 2}, {3, 4}});
+  CHECK(job.steps[5].arguments.matrix("mask") == graph::Matrix{{1, 2}, {3, 4}});
   CHECK_FALSE(job.steps[5].arguments.has("radius"));
   CHECK(job.steps[6].arguments.text("with") == "input");
   CHECK(job.steps[6].arguments.numbers("range") == std::vector<double>{-1, 1});

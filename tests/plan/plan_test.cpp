@@ -22,7 +22,7 @@ constexpr Size large_image{16507, 21244};
 
 /// From 8-bit tiles of 512 to the same.
 Work work_for(const std::vector<std::string>& stages, Size size = large_image, int bands = 3) {
-  static const stage::Registry registry = stages::builtin_stages();
+  static const graph::Registry registry = stages::builtin_stages();
   const job::Request request{.inputs = {{"", "in.tif"}}, .stages = stages, .output = "out.tif"};
   const ImageInfo input{.size = size, .bands = bands};
   const Description description = describe(job::check(request, registry), {input});
@@ -53,9 +53,9 @@ void check_within(const Plan& plan, const Limits& limits) {
 
 TEST_CASE("regions are asked backwards through halos and crops") {
   const Pass pass = work_for({"median: 2", "crop: 100", "gaussian_blur: 1"}).passes.front();
-  CHECK(ask_backwards(pass, {500, 600, 10, 20}).stores.at(0) == Rect{595, 695, 20, 30});
+  CHECK(infer_bounds(pass, {500, 600, 10, 20}).stores.at(0) == Rect{595, 695, 20, 30});
   // The blur's edge is the crop's, so only the median looks past it.
-  CHECK(ask_backwards(pass, {0, 0, 10, 20}).stores.at(0) == Rect{98, 98, 17, 27});
+  CHECK(infer_bounds(pass, {0, 0, 10, 20}).stores.at(0) == Rect{98, 98, 17, 27});
 }
 
 TEST_CASE("point stages, unpacking and packing are one kernel with no intermediate") {
@@ -74,11 +74,11 @@ TEST_CASE("twenty stages need no more buffers than three") {
 TEST_CASE("a wide blur turns the one buffer between its axes, even after a spool") {
   const Work work = work_for({"gaussian_blur: 1000"});
   const Program program = fuse(work.passes.front());
-  CHECK(program.turned.size() == 1);
+  CHECK(program.transposed.size() == 1);
   CHECK(program.intermediate_count == 2);
   const Plan plan = make_plan(work, card_with(32 * mib, 256 * mib));
-  CHECK(plan.passes.front().program.turned.empty());
-  CHECK(plan.passes.back().program.turned.size() == 1);
+  CHECK(plan.passes.front().program.transposed.empty());
+  CHECK(plan.passes.back().program.transposed.size() == 1);
 }
 
 TEST_CASE("a ceiling is the largest square that one allocation holds") {

@@ -14,7 +14,7 @@
 namespace millrace::test {
 namespace {
 
-/// The inputs that stage::Definition::examples are written for.
+/// The inputs that graph::Definition::examples are written for.
 struct ExampleBench : Workbench {
   explicit ExampleBench(std::optional<double> nodata) : Workbench(picture_of(3, nodata)) {
     write_picture(folder / "grey.tif", picture_of(1, nodata), {.tile_px = 32});
@@ -35,16 +35,16 @@ struct ExampleBench : Workbench {
 /// Each example of each stage, or of the one that MILLRACE_TEST_STAGE names.
 std::vector<std::string> example_stages() {
   const char* only = std::getenv("MILLRACE_TEST_STAGE");  // NOLINT(concurrency-mt-unsafe)
-  const stage::Registry registry = stages::builtin_stages();
+  const graph::Registry registry = stages::builtin_stages();
   std::vector<std::string> stages;
-  for (const stage::Definition& definition : registry.all()) {
+  for (const graph::Definition& definition : registry.all()) {
     CAPTURE(definition.name);
     REQUIRE(!definition.examples.empty());
     for (const std::string& example : definition.examples) {
       if (only == nullptr || definition.name == only) {
         stages.push_back(
             fmt::format("{}: {}\n{}", definition.name, example,
-                        definition.takes == stage::Takes::one_band ? "from: grey" : ""));
+                        definition.takes == graph::Takes::one_band ? "from: grey" : ""));
       }
     }
   }

@@ -14,7 +14,7 @@ constexpr Size ruled_block{64, 8};
 constexpr std::int64_t ruled_blocks = 20;
 
 /// Each block is full of its own number. It logs every decode, and block `damaged` fails.
-class RuledSource final : public io::Source {
+class RuledSource final : public formats::BlockSource {
  public:
   RuledSource(bool sequential, std::int64_t damaged) : damaged_(damaged) {
     header_.info.size = {ruled_block.width, ruled_blocks * ruled_block.height};
@@ -22,8 +22,8 @@ class RuledSource final : public io::Source {
     header_.layout.is_compressed = true;
   }
 
-  const io::Header& header() const override { return header_; }
-  std::unique_ptr<io::BlockReader> reader() const override {
+  const formats::Header& header() const override { return header_; }
+  std::unique_ptr<formats::BlockReader> reader() const override {
     const std::scoped_lock lock(mutex_);
     ++readers_;
     return std::make_unique<Reader>(*this);
@@ -39,7 +39,7 @@ class RuledSource final : public io::Source {
   int readers() const { return readers_; }
 
  private:
-  struct Reader final : io::BlockReader {
+  struct Reader final : formats::BlockReader {
     explicit Reader(const RuledSource& owner) : source(owner) {}
 
     void read(std::int64_t index, std::span<std::byte> pixels) override {
@@ -55,7 +55,7 @@ class RuledSource final : public io::Source {
     const RuledSource& source;
   };
 
-  io::Header header_;
+  formats::Header header_;
   std::int64_t damaged_;
   mutable std::mutex mutex_;
   mutable std::condition_variable changed_;
@@ -72,7 +72,7 @@ struct EarlyRun {
 
     plan::Description description;
     const Size size = source->header().info.size;
-    const plan::NodeId read = plan::add_node(description.graph, {"in", size, 1, {}, stage::Read{}});
+    const plan::NodeId read = plan::add_node(description.graph, {"in", size, 1, {}, graph::Read{}});
     const Size rest{size.width, size.height - 2 * ruled_block.height};
     description.writes = {
         {plan::add_shift(description.graph, read, rest, {0, 2 * ruled_block.height}), 1}};
@@ -92,8 +92,8 @@ struct EarlyRun {
   run::Tally tally;
   run::HeadStart start{6 * ruled_block.area(), 3, governor, tally};
   const RuledSource* source = nullptr;
-  std::vector<std::unique_ptr<io::Source>> inputs;
-  std::unique_ptr<io::BlockReader> reader;
+  std::vector<std::unique_ptr<formats::BlockSource>> inputs;
+  std::unique_ptr<formats::BlockReader> reader;
 };
 
 }  // namespace

@@ -46,7 +46,7 @@ ImageInfo image_of(Size size, int bands, SampleType type) {
   return {size, bands, type, default_white(type), bands < 3 ? Colour::grey : Colour::rgb};
 }
 
-Picture read_picture(const io::Source& source) {
+Picture read_picture(const formats::BlockSource& source) {
   Picture picture = Picture::blank(source.header().info);
   const Grid& grid = source.header().layout.grid;
   const std::int64_t pixel_bytes = picture.info.pixel_bytes();
@@ -61,10 +61,10 @@ Picture read_picture(const io::Source& source) {
 }
 
 Picture read_picture(const std::filesystem::path& path) {
-  return read_picture(*io::open_image(path)->open_plane(0));
+  return read_picture(*formats::open_image(path)->open_plane(0));
 }
 
-void write_block(io::BlockWriter& writer, const Grid& grid, std::int64_t index,
+void write_block(formats::BlockWriter& writer, const Grid& grid, std::int64_t index,
                  const Picture& picture) {
   writer.encode(index, picture.view().part(grid.rect(index)));
   writer.write();
@@ -72,8 +72,8 @@ void write_block(io::BlockWriter& writer, const Grid& grid, std::int64_t index,
 
 void write_picture(const std::filesystem::path& path, const Picture& picture, OutputFormat format) {
   format.sync = false;
-  const Grid grid = io::sink_layout(path, picture.info, format).grid;
-  const auto sink = io::create_sink(path, {{{picture.info}}}, format);
+  const Grid grid = formats::sink_layout(path, picture.info, format).grid;
+  const auto sink = formats::create_sink(path, {{{picture.info}}}, format);
   const auto writer = sink->writer({});
   for (std::int64_t index = 0; index < grid.count(); ++index) {
     write_block(*writer, grid, index, picture);
@@ -102,7 +102,8 @@ std::string error_from(ErrorKind kind, const std::function<void()>& action) {
 }
 
 std::string open_error(const std::filesystem::path& path) {
-  std::string message = error_from(ErrorKind::file, [&] { io::open_image(path)->open_plane(0); });
+  std::string message =
+      error_from(ErrorKind::file, [&] { formats::open_image(path)->open_plane(0); });
   CHECK_THAT(message, StartsWith(path.string() + ": "));
   return message;
 }

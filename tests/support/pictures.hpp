@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "io/sink.hpp"
-#include "io/source.hpp"
+#include "formats/sink.hpp"
+#include "formats/source.hpp"
 #include "millrace/error.hpp"
 
 namespace millrace::test {
@@ -33,9 +33,9 @@ struct Picture {
 /// Grey for up to two bands, else RGB.
 ImageInfo image_of(Size size, int bands = 1, SampleType type = SampleType::uint8);
 
-Picture read_picture(const io::Source& source);
+Picture read_picture(const formats::BlockSource& source);
 Picture read_picture(const std::filesystem::path& path);
-void write_block(io::BlockWriter& writer, const Grid& grid, std::int64_t index,
+void write_block(formats::BlockWriter& writer, const Grid& grid, std::int64_t index,
                  const Picture& picture);
 void write_picture(const std::filesystem::path& path, const Picture& picture,
                    OutputFormat format = {});

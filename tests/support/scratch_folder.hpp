@@ -7,12 +7,12 @@
 #include <string>
 #include <system_error>
 
-#include "io/temporary_folder.hpp"
+#include "storage/temporary_folder.hpp"
 
 namespace millrace::test {
 
 /// A temporary folder that starts empty, under a name of its own.
-class ScratchFolder : public io::TemporaryFolder {
+class ScratchFolder : public storage::TemporaryFolder {
  public:
   ScratchFolder() : TemporaryFolder(make_unique_folder()) {}
 

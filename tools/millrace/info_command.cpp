@@ -7,9 +7,9 @@
 
 #include "api/json.hpp"
 #include "core/units.hpp"
+#include "formats/source.hpp"
 #include "info_metadata.hpp"
 #include "info_statistics.hpp"
-#include "io/source.hpp"
 #include "job/node.hpp"
 
 namespace millrace::cli {
@@ -45,7 +45,7 @@ Json planes_json(const Planes& planes, const std::vector<Size>& levels) {
   return json;
 }
 
-Json header_json(const std::filesystem::path& file, const io::Header& header) {
+Json header_json(const std::filesystem::path& file, const formats::Header& header) {
   const ImageInfo& info = header.info;
   const Size block = header.layout.grid.block;
   Json alpha;
@@ -98,7 +98,7 @@ std::string levels_text(const std::vector<Size>& levels) {
 }
 
 void print_header(const std::filesystem::path& file, const Planes& planes,
-                  const io::Header& header) {
+                  const formats::Header& header) {
   const ImageInfo& info = header.info;
   const Size block = header.layout.grid.block;
   fmt::print("{}\n", file.string());
@@ -131,8 +131,8 @@ void print_header(const std::filesystem::path& file, const Planes& planes,
 }  // namespace
 
 void info_command(const std::filesystem::path& file, const InfoOptions& options, bool json) {
-  const std::unique_ptr<io::ImageFile> image = io::open_image(file);
-  const io::Header header = image->open_plane(0)->header();
+  const std::unique_ptr<formats::Dataset> image = formats::open_image(file);
+  const formats::Header header = image->open_plane(0)->header();
   const std::vector<BandStatistics> bands =
       options.stats ? measure_file(file, options.resources) : std::vector<BandStatistics>();
   if (json) {

@@ -10,7 +10,7 @@ namespace millrace::cli {
 std::vector<BandStatistics> measure_file(const std::filesystem::path& file,
                                          const job::Request::Settings& resources) {
   stages::statistics::Finding<std::vector<BandStatistics>> finding;
-  const stage::Definition measuring{.name = "statistics", .build = [&](stage::Context& context) {
+  const graph::Definition measuring{.name = "statistics", .build = [&](graph::Context& context) {
                                       finding = stages::statistics::measure_histograms(
                                           context, context.input());
                                       return context.input();

@@ -14,7 +14,7 @@ Ending with_job(const JobArguments& arguments,
                 const std::function<void(job::Batch, const std::stop_token&)>& work) {
   std::optional<Interrupts> interrupts;
   try {
-    static const stage::Registry registry = stages::builtin_stages();
+    static const graph::Registry registry = stages::builtin_stages();
     job::Batch batch = run::find_batch(make_request(arguments), registry);
     work(std::move(batch), interrupts.emplace().stop_token());
     return {};

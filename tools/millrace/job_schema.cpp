@@ -11,8 +11,8 @@
 namespace millrace::cli {
 namespace {
 
-using stage::Kind;
-using stage::Parameter;
+using graph::Kind;
+using graph::Parameter;
 
 Json of_type(const Json& type) {
   return {{"type", type}};
@@ -130,13 +130,13 @@ Json arguments_schema(const std::vector<Parameter>& parameters) {
   return any_of(std::move(forms));
 }
 
-Json step_schema(const stage::Registry& registry) {
+Json step_schema(const graph::Registry& registry) {
   Json step = map_with(
       {{"as", described(of_type("string"), "A name for the result")},
        {"from", described(of_type("string"), "The image to work on, if not the result before")}});
   step["type"] = "object";
   Json alone = Json::array();
-  for (const stage::Definition& definition : registry.all()) {
+  for (const graph::Definition& definition : registry.all()) {
     step["properties"][definition.name] =
         described(arguments_schema(definition.parameters), definition.summary);
     step["oneOf"].push_back({{"required", {definition.name}}});
@@ -161,7 +161,7 @@ Json steps_or_outputs(const char* item) {
 
 }  // namespace
 
-Json job_schema(const stage::Registry& registry) {
+Json job_schema(const graph::Registry& registry) {
   Json schema{{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", "A Millrace job"}};
   schema.update(map_with(
       {{"version", {{"const", 1}}},

@@ -6,7 +6,7 @@
 
 namespace millrace::cli {
 
-Json default_json(const stage::Parameter& parameter) {
+Json default_json(const graph::Parameter& parameter) {
   if (!parameter.fallback) {
     return {};
   }
@@ -15,7 +15,7 @@ Json default_json(const stage::Parameter& parameter) {
   }
   return std::visit(
       []<typename Value>(const Value& value) {
-        if constexpr (std::is_same_v<Value, stage::File>) {
+        if constexpr (std::is_same_v<Value, graph::File>) {
           return Json(value.name);
         } else if constexpr (std::is_same_v<Value, std::vector<double>>) {
           Json list = Json::array();
@@ -28,7 +28,7 @@ Json default_json(const stage::Parameter& parameter) {
       *parameter.fallback);
 }
 
-std::string presence(const stage::Parameter& parameter) {
+std::string presence(const graph::Parameter& parameter) {
   const Json fallback = default_json(parameter);
   if (fallback.is_null()) {
     return parameter.required ? "required" : "optional";

@@ -3,14 +3,14 @@
 #include <string>
 
 #include "api/json.hpp"
-#include "stage/parameter.hpp"
+#include "graph/parameter.hpp"
 
 namespace millrace::cli {
 
 /// Null if it has none.
-Json default_json(const stage::Parameter& parameter);
+Json default_json(const graph::Parameter& parameter);
 
 /// "required", "optional" or "default VALUE".
-std::string presence(const stage::Parameter& parameter);
+std::string presence(const graph::Parameter& parameter);
 
 }  // namespace millrace::cli

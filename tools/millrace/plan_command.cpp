@@ -29,8 +29,8 @@ Json kernel_json(const plan::Pass& pass, const plan::Kernel& kernel) {
     steps.emplace_back("unpack");
   }
   for (const plan::Term& term : kernel.terms) {
-    const stage::Node& node = pass.graph[term.node];
-    if (!term.source && node.is<stage::Call>() && (steps.empty() || steps.back() != node.label)) {
+    const graph::Node& node = pass.graph[term.node];
+    if (!term.source && node.is<graph::Call>() && (steps.empty() || steps.back() != node.label)) {
       steps.push_back(node.label);
     }
   }
@@ -182,7 +182,7 @@ void print_plan(const Json& json) {
 }  // namespace
 
 void plan_command(const job::Request& request, bool json) {
-  const stage::Registry registry = stages::builtin_stages();
+  const graph::Registry registry = stages::builtin_stages();
   const Json planned = plan_json(run::prepare(first_item(run::find_batch(request, registry))));
   if (json) {
     fmt::print("{}", json_text(planned));

@@ -7,8 +7,8 @@
 #include <system_error>
 
 #include "core/error.hpp"
-#include "io/file_access.hpp"
 #include "job/node.hpp"
+#include "storage/file_access.hpp"
 
 namespace millrace::cli {
 namespace {
@@ -91,7 +91,7 @@ void SideFiles::settle(const job::Batch& batch) {
   }
   for (auto& [kind, side] : files_) {
     side.given_up = true;  // Unless it passes.
-    io::refuse_read_only(side.path, side.path.string());
+    storage::refuse_read_only(side.path, side.path.string());
     side.given_up = false;
   }
 }
@@ -104,7 +104,7 @@ bool SideFiles::may_write(Kind kind) const {
 
 void SideFiles::write(Kind kind, const std::function<void(std::ostream&)>& fill) const {
   const std::filesystem::path& path = files_.at(kind).path;
-  io::refuse_read_only(path, path.string());
+  storage::refuse_read_only(path, path.string());
   // If the folder cannot be made, opening the file says why.
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);

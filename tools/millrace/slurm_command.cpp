@@ -70,7 +70,7 @@ void print_steps(const std::vector<slurm::Step>& steps, const std::vector<std::s
 int slurm_command(const JobArguments& arguments, const SlurmOptions& options, bool wait,
                   bool json) {
   slurm::check_options(options.sbatch);
-  static const stage::Registry registry = stages::builtin_stages();
+  static const graph::Registry registry = stages::builtin_stages();
   const job::Batch batch = run::find_batch(make_request(arguments), registry);
   const std::vector<slurm::Step> steps = slurm::steps_for(order_for(arguments, batch, options));
   if (options.dry_run) {

@@ -16,10 +16,10 @@ std::string as_markdown(const std::string& plain_text) {
   return std::regex_replace(plain_text, std::regex(R"([*|<])"), R"(\$&)");
 }
 
-std::string stage_section(const stage::Definition& definition) {
+std::string stage_section(const graph::Definition& definition) {
   std::string text =
       fmt::format("\n## {}\n\n{}.", definition.name, as_markdown(definition.summary));
-  if (definition.takes == stage::Takes::one_band) {
+  if (definition.takes == graph::Takes::one_band) {
     text += " It takes one band.";
   }
   if (!definition.result.empty()) {
@@ -32,7 +32,7 @@ std::string stage_section(const stage::Definition& definition) {
   if (!definition.parameters.empty()) {
     text += "\n| Parameter | Value | Meaning |\n|---|---|---|\n";
   }
-  for (const stage::Parameter& parameter : definition.parameters) {
+  for (const graph::Parameter& parameter : definition.parameters) {
     text += fmt::format("| `{}` | {}; {} | {} |\n", parameter.name, job::accepted_values(parameter),
                         presence(parameter), as_markdown(parameter.help));
   }
@@ -41,10 +41,10 @@ std::string stage_section(const stage::Definition& definition) {
 
 }  // namespace
 
-std::string stage_reference(const stage::Registry& registry) {
+std::string stage_reference(const graph::Registry& registry) {
   std::vector<std::string> links;
   std::string sections;
-  for (const stage::Definition& definition : registry.all()) {
+  for (const graph::Definition& definition : registry.all()) {
     links.push_back(fmt::format("[{0}](#{0})", definition.name));
     sections += stage_section(definition);
   }

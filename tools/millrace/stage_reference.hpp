@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "stage/registry.hpp"
+#include "graph/registry.hpp"
 
 namespace millrace::cli {
 
 /// The text of docs/stage-reference.md.
-std::string stage_reference(const stage::Registry& registry);
+std::string stage_reference(const graph::Registry& registry);
 
 }  // namespace millrace::cli

@@ -16,41 +16,41 @@
 namespace millrace::cli {
 namespace {
 
-const char* kind_name(stage::Kind kind) {
+const char* kind_name(graph::Kind kind) {
   switch (kind) {
-    case stage::Kind::integer:
+    case graph::Kind::integer:
       return "integer";
-    case stage::Kind::number:
+    case graph::Kind::number:
       return "number";
-    case stage::Kind::boolean:
+    case graph::Kind::boolean:
       return "boolean";
-    case stage::Kind::choice:
+    case graph::Kind::choice:
       return "choice";
-    case stage::Kind::image:
+    case graph::Kind::image:
       return "image";
-    case stage::Kind::text:
+    case graph::Kind::text:
       return "text";
-    case stage::Kind::images:
+    case graph::Kind::images:
       return "images";
-    case stage::Kind::integers:
+    case graph::Kind::integers:
       return "integers";
-    case stage::Kind::file:
+    case graph::Kind::file:
       return "file";
-    case stage::Kind::named_numbers:
+    case graph::Kind::named_numbers:
       return "named_numbers";
-    case stage::Kind::tables:
+    case graph::Kind::tables:
       return "tables";
-    case stage::Kind::texts:
+    case graph::Kind::texts:
       return "texts";
-    case stage::Kind::numbers:
+    case graph::Kind::numbers:
       return "numbers";
-    case stage::Kind::matrix:
+    case graph::Kind::matrix:
       break;
   }
   return "matrix";
 }
 
-Json parameter_json(const stage::Parameter& parameter) {
+Json parameter_json(const graph::Parameter& parameter) {
   Json json{{"name", parameter.name},
             {"type", kind_name(parameter.kind)},
             {"help", parameter.help},
@@ -71,22 +71,22 @@ Json parameter_json(const stage::Parameter& parameter) {
   return json;
 }
 
-Json stage_json(const stage::Definition& definition) {
+Json stage_json(const graph::Definition& definition) {
   Json parameters = Json::array();
-  for (const stage::Parameter& parameter : definition.parameters) {
+  for (const graph::Parameter& parameter : definition.parameters) {
     parameters.push_back(parameter_json(parameter));
   }
   return {{"name", definition.name},
           {"summary", definition.summary},
-          {"generator", definition.takes == stage::Takes::nothing},
-          {"one_band", definition.takes == stage::Takes::one_band},
+          {"generator", definition.takes == graph::Takes::nothing},
+          {"one_band", definition.takes == graph::Takes::one_band},
           {"examples", definition.examples},
           {"parameters", parameters}};
 }
 
-void print_stage(const stage::Definition& definition) {
+void print_stage(const graph::Definition& definition) {
   fmt::print("{}: {}\n", definition.name, definition.summary);
-  for (const stage::Parameter& parameter : definition.parameters) {
+  for (const graph::Parameter& parameter : definition.parameters) {
     fmt::print("\n  {:<14} {}\n  {:<14} ({}; {})\n", parameter.name, parameter.help, "",
                job::accepted_values(parameter), presence(parameter));
   }
@@ -96,11 +96,11 @@ void print_stage(const stage::Definition& definition) {
   fmt::print("\nExample: {}: {}\n", definition.name, definition.examples.front());
 }
 
-void print_stage_list(const stage::Registry& registry) {
-  for (const stage::Definition& definition : registry.all()) {
+void print_stage_list(const graph::Registry& registry) {
+  for (const graph::Definition& definition : registry.all()) {
     std::vector<std::string> names;
     names.reserve(definition.parameters.size());
-    for (const stage::Parameter& parameter : definition.parameters) {
+    for (const graph::Parameter& parameter : definition.parameters) {
       names.push_back(parameter.name);
     }
     fmt::print("{:<16} {}\n", definition.name, definition.summary);
@@ -115,14 +115,14 @@ void print_stage_list(const stage::Registry& registry) {
 
 void stages_command(const std::optional<std::string>& name, const StagesOptions& options,
                     bool json) {
-  const stage::Registry registry = stages::builtin_stages();
+  const graph::Registry registry = stages::builtin_stages();
   if (options.schema) {
     fmt::print("{}", json_text(job_schema(registry)));
   } else if (options.markdown) {
     fmt::print("{}", stage_reference(registry));
   } else if (name) {
     const job::Place place{"stages"};
-    const stage::Definition& definition = job::find_stage(registry, *name, place);
+    const graph::Definition& definition = job::find_stage(registry, *name, place);
     if (json) {
       fmt::print("{}", json_text(stage_json(definition)));
     } else {
@@ -130,7 +130,7 @@ void stages_command(const std::optional<std::string>& name, const StagesOptions&
     }
   } else if (json) {
     Json list = Json::array();
-    for (const stage::Definition& definition : registry.all()) {
+    for (const graph::Definition& definition : registry.all()) {
       list.push_back(stage_json(definition));
     }
     fmt::print("{}", json_text(list));

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/units.hpp"
-#include "io/sink.hpp"
+#include "formats/sink.hpp"
 
 namespace millrace::run {
 namespace {
@@ -51,7 +51,7 @@ std::vector<std::size_t> items_of(const std::vector<std::int64_t>& sizes, Shard 
 }  // namespace
 
 bool can_be_made_in_parts(const job::Job& job) {
-  return std::ranges::all_of(job.outputs, io::can_be_made_in_parts, &job::Output::path);
+  return std::ranges::all_of(job.outputs, formats::can_be_made_in_parts, &job::Output::path);
 }
 
 bool is_shared_by_regions(const job::Batch& batch) {

@@ -17,7 +17,7 @@ std::filesystem::path unfinished_path(const std::filesystem::path& finished, int
                      rivals > 0 ? std::to_string(rivals) : "");
 }
 
-bool still_has_name(const io::File& file, const std::filesystem::path& path) {
+bool still_has_name(const storage::File& file, const std::filesystem::path& path) {
   struct stat opened{};
   struct stat named{};
   return fstat(file.descriptor(), &opened) == 0 && stat(path.c_str(), &named) == 0 &&
@@ -27,12 +27,13 @@ bool still_has_name(const io::File& file, const std::filesystem::path& path) {
 constexpr mode_t private_draft_mode = 0600;
 
 /// That of the older outputs, or a private file's where they differ. Empty if there are none.
-std::optional<io::FileAccess> common_access(const std::vector<std::filesystem::path>& outputs) {
-  std::optional<io::FileAccess> common;
+std::optional<storage::FileAccess> common_access(
+    const std::vector<std::filesystem::path>& outputs) {
+  std::optional<storage::FileAccess> common;
   for (const std::filesystem::path& output : outputs) {
-    const std::optional<io::FileAccess> access = io::FileAccess::of(output);
+    const std::optional<storage::FileAccess> access = storage::FileAccess::of(output);
     if (common && access && access != common) {
-      return io::FileAccess{geteuid(), getegid(), private_draft_mode};
+      return storage::FileAccess{geteuid(), getegid(), private_draft_mode};
     }
     common = access ? access : common;
   }
@@ -47,14 +48,14 @@ Draft::Draft(const PartsFolder& folder, const std::string& name, bool is_kept,
       is_kept_(is_kept),
       file_(open_locked(common_access(outputs)), folder.heading_of(name)) {}
 
-io::File Draft::open_locked(const std::optional<io::FileAccess>& access) {
+storage::File Draft::open_locked(const std::optional<storage::FileAccess>& access) {
   constexpr int most_tries = 100;
   const mode_t before_umask = access ? private_draft_mode : 0666;
   for (int tries = 1, rivals = 0;; ++tries) {
     unfinished_ = unfinished_path(finished_, rivals);
     std::error_code problem;
     std::filesystem::create_directories(finished_.parent_path(), problem);
-    io::File file(
+    storage::File file(
         open(unfinished_.c_str(), O_CREAT | O_RDWR | O_CLOEXEC | O_NOFOLLOW, before_umask),
         unfinished_);
     // Another shard may have removed the empty folder, or published this very file.

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "io/file_access.hpp"
 #include "run/shards/parts_folder.hpp"
+#include "storage/file_access.hpp"
 
 namespace millrace::run {
 
@@ -22,18 +22,18 @@ class Draft {
   Draft& operator=(const Draft&) = delete;
   ~Draft();
 
-  io::PartFile& file() { return file_; }
+  formats::PartFile& file() { return file_; }
 
   /// Gives it its name, replacing an older file in a single step.
   void publish(bool sync);
 
  private:
-  io::File open_locked(const std::optional<io::FileAccess>& access);
+  storage::File open_locked(const std::optional<storage::FileAccess>& access);
 
   std::filesystem::path finished_;
   std::filesystem::path unfinished_;  ///< Empty once it is published.
   bool is_kept_;
-  io::PartFile file_;
+  formats::PartFile file_;
 };
 
 }  // namespace millrace::run

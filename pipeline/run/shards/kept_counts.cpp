@@ -14,8 +14,8 @@ constexpr std::size_t rect_words = sizeof(Rect) / sizeof(std::uint64_t);
 
 }  // namespace
 
-KeptCounts::KeptCounts(const io::PartSet& known, io::PartFile& own_file, std::int64_t plane,
-                       const std::vector<Measurement>& measurements,
+KeptCounts::KeptCounts(const formats::PartSet& known, formats::PartFile& own_file,
+                       std::int64_t plane, const std::vector<Measurement>& measurements,
                        const std::vector<Slicing>& slicings)
     : own_file_(own_file), plane_(plane), passes_(measurements.size()) {
   for (int nth = 0; nth < std::ssize(passes_); ++nth) {
@@ -27,7 +27,7 @@ KeptCounts::KeptCounts(const io::PartSet& known, io::PartFile& own_file, std::in
         passes_[nth][index] = {rect, slicing.only.value_or(index) == index};
       }
     }
-    for (const io::Stored& counts : known.find(series_of(nth))) {
+    for (const formats::Stored& counts : known.find(series_of(nth))) {
       if (const auto slice = passes_[nth].find(static_cast<int>(counts.entry.index));
           slice != passes_[nth].end()) {
         slice->second.counts = counts;
@@ -36,8 +36,8 @@ KeptCounts::KeptCounts(const io::PartSet& known, io::PartFile& own_file, std::in
   }
 }
 
-io::Entry KeptCounts::series_of(int nth) const {
-  return io::Address{plane_, static_cast<std::size_t>(nth)}.entry(io::Content::counts);
+formats::Entry KeptCounts::series_of(int nth) const {
+  return formats::Address{plane_, static_cast<std::size_t>(nth)}.entry(formats::Content::counts);
 }
 
 std::map<int, Rect> KeptCounts::slices_to_count(int nth) const {
@@ -52,14 +52,14 @@ std::map<int, Rect> KeptCounts::slices_to_count(int nth) const {
 
 void KeptCounts::keep(int nth, int slice, std::span<const std::uint64_t> counts) {
   Slice& kept = passes_.at(nth).at(slice);
-  io::Entry entry = series_of(nth);
+  formats::Entry entry = series_of(nth);
   entry.index = slice;
-  const std::array<io::PartFile::Bytes, 2> pieces{std::as_bytes(std::span(&kept.rect, 1)),
-                                                  std::as_bytes(counts)};
+  const std::array<formats::PartFile::Bytes, 2> pieces{std::as_bytes(std::span(&kept.rect, 1)),
+                                                       std::as_bytes(counts)};
   kept.counts = {own_file_.add(entry, pieces), &own_file_};
 }
 
-void KeptCounts::conclude(int nth, const stage::Counters& counters) const {
+void KeptCounts::conclude(int nth, const graph::Counters& counters) const {
   const std::map<int, Slice>& slices = passes_.at(nth);
   if (slices.empty() ||
       std::ranges::any_of(slices, [](const auto& each) { return !each.second.counts; })) {
@@ -68,7 +68,7 @@ void KeptCounts::conclude(int nth, const stage::Counters& counters) const {
   std::vector<std::uint64_t> total(counters.count());
   std::vector<std::uint64_t> words(rect_words + total.size());
   for (const auto& [index, slice] : slices) {
-    const io::Stored& stored = slice.counts.value();
+    const formats::Stored& stored = slice.counts.value();
     stored.read(std::as_writable_bytes(std::span(words)));
     if (std::memcmp(words.data(), &slice.rect, sizeof(Rect)) != 0) {
       stored.file->file().fail("it counts another region than its own; measure it again");

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "io/parts/part_set.hpp"
+#include "formats/parts/part_set.hpp"
 #include "run/preparation.hpp"
 
 namespace millrace::run {
@@ -21,25 +21,25 @@ class KeptCounts {
   };
 
   /// `slicings` is by Preparation::measurements. New counts go to `own_file`.
-  KeptCounts(const io::PartSet& known, io::PartFile& own_file, std::int64_t plane,
+  KeptCounts(const formats::PartSet& known, formats::PartFile& own_file, std::int64_t plane,
              const std::vector<Measurement>& measurements, const std::vector<Slicing>& slicings);
 
   /// By their indices. None is empty.
   std::map<int, Rect> slices_to_count(int nth) const;
   void keep(int nth, int slice, std::span<const std::uint64_t> counts);
   /// Gives the counters the total, if every slice is there.
-  void conclude(int nth, const stage::Counters& counters) const;
+  void conclude(int nth, const graph::Counters& counters) const;
 
  private:
   struct Slice {
     Rect rect;
     bool is_own = false;
-    std::optional<io::Stored> counts;
+    std::optional<formats::Stored> counts;
   };
 
-  io::Entry series_of(int nth) const;
+  formats::Entry series_of(int nth) const;
 
-  io::PartFile& own_file_;
+  formats::PartFile& own_file_;
   std::int64_t plane_;
   std::vector<std::map<int, Slice>> passes_;
 };

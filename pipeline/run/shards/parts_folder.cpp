@@ -12,9 +12,9 @@
 #include <system_error>
 #include <utility>
 
-#include "io/output_record.hpp"
 #include "job/outline.hpp"
 #include "run/corrections.hpp"
+#include "storage/output_record.hpp"
 
 namespace millrace::run {
 namespace {
@@ -56,7 +56,7 @@ fs::path parts_folder_of(const job::Job& job) {
       job.outputs.at(0).path_of(job.inputs.empty() ? 0 : job.inputs.front().page.value_or(0));
   const std::string name = output.filename();
   return output.parent_path() /
-         ((name.size() > longest_name ? io::portable_digest(name) : name) + ".parts");
+         ((name.size() > longest_name ? storage::portable_digest(name) : name) + ".parts");
 }
 
 PartsFolder::PartsFolder(const job::Job& job, InputFiles& inputs, std::string inputs_digest)
@@ -75,7 +75,7 @@ const std::string& PartsFolder::job_digest(const std::string& name) const {
   const int shards = file.stem.starts_with("counts") ? 0 : file.count;
   const auto [entry, is_new] = job_digests_.try_emplace(shards);
   if (is_new) {
-    entry->second = io::portable_digest(recipe_ + corrections_of(job_, inputs_, shards));
+    entry->second = storage::portable_digest(recipe_ + corrections_of(job_, inputs_, shards));
   }
   return entry->second;
 }
@@ -94,14 +94,15 @@ std::string PartsFolder::fault_of(const std::string& name) const {
     return "missing";
   }
   const std::string heading = heading_of(name);
-  const std::string found = io::File::open_for_reading(path_ / name).peek(0, std::ssize(heading));
+  const std::string found =
+      storage::File::open_for_reading(path_ / name).peek(0, std::ssize(heading));
   if (found == heading) {
     return "";
   }
   if (found.size() < heading.size() || !found.starts_with(format_line)) {
     return "damaged, or from a later release";
   }
-  if (const std::string uncorrected = io::portable_digest(recipe_);
+  if (const std::string uncorrected = storage::portable_digest(recipe_);
       uncorrected != job_digest(name) && found.find(uncorrected) != std::string::npos) {
     return "from an earlier release, which gave this job other pixels";
   }
@@ -132,7 +133,7 @@ PartsFolder::Found PartsFolder::find(const std::string& stem, int likely_count) 
     if (names_by_fault.empty()) {
       found.lack.clear();
       for (const std::string& name : good) {
-        found.files.emplace_back(io::File::open_for_reading(path_ / name));
+        found.files.emplace_back(storage::File::open_for_reading(path_ / name));
       }
       break;
     }
@@ -149,9 +150,9 @@ bool PartsFolder::has_sound(const std::string& name) const {
     if (!fault_of(name).empty()) {
       return false;
     }
-    const io::PartFile part(io::File::open_for_reading(path_ / name));
+    const formats::PartFile part(storage::File::open_for_reading(path_ / name));
     return std::ranges::all_of(part.entries(),
-                               [&](const io::Entry& entry) { return part.holds(entry); });
+                               [&](const formats::Entry& entry) { return part.holds(entry); });
   } catch (const Error&) {
     return false;
   }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "io/parts/part_file.hpp"
+#include "formats/parts/part_file.hpp"
 #include "job/job.hpp"
 #include "run/input_files.hpp"
 
@@ -24,7 +24,7 @@ class PartsFolder {
  public:
   /// The files of all the shards, or else what is wrong with them.
   struct Found {
-    std::deque<io::PartFile> files;
+    std::deque<formats::PartFile> files;
     std::string lack;
   };
 

@@ -6,31 +6,31 @@
 #include <memory>
 #include <utility>
 
-#include "io/parts/lossless_level.hpp"
-#include "io/tiff/part_sink.hpp"
+#include "formats/parts/lossless_level.hpp"
+#include "formats/tiff/part_sink.hpp"
 
 namespace millrace::run {
 namespace {
 
-io::Entry series_of(std::int64_t plane, const plan::KeptLevel& kept) {
-  return io::Address{plane, kept.output}.entry(io::Content::lossless_level, kept.level);
+formats::Entry series_of(std::int64_t plane, const plan::KeptLevel& kept) {
+  return formats::Address{plane, kept.output}.entry(formats::Content::lossless_level, kept.level);
 }
 
 /// Leaves out other shards' blocks, and those that the part already holds.
 void narrow_stores(std::vector<OpenStore>& stores, const Preparation& prepared, std::int64_t plane,
-                   io::PartFile& file, const io::PartSet& known) {
+                   formats::PartFile& file, const formats::PartSet& known) {
   for (const auto& [id, share] : prepared.share) {
     const plan::Store& store = prepared.plan.stores[id];
     OpenStore& open = stores[id];
-    const io::Entry series =
+    const formats::Entry series =
         store.kept ? series_of(plane, *store.kept)
-                   : io::tiff::series_of({plane, prepared.parts.at(id).output}, open.part);
+                   : formats::tiff::series_of({plane, prepared.parts.at(id).output}, open.part);
     if (store.kept) {
-      open.spool = io::lossless_sink(file, series);
+      open.spool = formats::lossless_sink(file, series);
       open.sink = open.spool.get();
     }
     open.keep_within(store.layout.grid, share);
-    for (const io::Stored& block : known.find(series)) {
+    for (const formats::Stored& block : known.find(series)) {
       open.leave_out(store.layout.grid, block.entry.index);
     }
   }
@@ -38,15 +38,15 @@ void narrow_stores(std::vector<OpenStore>& stores, const Preparation& prepared, 
 
 }  // namespace
 
-void fill_part(ItemWork& work, const job::Job& job, InputFiles& inputs, io::PartFile& file,
-               const io::PartSet& known, const Slicer& slicer) {
+void fill_part(ItemWork& work, const job::Job& job, InputFiles& inputs, formats::PartFile& file,
+               const formats::PartSet& known, const Slicer& slicer) {
   for (std::int64_t plane = 0; plane < inputs.planes().count; ++plane) {
     Preparation prepared = work.prepare(job, inputs, plane);
-    std::vector<std::unique_ptr<io::BlockSink>> owned;
-    std::vector<io::BlockSink*> sinks;
+    std::vector<std::unique_ptr<formats::BlockSink>> owned;
+    std::vector<formats::BlockSink*> sinks;
     for (std::size_t index = 0; index < job.outputs.size(); ++index) {
-      owned.push_back(io::tiff::part_sink(file, {plane, index}, job.outputs[index].path,
-                                          prepared.outputs[index], prepared.formats[index]));
+      owned.push_back(formats::tiff::part_sink(file, {plane, index}, job.outputs[index].path,
+                                               prepared.outputs[index], prepared.formats[index]));
       sinks.push_back(owned.back().get());
     }
     std::vector<OpenStore> stores = open_stores(prepared, sinks);
@@ -66,23 +66,24 @@ job::Job as_merge(job::Job job, int shards) {
   return job;
 }
 
-void join_parts(ItemWork& work, InputFiles& inputs, OutputFiles& outputs, const io::PartSet& parts,
-                int shards) {
+void join_parts(ItemWork& work, InputFiles& inputs, OutputFiles& outputs,
+                const formats::PartSet& parts, int shards) {
   const job::Job job = as_merge(work.job(), shards);
   for (std::int64_t plane = 0; plane < inputs.planes().count; ++plane) {
     Preparation prepared = work.prepare(job, inputs, plane);
-    const std::vector<io::Sink*> sinks = work.begin_plane(plane, prepared, outputs);
+    const std::vector<formats::DatasetWriter*> sinks = work.begin_plane(plane, prepared, outputs);
     std::vector<OpenStore> stores = open_stores(prepared, {sinks.begin(), sinks.end()});
     std::vector<int> copied_levels(sinks.size(), std::numeric_limits<int>::max());
     for (plan::StoreId id = 0; id < stores.size(); ++id) {
       if (const plan::Store& store = prepared.plan.stores[id]; store.kept) {
         const Grid& grid = store.layout.grid;
-        stores[id].source = io::lossless_source(parts, series_of(plane, *store.kept),
-                                                {grid.image, store.bands, store.type}, grid.block);
+        stores[id].source =
+            formats::lossless_source(parts, series_of(plane, *store.kept),
+                                     {grid.image, store.bands, store.type}, grid.block);
         copied_levels[store.kept->output] = store.kept->level;
       }
     }
-    work.with_writers(prepared, [&](const io::Copying& copying) {
+    work.with_writers(prepared, [&](const formats::Copying& copying) {
       for (std::size_t index = 0; index < sinks.size(); ++index) {
         sinks[index]->copy_from(parts, {plane, index}, copied_levels[index], copying);
       }

@@ -4,10 +4,10 @@
 #include <deque>
 #include <utility>
 
-#include "io/output_record.hpp"
 #include "run/shards/batch_share.hpp"
 #include "run/shards/draft.hpp"
 #include "run/shards/planes.hpp"
+#include "storage/output_record.hpp"
 
 namespace millrace::run {
 namespace {
@@ -22,14 +22,14 @@ std::string counts_stem(int round) {
 }
 
 PartsFolder shared_folder(const job::Job& job, InputFiles& inputs) {
-  return {job, inputs, io::portable_digest("", job.input_paths())};
+  return {job, inputs, storage::portable_digest("", job.input_paths())};
 }
 
-io::PartSet set_of(const PartsFolder& folder, const std::deque<PartsFolder::Found>& found,
-                   const io::PartFile* own) {
-  std::vector<const io::PartFile*> files(own == nullptr ? 0 : 1, own);
+formats::PartSet set_of(const PartsFolder& folder, const std::deque<PartsFolder::Found>& found,
+                        const formats::PartFile* own) {
+  std::vector<const formats::PartFile*> files(own == nullptr ? 0 : 1, own);
   for (const PartsFolder::Found& each : found) {
-    for (const io::PartFile& file : each.files) {
+    for (const formats::PartFile& file : each.files) {
       files.push_back(&file);
     }
   }

@@ -55,8 +55,9 @@ bool Address::is_loopback() const {
   return is_loopback_number(split_address(text()).host);
 }
 
-io::File Address::listen() {
-  io::File file(socket(address_.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), text());
+storage::File Address::listen() {
+  storage::File file(socket(address_.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+                     text());
   auto* address = reinterpret_cast<sockaddr*>(&address_);
   const int yes = 1;
   if (setsockopt(file.descriptor(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes)) != 0 ||

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "io/file.hpp"
+#include "storage/file.hpp"
 
 namespace millrace::server {
 
@@ -16,7 +16,7 @@ class Address {
 
   bool is_loopback() const;
   /// A listening socket. If the port was 0, this address then has the one that was chosen.
-  io::File listen();
+  storage::File listen();
   /// In numbers, as HOST:PORT.
   std::string text() const;
 

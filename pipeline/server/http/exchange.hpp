@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "api/json.hpp"
-#include "io/file.hpp"
 #include "job/yaml.hpp"
 #include "server/refusal.hpp"
+#include "storage/file.hpp"
 
 // A request and its answer, as the routes see them.
 namespace millrace::server {
@@ -41,7 +41,7 @@ struct HttpResponse {
   std::string type;
   std::string body;
   Pairs headers;
-  std::optional<io::File> file;  ///< In place of `body`.
+  std::optional<storage::File> file;  ///< In place of `body`.
 };
 
 HttpResponse json_response(int status, const Json& json);

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <memory>
 
-#include "io/output_record.hpp"
-#include "io/sink.hpp"
+#include "formats/sink.hpp"
 #include "job/values.hpp"
 #include "server/submission.hpp"
 #include "stages/builtin.hpp"
+#include "storage/output_record.hpp"
 
 namespace millrace::server {
 namespace {
@@ -60,11 +60,11 @@ void JobRoutes::check(Queue::Entry& entry) {
     submission.text = entry.preset_text = read_preset(entry.preset, settings_);
   }
   const job::FileFacts facts{
-      .is_output = [](const auto& path) { return io::recorded_maker(path).has_value(); }};
+      .is_output = [](const auto& path) { return storage::recorded_maker(path).has_value(); }};
   const job::Batch batch = job::check_batch(request_of(submission, settings_), registry_, facts);
   const job::Job first = batch.job(0);
   for (const job::Output& output : first.outputs) {
-    io::media_type_of(output.path);
+    formats::media_type_of(output.path);
   }
   entry.input = batch.first_input(0);
   entry.output = first.outputs.front().path;

@@ -5,11 +5,11 @@
 #include <mutex>
 #include <string>
 
+#include "graph/registry.hpp"
 #include "server/http/exchange.hpp"
 #include "server/queue/queue.hpp"
 #include "server/settings.hpp"
 #include "server/worker/supervisor.hpp"
-#include "stage/registry.hpp"
 
 namespace millrace::server {
 
@@ -30,7 +30,7 @@ class JobRoutes {
   const Settings& settings_;
   Queue& queue_;
   const Supervisor& supervisor_;
-  const stage::Registry registry_;
+  const graph::Registry registry_;
   std::array<std::mutex, 8> turns_;
   std::atomic<std::size_t> next_turn_ = 0;
 };

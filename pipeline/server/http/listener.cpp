@@ -189,7 +189,7 @@ class Listener::Exchange {
   bool has_answered_early_ = false;
 };
 
-Listener::Listener(io::File socket, Handler handler)
+Listener::Listener(storage::File socket, Handler handler)
     : socket_(std::move(socket)), handler_(std::move(handler)) {
   constexpr std::size_t connection_bytes = 128 * kib;  // For the headers, and pieces of the body.
   daemon_ = MHD_start_daemon(

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <functional>
 
-#include "io/file.hpp"
 #include "server/http/exchange.hpp"
+#include "storage/file.hpp"
 
 struct MHD_Daemon;
 
@@ -19,7 +19,7 @@ class Listener {
     std::function<void(const HttpRequest&, int status, double seconds)> on_answer;
   };
 
-  Listener(io::File socket, Handler handler);
+  Listener(storage::File socket, Handler handler);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   /// Closes every connection, and waits for the routes that are running.
@@ -31,7 +31,7 @@ class Listener {
  private:
   class Exchange;
 
-  io::File socket_;
+  storage::File socket_;
   Handler handler_;
   std::atomic<bool> is_draining_ = false;
   std::atomic<int> exchanges_ = 0;

@@ -8,10 +8,10 @@
 #include <utility>
 
 #include "core/text.hpp"
-#include "io/sink.hpp"
-#include "io/temporary_folder.hpp"
+#include "formats/sink.hpp"
 #include "server/words.hpp"
 #include "server/worker/weighing.hpp"
+#include "storage/temporary_folder.hpp"
 
 namespace millrace::server {
 namespace {
@@ -38,7 +38,7 @@ class ProcessRoute::Upload {
   Upload(ProcessRoute& route, const HttpRequest& request, Submission submission)
       : route_(route),
         request_(request),
-        type_(io::media_type_of(output_name(request))),
+        type_(formats::media_type_of(output_name(request))),
         folder_(route.settings_.uploads() / id_),
         output_(folder_.path() / output_name(request)),
         input_(open(input_path().c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0600), "the upload"),
@@ -64,7 +64,7 @@ class ProcessRoute::Upload {
     const Outcome outcome =
         route_.supervisor_.run({id_, JobSize::small, submission_}, request_.is_abandoned);
     check(outcome);
-    HttpResponse response{.type = type_, .file = io::File::open_for_reading(output_)};
+    HttpResponse response{.type = type_, .file = storage::File::open_for_reading(output_)};
     for (const std::string& warning : outcome.warnings | std::views::take(most_warning_headers)) {
       response.headers.emplace_back(
           "Millrace-Warning", plain_string(without_folder(warning).substr(0, most_warning_bytes)));
@@ -103,9 +103,9 @@ class ProcessRoute::Upload {
   const HttpRequest& request_;
   const std::string id_ = random_name();
   const std::string type_;
-  const io::TemporaryFolder folder_;
+  const storage::TemporaryFolder folder_;
   const std::filesystem::path output_;
-  const io::File input_;
+  const storage::File input_;
   Submission submission_;
   std::int64_t bytes_ = 0;
 };

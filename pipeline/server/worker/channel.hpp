@@ -4,15 +4,15 @@
 #include <optional>
 #include <utility>
 
-#include "io/file.hpp"
 #include "server/worker/messages.hpp"
+#include "storage/file.hpp"
 
 namespace millrace::server {
 
 /// One end of a socket between the server and its worker. Any thread may send, and one receives.
 class Channel {
  public:
-  explicit Channel(io::File socket) : socket_(std::move(socket)) {}
+  explicit Channel(storage::File socket) : socket_(std::move(socket)) {}
 
   /// A message to a process that has gone is lost, which the receiving thread will learn.
   void send(const char* key, Message value);
@@ -20,7 +20,7 @@ class Channel {
   std::optional<Message> receive();
 
  private:
-  io::File socket_;
+  storage::File socket_;
   std::mutex sending_;
 };
 

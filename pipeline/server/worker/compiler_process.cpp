@@ -13,7 +13,7 @@ namespace millrace::server {
 std::string compile_in_child(const device::Info& info, const codegen::Code::Program& source,
                              const std::stop_token& stop) {
   Message request{{"device", info.index}, {"text", source.text}};
-  if (const std::optional<stage::UsersCode>& code = source.users_code) {
+  if (const std::optional<graph::UsersCode>& code = source.users_code) {
     request["file"] = code->file;
     request["place"] = code->place;
   }

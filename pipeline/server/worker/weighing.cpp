@@ -20,7 +20,7 @@ std::int64_t planned_pixels(const plan::Plan& plan) {
     const Size size = planned.pass.size();
     most_px = std::max(most_px, size.area());
     for (const auto& [id, rect] :
-         plan::ask_backwards(planned.pass, {0, 0, size.width, size.height}).stores) {
+         plan::infer_bounds(planned.pass, {0, 0, size.width, size.height}).stores) {
       const BlockLayout& layout = plan.stores[id].layout;
       most_px = std::max(most_px, layout.sequential ? layout.grid.image.area() : rect.area());
     }
@@ -31,7 +31,7 @@ std::int64_t planned_pixels(const plan::Plan& plan) {
 std::int64_t item_pixels(const job::Job& job, const run::Sharing& sharing) {
   run::InputFiles files(job, sharing);
   std::int64_t plane_px = 0;
-  for (const stage::Node& node : run::describe_plane(job, files.open(0)).graph) {
+  for (const graph::Node& node : run::describe_plane(job, files.open(0)).graph) {
     plane_px = std::max(plane_px, node.size.area());
   }
   // Planning takes longer, but it finds a job that can never fit, which must wait for nothing.

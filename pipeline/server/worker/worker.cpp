@@ -139,7 +139,7 @@ void run_worker(int socket) {
   prctl(PR_SET_NAME, "millrace-worker");
   // A driver's linker must not keep the socket open after this process has died.
   fcntl(socket, F_SETFD, FD_CLOEXEC);
-  Channel channel(io::File(socket, "the server"));
+  Channel channel(storage::File(socket, "the server"));
   std::optional<Worker> worker;
   try {
     const Message first = channel.receive().value();

@@ -73,8 +73,8 @@ WorkerProcess::WorkerProcess() {
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     fail_to_start(errno);
   }
-  channel_.emplace(io::File(ends[0], "the worker"));
-  const io::File theirs(ends[1], "the server");
+  channel_.emplace(storage::File(ends[0], "the worker"));
+  const storage::File theirs(ends[1], "the server");
   id_ = spawn_worker(theirs.descriptor());
 }
 

@@ -10,13 +10,13 @@
 
 #include "api/report_json.hpp"
 #include "device/self_test.hpp"
-#include "io/file.hpp"
-#include "io/sink.hpp"
+#include "formats/sink.hpp"
 #include "job/file_identity.hpp"
 #include "run/batch_run.hpp"
 #include "server/worker/compiler_process.hpp"
 #include "server/worker/weighing.hpp"
 #include "stages/builtin.hpp"
+#include "storage/file.hpp"
 
 namespace millrace::server {
 namespace {
@@ -53,7 +53,8 @@ void flush_folders(const job::Batch& batch) {
   }
   for (const std::filesystem::path& folder : folders) {
     // Some file systems cannot, and have no need to.
-    fsync(io::File(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), folder).descriptor());
+    fsync(storage::File(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), folder)
+              .descriptor());
   }
 }
 
@@ -71,7 +72,7 @@ Outcome job_outcome(const Report& report, const job::Batch& batch) {
 job::Job upload_job(const job::Batch& batch) {
   job::Job job = batch.job(0);
   job::Output& output = job.outputs.front();
-  output.format = io::keys_that_apply(output.path, output.format);
+  output.format = formats::keys_that_apply(output.path, output.format);
   output.format.sync = false;
   return job;
 }

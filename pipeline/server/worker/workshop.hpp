@@ -32,7 +32,7 @@ class Workshop {
 
   const Settings settings_;
   const int threads_ = settings_.threads();
-  const stage::Registry registry_;
+  const graph::Registry registry_;
   const std::vector<device::Info> devices_;
   const run::Sharing sharing_;
   run::Engine engine_;

@@ -4,14 +4,14 @@
 
 #include <ranges>
 
-#include "codegen/code.hpp"
+#include "plan/codegen/code.hpp"
 #include "plan/describe.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::fuzz {
 
 job::Batch checked(const job::Request& request) {
-  static const stage::Registry registry = stages::builtin_stages();
+  static const graph::Registry registry = stages::builtin_stages();
   return job::check_batch(request, registry, {[](const job::Input&) { return 3; }});
 }
 
@@ -31,8 +31,8 @@ void generate_source(const job::Job& job, const std::vector<ImageInfo>& inputs) 
   }
 }
 
-io::File file_in_memory(std::string_view bytes) {
-  io::File file(memfd_create("fuzzed", MFD_CLOEXEC), "fuzzed.tif");
+storage::File file_in_memory(std::string_view bytes) {
+  storage::File file(memfd_create("fuzzed", MFD_CLOEXEC), "fuzzed.tif");
   ensure(file.descriptor() >= 0, "no descriptor has leaked");
   file.write(0, std::as_bytes(std::span(bytes)));
   return file;

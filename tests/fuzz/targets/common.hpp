@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/image_info.hpp"
-#include "io/file.hpp"
 #include "job/request.hpp"
+#include "storage/file.hpp"
 
 namespace millrace::fuzz {
 
@@ -16,7 +16,7 @@ job::Batch checked(const job::Request& request);
 /// Describes the job, and generates the source of each of its passes.
 void generate_source(const job::Job& job, const std::vector<ImageInfo>& inputs);
 
-io::File file_in_memory(std::string_view bytes);
+storage::File file_in_memory(std::string_view bytes);
 
 std::vector<std::string> split(std::string_view text, char separator);
 

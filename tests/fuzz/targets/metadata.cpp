@@ -1,13 +1,13 @@
 #include <utility>
 
 #include "core/moves.hpp"
-#include "io/metadata/exif.hpp"
-#include "io/metadata/iptc.hpp"
-#include "io/tiff/gdal_tags.hpp"
-#include "io/tiff/metadata_tags.hpp"
-#include "io/tiff/tiff_source.hpp"
-#include "io/vips/embedding.hpp"
-#include "io/vips/loaders.hpp"
+#include "formats/metadata/exif.hpp"
+#include "formats/metadata/iptc.hpp"
+#include "formats/tiff/gdal_tags.hpp"
+#include "formats/tiff/metadata_tags.hpp"
+#include "formats/tiff/tiff_source.hpp"
+#include "formats/vips/embedding.hpp"
+#include "formats/vips/loaders.hpp"
 #include "plan/describe.hpp"
 #include "tests/fuzz/targets/common.hpp"
 #include "tests/fuzz/targets/targets.hpp"
@@ -18,34 +18,34 @@ namespace {
 /// Bytes of no known format go to the parsers of packets.
 ImageInfo read_metadata(std::string_view bytes) {
   ImageInfo info{.size = {64, 48}, .bands = 3, .colour = Colour::rgb};
-  const io::File file = file_in_memory(bytes);
-  if (io::tiff::recognises(file)) {
-    io::tiff::TagReader tags(file, io::FieldReader(bytes).first_offset());
-    io::tiff::read_metadata_tags(tags, info);
+  const storage::File file = file_in_memory(bytes);
+  if (formats::tiff::recognises(file)) {
+    formats::tiff::TagReader tags(file, formats::FieldReader(bytes).first_offset());
+    formats::tiff::read_metadata_tags(tags, info);
     return info;
   }
-  if (const io::vips::Loader* loader = io::vips::find_loader(file)) {
+  if (const formats::vips::Loader* loader = formats::vips::find_loader(file)) {
     info.metadata = loader->inspect(file).metadata;
     const Blob exif = std::exchange(info.metadata.exif, {});
-    io::FieldReader reader(exif.text());
-    io::read_exif(reader, reader.first_offset(), info);
+    formats::FieldReader reader(exif.text());
+    formats::read_exif(reader, reader.first_offset(), info);
     return info;
   }
-  io::tiff::read_gdal_metadata(bytes, info.bands, info.metadata);
+  formats::tiff::read_gdal_metadata(bytes, info.bands, info.metadata);
   info.metadata.xmp = Blob(bytes);
-  info.metadata.iptc = io::iptc_records(bytes);
+  info.metadata.iptc = formats::iptc_records(bytes);
   return info;
 }
 
 void write_metadata(const ImageInfo& info) {
-  io::tiff::Directory directory(false);
-  io::tiff::set_level_tags(directory, info);
-  io::tiff::set_metadata_tags(directory, info);
+  formats::tiff::Directory directory(false);
+  formats::tiff::set_level_tags(directory, info);
+  formats::tiff::set_metadata_tags(directory, info);
   directory.serialise(8);
-  io::exif_block(info, true);
-  io::vips::embed_in_jpeg("\xFF\xD8", info);
+  formats::exif_block(info, true);
+  formats::vips::embed_in_jpeg("\xFF\xD8", info);
   if (info.bands <= 4) {
-    io::vips::png_start(info);
+    formats::vips::png_start(info);
   }
   info.metadata.georeferencing.crs_name();
 }

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "core/units.hpp"
-#include "io/tiff/directory.hpp"
-#include "io/tiff/tiff_source.hpp"
+#include "formats/tiff/directory.hpp"
+#include "formats/tiff/tiff_source.hpp"
 #include "tests/fuzz/targets/common.hpp"
 #include "tests/fuzz/targets/targets.hpp"
 
@@ -18,13 +18,13 @@ constexpr std::int64_t largest_block_bytes = 2 * mib;
 constexpr std::int64_t largest_worker_bytes = 64 * mib;
 
 /// Six pages of 2 x 2, whose pixels are the first bytes of the file.
-io::File stack_described_by(std::string_view description) {
+storage::File stack_described_by(std::string_view description) {
   constexpr int pages = 6;
-  io::File file = file_in_memory("");
+  storage::File file = file_in_memory("");
   std::int64_t offset = 8;
-  file.write(0, io::tiff::file_header(false, offset));
+  file.write(0, formats::tiff::file_header(false, offset));
   for (int page = 0; page < pages; ++page) {
-    io::tiff::Directory directory(false);
+    formats::tiff::Directory directory(false);
     directory.set_long(TIFFTAG_IMAGEWIDTH, 2);
     directory.set_long(TIFFTAG_IMAGELENGTH, 2);
     directory.set_shorts(TIFFTAG_BITSPERSAMPLE, {8});
@@ -42,8 +42,8 @@ io::File stack_described_by(std::string_view description) {
 }
 
 /// The pixels of the first two blocks and of one later on, read into memory that holds `filling`.
-std::vector<std::byte> read_some_blocks(const io::Source& source, std::byte filling) {
-  const io::Header& header = source.header();
+std::vector<std::byte> read_some_blocks(const formats::BlockSource& source, std::byte filling) {
+  const formats::Header& header = source.header();
   const Grid& grid = header.layout.grid;
   const std::int64_t pixel_bytes = header.info.pixel_bytes();
   const std::int64_t last = std::min<std::int64_t>(grid.count() - 1, 8);
@@ -62,8 +62,8 @@ std::vector<std::byte> read_some_blocks(const io::Source& source, std::byte fill
   return pixels;
 }
 
-void read_source(const io::Source& source) {
-  const io::Header& header = source.header();
+void read_source(const formats::BlockSource& source) {
+  const formats::Header& header = source.header();
   const BlockLayout& layout = header.layout;
   ensure(layout.grid.image == header.info.size, "the blocks cover the image");
   ensure(layout.worker_bytes >= 0, "a reader's memory is counted without overflow");
@@ -79,8 +79,8 @@ void read_source(const io::Source& source) {
 }
 
 /// Reads the first and the last plane. Returns how many levels there are.
-int read_planes(const io::File& file, const ReadOptions& options) {
-  const auto image = io::tiff::open_image(file.duplicate(), options);
+int read_planes(const storage::File& file, const ReadOptions& options) {
+  const auto image = formats::tiff::open_image(file.duplicate(), options);
   std::size_t levels = 1;
   for (const std::int64_t page : std::set<std::int64_t>{0, image->planes().count - 1}) {
     const auto plane = image->open_plane(page);
@@ -93,10 +93,11 @@ int read_planes(const io::File& file, const ReadOptions& options) {
 }  // namespace
 
 void try_tiff(std::string_view bytes) {
-  io::File given = file_in_memory(bytes);
+  storage::File given = file_in_memory(bytes);
   // Text grows and shrinks freely only where no tag states its length.
-  const io::File file = io::tiff::recognises(given) ? std::move(given) : stack_described_by(bytes);
-  io::tiff::is_vendor_slide(file);
+  const storage::File file =
+      formats::tiff::recognises(given) ? std::move(given) : stack_described_by(bytes);
+  formats::tiff::is_vendor_slide(file);
   const int levels = read_planes(file, {});
   read_planes(file, {.level = levels - 1, .orient = false, .expand_palette = false});
   // So that every strip is streamed.

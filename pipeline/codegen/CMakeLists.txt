@@ -1,1 +1,0 @@
-millrace_module(codegen USES millrace_plan millrace_kernels)

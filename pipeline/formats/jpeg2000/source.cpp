@@ -1,0 +1,203 @@
+#include "formats/jpeg2000/source.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "formats/image_rules.hpp"
+#include "formats/jpeg2000/decoder.hpp"
+#include "formats/jpeg2000/description.hpp"
+#include "formats/metadata/bytes.hpp"
+#include "formats/oriented_source.hpp"
+
+namespace millrace::formats::jpeg2000 {
+namespace {
+
+struct DescribedFile {
+  storage::File file;
+  Description description;
+};
+
+/// How many rows of the reference grid are decoded at once: whole tiles, unless those are tall.
+std::int64_t strip_rows(const Codestream& stream) {
+  constexpr std::int64_t wanted_rows = 512;
+  const std::int64_t tile_rows = stream.first_tile.height;
+  return tile_rows > 2 * wanted_rows ? wanted_rows : divide_up(wanted_rows, tile_rows) * tile_rows;
+}
+
+BlockLayout layout_of(const Description& description) {
+  const Codestream& stream = description.codestream;
+  const ImageInfo& info = description.header.info;
+  // OpenJPEG holds 32-bit samples for the strip and for the tile that it works on, the bytes of
+  // the tiles that the strip touches, and the parameters of every tile.
+  const auto components = std::ssize(stream.components);
+  const std::int64_t samples =
+      info.size.width * std::min(strip_rows(stream), info.size.height) * components;
+  return {.grid = {info.size, {info.size.width, rows_per_block(info)}},
+          .sequential = true,
+          .worker_bytes = 8 * mib + 12 * samples + 2 * stream.bytes +
+                          stream.tile_count * (6 + components) * kib,
+          .is_compressed = true};
+}
+
+void ycc_to_rgb(const Precision& precision, std::span<std::vector<std::int32_t>> bands) {
+  const double neutral = precision.is_signed ? 0 : std::ldexp(1, precision.bits - 1);
+  const auto sample = [&](double value) {
+    return static_cast<std::int32_t>(std::lround(std::clamp(value, 0.0, precision.highest())));
+  };
+  for (std::size_t x = 0; x < bands[0].size(); ++x) {
+    const double luma = bands[0][x];
+    const double blue = bands[1][x] - neutral;
+    const double red = bands[2][x] - neutral;
+    bands[0][x] = sample(luma + 1.402 * red);
+    bands[1][x] = sample(luma - 0.344136 * blue - 0.714136 * red);
+    bands[2][x] = sample(luma + 1.772 * blue);
+  }
+}
+
+/// The low bytes of a number are the same whether its type is signed or not.
+template <typename Sample>
+void store_band(const std::vector<std::int32_t>& values, double gain, std::byte* to,
+                std::int64_t pixel_bytes) {
+  for (const std::int32_t value : values) {
+    const auto sample = static_cast<Sample>(gain == 1 ? value : std::lround(value * gain));
+    std::memcpy(to, &sample, sizeof(sample));
+    to += pixel_bytes;
+  }
+}
+
+class StripReader final : public BlockReader {
+ public:
+  explicit StripReader(const DescribedFile& described)
+      : description_(described.description),
+        stream_(description_.codestream),
+        decoder_(described.file, stream_),
+        row_(description_.bands.size(), std::vector<std::int32_t>(stream_.pixels.width)) {}
+
+  void read(std::int64_t index, std::span<std::byte> pixels) override {
+    const Header& header = description_.header;
+    ensure(std::ssize(pixels) >= header.block_bytes(), "there is room for a block");
+    const PixelView block =
+        PixelView::tight(pixels.data(), header.layout.grid.rect(index), header.info.pixel_bytes());
+    for (std::int64_t row = 0; row < block.rect.height; ++row) {
+      read_row((stream_.pixels.y + block.rect.y + row) * stream_.pixel_step.height, block.row(row));
+    }
+  }
+
+ private:
+  void read_row(std::int64_t grid_y, std::byte* to) {
+    if (strip_ == nullptr || grid_y >= strip_bottom_) {
+      decode_strip(grid_y);
+    }
+    for (std::size_t band = 0; band < row_.size(); ++band) {
+      fetch(description_.bands[band], grid_y, row_[band]);
+    }
+    if (description_.is_ycc) {
+      ycc_to_rgb(description_.bands.front().precision, row_);
+    }
+    const ImageInfo& info = description_.header.info;
+    const std::int64_t sample_bytes = traits(info.type).bytes;
+    constexpr std::array stores{store_band<std::uint8_t>, store_band<std::uint16_t>,
+                                store_band<std::uint32_t>};
+    for (std::size_t band = 0; band < row_.size(); ++band) {
+      stores.at(sample_bytes / 2)(row_[band], description_.bands[band].gain,
+                                  to + band * sample_bytes, info.pixel_bytes());
+    }
+  }
+
+  void decode_strip(std::int64_t grid_y) {
+    const std::int64_t rows = strip_rows(stream_);
+    const std::int64_t bottom = grid_y + rows - (grid_y - stream_.first_tile.y) % rows;
+    // A coarse component's sample for the first row may lie above it.
+    std::int64_t top = grid_y;
+    for (const Component& component : stream_.components) {
+      top = std::min(top, grid_y - grid_y % component.step.height);
+    }
+    strip_ = nullptr;
+    strip_ = &decoder_.decode(
+        intersection(stream_.area, {stream_.area.x, top, stream_.area.width, bottom - top}));
+    strip_bottom_ = bottom;
+  }
+
+  /// A coarse component's samples are repeated.
+  void fetch(const BandSource& band, std::int64_t grid_y, std::vector<std::int32_t>& values) const {
+    const opj_image_comp_t& component = strip_->comps[band.component];
+    const auto within = [](std::int64_t place, std::int64_t count) {
+      return std::clamp<std::int64_t>(place, 0, count - 1);
+    };
+    const OPJ_INT32* samples =
+        component.data + within(grid_y / component.dy - component.y0, component.h) * component.w;
+    if (component.dx == stream_.pixel_step.width && component.w == values.size()) {
+      std::copy_n(samples, values.size(), values.begin());
+    } else {
+      for (std::int64_t x = 0; x < std::ssize(values); ++x) {
+        const std::int64_t grid_x = (stream_.pixels.x + x) * stream_.pixel_step.width;
+        values[x] = samples[within(grid_x / component.dx - component.x0, component.w)];
+      }
+    }
+    if (!band.table.empty()) {
+      for (std::int32_t& value : values) {
+        value = band.table[within(value, std::ssize(band.table))];
+      }
+    }
+  }
+
+  const Description& description_;
+  const Codestream& stream_;
+  Decoder decoder_;
+  const opj_image_t* strip_ = nullptr;
+  std::int64_t strip_bottom_ = 0;
+  std::vector<std::vector<std::int32_t>> row_;  ///< The values of each band.
+};
+
+class StripSource final : public BlockSource {
+ public:
+  explicit StripSource(std::shared_ptr<const DescribedFile> described)
+      : described_(std::move(described)) {}
+
+  const Header& header() const override { return described_->description.header; }
+  std::unique_ptr<BlockReader> reader() const override {
+    return std::make_unique<StripReader>(*described_);
+  }
+
+ private:
+  std::shared_ptr<const DescribedFile> described_;
+};
+
+class Jpeg2000File final : public Dataset {
+ public:
+  Jpeg2000File(DescribedFile described, ReadOptions options)
+      : described_(std::make_shared<const DescribedFile>(std::move(described))),
+        options_(std::move(options)) {}
+
+  const Planes& planes() const override { return planes_; }
+
+  std::unique_ptr<BlockSource> open_plane(std::int64_t /*page*/) override {
+    const int orientation = described_->description.header.info.metadata.orientation;
+    return upright(std::make_unique<StripSource>(described_), options_.orient ? orientation : 1,
+                   options_.spool_folder);
+  }
+
+ private:
+  std::shared_ptr<const DescribedFile> described_;
+  ReadOptions options_;
+  Planes planes_;
+};
+
+}  // namespace
+
+bool recognises(std::string_view start) {
+  return part_of(start, 4).starts_with("jP  ") || start.starts_with(codestream_start);
+}
+
+std::unique_ptr<Dataset> open_image(storage::File file, const ReadOptions& options) {
+  Description description = describe(file, options);
+  description.header.layout = layout_of(description);
+  return std::make_unique<Jpeg2000File>(DescribedFile{std::move(file), std::move(description)},
+                                        options);
+}
+
+}  // namespace millrace::formats::jpeg2000

@@ -1,0 +1,162 @@
+#include "formats/metadata/exif.hpp"
+
+#include <tiff.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "formats/metadata/exif_writer.hpp"
+#include "formats/metadata/previews.hpp"
+#include "formats/metadata/xmp.hpp"
+
+namespace millrace::formats {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr auto descriptive_tags = std::to_array<std::uint16_t>({
+    TIFFTAG_DOCUMENTNAME,
+    TIFFTAG_IMAGEDESCRIPTION,
+    TIFFTAG_MAKE,
+    TIFFTAG_MODEL,
+    TIFFTAG_PAGENAME,
+    TIFFTAG_SOFTWARE,
+    TIFFTAG_DATETIME,
+    TIFFTAG_ARTIST,
+    TIFFTAG_HOSTCOMPUTER,
+    TIFFTAG_WHITEPOINT,
+    TIFFTAG_PRIMARYCHROMATICITIES,
+    TIFFTAG_COPYRIGHT,
+    // Windows' two ratings, and its title, comment, author, keywords and subject.
+    18246,
+    18249,
+    40091,
+    40092,
+    40093,
+    40094,
+    40095,
+});
+
+constexpr auto pointer_tags =
+    std::to_array<std::uint16_t>({TIFFTAG_EXIFIFD, TIFFTAG_GPSIFD, TIFFTAG_INTEROPERABILITYIFD});
+
+constexpr auto placing_tags = std::to_array<std::uint16_t>(
+    {TIFFTAG_ORIENTATION, TIFFTAG_XRESOLUTION, TIFFTAG_YRESOLUTION, TIFFTAG_RESOLUTIONUNIT});
+
+/// Whether a description tells programs how the file is laid out, as those of OME, ImageJ,
+/// tifffile and slide scanners do. It would be false of any other file.
+bool describes_layout(std::string_view text) {
+  constexpr std::array starts{"<"sv,      "ImageJ="sv, "SCIFIO="sv, "Aperio"sv,
+                              "shape="sv, "level="sv,  "state."sv,  "frameNumber"sv};
+  constexpr std::array parts{"<OME"sv, R"("shape":)"sv, "OverlapsXY="sv};
+  return std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); }) ||
+         std::ranges::any_of(parts,
+                             [&](auto part) { return text.find(part) != std::string::npos; });
+}
+
+/// Leaves what can be written to any other EXIF or classic TIFF.
+Fields portable(Fields fields) {
+  std::erase_if(fields, [](const auto& entry) {
+    return std::ranges::count(pointer_tags, entry.first) > 0 || entry.second.type > TIFF_DOUBLE;
+  });
+  return fields;
+}
+
+Exif read_directories(FieldReader& reader, std::uint64_t offset) {
+  const Fields pointers = reader.read(offset, pointer_tags);
+  Fields photo = reader.read_child(pointers, TIFFTAG_EXIFIFD);
+  Fields interoperability = reader.read_child(photo, TIFFTAG_INTEROPERABILITYIFD);
+  Exif exif{.image = portable(reader.read(offset, descriptive_tags)),
+            .photo = portable(std::move(photo)),
+            .interoperability = portable(std::move(interoperability)),
+            .gps = portable(reader.read_child(pointers, TIFFTAG_GPSIFD)),
+            .order = reader.order()};
+  if (describes_layout(text_of(exif.image, TIFFTAG_IMAGEDESCRIPTION))) {
+    // Readers know some layouts by the name of the program alone.
+    exif.image.erase(TIFFTAG_IMAGEDESCRIPTION);
+    exif.image.erase(TIFFTAG_SOFTWARE);
+  }
+  return exif;
+}
+
+void read_resolution(const Fields& fields, Metadata& metadata) {
+  const double across = number_of(fields, TIFFTAG_XRESOLUTION).value_or(0);
+  const double down = number_of(fields, TIFFTAG_YRESOLUTION).value_or(across);
+  const double unit = number_of(fields, TIFFTAG_RESOLUTIONUNIT).value_or(RESUNIT_INCH);
+  if (unit >= RESUNIT_NONE && unit <= RESUNIT_CENTIMETER) {
+    metadata.set_resolution({across, down, static_cast<ResolutionUnit>(static_cast<int>(unit))});
+  }
+}
+
+void correct_size(Fields& photo, Size size) {
+  for (const auto& [tag, side_px] :
+       {std::pair<std::uint16_t, std::int64_t>{EXIFTAG_PIXELXDIMENSION, size.width},
+        {EXIFTAG_PIXELYDIMENSION, size.height}}) {
+    if (photo.contains(tag) && number_of(photo, tag) != static_cast<double>(side_px)) {
+      photo[tag] = Field::of_long(side_px);
+      photo.erase(EXIFTAG_SUBJECTAREA);
+      photo.erase(EXIFTAG_SUBJECTLOCATION);
+    }
+  }
+}
+
+}  // namespace
+
+void read_xmp_orientation(ImageInfo& info) {
+  info.metadata.orientation = xmp_orientation(info.metadata.xmp.text());
+  if (info.metadata.orientation != 1) {
+    info.revision = Revision::second;
+  }
+}
+
+void read_exif(FieldReader& reader, std::uint64_t offset, ImageInfo& info) {
+  Metadata& metadata = info.metadata;
+  const Fields placing = reader.read(offset, placing_tags);
+  read_resolution(placing, metadata);
+  const double orientation = number_of(placing, TIFFTAG_ORIENTATION).value_or(0);
+  if (orientation >= 1 && orientation <= 8) {
+    metadata.orientation = static_cast<int>(orientation);
+  } else {
+    read_xmp_orientation(info);
+  }
+  if (Exif exif = read_directories(reader, offset); !exif.empty()) {
+    metadata.exif = Blob(serialise_exif(std::move(exif)));
+  }
+}
+
+Exif parse_exif(const Blob& block) {
+  FieldReader reader(block.text());
+  return read_directories(reader, reader.first_offset());
+}
+
+Exif current_exif(const ImageInfo& info) {
+  Exif exif = parse_exif(info.metadata.exif);
+  correct_size(exif.photo, info.size);
+  if (!info.metadata.keeps_previews) {
+    blank_previews(exif.photo);
+  }
+  return exif;
+}
+
+Fields resolution_fields(const std::optional<Resolution>& resolution) {
+  if (!resolution) {
+    return {};
+  }
+  return {{TIFFTAG_XRESOLUTION, Field::of_rational(resolution->across)},
+          {TIFFTAG_YRESOLUTION, Field::of_rational(resolution->down)},
+          {TIFFTAG_RESOLUTIONUNIT, Field::of_short(static_cast<int>(resolution->unit))}};
+}
+
+std::string exif_block(const ImageInfo& info, bool for_resolution) {
+  Exif exif = current_exif(info);
+  Fields resolution = resolution_fields(info.metadata.stated_resolution());
+  if (exif.empty() && info.metadata.orientation == 1 && (resolution.empty() || !for_resolution)) {
+    return {};
+  }
+  exif.image.merge(resolution);
+  exif.image[TIFFTAG_ORIENTATION] = Field::of_short(info.metadata.orientation);
+  return serialise_exif(std::move(exif));
+}
+
+}  // namespace millrace::formats

@@ -1,0 +1,202 @@
+#include "formats/oriented_source.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+#include <utility>
+
+#include "core/error.hpp"
+#include "core/moves.hpp"
+#include "core/units.hpp"
+#include "formats/metadata/previews.hpp"
+#include "formats/spool.hpp"
+
+namespace millrace::formats {
+namespace {
+
+/// Turned blocks grow up to this size, and an image within it is one block.
+constexpr std::int64_t turned_block_bytes = 4 * mib;
+
+/// `to` is where `from` lies in the upright image.
+void copy_turned(const Orientation& turn, const PixelView& from, const PixelView& to) {
+  const std::int64_t x_step = turn.transposes ? to.pitch_bytes : to.pixel_bytes;
+  const std::int64_t y_step = turn.transposes ? to.pixel_bytes : to.pitch_bytes;
+  const auto [width, height] = from.rect.size();
+  for (std::int64_t y = 0; y < height; ++y) {
+    std::byte* line = to.data + (turn.mirrors_y ? height - 1 - y : y) * y_step;
+    for (std::int64_t x = 0; x < width; ++x) {
+      std::memcpy(line + (turn.mirrors_x ? width - 1 - x : x) * x_step,
+                  from.row(y) + x * from.pixel_bytes, from.pixel_bytes);
+    }
+  }
+}
+
+/// A source of full-width blocks as one of narrow blocks in any order. The first read copies it.
+class RetiledSource final : public BlockSource {
+ public:
+  RetiledSource(std::unique_ptr<BlockSource> source, std::filesystem::path folder)
+      : source_(std::move(source)), folder_(std::move(folder)), header_(source_->header()) {
+    constexpr std::int64_t width_px = 512;
+    const Size block{std::min(width_px, header_.info.size.width), header_.layout.grid.block.height};
+    // Only one reader copies, but any may be that one.
+    header_.layout = {.grid = {header_.info.size, block},
+                      .worker_bytes = header_.layout.worker_bytes + header_.block_bytes(),
+                      .useful_workers = 4,
+                      .is_compressed = true,
+                      .is_spooled = true};
+  }
+
+  const Header& header() const override { return header_; }
+  std::unique_ptr<BlockReader> reader() const override { return std::make_unique<Reader>(*this); }
+
+ private:
+  class Reader final : public BlockReader {
+   public:
+    explicit Reader(const RetiledSource& source) : source_(source) {}
+
+    void read(std::int64_t index, std::span<std::byte> pixels) override {
+      if (!reader_) {
+        reader_ = source_.copy().reader();
+      }
+      reader_->read(index, pixels);
+    }
+
+   private:
+    const RetiledSource& source_;
+    std::unique_ptr<BlockReader> reader_;
+  };
+
+  const BlockSource& copy() const {
+    const std::scoped_lock lock(mutex_);
+    if (!copy_) {
+      copy_ = make_copy();
+    }
+    return *copy_;
+  }
+
+  std::unique_ptr<BlockSource> make_copy() const {
+    const Grid& tiles = header_.layout.grid;
+    const Grid& strips = source_->header().layout.grid;
+    const std::int64_t pixel_bytes = header_.info.pixel_bytes();
+    Spool spool = create_spool(folder_.empty() ? std::filesystem::temp_directory_path() : folder_,
+                               header_.info, tiles.block);
+    const std::unique_ptr<BlockReader> reader = source_->reader();
+    const std::unique_ptr<BlockWriter> writer = spool.sink->writer({});
+    std::vector<std::byte> block(source_->header().block_bytes());
+    for (std::int64_t strip = 0; strip < strips.count(); ++strip) {
+      reader->read(strip, block);
+      const PixelView pixels{block.data(), strips.rect(strip), pixel_bytes,
+                             strips.block.width * pixel_bytes};
+      for (const std::int64_t tile : tiles.touching(pixels.rect)) {
+        writer->encode(tile, pixels.part(tiles.rect(tile)));
+        writer->write();
+      }
+    }
+    return std::move(spool.source);
+  }
+
+  std::unique_ptr<BlockSource> source_;
+  std::filesystem::path folder_;
+  Header header_;
+  mutable std::mutex mutex_;
+  mutable std::unique_ptr<BlockSource> copy_;
+};
+
+class UprightReader final : public BlockReader {
+ public:
+  UprightReader(const BlockSource& source, Orientation turn, const Grid& grid)
+      : source_(source.header()),
+        turn_(turn),
+        grid_(grid),
+        reader_(source.reader()),
+        block_(source_.block_bytes()) {}
+
+  void read(std::int64_t index, std::span<std::byte> pixels) override {
+    const Grid& stored = source_.layout.grid;
+    const std::int64_t pixel_bytes = source_.info.pixel_bytes();
+    ensure(std::ssize(pixels) >= grid_.block.area() * pixel_bytes, "there is room for a block");
+    const PixelView to{pixels.data(), grid_.rect(index), pixel_bytes,
+                       grid_.block.width * pixel_bytes};
+    const Rect wanted = turn_.to_stored(to.rect, stored.image);
+    for (const std::int64_t each : stored.touching(wanted)) {
+      reader_->read(each, block_);
+      const PixelView from{block_.data(), stored.rect(each), pixel_bytes,
+                           stored.block.width * pixel_bytes};
+      const Rect part = intersection(from.rect, wanted);
+      copy_turned(turn_, from.part(part), to.part(turn_.to_upright(part, stored.image)));
+    }
+  }
+
+ private:
+  const Header& source_;
+  Orientation turn_;
+  Grid grid_;
+  std::unique_ptr<BlockReader> reader_;
+  std::vector<std::byte> block_;
+};
+
+bool is_one_turned_block(const ImageInfo& info) {
+  return info.size.area() * info.pixel_bytes() <= turned_block_bytes;
+}
+
+/// In the stored image's axes. Mirroring shifts the grid, so that the stored blocks along each
+/// edge are decoded twice; joining several makes those few.
+Size joined_block(const Header& stored, Orientation turn) {
+  const Size image = stored.info.size;
+  if (is_one_turned_block(stored.info)) {
+    return image;
+  }
+  Size block = smaller(stored.layout.grid.block, image);
+  if (!turn.mirrors_y && stored.layout.grid.columns() == 1 && !turn.transposes) {
+    return block;
+  }
+  while (2 * block.area() * stored.info.pixel_bytes() <= turned_block_bytes) {
+    const bool widens =
+        block.height == image.height || (block.width < block.height && block.width < image.width);
+    block = smaller(
+        image, widens ? Size{2 * block.width, block.height} : Size{block.width, 2 * block.height});
+  }
+  return block;
+}
+
+class UprightSource final : public BlockSource {
+ public:
+  UprightSource(std::unique_ptr<BlockSource> source, int orientation)
+      : source_(std::move(source)), turn_(orientation), header_(source_->header()) {
+    const Size block = joined_block(header_, turn_);
+    header_.layout.worker_bytes += header_.block_bytes();
+    header_.layout.is_compressed = true;
+    header_.info = oriented(header_.info, orientation);
+    remove_previews(header_.info.metadata);
+    header_.layout.grid = {header_.info.size, turn_.transposes ? block.transposed() : block};
+  }
+
+  const Header& header() const override { return header_; }
+  std::unique_ptr<BlockReader> reader() const override {
+    return std::make_unique<UprightReader>(*source_, turn_, header_.layout.grid);
+  }
+
+ private:
+  std::unique_ptr<BlockSource> source_;
+  Orientation turn_;
+  Header header_;
+};
+
+}  // namespace
+
+std::unique_ptr<BlockSource> upright(std::unique_ptr<BlockSource> source, int orientation,
+                                     const std::filesystem::path& spool_folder) {
+  if (orientation == 1) {
+    return source;
+  }
+  const Orientation turn(orientation);
+  const BlockLayout& layout = source->header().layout;
+  const bool goes_against_the_grain =
+      turn.transposes ? layout.grid.columns() == 1 : turn.mirrors_y && layout.sequential;
+  if (goes_against_the_grain && !is_one_turned_block(source->header().info)) {
+    source = std::make_unique<RetiledSource>(std::move(source), spool_folder);
+  }
+  return std::make_unique<UprightSource>(std::move(source), orientation);
+}
+
+}  // namespace millrace::formats

@@ -1,0 +1,101 @@
+#include "formats/raw_blocks.hpp"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "storage/mapped_write.hpp"
+
+namespace millrace::formats {
+namespace {
+
+/// Gathers the pieces of one stretch of a file into few system calls, with no heap memory.
+class GatheredWrite {
+ public:
+  GatheredWrite(const storage::File& file, std::int64_t offset)
+      : file_(file), start_(offset), end_(offset) {}
+
+  void add(const std::byte* data, std::int64_t bytes) {
+    if (count_ == pieces_.size()) {
+      flush();
+    }
+    pieces_[count_++] = {const_cast<std::byte*>(data), static_cast<std::size_t>(bytes)};
+    end_ += bytes;
+  }
+
+  void add_zeros(std::int64_t bytes) {
+    static constexpr std::array<std::byte, 8192> zeros{};
+    for (; bytes > 0; bytes -= std::ssize(zeros)) {
+      add(zeros.data(), std::min(bytes, std::ssize(zeros)));
+    }
+  }
+
+  void flush() {
+    file_.write_pieces(start_, std::span(pieces_).first(count_));
+    start_ = end_;
+    count_ = 0;
+  }
+
+ private:
+  const storage::File& file_;
+  std::int64_t start_;
+  std::int64_t end_;
+  std::array<iovec, IOV_MAX> pieces_{};
+  std::size_t count_ = 0;
+};
+
+template <typename Write>
+void write_rows(Write write, const PixelView& pixels, std::int64_t padding_bytes) {
+  if (padding_bytes == 0 && pixels.pitch_bytes == pixels.row_bytes()) {
+    write.add(pixels.data, pixels.rect.height * pixels.row_bytes());
+  } else {
+    for (std::int64_t row = 0; row < pixels.rect.height; ++row) {
+      write.add(pixels.row(row), pixels.row_bytes());
+      write.add_zeros(padding_bytes);
+    }
+  }
+  write.flush();
+}
+
+}  // namespace
+
+BlockLayout RawBlocks::layout(const Grid& grid, std::int64_t pixel_bytes, Method method) {
+  if (method == Method::huge_pages) {
+    return {.grid = grid, .worker_bytes = storage::HugePages::page_bytes, .useful_workers = 16};
+  }
+  if (method == Method::mapping) {
+    return {.grid = grid,
+            .worker_bytes =
+                std::min(grid.block.area() * pixel_bytes, storage::MappedWrite::window_bytes),
+            .useful_workers = 8};
+  }
+  // Linux lets one thread at a time write to a file, and those that wait for it slow it down.
+  // The second is there to take over at once, and the third to hand pages to the disk.
+  return {.grid = grid, .useful_workers = 3};
+}
+
+void RawBlocks::make_room(std::int64_t size_bytes) {
+  file_.resize(size_bytes);
+  if (method_ == Method::huge_pages) {
+    huge_pages_ = storage::HugePages::try_on(file_, size_bytes);
+    method_ = huge_pages_ ? method_ : Method::mapping;
+  }
+  if (method_ == Method::mapping) {
+    file_.reserve(0, size_bytes);
+  }
+}
+
+void RawBlocks::write(std::int64_t index, const PixelView& pixels) const {
+  ensure(pixels.rect == grid_.rect(index) && pixels.pixel_bytes == pixel_bytes_,
+         "the pixels cover their block");
+  const std::int64_t padding_bytes = grid_.block.width * pixel_bytes_ - pixels.row_bytes();
+  if (method_ == Method::huge_pages) {
+    write_rows(storage::HugePages::Write(*huge_pages_, offset(index)), pixels, padding_bytes);
+  } else if (method_ == Method::mapping) {
+    write_rows(storage::MappedWrite(file_, offset(index)), pixels, padding_bytes);
+  } else {
+    write_rows(GatheredWrite(file_, offset(index)), pixels, padding_bytes);
+  }
+}
+
+}  // namespace millrace::formats

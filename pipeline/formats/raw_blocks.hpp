@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "core/blocks.hpp"
+#include "core/pixel_view.hpp"
+#include "storage/file.hpp"
+#include "storage/huge_pages.hpp"
+
+namespace millrace::formats {
+
+/// Uncompressed blocks that lie one after the other in a file, each with room for a whole block.
+/// Threads can share it.
+class RawBlocks {
+ public:
+  enum class Method {
+    system_calls,
+    /// For a file that MappedWrite can take.
+    mapping,
+    /// For the same. Where the system has none to give, it becomes `mapping`.
+    huge_pages,
+  };
+
+  static BlockLayout layout(const Grid& grid, std::int64_t pixel_bytes, Method method);
+
+  /// `file` must outlive this object.
+  RawBlocks(const storage::File& file, std::int64_t first_offset, const Grid& grid,
+            std::int64_t pixel_bytes, Method method = Method::system_calls)
+      : file_(file),
+        first_offset_(first_offset),
+        grid_(grid),
+        pixel_bytes_(pixel_bytes),
+        method_(method) {}
+
+  std::int64_t offset(std::int64_t index) const {
+    return first_offset_ + index * grid_.block.area() * pixel_bytes_;
+  }
+
+  /// Gives the file its size. Call it before the first write.
+  void make_room(std::int64_t size_bytes);
+
+  /// Writes straight from `pixels`, which cover Grid::rect(index), with zeros to the right of the
+  /// image. Rows below the image are not written: they are zeros once the file reaches past them.
+  void write(std::int64_t index, const PixelView& pixels) const;
+
+ private:
+  const storage::File& file_;
+  std::int64_t first_offset_;
+  Grid grid_;
+  std::int64_t pixel_bytes_;
+  Method method_;
+  std::unique_ptr<storage::HugePages> huge_pages_;
+};
+
+}  // namespace millrace::formats

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+
+namespace millrace::formats::tiff {
+
+struct Decoded {
+  enum class Fault { none, corrupt, overlong };
+
+  std::int64_t bytes = 0;  ///< How many were written, if there is no fault.
+  Fault fault = Fault::none;
+};
+
+class Decoder {
+ public:
+  virtual ~Decoder() = default;
+
+  /// Decodes one tile or strip. It may write anywhere in `room`, and nowhere else.
+  virtual Decoded decode(std::span<const std::byte> stream, std::span<std::byte> room) = 0;
+};
+
+/// A stream, a piece at a time.
+class Feed {
+ public:
+  virtual ~Feed() = default;
+
+  /// Valid until the next call. Empty at the end.
+  virtual std::span<const std::byte> next() = 0;
+  virtual bool is_exhausted() const = 0;
+};
+
+/// Decodes one strip that is too large to hold, from the Feed that it was made with.
+class StreamDecoder {
+ public:
+  virtual ~StreamDecoder() = default;
+
+  /// Goes on from the last call. It fills `room` unless the stream ends first.
+  virtual Decoded decode(std::span<std::byte> room) = 0;
+  /// For when the strip is full: what is wrong with the rest of the stream, its checksum included.
+  virtual Decoded::Fault finish() {
+    std::byte extra{};
+    const Decoded rest = decode({&extra, 1});
+    return rest.bytes > 0 ? Decoded::Fault::overlong : rest.fault;
+  }
+};
+
+class Encoder {
+ public:
+  virtual ~Encoder() = default;
+
+  /// Encodes one tile or strip and returns the stream's length. `room` has
+  /// Encoding::worst_bytes.
+  virtual std::int64_t encode(std::span<const std::byte> data, std::span<std::byte> room) = 0;
+};
+
+/// A compression that can be read.
+struct Decoding {
+  std::string_view name;
+  /// No stream decodes to more than this many times its length.
+  std::int64_t best_ratio;
+  std::int64_t state_bytes;
+  bool takes_predictor;
+  std::unique_ptr<Decoder> (*make)();
+  /// How much of its output a StreamDecoder keeps, by the first 8 bytes of the stream.
+  std::int64_t (*window_bytes)(std::string_view start);
+  std::unique_ptr<StreamDecoder> (*make_stream)(Feed& feed);
+};
+
+/// A compression that can be written.
+struct Encoding {
+  std::string_view name;
+  std::uint16_t tag_value;
+  int default_level;
+  int highest_level;  ///< Levels start at 1. It is 0 if there are none.
+  std::int64_t (*worst_bytes)(std::int64_t data_bytes);
+  std::int64_t (*state_bytes)(int level, std::int64_t data_bytes);
+  std::unique_ptr<Encoder> (*make)(int level);
+};
+
+extern const Decoding deflate_decoding;
+extern const Decoding lzw_decoding;
+extern const Decoding packbits_decoding;
+extern const Decoding zstd_decoding;
+
+extern const Encoding deflate_encoding;
+extern const Encoding lzw_encoding;
+extern const Encoding zstd_encoding;
+
+}  // namespace millrace::formats::tiff

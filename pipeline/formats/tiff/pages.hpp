@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/geometry.hpp"
+#include "formats/tiff/raw_directory.hpp"
+
+namespace millrace::formats::tiff {
+
+/// The most directories in a file's chain, levels and masks included.
+constexpr std::int64_t max_pages = 2'000'000;
+/// The most reduced levels and masks of one plane.
+constexpr std::int64_t max_companions = 512;
+
+/// The little that says what part a directory plays in its file.
+struct Page {
+  enum class Role : std::uint8_t { plane, reduced, mask, unused };
+
+  std::uint64_t offset = 0;
+  std::uint32_t width_px = 0;
+  std::uint32_t height_px = 0;
+  std::uint16_t bands = 1;
+  std::uint16_t bits = 1;
+  Role role = Role::plane;
+  bool tiled = false;
+
+  Size size() const { return {width_px, height_px}; }
+  /// Whether the two can be in one stack.
+  bool matches(const Page& other) const {
+    return size() == other.size() && bands == other.bands && bits == other.bits;
+  }
+};
+
+/// The directories of one level of a plane.
+struct LevelPages {
+  Page image;
+  std::uint64_t mask_offset = 0;  ///< 0 if there is none.
+};
+
+/// A file's chain of directories.
+class Pages {
+ public:
+  /// `tiff` must outlive this object.
+  explicit Pages(const Container& tiff);
+
+  const std::vector<Page>& all() const { return pages_; }
+  /// The indices of the pages that are planes. There is at least one.
+  std::vector<std::int64_t> planes() const;
+  /// The page itself, and then its reduced levels from the largest down.
+  std::vector<LevelPages> levels_of(std::int64_t index) const;
+
+ private:
+  struct Companion {
+    std::int32_t plane;
+    std::int32_t page;
+  };
+
+  void assign_companions();
+  std::vector<Page> companions_of(std::int64_t index) const;
+
+  const Container& tiff_;
+  std::vector<Page> pages_;
+  std::vector<Companion> companions_;  ///< The levels and masks in the chain, sorted by plane.
+};
+
+}  // namespace millrace::formats::tiff

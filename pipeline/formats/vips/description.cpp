@@ -1,0 +1,183 @@
+#include "formats/vips/description.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "formats/image_rules.hpp"
+#include "formats/metadata/bytes.hpp"
+#include "formats/metadata/exif.hpp"
+#include "formats/metadata/iptc.hpp"
+#include "formats/metadata/profiles.hpp"
+#include "formats/metadata/sidecars.hpp"
+#include "formats/vips/embedding.hpp"
+
+namespace millrace::formats::vips {
+namespace {
+
+SampleType sample_type_of(const InspectedFile& inspected, VipsImage* image) {
+  switch (image->BandFmt) {
+    case VIPS_FORMAT_UCHAR:
+      return SampleType::uint8;
+    case VIPS_FORMAT_USHORT:
+      return SampleType::uint16;
+    case VIPS_FORMAT_FLOAT:
+      return SampleType::float32;
+    default:
+      inspected.fail_damaged("its samples are of no type that the format has");
+  }
+}
+
+ImageInfo describe_samples(const InspectedFile& inspected, VipsImage* image) {
+  ImageInfo info{.size = {image->Xsize, image->Ysize},
+                 .bands = image->Bands,
+                 .type = sample_type_of(inspected, image)};
+  const std::optional<Depth>& depth = inspected.inspection.depth;
+  info.white = depth ? depth->loaded_white : default_white(info.type);
+  if (image->Type == VIPS_INTERPRETATION_CMYK) {
+    info.colour = Colour::cmyk;
+  } else if (info.bands >= 3) {
+    info.colour = Colour::rgb;
+  }
+  if (inspected.inspection.frames_need_alpha) {
+    info.bands = colour_bands(info.colour) + 1;
+  }
+  // In the formats that find_loader admits, a band after the colour can only be alpha.
+  if (info.bands > colour_bands(info.colour)) {
+    info.alpha = Alpha{info.bands - 1, inspected.inspection.has_associated_alpha};
+  }
+  return info;
+}
+
+/// ImageMagick and Exiv2 put a block in a PNG as text: its kind, its length, and then hex digits,
+/// each after a new line.
+std::string png_raw_profile(VipsImage* image, std::string_view kind) {
+  const std::unique_ptr<char*, void (*)(char**)> names(vips_image_get_fields(image), g_strfreev);
+  const std::string ending = fmt::format("-Raw profile type {}", kind);
+  std::string text;
+  for (char** name = names.get(); *name != nullptr; ++name) {
+    text = std::string_view(*name).ends_with(ending) ? text_field(image, *name) : text;
+  }
+  std::string digits(part_of(text, text.find('\n', text.find('\n', 1) + 1)));
+  std::erase_if(digits, [](char letter) { return g_ascii_xdigit_value(letter) < 0; });
+  std::string bytes;
+  for (std::size_t at = 0; at + 1 < digits.size(); at += 2) {
+    bytes += pack(16 * g_ascii_xdigit_value(digits[at]) + g_ascii_xdigit_value(digits[at + 1]), 1);
+  }
+  return bytes;
+}
+
+/// From wherever the file has it.
+std::string find_block(const Blob& inspected, VipsImage* image, const char* field,
+                       std::string_view kind) {
+  const std::string_view block = inspected.empty() ? blob_field(image, field) : inspected.text();
+  return block.empty() ? png_raw_profile(image, kind) : std::string(block);
+}
+
+/// A format's own resolution counts, unless EXIF says the same more exactly.
+bool exif_resolution_counts(const Resolution& own, const std::optional<Resolution>& exif) {
+  const auto is_near = [](double a, double b) { return std::abs(a - b) <= 0.5; };
+  return exif && (own.unit == ResolutionUnit::none ||
+                  (own.unit == exif->unit && is_near(own.across, exif->across) &&
+                   is_near(own.down, exif->down)));
+}
+
+/// False if some of it is damaged.
+bool read_exif_block(std::string_view block, ImageInfo& info) {
+  Metadata& metadata = info.metadata;
+  block.remove_prefix(block.starts_with(exif_signature) ? exif_signature.size() : 0);
+  const std::optional<Resolution> own = metadata.resolution;
+  FieldReader reader(block);
+  read_exif(reader, reader.first_offset(), info);
+  if (own && !exif_resolution_counts(*own, metadata.resolution)) {
+    metadata.set_resolution(*own);
+  }
+  return !reader.met_damage();
+}
+
+void read_profile(const Inspection& inspection, VipsImage* image, ImageInfo& info) {
+  info.icc_profile = Blob(blob_field(image, VIPS_META_ICC_NAME));
+  const bool is_usable = !info.icc_profile.empty() && fitting_profile(info) == info.icc_profile;
+  if (inspection.make_profile) {
+    const Blob embedded = std::exchange(info.icc_profile, inspection.make_profile(info.colour));
+    info.revision = info.icc_profile == embedded ? info.revision : Revision::second;
+  }
+  PngChunks& png = info.metadata.png;
+  if (!is_usable || info.icc_profile.empty()) {
+    std::erase_if(png.colour, [](const PngChunk& chunk) { return chunk.type == "iCCP"; });
+  }
+  png.colour_profile = png.colour.empty() ? Blob() : info.icc_profile;
+}
+
+void read_plane_metadata(const InspectedFile& inspected, VipsImage* image, Header& header) {
+  Metadata& metadata = header.info.metadata = inspected.inspection.metadata;
+  header.unread_metadata = inspected.inspection.unread_metadata;
+  if (!inspected.reads_indices) {
+    metadata.palette.clear();
+    metadata.png.palette_alpha = {};
+  }
+  read_profile(inspected.inspection, image, header.info);
+  const Revision revision = header.info.revision;
+  metadata.xmp = Blob(find_block(metadata.xmp, image, VIPS_META_XMP_NAME, "xmp"));
+  metadata.iptc = iptc_records(find_block({}, image, VIPS_META_IPTC_NAME, "iptc"));
+  read_exif_and_sidecars(
+      inspected.file,
+      find_block(std::exchange(metadata.exif, {}), image, VIPS_META_EXIF_NAME, "exif"), header);
+  if (inspected.loader.turns_itself) {
+    metadata.orientation = 1;
+    header.info.revision = revision;
+  }
+}
+
+/// The figures come from measuring resident memory.
+std::int64_t reader_bytes(const InspectedFile& inspected, VipsImage* image, const ImageInfo& info) {
+  constexpr std::int64_t cached_rows = 528;
+  constexpr std::int64_t codec_rows = 48;
+  const Loader& loader = inspected.loader;
+  const auto [width, height] = info.size;
+  const std::int64_t row_bytes = width * info.pixel_bytes();
+  const std::int64_t rows = std::min(height, cached_rows) + codec_rows + 3 * rows_per_block(info);
+  std::int64_t bytes = loader.fixed_bytes + rows * row_bytes;
+
+  const std::int64_t samples = width * height * info.bands;
+  if (inspected.inspection.frame_count ||
+      (loader.open_frames != nullptr && number_field(image, VIPS_META_N_PAGES).value_or(1) > 1)) {
+    bytes += 4 * height * row_bytes;  // The canvas, an earlier copy of it, and the next frame.
+  }
+  if (loader.held_bytes_per_sample > 0) {
+    bytes += samples * loader.held_bytes_per_sample + 2 * inspected.file.size_bytes();
+  } else if (number_field(image, "jpeg-multiscan").value_or(0) != 0) {
+    bytes += samples * 2;  // Its coefficients.
+  } else if (number_field(image, "interlaced").value_or(0) != 0) {
+    bytes += height * row_bytes;
+  }
+  return bytes;
+}
+
+}  // namespace
+
+void read_exif_and_sidecars(const storage::File& file, std::string_view exif, Header& header) {
+  std::vector<std::string>& unread = header.unread_metadata;
+  if (exif.empty()) {
+    read_xmp_orientation(header.info);
+  } else if (!read_exif_block(exif, header.info)) {
+    unread.emplace_back("damaged EXIF");
+  }
+  const std::vector<std::string> beside = unread_sidecars(file, header.info.metadata);
+  unread.insert(unread.end(), beside.begin(), beside.end());
+}
+
+Header describe_plane(const InspectedFile& inspected, VipsImage* image) {
+  Header header{.info = describe_samples(inspected, image),
+                .format = std::string(inspected.loader.name)};
+  const ImageInfo& info = header.info;
+  check_limits(inspected.file, info);
+  header.layout = {.grid = {info.size, {info.size.width, rows_per_block(info)}},
+                   .sequential = true,
+                   .worker_bytes = reader_bytes(inspected, image, info),
+                   .is_compressed = true};
+  read_plane_metadata(inspected, image, header);
+  return header;
+}
+
+}  // namespace millrace::formats::vips

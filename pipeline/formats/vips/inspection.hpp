@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/image_info.hpp"
+#include "storage/file.hpp"
+
+// A look at a file's own bytes, for what libvips would misread or leave out and not report.
+namespace millrace::formats::vips {
+
+/// Bytes that libvips is shown in place of the file's.
+struct Patch {
+  std::int64_t offset = 0;
+  std::string bytes;
+};
+
+/// The value of white in samples that do not use the whole range of their type.
+struct Depth {
+  double stored_white = 0;   ///< In the file, and so in a measurement.
+  double loaded_white = 0;   ///< As libvips gives it.
+  double picture_white = 0;  ///< In a picture.
+  bool is_inverted = false;  ///< The file stores white as 0, and libvips inverts that.
+
+  /// For samples of so many bits that libvips stretches to 8 or 16.
+  static Depth stretched(int bits);
+};
+
+struct Inspection {
+  std::optional<Depth> depth;
+  /// 1 or 3, where libvips would choose between grey and RGB by looking at the pixels.
+  std::optional<int> colour_bands;
+  /// If it is set, this makes the image's profile, from a declaration that libvips ignores.
+  std::function<Blob(Colour)> make_profile;
+  bool has_associated_alpha = false;
+  std::optional<std::int64_t> frame_count;  ///< Of an animation whose frames libvips cannot count.
+  bool frames_need_alpha = false;           ///< Some frame leaves part of the picture clear.
+  /// From this offset on, libvips is shown a space after every byte.
+  std::optional<std::int64_t> spaced_from;
+  /// EXIF is as it is stored. With a palette, `index_patch` makes each index its own colour.
+  Metadata metadata;
+  Patch index_patch;
+  std::vector<std::string> unread_metadata;
+};
+
+/// Each refuses a file that is damaged, or that libvips would misread.
+Inspection inspect_png(const storage::File& file);
+Inspection inspect_jpeg(const storage::File& file);
+Inspection inspect_pnm(const storage::File& file);
+Inspection inspect_bmp(const storage::File& file);
+Inspection inspect_gif(const storage::File& file);
+Inspection inspect_webp(const storage::File& file);
+Inspection inspect_heif(const storage::File& file);
+Inspection inspect_jpeg_xl(const storage::File& file);
+
+/// PNG and BMP count whole pixels to the metre, so 300 to the inch is stored as 11,811.
+Resolution resolution_per_metre(double across, double down);
+constexpr double inches_per_metre = 1 / 0.0254;
+
+[[noreturn]] void fail_damaged(const storage::File& file, std::string_view format,
+                               std::string_view reason);
+
+/// These two refuse a file that ends too soon.
+std::string bytes_at(const storage::File& file, std::int64_t offset, std::int64_t count);
+std::int64_t big_endian_at(const storage::File& file, std::int64_t offset, std::int64_t count);
+
+/// libvips takes a side that is out of its range for 1.
+void check_size(const storage::File& file, Size size);
+[[noreturn]] void fail_too_many_pixels(const storage::File& file, Size size);
+
+}  // namespace millrace::formats::vips

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "formats/vips/library.hpp"
+#include "formats/vips/loaders.hpp"
+#include "storage/file.hpp"
+
+namespace millrace::formats::vips {
+
+/// An open file, and what is known of it before libvips sees it.
+struct InspectedFile {
+  storage::File file;
+  const Loader& loader;
+  Inspection inspection;
+  bool reads_indices = false;  ///< Of its palette.
+
+  /// Fills `bytes` as libvips should see them, and says how many there were, or -1.
+  std::int64_t read_patched(std::int64_t offset, std::span<char> bytes) const noexcept;
+
+  [[noreturn]] void fail_damaged(std::string_view reason) const {
+    vips::fail_damaged(file, loader.name, reason);
+  }
+};
+
+/// One pass of libvips over a plane, from top to bottom. Making it reads only the header. Make and
+/// use it within complaint_about. The InspectedFile must outlive it.
+class LoadedImage {
+ public:
+  /// Several planes make one tall image.
+  LoadedImage(const InspectedFile& inspected, std::int64_t page, std::int64_t page_count = 1);
+  /// Loads `contents`, a whole file of the same format, in place of the file.
+  LoadedImage(const InspectedFile& inspected, std::string contents);
+  LoadedImage(const LoadedImage&) = delete;
+  LoadedImage& operator=(const LoadedImage&) = delete;
+
+  /// In the orientation that it is stored in. Null if libvips failed.
+  VipsImage* image() const { return image_.get(); }
+
+ private:
+  void load_source(std::int64_t page, std::int64_t page_count);
+  void load_buffer();
+  std::int64_t read_spaced(std::span<char> bytes) const;
+
+  static gint64 on_read(VipsSourceCustom* source, void* data, gint64 bytes, LoadedImage* self);
+  static gint64 on_seek(VipsSourceCustom* source, gint64 offset, int whence, LoadedImage* self);
+
+  const InspectedFile& inspected_;
+  std::optional<std::string> contents_;
+  std::int64_t size_bytes_;
+  std::int64_t position_ = 0;
+  Owned<VipsImage> image_;
+};
+
+}  // namespace millrace::formats::vips

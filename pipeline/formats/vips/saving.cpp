@@ -1,0 +1,154 @@
+#include "formats/vips/saving.hpp"
+
+#include "formats/metadata/exif.hpp"
+#include "formats/metadata/xmp.hpp"
+#include "formats/vips/embedding.hpp"
+
+namespace millrace::formats::vips {
+
+VipsInterpretation interpretation_of(const ImageInfo& info) {
+  if (info.colour == Colour::cmyk) {
+    return VIPS_INTERPRETATION_CMYK;
+  }
+  if (info.type == SampleType::uint16) {
+    return info.bands < 3 ? VIPS_INTERPRETATION_GREY16 : VIPS_INTERPRETATION_RGB16;
+  }
+  return info.bands < 3 ? VIPS_INTERPRETATION_B_W : VIPS_INTERPRETATION_sRGB;
+}
+
+void attach_metadata(const ImageInfo& info, VipsImage* image) {
+  const auto attach = [&](const char* name, std::string_view bytes) {
+    if (!bytes.empty()) {
+      vips_image_set_blob_copy(image, name, bytes.data(), bytes.size());
+    }
+  };
+  attach(VIPS_META_ICC_NAME, info.icc_profile.text());
+  attach(VIPS_META_XMP_NAME, current_xmp(info));
+  if (const std::string exif = exif_block(info, true); !exif.empty()) {
+    attach(VIPS_META_EXIF_NAME, std::string(exif_signature) + exif);
+  }
+}
+
+bool save(const char* operation, const std::string& options, VipsImage* image, VipsTarget* target) {
+  const Owned<VipsObject> saver(reinterpret_cast<VipsObject*>(vips_operation_new(operation)));
+  if (!saver) {
+    return false;
+  }
+  g_object_set(saver.get(), "in", image, "target", target, nullptr);
+  return vips_object_set_from_string(saver.get(), options.c_str()) == 0 &&
+         vips_object_build(saver.get()) == 0;
+}
+
+Saving::Saving(const storage::File& file, const Saver& saver, const ImageInfo& info,
+               const OutputFormat& format)
+    : file_(file), saver_(saver), info_(info) {
+  start_library();
+  thread_ = std::thread([this, options = saver_options(saver, format)] { run(options); });
+}
+
+Saving::~Saving() {
+  rows_.close();
+  if (thread_.joinable()) {
+    thread_.join();
+  }
+}
+
+void Saving::give(const PixelView& rows) {
+  if (!rows_.give(rows)) {
+    finish();
+    ensure(false, "a saver takes every row, or fails");
+  }
+}
+
+void Saving::finish() {
+  if (thread_.joinable()) {
+    thread_.join();
+  }
+  if (failure_) {
+    std::rethrow_exception(failure_);
+  }
+}
+
+void Saving::run(const std::string& options) noexcept {
+  try {
+    const Owned<VipsTargetCustom> target(vips_target_custom_new());
+    connect(target.get(), "write", on_write, this);
+    connect(target.get(), "seek", on_seek, this);
+    const Owned<VipsImage> image = pulled_image();
+    if (!image || !save(saver_.operation, options, image.get(), &target->parent_object)) {
+      file_.fail("cannot write it as {} ({})", saver_.name, saver_complaint());
+    }
+  } catch (...) {
+    if (!failure_) {
+      failure_ = std::current_exception();
+    }
+  }
+  rows_.close();
+}
+
+/// Null if libvips failed.
+Owned<VipsImage> Saving::pulled_image() {
+  constexpr double px_per_mm = 72 / 25.4;
+  const Owned<VipsImage> image(vips_image_new());
+  vips_image_init_fields(image.get(), static_cast<int>(info_.size.width),
+                         static_cast<int>(info_.size.height), info_.bands,
+                         info_.type == SampleType::uint8 ? VIPS_FORMAT_UCHAR : VIPS_FORMAT_USHORT,
+                         VIPS_CODING_NONE, interpretation_of(info_), px_per_mm, px_per_mm);
+  if (saver_.embed == nullptr) {
+    attach_metadata(info_, image.get());
+  }
+  // Whatever order the saver asks in, vips_sequential pulls whole rows, once, from the top.
+  constexpr int rows_per_pull = 16;
+  VipsImage* ordered = nullptr;
+  if (vips_image_pipelinev(image.get(), VIPS_DEMAND_STYLE_THINSTRIP, nullptr) != 0 ||
+      vips_image_generate(image.get(), nullptr, on_pull, nullptr, this, nullptr) != 0 ||
+      vips_sequential(image.get(), &ordered, "tile_height", rows_per_pull, nullptr) != 0) {
+    return nullptr;
+  }
+  return Owned<VipsImage>(ordered);
+}
+
+void Saving::write(std::string_view bytes) {
+  std::string embedded;
+  if (position_ == 0 && saver_.embed != nullptr) {
+    bytes = embedded = saver_.embed(bytes, info_);
+  }
+  file_.write(position_, std::as_bytes(std::span(bytes)));
+  position_ += std::ssize(bytes);
+}
+
+int Saving::on_pull(VipsRegion* region, void* /*sequence*/, void* saving, void* /*unused*/,
+                    gboolean* /*stop*/) {
+  auto& self = *static_cast<Saving*>(saving);
+  const VipsRect& wanted = region->valid;
+  const PixelView rows{reinterpret_cast<std::byte*>(region->data),
+                       {wanted.left, wanted.top, wanted.width, wanted.height},
+                       self.info_.pixel_bytes(),
+                       region->bpl};
+  return self.rows_.take(rows) ? 0 : -1;
+}
+
+gint64 Saving::on_write(VipsTargetCustom* /*target*/, const void* data, gint64 bytes,
+                        Saving* self) {
+  // Told that a write failed, the JPEG 2000 saver tries it again for ever. So a write seems to
+  // succeed, and the saver is stopped by its next pull.
+  try {
+    if (!self->failure_) {
+      self->write(std::string_view(static_cast<const char*>(data), bytes));
+    }
+  } catch (...) {
+    self->failure_ = std::current_exception();
+    self->rows_.close();
+  }
+  return bytes;
+}
+
+gint64 Saving::on_seek(VipsTargetCustom* /*target*/, gint64 offset, int whence, Saving* self) {
+  if (whence == SEEK_END) {
+    return -1;  // No saver asks for it.
+  }
+  self->position_ = offset + (whence == SEEK_CUR ? self->position_ : 0);
+  return self->position_;
+}
+
+}  // namespace millrace::formats::vips

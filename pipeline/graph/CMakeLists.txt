@@ -1,0 +1,1 @@
+millrace_module(graph USES millrace_core)

@@ -1,0 +1,174 @@
+#include "graph/pixel_rules.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.hpp"
+#include "graph/clear_pixels.hpp"
+
+namespace millrace::graph {
+
+Parameter edge_parameter() {
+  return {.name = "edge",
+          .kind = Kind::choice,
+          .help = "What lies beyond the image: its edge pixel, its reflection, or 0",
+          .fallback = std::string("clamp"),
+          .choices = {"clamp", "mirror", "zero"}};
+}
+
+Edge edge_argument(const Context& context) {
+  const std::string& name = context.arguments().text("edge");
+  if (name == "clamp") {
+    return {Edge::Mode::clamp};
+  }
+  return {name == "mirror" ? Edge::Mode::mirror : Edge::Mode::zero};
+}
+
+Operand neighbourhood(NodeId node, std::int64_t halo_x_px, std::int64_t halo_y_px, Edge edge) {
+  return {node, [=](const Rect& result) { return result.grown(halo_x_px, halo_y_px); }, edge};
+}
+
+int alpha_band_of(const ImageInfo& info) {
+  return info.alpha ? info.alpha->band : -1;
+}
+
+int weighting_band(const ImageInfo& info) {
+  return info.alpha && !info.alpha->associated ? info.alpha->band : -1;
+}
+
+namespace {
+
+NodeId add_masked_average(Context& context, const Image& image, const Average& filter) {
+  const int bands = image.info.bands;
+  const NodeId valid = clear_to_nodata(context, image).node;
+  const NodeId weighted =
+      context.add(image.info.size, 2 * bands, {{valid}}, {"pixel_rules", "weigh", {bands, -1}, 4});
+  const NodeId sums = filter.apply(weighted, {});
+  Image result = image;
+  result.node =
+      context.add({{filter.centre(valid)}, {sums}},
+                  {"clear_pixels", "renormalise_masked", {bands, alpha_band_of(image.info)}, 4});
+  result.node = add_nonzero_mask(context, result);
+  return add_nodata_to_clear(context, result);
+}
+
+}  // namespace
+
+NodeId add_average(Context& context, const Image& image, Edge edge, const Average& filter) {
+  if (has_alpha_mask(image.info)) {
+    ensure(filter.centre != nullptr, "filters are wrapped in skipping_masked_pixels()");
+    return add_masked_average(context, image, filter);
+  }
+  const int bands = image.info.bands;
+  const int alpha_band = weighting_band(image.info);
+  const auto rule = [&](const char* function) {
+    return Call{"pixel_rules", function, {bands, alpha_band}, 4};
+  };
+  if (!image.may_be_missing && alpha_band < 0) {
+    return filter.apply(image.node, edge);
+  }
+  if (!image.may_be_missing) {
+    const NodeId weighted = context.add({{image.node}}, rule("multiply_by_alpha"));
+    return context.add({{filter.apply(weighted, edge)}}, rule("divide_by_alpha"));
+  }
+
+  // Beyond a zero edge alpha is 0, so there only alpha itself has any weight.
+  edge.ones_begin = alpha_band < 0 ? bands : bands + alpha_band;
+  edge.ones_end = alpha_band < 0 ? 2 * bands : edge.ones_begin + 1;
+  const NodeId weighted = context.add(image.info.size, 2 * bands, {{image.node}}, rule("weigh"));
+  const NodeId sums = filter.apply(weighted, edge);
+  const NodeId centre = filter.centre ? filter.centre(image.node) : image.node;
+  return context.add({{centre}, {sums}}, rule("renormalise"));
+}
+
+std::vector<Argument> tone_arguments(const ImageInfo& info) {
+  const bool associated = info.alpha && info.alpha->associated;
+  std::vector<Argument> arguments;
+  for (const int number : {info.bands, alpha_band_of(info), static_cast<int>(associated)}) {
+    arguments.emplace_back(number);
+  }
+  arguments.emplace_back(info.white);
+  return arguments;
+}
+
+Image with_straight_colour(Context& context, const Image& image) {
+  if (!image.info.alpha || !image.info.alpha->associated) {
+    return image;
+  }
+  return image.computed_by(context.add(
+      {{image.node}}, {"pixel_rules", "straighten_colour", tone_arguments(image.info), 8}));
+}
+
+Image two_level_image(const Image& input, NodeId result) {
+  Image image = input.computed_by(result);
+  image.whole_numbers = !input.info.alpha;
+  image.info.type = SampleType::uint8;
+  image.info.white = default_white(SampleType::uint8);
+  image.info.nodata = input.may_be_missing ? std::optional(1.0) : std::nullopt;
+  image.info.icc_profile = {};
+  image.info.metadata.forget_quantities();
+  if (image.info.alpha) {
+    image.info.alpha->associated = false;
+  }
+  return image;
+}
+
+void allow_missing_samples(Image& image) {
+  ImageInfo& info = image.info;
+  image.may_be_missing = true;
+  if (!info.nodata && traits(info.type).is_float) {
+    info.nodata = NAN;
+  }
+  info.masked = info.masked || (!info.nodata && !info.alpha);
+}
+
+void record_missing_pixels(Context& context, Image& image) {
+  if (image.info.alpha) {
+    image.node = add_nodata_to_clear(context, image);
+  } else {
+    allow_missing_samples(image);
+  }
+}
+
+Image precise_float_image(Context& context, const Image& model, NodeId result) {
+  if (context.float_type() != SampleType::float32) {
+    context.mark_revised();
+  }
+  return model.float_by(result, context.float_type());
+}
+
+void set_band_count(ImageInfo& info, int bands) {
+  if (info.bands != bands) {
+    info.bands = bands;
+    info.colour = bands == 3 ? Colour::rgb : Colour::grey;
+    info.alpha.reset();
+    info.icc_profile = {};
+  }
+  if (std::ssize(info.metadata.bands) != bands) {
+    info.metadata.bands.clear();
+  }
+}
+
+Parameter type_parameter() {
+  Parameter parameter{.name = "type",
+                      .kind = Kind::choice,
+                      .help = "The new type, which sets the new white; the input's if not given"};
+  for (const SampleTraits& sample : sample_types()) {
+    parameter.choices.emplace_back(sample.name);
+  }
+  return parameter;
+}
+
+void apply_type_argument(const Context& context, ImageInfo& info) {
+  const Arguments& arguments = context.arguments();
+  if (arguments.has("type")) {
+    info.type =
+        std::ranges::find(sample_types(), arguments.text("type"), &SampleTraits::name)->type;
+    info.white = default_white(info.type);
+  }
+  if (traits(info.type).is_float) {
+    info.nodata = NAN;
+  }
+}
+
+}  // namespace millrace::graph

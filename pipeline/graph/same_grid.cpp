@@ -1,0 +1,96 @@
+#include "graph/same_grid.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.hpp"
+
+namespace millrace::graph {
+namespace {
+
+/// Coordinates that went through text, or through other arithmetic, differ by far less.
+constexpr double most_grid_drift_px = 0.01;
+
+bool is_same_key_value(const GeoKeyValue& a, const GeoKeyValue& b) {
+  const auto* these = std::get_if<std::vector<double>>(&a);
+  const auto* those = std::get_if<std::vector<double>>(&b);
+  if (these != nullptr && those != nullptr) {
+    return std::ranges::equal(*these, *those, [](double x, double y) {
+      return std::abs(x - y) <= 1e-9 * std::max(1.0, std::abs(x));
+    });
+  }
+  // Text is only a citation, which each program words in its own way.
+  return a == b || std::holds_alternative<std::string>(a);
+}
+
+/// The first key of the horizontal CRS that the two state differently. Programs differ in which of
+/// the implied keys they state at all.
+std::optional<std::uint16_t> differing_key(const Georeferencing& a, const Georeferencing& b) {
+  if (a.epsg() && a.epsg() == b.epsg()) {
+    return std::nullopt;
+  }
+  for (const auto& [key, value] : a.keys) {
+    const auto other = b.keys.find(key);
+    if (key != geo_key::raster_type && key < geo_key::first_vertical && other != b.keys.end() &&
+        !is_same_key_value(value, other->second)) {
+      return key;
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_same_transform(const Affine& a, const Affine& b, Size size) {
+  const Affine b_to_a = a.inverse().after(b);
+  const auto width = static_cast<double>(size.width);
+  const auto height = static_cast<double>(size.height);
+  const std::array<Point, 4> corners{{{0, 0}, {width, 0}, {0, height}, {width, height}}};
+  return a == b || std::ranges::all_of(corners, [&](Point corner) {
+           const Point moved = b_to_a(corner);
+           return std::hypot(moved.x - corner.x, moved.y - corner.y) <= most_grid_drift_px;
+         });
+}
+
+void require_same_ground(const std::string& a_name, const Georeferencing& a,
+                         const std::string& b_name, const Georeferencing& b, Size size) {
+  if (const auto key = differing_key(a, b)) {
+    fail(ErrorKind::job,
+         R"("{}" has the CRS {}, but "{}" has {}{}; reproject one of them with gdalwarp)", a_name,
+         a.crs_name(), b_name, b.crs_name(),
+         a.crs_name() == b.crs_name() ? fmt::format(" with another GeoTIFF key {}", *key) : "");
+  }
+  if (a.transform && b.transform && !is_same_transform(*a.transform, *b.transform, size)) {
+    fail(ErrorKind::job,
+         R"("{}" and "{}" are on different grids: the first has {}, and the second {}; crop or )"
+         "resize one to match, or warp it with gdalwarp",
+         a_name, b_name, describe_grid(*a.transform), describe_grid(*b.transform));
+  }
+}
+
+}  // namespace
+
+void SameGrid::add(const std::string& name, const ImageInfo& info) {
+  for (const Member& member : members_) {
+    const Size size = member.info->size;
+    if (size != info.size) {
+      fail(ErrorKind::job, R"("{}" is {}x{}, but "{}" is {}x{}; resize or crop one of them)",
+           member.name, size.width, size.height, name, info.size.width, info.size.height);
+    }
+    require_same_ground(member.name, member.info->metadata.georeferencing, name,
+                        info.metadata.georeferencing, size);
+  }
+  members_.push_back({name, &info});
+}
+
+void SameGrid::complete(Metadata& result) const {
+  for (const Member& member : members_) {
+    const Metadata& other = member.info->metadata;
+    if (result.georeferencing.empty()) {
+      result.georeferencing = other.georeferencing;
+    }
+    if (!result.stated_resolution()) {
+      result.pixel_size = other.pixel_size;
+    }
+  }
+}
+
+}  // namespace millrace::graph

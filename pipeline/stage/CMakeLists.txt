@@ -1,1 +1,0 @@
-millrace_module(stage USES millrace_core)

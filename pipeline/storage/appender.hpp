@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "storage/file.hpp"
+#include "storage/huge_pages.hpp"
+
+namespace millrace::storage {
+
+/// Adds blocks of any length to a new file, in the order in which they come. Threads can share it.
+class Appender {
+ public:
+  /// `file` must outlive this object.
+  Appender(const File& file, std::int64_t first_offset) : file_(file), end_(first_offset) {}
+
+  /// For a file in memory that cannot grow past `most_bytes`. Call it before the first block.
+  void try_huge_pages(std::int64_t most_bytes);
+
+  std::int64_t end() const { return end_; }
+
+  /// Returns where the block lies.
+  std::int64_t append(std::span<const std::byte> block);
+  /// The two halves of that: taking room, and filling it.
+  std::int64_t take(std::int64_t bytes) { return end_.fetch_add(bytes); }
+  void write(std::int64_t offset, std::span<const std::byte> block) const;
+
+  /// Ends the file after the last block.
+  void finish();
+
+ private:
+  const File& file_;
+  std::atomic<std::int64_t> end_;
+  std::unique_ptr<HugePages> huge_pages_;
+};
+
+}  // namespace millrace::storage

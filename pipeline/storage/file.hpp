@@ -1,0 +1,79 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <sys/uio.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "core/error.hpp"
+
+namespace millrace {
+struct PathSandbox;
+}
+
+namespace millrace::storage {
+
+/// An open file. Reads and writes say where they go, so threads can share it. Every failure is an
+/// ErrorKind::file that begins with the file's name.
+class File {
+ public:
+  /// Takes regular files only, and with a sandbox only those that lie in it.
+  static File open_for_reading(const std::filesystem::path& path,
+                               const PathSandbox* sandbox = nullptr);
+
+  /// Owns `descriptor`. `name` is what messages call the file.
+  File(int descriptor, std::string name) : descriptor_(descriptor), name_(std::move(name)) {}
+  File(File&& other) noexcept
+      : descriptor_(std::exchange(other.descriptor_, -1)), name_(std::move(other.name_)) {}
+  File& operator=(File&&) = delete;
+  ~File();
+
+  /// Another descriptor of the same file.
+  File duplicate() const;
+
+  /// The descriptor is then the caller's to close.
+  int release() && { return std::exchange(descriptor_, -1); }
+
+  const std::string& name() const { return name_; }
+  int descriptor() const { return descriptor_; }
+  std::int64_t size_bytes() const;
+
+  /// Reads as much as the file has there, and says how much that was.
+  std::int64_t read_some(std::int64_t offset, std::span<std::byte> bytes) const;
+  void read(std::int64_t offset, std::span<std::byte> bytes) const;
+  /// The `count` bytes at `offset`, or fewer where the file ends.
+  std::string peek(std::int64_t offset, std::int64_t count) const;
+
+  void write(std::int64_t offset, std::span<const std::byte> bytes) const;
+  /// Writes the pieces one after the other, and uses them up.
+  void write_pieces(std::int64_t offset, std::span<iovec> pieces) const;
+  /// New bytes read as zeros.
+  void resize(std::int64_t size_bytes) const;
+  /// Takes the room for a stretch from the file system now. New bytes read as zeros.
+  void reserve(std::int64_t offset, std::int64_t bytes) const;
+
+  /// Reports the failures of writes that a file system holds back, and with `sync` flushes them.
+  void settle(bool sync) const;
+
+  template <typename... Values>
+  [[noreturn]] void fail(fmt::format_string<Values...> problem, Values&&... values) const {
+    millrace::fail(ErrorKind::file, "{}: {}", name_,
+                   fmt::format(problem, std::forward<Values>(values)...));
+  }
+  /// For a file that ends before `needed_bytes`.
+  [[noreturn]] void fail_cut_off(std::uint64_t needed_bytes) const;
+  /// For a system call that has just set errno: "NAME: cannot ACTION: REASON".
+  [[noreturn]] void fail_to(std::string_view action) const;
+
+ private:
+  int descriptor_;
+  std::string name_;
+};
+
+}  // namespace millrace::storage

@@ -1,0 +1,143 @@
+#include "storage/output_record.hpp"
+
+#include <glib.h>
+#include <libdeflate.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "core/units.hpp"
+#include "storage/cache_folder.hpp"
+
+namespace millrace::storage {
+namespace {
+
+constexpr const char* record_attribute = "user.millrace.record";
+constexpr std::size_t most_cached_records = 100'000;
+/// Tidying reads the whole folder, so only one record in this many sets it off.
+constexpr std::size_t records_per_tidying = 4096;
+
+std::string sha256_of(const std::string& text) {
+  const std::unique_ptr<char, void (*)(void*)> digest(
+      g_compute_checksum_for_string(G_CHECKSUM_SHA256, text.data(), std::ssize(text)), g_free);
+  return digest.get();
+}
+
+std::string time_text(const timespec& time) {
+  return fmt::format("{}.{:09}", time.tv_sec, time.tv_nsec);
+}
+
+/// The device is left out, since its number may change with a mount or a container.
+std::string state_text(const struct stat& status) {
+  return fmt::format("{} {} {}", status.st_ino, status.st_size, time_text(status.st_mtim));
+}
+
+/// An output, and the place of its record.
+class RecordedFile {
+ public:
+  RecordedFile(const File& file, std::filesystem::path path)
+      : path_(std::move(path)), file_(file) {}
+
+  /// A record up to what made the file. Storing one changes the file's ctime, so a checksum has to
+  /// stand in for that.
+  std::string record_start() const {
+    struct stat status{};
+    if (fstat(file_.descriptor(), &status) != 0) {
+      file_.fail_to("read");
+    }
+    const std::string head = file_.peek(0, std::min<std::int64_t>(status.st_size, mib));
+    return fmt::format("millrace record 1\nfile {} {:08x}\nmade ", state_text(status),
+                       libdeflate_crc32(0, head.data(), head.size()));
+  }
+
+  std::string find() const {
+    std::array<char, 256> room{};
+    const ssize_t bytes = fgetxattr(file_.descriptor(), record_attribute, room.data(), room.size());
+    return bytes >= 0 ? std::string(room.data(), bytes) : cache_.find(cache_key()).value_or("");
+  }
+
+  void store(const std::string& record) const {
+    if (fsetxattr(file_.descriptor(), record_attribute, record.data(), record.size(), 0) == 0) {
+      return;
+    }
+    cache_.store(cache_key(), record);
+    if (std::hash<std::string>()(record) % records_per_tidying == 0) {
+      cache_.keep_newest(most_cached_records);
+    }
+  }
+
+ private:
+  std::string cache_key() const {
+    std::error_code ignored;
+    return std::filesystem::weakly_canonical(path_, ignored);
+  }
+
+  std::filesystem::path path_;
+  const File& file_;
+  CacheFolder cache_{"records-1"};
+};
+
+}  // namespace
+
+std::optional<std::string> provenance_of(const std::string& recipe,
+                                         const std::vector<std::filesystem::path>& inputs) {
+  std::string text = recipe;
+  for (const std::filesystem::path& input : inputs) {
+    struct stat status{};
+    if (stat(input.c_str(), &status) != 0) {
+      return std::nullopt;
+    }
+    text += fmt::format("file {} {}\n", state_text(status), time_text(status.st_ctim));
+  }
+  return sha256_of(text);
+}
+
+std::string portable_digest(const std::string& text,
+                            const std::vector<std::filesystem::path>& inputs) {
+  constexpr std::int64_t sample_bytes = 64 * kib;
+  std::string whole = text;
+  for (const std::filesystem::path& input : inputs) {
+    const File file = File::open_for_reading(input);
+    struct stat status{};
+    if (fstat(file.descriptor(), &status) != 0) {
+      file.fail_to("read");
+    }
+    whole += fmt::format("file {} {}\n", status.st_size, time_text(status.st_mtim));
+    for (const std::int64_t half : {0, 1, 2}) {
+      const std::int64_t last = std::max<std::int64_t>(status.st_size - sample_bytes, 0);
+      whole += file.peek(half * last / 2, sample_bytes);
+    }
+  }
+  return sha256_of(whole);
+}
+
+std::optional<std::string> recorded_maker(const std::filesystem::path& output) {
+  try {
+    const File file = File::open_for_reading(output);
+    const RecordedFile recorded(file, output);
+    const std::string start = recorded.record_start();
+    const std::string text = recorded.find();
+    if (!text.starts_with(start) || !text.ends_with('\n')) {
+      return std::nullopt;
+    }
+    return text.substr(start.size(), text.size() - start.size() - 1);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+void record(const File& file, const std::filesystem::path& output, const std::string& made) {
+  try {
+    const RecordedFile recorded(file, output);
+    recorded.store(recorded.record_start() + made + '\n');
+  } catch (const Error&) {
+    return;
+  }
+}
+
+}  // namespace millrace::storage

@@ -1,0 +1,80 @@
+#include "storage/read_confinement.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <linux/landlock.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <future>
+#include <system_error>
+
+namespace millrace::storage {
+namespace {
+
+/// Adds all that lies at or below `path`. A rule has no exceptions, so a folder that holds a closed
+/// part is added entry by entry. A link is not followed, and so adds nothing.
+void allow_reading(const File& ruleset, const std::filesystem::path& path,
+                   const std::vector<std::filesystem::path>& closed = {}) {
+  if (std::ranges::count(closed, path) > 0) {
+    return;
+  }
+  if (std::ranges::any_of(
+          closed, [&folder = path](const auto& hidden) { return lies_in(hidden, folder); })) {
+    std::error_code unreadable;
+    for (const auto& entry : std::filesystem::directory_iterator(path, unreadable)) {
+      allow_reading(ruleset, entry.path(), closed);
+    }
+    return;
+  }
+  const File opened(open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC), path);
+  const landlock_path_beneath_attr rule{LANDLOCK_ACCESS_FS_READ_FILE, opened.descriptor()};
+  // A rule that fails leaves its files out of reach.
+  syscall(SYS_landlock_add_rule, ruleset.descriptor(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+}
+
+/// GdkPixbuf loads the decoders of a slide's tiles from here when it first needs them.
+std::filesystem::path library_folder() {
+  Dl_info library{};
+  ensure(dladdr(glib_check_version(GLIB_MAJOR_VERSION + 1, 0, 0), &library) != 0,
+         "one of GLib's static strings lies in GLib");
+  return std::filesystem::canonical(library.dli_fname).parent_path();
+}
+
+}  // namespace
+
+ReadConfinement::ReadConfinement(const File& input, const PathSandbox* sandbox) {
+  if (sandbox == nullptr) {
+    return;
+  }
+  const landlock_ruleset_attr handled{LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE};
+  const auto descriptor =
+      static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0));
+  if (descriptor < 0) {
+    input.fail_to("keep OpenSlide inside the server's root without Landlock (Linux 5.13)");
+  }
+  const File& ruleset = ruleset_.emplace(descriptor, input.name());
+  allow_reading(ruleset, sandbox->root, sandbox->closed);
+  allow_reading(ruleset, sandbox->own_folder);
+  allow_reading(ruleset, library_folder());
+}
+
+void ReadConfinement::run(const std::function<void()>& work) const {
+  if (!ruleset_) {
+    work();
+    return;
+  }
+  std::async(std::launch::async, [&work, &ruleset = *ruleset_] {
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        syscall(SYS_landlock_restrict_self, ruleset.descriptor(), 0) != 0) {
+      ruleset.fail_to("keep OpenSlide inside the server's root");
+    }
+    work();
+  }).get();
+}
+
+}  // namespace millrace::storage

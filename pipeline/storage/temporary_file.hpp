@@ -1,0 +1,52 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <string>
+
+#include "storage/file.hpp"
+
+namespace millrace::storage {
+
+/// A new file that is gone with this object, unless it was given a name.
+class TemporaryFile {
+ public:
+  enum class Naming {
+    /// No name, so that not even a killed process leaves it behind; `hidden` where the file
+    /// system cannot do that, as NFS cannot.
+    none,
+    /// A name that begins with ".millrace-", and tells remove_leftovers() which process has it.
+    hidden,
+  };
+
+  static constexpr mode_t private_mode = 0600;
+  static constexpr mode_t usual_mode = 0666;
+
+  /// `name` is what messages call the file. The umask applies to `mode`.
+  TemporaryFile(std::filesystem::path folder, std::string name, Naming naming = Naming::none,
+                mode_t mode = private_mode);
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile() { drop_name(); }
+
+  const File& file() const { return file_; }
+
+  /// Gives the file a lasting name in its folder, replacing any file there in a single step.
+  void rename(const std::filesystem::path& path);
+  /// For a file that will never be renamed. It stays open.
+  void drop_name();
+
+ private:
+  File create(std::string name, Naming naming, mode_t mode);
+
+  std::filesystem::path folder_;
+  std::filesystem::path hidden_path_;  ///< Empty while the file has no name to remove.
+  File file_;
+};
+
+/// Removes the temporary files that killed processes left in a folder, as far as it may. Locks
+/// may be local to a machine, so a file of another machine goes only after a week with no write.
+void remove_leftovers(const std::filesystem::path& folder);
+
+}  // namespace millrace::storage
