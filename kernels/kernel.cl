@@ -1,5 +1,5 @@
-// What a user's kernel is written with: see docs/kernels.md. The stage adds the type Pixel, whose
-// member `millrace` is a PixelContext, and the user's text ends the program.
+// What a user's kernel is written with: see docs/reference/kernels.md. The stage adds the type
+// Pixel, whose member `millrace` is a PixelContext, and the user's text ends the program.
 
 // Users would want these names for themselves.
 #undef CONVERT

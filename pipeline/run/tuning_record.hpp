@@ -15,7 +15,7 @@ namespace millrace::run {
 job::Request::Settings settings_of(const job::Shape& shape);
 
 /// Where the fastest shape is remembered for one device, driver and set of kernels. Images of any
-/// size share it. docs/tuning.md has its format.
+/// size share it. docs/reference/stored-formats.md has its format.
 class TuningRecord {
  public:
   TuningRecord() = default;

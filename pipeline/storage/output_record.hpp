@@ -7,7 +7,8 @@
 
 #include "storage/file.hpp"
 
-// What made an output, kept so that a later run can skip it. docs/batches.md has the format.
+// What made an output, kept so that a later run can skip it. docs/reference/stored-formats.md has
+// the format.
 namespace millrace::storage {
 
 /// A digest of a recipe and of its input files as they are now. Empty if one of them is missing.

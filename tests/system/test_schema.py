@@ -14,7 +14,7 @@ VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
 
 
 @pytest.mark.parametrize(
-    ("flag", "page"), [("--schema", "job.schema.json"), ("--markdown", "stage-reference.md")]
+    ("flag", "page"), [("--schema", "job.schema.json"), ("--markdown", "reference/stages.md")]
 )
 def test_the_manual_has_the_latest(millrace, flag, page):
     remedy = f"run: build/millrace stages {flag} > docs/{page}"

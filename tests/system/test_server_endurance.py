@@ -16,7 +16,7 @@ from serving import adding, until
 
 MIB = 2**20
 OVERHEAD_BYTES = 256 * MIB
-"""As docs/memory.md has it."""
+"""As docs/reference/resources.md has it."""
 
 
 def status_bytes(process_id, field):

@@ -23,7 +23,7 @@ CASES = ("enhance", "flatten", "shrink", "cog")
 SHARDS = 8
 
 ENTRY = struct.Struct("<4H2I3q")
-"""docs/shards.md has the format."""
+"""docs/reference/stored-formats.md has the format."""
 
 
 def _digests(path: Path) -> list[bytes]:

@@ -53,7 +53,7 @@ std::string stage_reference(const graph::Registry& registry) {
       "`millrace stages --markdown` makes this page from the stages' declarations. A bare value "
       "sets\n"
       "the first parameter, and a stage keeps its input's type unless it names a result.\n"
-      "[Stages](stages.md) has the pixel rules, and leads to each stage's method and limits.\n\n"
+      "See also [the pixel rules](pixels.md) and [methods and limits](stage-methods.md).\n\n"
       "{}\n{}",
       fmt::join(links, " ·\n"), sections);
 }

@@ -6,7 +6,7 @@
 
 namespace millrace::cli {
 
-/// The text of docs/stage-reference.md.
+/// The text of docs/reference/stages.md.
 std::string stage_reference(const graph::Registry& registry);
 
 }  // namespace millrace::cli

@@ -11,7 +11,8 @@
 #include "storage/appender.hpp"
 #include "storage/file.hpp"
 
-// What a shard, or a run that may be resumed, has finished. docs/shards.md has the format.
+// What a shard, or a run that may be resumed, has finished. docs/reference/stored-formats.md has
+// the format.
 namespace millrace::formats {
 
 enum class Content : std::uint16_t { pixels, mask, lossless_level, counts, table };

@@ -12,7 +12,7 @@
 
 namespace millrace {
 
-/// What a run did. The members are the fields of the JSON report: see docs/report.md.
+/// What a run did. The members are the fields of the JSON report: see docs/reference/profiling.md.
 struct MILLRACE_API Report {
   struct Device {
     std::string name;

@@ -3,7 +3,7 @@
 #include "run/item_work.hpp"
 
 // The steps of an item that is made in parts. A run that may be resumed is a lone shard that then
-// merges its own part. docs/shards.md has the rules.
+// merges its own part. docs/reference/shards.md has the rules.
 namespace millrace::run {
 
 /// How often `measure` must run on every shard, since some statistics depend on others.
