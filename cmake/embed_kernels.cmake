@@ -1,8 +1,14 @@
-# Writes each .cl file of FOLDER to OUTPUT, as a C++ initialiser of its name and its text.
-file(GLOB files ${FOLDER}/*.cl)
+# Writes each .cl file in or below FOLDER to OUTPUT, as a C++ initialiser of its name and its text.
+cmake_minimum_required(VERSION 3.25)
+file(GLOB_RECURSE files ${FOLDER}/*.cl)
+set(names "")
 set(entries "")
 foreach(file IN LISTS files)
   get_filename_component(name ${file} NAME_WE)
+  if(name IN_LIST names)
+    message(FATAL_ERROR "Two kernel files are called ${name}.cl; they are found by name alone")
+  endif()
+  list(APPEND names ${name})
   file(READ ${file} text)
   string(APPEND entries "{\"${name}\", R\"opencl(${text})opencl\"},\n")
 endforeach()

@@ -1,4 +1,4 @@
-file(GLOB kernel_files CONFIGURE_DEPENDS *.cl)
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS *.cl)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.inc)
 add_custom_command(OUTPUT ${embedded}
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR} -DOUTPUT=${embedded}

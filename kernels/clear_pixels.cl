@@ -1,4 +1,4 @@
-// Between clear pixels, whose alpha is 0, and nodata: see pipeline/stage/clear_pixels.hpp.
+// Between clear pixels, whose alpha is 0, and nodata: see pipeline/graph/clear_pixels.hpp.
 
 INLINE void clear_to_nodata(Place place, const vreal* in, int bands, int alpha_band, vreal* out) {
   FOR_BANDS(bands) {

@@ -4,7 +4,7 @@
 
 namespace millrace::kernels {
 
-/// The text of kernels/NAME.cl, which the build puts into the program.
+/// Returns the text of NAME.cl, from any folder of kernels/. The build embeds these files.
 std::string_view embedded_source(std::string_view name);
 
 }  // namespace millrace::kernels

@@ -1,4 +1,4 @@
-// For a stage::Routine: a function of (Place, windows, arguments, Kit) that takes one pixel, and
+// For a graph::Routine: a function of (Place, windows, arguments, Kit) that takes one pixel, and
 // stores its own results. The generated program defines, before this file:
 //   SCRATCH_SPACE   __private, __local or __global
 //   SCRATCH_FLOATS  for each work-item

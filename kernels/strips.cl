@@ -1,7 +1,7 @@
 // For operations that share work between the rows of a column. Such a stage is a function of
 // (Strip, windows, arguments, vreal* out) that fills out[row] for each row of the strip.
 //
-// Strips are cut where the image's rows are multiples of the operation's stage::Call::strip_px, and
+// Strips are cut where the image's rows are multiples of the operation's graph::Call::strip_px, and
 // at the top and bottom of the launch. A pixel must not depend on the latter.
 
 typedef struct {

@@ -25,7 +25,9 @@ constexpr std::string_view name_of(ScratchIn where) {
 struct Counters {
   std::int64_t sums = 0;
   std::int64_t maxima = 0;
-  /// Called once the pass is complete. It may throw ErrorKind::job.
+  /// The host step: called with the counts once the pass is complete. It may throw Error. It may be
+  /// called again for another plane, and then replaces all that it concluded before. Tables read
+  /// that conclusion, so the planes that share a graph must run one after another.
   std::function<void(std::span<const std::uint64_t>)> read;
 
   std::int64_t count() const { return sums + maxima; }

@@ -8,7 +8,7 @@
 
 #include "graph/pixel_rules.hpp"
 
-namespace millrace::stages::local {
+namespace millrace::stages {
 
 graph::Parameter radius_parameter(int maximum_px, std::string help) {
   return {.name = "radius",
@@ -43,4 +43,4 @@ double sharpness_of(double width) {
                           std::numeric_limits<float>::max());
 }
 
-}  // namespace millrace::stages::local
+}  // namespace millrace::stages

@@ -5,7 +5,7 @@
 #include "graph/context.hpp"
 
 // What the neighbourhood filters share.
-namespace millrace::stages::local {
+namespace millrace::stages {
 
 /// The required `radius` of a window, from 0.
 graph::Parameter radius_parameter(int maximum_px, std::string help);
@@ -21,4 +21,4 @@ void forget_offsets(ImageInfo& info);
 /// The kernel's `real sharpness`, for weights of exp(-(difference / width)^2) as powers of 2.
 double sharpness_of(double width);
 
-}  // namespace millrace::stages::local
+}  // namespace millrace::stages

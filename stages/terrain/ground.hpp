@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "graph/context.hpp"
@@ -30,5 +31,12 @@ class Ground {
   /// Units of height in one of the CRS, or on a globe in a metre.
   double scale_ = 1;
 };
+
+/// A row's steps on the ground, as Ground::steps_at gives them. Several threads call it at once.
+using GroundSteps = std::function<Affine(std::int64_t row)>;
+
+/// Calls a function of kernels/terrain/terrain.cl on the heights, and describes the result as
+/// float32.
+graph::Image add_relief(graph::Context& context, GroundSteps steps, graph::Call call);
 
 }  // namespace millrace::stages

@@ -6,7 +6,7 @@
 
 #include "api/json.hpp"
 #include "job/request.hpp"
-#include "stages/statistics/histogram.hpp"
+#include "stages/statistics/reductions.hpp"
 
 namespace millrace::cli {
 

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace millrace::stages {
+
+/// For all the formulas of one stage, whose instructions are uploaded with every chunk.
+constexpr std::size_t max_formula_terms = 100'000;
+
+/// One step of a formula.
+struct Term {
+  enum class Kind { number, name, call };
+  Kind kind = Kind::number;
+  double number = 0;  ///< For a name that has been looked up: the largest magnitude that it has.
+  /// A call's OpenCL function, which is always from our own table. A name is as the user wrote it,
+  /// until the stage looks it up and puts an OpenCL expression in its place.
+  std::string text;
+  std::optional<int> band;            ///< The 2 of `v[2]`.
+  std::vector<std::size_t> operands;  ///< Earlier terms.
+};
+
+/// Terms in the order in which they are worked out. The last is the result.
+using Formula = std::vector<Term>;
+
+/// Throws ErrorKind::job with the column of a mistake. It does not look names up.
+Formula parse_formula(std::string_view text);
+
+/// For each term, whether it is an operand of a bitwise operator or a shift.
+std::vector<bool> bit_operands(const Formula& formula);
+
+/// Up to this magnitude, a float32 holds every integer.
+constexpr double largest_exact_float32 = 1 << 24;
+
+/// Whether an integer operator of the formula, such as `<<` or `//`, may meet an integer that
+/// float32 would round. The formula's names must have been looked up.
+bool has_wide_integers(const Formula& formula);
+
+}  // namespace millrace::stages

@@ -1,0 +1,148 @@
+#include "stages/filters/box_sums.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/pixel_rules.hpp"
+#include "stages/filters/common.hpp"
+
+namespace millrace::stages {
+namespace {
+
+using namespace graph;
+
+/// One pass. Its run has 2 * block_pairs + 1 blocks, and single pixels for the rest.
+struct RunLevel {
+  int run_px = 1;
+  int block_px = 1;
+  int block_pairs = 0;
+
+  int blocks_reach_px() const { return block_pairs * block_px; }
+  int terms() const { return run_px - (2 * block_pairs + 1) * (block_px - 1); }
+};
+
+int terms_and_passes(const std::vector<RunLevel>& levels) {
+  constexpr int terms_for_a_pass = 8;
+  int sum = 0;
+  for (const RunLevel& level : levels) {
+    sum += level.terms() + terms_for_a_pass;
+  }
+  return sum;
+}
+
+/// The cheapest way to a run of an odd length, with the shortest run first.
+std::vector<RunLevel> run_levels(int run_px) {
+  constexpr int most_blocks = 15;
+  std::vector<RunLevel> best{{run_px}};
+  for (int blocks = 3; blocks <= std::min(most_blocks, run_px / 3); blocks += 2) {
+    const int odd_block_px = (run_px / blocks - 1) | 1;
+    std::vector<RunLevel> levels = run_levels(odd_block_px);
+    levels.push_back({run_px, odd_block_px, blocks / 2});
+    if (terms_and_passes(levels) < terms_and_passes(best)) {
+      best = std::move(levels);
+    }
+  }
+  return best;
+}
+
+/// The runs along one axis of `source`.
+struct RunAxis {
+  NodeId source = 0;
+  bool vertical = false;
+  int radius_px = 0;
+  Edge edge;
+  int result_bands = 1;
+  /// The function, its cost for each term, and the arguments that follow RUN_PARAMETERS.
+  std::function<Call(bool is_first_level)> call;
+};
+
+/// A map that is written for columns, for either axis.
+RegionMap along_run_axis(bool vertical, const RegionMap& map) {
+  return
+      [=](const Rect& rect) { return vertical ? map(rect.transposed()).transposed() : map(rect); };
+}
+
+/// The source as a level sees it whose own image has `margin_px` more at both ends.
+Operand run_singles(const RunAxis& axis, std::int64_t length_px, int margin_px, int reach_px) {
+  const std::int64_t radius_px = axis.radius_px;
+  const auto window = [=](const Rect& rect) {
+    // Even a part of the margin alone must reach as far into the image as it may leave it.
+    const std::int64_t left = std::min(rect.x - margin_px - reach_px, length_px - radius_px);
+    const std::int64_t right = std::max(rect.right() - margin_px + reach_px, radius_px);
+    return Rect{left, rect.y, right - left, rect.height};
+  };
+  return {axis.source, along_run_axis(axis.vertical, window), axis.edge};
+}
+
+Operand run_blocks(NodeId blocks, bool vertical, int reach_px) {
+  return {blocks, along_run_axis(vertical, [reach_px](const Rect& rect) {
+            return rect.grown(reach_px, 0).moved(reach_px, 0);
+          })};
+}
+
+/// Blocks beyond the image follow from no edge rule, so each level's image has a margin of them.
+NodeId add_runs(Context& context, const RunAxis& axis) {
+  const std::vector<RunLevel> levels = run_levels(2 * axis.radius_px + 1);
+  const Size image = context.node(axis.source).size;
+  int margin_px = 0;
+  for (const RunLevel& level : levels) {
+    margin_px += level.blocks_reach_px();
+  }
+  NodeId node = axis.source;
+  for (const RunLevel& level : levels) {
+    const bool is_first = node == axis.source;
+    const int reach_px = level.blocks_reach_px();
+    margin_px -= reach_px;
+    const Operand singles =
+        run_singles(axis, axis.vertical ? image.height : image.width, margin_px, level.run_px / 2);
+    Call call = axis.call(is_first);
+    call.cost *= level.terms() + 2;
+    call.arguments.insert(call.arguments.begin(),
+                          {static_cast<int>(axis.vertical), LaunchInt{level.run_px / 2},
+                           LaunchInt{level.block_pairs}, LaunchInt{level.block_px},
+                           LaunchInt{is_first ? -margin_px : reach_px}, LaunchInt{-margin_px}});
+    const Rect grown =
+        Rect::of(image).grown(axis.vertical ? 0 : margin_px, axis.vertical ? margin_px : 0);
+    node = context.add(grown.size(), axis.result_bands,
+                       {is_first ? singles : run_blocks(node, axis.vertical, reach_px), singles},
+                       std::move(call));
+  }
+  return node;
+}
+
+}  // namespace
+
+NodeId add_box_mean(Context& context, NodeId node, int radius_px, Edge edge) {
+  const int bands = context.node(node).bands;
+  const auto call = [bands](bool) { return Call{"runs", "mean_of_run", {bands}, 2}; };
+  for (const bool vertical : {false, true}) {
+    node = add_runs(context, {node, vertical, radius_px, edge, bands, call});
+  }
+  return node;
+}
+
+NodeId add_box_moments(Context& context, NodeId node, bool may_be_missing, int radius_px,
+                       Edge edge) {
+  const int bands = context.node(node).bands;
+  const int groups = may_be_missing ? 4 : 3;
+  for (const bool vertical : {false, true}) {
+    const auto call = [&](bool is_first_level) {
+      return Call{
+          "runs",
+          "moments_of_run",
+          {bands, static_cast<int>(may_be_missing), static_cast<int>(!vertical && is_first_level),
+           static_cast<int>(!vertical), LaunchInt{vertical ? 2 * radius_px + 1 : 1}},
+          may_be_missing ? 5.0 : 3.0};
+    };
+    node = add_runs(context, {node, vertical, radius_px, edge, groups * bands, call});
+  }
+  return node;
+}
+
+std::vector<Argument> moments_arguments(const Image& image, int radius_px) {
+  const std::int64_t side_px = 2 * radius_px + 1;
+  return {image.info.bands, alpha_band_of(image.info), static_cast<int>(image.may_be_missing),
+          LaunchInt{side_px * side_px}};
+}
+
+}  // namespace millrace::stages

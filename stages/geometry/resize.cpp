@@ -1,0 +1,133 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/error.hpp"
+#include "core/moves.hpp"
+#include "graph/context.hpp"
+#include "stages/builtin.hpp"
+#include "stages/geometry/resampling.hpp"
+
+namespace millrace::stages {
+namespace {
+
+using namespace graph;
+
+struct TargetSize {
+  Size resized;
+  Rect kept;  ///< All of it, but for `fit: cover`.
+};
+
+std::int64_t scaled_side(std::int64_t side_px, double scale) {
+  const double rounded = std::floor(static_cast<double>(side_px) * scale + 0.5);
+  return std::max<std::int64_t>(1, static_cast<std::int64_t>(rounded));
+}
+
+/// What the arguments of a resize ask for.
+TargetSize target_size(const Context& context) {
+  const Arguments& arguments = context.arguments();
+  const Size from = context.input().info.size;
+  const bool has_side = arguments.has("width") || arguments.has("height");
+  if (std::ranges::count(std::array{arguments.has("scale"), arguments.has("like"), has_side},
+                         true) != 1) {
+    fail(ErrorKind::job, "give just one of: scale; like; width, height or both");
+  }
+  const auto scale_to = [](std::int64_t side_px, std::int64_t from_px) {
+    return static_cast<double>(side_px) / static_cast<double>(from_px);
+  };
+
+  double scale_x = 0;
+  double scale_y = 0;
+  Size frame{max_side_px * 2, max_side_px * 2};
+  if (arguments.has("scale")) {
+    scale_x = scale_y = arguments.number("scale");
+  } else if (arguments.has("like")) {
+    const Size like = context.named().at(arguments.text("like")).info.size;
+    scale_x = scale_to(like.width, from.width);
+    scale_y = scale_to(like.height, from.height);
+  } else if (!arguments.has("height")) {
+    scale_x = scale_y = scale_to(arguments.integer("width"), from.width);
+  } else if (!arguments.has("width")) {
+    scale_x = scale_y = scale_to(arguments.integer("height"), from.height);
+  } else {
+    frame = {arguments.integer("width"), arguments.integer("height")};
+    scale_x = scale_to(frame.width, from.width);
+    scale_y = scale_to(frame.height, from.height);
+    if (arguments.text("fit") == "inside") {
+      scale_x = scale_y = std::min(scale_x, scale_y);
+    } else if (arguments.text("fit") == "cover") {
+      scale_x = scale_y = std::max(scale_x, scale_y);
+    }
+  }
+  if (!arguments.flag("enlarge")) {
+    scale_x = std::min(scale_x, 1.0);
+    scale_y = std::min(scale_y, 1.0);
+  }
+
+  const Size resized{scaled_side(from.width, scale_x), scaled_side(from.height, scale_y)};
+  if (std::max(resized.width, resized.height) > max_side_px) {
+    fail(ErrorKind::job, "the result would be {}x{}; the limit is {} pixels a side", resized.width,
+         resized.height, max_side_px);
+  }
+  const Size kept{std::min(resized.width, frame.width), std::min(resized.height, frame.height)};
+  return {resized,
+          {(resized.width - kept.width) / 2, (resized.height - kept.height) / 2, kept.width,
+           kept.height}};
+}
+
+std::string resize_filter(Context& context) {
+  if (context.input().info.kind != ImageKind::labels || !context.arguments().is_default("filter")) {
+    return context.arguments().text("filter");
+  }
+  context.mark_revised();
+  context.record_choice("nearest");
+  return "nearest";
+}
+
+Image build_resize(Context& context) {
+  const Image& input = context.input();
+  const TargetSize target = target_size(context);
+  Image result = add_resampled(context, input, resize_filter(context),
+                               Resampling::of_whole(input.info.size, target.resized));
+  if (target.kept.size() != target.resized) {
+    result.node = context.add_crop(result.node, target.kept);
+  }
+  result.info = cropped(resized(result.info, target.resized), target.kept);
+  return result;
+}
+
+}  // namespace
+
+Definition resize_stage() {
+  return {
+      .name = "resize",
+      .summary = "Changes the size, with antialiasing when it shrinks",
+      .parameters = {{.name = "scale",
+                      .help = "Multiplies both sides",
+                      .minimum = 0,
+                      .maximum = max_side_px,
+                      .above_minimum = true},
+                     {.name = "like", .kind = Kind::image, .help = "Takes this image's size"},
+                     pixels_parameter("width", 1, "Alone, it keeps the aspect"),
+                     pixels_parameter("height", 1, "Alone, it keeps the aspect"),
+                     {.name = "fit",
+                      .kind = Kind::choice,
+                      .help = "With both sides: fit inside, cover and crop the middle, or stretch",
+                      .fallback = std::string("inside"),
+                      .choices = {"inside", "cover", "stretch"}},
+                     {.name = "enlarge",
+                      .kind = Kind::boolean,
+                      .help = "Whether a side may grow",
+                      .fallback = true},
+                     {.name = "filter",
+                      .kind = Kind::choice,
+                      .help = "How samples are weighted; mode takes the commonest. For labels "
+                              "the default is nearest",
+                      .fallback = std::string("lanczos3"),
+                      .choices = {"lanczos3", "cubic", "linear", "box", "nearest", "mode"}}},
+      .same_as = "Pillow's `resize` of a float image",
+      .examples = {"0.7", "1.7", "{scale: 0.4, filter: mode}"},
+      .build = build_resize};
+}
+
+}  // namespace millrace::stages
