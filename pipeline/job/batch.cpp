@@ -1,18 +1,51 @@
 #include "job/batch.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <iterator>
+#include <map>
 #include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
-
+#include <variant>
 #include "core/sidecar_endings.hpp"
-#include "job/file_identity.hpp"
 #include "job/file_search.hpp"
+#include "job/paths.hpp"
 
 namespace millrace::job {
 namespace {
+
+/// Texts carry their lengths, so that no two values read alike.
+struct RecipeValue {
+  std::string operator()(double number) const { return fmt::format("{}", number); }
+  std::string operator()(bool flag) const { return flag ? "true" : "false"; }
+  std::string operator()(const std::string& text) const {
+    return fmt::format("{}:{}", text.size(), text);
+  }
+  std::string operator()(const graph::File& file) const {
+    return "file " + (*this)(std::string(file.bytes.text()));
+  }
+
+  template <typename Entry>
+  std::string operator()(const graph::Named<Entry>& entries) const {
+    std::string text = "{";
+    for (const auto& [name, entry] : entries) {
+      text += name + "=" + (*this)(entry) + ",";
+    }
+    return text + "}";
+  }
+
+  template <typename Element>
+  std::string operator()(const std::vector<Element>& elements) const {
+    std::string text = "[";
+    for (const Element& element : elements) {
+      text += (*this)(element) + ",";
+    }
+    return text + "]";
+  }
+};
 
 namespace fs = std::filesystem;
 
@@ -63,7 +96,7 @@ std::vector<bool> earlier_outputs(const std::vector<std::vector<std::size_t>>& w
 /// Turns the inputs of an outline into items.
 class ItemFinder {
  public:
-  ItemFinder(const Outline& outline, const FileFacts& facts) : outline_(outline), facts_(facts) {}
+  ItemFinder(const Outline& outline, const FileQueries& facts) : outline_(outline), facts_(facts) {}
 
   std::vector<Batch::Item> find() && {
     if (outline_.inputs.empty()) {
@@ -111,7 +144,7 @@ class ItemFinder {
   void add_item(Origin origin, const PathText& path) {
     Outline::OutputPaths outputs = outline_.paths_for(origin);
     items_.push_back(
-        {.origin = std::move(origin), .outputs = std::move(outputs), .fence = path.fence});
+        {.origin = std::move(origin), .outputs = std::move(outputs), .sandbox = path.sandbox});
     count_path(items_.back().origin.path);
     for (const std::string& piece : items_.back().outputs | std::views::join) {
       count_path(piece);
@@ -119,7 +152,7 @@ class ItemFinder {
   }
 
   void count_path(const std::string& path) {
-    if (const PathText& output = outline_.outputs.front().path; output.fence) {
+    if (const PathText& output = outline_.outputs.front().path; output.sandbox) {
       path_bytes_ += sizeof(std::string) + path.size();
       check_served_size(items_.size(), path_bytes_, output.place);
     }
@@ -163,7 +196,7 @@ class ItemFinder {
     }
     for (Batch::Item& item : items_) {
       input.path = item.input(index);
-      input.reading.sandbox = index == 0 ? item.fence : outline_.inputs[index].front().fence;
+      input.reading.sandbox = index == 0 ? item.sandbox : outline_.inputs[index].front().sandbox;
       item.planes = std::max(item.planes, facts_.count_planes(input));
     }
   }
@@ -171,7 +204,7 @@ class ItemFinder {
   std::vector<std::string> names_written(const Batch::Item& item) {
     std::vector<std::string> names;
     for_each_written(outline_, item, [&](const fs::path& path, const auto&, const auto&) {
-      names.push_back(identities_.name_of(path));
+      names.push_back(identities_.canonical_name(path));
     });
     return names;
   }
@@ -181,7 +214,7 @@ class ItemFinder {
     std::unordered_multimap<std::string, std::size_t> matched;
     for (const Matches& matches : matches_) {
       for (std::size_t index = matches.begin; index < matches.end; ++index) {
-        matched.emplace(identities_.name_of(items_[index].origin.path), index);
+        matched.emplace(identities_.canonical_name(items_[index].origin.path), index);
       }
     }
     return matched;
@@ -192,7 +225,7 @@ class ItemFinder {
     const auto matched = matched_items();
     std::vector<std::vector<std::size_t>> written(items_.size());
     for (std::size_t index = 0; index < items_.size(); ++index) {
-      const std::string own_name = identities_.name_of(items_[index].origin.path);
+      const std::string own_name = identities_.canonical_name(items_[index].origin.path);
       for (const std::string& name : names_written(items_[index])) {
         if (name != own_name && matched.contains(name) && facts_.is_output(name)) {
           for (auto [match, end] = matched.equal_range(name); match != end; ++match) {
@@ -217,7 +250,8 @@ class ItemFinder {
     }
     std::vector<Origin> found = search_.matches(pattern, path);
     std::erase_if(found, [&](const Origin& file) {
-      return written_names_.contains(identities_.name_of(file.path)) && facts_.is_output(file.path);
+      return written_names_.contains(identities_.canonical_name(file.path)) &&
+             facts_.is_output(file.path);
     });
     if (found.size() != 1) {
       refuse({path.place}, "{} must match exactly one file, but for {} it matches {}",
@@ -230,7 +264,7 @@ class ItemFinder {
   }
 
   const Outline& outline_;
-  const FileFacts& facts_;
+  const FileQueries& facts_;
   FileSearch search_;
   FileIdentities identities_;
   std::vector<Batch::Item> items_;
@@ -242,9 +276,9 @@ class ItemFinder {
 /// `inputs` has the path of each input, by FileIdentities::file_of().
 void check_sidecars(const fs::path& path, const Output& output, FileIdentities& identities,
                     const std::unordered_map<std::string, const std::string*>& inputs) {
-  for (const fs::path& name : {path, identities.target_of(path)}) {
+  for (const fs::path& name : {path, identities.link_target(path)}) {
     for (const char* ending : sidecar_endings) {
-      const auto input = inputs.find(identities.file_of(name.native() + ending));
+      const auto input = inputs.find(identities.file_id(name.native() + ending));
       if (input != inputs.end()) {
         refuse({output.place},
                "the input {} would be removed, as a sidecar of the output {}; choose another path",
@@ -260,8 +294,8 @@ void check_outputs(const Outline& outline, const std::vector<Batch::Item>& items
   bool reads_a_sidecar = false;
   for (const Batch::Item& item : items) {
     for (std::size_t index = 0; index < outline.inputs.size(); ++index) {
-      inputs.try_emplace(identities.file_of(item.input(index)), &item.input(index));
-      const std::string target = identities.target_of(item.input(index));
+      inputs.try_emplace(identities.file_id(item.input(index)), &item.input(index));
+      const std::string target = identities.link_target(item.input(index));
       reads_a_sidecar |= std::ranges::any_of(sidecar_endings, [&](const char* ending) {
         return target.ends_with(ending) || item.input(index).ends_with(ending);
       });
@@ -275,7 +309,7 @@ void check_outputs(const Outline& outline, const std::vector<Batch::Item>& items
         refuse({output.place},
                "{} is a folder; name a file, or end it with / to keep the input's name", shown);
       }
-      const std::string file = identities.file_of(path);
+      const std::string file = identities.file_id(path);
       if (const auto input = inputs.find(file); input != inputs.end()) {
         refuse({output.place},
                "the output {} is the same file as the input {}; choose another path{}", shown,
@@ -306,7 +340,69 @@ void check_outputs(const Outline& outline, const std::vector<Batch::Item>& items
 
 }  // namespace
 
-Batch::Batch(Outline outline, const FileFacts& facts)
+Outline::OutputPaths Outline::paths_for(const Origin& origin) const {
+  OutputPaths paths;
+  paths.reserve(outputs.size());
+  for (const Destination& output : outputs) {
+    paths.push_back(fill_output_path(output.path, origin));
+  }
+  return paths;
+}
+
+std::vector<Output> Outline::outputs_at(const OutputPaths& paths) const {
+  std::vector<Output> filled = job.outputs;
+  for (std::size_t index = 0; index < filled.size(); ++index) {
+    Output& output = filled[index];
+    const std::vector<std::string>& pieces = paths[index];
+    output.path = fmt::to_string(fmt::join(pieces, "{page}"));
+    if (pieces.size() > 1) {
+      output.path_pieces = pieces;
+    }
+    if (!outputs[index].has_layout && is_ome_name(output.path)) {
+      output.format.layout = Layout::ome;
+    }
+  }
+  return filled;
+}
+
+std::string recipe_of(std::string_view role, const Node& keys) {
+  std::map<std::string, std::string> sorted;
+  for (const Node& node : keys.children) {
+    sorted[node.key] = node.text;
+    for (const Node& item : node.children) {
+      sorted[node.key] += RecipeValue()(item.text);
+    }
+  }
+  sorted.erase("path");
+  std::string line(role);
+  for (const auto& [key, value] : sorted) {
+    line += fmt::format(" {}={}", key, RecipeValue()(value));
+  }
+  return line + '\n';
+}
+
+std::string recipe_of(const std::vector<Stage>& steps, const Resources& resources) {
+  std::string text;
+  for (const Stage& step : steps) {
+    text += fmt::format("stage {} from={} as={}", step.definition->name,
+                        step.from ? std::to_string(*step.from) : "", step.name);
+    for (const auto& [name, value] : step.arguments.values()) {
+      text += fmt::format(" {}={}", name, std::visit(RecipeValue(), value));
+    }
+    text += '\n';
+  }
+  return text + fmt::format("precision={} fast_math={}\n", static_cast<int>(resources.precision),
+                            resources.fast_math);
+}
+
+std::string role_of(const std::vector<Output>& outputs, std::size_t index, std::int64_t page) {
+  const Output& output = outputs[index];
+  return fmt::format("{} {} {}{}", index, output.is_by_page() ? std::to_string(page) : "all",
+                     output.format.layout == Layout::ome ? ".ome" : "",
+                     lower_extension(output.path));
+}
+
+Batch::Batch(Outline outline, const FileQueries& facts)
     : outline_(std::move(outline)), items_(ItemFinder(outline_, facts).find()) {
   check_outputs(outline_, items_);
 }
@@ -324,11 +420,11 @@ Job Batch::job(std::size_t index) const {
   for (std::size_t input = 0; input < job.inputs.size(); ++input) {
     job.inputs[input].path = item.input(input);
     job.inputs[input].reading.sandbox =
-        input == 0 ? item.fence : outline_.inputs[input].front().fence;
+        input == 0 ? item.sandbox : outline_.inputs[input].front().sandbox;
   }
   job.outputs = outline_.outputs_at(item.outputs);
   for (std::size_t output = 0; output < job.outputs.size(); ++output) {
-    job.outputs[output].format.sandbox = outline_.outputs[output].path.fence;
+    job.outputs[output].format.sandbox = outline_.outputs[output].path.sandbox;
   }
   return job;
 }

@@ -6,7 +6,7 @@
 
 #include "core/image_info.hpp"
 #include "core/planes.hpp"
-#include "job/values.hpp"
+#include "job/node.hpp"
 
 namespace millrace::job {
 namespace {

@@ -56,11 +56,11 @@ fs::path below(const fs::path& folder, const std::string& rel) {
 }
 
 bool is_hidden(const fs::path& found, const PathText& path) {
-  return path.fence && path.fence->hides(found);
+  return path.sandbox && path.sandbox->hides(found);
 }
 
 void check_count(std::size_t count, const PathText& path) {
-  if (path.fence) {
+  if (path.sandbox) {
     check_served_size(count, count * path.text.size(), path.place);
   }
   if (count > max_items) {
@@ -194,8 +194,8 @@ fs::path list_file_of(const PathText& path) {
 void read_list_file(const PathText& list, const std::function<void(const PathText&)>& take) {
   const std::string label = list_file_of(list);
   list.check_reach(label);
-  const CheckedPath checked(label, list.fence.get());
-  if (std::error_code missing; list.fence && fs::is_other(checked.path(), missing)) {
+  const CheckedPath checked(label, list.sandbox.get());
+  if (std::error_code missing; list.sandbox && fs::is_other(checked.path(), missing)) {
     refuse({list.place}, "the list {} is a device or a pipe, which may never end",
            in_quotes(label));
   }
@@ -211,7 +211,7 @@ void read_list_file(const PathText& list, const std::function<void(const PathTex
     if (!bare.empty()) {
       line = bare == line || name_exists(list.folder / line) ? line : bare;
       take(read_path(Node::scalar({label, number}, "a line", std::string(line)), list.folder,
-                     list.fence));
+                     list.sandbox));
     }
   }
   if (!stream.is_open() || stream.bad()) {

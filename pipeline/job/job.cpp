@@ -11,7 +11,7 @@ std::filesystem::path Output::path_of(std::int64_t page) const {
   if (!is_by_page()) {
     return path;
   }
-  return fmt::to_string(fmt::join(around_page, std::to_string(page)));
+  return fmt::to_string(fmt::join(path_pieces, std::to_string(page)));
 }
 
 std::vector<std::filesystem::path> Job::input_paths() const {

@@ -66,9 +66,9 @@ struct Output {
   OutputFormat format;
   std::string place;
   /// The text of `path` around each `{page}`. Empty if all planes go to one file.
-  std::vector<std::string> around_page;
+  std::vector<std::string> path_pieces;
 
-  bool is_by_page() const { return !around_page.empty(); }
+  bool is_by_page() const { return !path_pieces.empty(); }
   std::filesystem::path path_of(std::int64_t page) const;
 };
 
@@ -81,14 +81,14 @@ struct DeviceChoice {
 };
 
 /// The resources that `millrace tune` searches. No pixel depends on them.
-struct Shape {
+struct LaunchConfig {
   std::optional<Size> chunk;
   std::optional<int> buffers;
   std::optional<Size> work_group;
   std::optional<Size> work_item;  ///< In pixels.
   std::optional<graph::ScratchIn> scratch_in;
 
-  bool operator==(const Shape&) const = default;
+  bool operator==(const LaunchConfig&) const = default;
 };
 
 /// An empty member is left to the engine.
@@ -97,11 +97,11 @@ struct Resources {
   std::optional<std::int64_t> device_memory_bytes;
   std::optional<std::int64_t> max_alloc_bytes;
   std::optional<std::int64_t> host_memory_bytes;
-  Shape shape;
+  LaunchConfig launch;
   bool use_tuning = true;
   std::optional<int> threads;
-  bool shares_device = false;  ///< With other items of its batch, or other jobs of a server.
-  bool is_brief = false;       ///< It may use the memory that an engine reserves for such runs.
+  bool shares_device = false;    ///< With other items of its batch, or other jobs of a server.
+  bool may_use_reserve = false;  ///< It may use the memory that an engine reserves for such runs.
   double max_launch_ms = 250;
   bool fast_math = false;
   Precision precision = Precision::automatic;
@@ -111,7 +111,7 @@ struct Resources {
 /// points into the registry that it was checked against. With no output, it only measures.
 struct Job {
   std::vector<Input> inputs;
-  std::vector<Stage> steps;
+  std::vector<Stage> stages;
   std::vector<Output> outputs;
   /// Converts a result to sRGB, for an output that does not keep its ICC profile.
   std::optional<Stage> to_srgb;

@@ -1,10 +1,30 @@
 #include "job/node.hpp"
 
 #include <algorithm>
-
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <span>
 #include "core/units.hpp"
 
 namespace millrace::job {
+namespace {
+
+bool has_word(std::span<const std::string_view> words, std::string_view word) {
+  return std::ranges::find(words, word) != words.end();
+}
+
+std::string describe_value(const Node& node) {
+  if (node.is_list() && !node.children.empty()) {
+    return fmt::format("a list of {}", node.children.size());
+  }
+  if (node.is_map()) {
+    return "a map";
+  }
+  return node.is_scalar() ? in_quotes(node.text) : "empty";
+}
+
+}  // namespace
 
 std::string Place::text() const {
   return line == 0 ? std::string(label) : fmt::format("{}:{}", label, line);
@@ -58,6 +78,152 @@ std::string in_quotes(std::string_view text) {
     shown.replace(at, no_break_space.size(), "\\u00a0");
   }
   return fmt::format("\"{}{}\"", shown, text.size() > longest ? "..." : "");
+}
+
+bool Range::contains(double value) const {
+  return std::isfinite(value) && (above_minimum ? value > minimum : value >= minimum) &&
+         value <= maximum;
+}
+
+std::string Range::describe(std::string_view noun) const {
+  const bool has_maximum = std::isfinite(maximum);
+  if (!std::isfinite(minimum)) {
+    return has_maximum ? fmt::format("{} up to {}", noun, maximum) : std::string(noun);
+  }
+  if (above_minimum) {
+    return has_maximum ? fmt::format("{} above {} and up to {}", noun, minimum, maximum)
+                       : fmt::format("{} above {}", noun, minimum);
+  }
+  return has_maximum ? fmt::format("{} from {} to {}", noun, minimum, maximum)
+                     : fmt::format("{} from {} up", noun, minimum);
+}
+
+std::optional<int> parse_count(std::string_view text, const Range& range) {
+  const std::optional<double> value = parse_number(text);
+  if (!value || !range.contains(*value) || *value != std::floor(*value)) {
+    return std::nullopt;
+  }
+  return static_cast<int>(*value);
+}
+
+void refuse_value(const Node& node, std::string_view expected) {
+  refuse(node.place, "{} must be {}, not {}", node.key, expected, describe_value(node));
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  const bool negative = text.starts_with('-');
+  if (negative || text.starts_with('+')) {
+    text.remove_prefix(1);
+  }
+  if (text.starts_with('.') && is_name(text.substr(1))) {
+    text.remove_prefix(1);  // YAML writes .nan and .inf.
+  }
+  double value = 0;
+  const auto [end, problem] = std::from_chars(text.begin(), text.end(), value);
+  if (problem != std::errc() || end != text.end() || text.starts_with('-')) {
+    return std::nullopt;
+  }
+  return negative ? -value : value;
+}
+
+std::size_t name_length(std::string_view text) {
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  const auto in_name = [&](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || is_digit(c);
+  };
+  if (text.empty() || is_digit(text.front())) {
+    return 0;
+  }
+  return std::ranges::find_if_not(text, in_name) - text.begin();
+}
+
+bool is_name(std::string_view text) {
+  return !text.empty() && name_length(text) == text.size();
+}
+
+double read_number(const Node& node, const Range& range) {
+  const std::optional<double> value = parse_number(node.text);
+  if (!value || !range.contains(*value)) {
+    refuse_value(node, range.describe("a number"));
+  }
+  return *value;
+}
+
+std::int64_t read_integer(const Node& node, const Range& range) {
+  constexpr double largest_exact = 0x1p53;
+  const std::optional<double> value = parse_number(node.text);
+  if (!value || !range.contains(*value) || *value != std::floor(*value)) {
+    refuse_value(node, range.describe("a whole number"));
+  }
+  if (std::abs(*value) > largest_exact) {
+    refuse_value(node, "a whole number of at most 15 digits");
+  }
+  return static_cast<std::int64_t>(*value);
+}
+
+std::int64_t read_bytes(const Node& node) {
+  const std::optional<std::int64_t> bytes = parse_bytes(node.text);
+  if (!bytes || *bytes == 0) {
+    refuse_value(node, "a size above 0, such as 256MiB, 1.5 GB or 268222464");
+  }
+  return *bytes;
+}
+
+bool read_flag(const Node& node) {
+  using Spellings = std::array<std::string_view, 9>;
+  constexpr Spellings yes{"true", "True", "TRUE", "yes", "Yes", "YES", "on", "On", "ON"};
+  constexpr Spellings no{"false", "False", "FALSE", "no", "No", "NO", "off", "Off", "OFF"};
+  if (has_word(yes, node.text)) {
+    return true;
+  }
+  if (!has_word(no, node.text)) {
+    refuse_value(node, "true or false");
+  }
+  return false;
+}
+
+std::string read_name(const Node& node) {
+  if (!is_name(node.text)) {
+    refuse_value(node, "a name of letters, digits and _ that starts with no digit");
+  }
+  return node.text;
+}
+
+std::size_t read_choice(const Node& node, const Vocabulary& words) {
+  const auto found = std::ranges::find(words.supported, node.text);
+  if (found == words.supported.end()) {
+    refuse_value(node, "one of " + comma_list(words.supported));
+  }
+  return found - words.supported.begin();
+}
+
+Node read_map(const Node& node) {
+  if (!node.is_map() && !node.is_null()) {
+    refuse_value(node, "a map of keys and values");
+  }
+  Node map = node;
+  map.kind = Node::Kind::map;
+  return map;
+}
+
+std::vector<Node> read_list(const Node& node, std::size_t limit) {
+  if (!node.is_list() && !node.is_null()) {
+    refuse_value(node, "a list, with \"- \" before each item");
+  }
+  if (node.children.size() > limit) {
+    refuse_value(node, fmt::format("a list of at most {}", limit));
+  }
+  return node.children;
+}
+
+void check_keys(const Node& map, const Vocabulary& keys, std::string_view owner,
+                std::string_view noun) {
+  for (const Node& entry : map.children) {
+    if (!has_word(keys.supported, entry.key)) {
+      refuse(entry.place, "{} has no {} {}; it takes {}", owner, noun, in_quotes(entry.key),
+             keys.supported.empty() ? "none" : comma_list(keys.supported));
+    }
+  }
 }
 
 }  // namespace millrace::job

@@ -11,7 +11,6 @@
 
 #include "core/text.hpp"
 #include "job/node.hpp"
-#include "job/values.hpp"
 
 namespace millrace::job {
 namespace {

@@ -1,13 +1,14 @@
 #include "job/paths.hpp"
 
+#include <fmt/format.h>
+#include <sys/stat.h>
 #include <algorithm>
 #include <array>
 #include <optional>
 #include <string_view>
 #include <system_error>
-
 #include "core/text.hpp"
-#include "job/values.hpp"
+#include "job/node.hpp"
 
 namespace millrace::job {
 namespace {
@@ -141,10 +142,21 @@ class PathFiller {
   Role role_;
 };
 
+namespace fs = std::filesystem;
+
+/// With links and dots resolved as far as they can be.
+fs::path real_path(const fs::path& path) {
+  std::error_code problem;
+  const fs::path absolute = fs::absolute(path.empty() ? "." : path, problem);
+  // Removing "missing/.." can uncover more links, which the second round resolves.
+  const fs::path real = fs::weakly_canonical(fs::weakly_canonical(absolute, problem), problem);
+  return real.empty() ? absolute.lexically_normal() : real;
+}
+
 }  // namespace
 
 PathText read_path(const Node& node, const fs::path& folder,
-                   const std::shared_ptr<const Fence>& fence) {
+                   const std::shared_ptr<const RequestSandbox>& sandbox) {
   if (node.is_map()) {
     refuse(node.place, "{} must be a path, not a map; put a path that starts with {{ in quotes",
            node.key);
@@ -153,7 +165,7 @@ PathText read_path(const Node& node, const fs::path& folder,
       node.text.find('\0') != std::string::npos) {
     refuse_value(node, "the name of a file");
   }
-  return {node.text, fence ? "" : folder, node.place.text(), fence};
+  return {node.text, sandbox ? "" : folder, node.place.text(), sandbox};
 }
 
 Pattern fill_input_path(const PathText& path, const Origin& origin) {
@@ -206,6 +218,35 @@ bool name_exists(const fs::path& path) {
 bool is_folder(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);
+}
+
+fs::path FileIdentities::canonical_name(const fs::path& path) {
+  const auto [folder, is_new] = real_folders_.try_emplace(path.parent_path());
+  if (is_new) {
+    folder->second = real_path(folder->first);
+  }
+  return folder->second / path.filename();
+}
+
+fs::path FileIdentities::link_target(const fs::path& path) {
+  constexpr int most_links = 40;
+  fs::path name = canonical_name(path);
+  for (int links = 0; links < most_links; ++links) {
+    std::error_code is_no_link;
+    const fs::path next = fs::read_symlink(name, is_no_link);
+    if (is_no_link) {
+      break;
+    }
+    name = canonical_name(name.parent_path() / next);
+  }
+  return name;
+}
+
+std::string FileIdentities::file_id(const fs::path& path) {
+  if (struct stat status{}; stat(canonical_name(path).c_str(), &status) == 0) {
+    return fmt::format("{:x}:{:x}", status.st_dev, status.st_ino);
+  }
+  return link_target(path);
 }
 
 }  // namespace millrace::job

@@ -4,10 +4,10 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
-
-#include "job/fence.hpp"
 #include "job/node.hpp"
+#include "job/sandbox.hpp"
 
 namespace millrace::job {
 
@@ -16,12 +16,12 @@ struct PathText {
   std::string text;
   std::filesystem::path folder;  ///< What it is relative to.
   std::string place;
-  std::shared_ptr<const Fence> fence;  ///< Null if it may lead anywhere.
+  std::shared_ptr<const RequestSandbox> sandbox;  ///< Null if it may lead anywhere.
 
   /// For each file or folder that it comes to stand for, before that is read or written.
   void check_reach(const std::filesystem::path& path) const {
-    if (fence) {
-      fence->check(path, place);
+    if (sandbox) {
+      sandbox->check(path, place);
     }
   }
 };
@@ -44,9 +44,9 @@ struct Pattern {
   std::vector<Part> parts;      ///< Empty if the path is no pattern.
 };
 
-/// With a fence, it is relative to the root and not to `folder`.
+/// With a sandbox, it is relative to the root and not to `folder`.
 PathText read_path(const Node& node, const std::filesystem::path& folder,
-                   const std::shared_ptr<const Fence>& fence);
+                   const std::shared_ptr<const RequestSandbox>& sandbox);
 
 /// Both take any part of the path that exists as it stands, and find no wildcard or template in
 /// what they have filled in.
@@ -69,5 +69,20 @@ bool name_exists(const std::filesystem::path& path);
 
 /// Through any link.
 bool is_folder(const std::filesystem::path& path);
+
+/// Gives paths keys by which they can be compared. The files need not exist. It remembers each
+/// folder, so that a path costs about one system call.
+class FileIdentities {
+ public:
+  /// The same for every spelling of one name in one folder. A link differs from its target.
+  std::filesystem::path canonical_name(const std::filesystem::path& path);
+  /// The name that a chain of symbolic links ends at.
+  std::filesystem::path link_target(const std::filesystem::path& path);
+  /// The same for all paths that lead to one file, by any spelling or link.
+  std::string file_id(const std::filesystem::path& path);
+
+ private:
+  std::unordered_map<std::string, std::string> real_folders_;
+};
 
 }  // namespace millrace::job

@@ -2,7 +2,7 @@
 
 #include <regex>
 
-#include "job/values.hpp"
+#include "job/node.hpp"
 
 namespace millrace::job {
 

@@ -1,18 +1,273 @@
 #include "job/request.hpp"
 
+#include <algorithm>
 #include <cerrno>
+#include <filesystem>
 #include <fstream>
+#include <optional>
 #include <system_error>
-
-#include "job/files.hpp"
+#include <utility>
+#include "job/file_keys.hpp"
+#include "job/node.hpp"
+#include "job/paths.hpp"
 #include "job/resources.hpp"
-#include "job/steps.hpp"
-#include "job/values.hpp"
-#include "job/variables.hpp"
+#include "job/stages.hpp"
 #include "job/yaml.hpp"
 
 namespace millrace::job {
 namespace {
+
+constexpr std::size_t max_inputs = 1024;
+constexpr std::size_t max_outputs = 64;
+constexpr Place input_flag{"-i"};
+constexpr Place input_option_flag{"-I"};
+constexpr Place output_flag{"-o"};
+constexpr Place output_option_flag{"-O"};
+
+/// An input or an output before it is checked.
+struct FileEntry {
+  Node keys;
+  bool from_command_line = false;  ///< Its path is relative to the working directory.
+
+  /// Takes a map, or a path alone.
+  explicit FileEntry(const Node& node)
+      : keys{.kind = Node::Kind::map, .place = node.place, .key = node.key} {
+    if (node.is_map()) {
+      keys.children = node.children;
+    } else if (!node.is_null()) {
+      keys.set(node.renamed("path"));
+    }
+  }
+
+  void replace_path(const Place& flag, const std::string& path) {
+    keys.set(Node::scalar(flag, "path", path));
+    from_command_line = true;
+  }
+
+  void add_path(const Place& flag, const std::string& path) {
+    if (!from_command_line) {
+      keys.set({.kind = Node::Kind::list, .place = flag, .key = "path"});
+      from_command_line = true;
+    }
+    keys.children.back().children.push_back(Node::scalar(flag, "path", path));
+  }
+
+  /// The value is text as it stands, unless it is written as a list.
+  void set_option(const Place& flag, const std::string& key, const std::string& value) {
+    if (key == "path") {
+      replace_path(flag, value);
+    } else if (value.starts_with('[') && value.ends_with(']')) {
+      keys.set(parse_yaml(value, flag).renamed(key));
+    } else {
+      keys.set(Node::scalar(flag, key, value));
+    }
+  }
+
+  /// Null if it has none.
+  const Node* path() const {
+    const Node* node = keys.find("path");
+    return node == nullptr || node->is_null() ? nullptr : node;
+  }
+
+  std::filesystem::path folder(const Request& request) const {
+    return from_command_line ? "" : request.folder;
+  }
+};
+
+/// The entries under the key for one file and under that for several; at most one is not null.
+std::pair<const Node*, const Node*> one_or_several(const Node& root, const std::string& key) {
+  const Node* one = root.find(key);
+  const Node* several = root.find(key + "s");
+  if (one != nullptr && several != nullptr) {
+    refuse(several->place, R"(the job has both "{0}" and "{0}s"; keep one)", key);
+  }
+  return {one, several};
+}
+
+std::vector<FileEntry> declared_inputs(const Node& root) {
+  const auto [one, several] = one_or_several(root, "input");
+  std::vector<FileEntry> entries;
+  if (one != nullptr) {
+    entries.emplace_back(one->renamed("input"));
+  }
+  if (several == nullptr) {
+    return entries;
+  }
+  if (!several->is_map() && !several->is_null()) {
+    refuse_value(*several, "a map of names and paths, as in {red: a.tif, nir: b.tif}");
+  }
+  if (several->children.size() > max_inputs) {
+    refuse(several->place, "a job may have at most {} inputs", max_inputs);
+  }
+  for (const Node& node : several->children) {
+    entries.emplace_back(node);
+  }
+  return entries;
+}
+
+/// A job that declares no input takes any names. In one that does, a new name is a mistake.
+void override_inputs(std::vector<FileEntry>& entries, const Request::Settings& overrides) {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const FileEntry& entry : entries) {
+    names.push_back(entry.keys.key);
+  }
+  const bool declared = !entries.empty();
+  const std::string first_name = declared ? names.front() : "input";
+  for (const auto& [given_name, path] : overrides) {
+    const std::string& name = given_name.empty() ? first_name : given_name;
+    const std::size_t index = std::ranges::find(names, name) - names.begin();
+    if (index == names.size()) {
+      if (declared) {
+        refuse(input_flag, "the job has no input {}; it has {}", in_quotes(name),
+               comma_list(names));
+      }
+      names.push_back(name);
+      entries.emplace_back(Node{.place = input_flag, .key = name});
+    }
+    entries[index].add_path(input_flag, path);
+  }
+}
+
+void set_input_options(std::vector<FileEntry>& entries, const Request::Settings& options) {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const FileEntry& entry : entries) {
+    names.push_back(entry.keys.key);
+  }
+  for (const auto& [target, value] : options) {
+    if (entries.empty()) {
+      refuse(input_option_flag, "the job has no input; add \"input: PATH\" or -i PATH");
+    }
+    const std::size_t dot = target.find('.');
+    const bool is_named = dot != std::string::npos;
+    const auto name = is_named ? std::ranges::find(names, target.substr(0, dot)) : names.begin();
+    if (name == names.end()) {
+      refuse(input_option_flag, "the job has no input {}; it has {}",
+             in_quotes(target.substr(0, dot)), comma_list(names));
+    }
+    entries[name - names.begin()].set_option(input_option_flag,
+                                             is_named ? target.substr(dot + 1) : target, value);
+  }
+}
+
+Input read_input(const FileEntry& entry) {
+  const Node& keys = entry.keys;
+  const std::string name = read_name(Node::scalar(keys.place, "an input's name", keys.key));
+  Input input = read_input_keys(keys);
+  const Node* path = entry.path();
+  if (path == nullptr) {
+    refuse(keys.place, "the input {} has no path; give it one, or use -i {}PATH", in_quotes(name),
+           name == "input" ? "" : name + "=");
+  }
+  input.name = name;
+  input.place = path->place.text();
+  return input;
+}
+
+/// A template brings in a client's file names, so not even a preset's is trusted.
+PathText read_input_path(const Node& node, const FileEntry& entry, const Request& request) {
+  const bool has_template = node.text.find('{') != std::string::npos;
+  return read_path(node, entry.folder(request),
+                   has_template ? request.sandbox : request.sandbox_for(node));
+}
+
+std::vector<PathText> read_input_paths(const FileEntry& entry, const Request& request) {
+  const Node& node = *entry.path();
+  if (!node.is_list() || node.children.empty()) {
+    return {read_input_path(node, entry, request)};
+  }
+  std::vector<PathText> paths;
+  paths.reserve(node.children.size());
+  for (const Node& child : node.children) {
+    paths.push_back(read_input_path(child.renamed("path"), entry, request));
+  }
+  return paths;
+}
+
+/// Never empty: a job without an output gets one that has no keys yet.
+std::vector<FileEntry> declared_outputs(const Node& root) {
+  const auto [one, several] = one_or_several(root, "output");
+  std::vector<FileEntry> entries;
+  if (one != nullptr) {
+    if (one->is_list()) {
+      refuse(one->place, R"("output" is one file; call a list "outputs")");
+    }
+    entries.emplace_back(*one);
+  }
+  if (several != nullptr) {
+    for (const Node& node : read_list(*several, max_outputs)) {
+      entries.emplace_back(node);
+    }
+  }
+  if (entries.empty()) {
+    entries.emplace_back(Node{.place = {root.place.label}});
+  }
+  return entries;
+}
+
+void override_output(std::vector<FileEntry>& entries, const Request& request) {
+  if (entries.size() > 1 && (request.output || !request.output_options.empty())) {
+    refuse(request.output ? output_flag : output_option_flag,
+           "this needs a job with one output, but the job has {}; use vars and --set",
+           entries.size());
+  }
+  FileEntry& entry = entries.front();
+  for (const auto& [key, value] : request.output_options) {
+    entry.set_option(output_option_flag, key, value);
+  }
+  if (request.output) {
+    entry.replace_path(output_flag, *request.output);
+  }
+}
+
+Output read_output(const FileEntry& entry, const ImageNames& images) {
+  const Node& keys = entry.keys;
+  Output output = read_output_keys(keys);
+  if (entry.path() == nullptr) {
+    refuse(keys.place, "the output has no path; add \"output: PATH\" or -o PATH");
+  }
+  output.place = entry.path()->place.text();
+  const Node* from = keys.find("from");
+  output.from = from != nullptr ? images.find(*from) : images.count() - 1;
+  return output;
+}
+
+void read_inputs(const Node& root, const Request& request, ImageNames& images, Outline& outline) {
+  std::vector<FileEntry> entries = declared_inputs(root);
+  override_inputs(entries, request.inputs);
+  set_input_options(entries, request.input_options);
+  for (const FileEntry& entry : entries) {
+    Input& input = outline.job.inputs.emplace_back(read_input(entry));
+    if (request.sandbox) {
+      input.reading.allowed_loaders = request.sandbox->loaders;
+    }
+    outline.inputs.push_back(read_input_paths(entry, request));
+    if (outline.inputs.size() > 1 && outline.inputs.back().size() > 1) {
+      refuse({input.place},
+             "only the first input may be a list of files; give {} one path, with templates as in "
+             "\"{{dir}}/{{stem}}_{}.tif\"",
+             in_quotes(input.name), input.name);
+    }
+    images.add(input.name, entry.keys.place);
+    outline.recipe += recipe_of("input " + input.name, entry.keys);
+  }
+}
+
+void read_outputs(const Node& root, const Request& request, const ImageNames& images,
+                  Outline& outline) {
+  std::vector<FileEntry> entries = declared_outputs(root);
+  override_output(entries, request);
+  for (const FileEntry& entry : entries) {
+    Output& output = outline.job.outputs.emplace_back(read_output(entry, images));
+    if (outline.job.stages.empty() && entry.keys.find("from") == nullptr) {
+      output.from = 0;  // As the first stage would.
+    }
+    outline.outputs.push_back({read_path(*entry.path(), entry.folder(request), request.sandbox),
+                               entry.keys.find("layout") != nullptr});
+    outline.recipe += recipe_of("output", entry.keys);
+  }
+}
 
 constexpr std::size_t max_stages = 1024;
 
@@ -75,7 +330,8 @@ Request load_request(const std::filesystem::path& file) {
   return request;
 }
 
-Batch check_batch(const Request& request, const graph::Registry& registry, const FileFacts& facts) {
+Batch check_batch(const Request& request, const graph::Registry& registry,
+                  const FileQueries& facts) {
   Node root = read_root(request);
   Variables variables(read_map(section(root, "vars")), request.variables);
   for (Node& entry : root.children) {
@@ -95,14 +351,14 @@ Batch check_batch(const Request& request, const graph::Registry& registry, const
   Job& job = outline.job;
   ImageNames images;
   read_inputs(root, request, images, outline);
-  job.steps = read_steps(stages, registry, request, images);
+  job.stages = read_steps(stages, registry, request, images);
   if (images.count() == 0) {
     refuse({request.label}, "there is no input; add \"input: PATH\" or -i PATH");
   }
   read_outputs(root, request, images, outline);
   job.to_srgb = srgb_step(registry);
   job.resources = read_resources(read_map(section(root, "resources")), request.resources);
-  outline.recipe += recipe_of(job.steps, job.resources);
+  outline.recipe += recipe_of(job.stages, job.resources);
   return {std::move(outline), facts};
 }
 

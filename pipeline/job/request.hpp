@@ -9,8 +9,8 @@
 
 #include "graph/registry.hpp"
 #include "job/batch.hpp"
-#include "job/fence.hpp"
 #include "job/job.hpp"
+#include "job/sandbox.hpp"
 
 namespace millrace::job {
 
@@ -31,11 +31,11 @@ struct Request {
   Settings resources;  ///< By their keys in a job file.
 
   /// A server's. The paths that it does not trust are then relative to its root.
-  std::shared_ptr<const Fence> fence;
+  std::shared_ptr<const RequestSandbox> sandbox;
 
   /// Null for a value that needs none.
-  std::shared_ptr<const Fence> fence_for(const Node& node) const {
-    return fence && !fence->trusts(node) ? fence : nullptr;
+  std::shared_ptr<const RequestSandbox> sandbox_for(const Node& node) const {
+    return sandbox && !sandbox->trusts(node) ? sandbox : nullptr;
   }
 };
 
@@ -44,7 +44,7 @@ Request load_request(const std::filesystem::path& file);
 
 /// Throws ErrorKind::job with the place, the value and the remedy.
 Batch check_batch(const Request& request, const graph::Registry& registry,
-                  const FileFacts& facts = {});
+                  const FileQueries& facts = {});
 
 /// The first item of check_batch().
 Job check(const Request& request, const graph::Registry& registry);

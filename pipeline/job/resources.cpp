@@ -11,7 +11,7 @@
 #include "core/image_info.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
-#include "job/values.hpp"
+#include "job/node.hpp"
 
 namespace millrace::job {
 namespace {
@@ -90,17 +90,17 @@ constexpr auto resource_table = std::to_array<ResourceKey>({
      [](const Node& node, Resources& to) { to.host_memory_bytes = read_bytes(node); }},
     {"chunk", "--chunk", "WxH", "Chunk size in output pixels, or auto",
      [](const Node& node, Resources& to) {
-       to.shape.chunk = read_size(node, max_side_px, "2048x1024");
+       to.launch.chunk = read_size(node, max_side_px, "2048x1024");
      }},
     {"buffers", "--buffers", "N", "Chunks on the device at once; 1 turns overlap off",
-     [](const Node& node, Resources& to) { to.shape.buffers = read_count(node, 16); }},
+     [](const Node& node, Resources& to) { to.launch.buffers = read_count(node, 16); }},
     {"work_group", "--work-group", "WxH", "Work-items in a work-group, or auto",
-     [](const Node& node, Resources& to) { to.shape.work_group = read_size(node, 1024, "32x8"); }},
+     [](const Node& node, Resources& to) { to.launch.work_group = read_size(node, 1024, "32x8"); }},
     {"work_item", "--work-item", "WxH", "Pixels in a work-item, or auto",
-     [](const Node& node, Resources& to) { to.shape.work_item = read_size(node, 4096, "1x4"); }},
+     [](const Node& node, Resources& to) { to.launch.work_item = read_size(node, 4096, "1x4"); }},
     {"scratch_in", "--scratch-in", "MEMORY",
      "Where scratch goes if it fits: auto, private, local or global",
-     [](const Node& node, Resources& to) { to.shape.scratch_in = read_scratch_in(node); }},
+     [](const Node& node, Resources& to) { to.launch.scratch_in = read_scratch_in(node); }},
     {"tuning", "--tuning", "WHEN", "auto uses what 'millrace tune' found, and off does not",
      [](const Node& node, Resources& to) {
        to.use_tuning = read_choice(node, {{"auto", "off"}}) == 0;

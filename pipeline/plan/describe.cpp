@@ -90,7 +90,7 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
                      std::vector<FormatAbilities> formats) {
   Description description;
   std::vector<graph::Image> images;
-  images.reserve(job.inputs.size() + job.steps.size());
+  images.reserve(job.inputs.size() + job.stages.size());
   graph::NamedImages named;
   for (const job::Input& input : job.inputs) {
     images.push_back(add_input(description.graph, input, inputs.at(images.size())));
@@ -110,7 +110,7 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
     named[input.name] = images[index];
   }
 
-  for (const job::Stage& step : job.steps) {
+  for (const job::Stage& step : job.stages) {
     const graph::Image* input = step.from ? &images.at(*step.from) : nullptr;
     images.push_back(add_step(description, step, input, named, precision));
     if (!step.name.empty()) {

@@ -14,7 +14,6 @@
 
 #include "core/error.hpp"
 #include "formats/source.hpp"
-#include "job/file_identity.hpp"
 #include "job/paths.hpp"
 #include "run/batch_account.hpp"
 #include "run/corrections.hpp"
@@ -206,7 +205,7 @@ class BatchRun {
                      const PathSandbox* sandbox) {
     const std::scoped_lock lock(clearing_);
     for (const std::filesystem::path& output : outputs) {
-      const std::filesystem::path folder = identities_.target_of(output).parent_path();
+      const std::filesystem::path folder = identities_.link_target(output).parent_path();
       if (cleared_folders_.insert(folder).second) {
         storage::remove_leftovers(CheckedPath(folder, sandbox).path());
       }

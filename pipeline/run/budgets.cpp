@@ -56,7 +56,7 @@ void suit_device(plan::Limits& limits, const device::Info& device) {
 
 }  // namespace
 
-void apply_shape(const job::Shape& shape, plan::Limits& limits) {
+void apply_shape(const job::LaunchConfig& shape, plan::Limits& limits) {
   limits.chunk = shape.chunk ? shape.chunk : limits.chunk;
   limits.buffers = shape.buffers.value_or(limits.buffers);
   limits.group = shape.work_group.value_or(limits.group);
@@ -91,16 +91,16 @@ Budgets settle_budgets(const job::Resources& resources, const Sharing& options,
     limits.buffers = 1;
     limits.speed.allocating_s_per_byte = 0;  // Buffers go from one item to the next.
   }
-  apply_shape(resources.shape, limits);
+  apply_shape(resources.launch, limits);
   const memory::Bytes capacity{
       options.device_memory_bytes.value_or(std::max(defaults.device, limits.device_bytes)),
       options.host_memory_bytes.value_or(std::max(defaults.host, limits.host_bytes) +
                                          most_head_start_bytes())};
   const std::int64_t beyond_bytes =
       resources.host_memory_bytes ? 0 : head_start_bytes(resources, options, 1);
-  Budgets budgets{limits, capacity, limits.host_bytes + beyond_bytes, resources.is_brief};
+  Budgets budgets{limits, capacity, limits.host_bytes + beyond_bytes, resources.may_use_reserve};
   if (options.reserve != memory::Bytes{}) {
-    budgets.polite.assign(resources.is_brief ? 1 : 0, options.reserve);
+    budgets.polite.assign(resources.may_use_reserve ? 1 : 0, options.reserve);
     budgets.polite.push_back(capacity - options.reserve);
   }
   return budgets;

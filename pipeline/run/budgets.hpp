@@ -25,7 +25,7 @@ struct Sharing : millrace::Engine::Options {
 };
 
 /// Sets those of the limits that the shape has.
-void apply_shape(const job::Shape& shape, plan::Limits& limits);
+void apply_shape(const job::LaunchConfig& shape, plan::Limits& limits);
 
 /// Of one run. No device has a say in it.
 std::int64_t host_budget_bytes(const job::Resources& resources, const Sharing& options);

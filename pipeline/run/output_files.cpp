@@ -8,8 +8,8 @@
 
 #include "core/error.hpp"
 #include "formats/metadata/sidecars.hpp"
-#include "job/file_identity.hpp"
-#include "job/outline.hpp"
+#include "job/batch.hpp"
+#include "job/paths.hpp"
 #include "plan/describe.hpp"
 #include "run/corrections.hpp"
 #include "storage/file_access.hpp"
@@ -98,11 +98,11 @@ void OutputFiles::check_paths() const {
   job::FileIdentities identities;
   std::map<std::string, std::string> owners;
   for (const job::Input& input : job_.inputs) {
-    owners[identities.file_of(input.path)] = "input " + input.path.string();
+    owners[identities.file_id(input.path)] = "input " + input.path.string();
   }
   for (const std::filesystem::path& path : paths()) {
     const auto [owner, is_new] =
-        owners.emplace(identities.file_of(path), "output " + path.string());
+        owners.emplace(identities.file_id(path), "output " + path.string());
     if (!is_new) {
       fail(ErrorKind::job, "the output {} is the same file as the {}; choose another path",
            path.string(), owner->second);

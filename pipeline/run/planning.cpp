@@ -121,16 +121,16 @@ bool suits(const plan::Plan& plan, Size chunk, const Preparation& prepared) {
   return with_other_chunks(plan, chunk) == nullptr;
 }
 
-std::optional<plan::Plan> try_tuned_plan(const plan::Work& work, const job::Shape& given,
+std::optional<plan::Plan> try_tuned_plan(const plan::Work& work, const job::LaunchConfig& given,
                                          Preparation& prepared) {
-  const std::optional<job::Shape> tuned = prepared.tuning.recall();
+  const std::optional<job::LaunchConfig> tuned = prepared.tuning.recall();
   if (!tuned) {
     return std::nullopt;
   }
   for (const std::optional<Size> chunk : {tuned->chunk, std::optional<Size>()}) {
-    job::Shape shape = *tuned;
+    job::LaunchConfig shape = *tuned;
     shape.chunk = chunk;
-    if (shape == job::Shape{}) {
+    if (shape == job::LaunchConfig{}) {
       break;
     }
     plan::Limits limits = prepared.budgets.limits;
@@ -147,7 +147,7 @@ std::optional<plan::Plan> try_tuned_plan(const plan::Work& work, const job::Shap
 }
 
 void warn_of_unmet_wishes(const job::Job& job, Preparation& prepared) {
-  if (const std::optional<Size> asked = job.resources.shape.chunk) {
+  if (const std::optional<Size> asked = job.resources.launch.chunk) {
     if (const plan::PlannedPass* planned = with_other_chunks(prepared.plan, *asked)) {
       const Size used = planned->schedule.walk.chunks.block;
       prepared.warnings.push_back(
@@ -182,7 +182,7 @@ std::optional<plan::Plan> try_quick_plan(const job::Job& job, const plan::Descri
 
   std::optional<plan::Plan> plan;
   if (job.resources.use_tuning) {
-    plan = try_tuned_plan(work, job.resources.shape, prepared);
+    plan = try_tuned_plan(work, job.resources.launch, prepared);
   }
   if (!plan && !is_frugal) {
     plan = plan::try_plan(work, limits);

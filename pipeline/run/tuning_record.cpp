@@ -78,7 +78,7 @@ std::string caps_text(const job::Resources& resources) {
 
 }  // namespace
 
-job::Request::Settings settings_of(const job::Shape& shape) {
+job::Request::Settings settings_of(const job::LaunchConfig& shape) {
   job::Request::Settings settings;
   const auto add_size = [&](const char* key, const std::optional<Size>& size) {
     if (size) {
@@ -107,7 +107,7 @@ TuningRecord::TuningRecord(const device::Info& device, const plan::Work& work,
   }
 }
 
-std::optional<job::Shape> TuningRecord::recall() const {
+std::optional<job::LaunchConfig> TuningRecord::recall() const {
   const std::optional<std::string> text = tuning_cache().find(key_);
   if (!text) {
     return std::nullopt;
@@ -122,13 +122,13 @@ std::optional<job::Shape> TuningRecord::recall() const {
     }
   }
   try {
-    return job::read_resources({.kind = job::Node::Kind::map}, settings).shape;
+    return job::read_resources({.kind = job::Node::Kind::map}, settings).launch;
   } catch (const Error&) {
     return std::nullopt;
   }
 }
 
-void TuningRecord::remember(const job::Shape& shape) const {
+void TuningRecord::remember(const job::LaunchConfig& shape) const {
   std::string text = circumstances_ + '\n';
   for (const auto& [key, value] : settings_of(shape)) {
     text += fmt::format("{} {}\n", key, value);

@@ -12,7 +12,7 @@
 namespace millrace::run {
 
 /// The parts of a shape that are set, as keys of `resources` with their values.
-job::Request::Settings settings_of(const job::Shape& shape);
+job::Request::Settings settings_of(const job::LaunchConfig& shape);
 
 /// Where the fastest shape is remembered for one device, driver and set of kernels. Images of any
 /// size share it. docs/reference/stored-formats.md has its format.
@@ -24,9 +24,9 @@ class TuningRecord {
 
   /// Empty if nothing is remembered, or it cannot be read. The chunk and the slots are left out if
   /// they were found for other files or under other caps.
-  std::optional<job::Shape> recall() const;
+  std::optional<job::LaunchConfig> recall() const;
   /// This and forget() throw ErrorKind::file if the cache cannot be written.
-  void remember(const job::Shape& shape) const;
+  void remember(const job::LaunchConfig& shape) const;
   void forget() const;
 
  private:

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "job/fence.hpp"
+#include "job/sandbox.hpp"
 
 namespace millrace::server {
 
@@ -33,7 +33,7 @@ inline Refusal current_refusal() {
     return refusal;
   } catch (const job::Forbidden& error) {
     return {403, error.what()};
-  } catch (const job::PastLimit& error) {
+  } catch (const job::TooLarge& error) {
     return {413, error.what()};
   } catch (...) {
     const Error error = current_error();

@@ -7,8 +7,8 @@
 
 #include "core/text.hpp"
 #include "formats/vips/loaders.hpp"
+#include "job/node.hpp"
 #include "job/resources.hpp"
-#include "job/values.hpp"
 #include "run/flow.hpp"
 
 namespace millrace::server {

@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "job/values.hpp"
+#include "job/node.hpp"
 #include "job/yaml.hpp"
 #include "profile/text.hpp"
 #include "server/refusal.hpp"
@@ -87,20 +87,20 @@ void read_variable_changes(const Node& node, Submission& submission) {
   }
 }
 
-job::Fence fence_of(const Submission& submission, const Settings& settings) {
-  job::Fence fence{{.root = settings.root, .own_folder = submission.own_folder}};
-  fence.trusts_text = !submission.preset.empty();
-  fence.allows_code = settings.allows_kernels;
-  fence.loaders = settings.loaders;
+job::RequestSandbox fence_of(const Submission& submission, const Settings& settings) {
+  job::RequestSandbox sandbox{{.root = settings.root, .own_folder = submission.own_folder}};
+  sandbox.trusts_text = !submission.preset.empty();
+  sandbox.allows_code = settings.allows_kernels;
+  sandbox.loaders = settings.loaders;
   // The state's files are named too, since its folder may be the root itself.
   const std::string queue = settings.queue_file();
   for (const std::filesystem::path& folder : std::initializer_list<std::filesystem::path>{
            settings.state, settings.presets, settings.uploads(), queue, queue + "-wal"}) {
     if (folder != settings.root && lies_in(folder, settings.root)) {
-      fence.closed.push_back(folder);
+      sandbox.closed.push_back(folder);
     }
   }
-  return fence;
+  return sandbox;
 }
 
 }  // namespace
@@ -161,16 +161,17 @@ std::string read_preset(const std::string& name, const Settings& settings) {
 }
 
 job::Request request_of(const Submission& submission, const Settings& settings) {
-  // The root may have been replaced or mounted anew, and the fence goes by its name.
+  // The root may have been replaced or mounted anew, and the sandbox goes by its name.
   std::filesystem::current_path(settings.root);
   const bool is_preset = !submission.preset.empty();
-  job::Request request{.text = submission.text,
-                       .label = is_preset ? submission.preset : "job",
-                       .folder = is_preset ? settings.presets : "",
-                       .inputs = submission.inputs,
-                       .input_options = submission.input_keys,
-                       .variables = submission.variables,
-                       .fence = std::make_shared<job::Fence>(fence_of(submission, settings))};
+  job::Request request{
+      .text = submission.text,
+      .label = is_preset ? submission.preset : "job",
+      .folder = is_preset ? settings.presets : "",
+      .inputs = submission.inputs,
+      .input_options = submission.input_keys,
+      .variables = submission.variables,
+      .sandbox = std::make_shared<job::RequestSandbox>(fence_of(submission, settings))};
   for (const auto& [key, value] : submission.output_keys) {
     if (key == "path") {
       request.output = value;

@@ -26,7 +26,8 @@ Submission read_submission(const std::string& body);
 /// Throws a Refusal if there is none of that name.
 std::string read_preset(const std::string& name, const Settings& settings);
 
-/// Inside the server's fence, and with its resource flags. It makes the root the working directory.
+/// Inside the server's sandbox, and with its resource flags. It makes the root the working
+/// directory.
 job::Request request_of(const Submission& submission, const Settings& settings);
 
 }  // namespace millrace::server

@@ -4,15 +4,15 @@
 
 namespace millrace::tune {
 
-job::Shape lesson_of(const Findings& findings, const job::Shape& older) {
+job::LaunchConfig lesson_of(const Findings& findings, const job::LaunchConfig& older) {
   if (findings.verdict == Findings::Verdict::out_of_time) {
     return older;
   }
-  const job::Shape& untuned = findings.candidates.front().shape;
-  const job::Shape& winner =
+  const job::LaunchConfig& untuned = findings.candidates.front().shape;
+  const job::LaunchConfig& winner =
       findings.winner == 0 ? untuned : findings.finalists[findings.winner].shape;
 
-  job::Shape lesson = older;
+  job::LaunchConfig lesson = older;
   const auto learn = [&](auto part) {
     const bool was_varied = std::ranges::any_of(findings.candidates, [&](const Candidate& each) {
       return each.shape.*part != untuned.*part;
@@ -23,11 +23,11 @@ job::Shape lesson_of(const Findings& findings, const job::Shape& older) {
       (lesson.*part).reset();
     }
   };
-  learn(&job::Shape::chunk);
-  learn(&job::Shape::buffers);
-  learn(&job::Shape::work_group);
-  learn(&job::Shape::work_item);
-  learn(&job::Shape::scratch_in);
+  learn(&job::LaunchConfig::chunk);
+  learn(&job::LaunchConfig::buffers);
+  learn(&job::LaunchConfig::work_group);
+  learn(&job::LaunchConfig::work_item);
+  learn(&job::LaunchConfig::scratch_in);
   return lesson;
 }
 

@@ -48,11 +48,11 @@ Sample::Sample(const job::Job& job, const run::Preparation& prepared)
     return result;
   };
   for (job::Output& output : job_.outputs) {
-    job_.steps.push_back({.definition = &crop_, .from = output.from, .place = output.place});
-    output.from = job_.inputs.size() + job_.steps.size() - 1;
+    job_.stages.push_back({.definition = &crop_, .from = output.from, .place = output.place});
+    output.from = job_.inputs.size() + job_.stages.size() - 1;
     output.path =
         folder_.path() / fmt::format("{}{}", output.from, output.path.extension().string());
-    output.around_page.clear();
+    output.path_pieces.clear();
     output.format.sync = false;
   }
   for (job::Input& input : job_.inputs) {

@@ -20,12 +20,12 @@ class Search {
 
   Findings run(const Space& space) && {
     add_untuned(space.untuned);
-    vary(&job::Shape::scratch_in, space.scratch_places, &Timing::kernel_s, 0.6);
-    vary(&job::Shape::work_item, space.work_items, &Timing::kernel_s, 0.3);
-    vary(&job::Shape::work_group, space.work_groups, &Timing::kernel_s, 0.4);
-    const job::Shape best_kernels = best().shape;
-    vary(&job::Shape::chunk, space.chunks, &Timing::run_s, 0.8);
-    vary(&job::Shape::buffers, space.buffers, &Timing::run_s, 1);
+    vary(&job::LaunchConfig::scratch_in, space.scratch_places, &Timing::kernel_s, 0.6);
+    vary(&job::LaunchConfig::work_item, space.work_items, &Timing::kernel_s, 0.3);
+    vary(&job::LaunchConfig::work_group, space.work_groups, &Timing::kernel_s, 0.4);
+    const job::LaunchConfig best_kernels = best().shape;
+    vary(&job::LaunchConfig::chunk, space.chunks, &Timing::run_s, 0.8);
+    vary(&job::LaunchConfig::buffers, space.buffers, &Timing::run_s, 1);
     hold_final({space.untuned, best_kernels, best().shape});
     return std::move(findings_);
   }
@@ -33,7 +33,7 @@ class Search {
  private:
   const Candidate& best() const { return findings_.candidates[best_]; }
 
-  void add_untuned(const job::Shape& shape) {
+  void add_untuned(const job::LaunchConfig& shape) {
     const Rig::Check check = rig_.check(shape);
     if (!check.obstacle.empty()) {
       fail(ErrorKind::device, "the job's sample cannot be run: {}", check.obstacle);
@@ -44,13 +44,13 @@ class Search {
     one_run_s_ = (rig_.elapsed_s() - start_s) / runs_of_a_candidate;
   }
 
-  Timings timings_of(const job::Shape& shape) {
+  Timings timings_of(const job::LaunchConfig& shape) {
     Timings timings(runs_of_a_candidate);
     std::ranges::generate(timings, [&] { return rig_.time(shape); });
     return timings;
   }
 
-  Candidate trial_of(const job::Shape& shape) {
+  Candidate trial_of(const job::LaunchConfig& shape) {
     const Rig::Check check = rig_.check(shape);
     if (!check.obstacle.empty()) {
       return {shape, {}, check.obstacle};
@@ -63,7 +63,7 @@ class Search {
 
   /// Takes at most `share` of the time that is left before the final.
   template <typename Value>
-  void vary(std::optional<Value> job::Shape::* part, const std::vector<Value>& values,
+  void vary(std::optional<Value> job::LaunchConfig::* part, const std::vector<Value>& values,
             Measure measure, double share) {
     const double final_s = std::max(0.2 * seconds_, 3.0 * least_final_rounds * one_run_s_);
     const double end_s = rig_.elapsed_s() + share * (seconds_ - final_s - rig_.elapsed_s());
@@ -74,7 +74,7 @@ class Search {
         ++findings_.untried;
         continue;
       }
-      job::Shape shape = best().shape;
+      job::LaunchConfig shape = best().shape;
       shape.*part = value;
       const Timings& timings = findings_.candidates.emplace_back(trial_of(shape)).timings;
       if (!timings.empty() &&
@@ -86,7 +86,7 @@ class Search {
   }
 
   /// The best of many noisy times flatters its shape, so the verdict rests on new ones.
-  void hold_final(std::vector<job::Shape> shapes) {
+  void hold_final(std::vector<job::LaunchConfig> shapes) {
     shapes.erase(std::ranges::unique(shapes).begin(), shapes.end());
     if (shapes.size() == 1) {
       using enum Findings::Verdict;

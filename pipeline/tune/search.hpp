@@ -21,15 +21,15 @@ class Rig {
   virtual ~Rig() = default;
 
   /// A shape's first run, which also compiles it.
-  virtual Check check(const job::Shape& shape) = 0;
-  virtual Timing time(const job::Shape& shape) = 0;
+  virtual Check check(const job::LaunchConfig& shape) = 0;
+  virtual Timing time(const job::LaunchConfig& shape) = 0;
   /// Since tuning began.
   virtual double elapsed_s() const = 0;
 };
 
 /// The shapes to search. The likeliest values come first, since time may run out.
 struct Space {
-  job::Shape untuned;
+  job::LaunchConfig untuned;
   std::vector<graph::ScratchIn> scratch_places;
   std::vector<Size> work_items;
   std::vector<Size> work_groups;
@@ -38,7 +38,7 @@ struct Space {
 };
 
 struct Candidate {
-  job::Shape shape;
+  job::LaunchConfig shape;
   Timings timings;       ///< Empty if it is out.
   std::string obstacle;  ///< Why it is out.
 };

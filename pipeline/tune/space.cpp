@@ -66,7 +66,7 @@ std::vector<graph::ScratchIn> other_scratch_places(const std::vector<plan::Plann
 
 }  // namespace
 
-job::Shape shape_of(const run::Preparation& prepared) {
+job::LaunchConfig shape_of(const run::Preparation& prepared) {
   const plan::Limits& limits = prepared.budgets.limits;
   const std::vector<plan::PlannedPass>& passes = prepared.plan.passes;
   // A sample measures only once, so those passes take no part.
@@ -77,7 +77,7 @@ job::Shape shape_of(const run::Preparation& prepared) {
           limits.group, limits.style.item, limits.scratch_in};
 }
 
-Space space_for(const run::Preparation& prepared, const job::Shape& given, Size sample) {
+Space space_for(const run::Preparation& prepared, const job::LaunchConfig& given, Size sample) {
   const device::Info& device = prepared.device();
   const std::vector<plan::PlannedPass>& passes = prepared.plan.passes;
   const bool has_kernels = std::ranges::any_of(
@@ -85,7 +85,7 @@ Space space_for(const run::Preparation& prepared, const job::Shape& given, Size 
   const Grid& tiles = prepared.plan.stores[passes.back().pass.writes.front().store].layout.grid;
 
   Space space{shape_of(prepared)};
-  const job::Shape& untuned = space.untuned;
+  const job::LaunchConfig& untuned = space.untuned;
   space.scratch_places =
       rivals<graph::ScratchIn>(other_scratch_places(passes), std::nullopt,
                                [&](graph::ScratchIn) { return !given.scratch_in; });

@@ -38,7 +38,7 @@ class SampleRig final : public Rig {
       : prepared_(prepared), sample_(job, prepared), stop_(std::move(stop)) {}
 
   /// Grows the sample until one run of it takes about `run_s`.
-  void calibrate(const job::Shape& shape, double run_s) {
+  void calibrate(const job::LaunchConfig& shape, double run_s) {
     const Size chunk = shape.chunk.value_or(Size{512, 512});
     sample_.resize(4 * static_cast<double>(chunk.area()), chunk);
     time(shape);
@@ -53,7 +53,7 @@ class SampleRig final : public Rig {
 
   const Sample& sample() const { return sample_; }
 
-  Check check(const job::Shape& shape) override {
+  Check check(const job::LaunchConfig& shape) override {
     const Report report = run_sample(shape, nullptr);
     if (report.error) {
       return {.obstacle = report.error->what()};
@@ -70,7 +70,7 @@ class SampleRig final : public Rig {
     return check;
   }
 
-  Timing time(const job::Shape& shape) override {
+  Timing time(const job::LaunchConfig& shape) override {
     trace::Recorder recorder;
     const Report report = run_sample(shape, &recorder);
     if (report.error) {
@@ -87,9 +87,9 @@ class SampleRig final : public Rig {
     return static_cast<double>(sample_.whole().area()) / static_cast<double>(sample_.size().area());
   }
 
-  Report run_sample(const job::Shape& shape, trace::Recorder* recorder) {
+  Report run_sample(const job::LaunchConfig& shape, trace::Recorder* recorder) {
     job::Job job = sample_.job();
-    job.resources.shape = shape;
+    job.resources.launch = shape;
     // Else the run would also be timed freeing the last one's file.
     for (const job::Output& output : job.outputs) {
       std::filesystem::remove(output.path);
@@ -124,15 +124,15 @@ Outcome tune(const job::Job& job, double seconds, const Observer& observer) {
   rig.calibrate(shape_of(prepared), seconds / runs_in_a_search);
   const Sample& sample = rig.sample();
   return {prepared.device().name, sample.whole(), sample.size(),
-          search(space_for(prepared, job.resources.shape, sample.size()), rig, seconds),
+          search(space_for(prepared, job.resources.launch, sample.size()), rig, seconds),
           prepared.tuning};
 }
 
 Kept keep(const Outcome& outcome) {
-  const job::Shape older = outcome.record.recall().value_or(job::Shape{});
-  const job::Shape lesson = lesson_of(outcome.findings, older);
+  const job::LaunchConfig older = outcome.record.recall().value_or(job::LaunchConfig{});
+  const job::LaunchConfig lesson = lesson_of(outcome.findings, older);
   if (lesson != older) {
-    lesson == job::Shape{} ? outcome.record.forget() : outcome.record.remember(lesson);
+    lesson == job::LaunchConfig{} ? outcome.record.forget() : outcome.record.remember(lesson);
   }
   return {older, lesson};
 }

@@ -23,8 +23,8 @@ struct Outcome {
 Outcome tune(const job::Job& job, double seconds, const Observer& observer);
 
 struct Kept {
-  job::Shape before;
-  job::Shape now;
+  job::LaunchConfig before;
+  job::LaunchConfig now;
 };
 
 /// Brings the record up to date. Throws ErrorKind::file if the cache cannot be written.

@@ -27,7 +27,7 @@ struct Tree {
   }
 
   /// "INPUT... > OUTPUT" for each item.
-  Names items(const std::string& text, const job::FileFacts& facts = {}) const {
+  Names items(const std::string& text, const job::FileQueries& facts = {}) const {
     const job::Batch batch = job::check_batch(request(text), small_registry(), facts);
     Names lines;
     for (std::size_t index = 0; index < batch.size(); ++index) {
@@ -48,7 +48,7 @@ struct Tree {
   ScratchFolder folder;
 };
 
-job::FileFacts all_recorded() {
+job::FileQueries all_recorded() {
   return {.is_output = [](const auto&) { return true; }};
 }
 
@@ -146,7 +146,7 @@ TEST_CASE("an output is no other item's input or output, by any link") {
 
 TEST_CASE("{page} is left for the run, and each plane's file is checked") {
   const Tree tree({"{page}.tif"});
-  const job::FileFacts three_planes{[](const job::Input&) { return 3; }};
+  const job::FileQueries three_planes{[](const job::Input&) { return 3; }};
   const job::Batch batch = job::check_batch(tree.request("input: .\noutput: '{stem}-{page}.png'"),
                                             small_registry(), three_planes);
   CHECK(batch.job(0).outputs[0].path_of(7).filename() == "{page}-7.png");

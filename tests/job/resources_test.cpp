@@ -15,8 +15,8 @@ resources: {device: 1, device_memory: 256 MiB, max_alloc: 268222464, host_memory
   CHECK(from_file.device_memory_bytes == 256 * mib);
   CHECK(from_file.max_alloc_bytes == 268222464);
   CHECK(from_file.host_memory_bytes == 1'500'000'000);
-  CHECK(from_file.shape.chunk == Size{2048, 1024});
-  CHECK(from_file.shape.buffers == 1);
+  CHECK(from_file.launch.chunk == Size{2048, 1024});
+  CHECK(from_file.launch.buffers == 1);
   CHECK(from_file.threads == 3);
   CHECK(from_file.max_launch_ms == 12.5);
   CHECK(from_file.fast_math);
@@ -25,7 +25,7 @@ resources: {device: 1, device_memory: 256 MiB, max_alloc: 268222464, host_memory
   request.resources = {{"device", "cpu"}, {"chunk", "auto"}, {"device_memory", "1G"}};
   const job::Resources overridden = checked(request).resources;
   CHECK(overridden.device.kind == job::DeviceChoice::Kind::cpu);
-  CHECK_FALSE(overridden.shape.chunk);
+  CHECK_FALSE(overridden.launch.chunk);
   CHECK(overridden.device_memory_bytes == gib);
   CHECK(overridden.threads == 3);
 }

@@ -14,10 +14,10 @@ stages:
 output: ${tag}_$tag.tif
 )"));
   CHECK(job.inputs[0].path == "$sigma costs $5.tif");
-  CHECK(job.steps[0].arguments.number("sigma") == 2);
-  CHECK(job.steps[1].arguments.matrix("mask") == graph::Matrix{{1, 2}});
-  CHECK(job.steps[2].arguments.number("sigma") == 7);
-  CHECK(job.steps[3].arguments.texts("formula").front() == "v * 2 + 20");
+  CHECK(job.stages[0].arguments.number("sigma") == 2);
+  CHECK(job.stages[1].arguments.matrix("mask") == graph::Matrix{{1, 2}});
+  CHECK(job.stages[2].arguments.number("sigma") == 7);
+  CHECK(job.stages[3].arguments.texts("formula").front() == "v * 2 + 20");
   CHECK(job.outputs[0].path == "s2_s2.tif");
 }
 
@@ -32,9 +32,9 @@ output: $out
   request.variables = {
       {"sigma", "3"}, {"mask", "[[4, 5]]"}, {"out", "{stem}: $sigma #1.tif"}, {"undeclared", "6"}};
   const job::Job job = checked(request);
-  CHECK(job.steps[0].arguments.number("sigma") == 3);
-  CHECK(job.steps[1].arguments.matrix("mask") == graph::Matrix{{4, 5}});
-  CHECK(job.steps[2].arguments.number("sigma") == 6);
+  CHECK(job.stages[0].arguments.number("sigma") == 3);
+  CHECK(job.stages[1].arguments.matrix("mask") == graph::Matrix{{4, 5}});
+  CHECK(job.stages[2].arguments.number("sigma") == 6);
   CHECK(job.outputs[0].path == "in: $sigma #1.tif");
 }
 

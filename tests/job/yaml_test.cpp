@@ -20,8 +20,8 @@ TEST_CASE("a job reads the same however an editor saved it") {
            "stages: [blur: !!float 1.5]"}) {
     INFO(text);
     const job::Job job = checked(request_with_files(text));
-    REQUIRE(job.steps.size() == 1);
-    CHECK(job.steps[0].arguments.number("sigma") == 1.5);
+    REQUIRE(job.stages.size() == 1);
+    CHECK(job.stages[0].arguments.number("sigma") == 1.5);
   }
 }
 
@@ -33,10 +33,10 @@ stages:
   - blur: {amount: 4, <<: [*soft, *wide]}
   - blur: *wide
 )"));
-  CHECK(job.steps[2].arguments.number("sigma") == 2);
-  CHECK(job.steps[2].arguments.number("amount") == 4);
-  CHECK(job.steps[2].arguments.text("edge") == "mirror");
-  CHECK(job.steps[3].arguments.number("sigma") == 9);
+  CHECK(job.stages[2].arguments.number("sigma") == 2);
+  CHECK(job.stages[2].arguments.number("amount") == 4);
+  CHECK(job.stages[2].arguments.text("edge") == "mirror");
+  CHECK(job.stages[3].arguments.number("sigma") == 9);
 }
 
 TEST_CASE("YAML that would lose or hide something is refused at its line") {
@@ -78,7 +78,7 @@ TEST_CASE("nesting ends at 32 levels, through aliases too") {
   const auto nested = [](std::size_t levels, const std::string& core) {
     return std::string(levels, '[') + core + std::string(levels, ']');
   };
-  CHECK(checked(request_with_files("vars:\n  a: " + nested(30, "1"))).steps.empty());
+  CHECK(checked(request_with_files("vars:\n  a: " + nested(30, "1"))).stages.empty());
   const std::string message = "lists and maps are nested past the limit of 32 levels";
   check_refusals(request_with_files,
                  {{"vars:\n  a: " + nested(31, "1"), "job.yaml:2: " + message},

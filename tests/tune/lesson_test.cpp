@@ -11,9 +11,9 @@
 namespace millrace::tune {
 namespace {
 
-const job::Shape plain{Size{512, 512}, 1, Size{64, 4}, Size{1, 1}};
-const job::Shape wider{Size{2048, 512}, 1, Size{64, 4}, Size{1, 1}};
-const job::Shape squarer{Size{512, 512}, 1, Size{16, 16}, Size{1, 1}};
+const job::LaunchConfig plain{Size{512, 512}, 1, Size{64, 4}, Size{1, 1}};
+const job::LaunchConfig wider{Size{2048, 512}, 1, Size{64, 4}, Size{1, 1}};
+const job::LaunchConfig squarer{Size{512, 512}, 1, Size{16, 16}, Size{1, 1}};
 
 /// The chunk and the work-group were searched, and the wider chunk won.
 Findings wider_won() {
@@ -30,17 +30,17 @@ void set_cache_home(const std::filesystem::path& folder) {
 }  // namespace
 
 TEST_CASE("only what won is remembered, beside older parts that were not searched") {
-  CHECK(lesson_of(wider_won(), {}) == job::Shape{.chunk = wider.chunk});
+  CHECK(lesson_of(wider_won(), {}) == job::LaunchConfig{.chunk = wider.chunk});
   CHECK(lesson_of(wider_won(), {.buffers = 3, .work_group = Size{8, 8}}) ==
-        job::Shape{.chunk = wider.chunk, .buffers = 3});
+        job::LaunchConfig{.chunk = wider.chunk, .buffers = 3});
 }
 
 TEST_CASE("a search that is cut short forgets nothing") {
-  const job::Shape older{.work_group = Size{8, 8}};
+  const job::LaunchConfig older{.work_group = Size{8, 8}};
   Findings findings = wider_won();
   findings.winner = 0;
   findings.verdict = Findings::Verdict::untuned;
-  CHECK(lesson_of(findings, older) == job::Shape{});
+  CHECK(lesson_of(findings, older) == job::LaunchConfig{});
   findings.untried = 1;
   CHECK(lesson_of(findings, older) == older);
 }
@@ -56,7 +56,7 @@ TEST_CASE("a record is kept for its own driver, and its chunk for its own caps")
   CHECK(record.recall() == wider);
   CHECK_FALSE(record_for("1.1", {}).recall());
   CHECK(record_for("1.0", {.threads = 1}).recall() ==
-        job::Shape{.work_group = wider.work_group, .work_item = wider.work_item});
+        job::LaunchConfig{.work_group = wider.work_group, .work_item = wider.work_item});
   record.forget();
   CHECK_FALSE(record.recall());
 

@@ -12,18 +12,20 @@ using Verdict = Findings::Verdict;
 
 /// A machine whose times are made up, and whose clock moves only when it runs.
 struct FakeRig : Rig {
-  Check check(const job::Shape& shape) override {
+  Check check(const job::LaunchConfig& shape) override {
     clock_s += 1;
     return checks(shape);
   }
-  Timing time(const job::Shape& shape) override {
+  Timing time(const job::LaunchConfig& shape) override {
     clock_s += 1;
     return times(shape, runs++);
   }
   double elapsed_s() const override { return clock_s; }
 
-  std::function<Timing(const job::Shape&, int run)> times;
-  std::function<Check(const job::Shape&)> checks = [](const job::Shape&) { return Check{7}; };
+  std::function<Timing(const job::LaunchConfig&, int run)> times;
+  std::function<Check(const job::LaunchConfig&)> checks = [](const job::LaunchConfig&) {
+    return Check{7};
+  };
   double clock_s = 0;
   int runs = 0;
 };
@@ -39,7 +41,7 @@ Space some_space() {
           .buffers = {3, 1}};
 }
 
-const job::Shape& winner_of(const Findings& findings) {
+const job::LaunchConfig& winner_of(const Findings& findings) {
   return findings.finalists.at(findings.winner).shape;
 }
 
@@ -47,20 +49,20 @@ const job::Shape& winner_of(const Findings& findings) {
 
 TEST_CASE("the search combines the gains of all parts") {
   FakeRig rig;
-  rig.times = [](const job::Shape& shape, int) {
+  rig.times = [](const job::LaunchConfig& shape, int) {
     return Timing{(shape.chunk == wide_chunk ? 0.7 : 1) * (shape.buffers == 3 ? 0.9 : 1),
                   shape.work_group == square_group ? 0.2 : 0.3};
   };
   const Findings findings = search(some_space(), rig, 1000);
   CHECK(findings.candidates.size() == 9);
   CHECK(findings.verdict == Verdict::faster_run);
-  CHECK(winner_of(findings) == job::Shape{wide_chunk, 3, square_group, Size{1, 1}});
+  CHECK(winner_of(findings) == job::LaunchConfig{wide_chunk, 3, square_group, Size{1, 1}});
 }
 
 TEST_CASE("faster kernels win only if the run is no slower") {
   const double run_s = GENERATE(1.0, 1.2);
   FakeRig rig;
-  rig.times = [&](const job::Shape& shape, int) {
+  rig.times = [&](const job::LaunchConfig& shape, int) {
     return shape.work_group == square_group ? Timing{run_s, 0.1} : Timing{1, 0.3};
   };
   const Findings findings = search(some_space(), rig, 1000);
@@ -71,7 +73,7 @@ TEST_CASE("faster kernels win only if the run is no slower") {
 TEST_CASE("a gain within the noise is not kept") {
   const double jitter_s = GENERATE(0.0, 0.05);
   FakeRig rig;
-  rig.times = [&](const job::Shape& shape, int run) {
+  rig.times = [&](const job::LaunchConfig& shape, int run) {
     return Timing{(shape.chunk == wide_chunk ? 0.88 : 1) + jitter_s * (run % 5), 0.3};
   };
   CHECK(search(some_space(), rig, 1000).verdict ==
@@ -81,7 +83,7 @@ TEST_CASE("a gain within the noise is not kept") {
 TEST_CASE("a shape that was lucky once is not kept") {
   FakeRig rig;
   bool was_lucky = false;
-  rig.times = [&](const job::Shape& shape, int) {
+  rig.times = [&](const job::LaunchConfig& shape, int) {
     return Timing{shape.chunk == wide_chunk && !std::exchange(was_lucky, true) ? 0.5 : 1, 0.3};
   };
   const Findings findings = search(some_space(), rig, 1000);
@@ -91,10 +93,10 @@ TEST_CASE("a shape that was lucky once is not kept") {
 
 TEST_CASE("a shape with other pixels is out, however fast") {
   FakeRig rig;
-  rig.checks = [](const job::Shape& shape) {
+  rig.checks = [](const job::LaunchConfig& shape) {
     return Rig::Check{shape.chunk == wide_chunk ? 8U : 7U};
   };
-  rig.times = [](const job::Shape& shape, int) {
+  rig.times = [](const job::LaunchConfig& shape, int) {
     return Timing{shape.chunk == wide_chunk ? 0.1 : 1, 0.3};
   };
   const Findings findings = search(some_space(), rig, 1000);
@@ -106,7 +108,9 @@ TEST_CASE("a shape with other pixels is out, however fast") {
 TEST_CASE("the search keeps to its time, and counts what it leaves out") {
   const double seconds = GENERATE(3, 10, 20, 30, 45);
   FakeRig rig;
-  rig.times = [](const job::Shape&, int run) { return Timing{1.0 / (1 + run), 1.0 / (1 + run)}; };
+  rig.times = [](const job::LaunchConfig&, int run) {
+    return Timing{1.0 / (1 + run), 1.0 / (1 + run)};
+  };
   const Findings findings = search(some_space(), rig, seconds);
   CHECK(rig.clock_s <= seconds);
   CHECK(findings.candidates.size() + findings.untried == 9);

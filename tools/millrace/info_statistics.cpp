@@ -16,7 +16,7 @@ std::vector<BandStatistics> measure_file(const std::filesystem::path& file,
                                       return context.input();
                                     }};
   const job::Job job{.inputs = {{.name = "input", .path = file, .place = "info", .page = 0}},
-                     .steps = {{.definition = &measuring, .from = 0, .place = "info"}},
+                     .stages = {{.definition = &measuring, .from = 0, .place = "info"}},
                      .resources = job::read_resources({}, resources)};
   const Report report = run::Engine().run(job);
   if (report.error) {

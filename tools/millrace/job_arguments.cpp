@@ -7,7 +7,6 @@
 #include "job/node.hpp"
 #include "job/paths.hpp"
 #include "job/resources.hpp"
-#include "job/values.hpp"
 
 namespace millrace::cli {
 namespace {

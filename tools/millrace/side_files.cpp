@@ -47,7 +47,7 @@ void SideFiles::add(Kind kind, const std::optional<std::filesystem::path>& path)
     return;
   }
   keep_off(*path, side_format(kind).noun);
-  const std::string identity = identities_.file_of(*path);
+  const std::string identity = identities_.file_id(*path);
   const bool is_taken = std::ranges::any_of(
       files_, [&](const auto& other) { return other.second.identity == identity; });
   files_[kind] = {*path, identity, is_taken};
@@ -61,7 +61,7 @@ void SideFiles::add(Kind kind, const std::optional<std::filesystem::path>& path)
 
 void SideFiles::keep_off(const std::filesystem::path& file, std::string_view role) {
   for (auto& [kind, side] : files_) {
-    if (side.identity != identities_.file_of(file)) {
+    if (side.identity != identities_.file_id(file)) {
       continue;
     }
     side.given_up = true;

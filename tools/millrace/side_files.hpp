@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "job/batch.hpp"
-#include "job/file_identity.hpp"
+#include "job/paths.hpp"
 
 namespace millrace::cli {
 

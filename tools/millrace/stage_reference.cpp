@@ -6,7 +6,7 @@
 #include <regex>
 #include <vector>
 
-#include "job/arguments.hpp"
+#include "job/stages.hpp"
 #include "parameter_default.hpp"
 
 namespace millrace::cli {

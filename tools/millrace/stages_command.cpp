@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "api/json.hpp"
-#include "job/arguments.hpp"
-#include "job/steps.hpp"
+#include "job/stages.hpp"
 #include "job_schema.hpp"
 #include "parameter_default.hpp"
 #include "stage_reference.hpp"

@@ -37,7 +37,7 @@ Json candidates_json(const std::vector<Candidate>& candidates, Statistic statist
   return list;
 }
 
-std::string flags_of(const job::Shape& shape) {
+std::string flags_of(const job::LaunchConfig& shape) {
   std::string flags;
   for (auto [key, value] : run::settings_of(shape)) {
     std::ranges::replace(key, '_', '-');
@@ -123,7 +123,7 @@ tune::Kept keep_or_warn(const tune::Outcome& outcome) {
 }
 
 void print_kept(const tune::Kept& kept) {
-  if (kept.now != job::Shape{}) {
+  if (kept.now != job::LaunchConfig{}) {
     fmt::print("Runs of these kernels on this device {} use {}\n",
                kept.now == kept.before ? "still" : "will", flags_of(kept.now));
   } else if (kept.before != kept.now) {

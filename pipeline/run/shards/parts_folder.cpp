@@ -12,7 +12,7 @@
 #include <system_error>
 #include <utility>
 
-#include "job/outline.hpp"
+#include "job/batch.hpp"
 #include "run/corrections.hpp"
 #include "storage/output_record.hpp"
 

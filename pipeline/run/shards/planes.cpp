@@ -62,7 +62,7 @@ void fill_part(ItemWork& work, const job::Job& job, InputFiles& inputs, formats:
 job::Job as_merge(job::Job job, int shards) {
   job.portion = {.step = job::Portion::Step::merge, .shard = {0, shards}};
   // A shape that was chosen for the whole job has nothing to do with its last levels.
-  job.resources.shape = {};
+  job.resources.launch = {};
   return job;
 }
 

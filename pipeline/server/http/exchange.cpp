@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "job/values.hpp"
+#include "job/node.hpp"
 
 namespace millrace::server {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "formats/sink.hpp"
-#include "job/values.hpp"
+#include "job/node.hpp"
 #include "server/submission.hpp"
 #include "stages/builtin.hpp"
 #include "storage/output_record.hpp"
@@ -59,7 +59,7 @@ void JobRoutes::check(Queue::Entry& entry) {
   if (!entry.preset.empty()) {
     submission.text = entry.preset_text = read_preset(entry.preset, settings_);
   }
-  const job::FileFacts facts{
+  const job::FileQueries facts{
       .is_output = [](const auto& path) { return storage::recorded_maker(path).has_value(); }};
   const job::Batch batch = job::check_batch(request_of(submission, settings_), registry_, facts);
   const job::Job first = batch.job(0);

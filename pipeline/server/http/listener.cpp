@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "core/text.hpp"
-#include "job/values.hpp"
+#include "job/node.hpp"
 #include "run/tally.hpp"
 
 namespace millrace::server {

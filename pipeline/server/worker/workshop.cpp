@@ -11,7 +11,7 @@
 #include "api/report_json.hpp"
 #include "device/self_test.hpp"
 #include "formats/sink.hpp"
-#include "job/file_identity.hpp"
+#include "job/paths.hpp"
 #include "run/batch_run.hpp"
 #include "server/worker/compiler_process.hpp"
 #include "server/worker/weighing.hpp"
@@ -48,7 +48,7 @@ void flush_folders(const job::Batch& batch) {
   std::set<std::filesystem::path> folders;
   for (std::size_t index = 0; index < batch.size(); ++index) {
     for (const job::Batch::Written& file : batch.files_written(index)) {
-      folders.insert(identities.target_of(file.path).parent_path());
+      folders.insert(identities.link_target(file.path).parent_path());
     }
   }
   for (const std::filesystem::path& folder : folders) {
@@ -144,7 +144,7 @@ std::optional<JobSize> Workshop::admit(job::Batch& batch, const Order& order,
     if (order.is_upload() ? weight.pixels > most_upload_px : weight.size() > order.size) {
       return weight.size();
     }
-    resources.is_brief = weight.is_brief;
+    resources.may_use_reserve = weight.is_brief;
   }
   if (order.size == JobSize::small) {
     resources.shares_device = others > 0;

@@ -19,7 +19,7 @@ void try_expr(std::string_view bytes) {
   // A job file cannot give an empty list.
   if (!bytes.empty()) {
     job::Job job = outline;
-    job.steps.front().arguments.set("formula", split(bytes, '\n'));
+    job.stages.front().arguments.set("formula", split(bytes, '\n'));
     generate_source(job, inputs);
   }
 }

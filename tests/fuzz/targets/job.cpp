@@ -1,8 +1,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "job/values.hpp"
-#include "job/variables.hpp"
+#include "job/node.hpp"
 #include "job/yaml.hpp"
 #include "tests/fuzz/targets/common.hpp"
 #include "tests/fuzz/targets/targets.hpp"

@@ -1,15 +1,44 @@
-#include "job/arguments.hpp"
+#include "job/stages.hpp"
 
 #include <algorithm>
+#include <fstream>
+#include <optional>
+#include <system_error>
 #include <utility>
 #include <vector>
-
-#include "job/named_files.hpp"
+#include "core/units.hpp"
+#include "job/node.hpp"
 #include "job/number_table.hpp"
-#include "job/values.hpp"
 
 namespace millrace::job {
 namespace {
+
+graph::File read_named_file(const Node& path, const Request& request) {
+  constexpr std::int64_t max_file_bytes = 16 * mib;
+  if (!path.is_scalar() || path.text.empty() || path.text.find('\0') != std::string::npos) {
+    refuse_value(path, "the path of a file");
+  }
+  const auto sandbox = request.sandbox_for(path);
+  const std::filesystem::path file =
+      (path.place.line > 0 && !sandbox ? request.folder : "") / path.text;
+  if (sandbox) {
+    sandbox->check(file, path.place.text());
+  }
+  const CheckedPath checked(file, sandbox.get());
+  std::error_code error = checked.error();
+  const std::uintmax_t size = error ? 0 : std::filesystem::file_size(checked.path(), error);
+  if (!error && size > max_file_bytes) {
+    refuse(path.place, "{}: {} is larger than the limit of {}", path.key, in_quotes(file.string()),
+           format_bytes(max_file_bytes));
+  }
+  std::string bytes(error ? 0 : size, 0);
+  if (error ||
+      !std::ifstream(checked.path(), std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
+    refuse(path.place, "{}: cannot read {}: {}", path.key, in_quotes(file.string()),
+           error ? error.message() : std::generic_category().message(errno));
+  }
+  return {file.string(), Blob(bytes)};
+}
 
 using graph::Kind;
 using graph::Parameter;
@@ -185,8 +214,8 @@ void check_parameter_names(const Node& given, const graph::Definition& definitio
 }
 
 void check_code(const Node& value, const graph::Definition& definition, const Request& request) {
-  const Fence* fence = request.fence.get();
-  if (fence != nullptr && !fence->allows_code && !fence->trusts(value, Node::Set::numbers)) {
+  const RequestSandbox* sandbox = request.sandbox.get();
+  if (sandbox != nullptr && !sandbox->allows_code && !sandbox->trusts(value, Node::Set::numbers)) {
     throw Forbidden(fmt::format(
         "{}: the code of a {} stage may come only from a preset, and a variable may put only a "
         "number into it, unless the server has --allow-kernels",
@@ -231,7 +260,80 @@ std::string values_of_kind(const Parameter& parameter) {
   return range.describe("a list of rows of numbers");
 }
 
+/// An item of `stages` as a map, whichever way it was written.
+Node step_map(const Node& item) {
+  if (item.is_map()) {
+    return item;
+  }
+  if (!item.is_scalar()) {
+    refuse_value(item.renamed("a stage"), "a name, alone or with a value as in \"gamma: 2.2\"");
+  }
+  if (item.text.find_first_of(":= ") != std::string::npos) {
+    refuse(item.place, "{} is no stage; put a colon and a space after the stage's name",
+           in_quotes(item.text));
+  }
+  Node map{.kind = Node::Kind::map, .place = item.place};
+  map.set({.place = item.place, .key = item.text});
+  return map;
+}
+
+/// The one entry that is neither `as` nor `from`.
+const Node& stage_entry(const Node& map, const graph::Registry& registry) {
+  std::vector<const Node*> entries;
+  for (const Node& entry : map.children) {
+    if (entry.key != "as" && entry.key != "from") {
+      entries.push_back(&entry);
+    }
+  }
+  if (entries.empty()) {
+    refuse(map.place, R"(this item names no stage; "as" and "from" go beside one, with no "- ")");
+  }
+  if (entries.size() > 1) {
+    const Node& extra = *entries[1];
+    refuse(extra.place, R"(only "as" and "from" may stand beside {}, not {}; {})",
+           in_quotes(entries[0]->key), in_quotes(extra.key),
+           registry.find(extra.key) ? "start each stage with \"- \""
+                                    : "indent a parameter further than its stage's name");
+  }
+  return *entries.front();
+}
+
+std::optional<ImageIndex> read_source(const Node& map, const Stage& step, std::size_t previous,
+                                      const ImageNames& images) {
+  const graph::Definition& definition = *step.definition;
+  const Node* from = map.find("from");
+  if (definition.generates(step.arguments)) {
+    if (from != nullptr) {
+      refuse(from->place, "{} makes an image and takes none; remove \"from\"", definition.name);
+    }
+    return std::nullopt;
+  }
+  if (images.count() == 0) {
+    refuse(map.place, "{} needs an image, but the job has no input; add \"input\" or -i PATH",
+           definition.name);
+  }
+  return from != nullptr ? images.find(*from) : previous;
+}
+
 }  // namespace
+
+void ImageNames::add(const std::string& name, const Place& place) {
+  if (!name.empty() && std::ranges::find(names_, name) != names_.end()) {
+    refuse(place, "another image is already named {}; choose a new name", in_quotes(name));
+  }
+  names_.push_back(name);
+}
+
+ImageIndex ImageNames::find(const Node& node) const {
+  const auto found = std::ranges::find(names_, node.text);
+  if (node.text.empty() || found == names_.end()) {
+    std::vector<std::string> named = names_;
+    std::erase(named, "");
+    refuse_value(node, fmt::format("the name of an input or of an earlier result ({})",
+                                   named.empty() ? "name one with \"as\"" : comma_list(named)));
+  }
+  return found - names_.begin();
+}
 
 std::string accepted_values(const Parameter& parameter) {
   const bool has_words = parameter.kind != Kind::choice && !parameter.choices.empty();
@@ -258,6 +360,40 @@ graph::Arguments read_arguments(const Node& node, const graph::Definition& defin
     }
   }
   return arguments;
+}
+
+const graph::Definition& find_stage(const graph::Registry& registry, std::string_view name,
+                                    const Place& place) {
+  const graph::Definition* definition = registry.find(name);
+  if (definition == nullptr) {
+    std::vector<std::string_view> names;
+    for (const graph::Definition& known : registry.all()) {
+      names.push_back(known.name);
+    }
+    refuse(place, "there is no stage {}; the stages are {}", in_quotes(name), comma_list(names));
+  }
+  return *definition;
+}
+
+std::vector<Stage> read_steps(const std::vector<Node>& items, const graph::Registry& registry,
+                              const Request& request, ImageNames& images) {
+  std::vector<Stage> steps;
+  for (const Node& item : items) {
+    const Node map = step_map(item);
+    const Node& entry = stage_entry(map, registry);
+    const Node* name = map.find("as");
+    const ImageIndex previous = steps.empty() ? 0 : images.count() - 1;
+
+    Stage step;
+    step.definition = &find_stage(registry, entry.key, entry.place);
+    step.arguments = read_arguments(entry, *step.definition, {images, request});
+    step.from = read_source(map, step, previous, images);
+    step.name = name != nullptr ? read_name(*name) : "";
+    step.place = entry.place.text();
+    images.add(step.name, name != nullptr ? name->place : entry.place);
+    steps.push_back(std::move(step));
+  }
+  return steps;
 }
 
 }  // namespace millrace::job

@@ -1,8 +1,7 @@
-#include "job/fence.hpp"
+#include "job/sandbox.hpp"
 
 #include <iterator>
 #include <system_error>
-
 #include "core/units.hpp"
 
 namespace millrace::job {
@@ -39,13 +38,13 @@ void check_served_size(std::size_t files, std::size_t path_bytes, std::string_vi
   constexpr std::size_t most_files = 100'000;
   constexpr std::size_t most_path_bytes = 32 * mib;
   if (files > most_files || path_bytes > most_path_bytes) {
-    throw PastLimit(fmt::format(
+    throw TooLarge(fmt::format(
         "{}: a server's job may have at most {} files, with {} of paths; submit a part at a time",
         place, most_files, format_bytes(most_path_bytes)));
   }
 }
 
-void Fence::check(const fs::path& path, std::string_view place) const {
+void RequestSandbox::check(const fs::path& path, std::string_view place) const {
   const auto forbid = [&](std::string_view problem) {
     throw Forbidden(fmt::format("{}: {} {}", place, in_quotes(path.native()), problem));
   };

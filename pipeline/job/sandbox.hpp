@@ -5,7 +5,6 @@
 #include <string>
 #include <string_view>
 #include <vector>
-
 #include "core/path_sandbox.hpp"
 #include "job/node.hpp"
 
@@ -18,16 +17,16 @@ class Forbidden : public Error {
 };
 
 /// The job is refused for its size.
-class PastLimit : public Error {
+class TooLarge : public Error {
  public:
-  explicit PastLimit(const std::string& message) : Error(ErrorKind::job, message) {}
+  explicit TooLarge(const std::string& message) : Error(ErrorKind::job, message) {}
 };
 
-/// For a server's job, whose every path it keeps in memory and in a report. Throws PastLimit.
+/// For a server's job, whose every path it keeps in memory and in a report. Throws TooLarge.
 void check_served_size(std::size_t files, std::size_t path_bytes, std::string_view place);
 
 /// What a server lets a request reach and do.
-struct Fence : PathSandbox {
+struct RequestSandbox : PathSandbox {
   bool trusts_text = false;  ///< The job's text is a preset, and only the changes are a client's.
   bool allows_code = false;
   std::vector<std::string> loaders;  ///< See ReadOptions::allowed_loaders.

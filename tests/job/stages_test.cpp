@@ -14,22 +14,22 @@ TEST_CASE("a stage is a bare word, a bare value or a map, and gets its defaults"
   - mix: [[1, 2], [3, 4]]
   - mix: {with: input, range: [-1, 1], radius: 010, wrap: true}
 )"));
-  REQUIRE(job.steps.size() == 7);
-  CHECK(job.steps[0].definition->name == "invert");
-  CHECK(job.steps[1].place == "job.yaml:3");
-  CHECK(job.steps[1].arguments.number("sigma") == 2);
-  CHECK(job.steps[1].arguments.number("amount") == 1);
-  CHECK(job.steps[1].arguments.text("edge") == "clamp");
-  CHECK(job.steps[2].arguments.number("sigma") == 0.5);
-  CHECK(job.steps[2].arguments.number("amount") == -100);
-  CHECK(job.steps[3].arguments.texts("formula") == std::vector<std::string>{"5"});
-  CHECK(job.steps[4].arguments.texts("formula") == std::vector<std::string>{"min(v, 9)", "v"});
-  CHECK(job.steps[5].arguments.matrix("mask") == graph::Matrix{{1, 2}, {3, 4}});
-  CHECK_FALSE(job.steps[5].arguments.has("radius"));
-  CHECK(job.steps[6].arguments.text("with") == "input");
-  CHECK(job.steps[6].arguments.numbers("range") == std::vector<double>{-1, 1});
-  CHECK(job.steps[6].arguments.integer("radius") == 10);
-  CHECK(job.steps[6].arguments.flag("wrap"));
+  REQUIRE(job.stages.size() == 7);
+  CHECK(job.stages[0].definition->name == "invert");
+  CHECK(job.stages[1].place == "job.yaml:3");
+  CHECK(job.stages[1].arguments.number("sigma") == 2);
+  CHECK(job.stages[1].arguments.number("amount") == 1);
+  CHECK(job.stages[1].arguments.text("edge") == "clamp");
+  CHECK(job.stages[2].arguments.number("sigma") == 0.5);
+  CHECK(job.stages[2].arguments.number("amount") == -100);
+  CHECK(job.stages[3].arguments.texts("formula") == std::vector<std::string>{"5"});
+  CHECK(job.stages[4].arguments.texts("formula") == std::vector<std::string>{"min(v, 9)", "v"});
+  CHECK(job.stages[5].arguments.matrix("mask") == graph::Matrix{{1, 2}, {3, 4}});
+  CHECK_FALSE(job.stages[5].arguments.has("radius"));
+  CHECK(job.stages[6].arguments.text("with") == "input");
+  CHECK(job.stages[6].arguments.numbers("range") == std::vector<double>{-1, 1});
+  CHECK(job.stages[6].arguments.integer("radius") == 10);
+  CHECK(job.stages[6].arguments.flag("wrap"));
 }
 
 TEST_CASE("numbers ignore the locale") {
@@ -41,7 +41,7 @@ TEST_CASE("numbers ignore the locale") {
   const std::locale before = std::locale::global(std::locale(std::locale(), new German));
   const job::Job job = checked(request_with_files("stages: [blur: 1.500]"));
   std::locale::global(before);
-  CHECK(job.steps[0].arguments.number("sigma") == 1.5);
+  CHECK(job.stages[0].arguments.number("sigma") == 1.5);
 }
 
 TEST_CASE("a stage takes the result before it or the one that it names") {
@@ -54,10 +54,10 @@ stages:
   - invert
 outputs: [{from: soft, path: soft.tif}, last.tif]
 )"));
-  CHECK(job.steps[0].from == 0U);
-  CHECK(job.steps[0].name == "soft");
-  CHECK(job.steps[1].from == 1U);
-  CHECK(job.steps[2].from == 3U);
+  CHECK(job.stages[0].from == 0U);
+  CHECK(job.stages[0].name == "soft");
+  CHECK(job.stages[1].from == 1U);
+  CHECK(job.stages[2].from == 3U);
   CHECK(job.outputs[0].from == 2);
   CHECK(job.outputs[1].from == 4);
 }
@@ -65,8 +65,8 @@ outputs: [{from: soft, path: soft.tif}, last.tif]
 TEST_CASE("a job that starts with a generator needs no input") {
   const job::Job job = checked(request_for("stages: [ramp, invert]\noutput: a.tif"));
   CHECK(job.inputs.empty());
-  CHECK_FALSE(job.steps[0].from);
-  CHECK(job.steps[1].from == 0U);
+  CHECK_FALSE(job.stages[0].from);
+  CHECK(job.stages[1].from == 0U);
   CHECK(job.outputs[0].from == 1);
 }
 
@@ -74,8 +74,8 @@ TEST_CASE("-s appends stages") {
   job::Request request = request_with_files("stages: [invert]");
   request.stages = {"blur: 2", "{expr: 'min(v, 1)', as: low}"};
   const job::Job job = checked(request);
-  CHECK(job.steps[1].place == "-s");
-  CHECK(job.steps[2].name == "low");
+  CHECK(job.stages[1].place == "-s");
+  CHECK(job.stages[2].name == "low");
   CHECK(job.outputs[0].from == 3);
 
   request.stages = {"blur:2"};
