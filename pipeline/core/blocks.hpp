@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <limits>
 #include <vector>
-
 #include "core/geometry.hpp"
 
 namespace millrace {
@@ -49,6 +48,14 @@ struct BlockLayout {
   bool is_spooled = false;
   /// How many writers should store tiles that a device has deflated. 0 if the file takes none.
   int deflated_writers = 0;
+};
+
+/// One of `count` shares of some work.
+struct Shard {
+  int index = 0;
+  int count = 1;
+
+  bool operator==(const Shard&) const = default;
 };
 
 }  // namespace millrace

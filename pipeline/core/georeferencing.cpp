@@ -84,7 +84,7 @@ std::string Georeferencing::crs_name() const {
   return keys.empty() ? "" : "a user-defined one";
 }
 
-void Georeferencing::move(const Affine& to_old) {
+void Georeferencing::remap(const Affine& to_old) {
   const Affine to_new = to_old.inverse();
   if (transform) {
     transform = transform->after(to_old);

@@ -97,7 +97,7 @@ struct Georeferencing {
   std::string crs_name() const;
   /// Follows the pixels to a new image. `to_old` takes places in that to places in the present
   /// one. If there is an RPC, it must keep or exchange the axes.
-  void move(const Affine& to_old);
+  void remap(const Affine& to_old);
 
   bool operator==(const Georeferencing&) const = default;
 };

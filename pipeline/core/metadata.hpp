@@ -6,12 +6,31 @@
 #include <optional>
 #include <string>
 #include <vector>
-
 #include "core/blob.hpp"
 #include "core/georeferencing.hpp"
-#include "core/png_chunks.hpp"
 
 namespace millrace {
+
+struct PngChunk {
+  std::string type;
+  Blob content;
+
+  bool operator==(const PngChunk&) const = default;
+};
+
+/// What only a PNG says about its picture, kept as it was stored for a PNG output.
+struct PngChunks {
+  /// The tEXt, zTXt and iTXt chunks, except those that hold EXIF, XMP or IPTC.
+  std::vector<PngChunk> text;
+  /// The chunks that define the colours, such as gAMA, cHRM and cICP.
+  std::vector<PngChunk> colour;
+  /// The ICC profile that `colour` amounts to. The chunks are true while the image still has it.
+  Blob colour_profile;
+  /// The opacity of the palette's first entries: the content of tRNS.
+  Blob palette_alpha;
+
+  bool operator==(const PngChunks&) const = default;
+};
 
 using Properties = std::map<std::string, std::string>;
 /// GDAL's items by their domain, of which the usual one has the empty name.
@@ -60,7 +79,8 @@ struct Resolution {
 struct OmeElements {
   Blob document;  ///< The root with its instruments, annotations and the like, and one empty Image.
   Blob image;     ///< This image's element, with its date and references, and an empty Pixels.
-  bool has_moved = false;  ///< Pixels have changed places, so regions of interest no longer fit.
+  bool geometry_changed =
+      false;  ///< Pixels have changed places, so regions of interest no longer fit.
 
   bool operator==(const OmeElements&) const = default;
 };
@@ -105,5 +125,25 @@ struct Metadata {
 
   bool operator==(const Metadata&) const = default;
 };
+
+/// The kinds of metadata that an output keeps, from its `metadata` key.
+struct KeptMetadata {
+  bool icc = true;
+  bool copyright = true;  ///< The author and the copyright notice, wherever the file states them.
+  bool exif = true;       ///< Without the position, which is `gps`.
+  bool gps = true;        ///< Where a photograph was taken, in EXIF or in XMP.
+  bool xmp = true;
+  bool iptc = true;
+  bool others = true;  ///< Georeferencing, band names, resolution and all else. Only `all` has it.
+
+  static constexpr KeptMetadata none() { return {false, false, false, false, false, false, false}; }
+  bool operator==(const KeptMetadata&) const = default;
+};
+
+/// What GDAL appends to an image's name, for the files that hold its overviews, its mask and its
+/// other metadata. They describe the pixels, so they are removed when an output replaces those.
+constexpr std::array sidecar_endings{".ovr",     ".OVR",         ".ovr.ovr", ".ovr.aux.xml",
+                                     ".ovr.msk", ".msk",         ".MSK",     ".msk.ovr",
+                                     ".aux.xml", ".msk.aux.xml", ".aux"};
 
 }  // namespace millrace

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <cstring>
 #include <utility>
-
 #include "core/geometry.hpp"
+#include "core/pixel_view.hpp"
 
 namespace millrace {
 
@@ -26,7 +26,7 @@ struct PixelView {
   std::byte* row(std::int64_t index) const { return data + index * pitch_bytes; }
 
   /// `inner` is in the image's coordinates, and lies inside `rect`.
-  PixelView part(const Rect& inner) const {
+  PixelView subview(const Rect& inner) const {
     return {row(inner.y - rect.y) + (inner.x - rect.x) * pixel_bytes, inner, pixel_bytes,
             pitch_bytes};
   }
@@ -38,7 +38,7 @@ inline std::pair<PixelView, PixelView> overlap_of(const PixelView& one, const Pi
   if (shared.empty()) {
     return {};
   }
-  return {one.part(shared), other.part(shared)};
+  return {one.subview(shared), other.subview(shared)};
 }
 
 /// Copies the pixels that both views cover.
@@ -48,5 +48,9 @@ inline void copy_overlap(const PixelView& from, const PixelView& to) {
     std::memcpy(target.row(row), source.row(row), source.row_bytes());
   }
 }
+
+/// As copy_overlap, for a target that no core will read soon, such as a buffer for the bus. Where
+/// the processor can, it writes past the cache, and so need not first read what it overwrites.
+void copy_overlap_nontemporal(const PixelView& from, const PixelView& to);
 
 }  // namespace millrace

@@ -2,7 +2,9 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include "core/sample_type.hpp"
 
 namespace millrace {
 
@@ -26,5 +28,8 @@ double default_white(SampleType type);
 
 /// Whether a sample of the type can be `value`: exactly for integers, once rounded for floats.
 bool can_hold(SampleType type, double value);
+
+/// OpenCL C for the sample of `type` that is nearest to `value`, exactly and in any locale.
+std::string literal(double value, SampleType type);
 
 }  // namespace millrace

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "trace/recording.hpp"
+#include "trace/recorder.hpp"
 
 namespace millrace::device {
 

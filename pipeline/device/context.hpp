@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "core/geometry.hpp"
-#include "device/catalogue.hpp"
+#include "device/discovery.hpp"
 #include "device/opencl.hpp"
-#include "trace/recording.hpp"
+#include "trace/recorder.hpp"
 
 // The types that device.hpp keeps opaque.
 namespace millrace::device {

@@ -123,7 +123,7 @@ std::shared_ptr<const Programs> Device::compile(const codegen::Code& code,
   return programs;
 }
 
-bool Device::is_sound() const {
+bool Device::is_responsive() const {
   try {
     const cl::Buffer buffer(context().context, CL_MEM_READ_WRITE, sizeof(cl_int));
     const cl::CommandQueue queue = context().new_queue();

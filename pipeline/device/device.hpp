@@ -4,12 +4,18 @@
 #include <memory>
 #include <stop_token>
 #include <string>
-
 #include "device/buffer_pool.hpp"
-#include "device/catalogue.hpp"
+#include "device/discovery.hpp"
+#include "millrace/error.hpp"
 #include "plan/codegen/code.hpp"
 
 namespace millrace::device {
+
+/// The driver has no memory to give. The device still works, and less may succeed.
+class OutOfDeviceMemory : public Error {
+ public:
+  explicit OutOfDeviceMemory(const std::string& message) : Error(ErrorKind::device, message) {}
+};
 
 struct Context;
 struct Programs;
@@ -37,7 +43,10 @@ class Device {
                                           const std::stop_token& stop = {});
 
   /// Whether it still carries out a command. After a kernel's fault some drivers fail them all.
-  bool is_sound() const;
+  bool is_responsive() const;
+
+  std::int64_t pooled_bytes() const { return stock_.kept_bytes(); }
+  void clear_pool() { stock_.clear(); }
 
   const Context& context() const;
   BufferPool& buffer_pool() { return stock_; }

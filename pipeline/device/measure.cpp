@@ -8,9 +8,9 @@
 
 #include "core/error.hpp"
 #include "core/units.hpp"
+#include "device/device.hpp"
 #include "device/measure_gauge.hpp"
 #include "device/measure_rules.hpp"
-#include "device/refusal.hpp"
 #include "memory/machine.hpp"
 
 namespace millrace::device {
@@ -66,7 +66,7 @@ Capacity take_memory(Gauge& gauge, const Info& info, std::int64_t bound_bytes, c
       held_bytes += bytes;
     } catch (const OutOfDeviceMemory&) {
       if (bytes <= smallest_refused_bytes) {
-        return {held_bytes, bound_bytes, Capacity::End::refusal};
+        return {held_bytes, bound_bytes, Capacity::End::out_of_memory};
       }
       step_bytes = bytes / 2;
     }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "device/catalogue.hpp"
+#include "device/discovery.hpp"
 
 namespace millrace::device {
 
@@ -19,7 +19,7 @@ struct Rates {
 
 /// The memory that the device gave, with every byte of it used.
 struct Capacity {
-  enum class End { bound, refusal, spill };
+  enum class End { bound, out_of_memory, spill };
 
   std::int64_t bytes = 0;
   std::int64_t bound_bytes = 0;

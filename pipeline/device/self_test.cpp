@@ -12,7 +12,7 @@
 #include "core/error.hpp"
 #include "device/deflater.hpp"
 #include "device/device.hpp"
-#include "device/drivers.hpp"
+#include "device/discovery.hpp"
 #include "formats/tiff/codec.hpp"
 #include "kernels/embedded.hpp"
 #include "plan/codegen/deflate_code.hpp"
@@ -164,7 +164,7 @@ bool deflates_correctly(const Info& info) {
   return passes(info, "deflate 1", passes_deflate);
 }
 
-std::string rejection_of(const Info& info) {
+std::string self_test_failure_message(const Info& info) {
   return fmt::format(
       "device {}, {}, is not used: its driver, {} {}, gives wrong results in a self-test",
       info.index, info.name, info.platform, info.driver);
@@ -177,7 +177,7 @@ Selection select_devices(const job::DeviceChoice& choice) {
   for (auto wrong = selection.devices.begin();
        (wrong = std::ranges::find_if_not(selection.devices, computes_correctly)) !=
        selection.devices.end();) {
-    selection.warnings.push_back(rejection_of(*wrong));
+    selection.warnings.push_back(self_test_failure_message(*wrong));
     std::erase_if(candidates, [&](const Info& info) { return info.index == wrong->index; });
     const bool needs_type = choice.kind == gpu || choice.kind == cpu;
     if (choice.kind == listed || candidates.empty() ||

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "device/catalogue.hpp"
+#include "device/discovery.hpp"
 
 // Short tests that find a driver which gives wrong results with no error. A pass is kept in the
 // cache for each driver, so it costs a warm start one small read. A failure is kept only by the
@@ -25,6 +25,6 @@ struct Selection {
 Selection select_devices(const job::DeviceChoice& choice);
 
 /// Says that the device does not compute correctly.
-std::string rejection_of(const Info& info);
+std::string self_test_failure_message(const Info& info);
 
 }  // namespace millrace::device

@@ -3,8 +3,8 @@
 #include <string_view>
 
 #include "core/error.hpp"
+#include "device/device.hpp"
 #include "device/opencl.hpp"
-#include "device/refusal.hpp"
 
 namespace millrace::device {
 namespace {

@@ -7,11 +7,20 @@
 #include <thread>
 #include <utility>
 
-#include "device/device_clock.hpp"
+#include "device/timeline.hpp"
 #include "device/transport.hpp"
 #include "plan/codegen/deflate_code.hpp"
 
 namespace millrace::device {
+struct Setting {
+  const plan::PlannedPass& planned;
+  const plan::Limits& limits;
+  const memory::Grant& grant;
+  Timeline& timeline;
+  std::stop_token stop;
+  trace::Recorder* recorder = nullptr;
+};
+
 namespace {
 
 /// Calls `action` unless there has been a failure, and keeps any that it throws.
@@ -26,8 +35,8 @@ void attempt(std::exception_ptr& failure, const Action& action) {
   }
 }
 
-PassPrograms compile_pass(Device& device, const DeviceStream::Setting& setting) {
-  const trace::Scope scope(setting.recorder, {Lane::start, trace::compile_phase});
+PassPrograms compile_pass(Device& device, const Setting& setting) {
+  const trace::Scope scope(setting.recorder, {Lane::start, trace::compile_activity});
   const auto& [pass, program, schedule] = setting.planned;
   PassPrograms programs{device.compile(
       codegen::generate(pass, program, schedule.launchings, setting.limits.style), setting.stop)};
@@ -191,10 +200,14 @@ class DeviceStream::State {
   std::jthread sender_;  ///< Only where sending waits for the device, which no other thread may.
 };
 
-DeviceStream::DeviceStream(Device& device, const Setting& setting)
+DeviceStream::DeviceStream(Device& device, const plan::PlannedPass& planned,
+                           const plan::Limits& limits, const memory::Grant& grant,
+                           Timeline& timeline, const std::stop_token& stop,
+                           trace::Recorder* recorder)
     : borrower_(std::make_unique<Borrower>(device.buffer_pool(), device.context())) {
+  const Setting setting{planned, limits, grant, timeline, stop, recorder};
   const PassPrograms programs = compile_pass(device, setting);
-  const trace::Scope scope(setting.recorder, {Lane::start, trace::allocate_phase});
+  const trace::Scope scope(setting.recorder, {Lane::start, trace::allocate_activity});
   state_ = in_words([&] {
     const cl::CommandQueue queue = borrower_->queue();
     return std::make_unique<State>(Allocator{device.context(), setting.grant, queue, *borrower_},

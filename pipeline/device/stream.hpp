@@ -26,18 +26,10 @@ class DeviceStream {
   /// Gets null, or what went wrong.
   using Done = std::function<void(std::exception_ptr)>;
 
-  /// What it refers to outlives the stream.
-  struct Setting {
-    const plan::PlannedPass& planned;
-    const plan::Limits& limits;
-    const memory::Grant& grant;
-    Timeline& timeline;
-    std::stop_token stop;
-    trace::Recorder* recorder = nullptr;
-  };
-
   /// Compiles the pass, and takes all of its device memory or throws a OutOfDeviceMemory.
-  DeviceStream(Device& device, const Setting& setting);
+  DeviceStream(Device& device, const plan::PlannedPass& planned, const plan::Limits& limits,
+               const memory::Grant& grant, Timeline& timeline, const std::stop_token& stop,
+               trace::Recorder* recorder);
   DeviceStream(const DeviceStream&) = delete;
   DeviceStream& operator=(const DeviceStream&) = delete;
   /// Waits until the device has let go of everything.

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <initializer_list>
 #include <vector>
-
-#include "trace/recording.hpp"
+#include "trace/recorder.hpp"
 
 namespace millrace::device {
 
@@ -38,6 +39,26 @@ class Timeline {
   std::array<std::uint64_t, 16> ns_by_busy_lanes_{};  ///< Indexed by a bit for each lane.
   std::uint64_t summed_until_ns_ = 0;
   std::uint64_t longest_launch_ns_ = 0;
+};
+
+/// Puts a device's times on the host's clock. OpenCL 1.2 cannot read both at once, so each command
+/// narrows the gap between them: it was queued after the host asked, and ended before the host saw.
+class DeviceClock {
+ public:
+  using Time = trace::Clock::time_point;
+
+  void saw_queued(Time asked, std::uint64_t queued_ns) {
+    zero_ = std::max(zero_, asked - std::chrono::nanoseconds(queued_ns));
+  }
+  void saw_ended(Time seen, std::uint64_t end_ns) {
+    zero_ = std::min(zero_, seen - std::chrono::nanoseconds(end_ns));
+  }
+  Time on_host(std::uint64_t device_ns) const {
+    return zero_ + std::chrono::nanoseconds(device_ns);
+  }
+
+ private:
+  Time zero_ = Time::min();
 };
 
 }  // namespace millrace::device

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "core/moves.hpp"
+#include "core/image_info.hpp"
 #include "core/units.hpp"
 #include "formats/metadata/previews.hpp"
 #include "formats/spool.hpp"
@@ -88,7 +88,7 @@ class RetiledSource final : public BlockSource {
       const PixelView pixels{block.data(), strips.rect(strip), pixel_bytes,
                              strips.block.width * pixel_bytes};
       for (const std::int64_t tile : tiles.touching(pixels.rect)) {
-        writer->encode(tile, pixels.part(tiles.rect(tile)));
+        writer->encode(tile, pixels.subview(tiles.rect(tile)));
         writer->write();
       }
     }
@@ -123,7 +123,7 @@ class UprightReader final : public BlockReader {
       const PixelView from{block_.data(), stored.rect(each), pixel_bytes,
                            stored.block.width * pixel_bytes};
       const Rect part = intersection(from.rect, wanted);
-      copy_turned(turn_, from.part(part), to.part(turn_.to_upright(part, stored.image)));
+      copy_turned(turn_, from.subview(part), to.subview(turn_.to_upright(part, stored.image)));
     }
   }
 

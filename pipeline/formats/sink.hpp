@@ -13,7 +13,6 @@
 #include "core/output_format.hpp"
 #include "core/packed_tiles.hpp"
 #include "core/pixel_view.hpp"
-#include "core/planes.hpp"
 #include "formats/parts/part_set.hpp"
 
 namespace millrace::formats {

@@ -10,7 +10,6 @@
 
 #include "core/blocks.hpp"
 #include "core/image_info.hpp"
-#include "core/planes.hpp"
 #include "core/read_options.hpp"
 
 namespace millrace::formats {

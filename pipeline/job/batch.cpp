@@ -10,7 +10,7 @@
 #include <unordered_set>
 #include <utility>
 #include <variant>
-#include "core/sidecar_endings.hpp"
+#include "core/metadata.hpp"
 #include "job/file_search.hpp"
 #include "job/paths.hpp"
 

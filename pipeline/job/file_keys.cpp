@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "core/image_info.hpp"
-#include "core/planes.hpp"
 #include "job/node.hpp"
 
 namespace millrace::job {

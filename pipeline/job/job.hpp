@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/geometry.hpp"
-#include "core/kept_metadata.hpp"
+#include "core/metadata.hpp"
 #include "core/output_format.hpp"
 #include "core/read_options.hpp"
 #include "core/sample_type.hpp"

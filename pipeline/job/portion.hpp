@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/shard.hpp"
+#include "core/blocks.hpp"
 
 namespace millrace::job {
 

@@ -1,15 +1,79 @@
 #pragma once
 
 #include <condition_variable>
+#include <cstddef>
+#include <cstdint>
 #include <list>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <span>
 #include <stop_token>
 #include <string>
-
-#include "memory/ledger.hpp"
+#include "trace/recorder.hpp"
 
 namespace millrace::memory {
+
+/// OpenCL buffers, pinned ones included, are `device`. All other pixel memory is `host`.
+enum class Pool { device, host };
+
+struct Bytes {
+  std::int64_t device = 0;
+  std::int64_t host = 0;
+
+  std::int64_t& operator[](Pool pool) { return pool == Pool::device ? device : host; }
+  std::int64_t operator[](Pool pool) const { return pool == Pool::device ? device : host; }
+  bool operator==(const Bytes&) const = default;
+  Bytes operator+(Bytes other) const { return {device + other.device, host + other.host}; }
+  Bytes operator-(Bytes other) const { return {device - other.device, host - other.host}; }
+  bool fits_in(Bytes room) const { return device <= room.device && host <= room.host; }
+};
+
+class Ledger;
+
+/// Ends a lease.
+struct Repayment {
+  Pool pool = Pool::host;
+  std::int64_t bytes = 0;
+  std::string owner;
+
+  void operator()(Ledger* ledger) const;
+};
+
+/// The right to hold some bytes, for as long as it lives.
+using Lease = std::unique_ptr<Ledger, Repayment>;
+
+/// The memory that one run holds. It is thread-safe, and outlives its leases.
+class Ledger {
+ public:
+  explicit Ledger(trace::Recorder* recorder = nullptr) : recorder_(recorder) {}
+
+  /// From now on all that this holds counts in `whole` too, which records it in its stead. Call it
+  /// while nothing is leased.
+  void count_in(Ledger& whole);
+
+  /// Going past `limit_bytes` is a bug of the planner, and the error lists who holds what.
+  Lease lease(Pool pool, std::int64_t bytes, const std::string& owner, std::int64_t limit_bytes);
+
+  Bytes live() const;
+  Bytes peak() const;
+  /// The largest single lease.
+  Bytes largest() const;
+
+ private:
+  friend Repayment;
+
+  /// Under the mutex.
+  void add(Pool pool, std::int64_t bytes);
+
+  trace::Recorder* recorder_;
+  Ledger* whole_ = nullptr;
+  mutable std::mutex mutex_;
+  Bytes live_;
+  Bytes peak_;
+  Bytes largest_;
+  std::map<std::string, Bytes> live_by_owner_;
+};
 
 /// Hands out bytes in order of arrival. Thread-safe.
 class Allowance {
@@ -102,6 +166,25 @@ class Grant {
   Bytes bytes_;
   mutable Ledger ledger_;
   Shares shares_;
+};
+
+/// Ordinary memory, not yet written, with its lease.
+template <typename Value = std::byte>
+class HostBuffer {
+ public:
+  HostBuffer(const Grant& grant, std::int64_t bytes, const std::string& owner)
+      : lease_(grant.lease(Pool::host, bytes, owner)),
+        count_(bytes / sizeof(Value)),
+        values_(std::make_unique_for_overwrite<Array>(count_)) {}
+
+  std::span<Value> values() const { return {values_.get(), count_}; }
+
+ private:
+  using Array = Value[];  // NOLINT(modernize-avoid-c-arrays): a vector would write every page.
+
+  Lease lease_;
+  std::size_t count_;
+  std::unique_ptr<Array> values_;
 };
 
 }  // namespace millrace::memory

@@ -1,16 +1,15 @@
 #include "memory/machine.hpp"
-
+#include <sys/mman.h>
 #include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <limits>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
-
 #include "core/units.hpp"
 
 namespace millrace::memory {
@@ -82,7 +81,7 @@ std::int64_t slurm_gpus() {
 
 }  // namespace
 
-int granted_cores(int cores) {
+int usable_cores(int cores) {
   static const std::int64_t quota = quota_cores();
   const std::int64_t allocated = slurm_cores() > 0 ? slurm_cores() : no_limit;
   return static_cast<int>(std::min({std::int64_t{cores}, quota, allocated}));
@@ -104,6 +103,15 @@ std::int64_t machine_bytes() {
     bytes = granted_mib > 0 && granted_mib < bytes / mib ? granted_mib * mib : bytes;
   }
   return bytes;
+}
+
+void prefer_huge_pages(std::span<std::byte> bytes) {
+  const auto page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  void* start = bytes.data();
+  std::size_t room = bytes.size();
+  if (std::align(page_bytes, page_bytes, start, room) != nullptr) {
+    madvise(start, room / page_bytes * page_bytes, MADV_HUGEPAGE);
+  }
 }
 
 }  // namespace millrace::memory

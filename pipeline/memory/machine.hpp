@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 
 namespace millrace::memory {
 
@@ -9,6 +11,10 @@ namespace millrace::memory {
 std::int64_t machine_bytes();
 
 /// `cores`, or fewer if Slurm's grant or the container's CPU quota, rounded up, is less.
-int granted_cores(int cores);
+int usable_cores(int cores);
+
+/// Asks for memory that has yet to be written to come in huge pages, which are far quicker to get
+/// and to give back. The system may decline.
+void prefer_huge_pages(std::span<std::byte> bytes);
 
 }  // namespace millrace::memory

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/blocks.hpp"
-#include "core/shard.hpp"
 #include "plan/work.hpp"
 
 // How one image is shared out. Shards must agree on all this with no contact, so none of it depends

@@ -8,7 +8,7 @@
 
 #include "millrace/report.hpp"
 #include "profile/lanes.hpp"
-#include "trace/recording.hpp"
+#include "trace/recorder.hpp"
 
 namespace millrace::profile {
 

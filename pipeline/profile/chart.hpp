@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "profile/analysis.hpp"
-#include "trace/recording.hpp"
+#include "trace/recorder.hpp"
 
 // A chart has a fixed number of columns, so its size does not grow with the run's.
 namespace millrace::profile {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "millrace/report.hpp"
-#include "trace/recording.hpp"
+#include "trace/recorder.hpp"
 
 namespace millrace::profile {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "millrace/report.hpp"
-#include "trace/recording.hpp"
+#include "trace/recorder.hpp"
 
 namespace millrace::profile {
 

@@ -4,7 +4,7 @@
 
 #include "millrace/report.hpp"
 #include "profile/verdict.hpp"
-#include "trace/recording.hpp"
+#include "trace/recorder.hpp"
 
 namespace millrace::profile {
 

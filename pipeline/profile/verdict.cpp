@@ -97,8 +97,8 @@ std::string start_verdict(const Analysis& analysis) {
   double allocating_s = 0;
   for (const Row& row : analysis.rows) {
     compiling_s +=
-        row.name == trace::compile_phase || row.name == first_launches ? row.active_s : 0;
-    allocating_s += row.name == trace::allocate_phase ? row.active_s : 0;
+        row.name == trace::compile_activity || row.name == first_launches ? row.active_s : 0;
+    allocating_s += row.name == trace::allocate_activity ? row.active_s : 0;
   }
   const bool compiled = compiling_s > analysis.start_s / 2;
   const bool allocated = allocating_s > analysis.start_s / 2;

@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "device/catalogue.hpp"
+#include "device/discovery.hpp"
 #include "job/job.hpp"
-#include "memory/ledger.hpp"
+#include "memory/governor.hpp"
 #include "millrace/millrace.hpp"
 #include "plan/limits.hpp"
 

@@ -106,20 +106,20 @@ void Engine::open(const std::vector<device::Info>& devices) {
 }
 
 bool Engine::is_sound() {
-  return std::ranges::all_of(state_->open_devices(), &device::Device::is_sound);
+  return std::ranges::all_of(state_->open_devices(), &device::Device::is_responsive);
 }
 
 Engine::Holdings Engine::holdings() const {
   Holdings holdings{state_->governor.granted()};
   for (device::Device* device : state_->open_devices()) {
-    holdings.kept_device_bytes += device->buffer_pool().kept_bytes();
+    holdings.kept_device_bytes += device->pooled_bytes();
   }
   return holdings;
 }
 
 void Engine::free_buffers() {
   for (device::Device* device : state_->open_devices()) {
-    device->buffer_pool().clear();
+    device->clear_pool();
   }
 }
 

@@ -185,7 +185,7 @@ class Flow {
 }  // namespace
 
 int usable_cores() {
-  return memory::granted_cores(tbb::info::default_concurrency());
+  return memory::usable_cores(tbb::info::default_concurrency());
 }
 
 void run_flow(const PassSetting& setting) {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <span>
 
-#include "core/streaming_copy.hpp"
+#include "core/pixel_view.hpp"
 #include "plan/buffers.hpp"
 
 namespace millrace::run {
@@ -33,8 +33,9 @@ void gather_blocks(const std::vector<Block*>& blocks, const PixelView& target,
   // A slot is pinned memory, which is dear, so idle threads help to fill it sooner. Isolation keeps
   // this thread from starting on a long task while it waits for them.
   tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(std::size_t{0}, blocks.size(),
-                      [&](std::size_t index) { stream_overlap(blocks[index]->pixels, target); });
+    tbb::parallel_for(std::size_t{0}, blocks.size(), [&](std::size_t index) {
+      copy_overlap_nontemporal(blocks[index]->pixels, target);
+    });
   });
 }
 

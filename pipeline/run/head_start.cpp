@@ -12,8 +12,8 @@
 #include <utility>
 
 #include "core/units.hpp"
-#include "memory/host_buffer.hpp"
-#include "memory/huge_pages.hpp"
+#include "memory/governor.hpp"
+#include "memory/machine.hpp"
 #include "plan/regions.hpp"
 
 namespace millrace::run {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/pixel_view.hpp"
-#include "memory/host_buffer.hpp"
+#include "memory/governor.hpp"
 #include "plan/schedule.hpp"
 #include "run/open_store.hpp"
 #include "run/pool.hpp"

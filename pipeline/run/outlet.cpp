@@ -50,7 +50,7 @@ std::int64_t Outlet::accept(const Rect& chunk, std::byte* samples, Slot& lender,
       continue;
     }
     const Rect rect = store_.layout.grid.rect(index);
-    const PixelView part = pixels.part(intersection(chunk, rect));
+    const PixelView part = pixels.subview(intersection(chunk, rect));
     if (chunk.contains(rect)) {
       ready_[index] = {index, part, &lender};
       ++lent;

@@ -8,7 +8,7 @@
 
 #include "core/packed_tiles.hpp"
 #include "core/pixel_view.hpp"
-#include "memory/host_buffer.hpp"
+#include "memory/governor.hpp"
 #include "plan/schedule.hpp"
 #include "run/open_store.hpp"
 #include "run/pool.hpp"

@@ -79,10 +79,9 @@ std::vector<std::uint64_t> attempt_pass(const ItemSetting& setting, const Prepar
           : grant.lease(memory::Pool::host, schedule.findings_bytes, "statistics");
   const auto open_stream = [&](Station& station) {
     station.stream = std::make_unique<device::DeviceStream>(
-        station.member.device.get(),
-        device::DeviceStream::Setting{station.planned, station.limits, *station.grant,
-                                      setting.tally.timelines.at(station.member.account.index),
-                                      setting.observer.stop, setting.recorder});
+        station.member.device.get(), station.planned, station.limits, *station.grant,
+        setting.tally.timelines.at(station.member.account.index), setting.observer.stop,
+        setting.recorder);
     setting.head_start.until.request_stop();
   };
   run_flow({planned, region, prepared.budgets.limits, prepared.plan.stores, stores, grant, stations,

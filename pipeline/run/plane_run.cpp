@@ -6,7 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/units.hpp"
-#include "device/refusal.hpp"
+#include "device/device.hpp"
 #include "formats/spool.hpp"
 #include "run/shards/kept_counts.hpp"
 

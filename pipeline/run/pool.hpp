@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "memory/ledger.hpp"
+#include "memory/governor.hpp"
 
 namespace millrace::run {
 

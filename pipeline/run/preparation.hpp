@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "device/catalogue.hpp"
+#include "device/discovery.hpp"
 #include "formats/source.hpp"
 #include "job/job.hpp"
 #include "millrace/observer.hpp"

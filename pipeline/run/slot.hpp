@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "memory/host_buffer.hpp"
+#include "memory/governor.hpp"
 #include "plan/regions.hpp"
 #include "plan/schedule.hpp"
 #include "run/intake.hpp"

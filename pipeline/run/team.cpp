@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "device/refusal.hpp"
+#include "device/device.hpp"
 
 namespace millrace::run {
 namespace {

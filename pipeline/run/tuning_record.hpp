@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "device/catalogue.hpp"
+#include "device/discovery.hpp"
 #include "job/job.hpp"
 #include "job/request.hpp"
 #include "plan/limits.hpp"

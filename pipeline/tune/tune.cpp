@@ -24,7 +24,7 @@ std::pair<double, double> start_of(const trace::Recording& recording) {
   double first_chunk_s = 0;
   double buffers_s = 0;
   for (const trace::Span& span : recording.spans) {
-    if (recording.names[span.name] == trace::allocate_phase && first_chunk_s == 0) {
+    if (recording.names[span.name] == trace::allocate_activity && first_chunk_s == 0) {
       first_chunk_s = span.end_s;
       buffers_s = span.end_s - span.start_s;
     }

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "core/moves.hpp"
+#include "core/image_info.hpp"
 #include "graph/pixel_rules.hpp"
 #include "graph/same_grid.hpp"
 #include "graph/unscale.hpp"

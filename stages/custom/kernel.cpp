@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "core/error.hpp"
-#include "core/literals.hpp"
 #include "core/sample_type.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"

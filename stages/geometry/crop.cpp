@@ -1,5 +1,5 @@
 #include "core/error.hpp"
-#include "core/moves.hpp"
+#include "core/image_info.hpp"
 #include "graph/context.hpp"
 #include "stages/builtin.hpp"
 

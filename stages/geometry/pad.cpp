@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "core/moves.hpp"
+#include "core/image_info.hpp"
 #include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 

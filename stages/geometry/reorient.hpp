@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/moves.hpp"
+#include "core/image_info.hpp"
 #include "graph/context.hpp"
 
 namespace millrace::stages {

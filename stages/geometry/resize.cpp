@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "core/moves.hpp"
+#include "core/image_info.hpp"
 #include "graph/context.hpp"
 #include "stages/builtin.hpp"
 #include "stages/geometry/resampling.hpp"

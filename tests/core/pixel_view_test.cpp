@@ -17,7 +17,7 @@ PixelView view_of_letters(std::string& letters, const Rect& rect) {
 
 TEST_CASE("a part of a view keeps its pitch and the image's coordinates") {
   std::string letters = "aAbBcCdDeEfF";
-  const PixelView part = view_of_letters(letters, {10, 20, 3, 2}).part({11, 20, 2, 2});
+  const PixelView part = view_of_letters(letters, {10, 20, 3, 2}).subview({11, 20, 2, 2});
   CHECK(part.row_bytes() == 4);
   CHECK(static_cast<char>(*part.row(0)) == 'b');
   CHECK(static_cast<char>(*part.row(1)) == 'e');

@@ -1,4 +1,4 @@
-#include "core/streaming_copy.hpp"
+#include "core/pixel_view.hpp"
 
 #include <vector>
 
@@ -18,7 +18,7 @@ TEST_CASE("streaming gives the bytes of a plain copy at any alignment and length
   std::vector<std::byte> copied(place.area() * 3);
   std::vector<std::byte> streamed = copied;
   copy_overlap(from, PixelView::tight(copied.data(), place, 3));
-  stream_overlap(from, PixelView::tight(streamed.data(), place, 3));
+  copy_overlap_nontemporal(from, PixelView::tight(streamed.data(), place, 3));
   CHECK(streamed == copied);
 }
 

@@ -1,4 +1,4 @@
-#include "device/device_clock.hpp"
+#include "device/timeline.hpp"
 #include "tests/support/catch.hpp"
 
 namespace millrace::device {

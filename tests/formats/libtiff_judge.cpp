@@ -70,7 +70,7 @@ void write_with_libtiff(const std::filesystem::path& path, const Picture& pictur
   const std::int64_t pixel_bytes = picture.info.pixel_bytes() / layers;
   const std::int64_t pitch_bytes = grid.block.width * pixel_bytes;
   for (std::uint32_t index = 0; index < layers * grid.count(); ++index) {
-    const PixelView part = picture.view().part(grid.rect(index % grid.count()));
+    const PixelView part = picture.view().subview(grid.rect(index % grid.count()));
     std::vector<std::byte> data(pitch_bytes * (tiled ? grid.block.height : part.rect.height));
     for (std::int64_t y = 0; y < part.rect.height; ++y) {
       const std::byte* row = part.row(y) + index / grid.count() * pixel_bytes;

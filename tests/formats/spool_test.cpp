@@ -18,7 +18,7 @@ TEST_CASE_METHOD(ScratchFolder,
   Picture expected = Picture::blank(picture.info);
   for (std::int64_t index = grid.count() - 2; index >= 0; --index) {
     write_block(*spool.sink->writer({}), grid, index, picture);
-    copy_overlap(picture.view().part(grid.rect(index)), expected.view());
+    copy_overlap(picture.view().subview(grid.rect(index)), expected.view());
   }
   spool.sink.reset();
   CHECK(read_picture(*spool.source).same_pixels(expected));

@@ -371,7 +371,7 @@ TEST_CASE_METHOD(ScratchFolder, "a saver that fails in mid-file releases its wri
 TEST_CASE("a pull out of order fails and does not wait") {
   formats::vips::RowChannel channel;
   const Picture picture = Picture::blank(image_of({4, 4}));
-  CHECK_FALSE(channel.take(picture.view().part({0, 2, 4, 2})));
+  CHECK_FALSE(channel.take(picture.view().subview({0, 2, 4, 2})));
 }
 
 }  // namespace millrace::test

@@ -3,7 +3,6 @@
 #include <future>
 #include <optional>
 
-#include "memory/host_buffer.hpp"
 #include "millrace/error.hpp"
 #include "tests/support/catch.hpp"
 

@@ -6,7 +6,7 @@
 #include "millrace/report.hpp"
 #include "profile/analysis.hpp"
 #include "profile/verdict.hpp"
-#include "trace/recording.hpp"
+#include "trace/recorder.hpp"
 
 namespace millrace::profile {
 

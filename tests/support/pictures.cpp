@@ -66,7 +66,7 @@ Picture read_picture(const std::filesystem::path& path) {
 
 void write_block(formats::BlockWriter& writer, const Grid& grid, std::int64_t index,
                  const Picture& picture) {
-  writer.encode(index, picture.view().part(grid.rect(index)));
+  writer.encode(index, picture.view().subview(grid.rect(index)));
   writer.write();
 }
 

@@ -9,8 +9,7 @@
 #include "api/json.hpp"
 #include "console.hpp"
 #include "core/units.hpp"
-#include "device/catalogue.hpp"
-#include "device/drivers.hpp"
+#include "device/discovery.hpp"
 #include "device/measure.hpp"
 #include "device/self_test.hpp"
 #include "job/resources.hpp"
@@ -55,7 +54,7 @@ struct EndWords {
 
 EndWords words_for(device::Capacity::End end) {
   switch (end) {
-    case device::Capacity::End::refusal:
+    case device::Capacity::End::out_of_memory:
       return {"refusal", "then the driver refused"};
     case device::Capacity::End::spill:
       return {"spill", "then the driver spilled to the host's memory"};
@@ -98,7 +97,7 @@ int default_index_among(const std::vector<device::Info>& devices) {
     if (device::computes_correctly(info)) {
       correct.push_back(info);
     } else {
-      show_warning(device::rejection_of(info));
+      show_warning(device::self_test_failure_message(info));
     }
   }
   return correct.empty() ? -1 : device::choose_devices(correct, {}).front().index;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/kept_metadata.hpp"
 #include "core/metadata.hpp"
 
 namespace millrace::formats {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "core/metadata.hpp"
 #include "core/path_sandbox.hpp"
-#include "core/sidecar_endings.hpp"
 #include "core/units.hpp"
 
 namespace millrace::formats {

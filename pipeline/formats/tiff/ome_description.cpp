@@ -221,7 +221,7 @@ class OmeWriter {
   /// have one plane.
   void compare_with_input(pugi::xml_node pixels, pugi::xml_node input, const OmeElements& ome) {
     kept_document_ = ome.document;
-    if (ome.has_moved) {
+    if (ome.geometry_changed) {
       outdated_.insert("ROI");
     }
     for (const char axis : {'C', 'Z', 'T'}) {

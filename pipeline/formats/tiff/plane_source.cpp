@@ -10,7 +10,7 @@
 #include <tuple>
 #include <utility>
 
-#include "core/moves.hpp"
+#include "core/image_info.hpp"
 #include "formats/image_rules.hpp"
 #include "formats/oriented_source.hpp"
 #include "formats/tiff/image_kind.hpp"

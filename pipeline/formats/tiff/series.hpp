@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "core/image_info.hpp"
-#include "core/planes.hpp"
 #include "formats/tiff/pages.hpp"
 
 namespace millrace::formats::tiff {

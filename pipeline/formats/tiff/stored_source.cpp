@@ -143,7 +143,7 @@ class StoredReader final : public BlockReader {
     const Rect cells = grid.span(bands.rect);  // One tile, or a run of strips.
     std::int64_t segment = layer * grid.count() + cells.y * grid.columns() + cells.x;
     const auto part_in = [&](std::int64_t each) {
-      return bands.part(intersection(grid.rect(each % grid.count()), bands.rect));
+      return bands.subview(intersection(grid.rect(each % grid.count()), bands.rect));
     };
 
     pieces_.clear();

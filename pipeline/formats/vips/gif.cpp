@@ -54,7 +54,7 @@ class GifFrames final : public FrameDecoder {
     }
     const Grid strips{info_.size, {width, rows_per_block(info_)}};
     for (std::int64_t strip = 0; is_read && strip < strips.count(); ++strip) {
-      PixelView rows = canvas.part(strips.rect(strip));
+      PixelView rows = canvas.subview(strips.rect(strip));
       rows.rect.y += (page_ - first_page_) * height;
       is_read = read_pixels(image, rows);
     }

@@ -135,7 +135,7 @@ class PngFrames final : public FrameDecoder {
     if (frame.disposal == Disposal::restore) {
       copy_overlap(canvas, under_view_);
     }
-    draw(frame, decode(frame), canvas.part(frame.rect));
+    draw(frame, decode(frame), canvas.subview(frame.rect));
   }
 
  private:

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <utility>
 
-#include "core/moves.hpp"
+#include "core/image_info.hpp"
 #include "core/units.hpp"
 #include "formats/image_rules.hpp"
 #include "formats/metadata/fields.hpp"

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <variant>
 
-#include "core/literals.hpp"
+#include "core/sample_type.hpp"
 
 namespace millrace::codegen {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <sstream>
 
-#include "core/literals.hpp"
+#include "core/sample_type.hpp"
 #include "kernels/embedded.hpp"
 
 namespace millrace::codegen {

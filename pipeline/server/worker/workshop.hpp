@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "device/catalogue.hpp"
+#include "device/discovery.hpp"
 #include "run/engine.hpp"
 #include "server/settings.hpp"
 #include "server/worker/messages.hpp"

@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "core/moves.hpp"
+#include "core/image_info.hpp"
 #include "formats/metadata/exif.hpp"
 #include "formats/metadata/iptc.hpp"
 #include "formats/tiff/gdal_tags.hpp"

@@ -1,4 +1,4 @@
-#include "core/moves.hpp"
+#include "core/image_info.hpp"
 
 #include <cmath>
 #include <utility>
@@ -8,7 +8,7 @@ namespace {
 
 /// A stage position is that of the image's first corner, and holds for as long as that stays.
 void note_move_in_ome(Metadata& metadata, const Affine& to_old) {
-  metadata.ome.has_moved = metadata.ome.has_moved || to_old != Affine{};
+  metadata.ome.geometry_changed = metadata.ome.geometry_changed || to_old != Affine{};
   if (to_old.origin != Point{} || to_old.across.y != 0) {
     for (BandMetadata& band : metadata.bands) {
       std::erase_if(band.plane, [](const auto& attribute) {
@@ -37,7 +37,7 @@ ImageInfo moved_info(ImageInfo info, Size size, const Affine& to_old) {
     resolution->across /= old_px_across;
     resolution->down /= old_px_down;
   }
-  info.metadata.georeferencing.move(to_old);
+  info.metadata.georeferencing.remap(to_old);
   note_move_in_ome(info.metadata, to_old);
   if (size.area() != info.size.area()) {
     info.metadata.forget_statistics();
@@ -83,7 +83,7 @@ ImageInfo rotated(ImageInfo info, Size size, Point across) {
   Metadata& metadata = info.metadata;
   metadata.georeferencing.rpc.reset();
   const Affine to_old = turn.after({.origin = {-to.x / 2, -to.y / 2}});
-  metadata.georeferencing.move(to_old);
+  metadata.georeferencing.remap(to_old);
   note_move_in_ome(metadata, to_old);
   if (metadata.pixel_size && metadata.pixel_size->width_um != metadata.pixel_size->height_um) {
     metadata.pixel_size.reset();

@@ -1,4 +1,4 @@
-#include "core/streaming_copy.hpp"
+#include "core/pixel_view.hpp"
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -35,7 +35,7 @@ void stream_row(std::byte* to, const std::byte* from, std::int64_t bytes, const 
 
 }  // namespace
 
-void stream_overlap(const PixelView& from, const PixelView& to) {
+void copy_overlap_nontemporal(const PixelView& from, const PixelView& to) {
   const auto [source, target] = overlap_of(from, to);
   for (std::int64_t row = 0; row < source.rect.height; ++row) {
     stream_row(target.row(row), source.row(row), source.row_bytes(),
@@ -46,7 +46,7 @@ void stream_overlap(const PixelView& from, const PixelView& to) {
 
 #else
 
-void stream_overlap(const PixelView& from, const PixelView& to) {
+void copy_overlap_nontemporal(const PixelView& from, const PixelView& to) {
   copy_overlap(from, to);
 }
 

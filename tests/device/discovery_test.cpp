@@ -1,4 +1,4 @@
-#include "device/catalogue.hpp"
+#include "device/discovery.hpp"
 #include "tests/support/catch.hpp"
 
 namespace millrace::device {
