@@ -9,7 +9,7 @@
 
 namespace millrace {
 
-/// Bytes that never change, so that copies share them.
+/// An immutable byte string. Copies share the same bytes, so copying is cheap.
 class Blob {
  public:
   Blob() = default;

@@ -17,7 +17,7 @@ struct Grid {
   std::int64_t rows() const { return divide_up(image.height, block.height); }
   std::int64_t count() const { return columns() * rows(); }
 
-  /// Whether chunks of this size, from the image's corner, part no block.
+  /// Whether tiling the image with chunks of this size leaves every block inside a single chunk.
   bool is_whole_blocks(Size chunk) const {
     return (chunk.width >= image.width || chunk.width % block.width == 0) &&
            (chunk.height >= image.height || chunk.height % block.height == 0);
@@ -27,30 +27,31 @@ struct Grid {
   Rect rect(std::int64_t index) const;
   /// The blocks that `pixels` touches, as columns and rows of the grid.
   Rect span(const Rect& pixels) const;
-  /// The blocks that `pixels` touches, in rising order.
+  /// The indices of the blocks that `pixels` touches, in ascending order.
   std::vector<std::int64_t> touching(const Rect& pixels) const;
 };
 
-/// What a planner must know of a file.
+/// How a dataset is cut into blocks, and what reading or writing them costs. The planner sizes
+/// chunks and thread counts from it.
 struct BlockLayout {
   Grid grid;
   /// Blocks are as wide as the image, and go top to bottom through one reader or writer.
   bool sequential = false;
-  /// A sequential sink has several writers, which encode side by side and write in turn.
+  /// Although the sink is sequential, several writers may encode at once and then write in order.
   bool encodes_ahead = false;
   /// The most memory that one reader or writer holds, its codec's included.
   std::int64_t worker_bytes = 0;
   /// More readers or writers than this would only wait for each other.
   std::int64_t useful_workers = std::numeric_limits<std::int64_t>::max();
-  /// A reader or writer has more to do than to copy.
+  /// Blocks go through a codec, so reading or writing one costs more than a copy.
   bool is_compressed = false;
   /// The first read copies the whole image to a temporary file.
   bool is_spooled = false;
-  /// How many writers should store tiles that a device has deflated. 0 if the file takes none.
+  /// The number of writers for tiles that a device has deflated, or 0 if the sink accepts none.
   int deflated_writers = 0;
 };
 
-/// One of `count` shares of some work.
+/// Identifies one of the `count` independent processes that a job's work is split between.
 struct Shard {
   int index = 0;
   int count = 1;

@@ -17,7 +17,8 @@ template <typename... Values>
   throw Error(kind, fmt::format(message, std::forward<Values>(values)...));
 }
 
-/// States what only a bug can make false. Never for anything that a user supplies.
+/// Asserts an invariant, and throws ErrorKind::internal if it is broken. Use fail() to reject
+/// input.
 void ensure(bool holds, std::string_view expectation,
             std::source_location where = std::source_location::current());
 
@@ -25,7 +26,7 @@ constexpr std::string_view cancellation_message = "the run was cancelled";
 
 void fail_if_cancelled(const std::stop_token& stop);
 
-/// The exception being handled, of whatever type, as an Error. Call it inside a catch block.
+/// Converts the exception being handled, of any type, to an Error. Call it inside a catch block.
 Error current_error();
 
 }  // namespace millrace

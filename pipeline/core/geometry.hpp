@@ -5,13 +5,13 @@
 
 namespace millrace {
 
-/// For a count that is not negative and a positive step.
-constexpr std::int64_t divide_up(std::int64_t count, std::int64_t step) {
-  return (count + step - 1) / step;
+/// Divides and rounds up. `count` must not be negative, and `divisor` must be positive.
+constexpr std::int64_t divide_up(std::int64_t count, std::int64_t divisor) {
+  return (count + divisor - 1) / divisor;
 }
 
-constexpr std::int64_t round_up(std::int64_t count, std::int64_t step) {
-  return divide_up(count, step) * step;
+constexpr std::int64_t round_up(std::int64_t count, std::int64_t divisor) {
+  return divide_up(count, divisor) * divisor;
 }
 
 struct Size {
@@ -19,7 +19,6 @@ struct Size {
   std::int64_t height = 0;
 
   constexpr std::int64_t area() const { return width * height; }
-  /// With columns and rows exchanged.
   constexpr Size transposed() const { return {height, width}; }
   bool operator==(const Size&) const = default;
 };
@@ -29,10 +28,10 @@ constexpr Size smaller(Size a, Size b) {
   return {std::min(a.width, b.width), std::min(a.height, b.height)};
 }
 
-/// With sides halved `times` times, and rounded up.
+/// Halves both sides `times` times, rounding up.
 constexpr Size halved(Size size, int times) {
-  const std::int64_t step = std::int64_t{1} << times;
-  return {divide_up(size.width, step), divide_up(size.height, step)};
+  const std::int64_t divisor = std::int64_t{1} << times;
+  return {divide_up(size.width, divisor), divide_up(size.height, divisor)};
 }
 
 /// Covers columns x to right() - 1 and rows y to bottom() - 1.
@@ -70,7 +69,7 @@ constexpr Rect intersection(const Rect& a, const Rect& b) {
   return shared.empty() ? Rect{} : shared;
 }
 
-/// The smallest rectangle that holds both. An empty one adds nothing.
+/// The smallest rectangle that contains `a` and `b`. An empty rectangle is ignored.
 constexpr Rect bounding(const Rect& a, const Rect& b) {
   if (a.empty() || b.empty()) {
     return a.empty() ? b : a;

@@ -7,7 +7,8 @@
 namespace millrace {
 namespace {
 
-/// The model of `shift + factor * coordinate`. Its scale stays positive, as readers expect.
+/// Returns the RPC coordinate that equals `shift + factor * coordinate`. Its scale stays positive,
+/// as readers expect.
 Rpc::Coordinate mapped_coordinate(Rpc::Coordinate coordinate, double factor, double shift) {
   coordinate.offset = shift + factor * coordinate.offset;
   coordinate.scale *= std::abs(factor);
@@ -17,13 +18,13 @@ Rpc::Coordinate mapped_coordinate(Rpc::Coordinate coordinate, double factor, dou
   return coordinate;
 }
 
-void move_rpc(Rpc& rpc, const Affine& to_new) {
-  const bool exchanges_axes = to_new.across.x == 0;
+void remap_rpc(Rpc& rpc, const Affine& to_new) {
+  const bool transposes = to_new.across.x == 0;
   const Rpc old = rpc;
-  rpc.column = mapped_coordinate(exchanges_axes ? old.row : old.column,
-                                 to_new.across.x + to_new.down.x, to_new.origin.x);
-  rpc.row = mapped_coordinate(exchanges_axes ? old.column : old.row,
-                              to_new.across.y + to_new.down.y, to_new.origin.y);
+  rpc.column = mapped_coordinate(transposes ? old.row : old.column, to_new.across.x + to_new.down.x,
+                                 to_new.origin.x);
+  rpc.row = mapped_coordinate(transposes ? old.column : old.row, to_new.across.y + to_new.down.y,
+                              to_new.origin.y);
 }
 
 }  // namespace
@@ -93,7 +94,7 @@ void Georeferencing::remap(const Affine& to_old) {
     point.pixel = to_new(point.pixel);
   }
   if (rpc) {
-    move_rpc(*rpc, to_new);
+    remap_rpc(*rpc, to_new);
   }
 }
 

@@ -8,8 +8,8 @@
 #include <variant>
 #include <vector>
 
-// Where pixels lie on the ground. In an image, 0,0 is the top left corner of the first pixel and
-// 0.5,0.5 its centre, whichever of the two the file counts from.
+// Georeferencing says where pixels lie on the ground. In image coordinates, (0, 0) is the top left
+// corner of the first pixel and (0.5, 0.5) is its centre, whichever convention the file uses.
 namespace millrace {
 
 struct Point {
@@ -19,22 +19,22 @@ struct Point {
   bool operator==(const Point&) const = default;
 };
 
-/// Takes a column and a row to `origin + column * across + row * down`.
+/// An affine map, which takes a column and a row to `origin + column * across + row * down`.
 struct Affine {
   Point origin;
   Point across{1, 0};
   Point down{0, 1};
 
   Point operator()(Point at) const;
-  /// The map that applies `first`, then this.
+  /// Returns the composition that applies `first` and then this map.
   Affine after(const Affine& first) const;
-  /// Not finite if this map has none.
+  /// The result's coefficients are not finite if this map is singular.
   Affine inverse() const;
 
   bool operator==(const Affine&) const = default;
 };
 
-/// For people: "origin 500000, 4100000 and pixels of 10 by -10".
+/// Formats a geotransform for messages: "origin 500000, 4100000 and pixels of 10 by -10".
 std::string describe_grid(const Affine& transform);
 
 struct ControlPoint {
@@ -45,7 +45,7 @@ struct ControlPoint {
   bool operator==(const ControlPoint&) const = default;
 };
 
-/// A camera's rational polynomials, from the ground to the image.
+/// Rational polynomial coefficients: a camera model that maps the ground to the image.
 struct Rpc {
   /// A coordinate is `offset + scale * numerator / denominator`.
   struct Coordinate {
@@ -59,7 +59,7 @@ struct Rpc {
 
   Coordinate column;
   Coordinate row;
-  std::array<double, 2> errors_m{};        ///< Bias and random.
+  std::array<double, 2> errors_m{};        ///< The bias error and the random error.
   std::array<double, 3> ground_offsets{};  ///< Latitude, longitude and height.
   std::array<double, 3> ground_scales{};
 
@@ -79,9 +79,9 @@ constexpr std::uint16_t first_vertical = 4096;
 using GeoKeyValue = std::variant<std::vector<std::uint16_t>, std::vector<double>, std::string>;
 
 struct Georeferencing {
-  std::map<std::uint16_t, GeoKeyValue> keys;  ///< GeoTIFF's, which state the CRS.
+  std::map<std::uint16_t, GeoKeyValue> keys;  ///< The GeoTIFF keys, which state the CRS.
   std::uint16_t keys_minor_revision = 0;
-  std::optional<Affine> transform;  ///< From the image to the CRS.
+  std::optional<Affine> transform;  ///< Maps image coordinates to CRS coordinates.
   /// With a vertical CRS, a sample stands for the elevation `z_origin + sample * z_scale`.
   double z_origin = 0;
   double z_scale = 0;
@@ -89,14 +89,14 @@ struct Georeferencing {
   std::optional<Rpc> rpc;
 
   bool empty() const { return keys.empty() && !transform && control_points.empty() && !rpc; }
-  /// The key's value, if that is one code.
+  /// The value of `key`, if it is present and is a single integer code.
   std::optional<std::uint16_t> code(std::uint16_t key) const;
-  /// The horizontal CRS, unless the keys spell one out.
+  /// The EPSG code of the horizontal CRS. Empty if the CRS is user-defined or missing.
   std::optional<int> epsg() const;
-  /// For people: "EPSG:32618", or the file's own words. Empty if there are no keys.
+  /// Names the CRS for messages: "EPSG:32618", or the file's citation. Empty if there are no keys.
   std::string crs_name() const;
-  /// Follows the pixels to a new image. `to_old` takes places in that to places in the present
-  /// one. If there is an RPC, it must keep or exchange the axes.
+  /// Adjusts the georeferencing to a new image, whose coordinates `to_old` maps to the current
+  /// image's. If there is an RPC, `to_old` must be axis-aligned, though it may transpose.
   void remap(const Affine& to_old);
 
   bool operator==(const Georeferencing&) const = default;

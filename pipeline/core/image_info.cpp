@@ -6,8 +6,8 @@
 namespace millrace {
 namespace {
 
-/// A stage position is that of the image's first corner, and holds for as long as that stays.
-void note_move_in_ome(Metadata& metadata, const Affine& to_old) {
+/// Drops the OME stage positions if the image's top left corner, which they refer to, has moved.
+void remap_ome(Metadata& metadata, const Affine& to_old) {
   metadata.ome.geometry_changed = metadata.ome.geometry_changed || to_old != Affine{};
   if (to_old.origin != Point{} || to_old.across.y != 0) {
     for (BandMetadata& band : metadata.bands) {
@@ -18,27 +18,27 @@ void note_move_in_ome(Metadata& metadata, const Affine& to_old) {
   }
 }
 
-/// `to_old` takes places in the new image to places in the old, and keeps or exchanges the axes.
-ImageInfo moved_info(ImageInfo info, Size size, const Affine& to_old) {
-  const bool exchanges_axes = to_old.across.x == 0;
+/// `to_old` maps new image coordinates to old ones. It must be axis-aligned, but may transpose.
+ImageInfo remapped(ImageInfo info, Size size, const Affine& to_old) {
+  const bool transposes = to_old.across.x == 0;
   const double old_px_across = std::abs(to_old.across.x + to_old.across.y);
   const double old_px_down = std::abs(to_old.down.x + to_old.down.y);
   if (auto& pixel = info.metadata.pixel_size) {
-    if (exchanges_axes) {
+    if (transposes) {
       std::swap(pixel->width_um, pixel->height_um);
     }
     pixel->width_um *= old_px_across;
     pixel->height_um *= old_px_down;
   }
   if (auto& resolution = info.metadata.resolution) {
-    if (exchanges_axes) {
+    if (transposes) {
       std::swap(resolution->across, resolution->down);
     }
     resolution->across /= old_px_across;
     resolution->down /= old_px_down;
   }
   info.metadata.georeferencing.remap(to_old);
-  note_move_in_ome(info.metadata, to_old);
+  remap_ome(info.metadata, to_old);
   if (size.area() != info.size.area()) {
     info.metadata.forget_statistics();
   }
@@ -52,14 +52,14 @@ Point far_corner(Size size) {
 
 }  // namespace
 
-ImageInfo cropped(ImageInfo info, const Rect& part) {
-  return moved_info(std::move(info), part.size(), {.origin = far_corner({part.x, part.y})});
+ImageInfo cropped(ImageInfo info, const Rect& region) {
+  return remapped(std::move(info), region.size(), {.origin = far_corner({region.x, region.y})});
 }
 
 ImageInfo resized(ImageInfo info, Size size) {
   const Point from = far_corner(info.size);
   const Point to = far_corner(size);
-  return moved_info(std::move(info), size, {{}, {from.x / to.x, 0}, {0, from.y / to.y}});
+  return remapped(std::move(info), size, {{}, {from.x / to.x, 0}, {0, from.y / to.y}});
 }
 
 ImageInfo oriented(ImageInfo info, int orientation) {
@@ -73,18 +73,18 @@ ImageInfo oriented(ImageInfo info, int orientation) {
   }
   const Size size = transposes ? info.size.transposed() : info.size;
   info.metadata.orientation = 1;
-  return moved_info(std::move(info), size, to_old);
+  return remapped(std::move(info), size, to_old);
 }
 
 ImageInfo rotated(ImageInfo info, Size size, Point across) {
   const Point from = far_corner(info.size);
   const Point to = far_corner(size);
-  const Affine turn{{from.x / 2, from.y / 2}, across, {-across.y, across.x}};
+  const Affine rotation{{from.x / 2, from.y / 2}, across, {-across.y, across.x}};
   Metadata& metadata = info.metadata;
   metadata.georeferencing.rpc.reset();
-  const Affine to_old = turn.after({.origin = {-to.x / 2, -to.y / 2}});
+  const Affine to_old = rotation.after({.origin = {-to.x / 2, -to.y / 2}});
   metadata.georeferencing.remap(to_old);
-  note_move_in_ome(metadata, to_old);
+  remap_ome(metadata, to_old);
   if (metadata.pixel_size && metadata.pixel_size->width_um != metadata.pixel_size->height_um) {
     metadata.pixel_size.reset();
   }

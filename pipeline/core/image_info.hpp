@@ -14,7 +14,7 @@
 
 namespace millrace {
 
-/// Up to this, a coordinate is exact in a float32.
+/// The longest side of an image. Every coordinate up to it is exact in a float32.
 constexpr std::int64_t max_side_px = std::int64_t{1} << 24;
 constexpr std::int64_t max_area_px = std::int64_t{1} << 42;
 constexpr int max_bands = 4096;
@@ -29,12 +29,12 @@ enum class ImageKind {
   labels,       ///< Class codes or object ids, which are never averaged.
 };
 
-/// As a job file writes them, in the order of ImageKind.
+/// The names that a job file uses, in the order of ImageKind.
 constexpr std::array<std::string_view, 3> image_kind_names{"picture", "measurement", "labels"};
 
 struct Alpha {
   int band = 0;
-  bool associated = false;  ///< The other bands are already multiplied by it.
+  bool associated = false;  ///< The other bands are premultiplied by alpha.
   /// A pixel whose alpha is 0 is missing, and all other pixels weigh alike. Georeferenced files are
   /// read this way, because GDAL tags the fourth band as alpha even if it is infrared.
   bool is_mask = false;
@@ -51,15 +51,15 @@ enum class Revision {
   latest = second,
 };
 
-/// All that is known of an image without its pixels.
+/// Describes one 2-D image: everything about it except its pixels.
 struct ImageInfo {
   Size size;
   int bands = 1;
   SampleType type = SampleType::uint8;
-  double white = 255;
+  double white = 255;  ///< The sample value of full intensity.
   Colour colour = Colour::grey;
   std::optional<Alpha> alpha;
-  std::optional<double> nodata;  ///< As declared; it may be NaN.
+  std::optional<double> nodata;  ///< The declared nodata value, which may be NaN.
   Blob icc_profile;
   bool masked = false;  ///< A mask beside the pixels says which of them are nodata.
   Metadata metadata;
@@ -77,16 +77,16 @@ constexpr std::int64_t max_planes = 1'000'000;
 struct Axis {
   char name = 'Z';  ///< 'Z' for depth or 'T' for time.
   std::int64_t size = 1;
-  std::optional<double> step;  ///< From one plane to the next.
-  std::string unit;            ///< Of the step, as OME writes it: "µm", "s".
+  std::optional<double> step;  ///< The distance or time from one plane to the next.
+  std::string unit;            ///< The unit of `step`, as OME writes it: "µm", "s".
 
   bool operator==(const Axis&) const = default;
 };
 
-/// Planes in a row that make up one stack, such as a position of a microscope.
+/// A run of consecutive planes that form one stack, such as one stage position of a microscope.
 struct PlaneSeries {
   std::int64_t count = 1;
-  /// The slowest first; their sizes multiply to `count`. Empty if the planes are merely pages.
+  /// The axes, slowest first, whose sizes multiply to `count`. Empty if the planes are just pages.
   std::vector<Axis> axes;
 
   bool operator==(const PlaneSeries&) const = default;
@@ -95,9 +95,9 @@ struct PlaneSeries {
 /// The images of one file that go through a job: scanned pages, depths, times or frames.
 struct Planes {
   std::int64_t count = 1;
-  std::vector<PlaneSeries> series;  ///< Empty if the format has none; else they hold every plane.
+  std::vector<PlaneSeries> series;  ///< Either empty, or covering every plane.
 
-  /// Empty unless all planes are in one series.
+  /// The axes of the only series. Empty if there are several series, or none.
   std::vector<Axis> axes() const {
     return series.size() == 1 ? series[0].axes : std::vector<Axis>();
   }
@@ -105,11 +105,9 @@ struct Planes {
   bool operator==(const Planes&) const = default;
 };
 
-// What is known of an image once its pixels have moved: the new size, and metadata to match.
-
-/// The stored image is mirrored, and then its columns and rows are exchanged.
+/// The transform that makes a stored image upright: first the mirrors, then the transposition.
 struct Orientation {
-  /// From EXIF's and TIFF's 1 to 8.
+  /// `code` is the value of the Orientation tag of EXIF and TIFF, from 1 to 8.
   explicit Orientation(int code)
       : transposes(code >= 5),
         mirrors_x(code == 2 || code == 3 || code == 7 || code == 8),
@@ -118,7 +116,7 @@ struct Orientation {
   Rect to_upright(const Rect& stored, Size image) const {
     return transposes ? mirrored(stored, image).transposed() : mirrored(stored, image);
   }
-  /// `image` is the stored size in both.
+  /// As in to_upright(), `image` is the size of the stored image.
   Rect to_stored(const Rect& upright, Size image) const {
     return mirrored(transposes ? upright.transposed() : upright, image);
   }
@@ -132,17 +130,21 @@ struct Orientation {
   bool mirrors_y;
 };
 
-/// `part` may reach beyond the image.
-ImageInfo cropped(ImageInfo info, const Rect& part);
+// These functions describe an image after a geometric operation. They set its size, and update the
+// metadata that depends on geometry, such as georeferencing and resolution.
 
-/// The same ground at another size, as after a resize or at a level of a pyramid.
+/// `region` may reach beyond the image.
+ImageInfo cropped(ImageInfo info, const Rect& region);
+
+/// The result covers the same extent with `size` pixels, as a resize or a pyramid level does.
 ImageInfo resized(ImageInfo info, Size size);
 
-/// Turned upright from the way that `orientation`, EXIF's and TIFF's 1 to 8, says it is stored.
+/// The result is the upright form of an image that is stored with the given Orientation code.
 ImageInfo oriented(ImageInfo info, int orientation);
 
-/// Turned about its centre, which becomes that of `size`. `across` is where a step to the right in
-/// the result goes in the image. It loses an RPC, and a pixel size that is not square.
+/// The image is rotated about its centre, which becomes the centre of `size`. `across` is the
+/// direction of the result's x axis in the original. An RPC and a non-square pixel size are
+/// dropped.
 ImageInfo rotated(ImageInfo info, Size size, Point across);
 
 }  // namespace millrace

@@ -18,13 +18,14 @@ struct PngChunk {
   bool operator==(const PngChunk&) const = default;
 };
 
-/// What only a PNG says about its picture, kept as it was stored for a PNG output.
+/// The metadata that only PNG has. It is kept as it was stored, to be copied to a PNG output.
 struct PngChunks {
   /// The tEXt, zTXt and iTXt chunks, except those that hold EXIF, XMP or IPTC.
   std::vector<PngChunk> text;
   /// The chunks that define the colours, such as gAMA, cHRM and cICP.
   std::vector<PngChunk> colour;
-  /// The ICC profile that `colour` amounts to. The chunks are true while the image still has it.
+  /// The ICC profile equivalent to `colour`. Those chunks stay valid while the image has this
+  /// profile.
   Blob colour_profile;
   /// The opacity of the palette's first entries: the content of tRNS.
   Blob palette_alpha;
@@ -33,15 +34,15 @@ struct PngChunks {
 };
 
 using Properties = std::map<std::string, std::string>;
-/// GDAL's items by their domain, of which the usual one has the empty name.
+/// GDAL's metadata items, by domain. The default domain has the empty name.
 using Items = std::map<std::string, Properties>;
 
 struct BandMetadata {
   std::string name;
-  /// The attributes of an OME Channel, but for its ID, Name and SamplesPerPixel.
+  /// The attributes of an OME Channel, except its ID, Name and SamplesPerPixel.
   Properties channel;
   std::string channel_elements;  ///< The children of that Channel, as XML.
-  /// The attributes of the band's OME Plane, such as its time and stage position, but for indices.
+  /// The attributes of the band's OME Plane, such as time and stage position, without its indices.
   Properties plane;
   /// A sample stands for `sample * scale + offset`, in `unit`.
   double scale = 1;
@@ -49,13 +50,13 @@ struct BandMetadata {
   std::string unit;
   std::string colour_role;  ///< GDAL's colour interpretation, where the layout does not imply it.
   Items items;
-  Properties statistics;  ///< Items that hold only while no pixel changes.
+  Properties statistics;  ///< GDAL items that are valid only until a pixel changes.
 
   bool is_scaled() const { return scale != 1 || offset != 0; }
   bool operator==(const BandMetadata&) const = default;
 };
 
-/// Of the specimen or the page that one pixel shows.
+/// The physical size of one pixel on the specimen or the page.
 struct PixelSize {
   double width_um = 0;
   double height_um = 0;
@@ -63,10 +64,10 @@ struct PixelSize {
   bool operator==(const PixelSize&) const = default;
 };
 
-/// With the values that TIFF and EXIF give them. `none` leaves only the pixels' aspect.
+/// The values are those of TIFF and EXIF. With `none`, a resolution gives only the aspect ratio.
 enum class ResolutionUnit : std::uint16_t { none = 1, inch = 2, centimetre = 3 };
 
-/// Pixels to the unit.
+/// The number of pixels per unit of length.
 struct Resolution {
   double across = 0;
   double down = 0;
@@ -79,18 +80,17 @@ struct Resolution {
 struct OmeElements {
   Blob document;  ///< The root with its instruments, annotations and the like, and one empty Image.
   Blob image;     ///< This image's element, with its date and references, and an empty Pixels.
-  bool geometry_changed =
-      false;  ///< Pixels have changed places, so regions of interest no longer fit.
+  bool geometry_changed = false;  ///< If set, the regions of interest no longer fit the pixels.
 
   bool operator==(const OmeElements&) const = default;
 };
 
-/// What a file says about its pixels, and the output should say too.
+/// The metadata that is carried from an input to its outputs.
 struct Metadata {
-  std::string name;                 ///< Of an OME Image.
+  std::string name;                 ///< The name of an OME Image.
   std::vector<BandMetadata> bands;  ///< Empty, or one for each band.
   std::optional<PixelSize> pixel_size;
-  /// Red, green and blue as a TIFF stores them, if the image's one band is indices into it.
+  /// The 16-bit RGB colours that the image's only band indexes. Empty if it is no palette image.
   std::vector<std::array<std::uint16_t, 3>> palette;
   bool is_min_white = false;  ///< A grey image is to be shown with its lowest value as white.
   /// The file described itself as an array of numbers, as OME, ImageJ and tifffile do.
@@ -98,10 +98,10 @@ struct Metadata {
   std::optional<Resolution> resolution;
   Georeferencing georeferencing;
   Items items;
-  /// The turn that a viewer has still to make: EXIF's and TIFF's 1 to 8.
+  /// The EXIF and TIFF Orientation code, from 1 to 8, that a viewer still has to apply.
   int orientation = 1;
-  /// From its TIFF header on, and with a TIFF's descriptive tags, such as Artist. What it and the
-  /// XMP say of size, resolution and orientation is put right when they are written.
+  /// The EXIF block, starting at its TIFF header. For a TIFF input it includes descriptive tags
+  /// such as Artist. Size, resolution and orientation in the EXIF and XMP are updated on writing.
   Blob exif;
   Blob xmp;
   Blob extended_xmp;  ///< The second packet of a JPEG whose XMP is too long for one segment.
@@ -113,14 +113,15 @@ struct Metadata {
   OmeElements ome;
 
   bool is_scaled() const;
-  /// Sets the resolution if it is a real one, and from centimetres the pixel size too.
+  /// Sets the resolution, unless `stated` is invalid or a placeholder. A resolution in centimetres
+  /// sets the pixel size too.
   void set_resolution(const Resolution& stated);
-  /// What a file should state: the pixel size if there is one, else the resolution.
+  /// The resolution to write to a file. The pixel size, if there is one, takes precedence.
   std::optional<Resolution> stated_resolution() const;
 
-  /// For when a pixel changes or goes.
+  /// Clears the bands' statistics. Call it when pixels change or are removed.
   void forget_statistics();
-  /// For when samples no longer stand for what they did: forgets scale, offset and unit.
+  /// Resets scale, offset and unit. Call it when samples no longer measure the same quantity.
   void forget_quantities();
 
   bool operator==(const Metadata&) const = default;
@@ -130,18 +131,18 @@ struct Metadata {
 struct KeptMetadata {
   bool icc = true;
   bool copyright = true;  ///< The author and the copyright notice, wherever the file states them.
-  bool exif = true;       ///< Without the position, which is `gps`.
+  bool exif = true;       ///< The EXIF, except the position, which `gps` covers.
   bool gps = true;        ///< Where a photograph was taken, in EXIF or in XMP.
   bool xmp = true;
   bool iptc = true;
-  bool others = true;  ///< Georeferencing, band names, resolution and all else. Only `all` has it.
+  bool others = true;  ///< All the rest, such as georeferencing. Only `metadata: all` keeps it.
 
   static constexpr KeptMetadata none() { return {false, false, false, false, false, false, false}; }
   bool operator==(const KeptMetadata&) const = default;
 };
 
-/// What GDAL appends to an image's name, for the files that hold its overviews, its mask and its
-/// other metadata. They describe the pixels, so they are removed when an output replaces those.
+/// The suffixes of the sidecar files in which GDAL keeps an image's overviews, mask and metadata.
+/// Sidecars describe the old pixels, so they are removed when an output replaces the image.
 constexpr std::array sidecar_endings{".ovr",     ".OVR",         ".ovr.ovr", ".ovr.aux.xml",
                                      ".ovr.msk", ".msk",         ".MSK",     ".msk.ovr",
                                      ".aux.xml", ".msk.aux.xml", ".aux"};

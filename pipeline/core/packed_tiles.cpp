@@ -7,7 +7,7 @@
 namespace millrace {
 namespace {
 
-/// As kernels/deflate_place.cl writes it.
+/// The layout must match `Entry` in kernels/deflate_place.cl.
 struct IndexEntry {
   std::uint32_t offset;
   std::uint32_t bytes;

@@ -21,7 +21,7 @@ bool PathSandbox::allows(const std::filesystem::path& real_path) const {
 }
 
 // openat2 with RESOLVE_BENEATH would refuse absolute links that stay inside the root, and could not
-// leave out the closed parts. So the kernel is asked where the opened file lies. O_PATH opens it
+// leave out the closed folders. So the kernel is asked where the opened file lies. O_PATH opens it
 // without reading it, and without starting a device.
 CheckedPath::CheckedPath(const std::filesystem::path& path, const PathSandbox* sandbox)
     : CheckedPath() {

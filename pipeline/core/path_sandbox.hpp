@@ -7,15 +7,15 @@
 
 namespace millrace {
 
-/// The files that a server's job may open. Its folders are absolute and hold no link.
+/// The files that a server's job may open. All its paths are absolute and free of symbolic links.
 struct PathSandbox {
-  std::filesystem::path root;                 ///< It must be the working directory.
-  std::vector<std::filesystem::path> closed;  ///< Parts of the root that are not to be reached.
-  std::filesystem::path own_folder;           ///< Open to this job, wherever it is. Optional.
+  std::filesystem::path root;                 ///< This must be the working directory.
+  std::vector<std::filesystem::path> closed;  ///< Folders under the root that are forbidden.
+  std::filesystem::path own_folder;           ///< If set, allowed even outside the root.
 
-  /// Whether the path, taken from the root, lies in a closed part. It reads no link.
+  /// Whether `path`, relative to the root, lies in a closed folder. Links are not resolved.
   bool hides(const std::filesystem::path& path) const;
-  /// Whether the job may open `real_path`, which is absolute and holds no link.
+  /// Whether the job may open `real_path`, which is absolute and free of symbolic links.
   bool allows(const std::filesystem::path& real_path) const;
 };
 
@@ -27,7 +27,7 @@ class CheckedPath {
   /// Throws ErrorKind::file if `path` leads out of the sandbox. If nothing can be opened there,
   /// error() says why, and path() is empty.
   CheckedPath(const std::filesystem::path& path, const PathSandbox* sandbox);
-  /// The same for a folder, which is made if it is missing, with those above it.
+  /// Checks a folder in the same way, and creates it and its parents if they are missing.
   static CheckedPath create_folder(const std::filesystem::path& path, const PathSandbox* sandbox);
 
   CheckedPath(CheckedPath&& other) noexcept
@@ -37,7 +37,7 @@ class CheckedPath {
   CheckedPath& operator=(CheckedPath&&) = delete;
   ~CheckedPath();
 
-  /// For system calls, not for messages. It is valid while this object lives.
+  /// The path to pass to system calls while this object lives. It is not fit for messages.
   const std::filesystem::path& path() const { return path_; }
   const std::error_code& error() const { return error_; }
 
@@ -49,7 +49,7 @@ class CheckedPath {
   std::error_code error_;
 };
 
-/// Whether the path starts with the folder's names. It reads no link.
+/// Whether `folder` is a prefix of `path`, compared by components. Links are not resolved.
 bool lies_in(const std::filesystem::path& path, const std::filesystem::path& folder);
 
 }  // namespace millrace

@@ -17,8 +17,10 @@ namespace {
 constexpr std::int64_t line_bytes = 64;
 constexpr std::int64_t vector_bytes = sizeof(__m128i);
 
-/// Only whole cache lines are streamed, since part of one costs more than an ordinary store.
-void stream_row(std::byte* to, const std::byte* from, std::int64_t bytes, const std::byte* next) {
+/// Copies a row with non-temporal stores, and prefetches `next`. The ends of the row are copied as
+/// usual, because a non-temporal store to part of a cache line is slow.
+void copy_row_nontemporal(std::byte* to, const std::byte* from, std::int64_t bytes,
+                          const std::byte* next) {
   const auto misalignment =
       static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(to) % line_bytes);
   std::int64_t done = std::min(bytes, (line_bytes - misalignment) % line_bytes);
@@ -38,8 +40,8 @@ void stream_row(std::byte* to, const std::byte* from, std::int64_t bytes, const 
 void copy_overlap_nontemporal(const PixelView& from, const PixelView& to) {
   const auto [source, target] = overlap_of(from, to);
   for (std::int64_t row = 0; row < source.rect.height; ++row) {
-    stream_row(target.row(row), source.row(row), source.row_bytes(),
-               source.row(std::min(row + 2, source.rect.height - 1)));
+    copy_row_nontemporal(target.row(row), source.row(row), source.row_bytes(),
+                         source.row(std::min(row + 2, source.rect.height - 1)));
   }
   _mm_sfence();
 }

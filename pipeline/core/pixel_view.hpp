@@ -9,7 +9,7 @@
 
 namespace millrace {
 
-/// Interleaved pixels in the host's byte order, and the part of an image that they are.
+/// A non-owning view of a rectangle of an image. Bands are interleaved, in the host's byte order.
 struct PixelView {
   std::byte* data = nullptr;  ///< The top left pixel of `rect`.
   Rect rect;
@@ -32,7 +32,7 @@ struct PixelView {
   }
 };
 
-/// The part of each view that the other covers too. Both have no rows if there is none.
+/// Narrows both views to their intersection. The results are empty if the views do not overlap.
 inline std::pair<PixelView, PixelView> overlap_of(const PixelView& one, const PixelView& other) {
   const Rect shared = intersection(one.rect, other.rect);
   if (shared.empty()) {
@@ -49,8 +49,8 @@ inline void copy_overlap(const PixelView& from, const PixelView& to) {
   }
 }
 
-/// As copy_overlap, for a target that no core will read soon, such as a buffer for the bus. Where
-/// the processor can, it writes past the cache, and so need not first read what it overwrites.
+/// Works like copy_overlap(), but bypasses the CPU's cache where it can. This is faster for a
+/// target that no core will read soon, such as an upload buffer.
 void copy_overlap_nontemporal(const PixelView& from, const PixelView& to);
 
 }  // namespace millrace

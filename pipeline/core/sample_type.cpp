@@ -39,7 +39,7 @@ double default_white(SampleType type) {
 
 bool can_hold(SampleType type, double value) {
   if (type == SampleType::float32) {
-    // Tags spell the largest float as 3.4028235e38, a little above it.
+    // Files write the largest float as 3.4028235e38, which is slightly above it as a double.
     return !std::isfinite(value) || std::isfinite(static_cast<float>(value));
   }
   const SampleTraits& sample = traits(type);
@@ -54,7 +54,7 @@ std::string literal(double value, SampleType type) {
   }
   const bool is_single = type == SampleType::float32;
   if (std::isnan(value)) {
-    // Each vendor's NAN has bits of its own, and these end up in files.
+    // The bits of NAN differ between vendors, and they end up in output files.
     return is_single ? "as_float(0x7fc00000)" : "as_double(0x7ff8000000000000L)";
   }
   const double nearest = is_single ? static_cast<float>(value) : value;

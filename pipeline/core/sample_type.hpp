@@ -23,13 +23,13 @@ struct SampleTraits {
 const std::array<SampleTraits, 8>& sample_types();
 const SampleTraits& traits(SampleType type);
 
-/// The type's largest value, or 1 for a float.
+/// The sample value of full intensity: an integer type's largest value, or 1 for a float.
 double default_white(SampleType type);
 
-/// Whether a sample of the type can be `value`: exactly for integers, once rounded for floats.
+/// Whether `type` can represent `value`: exactly for an integer type, after rounding for a float.
 bool can_hold(SampleType type, double value);
 
-/// OpenCL C for the sample of `type` that is nearest to `value`, exactly and in any locale.
+/// Formats `value` as an OpenCL C literal of `type`. The text is exact and ignores the locale.
 std::string literal(double value, SampleType type);
 
 }  // namespace millrace

@@ -5,7 +5,7 @@
 
 namespace millrace {
 
-/// Changes A to Z only, whatever the locale.
+/// Lowers only the ASCII letters, whatever the locale.
 inline std::string lower_case(std::string text) {
   for (char& letter : text) {
     if (letter >= 'A' && letter <= 'Z') {
@@ -15,7 +15,7 @@ inline std::string lower_case(std::string text) {
   return text;
 }
 
-/// Without the white space at either end.
+/// Removes white space from both ends.
 inline std::string_view trimmed(std::string_view text) {
   constexpr std::string_view spaces = " \t\r\n";
   text = text.substr(0, text.find_last_not_of(spaces) + 1);

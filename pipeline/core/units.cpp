@@ -2,18 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <utility>
 
+#include "core/text.hpp"
+
 namespace millrace {
 namespace {
 
-std::optional<double> unit_bytes(std::string unit) {
-  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::tolower(c); });
+std::optional<double> unit_bytes(const std::string& unit) {
   if (unit.empty() || unit == "b") {
     return 1;
   }
@@ -33,7 +32,7 @@ std::optional<std::int64_t> parse_bytes(std::string_view text) {
   if (problem != std::errc()) {
     return std::nullopt;
   }
-  std::string unit(end, text.data() + text.size());
+  std::string unit = lower_case({end, text.data() + text.size()});
   unit.erase(0, unit.find_first_not_of(' '));
   const double bytes = count * unit_bytes(unit).value_or(NAN);
   if (std::isnan(bytes) || bytes < 0 || bytes > 0x1p60) {
@@ -45,9 +44,9 @@ std::optional<std::int64_t> parse_bytes(std::string_view text) {
 std::string format_bytes(std::int64_t bytes) {
   constexpr std::array<std::pair<std::int64_t, std::string_view>, 4> units{
       {{1024 * gib, "TiB"}, {gib, "GiB"}, {mib, "MiB"}, {kib, "KiB"}}};
-  for (const auto& [step, name] : units) {
-    if (bytes >= step) {
-      const double tenths = std::ceil(static_cast<double>(bytes) / static_cast<double>(step) * 10);
+  for (const auto& [unit, name] : units) {
+    if (bytes >= unit) {
+      const double tenths = std::ceil(static_cast<double>(bytes) / static_cast<double>(unit) * 10);
       return fmt::format("{} {}", tenths / 10, name);
     }
   }

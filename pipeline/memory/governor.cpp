@@ -4,20 +4,20 @@
 
 namespace millrace::memory {
 
-void Repayment::operator()(Ledger* ledger) const {
+void LeaseDeleter::operator()(Ledger* ledger) const {
   const std::scoped_lock lock(ledger->mutex_);
   ledger->live_by_owner_.at(owner)[pool] -= bytes;
   ledger->add(pool, -bytes);
 }
 
-void Ledger::count_in(Ledger& whole) {
+void Ledger::set_parent(Ledger& parent) {
   const std::scoped_lock lock(mutex_);
-  whole_ = &whole;
+  parent_ = &parent;
 }
 
 Lease Ledger::lease(Pool pool, std::int64_t bytes, const std::string& owner,
                     std::int64_t limit_bytes) {
-  Repayment repayment{pool, bytes, owner};
+  LeaseDeleter deleter{pool, bytes, owner};
   const std::scoped_lock lock(mutex_);
   if (live_[pool] + bytes > limit_bytes) {
     std::string holders;
@@ -29,16 +29,16 @@ Lease Ledger::lease(Pool pool, std::int64_t bytes, const std::string& owner,
   }
   live_by_owner_[owner][pool] += bytes;
   add(pool, bytes);
-  return {this, std::move(repayment)};
+  return {this, std::move(deleter)};
 }
 
 void Ledger::add(Pool pool, std::int64_t bytes) {
   live_[pool] += bytes;
   peak_[pool] = std::max(peak_[pool], live_[pool]);
   largest_[pool] = std::max(largest_[pool], bytes);
-  if (whole_ != nullptr) {
-    const std::scoped_lock lock(whole_->mutex_);
-    whole_->add(pool, bytes);
+  if (parent_ != nullptr) {
+    const std::scoped_lock lock(parent_->mutex_);
+    parent_->add(pool, bytes);
   } else if (recorder_ != nullptr) {
     recorder_->add_memory(live_.device, live_.host);
   }
@@ -59,30 +59,31 @@ Bytes Ledger::largest() const {
   return largest_;
 }
 
-std::int64_t Allowance::granted_bytes() const {
+std::int64_t ByteSemaphore::granted_bytes() const {
   const std::scoped_lock lock(mutex_);
   return granted_bytes_;
 }
 
-Allowance::Share::Share(Allowance& allowance, std::int64_t bytes, std::int64_t capacity_bytes,
-                        const std::stop_token& stop)
-    : allowance_(allowance), bytes_(bytes) {
+ByteSemaphore::Permit::Permit(ByteSemaphore& semaphore, std::int64_t bytes,
+                              std::int64_t capacity_bytes, const std::stop_token& stop)
+    : semaphore_(semaphore), bytes_(bytes) {
   ensure(bytes <= capacity_bytes, "a plan fits in its budget");
-  std::unique_lock lock(allowance.mutex_);
-  const auto turn = allowance.waiting_.insert(allowance.waiting_.end(), bytes);
-  allowance.changed_.wait(lock, stop, [&] {
-    return allowance.waiting_.begin() == turn && allowance.granted_bytes_ + bytes <= capacity_bytes;
+  std::unique_lock lock(semaphore.mutex_);
+  const auto ticket = semaphore.waiting_.insert(semaphore.waiting_.end(), bytes);
+  semaphore.changed_.wait(lock, stop, [&] {
+    return semaphore.waiting_.begin() == ticket &&
+           semaphore.granted_bytes_ + bytes <= capacity_bytes;
   });
-  allowance.waiting_.erase(turn);
-  allowance.changed_.notify_all();
+  semaphore.waiting_.erase(ticket);
+  semaphore.changed_.notify_all();
   fail_if_cancelled(stop);
-  allowance.granted_bytes_ += bytes;
+  semaphore.granted_bytes_ += bytes;
 }
 
-Allowance::Share::~Share() {
-  const std::scoped_lock lock(allowance_.mutex_);
-  allowance_.granted_bytes_ -= bytes_;
-  allowance_.changed_.notify_all();
+ByteSemaphore::Permit::~Permit() {
+  const std::scoped_lock lock(semaphore_.mutex_);
+  semaphore_.granted_bytes_ -= bytes_;
+  semaphore_.changed_.notify_all();
 }
 
 Bytes Governor::granted() const {
@@ -95,41 +96,43 @@ Bytes Governor::granted() const {
 }
 
 std::int64_t Governor::granted_on(int device) {
-  return top().allowances(Pool::device, device).all.granted_bytes();
+  return root().semaphores(Pool::device, device).all.granted_bytes();
 }
 
-Governor::Allowances& Governor::allowances(Pool pool, int device) {
+Governor::Semaphores& Governor::semaphores(Pool pool, int device) {
   const std::scoped_lock lock(mutex_);
   return pool == Pool::host ? host_ : devices_[device];
 }
 
-Grant::Shares::~Shares() {
+Grant::Permits::~Permits() {
   while (!taken.empty()) {
     taken.pop_back();
   }
 }
 
 Grant::Grant(Governor& governor, Bytes wanted, Bytes capacity, Ledger& ledger,
-             const std::stop_token& stop, bool is_brief, int device)
+             const std::stop_token& stop, bool may_use_reserve, int device)
     : bytes_(wanted) {
-  ledger_.count_in(ledger);
+  ledger_.set_parent(ledger);
   if (governor.parent_ != nullptr) {
-    ledger.count_in(*governor.whole_);
+    ledger.set_parent(*governor.batch_ledger_);
   }
-  const auto take = [&](Allowance& allowance, std::int64_t bytes, std::int64_t capacity_bytes) {
+  const auto take = [&](ByteSemaphore& semaphore, std::int64_t bytes, std::int64_t capacity_bytes) {
     if (bytes > 0) {
-      shares_.taken.emplace_back(allowance, bytes, capacity_bytes, stop);
+      permits_.taken.emplace_back(semaphore, bytes, capacity_bytes, stop);
     }
   };
   for (const Pool pool : {Pool::device, Pool::host}) {
     if (governor.parent_ != nullptr) {
-      take(governor.allowances(pool, device).all, wanted[pool], governor.cap_[pool]);
+      take(governor.semaphores(pool, device).all, wanted[pool], governor.cap_[pool]);
     }
-    Governor::Allowances& shared = governor.top().allowances(pool, device);
-    if (const std::int64_t reserve = governor.top().reserve_[pool]; reserve > 0) {
-      // Lasting runs wait for each other here, where they hold up no brief one.
-      const std::int64_t rest = capacity[pool] - reserve;
-      take(shared.unreserved, std::min(wanted[pool] - (is_brief ? reserve : 0), rest), rest);
+    Governor::Semaphores& shared = governor.root().semaphores(pool, device);
+    if (const std::int64_t reserve = governor.root().reserve_[pool]; reserve > 0) {
+      // Long runs queue here, so that they do not block short runs in the queue for `all`.
+      const std::int64_t unreserved_bytes = capacity[pool] - reserve;
+      take(shared.unreserved,
+           std::min(wanted[pool] - (may_use_reserve ? reserve : 0), unreserved_bytes),
+           unreserved_bytes);
     }
     take(shared.all, wanted[pool], capacity[pool]);
   }

@@ -12,6 +12,8 @@
 #include <string>
 #include "trace/recorder.hpp"
 
+// Memory is accounted for at two levels. A pass first waits for a Grant from the Governor, for all
+// that its plan may need. Each buffer then holds a Lease, which is counted against that grant.
 namespace millrace::memory {
 
 /// OpenCL buffers, pinned ones included, are `device`. All other pixel memory is `host`.
@@ -31,8 +33,8 @@ struct Bytes {
 
 class Ledger;
 
-/// Ends a lease.
-struct Repayment {
+/// Returns a lease's bytes to its ledger.
+struct LeaseDeleter {
   Pool pool = Pool::host;
   std::int64_t bytes = 0;
   std::string owner;
@@ -40,19 +42,19 @@ struct Repayment {
   void operator()(Ledger* ledger) const;
 };
 
-/// The right to hold some bytes, for as long as it lives.
-using Lease = std::unique_ptr<Ledger, Repayment>;
+/// Counts some bytes in a Ledger until it is destroyed. Keep it beside the memory that it is for.
+using Lease = std::unique_ptr<Ledger, LeaseDeleter>;
 
-/// The memory that one run holds. It is thread-safe, and outlives its leases.
+/// Counts the memory that is in use, by owner. Thread-safe. It must outlive its leases.
 class Ledger {
  public:
   explicit Ledger(trace::Recorder* recorder = nullptr) : recorder_(recorder) {}
 
-  /// From now on all that this holds counts in `whole` too, which records it in its stead. Call it
+  /// Makes `parent` count this ledger's leases too, and record them in the trace instead. Call it
   /// while nothing is leased.
-  void count_in(Ledger& whole);
+  void set_parent(Ledger& parent);
 
-  /// Going past `limit_bytes` is a bug of the planner, and the error lists who holds what.
+  /// Exceeding `limit_bytes` means a bug in the planner. The error then lists every owner's bytes.
   Lease lease(Pool pool, std::int64_t bytes, const std::string& owner, std::int64_t limit_bytes);
 
   Bytes live() const;
@@ -61,13 +63,13 @@ class Ledger {
   Bytes largest() const;
 
  private:
-  friend Repayment;
+  friend LeaseDeleter;
 
-  /// Under the mutex.
+  /// The caller holds the mutex.
   void add(Pool pool, std::int64_t bytes);
 
   trace::Recorder* recorder_;
-  Ledger* whole_ = nullptr;
+  Ledger* parent_ = nullptr;
   mutable std::mutex mutex_;
   Bytes live_;
   Bytes peak_;
@@ -75,21 +77,20 @@ class Ledger {
   std::map<std::string, Bytes> live_by_owner_;
 };
 
-/// Hands out bytes in order of arrival. Thread-safe.
-class Allowance {
+/// A counting semaphore over bytes, which serves its waiters in order of arrival. Thread-safe.
+class ByteSemaphore {
  public:
-  /// Waits until all shares together fit in the capacity, and keeps its own for as long as it
-  /// lives.
-  class Share {
+  /// Waits until `bytes` more fit in `capacity_bytes`, and holds them until it is destroyed.
+  class Permit {
    public:
-    Share(Allowance& allowance, std::int64_t bytes, std::int64_t capacity_bytes,
-          const std::stop_token& stop);
-    Share(const Share&) = delete;
-    Share& operator=(const Share&) = delete;
-    ~Share();
+    Permit(ByteSemaphore& semaphore, std::int64_t bytes, std::int64_t capacity_bytes,
+           const std::stop_token& stop);
+    Permit(const Permit&) = delete;
+    Permit& operator=(const Permit&) = delete;
+    ~Permit();
 
    private:
-    Allowance& allowance_;
+    ByteSemaphore& semaphore_;
     std::int64_t bytes_;
   };
 
@@ -102,73 +103,74 @@ class Allowance {
   std::int64_t granted_bytes_ = 0;
 };
 
-/// Shares the host's memory, and that of each device, between runs. Thread-safe.
+/// Permits the host's memory, and that of each device, between runs. Thread-safe.
 class Governor {
  public:
   Governor() = default;
-  /// It keeps `reserve` for brief runs, so that one that fits there waits for no lasting run. A
-  /// lasting run takes from the reserve only if it needs more than all the rest.
+  /// Sets `reserve` aside for short runs, so that a short run that fits in it never waits for a
+  /// long one. A long run takes from the reserve only if it needs more than all the other memory.
   explicit Governor(Bytes reserve) : reserve_(reserve) {}
-  /// For the items of one batch. Its grants are also grants of `parent`, together they stay within
-  /// `cap`, and `whole` counts their leases.
-  Governor(Governor& parent, Bytes cap, Ledger& whole)
-      : parent_(&parent), cap_(cap), whole_(&whole) {}
+  /// Makes a governor for the items of one batch. Their grants count in `parent` too, and together
+  /// stay within `cap`. `batch_ledger` counts all their leases.
+  Governor(Governor& parent, Bytes cap, Ledger& batch_ledger)
+      : parent_(&parent), cap_(cap), batch_ledger_(&batch_ledger) {}
 
   /// The sum of all grants, over all devices.
   Bytes granted() const;
-  /// What all the runs of the engine hold there.
+  /// The bytes that are granted on a device to all runs, including those of other batches.
   std::int64_t granted_on(int device);
 
  private:
   friend class Grant;
 
-  struct Allowances {
-    Allowance unreserved;
-    Allowance all;
+  struct Semaphores {
+    ByteSemaphore unreserved;  ///< Counts only the memory outside the reserve.
+    ByteSemaphore all;
   };
 
-  Governor& top() { return parent_ != nullptr ? *parent_ : *this; }
-  Allowances& allowances(Pool pool, int device);
+  Governor& root() { return parent_ != nullptr ? *parent_ : *this; }
+  Semaphores& semaphores(Pool pool, int device);
 
   Governor* parent_ = nullptr;
   Bytes cap_;
-  Ledger* whole_ = nullptr;
+  Ledger* batch_ledger_ = nullptr;
   Bytes reserve_;
-  Allowances host_;
+  Semaphores host_;
   mutable std::mutex mutex_;
-  std::map<int, Allowances> devices_;
+  std::map<int, Semaphores> devices_;
 };
 
-/// All the memory that a pass may need on one device and on the host. It outlives its leases.
+/// Reserves all the memory that a pass may need on one device and on the host. It must outlive its
+/// leases.
 ///
-/// Two half-served runs would wait for each other for ever. So a run that takes several grants
-/// takes them by rising device, and the host's memory with the last.
+/// To avoid deadlock, a run that takes several grants takes them in ascending order of device, and
+/// asks for the host's memory in the last one.
 class Grant {
  public:
   /// Waits, in order of arrival, until all grants together fit in `capacity`. Throws
-  /// ErrorKind::cancelled if `stop` comes first.
+  /// ErrorKind::cancelled if a stop is requested first.
   Grant(Governor& governor, Bytes wanted, Bytes capacity, Ledger& ledger,
-        const std::stop_token& stop, bool is_brief = false, int device = 0);
+        const std::stop_token& stop, bool may_use_reserve = false, int device = 0);
 
   Lease lease(Pool pool, std::int64_t bytes, const std::string& owner) const;
 
  private:
-  /// The last taken goes back first, so that whoever is let in finds the rest gone too.
-  struct Shares {
-    Shares() = default;
-    Shares(const Shares&) = delete;
-    Shares& operator=(const Shares&) = delete;
-    ~Shares();
+  /// Releases permits in reverse order, so that a waiter that gets one finds the later ones free.
+  struct Permits {
+    Permits() = default;
+    Permits(const Permits&) = delete;
+    Permits& operator=(const Permits&) = delete;
+    ~Permits();
 
-    std::list<Allowance::Share> taken;
+    std::list<ByteSemaphore::Permit> taken;
   };
 
   Bytes bytes_;
   mutable Ledger ledger_;
-  Shares shares_;
+  Permits permits_;
 };
 
-/// Ordinary memory, not yet written, with its lease.
+/// An uninitialised array in host memory, with its lease.
 template <typename Value = std::byte>
 class HostBuffer {
  public:

@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "core/geometry.hpp"
 #include "core/units.hpp"
 
 namespace millrace::memory {
@@ -17,9 +18,9 @@ namespace {
 
 constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max();
 
-/// The folders of this process's control groups for a controller, and of all the groups above
-/// them, in both versions of the interface.
-std::vector<std::filesystem::path> group_folders(const std::string& controller) {
+/// Returns the folders of this process's cgroup for `controller` and of all its ancestors, in both
+/// cgroup v1 and v2.
+std::vector<std::filesystem::path> cgroup_folders(const std::string& controller) {
   std::vector<std::filesystem::path> folders;
   std::ifstream groups("/proc/self/cgroup");
   for (std::string number, controllers, group; std::getline(groups, number, ':') &&
@@ -31,17 +32,17 @@ std::vector<std::filesystem::path> group_folders(const std::string& controller) 
     } else if (!controllers.empty()) {
       continue;
     }
-    for (const std::filesystem::path& part : std::filesystem::path(group)) {
-      folders.push_back(folder /= part.relative_path());
+    for (const std::filesystem::path& name : std::filesystem::path(group)) {
+      folders.push_back(folder /= name.relative_path());
     }
   }
   return folders;
 }
 
-/// No limit is written as "max", or as -1.
+/// The tightest cgroup CPU quota, in cores. A cgroup without a quota states "max" or -1.
 std::int64_t quota_cores() {
   std::int64_t cores = no_limit;
-  for (const std::filesystem::path& folder : group_folders("cpu")) {
+  for (const std::filesystem::path& folder : cgroup_folders("cpu")) {
     std::int64_t quota_us = 0;
     std::int64_t period_us = 0;
     if (!(std::ifstream(folder / "cpu.max") >> quota_us >> period_us)) {
@@ -49,24 +50,24 @@ std::int64_t quota_cores() {
       std::ifstream(folder / "cpu.cfs_period_us") >> period_us;
     }
     if (quota_us > 0 && period_us > 0) {
-      cores = std::min(cores, (quota_us + period_us - 1) / period_us);
+      cores = std::min(cores, divide_up(quota_us, period_us));
     }
   }
   return cores;
 }
 
-/// One of the numbers by which Slurm tells a job what it has granted, or 0.
+/// Reads a number from one of Slurm's environment variables, or returns 0 if it is not set.
 std::int64_t slurm_number(const char* name) {
-  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): only main() sets any.
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): only main() calls setenv.
   return text == nullptr ? 0 : std::max(std::strtoll(text, nullptr, 10), 0LL);
 }
 
 std::int64_t slurm_cores() {
-  const std::int64_t of_task = slurm_number("SLURM_CPUS_PER_TASK");
-  return of_task > 0 ? of_task : slurm_number("SLURM_CPUS_ON_NODE");
+  const std::int64_t per_task = slurm_number("SLURM_CPUS_PER_TASK");
+  return per_task > 0 ? per_task : slurm_number("SLURM_CPUS_ON_NODE");
 }
 
-/// At least 1. Before 21.08, Slurm only lists them.
+/// The number of GPUs that Slurm has allocated, and at least 1. Before 21.08 it gives only a list.
 std::int64_t slurm_gpus() {
   if (const std::int64_t count = slurm_number("SLURM_GPUS_ON_NODE"); count > 0) {
     return count;
@@ -89,20 +90,30 @@ int usable_cores(int cores) {
 
 std::int64_t machine_bytes() {
   std::int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  for (const std::filesystem::path& folder : group_folders("memory")) {
+  for (const std::filesystem::path& folder : cgroup_folders("memory")) {
     if (std::int64_t limit_bytes = 0;
         std::ifstream(folder / "memory.max") >> limit_bytes ||
         std::ifstream(folder / "memory.limit_in_bytes") >> limit_bytes) {
       bytes = std::min(bytes, limit_bytes);
     }
   }
-  // A cluster need not enforce its grants with control groups.
-  for (const std::int64_t granted_mib :
+  // A cluster need not enforce its allocations with cgroups.
+  for (const std::int64_t allocated_mib :
        {slurm_number("SLURM_MEM_PER_NODE"), slurm_number("SLURM_MEM_PER_CPU") * slurm_cores(),
         slurm_number("SLURM_MEM_PER_GPU") * slurm_gpus()}) {
-    bytes = granted_mib > 0 && granted_mib < bytes / mib ? granted_mib * mib : bytes;
+    bytes = allocated_mib > 0 && allocated_mib < bytes / mib ? allocated_mib * mib : bytes;
   }
   return bytes;
+}
+
+std::int64_t available_bytes() {
+  std::ifstream lines("/proc/meminfo");
+  for (std::string key; lines >> key;) {
+    if (std::int64_t count = 0; key == "MemAvailable:" && lines >> count) {
+      return count * kib;
+    }
+  }
+  return machine_bytes();
 }
 
 void prefer_huge_pages(std::span<std::byte> bytes) {

@@ -6,15 +6,18 @@
 
 namespace millrace::memory {
 
-/// The memory that this process may use: the machine's, or its container's limit or Slurm's grant
-/// if that is less.
+/// The memory that this process may use: the machine's, or the container's limit or Slurm's
+/// allocation if that is less.
 std::int64_t machine_bytes();
 
-/// `cores`, or fewer if Slurm's grant or the container's CPU quota, rounded up, is less.
+/// The memory that the system could hand out now without swapping.
+std::int64_t available_bytes();
+
+/// Limits `cores` to Slurm's allocation and to the container's CPU quota, rounded up.
 int usable_cores(int cores);
 
-/// Asks for memory that has yet to be written to come in huge pages, which are far quicker to get
-/// and to give back. The system may decline.
+/// Advises the system to back untouched memory with huge pages, which are much quicker to fault in
+/// and to free. The system may decline.
 void prefer_huge_pages(std::span<std::byte> bytes);
 
 }  // namespace millrace::memory

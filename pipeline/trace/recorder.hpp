@@ -15,10 +15,12 @@
 
 namespace millrace::trace {
 
-// What a run did, and when. Times are seconds on the host's clock since the recording began.
+// A trace records what a run did, and when. Times are seconds on the host's clock since the
+// recording began.
 
-/// `start` and `finish` are what comes before a pass's first chunk and after its last. `upload`,
-/// `compute`, `deflate` and `download` are the device's, and the rest run on host threads.
+/// The kinds of work in a run. `start` covers the setup before a pass's first chunk, and `finish`
+/// what follows its last. `upload`, `compute`, `deflate` and `download` run on a device, and the
+/// other lanes on host threads.
 enum class Lane {
   start,
   read,
@@ -33,24 +35,25 @@ enum class Lane {
   finish
 };
 
-/// The names of two spans of `start`, which readers of a recording look for.
+/// Names of spans in Lane::start that the report and the profiler look for.
 constexpr std::string_view compile_activity = "compile";
 constexpr std::string_view allocate_activity = "allocate buffers";
 
+/// One timed piece of work.
 struct Span {
   Lane lane = Lane::start;
   int thread = 0;  ///< Host threads count from 1, in order of appearance. A device is 0.
   double start_s = 0;
   double end_s = 0;
-  /// Indexes Recording::names: a file where one is read or written, a kernel, or a phase.
+  /// An index into Recording::names. The name is that of a file, a kernel or another activity.
   std::size_t name = 0;
-  std::int64_t index = -1;  ///< The block of a file, or else the chunk; -1 for neither.
-  std::int64_t bytes = 0;   ///< Of the samples that it moved or coded; 0 for a kernel.
-  std::int64_t pixels = 0;  ///< That a kernel computed.
-  int device = 0;           ///< Its index, for a span on a device.
+  std::int64_t index = -1;  ///< The index of the block or the chunk, or -1 for neither.
+  std::int64_t bytes = 0;   ///< The sample bytes copied or coded. A kernel has 0.
+  std::int64_t pixels = 0;  ///< The pixels that a kernel computed.
+  int device = 0;           ///< The device's index, if the span ran on one.
 };
 
-/// It holds until the next sample.
+/// The memory in use from `time_s` until the next sample.
 struct MemorySample {
   double time_s = 0;
   std::int64_t device_bytes = 0;
@@ -60,13 +63,14 @@ struct MemorySample {
 /// A compiled kernel, as it was launched. Its spans have its name, which no other kernel has.
 struct Kernel {
   std::string name;
-  std::string stages;  ///< Those that it computes: "unsharp, gamma". Empty for the engine's own.
-  Size group;
-  std::int64_t group_limit = 0;
+  std::string stages;            ///< Its stages, as "unsharp, gamma". Empty for an internal kernel.
+  Size group;                    ///< The work-group that it was launched with.
+  std::int64_t group_limit = 0;  ///< The most work-items that a group may have.
   std::int64_t local_bytes = 0;
   std::int64_t private_bytes = 0;
   std::int64_t constant_bytes = 0;
-  std::optional<int> registers;  ///< This and the next are empty unless the driver tells.
+  // Only some drivers report registers and spills.
+  std::optional<int> registers;
   std::optional<std::int64_t> spill_bytes;
 
   bool operator==(const Kernel&) const = default;
@@ -74,14 +78,14 @@ struct Kernel {
 
 struct Recording {
   std::vector<std::string> names;
-  std::vector<Span> spans;           ///< In no order.
-  std::vector<MemorySample> memory;  ///< In order of time.
+  std::vector<Span> spans;           ///< Unsorted.
+  std::vector<MemorySample> memory;  ///< Sorted by time.
   std::vector<Kernel> kernels;
 };
 
 using Clock = std::chrono::steady_clock;
 
-/// A span before it has its times. The members are those of Span.
+/// Describes work that is yet to be timed. The members mean the same as in Span.
 struct Activity {
   Lane lane = Lane::start;
   std::string_view name;
@@ -91,17 +95,17 @@ struct Activity {
   int device = 0;
 };
 
-/// Makes a Recording, which begins when this is constructed. Thread-safe.
+/// Builds a Recording, whose clock starts when the recorder is constructed. Thread-safe.
 class Recorder {
  public:
-  /// For what the calling thread has done from `start` until now.
+  /// Records the calling thread's work from `start` until now.
   void add_host_span(const Activity& activity, Clock::time_point start);
   void add_device_span(const Activity& activity, Clock::time_point start, Clock::time_point end);
   void add_memory(std::int64_t device_bytes, std::int64_t host_bytes);
-  /// Returns the name for its spans, which has a number added if a different kernel has it.
+  /// Returns the name to use in the kernel's spans. A number is appended if another kernel has it.
   std::string add_kernel(Kernel kernel);
 
-  /// For when the run has ended.
+  /// Call this only after the run has ended.
   const Recording& recording() const { return recording_; }
 
  private:

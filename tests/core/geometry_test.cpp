@@ -3,7 +3,7 @@
 
 namespace millrace {
 
-TEST_CASE("counts round up to whole steps") {
+TEST_CASE("counts round up to whole multiples") {
   CHECK(divide_up(0, 512) == 0);
   CHECK(divide_up(512, 512) == 1);
   CHECK(divide_up(513, 512) == 2);

@@ -75,12 +75,12 @@ TEST_CASE("each device has a budget of its own") {
   CHECK(governor.granted_on(1) == 90);
 }
 
-TEST_CASE("a brief run waits for no lasting one, whether that runs or waits") {
+TEST_CASE("a short run waits for no long one, whether that runs or waits") {
   constexpr Bytes capacity{100, 100};
   Governor governor({25, 25});
   Ledger ledger;
-  std::optional<Grant> lasting(std::in_place, governor, Bytes{70, 0}, capacity, ledger,
-                               std::stop_token());
+  std::optional<Grant> long_run(std::in_place, governor, Bytes{70, 0}, capacity, ledger,
+                                std::stop_token());
   // The first would fit in the capacity, and the second needs the reserve too.
   const Bytes wanted = GENERATE(Bytes{10, 0}, Bytes{90, 0});
   std::future<Bytes> granted_with_second = std::async(std::launch::async, [&] {
@@ -89,25 +89,25 @@ TEST_CASE("a brief run waits for no lasting one, whether that runs or waits") {
   });
   CHECK(granted_with_second.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout);
   {
-    const Grant brief(governor, {25, 25}, capacity, ledger, {}, true);
+    const Grant short_run(governor, {25, 25}, capacity, ledger, {}, true);
     CHECK(governor.granted() == Bytes{95, 25});
   }
-  lasting.reset();
+  long_run.reset();
   CHECK(granted_with_second.get() == wanted);
 }
 
-TEST_CASE("a brief run that outgrows the reserve takes what lasting ones have left") {
+TEST_CASE("a short run that outgrows the reserve takes what long ones have left") {
   Governor governor({25, 25});
   Ledger ledger;
-  const Grant lasting(governor, {10, 0}, {100, 100}, ledger, {});
-  const Grant brief(governor, {90, 0}, {100, 100}, ledger, {}, true);
+  const Grant long_run(governor, {10, 0}, {100, 100}, ledger, {});
+  const Grant short_run(governor, {90, 0}, {100, 100}, ledger, {}, true);
   CHECK(governor.granted() == Bytes{100, 0});
 }
 
 TEST_CASE("a batch's governor counts its items together, in its parent too") {
   Governor engine;
-  Ledger whole;
-  Governor batch(engine, {50, 50}, whole);
+  Ledger batch_ledger;
+  Governor batch(engine, {50, 50}, batch_ledger);
   Ledger first_ledger;
   Ledger second_ledger;
   const Grant first(batch, {30, 0}, {100, 100}, first_ledger, {});
@@ -117,8 +117,8 @@ TEST_CASE("a batch's governor counts its items together, in its parent too") {
     const Lease other = second.lease(Pool::device, 15, "slots");
   }
   CHECK(engine.granted() == Bytes{50, 0});
-  CHECK(whole.peak() == Bytes{45, 0});
-  CHECK(whole.live() == Bytes{});
+  CHECK(batch_ledger.peak() == Bytes{45, 0});
+  CHECK(batch_ledger.live() == Bytes{});
 }
 
 }  // namespace millrace::memory
