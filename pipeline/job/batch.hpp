@@ -12,88 +12,88 @@
 
 namespace millrace::job {
 
-/// A checked job whose paths are still as they were written.
-struct Outline {
-  struct Destination {
-    PathText path;
-    bool has_layout = false;  ///< If not, the layout goes by the file's name.
+/// A checked job whose paths are still templates. Filling them in gives the job of each item.
+struct JobTemplate {
+  struct OutputTemplate {
+    PathTemplate path;
+    bool has_layout = false;  ///< Without a `layout` key, the file's name decides the layout.
   };
 
-  Job job;                                    ///< With no paths.
-  std::vector<std::vector<PathText>> inputs;  ///< By Job::inputs. Only the first may have several.
-  std::vector<Destination> outputs;           ///< By Job::outputs.
-  /// All that decides what the outputs hold, apart from the input files, as text. Records of
-  /// finished outputs depend on its every byte.
+  Job job;  ///< Everything but the paths.
+  /// The paths of each of Job::inputs. Only the first input may have several.
+  std::vector<std::vector<PathTemplate>> inputs;
+  std::vector<OutputTemplate> outputs;  ///< One for each of Job::outputs.
+  /// A text of everything that decides the outputs' contents, apart from the input files. Records
+  /// of finished outputs store its digest, so its format must not change.
   std::string recipe;
 
-  /// For each output, the text of its path around each {page}.
+  /// The path of each output of one item, split at each {page}.
   using OutputPaths = std::vector<std::vector<std::string>>;
 
-  /// Those of one item. They depend on what exists, so they are found once, before any is written.
-  OutputPaths paths_for(const Origin& origin) const;
-  std::vector<Output> outputs_at(const OutputPaths& paths) const;
+  /// Fills in an item's output paths. The result depends on which files exist, so a batch calls
+  /// this once for each item, before anything is written.
+  OutputPaths output_paths_for(const FoundFile& first_input) const;
+  std::vector<Output> outputs_with(const OutputPaths& paths) const;
 };
 
-/// Lines of a recipe: for the keys of an input or an output, but its path; and for the rest.
-std::string recipe_of(std::string_view role, const Node& keys);
-std::string recipe_of(const std::vector<Stage>& steps, const Resources& resources);
-
-/// What sets one file of an item apart from its others, and what its name decides.
+/// Identifies one output file of an item without its path: the output's index, the page, and the
+/// extension, which decides the format. Records of finished outputs depend on this text.
 std::string role_of(const std::vector<Output>& outputs, std::size_t index, std::int64_t page);
 
-/// What finding a batch must know of the files' contents.
+/// Answers the questions about files' contents that finding a batch raises. This folder cannot open
+/// images, so the caller supplies the answers.
 struct FileQueries {
   std::function<std::int64_t(const Input&)> count_planes = [](const Input&) { return 1; };
   /// Whether the file has a record that some run wrote it, and has not changed since.
   std::function<bool(const std::filesystem::path&)> is_output = [](const auto&) { return false; };
 };
 
-/// A job and the files that it is for: one item for each file of its first input. No output is an
-/// input of any item, and no two outputs are one file.
+/// A job and the files that it applies to: one item for each file that its first input matches. No
+/// output is an input of any item, and no two outputs are the same file.
 class Batch {
  public:
-  /// What sets an item apart.
+  /// The paths of one item.
   struct Item {
-    Origin origin;
+    FoundFile first_input;
     std::vector<std::string> other_inputs;
-    Outline::OutputPaths outputs;
-    std::int64_t planes = 1;  ///< Counted only if an output has {page}.
-    std::shared_ptr<const RequestSandbox>
-        sandbox;  ///< Of the first input. Null if it may lie anywhere.
+    JobTemplate::OutputPaths outputs;
+    std::int64_t planes = 1;                        ///< Counted only if an output has {page}.
+    std::shared_ptr<const RequestSandbox> sandbox;  ///< Confines the first input. May be null.
 
     const std::string& input(std::size_t index) const {
-      return index == 0 ? origin.path : other_inputs[index - 1];
+      return index == 0 ? first_input.path : other_inputs[index - 1];
     }
   };
 
+  /// A file that an item writes.
   struct Written {
     std::filesystem::path path;  ///< With {page} filled in.
     std::string role;            ///< See role_of().
   };
 
   /// Finds the files. Throws ErrorKind::job if a pattern matches none, or if files would collide.
-  Batch(Outline outline, const FileQueries& facts);
+  Batch(JobTemplate job_template, const FileQueries& queries);
 
-  /// Leaves out all other items. `indices` rise.
+  /// Removes all items but those at `indices`, which are in ascending order.
   void keep_only(const std::vector<std::size_t>& indices);
 
-  /// At least 1, until keep_only().
+  /// The number of items. Only keep_only() can make it 0.
   std::size_t size() const { return items_.size(); }
   Job job(std::size_t index) const;
-  /// Empty if the job has none.
-  const std::string& first_input(std::size_t index) const { return items_.at(index).origin.path; }
+  /// The path of an item's first input. Empty if the job has no input.
+  const std::string& first_input(std::size_t index) const { return items_.at(index).input(0); }
   std::vector<Written> files_written(std::size_t index) const;
 
-  const Resources& resources() const { return outline_.job.resources; }
-  Resources& resources() { return outline_.job.resources; }
-  const Portion& portion() const { return outline_.job.portion; }
-  Portion& portion() { return outline_.job.portion; }
-  const std::string& recipe() const { return outline_.recipe; }
-  /// The files that "@FILE" named.
+  const Resources& resources() const { return template_.job.resources; }
+  Resources& resources() { return template_.job.resources; }
+  const Portion& portion() const { return template_.job.portion; }
+  Portion& portion() { return template_.job.portion; }
+  const std::string& recipe() const { return template_.recipe; }
+  /// The lists of inputs that were given as "@FILE".
   std::vector<std::filesystem::path> list_files() const;
 
  private:
-  Outline outline_;
+  JobTemplate template_;
   std::vector<Item> items_;
 };
 

@@ -41,31 +41,32 @@ class DeclaredKeys {
   DeclaredKeys(const Node& keys, const std::vector<graph::Parameter>& declared,
                std::string_view owner)
       : declared_(declared) {
-    Vocabulary names;
+    Keywords names;
     for (const graph::Parameter& key : declared) {
-      names.supported.emplace_back(key.name);
+      names.emplace_back(key.name);
     }
     check_keys(keys, names, owner);
   }
 
   std::int64_t integer(const Node& node) const {
-    return read_integer(node, {key_of(node).minimum, key_of(node).maximum});
+    return read_integer(node, {declaration_of(node).minimum, declaration_of(node).maximum});
   }
 
-  /// The word's index among the key's choices.
+  /// The index of the node's text among the key's choices.
   std::size_t choice(const Node& node) const {
-    return read_choice(node, {{key_of(node).choices.begin(), key_of(node).choices.end()}});
+    return read_choice(node,
+                       {declaration_of(node).choices.begin(), declaration_of(node).choices.end()});
   }
 
  private:
-  const graph::Parameter& key_of(const Node& node) const {
+  const graph::Parameter& declaration_of(const Node& node) const {
     return *std::ranges::find(declared_, node.key, &graph::Parameter::name);
   }
 
   const std::vector<graph::Parameter>& declared_;
 };
 
-/// The items of a list, or a single value as a list of one. Each bears the key's name.
+/// The items of a list, or a single value as a list of one. Each item gets the list's key.
 std::vector<Node> one_or_list(const Node& node) {
   std::vector<Node> items = node.is_list() ? read_list(node, max_bands) : std::vector{node};
   for (Node& item : items) {
@@ -143,13 +144,13 @@ KeptMetadata read_kept_metadata(const Node& node) {
   return kept;
 }
 
-ReadOptions read_reading(const Node& keys, const DeclaredKeys& read) {
+ReadOptions read_decoding_keys(const Node& keys, const DeclaredKeys& read) {
   ReadOptions reading;
   if (const Node* node = keys.find("level")) {
     reading.level = static_cast<int>(read.integer(*node));
   }
   if (const Node* node = keys.find("orient")) {
-    reading.orient = read_flag(*node);
+    reading.orient = read_bool(*node);
   }
   if (const Node* node = keys.find("kind")) {
     reading.kind = static_cast<ImageKind>(read.choice(*node));
@@ -160,8 +161,8 @@ ReadOptions read_reading(const Node& keys, const DeclaredKeys& read) {
   return reading;
 }
 
-/// Which of these suit the file's format is for its writer to say.
-OutputFormat read_format(const Node& keys, const DeclaredKeys& read) {
+/// Reads every format key. The file's driver later checks which of them suit its format.
+OutputFormat read_format_keys(const Node& keys, const DeclaredKeys& read) {
   OutputFormat format;
   if (const Node* node = keys.find("compression")) {
     constexpr std::array codecs{Compression::deflate, Compression::none, Compression::zstd,
@@ -186,10 +187,10 @@ OutputFormat read_format(const Node& keys, const DeclaredKeys& read) {
     format.levels_filter = filters.at(read.choice(*node));
   }
   if (const Node* node = keys.find("predictor")) {
-    format.predictor = read_flag(*node);
+    format.predictor = read_bool(*node);
   }
   if (const Node* node = keys.find("sync")) {
-    format.sync = read_flag(*node);
+    format.sync = read_bool(*node);
   }
   if (const Node* node = keys.find("encoder")) {
     constexpr std::array encoders{Encoder::automatic, Encoder::host, Encoder::device};
@@ -244,13 +245,13 @@ const std::vector<Parameter>& output_keys() {
 Input read_input_keys(const Node& keys) {
   const DeclaredKeys read(keys, input_keys(), "an input");
   Input input{.nodata = read_nodata(keys),
-              .reading = read_reading(keys, read),
+              .reading = read_decoding_keys(keys, read),
               .scaling = read_scaling(keys)};
   if (const Node* node = keys.find("page")) {
     input.page = read.integer(*node);
   }
   if (const Node* node = keys.find("unscale")) {
-    input.unscale = read_flag(*node);
+    input.unscale = read_bool(*node);
   }
   if (const Node* node = keys.find("alpha")) {
     input.ignores_alpha = read.choice(*node) == 0;
@@ -262,12 +263,12 @@ Output read_output_keys(const Node& keys) {
   const DeclaredKeys read(keys, output_keys(), "an output");
   Output output{.nodata = read_nodata(keys),
                 .scaling = read_scaling(keys),
-                .format = read_format(keys, read)};
+                .format = read_format_keys(keys, read)};
   if (const Node* node = keys.find("type")) {
     output.type = sample_types().at(read.choice(*node)).type;
   }
   if (const Node* node = keys.find("clip")) {
-    output.clip = read_flag(*node);
+    output.clip = read_bool(*node);
   }
   if (const Node* node = keys.find("metadata")) {
     output.metadata = read_kept_metadata(*node);

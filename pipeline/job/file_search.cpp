@@ -20,7 +20,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Some of these cannot be read. They are here to be refused by name, not passed over in silence.
+/// The extensions that count as images in a folder. Some cannot be read, and are listed so that
+/// such a file causes an error instead of being skipped silently.
 constexpr auto image_extensions = std::to_array<std::string_view>(
     {".tif",  ".tiff", ".btf",  ".tf8",     ".qptiff", ".svs", ".ndpi", ".scn", ".mrxs",
      ".bif",  ".vms",  ".vmu",  ".svslide", ".png",    ".jpg", ".jpeg", ".jpe", ".jfif",
@@ -31,7 +32,7 @@ bool has_image_extension(const fs::path& name) {
   return std::ranges::count(image_extensions, lower_extension(name)) > 0;
 }
 
-/// In UTF-8 whatever the program's locale, so that `?` matches a letter with an accent.
+/// Matches in UTF-8 whatever the program's locale, so that `?` matches a character with an accent.
 bool glob_matches(const std::string& glob, const std::string& name) {
   static auto* const utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   auto* const before = uselocale(utf8);
@@ -40,8 +41,9 @@ bool glob_matches(const std::string& glob, const std::string& name) {
   return matches;
 }
 
-/// The longest run of a glob that every match holds. Looking for it is far quicker than fnmatch.
-std::string_view longest_plain_run(std::string_view glob) {
+/// The longest literal text in a glob. Every match contains it, and searching for it is far quicker
+/// than fnmatch.
+std::string_view longest_literal(std::string_view glob) {
   std::string_view longest;
   for (std::string_view rest = glob.substr(0, glob.find('[')); !rest.empty();) {
     const std::string_view run = rest.substr(0, rest.find_first_of("*?"));
@@ -51,17 +53,18 @@ std::string_view longest_plain_run(std::string_view glob) {
   return longest;
 }
 
-fs::path below(const fs::path& folder, const std::string& rel) {
+fs::path subfolder(const fs::path& folder, const std::string& rel) {
   return rel.empty() ? folder : folder / rel;
 }
 
-bool is_hidden(const fs::path& found, const PathText& path) {
+/// Whether the match is among the server's own files, which globs skip silently.
+bool is_closed(const fs::path& found, const PathTemplate& path) {
   return path.sandbox && path.sandbox->hides(found);
 }
 
-void check_count(std::size_t count, const PathText& path) {
+void check_match_count(std::size_t count, const PathTemplate& path) {
   if (path.sandbox) {
-    check_served_size(count, count * path.text.size(), path.place);
+    check_server_limits(count, count * path.text.size(), path.place);
   }
   if (count > max_items) {
     refuse({path.place}, "the pattern matches more than {} names; run a part of them at a time",
@@ -71,64 +74,65 @@ void check_count(std::size_t count, const PathText& path) {
 
 /// Reads up to the next LF, CR or CR LF. Empty at the end of the stream.
 std::optional<std::string> read_list_line(std::istream& stream, const Place& place) {
-  constexpr std::size_t longest_line_bytes = 8192;
+  constexpr std::size_t max_line_bytes = 8192;
   std::string line;
-  for (char letter = 0; stream.get(letter);) {
-    if (letter == '\r' && stream.peek() == '\n') {
+  for (char character = 0; stream.get(character);) {
+    if (character == '\r' && stream.peek() == '\n') {
       stream.ignore();
     }
-    if (letter == '\r' || letter == '\n') {
+    if (character == '\r' || character == '\n') {
       return line;
     }
-    if (line.size() == longest_line_bytes) {
+    if (line.size() == max_line_bytes) {
       refuse(place, "the line is too long for a path; give one path a line");
     }
-    line += letter;
+    line += character;
   }
   return line.empty() ? std::nullopt : std::optional(line);
 }
 
 }  // namespace
 
-std::vector<Origin> FileSearch::matches(const Pattern& pattern, const PathText& path,
-                                        bool wants_images) {
-  std::vector<Pattern::Part> parts = pattern.parts;
-  if (parts.back().glob == "**") {
-    parts.push_back({"*", "*"});
+std::vector<FoundFile> FileSearch::matches(const Pattern& pattern, const PathTemplate& path,
+                                           bool images_only) {
+  std::vector<Pattern::Component> components = pattern.components;
+  if (components.back().glob == "**") {
+    components.push_back({"*", "*"});
   }
   std::vector<std::string> folders{""};
-  for (std::size_t depth = 0; depth + 1 < parts.size(); ++depth) {
-    if (parts[depth].glob == "**") {
-      folders = with_all_below(pattern.fixed, std::move(folders));
+  for (std::size_t depth = 0; depth + 1 < components.size(); ++depth) {
+    if (components[depth].glob == "**") {
+      folders = with_descendants(pattern.prefix, std::move(folders));
       continue;
     }
     for (const std::string& rel : std::exchange(folders, {})) {
-      for (const std::string& name : names_in(below(pattern.fixed, rel), parts[depth], true)) {
-        if (const fs::path folder = pattern.fixed / rel / name; !is_hidden(folder, path)) {
-          path.check_reach(folder);
+      for (const std::string& name :
+           matching_names(subfolder(pattern.prefix, rel), components[depth], true)) {
+        if (const fs::path folder = pattern.prefix / rel / name; !is_closed(folder, path)) {
+          path.check_access(folder);
           folders.push_back(fs::path(rel) / name);
         }
       }
-      check_count(folders.size(), path);
+      check_match_count(folders.size(), path);
     }
   }
-  std::vector<Origin> found;
+  std::vector<FoundFile> found;
   for (const std::string& rel : folders) {
-    const fs::path folder = below(pattern.fixed, rel);
-    for (const std::string& name : names_in(folder, parts.back(), false)) {
-      if (!is_hidden(folder / name, path) && (!wants_images || has_image_extension(name))) {
-        path.check_reach(folder / name);
+    const fs::path folder = subfolder(pattern.prefix, rel);
+    for (const std::string& name : matching_names(folder, components.back(), false)) {
+      if (!is_closed(folder / name, path) && (!images_only || has_image_extension(name))) {
+        path.check_access(folder / name);
         found.push_back({folder / name, rel});
       }
     }
-    check_count(found.size(), path);
+    check_match_count(found.size(), path);
   }
-  std::ranges::sort(found, {}, &Origin::path);
+  std::ranges::sort(found, {}, &FoundFile::path);
   return found;
 }
 
-std::vector<Origin> FileSearch::images_in(Pattern folders, const PathText& path) {
-  folders.parts.push_back({"*", "*"});
+std::vector<FoundFile> FileSearch::images_in(Pattern folders, const PathTemplate& path) {
+  folders.components.push_back({"*", "*"});
   return matches(folders, path, true);
 }
 
@@ -147,20 +151,21 @@ const std::vector<FileSearch::Entry>& FileSearch::entries_of(const fs::path& fol
   return entries;
 }
 
-std::vector<std::string> FileSearch::names_in(const fs::path& folder, const Pattern::Part& part,
-                                              bool wants_folders) {
+std::vector<std::string> FileSearch::matching_names(const fs::path& folder,
+                                                    const Pattern::Component& component,
+                                                    bool wants_folders) {
   std::vector<std::string> names;
-  if (name_exists(folder / part.name)) {
-    names.assign(is_folder(folder / part.name) == wants_folders ? 1 : 0, part.name);
-  } else if (!part.glob.empty()) {
+  if (name_exists(folder / component.name)) {
+    names.assign(is_folder(folder / component.name) == wants_folders ? 1 : 0, component.name);
+  } else if (!component.glob.empty()) {
     // Every item of a batch may look into one large folder, so few names should reach fnmatch.
-    const std::string start = part.glob.substr(0, part.glob.find_first_of("*?["));
-    const std::string_view run = longest_plain_run(part.glob);
+    const std::string start = component.glob.substr(0, component.glob.find_first_of("*?["));
+    const std::string_view run = longest_literal(component.glob);
     const std::vector<Entry>& entries = entries_of(folder);
     for (auto entry = std::ranges::lower_bound(entries, start, {}, &Entry::name);
          entry != entries.end() && entry->name.starts_with(start); ++entry) {
       if (entry->is_folder == wants_folders && entry->name.find(run) != std::string::npos &&
-          glob_matches(part.glob, entry->name)) {
+          glob_matches(component.glob, entry->name)) {
         names.push_back(entry->name);
       }
     }
@@ -168,12 +173,12 @@ std::vector<std::string> FileSearch::names_in(const fs::path& folder, const Patt
   return names;
 }
 
-std::vector<std::string> FileSearch::with_all_below(const fs::path& root,
-                                                    std::vector<std::string> folders) {
+std::vector<std::string> FileSearch::with_descendants(const fs::path& root,
+                                                      std::vector<std::string> folders) {
   std::set<std::string> seen(folders.begin(), folders.end());
   for (std::size_t index = 0; index < folders.size(); ++index) {
     const fs::path rel = folders[index];
-    for (const Entry& entry : entries_of(below(root, rel))) {
+    for (const Entry& entry : entries_of(subfolder(root, rel))) {
       if (entry.is_folder && !entry.is_link && !entry.name.starts_with('.') &&
           seen.insert(rel / entry.name).second) {
         folders.push_back(rel / entry.name);
@@ -183,7 +188,7 @@ std::vector<std::string> FileSearch::with_all_below(const fs::path& root,
   return folders;
 }
 
-fs::path list_file_of(const PathText& path) {
+fs::path list_file_path(const PathTemplate& path) {
   // A folder's name may start with @ too.
   const std::string first_name = path.text.substr(0, path.text.find('/'));
   const bool is_list =
@@ -191,9 +196,10 @@ fs::path list_file_of(const PathText& path) {
   return is_list ? path.folder / path.text.substr(1) : fs::path();
 }
 
-void read_list_file(const PathText& list, const std::function<void(const PathText&)>& take) {
-  const std::string label = list_file_of(list);
-  list.check_reach(label);
+void read_list_file(const PathTemplate& list,
+                    const std::function<void(const PathTemplate&)>& visit) {
+  const std::string label = list_file_path(list);
+  list.check_access(label);
   const CheckedPath checked(label, list.sandbox.get());
   if (std::error_code missing; list.sandbox && fs::is_other(checked.path(), missing)) {
     refuse({list.place}, "the list {} is a device or a pipe, which may never end",
@@ -207,11 +213,11 @@ void read_list_file(const PathText& list, const std::function<void(const PathTex
              "the list holds a zero byte, as UTF-16 text or the output of 'find -print0' does; "
              "give one path a line, in UTF-8");
     }
-    const std::string_view bare = line.substr(0, line.find_last_not_of(" \t") + 1);
-    if (!bare.empty()) {
-      line = bare == line || name_exists(list.folder / line) ? line : bare;
-      take(read_path(Node::scalar({label, number}, "a line", std::string(line)), list.folder,
-                     list.sandbox));
+    const std::string_view stripped = line.substr(0, line.find_last_not_of(" \t") + 1);
+    if (!stripped.empty()) {
+      line = stripped == line || name_exists(list.folder / line) ? line : stripped;
+      visit(read_path(Node::scalar({label, number}, "a line", std::string(line)), list.folder,
+                      list.sandbox));
     }
   }
   if (!stream.is_open() || stream.bad()) {

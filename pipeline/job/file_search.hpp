@@ -13,15 +13,15 @@ namespace millrace::job {
 
 constexpr std::size_t max_items = 4'000'000;
 
-/// Finds files. It reads each folder once, however many patterns look into it. Wildcards pass over
-/// hidden names and folders that cannot be read, and `**` follows no link.
+/// Expands globs and folders into files. It reads each folder once, however many patterns search
+/// it. Wildcards skip hidden names and unreadable folders, and `**` follows no link.
 class FileSearch {
  public:
-  /// The files that a pattern matches, sorted by their bytes. `path` is what it was made from.
-  std::vector<Origin> matches(const Pattern& pattern, const PathText& path,
-                              bool wants_images = false);
-  /// The files with an image's extension in the folders that a pattern matches, sorted likewise.
-  std::vector<Origin> images_in(Pattern folders, const PathText& path);
+  /// The files that match, sorted bytewise by path. `path` is the template that gave the pattern.
+  std::vector<FoundFile> matches(const Pattern& pattern, const PathTemplate& path,
+                                 bool images_only = false);
+  /// The files with an image's extension in the folders that match, sorted bytewise by path.
+  std::vector<FoundFile> images_in(Pattern folders, const PathTemplate& path);
 
  private:
   struct Entry {
@@ -30,21 +30,23 @@ class FileSearch {
     bool is_link = false;
   };
 
-  /// Sorted by name.
+  /// The cached listing of a folder, sorted by name.
   const std::vector<Entry>& entries_of(const std::filesystem::path& folder);
-  /// The names in a folder that match: those of folders, or else those of all other files.
-  std::vector<std::string> names_in(const std::filesystem::path& folder, const Pattern::Part& part,
-                                    bool wants_folders);
-  std::vector<std::string> with_all_below(const std::filesystem::path& root,
-                                          std::vector<std::string> folders);
+  /// The names in `folder` that match the component: either its subfolders or its other files.
+  std::vector<std::string> matching_names(const std::filesystem::path& folder,
+                                          const Pattern::Component& component, bool wants_folders);
+  /// Expands `**`: adds all descendants to `folders`, which are relative to `root`.
+  std::vector<std::string> with_descendants(const std::filesystem::path& root,
+                                            std::vector<std::string> folders);
 
   std::map<std::string, std::vector<Entry>> listings_;
 };
 
-/// The file that "@FILE" names. Empty for any other path, and for one that exists.
-std::filesystem::path list_file_of(const PathText& path);
+/// The file that "@FILE" names. Empty for any other path, and if a file is really called "@FILE".
+std::filesystem::path list_file_path(const PathTemplate& path);
 
-/// Calls `take` with each line of "@FILE" that is not empty. A line ends in LF, CR or both.
-void read_list_file(const PathText& list, const std::function<void(const PathText&)>& take);
+/// Calls `visit` with each line of "@FILE" that is not blank. A line ends in LF, CR or both.
+void read_list_file(const PathTemplate& list,
+                    const std::function<void(const PathTemplate&)>& visit);
 
 }  // namespace millrace::job

@@ -17,7 +17,7 @@
 
 namespace millrace::job {
 
-/// A `nodata` key.
+/// The `nodata` key of an input or an output.
 struct NodataChoice {
   bool given = false;
   std::optional<double> value;  ///< Empty for `none`. It may be NaN.
@@ -32,30 +32,31 @@ struct Scaling {
 };
 
 struct Input {
-  std::string name;  ///< "input" for a single one.
+  std::string name;  ///< "input" if the job has the single key `input`.
   std::filesystem::path path;
   NodataChoice nodata;
-  std::string place;  ///< Where it was written, to start a message: "job.yaml:7", "-i".
-  std::optional<std::int64_t> page;  ///< Empty for every plane.
+  std::string place;  ///< Where the path was written, for messages: "job.yaml:7" or "-i".
+  std::optional<std::int64_t> page;  ///< The one plane to read. Empty to read them all.
   ReadOptions reading;
   std::optional<bool> unscale;
   bool ignores_alpha = false;  ///< The band that the file calls alpha is an ordinary band.
   Scaling scaling;
 };
 
-/// Images are numbered: first the inputs, then the result of each step.
+/// The number of an image in a job. The inputs come first, then the result of each stage.
 using ImageIndex = std::size_t;
 
+/// One item of `stages`: a registered stage, its arguments, and the image that it takes.
 struct Stage {
   const graph::Definition* definition = nullptr;
   graph::Arguments arguments;
-  std::optional<ImageIndex> from;  ///< Empty for a generator.
-  std::string name;                ///< Its `as`, or empty. No two images have one name.
+  std::optional<ImageIndex> from;  ///< Empty for a stage that generates its image.
+  std::string name;                ///< The `as` key, or empty. Names are unique in a job.
   std::string place;
 };
 
 struct Output {
-  std::filesystem::path path;  ///< With `{page}` still in it, if it has that.
+  std::filesystem::path path;  ///< May still hold `{page}`; path_of() fills that in.
   ImageIndex from = 0;
   std::optional<SampleType> type;
   bool clip = false;
@@ -65,7 +66,7 @@ struct Output {
   std::vector<std::string> band_names;  ///< Empty to keep the result's.
   OutputFormat format;
   std::string place;
-  /// The text of `path` around each `{page}`. Empty if all planes go to one file.
+  /// `path` split at each `{page}`. Empty if all planes go to one file.
   std::vector<std::string> path_pieces;
 
   bool is_by_page() const { return !path_pieces.empty(); }
@@ -77,10 +78,11 @@ enum class Precision { automatic, float32, float64 };
 struct DeviceChoice {
   enum class Kind { automatic, gpu, cpu, all, listed };
   Kind kind = Kind::automatic;
-  std::vector<int> indices;  ///< Of a list, in rising order.
+  std::vector<int> indices;  ///< For Kind::listed, in ascending order.
 };
 
-/// The resources that `millrace tune` searches. No pixel depends on them.
+/// How work is divided and launched on a device. `millrace tune` searches these settings, and no
+/// output pixel depends on them. The planner chooses any that is left empty.
 struct LaunchConfig {
   std::optional<Size> chunk;
   std::optional<int> buffers;
@@ -91,7 +93,7 @@ struct LaunchConfig {
   bool operator==(const LaunchConfig&) const = default;
 };
 
-/// An empty member is left to the engine.
+/// The `resources` of a job. The engine chooses any member that is left empty.
 struct Resources {
   DeviceChoice device;
   std::optional<std::int64_t> device_memory_bytes;
@@ -100,24 +102,24 @@ struct Resources {
   LaunchConfig launch;
   bool use_tuning = true;
   std::optional<int> threads;
-  bool shares_device = false;    ///< With other items of its batch, or other jobs of a server.
-  bool may_use_reserve = false;  ///< It may use the memory that an engine reserves for such runs.
+  bool shares_device = false;    ///< Other items or server jobs use the device too.
+  bool may_use_reserve = false;  ///< The run may use the memory set aside for small jobs.
   double max_launch_ms = 250;
   bool fast_math = false;
   Precision precision = Precision::automatic;
 };
 
 /// A job that has passed every check that needs no image. Its paths are ready to open, and it
-/// points into the registry that it was checked against. With no output, it only measures.
+/// points into the registry that it was checked against. A job with no output only measures.
 struct Job {
   std::vector<Input> inputs;
   std::vector<Stage> stages;
   std::vector<Output> outputs;
-  /// Converts a result to sRGB, for an output that does not keep its ICC profile.
+  /// The stage that converts a result to sRGB, for an output that does not keep its ICC profile.
   std::optional<Stage> to_srgb;
   Resources resources;
   Portion portion;
-  std::string provenance;  ///< For its outputs' records. With none, they get none.
+  std::string provenance;  ///< Stored in each output's record. Empty to write no records.
 
   std::vector<std::filesystem::path> input_paths() const;
   /// Whether any output must reach the disk before it counts as written.

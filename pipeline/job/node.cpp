@@ -10,7 +10,7 @@
 namespace millrace::job {
 namespace {
 
-bool has_word(std::span<const std::string_view> words, std::string_view word) {
+bool contains_word(std::span<const std::string_view> words, std::string_view word) {
   return std::ranges::find(words, word) != words.end();
 }
 
@@ -50,34 +50,18 @@ Node Node::renamed(std::string name) const {
   return copy;
 }
 
-void GrowthLimit::add(const Node& node, const Place& where) {
-  add(sizeof(Node) + node.key.size() + node.text.size(), where);
-  for (const Node& child : node.children) {
-    add(child, where);
-  }
-}
-
-void GrowthLimit::add(std::size_t bytes, const Place& where) {
-  constexpr std::int64_t limit_bytes = 32 * mib;
-  bytes_ += static_cast<std::int64_t>(bytes);
-  if (bytes_ > limit_bytes) {
-    refuse(where, "aliases and variables make the job grow past the limit of {}; repeat less",
-           format_bytes(limit_bytes));
-  }
-}
-
 std::string in_quotes(std::string_view text) {
-  constexpr std::size_t longest = 200;
+  constexpr std::size_t max_bytes = 200;
   std::string shown;
-  for (const char letter : text.substr(0, longest)) {
-    const auto code = static_cast<unsigned char>(letter);
+  for (const char character : text.substr(0, max_bytes)) {
+    const auto code = static_cast<unsigned char>(character);
     const bool is_control = code < ' ' || code == 0x7f;
-    shown += is_control ? fmt::format("\\x{:02x}", code) : std::string(1, letter);
+    shown += is_control ? fmt::format("\\x{:02x}", code) : std::string(1, character);
   }
   for (std::size_t at = 0; (at = shown.find(no_break_space, at)) != std::string::npos;) {
     shown.replace(at, no_break_space.size(), "\\u00a0");
   }
-  return fmt::format("\"{}{}\"", shown, text.size() > longest ? "..." : "");
+  return fmt::format("\"{}{}\"", shown, text.size() > max_bytes ? "..." : "");
 }
 
 bool Range::contains(double value) const {
@@ -119,8 +103,8 @@ std::optional<double> parse_number(std::string_view text) {
     text.remove_prefix(1);  // YAML writes .nan and .inf.
   }
   double value = 0;
-  const auto [end, problem] = std::from_chars(text.begin(), text.end(), value);
-  if (problem != std::errc() || end != text.end() || text.starts_with('-')) {
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end() || text.starts_with('-')) {
     return std::nullopt;
   }
   return negative ? -value : value;
@@ -169,14 +153,14 @@ std::int64_t read_bytes(const Node& node) {
   return *bytes;
 }
 
-bool read_flag(const Node& node) {
+bool read_bool(const Node& node) {
   using Spellings = std::array<std::string_view, 9>;
   constexpr Spellings yes{"true", "True", "TRUE", "yes", "Yes", "YES", "on", "On", "ON"};
   constexpr Spellings no{"false", "False", "FALSE", "no", "No", "NO", "off", "Off", "OFF"};
-  if (has_word(yes, node.text)) {
+  if (contains_word(yes, node.text)) {
     return true;
   }
-  if (!has_word(no, node.text)) {
+  if (!contains_word(no, node.text)) {
     refuse_value(node, "true or false");
   }
   return false;
@@ -189,12 +173,12 @@ std::string read_name(const Node& node) {
   return node.text;
 }
 
-std::size_t read_choice(const Node& node, const Vocabulary& words) {
-  const auto found = std::ranges::find(words.supported, node.text);
-  if (found == words.supported.end()) {
-    refuse_value(node, "one of " + comma_list(words.supported));
+std::size_t read_choice(const Node& node, const Keywords& choices) {
+  const auto found = std::ranges::find(choices, node.text);
+  if (found == choices.end()) {
+    refuse_value(node, "one of " + comma_list(choices));
   }
-  return found - words.supported.begin();
+  return found - choices.begin();
 }
 
 Node read_map(const Node& node) {
@@ -206,22 +190,22 @@ Node read_map(const Node& node) {
   return map;
 }
 
-std::vector<Node> read_list(const Node& node, std::size_t limit) {
+std::vector<Node> read_list(const Node& node, std::size_t max_size) {
   if (!node.is_list() && !node.is_null()) {
     refuse_value(node, "a list, with \"- \" before each item");
   }
-  if (node.children.size() > limit) {
-    refuse_value(node, fmt::format("a list of at most {}", limit));
+  if (node.children.size() > max_size) {
+    refuse_value(node, fmt::format("a list of at most {}", max_size));
   }
   return node.children;
 }
 
-void check_keys(const Node& map, const Vocabulary& keys, std::string_view owner,
+void check_keys(const Node& map, const Keywords& keys, std::string_view owner,
                 std::string_view noun) {
   for (const Node& entry : map.children) {
-    if (!has_word(keys.supported, entry.key)) {
+    if (!contains_word(keys, entry.key)) {
       refuse(entry.place, "{} has no {} {}; it takes {}", owner, noun, in_quotes(entry.key),
-             keys.supported.empty() ? "none" : comma_list(keys.supported));
+             keys.empty() ? "none" : comma_list(keys));
     }
   }
 }

@@ -1,7 +1,8 @@
-// Each reader takes a node as one type, or throws ErrorKind::job with its place, key and value.
+// The tree of a job's YAML, and readers that turn its values into checked C++ values.
 #pragma once
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -14,7 +15,7 @@
 
 namespace millrace::job {
 
-/// Where something was written.
+/// Where a value was written: a line of a file, or a flag.
 struct Place {
   std::string_view label;  ///< A file's name or a flag. It lives as long as the Request.
   int line = 0;            ///< From 1; 0 on the command line, which has no lines.
@@ -25,16 +26,16 @@ struct Place {
 /// A YAML value. Scalars stay text until a reader knows which type it wants.
 struct Node {
   enum class Kind { null, scalar, list, map };
-  /// What `--set` has put into a value.
-  enum class Set { nothing, numbers, text };
+  /// What variables from `--set` have put into a value, from the least dangerous to the most.
+  enum class Substituted { nothing, numbers, text };
 
   Kind kind = Kind::null;
   Place place;
-  std::string key;  ///< Its key in the map that holds it. Messages call it by this.
+  std::string key;  ///< The node's key in its map. Messages call the node by this.
   std::string text;
   bool quoted = false;
-  Set set_part = Set::nothing;
-  std::vector<Node> children;  ///< In the order written. Those of a map have unique keys.
+  Substituted substituted = Substituted::nothing;
+  std::vector<Node> children;  ///< In the order written. A map's children have unique keys.
 
   static Node scalar(Place place, std::string key, std::string text);
 
@@ -43,24 +44,14 @@ struct Node {
   bool is_list() const { return kind == Kind::list; }
   bool is_map() const { return kind == Kind::map; }
 
-  /// Null if the map has no such key.
+  /// Returns the map's entry with this key, or null.
   const Node* find(std::string_view name) const;
-  /// Adds an entry to the map, or replaces the one with that key.
+  /// Adds an entry to the map, or replaces the one with the same key.
   void set(Node entry);
   Node renamed(std::string name) const;
 };
 
-/// Bounds the memory of a tree, since a few aliases or variables can multiply it without end.
-class GrowthLimit {
- public:
-  /// Counts a node and all that it holds, before it is copied to `where`.
-  void add(const Node& node, const Place& where);
-  void add(std::size_t bytes, const Place& where);
-
- private:
-  std::int64_t bytes_ = 0;
-};
-
+/// Throws ErrorKind::job, with a message that starts with the place.
 template <typename... Values>
 [[noreturn]] void refuse(const Place& place, fmt::format_string<Values...> message,
                          Values&&... values) {
@@ -68,64 +59,59 @@ template <typename... Values>
        fmt::format(message, std::forward<Values>(values)...));
 }
 
-/// Text pasted from a web page often has these, and they look like spaces.
+/// Throws ErrorKind::job with the message "KEY must be EXPECTED, not VALUE".
+[[noreturn]] void refuse_value(const Node& node, std::string_view expected);
+
+/// Text pasted from a web page often has no-break spaces, which look like ordinary ones.
 constexpr std::string_view no_break_space = "\u00a0";
 
-/// A user's text for a message: in quotes, on one line, and cut if it is long.
+/// Quotes a user's text for a message, escaping control characters and truncating a long text.
 std::string in_quotes(std::string_view text);
 
-/// "a, b, c"
+/// Joins words as "a, b, c".
 template <typename Words>
 std::string comma_list(const Words& words) {
-  std::string list;
-  for (const auto& word : words) {
-    list += list.empty() ? "" : ", ";
-    list += word;
-  }
-  return list;
+  return fmt::to_string(fmt::join(words, ", "));
 }
 
-/// The words that may stand in some place.
-struct Vocabulary {
-  std::vector<std::string_view> supported;
-};
+/// The keys that a map may have, or the values that a choice may take.
+using Keywords = std::vector<std::string_view>;
 
+/// The numbers that a value may take.
 struct Range {
   double minimum = -std::numeric_limits<double>::infinity();
   double maximum = std::numeric_limits<double>::infinity();
   bool above_minimum = false;  ///< The minimum itself is out of range.
 
   bool contains(double value) const;
-  /// `noun` with its bounds: "a number from 1 to 50".
+  /// Appends the bounds to `noun`: "a number from 1 to 50".
   std::string describe(std::string_view noun) const;
 };
 
-/// `expected` completes "KEY must be ...".
-[[noreturn]] void refuse_value(const Node& node, std::string_view expected);
-
-/// Decimal, whatever the locale; "nan" and "inf" too. Empty if the text is no number.
+/// Parses a decimal number, "nan" or "inf", whatever the locale. Empty for any other text.
 std::optional<double> parse_number(std::string_view text);
-/// Empty unless the text is a whole number in the range.
+/// Parses a whole number in the range. Empty for any other text.
 std::optional<int> parse_count(std::string_view text, const Range& range);
 
 /// The length of the name that starts the text: ASCII letters, _ and, after the first, digits.
 std::size_t name_length(std::string_view text);
 bool is_name(std::string_view text);
 
+// Each reader converts a node to one type, or throws ErrorKind::job with its place, key and value.
 double read_number(const Node& node, const Range& range);
 std::int64_t read_integer(const Node& node, const Range& range);
 std::int64_t read_bytes(const Node& node);
-bool read_flag(const Node& node);
+bool read_bool(const Node& node);
 std::string read_name(const Node& node);
-/// The word's index among the supported ones.
-std::size_t read_choice(const Node& node, const Vocabulary& words);
-/// A value that is left empty is an empty map.
+/// Returns the index of the node's text in `choices`.
+std::size_t read_choice(const Node& node, const Keywords& choices);
+/// A value that is left empty counts as an empty map.
 Node read_map(const Node& node);
-/// The items of a list of at most `limit`. A value that is left empty has none.
-std::vector<Node> read_list(const Node& node, std::size_t limit);
+/// A value that is left empty counts as an empty list.
+std::vector<Node> read_list(const Node& node, std::size_t max_size);
 
-/// Refuses any other key: `OWNER has no NOUN "key"; it takes ...`.
-void check_keys(const Node& map, const Vocabulary& keys, std::string_view owner,
+/// Refuses any key that is not in `keys`, saying `OWNER has no NOUN "key"; it takes ...`.
+void check_keys(const Node& map, const Keywords& keys, std::string_view owner,
                 std::string_view noun = "key");
 
 }  // namespace millrace::job

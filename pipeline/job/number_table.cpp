@@ -18,13 +18,13 @@ namespace {
 /// Whether the text starts with a spreadsheet's error value, such as #N/A or #DIV/0!.
 bool starts_with_error_value(std::string_view text) {
   static const std::regex error_value(R"(#(N/[A-Z]|NV|[A-Z][A-Z0-9/_]*[!?])\s*([,;\t"]|$))");
-  constexpr std::size_t longest = 32;
-  text = text.substr(0, longest);
+  constexpr std::size_t max_error_bytes = 32;
+  text = text.substr(0, max_error_bytes);
   return std::regex_search(text.begin(), text.end(), error_value,
                            std::regex_constants::match_continuous);
 }
 
-/// A # starts a comment, unless it starts an error value or a cell's text.
+/// Strips a comment from a line. A # starts one, unless it starts an error value or a cell's text.
 std::string_view without_comment(std::string_view line) {
   for (std::size_t at = line.find('#'); at != std::string_view::npos; at = line.find('#', at + 1)) {
     const bool starts_cell =
@@ -50,7 +50,7 @@ std::vector<std::string_view> table_lines(std::string_view text) {
   return lines;
 }
 
-/// Files that have semicolons or tabs between their cells may have decimal commas.
+/// Detects the separator. Semicolons and tabs win over commas, which may then be decimal commas.
 char cell_separator(const std::vector<std::string_view>& lines) {
   char separator = ',';
   for (const std::string_view line : lines) {
@@ -103,16 +103,17 @@ class TableParser {
   }
 
  private:
-  /// The cells from `first` to before `end` are the ones that a line fills.
-  struct Filled {
+  /// The range of a line's cells that remains without its indent and its trailing separators.
+  struct FilledCells {
     Place place;
     std::size_t first = 0;
     std::size_t end = 0;
   };
 
-  bool any_line_has(char letter) const {
-    return std::ranges::any_of(
-        lines_, [=](std::string_view line) { return line.find(letter) != std::string_view::npos; });
+  bool any_line_has(char character) const {
+    return std::ranges::any_of(lines_, [=](std::string_view line) {
+      return line.find(character) != std::string_view::npos;
+    });
   }
 
   [[noreturn]] static void refuse_empty(const Place& place, std::size_t cell) {
@@ -120,7 +121,7 @@ class TableParser {
   }
 
   void add_line(const Place& place, const std::vector<std::string_view>& cells) {
-    Filled filled{place, 0, cells.size()};
+    FilledCells filled{place, 0, cells.size()};
     while (filled.end > 0 && cells[filled.end - 1].empty()) {
       --filled.end;
     }
@@ -137,9 +138,9 @@ class TableParser {
   }
 
   /// Tabs may indent a line, and separators may end it. But if another line of as many cells fills
-  /// those places, they are gaps in a table.
-  void check_same_columns(const Filled& line, std::size_t cell_count) {
-    const Filled& other = first_line_by_cell_count_.emplace(cell_count, line).first->second;
+  /// those columns, the empty cells are gaps in a table.
+  void check_same_columns(const FilledCells& line, std::size_t cell_count) {
+    const FilledCells& other = first_line_by_cell_count_.emplace(cell_count, line).first->second;
     if (line.first != other.first) {
       refuse_empty((line.first > other.first ? line : other).place,
                    std::min(line.first, other.first));
@@ -183,7 +184,7 @@ class TableParser {
   std::vector<std::string_view> lines_;
   char separator_;
   bool has_decimal_commas_;
-  std::map<std::size_t, Filled> first_line_by_cell_count_;
+  std::map<std::size_t, FilledCells> first_line_by_cell_count_;
   std::vector<double> numbers_;
 };
 

@@ -6,7 +6,7 @@
 
 namespace millrace::job {
 
-/// The numbers of a text file, row by row, as docs/reference/kernels.md describes them. Throws
+/// Parses a text or CSV file of numbers, row by row, for a stage's `tables` parameter. Throws
 /// ErrorKind::job, naming the line and the cell, for a cell that is empty or holds no number.
 std::vector<double> parse_number_table(const graph::File& file);
 

@@ -16,72 +16,76 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t max_path_bytes = 4096;
-/// Stands for {page}, since no path holds it.
+/// Marks each {page} while a path is filled in. No real path holds a zero byte.
 constexpr char page_mark = '\0';
 
 std::vector<std::string> split_at(char separator, std::string_view text) {
   std::vector<std::string> pieces(1);
-  for (const char letter : text) {
-    if (letter == separator) {
+  for (const char character : text) {
+    if (character == separator) {
       pieces.emplace_back();
     } else {
-      pieces.back() += letter;
+      pieces.back() += character;
     }
   }
   return pieces;
 }
 
-bool has_wildcard(std::string_view part) {
-  return part.find_first_of("*?") != std::string_view::npos ||
-         part.find(']', part.find('[')) != std::string_view::npos;
+bool has_wildcard(std::string_view component) {
+  return component.find_first_of("*?") != std::string_view::npos ||
+         component.find(']', component.find('[')) != std::string_view::npos;
 }
 
-std::string glob_of_just(std::string_view text) {
+/// A glob that matches exactly `text`.
+std::string escape_glob(std::string_view text) {
   std::string glob;
-  for (const char letter : text) {
-    const bool is_special = letter == '*' || letter == '?' || letter == '[';
-    glob += is_special ? std::string{'[', letter, ']'} : std::string{letter};
+  for (const char character : text) {
+    const bool is_special = character == '*' || character == '?' || character == '[';
+    glob += is_special ? std::string{'[', character, ']'} : std::string{character};
   }
   return glob;
 }
 
-/// Fills in one path, folder by folder, so that one that exists may have any name.
+/// Fills in the placeholders of a path one component at a time, so that an existing file or folder
+/// may have braces or wildcards in its name.
 class PathFiller {
  public:
   enum class Role { input, output };
 
-  PathFiller(const PathText& path, const Origin& origin, Role role)
-      : path_(path), origin_(origin), role_(role) {}
+  PathFiller(const PathTemplate& path, const FoundFile& first_input, Role role)
+      : path_(path), first_input_(first_input), role_(role) {}
 
   Pattern pattern() const {
-    std::string done;
-    std::vector<Pattern::Part> parts;
+    std::string prefix;
+    std::vector<Pattern::Component> components;
     for (std::string_view rest = path_.text; !rest.empty();) {
       const std::string written(rest.substr(0, rest.find('/', 1)));
       rest.remove_prefix(written.size());
-      const bool is_fixed = parts.empty();
+      const bool in_prefix = components.empty();
       const bool is_plain = written.find_first_of("{*?[") == std::string::npos;
-      const Pattern::Part part =
-          is_plain || (is_fixed && exists(done + written)) ? Pattern::Part{written} : fill(written);
-      if (is_fixed && (part.glob.empty() || exists(done + part.name))) {
+      const Pattern::Component component = is_plain || (in_prefix && exists(prefix + written))
+                                               ? Pattern::Component{written}
+                                               : fill(written);
+      if (in_prefix && (component.glob.empty() || exists(prefix + component.name))) {
         // An empty {rel} must not leave a path that starts at the root.
-        const bool vanishes = written != part.name && (part.name.empty() || part.name == "/");
-        done += vanishes ? std::string(part.name.empty() ? "." : "") : part.name;
+        const bool vanishes =
+            written != component.name && (component.name.empty() || component.name == "/");
+        prefix += vanishes ? std::string(component.name.empty() ? "." : "") : component.name;
       } else {
-        done += is_fixed && done.empty() && part.name.starts_with('/') ? "/" : "";
-        append_names(part, parts);
+        prefix += in_prefix && prefix.empty() && component.name.starts_with('/') ? "/" : "";
+        append_components(component, components);
       }
     }
-    return {path_.folder / done, parts};
+    return {path_.folder / prefix, components};
   }
 
-  /// Empty if the braces are part of a file's name.
+  /// The value of the placeholder {name}. Empty if the braces belong to a file's name.
   std::optional<std::string> value_of(std::string_view name) const {
     if (name == "page" && role_ == Role::output) {
       return std::string{page_mark};
     }
     if (name != "stem" && name != "name" && name != "dir" && name != "rel") {
-      if (role_ == Role::input && origin_.path.empty()) {
+      if (role_ == Role::input && first_input_.path.empty()) {
         return std::nullopt;
       }
       refuse({path_.place},
@@ -89,18 +93,18 @@ class PathFiller {
              "in an output, {{page}}",
              in_quotes(path_.text), name);
     }
-    if (origin_.path.empty()) {
+    if (first_input_.path.empty()) {
       refuse({path_.place}, "{} needs the {} of an earlier input, and there is none; write it out",
              in_quotes(path_.text), name);
     }
-    const fs::path input = origin_.path;
+    const fs::path input = first_input_.path;
     if (name == "stem") {
       return is_ome_name(input) ? input.stem().stem() : input.stem();
     }
     if (name == "dir") {
       return fs::absolute(input).parent_path();
     }
-    return name == "name" ? input.filename().string() : origin_.rel;
+    return name == "name" ? input.filename().string() : first_input_.relative_folder;
   }
 
  private:
@@ -108,55 +112,56 @@ class PathFiller {
     return text.find(page_mark) == std::string::npos && name_exists(path_.folder / text);
   }
 
-  /// Braces around anything but a name are part of the file's name.
-  Pattern::Part fill(std::string_view written) const {
+  /// Fills in one component. Braces around anything but a name are taken literally.
+  Pattern::Component fill(std::string_view written) const {
     const bool is_glob = role_ == Role::input && has_wildcard(written);
-    Pattern::Part part;
+    Pattern::Component component;
     while (!written.empty()) {
       const std::size_t length = written.starts_with('{') ? name_length(written.substr(1)) : 0;
-      const bool is_template = length > 0 && written.substr(1 + length).starts_with('}');
-      const auto value = is_template ? value_of(written.substr(1, length)) : std::nullopt;
-      part.name += value ? *value : written.substr(0, 1);
+      const bool is_placeholder = length > 0 && written.substr(1 + length).starts_with('}');
+      const auto value = is_placeholder ? value_of(written.substr(1, length)) : std::nullopt;
+      component.name += value ? *value : written.substr(0, 1);
       if (is_glob) {
-        part.glob += value ? glob_of_just(*value) : written.substr(0, 1);
+        component.glob += value ? escape_glob(*value) : written.substr(0, 1);
       }
       written.remove_prefix(value ? length + 2 : 1);
     }
-    return part;
+    return component;
   }
 
-  /// A template may have brought several names, or none.
-  static void append_names(const Pattern::Part& part, std::vector<Pattern::Part>& parts) {
-    const std::vector<std::string> names = split_at('/', part.name);
-    std::vector<std::string> globs = split_at('/', part.glob);
+  /// Splits a filled component at slashes: a placeholder's value may hold several folders, or none.
+  static void append_components(const Pattern::Component& component,
+                                std::vector<Pattern::Component>& components) {
+    const std::vector<std::string> names = split_at('/', component.name);
+    std::vector<std::string> globs = split_at('/', component.glob);
     globs.resize(names.size());
     for (std::size_t index = 0; index < names.size(); ++index) {
       if (!names[index].empty()) {
-        parts.push_back({names[index], globs[index]});
+        components.push_back({names[index], globs[index]});
       }
     }
   }
 
-  const PathText& path_;
-  const Origin& origin_;
+  const PathTemplate& path_;
+  const FoundFile& first_input_;
   Role role_;
 };
 
 namespace fs = std::filesystem;
 
-/// With links and dots resolved as far as they can be.
+/// Resolves links and dots as far as the path exists.
 fs::path real_path(const fs::path& path) {
-  std::error_code problem;
-  const fs::path absolute = fs::absolute(path.empty() ? "." : path, problem);
+  std::error_code error;
+  const fs::path absolute = fs::absolute(path.empty() ? "." : path, error);
   // Removing "missing/.." can uncover more links, which the second round resolves.
-  const fs::path real = fs::weakly_canonical(fs::weakly_canonical(absolute, problem), problem);
+  const fs::path real = fs::weakly_canonical(fs::weakly_canonical(absolute, error), error);
   return real.empty() ? absolute.lexically_normal() : real;
 }
 
 }  // namespace
 
-PathText read_path(const Node& node, const fs::path& folder,
-                   const std::shared_ptr<const RequestSandbox>& sandbox) {
+PathTemplate read_path(const Node& node, const fs::path& folder,
+                       const std::shared_ptr<const RequestSandbox>& sandbox) {
   if (node.is_map()) {
     refuse(node.place, "{} must be a path, not a map; put a path that starts with {{ in quotes",
            node.key);
@@ -168,18 +173,18 @@ PathText read_path(const Node& node, const fs::path& folder,
   return {node.text, sandbox ? "" : folder, node.place.text(), sandbox};
 }
 
-Pattern fill_input_path(const PathText& path, const Origin& origin) {
+Pattern fill_input_path(const PathTemplate& path, const FoundFile& first_input) {
   Pattern pattern = name_exists(path.folder / path.text)
                         ? Pattern{path.folder / path.text}
-                        : PathFiller(path, origin, PathFiller::Role::input).pattern();
-  path.check_reach(pattern.fixed);
+                        : PathFiller(path, first_input, PathFiller::Role::input).pattern();
+  path.check_access(pattern.prefix);
   return pattern;
 }
 
-std::vector<std::string> fill_output_path(const PathText& path, const Origin& origin) {
+std::vector<std::string> fill_output_path(const PathTemplate& path, const FoundFile& first_input) {
   check_local_output(path.text, path.place);
-  const PathFiller filler(path, origin, PathFiller::Role::output);
-  fs::path filled = filler.pattern().fixed;
+  const PathFiller filler(path, first_input, PathFiller::Role::output);
+  fs::path filled = filler.pattern().prefix;
   if (path.text.ends_with('/')) {
     filled /= filler.value_of("name").value_or("");
   }
@@ -190,7 +195,7 @@ void check_local_output(const std::string& path, std::string_view place) {
   const std::string first_name = path.substr(0, path.find('/', 1));
   const std::string_view rest = std::string_view(path).substr(first_name.size());
   const bool has_scheme = first_name.ends_with(':') && !first_name.starts_with('/');
-  // Libraries for paths turn the two slashes after a scheme into one.
+  // Path libraries turn the two slashes after a scheme into one.
   constexpr auto usual_schemes = std::to_array<std::string_view>(
       {"az:", "file:", "ftp:", "gs:", "http:", "https:", "s3:", "sftp:"});
   const bool is_url = has_scheme && (rest.starts_with("//") ||
@@ -229,12 +234,12 @@ fs::path FileIdentities::canonical_name(const fs::path& path) {
 }
 
 fs::path FileIdentities::link_target(const fs::path& path) {
-  constexpr int most_links = 40;
+  constexpr int max_links = 40;
   fs::path name = canonical_name(path);
-  for (int links = 0; links < most_links; ++links) {
-    std::error_code is_no_link;
-    const fs::path next = fs::read_symlink(name, is_no_link);
-    if (is_no_link) {
+  for (int links = 0; links < max_links; ++links) {
+    std::error_code not_a_link;
+    const fs::path next = fs::read_symlink(name, not_a_link);
+    if (not_a_link) {
       break;
     }
     name = canonical_name(name.parent_path() / next);

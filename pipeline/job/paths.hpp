@@ -11,74 +11,75 @@
 
 namespace millrace::job {
 
-/// A path as it was written.
-struct PathText {
+/// A path as the user wrote it, which may hold wildcards and placeholders such as {stem}.
+struct PathTemplate {
   std::string text;
-  std::filesystem::path folder;  ///< What it is relative to.
+  std::filesystem::path folder;  ///< The folder that `text` is relative to.
   std::string place;
-  std::shared_ptr<const RequestSandbox> sandbox;  ///< Null if it may lead anywhere.
+  std::shared_ptr<const RequestSandbox> sandbox;  ///< Null if the path may lead anywhere.
 
-  /// For each file or folder that it comes to stand for, before that is read or written.
-  void check_reach(const std::filesystem::path& path) const {
+  /// Throws Forbidden if `path`, a file or folder that this template has expanded to, is outside
+  /// the sandbox. Call this before reading or writing `path`.
+  void check_access(const std::filesystem::path& path) const {
     if (sandbox) {
       sandbox->check(path, place);
     }
   }
 };
 
-/// An item's first input, which is what templates stand for.
-struct Origin {
-  std::string path;  ///< Empty if there is none.
-  std::string rel;   ///< Its folder below the fixed part of the glob that found it.
+/// An input file that a path has matched. An item's first input gives placeholders their values.
+struct FoundFile {
+  std::string path;             ///< Empty for a job that has no input.
+  std::string relative_folder;  ///< {rel}: the file's folder, relative to Pattern::prefix.
 };
 
-/// An input's path, with its templates filled in.
+/// An input's path, with its placeholders filled in and its wildcards still to be matched.
 struct Pattern {
-  /// One name of a path.
-  struct Part {
+  /// The text between two slashes.
+  struct Component {
     std::string name;
-    std::string glob;  ///< For fnmatch, with FNM_NOESCAPE. Empty if it has no wildcard.
+    std::string glob;  ///< For fnmatch with FNM_NOESCAPE. Empty if `name` has no wildcard.
   };
 
-  std::filesystem::path fixed;  ///< All that comes before the first wildcard.
-  std::vector<Part> parts;      ///< Empty if the path is no pattern.
+  std::filesystem::path prefix;       ///< The path before the first component with a wildcard.
+  std::vector<Component> components;  ///< The rest. Empty if the path has no wildcard.
 };
 
-/// With a sandbox, it is relative to the root and not to `folder`.
-PathText read_path(const Node& node, const std::filesystem::path& folder,
-                   const std::shared_ptr<const RequestSandbox>& sandbox);
+/// Reads a path that is relative to `folder`, or to the sandbox's root if there is a sandbox.
+PathTemplate read_path(const Node& node, const std::filesystem::path& folder,
+                       const std::shared_ptr<const RequestSandbox>& sandbox);
 
-/// Both take any part of the path that exists as it stands, and find no wildcard or template in
-/// what they have filled in.
-Pattern fill_input_path(const PathText& path, const Origin& origin);
-/// The text around each {page}, so one piece if there is none.
-std::vector<std::string> fill_output_path(const PathText& path, const Origin& origin);
+/// Fills in the placeholders of an input's path. A component that exists on disk as written is
+/// taken literally, and so is the text that replaces a placeholder.
+Pattern fill_input_path(const PathTemplate& path, const FoundFile& first_input);
+/// Fills in an output's path by the same rules, and splits the result at each {page}.
+std::vector<std::string> fill_output_path(const PathTemplate& path, const FoundFile& first_input);
 
-/// Throws ErrorKind::job for a URL or one of GDAL's virtual paths, which would become local
-/// folders.
+/// Throws ErrorKind::job for a URL or one of GDAL's virtual paths, which would otherwise be created
+/// as local folders.
 void check_local_output(const std::string& path, std::string_view place);
 
-/// With its dot, in lower case.
+/// The extension in lower case, with its dot.
 std::string lower_extension(const std::filesystem::path& path);
 
-/// Whether the name ends in .ome.tif or .ome.tiff, in any case.
+/// Whether the name ends in .ome.tif or .ome.tiff, in upper or lower case.
 bool is_ome_name(const std::filesystem::path& path);
 
-/// Whether anything has this name, if only a broken link.
+/// Whether anything has this name, even a broken link.
 bool name_exists(const std::filesystem::path& path);
 
-/// Through any link.
+/// Whether the path is a folder or a link to one.
 bool is_folder(const std::filesystem::path& path);
 
-/// Gives paths keys by which they can be compared. The files need not exist. It remembers each
+/// Tells whether paths name the same file, which need not exist. It caches the real path of each
 /// folder, so that a path costs about one system call.
 class FileIdentities {
  public:
-  /// The same for every spelling of one name in one folder. A link differs from its target.
+  /// The path with its folder resolved. A link in the last component is not followed.
   std::filesystem::path canonical_name(const std::filesystem::path& path);
-  /// The name that a chain of symbolic links ends at.
+  /// The canonical name at the end of a chain of symbolic links.
   std::filesystem::path link_target(const std::filesystem::path& path);
-  /// The same for all paths that lead to one file, by any spelling or link.
+  /// A key that is equal for all paths to one file, whatever their spelling or links.
   std::string file_id(const std::filesystem::path& path);
 
  private:

@@ -4,9 +4,11 @@
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <optional>
 #include <system_error>
 #include <utility>
+#include <variant>
 #include "job/file_keys.hpp"
 #include "job/node.hpp"
 #include "job/paths.hpp"
@@ -19,17 +21,81 @@ namespace {
 
 constexpr std::size_t max_inputs = 1024;
 constexpr std::size_t max_outputs = 64;
+constexpr std::size_t max_stages = 1024;
 constexpr Place input_flag{"-i"};
 constexpr Place input_option_flag{"-I"};
 constexpr Place output_flag{"-o"};
 constexpr Place output_option_flag{"-O"};
 
-/// An input or an output before it is checked.
+/// Formats an argument for JobTemplate::recipe. A text is prefixed with its length, so that
+/// different values never give the same recipe.
+struct RecipeValue {
+  std::string operator()(double number) const { return fmt::format("{}", number); }
+  std::string operator()(bool flag) const { return flag ? "true" : "false"; }
+  std::string operator()(const std::string& text) const {
+    return fmt::format("{}:{}", text.size(), text);
+  }
+  std::string operator()(const graph::File& file) const {
+    return "file " + (*this)(std::string(file.bytes.text()));
+  }
+
+  template <typename Entry>
+  std::string operator()(const graph::Named<Entry>& entries) const {
+    std::string text = "{";
+    for (const auto& [name, entry] : entries) {
+      text += name + "=" + (*this)(entry) + ",";
+    }
+    return text + "}";
+  }
+
+  template <typename Element>
+  std::string operator()(const std::vector<Element>& elements) const {
+    std::string text = "[";
+    for (const Element& element : elements) {
+      text += (*this)(element) + ",";
+    }
+    return text + "]";
+  }
+};
+
+/// The recipe's line for an input or an output: all its keys but the path.
+std::string recipe_of(std::string_view role, const Node& keys) {
+  std::map<std::string, std::string> sorted;
+  for (const Node& node : keys.children) {
+    sorted[node.key] = node.text;
+    for (const Node& item : node.children) {
+      sorted[node.key] += RecipeValue()(item.text);
+    }
+  }
+  sorted.erase("path");
+  std::string line(role);
+  for (const auto& [key, value] : sorted) {
+    line += fmt::format(" {}={}", key, RecipeValue()(value));
+  }
+  return line + '\n';
+}
+
+/// The recipe's lines for the stages, and for the resources that can change pixels.
+std::string recipe_of(const std::vector<Stage>& stages, const Resources& resources) {
+  std::string text;
+  for (const Stage& stage : stages) {
+    text += fmt::format("stage {} from={} as={}", stage.definition->name,
+                        stage.from ? std::to_string(*stage.from) : "", stage.name);
+    for (const auto& [name, value] : stage.arguments.values()) {
+      text += fmt::format(" {}={}", name, std::visit(RecipeValue(), value));
+    }
+    text += '\n';
+  }
+  return text + fmt::format("precision={} fast_math={}\n", static_cast<int>(resources.precision),
+                            resources.fast_math);
+}
+
+/// The keys of an input or an output, before they are checked.
 struct FileEntry {
   Node keys;
-  bool from_command_line = false;  ///< Its path is relative to the working directory.
+  bool from_command_line = false;  ///< The path is then relative to the working directory.
 
-  /// Takes a map, or a path alone.
+  /// `node` is a map of keys, or a path alone.
   explicit FileEntry(const Node& node)
       : keys{.kind = Node::Kind::map, .place = node.place, .key = node.key} {
     if (node.is_map()) {
@@ -52,7 +118,7 @@ struct FileEntry {
     keys.children.back().children.push_back(Node::scalar(flag, "path", path));
   }
 
-  /// The value is text as it stands, unless it is written as a list.
+  /// Sets a key from a flag. The value is literal text, unless it is written as a list.
   void set_option(const Place& flag, const std::string& key, const std::string& value) {
     if (key == "path") {
       replace_path(flag, value);
@@ -63,7 +129,7 @@ struct FileEntry {
     }
   }
 
-  /// Null if it has none.
+  /// Null if no path was given.
   const Node* path() const {
     const Node* node = keys.find("path");
     return node == nullptr || node->is_null() ? nullptr : node;
@@ -74,7 +140,7 @@ struct FileEntry {
   }
 };
 
-/// The entries under the key for one file and under that for several; at most one is not null.
+/// Finds `key` and its plural, as in `input` and `inputs`. Refuses a job that has both.
 std::pair<const Node*, const Node*> one_or_several(const Node& root, const std::string& key) {
   const Node* one = root.find(key);
   const Node* several = root.find(key + "s");
@@ -105,13 +171,16 @@ std::vector<FileEntry> declared_inputs(const Node& root) {
   return entries;
 }
 
-/// A job that declares no input takes any names. In one that does, a new name is a mistake.
+std::vector<std::string> names_of(const std::vector<FileEntry>& entries) {
+  std::vector<std::string> names(entries.size());
+  std::ranges::transform(entries, names.begin(),
+                         [](const FileEntry& entry) { return entry.keys.key; });
+  return names;
+}
+
+/// Applies -i. If the job declares inputs, -i may only name those. Otherwise it adds new ones.
 void override_inputs(std::vector<FileEntry>& entries, const Request::Settings& overrides) {
-  std::vector<std::string> names;
-  names.reserve(entries.size());
-  for (const FileEntry& entry : entries) {
-    names.push_back(entry.keys.key);
-  }
+  std::vector<std::string> names = names_of(entries);
   const bool declared = !entries.empty();
   const std::string first_name = declared ? names.front() : "input";
   for (const auto& [given_name, path] : overrides) {
@@ -129,12 +198,9 @@ void override_inputs(std::vector<FileEntry>& entries, const Request::Settings& o
   }
 }
 
+/// Applies -I.
 void set_input_options(std::vector<FileEntry>& entries, const Request::Settings& options) {
-  std::vector<std::string> names;
-  names.reserve(entries.size());
-  for (const FileEntry& entry : entries) {
-    names.push_back(entry.keys.key);
-  }
+  const std::vector<std::string> names = names_of(entries);
   for (const auto& [target, value] : options) {
     if (entries.empty()) {
       refuse(input_option_flag, "the job has no input; add \"input: PATH\" or -i PATH");
@@ -165,19 +231,20 @@ Input read_input(const FileEntry& entry) {
   return input;
 }
 
-/// A template brings in a client's file names, so not even a preset's is trusted.
-PathText read_input_path(const Node& node, const FileEntry& entry, const Request& request) {
-  const bool has_template = node.text.find('{') != std::string::npos;
+/// A placeholder is filled from a client's file names, so a path with one is confined to the
+/// sandbox even in a preset.
+PathTemplate read_input_path(const Node& node, const FileEntry& entry, const Request& request) {
+  const bool has_placeholder = node.text.find('{') != std::string::npos;
   return read_path(node, entry.folder(request),
-                   has_template ? request.sandbox : request.sandbox_for(node));
+                   has_placeholder ? request.sandbox : request.sandbox_for(node));
 }
 
-std::vector<PathText> read_input_paths(const FileEntry& entry, const Request& request) {
+std::vector<PathTemplate> read_input_paths(const FileEntry& entry, const Request& request) {
   const Node& node = *entry.path();
   if (!node.is_list() || node.children.empty()) {
     return {read_input_path(node, entry, request)};
   }
-  std::vector<PathText> paths;
+  std::vector<PathTemplate> paths;
   paths.reserve(node.children.size());
   for (const Node& child : node.children) {
     paths.push_back(read_input_path(child.renamed("path"), entry, request));
@@ -185,7 +252,7 @@ std::vector<PathText> read_input_paths(const FileEntry& entry, const Request& re
   return paths;
 }
 
-/// Never empty: a job without an output gets one that has no keys yet.
+/// Returns at least one entry: a job without an output gets an empty one, for -o to fill.
 std::vector<FileEntry> declared_outputs(const Node& root) {
   const auto [one, several] = one_or_several(root, "output");
   std::vector<FileEntry> entries;
@@ -206,6 +273,7 @@ std::vector<FileEntry> declared_outputs(const Node& root) {
   return entries;
 }
 
+/// Applies -O and -o.
 void override_output(std::vector<FileEntry>& entries, const Request& request) {
   if (entries.size() > 1 && (request.output || !request.output_options.empty())) {
     refuse(request.output ? output_flag : output_option_flag,
@@ -233,45 +301,47 @@ Output read_output(const FileEntry& entry, const ImageNames& images) {
   return output;
 }
 
-void read_inputs(const Node& root, const Request& request, ImageNames& images, Outline& outline) {
+/// Adds the inputs, with their overrides, to `job_template`, and their names to `images`.
+void read_inputs(const Node& root, const Request& request, ImageNames& images,
+                 JobTemplate& job_template) {
   std::vector<FileEntry> entries = declared_inputs(root);
   override_inputs(entries, request.inputs);
   set_input_options(entries, request.input_options);
   for (const FileEntry& entry : entries) {
-    Input& input = outline.job.inputs.emplace_back(read_input(entry));
+    Input& input = job_template.job.inputs.emplace_back(read_input(entry));
     if (request.sandbox) {
       input.reading.allowed_loaders = request.sandbox->loaders;
     }
-    outline.inputs.push_back(read_input_paths(entry, request));
-    if (outline.inputs.size() > 1 && outline.inputs.back().size() > 1) {
+    job_template.inputs.push_back(read_input_paths(entry, request));
+    if (job_template.inputs.size() > 1 && job_template.inputs.back().size() > 1) {
       refuse({input.place},
              "only the first input may be a list of files; give {} one path, with templates as in "
              "\"{{dir}}/{{stem}}_{}.tif\"",
              in_quotes(input.name), input.name);
     }
     images.add(input.name, entry.keys.place);
-    outline.recipe += recipe_of("input " + input.name, entry.keys);
+    job_template.recipe += recipe_of("input " + input.name, entry.keys);
   }
 }
 
+/// Adds the outputs, with their overrides, to `job_template`.
 void read_outputs(const Node& root, const Request& request, const ImageNames& images,
-                  Outline& outline) {
+                  JobTemplate& job_template) {
   std::vector<FileEntry> entries = declared_outputs(root);
   override_output(entries, request);
   for (const FileEntry& entry : entries) {
-    Output& output = outline.job.outputs.emplace_back(read_output(entry, images));
-    if (outline.job.stages.empty() && entry.keys.find("from") == nullptr) {
-      output.from = 0;  // As the first stage would.
+    Output& output = job_template.job.outputs.emplace_back(read_output(entry, images));
+    if (job_template.job.stages.empty() && entry.keys.find("from") == nullptr) {
+      output.from = 0;  // With no stages, the default is the first input, not the last.
     }
-    outline.outputs.push_back({read_path(*entry.path(), entry.folder(request), request.sandbox),
-                               entry.keys.find("layout") != nullptr});
-    outline.recipe += recipe_of("output", entry.keys);
+    job_template.outputs.push_back(
+        {read_path(*entry.path(), entry.folder(request), request.sandbox),
+         entry.keys.find("layout") != nullptr});
+    job_template.recipe += recipe_of("output", entry.keys);
   }
 }
 
-constexpr std::size_t max_stages = 1024;
-
-/// A key that is left out is the same as one that is left empty.
+/// The value of a top-level key. A key that is left out counts as one that is left empty.
 Node section(const Node& root, const std::string& key) {
   const Node* node = root.find(key);
   return node != nullptr ? *node : Node{.place = root.place, .key = key};
@@ -285,15 +355,15 @@ Node read_root(const Request& request) {
   return read_map(root);
 }
 
-std::optional<Stage> srgb_step(const graph::Registry& registry) {
-  Stage step{.definition = registry.find("icc"), .place = "metadata"};
-  step.arguments.set("to", std::string("srgb"));
-  step.arguments.set("intent", std::string("perceptual"));
-  step.arguments.set("implicit", true);
-  return step.definition != nullptr ? std::optional(step) : std::nullopt;
+std::optional<Stage> srgb_stage(const graph::Registry& registry) {
+  Stage stage{.definition = registry.find("icc"), .place = "metadata"};
+  stage.arguments.set("to", std::string("srgb"));
+  stage.arguments.set("intent", std::string("perceptual"));
+  stage.arguments.set("implicit", true);
+  return stage.definition != nullptr ? std::optional(stage) : std::nullopt;
 }
 
-/// The version comes first, since a later one may well have keys that this one lacks.
+/// Checks the version before the keys, since a later version may have keys that this one lacks.
 void check_top_level(const Node& root) {
   const Node* version = root.find("version");
   if (version != nullptr && read_integer(*version, {.minimum = 1}) != 1) {
@@ -301,7 +371,7 @@ void check_top_level(const Node& root) {
            version->text);
   }
   check_keys(root,
-             {{"version", "vars", "input", "inputs", "stages", "output", "outputs", "resources"}},
+             {"version", "vars", "input", "inputs", "stages", "output", "outputs", "resources"},
              "a job");
 }
 
@@ -310,7 +380,7 @@ void check_top_level(const Node& root) {
 Request load_request(const std::filesystem::path& file) {
   Request request;
   request.label = file.string();
-  // One byte more than the limit shows that it is passed, however long the file or pipe is.
+  // Reading one byte more than the limit detects an overlong file, even an endless pipe.
   request.text.resize(max_text_bytes + 1);
   std::ifstream stream(file, std::ios::binary);
   stream.read(request.text.data(), std::ssize(request.text));
@@ -323,7 +393,7 @@ Request load_request(const std::filesystem::path& file) {
   if (request.text.empty()) {
     refuse({request.label}, "the job file is empty");
   }
-  // A pipe lies in no folder of the user's.
+  // Paths in a job that comes from a pipe are relative to the working directory.
   if (std::filesystem::is_regular_file(file)) {
     request.folder = file.parent_path();
   }
@@ -331,7 +401,7 @@ Request load_request(const std::filesystem::path& file) {
 }
 
 Batch check_batch(const Request& request, const graph::Registry& registry,
-                  const FileQueries& facts) {
+                  const FileQueries& queries) {
   Node root = read_root(request);
   Variables variables(read_map(section(root, "vars")), request.variables);
   for (Node& entry : root.children) {
@@ -347,19 +417,19 @@ Batch check_batch(const Request& request, const graph::Registry& registry,
   }
   variables.check_all_known();
 
-  Outline outline;
-  Job& job = outline.job;
+  JobTemplate job_template;
+  Job& job = job_template.job;
   ImageNames images;
-  read_inputs(root, request, images, outline);
-  job.stages = read_steps(stages, registry, request, images);
+  read_inputs(root, request, images, job_template);
+  job.stages = read_stages(stages, registry, request, images);
   if (images.count() == 0) {
     refuse({request.label}, "there is no input; add \"input: PATH\" or -i PATH");
   }
-  read_outputs(root, request, images, outline);
-  job.to_srgb = srgb_step(registry);
+  read_outputs(root, request, images, job_template);
+  job.to_srgb = srgb_stage(registry);
   job.resources = read_resources(read_map(section(root, "resources")), request.resources);
-  outline.recipe += recipe_of(job.stages, job.resources);
-  return {std::move(outline), facts};
+  job_template.recipe += recipe_of(job.stages, job.resources);
+  return {std::move(job_template), queries};
 }
 
 Job check(const Request& request, const graph::Registry& registry) {

@@ -14,39 +14,41 @@
 
 namespace millrace::job {
 
-/// A job as a user gives it, unchecked: a file's text, and the command line's changes to it.
+/// A job as a user gives it, unchecked: the text of a job file, and overrides from the command line
+/// or from a server's client.
 struct Request {
   using Settings = std::vector<std::pair<std::string, std::string>>;
 
   std::string text;
-  std::string label = "job";     ///< Starts messages about the text.
-  std::filesystem::path folder;  ///< What the text's paths are relative to.
+  std::string label = "job";     ///< The name of the text in messages.
+  std::filesystem::path folder;  ///< The folder that paths in the text are relative to.
 
-  Settings inputs;  ///< Name and path. An empty name means the first input. Names may repeat.
-  Settings input_options;  ///< "KEY" or "NAME.KEY", and its value.
-  std::vector<std::string> stages;
-  std::optional<std::filesystem::path> output;
-  Settings output_options;
-  Settings variables;
-  Settings resources;  ///< By their keys in a job file.
+  Settings inputs;  ///< -i: name and path. An empty name means the first input. Names may repeat.
+  Settings input_options;                       ///< -I: "KEY" or "NAME.KEY", and its value.
+  std::vector<std::string> stages;              ///< -s: stages to append, in YAML.
+  std::optional<std::filesystem::path> output;  ///< -o
+  Settings output_options;                      ///< -O
+  Settings variables;                           ///< --set
+  Settings resources;                           ///< Resource flags, by their keys in a job file.
 
-  /// A server's. The paths that it does not trust are then relative to its root.
+  /// Set only by a server. Paths that the sandbox does not trust are relative to its root.
   std::shared_ptr<const RequestSandbox> sandbox;
 
-  /// Null for a value that needs none.
+  /// The sandbox that confines the path in `node`. Null if there is none, or if it trusts the path.
   std::shared_ptr<const RequestSandbox> sandbox_for(const Node& node) const {
     return sandbox && !sandbox->trusts(node) ? sandbox : nullptr;
   }
 };
 
-/// Throws ErrorKind::job if the file cannot be read, is empty or is too large.
+/// Reads a job file. Throws ErrorKind::job if it cannot be read, is empty or is too large.
 Request load_request(const std::filesystem::path& file);
 
-/// Throws ErrorKind::job with the place, the value and the remedy.
+/// Parses and checks a request, and finds its input files. Throws ErrorKind::job with a message
+/// that gives the place, the value and the remedy.
 Batch check_batch(const Request& request, const graph::Registry& registry,
-                  const FileQueries& facts = {});
+                  const FileQueries& queries = {});
 
-/// The first item of check_batch().
+/// Returns the job of the first item of check_batch().
 Job check(const Request& request, const graph::Registry& registry);
 
 }  // namespace millrace::job

@@ -45,11 +45,11 @@ DeviceChoice read_device(const Node& node) {
   return {listed, {indices.begin(), indices.end()}};
 }
 
-std::optional<Size> read_size(const Node& node, std::int64_t most_side, std::string_view example) {
+std::optional<Size> read_size(const Node& node, std::int64_t max_side, std::string_view example) {
   if (node.text == "auto") {
     return std::nullopt;
   }
-  const Range side{1, static_cast<double>(most_side)};
+  const Range side{1, static_cast<double>(max_side)};
   const std::string_view text = node.text;
   const std::size_t cross = text.find_first_of("xX");
   if (cross != std::string_view::npos) {
@@ -64,12 +64,12 @@ std::optional<Size> read_size(const Node& node, std::int64_t most_side, std::str
 
 Precision read_precision(const Node& node) {
   constexpr std::array choices{Precision::automatic, Precision::float32, Precision::float64};
-  return choices.at(read_choice(node, {{"auto", "float32", "float64"}}));
+  return choices.at(read_choice(node, {"auto", "float32", "float64"}));
 }
 
 std::optional<graph::ScratchIn> read_scratch_in(const Node& node) {
-  Vocabulary words{{graph::scratch_in_names.begin(), graph::scratch_in_names.end()}};
-  words.supported.emplace_back("auto");
+  Keywords words{graph::scratch_in_names.begin(), graph::scratch_in_names.end()};
+  words.emplace_back("auto");
   const auto choice = static_cast<graph::ScratchIn>(read_choice(node, words));
   return node.text == "auto" ? std::nullopt : std::optional(choice);
 }
@@ -103,7 +103,7 @@ constexpr auto resource_table = std::to_array<ResourceKey>({
      [](const Node& node, Resources& to) { to.launch.scratch_in = read_scratch_in(node); }},
     {"tuning", "--tuning", "WHEN", "auto uses what 'millrace tune' found, and off does not",
      [](const Node& node, Resources& to) {
-       to.use_tuning = read_choice(node, {{"auto", "off"}}) == 0;
+       to.use_tuning = read_choice(node, {"auto", "off"}) == 0;
      }},
     {"threads", "--threads", "N", "Host threads",
      [](const Node& node, Resources& to) { to.threads = read_count(node, 1024); }},
@@ -112,7 +112,7 @@ constexpr auto resource_table = std::to_array<ResourceKey>({
        to.max_launch_ms = read_number(node, {.minimum = 0, .above_minimum = true});
      }},
     {"fast_math", "--fast-math", "", "Trade accuracy for speed",
-     [](const Node& node, Resources& to) { to.fast_math = read_flag(node); }},
+     [](const Node& node, Resources& to) { to.fast_math = read_bool(node); }},
     {"precision", "--precision", "TYPE", "auto, float32 or float64",
      [](const Node& node, Resources& to) { to.precision = read_precision(node); }},
 });
@@ -129,9 +129,9 @@ Resources read_resources(const Node& declared, const Request::Settings& override
     const auto* known = std::ranges::find(resource_table, key, &ResourceKey::key);
     given.set(Node::scalar({known == resource_table.end() ? "job" : known->flag}, key, value));
   }
-  Vocabulary keys;
+  Keywords keys;
   for (const ResourceKey& resource : resource_table) {
-    keys.supported.push_back(resource.key);
+    keys.push_back(resource.key);
   }
   check_keys(given, keys, "resources");
 

@@ -9,18 +9,18 @@
 
 namespace millrace::job {
 
-/// The one declaration of a key of `resources` and of the flag that overrides it.
+/// Declares a key of `resources` and of the flag that overrides it.
 struct ResourceKey {
   std::string_view key;
   std::string_view flag;
-  std::string_view value_name;  ///< Stands for the value in help; empty for a switch.
+  std::string_view value_name;  ///< The value's name in help. Empty for a switch.
   std::string_view help;
   void (*read)(const Node& node, Resources& resources);
 };
 
 std::span<const ResourceKey> resource_keys();
 
-/// `declared` is the `resources` map.
+/// Reads the job's `resources` map, with the overrides from flags.
 Resources read_resources(const Node& declared, const Request::Settings& overrides);
 
 }  // namespace millrace::job

@@ -9,38 +9,38 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int most_followed_links = 40;
+constexpr int max_followed_links = 40;
 
-/// Where one more name leads from a path that holds no link. A missing name is taken for a folder,
-/// since a run would make it. Empty for a loop of links.
-fs::path step_from(const fs::path& here, const fs::path& name, int& links) {
+/// Appends `name` to `here`, which holds no link, and resolves any link. A missing name counts as a
+/// folder, since a run would create it. Returns an empty path for a loop of links.
+fs::path resolve_component(const fs::path& here, const fs::path& name, int& links) {
   if (name == "..") {
     return here.parent_path();
   }
   if (here.empty() || name.empty() || name == ".") {
     return here;
   }
-  std::error_code is_no_link;
-  const fs::path target = fs::read_symlink(here / name, is_no_link);
-  if (is_no_link) {
+  std::error_code not_a_link;
+  const fs::path target = fs::read_symlink(here / name, not_a_link);
+  if (not_a_link) {
     return here / name;
   }
-  fs::path reached = ++links > most_followed_links ? fs::path() : here;
-  for (const fs::path& part : target) {
-    reached = step_from(reached, part, links);
+  fs::path reached = ++links > max_followed_links ? fs::path() : here;
+  for (const fs::path& component : target) {
+    reached = resolve_component(reached, component, links);
   }
   return reached;
 }
 
 }  // namespace
 
-void check_served_size(std::size_t files, std::size_t path_bytes, std::string_view place) {
-  constexpr std::size_t most_files = 100'000;
-  constexpr std::size_t most_path_bytes = 32 * mib;
-  if (files > most_files || path_bytes > most_path_bytes) {
+void check_server_limits(std::size_t files, std::size_t path_bytes, std::string_view place) {
+  constexpr std::size_t max_files = 100'000;
+  constexpr std::size_t max_path_bytes = 32 * mib;
+  if (files > max_files || path_bytes > max_path_bytes) {
     throw TooLarge(fmt::format(
         "{}: a server's job may have at most {} files, with {} of paths; submit a part at a time",
-        place, most_files, format_bytes(most_path_bytes)));
+        place, max_files, format_bytes(max_path_bytes)));
   }
 }
 
@@ -48,17 +48,17 @@ void RequestSandbox::check(const fs::path& path, std::string_view place) const {
   const auto forbid = [&](std::string_view problem) {
     throw Forbidden(fmt::format("{}: {} {}", place, in_quotes(path.native()), problem));
   };
-  const fs::path whole = root / path;
-  const bool is_own = !own_folder.empty() && lies_in(whole, own_folder);
+  const fs::path absolute = root / path;
+  const bool is_own = !own_folder.empty() && lies_in(absolute, own_folder);
   const fs::path& top = is_own ? own_folder : root;
-  if (!lies_in(whole, top)) {
+  if (!lies_in(absolute, top)) {
     forbid("is outside the server's root; give a path relative to that");
   }
   fs::path here = top;
   int links = 0;
-  for (auto name = std::next(whole.begin(), std::distance(top.begin(), top.end()));
-       name != whole.end(); ++name) {
-    here = step_from(here, *name, links);
+  for (auto name = std::next(absolute.begin(), std::distance(top.begin(), top.end()));
+       name != absolute.end(); ++name) {
+    here = resolve_component(here, *name, links);
     if (!lies_in(here, top)) {
       forbid(*name == ".." ? "leaves the server's root" : "leaves the server's root by a link");
     }

@@ -10,34 +10,37 @@
 
 namespace millrace::job {
 
-/// The job is refused for what it would reach, not for a mistake in it.
+/// A job asks for a file or an ability that the server denies it. The HTTP status is 403.
 class Forbidden : public Error {
  public:
   explicit Forbidden(const std::string& message) : Error(ErrorKind::job, message) {}
 };
 
-/// The job is refused for its size.
+/// A job has more files than a server accepts. The HTTP status is 413.
 class TooLarge : public Error {
  public:
   explicit TooLarge(const std::string& message) : Error(ErrorKind::job, message) {}
 };
 
-/// For a server's job, whose every path it keeps in memory and in a report. Throws TooLarge.
-void check_served_size(std::size_t files, std::size_t path_bytes, std::string_view place);
+/// Throws TooLarge if a job has too many files or bytes of paths for a server, which keeps every
+/// path in memory and in a report.
+void check_server_limits(std::size_t files, std::size_t path_bytes, std::string_view place);
 
-/// What a server lets a request reach and do.
+/// What a server allows one request: the paths of a PathSandbox, and also code and loaders. It is
+/// applied while the job is checked, and the PathSandbox again as each file is opened.
 struct RequestSandbox : PathSandbox {
-  bool trusts_text = false;  ///< The job's text is a preset, and only the changes are a client's.
-  bool allows_code = false;
+  /// The job's text is one of the server's presets, and only the overrides come from the client.
+  bool trusts_text = false;
+  bool allows_code = false;          ///< The client may supply kernel code.
   std::vector<std::string> loaders;  ///< See ReadOptions::allowed_loaders.
 
-  /// Whether the value is the preset's own, but for what is `harmless` in it.
-  bool trusts(const Node& node, Node::Set harmless = Node::Set::nothing) const {
-    return trusts_text && node.place.line > 0 && node.set_part <= harmless;
+  /// Whether the value comes from a preset, with no more than `harmless` substituted by the client.
+  bool trusts(const Node& node, Node::Substituted harmless = Node::Substituted::nothing) const {
+    return trusts_text && node.place.line > 0 && node.substituted <= harmless;
   }
 
-  /// Throws Forbidden if the path, which need not exist, is outside at any of its steps. It may
-  /// then not come back either, or the answer would tell what exists out there.
+  /// Throws Forbidden if the path, which need not exist, leaves the sandbox at any component. A
+  /// path may not leave and come back, since the answer would reveal what exists outside.
   void check(const std::filesystem::path& path, std::string_view place) const;
 };
 

@@ -13,7 +13,8 @@
 namespace millrace::job {
 namespace {
 
-graph::File read_named_file(const Node& path, const Request& request) {
+/// Loads the file that a parameter names. A path in a job file is relative to that file's folder.
+graph::File load_parameter_file(const Node& path, const Request& request) {
   constexpr std::int64_t max_file_bytes = 16 * mib;
   if (!path.is_scalar() || path.text.empty() || path.text.find('\0') != std::string::npos) {
     refuse_value(path, "the path of a file");
@@ -47,12 +48,13 @@ Range range_of(const Parameter& parameter) {
   return {parameter.minimum, parameter.maximum, parameter.above_minimum};
 }
 
-/// The numbers of `list`, which is the value of `whole` or a row of it.
-std::vector<double> read_row(const Node& list, const Node& whole, const Parameter& parameter) {
+/// Reads the numbers of `list`, which is `argument` itself or one of its rows.
+std::vector<double> read_row(const Node& list, const Node& argument, const Parameter& parameter) {
   std::vector<double> numbers;
   numbers.reserve(list.children.size());
   for (const Node& item : list.children) {
-    numbers.push_back(read_number(item.renamed("each item in " + whole.key), range_of(parameter)));
+    numbers.push_back(
+        read_number(item.renamed("each item in " + argument.key), range_of(parameter)));
   }
   return numbers;
 }
@@ -87,7 +89,7 @@ graph::Matrix read_matrix(const Node& node, const Parameter& parameter) {
   return rows;
 }
 
-/// A single value is a list of one.
+/// The items of a list, or a single value as a list of one.
 std::vector<Node> one_or_more(const Node& node, const Parameter& parameter) {
   if (node.is_scalar()) {
     return {node};
@@ -125,6 +127,7 @@ std::vector<double> read_integers(const Node& node, const Parameter& parameter) 
   return integers;
 }
 
+/// Reads a map from names to values, calling `read` on each value.
 template <typename Read>
 auto read_named(const Node& node, const Read& read) {
   graph::Named<decltype(read(node))> entries;
@@ -137,9 +140,8 @@ auto read_named(const Node& node, const Read& read) {
   return entries;
 }
 
-graph::Value read_value(const Node& node, const Parameter& parameter,
-                        const Surroundings& surroundings) {
-  const ImageNames& images = surroundings.images;
+graph::Value read_value(const Node& node, const Parameter& parameter, const ImageNames& images,
+                        const Request& request) {
   if (node.is_scalar() && std::ranges::count(parameter.choices, node.text) > 0) {
     return node.text;
   }
@@ -152,9 +154,9 @@ graph::Value read_value(const Node& node, const Parameter& parameter,
     case Kind::number:
       return read_number(node, range_of(parameter));
     case Kind::boolean:
-      return read_flag(node);
+      return read_bool(node);
     case Kind::choice:
-      read_choice(node, {{parameter.choices.begin(), parameter.choices.end()}});
+      read_choice(node, {parameter.choices.begin(), parameter.choices.end()});
       return node.text;
     case Kind::text:
       if (!node.is_scalar()) {
@@ -170,12 +172,12 @@ graph::Value read_value(const Node& node, const Parameter& parameter,
     case Kind::integers:
       return read_integers(node, parameter);
     case Kind::file:
-      return read_named_file(node, surroundings.request);
+      return load_parameter_file(node, request);
     case Kind::named_numbers:
       return read_named(node, [](const Node& entry) { return read_number(entry, {}); });
     case Kind::tables:
       return read_named(node, [&](const Node& entry) {
-        return entry.is_scalar() ? parse_number_table(read_named_file(entry, surroundings.request))
+        return entry.is_scalar() ? parse_number_table(load_parameter_file(entry, request))
                                  : read_numbers(entry, {.kind = Kind::numbers});
       });
     case Kind::numbers:
@@ -206,16 +208,19 @@ void check_parameter_names(const Node& given, const graph::Definition& definitio
              key, definition.name);
     }
   }
-  Vocabulary names;
+  Keywords names;
   for (const Parameter& parameter : definition.parameters) {
-    names.supported.emplace_back(parameter.name);
+    names.emplace_back(parameter.name);
   }
   check_keys(given, names, definition.name, "parameter");
 }
 
-void check_code(const Node& value, const graph::Definition& definition, const Request& request) {
+/// Throws Forbidden if a server's client supplies kernel code without permission.
+void check_code_allowed(const Node& value, const graph::Definition& definition,
+                        const Request& request) {
   const RequestSandbox* sandbox = request.sandbox.get();
-  if (sandbox != nullptr && !sandbox->allows_code && !sandbox->trusts(value, Node::Set::numbers)) {
+  if (sandbox != nullptr && !sandbox->allows_code &&
+      !sandbox->trusts(value, Node::Substituted::numbers)) {
     throw Forbidden(fmt::format(
         "{}: the code of a {} stage may come only from a preset, and a variable may put only a "
         "number into it, unless the server has --allow-kernels",
@@ -260,8 +265,32 @@ std::string values_of_kind(const Parameter& parameter) {
   return range.describe("a list of rows of numbers");
 }
 
+/// Checks what follows a stage's name: nothing, a map of parameters, or the first one's value.
+graph::Arguments read_arguments(const Node& node, const graph::Definition& definition,
+                                const ImageNames& images, const Request& request) {
+  const Node given = given_arguments(node, definition);
+  check_parameter_names(given, definition);
+  graph::Arguments arguments;
+  for (const Parameter& parameter : definition.parameters) {
+    if (const Node* value = given.find(parameter.name)) {
+      if (parameter.is_code) {
+        check_code_allowed(*value, definition, request);
+      }
+      const std::string subject = fmt::format("{}'s {}", definition.name, parameter.name);
+      arguments.set(parameter.name,
+                    read_value(value->renamed(subject), parameter, images, request));
+    } else if (parameter.required) {
+      refuse(node.place, "{} needs {}, which is {}", definition.name, parameter.name,
+             accepted_values(parameter));
+    } else if (parameter.fallback) {
+      arguments.set_default(parameter.name, *parameter.fallback);
+    }
+  }
+  return arguments;
+}
+
 /// An item of `stages` as a map, whichever way it was written.
-Node step_map(const Node& item) {
+Node stage_as_map(const Node& item) {
   if (item.is_map()) {
     return item;
   }
@@ -277,7 +306,7 @@ Node step_map(const Node& item) {
   return map;
 }
 
-/// The one entry that is neither `as` nor `from`.
+/// The entry that names the stage: the only one that is neither `as` nor `from`.
 const Node& stage_entry(const Node& map, const graph::Registry& registry) {
   std::vector<const Node*> entries;
   for (const Node& entry : map.children) {
@@ -298,11 +327,12 @@ const Node& stage_entry(const Node& map, const graph::Registry& registry) {
   return *entries.front();
 }
 
-std::optional<ImageIndex> read_source(const Node& map, const Stage& step, std::size_t previous,
-                                      const ImageNames& images) {
-  const graph::Definition& definition = *step.definition;
+/// The image that a stage takes: its `from`, or else `previous`. Empty for a generator.
+std::optional<ImageIndex> read_from_key(const Node& map, const Stage& stage, std::size_t previous,
+                                        const ImageNames& images) {
+  const graph::Definition& definition = *stage.definition;
   const Node* from = map.find("from");
-  if (definition.generates(step.arguments)) {
+  if (definition.generates(stage.arguments)) {
     if (from != nullptr) {
       refuse(from->place, "{} makes an image and takes none; remove \"from\"", definition.name);
     }
@@ -336,30 +366,8 @@ ImageIndex ImageNames::find(const Node& node) const {
 }
 
 std::string accepted_values(const Parameter& parameter) {
-  const bool has_words = parameter.kind != Kind::choice && !parameter.choices.empty();
-  return (has_words ? comma_list(parameter.choices) + " or " : "") + values_of_kind(parameter);
-}
-
-graph::Arguments read_arguments(const Node& node, const graph::Definition& definition,
-                                const Surroundings& surroundings) {
-  const Node given = given_arguments(node, definition);
-  check_parameter_names(given, definition);
-  graph::Arguments arguments;
-  for (const Parameter& parameter : definition.parameters) {
-    if (const Node* value = given.find(parameter.name)) {
-      if (parameter.is_code) {
-        check_code(*value, definition, surroundings.request);
-      }
-      const std::string subject = fmt::format("{}'s {}", definition.name, parameter.name);
-      arguments.set(parameter.name, read_value(value->renamed(subject), parameter, surroundings));
-    } else if (parameter.required) {
-      refuse(node.place, "{} needs {}, which is {}", definition.name, parameter.name,
-             accepted_values(parameter));
-    } else if (parameter.fallback) {
-      arguments.set_default(parameter.name, *parameter.fallback);
-    }
-  }
-  return arguments;
+  const bool has_keywords = parameter.kind != Kind::choice && !parameter.choices.empty();
+  return (has_keywords ? comma_list(parameter.choices) + " or " : "") + values_of_kind(parameter);
 }
 
 const graph::Definition& find_stage(const graph::Registry& registry, std::string_view name,
@@ -375,25 +383,25 @@ const graph::Definition& find_stage(const graph::Registry& registry, std::string
   return *definition;
 }
 
-std::vector<Stage> read_steps(const std::vector<Node>& items, const graph::Registry& registry,
-                              const Request& request, ImageNames& images) {
-  std::vector<Stage> steps;
+std::vector<Stage> read_stages(const std::vector<Node>& items, const graph::Registry& registry,
+                               const Request& request, ImageNames& images) {
+  std::vector<Stage> stages;
   for (const Node& item : items) {
-    const Node map = step_map(item);
+    const Node map = stage_as_map(item);
     const Node& entry = stage_entry(map, registry);
     const Node* name = map.find("as");
-    const ImageIndex previous = steps.empty() ? 0 : images.count() - 1;
+    const ImageIndex previous = stages.empty() ? 0 : images.count() - 1;
 
-    Stage step;
-    step.definition = &find_stage(registry, entry.key, entry.place);
-    step.arguments = read_arguments(entry, *step.definition, {images, request});
-    step.from = read_source(map, step, previous, images);
-    step.name = name != nullptr ? read_name(*name) : "";
-    step.place = entry.place.text();
-    images.add(step.name, name != nullptr ? name->place : entry.place);
-    steps.push_back(std::move(step));
+    Stage stage;
+    stage.definition = &find_stage(registry, entry.key, entry.place);
+    stage.arguments = read_arguments(entry, *stage.definition, images, request);
+    stage.from = read_from_key(map, stage, previous, images);
+    stage.name = name != nullptr ? read_name(*name) : "";
+    stage.place = entry.place.text();
+    images.add(stage.name, name != nullptr ? name->place : entry.place);
+    stages.push_back(std::move(stage));
   }
-  return steps;
+  return stages;
 }
 
 }  // namespace millrace::job

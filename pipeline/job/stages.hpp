@@ -1,3 +1,4 @@
+// Reads a job's `stages`, and checks each stage's arguments against its declared parameters.
 #pragma once
 
 #include <string>
@@ -10,12 +11,12 @@
 
 namespace millrace::job {
 
-/// The images of a job so far, in the order of their ImageIndex.
+/// The names of the images that a job has so far, in the order of their ImageIndex.
 class ImageNames {
  public:
   /// An empty name adds an image that nothing can refer to. Refuses a name that is taken.
   void add(const std::string& name, const Place& place);
-  /// The image that the node names. Refuses any other value, listing the names.
+  /// Returns the image that the node names. Refuses any other value, listing the known names.
   ImageIndex find(const Node& node) const;
   std::size_t count() const { return names_.size(); }
 
@@ -23,25 +24,15 @@ class ImageNames {
   std::vector<std::string> names_;
 };
 
-/// The values that a parameter takes, in words: "a whole number from 1 to 50".
+/// Describes the values that a parameter takes: "a whole number from 1 to 50".
 std::string accepted_values(const graph::Parameter& parameter);
 
-/// What the values of parameters may refer to.
-struct Surroundings {
-  const ImageNames& images;
-  const Request& request;
-};
-
-/// Checks what follows a stage's name: nothing, a map of parameters, or the first one's value.
-graph::Arguments read_arguments(const Node& node, const graph::Definition& definition,
-                                const Surroundings& surroundings);
-
-/// Refuses a name that the registry lacks, listing those that it has.
+/// Looks a stage up. Refuses an unknown name, listing the known ones.
 const graph::Definition& find_stage(const graph::Registry& registry, std::string_view name,
                                     const Place& place);
 
-/// `images` holds the inputs, and gains the result of each step.
-std::vector<Stage> read_steps(const std::vector<Node>& items, const graph::Registry& registry,
-                              const Request& request, ImageNames& images);
+/// Reads the items of `stages`. `images` starts with the inputs, and gains each stage's result.
+std::vector<Stage> read_stages(const std::vector<Node>& items, const graph::Registry& registry,
+                               const Request& request, ImageNames& images);
 
 }  // namespace millrace::job

@@ -31,7 +31,8 @@ std::size_t depth_of(const Node& node) {
   return node.is_list() || node.is_map() ? deepest + 1 : 0;
 }
 
-/// Between brackets or braces a comma ends a value, so `[min(v, 9)]` is "min(v" and "9)".
+/// Refuses a formula that YAML has split: in flow style a comma ends a value, so `[min(v, 9)]` is
+/// "min(v" and "9)".
 void refuse_split_formula(const std::vector<Node>& items) {
   const Node* opened = nullptr;
   for (const Node& written : items) {
@@ -52,7 +53,7 @@ void refuse_split_formula(const std::vector<Node>& items) {
   }
 }
 
-/// The entries that the value of a `<<` key offers, the strongest first.
+/// The entries that a `<<` key merges into its map. Earlier entries take precedence.
 std::vector<Node> merged_entries(const Node& value) {
   std::vector<Node> entries;
   for (const Node& source : value.is_list() ? value.children : std::vector{value}) {
@@ -64,8 +65,8 @@ std::vector<Node> merged_entries(const Node& value) {
   return entries;
 }
 
-/// Turns keys and values, one after the other, into a map's entries.
-std::vector<Node> pair_up(std::vector<Node> items) {
+/// Turns alternating keys and values into a map's entries, and applies any `<<` merge.
+std::vector<Node> map_entries(std::vector<Node> items) {
   std::vector<Node> entries;
   std::vector<Node> merged;
   std::set<std::string> keys;
@@ -117,7 +118,7 @@ class TreeBuilder final : public YAML::EventHandler {
       refuse(place, "this alias is inside the value that it names, which would never end");
     }
     check_depth(depth_of(found->second), place);
-    growth_.add(found->second, place);
+    expansion_.add(found->second, place);
     Node copy = found->second;
     copy.place = place;
     add(std::move(copy), YAML::NullAnchor);
@@ -176,14 +177,14 @@ class TreeBuilder final : public YAML::EventHandler {
       refuse_split_formula(closed.node.children);
     }
     if (closed.node.is_map()) {
-      closed.node.children = pair_up(std::move(closed.node.children));
+      closed.node.children = map_entries(std::move(closed.node.children));
     }
     add(std::move(closed.node), closed.anchor);
   }
 
   void add(Node node, YAML::anchor_t anchor) {
     if (anchor != YAML::NullAnchor) {
-      growth_.add(node, node.place);
+      expansion_.add(node, node.place);
       anchors_[anchor] = node;
     }
     if (open_.empty()) {
@@ -197,46 +198,46 @@ class TreeBuilder final : public YAML::EventHandler {
   Place document_;
   Node root_;
   std::vector<Collection> open_;
-  std::map<YAML::anchor_t, Node> anchors_;  ///< Only those whose value has ended.
-  GrowthLimit growth_;
+  std::map<YAML::anchor_t, Node> anchors_;  ///< An anchor is added when its value ends.
+  ExpansionLimit expansion_;
 };
 
 /// Ends each line with LF, empties blank ones and trims the end. yaml-cpp does not end a line at a
 /// lone CR, takes a tab on a blank line for indentation, and misses an unclosed quote if white
 /// space ends the text.
-std::string with_plain_lines(std::string_view text) {
+std::string normalise_lines(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) {
     return std::string(text);  // UTF-16, which yaml-cpp decodes. Its bytes are not characters.
   }
   text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-  std::string plain;
+  std::string normalised;
   while (!text.empty()) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
     text.remove_prefix(line.size());
-    plain += line.find_first_not_of(" \t") == std::string_view::npos ? "" : line;
+    normalised += line.find_first_not_of(" \t") == std::string_view::npos ? "" : line;
     if (!text.empty()) {
-      plain += '\n';
+      normalised += '\n';
       text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
     }
   }
-  return plain;
+  return normalised;
 }
 
-/// JSON escapes a character beyond U+FFFF as two halves, which yaml-cpp refuses.
-std::string with_whole_escapes(const std::string& text) {
+/// JSON escapes a character beyond U+FFFF as a surrogate pair, which yaml-cpp rejects.
+std::string decode_surrogate_pairs(const std::string& text) {
   if (text.find("\\u") == std::string::npos || !nlohmann::json::accept(text)) {
     return text;
   }
   static const std::regex escape(R"((\\ud[89ab]..\\u....)|\\.)", std::regex::icase);
-  std::string whole;
+  std::string decoded;
   auto rest = text.begin();
   for (std::smatch found; std::regex_search(rest, text.end(), found, escape);
        rest = found[0].second) {
-    whole += found.prefix();
-    whole += found[1].matched ? nlohmann::json::parse('"' + found.str() + '"').get<std::string>()
-                              : found.str();
+    decoded += found.prefix();
+    decoded += found[1].matched ? nlohmann::json::parse('"' + found.str() + '"').get<std::string>()
+                                : found.str();
   }
-  return whole.append(rest, text.end());
+  return decoded.append(rest, text.end());
 }
 
 std::string explain_syntax(const std::string& problem, std::string_view text) {
@@ -264,9 +265,10 @@ std::string explain_syntax(const std::string& problem, std::string_view text) {
 
 constexpr Place set_flag{"--set"};
 
+/// A use of a variable, as $name or ${name}.
 struct Reference {
   std::string_view name;   ///< Empty if the text starts with no variable.
-  std::size_t length = 0;  ///< With the dollar and any braces.
+  std::size_t length = 0;  ///< Includes the dollar and any braces.
 };
 
 Reference leading_reference(std::string_view text, const Place& place) {
@@ -284,18 +286,18 @@ Reference leading_reference(std::string_view text, const Place& place) {
   return {};
 }
 
-/// A value from the command line is text as it stands, unless it is plainly a list or a map.
-/// Braces alone do not show a map, since a path template has them too.
-Node read_setting(const std::string& text) {
+/// The value of a `--set` is literal text, unless it is written as a list or a map. Braces alone do
+/// not make a map, since a path template has them too.
+Node parse_override(const std::string& text) {
   const bool is_list = text.starts_with('[') && text.ends_with(']');
   const bool is_map =
       text.starts_with('{') && text.ends_with('}') && text.find(": ") != std::string::npos;
   return is_list || is_map ? parse_yaml(text, set_flag) : Node::scalar(set_flag, "", text);
 }
 
-void mark_as_set(Node& node) {
-  node.set_part = parse_number(node.text) ? Node::Set::numbers : Node::Set::text;
-  std::ranges::for_each(node.children, mark_as_set);
+void mark_substituted(Node& node) {
+  node.substituted = parse_number(node.text) ? Node::Substituted::numbers : Node::Substituted::text;
+  std::ranges::for_each(node.children, mark_substituted);
 }
 
 }  // namespace
@@ -309,12 +311,12 @@ void check_length(std::string_view text, std::string_view label) {
 
 Node parse_yaml(std::string_view text, const Place& start) {
   check_length(text, start.label);
-  std::istringstream stream(with_whole_escapes(with_plain_lines(text)));
+  std::istringstream stream(decode_surrogate_pairs(normalise_lines(text)));
   try {
     YAML::Parser parser(stream);
     TreeBuilder document(start);
     parser.HandleNextDocument(document);
-    // A last line of "---" starts a document too, but an empty one loses nothing.
+    // A last line of "---" starts a second document, which is harmless if it is empty.
     TreeBuilder rest(start);
     if (parser.HandleNextDocument(rest) && (!rest.take_root().is_null() || parser)) {
       refuse(rest.document_place(),
@@ -327,10 +329,26 @@ Node parse_yaml(std::string_view text, const Place& start) {
   }
 }
 
-Variables::Variables(const Node& declared, const Request::Settings& settings) {
-  for (const auto& [name, text] : settings) {
-    variables_[name].value = read_setting(text);
-    mark_as_set(variables_[name].value);
+void ExpansionLimit::add(const Node& node, const Place& where) {
+  add(sizeof(Node) + node.key.size() + node.text.size(), where);
+  for (const Node& child : node.children) {
+    add(child, where);
+  }
+}
+
+void ExpansionLimit::add(std::size_t bytes, const Place& where) {
+  constexpr std::int64_t limit_bytes = 32 * mib;
+  bytes_ += static_cast<std::int64_t>(bytes);
+  if (bytes_ > limit_bytes) {
+    refuse(where, "aliases and variables make the job grow past the limit of {}; repeat less",
+           format_bytes(limit_bytes));
+  }
+}
+
+Variables::Variables(const Node& declared, const Request::Settings& overrides) {
+  for (const auto& [name, text] : overrides) {
+    variables_[name].value = parse_override(text);
+    mark_substituted(variables_[name].value);
   }
   for (Node entry : declared.children) {
     const std::string name = read_name(Node::scalar(entry.place, "a variable", entry.key));
@@ -348,21 +366,21 @@ void Variables::substitute(Node& node) {
   }
   const Reference whole = leading_reference(node.text, node.place);
   if (whole.name.empty() || whole.length != node.text.size()) {
-    expand(node);
+    interpolate(node);
     return;
   }
   const Node& value = use(whole.name, node.place);
-  growth_.add(value, node.place);
+  expansion_.add(value, node.place);
   node.kind = value.kind;
   node.text = value.text;
-  node.set_part = value.set_part;
+  node.substituted = value.substituted;
   node.children = value.children;
 }
 
 void Variables::check_all_known() const {
   for (const auto& [name, variable] : variables_) {
     if (!variable.known) {
-      refuse(set_flag, "the job has no variable {}; {}", in_quotes(name), remedy());
+      refuse(set_flag, "the job has no variable {}; {}", in_quotes(name), hint());
     }
   }
 }
@@ -370,7 +388,7 @@ void Variables::check_all_known() const {
 const Node& Variables::use(std::string_view name, const Place& place) {
   const auto found = variables_.find(name);
   if (found == variables_.end()) {
-    refuse(place, "there is no variable {}; {}. Write $$ for a dollar", in_quotes(name), remedy());
+    refuse(place, "there is no variable {}; {}. Write $$ for a dollar", in_quotes(name), hint());
   }
   if (found->second.value.is_null()) {
     refuse(place, "the variable {0} has no value; give it one with --set {0}=VALUE", name);
@@ -379,7 +397,7 @@ const Node& Variables::use(std::string_view name, const Place& place) {
   return found->second.value;
 }
 
-void Variables::expand(Node& scalar) {
+void Variables::interpolate(Node& scalar) {
   std::string result;
   std::string_view rest = scalar.text;
   while (!rest.empty()) {
@@ -394,15 +412,15 @@ void Variables::expand(Node& scalar) {
       refuse(scalar.place, "the variable {} is a list or a map, so it cannot be part of {}",
              reference.name, in_quotes(scalar.text));
     }
-    growth_.add(value.text.size(), scalar.place);
+    expansion_.add(value.text.size(), scalar.place);
     result += value.text;
-    scalar.set_part = std::max(scalar.set_part, value.set_part);
+    scalar.substituted = std::max(scalar.substituted, value.substituted);
     rest.remove_prefix(reference.length);
   }
   scalar.text = std::move(result);
 }
 
-std::string Variables::remedy() const {
+std::string Variables::hint() const {
   std::vector<std::string_view> names;
   for (const auto& [name, variable] : variables_) {
     if (variable.known) {

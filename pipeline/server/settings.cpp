@@ -40,7 +40,7 @@ std::string loader_name(const std::string& word) {
   std::string name = formats::vips::short_name(word);
   const std::vector<std::string>& known = formats::vips::untrusted_loaders();
   job::read_choice(job::Node::scalar({"--allow-loaders"}, "a loader", name),
-                   {{known.begin(), known.end()}});
+                   {known.begin(), known.end()});
   return name;
 }
 

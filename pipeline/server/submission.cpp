@@ -113,7 +113,7 @@ Submission read_submission(const std::string& body) {
     return {.text = body};
   }
   job::check_keys(root,
-                  {{preset != nullptr ? "preset" : "job", "input", "input_keys", "output", "vars"}},
+                  {preset != nullptr ? "preset" : "job", "input", "input_keys", "output", "vars"},
                   "the request");
   Submission submission;
   if (preset != nullptr) {

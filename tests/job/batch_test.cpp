@@ -9,7 +9,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-/// A folder of empty files, and jobs that lie in it.
+/// A temporary folder of empty files, in which jobs are checked.
 struct Tree {
   explicit Tree(const Names& names) {
     for (const std::string& name : names) {
@@ -26,9 +26,9 @@ struct Tree {
     return path.lexically_normal().lexically_relative(folder.path());
   }
 
-  /// "INPUT... > OUTPUT" for each item.
-  Names items(const std::string& text, const job::FileQueries& facts = {}) const {
-    const job::Batch batch = job::check_batch(request(text), small_registry(), facts);
+  /// Checks a job, and describes each of its items as "INPUT... > OUTPUT".
+  Names items(const std::string& text, const job::FileQueries& queries = {}) const {
+    const job::Batch batch = job::check_batch(request(text), small_registry(), queries);
     Names lines;
     for (std::size_t index = 0; index < batch.size(); ++index) {
       const job::Job job = batch.job(index);
@@ -54,7 +54,7 @@ job::FileQueries all_recorded() {
 
 }  // namespace
 
-TEST_CASE("a glob is sorted, and passes over hidden files and folders") {
+TEST_CASE("a glob is sorted, and skips hidden files and folders") {
   const Tree tree({"b.tif", "a.tif", "é.tif", ".c.tif", "d.tif/e.png", "ab.tif"});
   CHECK(tree.items("input: '?.tif'\noutput: o/") ==
         Names{"a.tif > o/a.tif", "b.tif > o/b.tif", "é.tif > o/é.tif"});
@@ -63,7 +63,7 @@ TEST_CASE("a glob is sorted, and passes over hidden files and folders") {
   tree.check_refused("input: '*.png'\noutput: o/", "no file matches");
 }
 
-TEST_CASE("** goes to any depth but through no link, and {rel} says how far") {
+TEST_CASE("** goes to any depth but through no link, and {rel} is the folder below its prefix") {
   const Tree tree({"in [1]/a.tif", "in [1]/x/y/a.tif", "in [1]/.git/a.tif"});
   std::filesystem::create_directory_symlink("..", tree.folder / "in [1]/x/loop");
   const Names expected{"in [1]/a.tif > a.png", "in [1]/x/y/a.tif > x/y/a.png"};

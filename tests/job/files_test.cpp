@@ -18,7 +18,7 @@ job::Request request_in(const fs::path& folder, const std::string& text) {
 
 }  // namespace
 
-TEST_CASE("every key of an input and an output arrives") {
+TEST_CASE("every key of an input and an output is read") {
   const job::Job job = checked(request_for(R"(
 input: {path: a.tif, nodata: none}
 output: {path: b.tif, type: int16, clip: true, compression: zstd, compression_level: 3,
@@ -80,7 +80,7 @@ TEST_CASE("-o and -O need a job with one output") {
              StartsWith("-o: this needs a job with one output, but the job has 2"));
 }
 
-TEST_CASE("templates stand for parts of the first input's path") {
+TEST_CASE("placeholders stand for pieces of the first input's path") {
   const job::Job job = checked(request_in("/jobs/{name}", R"(
 inputs: {slide: /scans/a.b.OME.tif, mask: "{dir}/{stem}_mask.png"}
 outputs: ["{dir}/clean/{stem}.tif", {path: copies/, layout: plain}, "{1} {name}.png"]
@@ -94,7 +94,7 @@ outputs: ["{dir}/clean/{stem}.tif", {path: copies/, layout: plain}, "{1} {name}.
         fs::current_path() / "b.tif");
 }
 
-TEST_CASE("a path that exists is never a pattern or a template") {
+TEST_CASE("a path that exists is never a pattern and has no placeholders") {
   const ScratchFolder folder;
   fs::create_directory(folder / "{raw} [1]");
   std::ofstream(folder / "{raw} [1]/{name}*.tif") << "pixels";

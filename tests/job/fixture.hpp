@@ -9,7 +9,7 @@
 
 namespace millrace::test {
 
-/// Stages that have a parameter of every kind between them, and do nothing.
+/// A registry of stages that do nothing, with parameters of the common kinds.
 inline const graph::Registry& small_registry() {
   using graph::Kind;
   static const graph::Registry registry({

@@ -3,7 +3,7 @@
 
 namespace millrace::test {
 
-TEST_CASE("every resource arrives, and a flag overrides the file") {
+TEST_CASE("every resource is read, and a flag overrides the file") {
   job::Request request = request_with_files(R"(
 resources: {device: 1, device_memory: 256 MiB, max_alloc: 268222464, host_memory: 1.5 GB,
             chunk: 2048x1024, buffers: 1, threads: 3, max_launch_ms: 12.5, fast_math: true,

@@ -83,7 +83,7 @@ TEST_CASE("-s appends stages") {
         R"(-s: "blur:2" is no stage; put a colon and a space after the stage's name)");
 }
 
-TEST_CASE("a wrong argument is refused with its place, its value and what would do") {
+TEST_CASE("a wrong argument is refused with its place, its value and the accepted values") {
   const auto in_stages = [](const std::string& text) {
     return request_with_files("stages:\n- " + text);
   };
@@ -114,7 +114,7 @@ TEST_CASE("a wrong argument is refused with its place, its value and what would 
         "job.yaml:2: mix's with must be the name of an input or of an earlier result (input)"}});
 }
 
-TEST_CASE("a misshapen stage is refused with its remedy") {
+TEST_CASE("a malformed stage is refused with its remedy") {
   check_refusals(
       request_with_files,
       {{"stages: [blurr]",

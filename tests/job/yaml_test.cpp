@@ -86,7 +86,7 @@ TEST_CASE("nesting ends at 32 levels, through aliases too") {
                    "job.yaml:3: " + message}});
 }
 
-TEST_CASE("a job that multiplies itself is refused") {
+TEST_CASE("a job that expands exponentially is refused") {
   std::string aliases = "vars:\n  v0: &v0 laugh\n";
   std::string lists = aliases;
   std::string texts = "vars:\n  v0: " + std::string(1000, 'a') + "\n";

@@ -76,7 +76,7 @@ HttpResponse JobRoutes::list(const HttpRequest& request) {
   const std::string state = request.parameter("state");
   if (!state.empty()) {
     job::read_choice(job::Node::scalar({"the query"}, "state", state),
-                     {{job_states.begin(), job_states.end()}});
+                     {job_states.begin(), job_states.end()});
   }
   Queue::Page page = queue_.list(state, request.integer("after", 1, 0x1p53),
                                  request.integer("limit", 1, 1000).value_or(100));
