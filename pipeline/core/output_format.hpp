@@ -2,13 +2,10 @@
 
 #include <compare>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 
 namespace millrace {
-
-struct PathSandbox;
 
 enum class Compression { deflate, none, zstd, lzw, jpeg, g4 };
 
@@ -48,8 +45,6 @@ struct OutputFormat {
   bool is_in_parts = false;
   /// Not a key: what the file's record says has made it. Empty for no record.
   std::string made;
-  /// Not a key: where the file must lie. Null if it may lie anywhere.
-  std::shared_ptr<const PathSandbox> sandbox;
 };
 
 }  // namespace millrace

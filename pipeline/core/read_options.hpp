@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,8 +10,6 @@
 #include "core/units.hpp"
 
 namespace millrace {
-
-struct PathSandbox;
 
 /// The input keys that say how a file is read.
 struct ReadOptions {
@@ -27,8 +24,6 @@ struct ReadOptions {
   std::int64_t host_budget_bytes = 256 * mib;
   /// If it is given, these are the only ones of libvips' untrusted loaders that may run: "jxl".
   std::optional<std::vector<std::string>> allowed_loaders;
-  /// Where the file, and any that it names, must lie. Null if they may lie anywhere.
-  std::shared_ptr<const PathSandbox> sandbox;
 
   /// Whether an image of the kind `implied`, unless the job says otherwise, gives palette colours.
   bool expands_palette(ImageKind implied = ImageKind::picture) const {

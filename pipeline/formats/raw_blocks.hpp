@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
-
 #include "core/blocks.hpp"
 #include "core/pixel_view.hpp"
+#include "formats/dataset.hpp"
 #include "storage/file.hpp"
-#include "storage/huge_pages.hpp"
+#include "storage/mapped_write.hpp"
 
 namespace millrace::formats {
 
@@ -52,5 +53,15 @@ class RawBlocks {
   Method method_;
   std::unique_ptr<storage::HugePages> huge_pages_;
 };
+
+/// Raw blocks in a temporary file that has no name: one pass writes them, later passes read them.
+/// Not every block need be written, and the sink is neither finished nor published. Readers and
+/// writers hold no memory.
+struct Spool {
+  std::unique_ptr<BlockSink> sink;
+  std::unique_ptr<BlockSource> source;
+};
+
+Spool create_spool(const std::filesystem::path& folder, const ImageInfo& info, Size block);
 
 }  // namespace millrace::formats

@@ -131,9 +131,10 @@ class ItemFinder {
   }
 
   void add_items(const PathTemplate& path, const Pattern& pattern) {
-    // A Zarr store is one image, which is refused by name when it is opened.
     if (pattern.components.empty() &&
-        (!is_folder(pattern.prefix) || pattern.prefix.extension() == ".zarr")) {
+        (!is_folder(pattern.prefix) ||
+         std::ranges::count(queries_.folder_image_extensions, pattern.prefix.extension().string()) >
+             0)) {
       add_item({pattern.prefix}, path);
     } else {
       add_matches(path, pattern);
@@ -146,9 +147,10 @@ class ItemFinder {
 
   void add_matches(const PathTemplate& path, const Pattern& pattern) {
     const bool is_glob = !pattern.components.empty();
-    std::vector<FoundFile> found = is_glob && !path.text.ends_with('/')
-                                       ? search_.matches(pattern, path)
-                                       : search_.images_in(pattern, path);
+    std::vector<FoundFile> found =
+        is_glob && !path.text.ends_with('/')
+            ? search_.matches(pattern, path)
+            : search_.images_in(pattern, path, queries_.image_extensions);
     std::erase_if(found,
                   [](const FoundFile& file) { return as_shard_file(file.path).has_value(); });
     if (found.empty()) {
@@ -169,7 +171,7 @@ class ItemFinder {
     }
     for (Batch::Item& item : items_) {
       input.path = item.input(index);
-      input.reading.sandbox = index == 0 ? item.sandbox : template_.inputs[index].front().sandbox;
+      input.sandbox = index == 0 ? item.sandbox : template_.inputs[index].front().sandbox;
       item.planes = std::max(item.planes, queries_.count_planes(input));
     }
   }
@@ -368,12 +370,11 @@ Job Batch::job(std::size_t index) const {
   Job job = template_.job;
   for (std::size_t input = 0; input < job.inputs.size(); ++input) {
     job.inputs[input].path = item.input(input);
-    job.inputs[input].reading.sandbox =
-        input == 0 ? item.sandbox : template_.inputs[input].front().sandbox;
+    job.inputs[input].sandbox = input == 0 ? item.sandbox : template_.inputs[input].front().sandbox;
   }
   job.outputs = template_.outputs_with(item.outputs);
   for (std::size_t output = 0; output < job.outputs.size(); ++output) {
-    job.outputs[output].format.sandbox = template_.outputs[output].path.sandbox;
+    job.outputs[output].sandbox = template_.outputs[output].path.sandbox;
   }
   return job;
 }

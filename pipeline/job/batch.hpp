@@ -46,6 +46,10 @@ struct FileQueries {
   std::function<std::int64_t(const Input&)> count_planes = [](const Input&) { return 1; };
   /// Whether the file has a record that some run wrote it, and has not changed since.
   std::function<bool(const std::filesystem::path&)> is_output = [](const auto&) { return false; };
+  /// The extensions, in lower case, by which images are picked from a folder.
+  std::vector<std::string> image_extensions;
+  /// The extensions of folders that are one image, rather than a folder of images.
+  std::vector<std::string> folder_image_extensions;
 };
 
 /// A job and the files that it applies to: one item for each file that its first input matches. No

@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <clocale>
 #include <fstream>
@@ -19,18 +18,6 @@ namespace millrace::job {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// The extensions that count as images in a folder. Some cannot be read, and are listed so that
-/// such a file causes an error instead of being skipped silently.
-constexpr auto image_extensions = std::to_array<std::string_view>(
-    {".tif",  ".tiff", ".btf",  ".tf8",     ".qptiff", ".svs", ".ndpi", ".scn", ".mrxs",
-     ".bif",  ".vms",  ".vmu",  ".svslide", ".png",    ".jpg", ".jpeg", ".jpe", ".jfif",
-     ".webp", ".gif",  ".heic", ".heif",    ".avif",   ".jp2", ".j2k",  ".pbm", ".pgm",
-     ".ppm",  ".pnm",  ".pfm",  ".bmp",     ".jxl",    ".exr"});
-
-bool has_image_extension(const fs::path& name) {
-  return std::ranges::count(image_extensions, lower_extension(name)) > 0;
-}
 
 /// Matches in UTF-8 whatever the program's locale, so that `?` matches a character with an accent.
 bool glob_matches(const std::string& glob, const std::string& name) {
@@ -94,7 +81,7 @@ std::optional<std::string> read_list_line(std::istream& stream, const Place& pla
 }  // namespace
 
 std::vector<FoundFile> FileSearch::matches(const Pattern& pattern, const PathTemplate& path,
-                                           bool images_only) {
+                                           const std::vector<std::string>* extensions) {
   std::vector<Pattern::Component> components = pattern.components;
   if (components.back().glob == "**") {
     components.push_back({"*", "*"});
@@ -120,7 +107,8 @@ std::vector<FoundFile> FileSearch::matches(const Pattern& pattern, const PathTem
   for (const std::string& rel : folders) {
     const fs::path folder = subfolder(pattern.prefix, rel);
     for (const std::string& name : matching_names(folder, components.back(), false)) {
-      if (!is_closed(folder / name, path) && (!images_only || has_image_extension(name))) {
+      if (!is_closed(folder / name, path) &&
+          (extensions == nullptr || std::ranges::count(*extensions, lower_extension(name)) > 0)) {
         path.check_access(folder / name);
         found.push_back({folder / name, rel});
       }
@@ -131,9 +119,10 @@ std::vector<FoundFile> FileSearch::matches(const Pattern& pattern, const PathTem
   return found;
 }
 
-std::vector<FoundFile> FileSearch::images_in(Pattern folders, const PathTemplate& path) {
+std::vector<FoundFile> FileSearch::images_in(Pattern folders, const PathTemplate& path,
+                                             const std::vector<std::string>& extensions) {
   folders.components.push_back({"*", "*"});
-  return matches(folders, path, true);
+  return matches(folders, path, &extensions);
 }
 
 const std::vector<FileSearch::Entry>& FileSearch::entries_of(const fs::path& folder) {

@@ -18,10 +18,12 @@ constexpr std::size_t max_items = 4'000'000;
 class FileSearch {
  public:
   /// The files that match, sorted bytewise by path. `path` is the template that gave the pattern.
+  /// Unless `extensions` is null, only files with one of them match.
   std::vector<FoundFile> matches(const Pattern& pattern, const PathTemplate& path,
-                                 bool images_only = false);
-  /// The files with an image's extension in the folders that match, sorted bytewise by path.
-  std::vector<FoundFile> images_in(Pattern folders, const PathTemplate& path);
+                                 const std::vector<std::string>* extensions = nullptr);
+  /// The files with one of `extensions` in the folders that match, sorted bytewise by path.
+  std::vector<FoundFile> images_in(Pattern folders, const PathTemplate& path,
+                                   const std::vector<std::string>& extensions);
 
  private:
   struct Entry {

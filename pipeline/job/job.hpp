@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "core/geometry.hpp"
 #include "core/metadata.hpp"
 #include "core/output_format.hpp"
+#include "core/path_sandbox.hpp"
 #include "core/read_options.hpp"
 #include "core/sample_type.hpp"
 #include "graph/registry.hpp"
@@ -41,6 +43,8 @@ struct Input {
   std::optional<bool> unscale;
   bool ignores_alpha = false;  ///< The band that the file calls alpha is an ordinary band.
   Scaling scaling;
+  /// Where the file, and any that it names, must lie. Null if they may lie anywhere.
+  std::shared_ptr<const PathSandbox> sandbox;
 };
 
 /// The number of an image in a job. The inputs come first, then the result of each stage.
@@ -68,6 +72,8 @@ struct Output {
   std::string place;
   /// `path` split at each `{page}`. Empty if all planes go to one file.
   std::vector<std::string> path_pieces;
+  /// Where the file must lie. Null if it may lie anywhere.
+  std::shared_ptr<const PathSandbox> sandbox;
 
   bool is_by_page() const { return !path_pieces.empty(); }
   std::filesystem::path path_of(std::int64_t page) const;

@@ -48,8 +48,8 @@ graph::Image add_step(Description& description, const job::Stage& step, const gr
 /// Whether an output would show other colours without its profile. Grey samples are often
 /// quantities, such as depths, whatever profile they carry. tifffile calls any photograph an
 /// array, so RGB counts as colour unless the job says otherwise.
-bool needs_srgb(const job::Job& job, const job::Output& output, const FormatAbilities& format,
-                const ImageInfo& result) {
+bool needs_srgb(const job::Job& job, const job::Output& output,
+                const formats::WriteAbilities& format, const ImageInfo& result) {
   if (!job.to_srgb || result.icc_profile.empty() || result.kind == ImageKind::labels) {
     return false;
   }
@@ -87,7 +87,12 @@ graph::Precision precision_for(const Graph& inputs, job::Precision asked) {
 }  // namespace
 
 Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
-                     std::vector<FormatAbilities> formats) {
+                     const formats::DriverTable& drivers) {
+  std::vector<formats::WriteAbilities> abilities;
+  abilities.reserve(job.outputs.size());
+  for (const job::Output& output : job.outputs) {
+    abilities.push_back(drivers.writer_for(output.path).abilities());
+  }
   Description description;
   std::vector<graph::Image> images;
   images.reserve(job.inputs.size() + job.stages.size());
@@ -121,9 +126,8 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
   for (const graph::Image& image : images) {
     description.revision = std::max(description.revision, image.info.revision);
   }
-  formats.resize(job.outputs.size());
   for (const job::Output& output : job.outputs) {
-    const FormatAbilities& format = formats[description.outputs.size()];
+    const formats::WriteAbilities& format = abilities.at(description.outputs.size());
     const graph::Image& result = images.at(output.from);
     add_output(description, job, format,
                needs_srgb(job, output, format, result.info)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/image_info.hpp"
+#include "formats/driver.hpp"
 #include "job/job.hpp"
 #include "plan/work.hpp"
 
@@ -15,15 +16,6 @@ struct Result {
   NodeId values = 0;  ///< Nodata is NaN here, though the write may keep what lies under a mask.
   std::optional<NodeId> moved_mask;  ///< The input's, if the job only moves its pixels.
   bool may_be_missing = true;
-};
-
-/// What an output's format can hold beside the samples. The defaults are a TIFF's.
-struct FormatAbilities {
-  bool holds_profile = true;
-  bool holds_mask = true;
-  bool holds_alpha = true;
-  bool holds_min_white = true;
-  bool keeps_values = true;  ///< A lossy format would blur samples of few bits into each other.
 };
 
 /// A job as a graph of operations.
@@ -43,9 +35,9 @@ struct Description {
 };
 
 /// Lets each stage add its operations and describe its result. `inputs` are the headers of the
-/// job's inputs, and `formats` is empty or has an entry for each output. Throws ErrorKind::job
+/// job's inputs. Throws ErrorKind::job
 /// where a stage or an output does not suit its image.
 Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
-                     std::vector<FormatAbilities> formats = {});
+                     const formats::DriverTable& drivers = formats::builtin_drivers());
 
 }  // namespace millrace::plan

@@ -51,7 +51,8 @@ void keep_declared_fill(Graph& graph, Write& write, Result& values) {
 
 /// For a format that cannot say how a measurement is to be shown: inverts min-is-white, and
 /// stretches few bits where the values would not be kept in any case.
-graph::Image with_display_values(Graph& graph, const FormatAbilities& format, graph::Image image) {
+graph::Image with_display_values(Graph& graph, const formats::WriteAbilities& format,
+                                 graph::Image image) {
   ImageInfo& info = image.info;
   const bool inverts = info.metadata.is_min_white && !format.holds_min_white;
   const bool stretches = (inverts || !format.keeps_values) && !traits(info.type).is_float &&
@@ -76,7 +77,7 @@ graph::Image with_display_values(Graph& graph, const FormatAbilities& format, gr
 
 /// For a format that holds no mask: makes masked pixels clear, if it holds alpha. Missing samples
 /// are stored as 0, so that is all that an image with alpha of its own needs.
-NodeId replace_mask_by_alpha(Graph& graph, NodeId node, const FormatAbilities& format,
+NodeId replace_mask_by_alpha(Graph& graph, NodeId node, const formats::WriteAbilities& format,
                              ImageInfo& stored) {
   stored.revision = Revision::second;
   const int colours = stored.colour == Colour::rgb ? 3 : 1;
@@ -92,8 +93,9 @@ NodeId replace_mask_by_alpha(Graph& graph, NodeId node, const FormatAbilities& f
 
 }  // namespace
 
-void add_output(Description& description, const job::Job& job, const FormatAbilities& format,
-                graph::Image result, bool inputs_declare_nodata) {
+void add_output(Description& description, const job::Job& job,
+                const formats::WriteAbilities& format, graph::Image result,
+                bool inputs_declare_nodata) {
   Graph& graph = description.graph;
   const job::Output& output = job.outputs.at(description.outputs.size());
   // JPEG compression changes values, so it keeps neither a palette's indices nor a nodata value.
@@ -102,7 +104,7 @@ void add_output(Description& description, const job::Job& job, const FormatAbili
       (is_lossy || (result.info.masked && !format.holds_mask))) {
     result = with_palette_colours(graph, result);
   }
-  FormatAbilities as_compressed = format;
+  formats::WriteAbilities as_compressed = format;
   as_compressed.keeps_values = format.keeps_values && !is_lossy;
   result = with_display_values(graph, as_compressed, std::move(result));
   // Such a format has no place for a further band but alpha.

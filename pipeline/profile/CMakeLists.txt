@@ -1,4 +1,5 @@
-millrace_module(profile USES millrace_trace millrace_job nlohmann_json::nlohmann_json)
+millrace_module(profile USES millrace_trace millrace_job millrace_formats
+  nlohmann_json::nlohmann_json)
 
 # The page's template and style go into the program as text.
 file(READ page.html page_template)

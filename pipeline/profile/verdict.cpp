@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "job/paths.hpp"
+#include "formats/driver.hpp"
 #include "profile/text.hpp"
 
 namespace millrace::profile {
@@ -155,20 +155,19 @@ Choices choices_of(const job::Job& job, int cores) {
   Choices choices{.fast_math = job.resources.fast_math,
                   .spare_cores = job.resources.threads.value_or(cores) < cores};
   for (const job::Output& output : job.outputs) {
-    const std::string extension = job::lower_extension(output.path);
-    const bool is_tiff = extension == ".tif" || extension == ".tiff";
+    const formats::Driver* driver = formats::builtin_drivers().find_writer(output.path);
+    const formats::WriteAbilities format = driver ? driver->abilities() : formats::WriteAbilities{};
     const Compression compression = output.format.compression.value_or(Compression::deflate);
     choices.sync |= output.format.sync;
     const bool is_high_level = output.format.compression_level.value_or(1) > 1;
     choices.high_level |= is_high_level;
-    choices.device_could_deflate |= is_tiff && compression == Compression::deflate &&
-                                    !is_high_level && output.format.tile_px != 0 &&
-                                    output.format.encoder != Encoder::device;
-    choices.compressed_tiff |= is_tiff && compression != Compression::none;
-    choices.uncompressed_tiff |= is_tiff && compression == Compression::none;
-    const bool is_png = extension == ".png";
-    choices.png |= is_png;
-    choices.other_format |= !is_tiff && !is_png;
+    choices.device_could_deflate |=
+        format.has_compression_key && compression == Compression::deflate && !is_high_level &&
+        output.format.tile_px != 0 && output.format.encoder != Encoder::device;
+    choices.compressed_tiff |= format.has_compression_key && compression != Compression::none;
+    choices.uncompressed_tiff |= format.has_compression_key && compression == Compression::none;
+    choices.png |= format.encodes_in_parallel && !format.has_compression_key;
+    choices.other_format |= !format.encodes_in_parallel;
   }
   return choices;
 }

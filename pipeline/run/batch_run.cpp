@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "core/error.hpp"
-#include "formats/source.hpp"
+#include "formats/driver.hpp"
 #include "job/paths.hpp"
 #include "run/batch_account.hpp"
 #include "run/corrections.hpp"
@@ -24,7 +24,7 @@
 #include "run/shards/parts_folder.hpp"
 #include "run/tally.hpp"
 #include "storage/output_record.hpp"
-#include "storage/temporary_file.hpp"
+#include "storage/temporary.hpp"
 
 namespace millrace::run {
 namespace {
@@ -124,7 +124,7 @@ class BatchRun {
     std::ranges::transform(files, std::back_inserter(item.outputs), &job::Batch::Written::path);
     fail_if_cancelled(stop_.get_token());
 
-    clear_folders(item.outputs, job.outputs.front().format.sandbox.get());
+    clear_folders(item.outputs, job.outputs.front().sandbox.get());
     // Taken before any pixel is read, so that an input that changes meanwhile is run again.
     job.provenance = storage::provenance_of(batch_.recipe(), job.input_paths()).value_or("");
     if (needs_no_run(job, files)) {
@@ -236,7 +236,10 @@ class BatchRun {
 job::Batch find_batch(const job::Request& request, const graph::Registry& registry) {
   const auto count_planes = [](const job::Input& input) -> std::int64_t {
     try {
-      return formats::open_image(input.path, input.reading)->planes().count;
+      return formats::builtin_drivers()
+          .open({input.path, input.sandbox}, input.reading)
+          ->planes()
+          .count;
     } catch (const Error&) {
       return 1;  // Its run will say what is wrong.
     }
@@ -244,7 +247,9 @@ job::Batch find_batch(const job::Request& request, const graph::Registry& regist
   const auto is_output = [](const std::filesystem::path& path) {
     return storage::recorded_maker(path).has_value();
   };
-  return job::check_batch(request, registry, {count_planes, is_output});
+  return job::check_batch(request, registry,
+                          {count_planes, is_output, formats::builtin_drivers().input_extensions(),
+                           formats::DriverTable::folder_image_extensions()});
 }
 
 Report run_batch(const job::Batch& batch, const Loan& loan, const Observer& observer,

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "formats/sink.hpp"
+#include "formats/driver.hpp"
 #include "plan/parts.hpp"
 #include "run/preparation.hpp"
 #include "storage/output_record.hpp"
@@ -16,12 +16,13 @@ namespace {
 Revision revision_of_output(const job::Output& output, const ImageInfo& info, const Planes& planes,
                             std::optional<int> shards) {
   const OutputFormat format = format_of(output, planes);
-  int last_level = formats::sink_parts(output.path, info, format).back().level;
+  const formats::Driver& driver = formats::builtin_drivers().writer_for(output.path);
+  int last_level = driver.layers(output.path, info, format).back().level;
   if (shards) {
-    last_level = plan::level_in_parts(formats::sink_layout(output.path, info, format).grid,
-                                      last_level, *shards);
+    last_level =
+        plan::level_in_parts(driver.layout(output.path, info, format).grid, last_level, *shards);
   }
-  return std::max(formats::sink_revision(output.path, info, format),
+  return std::max(driver.revision(info, format),
                   plan::revision_of_levels(info, format, last_level));
 }
 

@@ -4,7 +4,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "formats/source.hpp"
+#include "formats/dataset.hpp"
 #include "memory/governor.hpp"
 #include "plan/describe.hpp"
 #include "run/tally.hpp"

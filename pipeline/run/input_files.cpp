@@ -8,7 +8,7 @@
 #include <string>
 
 #include "core/error.hpp"
-#include "formats/foreign_formats.hpp"
+#include "formats/driver.hpp"
 #include "job/paths.hpp"
 #include "run/budgets.hpp"
 
@@ -78,10 +78,10 @@ CheckedPath spool_folder_of(const job::Job& job) {
   const std::int64_t page = job.inputs.empty() ? 0 : job.inputs.front().page.value_or(0);
   std::filesystem::path folder = std::filesystem::absolute(output.path_of(page)).parent_path();
   // Only a folder that exists can be checked, and the output's may have yet to be made.
-  while (output.format.sandbox && !job::is_folder(folder)) {
+  while (output.sandbox && !job::is_folder(folder)) {
     folder = folder.parent_path();
   }
-  return {folder, output.format.sandbox.get()};
+  return {folder, output.sandbox.get()};
 }
 
 }  // namespace
@@ -93,9 +93,9 @@ InputFiles::InputFiles(const job::Job& job, const Sharing& engine)
     ReadOptions options = input.reading;
     options.spool_folder = spool_folder();
     options.host_budget_bytes = host_budget_bytes(job.resources, engine);
-    formats::refuse_foreign_folder(input.path);
-    watches_.emplace_back(input.path, options.sandbox.get());
-    const Planes& planes = files_.emplace_back(formats::open_image(input.path, options))->planes();
+    const Planes& planes =
+        files_.emplace_back(formats::builtin_drivers().open({input.path, input.sandbox}, options))
+            ->planes();
     if (input.page && *input.page >= planes.count) {
       fail(ErrorKind::job, "{}: page is {}, but the last plane of {} is {}, counted from 0",
            input.place, *input.page, input.path.string(), planes.count - 1);
@@ -131,7 +131,7 @@ std::int64_t InputFiles::page_number(std::int64_t plane) const {
 }
 
 void InputFiles::check_unchanged() const {
-  std::ranges::for_each(watches_, &storage::FileWatch::check);
+  std::ranges::for_each(files_, &formats::Dataset::check_unchanged);
 }
 
 std::vector<std::int64_t> InputFiles::pages(std::int64_t plane) const {

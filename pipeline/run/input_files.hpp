@@ -6,10 +6,9 @@
 #include <vector>
 
 #include "core/path_sandbox.hpp"
-#include "formats/source.hpp"
+#include "formats/dataset.hpp"
 #include "job/job.hpp"
 #include "run/budgets.hpp"
-#include "storage/file_watch.hpp"
 
 namespace millrace::run {
 
@@ -40,7 +39,6 @@ class InputFiles {
  private:
   const job::Job& job_;
   CheckedPath spool_folder_;
-  std::vector<storage::FileWatch> watches_;
   std::vector<std::unique_ptr<formats::Dataset>> files_;
   Planes planes_;
   /// For each input, its page for each of the job's planes. Empty where the two are the same.

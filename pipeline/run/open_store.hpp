@@ -4,8 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "formats/sink.hpp"
-#include "formats/source.hpp"
+#include "formats/dataset.hpp"
 
 namespace millrace::run {
 

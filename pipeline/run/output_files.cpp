@@ -12,7 +12,7 @@
 #include "job/paths.hpp"
 #include "plan/describe.hpp"
 #include "run/corrections.hpp"
-#include "storage/file_access.hpp"
+#include "storage/output_file.hpp"
 
 namespace millrace::run {
 namespace {
@@ -84,7 +84,9 @@ void OutputFiles::survey(InputFiles& inputs) {
       for (std::size_t index = 0; index < job_.outputs.size(); ++index) {
         const job::Output& output = job_.outputs[index];
         const ImageInfo& info = description.outputs[index];
-        formats::sink_layout(output.path, info, format_of(output, planes));
+        formats::builtin_drivers()
+            .writer_for(output.path)
+            .layout(output.path, info, format_of(output, planes));
         if (!output.is_by_page()) {
           add_plane(stacks_[index], output, info, series, position);
         }
@@ -131,11 +133,14 @@ std::vector<formats::DatasetWriter*> OutputFiles::begin_plane(std::int64_t plane
       sinks_[index]->next_plane(info);
     } else {
       const std::int64_t page = inputs_.page_number(plane);
+      const job::Output& output = job_.outputs[index];
       OutputFormat format = prepared.formats[index];
       format.made = made_text(job_, job::role_of(job_.outputs, index, page), corrections_);
       const formats::Stack lone_plane{{{.info = info, .ome_planes = {ome_planes_of(info)}}}};
-      sinks_[index] = formats::create_sink(job_.outputs[index].path_of(page),
-                                           format.is_stack ? stacks_[index] : lone_plane, format);
+      sinks_[index] = formats::builtin_drivers()
+                          .writer_for(output.path)
+                          .create({output.path_of(page), output.sandbox},
+                                  format.is_stack ? stacks_[index] : lone_plane, format);
     }
     sinks.push_back(sinks_[index].get());
   }
@@ -156,8 +161,7 @@ void OutputFiles::end_plane(std::int64_t plane, const formats::Copying& copying)
   for (const std::size_t index : complete) {
     const job::Output& output = job_.outputs[index];
     sinks_[index]->publish();
-    formats::remove_sidecars(output.path_of(inputs_.page_number(plane)),
-                             output.format.sandbox.get());
+    formats::remove_sidecars({output.path_of(inputs_.page_number(plane)), output.sandbox});
     sinks_[index].reset();
   }
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/sink.hpp"
+#include "formats/dataset.hpp"
 #include "job/job.hpp"
 #include "run/input_files.hpp"
 #include "run/preparation.hpp"

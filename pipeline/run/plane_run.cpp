@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "core/units.hpp"
 #include "device/device.hpp"
-#include "formats/spool.hpp"
+#include "formats/raw_blocks.hpp"
 #include "run/shards/kept_counts.hpp"
 
 namespace millrace::run {

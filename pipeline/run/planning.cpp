@@ -9,7 +9,7 @@
 
 #include "core/units.hpp"
 #include "device/self_test.hpp"
-#include "formats/sink.hpp"
+#include "formats/driver.hpp"
 #include "plan/parts.hpp"
 #include "plan/shortfall.hpp"
 #include "run/shards/portion_work.hpp"
@@ -41,7 +41,9 @@ plan::Store store_of(const job::Job& job, const Preparation& prepared, const Out
   const ImageInfo& info = prepared.outputs[output];
   const OutputFormat& format = prepared.formats[output];
   plan::Store store{job.outputs[output].path,
-                    formats::sink_layout(job.outputs[output].path, info, format, part)};
+                    formats::builtin_drivers()
+                        .writer_for(job.outputs[output].path)
+                        .layout(job.outputs[output].path, info, format, part)};
   if (part.level > 0) {
     store.name = fmt::format("level {} of {}", part.level, store.name);
   }
@@ -82,8 +84,10 @@ plan::Work work_of(const job::Job& job, const plan::Description& description, Pr
         store_of("the mask of " + stores[description.masks[index]].name, *prepared.masks[index]));
   }
   for (std::size_t index = 0; index < job.outputs.size(); ++index) {
-    const std::vector<Layer> parts = formats::sink_parts(
-        job.outputs[index].path, prepared.outputs[index], prepared.formats[index]);
+    const std::vector<Layer> parts =
+        formats::builtin_drivers()
+            .writer_for(job.outputs[index].path)
+            .layers(job.outputs[index].path, prepared.outputs[index], prepared.formats[index]);
     for (const Layer part : std::span(parts).subspan(1)) {
       add_part(index, part);
     }

@@ -8,8 +8,8 @@
 #include <string_view>
 
 #include "device/self_test.hpp"
+#include "formats/driver.hpp"
 #include "formats/metadata/selection.hpp"
-#include "formats/sink.hpp"
 #include "plan/band_keys.hpp"
 #include "run/planning.hpp"
 
@@ -25,7 +25,9 @@ void warn_of_losses(const job::Job& job, Preparation& prepared) {
   }
   for (std::size_t index = 0; index < job.outputs.size(); ++index) {
     const job::Output& output = job.outputs[index];
-    std::ranges::move(formats::sink_losses(output.path, prepared.outputs[index], output.format),
+    std::ranges::move(formats::builtin_drivers()
+                          .writer_for(output.path)
+                          .losses(output.path, prepared.outputs[index], output.format),
                       std::back_inserter(prepared.warnings));
     if (prepared.planes.series.size() > 1 && !output.is_by_page() &&
         output.format.layout != Layout::ome) {
@@ -72,17 +74,7 @@ plan::Description describe_plane(const job::Job& job,
   for (const std::unique_ptr<formats::BlockSource>& input : inputs) {
     infos.push_back(input->header().info);
   }
-  std::vector<plan::FormatAbilities> formats;
-  formats.reserve(job.outputs.size());
-  for (const job::Output& output : job.outputs) {
-    const bool is_tiff = formats::is_tiff(output.path);
-    formats.push_back({.holds_profile = formats::holds_icc_profile(output.path),
-                       .holds_mask = is_tiff,
-                       .holds_alpha = formats::holds_alpha(output.path),
-                       .holds_min_white = is_tiff,
-                       .keeps_values = !formats::is_lossy(output.path)});
-  }
-  plan::Description description = plan::describe(job, infos, std::move(formats));
+  plan::Description description = plan::describe(job, infos);
   for (std::size_t index = 0; index < job.outputs.size(); ++index) {
     const job::Output& output = job.outputs[index];
     ImageInfo& stored = description.outputs[index];

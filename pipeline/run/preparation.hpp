@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "device/discovery.hpp"
-#include "formats/source.hpp"
+#include "formats/dataset.hpp"
 #include "job/job.hpp"
 #include "millrace/observer.hpp"
 #include "plan/describe.hpp"

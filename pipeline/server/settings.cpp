@@ -6,7 +6,7 @@
 #include <system_error>
 
 #include "core/text.hpp"
-#include "formats/vips/loaders.hpp"
+#include "formats/driver.hpp"
 #include "job/node.hpp"
 #include "job/resources.hpp"
 #include "run/flow.hpp"
@@ -37,8 +37,8 @@ void make_private_folder(const std::filesystem::path& path) {
 
 /// It takes "jxlload", as libvips has it, for "jxl".
 std::string loader_name(const std::string& word) {
-  std::string name = formats::vips::short_name(word);
-  const std::vector<std::string>& known = formats::vips::untrusted_loaders();
+  std::string name = word.substr(0, word.find("load"));
+  const std::vector<std::string>& known = formats::untrusted_loaders();
   job::read_choice(job::Node::scalar({"--allow-loaders"}, "a loader", name),
                    {known.begin(), known.end()});
   return name;

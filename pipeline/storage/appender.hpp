@@ -7,7 +7,7 @@
 #include <span>
 
 #include "storage/file.hpp"
-#include "storage/huge_pages.hpp"
+#include "storage/mapped_write.hpp"
 
 namespace millrace::storage {
 

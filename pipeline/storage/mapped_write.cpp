@@ -2,15 +2,19 @@
 
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <sys/vfs.h>
 #include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
+#include <memory>
+#include <utility>
+#include "core/geometry.hpp"
 
 namespace millrace::storage {
 
-bool is_in_memory(const std::filesystem::path& path) {
+bool is_on_tmpfs(const std::filesystem::path& path) {
   std::filesystem::path nearest = "." / path;
   struct statfs system{};
   while (statfs(nearest.c_str(), &system) != 0 && nearest.has_relative_path()) {
@@ -49,6 +53,130 @@ void MappedWrite::move_window() {
     file_.fail_to("write");
   }
   window_ = static_cast<std::byte*>(window);
+}
+
+namespace {
+
+/// MADV_COLLAPSE, from Linux 6.1. It is newer than Debian 12's C library.
+constexpr int advise_collapse = 25;
+/// Looking for a huge page in fragmented memory is slow, so it is given up after this many.
+constexpr int most_failures_in_a_row = 16;
+constexpr int most_pages_ahead = 8;
+
+/// Whole pages, taken early, must not be what fails a file that would have fitted.
+bool has_room(const File& file, std::int64_t bytes) {
+  struct statvfs system{};
+  rlimit limit{};
+  const auto wanted = static_cast<std::uint64_t>(bytes);
+  return fstatvfs(file.descriptor(), &system) == 0 && system.f_bavail * system.f_frsize >= wanted &&
+         getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= wanted;
+}
+
+}  // namespace
+
+HugePages::HugePages(const File& file, std::int64_t size_bytes)
+    : file_(file),
+      size_bytes_(size_bytes),
+      addresses_(mmap(nullptr, size_bytes + page_bytes, PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)),
+      is_taken_(divide_up(size_bytes, page_bytes)) {}
+
+std::unique_ptr<HugePages> HugePages::try_on(const File& file, std::int64_t most_bytes) {
+  // Where small pages are larger, so are huge ones, and the advice would succeed in doing nothing.
+  if (sysconf(_SC_PAGESIZE) != 4 * kib || !has_room(file, most_bytes)) {
+    return nullptr;
+  }
+  std::unique_ptr<HugePages> pages(new HugePages(file, most_bytes));
+  return pages->map() && pages->make_huge(0) ? std::move(pages) : nullptr;
+}
+
+bool HugePages::map() {
+  if (addresses_ == MAP_FAILED) {
+    return false;
+  }
+  void* start = addresses_;
+  std::size_t room = size_bytes_ + page_bytes;
+  start_ = static_cast<std::byte*>(std::align(page_bytes, size_bytes_, start, room));
+  return mmap(start_, size_bytes_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+              file_.descriptor(), 0) != MAP_FAILED;
+}
+
+HugePages::~HugePages() {
+  if (addresses_ != MAP_FAILED) {
+    munmap(addresses_, size_bytes_ + page_bytes);
+  }
+}
+
+bool HugePages::make_huge(std::int64_t page) const {
+  if ((page + 1) * page_bytes > size_bytes_) {
+    return false;
+  }
+  // The kernel collapses no stretch that is only a hole, or that passes the end of the file.
+  constexpr std::byte zero{0};
+  file_.write((page + 1) * page_bytes - 1, {&zero, 1});
+  return madvise(start_ + page * page_bytes, page_bytes, advise_collapse) == 0;
+}
+
+void HugePages::take(std::int64_t page) {
+  // Neighbouring blocks share a page. Those that would wait while it is cleared clear later ones.
+  std::unique_lock lock(mutex_of(page), std::defer_lock);
+  for (int ahead = 1; ahead <= most_pages_ahead && !lock.try_lock(); ++ahead) {
+    take_ahead(page + ahead);
+  }
+  if (!lock.owns_lock()) {
+    lock.lock();
+  }
+  if (is_taken_[page] != 0) {
+    return;
+  }
+  if (failures_in_a_row_ < most_failures_in_a_row && make_huge(page)) {
+    failures_in_a_row_ = 0;
+  } else {
+    ++failures_in_a_row_;
+    file_.reserve(page * page_bytes, std::min(page_bytes, size_bytes_ - page * page_bytes));
+  }
+  is_taken_[page] = 1;
+}
+
+void HugePages::take_ahead(std::int64_t page) {
+  const std::unique_lock lock(mutex_of(page), std::try_to_lock);
+  if (!lock.owns_lock() || page >= std::ssize(is_taken_) || is_taken_[page] != 0 ||
+      failures_in_a_row_ > 0) {
+    return;
+  }
+  try {
+    is_taken_[page] = make_huge(page) ? 1 : 0;
+    let_go(page);
+  } catch (const Error&) {
+    ++failures_in_a_row_;  // The file may end before this page, so it is no failure of a write.
+  }
+}
+
+void HugePages::let_go(std::int64_t page) const {
+  const std::int64_t start = page * page_bytes;
+  madvise(start_ + start, std::min(page_bytes, size_bytes_ - start), MADV_DONTNEED);
+}
+
+void HugePages::Write::add(const std::byte* data, std::int64_t bytes) {
+  ensure(offset_ + bytes <= pages_.size_bytes_, "a write lies inside its file");
+  while (bytes > 0) {
+    if (const std::int64_t page = offset_ / page_bytes; page != page_) {
+      flush();
+      pages_.take(page);
+      page_ = page;
+    }
+    const std::int64_t count = std::min(bytes, page_bytes - offset_ % page_bytes);
+    std::memcpy(pages_.start_ + offset_, data, count);
+    data += count;
+    bytes -= count;
+    offset_ += count;
+  }
+}
+
+void HugePages::Write::flush() {
+  if (page_ >= 0) {
+    pages_.let_go(std::exchange(page_, -1));
+  }
 }
 
 }  // namespace millrace::storage

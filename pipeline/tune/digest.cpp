@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/source.hpp"
+#include "formats/driver.hpp"
 
 namespace millrace::tune {
 namespace {

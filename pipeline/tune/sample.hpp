@@ -4,7 +4,7 @@
 
 #include "job/job.hpp"
 #include "run/preparation.hpp"
-#include "storage/temporary_folder.hpp"
+#include "storage/temporary.hpp"
 
 namespace millrace::tune {
 

@@ -1,4 +1,4 @@
-#include "formats/spool.hpp"
+#include "formats/raw_blocks.hpp"
 
 #include "tests/support/catch.hpp"
 #include "tests/support/pictures.hpp"

@@ -58,8 +58,8 @@ TEST_CASE_METHOD(TiffOutput, "blocks come in any order from many threads") {
   const OutputFormat format{.compression = GENERATE(from_range(all_compressions)),
                             .tile_px = GENERATE(0, 48)};
   const Picture picture = Picture::noise(image_of({700, 530}, 3));
-  const Grid grid = formats::sink_layout(path, picture.info, format).grid;
-  const auto sink = formats::create_sink(path, {{{picture.info}}}, format);
+  const Grid grid = layout_for(path, picture.info, format).grid;
+  const auto sink = create_writer(path, {{{picture.info}}}, format);
   constexpr int thread_count = 4;
   std::vector<std::jthread> threads(thread_count);
   for (int thread = 0; thread < thread_count; ++thread) {
@@ -104,7 +104,7 @@ TEST_CASE_METHOD(TiffOutput, "colour, alpha, nodata and the profile are written"
 
 TEST_CASE("the default tile is no larger than the image and its bands call for") {
   const auto tile_for = [](const ImageInfo& info) {
-    return formats::sink_layout("a.tif", info, {}).grid.block;
+    return layout_for("a.tif", info, {}).grid.block;
   };
   CHECK(tile_for(image_of({9000, 600}, 4, SampleType::float64)) == Size{512, 512});
   CHECK(tile_for(image_of({9000, 17})) == Size{512, 32});
@@ -155,8 +155,8 @@ TEST_CASE_METHOD(TiffOutput, "worker_bytes covers what a writer and a reader all
   constexpr std::int64_t allocator_bytes = 16'384;
   const Picture picture = Picture::noise(image_of({304, 304}, 1, SampleType::float32));
   const OutputFormat format{.compression = compression, .compression_level = level, .sync = false};
-  const BlockLayout layout = formats::sink_layout(path, picture.info, format);
-  const auto sink = formats::create_sink(path, {{{picture.info}}}, format);
+  const BlockLayout layout = layout_for(path, picture.info, format);
+  const auto sink = create_writer(path, {{{picture.info}}}, format);
   std::int64_t before = heap_bytes();
   const auto writer = sink->writer({});
   write_block(*writer, layout.grid, 0, picture);
@@ -176,7 +176,7 @@ TEST_CASE_METHOD(TiffOutput, "worker_bytes covers what a writer and a reader all
 TEST_CASE("keys that a TIFF cannot meet are refused") {
   const auto error_for = [](const OutputFormat& format) {
     return error_from(ErrorKind::job,
-                      [&] { formats::sink_layout("a.tif", image_of({200'000, 200'000}), format); });
+                      [&] { layout_for("a.tif", image_of({200'000, 200'000}), format); });
   };
   CHECK(error_for({.compression_level = 13}) ==
         "a.tif: compression_level is 13; deflate takes 1 to 12");
@@ -190,7 +190,7 @@ TEST_CASE("keys that a TIFF cannot meet are refused") {
 }
 
 TEST_CASE_METHOD(TiffOutput, "a file with a block missing cannot be finished") {
-  const auto sink = formats::create_sink(path, {{{image_of({8, 8})}}}, {});
+  const auto sink = create_writer(path, {{{image_of({8, 8})}}}, {});
   CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->finish({}); }),
              ContainsSubstring("every block"));
   CHECK_THAT(error_from(ErrorKind::internal, [&] { sink->publish(); }),

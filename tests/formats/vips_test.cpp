@@ -315,7 +315,7 @@ TEST_CASE_METHOD(ScratchFolder, "a 16-bit PGM has its high byte first") {
 
 TEST_CASE("what a format would drop is refused, with what would fit it") {
   const auto error_for = [](const char* name, const ImageInfo& info, OutputFormat format = {}) {
-    return error_from(ErrorKind::job, [&] { formats::sink_layout(name, info, format); });
+    return error_from(ErrorKind::job, [&] { layout_for(name, info, format); });
   };
   const ImageInfo rgb = image_of({9, 9}, 3);
 
@@ -348,8 +348,8 @@ TEST_CASE("what a format would drop is refused, with what would fit it") {
 TEST_CASE_METHOD(ScratchFolder, "a sequential sink can be dropped in mid-file") {
   const auto file = path() / GENERATE("a.png", "a.jpg", "a.webp", "a.pgm");
   const Picture picture = Picture::blank(image_of({1000, 2000}));
-  const Grid grid = formats::sink_layout(file, picture.info, {}).grid;
-  auto sink = formats::create_sink(file, {{{picture.info}}}, {});
+  const Grid grid = layout_for(file, picture.info, {}).grid;
+  auto sink = create_writer(file, {{{picture.info}}}, {});
   for (std::int64_t index = 0, count = GENERATE(0, 2); index < count; ++index) {
     write_block(*sink->writer({}), grid, index, picture);
   }

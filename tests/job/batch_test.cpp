@@ -26,9 +26,14 @@ struct Tree {
     return path.lexically_normal().lexically_relative(folder.path());
   }
 
+  job::Batch batch_of(const std::string& text, job::FileQueries queries = {}) const {
+    queries.image_extensions = {".tif", ".jpg"};
+    return job::check_batch(request(text), small_registry(), queries);
+  }
+
   /// Checks a job, and describes each of its items as "INPUT... > OUTPUT".
   Names items(const std::string& text, const job::FileQueries& queries = {}) const {
-    const job::Batch batch = job::check_batch(request(text), small_registry(), queries);
+    const job::Batch batch = batch_of(text, queries);
     Names lines;
     for (std::size_t index = 0; index < batch.size(); ++index) {
       const job::Job job = batch.job(index);
@@ -42,7 +47,7 @@ struct Tree {
   }
 
   void check_refused(const std::string& text, const std::string& words) const {
-    CHECK_THAT(refusal(request(text)), ContainsSubstring(words));
+    CHECK_THAT(job_error_of([&] { batch_of(text); }), ContainsSubstring(words));
   }
 
   ScratchFolder folder;
@@ -147,8 +152,7 @@ TEST_CASE("an output is no other item's input or output, by any link") {
 TEST_CASE("{page} is left for the run, and each plane's file is checked") {
   const Tree tree({"{page}.tif"});
   const job::FileQueries three_planes{[](const job::Input&) { return 3; }};
-  const job::Batch batch = job::check_batch(tree.request("input: .\noutput: '{stem}-{page}.png'"),
-                                            small_registry(), three_planes);
+  const job::Batch batch = tree.batch_of("input: .\noutput: '{stem}-{page}.png'", three_planes);
   CHECK(batch.job(0).outputs[0].path_of(7).filename() == "{page}-7.png");
   CHECK(batch.files_written(0).size() == 3);
   const job::Request colliding = tree.request("input: p2.tif\noutput: p{page}.tif");
@@ -158,7 +162,7 @@ TEST_CASE("{page} is left for the run, and each plane's file is checked") {
 
 TEST_CASE("each item's name decides whether it is an OME-TIFF") {
   const Tree tree({"a.OME.tif", "b.tif"});
-  const job::Batch batch = job::check_batch(tree.request("input: .\noutput: o/"), small_registry());
+  const job::Batch batch = tree.batch_of("input: .\noutput: o/");
   CHECK(batch.job(0).outputs[0].format.layout == Layout::ome);
   CHECK(batch.job(1).outputs[0].format.layout == Layout::plain);
 }

@@ -46,6 +46,17 @@ ImageInfo image_of(Size size, int bands, SampleType type) {
   return {size, bands, type, default_white(type), bands < 3 ? Colour::grey : Colour::rgb};
 }
 
+BlockLayout layout_for(const std::filesystem::path& path, const ImageInfo& info,
+                       const OutputFormat& format) {
+  return formats::builtin_drivers().writer_for(path).layout(path, info, format);
+}
+
+std::unique_ptr<formats::DatasetWriter> create_writer(const std::filesystem::path& path,
+                                                      const formats::Stack& stack,
+                                                      const OutputFormat& format) {
+  return formats::builtin_drivers().writer_for(path).create(path, stack, format);
+}
+
 Picture read_picture(const formats::BlockSource& source) {
   Picture picture = Picture::blank(source.header().info);
   const Grid& grid = source.header().layout.grid;
@@ -72,8 +83,8 @@ void write_block(formats::BlockWriter& writer, const Grid& grid, std::int64_t in
 
 void write_picture(const std::filesystem::path& path, const Picture& picture, OutputFormat format) {
   format.sync = false;
-  const Grid grid = formats::sink_layout(path, picture.info, format).grid;
-  const auto sink = formats::create_sink(path, {{{picture.info}}}, format);
+  const Grid grid = layout_for(path, picture.info, format).grid;
+  const auto sink = create_writer(path, {{{picture.info}}}, format);
   const auto writer = sink->writer({});
   for (std::int64_t index = 0; index < grid.count(); ++index) {
     write_block(*writer, grid, index, picture);

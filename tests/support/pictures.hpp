@@ -8,8 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/sink.hpp"
-#include "formats/source.hpp"
+#include "formats/driver.hpp"
 #include "millrace/error.hpp"
 
 namespace millrace::test {
@@ -32,6 +31,13 @@ struct Picture {
 
 /// Grey for up to two bands, else RGB.
 ImageInfo image_of(Size size, int bands = 1, SampleType type = SampleType::uint8);
+
+/// The blocks and the writer of the built-in driver that the path's extension chooses.
+BlockLayout layout_for(const std::filesystem::path& path, const ImageInfo& info,
+                       const OutputFormat& format);
+std::unique_ptr<formats::DatasetWriter> create_writer(const std::filesystem::path& path,
+                                                      const formats::Stack& stack,
+                                                      const OutputFormat& format);
 
 Picture read_picture(const formats::BlockSource& source);
 Picture read_picture(const std::filesystem::path& path);

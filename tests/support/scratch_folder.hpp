@@ -7,7 +7,7 @@
 #include <string>
 #include <system_error>
 
-#include "storage/temporary_folder.hpp"
+#include "storage/temporary.hpp"
 
 namespace millrace::test {
 

@@ -7,7 +7,7 @@
 
 #include "api/json.hpp"
 #include "core/units.hpp"
-#include "formats/source.hpp"
+#include "formats/driver.hpp"
 #include "info_metadata.hpp"
 #include "info_statistics.hpp"
 #include "job/node.hpp"

@@ -8,7 +8,7 @@
 
 #include "core/error.hpp"
 #include "job/node.hpp"
-#include "storage/file_access.hpp"
+#include "storage/output_file.hpp"
 
 namespace millrace::cli {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "core/units.hpp"
 #include "formats/jpeg/library.hpp"
-#include "storage/byte_stream.hpp"
+#include "storage/file.hpp"
 
 namespace millrace::formats::jpeg {
 namespace {

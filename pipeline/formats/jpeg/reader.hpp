@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "formats/source.hpp"
+#include "formats/dataset.hpp"
 #include "storage/file.hpp"
 
 namespace millrace::formats::jpeg {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "formats/image_rules.hpp"
+#include "formats/dataset.hpp"
 #include "formats/vips/inspection.hpp"
 
 namespace millrace::formats::jpeg2000 {

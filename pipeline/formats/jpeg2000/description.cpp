@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "formats/image_rules.hpp"
+#include "formats/dataset.hpp"
 #include "formats/metadata/bytes.hpp"
 #include "formats/tiff/geo_tags.hpp"
 #include "formats/vips/boxes.hpp"

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "formats/dataset.hpp"
 #include "formats/jpeg2000/codestream.hpp"
-#include "formats/source.hpp"
 
 namespace millrace::formats::jpeg2000 {
 

@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include "formats/image_rules.hpp"
+#include "formats/adapters.hpp"
+#include "formats/dataset.hpp"
 #include "formats/jpeg2000/decoder.hpp"
 #include "formats/jpeg2000/description.hpp"
 #include "formats/metadata/bytes.hpp"
-#include "formats/oriented_source.hpp"
 
 namespace millrace::formats::jpeg2000 {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string_view>
 
-#include "formats/source.hpp"
+#include "formats/dataset.hpp"
 #include "storage/file.hpp"
 
 // JPEG 2000 is read through OpenJPEG itself. libvips misplaces an image that does not start at the

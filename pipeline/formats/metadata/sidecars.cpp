@@ -48,25 +48,24 @@ const char* what_auxiliary_states(const std::filesystem::path& path) {
 }
 
 /// Erdas' file of overviews, a.aux, may belong to a.png as well as to a.tif. It names its image.
-bool is_erdas_sidecar(const std::filesystem::path& auxiliary, const std::filesystem::path& image,
-                      const PathSandbox* sandbox) {
-  if (!is_readable_file(auxiliary)) {
+bool is_erdas_sidecar(const storage::Location& auxiliary, const std::filesystem::path& image) {
+  if (!is_readable_file(auxiliary.path())) {
     return false;
   }
-  const std::string start = storage::File::open_for_reading(auxiliary, sandbox).peek(0, 64 * kib);
+  const std::string start = auxiliary.open().peek(0, 64 * kib);
   return start.starts_with("EHFA_HEADER_TAG") &&
          start.find(image.filename().native() + '\0') != std::string::npos;
 }
 
-std::vector<std::string> sidecar_names(const std::filesystem::path& image,
-                                       const PathSandbox* sandbox) {
+std::vector<std::string> sidecar_names(const storage::Location& location) {
+  const std::filesystem::path& image = location.path();
   std::vector<std::string> names;
   names.reserve(sidecar_endings.size() + 1);
   for (const char* ending : sidecar_endings) {
     names.push_back(image.filename().native() + ending);
   }
   const auto auxiliary = std::filesystem::path(image).replace_extension(".aux");
-  if (is_erdas_sidecar(auxiliary, image, sandbox)) {
+  if (is_erdas_sidecar(location.at(auxiliary), image)) {
     names.push_back(auxiliary.filename());
   }
   return names;
@@ -111,22 +110,22 @@ std::vector<std::string> unread_sidecars(const storage::File& file, const Metada
   return unread;
 }
 
-void remove_sidecars(const std::filesystem::path& path, const PathSandbox* sandbox) {
+void remove_sidecars(const storage::Location& output) {
   constexpr int most_links = 40;
-  std::filesystem::path image = std::filesystem::absolute(path);
+  std::filesystem::path image = std::filesystem::absolute(output.path());
   std::error_code is_no_link;
   for (int links = 0; links < most_links && !is_no_link; ++links) {
-    const CheckedPath folder(image.parent_path(), sandbox);
+    const CheckedPath folder(image.parent_path(), output.sandbox());
     if (folder.error()) {
       return;
     }
-    for (const std::string& name : sidecar_names(image, sandbox)) {
+    for (const std::string& name : sidecar_names(output.at(image))) {
       const std::filesystem::path sidecar = folder.path() / name;
       std::error_code problem;
       const auto status = std::filesystem::symlink_status(sidecar, problem);
       if (exists(status) && !is_directory(status) && !remove(sidecar, problem) && problem) {
         fail(ErrorKind::file, "{}: cannot remove {}, which describes the older file: {}",
-             path.string(), name, problem.message());
+             output.name(), name, problem.message());
       }
     }
     image = image.parent_path() / std::filesystem::read_symlink(image, is_no_link);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/metadata.hpp"
-#include "storage/file.hpp"
+#include "storage/location.hpp"
 
 namespace millrace::formats {
 
@@ -16,8 +16,8 @@ bool sidecar_names_classes(const storage::File& file);
 /// metadata is `metadata`.
 std::vector<std::string> unread_sidecars(const storage::File& file, const Metadata& metadata);
 
-/// Removes the files that GDAL would trust over an image that has just been written to `path`. If
-/// `path` is a link, those beside its target go too. Throws ErrorKind::file if one stays.
-void remove_sidecars(const std::filesystem::path& path, const PathSandbox* sandbox);
+/// Removes the files that GDAL would trust over an image that has just been written to `output`. If
+/// `output` is a link, those beside its target go too. Throws ErrorKind::file if one stays.
+void remove_sidecars(const storage::Location& output);
 
 }  // namespace millrace::formats

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "formats/source.hpp"
+#include "formats/dataset.hpp"
 #include "storage/file.hpp"
 
 // The usual PNG, whose rows hold its pixels as they are: not interlaced, of 8 or 16 bits, and with

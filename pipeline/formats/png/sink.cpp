@@ -13,7 +13,6 @@
 #include "formats/metadata/bytes.hpp"
 #include "formats/vips/embedding.hpp"
 #include "storage/appender.hpp"
-#include "storage/output_file.hpp"
 
 namespace millrace::formats::png {
 namespace {
@@ -69,11 +68,11 @@ class Deflation {
 
 class PngSink final : public DatasetWriter {
  public:
-  PngSink(const std::filesystem::path& path, const ImageInfo& info, OutputFormat format)
+  PngSink(const storage::Location& output, const ImageInfo& info, OutputFormat format)
       : grid_(sink_layout(info).grid),
         is_wide_(info.type == SampleType::uint16),
         format_(std::move(format)),
-        output_(path, format_.sync, format_.sandbox.get()) {
+        output_(output.create(format_.sync)) {
     append(vips::png_start(info));
   }
 
@@ -157,9 +156,9 @@ BlockLayout sink_layout(const ImageInfo& info) {
           .is_compressed = true};
 }
 
-std::unique_ptr<DatasetWriter> create_sink(const std::filesystem::path& path, const ImageInfo& info,
+std::unique_ptr<DatasetWriter> create_sink(const storage::Location& output, const ImageInfo& info,
                                            const OutputFormat& format) {
-  return std::make_unique<PngSink>(path, info, format);
+  return std::make_unique<PngSink>(output, info, format);
 }
 
 }  // namespace millrace::formats::png

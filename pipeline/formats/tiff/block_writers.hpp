@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "formats/dataset.hpp"
 #include "formats/raw_blocks.hpp"
-#include "formats/sink.hpp"
 #include "formats/tiff/plane_plan.hpp"
 #include "storage/appender.hpp"
 

@@ -8,7 +8,7 @@
 
 #include "core/error.hpp"
 #include "core/units.hpp"
-#include "formats/image_rules.hpp"
+#include "formats/dataset.hpp"
 #include "formats/tiff/sample_format.hpp"
 #include "formats/tiff/storage.hpp"
 

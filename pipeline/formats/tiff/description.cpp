@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/image_rules.hpp"
+#include "formats/dataset.hpp"
 #include "formats/tiff/sample_format.hpp"
 
 namespace millrace::formats::tiff {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "formats/converted_source.hpp"
+#include "formats/adapters.hpp"
 #include "formats/tiff/lab.hpp"
 #include "formats/tiff/words.hpp"
 

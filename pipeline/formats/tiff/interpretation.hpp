@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/source.hpp"
+#include "formats/dataset.hpp"
 #include "formats/tiff/description.hpp"
 
 // From stored values to the pixels that a job sees. `description` is that of each directory whose

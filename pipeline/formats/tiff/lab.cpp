@@ -10,7 +10,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "formats/converted_source.hpp"
+#include "formats/adapters.hpp"
 #include "formats/tiff/words.hpp"
 
 namespace millrace::formats::tiff {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "formats/sink.hpp"
+#include "formats/dataset.hpp"
 
 namespace millrace::formats::tiff {
 

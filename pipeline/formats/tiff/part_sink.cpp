@@ -14,7 +14,7 @@ class PartSink final : public BlockSink {
 
   std::unique_ptr<BlockWriter> writer(Layer part) override {
     const auto store = [this, part](int channel, std::int64_t index, PartFile::Bytes stream) {
-      Entry entry = series_of(address_, part, channel);
+      Entry entry = address_.entry(part, channel);
       entry.index = index;
       file_.add(entry, {&stream, 1});
     };
@@ -28,10 +28,6 @@ class PartSink final : public BlockSink {
 };
 
 }  // namespace
-
-Entry series_of(Address address, Layer part, int channel) {
-  return address.entry(part.is_mask ? Content::mask : Content::pixels, part.level, channel);
-}
 
 std::unique_ptr<BlockSink> part_sink(PartFile& file, Address address,
                                      const std::filesystem::path& path, const ImageInfo& info,

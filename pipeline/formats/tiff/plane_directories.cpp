@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "formats/image_rules.hpp"
+#include "formats/dataset.hpp"
 #include "formats/tiff/directory.hpp"
 #include "formats/tiff/metadata_tags.hpp"
 

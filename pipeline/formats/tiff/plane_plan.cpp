@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "core/error.hpp"
-#include "formats/image_rules.hpp"
+#include "formats/dataset.hpp"
 
 namespace millrace::formats::tiff {
 

@@ -8,7 +8,7 @@
 #include "core/blocks.hpp"
 #include "core/image_info.hpp"
 #include "core/output_format.hpp"
-#include "formats/parts/part_set.hpp"
+#include "formats/parts.hpp"
 #include "formats/tiff/coding.hpp"
 
 namespace millrace::formats::tiff {

@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "core/image_info.hpp"
-#include "formats/image_rules.hpp"
-#include "formats/oriented_source.hpp"
+#include "formats/adapters.hpp"
+#include "formats/dataset.hpp"
 #include "formats/tiff/image_kind.hpp"
 #include "formats/tiff/interpretation.hpp"
 #include "formats/tiff/metadata_tags.hpp"

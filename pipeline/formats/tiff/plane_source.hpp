@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/source.hpp"
+#include "formats/dataset.hpp"
 #include "formats/tiff/pages.hpp"
 #include "formats/tiff/series.hpp"
 

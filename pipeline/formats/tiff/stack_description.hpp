@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/output_format.hpp"
-#include "formats/sink.hpp"
+#include "formats/dataset.hpp"
 
 namespace millrace::formats::tiff {
 

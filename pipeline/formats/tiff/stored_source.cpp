@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "formats/image_rules.hpp"
+#include "formats/dataset.hpp"
 #include "formats/tiff/segment_reader.hpp"
 
 namespace millrace::formats::tiff {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "formats/source.hpp"
+#include "formats/dataset.hpp"
 #include "formats/tiff/storage.hpp"
 
 namespace millrace::formats::tiff {

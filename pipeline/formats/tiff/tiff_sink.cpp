@@ -4,15 +4,14 @@
 #include <optional>
 #include <utility>
 
+#include "formats/parts.hpp"
 #include "formats/tiff/block_writers.hpp"
 #include "formats/tiff/cog.hpp"
-#include "formats/tiff/part_sink.hpp"
 #include "formats/tiff/plane_directories.hpp"
 #include "formats/tiff/segment_encoder.hpp"
 #include "formats/tiff/segment_moves.hpp"
 #include "formats/tiff/stack_description.hpp"
 #include "storage/mapped_write.hpp"
-#include "storage/output_file.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
@@ -26,7 +25,7 @@ bool has_raw_blocks(const PlanePlan& plan, const OutputFormat& format) {
 
 RawBlocks::Method raw_method(const std::filesystem::path& path, const OutputFormat& format) {
   using enum RawBlocks::Method;
-  if (!storage::is_in_memory(path)) {
+  if (!storage::is_on_tmpfs(path)) {
     return system_calls;
   }
   return format.is_frugal ? mapping : huge_pages;
@@ -42,15 +41,15 @@ bool appends_in_huge_pages(const std::filesystem::path& path, const PlanePlan& p
 /// A plane's directories come before its pixels. They are written last, into room left for them.
 class TiffSink final : public DatasetWriter {
  public:
-  TiffSink(const std::filesystem::path& path, const Stack& stack, const OutputFormat& format)
-      : name_(path.string()),
+  TiffSink(const storage::Location& output, const Stack& stack, const OutputFormat& format)
+      : name_(output.name()),
         format_(format),
         plan_(plan_plane(name_, stack.groups.front().info, format)),
         rasters_(rasters_of(plan_)),
         // GDAL takes every reduced page of a file for a level of the first plane.
         placing_{.nests_levels = format.layout == Layout::ome || format.is_stack,
                  .descriptions = stack_descriptions(name_, stack, format)},
-        output_(path, format.sync, format.sandbox.get()),
+        output_(output.create(format.sync)),
         appender_(output_.file(), 0) {
     placing_.big = needs_big_tiff(name_, stack, format);
     placing_.offset = std::ssize(file_header(placing_.big, 0)) + std::ssize(preamble());
@@ -80,12 +79,12 @@ class TiffSink final : public DatasetWriter {
                        : appending_writer(destination, spool_ ? spool_->appender : appender_);
   }
 
-  void copy_from(const PartSet& parts, Address address, int levels,
+  void copy_from(const PartSet& parts, const Address& address, int levels,
                  const Copying& copying) override {
     for (Raster& raster : rasters_) {
       if (raster.part.level < levels) {
-        raster.in_parts = parts.find_all(series_of(address, raster.part, raster.channel),
-                                         std::ssize(raster.lengths));
+        raster.in_parts =
+            parts.find_all(address.entry(raster.part, raster.channel), std::ssize(raster.lengths));
         std::ranges::transform(raster.in_parts, raster.lengths.begin(),
                                [](const Stored& each) { return each.entry.bytes; });
       }
@@ -236,9 +235,9 @@ BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info
           .deflated_writers = is_as_device ? deflated_writers : 0};
 }
 
-std::unique_ptr<DatasetWriter> create_sink(const std::filesystem::path& path, const Stack& stack,
+std::unique_ptr<DatasetWriter> create_sink(const storage::Location& output, const Stack& stack,
                                            const OutputFormat& format) {
-  return std::make_unique<TiffSink>(path, stack, format);
+  return std::make_unique<TiffSink>(output, stack, format);
 }
 
 }  // namespace millrace::formats::tiff

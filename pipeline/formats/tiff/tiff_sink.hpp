@@ -1,6 +1,7 @@
 #pragma once
 
-#include "formats/sink.hpp"
+#include "formats/dataset.hpp"
+#include "storage/location.hpp"
 
 namespace millrace::formats::tiff {
 
@@ -13,7 +14,7 @@ std::vector<Layer> sink_parts(const std::filesystem::path& path, const ImageInfo
 BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
                         const OutputFormat& format, Layer part);
 
-std::unique_ptr<DatasetWriter> create_sink(const std::filesystem::path& path, const Stack& stack,
+std::unique_ptr<DatasetWriter> create_sink(const storage::Location& output, const Stack& stack,
                                            const OutputFormat& format);
 
 }  // namespace millrace::formats::tiff

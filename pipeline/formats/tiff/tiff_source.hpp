@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "formats/source.hpp"
+#include "formats/dataset.hpp"
 #include "storage/file.hpp"
 
 namespace millrace::formats::tiff {

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "formats/converted_source.hpp"
-#include "formats/sink.hpp"
+#include "formats/adapters.hpp"
+#include "formats/dataset.hpp"
 #include "formats/vips/savers.hpp"
 
 // Most formats cannot say that samples are indices, that alpha is associated, or that white is

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "formats/image_rules.hpp"
+#include "formats/dataset.hpp"
 #include "formats/metadata/bytes.hpp"
 #include "formats/metadata/exif.hpp"
 #include "formats/metadata/iptc.hpp"

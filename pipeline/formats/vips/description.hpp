@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "formats/source.hpp"
+#include "formats/dataset.hpp"
 #include "formats/vips/loaded_image.hpp"
 
 namespace millrace::formats::vips {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <optional>
 
-#include "formats/image_rules.hpp"
+#include "formats/dataset.hpp"
 #include "formats/vips/loaded_image.hpp"
-#include "storage/byte_stream.hpp"
+#include "storage/file.hpp"
 
 namespace millrace::formats::vips {
 namespace {

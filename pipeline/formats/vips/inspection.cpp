@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/image_rules.hpp"
+#include "formats/dataset.hpp"
 #include "formats/metadata/bytes.hpp"
 #include "formats/vips/library.hpp"
 

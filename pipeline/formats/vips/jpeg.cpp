@@ -9,7 +9,7 @@
 #include "formats/metadata/xmp.hpp"
 #include "formats/vips/embedding.hpp"
 #include "formats/vips/inspection.hpp"
-#include "storage/byte_stream.hpp"
+#include "storage/file.hpp"
 
 namespace millrace::formats::vips {
 namespace {

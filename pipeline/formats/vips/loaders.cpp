@@ -36,22 +36,26 @@ bool is_pnm(std::string_view start) {
 
 constexpr std::array loaders{
     Loader{.name = "PNG",
+           .extensions = {".png"},
            .operation = "pngload_source",
            .recognises = [](std::string_view start) { return start.starts_with("\x89PNG"); },
            .inspect = inspect_png,
            .open_frames = open_png_frames,
            .fixed_bytes = 2 * mib},
     Loader{.name = "JPEG",
+           .extensions = {".jpg", ".jpeg", ".jpe", ".jfif"},
            .operation = "jpegload_source",
            .recognises = [](std::string_view start) { return start.starts_with("\xFF\xD8\xFF"); },
            .inspect = inspect_jpeg,
            .fixed_bytes = 2 * mib},
     Loader{.name = "PNM",
+           .extensions = {".pbm", ".pgm", ".ppm", ".pnm"},
            .operation = "ppmload_source",
            .recognises = is_pnm,
            .inspect = inspect_pnm,
            .fixed_bytes = 2 * mib},
     Loader{.name = "WebP",
+           .extensions = {".webp"},
            .operation = "webpload_source",
            .recognises =
                [](std::string_view start) {
@@ -63,6 +67,7 @@ constexpr std::array loaders{
            .held_bytes_per_sample = 6,
            .fixed_bytes = 4 * mib},
     Loader{.name = "GIF",
+           .extensions = {".gif"},
            .operation = "gifload_source",
            .recognises = [](std::string_view start) { return start.starts_with("GIF8"); },
            .inspect = inspect_gif,
@@ -71,12 +76,14 @@ constexpr std::array loaders{
            .held_bytes_per_sample = 4,
            .fixed_bytes = 4 * mib},
     Loader{.name = "BMP",
+           .extensions = {".bmp"},
            .operation = "magickload_buffer",
            .recognises = is_bmp,
            .inspect = inspect_bmp,
            .held_bytes_per_sample = 18,
            .fixed_bytes = 16 * mib},
     Loader{.name = "HEIF",
+           .extensions = {".heic", ".heif", ".avif"},
            .operation = "heifload_source",
            .recognises = is_heif,
            .inspect = inspect_heif,
@@ -85,10 +92,12 @@ constexpr std::array loaders{
            .held_bytes_per_sample = 8,
            .fixed_bytes = 32 * mib},
     Loader{.name = "JPEG 2000",
+           .extensions = {".jp2", ".j2k"},
            .operation = "jp2kload_source",
            .recognises = jpeg2000::recognises,
            .open = jpeg2000::open_image},
     Loader{.name = "JPEG XL",
+           .extensions = {".jxl"},
            .operation = "jxlload_source",
            .recognises =
                [](std::string_view start) {
@@ -149,12 +158,10 @@ const Loader* find_loader(const storage::File& file) {
   return found == loaders.end() ? nullptr : found;
 }
 
-std::string loader_names() {
-  std::string names;
-  for (const Loader& loader : loaders) {
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", loader.name);
-  }
-  return names;
+const Loader& loader_named(std::string_view name) {
+  const auto* found = std::ranges::find(loaders, name, &Loader::name);
+  ensure(found != loaders.end(), "the loader exists");
+  return *found;
 }
 
 }  // namespace millrace::formats::vips

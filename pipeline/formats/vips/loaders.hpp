@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -7,7 +8,7 @@
 #include <vector>
 
 #include "core/read_options.hpp"
-#include "formats/source.hpp"
+#include "formats/dataset.hpp"
 #include "formats/vips/animation.hpp"
 #include "formats/vips/inspection.hpp"
 #include "storage/file.hpp"
@@ -17,6 +18,7 @@ namespace millrace::formats::vips {
 /// A format other than TIFF. Most are read by libvips, once `inspect` has passed the file.
 struct Loader {
   std::string_view name;
+  std::array<std::string_view, 4> extensions;
   const char* operation;  ///< Of libvips. It also gives `--allow-loaders` its name for the format.
   /// Whether the first bytes of a file are this format's.
   bool (*recognises)(std::string_view start);
@@ -37,8 +39,7 @@ struct Loader {
 
 /// Null for a file of any other format. It does not start libvips.
 const Loader* find_loader(const storage::File& file);
-/// For messages: "PNG, JPEG" and so on.
-std::string loader_names();
+const Loader& loader_named(std::string_view name);
 
 constexpr const char* slide_loader = "openslideload";
 

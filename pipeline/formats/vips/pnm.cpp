@@ -3,7 +3,7 @@
 
 #include "core/units.hpp"
 #include "formats/vips/inspection.hpp"
-#include "storage/byte_stream.hpp"
+#include "storage/file.hpp"
 
 namespace millrace::formats::vips {
 namespace {

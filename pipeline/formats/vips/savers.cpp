@@ -189,21 +189,10 @@ std::string tiff_key_problem(const Saver& saver, const OutputFormat& format) {
 
 }  // namespace
 
-const Saver* find_saver(std::string_view extension) {
-  for (const Saver& saver : savers) {
-    if (!extension.empty() && std::ranges::count(saver.extensions, extension) > 0) {
-      return &saver;
-    }
-  }
-  return nullptr;
-}
-
-std::string saver_extensions() {
-  std::string list;
-  for (const Saver& saver : savers) {
-    list += fmt::format("{}{}", list.empty() ? "" : ", ", saver.extensions.front());
-  }
-  return list;
+const Saver& saver_named(std::string_view name) {
+  const auto* found = std::ranges::find(savers, name, &Saver::name);
+  ensure(found != savers.end(), "the saver exists");
+  return *found;
 }
 
 bool is_saved_by_libvips(const Saver& saver, const ImageInfo& info) {

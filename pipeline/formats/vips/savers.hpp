@@ -46,10 +46,7 @@ struct Saver {
 /// Of `compression_level`.
 constexpr int highest_level = 9;
 
-/// `extension` is in lower case, with its dot. Null if no saver has it.
-const Saver* find_saver(std::string_view extension);
-/// For messages: ".png, .jpg" and so on.
-std::string saver_extensions();
+const Saver& saver_named(std::string_view name);
 
 /// Whether libvips writes this image. Millrace writes PNG, and JPEG that is not CMYK, itself.
 bool is_saved_by_libvips(const Saver& saver, const ImageInfo& info);

@@ -8,7 +8,7 @@
 
 #include "core/image_info.hpp"
 #include "core/units.hpp"
-#include "formats/image_rules.hpp"
+#include "formats/dataset.hpp"
 #include "formats/metadata/fields.hpp"
 #include "formats/vips/library.hpp"
 #include "formats/vips/loaders.hpp"
@@ -21,8 +21,8 @@ constexpr int slide_bands = 3;
 
 /// A slide's file, and the confinement of OpenSlide, which opens it and any others by name.
 struct Slide {
-  Slide(storage::File opened, const ReadOptions& options)
-      : file(std::move(opened)), confinement(file, options.sandbox.get()) {}
+  Slide(storage::File opened, const PathSandbox* sandbox)
+      : file(std::move(opened)), confinement(file, sandbox) {}
 
   /// `attempt` calls libvips, and says whether it has succeeded.
   void read(const std::function<bool()>& attempt) const {
@@ -166,8 +166,8 @@ class SlideSource final : public BlockSource {
 
 class SlideFile final : public Dataset {
  public:
-  SlideFile(storage::File file, const ReadOptions& options)
-      : slide_(std::make_shared<Slide>(std::move(file), options)),
+  SlideFile(storage::File file, const PathSandbox* sandbox, const ReadOptions& options)
+      : slide_(std::make_shared<Slide>(std::move(file), sandbox)),
         level_(options.level),
         header_(describe_slide(*slide_, level_)) {}
 
@@ -185,20 +185,21 @@ class SlideFile final : public Dataset {
 
 }  // namespace
 
-bool is_slide(const storage::File& file, const ReadOptions& options) {
+bool is_slide(const storage::File& file, const PathSandbox* sandbox) {
   start_library();
   bool is_recognised = false;
   if (vips_type_find("VipsOperation", slide_loader) != 0) {
-    storage::ReadConfinement(file, options.sandbox.get()).run([&] {
+    storage::ReadConfinement(file, sandbox).run([&] {
       is_recognised = vips_foreign_is_a(slide_loader, file.name().c_str()) != 0;
     });
   }
   return is_recognised;
 }
 
-std::unique_ptr<Dataset> open_slide(storage::File file, const ReadOptions& options) {
+std::unique_ptr<Dataset> open_slide(storage::File file, const PathSandbox* sandbox,
+                                    const ReadOptions& options) {
   check_allowed(file, slide_loader, options);
-  return std::make_unique<SlideFile>(std::move(file), options);
+  return std::make_unique<SlideFile>(std::move(file), sandbox, options);
 }
 
 }  // namespace millrace::formats::vips

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "formats/converted_source.hpp"
-#include "formats/image_rules.hpp"
+#include "formats/adapters.hpp"
+#include "formats/dataset.hpp"
 
 namespace millrace::formats::vips {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "formats/source.hpp"
+#include "formats/dataset.hpp"
 #include "formats/vips/loaded_image.hpp"
 
 // libvips expands palettes, and brings samples of unusual depths to 8 or 16 bits, each format in

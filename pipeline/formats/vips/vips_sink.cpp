@@ -4,12 +4,11 @@
 #include <optional>
 #include <utility>
 
-#include "formats/image_rules.hpp"
+#include "formats/dataset.hpp"
 #include "formats/jpeg/saving.hpp"
 #include "formats/png/sink.hpp"
 #include "formats/vips/conversion.hpp"
 #include "formats/vips/saving.hpp"
-#include "storage/output_file.hpp"
 
 namespace millrace::formats::vips {
 namespace {
@@ -29,13 +28,13 @@ std::int64_t writer_bytes(const Saver& saver, const ImageInfo& info) {
 template <typename Encoding>
 class SequentialSink final : public DatasetWriter {
  public:
-  SequentialSink(const Saver& saver, const std::filesystem::path& path, ImageInfo info,
+  SequentialSink(const Saver& saver, const storage::Location& output, ImageInfo info,
                  const OutputFormat& format, const Grid& grid)
       : saver_(saver),
         info_(std::move(info)),
         format_(format),
         grid_(grid),
-        output_(path, format.sync, format.sandbox.get()) {}
+        output_(output.create(format.sync)) {}
 
   std::unique_ptr<BlockWriter> writer(Layer /*part*/) override {
     return std::make_unique<Writer>(*this);
@@ -99,17 +98,17 @@ BlockLayout written_layout(const Saver& saver, const ImageInfo& info) {
 }
 
 std::unique_ptr<DatasetWriter> create_plain_sink(const Saver& saver,
-                                                 const std::filesystem::path& path,
+                                                 const storage::Location& output,
                                                  const ImageInfo& info,
                                                  const OutputFormat& format) {
   const Grid grid = written_layout(saver, info).grid;
   if (is_saved_by_libvips(saver, info)) {
-    return std::make_unique<SequentialSink<Saving>>(saver, path, info, format, grid);
+    return std::make_unique<SequentialSink<Saving>>(saver, output, info, format, grid);
   }
   if (saver.name == "PNG") {
-    return png::create_sink(path, info, format);
+    return png::create_sink(output, info, format);
   }
-  return std::make_unique<SequentialSink<jpeg::Saving>>(saver, path, info, format, grid);
+  return std::make_unique<SequentialSink<jpeg::Saving>>(saver, output, info, format, grid);
 }
 
 }  // namespace
@@ -125,11 +124,11 @@ BlockLayout sink_layout(const Saver& saver, const std::filesystem::path& path,
   return layout;
 }
 
-std::unique_ptr<DatasetWriter> create_sink(const Saver& saver, const std::filesystem::path& path,
+std::unique_ptr<DatasetWriter> create_sink(const Saver& saver, const storage::Location& output,
                                            const ImageInfo& info, const OutputFormat& format) {
   const Conversion conversion = conversion_for(saver, info);
-  check_fit(saver, path, conversion.written, format);
-  return converting(create_plain_sink(saver, path, conversion.written, format), conversion);
+  check_fit(saver, output.path(), conversion.written, format);
+  return converting(create_plain_sink(saver, output, conversion.written, format), conversion);
 }
 
 }  // namespace millrace::formats::vips

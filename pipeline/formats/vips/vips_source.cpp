@@ -3,8 +3,8 @@
 #include <optional>
 #include <utility>
 
+#include "formats/adapters.hpp"
 #include "formats/jpeg/reader.hpp"
-#include "formats/oriented_source.hpp"
 #include "formats/png/reader.hpp"
 #include "formats/vips/description.hpp"
 #include "formats/vips/stored_samples.hpp"

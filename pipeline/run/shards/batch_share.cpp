@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/units.hpp"
-#include "formats/sink.hpp"
+#include "formats/driver.hpp"
 
 namespace millrace::run {
 namespace {
@@ -51,7 +51,9 @@ std::vector<std::size_t> items_of(const std::vector<std::int64_t>& sizes, Shard 
 }  // namespace
 
 bool can_be_made_in_parts(const job::Job& job) {
-  return std::ranges::all_of(job.outputs, formats::can_be_made_in_parts, &job::Output::path);
+  return std::ranges::all_of(job.outputs, [](const job::Output& output) {
+    return formats::builtin_drivers().writer_for(output.path).abilities().can_be_made_in_parts;
+  });
 }
 
 bool is_shared_by_regions(const job::Batch& batch) {

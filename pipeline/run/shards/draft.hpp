@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "run/shards/parts_folder.hpp"
-#include "storage/file_access.hpp"
+#include "storage/output_file.hpp"
 
 namespace millrace::run {
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "formats/parts/part_set.hpp"
+#include "formats/parts.hpp"
 #include "run/preparation.hpp"
 
 namespace millrace::run {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/parts/part_file.hpp"
+#include "formats/parts.hpp"
 #include "job/job.hpp"
 #include "run/input_files.hpp"
 

@@ -6,8 +6,8 @@
 #include <memory>
 #include <utility>
 
-#include "formats/parts/lossless_level.hpp"
-#include "formats/tiff/part_sink.hpp"
+#include "formats/driver.hpp"
+#include "formats/parts.hpp"
 
 namespace millrace::run {
 namespace {
@@ -24,7 +24,7 @@ void narrow_stores(std::vector<OpenStore>& stores, const Preparation& prepared, 
     OpenStore& open = stores[id];
     const formats::Entry series =
         store.kept ? series_of(plane, *store.kept)
-                   : formats::tiff::series_of({plane, prepared.parts.at(id).output}, open.part);
+                   : formats::Address{plane, prepared.parts.at(id).output}.entry(open.part);
     if (store.kept) {
       open.spool = formats::lossless_sink(file, series);
       open.sink = open.spool.get();
@@ -45,8 +45,10 @@ void fill_part(ItemWork& work, const job::Job& job, InputFiles& inputs, formats:
     std::vector<std::unique_ptr<formats::BlockSink>> owned;
     std::vector<formats::BlockSink*> sinks;
     for (std::size_t index = 0; index < job.outputs.size(); ++index) {
-      owned.push_back(formats::tiff::part_sink(file, {plane, index}, job.outputs[index].path,
-                                               prepared.outputs[index], prepared.formats[index]));
+      owned.push_back(formats::builtin_drivers()
+                          .writer_for(job.outputs[index].path)
+                          .create_part_sink(file, {plane, index}, job.outputs[index].path,
+                                            prepared.outputs[index], prepared.formats[index]));
       sinks.push_back(owned.back().get());
     }
     std::vector<OpenStore> stores = open_stores(prepared, sinks);

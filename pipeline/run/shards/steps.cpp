@@ -207,7 +207,7 @@ void run_keeping_blocks(ItemWork& work, InputFiles& inputs, OutputFiles& outputs
 
 void drop_kept_blocks(const job::Job& job) {
   // A server keeps no blocks, and the folder of parts might be a link that leaves its root.
-  if (!job.outputs.empty() && !job.outputs.front().format.sandbox) {
+  if (!job.outputs.empty() && !job.outputs.front().sandbox) {
     remove_shard_files(job, resume_stem);
   }
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "formats/sink.hpp"
+#include "formats/driver.hpp"
 #include "job/node.hpp"
 #include "server/submission.hpp"
 #include "stages/builtin.hpp"
@@ -60,11 +60,13 @@ void JobRoutes::check(Queue::Entry& entry) {
     submission.text = entry.preset_text = read_preset(entry.preset, settings_);
   }
   const job::FileQueries facts{
-      .is_output = [](const auto& path) { return storage::recorded_maker(path).has_value(); }};
+      .is_output = [](const auto& path) { return storage::recorded_maker(path).has_value(); },
+      .image_extensions = formats::builtin_drivers().input_extensions(),
+      .folder_image_extensions = formats::DriverTable::folder_image_extensions()};
   const job::Batch batch = job::check_batch(request_of(submission, settings_), registry_, facts);
   const job::Job first = batch.job(0);
   for (const job::Output& output : first.outputs) {
-    formats::media_type_of(output.path);
+    formats::builtin_drivers().writer_for(output.path);
   }
   entry.input = batch.first_input(0);
   entry.output = first.outputs.front().path;

@@ -8,10 +8,10 @@
 #include <utility>
 
 #include "core/text.hpp"
-#include "formats/sink.hpp"
+#include "formats/driver.hpp"
 #include "server/words.hpp"
 #include "server/worker/weighing.hpp"
-#include "storage/temporary_folder.hpp"
+#include "storage/temporary.hpp"
 
 namespace millrace::server {
 namespace {
@@ -38,7 +38,7 @@ class ProcessRoute::Upload {
   Upload(ProcessRoute& route, const HttpRequest& request, Submission submission)
       : route_(route),
         request_(request),
-        type_(formats::media_type_of(output_name(request))),
+        type_(formats::builtin_drivers().writer_for(output_name(request)).traits().media_type),
         folder_(route.settings_.uploads() / id_),
         output_(folder_.path() / output_name(request)),
         input_(open(input_path().c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0600), "the upload"),

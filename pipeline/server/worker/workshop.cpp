@@ -10,7 +10,7 @@
 
 #include "api/report_json.hpp"
 #include "device/self_test.hpp"
-#include "formats/sink.hpp"
+#include "formats/driver.hpp"
 #include "job/paths.hpp"
 #include "run/batch_run.hpp"
 #include "server/worker/compiler_process.hpp"
@@ -72,7 +72,7 @@ Outcome job_outcome(const Report& report, const job::Batch& batch) {
 job::Job upload_job(const job::Batch& batch) {
   job::Job job = batch.job(0);
   job::Output& output = job.outputs.front();
-  output.format = formats::keys_that_apply(output.path, output.format);
+  output.format = formats::builtin_drivers().writer_for(output.path).keys_that_apply(output.format);
   output.format.sync = false;
   return job;
 }

@@ -12,7 +12,9 @@ namespace millrace::fuzz {
 
 job::Batch checked(const job::Request& request) {
   static const graph::Registry registry = stages::builtin_stages();
-  return job::check_batch(request, registry, {[](const job::Input&) { return 3; }});
+  return job::check_batch(request, registry,
+                          {.count_planes = [](const job::Input&) { return 3; },
+                           .image_extensions = formats::builtin_drivers().input_extensions()});
 }
 
 void generate_source(const job::Job& job, const std::vector<ImageInfo>& inputs) {

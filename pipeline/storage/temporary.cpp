@@ -1,4 +1,4 @@
-#include "storage/temporary_file.hpp"
+#include "storage/temporary.hpp"
 
 #include <fcntl.h>
 #include <glib.h>

@@ -1,4 +1,4 @@
-#include "formats/image_rules.hpp"
+#include "formats/dataset.hpp"
 
 #include <algorithm>
 

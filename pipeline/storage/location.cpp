@@ -1,12 +1,9 @@
-#include "storage/file_watch.hpp"
+#include "storage/location.hpp"
 
 #include <fcntl.h>
 
 #include <algorithm>
-#include <system_error>
 #include <tuple>
-
-#include "core/text.hpp"
 
 namespace millrace::storage {
 namespace {
@@ -36,42 +33,19 @@ bool was_written(const struct statx& before, const struct statx& now, bool has_s
           attributes(before) == attributes(now));
 }
 
-/// A MIRAX slide has its data in a folder of its own name. A Hamamatsu slide has them in files
-/// whose names begin with its own.
-std::vector<std::filesystem::path> files_of_slide(const std::filesystem::path& path) {
-  const std::string extension = lower_case(path.extension());
-  const bool is_mirax = extension == ".mrxs";
-  if (!is_mirax && extension != ".vms" && extension != ".vmu") {
-    return {};
-  }
-  std::vector<std::filesystem::path> files;
-  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
-  std::error_code unreadable;
-  for (const std::filesystem::path& file :
-       std::filesystem::directory_iterator(is_mirax ? folder / path.stem() : folder, unreadable)) {
-    const std::string ending = lower_case(file.extension());
-    const bool is_data = ending == ".jpg" || ending == ".ngr" || ending == ".img";
-    if (is_mirax || (is_data && file.filename().native().starts_with(path.stem().native()))) {
-      files.push_back(file);
-    }
-  }
-  return files;
-}
-
 }  // namespace
 
-FileWatch::FileWatch(const std::filesystem::path& path, const PathSandbox* sandbox)
-    : file_(File::open_for_reading(path, sandbox)),
-      first_status_(fresh_status(file_.descriptor())) {
-  for (const std::filesystem::path& file : files_of_slide(path)) {
-    slide_files_.emplace_back(file, fresh_status(AT_FDCWD, file));
-  }
+FileWatch::FileWatch(const File& file)
+    : file_(file.duplicate()), first_status_(fresh_status(file_.descriptor())) {}
+
+void FileWatch::add(const std::filesystem::path& path) {
+  other_files_.emplace_back(path, fresh_status(AT_FDCWD, path));
 }
 
 void FileWatch::check() const {
   const bool has_same_name = fresh_status(AT_FDCWD, file_.name()).stx_ino == first_status_.stx_ino;
   if (was_written(first_status_, fresh_status(file_.descriptor()), has_same_name) ||
-      std::ranges::any_of(slide_files_, [](const auto& file) {
+      std::ranges::any_of(other_files_, [](const auto& file) {
         return was_written(file.second, fresh_status(AT_FDCWD, file.first), true);
       })) {
     file_.fail("the file changed while it was being read; run the job again once it is complete");

@@ -2,17 +2,16 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <string>
 #include <tuple>
 #include <vector>
-
+#include "formats/dataset.hpp"
 #include "storage/appender.hpp"
 #include "storage/file.hpp"
 
-// What a shard, or a run that may be resumed, has finished. docs/reference/stored-formats.md has
-// the format.
 namespace millrace::formats {
 
 enum class Content : std::uint16_t { pixels, mask, lossless_level, counts, table };
@@ -39,6 +38,10 @@ struct Address {
   std::size_t output = 0;
 
   Entry entry(Content content, int level = 0, int channel = 0) const;
+  /// The series of the encoded blocks of one layer.
+  Entry entry(Layer layer, int channel = 0) const {
+    return entry(layer.is_mask ? Content::mask : Content::pixels, layer.level, channel);
+  }
 };
 
 /// A heading, and entries that are only ever added to.
@@ -76,5 +79,34 @@ class PartFile {
   std::mutex mutex_;
   std::vector<Entry> entries_;
 };
+
+/// An entry, and the file that holds it.
+struct Stored {
+  Entry entry;
+  const PartFile* file = nullptr;
+
+  void read(std::span<std::byte> room) const { file->read(entry, room); }
+};
+
+/// The entries that several files have now, in order. The files outlive it.
+class PartSet {
+ public:
+  /// `name` is what messages call them.
+  PartSet(std::string name, const std::vector<const PartFile*>& files);
+
+  /// Those of one series, each index once.
+  std::span<const Stored> find(const Entry& series) const;
+  /// The same, but it throws ErrorKind::file unless they are those from 0 to `count` - 1.
+  std::span<const Stored> find_all(const Entry& series, std::int64_t count) const;
+
+ private:
+  std::string name_;
+  std::vector<Stored> stored_;
+};
+
+std::unique_ptr<BlockSink> lossless_sink(PartFile& file, const Entry& series);
+
+std::unique_ptr<BlockSource> lossless_source(const PartSet& parts, const Entry& series,
+                                             const ImageInfo& info, Size block);
 
 }  // namespace millrace::formats

@@ -1,11 +1,20 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
-
-#include "formats/source.hpp"
+#include "formats/dataset.hpp"
 
 namespace millrace::formats {
+
+/// Converts a run of pixels. The two runs do not overlap, and threads share the function.
+using PixelFunction = std::function<void(const std::byte* from, std::byte* to, std::int64_t count)>;
+
+/// The pixels of `source`, converted to the pixels that `info` describes.
+std::unique_ptr<BlockSource> converted(std::unique_ptr<BlockSource> source, const ImageInfo& info,
+                                       PixelFunction function);
 
 /// The pixels of `source`, turned upright from `orientation`: EXIF's and TIFF's 1 to 8. A large
 /// source whose blocks do not suit the turn is first copied to a file in `spool_folder`, or in the

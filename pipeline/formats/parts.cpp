@@ -1,12 +1,12 @@
-#include "formats/parts/part_file.hpp"
+#include "formats/parts.hpp"
 
 #include <libdeflate.h>
-
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <type_traits>
 #include <utility>
-
+#include <vector>
 #include "core/units.hpp"
 
 namespace millrace::formats {
@@ -123,6 +123,119 @@ bool PartFile::lies_inside(const Entry& entry) const {
 
 void PartFile::fail_as_damaged() const {
   file_.fail("the file is damaged or cut off; run its shard again");
+}
+
+PartSet::PartSet(std::string name, const std::vector<const PartFile*>& files)
+    : name_(std::move(name)) {
+  for (const PartFile* file : files) {
+    for (const Entry& entry : file->entries()) {
+      stored_.push_back({entry, file});
+    }
+  }
+  const auto key_of = [](const Stored& each) {
+    return std::pair(each.entry.series(), each.entry.index);
+  };
+  std::ranges::sort(stored_, {}, key_of);
+  stored_.erase(std::ranges::unique(stored_, {}, key_of).begin(), stored_.end());
+}
+
+std::span<const Stored> PartSet::find(const Entry& series) const {
+  const auto series_of = [](const Stored& each) { return each.entry.series(); };
+  const auto [first, last] = std::ranges::equal_range(stored_, series.series(), {}, series_of);
+  return {first, last};
+}
+
+std::span<const Stored> PartSet::find_all(const Entry& series, std::int64_t count) const {
+  const std::span<const Stored> found = find(series);
+  if (std::ssize(found) != count || found.front().entry.index != 0 ||
+      found.back().entry.index != count - 1) {
+    fail(ErrorKind::file,
+         "{}: the parts hold {} blocks of level {} of plane {}, and not its {}; remove them, and "
+         "run every shard again",
+         name_, found.size(), series.level, series.plane, count);
+  }
+  return found;
+}
+
+namespace {
+
+class LosslessWriter final : public BlockWriter {
+ public:
+  LosslessWriter(PartFile& file, const Entry& series) : file_(file), entry_(series) {}
+
+  void encode(std::int64_t index, const PixelView& pixels) override {
+    entry_.index = index;
+    rows_.clear();
+    for (std::int64_t row = 0; row < pixels.rect.height; ++row) {
+      rows_.emplace_back(pixels.row(row), pixels.row_bytes());
+    }
+  }
+  void write() override { file_.add(entry_, rows_); }
+
+ private:
+  PartFile& file_;
+  Entry entry_;
+  std::vector<PartFile::Bytes> rows_;
+};
+
+class LosslessSink final : public BlockSink {
+ public:
+  LosslessSink(PartFile& file, const Entry& series) : file_(file), series_(series) {}
+
+  std::unique_ptr<BlockWriter> writer(Layer /*part*/) override {
+    return std::make_unique<LosslessWriter>(file_, series_);
+  }
+
+ private:
+  PartFile& file_;
+  Entry series_;
+};
+
+class LosslessReader final : public BlockReader {
+ public:
+  LosslessReader(const Header& header, std::span<const Stored> blocks)
+      : header_(header), blocks_(blocks) {}
+
+  void read(std::int64_t index, std::span<std::byte> pixels) override {
+    const Rect rect = header_.layout.grid.rect(index);
+    const std::int64_t row_bytes = rect.width * header_.info.pixel_bytes();
+    const std::int64_t pitch = header_.layout.grid.block.width * header_.info.pixel_bytes();
+    blocks_[index].read(pixels.first(rect.height * row_bytes));
+    for (std::int64_t row = rect.height - 1; row > 0 && row_bytes < pitch; --row) {
+      std::memmove(&pixels[row * pitch], &pixels[row * row_bytes], row_bytes);
+    }
+  }
+
+ private:
+  const Header& header_;
+  std::span<const Stored> blocks_;
+};
+
+class LosslessSource final : public BlockSource {
+ public:
+  LosslessSource(const PartSet& parts, const Entry& series, const ImageInfo& info, Size block)
+      : header_{.info = info, .layout = {.grid = {info.size, block}}},
+        blocks_(parts.find_all(series, header_.layout.grid.count())) {}
+
+  const Header& header() const override { return header_; }
+  std::unique_ptr<BlockReader> reader() const override {
+    return std::make_unique<LosslessReader>(header_, blocks_);
+  }
+
+ private:
+  Header header_;
+  std::span<const Stored> blocks_;
+};
+
+}  // namespace
+
+std::unique_ptr<BlockSink> lossless_sink(PartFile& file, const Entry& series) {
+  return std::make_unique<LosslessSink>(file, series);
+}
+
+std::unique_ptr<BlockSource> lossless_source(const PartSet& parts, const Entry& series,
+                                             const ImageInfo& info, Size block) {
+  return std::make_unique<LosslessSource>(parts, series, info, block);
 }
 
 }  // namespace millrace::formats

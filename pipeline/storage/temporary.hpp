@@ -1,10 +1,10 @@
 #pragma once
 
 #include <sys/types.h>
-
 #include <filesystem>
 #include <string>
-
+#include <system_error>
+#include <utility>
 #include "storage/file.hpp"
 
 namespace millrace::storage {
@@ -48,5 +48,24 @@ class TemporaryFile {
 /// Removes the temporary files that killed processes left in a folder, as far as it may. Locks
 /// may be local to a machine, so a file of another machine goes only after a week with no write.
 void remove_leftovers(const std::filesystem::path& folder);
+
+/// A folder that is gone with this object, with all that it holds.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(std::filesystem::path path) : path_(std::move(path)) {
+    std::filesystem::create_directories(path_);
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
 
 }  // namespace millrace::storage

@@ -1,0 +1,78 @@
+#include "formats/tiff/driver.hpp"
+
+#include <utility>
+
+#include "formats/tiff/part_sink.hpp"
+#include "formats/tiff/tiff_sink.hpp"
+#include "formats/tiff/tiff_source.hpp"
+
+namespace millrace::formats::tiff {
+namespace {
+
+class TiffDriver final : public Driver {
+ public:
+  TiffDriver()
+      : Driver({.name = "TIFF",
+                .input_extensions = {".tif", ".tiff", ".btf", ".tf8", ".qptiff"},
+                .output_extensions = {".tif", ".tiff"},
+                .media_type = "image/tiff",
+                .abilities = {.holds_profile = true,
+                              .holds_mask = true,
+                              .holds_alpha = true,
+                              .holds_min_white = true,
+                              .holds_levels = true,
+                              .holds_planes = true,
+                              .has_compression_key = true,
+                              .encodes_in_parallel = true,
+                              .can_be_made_in_parts = true}}) {}
+
+  bool recognises(const OpenRequest& request) const override {
+    return tiff::recognises(request.file);
+  }
+
+  std::unique_ptr<Dataset> open(OpenRequest request) const override {
+    return tiff::open_image(std::move(request.file), request.options);
+  }
+
+  std::vector<Layer> layers(const storage::Location& output, const ImageInfo& info,
+                            const OutputFormat& format) const override {
+    return sink_parts(output.path(), info, format);
+  }
+
+  Revision revision(const ImageInfo& info, const OutputFormat& format) const override {
+    return info.masked && format.layout == Layout::ome ? Revision::second : Revision::first;
+  }
+
+  OutputFormat keys_that_apply(OutputFormat format) const override {
+    if (format.compression != Compression::jpeg) {
+      format.quality.reset();
+    }
+    return format;
+  }
+
+  std::unique_ptr<DatasetWriter> create(const storage::Location& output, const Stack& stack,
+                                        const OutputFormat& format) const override {
+    return create_sink(output, stack, format);
+  }
+
+  std::unique_ptr<BlockSink> create_part_sink(PartFile& part, const Address& address,
+                                              const storage::Location& output,
+                                              const ImageInfo& info,
+                                              const OutputFormat& format) const override {
+    return part_sink(part, address, output.path(), info, format);
+  }
+
+ protected:
+  BlockLayout block_layout(const storage::Location& output, const ImageInfo& info,
+                           const OutputFormat& format, Layer layer) const override {
+    return sink_layout(output.path(), info, format, layer);
+  }
+};
+
+}  // namespace
+
+DriverTable::Row driver() {
+  return std::make_shared<TiffDriver>();
+}
+
+}  // namespace millrace::formats::tiff

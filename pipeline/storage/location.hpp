@@ -1,0 +1,66 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/path_sandbox.hpp"
+#include "storage/file.hpp"
+#include "storage/output_file.hpp"
+
+namespace millrace::storage {
+
+/// Where an image's bytes are, or will be: a path, and the sandbox that the path must lie in.
+/// Drivers reach their bytes only through a Location.
+class Location {
+ public:
+  /// With a null sandbox, the path may lead anywhere.
+  Location(std::filesystem::path path, std::shared_ptr<const PathSandbox> sandbox = nullptr)
+      : path_(std::move(path)), sandbox_(std::move(sandbox)) {}
+
+  const std::filesystem::path& path() const { return path_; }
+  const PathSandbox* sandbox() const { return sandbox_.get(); }
+  /// What messages call the location.
+  const std::string& name() const { return path_.native(); }
+
+  /// Another path in the same sandbox.
+  Location at(std::filesystem::path path) const { return {std::move(path), sandbox_}; }
+
+  /// Opens the file for reads of any range, from any thread. Throws ErrorKind::file unless it is a
+  /// regular file in the sandbox.
+  File open() const { return File::open_for_reading(path_, sandbox()); }
+
+  /// Begins a file that appears here whole or not at all. With `sync`, its bytes reach the disk
+  /// before it appears. Throws ErrorKind::file if it cannot be created.
+  OutputFile create(bool sync) const { return {path_, sync, sandbox()}; }
+
+ private:
+  std::filesystem::path path_;
+  std::shared_ptr<const PathSandbox> sandbox_;
+};
+
+/// Notices that an input is written to while it is being read. Renaming, replacing or removing the
+/// file does not count, since its readers hold it open.
+class FileWatch {
+ public:
+  /// Create the watch before the first byte of `file` is read.
+  explicit FileWatch(const File& file);
+
+  /// Watches another file of the same image. OpenSlide opens such a file by name again and again,
+  /// so replacing or removing it does count.
+  void add(const std::filesystem::path& path);
+
+  /// Throws ErrorKind::file if any of the files has changed.
+  void check() const;
+
+ private:
+  File file_;
+  struct statx first_status_;
+  std::vector<std::pair<std::filesystem::path, struct statx>> other_files_;
+};
+
+}  // namespace millrace::storage
