@@ -12,7 +12,6 @@ namespace millrace::graph {
 Image Image::computed_by(NodeId result) const {
   Image image = *this;
   image.node = result;
-  image.whole_numbers = false;
   if (info.kind == ImageKind::labels) {
     image.info.kind = ImageKind::measurement;
   }
@@ -32,7 +31,6 @@ Image Image::filtered_by(NodeId result) const {
 Image Image::selected_by(NodeId result) const {
   Image image = info.kind == ImageKind::labels ? *this : filtered_by(result);
   image.node = result;
-  image.whole_numbers = whole_numbers;
   image.info.metadata.forget_statistics();
   return image;
 }
@@ -48,6 +46,7 @@ Image Image::float_by(NodeId result, SampleType type) const {
 Context::Context(Graph& graph, std::string label, std::string place, const Arguments& arguments,
                  const Image* input, const NamedImages& named, Precision& precision)
     : graph_(graph),
+      first_node_(graph.size()),
       label_(std::move(label)),
       place_(std::move(place)),
       arguments_(arguments),
@@ -64,6 +63,12 @@ void Context::replace_input(Image image) {
   input_ = &replaced_inputs_.emplace_back(std::move(image));
 }
 
+bool Context::holds_integers(const Image& image) const {
+  const NodeType& type = type_of(image.node);
+  return !traits(image.info.type).is_float &&
+         common_type(type, {image.info.type}).integer == image.info.type;
+}
+
 void Context::prefer_float64() {
   if (precision_.is_automatic) {
     precision_.type = SampleType::float64;
@@ -71,8 +76,7 @@ void Context::prefer_float64() {
 }
 
 NodeId Context::add(Size size, int bands, std::vector<Operand> operands, Call call) {
-  graph_.push_back({label_, size, bands, std::move(operands), std::move(call)});
-  return graph_.size() - 1;
+  return add_node(graph_, {label_, size, bands, std::move(operands), std::move(call)});
 }
 
 NodeId Context::add(std::vector<Operand> operands, Call call) {
@@ -81,8 +85,7 @@ NodeId Context::add(std::vector<Operand> operands, Call call) {
 }
 
 NodeId Context::add_table(Size size, Table table) {
-  graph_.push_back({label_, size, 1, {}, std::move(table)});
-  return graph_.size() - 1;
+  return add_node(graph_, {label_, size, 1, {}, std::move(table)});
 }
 
 Operand Context::add_numbers(std::vector<double> numbers, bool as_floats) {
@@ -102,8 +105,13 @@ Operand Context::add_row(std::int64_t count, Table table) {
 
 NodeId Context::add_crop(NodeId from, const Rect& part) {
   ensure(Rect::of(node(from).size).contains(part), "a crop lies inside its image");
-  graph_.push_back({label_, part.size(), node(from).bands, {{from}}, Shift{part.x, part.y}});
-  return graph_.size() - 1;
+  return add_node(graph_, {label_, part.size(), node(from).bands, {{from}}, Shift{part.x, part.y}});
+}
+
+void Context::set_result_kind(const Image& result) {
+  if (result.node >= first_node_) {
+    graph_[result.node].kind = result.info.kind;
+  }
 }
 
 }  // namespace millrace::graph

@@ -10,7 +10,7 @@
 
 #include "core/image_info.hpp"
 #include "graph/graph.hpp"
-#include "graph/parameter.hpp"
+#include "graph/registry.hpp"
 
 namespace millrace::graph {
 
@@ -23,7 +23,6 @@ struct Image {
   NodeId node = 0;
   ImageInfo info;
   bool may_be_missing = false;   ///< A sample may be nodata.
-  bool whole_numbers = false;    ///< Every valid sample is a value of the integer type.
   bool scale_is_chosen = false;  ///< Its input has an `unscale` key.
   /// A formula has made an ordinary band of its alpha mask, and its missing pixels are nodata.
   bool had_alpha_mask = false;
@@ -73,6 +72,10 @@ class Context {
   /// The one that a parameter of the kind `image` or `images` has named.
   const Image& image(const std::string& name) const { return named_.at(name); }
   const Node& node(NodeId id) const { return graph_.at(id); }
+  const NodeType& type_of(NodeId id) const { return node(id).type; }
+  /// Whether the image will be stored in an integer type, and every valid sample is already a value
+  /// of that type. After a blur, an image is still stored as integers but is not yet rounded.
+  bool holds_integers(const Image& image) const;
   /// The id that the next node will have.
   NodeId next_id() const { return graph_.size(); }
 
@@ -86,6 +89,8 @@ class Context {
   /// The same for a table of `count` numbers.
   Operand add_row(std::int64_t count, Table table);
   NodeId add_crop(NodeId from, const Rect& part);
+  /// Gives the node of the stage's result the kind that the stage has described.
+  void set_result_kind(const Image& result);
 
   /// The type of a result that must hold whatever the job's precision does.
   SampleType float_type() const { return precision_.type; }
@@ -104,6 +109,7 @@ class Context {
 
  private:
   Graph& graph_;
+  NodeId first_node_;
   std::string label_;
   std::string place_;
   const Arguments& arguments_;

@@ -1,21 +1,94 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
 #include "core/geometry.hpp"
+#include "core/image_info.hpp"
 #include "core/sample_type.hpp"
-#include "graph/routine.hpp"
 
 namespace millrace::graph {
 
+enum class ScratchIn { private_memory, local_memory, global_memory };
+
+/// By ScratchIn.
+constexpr std::array<std::string_view, 3> scratch_in_names{"private", "local", "global"};
+
+constexpr std::string_view name_of(ScratchIn where) {
+  return scratch_in_names.at(static_cast<std::size_t>(where));
+}
+
+/// Numbers of 64 bits that all the pixels of a pass share. They start at 0, and do not depend on
+/// the order of pixels: the first are only added to, and the rest are only raised.
+struct Counters {
+  std::int64_t sums = 0;
+  std::int64_t maxima = 0;
+  /// The host step: called with the counts once the pass is complete. It may throw Error. It may be
+  /// called again for another plane, and then replaces all that it concluded before. Tables read
+  /// that conclusion, so the planes that share a graph must run one after another.
+  std::function<void(std::span<const std::uint64_t>)> read;
+
+  std::int64_t count() const { return sums + maxima; }
+  std::int64_t bytes() const { return count() * std::int64_t{sizeof(std::uint64_t)}; }
+
+  /// Adds what other pixels have counted.
+  void join(std::span<std::uint64_t> total, std::span<const std::uint64_t> more) const {
+    for (std::int64_t index = 0; index < count(); ++index) {
+      total[index] =
+          index < sums ? total[index] + more[index] : std::max(total[index], more[index]);
+    }
+  }
+};
+
+/// OpenCL C that a user wrote. Nothing is known of its cost.
+struct UsersCode {
+  std::string text;
+  std::string file;   ///< What messages call it.
+  std::string place;  ///< Of its stage.
+};
+
+/// What a call needs that takes one pixel at a time: see kernels/routine.cl. All its operands are
+/// windows, and it is a program of its own. If it has no bands it only measures, in a pass over its
+/// whole image that comes before those that use its findings.
+struct Routine {
+  std::int64_t scratch_floats = 0;      ///< For each pixel in flight.
+  std::optional<ScratchIn> scratch_in;  ///< Empty leaves it to the planner.
+  Counters counters;
+  std::optional<UsersCode> users_code;
+};
+
 using NodeId = std::size_t;
+
+/// The values that a node's samples can have. Kernels compute every node in the job's real type;
+/// an integer type is a guarantee about the results, on which exact methods and narrow spools rely.
+/// (In float32, a 32-bit integer is the nearest float, as it is everywhere else.)
+struct NodeType {
+  /// Set if every valid sample is a whole number in this type's range, and none is a negative zero.
+  std::optional<SampleType> integer;
+  /// Whether a sample can be NaN. Always true of the real type, where any arithmetic may give one.
+  bool may_be_missing = true;
+
+  /// The narrowest type of the whole numbers in a range, or the real type if none holds them all.
+  static NodeType of_range(double lowest, double highest, bool may_be_missing);
+
+  /// The integer type, or else `real`, the floating-point type in which the job computes.
+  SampleType sample_type(SampleType real) const { return integer.value_or(real); }
+  NodeType or_missing(bool adds_missing) const { return {integer, may_be_missing || adds_missing}; }
+
+  bool operator==(const NodeType&) const = default;
+};
+
+/// The narrowest type that holds the values of both types.
+NodeType common_type(const NodeType& a, const NodeType& b);
 
 /// What a window sees beyond the image. The order is that of kernels/edges.cl.
 struct Edge {
@@ -97,6 +170,9 @@ struct Call {
   std::optional<Routine> routine;
   /// The call decides that some results are missing, though its operands are valid there.
   bool marks_missing = false;
+  /// The type of the results. If it is not set, a call that only moves samples has the common type
+  /// of its operands, and any other call has the real type.
+  std::optional<NodeType> type;
 };
 
 /// One operation. Its values are `real`, with NaN for nodata.
@@ -106,6 +182,9 @@ struct Node {
   int bands = 1;
   std::vector<Operand> operands;
   std::variant<Read, Table, Shift, Call> operation;
+  /// What the samples stand for. add_node() infers it for a node that has operands.
+  ImageKind kind = ImageKind::picture;
+  NodeType type;  ///< Inferred by add_node().
 
   template <typename Operation>
   bool is() const {
@@ -125,5 +204,8 @@ struct Node {
 
 /// A node's id is its index, and its operands come before it.
 using Graph = std::vector<Node>;
+
+/// Infers the node's type and kind from its operation and operands, and appends it.
+NodeId add_node(Graph& graph, Node node);
 
 }  // namespace millrace::graph

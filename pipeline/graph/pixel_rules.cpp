@@ -2,11 +2,43 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <utility>
 
 #include "core/error.hpp"
-#include "graph/clear_pixels.hpp"
 
 namespace millrace::graph {
+namespace {
+
+/// Raises an alpha mask to the least value that is not stored as 0, so that no valid pixel is lost.
+/// Missing pixels must have nodata in their alpha or, with `zero_is_clear`, exactly 0.
+NodeId add_mask_floor(Context& context, const Image& image, bool zero_is_clear) {
+  const ImageInfo& info = image.info;
+  const SampleTraits& sample = traits(info.type);
+  const double least = sample.is_float ? std::numeric_limits<float>::min() : 1;
+  return context.add({{image.node}},
+                     {.file = "clear_pixels",
+                      .function = "keep_mask_nonzero",
+                      .arguments = {info.bands, alpha_band_of(info), int{sample.lowest < 0},
+                                    int{zero_is_clear}, least},
+                      .type = sample.is_float ? NodeType{} : context.type_of(image.node)});
+}
+
+NodeId add_masked_average(Context& context, const Image& image, const Average& filter) {
+  const int bands = image.info.bands;
+  const NodeId valid = clear_to_nodata(context, image).node;
+  const NodeId weighted =
+      context.add(image.info.size, 2 * bands, {{valid}}, {"pixel_rules", "weigh", {bands, -1}, 4});
+  const NodeId sums = filter.apply(weighted, {});
+  Image result = image;
+  result.node =
+      context.add({{filter.centre(valid)}, {sums}},
+                  {"clear_pixels", "renormalise_masked", {bands, alpha_band_of(image.info)}, 4});
+  result.node = add_mask_floor(context, result, false);
+  return add_nodata_to_clear(context, result);
+}
+
+}  // namespace
 
 Parameter edge_parameter() {
   return {.name = "edge",
@@ -35,24 +67,6 @@ int alpha_band_of(const ImageInfo& info) {
 int weighting_band(const ImageInfo& info) {
   return info.alpha && !info.alpha->associated ? info.alpha->band : -1;
 }
-
-namespace {
-
-NodeId add_masked_average(Context& context, const Image& image, const Average& filter) {
-  const int bands = image.info.bands;
-  const NodeId valid = clear_to_nodata(context, image).node;
-  const NodeId weighted =
-      context.add(image.info.size, 2 * bands, {{valid}}, {"pixel_rules", "weigh", {bands, -1}, 4});
-  const NodeId sums = filter.apply(weighted, {});
-  Image result = image;
-  result.node =
-      context.add({{filter.centre(valid)}, {sums}},
-                  {"clear_pixels", "renormalise_masked", {bands, alpha_band_of(image.info)}, 4});
-  result.node = add_nonzero_mask(context, result);
-  return add_nodata_to_clear(context, result);
-}
-
-}  // namespace
 
 NodeId add_average(Context& context, const Image& image, Edge edge, const Average& filter) {
   if (has_alpha_mask(image.info)) {
@@ -99,9 +113,12 @@ Image with_straight_colour(Context& context, const Image& image) {
       {{image.node}}, {"pixel_rules", "straighten_colour", tone_arguments(image.info), 8}));
 }
 
-Image two_level_image(const Image& input, NodeId result) {
-  Image image = input.computed_by(result);
-  image.whole_numbers = !input.info.alpha;
+Image add_binarised(Context& context, const Image& input, const Operand& levels, Call call) {
+  // Alpha is only scaled, so it may have a fraction.
+  if (!input.info.alpha) {
+    call.type = NodeType{SampleType::uint8, context.type_of(input.node).may_be_missing};
+  }
+  Image image = input.computed_by(context.add({{input.node}, levels}, std::move(call)));
   image.info.type = SampleType::uint8;
   image.info.white = default_white(SampleType::uint8);
   image.info.nodata = input.may_be_missing ? std::optional(1.0) : std::nullopt;
@@ -169,6 +186,70 @@ void apply_type_argument(const Context& context, ImageInfo& info) {
   if (traits(info.type).is_float) {
     info.nodata = NAN;
   }
+}
+
+bool has_alpha_mask(const ImageInfo& info) {
+  return info.alpha && info.alpha->is_mask && !info.alpha->associated;
+}
+
+Image clear_to_nodata(Context& context, const Image& image) {
+  if (!image.info.alpha) {
+    return image;
+  }
+  context.mark_revised();
+  Image result = image;
+  result.node =
+      context.add({{image.node}}, {.file = "clear_pixels",
+                                   .function = "clear_to_nodata",
+                                   .arguments = {image.info.bands, image.info.alpha->band},
+                                   .only_moves = true,
+                                   .marks_missing = true});
+  result.info.alpha.reset();
+  result.may_be_missing = true;
+  return result;
+}
+
+NodeId add_nodata_to_clear(Context& context, const Image& image) {
+  const ImageInfo& info = image.info;
+  return context.add({{image.node}}, {.file = "clear_pixels",
+                                      .function = "nodata_to_clear",
+                                      .arguments = {info.bands, alpha_band_of(info),
+                                                    int{info.nodata || info.masked}},
+                                      .only_moves = true});
+}
+
+void protect_rescaled_mask(Context& context, Image& result) {
+  if (context.has_input() && has_alpha_mask(result.info) && !traits(result.info.type).is_float &&
+      result.info.white != context.input().info.white) {
+    context.mark_revised();
+    result.node = add_mask_floor(context, result, true);
+  }
+}
+
+Build skipping_masked_pixels(Build build, MaskBand mask_band) {
+  return [build = std::move(build), mask_band](Context& context) {
+    const Image& input = context.input();
+    if (!has_alpha_mask(input.info)) {
+      return build(context);
+    }
+    Image valid = clear_to_nodata(context, input);
+    if (mask_band == MaskBand::unchanged) {
+      valid.info.alpha = input.info.alpha;
+    }
+    context.replace_input(valid);
+    Image result = build(context);
+    if (result.node == valid.node) {
+      return input;
+    }
+    result.info.alpha = input.info.alpha;
+    result.may_be_missing = input.may_be_missing;
+    if (!input.may_be_missing && !traits(result.info.type).is_float) {
+      result.info.nodata.reset();
+    }
+    result.node = add_mask_floor(context, result, false);
+    result.node = add_nodata_to_clear(context, result);
+    return result;
+  };
 }
 
 }  // namespace millrace::graph

@@ -5,7 +5,8 @@
 
 #include "graph/context.hpp"
 
-// The host's half of the pixel rules that stages share. The other half is kernels/pixel_rules.cl.
+// The rules for edges, nodata and alpha that stages share. Their kernels are in
+// kernels/pixel_rules.cl and kernels/clear_pixels.cl.
 namespace millrace::graph {
 
 /// The `edge` parameter of a neighbourhood stage, and its value.
@@ -41,8 +42,9 @@ std::vector<Argument> tone_arguments(const ImageInfo& info);
 /// The image with associated alpha taken out of its colour, for a tone stage that measures it.
 Image with_straight_colour(Context& context, const Image& image);
 
-/// The description of a result that is 0 or 255, with alpha scaled to match, and nodata 1.
-Image two_level_image(const Image& input, NodeId result);
+/// Adds a call that compares `input` with `levels` and gives 0 or 255. The result is uint8, with
+/// its alpha scaled to match, and with 1 as its nodata value.
+Image add_binarised(Context& context, const Image& input, const Operand& levels, Call call);
 
 /// Gives an image that has gained missing samples a way to store them, if it has no nodata value:
 /// NaN if it is of a floating-point type, and otherwise a mask, unless it has alpha.
@@ -61,5 +63,31 @@ void set_band_count(ImageInfo& info, int bands);
 /// A stage's optional `type`, and what giving it does to an image: the white is the new type's.
 Parameter type_parameter();
 void apply_type_argument(const Context& context, ImageInfo& info);
+
+// A pixel is clear if its alpha is 0. A stage that must skip clear pixels converts them to nodata,
+// follows its rule for nodata, and converts what stays missing back to clear pixels.
+
+/// Whether alpha only marks missing pixels, and so is no weight: see Alpha::is_mask.
+bool has_alpha_mask(const ImageInfo& info);
+
+/// The image with nodata in every band of its clear pixels, and with its alpha as an ordinary
+/// band. An image without alpha is returned as it is.
+Image clear_to_nodata(Context& context, const Image& image);
+
+/// The reverse, for an image with alpha: a pixel whose alpha is nodata becomes clear. Its missing
+/// colours become 0, unless the image has a nodata value or a mask.
+NodeId add_nodata_to_clear(Context& context, const Image& image);
+
+/// Keeps the valid pixels of an alpha mask valid, for a stage that has scaled it to a new white.
+void protect_rescaled_mask(Context& context, Image& result);
+
+/// What a filter does with the band of an alpha mask, which may hold data such as infrared.
+enum class MaskBand { filtered, unchanged };
+
+using Build = std::function<Image(Context&)>;
+
+/// Wraps a filter's Definition::build, so that the pixels which an alpha mask marks as missing
+/// follow the filter's rule for nodata, and all other pixels weigh alike.
+Build skipping_masked_pixels(Build build, MaskBand mask_band);
 
 }  // namespace millrace::graph

@@ -1,13 +1,120 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <limits>
+#include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
-#include "graph/parameter.hpp"
+#include "core/blob.hpp"
 
 namespace millrace::graph {
+
+using Matrix = std::vector<std::vector<double>>;
+
+/// A file that a job names. It is read when the job is checked, so a batch sees one version of it.
+struct File {
+  std::string name;
+  Blob bytes;
+};
+
+template <typename Entry>
+using Named = std::map<std::string, Entry>;
+
+/// Each kind's comment names the alternative of Value that holds it.
+enum class Kind {
+  integer,        ///< double
+  number,         ///< double; always finite
+  boolean,        ///< bool
+  choice,         ///< string: one of Parameter::choices
+  text,           ///< string
+  image,          ///< string: the name of an input or of an earlier result
+  images,         ///< vector<string>: such names, never empty
+  texts,          ///< vector<string>: one text or a list of them, never empty
+  numbers,        ///< vector<double>: Parameter::count of them, or else one or a list
+  integers,       ///< vector<double>: one whole number or a list of them, never empty
+  matrix,         ///< Matrix: rows of one length, never empty
+  file,           ///< File
+  named_numbers,  ///< Named<double>; each name is an identifier
+  tables,         ///< Named<vector<double>>: the same, for lists or files of numbers, never empty
+};
+
+using Value = std::variant<double, bool, std::string, std::vector<std::string>, std::vector<double>,
+                           Matrix, File, Named<double>, Named<std::vector<double>>>;
+
+/// The one declaration of a parameter. Checking, `millrace stages` and its JSON come from it.
+struct Parameter {
+  std::string name;
+  Kind kind = Kind::number;
+  std::string help;
+  bool required = false;
+  std::optional<Value> fallback;  ///< The value where none is given.
+  double minimum = -std::numeric_limits<double>::infinity();
+  double maximum = std::numeric_limits<double>::infinity();
+  bool above_minimum = false;  ///< The minimum itself is out of range.
+  /// A parameter of another kind than `choice` takes these words too, and then holds a string.
+  std::vector<std::string> choices;
+  int count = 0;
+  bool is_code = false;  ///< It is run, so a server takes it from presets only.
+};
+
+/// A place or a length in an image.
+Parameter pixels_parameter(std::string name, int minimum, std::string help, bool required = false);
+
+/// The checked values of one use of a stage, with the defaults filled in.
+class Arguments {
+ public:
+  void set(const std::string& name, Value value) { values_[name] = std::move(value); }
+
+  void set_default(const std::string& name, Value value) {
+    set(name, std::move(value));
+    defaults_.insert(name);
+  }
+  /// Whether the value is the declared fallback because the job gave none.
+  bool is_default(std::string_view name) const { return defaults_.contains(name); }
+  bool has(std::string_view name) const { return values_.contains(name); }
+  /// Whether the value is one of the parameter's choices, which text() then gives.
+  bool is_choice(std::string_view name) const {
+    return std::holds_alternative<std::string>(value(name));
+  }
+  double number(std::string_view name) const { return get<double>(name); }
+  std::int64_t integer(std::string_view name) const {
+    return static_cast<std::int64_t>(number(name));
+  }
+  bool flag(std::string_view name) const { return get<bool>(name); }
+  const std::string& text(std::string_view name) const { return get<std::string>(name); }
+  const std::vector<std::string>& texts(std::string_view name) const {
+    return get<std::vector<std::string>>(name);
+  }
+  const std::vector<double>& numbers(std::string_view name) const {
+    return get<std::vector<double>>(name);
+  }
+  const Matrix& matrix(std::string_view name) const { return get<Matrix>(name); }
+  const File& file(std::string_view name) const { return get<File>(name); }
+  const Named<double>& named_numbers(std::string_view name) const {
+    return get<Named<double>>(name);
+  }
+  const Named<std::vector<double>>& tables(std::string_view name) const {
+    return get<Named<std::vector<double>>>(name);
+  }
+  const std::map<std::string, Value, std::less<>>& values() const { return values_; }
+
+ private:
+  const Value& value(std::string_view name) const;
+
+  template <typename Alternative>
+  const Alternative& get(std::string_view name) const {
+    return std::get<Alternative>(value(name));
+  }
+
+  std::map<std::string, Value, std::less<>> values_;
+  std::set<std::string, std::less<>> defaults_;
+};
 
 class Context;
 struct Image;

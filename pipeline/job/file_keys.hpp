@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "graph/parameter.hpp"
+#include "graph/registry.hpp"
 #include "job/job.hpp"
 #include "job/node.hpp"
 

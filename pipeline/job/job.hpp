@@ -13,8 +13,8 @@
 #include "core/path_sandbox.hpp"
 #include "core/read_options.hpp"
 #include "core/sample_type.hpp"
+#include "graph/graph.hpp"
 #include "graph/registry.hpp"
-#include "graph/routine.hpp"
 #include "job/portion.hpp"
 
 namespace millrace::job {

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "graph/clear_pixels.hpp"
 #include "graph/context.hpp"
-#include "graph/unscale.hpp"
+#include "graph/pixel_rules.hpp"
+#include "graph/stored_values.hpp"
 #include "plan/inputs.hpp"
 #include "plan/masks.hpp"
 #include "plan/outputs.hpp"
@@ -27,6 +27,7 @@ graph::Image add_step(Description& description, const job::Stage& step, const gr
     graph::Image result = step.definition->build(context);
     result.info.metadata.is_min_white &= result.info.colour == Colour::grey;
     graph::protect_rescaled_mask(context, result);
+    context.set_result_kind(result);
     result.info.revision = std::max(result.info.revision, context.revision());
     if (!context.choice().empty()) {
       description.choices += fmt::format(" {}: {} at node {}", name, context.choice(), result.node);

@@ -70,13 +70,9 @@ graph::Image add_input(Graph& graph, const job::Input& input, ImageInfo info) {
   apply_nodata_key(input, info);
   apply_kind_keys(input, info);
   declare_scaling(input.scaling, input.place, info);
-  const NodeId node = graph.size();
-  graph.push_back({input.name, info.size, info.bands, {}, read_of(node, info)});
-  const bool is_float = traits(info.type).is_float;
-  return {.node = node,
-          .info = info,
-          .may_be_missing = is_float || info.nodata.has_value(),
-          .whole_numbers = !is_float};
+  const NodeId node = add_node(
+      graph, {input.name, info.size, info.bands, {}, read_of(graph.size(), info), info.kind});
+  return {.node = node, .info = info, .may_be_missing = graph[node].type.may_be_missing};
 }
 
 }  // namespace millrace::plan

@@ -8,7 +8,7 @@
 #include "core/geometry.hpp"
 #include "core/sample_type.hpp"
 #include "core/units.hpp"
-#include "graph/routine.hpp"
+#include "graph/graph.hpp"
 
 namespace millrace::plan {
 

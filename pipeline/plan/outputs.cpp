@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "graph/palette.hpp"
+#include "graph/stored_values.hpp"
 #include "plan/masks.hpp"
 #include "plan/packing.hpp"
 

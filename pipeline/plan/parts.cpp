@@ -142,7 +142,7 @@ class PartsBuilder {
     stores_.back().kept = kept;
     write(node_, read.store, packing);
 
-    node_ = add_node(graph_, {"levels", size, info_.bands, {}, read});
+    node_ = add_node(graph_, {"levels", size, info_.bands, {}, read, info_.kind});
     halvings_ = 0;
     ++round_;
   }

@@ -39,8 +39,19 @@ StoreId add_spool(std::vector<Store>& stores, const Node& node, SampleType type,
   return stores.size() - 1;
 }
 
-NodeId add_read(Graph& graph, NodeId like, const graph::Read& read) {
-  return add_node(graph, {graph[like].label, graph[like].size, graph[like].bands, {}, read});
+/// The narrowest storage that gives back every value of a node exactly. If an integer may be
+/// missing, the next integer above its range stands for nodata.
+graph::Read exact_storage(const graph::NodeType& type, SampleType real) {
+  if (type.integer) {
+    const SampleTraits& sample = traits(*type.integer);
+    const double highest = sample.highest + (type.may_be_missing ? 1 : 0);
+    const auto stored = graph::NodeType::of_range(sample.lowest, highest, false).integer;
+    if (stored && traits(*stored).bytes < traits(real).bytes) {
+      return {.type = *stored,
+              .nodata = type.may_be_missing ? std::optional(highest) : std::nullopt};
+    }
+  }
+  return {.type = real};
 }
 
 /// Adds a pass that spools the `needed` part of `node`, and returns a node that reads it back.
@@ -48,14 +59,19 @@ NodeId detour(Graph& graph, NodeId node, const Rect& needed, SampleType real,
               std::vector<Store>& stores, std::vector<Pass>& passes) {
   const NodeId part = add_shift(graph, node, needed.size(), {needed.x, needed.y});
   const graph::Read* moved = moved_read(graph, node);
-  graph::Read read = moved != nullptr ? *moved : graph::Read{.type = real};
-  const Packing packing{.type = read.type, .missing = NAN, .verbatim = moved != nullptr};
+  graph::Read read = moved != nullptr ? *moved : exact_storage(graph[node].type, real);
+  const Packing packing{.type = read.type,
+                        .missing = read.nodata.value_or(traits(read.type).is_float ? NAN : 0),
+                        .verbatim = moved != nullptr};
   const bool from_wide = moved != nullptr && is_wide(stores[moved->store]);
   read.store =
       add_spool(stores, graph[part], read.type, from_wide ? &stores[moved->store] : nullptr);
   passes.push_back(extract_pass(graph, {{part, read.store, packing}}));
-  const NodeId spooled = add_read(graph, part, read);
-  return add_shift(graph, spooled, graph[node].size, {-needed.x, -needed.y});
+  Node spooled = graph[part];
+  spooled.operands.clear();
+  spooled.operation = read;
+  graph.push_back(std::move(spooled));
+  return add_shift(graph, graph.size() - 1, graph[node].size, {-needed.x, -needed.y});
 }
 
 std::vector<Pass> spool_nodes(const Pass& pass, const std::vector<bool>& spooled,
@@ -65,8 +81,8 @@ std::vector<Pass> spool_nodes(const Pass& pass, const std::vector<bool>& spooled
   Graph graph;
   std::vector<NodeId> new_id;
   for (NodeId id = 0; id < pass.graph.size(); ++id) {
-    NodeId copy = add_node(graph, pass.graph[id]);
-    for (Operand& operand : graph[copy].operands) {
+    NodeId copy = graph.size();
+    for (Operand& operand : graph.emplace_back(pass.graph[id]).operands) {
       operand.node = new_id[operand.node];
     }
     if (spooled[id]) {
@@ -145,8 +161,9 @@ std::vector<Pass> spool_wide_writes(const Pass& pass, std::vector<Store>& stores
       const SampleType type = write.packing.type;
       const StoreId spool = add_spool(stores, node, type, &stores[write.store]);
       passes.front().writes[index].store = spool;
-      const Node read{node.label, node.size, node.bands, {}, graph::Read{spool, type}};
-      passes.push_back({{read}, {{0, write.store, {.type = type, .verbatim = true}}}});
+      Graph copy;
+      add_node(copy, {node.label, node.size, node.bands, {}, graph::Read{spool, type}, node.kind});
+      passes.push_back({std::move(copy), {{0, write.store, {.type = type, .verbatim = true}}}});
     }
   }
   return passes.size() > 1 ? passes : std::vector<Pass>();

@@ -57,11 +57,6 @@ bool Pass::writes_to(StoreId store) const {
   return std::ranges::find(writes, store, &Write::store) != writes.end();
 }
 
-NodeId add_node(Graph& graph, graph::Node node) {
-  graph.push_back(std::move(node));
-  return graph.size() - 1;
-}
-
 NodeId add_shift(Graph& graph, NodeId from, Size size, graph::Shift shift) {
   return add_node(graph, {graph[from].label, size, graph[from].bands, {{from}}, shift});
 }

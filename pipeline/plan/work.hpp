@@ -14,6 +14,7 @@
 // What is to be done, before anything is known of how.
 namespace millrace::plan {
 
+using graph::add_node;
 using graph::Graph;
 using graph::NodeId;
 
@@ -82,7 +83,6 @@ struct Work {
   std::vector<Pass> passes;  ///< In the order in which they run.
 };
 
-NodeId add_node(Graph& graph, graph::Node node);
 NodeId add_shift(Graph& graph, NodeId from, Size size, graph::Shift shift);
 
 /// Whether a user's kernel counts its faults, which are known only at the end of its pass.

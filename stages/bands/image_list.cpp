@@ -52,7 +52,6 @@ ImageList image_list_of(std::vector<Image> images) {
     common.info.white = std::max(common.info.white, image.info.white);
     common.info.masked = common.info.masked || image.info.masked;
     common.may_be_missing = common.may_be_missing || image.may_be_missing;
-    common.whole_numbers = common.whole_numbers && image.whole_numbers;
     if (image.info.kind != common.info.kind) {
       common.info.kind = ImageKind::measurement;
     }
@@ -62,7 +61,6 @@ ImageList image_list_of(std::vector<Image> images) {
     }
   }
   common.info.type = widest_type(images);
-  common.whole_numbers = common.whole_numbers && !traits(common.info.type).is_float;
   common.scale_is_chosen = std::ranges::all_of(images, [](const Image& image) {
     return image.scale_is_chosen || !image.info.metadata.is_scaled();
   });
@@ -91,7 +89,6 @@ void choose_nodata(Context& context, const ImageList& list, Image& result) {
     context.mark_revised();
     info.type = widest_type(list.images, true);
     info.metadata.palette.clear();
-    result.whole_numbers = false;
   }
 }
 

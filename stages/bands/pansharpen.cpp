@@ -7,7 +7,7 @@
 #include "core/image_info.hpp"
 #include "graph/pixel_rules.hpp"
 #include "graph/same_grid.hpp"
-#include "graph/unscale.hpp"
+#include "graph/stored_values.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
 #include "stages/geometry/resampling.hpp"

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "core/error.hpp"
-#include "graph/clear_pixels.hpp"
 #include "graph/pixel_rules.hpp"
-#include "graph/unscale.hpp"
+#include "graph/stored_values.hpp"
 #include "stages/bands/image_list.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
@@ -27,14 +27,15 @@ NodeId add_median_across(Context& context, const ImageList& list) {
          most_median_samples, count, info.bands);
   }
   const auto rounds = static_cast<double>(std::bit_width(list.images.size()));
+  const NodeId joined = add_joined(context, list.images);
   const NodeId sorted =
-      context.add({{add_joined(context, list.images)}},
-                  {"reduce", "sort_across", {info.bands, count}, rounds * rounds * 2});
-  return context.add(info.size, info.bands, {{sorted}},
-                     {"reduce",
-                      "middle_across",
-                      {info.bands, count, int{info.kind == ImageKind::labels}},
-                      6.0 * count});
+      context.add({{joined}}, {"reduce", "sort_across", {info.bands, count}, rounds * rounds * 2});
+  const bool takes_lower = info.kind == ImageKind::labels;
+  Call middle{"reduce", "middle_across", {info.bands, count, int{takes_lower}}, 6.0 * count};
+  if (takes_lower) {
+    middle.type = context.type_of(joined);
+  }
+  return context.add(info.size, info.bands, {{sorted}}, std::move(middle));
 }
 
 NodeId add_mean_across(Context& context, const ImageList& list) {

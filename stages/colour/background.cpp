@@ -4,9 +4,8 @@
 #include <vector>
 
 #include "core/error.hpp"
-#include "graph/clear_pixels.hpp"
-#include "graph/palette.hpp"
 #include "graph/pixel_rules.hpp"
+#include "graph/stored_values.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
 #include "stages/colour/conversion.hpp"
@@ -64,9 +63,6 @@ Image build_background(Context& context) {
 
   const bool mixes = (input.info.alpha && !is_mask) || colours != plain_bands(input.info);
   Image result = mixes ? input.computed_by(0) : input.selected_by(0);
-  result.whole_numbers = result.whole_numbers && std::ranges::all_of(values, [](double value) {
-                           return value == std::floor(value);
-                         });
   if (input.info.alpha) {
     std::vector<BandMetadata>& bands = result.info.metadata.bands;
     if (!bands.empty()) {
@@ -84,6 +80,10 @@ Image build_background(Context& context) {
 
   Call call{"background", "lay_on_background", tone_arguments(input.info), 8};
   call.arguments.insert(call.arguments.end(), {int{is_mask}, colours, values});
+  const auto is_whole = [](double value) { return value == std::floor(value); };
+  if (!mixes && context.holds_integers(input) && std::ranges::all_of(values, is_whole)) {
+    call.type = NodeType{input.info.type, false};
+  }
   result.node = context.add(input.info.size, colours, {{input.node}}, call);
   return result;
 }

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "core/error.hpp"
-#include "graph/clear_pixels.hpp"
 #include "graph/pixel_rules.hpp"
 #include "graph/same_grid.hpp"
 #include "stages/bands/layout.hpp"

@@ -2,7 +2,7 @@
 
 #include "core/error.hpp"
 #include "graph/pixel_rules.hpp"
-#include "graph/unscale.hpp"
+#include "graph/stored_values.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
 

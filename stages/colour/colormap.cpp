@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/error.hpp"
-#include "graph/unscale.hpp"
+#include "graph/stored_values.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
 #include "stages/colour/colormap_data.hpp"
@@ -118,10 +118,11 @@ NodeId add_named_map(Context& context, int bands) {
       context.add_numbers(named_map(arguments.has("name") ? arguments.text("name") : "viridis"));
   const Image& input = context.input();
   return context.add(input.info.size, bands, {{input.node}, colours},
-                     {"colormap",
-                      "colour_by_bins",
-                      {bands, named_map_colours, range[0], range[1] - range[0]},
-                      12});
+                     {.file = "colormap",
+                      .function = "colour_by_bins",
+                      .arguments = {bands, named_map_colours, range[0], range[1] - range[0]},
+                      .cost = 12,
+                      .type = NodeType{SampleType::uint8, false}});
 }
 
 Image build_colormap(Context& context) {
@@ -146,7 +147,6 @@ Image build_colormap(Context& context) {
   result.info.kind = ImageKind::picture;
   result.white_of_colours.reset();
   result.may_be_missing = false;
-  result.whole_numbers = !has_stops;
   result.space = Space::srgb;
   return result;
 }

@@ -6,11 +6,10 @@
 #include <numbers>
 
 #include "core/error.hpp"
-#include "graph/clear_pixels.hpp"
 #include "graph/context.hpp"
 #include "graph/pixel_rules.hpp"
 #include "graph/same_grid.hpp"
-#include "graph/unscale.hpp"
+#include "graph/stored_values.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
 #include "stages/custom/formula.hpp"
@@ -20,6 +19,15 @@ namespace millrace::stages {
 namespace {
 
 using namespace graph;
+
+TermRange range_of_samples(const NodeType& type) {
+  if (!type.integer) {
+    return {};
+  }
+  // In float32, the highest 32-bit integer is rounded up to the next one.
+  const SampleTraits& sample = traits(*type.integer);
+  return {true, sample.lowest, sample.highest + (sample.bytes == 4 ? 1 : 0), type.may_be_missing};
+}
 
 /// Looks up the names of formulas. Nothing that the user typed enters the OpenCL text: images
 /// become numbered operands, and numbers become arguments.
@@ -98,7 +106,10 @@ class FormulaBinder {
 
   Term bound_name(const Term& term, std::optional<int> only, bool is_bit_field) {
     const auto name = [](const char* code, double largest) {
-      return Term{.kind = Term::Kind::name, .number = largest, .text = code};
+      return Term{.kind = Term::Kind::name,
+                  .number = largest,
+                  .text = code,
+                  .range = {true, 0, largest, false}};
     };
     const auto side = static_cast<double>(
         std::max(context_.input().info.size.width, context_.input().info.size.height));
@@ -109,7 +120,7 @@ class FormulaBinder {
         {"width", name("(real)width", side)},
         {"height", name("(real)height", side)},
         {"pi", {.number = std::numbers::pi}},
-        {"nodata", name("NODATA", 0)}};
+        {"nodata", {.kind = Term::Kind::name, .text = "NODATA", .range = {.is_whole = true}}}};
     const auto found = built_in.find(term.text);
     const bool names_image = context_.named().contains(term.text);
     if (names_image && (found != built_in.end() || term.text == "v")) {
@@ -163,7 +174,8 @@ class FormulaBinder {
     return {.kind = Term::Kind::name,
             .number = sample.is_float ? largest_exact_float32 : sample.highest + 1,
             .text = fmt::format("image_{}{}", operand_for(image.node), band ? "" : "[band]"),
-            .band = band};
+            .band = band,
+            .range = range_of_samples(context_.type_of(image.node))};
   }
 
   /// The bits of a sample are those that the file stores, whatever scale it declares.

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstdint>
 #include <iterator>
+#include <map>
 #include <set>
 #include <span>
 #include <string_view>
@@ -346,6 +347,75 @@ double result_bound(std::string_view function, const std::vector<double>& operan
   return std::ranges::max(operands) + (function == "expr_bit_not" ? 1 : 0);
 }
 
+/// The least and the greatest result of a function of two whole numbers, if the result is known to
+/// be whole. A function that could give a negative zero has none, since no integer type holds that.
+std::optional<std::pair<double, double>> whole_limits(std::string_view function, const TermRange& a,
+                                                      const TermRange& b) {
+  using Limits = std::pair<double, double>;
+  const auto excludes_zero = [](const TermRange& x) { return x.lowest > 0 || x.highest < 0; };
+  const bool are_natural = a.lowest >= 0 && b.lowest >= 0;
+  if (function == "expr_add") {
+    return Limits(a.lowest + b.lowest, a.highest + b.highest);
+  }
+  if (function == "expr_subtract") {
+    return Limits(a.lowest - b.highest, a.highest - b.lowest);
+  }
+  if (function == "expr_min") {
+    return Limits(std::min(a.lowest, b.lowest), std::min(a.highest, b.highest));
+  }
+  if (function == "expr_max") {
+    return Limits(std::max(a.lowest, b.lowest), std::max(a.highest, b.highest));
+  }
+  if (function == "fabs") {
+    return Limits(0, std::max(-a.lowest, a.highest));
+  }
+  if (function == "expr_negate" && excludes_zero(a)) {
+    return Limits(-a.highest, -a.lowest);
+  }
+  if (function == "expr_multiply" && (are_natural || a.lowest > 0 || b.lowest > 0)) {
+    return std::minmax(
+        {a.lowest * b.lowest, a.lowest * b.highest, a.highest * b.lowest, a.highest * b.highest});
+  }
+  if (!are_natural) {
+    return std::nullopt;
+  }
+  const std::map<std::string_view, double> highest{
+      {"expr_bit", 1},
+      {"expr_bit_and", std::min(a.highest, b.highest)},
+      {"expr_bit_or", a.highest + b.highest},
+      {"expr_bit_xor", a.highest + b.highest},
+      {"expr_shift_left", std::max(a.highest, 1.0) * std::exp2(b.highest)},
+      {"expr_shift_right", std::floor(a.highest / std::exp2(b.lowest))},
+      {"expr_floor_divide", b.lowest > 0 ? std::floor(a.highest / b.lowest) : INFINITY},
+      {"expr_remainder", b.lowest > 0 ? b.highest - 1 : INFINITY}};
+  const auto found = highest.find(function);
+  return found == highest.end() ? std::nullopt : std::optional(Limits(0, found->second));
+}
+
+TermRange range_of_call(std::string_view function, const std::vector<TermRange>& operands) {
+  const bool may_be_missing = std::ranges::any_of(operands, &TermRange::may_be_missing);
+  if (gives_0_or_1(function) && function != "expr_bit") {
+    return {true, 0, 1, may_be_missing && function != "expr_valid"};
+  }
+  if (function == "expr_clamp") {
+    return range_of_call("expr_min",
+                         {range_of_call("expr_max", {operands[0], operands[1]}), operands[2]});
+  }
+  if (function == "expr_where") {
+    const TermRange& a = operands[1];
+    const TermRange& b = operands[2];
+    return {a.is_whole && b.is_whole, std::min(a.lowest, b.lowest), std::max(a.highest, b.highest),
+            may_be_missing};
+  }
+  const auto limits = std::ranges::all_of(operands, &TermRange::is_whole)
+                          ? whole_limits(function, operands.front(), operands.back())
+                          : std::nullopt;
+  if (!limits || std::max(-limits->first, limits->second) > largest_exact_float32) {
+    return {};
+  }
+  return {true, limits->first, limits->second, may_be_missing};
+}
+
 }  // namespace
 
 Formula parse_formula(std::string_view text) {
@@ -388,6 +458,28 @@ bool has_wide_integers(const Formula& formula) {
     is_integer.push_back(must_be_exact && !gives_0_or_1(term.text));
   }
   return false;
+}
+
+graph::NodeType result_type(const Formula& formula) {
+  std::vector<TermRange> ranges;
+  for (const Term& term : formula) {
+    if (term.kind == Term::Kind::number) {
+      const bool is_whole =
+          term.number == std::floor(term.number) && term.number <= largest_exact_float32;
+      ranges.push_back({is_whole, term.number, term.number, std::isnan(term.number)});
+    } else if (term.kind == Term::Kind::name) {
+      ranges.push_back(term.range);
+    } else {
+      std::vector<TermRange> operands;
+      std::ranges::transform(term.operands, std::back_inserter(operands),
+                             [&](std::size_t operand) { return ranges[operand]; });
+      ranges.push_back(range_of_call(term.text, operands));
+    }
+  }
+  const TermRange& result = ranges.back();
+  return result.is_whole
+             ? graph::NodeType::of_range(result.lowest, result.highest, result.may_be_missing)
+             : graph::NodeType{};
 }
 
 }  // namespace millrace::stages

@@ -6,12 +6,22 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/graph.hpp"
+
 namespace millrace::stages {
 
 /// For all the formulas of one stage, whose instructions are uploaded with every chunk.
 constexpr std::size_t max_formula_terms = 100'000;
 
-/// One step of a formula.
+/// What is known of the values of one term of a formula.
+struct TermRange {
+  bool is_whole = false;  ///< Every valid value is a whole number between the next two.
+  double lowest = 0;
+  double highest = 0;
+  bool may_be_missing = true;
+};
+
+/// One operation or operand of a formula.
 struct Term {
   enum class Kind { number, name, call };
   Kind kind = Kind::number;
@@ -21,6 +31,7 @@ struct Term {
   std::string text;
   std::optional<int> band;            ///< The 2 of `v[2]`.
   std::vector<std::size_t> operands;  ///< Earlier terms.
+  TermRange range;                    ///< Set for a name when it is looked up.
 };
 
 /// Terms in the order in which they are worked out. The last is the result.
@@ -38,5 +49,8 @@ constexpr double largest_exact_float32 = 1 << 24;
 /// Whether an integer operator of the formula, such as `<<` or `//`, may meet an integer that
 /// float32 would round. The formula's names must have been looked up.
 bool has_wide_integers(const Formula& formula);
+
+/// The type of the formula's values. Its names must have been looked up.
+graph::NodeType result_type(const Formula& formula);
 
 }  // namespace millrace::stages

@@ -188,7 +188,9 @@ NodeId add_formulas(Context& context, const std::vector<Formula>& formulas,
                     const std::vector<NodeId>& images, Size size, int bands) {
   int total_size = 0;
   bool marks_missing = false;
+  NodeType type = result_type(formulas.front());
   for (const Formula& formula : formulas) {
+    type = common_type(type, result_type(formula));
     for (const Term& term : formula) {
       total_size += code_size(term);
       marks_missing = marks_missing || can_be_undefined(term, formula);
@@ -202,7 +204,8 @@ NodeId add_formulas(Context& context, const std::vector<Formula>& formulas,
   }
   Call call{.file = "expr",
             .cost = 3.0 * total_size / static_cast<double>(formulas.size()),
-            .marks_missing = marks_missing};
+            .marks_missing = marks_missing,
+            .type = type};
   FormulaCode code;
   if (total_size <= most_compiled_size) {
     code = compiled_code(formulas, total_size <= most_unrolled_size &&

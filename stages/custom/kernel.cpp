@@ -10,10 +10,10 @@
 #include "core/sample_type.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
-#include "graph/parameter.hpp"
+#include "graph/graph.hpp"
 #include "graph/pixel_rules.hpp"
-#include "graph/routine.hpp"
-#include "graph/unscale.hpp"
+#include "graph/registry.hpp"
+#include "graph/stored_values.hpp"
 #include "stages/builtin.hpp"
 #include "stages/custom/kernel_rewriting.hpp"
 

@@ -2,7 +2,6 @@
 #include <numbers>
 #include <vector>
 
-#include "graph/clear_pixels.hpp"
 #include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"

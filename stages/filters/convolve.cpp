@@ -2,9 +2,8 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "graph/clear_pixels.hpp"
 #include "graph/pixel_rules.hpp"
-#include "graph/unscale.hpp"
+#include "graph/stored_values.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::stages {

@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "graph/clear_pixels.hpp"
 #include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/box_sums.hpp"

@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "graph/clear_pixels.hpp"
 #include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 
@@ -178,18 +177,9 @@ MedianNetwork median_network(int side_px, int squares, std::string_view key) {
           rows * sort.steps + find.steps};
 }
 
-bool has_short_samples(const Image& image) {
-  return image.whole_numbers && traits(image.info.type).bytes <= 2;
-}
-
 /// The kernels' `int takes_lower`. The mean of the middle two labels would be a new label.
 int takes_lower_middle(const Image& image) {
   return static_cast<int>(image.info.kind == ImageKind::labels);
-}
-
-/// A larger network would take PoCL too much time and memory to compile.
-int largest_network_radius_px(const Image& image) {
-  return has_short_samples(image) ? 6 : 5;
 }
 
 Call median_of_each_square(const Image& input, int radius_px) {
@@ -202,9 +192,9 @@ Call median_of_each_square(const Image& input, int radius_px) {
           radius_px == 1 ? 40 : side_px * side_px * halving_cost};
 }
 
-Call median_by_network(const Image& input, int radius_px) {
+Call median_by_network(const Image& input, int radius_px, bool has_short_samples) {
   constexpr int strip_px = 4;
-  const char* key = has_short_samples(input) ? "short_key" : "real_key";
+  const char* key = has_short_samples ? "short_key" : "real_key";
   const int key_zero = input.info.type == SampleType::uint16 ? 1 << 15 : 0;
   const MedianNetwork network = median_network(2 * radius_px + 1, strip_px, key);
   Call call{.file = "small_median",
@@ -238,12 +228,17 @@ Call median_by_histogram(const Image& input, int radius_px) {
       .strip_px = side_px < 64 ? 64 : 128};
 }
 
-Call median_call(const Image& input, int radius_px) {
-  if (radius_px > 1 && radius_px <= largest_network_radius_px(input)) {
-    return median_by_network(input, radius_px);
+Call median_call(const Context& context, int radius_px) {
+  const Image& input = context.input();
+  const bool has_short_samples =
+      context.holds_integers(input) && traits(input.info.type).bytes <= 2;
+  // A larger network would take PoCL too much time and memory to compile.
+  const int largest_network_radius_px = has_short_samples ? 6 : 5;
+  if (radius_px > 1 && radius_px <= largest_network_radius_px) {
+    return median_by_network(input, radius_px, has_short_samples);
   }
-  return radius_px > 1 && has_short_samples(input) ? median_by_histogram(input, radius_px)
-                                                   : median_of_each_square(input, radius_px);
+  return radius_px > 1 && has_short_samples ? median_by_histogram(input, radius_px)
+                                            : median_of_each_square(input, radius_px);
 }
 
 Image build_median(Context& context) {
@@ -253,14 +248,17 @@ Image build_median(Context& context) {
     return input;
   }
   const Operand square = neighbourhood(input.node, radius_px, radius_px, edge_argument(context));
-  const NodeId medians = context.add({square}, median_call(input, radius_px));
+  Call call = median_call(context, radius_px);
+  // With nodata the count of samples may be even, and the mean of the middle two has a fraction.
+  if (input.info.kind == ImageKind::labels || !input.may_be_missing) {
+    call.type = context.type_of(input.node);
+  }
+  const NodeId medians = context.add({square}, std::move(call));
   if (input.info.kind == ImageKind::labels) {
     context.mark_revised();
     return input.selected_by(medians);
   }
-  Image result = input.filtered_by(medians);
-  result.whole_numbers = input.whole_numbers && !input.may_be_missing;
-  return result;
+  return input.filtered_by(medians);
 }
 
 }  // namespace

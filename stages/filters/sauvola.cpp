@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/clear_pixels.hpp"
 #include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/box_sums.hpp"
@@ -60,7 +59,7 @@ Image build_sauvola(Context& context) {
   call.arguments.insert(call.arguments.end(), {context.arguments().number("k"),
                                                sauvola_range(input.info), input.info.white});
 
-  return two_level_image(input, context.add({{input.node}, {moments}}, std::move(call)));
+  return add_binarised(context, input, {moments}, std::move(call));
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
-#include "graph/clear_pixels.hpp"
 #include "graph/pixel_rules.hpp"
-#include "graph/unscale.hpp"
+#include "graph/stored_values.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"
 

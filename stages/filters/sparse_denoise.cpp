@@ -5,7 +5,6 @@
 #include <span>
 
 #include "core/error.hpp"
-#include "graph/clear_pixels.hpp"
 #include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 

@@ -1,4 +1,3 @@
-#include "graph/clear_pixels.hpp"
 #include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/gaussian.hpp"

@@ -11,15 +11,16 @@ Image build_mandelbrot(Context& context) {
   const double width = arguments.number("width");
   const double height = arguments.number("height");
   const std::vector<double>& centre = arguments.numbers("center");
-  const Call call{"mandelbrot",
-                  "mandelbrot",
-                  {(width - 1) / 2, (height - 1) / 2, centre.at(0), centre.at(1),
-                   arguments.number("span") / width, LaunchInt{arguments.integer("iterations")}},
-                  12 * arguments.number("iterations")};
+  Call call{"mandelbrot",
+            "mandelbrot",
+            {(width - 1) / 2, (height - 1) / 2, centre.at(0), centre.at(1),
+             arguments.number("span") / width, LaunchInt{arguments.integer("iterations")}},
+            12 * arguments.number("iterations")};
+  call.type = NodeType{SampleType::uint16, false};
   const ImageInfo info{.size = {arguments.integer("width"), arguments.integer("height")},
                        .type = SampleType::uint16,
                        .white = default_white(SampleType::uint16)};
-  return {.node = context.add(info.size, 1, {}, call), .info = info, .whole_numbers = true};
+  return {.node = context.add(info.size, 1, {}, call), .info = info};
 }
 
 }  // namespace

@@ -58,15 +58,16 @@ Image build_pad(Context& context) {
     return Rect{left, top, right - left + 1, bottom - top + 1};
   };
   const Order order = mirrors && padded.height > size.height ? Order::separable : Order::kept;
-  const Call call{
-      .file = "pad",
-      .function = "pad",
-      .arguments = {image.info.bands, static_cast<int>(mode),
-                    int{is_missing || image.info.nodata == 0.0}, LaunchInt{-padded.x},
-                    LaunchInt{-padded.y}, LaunchInt{size.width}, LaunchInt{size.height}},
-      .cost = 4,
-      .only_moves = true,
-      .marks_missing = is_missing};
+  const bool zero_is_missing = is_missing || image.info.nodata == 0.0;
+  const Call call{.file = "pad",
+                  .function = "pad",
+                  .arguments = {image.info.bands, static_cast<int>(mode), int{zero_is_missing},
+                                LaunchInt{-padded.x}, LaunchInt{-padded.y}, LaunchInt{size.width},
+                                LaunchInt{size.height}},
+                  .cost = 4,
+                  .only_moves = true,
+                  .marks_missing = is_missing,
+                  .type = context.type_of(image.node).or_missing(zero_is_missing)};
   image.node = context.add(padded.size(), image.info.bands,
                            {{.node = image.node, .window = window, .order = order}}, call);
   image.info = cropped(image.info, padded);

@@ -12,7 +12,6 @@
 #include <vector>
 
 #include "core/error.hpp"
-#include "graph/clear_pixels.hpp"
 #include "graph/context.hpp"
 #include "graph/pixel_rules.hpp"
 

@@ -2,7 +2,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "graph/clear_pixels.hpp"
 #include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/geometry/reorient.hpp"
@@ -43,6 +42,9 @@ class Rotation {
                LaunchInt{to_.height}},
               200};
     call.marks_missing = corners_are_missing;
+    if (!interpolates) {
+      call.type = context.type_of(node);
+    }
     return context.add(to_, bands, {window}, call);
   }
 

@@ -134,7 +134,11 @@ class ExtremeBuilder {
                           call("extreme_with_tips", {LaunchInt{radius_px_}}, 4));
     }
     if (context_.input().may_be_missing) {
-      node = context_.add({{node}, {source}}, {"morphology", "extreme_keeping_holes", {bands_}, 2});
+      node = context_.add({{node}, {source}}, {.file = "morphology",
+                                               .function = "extreme_keeping_holes",
+                                               .arguments = {bands_},
+                                               .cost = 2,
+                                               .type = context_.type_of(source)});
     }
     return node;
   }
@@ -142,7 +146,12 @@ class ExtremeBuilder {
  private:
   Call call(const char* function, std::vector<Argument> arguments, double samples) const {
     arguments.insert(arguments.begin(), {bands_, largest_});
-    return {"morphology", function, std::move(arguments), 2 * samples};
+    Call extreme{"morphology", function, std::move(arguments), 2 * samples};
+    // Where all of its samples are missing, an extreme is infinite until the holes are put back.
+    if (!context_.input().may_be_missing) {
+      extreme.type = context_.type_of(context_.input().node);
+    }
+    return extreme;
   }
 
   NodeId add_axis(NodeId node, int radius_px, bool vertical) const {

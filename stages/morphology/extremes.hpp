@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "graph/clear_pixels.hpp"
 #include "graph/context.hpp"
+#include "graph/pixel_rules.hpp"
 
 namespace millrace::stages {
 

@@ -1,4 +1,3 @@
-#include "graph/clear_pixels.hpp"
 #include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/filters/common.hpp"
@@ -12,10 +11,13 @@ using namespace graph;
 Image build_top_hat(Context& context) {
   const Image& input = context.input();
   const Image opened = add_extremes(context, {Extreme::least, Extreme::largest});
-  const Call call{"morphology", "top_hat", {input.info.bands, alpha_band_of(input.info)}, 1};
-  Image result = input.computed_by(context.add({{input.node}, {opened.node}}, call));
+  Call call{"morphology", "top_hat", {input.info.bands, alpha_band_of(input.info)}, 1};
   // The difference of two signed samples may lie beyond their type.
-  result.whole_numbers = input.whole_numbers && traits(input.info.type).lowest == 0;
+  if (const NodeType type = context.type_of(input.node);
+      type.integer && traits(*type.integer).lowest == 0) {
+    call.type = type;
+  }
+  Image result = input.computed_by(context.add({{input.node}, {opened.node}}, call));
   forget_offsets(result.info);
   return result;
 }

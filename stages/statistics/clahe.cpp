@@ -4,7 +4,6 @@
 #include <span>
 
 #include "core/error.hpp"
-#include "graph/clear_pixels.hpp"
 #include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
 #include "stages/statistics/reductions.hpp"

@@ -2,10 +2,9 @@
 #include <array>
 
 #include "core/error.hpp"
-#include "graph/clear_pixels.hpp"
 #include "graph/pixel_rules.hpp"
 #include "graph/same_grid.hpp"
-#include "graph/unscale.hpp"
+#include "graph/stored_values.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
 #include "stages/statistics/reductions.hpp"

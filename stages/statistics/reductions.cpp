@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "core/units.hpp"
-#include "graph/clear_pixels.hpp"
 #include "graph/context.hpp"
+#include "graph/pixel_rules.hpp"
 
 namespace millrace::stages::statistics {
 namespace {
@@ -20,7 +20,7 @@ namespace {
 /// that are not all values of an integer type are taken as float32.
 class Keys {
  public:
-  explicit Keys(const graph::Image& image);
+  Keys(const graph::Context& context, const graph::Image& image);
 
   /// 8, 16 or 32.
   int bits() const { return bits_; }
@@ -37,8 +37,8 @@ class Keys {
   int bands_;
 };
 
-Keys::Keys(const graph::Image& image)
-    : type_(image.whole_numbers ? image.info.type : SampleType::float32),
+Keys::Keys(const graph::Context& context, const graph::Image& image)
+    : type_(context.holds_integers(image) ? image.info.type : SampleType::float32),
       bits_(8 * static_cast<int>(traits(type_).bytes)),
       bands_(image.info.bands) {}
 
@@ -210,7 +210,7 @@ Summary Summariser::summary(double minimum, double maximum) const {
 Finding<std::vector<Summary>> measure_summaries(graph::Context& context,
                                                 const graph::Image& measured) {
   const graph::Image image = graph::clear_to_nodata(context, measured);
-  const Keys keys(image);
+  const Keys keys(context, image);
   const std::int64_t bands = image.info.bands;
   const int buckets = 1 << std::max(keys.bits() - rest_bits, 0);
   const std::int64_t band_sums = sums_in_a_bucket * buckets;
@@ -231,7 +231,7 @@ Finding<std::vector<Summary>> measure_summaries(graph::Context& context,
 Finding<std::vector<Histogram>> measure_histograms(graph::Context& context,
                                                    const graph::Image& measured) {
   const graph::Image image = graph::clear_to_nodata(context, measured);
-  const Keys keys(image);
+  const Keys keys(context, image);
   const int bands = image.info.bands;
   if (keys.are_short()) {
     const graph::Counters counters{.sums = std::int64_t{bands} << keys.bits()};
@@ -261,7 +261,7 @@ Finding<std::vector<std::vector<double>>> measure_percentiles(graph::Context& co
                                                               const graph::Image& measured,
                                                               const std::vector<double>& percents) {
   const graph::Image image = graph::clear_to_nodata(context, measured);
-  const Keys keys(image);
+  const Keys keys(context, image);
   const int bands = image.info.bands;
   const int band_searches = 2 * static_cast<int>(percents.size());
   const std::int64_t all_searches = std::int64_t{bands} * band_searches;

@@ -2,7 +2,7 @@
 #include <array>
 
 #include "graph/pixel_rules.hpp"
-#include "graph/unscale.hpp"
+#include "graph/stored_values.hpp"
 #include "stages/builtin.hpp"
 #include "stages/statistics/reductions.hpp"
 
@@ -53,9 +53,8 @@ Image build_threshold(Context& context) {
                           [](const BandMetadata& band) { return band.scale > 0; });
   const Image& input = uses_stored ? context.input() : use_physical_values(context);
   const Operand levels = add_threshold_levels(context);
-  return two_level_image(input,
-                         context.add({{input.node}, levels},
-                                     {"threshold", "threshold", tone_arguments(input.info), 3}));
+  return add_binarised(context, input, levels,
+                       {"threshold", "threshold", tone_arguments(input.info), 3});
 }
 
 }  // namespace

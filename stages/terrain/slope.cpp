@@ -1,5 +1,5 @@
 #include "graph/pixel_rules.hpp"
-#include "graph/unscale.hpp"
+#include "graph/stored_values.hpp"
 #include "stages/builtin.hpp"
 #include "stages/terrain/ground.hpp"
 

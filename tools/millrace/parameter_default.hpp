@@ -3,7 +3,7 @@
 #include <string>
 
 #include "api/json.hpp"
-#include "graph/parameter.hpp"
+#include "graph/registry.hpp"
 
 namespace millrace::cli {
 

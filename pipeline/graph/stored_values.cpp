@@ -1,5 +1,6 @@
-#include "graph/unscale.hpp"
+#include "graph/stored_values.hpp"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -36,9 +37,10 @@ Image apply_unscale_key(Graph& graph, Image input, std::optional<bool> unscale,
   if (float_type != SampleType::float32) {
     input.info.revision = Revision::second;
   }
-  graph.push_back(
+  const NodeId node = add_node(
+      graph,
       {"unscale", input.info.size, input.info.bands, {{input.node}}, unscaling_call(input.info)});
-  return describe_unscaled(input, graph.size() - 1, float_type);
+  return describe_unscaled(input, node, float_type);
 }
 
 Image physical_values(Context& context, const Image& image) {
@@ -53,6 +55,43 @@ Image physical_values(Context& context, const Image& image) {
 const Image& use_physical_values(Context& context) {
   context.replace_input(physical_values(context, context.input()));
   return context.input();
+}
+
+Image add_palette_colours(Context& context, const Image& indexed) {
+  const auto& palette = indexed.info.metadata.palette;
+  const bool is_grey = std::ranges::all_of(
+      palette, [](const auto& colour) { return colour[0] == colour[1] && colour[1] == colour[2]; });
+  const int colours = is_grey ? 1 : 3;
+  std::vector<double> table;
+  for (const auto& colour : palette) {
+    for (int band = 0; band < colours; ++band) {
+      table.push_back(colour[band] >> 8);
+    }
+  }
+
+  const int bands = indexed.info.bands + colours - 1;
+  const Call call{
+      "palette",
+      "look_up_palette",
+      {static_cast<int>(palette.size()), colours, bands, UINT8_MAX / indexed.info.white},
+      8};
+  Image result = indexed.computed_by(context.add(
+      indexed.info.size, bands, {{indexed.node}, context.add_numbers(std::move(table))}, call));
+
+  ImageInfo& info = result.info;
+  info.bands = bands;
+  info.type = SampleType::uint8;
+  info.white = default_white(info.type);
+  info.colour = is_grey ? Colour::grey : Colour::rgb;
+  info.kind = ImageKind::picture;
+  info.masked = info.masked || info.nodata.has_value();
+  info.nodata.reset();
+  info.metadata.palette.clear();
+  info.metadata.bands.clear();
+  if (info.alpha) {
+    info.alpha->band += colours - 1;
+  }
+  return result;
 }
 
 }  // namespace millrace::graph
