@@ -2,25 +2,34 @@
 
 #include <stop_token>
 #include <string>
-
-#include "device/context.hpp"
+#include <string_view>
 #include "device/device.hpp"
+#include "device/opencl.hpp"
 #include "plan/codegen/code.hpp"
+#include "trace/recorder.hpp"
 
 namespace millrace::device {
 
-struct Compiled {
+struct BuiltProgram {
   cl::Program program;
-  std::string log;  ///< What the compiler said when it last saw the source.
+  std::string log;  ///< The build log, which is cached along with the binary.
 };
 
-/// Loads the program from the cache on disk, or else builds it and keeps it there. A cache that
-/// fails in any way only costs time. If the source does not compile, it throws ErrorKind::kernel
-/// for a user's code and ErrorKind::device for ours. Only an `external` compiler heeds `stop`.
-Compiled compile_source(const Context& context, const codegen::Code::Program& source,
-                        const ExternalCompiler& external, const std::stop_token& stop);
+/// Loads the program from the cache on disk, or else builds and caches it. A failing cache only
+/// costs time. A source that does not compile throws ErrorKind::kernel if it holds a user's code,
+/// and otherwise ErrorKind::device. Only an `external` compiler can be interrupted by `stop`.
+BuiltProgram compile_source(const Context& context, const codegen::Code::Program& source,
+                            const ExternalCompiler& external, const std::stop_token& stop);
 
-/// The compiler's log, a zero byte and the driver's binary. The cache holds programs in this form.
-std::string serialise(const Compiled& compiled);
+/// Returns the build log, a zero byte and the driver's binary. The cache holds programs in this
+/// form.
+std::string serialise(const BuiltProgram& built);
+
+/// Sets a kernel's registers and spills, if the log states them in the way of NVIDIA's compiler.
+void read_build_log(std::string_view log, trace::Kernel& kernel);
+
+/// Rewrites the build log of `source`, which embeds a user's `file`, so that its messages refer to
+/// that file and its line numbers.
+std::string log_for_user(std::string log, const std::string& source, const std::string& file);
 
 }  // namespace millrace::device

@@ -1,18 +1,13 @@
 #include "device/deflater.hpp"
 
 #include <algorithm>
-#include <utility>
+#include <span>
 
 #include "core/error.hpp"
 #include "plan/deflation.hpp"
 
 namespace millrace::device {
 namespace {
-
-/// A CPU runs a group's items one after the other, so sharing a block out only adds work.
-std::int64_t usual_deflate_items(const Context& context) {
-  return context.info.type == "cpu" ? 1 : plan::most_deflate_items;
-}
 
 cl::Buffer deflate_argument(const Buffer& buffer) {
   return buffer.memory;
@@ -24,22 +19,23 @@ cl_int deflate_argument(std::int64_t number) {
 
 }  // namespace
 
-Deflater::Deflater(const Allocator& allocator, const Programs& programs, const TileFormat& format,
-                   Size largest_chunk, std::optional<std::int64_t> group_items)
-    : queue_(allocator.queue), format_(format) {
+Deflater::Deflater(Allocator& allocator, const std::vector<CompiledKernel>& compiled,
+                   const TileFormat& format, Size largest_chunk, trace::Recorder* recorder,
+                   std::optional<std::int64_t> group_items)
+    : queue_(allocator.compute_queue()), format_(format) {
   ensure(plan::can_deflate(format, largest_chunk), "the device can deflate the chunk");
-  const std::int64_t wanted_items = std::min(
-      group_items.value_or(usual_deflate_items(allocator.context)), plan::most_deflate_items);
-  for (const auto& [program, facts] : programs.kernels) {
-    const cl::Kernel kernel(program, facts.name.c_str());
-    kernels_.push_back(
-        {facts.name, kernel, allocator.context.allowed_group(kernel, {wanted_items, 1}).width});
+  // A CPU runs a group's work-items one after the other, so more than one would only add work.
+  const Context& context = allocator.context();
+  const std::int64_t default_items = context.info.type == "cpu" ? 1 : plan::most_deflate_items;
+  const Size group{std::min(group_items.value_or(default_items), plan::most_deflate_items), 1};
+  for (const CompiledKernel& kernel : compiled) {
+    kernels_.push_back(context.new_kernel(kernel, group, recorder));
   }
   scratch_ = allocator.on_device(plan::deflate_buffers(format, largest_chunk).scratch, "deflate");
 }
 
-std::vector<Deflater::Launch> Deflater::enqueue(const Buffer& samples, Size chunk,
-                                                const Buffer& packed) {
+std::vector<TracedEvent> Deflater::enqueue(const Buffer& samples, Size chunk,
+                                           const Buffer& packed) {
   const Buffer& predicted = scratch_[0];
   const Buffer& records = scratch_[1];
   const plan::DeflateBuffers needed = plan::deflate_buffers(format_, chunk);
@@ -47,18 +43,19 @@ std::vector<Deflater::Launch> Deflater::enqueue(const Buffer& samples, Size chun
              predicted.bytes >= needed.scratch[0] && packed.bytes >= needed.packed_bytes,
          "the buffers hold the chunk that is deflated");
 
-  std::vector<Launch> launches;
+  std::vector<TracedEvent> events;
   const auto launch = [&](std::string_view name, std::int64_t groups, const auto&... arguments) {
     const auto found = std::ranges::find(kernels_, name, &Kernel::name);
     if (found == kernels_.end()) {
-      return;  // The code was generated without sifting.
+      return;  // The code was generated without the optional kernel deflate_sift.
     }
     cl_uint index = 0;
-    (found->kernel.setArg(index++, deflate_argument(arguments)), ...);
+    (found->handle.setArg(index++, deflate_argument(arguments)), ...);
     cl::Event event;
-    queue_.enqueueNDRangeKernel(found->kernel, cl::NullRange, groups * found->group_items,
-                                found->group_items, nullptr, &event);
-    launches.push_back({static_cast<std::size_t>(found - kernels_.begin()), event});
+    queue_.enqueueNDRangeKernel(found->handle, cl::NullRange, groups * found->group.width,
+                                found->group.width, nullptr, &event);
+    events.push_back(
+        {{.lane = trace::Lane::deflate, .name = found->trace_name, .pixels = chunk.area()}, event});
   };
 
   const std::int64_t tiles = format_.tiles_in(chunk);
@@ -70,7 +67,25 @@ std::vector<Deflater::Launch> Deflater::enqueue(const Buffer& samples, Size chun
   launch("deflate_sift", blocks, predicted, records, tile_bytes);
   launch("deflate_place", 1, records, tile_bytes, packed, tiles);
   launch("deflate_write", blocks, predicted, records, tile_bytes, packed);
-  return launches;
+  return events;
+}
+
+std::vector<TracedEvent> Deflater::download(const cl::CommandQueue& queue, Size chunk,
+                                            const Buffer& packed, std::byte* to) const {
+  std::vector<TracedEvent> events;
+  const auto copy = [&](std::string_view name, std::int64_t begin, std::int64_t end) {
+    ensure(begin < end && end <= packed.bytes, "packed tiles lie inside their buffer");
+    cl::Event copied;
+    queue.enqueueReadBuffer(packed.memory, CL_FALSE, begin, end - begin, to + begin, nullptr,
+                            &copied);
+    await(copied);
+    events.push_back({{.lane = trace::Lane::download, .name = name, .bytes = end - begin}, copied});
+  };
+  const std::int64_t tiles = format_.tiles_in(chunk);
+  copy("index", 0, index_bytes(tiles));
+  copy("deflated tiles", index_bytes(tiles),
+       packed_bytes(read_index(std::span(to, packed.bytes), tiles)));
+  return events;
 }
 
 }  // namespace millrace::device

@@ -2,38 +2,32 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "core/packed_tiles.hpp"
-#include "device/buffer.hpp"
+#include "device/buffers.hpp"
 
 namespace millrace::device {
 
-/// Turns chunks into packed buffers (core/packed_tiles.hpp). They share its scratch, since they are
-/// deflated one after the other. It is for one thread at a time, and lets cl::Error through.
+/// Deflates chunks on the device into packed buffers, which core/packed_tiles.hpp describes. All
+/// chunks share one set of scratch buffers, since they are deflated one after the other.
 class Deflater {
  public:
-  struct Kernel {
-    std::string name;
-    cl::Kernel kernel;
-    std::int64_t group_items = 1;
-  };
+  /// `compiled` is the code of codegen::generate_deflate(). `group_items` overrides the size of the
+  /// work-groups, within the device's limits. The output does not depend on it.
+  Deflater(Allocator& allocator, const std::vector<CompiledKernel>& compiled,
+           const TileFormat& format, Size largest_chunk, trace::Recorder* recorder = nullptr,
+           std::optional<std::int64_t> group_items = {});
 
-  struct Launch {
-    std::size_t kernel = 0;  ///< In kernels().
-    cl::Event event;
-  };
+  /// Enqueues a chunk's kernels on the compute queue, and returns their events without waiting.
+  /// `samples` holds the chunk without row padding. The kernels may write anywhere within the
+  /// chunk's plan::DeflateBuffers::packed_bytes of `packed`. For one thread at a time.
+  std::vector<TracedEvent> enqueue(const Buffer& samples, Size chunk, const Buffer& packed);
 
-  /// `programs` are those of codegen::generate_deflate. `group_items` replaces the size of
-  /// work-group that suits the device, as far as its limits allow. No byte depends on it.
-  Deflater(const Allocator& allocator, const Programs& programs, const TileFormat& format,
-           Size largest_chunk, std::optional<std::int64_t> group_items = {});
-
-  /// Adds a chunk's launches to the allocator's queue, and does not wait. `samples` holds the chunk
-  /// in tight rows. The first launch already writes to `packed`, anywhere within the chunk's
-  /// plan::DeflateBuffers::packed_bytes, and the last one completes it.
-  std::vector<Launch> enqueue(const Buffer& samples, Size chunk, const Buffer& packed);
+  /// Copies a finished packed buffer to the host, and waits. It reads the index first, to learn
+  /// how many bytes follow. It may run concurrently with enqueue().
+  std::vector<TracedEvent> download(const cl::CommandQueue& queue, Size chunk, const Buffer& packed,
+                                    std::byte* to) const;
 
   const std::vector<Kernel>& kernels() const { return kernels_; }
 

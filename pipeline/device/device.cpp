@@ -9,23 +9,22 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "device/build_log.hpp"
+#include "device/buffers.hpp"
 #include "device/compiler.hpp"
-#include "device/context.hpp"
 
 namespace millrace::device {
 namespace {
 
-constexpr std::size_t most_kept_programs = 64;
+constexpr std::size_t max_kept_programs = 64;
 
 }  // namespace
 
 struct Device::State {
-  /// A program that is being compiled, or has been.
+  /// A build of one program, which may still be running.
   struct Build {
     std::string text;
     std::stop_source stop;
-    std::shared_future<Compiled> result;
+    std::shared_future<BuiltProgram> result;
     int waiters = 0;
 
     bool has_ended() const {
@@ -39,9 +38,10 @@ struct Device::State {
   const Context context;
   const ExternalCompiler compiler;
   std::mutex mutex;
-  std::list<Build> builds;  ///< The most recently used first. Only those that have ended go.
+  std::list<Build> builds;  ///< The most recently used first. A running build is never evicted.
+  BufferPool pool;
 
-  /// Runs that need the same program share one build, and wait for no other.
+  /// Finds or starts the build of `source`. Runs that need the same program share one build.
   Build& join_build(const codegen::Code::Program& source) {
     const std::scoped_lock lock(mutex);
     const auto found = std::ranges::find_if(builds, [&](const Build& build) {
@@ -52,7 +52,7 @@ struct Device::State {
     } else {
       Build build{source.text};
       build.result = std::async(std::launch::async, [this, source, stop = build.stop.get_token()] {
-        return in_words([&] { return compile_source(context, source, compiler, stop); });
+        return translate_errors([&] { return compile_source(context, source, compiler, stop); });
       });
       builds.push_front(std::move(build));
     }
@@ -60,7 +60,8 @@ struct Device::State {
     return builds.front();
   }
 
-  /// A build that has failed, or that nobody waits for, is given up, so a later run starts anew.
+  /// Ends one wait for a build. If the last waiter leaves without a program, the build is
+  /// abandoned, so that a later run starts it again.
   void leave_build(Build& build, bool has_program) {
     const std::scoped_lock lock(mutex);
     if (--build.waiters == 0 && !has_program) {
@@ -68,64 +69,65 @@ struct Device::State {
     }
     std::size_t count = 0;
     builds.remove_if([&](const Build& each) {
-      return (each.stop.stop_requested() || ++count > most_kept_programs) && each.waiters == 0 &&
+      return (each.stop.stop_requested() || ++count > max_kept_programs) && each.waiters == 0 &&
              each.has_ended();
     });
   }
 
-  Compiled program_for(const codegen::Code::Program& source, const std::stop_token& stop) {
+  BuiltProgram program_for(const codegen::Code::Program& source, const std::stop_token& stop) {
     constexpr std::chrono::milliseconds stop_check_interval{20};
     Build& build = join_build(source);
-    std::optional<Compiled> compiled;
+    std::optional<BuiltProgram> built;
     try {
       while (build.result.wait_for(stop_check_interval) != std::future_status::ready) {
         fail_if_cancelled(stop);
       }
-      compiled = build.result.get();
+      built = build.result.get();
     } catch (...) {
       leave_build(build, false);
       throw;
     }
     leave_build(build, true);
-    return *compiled;
+    return *built;
   }
 };
 
 std::string build_binary(const Info& info, const codegen::Code::Program& source) {
   const Device device(info);
-  return in_words([&] { return serialise(compile_source(device.context(), source, {}, {})); });
+  return translate_errors(
+      [&] { return serialise(compile_source(device.context(), source, {}, {})); });
 }
 
 Device::Device(const Info& info, const ExternalCompiler& compiler)
-    : state_(in_words(
+    : state_(translate_errors(
           [&] { return std::make_unique<State>(info, all_devices().at(info.index), compiler); })) {}
 
 Device::~Device() = default;
 
-std::shared_ptr<const Programs> Device::compile(const codegen::Code& code,
-                                                const std::stop_token& stop) {
+std::vector<CompiledKernel> Device::compile(const codegen::Code& code,
+                                            const std::stop_token& stop) {
   if (code.uses_float64 && !context().info.has_float64) {
     fail(ErrorKind::device,
          "{} has no float64 arithmetic, which this job's files need; choose another device, as "
          "with --device cpu",
          context().info.name);
   }
-  auto programs = std::make_shared<Programs>();
-  in_words([&] {
+  std::vector<CompiledKernel> kernels;
+  translate_errors([&] {
     for (const codegen::Code::Entry& entry : code.kernels) {
-      const Compiled compiled = state_->program_for(code.programs[entry.program], stop);
-      trace::Kernel facts{
+      const BuiltProgram built = state_->program_for(code.programs[entry.program], stop);
+      trace::Kernel properties{
           .name = entry.name, .stages = entry.stages, .constant_bytes = entry.constant_bytes};
-      read_build_log(compiled.log, facts);
-      programs->kernels.push_back({compiled.program, facts});
+      read_build_log(built.log, properties);
+      kernels.push_back({built.program, properties});
     }
   });
-  return programs;
+  return kernels;
 }
 
 bool Device::is_responsive() const {
   try {
-    const cl::Buffer buffer(context().context, CL_MEM_READ_WRITE, sizeof(cl_int));
+    const cl::Buffer buffer(context().handle, CL_MEM_READ_WRITE, sizeof(cl_int));
     const cl::CommandQueue queue = context().new_queue();
     queue.enqueueFillBuffer(buffer, cl_int{0}, 0, sizeof(cl_int));
     queue.finish();
@@ -133,6 +135,18 @@ bool Device::is_responsive() const {
   } catch (const cl::Error&) {
     return false;
   }
+}
+
+std::int64_t Device::pooled_bytes() const {
+  return state_->pool.idle_bytes();
+}
+
+void Device::clear_pool() {
+  state_->pool.clear();
+}
+
+BufferPool& Device::buffer_pool() {
+  return state_->pool;
 }
 
 const Context& Device::context() const {

@@ -4,23 +4,25 @@
 #include <memory>
 #include <stop_token>
 #include <string>
-#include "device/buffer_pool.hpp"
+#include <vector>
 #include "device/discovery.hpp"
 #include "millrace/error.hpp"
 #include "plan/codegen/code.hpp"
 
 namespace millrace::device {
 
-/// The driver has no memory to give. The device still works, and less may succeed.
+/// The driver failed to allocate memory. The device still works, so a smaller plan may succeed.
 class OutOfDeviceMemory : public Error {
  public:
   explicit OutOfDeviceMemory(const std::string& message) : Error(ErrorKind::device, message) {}
 };
 
+// These types hold OpenCL objects, so they are opaque outside this folder.
+class BufferPool;
+struct CompiledKernel;
 struct Context;
-struct Programs;
 
-/// Has another process call build_binary(), and returns its result.
+/// A function that runs build_binary() in another process, and returns the result.
 using ExternalCompiler =
     std::function<std::string(const Info&, const codegen::Code::Program&, const std::stop_token&)>;
 
@@ -28,7 +30,7 @@ using ExternalCompiler =
 /// same identity can load.
 std::string build_binary(const Info& info, const codegen::Code::Program& source);
 
-/// An open device, which keeps the programs that it has compiled. Thread-safe.
+/// An open device, with its built programs and its pool of buffers. Thread-safe.
 class Device {
  public:
   explicit Device(const Info& info, const ExternalCompiler& compiler = {});
@@ -37,24 +39,25 @@ class Device {
   /// Waits for any compiler that is still running in this process.
   ~Device();
 
-  /// Throws ErrorKind::device if the device cannot run the code. No driver can interrupt its
-  /// compiler, so `stop` ends the wait for it, and leaves it to finish on a thread of its own.
-  std::shared_ptr<const Programs> compile(const codegen::Code& code,
-                                          const std::stop_token& stop = {});
+  /// Returns one kernel for each of `code.kernels`, or throws ErrorKind::device if the device
+  /// cannot run the code. A driver's compiler cannot be interrupted, so `stop` only ends the wait,
+  /// and the build finishes on its own thread.
+  std::vector<CompiledKernel> compile(const codegen::Code& code, const std::stop_token& stop = {});
 
-  /// Whether it still carries out a command. After a kernel's fault some drivers fail them all.
+  /// Whether the device still executes commands. Some drivers fail them all after a kernel's fault.
   bool is_responsive() const;
 
-  std::int64_t pooled_bytes() const { return stock_.kept_bytes(); }
-  void clear_pool() { stock_.clear(); }
+  /// The bytes of the idle buffers that are kept for the next pass.
+  std::int64_t pooled_bytes() const;
+  /// Frees the idle buffers.
+  void clear_pool();
 
   const Context& context() const;
-  BufferPool& buffer_pool() { return stock_; }
+  BufferPool& buffer_pool();
 
  private:
   struct State;
   std::unique_ptr<State> state_;
-  BufferPool stock_;
 };
 
 }  // namespace millrace::device

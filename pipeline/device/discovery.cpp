@@ -27,7 +27,7 @@ std::filesystem::path path_variable(const char* name, const char* fallback) {
   return value != nullptr && value[0] != '\0' ? value : fallback;
 }
 
-/// As `man libOpenCL` gives them: each .icd file names one.
+/// Finds the drivers' libraries by the rules in `man libOpenCL`. Each .icd file names one library.
 std::vector<std::filesystem::path> driver_libraries() {
   const std::filesystem::path vendors = path_variable("OPENCL_VENDOR_PATH", "/etc/OpenCL/vendors");
   const std::filesystem::path chosen = path_variable("OCL_ICD_VENDORS", vendors.c_str());
@@ -50,7 +50,7 @@ std::vector<std::filesystem::path> driver_libraries() {
   return libraries;
 }
 
-/// A library's real name ends in its version, as libtbb.so.12.8 does.
+/// Compares the versions at the end of the resolved file names, as in libtbb.so.12.8.
 bool is_newer_than_loaded(const std::filesystem::path& real_path, const char* soname) {
   const LoadedLibrary loaded(dlopen(soname, RTLD_LAZY | RTLD_NOLOAD), dlclose);
   link_map* entry = nullptr;
@@ -94,24 +94,6 @@ std::vector<std::string> find_driver_failures() {
   }
   return failures;
 }
-
-}  // namespace
-
-const std::vector<std::string>& driver_failures() {
-  static const std::vector<std::string> failures = find_driver_failures();
-  return failures;
-}
-
-std::vector<std::filesystem::path> libraries_to_preload() {
-  for (const std::filesystem::path& driver : driver_libraries()) {
-    if (auto libraries = newer_libraries_of(driver); !libraries.empty()) {
-      return libraries;
-    }
-  }
-  return {};
-}
-
-namespace {
 
 std::string type_name(cl_device_type type) {
   // A simulator claims every type, and runs on the CPU.
@@ -178,10 +160,24 @@ void keep_listed(std::vector<Info>& devices, const std::vector<int>& indices) {
 
 }  // namespace
 
+const std::vector<std::string>& driver_failures() {
+  static const std::vector<std::string> failures = find_driver_failures();
+  return failures;
+}
+
+std::vector<std::filesystem::path> libraries_to_preload() {
+  for (const std::filesystem::path& driver : driver_libraries()) {
+    if (auto libraries = newer_libraries_of(driver); !libraries.empty()) {
+      return libraries;
+    }
+  }
+  return {};
+}
+
 std::vector<cl::Device> all_devices() {
-  // PoCL starts on the first call, and tells a second thread meanwhile that it has no devices.
-  static std::mutex starting;
-  const std::scoped_lock lock(starting);
+  // While PoCL initialises in the first call, it tells other threads that it has no devices.
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
 
   cl_uint count = 0;
   std::vector<cl::Platform> platforms;
@@ -203,7 +199,7 @@ std::vector<cl::Device> all_devices() {
 
 std::vector<Info> list_devices() {
   std::vector<Info> devices;
-  in_words([&] {
+  translate_errors([&] {
     for (const cl::Device& device : all_devices()) {
       devices.push_back(describe_device(device, static_cast<int>(devices.size())));
     }

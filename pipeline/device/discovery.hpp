@@ -4,8 +4,10 @@
 #include <filesystem>
 #include <string>
 #include <vector>
+
 #include "job/job.hpp"
 
+// Finds the OpenCL drivers and devices that are installed, and chooses among the devices.
 namespace millrace::device {
 
 /// What a driver says of a device.
@@ -28,25 +30,23 @@ struct Info {
   std::string identity() const { return platform + '\n' + name + '\n' + driver; }
 };
 
-/// Throws ErrorKind::device, with what to install, if there is none.
+/// If there is no device, throws ErrorKind::device with a message that says what to install.
 std::vector<Info> list_devices();
 
-/// At least one, the best first. Throws ErrorKind::device, listing the devices, if one that is
-/// asked for is not there.
+/// Returns the devices that match `choice`, the best first and at least one. Throws
+/// ErrorKind::device, with a list of the devices, if a requested one does not exist.
 std::vector<Info> choose_devices(std::vector<Info> devices, const job::DeviceChoice& choice);
 
-/// "A, B"
+/// Joins the devices' names with commas.
 std::string names_of(const std::vector<Info>& devices);
 
-// The OpenCL drivers that are installed, whether or not they work. The ICD loader passes over a
-// driver that fails without a word, so this reads the loader's configuration for itself.
-
-/// A sentence for each installed driver that cannot be loaded, with the dynamic linker's reason.
+/// Returns a message for each installed driver that cannot be loaded, with the dynamic linker's
+/// reason. The ICD loader skips such drivers silently, so this reads the loader's configuration.
 const std::vector<std::string>& driver_failures();
 
-/// The copies of oneTBB and libstdc++ that a driver brings along and that are newer than those of
-/// this process. A process holds one library of each name, so such a driver loads only in a process
-/// that has preloaded them, in this order.
+/// Returns the copies of oneTBB and libstdc++ that ship with a driver and are newer than this
+/// process's own. A process holds one library of each name, so the driver loads only if these are
+/// preloaded, in this order.
 std::vector<std::filesystem::path> libraries_to_preload();
 
 }  // namespace millrace::device

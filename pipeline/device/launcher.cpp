@@ -1,7 +1,9 @@
 #include "device/launcher.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 #include <utility>
 
 #include "core/error.hpp"
@@ -22,82 +24,96 @@ std::array<std::size_t, 3> triple(std::int64_t x, std::int64_t y, std::size_t z)
 
 }  // namespace
 
-Launcher::Launcher(const Allocator& allocator, const PassPrograms& programs,
+Launcher::Launcher(Allocator& allocator, const PassKernels& compiled,
                    const plan::PlannedPass& planned, const plan::Limits& limits,
                    std::stop_token stop, trace::Recorder* recorder)
-    : queue_(allocator.queue),
+    : queue_(allocator.compute_queue()),
       stop_(std::move(stop)),
       intermediates_(allocator.on_device(planned.schedule.buffers.intermediates, "intermediates")) {
   const plan::Schedule& schedule = planned.schedule;
-  for (const auto& [program, facts] : programs.stages->kernels) {
-    const std::size_t index = kernels_.size();
+  for (std::size_t index = 0; index < compiled.stages.size(); ++index) {
+    // The kernel that fills the edges comes last, and has no entry in the schedule.
     const bool fills_edges = index == schedule.launchings.size();
-    const cl::Kernel kernel(program, facts.name.c_str());
-    const Size allowed = allocator.context.allowed_group(
-        kernel, fills_edges ? limits.group : schedule.launchings[index].group);
-    kernels_.push_back(
-        {kernel, allowed, record_kernel(allocator.context, kernel, allowed, facts, recorder)});
+    const Size group = fills_edges ? limits.group : schedule.launchings[index].group;
+    kernels_.push_back(allocator.context().new_kernel(compiled.stages[index], group, recorder));
     if (!fills_edges && schedule.launchings[index].is_sliced) {
-      sliced_.try_emplace(index, allocator, kernel, allowed, schedule.launchings[index],
+      sliced_.try_emplace(index, allocator, kernels_.back(), schedule.launchings[index],
                           planned.program.kernels[index].routine(planned.pass.graph),
                           limits.max_launch_ms);
     }
   }
   for (std::size_t index = 0; index < schedule.deflated.size(); ++index) {
     const plan::DeflatedWrite& write = schedule.deflated[index];
-    deflatings_.try_emplace(write.write, allocator, *programs.deflate[index], write,
-                            schedule.walk.chunks.block, recorder);
+    const Size largest_chunk = halved(schedule.walk.chunks.block, write.halvings);
+    deflated_.emplace(
+        write.write,
+        DeflatedOutput{
+            write.halvings, allocator.on_device(write.samples_bytes, "deflate"),
+            Deflater(allocator, compiled.deflate[index], write.format, largest_chunk, recorder)});
   }
 }
 
-void Launcher::enqueue(const Load& load, const Slot& slot, std::vector<cl::Event> after,
-                       std::vector<Step>& steps) {
-  for (const plan::Launch& each : load.commands.launches) {
-    launch(each, slot, std::exchange(after, {}), steps);
+void Launcher::enqueue(ChunkWork& work, const Slot& slot, std::vector<cl::Event> after) {
+  // The queue is in order, so only the first command needs to wait for `after`.
+  for (const plan::Launch& each : work.commands.launches) {
+    launch(each, slot, std::exchange(after, {}), work.events);
   }
-  for (const plan::Copy& each : load.commands.copies) {
-    steps.push_back({{.lane = Lane::compute, .name = "copy", .bytes = each.part.area()},
-                     copy(each, slot, std::exchange(after, {}))});
+  for (const plan::Copy& each : work.commands.copies) {
+    work.events.push_back({{.lane = Lane::compute, .name = "copy", .bytes = each.part.area()},
+                           copy(each, slot, std::exchange(after, {}))});
   }
-  for (auto& [write, deflating] : deflatings_) {
-    deflating.enqueue(load.size, slot.downloads[write], steps);
+  for (auto& [download, output] : deflated_) {
+    const Size chunk = halved(work.size, output.halvings);
+    std::ranges::move(output.deflater.enqueue(output.samples, chunk, slot.downloads[download]),
+                      std::back_inserter(work.events));
+  }
+}
+
+void Launcher::download_deflated(const cl::CommandQueue& queue, ChunkWork& work, const Slot& from,
+                                 const Slot& to) const {
+  for (const auto& [download, output] : deflated_) {
+    std::ranges::move(
+        output.deflater.download(queue, halved(work.size, output.halvings),
+                                 from.downloads[download], to.downloads[download].mapped),
+        std::back_inserter(work.events));
   }
 }
 
 void Launcher::launch(const plan::Launch& launch, const Slot& slot,
-                      const std::vector<cl::Event>& after, std::vector<Step>& steps) {
-  auto& [kernel, group, name] = kernels_[launch.kernel];
+                      const std::vector<cl::Event>& after, std::vector<TracedEvent>& events) {
+  Kernel& kernel = kernels_[launch.kernel];
   for (cl_uint index = 0; index < launch.arguments.size(); ++index) {
     const plan::KernelArgument& argument = launch.arguments[index];
     if (const auto* id = std::get_if<plan::BufferId>(&argument)) {
-      kernel.setArg(index, buffer(*id, slot).memory);
-    } else if (const auto* four = std::get_if<plan::Int4>(&argument)) {
-      kernel.setArg(index, *four);
+      kernel.handle.setArg(index, buffer(*id, slot).memory);
+    } else if (const auto* vector = std::get_if<plan::Int4>(&argument)) {
+      kernel.handle.setArg(index, *vector);
     } else {
-      kernel.setArg(index, std::get<std::int32_t>(argument));
+      kernel.handle.setArg(index, std::get<std::int32_t>(argument));
     }
   }
-  const auto add_step = [&](const cl::Event& event, double share) {
-    const std::int64_t pixels = std::llround(share * static_cast<double>(pixels_of(launch)));
-    steps.push_back(
-        {{.lane = Lane::compute, .name = kernels_[launch.kernel].name, .pixels = pixels}, event});
+  const auto add_event = [&](const cl::Event& event, double fraction) {
+    const std::int64_t pixels = std::llround(fraction * static_cast<double>(pixels_of(launch)));
+    events.push_back({{.lane = Lane::compute, .name = kernel.trace_name, .pixels = pixels}, event});
   };
   if (const auto sliced = sliced_.find(launch.kernel); sliced != sliced_.end()) {
     sliced->second.launch(launch.items, static_cast<cl_uint>(launch.arguments.size()), after,
-                          [&](const cl::Event& slice, double share) {
-                            add_step(slice, share);
-                            // With two slices in the queue the device is busy, and soon stops.
+                          [&](const cl::Event& slice, double fraction) {
+                            add_event(slice, fraction);
+                            // Two queued slices keep the device busy, yet let a cancelled run end
+                            // soon.
                             await(std::exchange(last_slice_, slice));
                             fail_if_cancelled(stop_);
                           });
     return;
   }
+  const Size group = kernel.group;
   const cl::NDRange items(round_up(launch.items.width, group.width),
                           round_up(launch.items.height, group.height));
   cl::Event event;
-  queue_.enqueueNDRangeKernel(kernel, cl::NullRange, items, cl::NDRange(group.width, group.height),
-                              &after, &event);
-  add_step(event, 1);
+  queue_.enqueueNDRangeKernel(kernel.handle, cl::NullRange, items,
+                              cl::NDRange(group.width, group.height), &after, &event);
+  add_event(event, 1);
 }
 
 cl::Event Launcher::copy(const plan::Copy& copy, const Slot& slot,
@@ -118,8 +134,8 @@ const Buffer& Launcher::buffer(plan::BufferId id, const Slot& slot) const {
   if (id.kind == plan::BufferId::Kind::upload) {
     return slot.uploads[id.index];
   }
-  const auto deflating = deflatings_.find(id.index);
-  return deflating == deflatings_.end() ? slot.downloads[id.index] : deflating->second.samples();
+  const auto output = deflated_.find(id.index);
+  return output == deflated_.end() ? slot.downloads[id.index] : output->second.samples;
 }
 
 }  // namespace millrace::device

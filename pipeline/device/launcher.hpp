@@ -1,76 +1,78 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <stop_token>
-#include <string>
 #include <vector>
 
-#include "device/buffer.hpp"
-#include "device/deflating.hpp"
-#include "device/sliced_kernel.hpp"
-#include "device/step.hpp"
+#include "device/buffers.hpp"
+#include "device/deflater.hpp"
+#include "device/slicing.hpp"
 #include "plan/commands.hpp"
 #include "plan/plan.hpp"
 
 namespace millrace::device {
 
-/// A chunk on its way to the device.
-struct Load {
+/// The compiled code of one pass.
+struct PassKernels {
+  std::vector<CompiledKernel> stages;
+  std::vector<std::vector<CompiledKernel>> deflate;  ///< One for each of plan::Schedule::deflated.
+};
+
+/// A chunk's work on the device, and the events of the commands enqueued for it so far.
+struct ChunkWork {
   Size size;
   plan::Commands commands;
+  std::vector<TracedEvent> events;
 };
 
-/// What a pass has compiled.
-struct PassPrograms {
-  std::shared_ptr<const Programs> stages;
-  std::vector<std::shared_ptr<const Programs>> deflate;  ///< By plan::Schedule::deflated.
-};
-
-/// The kernels of a pass, and the intermediate buffers that all its chunks share, since they are
-/// computed one after the other. It is for one thread at a time.
+/// Enqueues the kernels of a pass for one chunk after another. It owns the intermediate buffers,
+/// which all chunks share because the compute queue is in order.
 class Launcher {
  public:
-  /// Each kernel gets as much of its work-group as it and the device allow. `stop` is heeded
-  /// between slices.
-  Launcher(const Allocator& allocator, const PassPrograms& programs,
-           const plan::PlannedPass& planned, const plan::Limits& limits, std::stop_token stop,
-           trace::Recorder* recorder);
+  /// `stop` is checked between the slices of a sliced kernel.
+  Launcher(Allocator& allocator, const PassKernels& compiled, const plan::PlannedPass& planned,
+           const plan::Limits& limits, std::stop_token stop, trace::Recorder* recorder);
 
-  /// Whether enqueue() waits for the device, which it does to time slices.
-  bool waits() const { return !sliced_.empty(); }
+  /// Whether enqueue() blocks. It does if a kernel is sliced, since it must time each slice.
+  bool blocks() const { return !sliced_.empty(); }
+  bool deflates() const { return !deflated_.empty(); }
+  bool deflates(std::size_t download) const { return deflated_.contains(download); }
 
-  /// Adds a chunk's launches and copies to the allocator's queue and to `steps`.
-  void enqueue(const Load& load, const Slot& slot, std::vector<cl::Event> after,
-               std::vector<Step>& steps);
+  /// Enqueues a chunk's kernels and copies on the compute queue, to start once `after` is
+  /// complete. For one thread at a time.
+  void enqueue(ChunkWork& work, const Slot& slot, std::vector<cl::Event> after);
 
-  /// `kernel` is a routine that has them.
+  /// Copies the deflated outputs of a computed chunk to a host slot, and waits for them. It may run
+  /// concurrently with enqueue().
+  void download_deflated(const cl::CommandQueue& queue, ChunkWork& work, const Slot& from,
+                         const Slot& to) const;
+
+  /// `kernel` must be a routine with counters.
   std::vector<std::uint64_t> read_counters(std::size_t kernel) const {
     return sliced_.at(kernel).read_counters();
   }
 
-  /// By the index of their write.
-  const std::map<std::size_t, Deflating>& deflatings() const { return deflatings_; }
-
  private:
-  struct Kernel {
-    cl::Kernel kernel;
-    Size group;
-    std::string name;
+  /// An output that the device deflates. The stages write to `samples` instead of to the slot's
+  /// download buffer, and the deflater then fills that buffer.
+  struct DeflatedOutput {
+    int halvings = 0;  ///< How many pyramid levels the output lies below the pass's chunk.
+    Buffer samples;
+    Deflater deflater;
   };
 
   void launch(const plan::Launch& launch, const Slot& slot, const std::vector<cl::Event>& after,
-              std::vector<Step>& steps);
+              std::vector<TracedEvent>& events);
   cl::Event copy(const plan::Copy& copy, const Slot& slot, const std::vector<cl::Event>& after);
   const Buffer& buffer(plan::BufferId id, const Slot& slot) const;
 
   cl::CommandQueue queue_;
   std::vector<Kernel> kernels_;
-  std::map<std::size_t, SlicedKernel> sliced_;
+  std::map<std::size_t, SlicedKernel> sliced_;  ///< Keyed by the index in `kernels_`.
   std::stop_token stop_;
   cl::Event last_slice_;
   std::vector<Buffer> intermediates_;
-  std::map<std::size_t, Deflating> deflatings_;
+  std::map<std::size_t, DeflatedOutput> deflated_;  ///< Keyed by the index in Slot::downloads.
 };
 
 }  // namespace millrace::device

@@ -1,21 +1,26 @@
 #pragma once
 
-// OpenCL, for this folder alone. No cl::Error leaves it.
 #define CL_HPP_ENABLE_EXCEPTIONS
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #include <CL/opencl.hpp>
+#include <cstdint>
+#include <string>
 #include <vector>
 
+#include "device/discovery.hpp"
+#include "trace/recorder.hpp"
+
+// Thin helpers over OpenCL. Other folders include no header that includes this one, and never see
+// a cl::Error: each entry point of this folder calls translate_errors().
 namespace millrace::device {
 
-/// Throws a OutOfDeviceMemory if `status` means that memory ran out, and otherwise
-/// ErrorKind::device.
+/// Throws OutOfDeviceMemory if `status` means that memory ran out, and otherwise ErrorKind::device.
 [[noreturn]] void throw_status(cl_int status, const char* call);
 
-/// Calls `action`, and puts any error of OpenCL into words.
+/// Calls `action`, and rethrows any cl::Error as an Error with a readable message.
 template <typename Action>
-auto in_words(const Action& action) {
+auto translate_errors(const Action& action) {
   try {
     return action();
   } catch (const cl::Error& error) {
@@ -23,10 +28,48 @@ auto in_words(const Action& action) {
   }
 }
 
-/// Waits for a command, and throws its own status if it failed.
+/// Waits for a command, and throws its execution status if it failed. A null event is complete.
 void await(const cl::Event& event);
 
-/// Of all platforms, in the order of list_devices().
+/// Waits for a command, and returns how long the device took to execute it.
+double await_seconds(const cl::Event& event);
+
+/// The devices of all platforms, in the order of list_devices().
 std::vector<cl::Device> all_devices();
+
+/// The event of an enqueued command, with the label that its span gets in the trace.
+struct TracedEvent {
+  trace::Activity activity;
+  cl::Event event;
+};
+
+/// A kernel function in a built program. Passes share it, and each makes a Kernel of its own.
+struct CompiledKernel {
+  cl::Program program;
+  trace::Kernel properties;  ///< Its name, and what the generator and the build log said of it.
+};
+
+/// A kernel object with the size of its work-groups.
+struct Kernel {
+  std::string name;
+  cl::Kernel handle;
+  Size group;
+  std::string trace_name;  ///< Differs from `name` if the trace has another kernel of that name.
+};
+
+/// An OpenCL context on one device.
+struct Context {
+  Info info;
+  cl::Device device;
+  cl::Context handle;
+
+  /// Creates an in-order queue with profiling enabled.
+  cl::CommandQueue new_queue() const { return {handle, device, CL_QUEUE_PROFILING_ENABLE}; }
+
+  /// Creates a kernel object, whose work-group is as much of `wanted_group` as the device and the
+  /// kernel allow. The kernel is added to the trace if there is a recorder.
+  Kernel new_kernel(const CompiledKernel& compiled, Size wanted_group,
+                    trace::Recorder* recorder = nullptr) const;
+};
 
 }  // namespace millrace::device

@@ -26,7 +26,7 @@ constexpr std::uint32_t test_items = 8;
 constexpr std::uint32_t results_per_item = 5;
 constexpr std::uint32_t test_rounds = 70'000;
 
-/// What kernels/self_test.cl makes of `numbers`, in work-groups of `group_items`.
+/// Computes on the host what the self-test kernel makes of `numbers`, in groups of `group_items`.
 std::vector<std::uint32_t> expected_numbers(std::vector<std::uint32_t> numbers,
                                             std::size_t group_items) {
   for (std::size_t item = 0; item < test_items; ++item) {
@@ -51,29 +51,28 @@ std::vector<std::uint32_t> expected_numbers(std::vector<std::uint32_t> numbers,
 bool passes_arithmetic(Device& device) {
   const std::string source = fmt::format("#define ITEMS {}\n#define RESULTS {}\n{}", test_items,
                                          results_per_item, kernels::embedded_source("self_test"));
-  const auto programs = device.compile({.programs = {{source}}, .kernels = {{0, "self_test"}}});
+  const auto compiled = device.compile({.programs = {{source}}, .kernels = {{0, "self_test"}}});
   const Context& context = device.context();
-  cl::Kernel kernel(programs->kernels.front().program, "self_test");
-  const std::size_t group_items =
-      std::bit_floor<std::size_t>(context.allowed_group(kernel, {test_items, 1}).width);
+  Kernel kernel = context.new_kernel(compiled.front(), {test_items, 1});
+  const auto group_items = std::bit_floor<std::size_t>(kernel.group.width);
 
   std::vector<std::uint32_t> numbers((test_items * results_per_item) + 1);
   std::ranges::generate(numbers, [next = 0U]() mutable { return next += 2654435761U; });
   const std::vector<std::uint32_t> expected = expected_numbers(numbers, group_items);
   const std::size_t bytes = std::span(numbers).size_bytes();
-  const cl::Buffer buffer(context.context, CL_MEM_READ_WRITE, bytes);
+  const cl::Buffer buffer(context.handle, CL_MEM_READ_WRITE, bytes);
   const cl::CommandQueue queue = context.new_queue();
   queue.enqueueWriteBuffer(buffer, CL_TRUE, 0, bytes, numbers.data());
-  kernel.setArg(0, buffer);
-  kernel.setArg(1, test_rounds);
-  queue.enqueueNDRangeKernel(kernel, cl::NullRange, test_items, group_items);
+  kernel.handle.setArg(0, buffer);
+  kernel.handle.setArg(1, test_rounds);
+  queue.enqueueNDRangeKernel(kernel.handle, cl::NullRange, test_items, group_items);
   queue.enqueueReadBuffer(buffer, CL_TRUE, 0, bytes, numbers.data());
   return numbers == expected;
 }
 
-/// A tile of several blocks, as the predictor leaves it: small steps, noise, and long runs.
+/// Makes a tile as the predictor would leave it, with thirds of small values, noise and long runs.
 std::vector<std::byte> test_differences(const TileFormat& format) {
-  std::minstd_rand random;  // NOLINT(*-msc*): every test is to be the same.
+  std::minstd_rand random;  // NOLINT(*-msc*): the test must be repeatable.
   std::vector<std::byte> differences(format.tile_bytes());
   const std::size_t third = differences.size() / 3;
   for (std::size_t index = 0; index < differences.size(); ++index) {
@@ -109,14 +108,13 @@ bool passes_deflate(Device& device) {
     }
   }
 
-  constexpr memory::Bytes room{mib, mib};
+  constexpr memory::Bytes budget{mib, mib};
   memory::Governor governor;
   memory::Ledger ledger;
-  const memory::Grant grant(governor, room, room, ledger, {});
-  const cl::CommandQueue queue = device.context().new_queue();
-  Borrower borrower(device.buffer_pool(), device.context());
-  const Allocator allocator{device.context(), grant, queue, borrower};
-  Deflater deflater(allocator, *device.compile(codegen::generate_deflate(format, false)), format,
+  const memory::Grant grant(governor, budget, budget, ledger, {});
+  Allocator allocator(device.context(), device.buffer_pool(), grant);
+  const cl::CommandQueue& queue = allocator.compute_queue();
+  Deflater deflater(allocator, device.compile(codegen::generate_deflate(format, false)), format,
                     format.tile);
   std::vector<std::byte> packed(plan::deflate_buffers(format, format.tile).packed_bytes);
   const std::vector<Buffer> buffers =
@@ -127,31 +125,32 @@ bool passes_deflate(Device& device) {
   return unpacks_to(packed, differences);
 }
 
-/// A test that changes needs a new `name`, so that the passes of the earlier one do not count.
+/// Runs `test`, unless its result is known. Change `name` whenever the test changes, so that cached
+/// successes of the old test do not count.
 bool passes(const Info& info, std::string_view name, bool (*test)(Device&)) {
-  // A driver is loaded once for the whole process, so its verdicts are the process's too.
+  // A driver is loaded once for the whole process, so its results are kept for the process too.
   static std::mutex mutex;
-  static std::map<std::string, bool> verdicts;
+  static std::map<std::string, bool> results;
   const std::string key = fmt::format("{}\n{}", info.identity(), name);
   const std::scoped_lock lock(mutex);
-  const auto [verdict, is_new] = verdicts.try_emplace(key, true);
+  const auto [result, is_new] = results.try_emplace(key, true);
   const storage::CacheFolder cache("self-tests-1");
   if (!is_new || cache.find(key)) {
-    return verdict->second;
+    return result->second;
   }
   try {
     Device device(info);
-    verdict->second = in_words([&] { return test(device); });
-    if (verdict->second) {
+    result->second = translate_errors([&] { return test(device); });
+    if (result->second) {
       cache.store(key, "passed");
     }
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::file) {
-      verdicts.erase(verdict);
+      results.erase(result);
     }
     return true;
   }
-  return verdict->second;
+  return result->second;
 }
 
 }  // namespace
@@ -174,14 +173,14 @@ Selection select_devices(const job::DeviceChoice& choice) {
   using enum job::DeviceChoice::Kind;
   std::vector<Info> candidates = list_devices();
   Selection selection{choose_devices(candidates, choice)};
-  for (auto wrong = selection.devices.begin();
-       (wrong = std::ranges::find_if_not(selection.devices, computes_correctly)) !=
+  for (auto broken = selection.devices.begin();
+       (broken = std::ranges::find_if_not(selection.devices, computes_correctly)) !=
        selection.devices.end();) {
-    selection.warnings.push_back(self_test_failure_message(*wrong));
-    std::erase_if(candidates, [&](const Info& info) { return info.index == wrong->index; });
+    selection.warnings.push_back(self_test_failure_message(*broken));
+    std::erase_if(candidates, [&](const Info& info) { return info.index == broken->index; });
     const bool needs_type = choice.kind == gpu || choice.kind == cpu;
     if (choice.kind == listed || candidates.empty() ||
-        (needs_type && std::ranges::count(candidates, wrong->type, &Info::type) == 0)) {
+        (needs_type && std::ranges::count(candidates, broken->type, &Info::type) == 0)) {
       fail(ErrorKind::device, "{}; update the driver, or choose another device",
            selection.warnings.back());
     }

@@ -17,38 +17,42 @@
 
 namespace millrace::device {
 
-class Borrower;
+class Allocator;
 
-/// The device's part of one pass: its buffers, its queues and its kernels. A caller fills the
-/// uploads of a slot, submits it, and is told when the downloads can be read.
+/// Runs the chunks of one pass on one device, and owns the pass's buffers, queues and kernels. The
+/// caller fills the upload buffers of a host slot, submits the slot, and is called back when its
+/// download buffers can be read.
 class DeviceStream {
  public:
-  /// Gets null, or what went wrong.
+  /// Called with null if the chunk succeeded, and otherwise with the error.
   using Done = std::function<void(std::exception_ptr)>;
 
-  /// Compiles the pass, and takes all of its device memory or throws a OutOfDeviceMemory.
+  /// Compiles the pass and allocates all of its device memory, or throws OutOfDeviceMemory. The
+  /// arguments must outlive the stream.
   DeviceStream(Device& device, const plan::PlannedPass& planned, const plan::Limits& limits,
                const memory::Grant& grant, Timeline& timeline, const std::stop_token& stop,
                trace::Recorder* recorder);
   DeviceStream(const DeviceStream&) = delete;
   DeviceStream& operator=(const DeviceStream&) = delete;
-  /// Waits until the device has let go of everything.
+  /// Waits for all submitted chunks.
   ~DeviceStream();
 
-  /// These are valid except while the slot is submitted, and may differ afterwards.
+  /// The addresses of a host slot's buffers. They are invalid while the slot is in flight, and may
+  /// have changed afterwards.
   std::byte* upload(int slot, std::size_t index) const;
   std::byte* download(int slot, std::size_t index) const;
 
-  /// For one thread at a time. It does not wait. Unless it throws, `done` is called once, on the
-  /// stream's own thread. After a failure, every later chunk fails in the same way.
+  /// Submits a chunk without waiting. Only one thread at a time may call this. Unless it throws,
+  /// `done` is called once, on the stream's own thread. After a failure, every later chunk fails in
+  /// the same way.
   void submit(int slot, std::int64_t chunk, Size size, plan::Commands commands, Done done);
 
-  /// Of a kernel that is a routine with counters, once every chunk is done.
+  /// Reads the counters of a routine's kernel. Call it once every chunk is done.
   std::vector<std::uint64_t> read_counters(std::size_t kernel) const;
 
  private:
   class State;
-  std::unique_ptr<Borrower> borrower_;
+  std::unique_ptr<Allocator> allocator_;
   std::unique_ptr<State> state_;
 };
 

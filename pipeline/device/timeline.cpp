@@ -16,8 +16,8 @@ unsigned bit_of(Lane lane) {
 
 }  // namespace
 
-void Timeline::add(const std::vector<Span>& chunk) {
-  for (const Span& span : chunk) {
+void Timeline::add(const std::vector<DeviceSpan>& chunk) {
+  for (const DeviceSpan& span : chunk) {
     pending_.at(index_of(span.lane)).push_back(span);
     const bool is_launch = span.lane == Lane::compute || span.lane == Lane::deflate;
     if (is_launch && span.end_ns > span.start_ns) {
@@ -47,12 +47,12 @@ void Timeline::sum_until(std::uint64_t end_ns) {
   while (summed_until_ns_ < end_ns) {
     unsigned busy = 0;
     std::uint64_t change_ns = end_ns;
-    for (std::deque<Span>& spans : pending_) {
+    for (std::deque<DeviceSpan>& spans : pending_) {
       while (!spans.empty() && spans.front().end_ns <= summed_until_ns_) {
         spans.pop_front();
       }
       if (!spans.empty()) {
-        const Span& span = spans.front();
+        const DeviceSpan& span = spans.front();
         const bool has_started = span.start_ns <= summed_until_ns_;
         busy |= has_started ? bit_of(span.lane) : 0;
         change_ns = std::min(change_ns, has_started ? span.end_ns : span.start_ns);

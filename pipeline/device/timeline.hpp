@@ -11,22 +11,22 @@
 
 namespace millrace::device {
 
-/// Here only the device's four: upload, compute, deflate and download.
+/// A device has four of the lanes: upload, compute, deflate and download.
 using trace::Lane;
 
-/// One command, on the device's clock.
-struct Span {
+/// The execution of one command, on the device's clock.
+struct DeviceSpan {
   Lane lane = Lane::compute;
   std::uint64_t start_ns = 0;
   std::uint64_t end_ns = 0;
 };
 
-/// How long the lanes of a device were busy, alone and together. It keeps only sums and the last
-/// few spans, however long the run.
+/// Sums how long the lanes of a device were busy, alone and together. It keeps only sums and the
+/// last few spans, however long the run.
 class Timeline {
  public:
-  /// Adds a chunk's commands, in order. No later chunk starts before this one.
-  void add(const std::vector<Span>& chunk);
+  /// Adds a chunk's commands, in order. Chunks must be added in the order in which they started.
+  void add(const std::vector<DeviceSpan>& chunk);
 
   /// The time during which all of `lanes` were busy.
   double busy_s(std::initializer_list<Lane> lanes) const;
@@ -35,30 +35,31 @@ class Timeline {
  private:
   void sum_until(std::uint64_t end_ns);
 
-  std::array<std::deque<Span>, 4> pending_;
-  std::array<std::uint64_t, 16> ns_by_busy_lanes_{};  ///< Indexed by a bit for each lane.
+  std::array<std::deque<DeviceSpan>, 4> pending_;
+  std::array<std::uint64_t, 16> ns_by_busy_lanes_{};  ///< Indexed by a bit mask of lanes.
   std::uint64_t summed_until_ns_ = 0;
   std::uint64_t longest_launch_ns_ = 0;
 };
 
-/// Puts a device's times on the host's clock. OpenCL 1.2 cannot read both at once, so each command
-/// narrows the gap between them: it was queued after the host asked, and ended before the host saw.
+/// Converts a device's timestamps to the host's clock. OpenCL 1.2 cannot read both clocks at once,
+/// so each command bounds their offset: it was queued after a known host time, and ended before
+/// one.
 class DeviceClock {
  public:
   using Time = trace::Clock::time_point;
 
-  void saw_queued(Time asked, std::uint64_t queued_ns) {
-    zero_ = std::max(zero_, asked - std::chrono::nanoseconds(queued_ns));
+  void observe_queued(Time host_before, std::uint64_t queued_ns) {
+    zero_ = std::max(zero_, host_before - std::chrono::nanoseconds(queued_ns));
   }
-  void saw_ended(Time seen, std::uint64_t end_ns) {
-    zero_ = std::min(zero_, seen - std::chrono::nanoseconds(end_ns));
+  void observe_ended(Time host_after, std::uint64_t end_ns) {
+    zero_ = std::min(zero_, host_after - std::chrono::nanoseconds(end_ns));
   }
   Time on_host(std::uint64_t device_ns) const {
     return zero_ + std::chrono::nanoseconds(device_ns);
   }
 
  private:
-  Time zero_ = Time::min();
+  Time zero_ = Time::min();  ///< The host's time at which the device's clock read 0.
 };
 
 }  // namespace millrace::device

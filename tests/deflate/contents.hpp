@@ -6,7 +6,8 @@
 
 #include "tests/support/pictures.hpp"
 
-// Pictures that each lead the deflate kernels down another path. They are the same on every run.
+// Test pictures, each of which exercises a different path of the deflate kernels. They are the same
+// on every run.
 namespace millrace::test {
 
 using Shader = std::function<double(std::int64_t x, std::int64_t y, int band)>;
@@ -18,7 +19,7 @@ Picture one_colour(const ImageInfo& info);
 /// Waves with a sensor's noise on them, between 0 and 127.
 Picture grainy(const ImageInfo& info);
 
-/// One band of uint8, which has these bytes after the predictor if it is written as one tile.
+/// Makes a one-band uint8 picture that the predictor turns into these bytes, as a single tile.
 Picture predicting_to(Size size, std::span<const std::uint8_t> bytes);
 
 }  // namespace millrace::test

@@ -72,10 +72,10 @@ device::Device& test_device() {
 Rig::Rig(const TileFormat& format, Size largest_chunk, const RigOptions& options)
     : format_(format),
       grant_(governor_, plenty, plenty, ledger_, {}),
-      queue_(test_device().context().new_queue()),
-      allocator_{test_device().context(), grant_, queue_, borrower_},
-      deflater_(allocator_, *test_device().compile(codegen::generate_deflate(format, options.sift)),
-                format, largest_chunk, options.group_items) {}
+      allocator_(test_device().context(), test_device().buffer_pool(), grant_),
+      queue_(allocator_.compute_queue()),
+      deflater_(allocator_, test_device().compile(codegen::generate_deflate(format, options.sift)),
+                format, largest_chunk, nullptr, options.group_items) {}
 
 std::vector<DeflatedTile> Rig::deflate(const Picture& chunk) {
   constexpr std::int64_t canary_bytes = 256;

@@ -13,7 +13,7 @@ namespace millrace::test {
 
 using ByteString = std::vector<std::byte>;
 
-/// The one that MILLRACE_TEST_DEVICE names: cpu, which is the default, gpu or an index.
+/// The device that MILLRACE_TEST_DEVICE names: cpu, which is the default, gpu or an index.
 device::Device& test_device();
 
 struct DeflatedTile {
@@ -43,16 +43,15 @@ class Rig {
   memory::Governor governor_;
   memory::Ledger ledger_;
   memory::Grant grant_;
-  cl::CommandQueue queue_;
-  device::Borrower borrower_{test_device().buffer_pool(), test_device().context()};
   device::Allocator allocator_;
+  cl::CommandQueue queue_;
   device::Deflater deflater_;
 };
 
 TileFormat format_of(const Picture& picture, Size tile);
 Picture part_of(const Picture& picture, Rect rect);
 
-/// What the host's writer hands to its codec for each tile.
+/// Applies the host's predictor to each tile.
 std::vector<ByteString> predicted_tiles(const Picture& picture, Size tile);
 
 /// Deflates a picture as one chunk, and checks that zlib and libdeflate both inflate each stream to
@@ -60,7 +59,7 @@ std::vector<ByteString> predicted_tiles(const Picture& picture, Size tile);
 std::vector<DeflatedTile> deflate_and_check(const Picture& picture, Size tile,
                                             const RigOptions& options = {});
 
-/// The bytes of all tiles by each `encoder`.
+/// The total size of a picture's tiles for each value of the `encoder` key.
 struct EncodedSizes {
   std::int64_t host = 0;
   std::int64_t device = 0;
@@ -68,7 +67,7 @@ struct EncodedSizes {
   std::int64_t tiles = 0;
   std::int64_t tiles_for_host = 0;
 
-  double of_host(std::int64_t bytes) const {
+  double ratio_to_host(std::int64_t bytes) const {
     return static_cast<double>(bytes) / static_cast<double>(host);
   }
 };

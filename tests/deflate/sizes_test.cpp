@@ -30,7 +30,7 @@ Picture page_of_text() {
 
 void check_left_to_host(const Picture& picture) {
   const EncodedSizes sizes = encoded_sizes(picture, usual_tile);
-  CHECK(sizes.of_host(sizes.device) > 1.15);
+  CHECK(sizes.ratio_to_host(sizes.device) > 1.15);
   CHECK(sizes.tiles_for_host == sizes.tiles);
 }
 
@@ -42,12 +42,12 @@ TEST_CASE("noise of every type stays on the device, and is about as small as on 
       CAPTURE(sample.name);
       const EncodedSizes sizes =
           encoded_sizes(grainy(image_of({256, 256}, 3, sample.type)), {256, 256});
-      CHECK(sizes.of_host(sizes.device) < 1.05);
+      CHECK(sizes.ratio_to_host(sizes.device) < 1.05);
       CHECK(sizes.tiles_for_host == 0);
     }
     const EncodedSizes sizes =
         encoded_sizes(random_bytes(image_of({256, 256}, 1, sample.type)), {256, 256});
-    CHECK(sizes.of_host(sizes.device) < 1.001);
+    CHECK(sizes.ratio_to_host(sizes.device) < 1.001);
     CHECK(sizes.tiles_for_host == 0);
   }
 }
@@ -116,7 +116,7 @@ TEST_CASE("real images are within 5% of the host's size, and stay on the device"
     CAPTURE(name);
     const EncodedSizes sizes =
         encoded_sizes(read_picture(std::filesystem::path(folder) / name), usual_tile);
-    CHECK(sizes.of_host(sizes.device) < 1.05);
+    CHECK(sizes.ratio_to_host(sizes.device) < 1.05);
     CHECK(sizes.tiles_for_host == 0);
   }
 }
@@ -132,8 +132,8 @@ TEST_CASE("a table of sizes for the images in MILLRACE_DEFLATE_FOLDER", "[.table
                         round_up(picture.info.size.height, 16)};
     const EncodedSizes sizes = encoded_sizes(picture, smaller(covering, usual_tile));
     fmt::print("{:36} {:10} {:7.3f} {:7.3f}  {} of {}\n", path.filename().string(), sizes.host,
-               sizes.of_host(sizes.device), sizes.of_host(sizes.automatic), sizes.tiles_for_host,
-               sizes.tiles);
+               sizes.ratio_to_host(sizes.device), sizes.ratio_to_host(sizes.automatic),
+               sizes.tiles_for_host, sizes.tiles);
   }
 }
 

@@ -151,10 +151,10 @@ TEST_CASE("the kernels keep within the limits of a small device", "[oclgrind]") 
   const Rig rig({{16, 16}}, {16, 16}, {.sift = true, .group_items = 4096});
   const cl::Device& device = test_device().context().device;
   REQUIRE(rig.deflater().kernels().size() == 4);
-  for (const auto& [name, kernel, group_items] : rig.deflater().kernels()) {
+  for (const auto& [name, kernel, group, trace_name] : rig.deflater().kernels()) {
     CAPTURE(name);
     CHECK(kernel.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device) <= 16 * kib);
-    CHECK(group_items <=
+    CHECK(group.width <=
           std::min(plan::most_deflate_items, test_device().context().info.max_work_group));
   }
 }

@@ -23,4 +23,17 @@ TEST_CASE("the timeline sums when lanes are busy, alone and together") {
   CHECK(timeline.longest_launch_ms() == Approx(3000));
 }
 
+TEST_CASE("the device's clock is set by the promptest command, and never runs ahead") {
+  const auto host = [](int ns) { return DeviceClock::Time(std::chrono::nanoseconds(ns)); };
+  DeviceClock clock;
+  clock.observe_queued(host(1000), 5050);
+  clock.observe_queued(host(2000), 6010);
+  clock.observe_queued(host(3000), 7300);
+  clock.observe_ended(host(4000), 7900);
+  CHECK(clock.on_host(6010) == host(2000));
+
+  clock.observe_ended(host(5000), 9100);
+  CHECK(clock.on_host(9100) == host(5000));
+}
+
 }  // namespace millrace::device

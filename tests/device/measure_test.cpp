@@ -1,4 +1,4 @@
-#include "device/measure_rules.hpp"
+#include "device/measure.hpp"
 
 #include <vector>
 
@@ -9,13 +9,13 @@ namespace millrace::device {
 namespace {
 
 constexpr Rates card_rates{.pinned_both = 25e9, .kernel = 500e9};
-constexpr Touch on_card{.bytes = gib, .bytes_per_s = 480e9};
-constexpr Touch on_host{.bytes = gib, .bytes_per_s = 20e9};
-constexpr Touch evicting{.bytes = gib, .bytes_per_s = 480e9, .host_lost_bytes = gib - mib};
+constexpr BufferProbe on_card{.bytes = gib, .bytes_per_s = 480e9};
+constexpr BufferProbe on_host{.bytes = gib, .bytes_per_s = 20e9};
+constexpr BufferProbe evicting{.bytes = gib, .bytes_per_s = 480e9, .host_lost_bytes = gib - mib};
 
-std::optional<std::int64_t> before_spill(const std::vector<Touch>& touches,
+std::optional<std::int64_t> before_spill(const std::vector<BufferProbe>& probes,
                                          const Rates& rates = card_rates) {
-  return bytes_before_spill(touches, rates);
+  return bytes_before_spill(probes, rates);
 }
 
 }  // namespace
@@ -45,7 +45,7 @@ TEST_CASE("a passing disturbance is no spill") {
 }
 
 TEST_CASE("slowness that the bus does not explain is no spill") {
-  const Touch small{.bytes = 16 * mib, .bytes_per_s = 100e9};
+  const BufferProbe small{.bytes = 16 * mib, .bytes_per_s = 100e9};
   CHECK_FALSE(before_spill({on_card, small, small, small}));
   CHECK_FALSE(before_spill({on_host, on_host, on_host}, {.pinned_both = 25e9, .kernel = 22e9}));
 }
