@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "core/image_info.hpp"
 #include "core/units.hpp"
-#include "formats/metadata/previews.hpp"
+#include "formats/metadata/selection.hpp"
 #include "formats/raw_blocks.hpp"
 
 namespace millrace::formats {

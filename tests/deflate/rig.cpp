@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "formats/tiff/codec.hpp"
-#include "formats/tiff/predictor.hpp"
+#include "formats/tiff/rows.hpp"
 #include "plan/codegen/deflate_code.hpp"
 #include "plan/deflation.hpp"
 #include "tests/support/catch.hpp"

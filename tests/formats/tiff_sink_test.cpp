@@ -3,6 +3,7 @@
 #include <cmath>
 #include <thread>
 
+#include "formats/metadata/ifd.hpp"
 #include "formats/tiff/plane_directories.hpp"
 #include "formats/tiff/tiff_sink.hpp"
 #include "libtiff_judge.hpp"
@@ -130,10 +131,9 @@ TEST_CASE_METHOD(TiffOutput, "BigTIFF is chosen from the codec's worst case") {
 TEST_CASE_METHOD(TiffOutput, "libtiff follows a BigTIFF's offsets past 4 GiB") {
   const auto plan = formats::tiff::plan_plane("a.tif", image_of({32, 16}, 5), {.tile_px = 16});
   const formats::tiff::Raster raster{.offsets = {5'000'000'000, 1000}, .lengths = {7, 9}};
-  std::vector<std::byte> start = formats::tiff::file_header(true, 16);
-  std::ranges::copy(formats::tiff::plane_directories(plan, {raster}, {.big = true, .offset = 16}),
-                    std::back_inserter(start));
-  set_contents(path, {reinterpret_cast<const char*>(start.data()), start.size()});
+  set_contents(path,
+               formats::tiff_header(true, 16) +
+                   formats::tiff::plane_directories(plan, {raster}, {.big = true, .offset = 16}));
   const TiffHandle tiff = open_with_libtiff(path);
   CHECK(TIFFIsBigTIFF(tiff.get()) == 1);
   CHECK(TIFFGetStrileOffset(tiff.get(), 0) == 5'000'000'000);

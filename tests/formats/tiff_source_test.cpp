@@ -1,7 +1,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "formats/tiff/gdal_tags.hpp"
+#include "formats/tiff/metadata_tags.hpp"
 #include "tests/support/catch.hpp"
 #include "tiff_input.hpp"
 

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "formats/vips/library.hpp"
-#include "formats/vips/row_channel.hpp"
+#include "formats/vips/saving.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pictures.hpp"
 #include "tests/support/scratch_folder.hpp"

@@ -10,9 +10,9 @@
 
 #include "formats/dataset.hpp"
 #include "formats/metadata/bytes.hpp"
-#include "formats/tiff/geo_tags.hpp"
-#include "formats/vips/boxes.hpp"
+#include "formats/tiff/metadata_tags.hpp"
 #include "formats/vips/description.hpp"
+#include "formats/vips/inspection.hpp"
 
 namespace millrace::formats::jpeg2000 {
 namespace {
@@ -49,9 +49,8 @@ void read_uuid_box(const storage::File& file, const Box& box, Boxes& boxes, Head
   if (uuid == geo_tiff) {
     boxes.has_geo_tiff = true;
     const std::string tiff = box.content(file, 16);
-    FieldReader reader(tiff);
-    if (!tiff::read_geo_tags(reader, reader.first_offset(), metadata.georeferencing) ||
-        reader.met_damage()) {
+    const IfdReader reader(tiff);
+    if (!tiff::read_geo_tags(Ifd(reader), metadata.georeferencing) || reader.met_damage()) {
       header.unread_metadata.emplace_back("damaged georeferencing");
     }
   } else if (uuid == xmp) {

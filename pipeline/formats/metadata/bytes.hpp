@@ -6,16 +6,16 @@
 #include <string>
 #include <string_view>
 
-// Whole numbers in the bytes of a file.
+// Bounds-checked access to the bytes of a file. Nothing here can read past the end of its input.
 namespace millrace::formats {
 
-/// Like substr, but empty if `offset` is past the end.
+/// Like substr, but returns an empty view if `offset` is past the end.
 inline std::string_view part_of(std::string_view bytes, std::uint64_t offset,
                                 std::uint64_t count = std::string_view::npos) {
   return bytes.substr(std::min<std::uint64_t>(offset, bytes.size()), count);
 }
 
-/// Of up to eight bytes.
+/// Decodes up to eight bytes as an unsigned integer.
 inline std::uint64_t unpack(std::string_view bytes, std::endian order = std::endian::big) {
   std::uint64_t value = 0;
   for (std::size_t index = 0; index < bytes.size(); ++index) {
@@ -25,7 +25,7 @@ inline std::uint64_t unpack(std::string_view bytes, std::endian order = std::end
   return value;
 }
 
-/// The lowest `count` bytes of `value`.
+/// Encodes the lowest `count` bytes of `value`.
 inline std::string pack(std::uint64_t value, std::size_t count,
                         std::endian order = std::endian::big) {
   std::string bytes(count, '\0');
@@ -34,5 +34,29 @@ inline std::string pack(std::uint64_t value, std::size_t count,
   }
   return bytes;
 }
+
+/// Takes the fields of a record one after another. Past the end, a field is empty and a number is
+/// 0.
+class ByteReader {
+ public:
+  explicit ByteReader(std::string_view bytes, std::endian order = std::endian::big)
+      : rest_(bytes), order_(order) {}
+
+  std::string_view take(std::uint64_t count) {
+    const std::string_view taken = rest_.substr(0, count);
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+  /// Takes an unsigned integer of `count` bytes.
+  template <typename Number = std::int64_t>
+  Number number(std::uint64_t count) {
+    return static_cast<Number>(unpack(take(count), order_));
+  }
+  std::string_view rest() const { return rest_; }
+
+ private:
+  std::string_view rest_;
+  std::endian order_;
+};
 
 }  // namespace millrace::formats

@@ -6,8 +6,8 @@
 #include <array>
 #include <utility>
 
-#include "formats/metadata/exif_writer.hpp"
-#include "formats/metadata/previews.hpp"
+#include "formats/metadata/bytes.hpp"
+#include "formats/metadata/selection.hpp"
 #include "formats/metadata/xmp.hpp"
 
 namespace millrace::formats {
@@ -41,9 +41,6 @@ constexpr auto descriptive_tags = std::to_array<std::uint16_t>({
 constexpr auto pointer_tags =
     std::to_array<std::uint16_t>({TIFFTAG_EXIFIFD, TIFFTAG_GPSIFD, TIFFTAG_INTEROPERABILITYIFD});
 
-constexpr auto placing_tags = std::to_array<std::uint16_t>(
-    {TIFFTAG_ORIENTATION, TIFFTAG_XRESOLUTION, TIFFTAG_YRESOLUTION, TIFFTAG_RESOLUTIONUNIT});
-
 /// Whether a description tells programs how the file is laid out, as those of OME, ImageJ,
 /// tifffile and slide scanners do. It would be false of any other file.
 bool describes_layout(std::string_view text) {
@@ -63,15 +60,18 @@ Fields portable(Fields fields) {
   return fields;
 }
 
-Exif read_directories(FieldReader& reader, std::uint64_t offset) {
-  const Fields pointers = reader.read(offset, pointer_tags);
-  Fields photo = reader.read_child(pointers, TIFFTAG_EXIFIFD);
-  Fields interoperability = reader.read_child(photo, TIFFTAG_INTEROPERABILITYIFD);
-  Exif exif{.image = portable(reader.read(offset, descriptive_tags)),
-            .photo = portable(std::move(photo)),
-            .interoperability = portable(std::move(interoperability)),
-            .gps = portable(reader.read_child(pointers, TIFFTAG_GPSIFD)),
-            .order = reader.order()};
+Exif read_directories(const Ifd& first) {
+  Exif exif{.image = portable(first.fields({descriptive_tags.begin(), descriptive_tags.end()})),
+            .order = first.reader().order()};
+  if (const std::optional<Ifd> photo = first.child(TIFFTAG_EXIFIFD)) {
+    exif.photo = portable(photo->fields());
+    if (const std::optional<Ifd> below = photo->child(TIFFTAG_INTEROPERABILITYIFD)) {
+      exif.interoperability = portable(below->fields());
+    }
+  }
+  if (const std::optional<Ifd> gps = first.child(TIFFTAG_GPSIFD)) {
+    exif.gps = portable(gps->fields());
+  }
   if (describes_layout(text_of(exif.image, TIFFTAG_IMAGEDESCRIPTION))) {
     // Readers know some layouts by the name of the program alone.
     exif.image.erase(TIFFTAG_IMAGEDESCRIPTION);
@@ -110,9 +110,10 @@ void read_xmp_orientation(ImageInfo& info) {
   }
 }
 
-void read_exif(FieldReader& reader, std::uint64_t offset, ImageInfo& info) {
+void read_exif(const Ifd& first, ImageInfo& info) {
   Metadata& metadata = info.metadata;
-  const Fields placing = reader.read(offset, placing_tags);
+  const Fields placing = first.fields(
+      {TIFFTAG_ORIENTATION, TIFFTAG_XRESOLUTION, TIFFTAG_YRESOLUTION, TIFFTAG_RESOLUTIONUNIT});
   read_resolution(placing, metadata);
   const double orientation = number_of(placing, TIFFTAG_ORIENTATION).value_or(0);
   if (orientation >= 1 && orientation <= 8) {
@@ -120,14 +121,14 @@ void read_exif(FieldReader& reader, std::uint64_t offset, ImageInfo& info) {
   } else {
     read_xmp_orientation(info);
   }
-  if (Exif exif = read_directories(reader, offset); !exif.empty()) {
-    metadata.exif = Blob(serialise_exif(std::move(exif)));
+  if (const Exif exif = read_directories(first); !exif.empty()) {
+    metadata.exif = Blob(serialise_exif(exif));
   }
 }
 
 Exif parse_exif(const Blob& block) {
-  FieldReader reader(block.text());
-  return read_directories(reader, reader.first_offset());
+  const IfdReader reader(block.text());
+  return read_directories(Ifd(reader));
 }
 
 Exif current_exif(const ImageInfo& info) {
@@ -156,7 +157,33 @@ std::string exif_block(const ImageInfo& info, bool for_resolution) {
   }
   exif.image.merge(resolution);
   exif.image[TIFFTAG_ORIENTATION] = Field::of_short(info.metadata.orientation);
-  return serialise_exif(std::move(exif));
+  return serialise_exif(exif);
+}
+
+void set_exif_tags(IfdWriter& directory, const Exif& exif) {
+  directory.set(exif.image);
+  if (!exif.photo.empty()) {
+    directory.child(TIFFTAG_EXIFIFD).set(exif.photo);
+    if (!exif.interoperability.empty()) {
+      directory.child(TIFFTAG_EXIFIFD)
+          .child(TIFFTAG_INTEROPERABILITYIFD)
+          .set(exif.interoperability);
+    }
+  }
+  if (!exif.gps.empty()) {
+    directory.child(TIFFTAG_GPSIFD).set(exif.gps);
+  }
+}
+
+std::string serialise_exif(const Exif& exif) {
+  constexpr std::int64_t header_bytes = 8;
+  IfdWriter first(false, exif.order);
+  set_exif_tags(first, exif);
+  const Field* maker_note = exif.photo.contains(EXIFTAG_MAKERNOTE)
+                                ? &first.child(TIFFTAG_EXIFIFD).field(EXIFTAG_MAKERNOTE)
+                                : nullptr;
+  return tiff_header(false, header_bytes, exif.order) +
+         first.serialise(header_bytes, 0, maker_note);
 }
 
 }  // namespace millrace::formats

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "core/image_info.hpp"
-#include "formats/metadata/fields.hpp"
+#include "formats/metadata/ifd.hpp"
 
 namespace millrace::formats {
 
@@ -23,7 +24,7 @@ struct Exif {
 
 /// Sets the EXIF, the orientation and the resolution from the directory at `offset`. If that has
 /// no orientation, the one in the XMP counts, so the XMP must have been read already.
-void read_exif(FieldReader& reader, std::uint64_t offset, ImageInfo& info);
+void read_exif(const Ifd& first, ImageInfo& info);
 
 /// Sets the orientation from the XMP, for an image whose EXIF states none.
 void read_xmp_orientation(ImageInfo& info);
@@ -41,5 +42,12 @@ Fields resolution_fields(const std::optional<Resolution>& resolution);
 /// For any other format: EXIF with orientation and resolution, from its TIFF header on. Empty
 /// if the image is upright and has no EXIF, unless the block is needed `for_resolution` alone.
 std::string exif_block(const ImageInfo& info, bool for_resolution);
+
+/// Adds the tags of `exif.image` to `directory`, and the other directories as its children.
+void set_exif_tags(IfdWriter& directory, const Exif& exif);
+
+/// Writes an EXIF block, from its TIFF header on, in its own byte order. The maker note stays at
+/// its offset, since most maker notes hold offsets that count from that header.
+std::string serialise_exif(const Exif& exif);
 
 }  // namespace millrace::formats

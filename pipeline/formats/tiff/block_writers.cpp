@@ -1,12 +1,221 @@
 #include "formats/tiff/block_writers.hpp"
 
+#include <tiffio.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
 #include <span>
 #include <utility>
+#include <vector>
 
-#include "formats/tiff/segment_encoder.hpp"
+#include "core/error.hpp"
+#include "core/pixel_view.hpp"
+#include "core/units.hpp"
+#include "formats/tiff/plane_plan.hpp"
+#include "storage/file.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
+
+constexpr std::int64_t libtiff_buffer_bytes = 64 * kib;
+
+/// A TIFF of one strip that is never completed. Only the strip is kept.
+class StripCatcher {
+ public:
+  explicit StripCatcher(std::span<std::byte> room) : room_(room) {
+    const auto on_read = [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; };
+    const auto on_close = [](thandle_t) { return 0; };
+    const auto on_size = [](thandle_t self) { return static_cast<StripCatcher*>(self)->end_; };
+    const auto on_seek = [](thandle_t self, toff_t offset, int whence) {
+      return whence == SEEK_END ? static_cast<StripCatcher*>(self)->end_ : offset;
+    };
+    handle_.reset(TIFFClientOpen("strip", "w", this, on_read, on_write, on_seek, on_close, on_size,
+                                 nullptr, nullptr));
+    ensure(handle_ != nullptr, "libtiff starts a file");
+  }
+  StripCatcher(const StripCatcher&) = delete;
+  StripCatcher& operator=(const StripCatcher&) = delete;
+
+  template <typename... Values>
+  void set(std::uint32_t tag, Values... values) {
+    ensure(TIFFSetField(handle_.get(), tag, values...) == 1, "libtiff takes the tag");
+  }
+
+  std::int64_t encode(std::span<std::byte> rows) {
+    is_catching_ = true;
+    const bool is_done = TIFFWriteBufferSetup(handle_.get(), nullptr, libtiff_buffer_bytes) == 1 &&
+                         TIFFWriteEncodedStrip(handle_.get(), 0, rows.data(), std::ssize(rows)) > 0;
+    is_catching_ = false;
+    ensure(is_done, "libtiff encodes a strip within the worst case");
+    return caught_bytes_;
+  }
+
+ private:
+  static tmsize_t on_write(thandle_t catcher, void* data, tmsize_t bytes) {
+    StripCatcher& self = *static_cast<StripCatcher*>(catcher);
+    if (self.is_catching_) {
+      if (self.caught_bytes_ + bytes > std::ssize(self.room_)) {
+        return -1;
+      }
+      std::copy_n(static_cast<const std::byte*>(data), bytes, &self.room_[self.caught_bytes_]);
+      self.caught_bytes_ += bytes;
+    }
+    self.end_ += bytes;
+    return bytes;
+  }
+
+  std::span<std::byte> room_;
+  std::int64_t caught_bytes_ = 0;
+  toff_t end_ = 0;
+  bool is_catching_ = false;
+  std::unique_ptr<TIFF, void (*)(TIFF*)> handle_{nullptr, TIFFClose};
+};
+
+/// Encodes the rows of one JPEG or G4 segment as a stream that needs no tables beside it, and
+/// returns its length. `rows` may be changed, and `room` has Coding::worst_bytes.
+std::int64_t encode_with_libtiff(const Coding& coding, std::span<std::byte> rows,
+                                 std::span<std::byte> room) {
+  const auto height = static_cast<std::uint32_t>(std::ssize(rows) / coding.rows().bytes());
+  StripCatcher strip(room);
+  strip.set(TIFFTAG_IMAGEWIDTH, static_cast<std::uint32_t>(coding.segment.width));
+  strip.set(TIFFTAG_IMAGELENGTH, height);
+  strip.set(TIFFTAG_ROWSPERSTRIP, height);
+  strip.set(TIFFTAG_SAMPLESPERPIXEL, coding.bands);
+  strip.set(TIFFTAG_BITSPERSAMPLE, coding.is_bilevel ? 1 : 8);
+  strip.set(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
+  // Only YCbCr changes the samples, so every other colour is coded as so many grey bands.
+  strip.set(TIFFTAG_PHOTOMETRIC, coding.is_ycbcr ? PHOTOMETRIC_YCBCR : PHOTOMETRIC_MINISBLACK);
+  strip.set(TIFFTAG_COMPRESSION, coding.is_bilevel ? COMPRESSION_CCITTFAX4 : COMPRESSION_JPEG);
+  if (!coding.is_bilevel) {
+    strip.set(TIFFTAG_JPEGQUALITY, coding.level);
+    strip.set(TIFFTAG_JPEGTABLESMODE, 0);
+  }
+  if (coding.is_ycbcr) {
+    strip.set(TIFFTAG_YCBCRSUBSAMPLING, coding.subsampling(), coding.subsampling());
+    strip.set(TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
+  }
+  return strip.encode(rows);
+}
+
+/// The most that libtiff and its codec hold meanwhile.
+std::int64_t libtiff_encoder_bytes(const Coding& coding) {
+  // Two lists of runs for G4. JPEG keeps every coefficient while it fits its Huffman tables.
+  const std::int64_t codec_bytes = coding.is_bilevel
+                                       ? 16 * coding.segment.width
+                                       : 2 * coding.segment_bytes() + 64 * coding.rows().bytes();
+  return libtiff_buffer_bytes + 256 * kib + codec_bytes;
+}
+
+/// Turns pixels into the stream of a tile or a strip. A stream is valid until the next call.
+class SegmentEncoder {
+ public:
+  /// `file` is named if the pixels do not suit the coding. Both must outlive this object.
+  SegmentEncoder(const Coding& coding, const storage::File& file);
+
+  /// Takes the coding's bands of `pixels`, from `first_band` on.
+  std::span<const std::byte> encode(const PixelView& pixels, int first_band);
+  /// For a whole segment that has been through the predictor.
+  std::span<const std::byte> compress(std::span<const std::byte> data);
+
+ private:
+  const std::byte* whole_row(const PixelView& pixels, std::int64_t row, int first_band);
+  void pack_bits(const PixelView& pixels, std::int64_t row, int band);
+  void pad_row(std::int64_t used_bytes);
+
+  const Coding& coding_;
+  const storage::File& file_;
+  RowCoder rows_;
+  std::unique_ptr<Encoder> encoder_;
+  std::vector<std::byte> row_;
+  std::vector<std::byte> data_;
+  std::vector<std::byte> room_;
+};
+
+SegmentEncoder::SegmentEncoder(const Coding& coding, const storage::File& file)
+    : coding_(coding),
+      file_(file),
+      rows_(coding.rows()),
+      encoder_(coding.encoding() ? coding.encoding()->make(coding.level) : nullptr),
+      row_(coding.rows().bytes()) {}
+
+std::span<const std::byte> SegmentEncoder::encode(const PixelView& pixels, int first_band) {
+  const std::int64_t row_bytes = std::ssize(row_);
+  const std::int64_t stored_rows = coding_.stored_rows(pixels.rect);
+  data_.resize(coding_.segment_bytes());
+  const std::span<std::byte> data = std::span(data_).first(stored_rows * row_bytes);
+
+  // Zeros are zeros under every predictor, but in a JPEG their edge would ring into the image.
+  const std::int64_t rows =
+      coding_.compression == Compression::jpeg ? stored_rows : pixels.rect.height;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    rows_.encode(whole_row(pixels, std::min(row, pixels.rect.height - 1), first_band),
+                 &data[row * row_bytes]);
+  }
+  std::ranges::fill(data.subspan(rows * row_bytes), std::byte{0});
+
+  if (encoder_) {
+    return compress(data);
+  }
+  if (coding_.compression == Compression::none) {
+    return data;
+  }
+  room_.resize(coding_.worst_bytes());
+  return std::span(room_).first(encode_with_libtiff(coding_, data, room_));
+}
+
+std::span<const std::byte> SegmentEncoder::compress(std::span<const std::byte> data) {
+  room_.resize(coding_.worst_bytes());
+  return std::span(room_).first(encoder_->encode(data, room_));
+}
+
+/// A row as wide as the segment, with only its bands.
+const std::byte* SegmentEncoder::whole_row(const PixelView& pixels, std::int64_t row,
+                                           int first_band) {
+  const std::int64_t sample_bytes = traits(coding_.type).bytes;
+  const std::int64_t pixel_bytes = coding_.bands * sample_bytes;
+  if (coding_.is_bilevel) {
+    pack_bits(pixels, row, first_band);
+    return row_.data();
+  }
+  if (pixels.pixel_bytes != pixel_bytes) {
+    const std::byte* first = pixels.row(row) + first_band * sample_bytes;
+    for (std::int64_t column = 0; column < pixels.rect.width; ++column) {
+      std::copy_n(first + column * pixels.pixel_bytes, pixel_bytes, &row_[column * pixel_bytes]);
+    }
+  } else if (pixels.rect.width < coding_.segment.width) {
+    std::memcpy(row_.data(), pixels.row(row), pixels.row_bytes());
+  } else {
+    return pixels.row(row);
+  }
+  pad_row(pixels.rect.width * pixel_bytes);
+  return row_.data();
+}
+
+void SegmentEncoder::pack_bits(const PixelView& pixels, std::int64_t row, int band) {
+  std::ranges::fill(row_, std::byte{0});
+  for (std::int64_t column = 0; column < pixels.rect.width; ++column) {
+    const std::byte sample = pixels.row(row)[column * pixels.pixel_bytes + band];
+    const bool is_set = sample != std::byte{0};
+    if (is_set && sample != std::byte{coding_.set_bit} && coding_.compression == Compression::g4) {
+      file_.fail(
+          "compression g4 holds only 0 and {}, but the pixel at {},{} is {}; threshold the image "
+          "first, as with 'expr: where(v > 127, 255, 0)' and type: uint8",
+          coding_.set_bit, pixels.rect.x + column, pixels.rect.y + row,
+          std::to_integer<int>(sample));
+    }
+    row_[column / 8] |= is_set ? std::byte{0x80} >> (column % 8) : std::byte{0};
+  }
+}
+
+void SegmentEncoder::pad_row(std::int64_t used_bytes) {
+  const bool repeats = coding_.compression == Compression::jpeg;
+  for (std::int64_t at = used_bytes; at < std::ssize(row_); ++at) {
+    row_[at] = repeats ? row_[at - coding_.bands] : std::byte{0};
+  }
+}
 
 void record_segment(const Destination& destination, Raster& raster, std::int64_t index,
                     std::int64_t offset, std::int64_t bytes) {
@@ -94,6 +303,18 @@ std::unique_ptr<BlockWriter> appending_writer(const Destination& destination,
 std::unique_ptr<BlockWriter> encoding_writer(const PlanePlan& plan, Layer part,
                                              const storage::File& file, SegmentStore store) {
   return std::make_unique<EncodingWriter>(plan, part, file, std::move(store));
+}
+
+std::int64_t encoding_writer_bytes(const Coding& coding) {
+  const std::int64_t bytes =
+      RowCoder::scratch_bytes(coding.rows()) + coding.rows().bytes() + coding.segment_bytes();
+  if (coding.compression == Compression::none) {
+    return bytes;
+  }
+  const Encoding* encoding = coding.encoding();
+  return bytes + coding.worst_bytes() +
+         (encoding ? encoding->state_bytes(coding.level, coding.segment_bytes())
+                   : libtiff_encoder_bytes(coding));
 }
 
 }  // namespace millrace::formats::tiff

@@ -38,4 +38,7 @@ using SegmentStore =
 std::unique_ptr<BlockWriter> encoding_writer(const PlanePlan& plan, Layer part,
                                              const storage::File& file, SegmentStore store);
 
+/// The most memory that one encoding writer holds.
+std::int64_t encoding_writer_bytes(const Coding& coding);
+
 }  // namespace millrace::formats::tiff

@@ -1,4 +1,4 @@
-#include "formats/tiff/gdal_tags.hpp"
+#include "formats/tiff/metadata_tags.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "formats/tiff/geo_tags.hpp"
+#include "formats/tiff/metadata_tags.hpp"
 
 #include <tiff.h>
 
@@ -155,13 +155,13 @@ bool read_rpc(const Fields& fields, Georeferencing& result) {
   return true;
 }
 
-void set_doubles(Directory& directory, std::uint16_t tag, const std::vector<double>& values) {
+void set_doubles(IfdWriter& directory, std::uint16_t tag, const std::vector<double>& values) {
   if (!values.empty()) {
-    directory.set_values(tag, TIFF_DOUBLE, values.size(), std::as_bytes(std::span(values)));
+    directory.set_values(tag, TIFF_DOUBLE, std::as_bytes(std::span(values)));
   }
 }
 
-void set_keys(Directory& directory, const Georeferencing& georeferencing) {
+void set_keys(IfdWriter& directory, const Georeferencing& georeferencing) {
   const std::size_t count = georeferencing.keys.size();
   KeyTables tables;
   std::vector<std::uint16_t> long_codes;
@@ -194,7 +194,7 @@ void set_keys(Directory& directory, const Georeferencing& georeferencing) {
   }
 }
 
-void set_placement(Directory& directory, const Georeferencing& georeferencing) {
+void set_placement(IfdWriter& directory, const Georeferencing& georeferencing) {
   const double origin_px = raster_origin_px(georeferencing);
   if (!georeferencing.transform) {
     std::vector<double> ties;
@@ -217,7 +217,7 @@ void set_placement(Directory& directory, const Georeferencing& georeferencing) {
   }
 }
 
-void set_rpc(Directory& directory, Rpc rpc) {
+void set_rpc(IfdWriter& directory, Rpc rpc) {
   rpc.row.offset -= rpc_origin_px;
   rpc.column.offset -= rpc_origin_px;
   std::vector<double> stored;
@@ -229,16 +229,15 @@ void set_rpc(Directory& directory, Rpc rpc) {
 
 }  // namespace
 
-bool read_geo_tags(FieldReader& reader, std::uint64_t offset, Georeferencing& georeferencing) {
-  const Fields fields =
-      reader.read(offset, std::array{pixel_scale_tag, tie_points_tag, matrix_tag, geo_keys_tag,
-                                     geo_doubles_tag, geo_text_tag, rpc_tag});
+bool read_geo_tags(const Ifd& directory, Georeferencing& georeferencing) {
+  const Fields fields = directory.fields({pixel_scale_tag, tie_points_tag, matrix_tag, geo_keys_tag,
+                                          geo_doubles_tag, geo_text_tag, rpc_tag});
   const bool has_whole_keys = read_keys(fields, georeferencing);
   const bool has_whole_placement = read_placement(fields, georeferencing);
   return read_rpc(fields, georeferencing) && has_whole_keys && has_whole_placement;
 }
 
-void set_geo_tags(Directory& directory, const Georeferencing& georeferencing) {
+void set_geo_tags(IfdWriter& directory, const Georeferencing& georeferencing) {
   if (!georeferencing.keys.empty()) {
     set_keys(directory, georeferencing);
   }

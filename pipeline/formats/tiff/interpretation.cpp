@@ -1,19 +1,101 @@
 #include "formats/tiff/interpretation.hpp"
 
+#include <lcms2.h>
+#include <tiffio.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <functional>
+#include <memory>
+#include <new>
+#include <type_traits>
 #include <utility>
 
 #include "core/error.hpp"
 #include "formats/adapters.hpp"
-#include "formats/tiff/lab.hpp"
-#include "formats/tiff/words.hpp"
+#include "formats/tiff/pixel_format.hpp"
+#include "formats/tiff/rows.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
+
+using Triple = std::array<float, 3>;
+using LabTransform = std::shared_ptr<void>;
+
+/// Threads can share it, since it has no cache.
+LabTransform make_lab_transform() {
+  using Profile = std::unique_ptr<void, decltype(&cmsCloseProfile)>;
+  const Profile lab(cmsCreateLab4Profile(nullptr), cmsCloseProfile);
+  const Profile srgb(cmsCreate_sRGBProfile(), cmsCloseProfile);
+  void* transform = cmsCreateTransform(lab.get(), TYPE_Lab_FLT, srgb.get(), TYPE_RGB_FLT,
+                                       INTENT_RELATIVE_COLORIMETRIC, cmsFLAGS_NOCACHE);
+  if (transform == nullptr) {
+    throw std::bad_alloc();
+  }
+  return {transform, cmsDeleteTransform};
+}
+
+/// Lightness from 0 to 100, and a and b in their own units.
+template <typename Sample>
+Triple load_lab(const std::byte* pixel, int colours, bool has_signed_chroma) {
+  Triple lab{};
+  for (int band = 0; band < colours; ++band) {
+    const auto sample = load<Sample>(pixel, band);
+    if constexpr (std::is_floating_point_v<Sample>) {
+      lab[band] = sample;
+    } else {
+      // 16-bit samples have 256 steps to one of 8 bits. ICCLab's white is 255 whole steps.
+      constexpr float step = sizeof(Sample) == 1 ? 1 : 256;
+      const float white = has_signed_chroma ? 256 * step - 1 : 255 * step;
+      const float chroma = has_signed_chroma
+                               ? static_cast<float>(static_cast<std::make_signed_t<Sample>>(sample))
+                               : static_cast<float>(sample) - 128 * step;
+      lab[band] = band == 0 ? static_cast<float>(sample) * 100 / white : chroma / step;
+    }
+  }
+  return lab;
+}
+
+template <typename Sample>
+PixelFunction lab_conversion(const ImageInfo& info, const PixelFormat& format) {
+  return [transform = make_lab_transform(), samples = info.bands, bands = format.info.bands,
+          white = static_cast<float>(info.white), is_signed = format.has_signed_chroma](
+             const std::byte* from, std::byte* to, std::int64_t count) {
+    const int colours = bands < 3 ? 1 : 3;
+    const std::int64_t pixel_bytes = bands * std::int64_t{sizeof(Sample)};
+    const std::int64_t bytes = count * samples * std::int64_t{sizeof(Sample)};
+    std::memcpy(to, from, bytes);
+    for (std::int64_t start = 0; start < bytes; start += pixel_bytes) {
+      const Triple lab = load_lab<Sample>(from + start, colours, is_signed);
+      Triple rgb{};
+      cmsDoTransform(transform.get(), lab.data(), rgb.data(), 1);
+      for (int band = 0; band < colours; ++band) {
+        const float value = std::is_floating_point_v<Sample>
+                                ? rgb[band]
+                                : std::rint(std::clamp(rgb[band], 0.0F, 1.0F) * white);
+        store(to + start, band, static_cast<Sample>(value));
+      }
+    }
+  };
+}
+
+/// Converts CIE Lab, whose white is D50, to sRGB of the same sample type. Lightness alone gives
+/// grey, and further bands stay as they are.
+std::unique_ptr<BlockSource> with_lab_as_srgb(std::unique_ptr<BlockSource> stored,
+                                              const PixelFormat& format) {
+  ImageInfo info = stored->header().info;
+  info.icc_profile = {};
+  info.metadata.forget_statistics();
+  auto* conversion = &lab_conversion<float>;
+  if (!traits(info.type).is_float) {
+    conversion = info.type == SampleType::uint8 ? lab_conversion<std::uint8_t>
+                                                : lab_conversion<std::uint16_t>;
+  }
+  return converted(std::move(stored), info, conversion(info, format));
+}
 
 using ByteTable = std::array<std::uint8_t, 256>;
 
@@ -50,25 +132,23 @@ PixelFunction map_samples(const ImageInfo& info, int bands, First first, Other o
 }
 
 std::unique_ptr<BlockSource> with_bytes_mapped(std::unique_ptr<BlockSource> stored,
-                                               const Description& description) {
-  const ByteTable others = stretch_table(description.bits);
+                                               const PixelFormat& format) {
+  const ByteTable others = stretch_table(format.bits);
   ByteTable first = others;
-  if (description.model == Model::min_is_white) {
+  if (format.model == ColourModel::min_is_white) {
     std::ranges::transform(others, first.begin(), [](std::uint8_t value) { return 255 - value; });
   }
   ImageInfo info = stored->header().info;
   if (info.nodata) {
-    const bool can_occur =
-        can_hold(info.type, *info.nodata) && *info.nodata < 1 << description.bits;
+    const bool can_occur = can_hold(info.type, *info.nodata) && *info.nodata < 1 << format.bits;
     info.nodata =
         can_occur ? std::optional<double>(first[static_cast<int>(*info.nodata)]) : std::nullopt;
   }
   info.metadata.forget_statistics();
-  return converted(
-      std::move(stored), info,
-      map_samples<std::uint8_t>(
-          info, description.info.bands, [=](std::uint8_t value) { return first[value]; },
-          [=](std::uint8_t value) { return others[value]; }));
+  return converted(std::move(stored), info,
+                   map_samples<std::uint8_t>(
+                       info, format.info.bands, [=](std::uint8_t value) { return first[value]; },
+                       [=](std::uint8_t value) { return others[value]; }));
 }
 
 /// A float that is nodata keeps its value, so that no rounding comes between it and the tag.
@@ -110,12 +190,11 @@ struct YcbcrTables {
 };
 
 std::unique_ptr<BlockSource> with_ycbcr_as_rgb(std::unique_ptr<BlockSource> stored,
-                                               Description description) {
+                                               PixelFormat format) {
   const auto tables = std::make_shared<YcbcrTables>();
-  TIFFYCbCrToRGBInit(&tables->header, description.luma_weights.data(),
-                     description.ycbcr_ranges.data());
+  TIFFYCbCrToRGBInit(&tables->header, format.luma_weights.data(), format.ycbcr_ranges.data());
   const ImageInfo info = stored->header().info;
-  const auto function = [tables, all_bands = info.bands, bands = description.info.bands](
+  const auto function = [tables, all_bands = info.bands, bands = format.info.bands](
                             const std::byte* from, std::byte* to, std::int64_t count) {
     std::memcpy(to, from, count * all_bands);
     for (std::int64_t start = 0; start < count * all_bands; start += bands) {
@@ -131,16 +210,16 @@ std::unique_ptr<BlockSource> with_ycbcr_as_rgb(std::unique_ptr<BlockSource> stor
 }
 
 template <typename Index>
-PixelFunction palette_lookup(const Description& description) {
+PixelFunction palette_lookup(const PixelFormat& format) {
   // For every value of the type, as an absent tile's nodata may lie past the palette.
   std::vector<std::array<std::uint8_t, 3>> colours(1U << (8 * sizeof(Index)));
-  for (std::size_t index = 0; index < description.palette.size(); ++index) {
-    std::ranges::transform(description.palette[index], colours[index].begin(),
+  for (std::size_t index = 0; index < format.palette.size(); ++index) {
+    std::ranges::transform(format.palette[index], colours[index].begin(),
                            [](std::uint16_t value) { return value >> 8; });
   }
-  const int dropped_bits = std::max(description.bits - 8, 0);
-  return [colours = std::move(colours), dropped_bits, bands = description.info.bands,
-          stretched = stretch_table(description.bits - dropped_bits)](
+  const int dropped_bits = std::max(format.bits - 8, 0);
+  return [colours = std::move(colours), dropped_bits, bands = format.info.bands,
+          stretched = stretch_table(format.bits - dropped_bits)](
              const std::byte* from, std::byte* to, std::int64_t count) {
     for (std::int64_t start = 0; start < count * bands; start += bands) {
       store(to, 0, colours[load<Index>(from, start)]);
@@ -162,17 +241,17 @@ std::optional<std::int64_t> wide_nodata(const ImageInfo& stored) {
 
 }  // namespace
 
-std::vector<double> absent_values(const Description& description, const ImageInfo& stored) {
-  if (description.model == Model::wide_ids) {
+std::vector<double> absent_values(const PixelFormat& format, const ImageInfo& stored) {
+  if (format.model == ColourModel::wide_ids) {
     std::vector<double> bits(stored.bands, std::bit_cast<double>(wide_nodata(stored).value_or(0)));
     return bits;
   }
   const bool has_nodata = stored.nodata && can_hold(stored.type, *stored.nodata);
   std::vector<double> values(stored.bands, has_nodata ? *stored.nodata : 0);
-  for (int band = 0; band < stored.bands && !has_nodata; band += description.info.bands) {
-    if (description.model == Model::min_is_white) {
+  for (int band = 0; band < stored.bands && !has_nodata; band += format.info.bands) {
+    if (format.model == ColourModel::min_is_white) {
       values[band] = inversion_sum(stored);
-    } else if (description.model == Model::ycbcr) {
+    } else if (format.model == ColourModel::ycbcr) {
       values[band + 1] = 128;
       values[band + 2] = 128;
     }
@@ -180,16 +259,16 @@ std::vector<double> absent_values(const Description& description, const ImageInf
   return values;
 }
 
-void keep_stored_values(Description& description, ImageInfo& info) {
-  const bool is_inverted = description.model == Model::min_is_white;
+void keep_stored_values(PixelFormat& format, ImageInfo& info) {
+  const bool is_inverted = format.model == ColourModel::min_is_white;
   const bool has_few_bits =
-      description.bits < 8 && info.type == SampleType::uint8 && description.model != Model::palette;
-  description.stretches_few_bits = false;
+      format.bits < 8 && info.type == SampleType::uint8 && format.model != ColourModel::palette;
+  format.stretches_few_bits = false;
   if (has_few_bits) {
-    info.white = (1 << description.bits) - 1;
+    info.white = (1 << format.bits) - 1;
   }
   if (is_inverted) {
-    description.model = Model::plain;
+    format.model = ColourModel::plain;
     info.metadata.is_min_white = true;
   }
   if (has_few_bits || is_inverted) {
@@ -198,27 +277,27 @@ void keep_stored_values(Description& description, ImageInfo& info) {
 }
 
 std::unique_ptr<BlockSource> interpreted(std::unique_ptr<BlockSource> stored,
-                                         const Description& description) {
-  const bool is_inverted = description.model == Model::min_is_white;
-  if (description.model == Model::palette) {
+                                         const PixelFormat& format) {
+  const bool is_inverted = format.model == ColourModel::min_is_white;
+  if (format.model == ColourModel::palette) {
     return stored;
   }
-  if (description.model == Model::ycbcr) {
-    return with_ycbcr_as_rgb(std::move(stored), description);
+  if (format.model == ColourModel::ycbcr) {
+    return with_ycbcr_as_rgb(std::move(stored), format);
   }
-  if (description.model == Model::lab) {
-    return with_lab_as_srgb(std::move(stored), description);
+  if (format.model == ColourModel::lab) {
+    return with_lab_as_srgb(std::move(stored), format);
   }
-  const bool is_stretched = description.bits < 8 && description.stretches_few_bits;
-  if (description.info.type == SampleType::uint8 && (is_inverted || is_stretched)) {
-    return with_bytes_mapped(std::move(stored), description);
+  const bool is_stretched = format.bits < 8 && format.stretches_few_bits;
+  if (format.info.type == SampleType::uint8 && (is_inverted || is_stretched)) {
+    return with_bytes_mapped(std::move(stored), format);
   }
-  return is_inverted ? with_words_inverted(std::move(stored), description.info.bands)
+  return is_inverted ? with_words_inverted(std::move(stored), format.info.bands)
                      : std::move(stored);
 }
 
 std::unique_ptr<BlockSource> with_palette_expanded(std::unique_ptr<BlockSource> stored,
-                                                   const Description& description) {
+                                                   const PixelFormat& format) {
   ImageInfo info = stored->header().info;
   info.bands += 2;
   info.type = SampleType::uint8;
@@ -232,8 +311,8 @@ std::unique_ptr<BlockSource> with_palette_expanded(std::unique_ptr<BlockSource> 
   info.metadata.bands.clear();
   info.metadata.palette.clear();
   return converted(std::move(stored), info,
-                   description.bits > 8 ? palette_lookup<std::uint16_t>(description)
-                                        : palette_lookup<std::uint8_t>(description));
+                   format.bits > 8 ? palette_lookup<std::uint16_t>(format)
+                                   : palette_lookup<std::uint8_t>(format));
 }
 
 std::unique_ptr<BlockSource> with_ids_narrowed(std::unique_ptr<BlockSource> stored,

@@ -1,18 +1,124 @@
-#include "formats/tiff/libtiff_reader.hpp"
-
+#include <tiffio.h>
+#include <unistd.h>
 #include <webp/decode.h>
 
 #include <algorithm>
 #include <array>
+#include <cstdarg>
+#include <cstdio>
+#include <new>
 #include <optional>
 #include <regex>
 #include <string>
 #include <utility>
 
 #include "formats/jpeg/reader.hpp"
+#include "formats/tiff/segment_reader.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
+
+std::string libtiff_message(const char* format, va_list values) {
+  std::array<char, 256> message{};
+  std::vsnprintf(message.data(), message.size(), format, values);
+  return message.data();
+}
+
+/// The fax and JPEG codecs only warn when they make pixels up.
+bool tells_of_lost_pixels(std::string_view warning) {
+  constexpr std::array<std::string_view, 4> starts{"Premature", "Line length mismatch",
+                                                   "Corrupt JPEG data", "Improper JPEG strip"};
+  const auto begins = [&](std::string_view start) { return warning.starts_with(start); };
+  const auto says = [&](std::string_view words) {
+    return warning.find(words) != std::string::npos;
+  };
+  // Bytes left over before the end mean that the decoder lost its way. Elsewhere they may be
+  // harmless, which only a second decoding can tell.
+  return std::ranges::any_of(starts, begins) && (!says("extraneous") || says("marker 0xd9"));
+}
+
+/// A libtiff handle on one directory, for the sake of its codecs. It prints nothing, and loads the
+/// table of tiles or strips only as far as it is needed.
+class LibtiffHandle {
+ public:
+  /// `storage` must outlive the handle. `codec_bytes` is the largest allocation of the codec.
+  LibtiffHandle(const SegmentStorage& storage, std::int64_t codec_bytes)
+      : file_(storage.tiff.file()), size_bytes_(storage.tiff.size_bytes()) {
+    const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(
+        TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
+    if (!options) {
+      throw std::bad_alloc();
+    }
+    TIFFOpenOptionsSetErrorHandlerExtR(options.get(), on_error, this);
+    TIFFOpenOptionsSetWarningHandlerExtR(options.get(), on_warning, this);
+    // No tag is much larger than its file, though libtiff widens 16-bit offsets to 64.
+    TIFFOpenOptionsSetMaxSingleMemAlloc(
+        options.get(), 4 * static_cast<tmsize_t>(size_bytes_) + 16 * mib + codec_bytes);
+    const auto on_write = [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; };
+    const auto on_close = [](thandle_t) { return 0; };
+    const auto on_size = [](thandle_t self) {
+      return static_cast<LibtiffHandle*>(self)->size_bytes_;
+    };
+    // m: no mapping. c: strips as they are stored. O: tables on demand. h: no directory yet.
+    handle_.reset(TIFFClientOpenExt("TIFF", "rmcOh", this, on_read, on_write, on_seek, on_close,
+                                    on_size, nullptr, nullptr, options.get()));
+    if (!handle_ || TIFFSetSubDirectory(get(), storage.directory_offset) == 0) {
+      file_.fail("the TIFF header is damaged: {}", last_error_);
+    }
+  }
+  LibtiffHandle(const LibtiffHandle&) = delete;
+  LibtiffHandle& operator=(const LibtiffHandle&) = delete;
+
+  TIFF* get() const { return handle_.get(); }
+
+  /// Returns the latest error, or else the first warning of lost pixels, since the last call.
+  std::string take_error() { return std::exchange(last_error_, {}); }
+  /// Whether libjpeg has warned since the last call. It reports only a stream's first warning, so
+  /// even a harmless one may hide damage.
+  bool take_jpeg_warning() { return std::exchange(has_jpeg_warning_, false); }
+
+ private:
+  static tmsize_t on_read(thandle_t handle, void* data, tmsize_t bytes) {
+    auto& self = *static_cast<LibtiffHandle*>(handle);
+    const ssize_t count = TEMP_FAILURE_RETRY(
+        pread(self.file_.descriptor(), data, bytes, static_cast<off_t>(self.position_)));
+    self.position_ += count > 0 ? count : 0;
+    return count;
+  }
+
+  static toff_t on_seek(thandle_t handle, toff_t offset, int whence) {
+    auto& self = *static_cast<LibtiffHandle*>(handle);
+    if (whence != SEEK_SET) {
+      offset += whence == SEEK_END ? self.size_bytes_ : self.position_;
+    }
+    return self.position_ = offset;
+  }
+
+  static int on_error(TIFF* /*tiff*/, void* handle, const char* /*module*/, const char* format,
+                      va_list values) {
+    static_cast<LibtiffHandle*>(handle)->last_error_ = libtiff_message(format, values);
+    return 1;  // The error counts as handled, so libtiff prints nothing.
+  }
+
+  static int on_warning(TIFF* /*tiff*/, void* handle, const char* module, const char* format,
+                        va_list values) {
+    auto& self = *static_cast<LibtiffHandle*>(handle);
+    self.has_jpeg_warning_ =
+        self.has_jpeg_warning_ || (module != nullptr && std::string_view(module) == "JPEGLib");
+    if (std::string message = libtiff_message(format, values);
+        tells_of_lost_pixels(message) && self.last_error_.empty()) {
+      self.last_error_ = std::move(message);
+    }
+    return 1;
+  }
+
+  const storage::File& file_;
+  std::uint64_t size_bytes_;
+  std::uint64_t position_ = 0;
+  std::string last_error_;
+  bool has_jpeg_warning_ = false;
+  std::unique_ptr<TIFF, void (*)(TIFF*)> handle_{nullptr, TIFFClose};
+};
 
 bool is_fax_scheme(std::uint16_t scheme) {
   return scheme == COMPRESSION_CCITTRLE || scheme == COMPRESSION_CCITTRLEW ||
@@ -40,7 +146,7 @@ bool ends_at_first_end_mark(std::string_view stream, bool bits_reversed) {
 }
 
 /// An estimate, as libtiff does not tell.
-std::int64_t codec_state_bytes(const Storage& storage, Pace pace) {
+std::int64_t codec_state_bytes(const SegmentStorage& storage, Pace pace) {
   const std::int64_t width_px = storage.segments.block.width;
   if (is_fax_scheme(storage.scheme)) {
     return 16 * width_px;  // The runs of two rows.
@@ -57,26 +163,24 @@ std::int64_t codec_state_bytes(const Storage& storage, Pace pace) {
 
 class LibtiffReader final : public SegmentReader {
  public:
-  LibtiffReader(const Storage& storage, Pace pace)
-      : storage_(storage),
-        pace_(pace),
-        tags_(storage.tiff->file, storage.directory_offset, codec_state_bytes(storage, pace)) {
+  LibtiffReader(const SegmentStorage& storage, Pace pace)
+      : storage_(storage), pace_(pace), libtiff_(storage, codec_state_bytes(storage, pace)) {
     if (storage.is_mislabelled_jpeg) {
       const Size subsampling = storage.jpeg_ycbcr.value_or(Size{1, 1});
-      TIFFSetField(tags_.handle(), TIFFTAG_PHOTOMETRIC,
+      TIFFSetField(libtiff_.get(), TIFFTAG_PHOTOMETRIC,
                    storage.jpeg_ycbcr ? PHOTOMETRIC_YCBCR : PHOTOMETRIC_RGB);
-      TIFFSetField(tags_.handle(), TIFFTAG_YCBCRSUBSAMPLING, static_cast<int>(subsampling.width),
+      TIFFSetField(libtiff_.get(), TIFFTAG_YCBCRSUBSAMPLING, static_cast<int>(subsampling.width),
                    static_cast<int>(subsampling.height));
     }
     if (storage.jpeg_ycbcr) {
-      TIFFSetField(tags_.handle(), TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
+      TIFFSetField(libtiff_.get(), TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
     }
     const auto size_of = storage.tiled ? TIFFTileSize : TIFFStripSize;
-    if (size_of(tags_.handle()) != storage.segment_bytes()) {
+    if (size_of(libtiff_.get()) != storage.segment_bytes()) {
       storage.fail_segment(0, "is not of the size that the header states");
     }
-    tags_.take_error();
-    tags_.take_jpeg_warning();
+    libtiff_.take_error();
+    libtiff_.take_jpeg_warning();
   }
 
   void read(std::span<const SegmentPiece> pieces) override {
@@ -101,7 +205,7 @@ class LibtiffReader final : public SegmentReader {
     const auto decode = storage_.tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
     for (const std::byte mark : std::array{std::byte{0xA5}, std::byte{0x5A}}) {
       std::ranges::fill(last_row, mark);
-      const tmsize_t bytes = decode(tags_.handle(), static_cast<std::uint32_t>(piece.segment),
+      const tmsize_t bytes = decode(libtiff_.get(), static_cast<std::uint32_t>(piece.segment),
                                     piece.room.data(), std::ssize(piece.room));
       const std::string error = take_error(piece);
       if (const std::optional<std::int64_t> rows = rows_before_end_mark(piece, error)) {
@@ -119,7 +223,7 @@ class LibtiffReader final : public SegmentReader {
 
   /// libtiff 4.5 pads a narrow picture with whatever its buffer held.
   void check_webp_size(const SegmentPiece& piece) const {
-    const std::string start = storage_.tiff->file.peek(piece.extent.offset, 64);
+    const std::string start = storage_.tiff.file().peek(piece.extent.offset, 64);
     int width_px = 0;
     int height_px = 0;
     if (WebPGetInfo(reinterpret_cast<const std::uint8_t*>(start.data()), start.size(), &width_px,
@@ -143,7 +247,7 @@ class LibtiffReader final : public SegmentReader {
           piece.room.data() + std::max<std::int64_t>(next_row_ - first, 0) * storage_.row_bytes();
       if (ended_segment_ != piece.segment) {
         const bool is_read =
-            TIFFReadScanline(tags_.handle(), row, static_cast<std::uint32_t>(next_row_), layer) > 0;
+            TIFFReadScanline(libtiff_.get(), row, static_cast<std::uint32_t>(next_row_), layer) > 0;
         const std::string error = take_error(piece);
         if (!rows_before_end_mark(piece, error)) {
           check(piece, is_read, error);
@@ -156,12 +260,14 @@ class LibtiffReader final : public SegmentReader {
   }
 
   std::string take_error(const SegmentPiece& piece) {
-    std::string error = tags_.take_error();
-    if (!tags_.take_jpeg_warning() || !error.empty()) {
+    std::string error = libtiff_.take_error();
+    if (!libtiff_.take_jpeg_warning() || !error.empty()) {
       return error;
     }
-    return jpeg::find_damage(storage_.tiff->file, piece.extent.offset,
-                             tags_.array<std::uint32_t, unsigned char>(TIFFTAG_JPEGTABLES));
+    std::uint32_t table_bytes = 0;
+    const unsigned char* tables = nullptr;
+    TIFFGetField(libtiff_.get(), TIFFTAG_JPEGTABLES, &table_bytes, &tables);
+    return jpeg::find_damage(storage_.tiff.file(), piece.extent.offset, {tables, table_bytes});
   }
 
   /// Scanners may end a G4 stream before its last rows, which are then blank. If that is all that
@@ -172,7 +278,7 @@ class LibtiffReader final : public SegmentReader {
         R"(Premature EO[LF] at line (\d{1,9}) .*\((got|x) 0[,)].*)");
     std::smatch match;
     if (storage_.scheme != COMPRESSION_CCITTFAX4 || !std::regex_match(error, match, between_rows) ||
-        !ends_at_first_end_mark(storage_.tiff->file.peek(piece.extent.offset, piece.extent.bytes),
+        !ends_at_first_end_mark(storage_.tiff.file().peek(piece.extent.offset, piece.extent.bytes),
                                 storage_.bits_reversed)) {
       return std::nullopt;
     }
@@ -185,22 +291,29 @@ class LibtiffReader final : public SegmentReader {
     }
   }
 
-  const Storage& storage_;
+  const SegmentStorage& storage_;
   Pace pace_;
-  TagReader tags_;
+  LibtiffHandle libtiff_;
   std::int64_t next_row_ = 0;
   std::int64_t ended_segment_ = -1;  ///< A streamed strip whose other rows are blank.
 };
 
 }  // namespace
 
-bool libtiff_can_stream(const Storage& storage) {
+Size old_jpeg_subsampling(const SegmentStorage& storage) {
+  std::uint16_t across = 1;
+  std::uint16_t down = 1;
+  TIFFGetFieldDefaulted(LibtiffHandle(storage, 0).get(), TIFFTAG_YCBCRSUBSAMPLING, &across, &down);
+  return {across, down};
+}
+
+bool libtiff_can_stream(const SegmentStorage& storage) {
   return !storage.tiled && !storage.packing.is_subsampled() &&
          (is_fax_scheme(storage.scheme) || storage.scheme == COMPRESSION_JPEG ||
           storage.scheme == COMPRESSION_LZMA);
 }
 
-std::int64_t libtiff_reader_bytes(const Storage& storage, Pace pace) {
+std::int64_t libtiff_reader_bytes(const SegmentStorage& storage, Pace pace) {
   constexpr std::int64_t handle_bytes = 256 * kib;
   const std::int64_t table_bytes = 16 * storage.segment_count();
   // libtiff holds a segment's whole stream even when it gives rows, except for old JPEG.
@@ -209,7 +322,7 @@ std::int64_t libtiff_reader_bytes(const Storage& storage, Pace pace) {
   return handle_bytes + table_bytes + stream_bytes + codec_state_bytes(storage, pace);
 }
 
-std::unique_ptr<SegmentReader> make_libtiff_reader(const Storage& storage, Pace pace) {
+std::unique_ptr<SegmentReader> make_libtiff_reader(const SegmentStorage& storage, Pace pace) {
   return std::make_unique<LibtiffReader>(storage, pace);
 }
 

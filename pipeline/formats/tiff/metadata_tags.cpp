@@ -1,20 +1,40 @@
 #include "formats/tiff/metadata_tags.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <string>
 
 #include "formats/metadata/exif.hpp"
 #include "formats/metadata/iptc.hpp"
-#include "formats/metadata/previews.hpp"
 #include "formats/metadata/profiles.hpp"
+#include "formats/metadata/selection.hpp"
 #include "formats/metadata/sidecars.hpp"
 #include "formats/metadata/xmp.hpp"
-#include "formats/tiff/gdal_tags.hpp"
-#include "formats/tiff/geo_tags.hpp"
-#include "formats/tiff/image_kind.hpp"
+#include "formats/tiff/series.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
+
+constexpr const char* layer_type_item = "LAYER_TYPE";
+constexpr const char* class_layer = "thematic";
+constexpr const char* continuous_layer = "athematic";
+/// The CF conventions' list of class names, which GDAL brings from NetCDF.
+constexpr const char* class_names_item = "flag_meanings";
+
+constexpr const char* own_domain = "MILLRACE";
+constexpr const char* significant_bits_item = "SIGNIFICANT_BITS";
+
+/// Empty if the band has no such item.
+std::string band_item(const BandMetadata& band, const char* name) {
+  const auto domain = band.items.find("");
+  return domain != band.items.end() && domain->second.contains(name) ? domain->second.at(name) : "";
+}
+
+template <typename Predicate>
+bool holds_for_each_band(const Metadata& metadata, const Predicate& predicate) {
+  return !metadata.bands.empty() && std::ranges::all_of(metadata.bands, predicate);
+}
 
 std::optional<double> read_nodata(const storage::File& file, std::string_view text) {
   const std::optional<double> nodata = parse_gdal_number(text);
@@ -51,28 +71,8 @@ void adopt_vertical_scale(ImageInfo& info) {
   }
 }
 
-void set_fields(Directory& directory, const Fields& fields) {
-  for (const auto& [tag, field] : fields) {
-    directory.set_values(tag, field.type, field.count(), std::as_bytes(std::span(field.bytes)));
-  }
-}
-
-void set_exif_tags(Directory& directory, const Exif& exif) {
-  set_fields(directory, exif.image);
-  if (!exif.photo.empty()) {
-    Directory& photo = directory.child(TIFFTAG_EXIFIFD);
-    set_fields(photo, exif.photo);
-    if (!exif.interoperability.empty()) {
-      set_fields(photo.child(TIFFTAG_INTEROPERABILITYIFD), exif.interoperability);
-    }
-  }
-  if (!exif.gps.empty()) {
-    set_fields(directory.child(TIFFTAG_GPSIFD), exif.gps);
-  }
-}
-
 /// The table has an entry for every value of the type.
-void set_palette(Directory& directory, const ImageInfo& info) {
+void set_palette(IfdWriter& directory, const ImageInfo& info) {
   const std::size_t entries = std::size_t{1} << (8 * traits(info.type).bytes);
   std::vector<std::uint16_t> table(3 * entries);
   for (std::size_t index = 0; index < std::min(entries, info.metadata.palette.size()); ++index) {
@@ -86,13 +86,72 @@ void set_palette(Directory& directory, const ImageInfo& info) {
 
 }  // namespace
 
-std::vector<std::string> read_metadata_tags(TagReader& tags, ImageInfo& info) {
-  FieldReader reader(tags.file());
-  const std::uint64_t offset = TIFFCurrentDirOffset(tags.handle());
-  const Fields fields = reader.read(
-      offset,
-      std::to_array<std::uint16_t>({TIFFTAG_GDAL_NODATA, TIFFTAG_GDAL_METADATA, TIFFTAG_ICCPROFILE,
-                                    TIFFTAG_XMLPACKET, TIFFTAG_RICHTIFFIPTC, TIFFTAG_PHOTOSHOP}));
+ImageKind implied_kind(const ImageInfo& info, ImageKind otherwise) {
+  const Metadata& metadata = info.metadata;
+  const auto names_classes = [](const BandMetadata& band) {
+    return band_item(band, layer_type_item) == class_layer ||
+           !band_item(band, class_names_item).empty();
+  };
+  const auto is_continuous = [](const BandMetadata& band) {
+    return band_item(band, layer_type_item) == continuous_layer;
+  };
+  const bool is_georeferenced = !metadata.georeferencing.empty();
+  if (holds_for_each_band(metadata, is_continuous)) {
+    return ImageKind::measurement;
+  }
+  if (holds_for_each_band(metadata, names_classes) ||
+      (is_georeferenced && !metadata.palette.empty())) {
+    return ImageKind::labels;
+  }
+  return is_georeferenced ? std::max(otherwise, ImageKind::measurement) : otherwise;
+}
+
+Metadata metadata_stating_kind(const ImageInfo& info) {
+  Metadata metadata = info.metadata;
+  const bool is_labels = info.kind == ImageKind::labels;
+  const ImageKind implied = implied_kind(info, ImageKind::picture);
+  const bool is_misread =
+      is_labels || implied == ImageKind::labels ||
+      (info.kind == ImageKind::measurement && (!metadata.palette.empty() || metadata.is_min_white));
+  if (implied != info.kind && is_misread) {
+    metadata.bands.resize(info.bands);
+    for (BandMetadata& band : metadata.bands) {
+      band.items[""][layer_type_item] = is_labels ? class_layer : continuous_layer;
+      if (!is_labels) {
+        band.items[""].erase(class_names_item);
+      }
+    }
+  }
+  if (const std::optional<int> bits = significant_bits_of(info);
+      bits && info.kind == ImageKind::measurement) {
+    metadata.items[own_domain][significant_bits_item] = std::to_string(*bits);
+  }
+  return metadata;
+}
+
+int take_significant_bits(Metadata& metadata) {
+  auto domain = metadata.items.extract(own_domain);
+  return domain.empty()
+             ? 0
+             : static_cast<int>(parse_count(domain.mapped()[significant_bits_item]).value_or(0));
+}
+
+std::optional<int> significant_bits_of(const ImageInfo& info) {
+  const SampleTraits& sample = traits(info.type);
+  const double bits = std::log2(info.white + 1) + (sample.lowest < 0 ? 1 : 0);
+  const bool has_fewer = !sample.is_float && info.white < sample.highest;
+  return has_fewer && bits > 0 && bits == std::floor(bits) ? std::optional(static_cast<int>(bits))
+                                                           : std::nullopt;
+}
+
+std::vector<std::string> read_metadata_tags(const Ifd& tags, ImageInfo& info) {
+  // Damaged metadata is only left out, but a file that ends before its nodata tag is refused.
+  tags.check_values();
+  const IfdReader reader = tags.reader().lenient();
+  const Ifd directory(reader, tags.offset());
+  const Fields fields =
+      directory.fields({TIFFTAG_GDAL_NODATA, TIFFTAG_GDAL_METADATA, TIFFTAG_ICCPROFILE,
+                        TIFFTAG_XMLPACKET, TIFFTAG_RICHTIFFIPTC, TIFFTAG_PHOTOSHOP});
   info.nodata = read_nodata(tags.file(), text_of(fields, TIFFTAG_GDAL_NODATA));
   read_blobs(fields, reader.order(), info);
   if (fields.contains(TIFFTAG_GDAL_NODATA) || fields.contains(TIFFTAG_GDAL_METADATA)) {
@@ -103,14 +162,14 @@ std::vector<std::string> read_metadata_tags(TagReader& tags, ImageInfo& info) {
   }
 
   std::vector<std::string> unread;
-  if (!read_geo_tags(reader, offset, info.metadata.georeferencing)) {
+  if (!read_geo_tags(directory, info.metadata.georeferencing)) {
     unread.emplace_back("damaged georeferencing");
   }
   if (!read_gdal_metadata(text_of(fields, TIFFTAG_GDAL_METADATA), info.bands, info.metadata)) {
     unread.emplace_back("damaged GDAL metadata");
   }
   adopt_vertical_scale(info);
-  read_exif(reader, offset, info);
+  read_exif(directory, info);
   if (reader.met_damage()) {
     unread.emplace_back("damaged EXIF or other tags");
   }
@@ -119,16 +178,15 @@ std::vector<std::string> read_metadata_tags(TagReader& tags, ImageInfo& info) {
   return unread;
 }
 
-std::vector<BandMetadata> read_band_tags(const storage::File& file, std::uint64_t offset,
-                                         int bands) {
-  const Fields fields =
-      FieldReader(file).read(offset, std::to_array<std::uint16_t>({TIFFTAG_GDAL_METADATA}));
+std::vector<BandMetadata> read_band_tags(const IfdReader& tiff, std::uint64_t offset, int bands) {
+  const IfdReader reader = tiff.lenient();
+  const Fields fields = Ifd(reader, offset).fields({TIFFTAG_GDAL_METADATA});
   Metadata metadata;
   read_gdal_metadata(text_of(fields, TIFFTAG_GDAL_METADATA), bands, metadata);
   return metadata.bands;
 }
 
-void set_level_tags(Directory& directory, const ImageInfo& info) {
+void set_level_tags(IfdWriter& directory, const ImageInfo& info) {
   if (info.nodata) {
     directory.set_text(TIFFTAG_GDAL_NODATA,
                        std::isnan(*info.nodata) ? "nan" : fmt::format("{}", *info.nodata));
@@ -139,26 +197,26 @@ void set_level_tags(Directory& directory, const ImageInfo& info) {
     directory.set_shorts(TIFFTAG_PHOTOMETRIC, {PHOTOMETRIC_MINISWHITE});
   }
   if (info.metadata.orientation != 1) {
-    set_fields(directory, {{TIFFTAG_ORIENTATION, Field::of_short(info.metadata.orientation)}});
+    directory.set({{TIFFTAG_ORIENTATION, Field::of_short(info.metadata.orientation)}});
   }
 }
 
-void set_metadata_tags(Directory& directory, const ImageInfo& info) {
+void set_metadata_tags(IfdWriter& directory, const ImageInfo& info) {
   const Metadata& metadata = info.metadata;
   if (const Blob profile = fitting_profile(info); !profile.empty()) {
-    directory.set_bytes(TIFFTAG_ICCPROFILE, profile);
+    directory.set_values(TIFFTAG_ICCPROFILE, TIFF_UNDEFINED, profile);
   }
   if (const Blob iptc = current_iptc(metadata); !iptc.empty()) {
-    directory.set_bytes(TIFFTAG_RICHTIFFIPTC, iptc);
+    directory.set_values(TIFFTAG_RICHTIFFIPTC, TIFF_UNDEFINED, iptc);
   }
   if (const std::string xmp = current_xmp(info); !xmp.empty()) {
-    set_fields(directory, {{TIFFTAG_XMLPACKET, {TIFF_BYTE, xmp}}});
+    directory.set({{TIFFTAG_XMLPACKET, {TIFF_BYTE, xmp}}});
   }
   if (const std::string xml = gdal_metadata_xml(metadata_stating_kind(info)); !xml.empty()) {
     directory.set_text(TIFFTAG_GDAL_METADATA, xml);
   }
   set_geo_tags(directory, metadata.georeferencing);
-  set_fields(directory, resolution_fields(metadata.stated_resolution()));
+  directory.set(resolution_fields(metadata.stated_resolution()));
   set_exif_tags(directory, current_exif(info));
 }
 

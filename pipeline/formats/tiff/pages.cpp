@@ -10,15 +10,14 @@
 #include <utility>
 
 #include "core/units.hpp"
-#include "formats/tiff/description.hpp"
-#include "formats/tiff/qptiff.hpp"
+#include "formats/tiff/pixel_format.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
 
 using Role = Page::Role;
 
-Page read_page(const RawDirectory& directory, std::uint64_t offset) {
+Page read_page(const Ifd& directory, std::uint64_t offset) {
   const std::uint64_t kind = directory.number(TIFFTAG_SUBFILETYPE, 0);
   Role role = Role::plane;
   if ((kind & FILETYPE_MASK) != 0) {
@@ -36,22 +35,22 @@ Page read_page(const RawDirectory& directory, std::uint64_t offset) {
           directory.has(TIFFTAG_TILEWIDTH)};
 }
 
-std::vector<Page> read_chain(const Container& tiff) {
+std::vector<Page> read_chain(const IfdReader& tiff) {
   std::vector<Page> pages;
-  std::int64_t directory_bytes = 0;
-  for (std::uint64_t offset = tiff.first_directory; offset != 0;) {
+  std::uint64_t directory_bytes = 0;
+  for (std::uint64_t offset = tiff.first_offset(); offset != 0;) {
     // Floyd's test: in a loop, some page is also the one half as far along.
     if ((!pages.empty() && offset == pages[pages.size() / 2].offset) ||
-        directory_bytes > tiff.size_bytes) {
-      tiff.file.fail("the TIFF header is damaged: its chain of pages runs in a circle");
+        directory_bytes > tiff.size_bytes()) {
+      tiff.file().fail("the TIFF header is damaged: its chain of pages runs in a circle");
     }
     if (std::ssize(pages) == max_pages) {
-      tiff.file.fail("it has more pages than the limit of {}", max_pages);
+      tiff.file().fail("it has more pages than the limit of {}", max_pages);
     }
-    const RawDirectory directory(tiff, offset);
+    const Ifd directory(tiff, offset);
     pages.push_back(read_page(directory, offset));
     directory_bytes += directory.size_bytes();
-    offset = directory.next();
+    offset = directory.next_offset();
   }
   return pages;
 }
@@ -61,35 +60,35 @@ bool is_reduction_of(const Page& page, const Page& full) {
          page.size() != full.size() && page.width_px > 0 && page.height_px > 0;
 }
 
-void check_companions(const Container& tiff, std::uint64_t count) {
+void check_companions(const IfdReader& tiff, std::uint64_t count) {
   if (count > max_companions) {
-    tiff.file.fail("a page has more levels and masks than the limit of {}", max_companions);
+    tiff.file().fail("a page has more levels and masks than the limit of {}", max_companions);
   }
 }
 
 /// SubIFDs are all listed, or the first is and links to the next. A link can also lead to another
 /// plane's level, so it counts only while the pages shrink.
-std::vector<Page> read_sub_pages(const Container& tiff, const Page& parent) {
-  const TagValues listed = RawDirectory(tiff, parent.offset).values(TIFFTAG_SUBIFD);
+std::vector<Page> read_sub_pages(const IfdReader& tiff, const Page& parent) {
+  const TagValues listed = Ifd(tiff, parent.offset).values(TIFFTAG_SUBIFD);
   check_companions(tiff, listed.count);
   std::vector<Page> pages;
   std::uint64_t link = 0;
-  for (const std::uint64_t offset : listed.read(tiff, 0, static_cast<std::int64_t>(listed.count))) {
+  for (const std::uint64_t offset : tiff.read_integers(listed, 0, listed.count)) {
     if (offset != 0) {
-      const RawDirectory directory(tiff, offset);
+      const Ifd directory(tiff, offset);
       pages.push_back(read_page(directory, offset));
-      link = listed.count == 1 ? directory.next() : 0;
+      link = listed.count == 1 ? directory.next_offset() : 0;
     }
   }
   while (link != 0) {
-    const RawDirectory directory(tiff, link);
+    const Ifd directory(tiff, link);
     const Page page = read_page(directory, link);
     if (page.role != Role::reduced || !is_reduction_of(page, pages.back())) {
       break;
     }
     pages.push_back(page);
     check_companions(tiff, pages.size());
-    link = directory.next();
+    link = directory.next_offset();
   }
   return pages;
 }
@@ -116,22 +115,23 @@ void promote_largest(std::vector<Page>& pages) {
 }
 
 /// What a raw file shows to a TIFF reader is a preview.
-bool is_camera_raw(const Container& tiff, const RawDirectory& first, const Page& page) {
+bool is_camera_raw(const IfdReader& tiff, const Ifd& first, const Page& page) {
   using namespace std::string_view_literals;
-  return first.has(TIFFTAG_DNGVERSION) || tiff.file.peek(8, 4) == "CR\2\0"sv ||
+  return first.has(TIFFTAG_DNGVERSION) || tiff.file().peek(8, 4) == "CR\2\0"sv ||
          (page.role == Role::reduced && first.has(TIFFTAG_SUBIFD));
 }
 
 }  // namespace
 
-Pages::Pages(const Container& tiff) : tiff_(tiff), pages_(read_chain(tiff)) {
-  const RawDirectory first(tiff, tiff.first_directory);
+Pages::Pages(const IfdReader& tiff) : tiff_(tiff), pages_(read_chain(tiff)) {
+  const Ifd first(tiff);
   if (is_camera_raw(tiff, first, pages_.front())) {
-    refuse_camera_raw(tiff.file);
+    refuse_camera_raw(tiff.file());
   }
   constexpr std::uint16_t zeiss_lsm_tag = 34412;
-  if (first.has(zeiss_lsm_tag) && tiff.size_bytes > 4 * gib) {
-    refuse(tiff.file, "Zeiss LSM offsets that wrap at 4 GiB", "bfconvert -bigtiff IN OUT.ome.tif");
+  if (first.has(zeiss_lsm_tag) && tiff.size_bytes() > 4 * gib) {
+    refuse(tiff.file(), "Zeiss LSM offsets that wrap at 4 GiB",
+           "bfconvert -bigtiff IN OUT.ome.tif");
   }
   if (pages_.front().tiled && first.text(TIFFTAG_IMAGEDESCRIPTION, 6) == "Aperio") {
     find_aperio_roles(pages_);

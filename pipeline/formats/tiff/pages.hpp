@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/geometry.hpp"
-#include "formats/tiff/raw_directory.hpp"
+#include "formats/metadata/ifd.hpp"
 
 namespace millrace::formats::tiff {
 
@@ -42,7 +42,7 @@ struct LevelPages {
 class Pages {
  public:
   /// `tiff` must outlive this object.
-  explicit Pages(const Container& tiff);
+  explicit Pages(const IfdReader& tiff);
 
   const std::vector<Page>& all() const { return pages_; }
   /// The indices of the pages that are planes. There is at least one.
@@ -59,9 +59,16 @@ class Pages {
   void assign_companions();
   std::vector<Page> companions_of(std::int64_t index) const;
 
-  const Container& tiff_;
+  const IfdReader& tiff_;
   std::vector<Page> pages_;
   std::vector<Companion> companions_;  ///< The levels and masks in the chain, sorted by plane.
 };
+
+/// Whether the file is a QPTIFF: a slide from Akoya (formerly PerkinElmer), in which every page
+/// describes itself in XML.
+bool is_qptiff(const Ifd& first);
+
+/// Tells a QPTIFF's channels from their levels, and both from the thumbnail, label and overview.
+void find_qptiff_roles(const IfdReader& tiff, std::vector<Page>& pages);
 
 }  // namespace millrace::formats::tiff

@@ -1,13 +1,19 @@
 #include "formats/tiff/plane_directories.hpp"
 
+#include <fmt/format.h>
 #include <tiff.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <iterator>
+#include <vector>
 
+#include "core/geometry.hpp"
 #include "formats/dataset.hpp"
-#include "formats/tiff/directory.hpp"
+#include "formats/metadata/ifd.hpp"
 #include "formats/tiff/metadata_tags.hpp"
+#include "formats/tiff/plane_plan.hpp"
+#include "formats/tiff/series.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
@@ -19,7 +25,7 @@ std::uint16_t photometric_of(Colour colour) {
   return colour == Colour::rgb ? PHOTOMETRIC_RGB : PHOTOMETRIC_SEPARATED;
 }
 
-void set_colour_tags(Directory& directory, const ImageInfo& info, const Coding& coding) {
+void set_colour_tags(IfdWriter& directory, const ImageInfo& info, const Coding& coding) {
   const std::uint16_t photometric =
       coding.is_ycbcr ? PHOTOMETRIC_YCBCR : photometric_of(info.colour);
   directory.set_shorts(TIFFTAG_PHOTOMETRIC, {photometric});
@@ -45,10 +51,10 @@ ImageInfo channel_info(const PlanePlan& plan, int channel) {
   return info;
 }
 
-Directory directory_of(const PlanePlan& plan, const Raster& raster, bool big) {
+IfdWriter directory_of(const PlanePlan& plan, const Raster& raster, bool big) {
   const Layer part = raster.part;
   const Coding& coding = plan.coding(part);
-  Directory directory(big);
+  IfdWriter directory(big);
   directory.set_long(TIFFTAG_IMAGEWIDTH, plan.grid(part).image.width);
   directory.set_long(TIFFTAG_IMAGELENGTH, plan.grid(part).image.height);
   coding.set_tags(directory);
@@ -93,11 +99,10 @@ class PlaneDirectories {
     point_to_nested();
   }
 
-  std::vector<std::byte> serialise() const {
-    std::vector<std::byte> bytes;
+  std::string serialise() const {
+    std::string bytes;
     for (std::size_t index = 0; index < rasters_.size(); ++index) {
-      std::ranges::copy(directories_[index].serialise(offsets_[index], next_offset(index)),
-                        std::back_inserter(bytes));
+      bytes += directories_[index].serialise(offsets_[index], next_offset(index));
     }
     return bytes;
   }
@@ -136,15 +141,71 @@ class PlaneDirectories {
   Layout layout_;
   const std::vector<Raster>& rasters_;
   const Placing& placing_;
-  std::vector<Directory> directories_;
+  std::vector<IfdWriter> directories_;
   std::vector<std::int64_t> offsets_;  ///< Of each directory, and of their end.
 };
 
+std::string shape_description(const PlaneGroup& group, Size size) {
+  nlohmann::ordered_json json;
+  json["shape"] = nlohmann::ordered_json::array();
+  std::string names;
+  for (const Axis& axis : group.axes) {
+    json["shape"].push_back(axis.size);
+    names += axis.name;
+  }
+  json["shape"].insert(json["shape"].end(), {size.height, size.width});
+  json["axes"] = names + (group.info.bands > 1 ? "YXS" : "YX");
+  if (group.info.bands > 1) {
+    json["shape"].push_back(group.info.bands);
+  }
+  for (const Axis& axis : group.axes) {
+    if (axis.step) {
+      json["steps"][std::string{axis.name}] = {*axis.step, axis.unit};
+    }
+  }
+  // A TIFF's text is ASCII.
+  return json.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+}
+
 }  // namespace
 
-std::vector<std::byte> plane_directories(const PlanePlan& plan, const std::vector<Raster>& rasters,
-                                         const Placing& placing) {
+std::string plane_directories(const PlanePlan& plan, const std::vector<Raster>& rasters,
+                              const Placing& placing) {
   return PlaneDirectories(plan, rasters, placing).serialise();
+}
+
+std::vector<std::string> stack_descriptions(const std::string& name, const Stack& stack,
+                                            const OutputFormat& format) {
+  const auto levels_of = [&](const ImageInfo& info) {
+    return plan_plane(name, info, format).levels;
+  };
+  if (format.layout == Layout::ome) {
+    return {ome_description(stack, levels_of)};
+  }
+  const PlaneGroup& group = stack.groups.front();
+  std::vector<std::string> descriptions;
+  // The description also lets a plain copy of an array be read back as a measurement.
+  const bool is_lone_array = group.planes == 1 && format.layout == Layout::plain &&
+                             group.info.metadata.is_array && group.info.kind != ImageKind::picture;
+  if (stack.groups.size() == 1 && (!group.axes.empty() || is_lone_array) && !group.info.masked) {
+    const int levels = levels_of(group.info);
+    for (int level = 0; level < levels; ++level) {
+      descriptions.push_back(shape_description(group, halved(group.info.size, level)));
+    }
+  }
+  return descriptions;
+}
+
+std::string cog_preamble(bool has_mask) {
+  // The space leaves room for GDAL to change NO to YES when it edits the file.
+  const std::string keys = fmt::format(
+      "LAYOUT=IFDS_BEFORE_DATA\nBLOCK_ORDER=ROW_MAJOR\nBLOCK_LEADER=SIZE_AS_UINT4\n"
+      "BLOCK_TRAILER=LAST_4_BYTES_REPEATED\nKNOWN_INCOMPATIBLE_EDITION=NO\n {}",
+      has_mask ? "MASK_INTERLEAVED_WITH_IMAGERY=YES\n" : "");
+  std::string text =
+      fmt::format("GDAL_STRUCTURAL_METADATA_SIZE={:06} bytes\n{}", keys.size(), keys);
+  text.resize(round_up(std::ssize(text), 2));
+  return text;
 }
 
 }  // namespace millrace::formats::tiff

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/output_format.hpp"
+#include "formats/dataset.hpp"
 #include "formats/tiff/plane_plan.hpp"
 
 namespace millrace::formats::tiff {
@@ -21,7 +23,19 @@ struct Placing {
 
 /// All the directories of a plane, one after the other. The length is even, and depends on no
 /// offset and no segment's length.
-std::vector<std::byte> plane_directories(const PlanePlan& plan, const std::vector<Raster>& rasters,
-                                         const Placing& placing);
+std::string plane_directories(const PlanePlan& plan, const std::vector<Raster>& rasters,
+                              const Placing& placing);
+
+/// The ImageDescriptions of the first plane's levels, which tell readers how a file's pages make up
+/// its images: OME-XML, or for another layout the shape and axes as tifffile writes them. Levels
+/// with nothing to tell are left off the end.
+std::vector<std::string> stack_descriptions(const std::string& name, const Stack& stack,
+                                            const OutputFormat& format);
+
+// A Cloud Optimized GeoTIFF has all its directories first, and then its tiles row by row, from the
+// smallest level up. Tiles come in another order, so they wait in a spool.
+
+/// The text behind the file's header, by which GDAL knows that order. Its length is even.
+std::string cog_preamble(bool has_mask);
 
 }  // namespace millrace::formats::tiff

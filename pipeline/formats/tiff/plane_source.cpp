@@ -13,25 +13,23 @@
 #include "core/image_info.hpp"
 #include "formats/adapters.hpp"
 #include "formats/dataset.hpp"
-#include "formats/tiff/image_kind.hpp"
 #include "formats/tiff/interpretation.hpp"
 #include "formats/tiff/metadata_tags.hpp"
-#include "formats/tiff/stored_source.hpp"
+#include "formats/tiff/storage.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
 
-using SharedContainer = std::shared_ptr<const Container>;
 using SourceOpener = std::function<std::unique_ptr<BlockSource>()>;
 
 /// The directories that hold one level of a plane, one for each channel.
 struct StoredLevel {
-  Description description;
-  std::vector<Storage> channels;
+  PixelFormat format;
+  std::vector<SegmentStorage> channels;
 
   /// As stored, and with no metadata.
   ImageInfo info() const {
-    ImageInfo all = description.info;
+    ImageInfo all = format.info;
     if (channels.size() > 1) {
       all.bands *= static_cast<int>(channels.size());
       all.colour = Colour::grey;
@@ -41,57 +39,56 @@ struct StoredLevel {
   }
 
   std::unique_ptr<BlockSource> open(const ImageInfo& stored, const ReadOptions& options) const {
-    return open_stored(channels, stored, absent_values(description, stored),
-                       options.host_budget_bytes);
+    return open_stored(channels, stored, absent_values(format, stored), options.host_budget_bytes);
   }
 };
 
-void add_channel(StoredLevel& level, const SharedContainer& tiff, std::uint64_t directory_offset,
+void add_channel(StoredLevel& level, const IfdReader& tiff, std::uint64_t directory_offset,
                  std::int64_t frame) {
-  const TagReader tags(tiff->file, directory_offset);
-  const Description description = describe(tags);
-  const Storage& storage =
-      level.channels.emplace_back(read_storage(tiff, tags, description, frame));
+  const Ifd tags(tiff, directory_offset);
+  tags.check_values();
+  const PixelFormat format = read_pixel_format(tags);
+  const SegmentStorage& storage = level.channels.emplace_back(read_storage(tags, format, frame));
   if (level.channels.size() == 1) {
-    level.description = description;
+    level.format = format;
   }
-  const Storage& first = level.channels.front();
-  const auto form = [](const Description& each, const Storage& where) {
+  const SegmentStorage& first = level.channels.front();
+  const auto form = [](const PixelFormat& each, const SegmentStorage& where) {
     return std::tuple(each.info.size, each.info.bands, each.info.type, each.bits, each.model,
                       where.segments.block, where.packing.subsampling);
   };
-  if (form(description, storage) != form(level.description, first)) {
-    refuse(tiff->file, "channels that differ in their samples, tiles or strips",
+  if (form(format, storage) != form(level.format, first)) {
+    refuse(tiff.file(), "channels that differ in their samples, tiles or strips",
            "tiffcp -t -c zip IN OUT.tif");
   }
-  if (std::ssize(level.channels) * description.info.bands > max_bands) {
-    tiff->file.fail("its channels have more bands than the limit of {}", max_bands);
+  if (std::ssize(level.channels) * format.info.bands > max_bands) {
+    tiff.file().fail("its channels have more bands than the limit of {}", max_bands);
   }
 }
 
-StoredLevel read_level(const SharedContainer& tiff, const std::vector<ChannelPages>& channels,
+StoredLevel read_level(const IfdReader& tiff, const std::vector<ChannelPages>& channels,
                        int index) {
   StoredLevel level;
   for (const ChannelPages& channel : channels) {
-    check_level(tiff->file, index, std::ssize(channel.levels));
+    check_level(tiff.file(), index, std::ssize(channel.levels));
     add_channel(level, tiff, channel.levels[index].image.offset, channel.frame);
   }
   const Size segment = level.channels.front().segments.block;
   if (level.channels.front().tiled &&
       segment.area() * level.info().pixel_bytes() > max_tile_bytes) {
-    tiff->file.fail(
+    tiff.file().fail(
         "the header claims {} channels in tiles of {}x{} pixels; the limit is {} a tile",
         channels.size(), segment.width, segment.height, format_bytes(max_tile_bytes));
   }
   return level;
 }
 
-void add_channel_metadata(const storage::File& file, const std::vector<ChannelPages>& channels,
+void add_channel_metadata(const IfdReader& tiff, const std::vector<ChannelPages>& channels,
                           ImageInfo& info) {
   const int page_bands = info.bands / static_cast<int>(channels.size());
   for (std::size_t index = 1; index < channels.size(); ++index) {
     const std::vector<BandMetadata> bands =
-        read_band_tags(file, channels[index].levels.front().image.offset, page_bands);
+        read_band_tags(tiff, channels[index].levels.front().image.offset, page_bands);
     if (!bands.empty()) {
       info.metadata.bands.resize(info.bands);
       std::ranges::copy(bands, &info.metadata.bands[index * page_bands]);
@@ -131,30 +128,29 @@ void add_ome_planes(const std::vector<ChannelPages>& channels, ImageInfo& info) 
 }
 
 /// The stored samples of `level`, with the metadata of its plane's full-size directory.
-Header describe_level(const storage::File& file, const StoredLevel& level,
+Header describe_level(const IfdReader& tiff, const StoredLevel& level,
                       const std::vector<ChannelPages>& channels, const Series& series) {
   const Page& full = channels.front().levels.front().image;
   Header header{.info = level.info()};
   ImageInfo& info = header.info;
   info.size = full.size();
-  check_limits(file, info);
-  TagReader tags(file, full.offset);
-  header.unread_metadata = read_metadata_tags(tags, info);
-  add_channel_metadata(file, channels, info);
+  check_limits(tiff.file(), info);
+  header.unread_metadata = read_metadata_tags(Ifd(tiff, full.offset), info);
+  add_channel_metadata(tiff, channels, info);
   add_series_metadata(series, info);
   add_ome_planes(channels, info);
   if (level.channels.size() == 1) {
-    info.metadata.palette = level.description.palette;
+    info.metadata.palette = level.format.palette;
   }
-  if (level.description.info.size != info.size) {
-    info = resized(info, level.description.info.size);
+  if (level.format.info.size != info.size) {
+    info = resized(info, level.format.info.size);
   }
   return header;
 }
 
-bool expands_palette(const Description& description, const ImageInfo& stored,
+bool expands_palette(const PixelFormat& format, const ImageInfo& stored,
                      const ReadOptions& options) {
-  return description.model == Model::palette && !stored.metadata.palette.empty() &&
+  return format.model == ColourModel::palette && !stored.metadata.palette.empty() &&
          options.expands_palette(stored.kind);
 }
 
@@ -169,7 +165,7 @@ void apply_significant_bits(int bits, ImageInfo& info) {
 
 /// Decides the image's kind, and with that how its samples are read.
 void apply_kind(const Contents& contents, const Series& series, const ReadOptions& options,
-                Description& description, Header& stored) {
+                PixelFormat& format, Header& stored) {
   ImageInfo& info = stored.info;
   const int stated_bits = take_significant_bits(info.metadata);
   if (contents.convention != Convention::none) {
@@ -179,17 +175,17 @@ void apply_kind(const Contents& contents, const Series& series, const ReadOption
   info.kind = options.kind.value_or(implied_kind(info, info.kind));
   info.revision = std::max(info.revision, contents.revision);
   if (!info.metadata.palette.empty() && !options.expand_palette &&
-      !expands_palette(description, info, options)) {
+      !expands_palette(format, info, options)) {
     info.revision = Revision::second;
   }
   if (info.kind != ImageKind::picture) {
-    keep_stored_values(description, info);
+    keep_stored_values(format, info);
     // tifffile marks every Boolean array as min-is-white, which says nothing of how to show it.
-    if (contents.convention == Convention::tifffile && description.bits == 1) {
+    if (contents.convention == Convention::tifffile && format.bits == 1) {
       info.metadata.is_min_white = false;
     }
   }
-  if (description.bits >= 8 && description.model == Model::plain) {
+  if (format.bits >= 8 && format.model == ColourModel::plain) {
     apply_significant_bits(series.significant_bits > 0 ? series.significant_bits : stated_bits,
                            info);
   }
@@ -197,11 +193,11 @@ void apply_kind(const Contents& contents, const Series& series, const ReadOption
 
 std::unique_ptr<BlockSource> open_pixels(const storage::File& file, const StoredLevel& level,
                                          const ImageInfo& stored, const ReadOptions& options) {
-  const Description& description = level.description;
-  if (description.model != Model::wide_ids) {
+  const PixelFormat& format = level.format;
+  if (format.model != ColourModel::wide_ids) {
     const auto interpret =
-        expands_palette(description, stored, options) ? with_palette_expanded : interpreted;
-    return interpret(level.open(stored, options), description);
+        expands_palette(format, stored, options) ? with_palette_expanded : interpreted;
+    return interpret(level.open(stored, options), format);
   }
   if (stored.kind != ImageKind::labels) {
     refuse(file, "64-bit integer samples, other than ids read with -I kind=labels,",
@@ -229,15 +225,15 @@ std::optional<std::uint64_t> take_missing_colour(Header& stored) {
 }
 
 /// Empty if there is no mask. An expanded palette's nodata index becomes one, as does a colour.
-SourceOpener find_mask(const SharedContainer& tiff, std::uint64_t mask_offset,
-                       const StoredLevel& level, const ImageInfo& stored,
-                       std::optional<std::uint64_t> missing_colour, const ReadOptions& options) {
+SourceOpener find_mask(const IfdReader& tiff, std::uint64_t mask_offset, const StoredLevel& level,
+                       const ImageInfo& stored, std::optional<std::uint64_t> missing_colour,
+                       const ReadOptions& options) {
   if (mask_offset != 0) {
     StoredLevel mask;
     add_channel(mask, tiff, mask_offset, 0);
     const ImageInfo info = mask.info();
     if (info.size != stored.size) {
-      tiff->file.fail("the TIFF header is damaged: its mask is not of its size");
+      tiff.file().fail("the TIFF header is damaged: its mask is not of its size");
     }
     return [=] {
       const std::vector<double> absent(info.bands);
@@ -245,7 +241,7 @@ SourceOpener find_mask(const SharedContainer& tiff, std::uint64_t mask_offset,
                      info.bands, 0);
     };
   }
-  if (expands_palette(level.description, stored, options) && stored.nodata &&
+  if (expands_palette(level.format, stored, options) && stored.nodata &&
       can_hold(stored.type, *stored.nodata)) {
     return [=] {
       return as_mask(level.open(stored, options), 1, static_cast<std::uint64_t>(*stored.nodata));
@@ -285,14 +281,14 @@ std::vector<Size> level_sizes(const std::vector<LevelPages>& levels, int orienta
 
 }  // namespace
 
-std::unique_ptr<BlockSource> open_plane_source(const SharedContainer& tiff,
+std::unique_ptr<BlockSource> open_plane_source(const IfdReader& tiff,
                                                const std::vector<ChannelPages>& channels,
                                                const Series& series, const Contents& contents,
                                                const ReadOptions& options) {
   const std::vector<LevelPages>& levels = channels.front().levels;
   StoredLevel level = read_level(tiff, channels, options.level);
-  Header stored = describe_level(tiff->file, level, channels, series);
-  apply_kind(contents, series, options, level.description, stored);
+  Header stored = describe_level(tiff, level, channels, series);
+  apply_kind(contents, series, options, level.format, stored);
   if (level.channels.front().is_mislabelled_jpeg) {
     stored.info.revision = Revision::second;
   }
@@ -303,7 +299,7 @@ std::unique_ptr<BlockSource> open_plane_source(const SharedContainer& tiff,
                      folder = options.spool_folder](std::unique_ptr<BlockSource> source) {
     return upright(std::move(source), orientation, folder);
   };
-  std::unique_ptr<BlockSource> pixels = turn(open_pixels(tiff->file, level, stored.info, options));
+  std::unique_ptr<BlockSource> pixels = turn(open_pixels(tiff.file(), level, stored.info, options));
   SourceOpener mask = find_mask(tiff, levels[options.level].mask_offset, level, stored.info,
                                 missing_colour, options);
   if (mask) {
@@ -311,7 +307,7 @@ std::unique_ptr<BlockSource> open_plane_source(const SharedContainer& tiff,
   }
 
   Header header = pixels->header();
-  check_limits(tiff->file, header.info);
+  check_limits(tiff.file(), header.info);
   header.info.masked = mask != nullptr;
   header.levels = level_sizes(levels, orientation);
   header.unread_metadata = stored.unread_metadata;

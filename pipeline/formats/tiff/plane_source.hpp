@@ -19,7 +19,7 @@ struct ChannelPages {
 };
 
 /// Opens a plane of `series` as `options` say.
-std::unique_ptr<BlockSource> open_plane_source(const std::shared_ptr<const Container>& tiff,
+std::unique_ptr<BlockSource> open_plane_source(const IfdReader& tiff,
                                                const std::vector<ChannelPages>& channels,
                                                const Series& series, const Contents& contents,
                                                const ReadOptions& options);

@@ -1,23 +1,23 @@
 #include "formats/tiff/segment_reader.hpp"
 
+#include <tiffio.h>
+
 #include <algorithm>
 #include <array>
-
-#include "formats/tiff/libtiff_reader.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
 
 constexpr std::int64_t feed_piece_bytes = 64 * kib;
 
-void read_stored(const Storage& storage, std::int64_t offset, std::span<std::byte> bytes) {
-  storage.tiff->file.read(offset, bytes);
+void read_stored(const SegmentStorage& storage, std::int64_t offset, std::span<std::byte> bytes) {
+  storage.tiff.file().read(offset, bytes);
   if (storage.bits_reversed) {
     TIFFReverseBits(reinterpret_cast<std::uint8_t*>(bytes.data()), std::ssize(bytes));
   }
 }
 
-void check_decoded(const Storage& storage, std::int64_t segment, const Decoded& decoded,
+void check_decoded(const SegmentStorage& storage, std::int64_t segment, const Decoded& decoded,
                    std::int64_t needed_bytes) {
   if (decoded.fault == Decoded::Fault::corrupt) {
     storage.fail_segment(segment, "is corrupt");
@@ -32,7 +32,7 @@ void check_decoded(const Storage& storage, std::int64_t segment, const Decoded& 
 
 class UncompressedReader final : public SegmentReader {
  public:
-  explicit UncompressedReader(const Storage& storage) : storage_(storage) {}
+  explicit UncompressedReader(const SegmentStorage& storage) : storage_(storage) {}
 
   /// Strips that follow each other in the file are fetched together.
   void read(std::span<const SegmentPiece> pieces) override {
@@ -53,12 +53,12 @@ class UncompressedReader final : public SegmentReader {
   }
 
  private:
-  const Storage& storage_;
+  const SegmentStorage& storage_;
 };
 
 class WholeSegmentReader final : public SegmentReader {
  public:
-  WholeSegmentReader(const Storage& storage, std::vector<std::byte>& stream)
+  WholeSegmentReader(const SegmentStorage& storage, std::vector<std::byte>& stream)
       : storage_(storage), decoder_(storage.decoding->make()), stream_(stream) {}
 
   void read(std::span<const SegmentPiece> pieces) override {
@@ -74,14 +74,14 @@ class WholeSegmentReader final : public SegmentReader {
   }
 
  private:
-  const Storage& storage_;
+  const SegmentStorage& storage_;
   std::unique_ptr<Decoder> decoder_;
   std::vector<std::byte>& stream_;
 };
 
 class ExtentFeed final : public Feed {
  public:
-  explicit ExtentFeed(const Storage& storage)
+  explicit ExtentFeed(const SegmentStorage& storage)
       : storage_(storage), buffer_(std::min(feed_piece_bytes, storage.longest_stream_bytes)) {}
 
   void start(const Extent& extent) { rest_ = extent; }
@@ -97,14 +97,15 @@ class ExtentFeed final : public Feed {
   bool is_exhausted() const override { return rest_.bytes == 0; }
 
  private:
-  const Storage& storage_;
+  const SegmentStorage& storage_;
   std::vector<std::byte> buffer_;
   Extent rest_;
 };
 
 class StreamedSegmentReader final : public SegmentReader {
  public:
-  explicit StreamedSegmentReader(const Storage& storage) : storage_(storage), feed_(storage) {}
+  explicit StreamedSegmentReader(const SegmentStorage& storage)
+      : storage_(storage), feed_(storage) {}
 
   void read(std::span<const SegmentPiece> pieces) override {
     for (const SegmentPiece& piece : pieces) {
@@ -151,14 +152,14 @@ class StreamedSegmentReader final : public SegmentReader {
     check_decoded(storage_, segment_, {.fault = decoder_->finish()}, 0);
   }
 
-  const Storage& storage_;
+  const SegmentStorage& storage_;
   ExtentFeed feed_;
   std::unique_ptr<StreamDecoder> decoder_;
   std::int64_t segment_ = -1;
   std::int64_t next_row_ = 0;
 };
 
-std::int64_t largest_window_bytes(const Storage& storage) {
+std::int64_t largest_window_bytes(const SegmentStorage& storage) {
   std::int64_t largest = 0;
   for (std::int64_t segment = 0; segment < storage.segment_count(); ++segment) {
     if (const Extent extent = storage.extents(segment, 1).front(); extent.bytes > 0) {
@@ -172,11 +173,11 @@ std::int64_t largest_window_bytes(const Storage& storage) {
 
 }  // namespace
 
-bool can_stream(const Storage& storage) {
+bool can_stream(const SegmentStorage& storage) {
   return !storage.needs_libtiff() || libtiff_can_stream(storage);
 }
 
-std::unique_ptr<SegmentReader> make_segment_reader(const Storage& storage, Pace pace,
+std::unique_ptr<SegmentReader> make_segment_reader(const SegmentStorage& storage, Pace pace,
                                                    std::vector<std::byte>& stream) {
   if (!storage.is_compressed()) {
     return std::make_unique<UncompressedReader>(storage);
@@ -190,11 +191,11 @@ std::unique_ptr<SegmentReader> make_segment_reader(const Storage& storage, Pace 
   return std::make_unique<WholeSegmentReader>(storage, stream);
 }
 
-std::int64_t shared_stream_bytes(const Storage& storage, Pace pace) {
+std::int64_t shared_stream_bytes(const SegmentStorage& storage, Pace pace) {
   return storage.decoding != nullptr && pace == Pace::whole ? storage.longest_stream_bytes : 0;
 }
 
-std::int64_t segment_reader_bytes(const Storage& storage, Pace pace) {
+std::int64_t segment_reader_bytes(const SegmentStorage& storage, Pace pace) {
   if (!storage.is_compressed()) {
     return 0;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "core/image_info.hpp"
+#include "formats/dataset.hpp"
 #include "formats/tiff/pages.hpp"
 
 namespace millrace::formats::tiff {
@@ -42,7 +44,7 @@ struct Contents {
 };
 
 /// Every page that is a plane is in it. A description that the pages belie is ignored.
-Contents read_contents(const Container& tiff, const Pages& pages);
+Contents read_contents(const IfdReader& tiff, const Pages& pages);
 
 /// `dimensions` go from the slowest to the fastest, and their sizes multiply to the number of
 /// `pages`. One named 'C' is the channels. If any is not C, Z or T, there are no axes.
@@ -64,5 +66,14 @@ Properties ome_colour(std::uint8_t red, std::uint8_t green, std::uint8_t blue);
 
 /// In micrometres. Empty if OME has no such unit of length.
 std::optional<double> length_of_unit(std::string_view unit);
+
+bool is_ome_xml(std::string_view description);
+
+/// A series for each Image that is in this file. Refuses one that is partly in another.
+Contents read_ome_contents(const storage::File& file, const Pages& pages, std::string_view xml);
+
+/// The OME-XML of a file that holds `stack`. `levels_of` counts the levels of a group's planes.
+std::string ome_description(const Stack& stack,
+                            const std::function<int(const ImageInfo&)>& levels_of);
 
 }  // namespace millrace::formats::tiff

@@ -9,11 +9,11 @@
 
 #include "core/blocks.hpp"
 #include "core/units.hpp"
+#include "formats/dataset.hpp"
+#include "formats/metadata/ifd.hpp"
 #include "formats/tiff/codec.hpp"
-#include "formats/tiff/description.hpp"
-#include "formats/tiff/predictor.hpp"
-#include "formats/tiff/raw_directory.hpp"
-#include "formats/tiff/unpacking.hpp"
+#include "formats/tiff/pixel_format.hpp"
+#include "formats/tiff/rows.hpp"
 
 namespace millrace::formats::tiff {
 
@@ -30,8 +30,8 @@ struct Extent {
 
 /// Where and how a directory keeps its pixels. A segment is a tile or a strip. A layer is a full
 /// set of them: a planar image has one for each band, and segments are numbered through all.
-struct Storage {
-  std::shared_ptr<const Container> tiff;
+struct SegmentStorage {
+  IfdReader tiff;
   std::uint64_t directory_offset = 0;
   bool tiled = false;
   Grid segments;  ///< Of one layer.
@@ -74,7 +74,13 @@ struct Storage {
 
 /// Checks the whole table against the file, and refuses a compression that cannot be read.
 /// `frame` chooses a plane of a stack behind one directory.
-Storage read_storage(std::shared_ptr<const Container> tiff, const TagReader& tags,
-                     const Description& description, std::int64_t frame);
+SegmentStorage read_storage(const Ifd& tags, const PixelFormat& format, std::int64_t frame);
+
+/// The samples of one or more directories as the bands of one image, widened but with their
+/// stored values. The directories agree in their segments and type, and `info` describes them all.
+/// An absent segment reads as its band's `absent_values`.
+std::unique_ptr<BlockSource> open_stored(std::vector<SegmentStorage> channels,
+                                         const ImageInfo& info, std::vector<double> absent_values,
+                                         std::int64_t host_budget_bytes);
 
 }  // namespace millrace::formats::tiff

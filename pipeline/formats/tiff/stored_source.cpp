@@ -1,4 +1,4 @@
-#include "formats/tiff/stored_source.hpp"
+#include "formats/tiff/storage.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -13,7 +13,7 @@ constexpr std::int64_t most_strips_in_a_block = 4096;
 
 /// How a StoredSource is read.
 struct Reading {
-  std::vector<Storage> channels;
+  std::vector<SegmentStorage> channels;
   std::vector<double> absent_values;
   std::int64_t pixel_bytes = 0;
   Grid blocks;
@@ -21,7 +21,7 @@ struct Reading {
 
   /// Whether segments are decoded straight into a block.
   bool is_direct() const {
-    const Storage& first = channels.front();
+    const SegmentStorage& first = channels.front();
     return channels.size() == 1 && first.layers == 1 && first.packing.is_native();
   }
 
@@ -30,14 +30,17 @@ struct Reading {
     return measure(*std::ranges::max_element(channels, {}, measure));
   }
   std::int64_t stream_bytes() const {
-    return largest([&](const Storage& storage) { return shared_stream_bytes(storage, pace); });
+    return largest(
+        [&](const SegmentStorage& storage) { return shared_stream_bytes(storage, pace); });
   }
   std::int64_t packed_bytes() const {
-    const auto of_block = [&](const Storage& each) { return each.bytes_of(blocks.block.height); };
+    const auto of_block = [&](const SegmentStorage& each) {
+      return each.bytes_of(blocks.block.height);
+    };
     return is_direct() ? 0 : largest(of_block);
   }
   /// A stream keeps its place, so each layer needs a reader of its own.
-  int readers_of(const Storage& storage) const {
+  int readers_of(const SegmentStorage& storage) const {
     return pace == Pace::streamed ? storage.layers : 1;
   }
 };
@@ -52,9 +55,9 @@ bool has_huge_strips(const Grid& segments, const ImageInfo& info, std::int64_t h
 
 /// A tile is a block, and strips are joined, or cut where the codec allows it.
 Size choose_block(const Reading& reading, const ImageInfo& info, bool is_huge) {
-  const Storage& first = reading.channels.front();
+  const SegmentStorage& first = reading.channels.front();
   const Size segment = first.segments.block;
-  const bool is_compressed = std::ranges::any_of(reading.channels, &Storage::is_compressed);
+  const bool is_compressed = std::ranges::any_of(reading.channels, &SegmentStorage::is_compressed);
   const bool can_cut = !is_compressed || reading.pace == Pace::streamed;
   if (first.tiled && !(is_huge && can_cut)) {
     return segment;
@@ -73,7 +76,7 @@ BlockLayout layout_of(const Reading& reading) {
                      .sequential = reading.pace == Pace::streamed,
                      .worker_bytes = reading.stream_bytes() + reading.packed_bytes(),
                      .is_compressed = !reading.is_direct()};
-  for (const Storage& storage : reading.channels) {
+  for (const SegmentStorage& storage : reading.channels) {
     layout.worker_bytes +=
         reading.readers_of(storage) * segment_reader_bytes(storage, reading.pace) +
         RowCoder::scratch_bytes(storage.rows);
@@ -102,7 +105,7 @@ class StoredReader final : public BlockReader {
  public:
   explicit StoredReader(const Reading& reading)
       : reading_(reading), stream_(reading.stream_bytes()), packed_(reading.packed_bytes()) {
-    for (const Storage& storage : reading.channels) {
+    for (const SegmentStorage& storage : reading.channels) {
       Channel& channel = channels_.emplace_back(Channel{storage, RowCoder(storage.rows)});
       for (int count = reading.readers_of(storage); count > 0; --count) {
         channel.readers.push_back(make_segment_reader(storage, reading.pace, stream_));
@@ -130,7 +133,7 @@ class StoredReader final : public BlockReader {
 
  private:
   struct Channel {
-    const Storage& storage;
+    const SegmentStorage& storage;
     RowCoder rows;
     std::vector<std::unique_ptr<SegmentReader>> readers;
   };
@@ -138,7 +141,7 @@ class StoredReader final : public BlockReader {
   /// `bands` is the block, from the layer's `first_band` on.
   void read_layer(Channel& channel, int layer, std::span<std::byte> room, const PixelView& bands,
                   int first_band) {
-    const Storage& storage = channel.storage;
+    const SegmentStorage& storage = channel.storage;
     const Grid& grid = storage.segments;
     const Rect cells = grid.span(bands.rect);  // One tile, or a run of strips.
     std::int64_t segment = layer * grid.count() + cells.y * grid.columns() + cells.x;
@@ -170,7 +173,7 @@ class StoredReader final : public BlockReader {
     }
   }
 
-  SegmentPiece piece_of(const Storage& storage, std::int64_t segment, const Extent& extent,
+  SegmentPiece piece_of(const SegmentStorage& storage, std::int64_t segment, const Extent& extent,
                         const Rect& part, std::span<std::byte> room) const {
     const bool is_whole = storage.is_compressed() && reading_.pace == Pace::whole;
     return {segment, extent, storage.packing.stored_rows(part.y % storage.segments.block.height),
@@ -195,10 +198,10 @@ class StoredReader final : public BlockReader {
 class StoredSource final : public BlockSource {
  public:
   StoredSource(Reading reading, const ImageInfo& info) : reading_(std::move(reading)) {
-    const Storage& first = reading_.channels.front();
+    const SegmentStorage& first = reading_.channels.front();
     header_ = {.info = info,
                .layout = layout_of(reading_),
-               .format = first.tiff->is_bigtiff ? "BigTIFF" : "TIFF",
+               .format = first.tiff.is_bigtiff() ? "BigTIFF" : "TIFF",
                .compression = first.compression};
   }
 
@@ -214,8 +217,8 @@ class StoredSource final : public BlockSource {
 
 }  // namespace
 
-std::unique_ptr<BlockSource> open_stored(std::vector<Storage> channels, const ImageInfo& info,
-                                         std::vector<double> absent_values,
+std::unique_ptr<BlockSource> open_stored(std::vector<SegmentStorage> channels,
+                                         const ImageInfo& info, std::vector<double> absent_values,
                                          std::int64_t host_budget_bytes) {
   Reading reading{std::move(channels), std::move(absent_values), info.pixel_bytes()};
   return std::make_unique<StoredSource>(choose_reading(std::move(reading), info, host_budget_bytes),

@@ -6,11 +6,9 @@
 
 #include "formats/parts.hpp"
 #include "formats/tiff/block_writers.hpp"
-#include "formats/tiff/cog.hpp"
+#include "formats/tiff/part_sink.hpp"
 #include "formats/tiff/plane_directories.hpp"
-#include "formats/tiff/segment_encoder.hpp"
 #include "formats/tiff/segment_moves.hpp"
-#include "formats/tiff/stack_description.hpp"
 #include "storage/mapped_write.hpp"
 
 namespace millrace::formats::tiff {
@@ -52,7 +50,7 @@ class TiffSink final : public DatasetWriter {
         output_(output.create(format.sync)),
         appender_(output_.file(), 0) {
     placing_.big = needs_big_tiff(name_, stack, format);
-    placing_.offset = std::ssize(file_header(placing_.big, 0)) + std::ssize(preamble());
+    placing_.offset = std::ssize(tiff_header(placing_.big, 0)) + std::ssize(preamble());
     appender_.take(placing_.offset + std::ssize(directories()));
     if (has_raw_blocks(plan_, format)) {
       lay_out_raw_blocks();
@@ -137,9 +135,7 @@ class TiffSink final : public DatasetWriter {
     return format_.layout == Layout::cog ? cog_preamble(plan_.has_mask) : "";
   }
 
-  std::vector<std::byte> directories() const {
-    return plane_directories(plan_, rasters_, placing_);
-  }
+  std::string directories() const { return plane_directories(plan_, rasters_, placing_); }
 
   void lay_out_raw_blocks() {
     // Tiles that start on a page share none with their neighbours.
@@ -169,13 +165,13 @@ class TiffSink final : public DatasetWriter {
   }
 
   void write_directories() {
+    const auto write = [&](std::int64_t offset, std::string_view bytes) {
+      output_.file().write(offset, std::as_bytes(std::span(bytes)));
+    };
     if (!std::exchange(has_header_, true)) {
-      const std::vector<std::byte> header = file_header(placing_.big, placing_.offset);
-      const std::string text = preamble();
-      output_.file().write(0, header);
-      output_.file().write(std::ssize(header), std::as_bytes(std::span(text)));
+      write(0, tiff_header(placing_.big, placing_.offset) + preamble());
     }
-    output_.file().write(placing_.offset, directories());
+    write(placing_.offset, directories());
   }
 
   std::string name_;
@@ -230,7 +226,7 @@ BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info
                             plan.channels == 1;
   return {.grid = plan.grid(part),
           .worker_bytes =
-              SegmentEncoder::memory_bytes(coding) + (is_huge ? storage::HugePages::page_bytes : 0),
+              encoding_writer_bytes(coding) + (is_huge ? storage::HugePages::page_bytes : 0),
           .is_compressed = coding.compression != Compression::none,
           .deflated_writers = is_as_device ? deflated_writers : 0};
 }

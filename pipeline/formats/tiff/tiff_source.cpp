@@ -12,21 +12,21 @@ namespace {
 class TiffFile final : public Dataset {
  public:
   TiffFile(storage::File file, ReadOptions options)
-      : tiff_(std::make_shared<const Container>(std::move(file))),
+      : tiff_(std::move(file)),
         options_(std::move(options)),
-        pages_(*tiff_),
-        contents_(read_contents(*tiff_, pages_)) {
+        pages_(tiff_),
+        contents_(read_contents(tiff_, pages_)) {
     planes_.count = 0;
     for (const Series& series : contents_.series) {
       first_planes_.push_back(planes_.count);
       planes_.count += series.planes();
       planes_.series.push_back({series.planes(), series.axes});
       if (series.channels > max_bands) {
-        tiff_->file.fail("it has {} channels; the limit is {}", series.channels, max_bands);
+        tiff_.file().fail("it has {} channels; the limit is {}", series.channels, max_bands);
       }
     }
     if (planes_.count > max_planes) {
-      tiff_->file.fail("it has {} planes; the limit is {}", planes_.count, max_planes);
+      tiff_.file().fail("it has {} planes; the limit is {}", planes_.count, max_planes);
     }
   }
 
@@ -49,7 +49,7 @@ class TiffFile final : public Dataset {
   }
 
  private:
-  std::shared_ptr<const Container> tiff_;
+  IfdReader tiff_;
   ReadOptions options_;
   Pages pages_;
   Contents contents_;

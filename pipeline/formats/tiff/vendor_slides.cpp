@@ -1,27 +1,27 @@
 #include <tiff.h>
 
 #include "core/units.hpp"
-#include "formats/tiff/raw_directory.hpp"
+#include "formats/metadata/ifd.hpp"
 #include "formats/tiff/tiff_source.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
 
 /// Hamamatsu's files pass 4 GiB without being BigTIFFs: the offset in their header has 64 bits.
-std::uint64_t first_directory_of_slide(const Container& tiff) {
-  if (tiff.is_bigtiff || tiff.is_big_endian) {
-    return tiff.first_directory;
+std::uint64_t first_directory_of_slide(const IfdReader& tiff) {
+  if (tiff.is_bigtiff() || tiff.order() == std::endian::big) {
+    return tiff.first_offset();
   }
-  const std::uint64_t wide = TagValues{4, 1, 8}.read(tiff, 0, 1).front();
-  const bool is_near_the_end = static_cast<std::uint64_t>(tiff.size_bytes) - wide < 4 * gib;
-  return is_near_the_end ? wide : tiff.first_directory;
+  const std::uint64_t wide = tiff.read_integers(TagValues{4, 1, 8}, 0, 1).front();
+  const bool is_near_the_end = tiff.size_bytes() - wide < 4 * gib;
+  return is_near_the_end ? wide : tiff.first_offset();
 }
 
 }  // namespace
 
 bool is_vendor_slide(const storage::File& file) {
-  const Container tiff(file.duplicate());
-  const RawDirectory first(tiff, first_directory_of_slide(tiff));
+  const IfdReader tiff(file.duplicate());
+  const Ifd first(tiff, first_directory_of_slide(tiff));
   const auto start_of = [&](std::uint16_t tag) { return first.text(tag, 4 * kib); };
   const std::string description = start_of(TIFFTAG_IMAGEDESCRIPTION);
   const std::string software = start_of(TIFFTAG_SOFTWARE);

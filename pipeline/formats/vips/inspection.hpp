@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/image_info.hpp"
+#include "core/pixel_view.hpp"
 #include "storage/file.hpp"
 
 // A look at a file's own bytes, for what libvips would misread or leave out and not report.
@@ -71,5 +73,60 @@ std::int64_t big_endian_at(const storage::File& file, std::int64_t offset, std::
 /// libvips takes a side that is out of its range for 1.
 void check_size(const storage::File& file, Size size);
 [[noreturn]] void fail_too_many_pixels(const storage::File& file, Size size);
+
+// HEIF, JPEG 2000 and JPEG XL files are a run of boxes.
+
+struct Box {
+  std::string type;
+  std::int64_t offset = 0;  ///< Of its content.
+  std::int64_t bytes = 0;
+
+  /// From `skipped_bytes` on, and no more than metadata ever takes.
+  std::string content(const storage::File& file, std::int64_t skipped_bytes = 0) const;
+};
+
+/// Those in the stretch, up to the first that is damaged. The last may have been cut short.
+std::vector<Box> read_boxes(const storage::File& file, std::int64_t offset, std::int64_t bytes);
+
+constexpr std::string_view png_signature = "\x89PNG\r\n\x1a\n";
+
+/// Where a chunk lies in a PNG.
+struct ChunkPlace {
+  std::string type;
+  std::int64_t offset = 0;  ///< Of its length, which comes first.
+  std::int64_t length = 0;  ///< Of its content.
+
+  /// Nothing if the chunk is cut off, or its checksum is wrong.
+  std::optional<std::string> content(const storage::File& file) const;
+};
+
+/// Visits the chunks up to IEND, or up to the end of the file.
+void for_each_png_chunk(const storage::File& file,
+                        const std::function<void(const ChunkPlace&)>& visit);
+
+/// Counts the frames of an animated PNG, and refuses one that lacks some.
+void inspect_png_frames(const storage::File& file, Size size, Inspection& found);
+
+struct InspectedFile;
+
+/// Draws the frames of an animation in order, from the first.
+class FrameDecoder {
+ public:
+  virtual ~FrameDecoder() = default;
+
+  /// Turns `canvas` into the next frame. It holds the frame before, or zeros at the start.
+  virtual void draw_next(const PixelView& canvas) = 0;
+};
+
+/// `info` describes a whole frame. Both it and `inspected` outlive the decoder.
+using OpenFrames = std::unique_ptr<FrameDecoder> (*)(const InspectedFile& inspected,
+                                                     const ImageInfo& info, std::int64_t frames);
+
+std::unique_ptr<FrameDecoder> open_gif_frames(const InspectedFile& inspected, const ImageInfo& info,
+                                              std::int64_t frames);
+std::unique_ptr<FrameDecoder> open_png_frames(const InspectedFile& inspected, const ImageInfo& info,
+                                              std::int64_t frames);
+std::unique_ptr<FrameDecoder> open_webp_frames(const InspectedFile& inspected,
+                                               const ImageInfo& info, std::int64_t frames);
 
 }  // namespace millrace::formats::vips

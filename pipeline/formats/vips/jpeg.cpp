@@ -5,7 +5,7 @@
 #include "formats/metadata/bytes.hpp"
 #include "formats/metadata/exif.hpp"
 #include "formats/metadata/iptc.hpp"
-#include "formats/metadata/previews.hpp"
+#include "formats/metadata/selection.hpp"
 #include "formats/metadata/xmp.hpp"
 #include "formats/vips/embedding.hpp"
 #include "formats/vips/inspection.hpp"

@@ -1,11 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "core/image_info.hpp"
+#include "core/pixel_view.hpp"
 #include "formats/vips/library.hpp"
 #include "formats/vips/loaders.hpp"
 #include "storage/file.hpp"
@@ -54,6 +59,25 @@ class LoadedImage {
   std::int64_t size_bytes_;
   std::int64_t position_ = 0;
   Owned<VipsImage> image_;
+};
+
+/// Keeps the latest frame and its decoder for all the planes of a file. A frame is drawn over the
+/// one before it, so without this each plane would decode all the earlier ones again.
+class Animation {
+ public:
+  Animation(std::shared_ptr<const InspectedFile> inspected, ImageInfo info, std::int64_t frames);
+
+  /// Fills `pixels` from that part of a frame. Thread-safe.
+  void read(std::int64_t page, const PixelView& pixels);
+
+ private:
+  std::shared_ptr<const InspectedFile> inspected_;
+  ImageInfo info_;
+  std::int64_t frames_;
+  std::mutex mutex_;
+  std::unique_ptr<FrameDecoder> decoder_;
+  std::vector<std::byte> canvas_;
+  std::int64_t drawn_frames_ = 0;
 };
 
 }  // namespace millrace::formats::vips

@@ -9,7 +9,6 @@
 
 #include "core/read_options.hpp"
 #include "formats/dataset.hpp"
-#include "formats/vips/animation.hpp"
 #include "formats/vips/inspection.hpp"
 #include "storage/file.hpp"
 

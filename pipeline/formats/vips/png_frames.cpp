@@ -9,8 +9,8 @@
 
 #include "formats/metadata/bytes.hpp"
 #include "formats/vips/embedding.hpp"
+#include "formats/vips/inspection.hpp"
 #include "formats/vips/loaded_image.hpp"
-#include "formats/vips/png_chunks.hpp"
 
 namespace millrace::formats::vips {
 namespace {

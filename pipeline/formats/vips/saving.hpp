@@ -1,16 +1,37 @@
 #pragma once
 
+#include <condition_variable>
 #include <cstdint>
 #include <exception>
+#include <mutex>
 #include <string>
 #include <thread>
 
+#include "core/pixel_view.hpp"
 #include "formats/vips/library.hpp"
-#include "formats/vips/row_channel.hpp"
 #include "formats/vips/savers.hpp"
 #include "storage/file.hpp"
 
 namespace millrace::formats::vips {
+
+/// Hands an image's rows, top to bottom, from a thread that pushes to one that pulls. It holds no
+/// pixels itself, and the two sides may cut the rows differently.
+class RowChannel {
+ public:
+  /// Waits until all of `rows` have been taken. False if the channel closed first.
+  bool give(const PixelView& rows);
+  /// Waits until `rows` are filled. False if the channel closed first, or they are not the next.
+  bool take(const PixelView& rows);
+  /// Ends every wait, now and later. Either side may call it.
+  void close();
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  PixelView offered_;
+  std::int64_t next_row_ = 0;
+  bool closed_ = false;
+};
 
 VipsInterpretation interpretation_of(const ImageInfo& info);
 /// Gives `image` the profile, EXIF and XMP of `info`.
@@ -53,5 +74,15 @@ class Saving {
   std::exception_ptr failure_;
   std::thread thread_;
 };
+
+/// What the installed libvips does with a format. That depends on its version, its modules and
+/// their codecs, so it is found out by saving a tiny image in memory.
+struct SaverTrial {
+  std::string failure;  ///< Why the format cannot be written. Empty if it can.
+  bool keeps_exif_and_xmp = false;
+};
+
+/// Each saver is tried once in a process.
+SaverTrial try_saver(const Saver& saver);
 
 }  // namespace millrace::formats::vips

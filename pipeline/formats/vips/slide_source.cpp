@@ -9,7 +9,7 @@
 #include "core/image_info.hpp"
 #include "core/units.hpp"
 #include "formats/dataset.hpp"
-#include "formats/metadata/fields.hpp"
+#include "formats/metadata/ifd.hpp"
 #include "formats/vips/library.hpp"
 #include "formats/vips/loaders.hpp"
 #include "storage/read_confinement.hpp"
@@ -70,9 +70,8 @@ Size level_property(VipsImage* image, int level, std::string_view prefix) {
 
 /// OpenSlide 3 does not offer it, but a slide that is a TIFF has it in the usual place.
 Blob slide_profile(const storage::File& file) {
-  FieldReader reader(file);
-  const Fields fields =
-      reader.read(reader.first_offset(), std::array<std::uint16_t, 1>{TIFFTAG_ICCPROFILE});
+  const IfdReader reader(file.duplicate(), IfdReader::Mode::lenient);
+  const Fields fields = Ifd(reader).fields({TIFFTAG_ICCPROFILE});
   return fields.empty() ? Blob() : Blob(fields.begin()->second.bytes);
 }
 

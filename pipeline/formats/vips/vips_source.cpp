@@ -7,7 +7,6 @@
 #include "formats/jpeg/reader.hpp"
 #include "formats/png/reader.hpp"
 #include "formats/vips/description.hpp"
-#include "formats/vips/stored_samples.hpp"
 
 namespace millrace::formats::vips {
 namespace {

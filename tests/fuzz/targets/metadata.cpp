@@ -3,7 +3,6 @@
 #include "core/image_info.hpp"
 #include "formats/metadata/exif.hpp"
 #include "formats/metadata/iptc.hpp"
-#include "formats/tiff/gdal_tags.hpp"
 #include "formats/tiff/metadata_tags.hpp"
 #include "formats/tiff/tiff_source.hpp"
 #include "formats/vips/embedding.hpp"
@@ -20,15 +19,15 @@ ImageInfo read_metadata(std::string_view bytes) {
   ImageInfo info{.size = {64, 48}, .bands = 3, .colour = Colour::rgb};
   const storage::File file = file_in_memory(bytes);
   if (formats::tiff::recognises(file)) {
-    formats::tiff::TagReader tags(file, formats::FieldReader(bytes).first_offset());
-    formats::tiff::read_metadata_tags(tags, info);
+    const formats::IfdReader reader(file.duplicate());
+    formats::tiff::read_metadata_tags(formats::Ifd(reader), info);
     return info;
   }
   if (const formats::vips::Loader* loader = formats::vips::find_loader(file)) {
     info.metadata = loader->inspect(file).metadata;
     const Blob exif = std::exchange(info.metadata.exif, {});
-    formats::FieldReader reader(exif.text());
-    formats::read_exif(reader, reader.first_offset(), info);
+    const formats::IfdReader reader(exif.text());
+    formats::read_exif(formats::Ifd(reader), info);
     return info;
   }
   formats::tiff::read_gdal_metadata(bytes, info.bands, info.metadata);
@@ -38,7 +37,7 @@ ImageInfo read_metadata(std::string_view bytes) {
 }
 
 void write_metadata(const ImageInfo& info) {
-  formats::tiff::Directory directory(false);
+  formats::IfdWriter directory(false);
   formats::tiff::set_level_tags(directory, info);
   formats::tiff::set_metadata_tags(directory, info);
   directory.serialise(8);

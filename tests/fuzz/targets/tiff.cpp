@@ -5,7 +5,7 @@
 #include <set>
 
 #include "core/units.hpp"
-#include "formats/tiff/directory.hpp"
+#include "formats/metadata/ifd.hpp"
 #include "formats/tiff/tiff_source.hpp"
 #include "tests/fuzz/targets/common.hpp"
 #include "tests/fuzz/targets/targets.hpp"
@@ -20,11 +20,9 @@ constexpr std::int64_t largest_worker_bytes = 64 * mib;
 /// Six pages of 2 x 2, whose pixels are the first bytes of the file.
 storage::File stack_described_by(std::string_view description) {
   constexpr int pages = 6;
-  storage::File file = file_in_memory("");
-  std::int64_t offset = 8;
-  file.write(0, formats::tiff::file_header(false, offset));
+  std::string bytes = formats::tiff_header(false, 8);
   for (int page = 0; page < pages; ++page) {
-    formats::tiff::Directory directory(false);
+    formats::IfdWriter directory(false);
     directory.set_long(TIFFTAG_IMAGEWIDTH, 2);
     directory.set_long(TIFFTAG_IMAGELENGTH, 2);
     directory.set_shorts(TIFFTAG_BITSPERSAMPLE, {8});
@@ -34,11 +32,11 @@ storage::File stack_described_by(std::string_view description) {
     if (page == 0) {
       directory.set_text(TIFFTAG_IMAGEDESCRIPTION, description);
     }
+    const std::int64_t offset = std::ssize(bytes);
     const std::int64_t next = offset + std::ssize(directory.serialise(offset));
-    file.write(offset, directory.serialise(offset, page + 1 < pages ? next : 0));
-    offset = next;
+    bytes += directory.serialise(offset, page + 1 < pages ? next : 0);
   }
-  return file;
+  return file_in_memory(bytes);
 }
 
 /// The pixels of the first two blocks and of one later on, read into memory that holds `filling`.

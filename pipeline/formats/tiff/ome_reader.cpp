@@ -1,21 +1,94 @@
-#include "formats/tiff/ome_series.hpp"
+#include <pugixml.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <filesystem>
-#include <pugixml.hpp>
 #include <set>
+#include <sstream>
+#include <string_view>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "core/image_info.hpp"
 #include "core/text.hpp"
-#include "formats/tiff/description.hpp"
-#include "formats/tiff/ome_elements.hpp"
+#include "formats/tiff/pixel_format.hpp"
+#include "formats/tiff/series.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
+
+Blob as_blob(pugi::xml_node element) {
+  std::ostringstream text;
+  element.print(text, "", pugi::format_raw);
+  return Blob(text.str());
+}
+
+/// Copies an element and its attributes, but of the children named `hollow` only the attributes of
+/// the first.
+Blob without_contents_of(pugi::xml_node element, std::string_view hollow) {
+  pugi::xml_document document;
+  const auto copy_attributes = [](pugi::xml_node from, pugi::xml_node to) {
+    for (const pugi::xml_attribute attribute : from.attributes()) {
+      to.append_copy(attribute);
+    }
+  };
+  pugi::xml_node copy = document.append_child(element.name());
+  copy_attributes(element, copy);
+  bool has_placeholder = false;
+  for (const pugi::xml_node child : element.children()) {
+    if (child.name() != hollow) {
+      copy.append_copy(child);
+    } else if (!std::exchange(has_placeholder, true)) {
+      copy_attributes(child, copy.append_child(child.name()));
+    }
+  }
+  return as_blob(copy);
+}
+
+/// Moves the elements of all of OME's schemas, whatever their year and prefix, to the default
+/// namespace, which is where the current schema has them.
+void unify_ome_namespaces(pugi::xml_document& document) {
+  std::set<std::string, std::less<>> prefixes;
+  document.find_node([&](pugi::xml_node element) {
+    for (pugi::xml_attribute next = element.first_attribute(); !next.empty();) {
+      const pugi::xml_attribute attribute = std::exchange(next, next.next_attribute());
+      const std::string_view name = attribute.name();
+      const std::string_view schema = attribute.value();
+      // The extra axes of a Modulo annotation have a schema of their own to this day.
+      if (name.starts_with("xmlns") && schema.find("openmicroscopy.org/") != std::string::npos &&
+          schema.find("/Additions/") == std::string::npos) {
+        prefixes.emplace(name.substr(name.find(':') + 1));
+        element.remove_attribute(attribute);
+      }
+    }
+    const std::string name = element.name();
+    if (const std::size_t colon = name.find(':');
+        colon != std::string::npos && prefixes.contains(name.substr(0, colon))) {
+      element.set_name(name.substr(colon + 1).c_str());
+    }
+    return false;
+  });
+}
+
+/// OmeElements::document, and OmeElements::image.
+Blob ome_document_elements(pugi::xml_node root) {
+  return without_contents_of(root, "Image");
+}
+
+Blob ome_image_elements(pugi::xml_node image) {
+  return without_contents_of(image, "Pixels");
+}
+
+/// The children of an element, as text that `append_elements` takes.
+std::string elements_of(pugi::xml_node parent) {
+  std::string text;
+  for (const pugi::xml_node child : parent.children()) {
+    text += as_blob(child).text();
+  }
+  return text;
+}
 
 using XmlNodes = std::vector<pugi::xml_node>;
 

@@ -1,20 +1,89 @@
-#include "formats/tiff/ome_description.hpp"
-
 #include <fmt/format.h>
+#include <pugixml.hpp>
 
 #include <algorithm>
 #include <bit>
-#include <pugixml.hpp>
 #include <set>
 #include <sstream>
+#include <string_view>
+#include <utility>
 #include <vector>
 
-#include "formats/tiff/image_kind.hpp"
-#include "formats/tiff/ome_elements.hpp"
+#include "formats/tiff/metadata_tags.hpp"
 #include "formats/tiff/plane_plan.hpp"
+#include "formats/tiff/series.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
+
+/// In reverse document order, so that an element can be removed before one that contains it.
+std::vector<pugi::xml_node> select_elements(pugi::xml_node root, const std::string& xpath) {
+  pugi::xpath_node_set selected = root.select_nodes(xpath.c_str());
+  selected.sort(true);
+  std::vector<pugi::xml_node> elements;
+  for (const pugi::xpath_node& each : selected) {
+    elements.push_back(each.node());
+  }
+  return elements;
+}
+
+void append_elements(pugi::xml_node parent, std::string_view elements) {
+  parent.append_buffer(elements.data(), elements.size(), pugi::parse_default, pugi::encoding_utf8);
+}
+
+/// Adds a kept element's children to `to`, before and after those that it has, as they lay around
+/// the kept child named `placeholder`. `to` also takes the namespace declarations that it lacks.
+void surround_with_kept(pugi::xml_node to, pugi::xml_node kept, const char* placeholder) {
+  for (const pugi::xml_attribute attribute : kept.attributes()) {
+    if (std::string_view(attribute.name()).starts_with("xmlns:") &&
+        to.attribute(attribute.name()).empty()) {
+      to.append_copy(attribute);
+    }
+  }
+  const pugi::xml_node first_own = to.first_child();
+  bool is_before = true;
+  for (const pugi::xml_node child : kept.children()) {
+    if (child.name() == std::string_view(placeholder)) {
+      is_before = false;
+    } else if (is_before) {
+      to.insert_copy_before(child, first_own);
+    } else {
+      to.append_copy(child);
+    }
+  }
+}
+
+/// Removes all the elements that an XPath selects.
+void remove_elements(pugi::xml_node root, const std::string& xpath) {
+  for (const pugi::xml_node element : select_elements(root, xpath)) {
+    element.parent().remove_child(element);
+  }
+}
+
+/// Removes the elements that refer to an ID which the document no longer has.
+void remove_dangling_references(pugi::xml_node root) {
+  const auto is_reference = [](pugi::xml_node element) {
+    const std::string_view name = element.name();
+    return name.ends_with("Ref") || name.ends_with("Settings");
+  };
+  const std::vector<pugi::xml_node> elements =
+      select_elements(root, "//*[@ID][not(ancestor::Value)]");
+  std::set<std::string_view> defined;
+  for (const pugi::xml_node element : elements) {
+    if (!is_reference(element)) {
+      defined.insert(element.attribute("ID").value());
+    }
+  }
+  std::vector<pugi::xml_node> dangling;
+  for (const pugi::xml_node element : elements) {
+    if (is_reference(element) && !defined.contains(element.attribute("ID").value())) {
+      dangling.push_back(element);
+    }
+  }
+  for (const pugi::xml_node element : dangling) {
+    element.parent().remove_child(element);
+  }
+}
 
 template <typename Value>
 void add_attribute(pugi::xml_node node, const std::string& name, const Value& value) {
