@@ -64,33 +64,25 @@ class ConvertedSource final : public BlockSource {
   PixelFunction function_;
 };
 
-}  // namespace
+/// Upright blocks grow up to this size, and an image within it is one block.
+constexpr std::int64_t upright_block_bytes = 4 * mib;
 
-std::unique_ptr<BlockSource> converted(std::unique_ptr<BlockSource> source, const ImageInfo& info,
-                                       PixelFunction function) {
-  return std::make_unique<ConvertedSource>(std::move(source), info, std::move(function));
-}
-
-namespace {
-
-/// Turned blocks grow up to this size, and an image within it is one block.
-constexpr std::int64_t turned_block_bytes = 4 * mib;
-
-/// `to` is where `from` lies in the upright image.
-void copy_turned(const Orientation& turn, const PixelView& from, const PixelView& to) {
-  const std::int64_t x_step = turn.transposes ? to.pitch_bytes : to.pixel_bytes;
-  const std::int64_t y_step = turn.transposes ? to.pixel_bytes : to.pitch_bytes;
+/// Copies stored pixels to `to`, which is where they lie in the upright image.
+void copy_upright(const Orientation& orientation, const PixelView& from, const PixelView& to) {
+  const std::int64_t x_stride = orientation.transposes ? to.pitch_bytes : to.pixel_bytes;
+  const std::int64_t y_stride = orientation.transposes ? to.pixel_bytes : to.pitch_bytes;
   const auto [width, height] = from.rect.size();
   for (std::int64_t y = 0; y < height; ++y) {
-    std::byte* line = to.data + (turn.mirrors_y ? height - 1 - y : y) * y_step;
+    std::byte* line = to.data + (orientation.mirrors_y ? height - 1 - y : y) * y_stride;
     for (std::int64_t x = 0; x < width; ++x) {
-      std::memcpy(line + (turn.mirrors_x ? width - 1 - x : x) * x_step,
+      std::memcpy(line + (orientation.mirrors_x ? width - 1 - x : x) * x_stride,
                   from.row(y) + x * from.pixel_bytes, from.pixel_bytes);
     }
   }
 }
 
-/// A source of full-width blocks as one of narrow blocks in any order. The first read copies it.
+/// Presents a source of full-width blocks as tiles that can be read in any order. The first read
+/// copies the whole source to a spool.
 class RetiledSource final : public BlockSource {
  public:
   RetiledSource(std::unique_ptr<BlockSource> source, std::filesystem::path folder)
@@ -163,9 +155,9 @@ class RetiledSource final : public BlockSource {
 
 class UprightReader final : public BlockReader {
  public:
-  UprightReader(const BlockSource& source, Orientation turn, const Grid& grid)
+  UprightReader(const BlockSource& source, Orientation orientation, const Grid& grid)
       : source_(source.header()),
-        turn_(turn),
+        orientation_(orientation),
         grid_(grid),
         reader_(source.reader()),
         block_(source_.block_bytes()) {}
@@ -176,40 +168,41 @@ class UprightReader final : public BlockReader {
     ensure(std::ssize(pixels) >= grid_.block.area() * pixel_bytes, "there is room for a block");
     const PixelView to{pixels.data(), grid_.rect(index), pixel_bytes,
                        grid_.block.width * pixel_bytes};
-    const Rect wanted = turn_.to_stored(to.rect, stored.image);
+    const Rect wanted = orientation_.to_stored(to.rect, stored.image);
     for (const std::int64_t each : stored.touching(wanted)) {
       reader_->read(each, block_);
       const PixelView from{block_.data(), stored.rect(each), pixel_bytes,
                            stored.block.width * pixel_bytes};
-      const Rect part = intersection(from.rect, wanted);
-      copy_turned(turn_, from.subview(part), to.subview(turn_.to_upright(part, stored.image)));
+      const Rect shared = intersection(from.rect, wanted);
+      copy_upright(orientation_, from.subview(shared),
+                   to.subview(orientation_.to_upright(shared, stored.image)));
     }
   }
 
  private:
   const Header& source_;
-  Orientation turn_;
+  Orientation orientation_;
   Grid grid_;
   std::unique_ptr<BlockReader> reader_;
   std::vector<std::byte> block_;
 };
 
-bool is_one_turned_block(const ImageInfo& info) {
-  return info.size.area() * info.pixel_bytes() <= turned_block_bytes;
+bool is_one_upright_block(const ImageInfo& info) {
+  return info.size.area() * info.pixel_bytes() <= upright_block_bytes;
 }
 
-/// In the stored image's axes. Mirroring shifts the grid, so that the stored blocks along each
-/// edge are decoded twice; joining several makes those few.
-Size joined_block(const Header& stored, Orientation turn) {
+/// The size of an upright block, along the stored image's axes. Mirroring shifts the grid, so the
+/// stored blocks on each edge of an upright block are decoded twice. Larger blocks make those few.
+Size joined_block(const Header& stored, Orientation orientation) {
   const Size image = stored.info.size;
-  if (is_one_turned_block(stored.info)) {
+  if (is_one_upright_block(stored.info)) {
     return image;
   }
   Size block = smaller(stored.layout.grid.block, image);
-  if (!turn.mirrors_y && stored.layout.grid.columns() == 1 && !turn.transposes) {
+  if (!orientation.mirrors_y && stored.layout.grid.columns() == 1 && !orientation.transposes) {
     return block;
   }
-  while (2 * block.area() * stored.info.pixel_bytes() <= turned_block_bytes) {
+  while (2 * block.area() * stored.info.pixel_bytes() <= upright_block_bytes) {
     const bool widens =
         block.height == image.height || (block.width < block.height && block.width < image.width);
     block = smaller(
@@ -220,42 +213,48 @@ Size joined_block(const Header& stored, Orientation turn) {
 
 class UprightSource final : public BlockSource {
  public:
-  UprightSource(std::unique_ptr<BlockSource> source, int orientation)
-      : source_(std::move(source)), turn_(orientation), header_(source_->header()) {
-    const Size block = joined_block(header_, turn_);
+  UprightSource(std::unique_ptr<BlockSource> source, int exif_orientation)
+      : source_(std::move(source)), orientation_(exif_orientation), header_(source_->header()) {
+    const Size block = joined_block(header_, orientation_);
     header_.layout.worker_bytes += header_.block_bytes();
     header_.layout.is_compressed = true;
-    header_.info = oriented(header_.info, orientation);
+    header_.info = oriented(header_.info, exif_orientation);
     remove_previews(header_.info.metadata);
-    header_.layout.grid = {header_.info.size, turn_.transposes ? block.transposed() : block};
+    header_.layout.grid = {header_.info.size, orientation_.transposes ? block.transposed() : block};
   }
 
   const Header& header() const override { return header_; }
   std::unique_ptr<BlockReader> reader() const override {
-    return std::make_unique<UprightReader>(*source_, turn_, header_.layout.grid);
+    return std::make_unique<UprightReader>(*source_, orientation_, header_.layout.grid);
   }
 
  private:
   std::unique_ptr<BlockSource> source_;
-  Orientation turn_;
+  Orientation orientation_;
   Header header_;
 };
 
 }  // namespace
 
-std::unique_ptr<BlockSource> upright(std::unique_ptr<BlockSource> source, int orientation,
+std::unique_ptr<BlockSource> converted(std::unique_ptr<BlockSource> source, const ImageInfo& info,
+                                       PixelFunction function) {
+  return std::make_unique<ConvertedSource>(std::move(source), info, std::move(function));
+}
+
+std::unique_ptr<BlockSource> upright(std::unique_ptr<BlockSource> source, int exif_orientation,
                                      const std::filesystem::path& spool_folder) {
-  if (orientation == 1) {
+  if (exif_orientation == 1) {
     return source;
   }
-  const Orientation turn(orientation);
+  const Orientation orientation(exif_orientation);
   const BlockLayout& layout = source->header().layout;
-  const bool goes_against_the_grain =
-      turn.transposes ? layout.grid.columns() == 1 : turn.mirrors_y && layout.sequential;
-  if (goes_against_the_grain && !is_one_turned_block(source->header().info)) {
+  const bool needs_other_order = orientation.transposes
+                                     ? layout.grid.columns() == 1
+                                     : orientation.mirrors_y && layout.sequential;
+  if (needs_other_order && !is_one_upright_block(source->header().info)) {
     source = std::make_unique<RetiledSource>(std::move(source), spool_folder);
   }
-  return std::make_unique<UprightSource>(std::move(source), orientation);
+  return std::make_unique<UprightSource>(std::move(source), exif_orientation);
 }
 
 }  // namespace millrace::formats

@@ -7,6 +7,7 @@
 #include <memory>
 #include "formats/dataset.hpp"
 
+// Sources that wrap another source, and change its pixels as they are read.
 namespace millrace::formats {
 
 /// Converts a run of pixels. The two runs do not overlap, and threads share the function.
@@ -16,10 +17,10 @@ using PixelFunction = std::function<void(const std::byte* from, std::byte* to, s
 std::unique_ptr<BlockSource> converted(std::unique_ptr<BlockSource> source, const ImageInfo& info,
                                        PixelFunction function);
 
-/// The pixels of `source`, turned upright from `orientation`: EXIF's and TIFF's 1 to 8. A large
-/// source whose blocks do not suit the turn is first copied to a file in `spool_folder`, or in the
-/// system's temporary folder if that is empty.
-std::unique_ptr<BlockSource> upright(std::unique_ptr<BlockSource> source, int orientation,
+/// The pixels of `source`, made upright from an orientation of 1 to 8, as in EXIF and TIFF. A large
+/// source whose blocks do not suit the new order is first copied to a file in `spool_folder`, or in
+/// the system's temporary folder if that is empty.
+std::unique_ptr<BlockSource> upright(std::unique_ptr<BlockSource> source, int exif_orientation,
                                      const std::filesystem::path& spool_folder);
 
 }  // namespace millrace::formats

@@ -24,7 +24,7 @@ std::uint32_t crc_after(std::uint32_t crc, PartFile::Bytes bytes) {
   return bytes.empty() ? crc : libdeflate_crc32(crc, bytes.data(), bytes.size());
 }
 
-/// An entry's checksum covers itself, and then its bytes.
+/// The CRC of the entry's own fields. Its checksum goes on from this over its bytes.
 std::uint32_t crc_of(Entry entry) {
   entry.checksum = 0;
   return crc_after(0, bytes_of(entry));
@@ -182,7 +182,7 @@ class LosslessSink final : public BlockSink {
  public:
   LosslessSink(PartFile& file, const Entry& series) : file_(file), series_(series) {}
 
-  std::unique_ptr<BlockWriter> writer(Layer /*part*/) override {
+  std::unique_ptr<BlockWriter> writer(Layer /*layer*/) override {
     return std::make_unique<LosslessWriter>(file_, series_);
   }
 

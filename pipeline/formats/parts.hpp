@@ -12,59 +12,60 @@
 #include "storage/appender.hpp"
 #include "storage/file.hpp"
 
+// A part is the file that holds what a shard, or a run that may be resumed, has finished.
+// docs/reference/shards.md has the format.
 namespace millrace::formats {
 
 enum class Content : std::uint16_t { pixels, mask, lossless_level, counts, table };
 
-/// It stands before its bytes in the file, exactly as it is here.
+/// The record that precedes each block in a part. The file holds it exactly as it is laid out here.
 struct Entry {
   Content content = Content::pixels;
-  std::uint16_t output = 0;  ///< For counts, the measuring pass.
+  std::uint16_t output = 0;  ///< The index of the output, or for counts that of the measuring pass.
   std::uint16_t level = 0;
   std::uint16_t channel = 0;
   std::uint32_t plane = 0;
   std::uint32_t checksum = 0;
   std::int64_t index = 0;   ///< The block, or the slice that was counted.
-  std::int64_t offset = 0;  ///< Of its bytes.
+  std::int64_t offset = 0;  ///< Where the entry's bytes start in the file.
   std::int64_t bytes = 0;
 
-  /// The same for all blocks of one raster.
+  /// The key that all blocks of one raster share.
   auto series() const { return std::tie(plane, output, content, level, channel); }
 };
 
-/// One output's plane.
+/// One plane of one output. Its functions give an Entry that names a series of blocks.
 struct Address {
   std::int64_t plane = 0;
   std::size_t output = 0;
 
   Entry entry(Content content, int level = 0, int channel = 0) const;
-  /// The series of the encoded blocks of one layer.
   Entry entry(Layer layer, int channel = 0) const {
     return entry(layer.is_mask ? Content::mask : Content::pixels, layer.level, channel);
   }
 };
 
-/// A heading, and entries that are only ever added to.
+/// One part: a heading, then entries. Entries are only ever appended.
 class PartFile {
  public:
   using Bytes = std::span<const std::byte>;
 
-  /// For writing. If the file begins with `heading`, it keeps the entries up to the first that is
-  /// cut off or damaged.
+  /// Opens a part for writing. If the file begins with `heading`, its entries are kept up to the
+  /// first that is cut off or damaged.
   PartFile(storage::File file, const std::string& heading);
-  /// For reading a finished file. Throws ErrorKind::file if its table is damaged.
+  /// Opens a finished part for reading. Throws ErrorKind::file if its table is damaged.
   explicit PartFile(storage::File file);
 
   const storage::File& file() const { return file_; }
-  /// Not while entries are being added.
+  /// Do not call this while another thread adds entries.
   const std::vector<Entry>& entries() const { return entries_; }
 
-  /// Thread-safe. The pieces are stored one after the other. Returns the entry as it is stored.
+  /// Appends an entry whose bytes are `pieces`, and returns it as it is stored. Thread-safe.
   Entry add(Entry entry, std::span<const Bytes> pieces);
   /// Adds a table of the entries, so that a reader need not seek to each.
   void finish();
 
-  /// `room` has the entry's size. Throws ErrorKind::file if it is damaged.
+  /// Reads an entry's bytes into `room`, of that size. Throws ErrorKind::file if they are damaged.
   void read(const Entry& entry, std::span<std::byte> room) const;
   /// Whether all of an entry is there and undamaged.
   bool holds(const Entry& entry) const;
@@ -88,21 +89,24 @@ struct Stored {
   void read(std::span<std::byte> room) const { file->read(entry, room); }
 };
 
-/// The entries that several files have now, in order. The files outlive it.
+/// A sorted index of the entries that several parts hold when it is made. They must outlive it.
 class PartSet {
  public:
-  /// `name` is what messages call them.
+  /// `name` is what messages call the parts.
   PartSet(std::string name, const std::vector<const PartFile*>& files);
 
-  /// Those of one series, each index once.
+  /// The entries of one series, by rising index, with each index once.
   std::span<const Stored> find(const Entry& series) const;
-  /// The same, but it throws ErrorKind::file unless they are those from 0 to `count` - 1.
+  /// As find(), but throws ErrorKind::file unless the indices are exactly 0 to `count` - 1.
   std::span<const Stored> find_all(const Entry& series, std::int64_t count) const;
 
  private:
   std::string name_;
   std::vector<Stored> stored_;
 };
+
+// A lossless level is a spool whose blocks lie in parts. The merge computes the smaller levels from
+// it. The parts must outlive the sink and the source.
 
 std::unique_ptr<BlockSink> lossless_sink(PartFile& file, const Entry& series);
 

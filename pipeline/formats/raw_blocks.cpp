@@ -10,7 +10,7 @@
 namespace millrace::formats {
 namespace {
 
-/// Gathers the pieces of one stretch of a file into few system calls, with no heap memory.
+/// Gathers the pieces of one range of a file into few system calls, with no heap memory.
 class GatheredWrite {
  public:
   GatheredWrite(const storage::File& file, std::int64_t offset)
@@ -71,7 +71,7 @@ BlockLayout RawBlocks::layout(const Grid& grid, std::int64_t pixel_bytes, Method
             .useful_workers = 8};
   }
   // Linux lets one thread at a time write to a file, and those that wait for it slow it down.
-  // The second is there to take over at once, and the third to hand pages to the disk.
+  // A second writer takes over at once from the first, and a third starts the writeback.
   return {.grid = grid, .useful_workers = 3};
 }
 
@@ -101,7 +101,7 @@ void RawBlocks::write(std::int64_t index, const PixelView& pixels) const {
 
 namespace {
 
-/// Shared by the sink and the source, so that either may go first.
+/// The sink and the source share the file, so that either may be destroyed first.
 struct SpoolFile {
   SpoolFile(const std::filesystem::path& folder, const ImageInfo& info, Size block)
       : header{.info = info, .layout = {.grid = {info.size, block}}, .format = "spool"},
@@ -136,7 +136,7 @@ class SpoolSink final : public BlockSink {
  public:
   explicit SpoolSink(std::shared_ptr<const SpoolFile> spool) : spool_(std::move(spool)) {}
 
-  std::unique_ptr<BlockWriter> writer(Layer /*part*/) override {
+  std::unique_ptr<BlockWriter> writer(Layer /*layer*/) override {
     return std::make_unique<SpoolWriter>(*spool_);
   }
 

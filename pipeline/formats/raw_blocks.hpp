@@ -12,14 +12,14 @@
 namespace millrace::formats {
 
 /// Uncompressed blocks that lie one after the other in a file, each with room for a whole block.
-/// Threads can share it.
+/// Thread-safe.
 class RawBlocks {
  public:
   enum class Method {
     system_calls,
-    /// For a file that MappedWrite can take.
+    /// Through storage::MappedWrite, for a file on tmpfs.
     mapping,
-    /// For the same. Where the system has none to give, it becomes `mapping`.
+    /// Through storage::HugePages, for a file on tmpfs. Without huge pages it becomes `mapping`.
     huge_pages,
   };
 
@@ -54,9 +54,9 @@ class RawBlocks {
   std::unique_ptr<storage::HugePages> huge_pages_;
 };
 
-/// Raw blocks in a temporary file that has no name: one pass writes them, later passes read them.
-/// Not every block need be written, and the sink is neither finished nor published. Readers and
-/// writers hold no memory.
+/// A spool is raw blocks in a temporary file that has no name: one pass writes them, later passes
+/// read them. Not every block need be written, and the sink is neither finished nor published.
+/// Readers and writers hold no memory.
 struct Spool {
   std::unique_ptr<BlockSink> sink;
   std::unique_ptr<BlockSource> source;

@@ -2,8 +2,8 @@
 
 namespace millrace::storage {
 
-void Appender::try_huge_pages(std::int64_t most_bytes) {
-  huge_pages_ = HugePages::try_on(file_, most_bytes);
+void Appender::try_huge_pages(std::int64_t max_bytes) {
+  huge_pages_ = HugePages::try_on(file_, max_bytes);
 }
 
 std::int64_t Appender::append(std::span<const std::byte> block) {

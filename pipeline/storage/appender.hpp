@@ -11,20 +11,21 @@
 
 namespace millrace::storage {
 
-/// Adds blocks of any length to a new file, in the order in which they come. Threads can share it.
+/// Adds blocks of any length to a new file, in the order in which they come. Thread-safe.
 class Appender {
  public:
   /// `file` must outlive this object.
   Appender(const File& file, std::int64_t first_offset) : file_(file), end_(first_offset) {}
 
-  /// For a file in memory that cannot grow past `most_bytes`. Call it before the first block.
-  void try_huge_pages(std::int64_t most_bytes);
+  /// Writes through huge pages if the system has them. The file must be on tmpfs, and must not grow
+  /// past `max_bytes`. Call this before the first block.
+  void try_huge_pages(std::int64_t max_bytes);
 
   std::int64_t end() const { return end_; }
 
-  /// Returns where the block lies.
+  /// Writes a block at the end, and returns its offset.
   std::int64_t append(std::span<const std::byte> block);
-  /// The two halves of that: taking room, and filling it.
+  /// take() claims room at the end and returns its offset. write() fills that room later.
   std::int64_t take(std::int64_t bytes) { return end_.fetch_add(bytes); }
   void write(std::int64_t offset, std::span<const std::byte> block) const;
 

@@ -16,9 +16,9 @@
 namespace millrace::storage {
 namespace {
 
-constexpr std::int64_t most_entry_bytes = 64 * mib;
+constexpr std::int64_t max_entry_bytes = 64 * mib;
 
-/// The XDG specification ignores a path that is not absolute.
+/// The path in an environment variable. It is empty unless absolute, as XDG specifies.
 std::filesystem::path absolute_variable(const char* name) {
   const char* value = secure_getenv(name);
   return value != nullptr && value[0] == '/' ? value : "";
@@ -55,7 +55,7 @@ std::filesystem::path CacheFolder::file_of(std::string_view key) const {
 std::optional<std::string> CacheFolder::find(std::string_view key) const {
   try {
     const File file = File::open_for_reading(file_of(key));
-    const std::string entry = file.peek(0, std::min(file.size_bytes(), most_entry_bytes));
+    const std::string entry = file.peek(0, std::min(file.size_bytes(), max_entry_bytes));
     std::string value = entry.substr(std::min(entry.size(), entry_start(key, "").size()));
     if (entry.starts_with(entry_start(key, value))) {
       return value;
@@ -68,7 +68,7 @@ std::optional<std::string> CacheFolder::find(std::string_view key) const {
 
 void CacheFolder::store(std::string_view key, std::string_view value) const {
   const std::string entry = entry_start(key, value).append(value);
-  OutputFile output(file_of(key), false);
+  OutputFile output(file_of(key), /*sync=*/false);
   output.file().write(0, std::as_bytes(std::span(entry)));
   output.finish();
   output.publish();

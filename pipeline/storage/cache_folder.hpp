@@ -19,10 +19,11 @@ class CacheFolder {
   explicit CacheFolder(std::string_view name);
 
   std::optional<std::string> find(std::string_view key) const;
-  /// Throws ErrorKind::file if the folder cannot be written; so do the next two.
+
+  // These three throw ErrorKind::file if the folder cannot be written.
   void store(std::string_view key, std::string_view value) const;
   void remove(std::string_view key) const;
-  /// Removes all but the files that were stored last.
+  /// Removes all but the `count` files that were stored last.
   void keep_newest(std::size_t count) const;
 
  private:

@@ -126,10 +126,10 @@ void File::resize(std::int64_t size_bytes) const {
 }
 
 void File::reserve(std::int64_t offset, std::int64_t bytes) const {
-  // A signal undoes a whole call, so under a timer a long one would never end.
-  constexpr std::int64_t step_bytes = 4 * mib;
-  for (std::int64_t done = 0; done < bytes; done += step_bytes) {
-    const std::int64_t count = std::min(step_bytes, bytes - done);
+  // A signal undoes a whole fallocate(), so under a timer signal one long call would never end.
+  constexpr std::int64_t bytes_per_call = 4 * mib;
+  for (std::int64_t done = 0; done < bytes; done += bytes_per_call) {
+    const std::int64_t count = std::min(bytes_per_call, bytes - done);
     if (TEMP_FAILURE_RETRY(fallocate(descriptor_, 0, offset + done, count)) != 0) {
       fail_to("write");
     }

@@ -18,11 +18,11 @@ struct PathSandbox;
 
 namespace millrace::storage {
 
-/// An open file. Reads and writes say where they go, so threads can share it. Every failure is an
-/// ErrorKind::file that begins with the file's name.
+/// An open file. Every read and write gives its offset, so threads can share it. Every failure is
+/// an ErrorKind::file that begins with the file's name.
 class File {
  public:
-  /// Takes regular files only, and with a sandbox only those that lie in it.
+  /// Opens a regular file. Unless `sandbox` is null, the file must lie in it.
   static File open_for_reading(const std::filesystem::path& path,
                                const PathSandbox* sandbox = nullptr);
 
@@ -36,28 +36,29 @@ class File {
   /// Another descriptor of the same file.
   File duplicate() const;
 
-  /// The descriptor is then the caller's to close.
+  /// Gives up the descriptor, which the caller must close.
   int release() && { return std::exchange(descriptor_, -1); }
 
   const std::string& name() const { return name_; }
   int descriptor() const { return descriptor_; }
   std::int64_t size_bytes() const;
 
-  /// Reads as much as the file has there, and says how much that was.
+  /// Reads until `bytes` is full or the file ends, and returns how many bytes it read.
   std::int64_t read_some(std::int64_t offset, std::span<std::byte> bytes) const;
+  /// Fills `bytes`, and throws if the file ends first.
   void read(std::int64_t offset, std::span<std::byte> bytes) const;
   /// The `count` bytes at `offset`, or fewer where the file ends.
   std::string peek(std::int64_t offset, std::int64_t count) const;
 
   void write(std::int64_t offset, std::span<const std::byte> bytes) const;
-  /// Writes the pieces one after the other, and uses them up.
+  /// Writes the pieces one after the other. It changes the elements of `pieces`.
   void write_pieces(std::int64_t offset, std::span<iovec> pieces) const;
-  /// New bytes read as zeros.
+  /// Sets the size of the file. New bytes read as zeros.
   void resize(std::int64_t size_bytes) const;
-  /// Takes the room for a stretch from the file system now. New bytes read as zeros.
+  /// Allocates a range from the file system now. New bytes read as zeros.
   void reserve(std::int64_t offset, std::int64_t bytes) const;
 
-  /// Reports the failures of writes that a file system holds back, and with `sync` flushes them.
+  /// Throws if a write that the file system deferred has failed. With `sync`, it flushes the file.
   void settle(bool sync) const;
 
   template <typename... Values>
@@ -65,9 +66,9 @@ class File {
     millrace::fail(ErrorKind::file, "{}: {}", name_,
                    fmt::format(problem, std::forward<Values>(values)...));
   }
-  /// For a file that ends before `needed_bytes`.
+  /// Reports that the file ends before `needed_bytes`.
   [[noreturn]] void fail_cut_off(std::uint64_t needed_bytes) const;
-  /// For a system call that has just set errno: "NAME: cannot ACTION: REASON".
+  /// Reports the errno that a system call has just set: "NAME: cannot ACTION: REASON".
   [[noreturn]] void fail_to(std::string_view action) const;
 
  private:
@@ -93,7 +94,7 @@ class ByteStream {
                            : static_cast<unsigned char>(buffer_[position_++ - buffer_offset_]);
   }
 
-  /// Moves forwards only.
+  /// `bytes` must not be negative.
   void skip(std::int64_t bytes) { position_ += bytes; }
   std::int64_t position() const { return position_; }
 

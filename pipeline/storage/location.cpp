@@ -8,15 +8,15 @@
 namespace millrace::storage {
 namespace {
 
-/// A network file system is asked, not its cache. All zeros if there is no such file.
+/// A file's status, bypassing the cache of a network file system. All zeros if there is no file.
 struct statx fresh_status(int descriptor, const std::filesystem::path& path = {}) {
   struct statx status{};
   statx(descriptor, path.c_str(), AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &status);
   return status;
 }
 
-/// A writer may set the modification time back, but not the change time. That also follows the
-/// file's names and permissions, so it counts only where those are as they were.
+/// A writer may set the modification time back, but not the change time. The change time also
+/// moves with the file's names and permissions, so it counts only if those are unchanged.
 bool was_written(const struct statx& before, const struct statx& now, bool has_same_name) {
   const auto contents = [](const struct statx& status) {
     return std::tuple(status.stx_ino, status.stx_size, status.stx_mtime.tv_sec,

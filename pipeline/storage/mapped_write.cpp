@@ -59,11 +59,13 @@ namespace {
 
 /// MADV_COLLAPSE, from Linux 6.1. It is newer than Debian 12's C library.
 constexpr int advise_collapse = 25;
-/// Looking for a huge page in fragmented memory is slow, so it is given up after this many.
-constexpr int most_failures_in_a_row = 16;
-constexpr int most_pages_ahead = 8;
+/// Looking for a huge page in fragmented memory is slow, so the search ends after this many
+/// failures.
+constexpr int max_failures_in_a_row = 16;
+constexpr int max_pages_ahead = 8;
 
-/// Whole pages, taken early, must not be what fails a file that would have fitted.
+/// Whether the file system and the process's limit allow a file of `bytes`. Huge pages are taken
+/// early and whole, and that must not fail a file that would have fitted in small ones.
 bool has_room(const File& file, std::int64_t bytes) {
   struct statvfs system{};
   rlimit limit{};
@@ -81,12 +83,12 @@ HugePages::HugePages(const File& file, std::int64_t size_bytes)
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)),
       is_taken_(divide_up(size_bytes, page_bytes)) {}
 
-std::unique_ptr<HugePages> HugePages::try_on(const File& file, std::int64_t most_bytes) {
+std::unique_ptr<HugePages> HugePages::try_on(const File& file, std::int64_t max_bytes) {
   // Where small pages are larger, so are huge ones, and the advice would succeed in doing nothing.
-  if (sysconf(_SC_PAGESIZE) != 4 * kib || !has_room(file, most_bytes)) {
+  if (sysconf(_SC_PAGESIZE) != 4 * kib || !has_room(file, max_bytes)) {
     return nullptr;
   }
-  std::unique_ptr<HugePages> pages(new HugePages(file, most_bytes));
+  std::unique_ptr<HugePages> pages(new HugePages(file, max_bytes));
   return pages->map() && pages->make_huge(0) ? std::move(pages) : nullptr;
 }
 
@@ -111,16 +113,17 @@ bool HugePages::make_huge(std::int64_t page) const {
   if ((page + 1) * page_bytes > size_bytes_) {
     return false;
   }
-  // The kernel collapses no stretch that is only a hole, or that passes the end of the file.
+  // The kernel collapses no range that is only a hole, or that passes the end of the file.
   constexpr std::byte zero{0};
   file_.write((page + 1) * page_bytes - 1, {&zero, 1});
   return madvise(start_ + page * page_bytes, page_bytes, advise_collapse) == 0;
 }
 
 void HugePages::take(std::int64_t page) {
-  // Neighbouring blocks share a page. Those that would wait while it is cleared clear later ones.
+  // Neighbouring blocks share a page. A thread that would wait for the page to be zeroed takes
+  // later pages meanwhile.
   std::unique_lock lock(mutex_of(page), std::defer_lock);
-  for (int ahead = 1; ahead <= most_pages_ahead && !lock.try_lock(); ++ahead) {
+  for (int ahead = 1; ahead <= max_pages_ahead && !lock.try_lock(); ++ahead) {
     take_ahead(page + ahead);
   }
   if (!lock.owns_lock()) {
@@ -129,7 +132,7 @@ void HugePages::take(std::int64_t page) {
   if (is_taken_[page] != 0) {
     return;
   }
-  if (failures_in_a_row_ < most_failures_in_a_row && make_huge(page)) {
+  if (failures_in_a_row_ < max_failures_in_a_row && make_huge(page)) {
     failures_in_a_row_ = 0;
   } else {
     ++failures_in_a_row_;
@@ -146,13 +149,13 @@ void HugePages::take_ahead(std::int64_t page) {
   }
   try {
     is_taken_[page] = make_huge(page) ? 1 : 0;
-    let_go(page);
+    release(page);
   } catch (const Error&) {
-    ++failures_in_a_row_;  // The file may end before this page, so it is no failure of a write.
+    ++failures_in_a_row_;  // No write has failed, since the file may end before this page.
   }
 }
 
-void HugePages::let_go(std::int64_t page) const {
+void HugePages::release(std::int64_t page) const {
   const std::int64_t start = page * page_bytes;
   madvise(start_ + start, std::min(page_bytes, size_bytes_ - start), MADV_DONTNEED);
 }
@@ -175,7 +178,7 @@ void HugePages::Write::add(const std::byte* data, std::int64_t bytes) {
 
 void HugePages::Write::flush() {
   if (page_ >= 0) {
-    pages_.let_go(std::exchange(page_, -1));
+    pages_.release(std::exchange(page_, -1));
   }
 }
 

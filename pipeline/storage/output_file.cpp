@@ -28,7 +28,7 @@ std::string read_attribute(const std::filesystem::path& path, const char* name) 
   return value.substr(0, bytes < 0 ? 0 : bytes);
 }
 
-/// Leaves the file's own group only those of its permissions that are in `allowed`.
+/// Returns the ACL with the permissions of the file's own group limited to `allowed`.
 std::string with_group_limited(std::string acl, mode_t allowed) {
   posix_acl_xattr_entry entry{};
   for (std::size_t offset = sizeof(posix_acl_xattr_header); offset + sizeof entry <= acl.size();
@@ -61,21 +61,21 @@ void FileAccess::apply_to(const File& file) const {
   constexpr auto same_group = static_cast<gid_t>(-1);
   const int descriptor = file.descriptor();
   const bool keeps_group = fchown(descriptor, same_owner, group) == 0;
-  const mode_t most_for_group = keeps_group ? S_IRWXO : mode & S_IRWXO;
+  const mode_t max_for_group = keeps_group ? S_IRWXO : mode & S_IRWXO;
   if (posix_acl.empty()) {
     // The folder's default ACL may have given the new file one.
     fremovexattr(descriptor, posix_acl_attribute);
     // A file system with no modes refuses this, and gives all of its files the same.
-    fchmod(descriptor, mode & (~S_IRWXG | most_for_group << 3));
+    fchmod(descriptor, mode & (~S_IRWXG | max_for_group << 3));
   } else {
     // This sets the mode as well.
-    const std::string acl = with_group_limited(posix_acl, most_for_group);
+    const std::string acl = with_group_limited(posix_acl, max_for_group);
     if (fsetxattr(descriptor, posix_acl_attribute, acl.data(), acl.size(), 0) != 0) {
       file.fail_to("keep the older file's ACL");
     }
   }
   if (!nfs4_acl.empty() && keeps_group) {
-    // Some servers only make up an ACL from the mode, and take none.
+    // Some servers derive an ACL from the mode and refuse to set one, so failure is ignored.
     fsetxattr(descriptor, nfs4_acl_attribute, nfs4_acl.data(), nfs4_acl.size(), 0);
   }
   // Only root may give a file away.
@@ -97,7 +97,7 @@ void refuse_read_only(const std::filesystem::path& path, const std::string& name
 OutputFile::Target OutputFile::find_target(const std::filesystem::path& path,
                                            const PathSandbox* sandbox) {
   namespace fs = std::filesystem;
-  constexpr int most_links = 40;
+  constexpr int max_links = 40;
   try {
     const fs::file_status status = fs::status(path);
     if (fs::exists(status) && !fs::is_regular_file(status)) {
@@ -105,7 +105,7 @@ OutputFile::Target OutputFile::find_target(const std::filesystem::path& path,
            fs::is_directory(status) ? "a folder" : "a device or a pipe");
     }
     fs::path target = fs::absolute(path);
-    for (int links = 0; links < most_links && fs::is_symlink(target); ++links) {
+    for (int links = 0; links < max_links && fs::is_symlink(target); ++links) {
       target = target.parent_path() / fs::read_symlink(target);
     }
     CheckedPath folder = CheckedPath::create_folder(target.parent_path(), sandbox);

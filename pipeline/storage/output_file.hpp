@@ -12,19 +12,19 @@
 
 namespace millrace::storage {
 
-/// Who may use a file. An output takes this over from the file that it replaces.
+/// Who may use a file. An output inherits this from the file that it replaces.
 struct FileAccess {
   uid_t owner = 0;
   gid_t group = 0;
   mode_t mode = 0;
-  std::string posix_acl;  ///< As its extended attribute holds it. Empty if there is none.
-  std::string nfs4_acl;   ///< Likewise.
+  std::string posix_acl;  ///< The value of the extended attribute. Empty if there is none.
+  std::string nfs4_acl;   ///< The value of the extended attribute. Empty if there is none.
 
-  /// Follows links. Empty if there is no regular file at `path`.
+  /// Reads the access of a file, following links. Empty if there is no regular file at `path`.
   static std::optional<FileAccess> of(const std::filesystem::path& path);
 
-  /// Gives as much of this to a file of ours as the process is allowed to. If the file must stay in
-  /// another group, that group gets no more than the older file gave to everyone.
+  /// Applies as much of this to a file of ours as the process is allowed to. If the file must stay
+  /// in another group, that group gets no more than the older file gave to everyone.
   void apply_to(const File& file) const;
 
   bool operator==(const FileAccess&) const = default;
@@ -39,19 +39,19 @@ void refuse_read_only(const std::filesystem::path& path, const std::string& name
 class OutputFile {
  public:
   /// Follows a symbolic link, makes missing folders, and refuses a path that holds anything but
-  /// a regular file that may be written to. With a sandbox, it must lie in that.
+  /// a regular file that may be written to. Unless `sandbox` is null, the file must lie in it.
   OutputFile(const std::filesystem::path& path, bool sync, const PathSandbox* sandbox = nullptr);
 
   const File& file() const { return temporary_.file(); }
-  /// For system calls, while this object lives.
+  /// The file's folder, as a path for system calls. It is valid while this object lives.
   const std::filesystem::path& folder() const { return target_.folder.path(); }
 
-  /// Thread-safe. If the file is to be flushed, this now and then has the disk begin on what has
-  /// been written, so that finish() does not wait for all of it.
+  /// Counts written bytes. If the file is to be flushed, this starts writeback every few MiB, so
+  /// that finish() has little to wait for. Thread-safe.
   void note_written(std::int64_t bytes);
-  /// Call it after the last write. It reports the failures that a file system holds back.
+  /// Ends the writing, and throws if a write that the file system deferred has failed.
   void finish();
-  /// The file has its record, if `made` is not empty, before it has its name.
+  /// Gives the file its name. Unless `made` is empty, the file first gets that as its record.
   void publish(const std::string& made = {});
 
  private:

@@ -18,7 +18,7 @@ namespace millrace::storage {
 namespace {
 
 constexpr const char* record_attribute = "user.millrace.record";
-constexpr std::size_t most_cached_records = 100'000;
+constexpr std::size_t max_cached_records = 100'000;
 /// Tidying reads the whole folder, so only one record in this many sets it off.
 constexpr std::size_t records_per_tidying = 4096;
 
@@ -32,19 +32,20 @@ std::string time_text(const timespec& time) {
   return fmt::format("{}.{:09}", time.tv_sec, time.tv_nsec);
 }
 
-/// The device is left out, since its number may change with a mount or a container.
+/// A file's inode, size and time. The device is left out, since its number may change with a mount
+/// or a container.
 std::string state_text(const struct stat& status) {
   return fmt::format("{} {} {}", status.st_ino, status.st_size, time_text(status.st_mtim));
 }
 
-/// An output, and the place of its record.
+/// An output and its record, which is in an extended attribute, or else in the user's cache.
 class RecordedFile {
  public:
   RecordedFile(const File& file, std::filesystem::path path)
       : path_(std::move(path)), file_(file) {}
 
-  /// A record up to what made the file. Storing one changes the file's ctime, so a checksum has to
-  /// stand in for that.
+  /// The start of a record, which identifies the file's contents. Storing a record changes the
+  /// file's ctime, so a checksum stands in for the ctime.
   std::string record_start() const {
     struct stat status{};
     if (fstat(file_.descriptor(), &status) != 0) {
@@ -67,7 +68,7 @@ class RecordedFile {
     }
     cache_.store(cache_key(), record);
     if (std::hash<std::string>()(record) % records_per_tidying == 0) {
-      cache_.keep_newest(most_cached_records);
+      cache_.keep_newest(max_cached_records);
     }
   }
 

@@ -16,8 +16,8 @@
 namespace millrace::storage {
 namespace {
 
-/// Adds all that lies at or below `path`. A rule has no exceptions, so a folder that holds a closed
-/// part is added entry by entry. A link is not followed, and so adds nothing.
+/// Allows all that lies at or below `path`. A Landlock rule has no exceptions, so a folder that
+/// holds a closed path is added entry by entry. A link is not followed, and so adds nothing.
 void allow_reading(const File& ruleset, const std::filesystem::path& path,
                    const std::vector<std::filesystem::path>& closed = {}) {
   if (std::ranges::count(closed, path) > 0) {
@@ -37,7 +37,8 @@ void allow_reading(const File& ruleset, const std::filesystem::path& path,
   syscall(SYS_landlock_add_rule, ruleset.descriptor(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
 }
 
-/// GdkPixbuf loads the decoders of a slide's tiles from here when it first needs them.
+/// The folder of the system's libraries. GdkPixbuf loads the decoders of a slide's tiles from there
+/// when it first needs them.
 std::filesystem::path library_folder() {
   Dl_info library{};
   ensure(dladdr(glib_check_version(GLIB_MAJOR_VERSION + 1, 0, 0), &library) != 0,

@@ -9,7 +9,7 @@
 namespace millrace::storage {
 
 /// Keeps a library that opens files by name, as OpenSlide does, inside a sandbox. It uses Landlock,
-/// which binds a thread for good, so each call gets a thread of its own. Thread-safe.
+/// which confines a thread for its whole life, so each call gets a thread of its own. Thread-safe.
 class ReadConfinement {
  public:
   /// With a null sandbox, nothing is confined. Throws ErrorKind::file, in the name of `input`, if

@@ -34,7 +34,7 @@ std::string process_table_name() {
   return fmt::format("{:016x}", std::hash<std::string>()(table));
 }
 
-/// ".millrace-TABLE-PROCESS-RANDOM.tmp"
+/// A path in `folder` of the form ".millrace-TABLE-PROCESS-RANDOM.tmp".
 std::filesystem::path random_hidden_path(const std::filesystem::path& folder) {
   static const std::string table = process_table_name();
   std::random_device random;
@@ -59,7 +59,8 @@ bool may_be_in_use(const std::filesystem::path& path) {
          std::filesystem::file_time_type::clock::now() - longest_pause;
 }
 
-/// Where there are no locks this does nothing, and remove_leftovers() gets none either.
+/// Locks a file against remove_leftovers(). On a file system without locks this fails harmlessly,
+/// since remove_leftovers() removes only files that it can lock itself.
 void lock_temporary(int descriptor) {
   TEMP_FAILURE_RETRY(flock(descriptor, LOCK_EX));
 }
@@ -89,7 +90,7 @@ File TemporaryFile::create(std::string name, Naming naming, mode_t mode) {
 
 void TemporaryFile::rename(const std::filesystem::path& path) {
   if (hidden_path_.empty()) {
-    // A link cannot replace a file, so it goes by way of a hidden name.
+    // linkat() cannot replace a file, so the file first gets a hidden name and is then renamed.
     const std::string self = fmt::format("/proc/self/fd/{}", file_.descriptor());
     std::filesystem::path hidden = random_hidden_path(folder_);
     if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, hidden.c_str(), AT_SYMLINK_FOLLOW) != 0) {

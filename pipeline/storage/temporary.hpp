@@ -9,12 +9,12 @@
 
 namespace millrace::storage {
 
-/// A new file that is gone with this object, unless it was given a name.
+/// A new file that is removed with this object, unless it was given a name.
 class TemporaryFile {
  public:
   enum class Naming {
-    /// No name, so that not even a killed process leaves it behind; `hidden` where the file
-    /// system cannot do that, as NFS cannot.
+    /// The file has no name, so not even a killed process leaves it behind. This falls back to
+    /// `hidden` on a file system that cannot do that, such as NFS.
     none,
     /// A name that begins with ".millrace-", and tells remove_leftovers() which process has it.
     hidden,
@@ -34,7 +34,7 @@ class TemporaryFile {
 
   /// Gives the file a lasting name in its folder, replacing any file there in a single step.
   void rename(const std::filesystem::path& path);
-  /// For a file that will never be renamed. It stays open.
+  /// Removes the hidden name of a file that will never be renamed. The file stays open.
   void drop_name();
 
  private:
@@ -46,10 +46,11 @@ class TemporaryFile {
 };
 
 /// Removes the temporary files that killed processes left in a folder, as far as it may. Locks
-/// may be local to a machine, so a file of another machine goes only after a week with no write.
+/// may be local to a machine, so a file of another machine is removed only after a week with no
+/// write.
 void remove_leftovers(const std::filesystem::path& folder);
 
-/// A folder that is gone with this object, with all that it holds.
+/// A folder that is removed with this object, with all that it holds.
 class TemporaryFolder {
  public:
   explicit TemporaryFolder(std::filesystem::path path) : path_(std::move(path)) {

@@ -4,10 +4,10 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <utility>
-
 #include "formats/dataset.hpp"
 #include "formats/metadata/bytes.hpp"
 #include "formats/tiff/metadata_tags.hpp"
@@ -17,7 +17,73 @@
 namespace millrace::formats::jpeg2000 {
 namespace {
 
+using vips::big_endian_at;
 using vips::Box;
+
+constexpr std::string_view start_of_tile_part = "\xFF\x90";
+constexpr std::string_view end_of_codestream = "\xFF\xD9";
+
+void read_components(const storage::File& file, Codestream& stream) {
+  const std::int64_t count = big_endian_at(file, stream.offset + 40, 2);
+  check_limits(file, {.size = {1, 1}, .bands = static_cast<int>(count)});
+  for (std::int64_t at = stream.offset + 42; std::ssize(stream.components) < count; at += 3) {
+    const Size spacing{big_endian_at(file, at + 1, 1), big_endian_at(file, at + 2, 1)};
+    if (spacing.area() == 0) {
+      vips::fail_damaged(file, format_name, "a component has a spacing of 0");
+    }
+    stream.components.push_back({Precision::of(big_endian_at(file, at, 1)), spacing});
+    stream.pixel_spacing = {std::gcd(stream.pixel_spacing.width, spacing.width),
+                            std::gcd(stream.pixel_spacing.height, spacing.height)};
+  }
+}
+
+/// Follows the tile-parts to the end marker, so that a truncated file is refused when it is opened.
+void check_tile_parts(const storage::File& file, const Codestream& stream) {
+  const std::int64_t end = stream.offset + stream.bytes;
+  std::int64_t at = stream.offset + 2;
+  while (at + 4 <= end && file.peek(at, 2) != start_of_tile_part) {
+    at += 2 + big_endian_at(file, at + 2, 2);
+  }
+  while (at + 12 <= end && file.peek(at, 2) == start_of_tile_part) {
+    const std::int64_t length = big_endian_at(file, at + 6, 4);
+    at = length > 0 ? at + length : end - 2;  // Only the last tile-part may leave its length out.
+  }
+  if (at + 2 > end || file.peek(at, 2) != end_of_codestream) {
+    vips::fail_damaged(file, format_name, "its tiles are not followed by an end mark");
+  }
+}
+
+/// Reads the main header, and refuses a codestream that is cut off or past a limit.
+Codestream read_codestream(const storage::File& file, std::int64_t offset, std::int64_t bytes) {
+  if (file.peek(offset, 4) != codestream_start) {
+    vips::fail_damaged(file, format_name, "it has no codestream");
+  }
+  const auto field = [&](int index) { return big_endian_at(file, offset + 8 + 4 * index, 4); };
+  Codestream stream{.offset = offset,
+                    .bytes = bytes,
+                    .area = {field(2), field(3), field(0) - field(2), field(1) - field(3)},
+                    .first_tile = {field(6), field(7), field(4), field(5)}};
+  const Rect& area = stream.area;
+  const Rect& tile = stream.first_tile;
+  vips::check_size(file, area.size());
+  read_components(file, stream);
+  const auto [across, down] = stream.pixel_spacing;
+  const std::int64_t left = divide_up(area.x, across);
+  const std::int64_t top = divide_up(area.y, down);
+  stream.pixels = {left, top, divide_up(area.right(), across) - left,
+                   divide_up(area.bottom(), down) - top};
+
+  constexpr std::int64_t most_tiles = 65'535;
+  if (tile.contains({area.x, area.y, 1, 1})) {
+    stream.tile_count = divide_up(area.right() - tile.x, tile.width) *
+                        divide_up(area.bottom() - tile.y, tile.height);
+  }
+  if (stream.tile_count < 1 || stream.tile_count > most_tiles) {
+    vips::fail_damaged(file, format_name, "its tiles do not fit its size");
+  }
+  check_tile_parts(file, stream);
+  return stream;
+}
 
 /// The numbers by which a colr box names a colour space.
 enum ColourSpace : std::uint64_t { unstated = 0, cmyk = 12, lab = 14, greyscale = 17, sycc = 18 };
@@ -195,22 +261,22 @@ void keep_palette(const std::vector<BandSource>& colours, Metadata& metadata) {
 }
 
 void choose_bands(const storage::File& file, const Boxes& boxes, bool expands_palette,
-                  Description& found) {
-  ImageInfo& info = found.header.info;
+                  Description& description) {
+  ImageInfo& info = description.header.info;
   const bool has_palette = boxes.header.contains("pclr");
-  found.bands =
-      has_palette ? mapped_bands(file, boxes, found.codestream) : stored_bands(found.codestream);
-  info.alpha = apply_band_definitions(boxes.content("cdef"), found.bands);
-  if (has_palette && !expands_palette && found.codestream.components.size() == 1) {
-    keep_palette(found.bands, info.metadata);
-    found.bands = stored_bands(found.codestream);
+  description.bands = has_palette ? mapped_bands(file, boxes, description.codestream)
+                                  : stored_bands(description.codestream);
+  info.alpha = apply_band_definitions(boxes.content("cdef"), description.bands);
+  if (has_palette && !expands_palette && description.codestream.components.size() == 1) {
+    keep_palette(description.bands, info.metadata);
+    description.bands = stored_bands(description.codestream);
     info.alpha.reset();
   }
-  info.bands = static_cast<int>(found.bands.size());
+  info.bands = static_cast<int>(description.bands.size());
 }
 
-void choose_colour(const storage::File& file, std::string_view colr, Description& found) {
-  ImageInfo& info = found.header.info;
+void choose_colour(const storage::File& file, std::string_view colr, Description& description) {
+  ImageInfo& info = description.header.info;
   const bool is_by_number = colr.starts_with('\1');
   const std::uint64_t space = is_by_number ? unpack(part_of(colr, 3, 4)) : unstated;
   if (space == lab) {
@@ -225,22 +291,23 @@ void choose_colour(const storage::File& file, std::string_view colr, Description
   } else if (colours == 3 || (colours > 3 && space != greyscale && !colr.empty())) {
     info.colour = Colour::rgb;
   }
-  // A bare codestream cannot name its colours, but only chroma is ever coarser than the rest.
-  const std::vector<Component>& components = found.codestream.components;
+  // A bare codestream cannot name its colours, but only chroma is ever subsampled.
+  const std::vector<Component>& components = description.codestream.components;
   const bool has_coarse_chroma = components.size() == 3 &&
-                                 components[1].step.area() > components[0].step.area() &&
-                                 components[1].step == components[2].step;
-  found.is_ycc =
+                                 components[1].spacing.area() > components[0].spacing.area() &&
+                                 components[1].spacing == components[2].spacing;
+  description.is_ycc =
       info.colour == Colour::rgb && (space == sycc || (colr.empty() && has_coarse_chroma));
 }
 
-/// A picture's bands of fewer than 8 bits are stretched, and so is a shallower alpha.
-void choose_sample_type(const storage::File& file, Description& found) {
-  ImageInfo& info = found.header.info;
+/// Chooses the narrowest type that holds every band. In a picture, bands of fewer than 8 bits are
+/// stretched to white, and so is an alpha that has fewer bits than the colours.
+void choose_sample_type(const storage::File& file, Description& description) {
+  ImageInfo& info = description.header.info;
   const bool is_signed = std::ranges::any_of(
-      found.bands, [](const BandSource& band) { return band.precision.is_signed; });
+      description.bands, [](const BandSource& band) { return band.precision.is_signed; });
   info.white = 1;
-  for (const BandSource& band : found.bands) {
+  for (const BandSource& band : description.bands) {
     if (band.precision.bits > 31) {
       refuse_jpeg_2000(file, fmt::format("{}-bit samples", band.precision.bits));
     }
@@ -255,47 +322,47 @@ void choose_sample_type(const storage::File& file, Description& found) {
   }
   info.white = std::max<double>(info.white, UINT8_MAX);
   for (int index = 0; index < info.bands; ++index) {
-    BandSource& band = found.bands[index];
+    BandSource& band = description.bands[index];
     if (band.precision.bits < 8 || (info.alpha && info.alpha->band == index)) {
       band.gain = info.white / band.precision.highest();
     }
   }
 }
 
-/// Whether libvips, which used to read these files, gave other pixels or no profile.
-bool was_misread(const Description& found) {
-  const Rect& area = found.codestream.area;
-  return area.x != 0 || area.y != 0 || found.is_ycc || found.header.info.alpha ||
-         !found.header.info.icc_profile.empty() ||
-         !std::ranges::is_sorted(found.bands, {}, &BandSource::component);
+/// Whether Revision::first, which read JPEG 2000 through libvips, gave other pixels or no profile.
+bool was_misread(const Description& description) {
+  const Rect& area = description.codestream.area;
+  return area.x != 0 || area.y != 0 || description.is_ycc || description.header.info.alpha ||
+         !description.header.info.icc_profile.empty() ||
+         !std::ranges::is_sorted(description.bands, {}, &BandSource::component);
 }
 
 }  // namespace
 
 Description describe(const storage::File& file, const ReadOptions& options) {
-  Description found{.header = {.format = std::string(format_name)}};
-  const Boxes boxes = read_jp2_boxes(file, found.header);
+  Description description{.header = {.format = std::string(format_name)}};
+  const Boxes boxes = read_jp2_boxes(file, description.header);
   if (!boxes.codestream) {
     vips::fail_damaged(file, format_name, "it has no codestream");
   }
-  found.codestream = read_codestream(file, boxes.codestream->offset, boxes.codestream->bytes);
+  description.codestream = read_codestream(file, boxes.codestream->offset, boxes.codestream->bytes);
 
-  ImageInfo& info = found.header.info;
-  info.size = found.codestream.pixels.size();
+  ImageInfo& info = description.header.info;
+  info.size = description.codestream.pixels.size();
   if (boxes.has_geo_tiff || boxes.has_gml) {
     info.kind = boxes.header.contains("pclr") ? ImageKind::labels : ImageKind::measurement;
   }
   info.kind = options.kind.value_or(info.kind);
-  choose_bands(file, boxes, options.expands_palette(info.kind), found);
-  choose_colour(file, boxes.content("colr"), found);
-  choose_sample_type(file, found);
+  choose_bands(file, boxes, options.expands_palette(info.kind), description);
+  choose_colour(file, boxes.content("colr"), description);
+  choose_sample_type(file, description);
   check_limits(file, info);
-  if (was_misread(found)) {
+  if (was_misread(description)) {
     info.revision = Revision::second;
   }
   read_resolution_box(boxes.content("res "), info.metadata);
-  vips::read_exif_and_sidecars(file, boxes.exif, found.header);
-  return found;
+  vips::read_exif_and_sidecars(file, boxes.exif, description.header);
+  return description;
 }
 
 }  // namespace millrace::formats::jpeg2000

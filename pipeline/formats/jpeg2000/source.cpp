@@ -1,20 +1,137 @@
 #include "formats/jpeg2000/source.hpp"
 
+#include <openjpeg.h>
+#include <unistd.h>
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <memory>
+#include <new>
+#include <span>
+#include <string>
 #include <utility>
 #include <vector>
-
+#include "core/text.hpp"
+#include "core/units.hpp"
 #include "formats/adapters.hpp"
 #include "formats/dataset.hpp"
-#include "formats/jpeg2000/decoder.hpp"
 #include "formats/jpeg2000/description.hpp"
 #include "formats/metadata/bytes.hpp"
+#include "formats/vips/inspection.hpp"
 
 namespace millrace::formats::jpeg2000 {
 namespace {
+
+/// Decodes parts of a codestream with OpenJPEG, for one thread at a time.
+class Decoder {
+ public:
+  /// `file` and `codestream` must outlive the decoder.
+  Decoder(const storage::File& file, const Codestream& codestream)
+      : file_(file), codestream_(codestream) {}
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+
+  /// Decodes the components within `area` of the reference grid. The result lasts until the next
+  /// call.
+  const opj_image_t& decode(const Rect& area);
+
+ private:
+  void open();
+  void check(bool has_succeeded);
+
+  static OPJ_SIZE_T on_read(void* data, OPJ_SIZE_T bytes, void* decoder);
+  static OPJ_OFF_T on_skip(OPJ_OFF_T bytes, void* decoder);
+  static OPJ_BOOL on_seek(OPJ_OFF_T position, void* decoder);
+  static void on_error(const char* message, void* decoder);
+
+  const storage::File& file_;
+  const Codestream& codestream_;
+  std::int64_t position_ = 0;  ///< The next byte to read, from the start of the codestream.
+  std::string first_error_;
+  std::unique_ptr<opj_stream_t, void (*)(opj_stream_t*)> stream_{nullptr, opj_stream_destroy};
+  std::unique_ptr<opj_codec_t, void (*)(opj_codec_t*)> codec_{nullptr, opj_destroy_codec};
+  std::unique_ptr<opj_image_t, void (*)(opj_image_t*)> image_{nullptr, opj_image_destroy};
+};
+
+const opj_image_t& Decoder::decode(const Rect& area) {
+  // OpenJPEG can decode a second area only if the image is one tile.
+  if (!image_ || codestream_.tile_count > 1) {
+    open();
+  }
+  const auto narrow = [](std::int64_t value) { return static_cast<OPJ_INT32>(value); };
+  check(opj_set_decode_area(codec_.get(), image_.get(), narrow(area.x), narrow(area.y),
+                            narrow(area.right()), narrow(area.bottom())) != 0 &&
+        opj_decode(codec_.get(), stream_.get(), image_.get()) != 0);
+  const auto has_samples = [](const opj_image_comp_t& component) {
+    return component.data != nullptr && component.w > 0 && component.h > 0;
+  };
+  check(image_->numcomps == codestream_.components.size() &&
+        std::ranges::all_of(std::span(image_->comps, image_->numcomps), has_samples));
+  return *image_;
+}
+
+void Decoder::open() {
+  image_.reset();
+  position_ = 0;
+  codec_.reset(opj_create_decompress(OPJ_CODEC_J2K));
+  stream_.reset(opj_stream_create(16 * kib, OPJ_TRUE));
+  if (!codec_ || !stream_) {
+    throw std::bad_alloc();
+  }
+  opj_set_error_handler(codec_.get(), on_error, this);
+  opj_stream_set_user_data(stream_.get(), this, nullptr);
+  opj_stream_set_user_data_length(stream_.get(), codestream_.bytes);
+  opj_stream_set_read_function(stream_.get(), on_read);
+  opj_stream_set_skip_function(stream_.get(), on_skip);
+  opj_stream_set_seek_function(stream_.get(), on_seek);
+  opj_dparameters_t parameters;
+  opj_set_default_decoder_parameters(&parameters);
+  opj_image_t* image = nullptr;
+  const bool has_header = opj_setup_decoder(codec_.get(), &parameters) != 0 &&
+                          opj_read_header(stream_.get(), codec_.get(), &image) != 0;
+  image_.reset(image);
+  check(has_header);
+}
+
+void Decoder::check(bool has_succeeded) {
+  if (!has_succeeded) {
+    image_.reset();
+    vips::fail_damaged(file_, format_name,
+                       first_error_.empty() ? "a component does not decode" : first_error_);
+  }
+}
+
+OPJ_SIZE_T Decoder::on_read(void* data, OPJ_SIZE_T bytes, void* decoder) {
+  auto& self = *static_cast<Decoder*>(decoder);
+  const auto left_bytes =
+      static_cast<OPJ_SIZE_T>(std::max<std::int64_t>(self.codestream_.bytes - self.position_, 0));
+  const ssize_t count =
+      TEMP_FAILURE_RETRY(pread(self.file_.descriptor(), data, std::min(bytes, left_bytes),
+                               self.codestream_.offset + self.position_));
+  if (count <= 0) {
+    return static_cast<OPJ_SIZE_T>(-1);
+  }
+  self.position_ += count;
+  return count;
+}
+
+OPJ_OFF_T Decoder::on_skip(OPJ_OFF_T bytes, void* decoder) {
+  static_cast<Decoder*>(decoder)->position_ += bytes;
+  return bytes;
+}
+
+OPJ_BOOL Decoder::on_seek(OPJ_OFF_T position, void* decoder) {
+  static_cast<Decoder*>(decoder)->position_ = position;
+  return OPJ_TRUE;
+}
+
+void Decoder::on_error(const char* message, void* decoder) {
+  std::string& first = static_cast<Decoder*>(decoder)->first_error_;
+  if (first.empty()) {
+    first = trimmed(message);
+  }
+}
 
 struct DescribedFile {
   storage::File file;
@@ -58,7 +175,8 @@ void ycc_to_rgb(const Precision& precision, std::span<std::vector<std::int32_t>>
   }
 }
 
-/// The low bytes of a number are the same whether its type is signed or not.
+/// Interleaves one band into a row of pixels. `Sample` is unsigned even for signed samples, since
+/// the low bytes are the same.
 template <typename Sample>
 void store_band(const std::vector<std::int32_t>& values, double gain, std::byte* to,
                 std::int64_t pixel_bytes) {
@@ -83,7 +201,8 @@ class StripReader final : public BlockReader {
     const PixelView block =
         PixelView::tight(pixels.data(), header.layout.grid.rect(index), header.info.pixel_bytes());
     for (std::int64_t row = 0; row < block.rect.height; ++row) {
-      read_row((stream_.pixels.y + block.rect.y + row) * stream_.pixel_step.height, block.row(row));
+      read_row((stream_.pixels.y + block.rect.y + row) * stream_.pixel_spacing.height,
+               block.row(row));
     }
   }
 
@@ -111,10 +230,10 @@ class StripReader final : public BlockReader {
   void decode_strip(std::int64_t grid_y) {
     const std::int64_t rows = strip_rows(stream_);
     const std::int64_t bottom = grid_y + rows - (grid_y - stream_.first_tile.y) % rows;
-    // A coarse component's sample for the first row may lie above it.
+    // A subsampled component's sample for the first row may lie above that row.
     std::int64_t top = grid_y;
     for (const Component& component : stream_.components) {
-      top = std::min(top, grid_y - grid_y % component.step.height);
+      top = std::min(top, grid_y - grid_y % component.spacing.height);
     }
     strip_ = nullptr;
     strip_ = &decoder_.decode(
@@ -122,19 +241,19 @@ class StripReader final : public BlockReader {
     strip_bottom_ = bottom;
   }
 
-  /// A coarse component's samples are repeated.
+  /// Copies one row of a band from the strip, repeating the samples of a subsampled component.
   void fetch(const BandSource& band, std::int64_t grid_y, std::vector<std::int32_t>& values) const {
     const opj_image_comp_t& component = strip_->comps[band.component];
-    const auto within = [](std::int64_t place, std::int64_t count) {
-      return std::clamp<std::int64_t>(place, 0, count - 1);
+    const auto within = [](std::int64_t index, std::int64_t count) {
+      return std::clamp<std::int64_t>(index, 0, count - 1);
     };
     const OPJ_INT32* samples =
         component.data + within(grid_y / component.dy - component.y0, component.h) * component.w;
-    if (component.dx == stream_.pixel_step.width && component.w == values.size()) {
+    if (component.dx == stream_.pixel_spacing.width && component.w == values.size()) {
       std::copy_n(samples, values.size(), values.begin());
     } else {
       for (std::int64_t x = 0; x < std::ssize(values); ++x) {
-        const std::int64_t grid_x = (stream_.pixels.x + x) * stream_.pixel_step.width;
+        const std::int64_t grid_x = (stream_.pixels.x + x) * stream_.pixel_spacing.width;
         values[x] = samples[within(grid_x / component.dx - component.x0, component.w)];
       }
     }
@@ -150,7 +269,7 @@ class StripReader final : public BlockReader {
   Decoder decoder_;
   const opj_image_t* strip_ = nullptr;
   std::int64_t strip_bottom_ = 0;
-  std::vector<std::vector<std::int32_t>> row_;  ///< The values of each band.
+  std::vector<std::vector<std::int32_t>> row_;  ///< The current row, by band.
 };
 
 class StripSource final : public BlockSource {

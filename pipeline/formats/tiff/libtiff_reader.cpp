@@ -12,7 +12,7 @@
 #include <string>
 #include <utility>
 
-#include "formats/jpeg/reader.hpp"
+#include "formats/jpeg/codec.hpp"
 #include "formats/tiff/segment_reader.hpp"
 
 namespace millrace::formats::tiff {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "core/text.hpp"
-#include "formats/jpeg/library.hpp"
+#include "formats/jpeg/codec.hpp"
 #include "formats/tiff/segment_reader.hpp"
 
 namespace millrace::formats::tiff {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "formats/dataset.hpp"
-#include "formats/jpeg/saving.hpp"
-#include "formats/png/sink.hpp"
+#include "formats/jpeg/codec.hpp"
+#include "formats/png/codec.hpp"
 #include "formats/vips/conversion.hpp"
 #include "formats/vips/saving.hpp"
 

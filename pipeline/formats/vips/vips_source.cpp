@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "formats/adapters.hpp"
-#include "formats/jpeg/reader.hpp"
-#include "formats/png/reader.hpp"
+#include "formats/jpeg/codec.hpp"
+#include "formats/png/codec.hpp"
 #include "formats/vips/description.hpp"
 
 namespace millrace::formats::vips {

@@ -19,7 +19,8 @@ struct MILLRACE_API Report {
     std::string type;  ///< "gpu", "cpu" or "other".
     int index = 0;     ///< As `millrace devices` lists it.
     std::int64_t chunks = 0;
-    std::string error;  ///< Why the other devices finished its work. Empty if it did not fail.
+    std::string
+        error;  ///< Why the device failed and left its work to the others. Empty if it did not.
   };
 
   struct Memory {
@@ -31,7 +32,7 @@ struct MILLRACE_API Report {
     int replans = 0;  ///< How often the driver refused memory and the run went on with less.
   };
 
-  /// Seconds that each step would take with the machine to itself.
+  /// Seconds that each activity would take with the machine to itself.
   struct Busy {
     double read = 0;
     double upload = 0;
@@ -42,7 +43,7 @@ struct MILLRACE_API Report {
     double deflate = 0;  ///< The device's part of `encode`.
   };
 
-  /// Seconds for which steps of different chunks ran on the device at the same time.
+  /// Seconds for which activities of different chunks ran on the device at the same time.
   struct Overlap {
     double upload_compute = 0;
     double compute_download = 0;
@@ -60,7 +61,7 @@ struct MILLRACE_API Report {
     std::array<std::int64_t, 2> chunk{};  ///< Width and height.
     std::int64_t chunks = 0;
     double decoded_ratio = 0;
-    bool tuned = false;  ///< It ran as `millrace tune` found fastest.
+    bool tuned = false;  ///< The item ran with the settings that `millrace tune` found fastest.
   };
 
   std::optional<Error> error;  ///< Empty if every output is complete.
@@ -73,7 +74,8 @@ struct MILLRACE_API Report {
   std::string limited_by;
   double longest_launch_ms = 0;
   std::vector<Item> items;
-  std::int64_t decoded_bytes = 0;  ///< Of the inputs' samples, each time that they were decoded.
+  std::int64_t decoded_bytes =
+      0;  ///< The inputs' samples, counted each time that they were decoded.
 
   std::string json() const;
 };

@@ -1,5 +1,5 @@
 // Each block of rows is deflated by itself and ends on a byte, so the blocks join into one stream.
-#include "formats/png/sink.hpp"
+#include "formats/png/codec.hpp"
 
 #include <zlib.h>
 
@@ -22,10 +22,10 @@ using vips::png_chunk;
 constexpr std::int64_t wanted_block_bytes = 256 * kib;
 constexpr std::int64_t zlib_bytes = 320 * kib;
 constexpr std::string_view zlib_header = "\x78\x01";
-/// Each byte less the one a pixel before it. It needs no other row, so no other block.
+/// PNG's Sub filter subtracts the pixel to the left. It needs no other row, and so no other block.
 constexpr Bytef sub_filter = 1;
 
-/// `Swap` is 1 for samples of two bytes, which a PNG has with the high one first.
+/// Applies the Sub filter. `Swap` is 1 for 16-bit samples, which a PNG stores high byte first.
 template <std::int64_t Swap>
 void filter_row(const Bytef* row, std::int64_t bytes, std::int64_t pixel_bytes, Bytef* filtered) {
   *filtered++ = sub_filter;
@@ -37,20 +37,20 @@ void filter_row(const Bytef* row, std::int64_t bytes, std::int64_t pixel_bytes, 
   }
 }
 
-class Deflation {
+class ZlibDeflater {
  public:
-  explicit Deflation(int level) {
+  explicit ZlibDeflater(int level) {
     constexpr int without_header = -MAX_WBITS;
     if (deflateInit2(&stream_, level, Z_DEFLATED, without_header, 8, Z_FILTERED) != Z_OK) {
       throw std::bad_alloc();
     }
   }
-  Deflation(const Deflation&) = delete;
-  Deflation& operator=(const Deflation&) = delete;
-  ~Deflation() { deflateEnd(&stream_); }
+  ZlibDeflater(const ZlibDeflater&) = delete;
+  ZlibDeflater& operator=(const ZlibDeflater&) = delete;
+  ~ZlibDeflater() { deflateEnd(&stream_); }
 
   void run(std::span<Bytef> bytes, bool is_last, std::string& deflated) {
-    constexpr std::size_t flush_bytes = 32;  // And room for the stream's header and checksum.
+    constexpr std::size_t flush_bytes = 32;  // For the flush, and zlib's header and checksum.
     deflateReset(&stream_);
     deflated.resize(deflateBound(&stream_, bytes.size()) + flush_bytes);
     stream_.next_in = bytes.data();
@@ -66,17 +66,17 @@ class Deflation {
   z_stream stream_{};
 };
 
-class PngSink final : public DatasetWriter {
+class PngWriter final : public DatasetWriter {
  public:
-  PngSink(const storage::Location& output, const ImageInfo& info, OutputFormat format)
+  PngWriter(const storage::Location& output, const ImageInfo& info, OutputFormat format)
       : grid_(sink_layout(info).grid),
-        is_wide_(info.type == SampleType::uint16),
+        is_16_bit_(info.type == SampleType::uint16),
         format_(std::move(format)),
         output_(output.create(format_.sync)) {
     append(vips::png_start(info));
   }
 
-  std::unique_ptr<BlockWriter> writer(Layer /*part*/) override {
+  std::unique_ptr<BlockWriter> writer(Layer /*layer*/) override {
     return std::make_unique<Writer>(*this);
   }
 
@@ -91,8 +91,8 @@ class PngSink final : public DatasetWriter {
  private:
   class Writer final : public BlockWriter {
    public:
-    explicit Writer(PngSink& sink)
-        : sink_(sink), deflation_(sink.format_.compression_level.value_or(1)) {}
+    explicit Writer(PngWriter& sink)
+        : sink_(sink), deflater_(sink.format_.compression_level.value_or(1)) {}
 
     void encode(std::int64_t index, const PixelView& pixels) override {
       ensure(pixels.rect == sink_.grid_.rect(index), "the pixels cover their block");
@@ -100,12 +100,12 @@ class PngSink final : public DatasetWriter {
       filtered_.resize((row_bytes + 1) * pixels.rect.height);
       for (std::int64_t y = 0; y < pixels.rect.height; ++y) {
         const auto* row = reinterpret_cast<const Bytef*>(pixels.row(y));
-        (sink_.is_wide_ ? filter_row<1> : filter_row<0>)(row, row_bytes, pixels.pixel_bytes,
-                                                         &filtered_[y * (row_bytes + 1)]);
+        (sink_.is_16_bit_ ? filter_row<1> : filter_row<0>)(row, row_bytes, pixels.pixel_bytes,
+                                                           &filtered_[y * (row_bytes + 1)]);
       }
       index_ = index;
       adler_ = adler32_z(1, filtered_.data(), filtered_.size());
-      deflation_.run(filtered_, is_last(), deflated_);
+      deflater_.run(filtered_, is_last(), deflated_);
     }
 
     void write() override {
@@ -121,8 +121,8 @@ class PngSink final : public DatasetWriter {
    private:
     bool is_last() const { return index_ == sink_.grid_.count() - 1; }
 
-    PngSink& sink_;
-    Deflation deflation_;
+    PngWriter& sink_;
+    ZlibDeflater deflater_;
     std::int64_t index_ = 0;
     std::vector<Bytef> filtered_;
     uLong adler_ = 1;
@@ -135,7 +135,7 @@ class PngSink final : public DatasetWriter {
   }
 
   Grid grid_;
-  bool is_wide_;
+  bool is_16_bit_;
   OutputFormat format_;
   storage::OutputFile output_;
   storage::Appender appender_{output_.file(), 0};
@@ -148,7 +148,8 @@ class PngSink final : public DatasetWriter {
 BlockLayout sink_layout(const ImageInfo& info) {
   const std::int64_t row_bytes = info.size.width * info.pixel_bytes() + 1;
   const auto rows = std::clamp<std::int64_t>(wanted_block_bytes / row_bytes, 1, info.size.height);
-  // A block is held filtered, deflated and as a chunk. The last two may be a little larger.
+  // A writer holds its block three times: filtered, deflated and as a chunk. Deflating can enlarge
+  // it.
   return {.grid = {info.size, {info.size.width, rows}},
           .sequential = true,
           .encodes_ahead = true,
@@ -158,7 +159,7 @@ BlockLayout sink_layout(const ImageInfo& info) {
 
 std::unique_ptr<DatasetWriter> create_sink(const storage::Location& output, const ImageInfo& info,
                                            const OutputFormat& format) {
-  return std::make_unique<PngSink>(output, info, format);
+  return std::make_unique<PngWriter>(output, info, format);
 }
 
 }  // namespace millrace::formats::png
