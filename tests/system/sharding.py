@@ -42,3 +42,23 @@ def assert_same(millrace, one, other):
     inflate = millrace.device == "gpu"
     is_same = contents(millrace.folder / one, inflate) == contents(millrace.folder / other, inflate)
     assert is_same, f"{one} differs from {other}"
+
+
+def fake_slurm(millrace, folder):
+    """Puts Slurm's commands in `folder`, for a cluster that runs a job at once and forgets it."""
+    commands = {
+        "scontrol": 'echo "$CONFIGURATION"',
+        "squeue": 'echo "$QUEUE"; echo "$COMPLAINT" >&2; [[ -z $COMPLAINT ]]',
+        "sbatch": """
+            script=$(cat) && echo "$*" >>calls
+            last=$(sed -n 's/^#SBATCH --array=0-//p' <<<"$script")
+            for task in $(seq 0 "${last:-0}"); do
+              SLURM_ARRAY_TASK_ID=$task SLURM_CPUS_ON_NODE=1 ${SHELL_OF_TASKS:-bash} -c "$script"
+            done &>/dev/null
+            wc -l <calls
+            """,
+    }
+    for name, text in commands.items():
+        (folder / name).write_text(f"#!/usr/bin/env bash\n{text}\n")
+        (folder / name).chmod(0o755)
+    millrace.environment["PATH"] = f"{folder}:{millrace.environment['PATH']}"

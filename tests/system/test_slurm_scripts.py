@@ -9,7 +9,7 @@ import pytest
 
 from harness import FAILED, WRONG_JOB, assert_one_error, names_in
 from pictures import Picture, noise
-from sharding import assert_same
+from sharding import assert_same, fake_slurm
 
 SLURM = ["--slurm", "--shards", 2]
 JOB = ["-i", "in.tif", "-o", "out.tif"]
@@ -25,24 +25,7 @@ def image(millrace):
 
 @pytest.fixture
 def slurm(image, tmp_path_factory):
-    """Stands in for a cluster that runs each job at once, and has then forgotten it."""
-    folder = tmp_path_factory.mktemp("slurm")
-    commands = {
-        "scontrol": 'echo "$CONFIGURATION"',
-        "squeue": 'echo "$QUEUE"; echo "$COMPLAINT" >&2; [[ -z $COMPLAINT ]]',
-        "sbatch": """
-            script=$(cat) && echo "$*" >>calls
-            last=$(sed -n 's/^#SBATCH --array=0-//p' <<<"$script")
-            for task in $(seq 0 "${last:-0}"); do
-              SLURM_ARRAY_TASK_ID=$task SLURM_CPUS_ON_NODE=1 ${SHELL_OF_TASKS:-bash} -c "$script"
-            done &>/dev/null
-            wc -l <calls
-            """,
-    }
-    for name, text in commands.items():
-        (folder / name).write_text(f"#!/usr/bin/env bash\n{text}\n")
-        (folder / name).chmod(0o755)
-    image.environment["PATH"] = f"{folder}:{os.environ['PATH']}"
+    fake_slurm(image, tmp_path_factory.mktemp("slurm"))
     return image
 
 
