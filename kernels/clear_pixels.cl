@@ -1,4 +1,4 @@
-// Between clear pixels, whose alpha is 0, and nodata: see pipeline/graph/clear_pixels.hpp.
+// Converts between clear pixels, whose alpha is 0, and nodata: see pipeline/graph/pixel_rules.hpp.
 
 INLINE void clear_to_nodata(Place place, const vreal* in, int bands, int alpha_band, vreal* out) {
   FOR_BANDS(bands) {
@@ -28,7 +28,7 @@ INLINE void keep_mask_nonzero(Place place, const vreal* in, int bands, int alpha
   }
 }
 
-// Follows the resampling of `weigh`'s result, for an image whose alpha mask has become nodata. A
+// Finishes the resampling of `weigh`'s result, for an image whose alpha mask has become nodata. A
 // result is valid if its nearest sample is, or if valid pixels have half of its weight.
 INLINE void renormalise_masked(Place place, const vreal* centre, const vreal* sums, int bands,
                                int alpha_band, vreal* out) {

@@ -1,13 +1,13 @@
-// What tone and colour stages share, beyond pixel_rules.cl.
+// Helpers that tone and colour stages share, beyond those of pixel_rules.cl.
 #include "pixel_rules.cl"
 
-// What associated alpha has multiplied the colour by. Unlike a Tone's, it is 0 where the pixel is
-// clear, so that a stage which lifts black leaves no colour there.
+// Returns the factor by which associated alpha has multiplied the colour. Unlike a Tone's coverage
+// it is 0 where the pixel is clear, so that a stage which lifts black leaves no colour there.
 INLINE vreal associated_share(const vreal* in, int alpha_band, int associated, real white) {
   return associated ? in[alpha_band] / white : (vreal)1;
 }
 
-// How much of what lies beneath a pixel covers, from 0 to 1. An alpha mask covers all or nothing.
+// Returns a pixel's opacity, from 0 to 1. An alpha mask gives only 0 or 1.
 INLINE vreal opacity_of(const vreal* in, int alpha_band, int is_mask, real white) {
   if (alpha_band < 0) {
     return (vreal)1;
@@ -15,7 +15,7 @@ INLINE vreal opacity_of(const vreal* in, int alpha_band, int is_mask, real white
   return is_mask ? (in[alpha_band] == 0 ? (vreal)0 : (vreal)1) : in[alpha_band] / white;
 }
 
-// The band that is number `index` of those that are not alpha.
+// Converts an index among the bands that are not alpha to an index among all bands.
 INLINE int plain_band(int index, int alpha_band) {
   return alpha_band >= 0 && index >= alpha_band ? index + 1 : index;
 }

@@ -29,7 +29,8 @@
 #define any_lane(mask) any(mask)
 #endif
 
-// A tally counts downwards, since true is -1 in a vector and Oclgrind 21.10 negates that to 255.
+// A tally of true conditions counts downwards, since true is -1 in a vector and Oclgrind 21.10
+// negates that to 255.
 #if LANES == 1
 #define tally_of(holds) (-(holds))
 #else
@@ -43,7 +44,7 @@
     type lane[LANES];  \
   }
 
-// A CPU does not foresee a walk down a column. PoCL's prefetch does nothing.
+// Prefetches, since a CPU does not predict a walk down a column. PoCL's own prefetch does nothing.
 #if LANES > 1 && (defined(__x86_64__) || defined(__aarch64__))
 #define expect_to_use(pointer) __builtin_prefetch((const void*)(size_t)(pointer))
 #else
@@ -74,7 +75,7 @@ typedef VECTOR(MASK) vmask;
 typedef LANES_OF(REAL) RealLanes;
 typedef LANES_OF(int) IntLanes;
 
-// Aligned only as one lane is. PoCL's vload and vstore would move such a vector in pieces.
+// A vector that is aligned only as one lane is. PoCL's vload and vstore would move it in pieces.
 typedef vreal loose_real __attribute__((aligned(REAL_BITS / 8)));
 
 #define load_lanes(pointer) (*(__global const loose_real*)(pointer))
@@ -82,7 +83,8 @@ typedef vreal loose_real __attribute__((aligned(REAL_BITS / 8)));
 
 #define NODATA ((vreal)NAN)
 
-// These compile to one instruction each, which PoCL's isnan, fmin and fmax do not.
+// is_missing, lesser and greater compile to one instruction each, which PoCL's isnan, fmin and fmax
+// do not.
 #define is_missing(value) ((value) != (value))
 
 INLINE vreal lesser(vreal a, vreal b) {
@@ -93,7 +95,8 @@ INLINE vreal greater(vreal a, vreal b) {
   return a > b ? a : b;
 }
 
-// To nearest, ties to even, for a magnitude below 2^22. PoCL's rint takes a dozen instructions.
+// Rounds to nearest, ties to even, for a magnitude below 2^22. PoCL's rint takes a dozen
+// instructions.
 INLINE vreal nearest_whole(vreal value) {
   const real without_fraction = 3 * (real)((MASK)1 << (REAL_BITS == 64 ? 51 : 22));
   return (value + without_fraction) - without_fraction;
@@ -123,14 +126,15 @@ INLINE vreal lane_columns(Place place) {
   return CONVERT(REAL, place.x + lane_numbers());
 }
 
-// Part of an image, a plane for each band. It holds all that the operation asked for, beyond the
-// image's edges too, and its rows are padded for the last vector. So loops need no bounds checks.
+// Part of an image, with a band buffer for each band. It holds all that the operation asked for,
+// beyond the image's edges too, and its rows are padded for the last vector. So loops need no
+// bounds checks.
 typedef struct {
   __global real* samples;
   int left;
   int top;
   int pitch;
-  int plane;
+  int band_stride;
 } Window;
 
 INLINE Window window_on(__global real* samples, int4 shape) {
@@ -139,14 +143,15 @@ INLINE Window window_on(__global real* samples, int4 shape) {
 }
 
 INLINE __global real* sample_at(Window window, int x, int y, int band) {
-  const int index = band * window.plane + (y - window.top) * window.pitch + (x - window.left);
+  const int index = band * window.band_stride + (y - window.top) * window.pitch + (x - window.left);
   return window.samples + index;
 }
 
-// For a lane that gathers. If it is idle, its place may be outside the window.
+// Reads one lane's sample safely: an idle lane's position may be outside the window.
 INLINE real sample_for_lane(Window window, int x, int y, int band) {
   const int index = (y - window.top) * window.pitch + (x - window.left);
-  return window.samples[band * window.plane + (index >= 0 && index < window.plane ? index : 0)];
+  return window
+      .samples[band * window.band_stride + (index >= 0 && index < window.band_stride ? index : 0)];
 }
 
 INLINE void load_pixels(Window window, Place place, int bands, vreal* out) {
@@ -173,7 +178,8 @@ INLINE int2 own_cell(void) {
   return (int2)((int)get_global_id(0), (int)get_global_id(1));
 }
 
-// A cell's share of a launch's x, y, width and height. It is empty in the grid's padding.
+// Returns the pixels that one work-item covers of a launch's `area` (x, y, width and height). They
+// are empty in the grid's padding.
 INLINE Bounds item_bounds(int4 area, int2 cell, int width, int height) {
   Bounds item;
   item.left = area.s0 + cell.x * width;

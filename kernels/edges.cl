@@ -29,7 +29,7 @@ INLINE void fill_edge_row(Window window, int4 image, int4 edge, int y, int left,
   }
 }
 
-// `area` lies outside the image. `edge` is a graph::Edge.
+// Fills `area`, which lies outside the image. `edge` holds the members of a graph::Edge.
 __kernel void fill_edge(int4 area, __global real* samples, int4 shape, int4 image, int4 edge) {
   const Window window = window_on(samples, shape);
   const Bounds item = item_bounds(area, own_cell(), ITEM_WIDTH, ITEM_HEIGHT);

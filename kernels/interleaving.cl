@@ -1,5 +1,5 @@
-// Between a vector for each band and the same samples pixel by pixel, as a file has them. These
-// compile to a few shuffles. They leave more than FEW_BANDS bands as they are.
+// Converts between a vector for each band and the same samples interleaved, as a file has them. The
+// functions compile to a few shuffles, and do nothing for more than FEW_BANDS bands.
 
 #if LANES == 1
 

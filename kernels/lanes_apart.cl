@@ -1,6 +1,6 @@
-// OpenCL's functions whose vector forms, in PoCL 3.1, let one lane spoil another. Beside a NaN,
-// pow of doubles is wrong and their fmod never returns. Beside a huge angle, a small one's sine is
-// wrong.
+// Safe forms of the OpenCL functions whose vector forms, in PoCL 3.1, let one lane spoil another.
+// Next to a NaN, pow of doubles is wrong and fmod of doubles never returns. Next to a huge angle, a
+// small angle's sine is wrong.
 
 #if LANES > 1 && REAL_BITS == 64
 

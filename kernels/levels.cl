@@ -1,6 +1,7 @@
 // An output's reduced levels.
 
-// The samples of `column` and the next for the first lane, and two columns further for each other.
+// Loads two neighbouring samples for each lane: those at `column` for the first lane, and two
+// columns further for each next lane.
 INLINE void load_pairs(Window window, int column, int y, int band, vreal* even, vreal* odd) {
   __global const real* first = sample_at(window, column, y, band);
 #if LANES == 1
@@ -22,7 +23,7 @@ typedef struct {
   int is_float32;
   real lowest;
   real highest;
-  real missing;      // NaN if a reader knows nodata for what it is.
+  real missing;  // What a reader finds for nodata: NaN if it can tell that the sample is missing.
   int has_reserved;  // A valid result that rounds to `reserved` is stored as `below` or `above`.
   real reserved;
   real below;
@@ -67,8 +68,8 @@ INLINE void declare_nodata(Place place, const vreal* in, int bands, STORED_PARAM
   }
 }
 
-// What a sample counts for, given its pixel's alpha. Alpha that is a mask is 0 or 1, in its own
-// band too.
+// Returns a sample's weight, given its pixel's alpha. An alpha mask gives 0 or 1, for its own band
+// too.
 INLINE vreal weight_by_alpha(vreal alpha, int is_mask) {
   return is_mask ? (alpha > 0 ? (vreal)1 : (vreal)0) : alpha;
 }
@@ -127,8 +128,8 @@ INLINE int is_uneven(int side) {
   return side > 1 && side % 2 == 1;
 }
 
-// That overlap in nths, for `tap` 0, 1 or 2. With `centre_bonus` 1, the weights add up to 2n and
-// their centroid is exactly the pixel's centre.
+// Returns that overlap in units of 1/n, for `tap` 0, 1 or 2. With `centre_bonus` 1, the weights add
+// up to 2n and their centroid is exactly the pixel's centre.
 INLINE vreal overlap(vreal index, int side, int tap, int centre_bonus) {
   if (!is_uneven(side)) {
     return tap == 0 ? (vreal)0 : (vreal)1;
@@ -153,7 +154,7 @@ INLINE vreal area_of_tap(Place place, int2 above, int tap, int centre_bonus) {
          overlap((vreal)place.y, above.y, tap / 3, centre_bonus);
 }
 
-// The same mean for a level whose pixels straddle those above.
+// Like mean_of_squares(), for a level whose pixels straddle those of the level above.
 INLINE void mean_of_overlaps(Place place, Window in, int2 above, int bands, int alpha_band,
                              int is_mask, Stored stored, vreal* out) {
   // A power of two, which keeps the sum of the largest floats finite and rounds nothing.
@@ -204,8 +205,8 @@ INLINE vreal whole_between(vreal value, int is_whole, real lowest, real highest)
   return is_whole ? value : nearest_whole(lesser(greater(value, (vreal)lowest), (vreal)highest));
 }
 
-// The same mean, several times faster, for integers of up to 16 bits with neither nodata nor alpha.
-// Its results are rounded. `is_whole` says that the level above is rounded already.
+// Like halve_by_mean(), but several times faster, for integers of up to 16 bits with neither nodata
+// nor alpha. Its results are rounded. `is_whole` says that the level above is rounded already.
 INLINE void halve_plain_integers(Place place, Window in, int bands, int width, int height,
                                  int is_whole, real lowest, real highest, vreal* out) {
   const int odd_width = is_uneven(width);
@@ -240,7 +241,7 @@ INLINE void halve_plain_integers(Place place, Window in, int bands, int width, i
   }
 }
 
-// The valid value that covers most of each pixel; of equals, the smallest. Clear pixels decide
+// Picks the valid value that covers most of each pixel; ties go to the smallest. Clear pixels count
 // only where all are clear.
 INLINE void halve_by_mode(Place place, Window in, int bands, int alpha_band, int is_mask, int width,
                           int height, STORED_PARAMETERS, vreal* out) {

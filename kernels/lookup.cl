@@ -1,4 +1,4 @@
-// Tables that each lane reads at a place of its own.
+// Tables that each lane reads at its own index.
 
 // `index` holds whole numbers, all inside the table.
 INLINE vreal look_up(__global const real* table, vreal index) {
@@ -11,21 +11,21 @@ INLINE vreal look_up(__global const real* table, vreal index) {
   return found.all;
 }
 
-// From 0 to `most`, whatever a lane holds: NaN gives 0.
+// Clamps an index to the range from 0 to `most`, whatever a lane holds: NaN gives 0.
 INLINE vreal within_table(vreal place, real most) {
   return lesser(greater(place, (vreal)0), (vreal)most);
 }
 
-// Of a place in a table. PoCL's floor is far slower.
+// Rounds a non-negative index down. PoCL's floor is far slower.
 INLINE vreal whole_part(vreal place) {
   return CONVERT(REAL, CONVERT(int, place));
 }
 
-// Up to this many, it is quicker to try every knot than to search lane by lane.
+// Up to this many knots, trying every knot is quicker than searching lane by lane.
 #define FEW_KNOTS 32
 
-// Functions that are straight between `count` knots, and level beyond them. `knots` holds a run of
-// `count` numbers for their places, then for each function a run of values and a run of slopes.
+// Evaluates a function that is linear between `count` knots and constant beyond them. `knots` holds
+// `count` positions, and then for each function `count` values and `count` slopes.
 INLINE vreal between_knots(__global const real* knots, int count, int function, vreal value) {
   __global const real* values = knots + (1 + 2 * function) * count;
   __global const real* slopes = values + count;

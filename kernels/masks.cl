@@ -1,4 +1,4 @@
-// Between nodata and the mask that a file keeps beside its pixels.
+// Converts between nodata and the mask that a file keeps beside its pixels.
 
 // Nodata where the mask is 0.
 INLINE void apply_mask(Place place, const vreal* in, const vreal* mask, int bands, vreal* out) {
@@ -15,7 +15,7 @@ INLINE void make_mask(Place place, const vreal* in, int bands, vreal* out) {
   }
 }
 
-// The same bands and an alpha band, which is `white` where any of them is valid, else 0.
+// Appends an alpha band, which is `white` where any band is valid, else 0.
 INLINE void mask_as_alpha(Place place, const vreal* in, int bands, real white, vreal* out) {
   out[bands] = 0;
   FOR_BANDS(bands) {

@@ -1,4 +1,5 @@
-// What a viewer would show, for an output that cannot keep a palette, a polarity or a white.
+// Computes what a viewer would show, for an output that cannot keep a palette, a polarity or a
+// white.
 
 // Inverts all bands but alpha about `white` if asked, and multiplies every band by `gain`.
 INLINE void show_values(Place place, const vreal* in, int bands, int alpha_band, int inverts,

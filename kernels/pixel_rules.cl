@@ -1,6 +1,6 @@
 // The rules for nodata and alpha that stages share. `alpha_band` is -1 where there is none.
 
-// Before and after an average of an image that has alpha and no nodata.
+// These two functions come before and after an average of an image that has alpha and no nodata.
 INLINE void multiply_by_alpha(Place place, const vreal* in, int bands, int alpha_band, vreal* out) {
   FOR_BANDS(bands) {
     out[band] = band == alpha_band ? in[band] : in[band] * in[alpha_band];
@@ -15,7 +15,8 @@ INLINE void divide_by_alpha(Place place, const vreal* in, int bands, int alpha_b
   }
 }
 
-// Before an average of an image that may have nodata: the weighted samples, then their weights.
+// Prepares an average of an image that may have nodata: gives the weighted samples, and then their
+// weights.
 INLINE void weigh(Place place, const vreal* in, int bands, int alpha_band, vreal* out) {
   FOR_BANDS(bands) {
     const vreal weight = alpha_band < 0 || band == alpha_band ? (vreal)1 : in[alpha_band];
@@ -25,7 +26,7 @@ INLINE void weigh(Place place, const vreal* in, int bands, int alpha_band, vreal
   }
 }
 
-// After it.
+// Finishes the average that weigh() prepared.
 INLINE void renormalise(Place place, const vreal* centre, const vreal* sums, int bands,
                         int alpha_band, vreal* out) {
   FOR_BANDS(bands) {

@@ -1,5 +1,5 @@
-// base ^ exponent, for a base that is not negative and a positive exponent. NaN stays NaN.
-// And the logarithm of a number that is positive and finite.
+// positive_power() takes a base that is not negative and a positive exponent; NaN stays NaN.
+// positive_log2() takes a number that is positive and finite.
 #include "lanes_apart.cl"
 
 #if REAL_BITS == 64

@@ -8,7 +8,7 @@ typedef struct {
   Window out;
   SCRATCH_SPACE float* scratch;
   int scratch_step;
-  __global uint* counters;  // The low and the high word of each.
+  __global uint* counters;  // The low and the high word of each counter.
 } Kit;
 
 // The work-items of a group interleave their scratch, so that their accesses coalesce. On a CPU a
@@ -23,7 +23,7 @@ INLINE void share_arena(Kit* kit, SCRATCH_SPACE float* arena) {
                 arena + get_group_id(0) * get_local_size(0) * get_local_size(1) * SCRATCH_FLOATS);
 }
 
-// It holds anything when a pixel begins.
+// A pixel's scratch starts with undefined contents.
 #define scratch_at(kit, index) (kit).scratch[(index) * (kit).scratch_step]
 
 INLINE void share_counters(Kit* kit, __global uint* counters, int copies) {

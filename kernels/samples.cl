@@ -41,7 +41,7 @@ INLINE void JOIN(unpack_, SAMPLE)(__global const SAMPLE* samples, int4 shape, Pl
   }
 }
 
-// The one rounding: to nearest, ties to even, then saturated.
+// The only rounding of a result: to nearest, ties to even, then saturated.
 INLINE VECTOR(SAMPLE) JOIN(round_to_, SAMPLE)(vreal value) {
 #if SAMPLE_IS_FLOAT
   return CONVERT(SAMPLE, value);
@@ -69,7 +69,7 @@ INLINE VECTOR(SAMPLE) JOIN(sample_of_, SAMPLE)(vreal value, SAMPLE missing, int 
   return CONVERT(SAMPLE_MASK, is_missing(value)) ? (vsample)missing : rounded;
 }
 
-// It may change `pixels`.
+// Stores one vector of pixels as samples. It may overwrite `pixels`.
 INLINE void JOIN(pack_, SAMPLE)(__global SAMPLE* samples, int4 shape, Place place, int bands,
                                 SAMPLE missing, int reserved, SAMPLE below, SAMPLE above,
                                 int alpha_band, vreal* pixels) {

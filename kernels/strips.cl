@@ -1,19 +1,20 @@
-// For operations that share work between the rows of a column. Such a stage is a function of
-// (Strip, windows, arguments, vreal* out) that fills out[row] for each row of the strip.
+// Support for operations that share work between the rows of a column. Such a stage is a function
+// of (Strip, windows, arguments, vreal* out) that fills out[row] for each row of the strip.
 //
 // Strips are cut where the image's rows are multiples of the operation's graph::Call::strip_px, and
 // at the top and bottom of the launch. A pixel must not depend on the latter.
 
 typedef struct {
-  int x;  // Of the first lane.
+  int x;  // The column of the first lane.
   int top;
   int rows;
   int band;
   int right;  // Lanes from this column on are idle.
 } Strip;
 
-// For the function that computes and stores one strip. PoCL gives every item of a work-group its
-// own copy of a kernel's arrays, all on one stack, which a strip's would overflow.
+// Qualifies the function that computes and stores one strip. On a CPU it is not inlined: PoCL gives
+// every item of a work-group its own copy of a kernel's arrays, all on one stack, which a strip's
+// arrays would overflow.
 #if LANES == 1
 #define STRIP_FUNCTION INLINE
 #else
@@ -52,7 +53,7 @@ INLINE void store_strip(Window window, Strip strip, const vreal* results) {
 typedef real4 loose_real4 __attribute__((aligned(REAL_BITS / 8)));
 
 // Stores four rows as four columns, in squares that fit any CPU's registers.
-INLINE void store_four_turned(const vreal* rows, __global real* first, int pitch) {
+INLINE void store_four_transposed(const vreal* rows, __global real* first, int pitch) {
 #pragma unroll
   for (int square = 0; square < LANES / 4; square++) {
     const real4 a = ((const real4*)rows)[square];
@@ -84,14 +85,14 @@ INLINE void store_down(vreal values, int count, __global real* first, int pitch)
   }
 }
 
-// These two store into a window whose columns are the results' rows.
+// The next two functions store into a transposed window, whose columns are the results' rows.
 
-INLINE void store_strip_turned(Window window, Strip strip, const vreal* results) {
+INLINE void store_strip_transposed(Window window, Strip strip, const vreal* results) {
   __global real* first = sample_at(window, strip.top, strip.x, strip.band);
   int row = 0;
 #if LANES >= 4
   for (; busy_lanes(strip) == LANES && row + 4 <= strip.rows; row += 4) {
-    store_four_turned(results + row, first + row, window.pitch);
+    store_four_transposed(results + row, first + row, window.pitch);
   }
   expect_next_strip(first, strip.rows, window.pitch);
 #endif
@@ -100,8 +101,8 @@ INLINE void store_strip_turned(Window window, Strip strip, const vreal* results)
   }
 }
 
-INLINE void store_pixels_turned(Window window, Place place, int right, int bands,
-                                const vreal* pixels) {
+INLINE void store_pixels_transposed(Window window, Place place, int right, int bands,
+                                    const vreal* pixels) {
   FOR_BANDS(bands) {
     __global real* first = sample_at(window, place.y, place.x, band);
     store_down(pixels[band], min(LANES, right - place.x), first, window.pitch);

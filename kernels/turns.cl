@@ -1,9 +1,9 @@
-// For kernels that are launched in slices. A chunk is cut into patches, each the size of a
-// work-group, and has a turn for each. A slice is a run of turns, which its work-groups share out.
-// Turns step through the patches by a stride that scatters them, so that even a short slice samples
-// the whole chunk, and its time foretells that of the next.
+// Support for kernels that are launched in slices. A chunk is cut into patches, each the size of a
+// work-group, and a turn is the computing of one patch. A slice is a range of turns, which its
+// work-groups share. Consecutive turns visit patches that are a large stride apart, so that even a
+// short slice samples the whole chunk, and its time predicts that of the next.
 //
-// `turns` is the slice's first turn, its end, the chunk's count of them, and the stride.
+// `turns` holds the slice's first turn, its end, the chunk's number of turns, and the stride.
 
 #define FOR_OWN_TURNS(turns)                                            \
   for (int turn = (turns).s0 + (int)get_group_id(0); turn < (turns).s1; \

@@ -1,6 +1,6 @@
 #include "colour_rules.cl"
 
-// `weights` has one for each band but alpha.
+// `weights` has an entry for each band but alpha.
 INLINE void brovey(Place place, const vreal* in, const vreal* pan, int bands, int alpha_band,
                    int associated, real white, __constant real* weights, vreal* out) {
   vreal sum = 0;
@@ -11,7 +11,7 @@ INLINE void brovey(Place place, const vreal* in, const vreal* pan, int bands, in
     }
   }
   const vreal light = pan[0] * associated_share(in, alpha_band, associated, white);
-  // A product, so that nodata in the pan band stays nodata.
+  // Multiplying by 0 keeps nodata in the pan band as nodata.
   const vreal gain = sum <= 0 ? light * 0 : light / sum;
   FOR_BANDS(bands) {
     out[band] = band == alpha_band ? in[band] : in[band] * gain;

@@ -1,4 +1,5 @@
-// Across images, band by band. Nodata is skipped, and is the result only where all have it.
+// Reductions across images, band by band. Nodata is skipped, and is the result only where every
+// image has it.
 
 INLINE void extreme_across(Place place, const vreal* a, const vreal* b, int bands, int is_least,
                            vreal* out) {
@@ -52,7 +53,7 @@ INLINE void order_at_distance(vreal* samples, int bands, int count, int distance
   }
 }
 
-// Rising, with nodata last.
+// Sorts each band's samples in rising order, with nodata last.
 INLINE void sort_across(Place place, const vreal* in, int bands, int count, vreal* out) {
   FOR_BANDS(bands * count) {
     out[band] = in[band];

@@ -1,7 +1,8 @@
 #include "colour_rules.cl"
 #include "lookup.cl"
 
-// The result has `colours` bands. An image with one band beside alpha serves them all.
+// The result has `colours` bands. If the image has only one band beside alpha, that band is used
+// for all.
 INLINE void lay_on_background(Place place, const vreal* in, int bands, int alpha_band,
                               int associated, real white, int is_mask, int colours,
                               __constant real* background, vreal* out) {

@@ -15,7 +15,8 @@ INLINE vreal blend_colours(vreal below, vreal above, int mode) {
   return 2 * below <= 1 ? 2 * below * above : 1 - 2 * (1 - below) * (1 - above);
 }
 
-// As a fraction of white. An image with one band beside alpha serves every band.
+// Returns one band's colour as a fraction of white. An image with one band beside alpha gives that
+// for every index.
 INLINE vreal layer_colour(const vreal* in, int bands, int alpha_band, int associated, real white,
                           int index) {
   const int has_one = bands == (alpha_band < 0 ? 1 : 2);

@@ -82,7 +82,7 @@ INLINE void srgb_to_hsv(vreal* colour) {
   colour[2] = most;
 }
 
-// A hue may have gone round more than once.
+// The hue may lie outside 0 to 1, and wraps around.
 INLINE void hsv_to_srgb(vreal* colour) {
   const vreal hue = colour[0];
   const vreal value = colour[2];
@@ -95,7 +95,7 @@ INLINE void hsv_to_srgb(vreal* colour) {
   }
 }
 
-// Lab is a step from linear light, and HSV from sRGB.
+// Converts to and from Lab by way of linear light, and HSV by way of sRGB.
 INLINE void change_space(vreal* colour, int from, int to) {
   if (from == SPACE_LAB) {
     lab_to_linear(colour);
@@ -116,7 +116,7 @@ INLINE void change_space(vreal* colour, int from, int to) {
   }
 }
 
-// Either colour has 1 band or 3.
+// `from_bands` and `to_bands` are each 1 or 3.
 INLINE void convert_space(Place place, const vreal* in, int bands, int alpha_band, int associated,
                           real white, int from_bands, int from, int to_bands, int to,
                           real new_white, vreal* out) {

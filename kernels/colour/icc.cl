@@ -1,4 +1,4 @@
-// Interpolates in a grid of colours: stages/colour/colour_table.hpp.
+// Interpolates in a grid of colours: see stages/colour/colour_table.hpp.
 #include "colour_rules.cl"
 #include "lookup.cl"
 

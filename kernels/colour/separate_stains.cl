@@ -1,7 +1,8 @@
 #include "colour_rules.cl"
 #include "power.cl"
 
-// From 0 for white to 6 for black, which would otherwise be infinite.
+// Returns the optical density: from 0 for white to 6 for black, whose density would otherwise be
+// infinite.
 INLINE vreal optical_density(vreal light) {
   const vreal bounded = lesser((vreal)FLT_MAX, greater((vreal)((real)1 / 1000000), light));
   const real log10_of_2 = (real)30102999566 / 100000000000;

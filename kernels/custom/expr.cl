@@ -1,5 +1,5 @@
-// The operators and functions of `expr` that OpenCL's own do not give as they are. Each is nodata
-// if what it reads is.
+// The operators and functions of `expr` that differ from OpenCL's own. Each gives nodata if an
+// operand that it reads is nodata.
 #include "lanes_apart.cl"
 
 INLINE vreal if_both_valid(vreal a, vreal b, vreal result) {
@@ -54,7 +54,7 @@ INLINE vreal expr_floor_divide(vreal a, vreal b) {
   return (rest < 0 && b > 0) || (rest > 0 && b < 0) ? truncated - 1 : truncated;
 }
 
-// One item of `value in [...]`.
+// Tests one item of `value in [...]`.
 INLINE vreal expr_or_equal(vreal found, vreal value, vreal item) {
   return if_both_valid(found, item, value == item ? (vreal)1 : found);
 }
@@ -86,7 +86,8 @@ INLINE vreal expr_shift_right(vreal a, vreal count) {
   return count >= 0 ? if_both_integers(a, count, CONVERT(REAL, shifted)) : NODATA;
 }
 
-// A product, so that no bit is lost at the top. A count beyond MOST_SHIFT is nodata too.
+// Shifts by multiplying, so that no bit is lost at the top. A count beyond MOST_SHIFT is nodata
+// too.
 INLINE vreal expr_shift_left(vreal a, vreal count) {
   const vreal factor = CONVERT(REAL, (vlong)1 << bits_of(count));
   return count >= 0 && count <= MOST_SHIFT ? if_both_integers(a, count, a * factor) : NODATA;

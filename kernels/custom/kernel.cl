@@ -1,5 +1,5 @@
-// What a user's kernel is written with: see docs/reference/kernels.md. The stage adds the type
-// Pixel, whose member `millrace` is a PixelContext, and the user's text ends the program.
+// The functions and macros that a user's kernel is written with. The stage adds the type Pixel,
+// whose member `millrace` is a PixelContext, and the user's text ends the program.
 
 // Users would want these names for themselves.
 #undef CONVERT
@@ -11,7 +11,7 @@
 #undef NODATA
 #define NODATA NAN
 
-// All from `radius` on are constants, which fold away.
+// The members from `radius` on are constants, which the compiler folds away.
 typedef struct {
   Window in;
   Kit kit;
@@ -23,7 +23,7 @@ typedef struct {
   int checked_lines;  // 0 unless the stage checks.
 } PixelContext;
 
-// In the order of stages/custom/kernel.cpp. Each table has a fault of its own, from the last on.
+// The faults, in the order of stages/custom/kernel.cpp. Table n has the fault FAULT_OF_TABLE + n.
 enum { FAULT_OF_REACH, FAULT_OF_GET_BAND, FAULT_OF_PUT_BAND, FAULT_OF_SCRATCH, FAULT_OF_TABLE };
 
 // There is a counter for each kind of fault on each line. `evidence` is never 0.
@@ -68,7 +68,8 @@ INLINE void put_sample(PixelContext context, int band, real value, int line) {
   }
 }
 
-// So that no pixel depends on the one that had this memory before.
+// Resets the result and the scratch, so that no pixel depends on the one that used this memory
+// before.
 INLINE void clear_pixel(PixelContext context) {
   for (int band = 0; band < context.bands; band++) {
     put_sample(context, band, NAN, 0);
@@ -83,8 +84,8 @@ INLINE int table_index(PixelContext context, int table, int length, long index, 
   return index_within(context, narrowed, length, FAULT_OF_TABLE + table, line);
 }
 
-// stages/custom/kernel_rewriting.cpp puts these into the user's text. `1 ? a : b` is `a` in the common
-// type of the two, and does not evaluate `b`.
+// stages/custom/kernel_rewriting.cpp puts these into the user's text. `1 ? a : b` is `a` in the
+// common type of the two, and does not evaluate `b`.
 #define TABLE_INDEX(context, table, length, index) \
   table_index(context, table, length, index, __LINE__)
 #define CALL_IN_COMMON_TYPE_2(function, a, b) function(1 ? (a) : (b), 1 ? (b) : (a))

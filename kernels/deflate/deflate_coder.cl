@@ -1,7 +1,7 @@
-// Takes a sequence of symbols, and counts, measures or writes them. So one walk over a block
-// serves all three, and they cannot disagree.
+// A Coder takes a sequence of symbols, and counts, measures or writes them. One traversal of a
+// block serves all three purposes, so they cannot disagree.
 
-// Writes into a buffer that was cleared. Its first and last words may be a neighbour's too.
+// Writes bits into a zeroed buffer. Its first and last words may be shared with another work-item.
 typedef struct {
   __global uint* word;
   ulong waiting;
@@ -15,7 +15,7 @@ INLINE BitWriter writer_at(__global uint* packed, uint byte, uint bits_further) 
   return writer;
 }
 
-// At most 32 bits.
+// `bits` is at most 32.
 INLINE void write_bits(BitWriter* writer, uint value, uint bits) {
   writer->waiting |= (ulong)value << writer->waiting_bits;
   writer->waiting_bits += bits;
@@ -54,7 +54,8 @@ INLINE Token token_of(uint symbol, uint extra, uint extra_bits) {
   return token;
 }
 
-// A code as it is written, lowest bit first, with its length above it.
+// Packs a code, in the order in which it is written (lowest bit first), with its length in the
+// upper half.
 INLINE uint code_entry(uint code, uint length) {
   return code | length << 16;
 }
@@ -63,8 +64,8 @@ enum Action { COUNT, MEASURE, WRITE };
 
 typedef struct {
   enum Action action;
-  __local uint* table;  // By symbol: its count when counting, and otherwise its code entry.
-  uint bits;            // All that were taken, except that counting knows only the extra ones.
+  __local uint* table;  // Each symbol's count when counting, and otherwise its code entry.
+  uint bits;            // The bits taken so far. Counting knows only the extra bits.
   BitWriter writer;
 } Coder;
 

@@ -33,11 +33,11 @@ enum Form { CODED, STORED, FOR_HOST };
 // What one kernel tells the next about a block.
 typedef struct {
   uint form;
-  uint bytes;   // In its stream. Every block starts on a byte.
-  uint offset;  // In the packed buffer.
+  uint bytes;   // The block's size in its stream. Every block starts on a byte.
+  uint offset;  // The block's position in the packed buffer.
   uint sum;     // The two halves of Adler-32, both started from zero.
   uint weighted_sum;
-  uint cost_with_runs;  // Of the sample that was sifted.
+  uint cost_with_runs;  // The estimated cost of the block's sample, without and with matches.
   uint cost_with_matches;
   uchar lengths[LISTED_LENGTHS];
   uchar header_lengths[HEADER_SYMBOLS];
@@ -69,7 +69,7 @@ INLINE Block block_of_group(int tile_bytes) {
   return block_at(group / blocks, group % blocks * BLOCK_BYTES, tile_bytes);
 }
 
-// The work-items take turns at the indices below `count`.
+// Loops over the indices below `count`, interleaved among the work-items.
 #define FOR_EACH(index, count) \
   for (int index = get_local_id(0); index < (count); index += get_local_size(0))
 
@@ -78,7 +78,8 @@ typedef struct {
   int end;
 } Share;
 
-// This work-item's stretch of the indices below `count`, for work that must keep its order.
+// Returns this work-item's consecutive range of the indices below `count`, for work that must keep
+// its order.
 INLINE Share share_of(int count) {
   const int each = divide_up(count, get_local_size(0));
   const int first = min((int)get_local_id(0) * each, count);
@@ -107,7 +108,8 @@ INLINE void add_to(__local uint* total, uint amount) {
   }
 }
 
-// The sum of the amounts of all earlier work-items. Every item must call it.
+// Returns the sum of the amounts of all earlier work-items (an exclusive scan). Every item must
+// call it.
 INLINE uint sum_before(uint amount, __local uint* amounts) {
   amounts[get_local_id(0)] = amount;
   local_barrier();

@@ -80,8 +80,8 @@ INLINE void count_depths(__local Tree* tree, int limit) {
   }
 }
 
-// Leaves that were lifted to the limit overfill the code. Each round makes room for one of them,
-// as the sibling of the deepest leaf that can still sink.
+// Repairs a code that is overfull because deep leaves were cut to the limit. Each round makes one
+// of them the sibling of the deepest leaf that can still move down.
 INLINE void make_room(__local uint* leaves_of_length, int limit) {
   int excess = -(1 << limit);
   for (int length = 1; length <= limit; length++) {

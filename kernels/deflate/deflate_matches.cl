@@ -6,12 +6,12 @@
 #define SHORTEST_MATCH 4
 #define SLOT_BITS 11
 #define FILTER_WORDS 512
-// Places are looked up a step at a time, so the table cannot show them one of their own step.
+// Positions are looked up in batches of this size, so the table holds no match within a batch.
 #define STEP_BYTES 16
 
 enum Parse { WITH_RUNS, WITH_MATCHES, PARSES };
 
-// Places count from the sample's first byte, and are negative in the history before it.
+// Positions count from the sample's first byte, and are negative in the history before it.
 typedef struct {
   __global const uchar* start;
   int bytes;
@@ -25,7 +25,7 @@ typedef struct {
   ushort own_distances[SAMPLE_BYTES];
 } Search;
 
-// The best match at each place. A length is held less three, and 0 means a literal.
+// The best match at each position. A length is stored minus three, and 0 means a literal.
 typedef struct {
   uchar spare_lengths[PARSES][SAMPLE_BYTES];
   uchar distance_symbols[SAMPLE_BYTES];
@@ -100,7 +100,7 @@ INLINE void remember_history(__local Search* search, Sample sample) {
   local_barrier();
 }
 
-// To the latest place that had the same hash, or else 0.
+// Returns the distance to the latest position that had the same hash, or else 0.
 INLINE int distance_back(__local Search* search, Sample sample, int place) {
   if (place + SHORTEST_MATCH > sample.bytes) {
     return 0;
@@ -122,7 +122,8 @@ INLINE void search_sample_itself(__local Search* search, Sample sample) {
   }
 }
 
-// The least distance within a step at which the next four bytes came before, or else 0.
+// Returns the least distance, up to STEP_BYTES, at which the next four bytes came before, or else
+// 0.
 INLINE int close_distance(Sample sample, int place) {
   if (place + SHORTEST_MATCH > sample.bytes || place - STEP_BYTES < -sample.history_bytes) {
     return 0;

@@ -4,11 +4,12 @@
 #define ZLIB_HEADER_BYTES 2
 #define ADLER_BYTES 4
 
-// A tile goes to the host if matches would save both of these. The estimate runs a little low.
+// A tile goes to the host if matches would save at least both of these amounts. The estimate runs a
+// little low.
 #define WORTHWHILE_PERCENT_OF_STREAM 6
 #define WORTHWHILE_BYTES(tile_bytes) (32 + (tile_bytes) / 512)
 
-// As core/packed_tiles.cpp reads it.
+// An entry of the index, as the host's PackedTiles reads it.
 typedef struct {
   uint offset;
   uint bytes;
@@ -25,7 +26,7 @@ INLINE bool matches_are_worthwhile(ulong cost_with_runs, ulong cost_with_matches
          stream_bytes * saved_permille / 1000 >= WORTHWHILE_BYTES(tile_bytes);
 }
 
-// All of a tile's entry but its offset.
+// Returns a tile's entry, except for its offset.
 INLINE Entry size_up(__global const Record* records, int tile_bytes) {
   uint bytes = ZLIB_HEADER_BYTES + ADLER_BYTES;
   ulong cost_with_runs = 0;

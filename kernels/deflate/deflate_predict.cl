@@ -1,5 +1,5 @@
 // TIFF's predictors, for a piece of 16 bytes at a time. A tile's row has a whole number of pieces,
-// and so has each byte plane of a row of floats.
+// and so has each byte plane (the bytes of one significance) of a row of floats.
 
 #define PIECE_BYTES 16
 
@@ -26,7 +26,7 @@ INLINE Row row_of_tile(Chunk chunk, int2 corner, int row_in_tile) {
   return row;
 }
 
-// In bytes across and rows down.
+// Returns the tile's position in the chunk, in bytes across and rows down.
 INLINE int2 corner_of_tile(Chunk chunk, int tile) {
   const int across = (chunk.row_bytes - 1) / chunk.tile_row_bytes + 1;
   return (int2)(tile % across * chunk.tile_row_bytes, tile / across * chunk.tile_rows);

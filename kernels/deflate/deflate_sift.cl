@@ -59,14 +59,14 @@ INLINE void count_tokens(Sample sample, __local const Matches* matches, enum Par
   }
 }
 
-// The binary logarithm as a cost, by a parabola between powers of two.
+// Approximates the binary logarithm in units of cost, by a parabola between powers of two.
 INLINE int log2_cost(uint value) {
   const int whole = floor_log2(value);
   const int fraction = (value * ONE_BIT >> whole) - ONE_BIT;
   return whole * ONE_BIT + fraction + fraction * (ONE_BIT - fraction) / (3 * ONE_BIT);
 }
 
-// No code is shorter than a bit.
+// Adds each symbol's entropy to the cost, but at least one bit, since no code is shorter.
 INLINE void price_symbols(__local Tally* tally) {
   FOR_EACH(symbol, SYMBOLS + DISTANCE_SYMBOLS) {
     const uint count = tally->counts[symbol];

@@ -39,7 +39,8 @@ INLINE __local const uint* find_repeats(__global const uint* words, Block block,
   return masks + MASKS_BEFORE;
 }
 
-// The repeats that lie in a stretch of at least SHORTEST_RUN. The line starts at bit 16.
+// Returns a bit for each repeated byte that lies in a run of at least SHORTEST_RUN. The line starts
+// at bit 16.
 INLINE ulong bytes_in_runs(__local const uint* repeats, int line) {
   const ulong around =
       repeats[line - 1] >> 16 | (ulong)repeats[line] << 16 | (ulong)repeats[line + 1] << 48;

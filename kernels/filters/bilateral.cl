@@ -1,15 +1,16 @@
 #include "likeness.cl"
 
-// A GPU would spend a third of its time on the loop itself. A CPU would only compile for longer.
+// Without unrolling, a GPU spends a third of its time on the loop itself. A CPU would only compile
+// for longer.
 #if LANES == 1
 #define UNROLL_BILATERAL_ROW _Pragma("unroll 32")
 #else
 #define UNROLL_BILATERAL_ROW _Pragma("unroll 2")
 #endif
 
-// A weight is gaussian[row] * 2 ^ (exponents[column] - (difference * sharpness)^2). Samples that
-// are `unruly` may be nodata or infinite.
-INLINE void bilateral(Place place, Window in, int bands, int alpha_band, int unruly, int radius,
+// A weight is gaussian[row] * 2 ^ (exponents[column] - (difference * sharpness)^2). `non_finite`
+// says that samples may be nodata or infinite.
+INLINE void bilateral(Place place, Window in, int bands, int alpha_band, int non_finite, int radius,
                       __constant real* gaussian, __constant real* exponents, real sharpness,
                       vreal* out) {
 #pragma unroll 1
@@ -32,7 +33,7 @@ INLINE void bilateral(Place place, Window in, int bands, int alpha_band, int unr
         if (alpha_band >= 0) {
           weight *= likeness_coverage(in, first.x + column, first.y, alpha_band);
         }
-        if (unruly) {
+        if (non_finite) {
           difference = weight > 0 ? difference : (vreal)0;
         }
         row_differences = fma(weight, difference, row_differences);

@@ -13,7 +13,7 @@ INLINE void add_weighted(Place place, Window in, int bands, int dx, int dy, real
   }
 }
 
-// The mask as written, not flipped. With `fill_missing`, nodata takes the centre's value.
+// Applies the mask as written, not flipped. With `fill_missing`, nodata takes the centre's value.
 INLINE void correlate(Place place, Window in, int bands, int width, int height,
                       __constant real* mask, int fill_missing, vreal* out) {
   FOR_BANDS(bands) {

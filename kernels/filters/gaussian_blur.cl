@@ -1,5 +1,5 @@
-// One axis of a narrow blur. weights[distance] serves both sides of the centre. The bands go in
-// step, so that a CPU need not wait for one sum's last term before it starts the next.
+// One axis of a narrow blur. weights[distance] serves both sides of the centre. The bands' sums are
+// interleaved, so that a CPU need not finish one before it starts the next.
 INLINE void blur_axis(Place place, Window in, int bands, int vertical, int radius,
                       __constant real* weights, vreal* out) {
   const int step = vertical ? in.pitch : 1;

@@ -13,7 +13,7 @@
 #define COARSE_BITS 10
 #define PAGE_KEYS 8192
 #endif
-// It keeps the lanes' counts of one key out of the same set of a cache.
+// Padding that keeps the lanes' counts of one key out of the same cache set.
 #define COUNTS_GAP (2 * (LANES - 1))
 
 typedef ushort CoarseCounts[(1 << COARSE_BITS) + COUNTS_GAP];
@@ -26,7 +26,7 @@ typedef struct {
   int may_be_missing;
   int lowest;
   int highest;
-  int fine_bits;  // Those of a key that its coarse bin leaves open.
+  int fine_bits;  // The low bits of a key, which its coarse bin does not determine.
   CoarseCounts* coarse;
   FineCounts* fine;
 } Square;

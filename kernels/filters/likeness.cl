@@ -1,5 +1,5 @@
-// For means that weight each sample by its likeness to the centre. They sum differences from the
-// centre, so a flat area keeps its exact value.
+// Helpers for means that weight each sample by its likeness to the centre. They sum differences
+// from the centre, so a flat area keeps its exact value.
 
 #if REAL_BITS == 64 || LANES == 1
 
@@ -10,8 +10,8 @@ INLINE vreal likeness_weight(vreal exponent) {
 
 #else
 
-// The same to within 3e-7, and several times faster than PoCL's exp2. Below 2^-100 it is 0, so
-// that no product is one of the denormal numbers that slow a CPU down.
+// 2 ^ exponent to within 3e-7, several times faster than PoCL's exp2. Below 2^-100 it is 0, so that
+// no product is one of the denormal numbers that slow a CPU down.
 INLINE vreal likeness_weight(vreal exponent) {
   const real without_fraction = 0x1.8p23f;
   const vreal shifted = exponent + without_fraction;
@@ -28,7 +28,7 @@ INLINE vreal likeness_weight(vreal exponent) {
 
 #endif
 
-// How much a sample's alpha lets it count.
+// Returns the weight that a pixel's alpha gives its samples.
 INLINE vreal likeness_coverage(Window in, int x, int y, int alpha_band) {
   return greater(load_lanes(sample_at(in, x, y, alpha_band)), (vreal)0);
 }

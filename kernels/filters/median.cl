@@ -4,8 +4,8 @@ INLINE vreal middle_of_three(vreal a, vreal b, vreal c) {
   return greater(lesser(a, b), lesser(greater(a, b), c));
 }
 
-// For a square with no nodata: the middle one of the rows' greatest low, middle middle and least
-// high.
+// The median of a 3x3 square with no nodata: the median of the rows' greatest minimum, the median
+// of their medians, and their least maximum.
 INLINE vreal median_of_nine(__global const real* corner, int pitch) {
   vreal low = -INFINITY;
   vreal high = INFINITY;
@@ -22,7 +22,7 @@ INLINE vreal median_of_nine(__global const real* corner, int pitch) {
   return middle_of_three(low, middle_of_three(middles[0], middles[1], middles[2]), high);
 }
 
-// The valid samples of a square, parted at a pivot.
+// The valid samples of a square, partitioned at a pivot.
 typedef struct {
   vmask tally_up_to;
   vreal greatest_up_to;
@@ -43,8 +43,9 @@ INLINE Parting part_square(__global const real* corner, int pitch, int side, vre
   return parting;
 }
 
-// For any samples: halves a range whose ends are samples, so each round drops at least one. An
-// even count of valid samples gives the mean of the middle two, or with `takes_lower` the lower.
+// The median of any samples, by bisecting a range whose ends are samples, so that each round drops
+// at least one. An even count of valid samples gives the mean of the middle two, or with
+// `takes_lower` the lower.
 INLINE vreal median_by_halving(__global const real* corner, int pitch, int side, int takes_lower) {
   vmask tally = 0;
   vreal low = INFINITY;
@@ -74,7 +75,8 @@ INLINE vreal median_by_halving(__global const real* corner, int pitch, int side,
   return takes_lower ? low : (low == high ? low : low / 2 + high / 2);
 }
 
-// Also true where both infinities meet, which only costs time.
+// Whether any lane's square has nodata. A square with both infinities counts too, which only costs
+// time.
 INLINE int nine_have_nodata(__global const real* corner, int pitch) {
   vreal sum = 0;
 #pragma unroll
@@ -84,7 +86,8 @@ INLINE int nine_have_nodata(__global const real* corner, int pitch) {
   return any_lane(is_missing(sum));
 }
 
-// The methods differ on the sign of a zero, and other lanes choose the method. Adding 0 drops it.
+// Adding 0 turns -0 into 0. The methods differ on the sign of a zero, and the choice of method
+// depends on other lanes.
 INLINE vreal without_negative_zero(vreal value) {
   return value + 0;
 }

@@ -4,9 +4,10 @@
 // For each offset in the search square, a strip sums the squared differences along each of its
 // patches' rows once, and the patches above one another share those sums.
 //
-// All bands share the weights, but a strip gives one band. So the sums are an image of one band
-// with `entries` rows for each row of pixels: each band's weighted differences from the centre,
-// and then the weights' total, for each band if samples are `unruly` (nodata or infinite).
+// All bands share the weights, but a strip gives only one band. So the sums are an image of one
+// band with `entries` rows for each row of pixels. They hold each band's weighted differences from
+// the centre, and then the total of the weights. If samples may be `non_finite` (nodata or
+// infinite), each band has a total of its own.
 
 #define MOST_PATCH_ROWS (16 + 2 * 10)
 
@@ -14,12 +15,12 @@ typedef struct {
   Window in;
   int bands;
   int alpha_band;
-  int unruly;
+  int non_finite;
   int radius;
   int entries;
 } Patches;
 
-// What a clear pixel hides must not make two patches alike or unlike.
+// Makes the colour of clear pixels nodata, so that it cannot make two patches alike or unlike.
 INLINE void hide_clear_colour(Place place, const vreal* in, int bands, int alpha_band, vreal* out) {
   FOR_BANDS(bands) {
     const vreal colour = in[alpha_band] > 0 ? in[band] : NODATA;
@@ -27,7 +28,7 @@ INLINE void hide_clear_colour(Place place, const vreal* in, int bands, int alpha
   }
 }
 
-// One row of the patch around `place` against that of the patch `offset` samples further on.
+// Compares one row of the patch around `place` with that of the patch `offset` samples further on.
 INLINE void compare_patch_row(Patches patches, Place place, int offset, vreal* squares,
                               vreal* pairs) {
   *squares = 0;
@@ -38,7 +39,7 @@ INLINE void compare_patch_row(Patches patches, Place place, int offset, vreal* s
 #pragma unroll
     for (int dx = -patches.radius; dx <= patches.radius; dx++) {
       vreal difference = load_lanes(own + dx + offset) - load_lanes(own + dx);
-      if (patches.unruly && band != patches.alpha_band) {
+      if (patches.non_finite && band != patches.alpha_band) {
         *pairs += is_missing(difference) ? (vreal)0 : (vreal)1;
         difference = is_missing(difference) ? (vreal)0 : difference;
       }
@@ -61,14 +62,14 @@ INLINE void add_candidate(Patches patches, Place place, int offset, vreal weight
   FOR_BANDS(patches.bands) {
     __global const real* own = sample_at(patches.in, place.x, place.y, band);
     vreal difference = load_lanes(own + offset) - load_lanes(own);
-    if (patches.unruly) {
+    if (patches.non_finite) {
       const vreal counted = is_missing(difference) ? (vreal)0 : weight;
       difference = counted > 0 ? difference : (vreal)0;
       sums[patches.bands + band] += counted;
     }
     sums[band] = fma(weight, difference, sums[band]);
   }
-  if (!patches.unruly) {
+  if (!patches.non_finite) {
     sums[patches.bands] += weight;
   }
 }
@@ -84,7 +85,7 @@ INLINE void add_candidates(Patches patches, Place first, int rows, int dx, int d
     vreal row_pairs;
     compare_patch_row(patches, place_at(first.x, first.y - patches.radius + row), offset,
                       squares + row, &row_pairs);
-    if (patches.unruly) {
+    if (patches.non_finite) {
       pairs[row] = row_pairs;
     }
   }
@@ -92,8 +93,8 @@ INLINE void add_candidates(Patches patches, Place first, int rows, int dx, int d
   for (int row = 0; row < rows; row++) {
     const Place place = place_at(first.x, first.y + row);
     const vreal total = sum_of_patch_rows(patches, squares + row);
-    const vreal distance = patches.unruly ? total / sum_of_patch_rows(patches, pairs + row)
-                                          : total * ((real)1 / (side * side * patches.bands));
+    const vreal distance = patches.non_finite ? total / sum_of_patch_rows(patches, pairs + row)
+                                              : total * ((real)1 / (side * side * patches.bands));
     vreal weight = likeness_weight(distance * sharpness * -sharpness);
     if (patches.alpha_band >= 0) {
       weight *= likeness_coverage(patches.in, place.x + dx, place.y + dy, patches.alpha_band);
@@ -102,10 +103,10 @@ INLINE void add_candidates(Patches patches, Place first, int rows, int dx, int d
   }
 }
 
-INLINE void nl_means_sums(Strip strip, Window in, int bands, int alpha_band, int unruly,
+INLINE void nl_means_sums(Strip strip, Window in, int bands, int alpha_band, int non_finite,
                           int entries, int patch_radius, int search_radius, real sharpness,
                           vreal* out) {
-  const Patches patches = {in, bands, alpha_band, unruly, patch_radius, entries};
+  const Patches patches = {in, bands, alpha_band, non_finite, patch_radius, entries};
   const Place first = place_at(strip.x, strip.top / entries);
   const int skipped = strip.top % entries;
   const int rows = (skipped + strip.rows + entries - 1) / entries;
@@ -124,13 +125,13 @@ INLINE void nl_means_sums(Strip strip, Window in, int bands, int alpha_band, int
   }
 }
 
-INLINE void nl_means(Place place, Window in, Window sums, int bands, int alpha_band, int unruly,
+INLINE void nl_means(Place place, Window in, Window sums, int bands, int alpha_band, int non_finite,
                      int entries, vreal* out) {
   FOR_BANDS(bands) {
     const int top = place.y * entries;
     const vreal differences = load_lanes(sample_at(sums, place.x, top + band, 0));
     const vreal weights =
-        load_lanes(sample_at(sums, place.x, top + bands + (unruly ? band : 0), 0));
+        load_lanes(sample_at(sums, place.x, top + bands + (non_finite ? band : 0), 0));
     out[band] = likeness_mean(in, place, band, alpha_band, differences, weights);
   }
 }

@@ -7,11 +7,11 @@ typedef struct {
   int waves;
   __constant real* basis;  // The waves, one after another.
   __constant real* gram;   // The inner product of each wave with each.
-  // Where these start in scratch.
-  int residual;  // Of the patch, row by row.
+  // The remaining members are the offsets of arrays in scratch.
+  int residual;  // The patch's residual, row by row.
   int row;       // One row of work.
-  int atoms;     // Those chosen.
-  int solution;  // A number for each of them.
+  int atoms;     // The chosen atoms.
+  int solution;  // A coefficient for each chosen atom.
   int factor;    // The Cholesky factor of their inner products, as rows that end at the diagonal.
 } Pursuit;
 
@@ -19,7 +19,7 @@ typedef struct {
 #define factor_at(pursuit, down, across) \
   entry_of(pursuit, factor, (down) * ((down) + 1) / 2 + (across))
 
-// Makes the residual the patch less its mean, and a missing sample that mean.
+// Sets the residual to the patch minus its mean. A missing sample counts as the mean.
 INLINE void load_patch(Pursuit pursuit, Window in, int left, int top, int band) {
   real sum = 0;
   int count = 0;
@@ -47,7 +47,7 @@ INLINE float residual_energy(Pursuit pursuit) {
 
 typedef struct {
   int atom;
-  float product;  // With the residual.
+  float product;  // The atom's inner product with the residual.
 } Match;
 
 INLINE Match best_match(Pursuit pursuit) {
@@ -81,8 +81,8 @@ INLINE float product_of_atoms(Pursuit pursuit, int one, int other) {
                  pursuit.gram[one % waves * waves + other % waves]);
 }
 
-// Adds a row to the factor, but for its diagonal. Returns the square of that, which is the squared
-// distance of the atom from the span of the `count` before it.
+// Adds a row to the factor, except for its diagonal entry. Returns the square of that entry, which
+// is the squared distance of the atom from the span of the `count` atoms before it.
 INLINE float extend_factor(Pursuit pursuit, int count, int atom) {
   float distance = 1;
   for (int index = 0; index < count; index++) {

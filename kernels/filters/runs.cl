@@ -59,7 +59,7 @@ enum {
   MOMENT_MEAN,
   MOMENT_REST,     // What rounding took from the mean.
   MOMENT_SQUARES,  // The sum of the squared differences from the mean.
-  MOMENT_MISSING   // How many samples are.
+  MOMENT_MISSING   // The number of missing samples.
 };
 
 typedef struct {
@@ -71,7 +71,7 @@ typedef struct {
 
 typedef struct {
   RunLine line;
-  int group_step;  // From one group of bands to the next.
+  int group_step;  // The stride from one group of bands to the next.
   int holds_samples;
   int may_be_missing;
   int pixels_each;
@@ -93,7 +93,7 @@ INLINE Moments moments_at(MomentsLine from, int offset) {
   return part;
 }
 
-// Of the differences from a pivot.
+// Sums of the differences from a pivot.
 typedef struct {
   vreal count;
   vreal sum;
@@ -132,10 +132,10 @@ INLINE void moments_of_run(Place place, Window blocks, Window singles, RUN_PARAM
   const real pixels = (2 * radius + 1) * pixels_across;
   FOR_BANDS(bands) {
     const MomentsLine middle = {run_line(blocks, place, band, vertical, blocks_shift),
-                                bands * blocks.plane, blocks_hold_samples, may_be_missing,
+                                bands * blocks.band_stride, blocks_hold_samples, may_be_missing,
                                 block_px * pixels_across};
     const MomentsLine ends = {run_line(singles, place, band, vertical, singles_shift),
-                              bands * singles.plane, singles_hold_samples, may_be_missing,
+                              bands * singles.band_stride, singles_hold_samples, may_be_missing,
                               pixels_across};
     vreal pivot = moments_at(middle, 0).mean;
     vreal count = pixels;
@@ -154,7 +154,7 @@ INLINE void moments_of_run(Place place, Window blocks, Window singles, RUN_PARAM
   }
 }
 
-// It is infinite where the window holds an infinity.
+// Returns the standard deviation, which is infinite where the window holds an infinity.
 INLINE vreal deviation_of(const vreal* moments, int bands, int band, int may_be_missing,
                           int pixels) {
   const vreal missing = may_be_missing ? moments[MOMENT_MISSING * bands + band] : (vreal)0;

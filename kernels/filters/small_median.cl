@@ -1,8 +1,9 @@
 #include "median.cl"
 #include "strips.cl"
 
-// What a network from stages/filters/median.cpp is written in. It sorts keys, which are never NaN:
-// either the samples themselves or, for whole numbers of up to 16 bits, something smaller.
+// The types and functions that the networks from stages/filters/median.cpp use. A network sorts
+// keys, which are never NaN: the samples themselves or, for integers of up to 16 bits, a narrower
+// type.
 
 typedef vreal real_key;
 
@@ -40,7 +41,7 @@ INLINE Patch patch_of(Strip strip, Window in, int radius, int key_zero) {
   return patch;
 }
 
-// A network also works out the rows that a short strip lacks. They repeat its last.
+// A network also computes the rows that a short strip lacks. Those repeat the strip's last row.
 INLINE real_key real_key_at(Patch patch, int column, int row) {
   const int held_row = row < patch.side ? row : min(row, patch.rows - 1);
   return load_lanes(patch.corner + held_row * patch.pitch + column);
@@ -62,7 +63,8 @@ INLINE vreal sample_of_short_key(Patch patch, short_key key) {
   return CONVERT(REAL, key) + (LANES == 1 ? 0 : patch.key_zero);
 }
 
-// Also true where both infinities meet, which only costs time.
+// Whether any lane's patch has nodata. A patch with both infinities counts too, which only costs
+// time.
 INLINE int has_nodata(Patch patch) {
   vreal sum = 0;
   for (int row = 0; row < patch.rows; row++) {

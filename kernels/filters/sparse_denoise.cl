@@ -12,7 +12,7 @@ INLINE real mean_residual(Window patches, int x, int y, int band, int patch, int
   return sum / count;
 }
 
-// What no patch could explain is taken to be noise.
+// Subtracts the mean residual of the overlapping patches, which is taken to be noise.
 INLINE void subtract_residuals(Place place, const vreal* in, Window patches, int bands,
                                int alpha_band, int patch, int stride, int margin, vreal* out) {
   FOR_BANDS(bands) {

@@ -12,7 +12,7 @@
 // Rows count from the first that the strip would read if the launch did not cut it.
 typedef struct {
   __global const real* samples;
-  int row_zero;  // It may lie outside the buffer, so it is no pointer.
+  int row_zero;  // An offset rather than a pointer, since it may lie outside the buffer.
   int pitch;
   __global const real4* table;
   int knots;
@@ -52,7 +52,8 @@ INLINE void add_row(Column column, int row, vreal level, vreal* sums) {
   }
 }
 
-// Knot by knot, so that a CPU that lacks registers for all the sums moves each only once.
+// Adds the rows knot by knot, so that a CPU that lacks registers for all the sums moves each only
+// once.
 INLINE void add_four_rows(Column column, int first, vreal* sums) {
   vreal samples[4];
 #pragma unroll
@@ -67,7 +68,7 @@ INLINE void add_four_rows(Column column, int first, vreal* sums) {
   }
 }
 
-// In batches, so that rounding errors do not pile up over thousands of rows.
+// Sums rows in batches, so that rounding errors do not pile up over thousands of rows.
 INLINE void sum_rows(Column column, int begin, int end, vreal* sums) {
   const int batch_rows = 64;
   clear_sums(column, sums);
@@ -89,7 +90,8 @@ INLINE void sum_rows(Column column, int begin, int end, vreal* sums) {
   }
 }
 
-// The value that all these rows have, or else 0. Its difference from any finite sample is finite.
+// Returns the value that all these rows have, or else 0. Its difference from any finite sample is
+// finite.
 INLINE vreal flat_level(Column column, int begin, int end) {
   const vreal first = column_sample(column, begin);
   vreal level = greater(first, -first) < (real)1e30f ? first : (vreal)0;
@@ -100,7 +102,8 @@ INLINE vreal flat_level(Column column, int begin, int end) {
   return level;
 }
 
-// A quarter of the result. Sums have only positive weights, so any of them tells of an infinity.
+// Returns a quarter of the result. The sums have only positive weights, so if one is infinite all
+// are.
 INLINE vreal interpolate(Column column, int entry, const vreal* sums) {
   vreal result = 0;
   FOR_KNOTS(column) {

@@ -20,6 +20,6 @@ INLINE void mandelbrot(Place place, real middle_column, real middle_row, real ce
     }
     tally += tally_of(inside);
   }
-  // A lone lane needs no tally, and what is left without it is the plain loop.
+  // A single lane needs no tally, and the compiler then reduces this to the plain loop.
   out[0] = LANES == 1 ? (vreal)step : CONVERT(REAL, -tally);
 }

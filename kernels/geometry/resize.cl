@@ -27,8 +27,9 @@ INLINE Range range_of(vint values) {
   return range;
 }
 
-// Slides one vector along the row, and each lane takes its samples as they pass under it. That is
-// less work than to gather them, at any scale. It starts up to LANES - 1 before the first sample.
+// Slides one vector along the row, and each lane takes its samples as they pass. At any scale that
+// is less work than gathering them. The vector starts up to LANES - 1 pixels before the first
+// sample.
 INLINE void resample_columns(Place place, Window in, Window table, int bands, int taps,
                              vreal* out) {
   const vint starts = first_columns(table, place) - lane_numbers();

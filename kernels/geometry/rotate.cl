@@ -1,5 +1,5 @@
-// Places in the operand are whole numbers of 2^-37 pixels, so that they are as fine in the corner
-// of the largest image as in its middle, and the host can work out the very same ones.
+// Positions in the operand are fixed point, in units of 2^-37 pixels. So they are as precise in the
+// corner of the largest image as in its middle, and the host can compute exactly the same ones.
 #define PLACE_BITS 37
 
 typedef struct {

@@ -1,4 +1,5 @@
-// Minima, or with `largest` maxima. They pass over nodata, and give an infinity for nothing else.
+// Minima, or with `largest` maxima. They skip nodata, and give an infinity if every sample is
+// nodata.
 
 INLINE vreal more_extreme(int largest, vreal sample, vreal best) {
   return largest ? greater(sample, best) : lesser(sample, best);
@@ -25,7 +26,8 @@ INLINE void take_opposite_extremes(Place place, Window in, int bands, int larges
   take_extreme(place, in, bands, largest, dx, dy, best);
 }
 
-// From the extremes of runs of `run_px`, those of runs that reach further to each side.
+// Combines the extremes of runs of `run_px` into the extreme of a run that is `reach` longer on
+// each side.
 INLINE void extreme_of_runs(Place place, Window in, int bands, int largest, int vertical,
                             int run_px, int reach, vreal* out) {
   clear_extremes(bands, largest, out);
@@ -37,8 +39,8 @@ INLINE void extreme_of_runs(Place place, Window in, int bands, int largest, int 
   }
 }
 
-// From the extremes of squares, those of their union. `centres` has an x and a y for each square
-// of one quadrant.
+// Combines the extremes of squares into the extreme of their union. `centres` has an x and a y for
+// each square of one quadrant.
 INLINE void extreme_of_squares(Place place, Window in, int bands, int largest, int count,
                                __constant real* centres, vreal* out) {
   clear_extremes(bands, largest, out);

@@ -3,8 +3,8 @@
 
 // The two cells whose centres lie on either side of a pixel, along one axis.
 typedef struct {
-  int after;  // It may be one more than the last.
-  int rest;   // Twice the distance from the centre before.
+  int after;  // The cell whose centre follows the pixel. It may be one past the last.
+  int rest;   // Twice the pixel's distance from the previous cell's centre.
 } Between;
 
 INLINE Between cells_around(int index, int cell_px) {

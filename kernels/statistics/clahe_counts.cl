@@ -1,6 +1,6 @@
 #include "clahe_levels.cl"
 
-// The last cells reach beyond the image, and count its reflection about its last pixel there.
+// The last cells reach beyond the image, where they count its reflection about its last pixel.
 INLINE int reflected_at_end(int index, int size) {
   if (index < size) {
     return index;

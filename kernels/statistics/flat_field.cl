@@ -1,4 +1,5 @@
-// A frame has the image's bands, those before its alpha, or one that serves them all.
+// Returns the band of a calibration frame to use. A frame has all of the image's bands, those
+// before its alpha, or a single band.
 INLINE int frame_band(int band, int frame_bands) {
   return min(band, frame_bands - 1);
 }

@@ -4,7 +4,8 @@ enum { KEYS_OF_FLOATS, KEYS_OF_UNSIGNED, KEYS_OF_SIGNED };
 
 #define is_counted(value) ((value) - (value) == 0)
 
-// A whole number of `bits` bits, in the order of the values: see stages/statistics/reductions.cpp.
+// Maps a value to an unsigned key of `bits` bits that sorts as the values do: see Keys in
+// stages/statistics/reductions.cpp.
 INLINE uint key_of(real value, int kind, int bits) {
   if (kind == KEYS_OF_FLOATS) {
     const uint pattern = as_uint(clamp((float)value, -FLT_MAX, FLT_MAX));
@@ -16,7 +17,8 @@ INLINE uint key_of(real value, int kind, int bits) {
   return (uint)(bits < 32 ? (int)value : convert_int_sat(value)) + (1u << (bits - 1));
 }
 
-// Where a band's counter lies. A plain sum may become a funnel shift, which Oclgrind 21.10 lacks.
+// Returns the index of a band's counter. A plain sum may compile to a funnel shift, which Oclgrind
+// 21.10 lacks.
 INLINE int counter_index(int band, int counters, uint counter) {
   return mad24(band, counters, (int)counter);
 }

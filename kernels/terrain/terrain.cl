@@ -1,6 +1,6 @@
-// Horn's gradient of a band of heights, and what is made of it. For each row of the image,
-// `weights` has four numbers: those of the sums across and down in the rise to the east, then in
-// the rise to the north.
+// Horn's gradient of a band of heights, and the stages that use it. For each row of the image,
+// `weights` has four numbers: the weights of the sums across and down in the rise to the east, and
+// then in the rise to the north.
 
 typedef struct {
   vreal east;
@@ -39,7 +39,7 @@ INLINE Rise rise_at(Place place, Window heights, Window weights, int fill_missin
   return rise;
 }
 
-// The light's vector is of length 1, and points at it.
+// The light's vector has length 1, and points towards the light.
 INLINE void shade_hills(Place place, Window heights, Window weights, int fill_missing,
                         real z_factor, real light_east, real light_north, real light_up,
                         vreal* out) {
@@ -61,8 +61,8 @@ INLINE void aspect_degrees(Place place, Window heights, Window weights, int fill
                            vreal* out) {
   const Rise rise = rise_at(place, heights, weights, fill_missing);
   const vreal angle = DEGREES_PER_RADIAN * atan2(-rise.east, -rise.north);
-  const vreal turned = angle <= 0 ? angle + 360 : angle;
+  const vreal positive = angle <= 0 ? angle + 360 : angle;
   // North is 0, and so is what would be stored as 360.
-  const vreal bearing = turned >= 360 - (real)1 / 65536 ? (vreal)0 : turned;
+  const vreal bearing = positive >= 360 - (real)1 / 65536 ? (vreal)0 : positive;
   out[0] = rise.east == 0 && rise.north == 0 ? NODATA : bearing;
 }

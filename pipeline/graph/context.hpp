@@ -14,33 +14,37 @@
 
 namespace millrace::graph {
 
-/// What the colour bands hold, as fractions of white. A file's are taken for sRGB. Lab and HSV
-/// stay with bands that are split off, for when they are joined again.
+/// The colour space of an image's colour bands, whose values are fractions of white. A file is
+/// assumed to be sRGB. Bands that are split off Lab or HSV keep the space, in case they are joined
+/// again.
 enum class Space { srgb, linear, lab, hsv };
 
 /// An input or a stage's result: its node, and what is known of its values.
 struct Image {
   NodeId node = 0;
   ImageInfo info;
-  bool may_be_missing = false;   ///< A sample may be nodata.
-  bool scale_is_chosen = false;  ///< Its input has an `unscale` key.
-  /// A formula has made an ordinary band of its alpha mask, and its missing pixels are nodata.
+  /// Stages and outputs must apply their rules for nodata to this image.
+  bool may_be_missing = false;
+  /// The job's input has an `unscale` key, which stages must not override.
+  bool scale_is_chosen = false;
+  /// A formula has turned the image's alpha mask into an ordinary band, and the masked pixels into
+  /// nodata.
   bool had_alpha_mask = false;
   Space space = Space::srgb;
 
-  /// Set if the values are a quantity, such as a density, whose white says nothing about colours
-  /// that a formula makes from them. It is the white that those colours get.
+  /// The white for colours that a formula makes from this image. It is set if the values are a
+  /// quantity, such as a density, whose own white does not suit colours.
   std::optional<double> white_of_colours;
 
-  /// This description, for a node that computes new values from this image. Labels become a
-  /// measurement, and lose their palette.
+  /// Describes a node that computes new values from this image. Labels become a measurement, and
+  /// any palette is dropped.
   Image computed_by(NodeId result) const;
-  /// The same for a node whose values are still this image's quantity, as after a blur. A
+  /// Like computed_by(), for a node whose values are still the same quantity, as after a blur. A
   /// measurement keeps its palette, which only says how to display that quantity.
   Image filtered_by(NodeId result) const;
-  /// This description, for a node whose every sample is one of this image's. Labels stay labels.
+  /// Describes a node whose every sample is one of this image's. Labels stay labels.
   Image selected_by(NodeId result) const;
-  /// The same for a stage whose result is of a floating-point type, and another quantity.
+  /// Like computed_by(), for a result that is another quantity and is stored as floating point.
   Image float_by(NodeId result, SampleType type = SampleType::float32) const;
 };
 
@@ -56,11 +60,11 @@ struct Precision {
 /// throwing ErrorKind::job, and the planner adds the place.
 class Context {
  public:
-  /// `input` is null for a generator.
+  /// `input` is null if the stage is a generator.
   Context(Graph& graph, std::string label, std::string place, const Arguments& arguments,
           const Image* input, const NamedImages& named, Precision& precision);
 
-  /// Where the stage was written, for a message that it gives after it is built.
+  /// Where the job defines the stage, for an error that is raised after it has been built.
   const std::string& place() const { return place_; }
   const Arguments& arguments() const { return arguments_; }
   bool has_input() const { return input_ != nullptr; }
@@ -69,7 +73,7 @@ class Context {
   void replace_input(Image image);
   /// The job's inputs and the earlier results that have names.
   const NamedImages& named() const { return named_; }
-  /// The one that a parameter of the kind `image` or `images` has named.
+  /// The image that a parameter of the kind `image` or `images` names.
   const Image& image(const std::string& name) const { return named_.at(name); }
   const Node& node(NodeId id) const { return graph_.at(id); }
   const NodeType& type_of(NodeId id) const { return node(id).type; }
@@ -80,24 +84,24 @@ class Context {
   NodeId next_id() const { return graph_.size(); }
 
   NodeId add(Size size, int bands, std::vector<Operand> operands, Call call);
-  /// A call whose result has the size and bands of its first operand.
+  /// Adds a call whose result has the size and bands of its first operand.
   NodeId add(std::vector<Operand> operands, Call call);
   NodeId add_table(Size size, Table table);
-  /// A window that always shows all of `numbers`, as row 0. It is for those that may not fit in
-  /// constant memory, or that should cost no compile.
+  /// Adds a table and returns a window that shows all of `numbers` as row 0. Unlike a list
+  /// argument, a table need not fit in constant memory, and new numbers need no compile.
   Operand add_numbers(std::vector<double> numbers, bool as_floats = false);
-  /// The same for a table of `count` numbers.
+  /// Like add_numbers(), for a table that computes its `count` numbers when a pass runs.
   Operand add_row(std::int64_t count, Table table);
   NodeId add_crop(NodeId from, const Rect& part);
   /// Gives the node of the stage's result the kind that the stage has described.
   void set_result_kind(const Image& result);
 
-  /// The type of a result that must hold whatever the job's precision does.
+  /// The job's real type, for a result that must keep all of the job's precision.
   SampleType float_type() const { return precision_.type; }
   /// Makes the job compute in float64, unless it has asked for float32.
   void prefer_float64();
 
-  /// Says that the result differs from what the first revision of the rules gave.
+  /// Records that the result differs from the one that the first revision of the rules gave.
   void mark_revised() { revision_ = Revision::second; }
   Revision revision() const { return revision_; }
   /// Records a value that the image's kind has put in place of a parameter's declared default.

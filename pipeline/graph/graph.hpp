@@ -20,15 +20,16 @@ namespace millrace::graph {
 
 enum class ScratchIn { private_memory, local_memory, global_memory };
 
-/// By ScratchIn.
+/// The names that a job uses, in the order of ScratchIn.
 constexpr std::array<std::string_view, 3> scratch_in_names{"private", "local", "global"};
 
 constexpr std::string_view name_of(ScratchIn where) {
   return scratch_in_names.at(static_cast<std::size_t>(where));
 }
 
-/// Numbers of 64 bits that all the pixels of a pass share. They start at 0, and do not depend on
-/// the order of pixels: the first are only added to, and the rest are only raised.
+/// The 64-bit counters of a reduction, which all the pixels of a pass share. They start at 0. The
+/// first `sums` are only added to and the other `maxima` are only raised, so the order of pixels
+/// does not matter.
 struct Counters {
   std::int64_t sums = 0;
   std::int64_t maxima = 0;
@@ -40,7 +41,7 @@ struct Counters {
   std::int64_t count() const { return sums + maxima; }
   std::int64_t bytes() const { return count() * std::int64_t{sizeof(std::uint64_t)}; }
 
-  /// Adds what other pixels have counted.
+  /// Merges the counts of another set of pixels into `total`.
   void join(std::span<std::uint64_t> total, std::span<const std::uint64_t> more) const {
     for (std::int64_t index = 0; index < count(); ++index) {
       total[index] =
@@ -52,16 +53,17 @@ struct Counters {
 /// OpenCL C that a user wrote. Nothing is known of its cost.
 struct UsersCode {
   std::string text;
-  std::string file;   ///< What messages call it.
-  std::string place;  ///< Of its stage.
+  std::string file;   ///< The name that error messages give the code.
+  std::string place;  ///< Where the job defines the stage, for error messages.
 };
 
-/// What a call needs that takes one pixel at a time: see kernels/routine.cl. All its operands are
-/// windows, and it is a program of its own. If it has no bands it only measures, in a pass over its
-/// whole image that comes before those that use its findings.
+/// The resources of a call that computes one pixel at a time: see kernels/routine.cl. All of a
+/// routine's operands are windows, and it is compiled as a program of its own. A routine with no
+/// result bands is a reduction: its pass covers the whole image, before any pass that uses its
+/// result.
 struct Routine {
-  std::int64_t scratch_floats = 0;      ///< For each pixel in flight.
-  std::optional<ScratchIn> scratch_in;  ///< Empty leaves it to the planner.
+  std::int64_t scratch_floats = 0;      ///< The working memory of each pixel in flight.
+  std::optional<ScratchIn> scratch_in;  ///< If empty, the planner chooses the memory.
   Counters counters;
   std::optional<UsersCode> users_code;
 };
@@ -90,7 +92,7 @@ struct NodeType {
 /// The narrowest type that holds the values of both types.
 NodeType common_type(const NodeType& a, const NodeType& b);
 
-/// What a window sees beyond the image. The order is that of kernels/edges.cl.
+/// What a window sees beyond the image. The modes are in the order of kernels/edges.cl.
 struct Edge {
   enum class Mode { clamp, mirror, zero };
   Mode mode = Mode::clamp;
@@ -99,18 +101,21 @@ struct Edge {
   int ones_end = 0;
 };
 
-/// Maps a rectangle of an operation's result to the rectangle of an operand that it reads.
-/// It overlaps the image, and may leave it by no more than it reaches into it from that side.
+/// Maps a rectangle of an operation's result to the rectangle that it reads of an operand. That
+/// rectangle must overlap the operand's image. On each side it may extend beyond the image only as
+/// far as it reaches into it, so that a mirrored edge has the samples that it needs.
 using RegionMap = std::function<Rect(const Rect&)>;
 
-/// How a RegionMap moves as its argument does. Each allows more than the one before.
+/// How the rectangle that a RegionMap gives moves with its argument. Each value is a weaker
+/// guarantee than the one before.
 enum class Order {
-  kept,       ///< Columns depend on columns alone, and rows on rows and in their order.
+  kept,       ///< Columns map to columns and rows to rows, and rows keep their order.
   separable,  ///< Each axis depends on one axis alone.
   none,
 };
 
-/// An image that an operation reads: at its own place only, or through a window.
+/// An image that an operation reads: through `window`, or if that is empty, only at the pixel that
+/// is being computed.
 struct Operand {
   NodeId node = 0;
   RegionMap window;
@@ -121,35 +126,41 @@ struct Operand {
   Order order = Order::kept;
 };
 
-/// An `int` that is set at each launch, so that it costs no compile. Sizes are passed this way.
+/// An `int` that is passed at each launch, so that a new value needs no compile. Sizes are passed
+/// this way.
 struct LaunchInt {
   std::int64_t value = 0;
 };
 
-/// In the kernel: `int`, `real`, `__constant real*` and `int`. All but the last are compiled in.
+/// An argument of a call. The kernel receives the alternatives as `int`, `real`, `__constant real*`
+/// and `int`. All but the last are compiled in.
 using Argument = std::variant<int, double, std::vector<double>, LaunchInt>;
 
-/// Stored pixels: a job's input, or a spool.
+/// Reads stored pixels: a job's input, or a spool.
 struct Read {
   std::size_t store = 0;
   SampleType type = SampleType::uint8;
   std::optional<double> nodata;
   /// Samples this near to `nodata` are missing too, since a tag may give a huge value rounded.
   double nodata_margin = 0;
-  /// Opaque may be the nodata value, so this band is missing only where all the others are.
+  /// The value for opaque may equal `nodata`, so this band is missing only where all the others
+  /// are.
   int alpha_band = -1;
 };
 
-/// One band of numbers that the host works out for each chunk. It is read through windows only.
+/// One band of numbers that the host computes for each chunk. Calls read it only through windows.
 struct Table {
-  /// Fills zeroed `values` with the rectangle's, row by row. Called from several threads at once.
+  /// Fills `values`, which start as zeros, with the rectangle's numbers, row by row. Several
+  /// threads call it at once.
   std::function<void(const Rect&, std::span<double> values)> fill;
-  std::optional<NodeId> after;  ///< The routine whose findings it needs, in the job's graph.
-  std::int64_t held_bytes = 0;  ///< What `fill` keeps on the host, if that may be much.
-  bool as_floats = false;       ///< It holds `float`, whatever `real` is. Only row 0 can be read.
+  /// The reduction whose result `fill` needs, as a node of the job's whole graph.
+  std::optional<NodeId> after;
+  std::int64_t held_bytes = 0;  ///< The host memory that `fill` keeps, where that can be large.
+  /// The device gets `float`, whatever `real` is, and can read only row 0.
+  bool as_floats = false;
 };
 
-/// Pixel (x, y) is the operand's (x + dx, y + dy).
+/// A crop or a translation: pixel (x, y) is the operand's (x + dx, y + dy).
 struct Shift {
   std::int64_t dx = 0;
   std::int64_t dy = 0;
@@ -157,11 +168,11 @@ struct Shift {
 
 /// A call of `function(place, operands..., arguments..., out)`: see kernels/common.cl.
 struct Call {
-  std::string file;  ///< The name of a file in kernels/, without its ending.
+  std::string file;  ///< The name of a file in or below kernels/, without folder or ending.
   std::string function;
   std::vector<Argument> arguments;
   double cost = 1;          ///< Roughly the arithmetic operations for each sample of the result.
-  std::string source;       ///< The function's text, if the stage made it rather than the file.
+  std::string source;       ///< The function's text, if the stage generates it.
   bool only_moves = false;  ///< Each result is one of the operand's samples, unchanged.
   /// If not 0, the function gives up to this many rows of one band at once, and so can share work
   /// between them: see kernels/strips.cl. All its operands are windows. If the first is transposed,
@@ -175,9 +186,9 @@ struct Call {
   std::optional<NodeType> type;
 };
 
-/// One operation. Its values are `real`, with NaN for nodata.
+/// One operation of a graph. Kernels hold its values as `real`, with NaN for nodata.
 struct Node {
-  std::string label;  ///< The stage that it came from.
+  std::string label;  ///< The name of the stage that added the node.
   Size size;
   int bands = 1;
   std::vector<Operand> operands;
@@ -191,9 +202,9 @@ struct Node {
     return std::holds_alternative<Operation>(operation);
   }
 
-  /// Call::strip_px, or 0 if it is no call.
+  /// Call::strip_px, or 0 if the node is not a call.
   int strip_px() const { return is<Call>() ? std::get<Call>(operation).strip_px : 0; }
-  /// Null unless it is one.
+  /// Null if the node is not a routine.
   const Routine* routine() const {
     const auto* call = std::get_if<Call>(&operation);
     return call != nullptr && call->routine ? &*call->routine : nullptr;

@@ -9,37 +9,38 @@
 // kernels/pixel_rules.cl and kernels/clear_pixels.cl.
 namespace millrace::graph {
 
-/// The `edge` parameter of a neighbourhood stage, and its value.
+/// Declares the `edge` parameter of a neighbourhood stage. edge_argument() reads its value.
 Parameter edge_parameter();
 Edge edge_argument(const Context& context);
 
-/// A window that reaches this far to each side of the pixel.
+/// Returns a window on `node` that reaches the given distances to each side of the pixel.
 Operand neighbourhood(NodeId node, std::int64_t halo_x_px, std::int64_t halo_y_px, Edge edge);
 
-/// The kernel's `int alpha_band`, which is -1 if there is none.
+/// The index of the alpha band, or -1 if there is none.
 int alpha_band_of(const ImageInfo& info);
 
-/// The kernel's `int alpha_band` for a blur: the band that weights the others, or -1.
+/// The alpha band by which an average must weight the other bands, or -1 if they need no weight.
 int weighting_band(const ImageInfo& info);
 
 /// A filter that is linear and whose weights add up to 1.
 struct Average {
-  /// Applies it to every band of a node.
+  /// Applies the filter to every band of a node.
   std::function<NodeId(NodeId, Edge)> apply;
-  /// Gives the sample of a node that lies at the centre of each result. Unset if that is the
-  /// sample in the same place.
+  /// Picks the sample of a node that lies at the centre of each result. Unset if the filter does
+  /// not move pixels.
   std::function<NodeId(NodeId)> centre;
 };
 
-/// Applies `filter` by the rules: over the valid samples alone, with colour weighted by alpha,
-/// and nodata where the centre is. An image with neither nodata nor alpha pays nothing for them.
+/// Applies `filter` to the valid samples alone, with colour weighted by alpha. The result is nodata
+/// where the centre is. An image with neither nodata nor alpha gets no extra work.
 NodeId add_average(Context& context, const Image& image, Edge edge, const Average& filter);
 
-/// The arguments that start a tone stage's: `int bands, int alpha_band, int associated, real
-/// white`, which kernels/pixel_rules.cl makes into a `Tone`.
+/// The first arguments of a tone stage's function: `int bands, int alpha_band, int associated, real
+/// white`. kernels/pixel_rules.cl makes a `Tone` from them.
 std::vector<Argument> tone_arguments(const ImageInfo& info);
 
-/// The image with associated alpha taken out of its colour, for a tone stage that measures it.
+/// Divides associated (premultiplied) alpha out of the colour, for a tone stage that measures the
+/// image.
 Image with_straight_colour(Context& context, const Image& image);
 
 /// Adds a call that compares `input` with `levels` and gives 0 or 255. The result is uint8, with
@@ -50,32 +51,35 @@ Image add_binarised(Context& context, const Image& input, const Operand& levels,
 /// NaN if it is of a floating-point type, and otherwise a mask, unless it has alpha.
 void allow_missing_samples(Image& image);
 
-/// The same for an image that has gained whole missing pixels. If it has alpha, they become clear.
+/// Like allow_missing_samples(), for an image that has gained whole missing pixels. If it has
+/// alpha, they become clear instead.
 void record_missing_pixels(Context& context, Image& image);
 
-/// Image::float_by() in the job's precision, for a result that may need every digit of its input.
+/// Like Image::float_by(), but in the job's precision, for a result that may need every digit of
+/// its input.
 Image precise_float_image(Context& context, const Image& model, NodeId result);
 
-/// For a result whose bands the user defines. If they are not as many as before, three are RGB and
-/// nothing more is known of them.
+/// Sets the band count of a result whose bands the user defines. If the count changes, alpha and
+/// the profile are dropped, and three bands are taken as RGB.
 void set_band_count(ImageInfo& info, int bands);
 
-/// A stage's optional `type`, and what giving it does to an image: the white is the new type's.
+/// Declares a stage's optional `type` parameter. apply_type_argument() gives an image that type and
+/// its default white.
 Parameter type_parameter();
 void apply_type_argument(const Context& context, ImageInfo& info);
 
 // A pixel is clear if its alpha is 0. A stage that must skip clear pixels converts them to nodata,
 // follows its rule for nodata, and converts what stays missing back to clear pixels.
 
-/// Whether alpha only marks missing pixels, and so is no weight: see Alpha::is_mask.
+/// Whether alpha only marks missing pixels, and is not a weight: see Alpha::is_mask.
 bool has_alpha_mask(const ImageInfo& info);
 
-/// The image with nodata in every band of its clear pixels, and with its alpha as an ordinary
-/// band. An image without alpha is returned as it is.
+/// Makes every band of a clear pixel nodata, and makes alpha an ordinary band. An image without
+/// alpha is returned as it is.
 Image clear_to_nodata(Context& context, const Image& image);
 
-/// The reverse, for an image with alpha: a pixel whose alpha is nodata becomes clear. Its missing
-/// colours become 0, unless the image has a nodata value or a mask.
+/// Reverses clear_to_nodata(): a pixel whose alpha is nodata becomes clear. Its missing colours
+/// become 0, unless the image has a nodata value or a mask.
 NodeId add_nodata_to_clear(Context& context, const Image& image);
 
 /// Keeps the valid pixels of an alpha mask valid, for a stage that has scaled it to a new white.

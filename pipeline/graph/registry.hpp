@@ -26,7 +26,7 @@ struct File {
 template <typename Entry>
 using Named = std::map<std::string, Entry>;
 
-/// Each kind's comment names the alternative of Value that holds it.
+/// The kind of a parameter. Each comment names the alternative of Value that holds it.
 enum class Kind {
   integer,        ///< double
   number,         ///< double; always finite
@@ -41,29 +41,30 @@ enum class Kind {
   matrix,         ///< Matrix: rows of one length, never empty
   file,           ///< File
   named_numbers,  ///< Named<double>; each name is an identifier
-  tables,         ///< Named<vector<double>>: the same, for lists or files of numbers, never empty
+  tables,         ///< Named<vector<double>>: lists or files of numbers, never empty
 };
 
 using Value = std::variant<double, bool, std::string, std::vector<std::string>, std::vector<double>,
                            Matrix, File, Named<double>, Named<std::vector<double>>>;
 
-/// The one declaration of a parameter. Checking, `millrace stages` and its JSON come from it.
+/// The only declaration of a parameter. A job's checks, the help and the schema all come from it.
 struct Parameter {
   std::string name;
   Kind kind = Kind::number;
   std::string help;
   bool required = false;
-  std::optional<Value> fallback;  ///< The value where none is given.
+  std::optional<Value> fallback;  ///< The default value.
   double minimum = -std::numeric_limits<double>::infinity();
   double maximum = std::numeric_limits<double>::infinity();
   bool above_minimum = false;  ///< The minimum itself is out of range.
-  /// A parameter of another kind than `choice` takes these words too, and then holds a string.
+  /// The words that a `choice` accepts. A parameter of another kind accepts them as well as its
+  /// usual values, and then holds a string.
   std::vector<std::string> choices;
   int count = 0;
-  bool is_code = false;  ///< It is run, so a server takes it from presets only.
+  bool is_code = false;  ///< The value is code to run, so a server accepts it only from presets.
 };
 
-/// A place or a length in an image.
+/// Declares a parameter that is a position or a length in pixels.
 Parameter pixels_parameter(std::string name, int minimum, std::string help, bool required = false);
 
 /// The checked values of one use of a stage, with the defaults filled in.
@@ -123,21 +124,23 @@ struct Image;
 enum class Takes {
   image,
   one_band,
-  nothing,           ///< It is a generator.
-  image_or_nothing,  ///< It is a generator if it is given a `width`.
+  nothing,           ///< The stage is a generator.
+  image_or_nothing,  ///< The stage is a generator if it is given a `width`.
 };
 
-/// What a stage is. The help, the JSON Schema and the manual's reference are made from this.
+/// The declaration of a stage. The help, the JSON Schema and the manual's reference are made from
+/// it.
 struct Definition {
   std::string name;
   std::string summary;
   std::vector<Parameter> parameters;  ///< A bare value sets the first.
   Takes takes = Takes::image;
-  std::string result;   ///< Its type, in words. Empty if it is the input's.
-  std::string same_as;  ///< What gives the same pixels, as Markdown. It may be empty.
-  /// What may follow the stage's name, with one for each of its methods. The first is shown to
-  /// users, and the contract tests run them all, in a job with two inputs of one size: `input`,
-  /// which is RGB, and `grey`, which a stage of one band gets.
+  std::string result;  ///< The result's sample type, in words. Empty if it is the input's.
+  /// Another program's function that gives the same pixels, as Markdown. It may be empty.
+  std::string same_as;
+  /// Examples of the stage's arguments in YAML, one for each of its methods. The first is shown to
+  /// users. The contract tests run them all in a job with two inputs of one size: `input`, which is
+  /// RGB, and `grey`, which a stage of one band gets.
   std::vector<std::string> examples;
   /// Adds the stage's operations to the context's graph, and describes their result.
   std::function<Image(Context&)> build;
@@ -154,7 +157,7 @@ class Registry {
 
   /// Null if there is no such stage. The pointer lives as long as the registry.
   const Definition* find(std::string_view name) const;
-  /// In order of name.
+  /// The stages in order of name.
   const std::vector<Definition>& all() const { return definitions_; }
 
  private:

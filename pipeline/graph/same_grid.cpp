@@ -8,7 +8,8 @@
 namespace millrace::graph {
 namespace {
 
-/// Coordinates that went through text, or through other arithmetic, differ by far less.
+/// The largest offset between grids that count as the same. Rounding in text or arithmetic is far
+/// smaller.
 constexpr double most_grid_drift_px = 0.01;
 
 bool is_same_key_value(const GeoKeyValue& a, const GeoKeyValue& b) {
@@ -23,8 +24,8 @@ bool is_same_key_value(const GeoKeyValue& a, const GeoKeyValue& b) {
   return a == b || std::holds_alternative<std::string>(a);
 }
 
-/// The first key of the horizontal CRS that the two state differently. Programs differ in which of
-/// the implied keys they state at all.
+/// Returns the first key of the horizontal CRS for which the two state different values. A key that
+/// only one states is ignored, since programs differ in which implied keys they write.
 std::optional<std::uint16_t> differing_key(const Georeferencing& a, const Georeferencing& b) {
   if (a.epsg() && a.epsg() == b.epsg()) {
     return std::nullopt;

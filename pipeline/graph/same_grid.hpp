@@ -7,11 +7,11 @@
 
 namespace millrace::graph {
 
-/// The images that one stage combines, pixel for pixel.
+/// Checks that the images which a stage combines pixel for pixel lie on the same grid.
 class SameGrid {
  public:
   /// Throws ErrorKind::job, naming the difference, unless the image has the size, CRS and grid of
-  /// those before it. What only one of two images states is no difference.
+  /// those added before. A property that only one of two images states is not compared.
   void add(const std::string& name, const ImageInfo& info);
 
   /// Gives a result the georeferencing and pixel size that it lacks and another image has.
@@ -20,7 +20,7 @@ class SameGrid {
  private:
   struct Member {
     std::string name;
-    const ImageInfo* info;  ///< It must outlive this object.
+    const ImageInfo* info;  ///< Must outlive the SameGrid.
   };
 
   std::vector<Member> members_;

@@ -19,7 +19,7 @@ Call unscaling_call(const ImageInfo& info) {
 
 Image describe_unscaled(const Image& image, NodeId node, SampleType float_type) {
   Image result = image.float_by(node, float_type);
-  // A unit is that of the unscaled values.
+  // A band's unit describes its physical values, so it still holds.
   for (std::size_t band = 0; band < result.info.metadata.bands.size(); ++band) {
     result.info.metadata.bands[band].unit = image.info.metadata.bands[band].unit;
   }

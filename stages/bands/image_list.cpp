@@ -92,7 +92,8 @@ void choose_nodata(Context& context, const ImageList& list, Image& result) {
   }
 }
 
-// By halves, so that the planner can cut a long list into kernels of few arguments.
+// The list is joined by halves, so that the planner can cut a long one into kernels with few
+// arguments.
 NodeId add_joined(Context& context, std::span<const Image> images) {
   if (images.size() == 1) {
     return images.front().node;

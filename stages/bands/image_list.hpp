@@ -5,26 +5,27 @@
 
 #include "graph/context.hpp"
 
-// What stages of a list of `images` share.
+// Helpers for the stages that combine a list of `images`.
 namespace millrace::stages {
 
 struct ImageList {
   std::vector<graph::Image> images;
-  /// The first one's description, with a type that holds the values of all, the largest white, and
-  /// the georeferencing that any has. Images of several kinds give a measurement.
+  /// The first image's description, with a type that holds the values of all, the largest white,
+  /// and any image's georeferencing. Images of different kinds give a measurement.
   graph::Image common;
 };
 
-/// The images that the stage's `images` names. Throws ErrorKind::job unless they are on one grid.
+/// Returns the images that the stage's `images` names. Throws ErrorKind::job unless they are on one
+/// grid.
 std::vector<graph::Image> listed_images(const graph::Context& context);
 
 ImageList image_list_of(std::vector<graph::Image> images);
 
-/// Gives `result` one nodata value for all the images. If they differ in theirs, any integer may
-/// be a valid sample, so the result is of a floating-point type and has NaN.
+/// Gives `result` one nodata value for all the images. If their values differ, any integer may be a
+/// valid sample, so the result becomes floating point with NaN as nodata.
 void choose_nodata(graph::Context& context, const ImageList& list, graph::Image& result);
 
-/// A node with the bands of all the images, in order.
+/// Adds a node with the bands of all the images, in order.
 graph::NodeId add_joined(graph::Context& context, std::span<const graph::Image> images);
 
 }  // namespace millrace::stages

@@ -14,8 +14,8 @@ namespace {
 
 using namespace graph;
 
-/// An alpha band that comes first, or twice, has been asked for as a picture. One with another
-/// white than the result's would be misread.
+/// Finds the source that is still alpha. An alpha band that is picked first, or twice, is wanted as
+/// an ordinary band. One whose white differs from the result's would be misread.
 std::optional<Alpha> alpha_among(const std::vector<BandSource>& sources, double white) {
   for (int band = 1; band < std::ssize(sources); ++band) {
     const ImageInfo& info = sources[band].image->info;
@@ -67,7 +67,8 @@ std::vector<int> bands_beside_alpha(const ImageInfo& info) {
   return bands;
 }
 
-/// Each name's place among the bands that are not alpha. Empty unless no two share a name.
+/// Maps each band's name to its position among the bands that are not alpha. Empty if two share a
+/// name.
 std::map<std::string, std::size_t> places_by_name(const ImageInfo& info) {
   std::map<std::string, std::size_t> places;
   for (const int band : bands_beside_alpha(info)) {

@@ -4,7 +4,7 @@
 
 #include "graph/context.hpp"
 
-// What is known of an image once its bands are picked, joined or replaced.
+// Helpers that describe an image whose bands have been picked, joined, reordered or replaced.
 namespace millrace::stages {
 
 struct BandSource {
@@ -17,22 +17,22 @@ struct BandSource {
 /// The number of bands that are not alpha.
 int plain_bands(const ImageInfo& info);
 
-/// How many bands the colour has.
+/// The number of bands of a colour model: 1, 3 or 4.
 int bands_of(Colour colour);
 
 /// An image's bands in order, but with alpha last.
 std::vector<BandSource> with_alpha_last(const graph::Image& image);
 
-/// Gives `result` the bands of `sources`: their number and their metadata, and the colour, alpha
-/// and profile that are still true of them. Its white and space must be set.
+/// Describes `result` as having the bands of `sources`: their count and metadata, and the colour,
+/// alpha and profile that still apply. The result's white and space must already be set.
 void take_bands(graph::Image& result, const std::vector<BandSource>& sources);
 
-/// Puts `count` bands of which nothing is known in place of the first `replaced`, which are not
-/// alpha. The profile goes.
+/// Replaces the first `replaced` bands, which must not include alpha, with `count` bands that have
+/// no metadata. Drops the ICC profile.
 void replace_bands(ImageInfo& info, int replaced, int count, Colour colour);
 
-/// `image`, with its bands in the order of `reference`'s if the two have the same set of band
-/// names. Otherwise bands pair by position, and it is returned as it is. Alpha keeps its place.
+/// Reorders the bands of `image` to match `reference` if the two have the same set of band names.
+/// Otherwise bands pair by position, and the image is returned as it is. Alpha keeps its position.
 graph::Image paired_by_name(graph::Context& context, const graph::Image& image,
                             const ImageInfo& reference);
 

@@ -17,10 +17,12 @@ namespace {
 
 using namespace graph;
 
-/// In pan pixels. Coordinates that went through text differ by far less.
+/// The offset, in pan pixels, up to which two edges count as the same. Rounding in text is far
+/// smaller.
 constexpr double most_pan_drift_px = 0.01;
 
-/// Narrows `axis` to where the pan band lies along it. False if that is not within the image.
+/// Narrows `axis` to the span that the pan band covers. Returns false if that span leaves the
+/// image.
 bool place_pan_axis(SampledAxis& axis, double start_px, double step_px) {
   const double end_px = start_px + step_px * static_cast<double>(axis.to_px);
   const double drift_px = most_pan_drift_px * step_px;
@@ -35,8 +37,8 @@ bool place_pan_axis(SampledAxis& axis, double start_px, double step_px) {
   return is_within;
 }
 
-/// By their georeferencing if both have it, since a pan band's grid is often shifted. Otherwise
-/// the two cover the same ground.
+/// Maps the colour image onto the pan band's grid. It follows their georeferencing if both have it,
+/// since a pan band's grid is often shifted. Otherwise the two are taken to cover the same ground.
 Resampling onto_pan(const ImageInfo& colour, const std::string& name, const ImageInfo& pan) {
   Resampling resampling = Resampling::of_whole(colour.size, pan.size);
   const std::optional<Affine>& from = colour.metadata.georeferencing.transform;
@@ -91,7 +93,8 @@ std::vector<double> brovey_weights(const Arguments& arguments, int bands) {
   return weights;
 }
 
-/// The result is on the pan band's scale, so the bands' own holds only if it is that one.
+/// Whether every band has the pan band's scale and offset. The result is on that scale, so only
+/// then do the bands' own still apply.
 bool has_scale_of_pan(const Metadata& colour, const Metadata& pan) {
   const BandMetadata band = pan.bands.empty() ? BandMetadata{} : pan.bands.front();
   return std::ranges::all_of(colour.bands, [&](const BandMetadata& other) {
@@ -99,7 +102,8 @@ bool has_scale_of_pan(const Metadata& colour, const Metadata& pan) {
   });
 }
 
-/// The result is on the pan band's scale, so it needs a type that reaches that band's white.
+/// Widens the colour image's type to reach the pan band's white, since the result is on that band's
+/// scale.
 Image with_white_of_pan(Context& context, const Image& colour, const ImageInfo& pan) {
   if (traits(colour.info.type).is_float || pan.white <= colour.info.white) {
     return colour;

@@ -61,7 +61,8 @@ NodeId add_extreme_across(Context& context, const ImageList& list, bool is_least
   return extreme;
 }
 
-/// Keeps in `result` only what `other` says too. Returns whether their scales and offsets agree.
+/// Drops from `result` the band metadata that `other` does not share. Returns whether their scales
+/// and offsets agree.
 bool keep_shared_bands(Metadata& result, const Metadata& other) {
   bool scales_agree = !result.bands.empty() || !other.is_scaled();
   for (std::size_t index = 0; index < result.bands.size(); ++index) {
@@ -79,7 +80,7 @@ bool keep_shared_bands(Metadata& result, const Metadata& other) {
   return scales_agree;
 }
 
-/// All but the node.
+/// Describes the result, except for its node.
 Image describe_reduced(Context& context, const ImageList& list) {
   const std::vector<std::string>& names = context.arguments().texts("images");
   const std::string& op = context.arguments().text("op");
@@ -112,7 +113,7 @@ Image describe_reduced(Context& context, const ImageList& list) {
   return result;
 }
 
-/// The images as they are compared: in physical values, with their bands in the first one's order.
+/// Returns the images in physical values, with their bands in the first image's order.
 std::vector<Image> comparable_images(Context& context) {
   std::vector<Image> images = listed_images(context);
   for (Image& image : images) {

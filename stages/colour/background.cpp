@@ -26,7 +26,7 @@ std::vector<double> named_background(const Image& image, const std::string& name
   return values;
 }
 
-/// One value for each band of the result.
+/// Returns the background's value for each band of the result.
 std::vector<double> background_values(const Arguments& arguments, const Image& image) {
   if (arguments.is_choice("color")) {
     return named_background(image, arguments.text("color"));

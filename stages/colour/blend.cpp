@@ -12,7 +12,7 @@ namespace {
 
 using namespace graph;
 
-/// In the order of kernels/colour/blend.cl.
+/// The names of the modes, in the order of kernels/colour/blend.cl.
 std::vector<std::string> blend_modes() {
   return {"over", "multiply", "screen", "overlay"};
 }
@@ -32,7 +32,7 @@ void check_blend_bands(const ImageInfo& below, const std::string& name, const Im
   }
 }
 
-/// All but the node and what concerns nodata.
+/// Describes the result, except for its node and its nodata.
 Image describe_blended(const Image& below, const Image& above) {
   Image result = below;
   std::vector<BandSource> sources = with_alpha_last(below);
@@ -69,7 +69,8 @@ Image build_blend(Context& context) {
 
   Image result = describe_blended(below, above);
   grid.complete(result.info.metadata);
-  // To take the other's nodata value would make every clear pixel a little opaque, if that is 0.
+  // Missing pixels become clear. Adopting the upper image's nodata value instead would, if that is
+  // 0, make every clear pixel slightly opaque.
   const bool clears_missing = below.info.alpha && !below.may_be_missing && above.may_be_missing;
   if (above.may_be_missing && !clears_missing) {
     result.may_be_missing = true;

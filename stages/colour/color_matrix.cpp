@@ -11,10 +11,10 @@ namespace {
 
 using namespace graph;
 
-/// The table is uploaded with every chunk.
+/// Limits the table of weights, which is uploaded with every chunk.
 constexpr std::size_t most_matrix_weights = std::size_t{1} << 18;
 
-/// Each row with its offset after it.
+/// Returns the matrix's rows, each followed by its offset.
 std::vector<double> color_matrix_table(const Arguments& arguments, const ImageInfo& info) {
   const Matrix& rows = arguments.matrix("matrix");
   if (std::ssize(rows.front()) != plain_bands(info)) {

@@ -53,7 +53,7 @@ std::vector<std::string> map_names() {
   return names;
 }
 
-/// The colours of the map with one of those names, each as the number 0xRRGGBB.
+/// Returns the colours of a named map, each as the number 0xRRGGBB.
 std::vector<double> named_map(std::string_view name) {
   const auto given = std::ranges::find(named_maps, name, &NamedMap::name)->colours;
   std::vector<double> colours(named_map_colours);

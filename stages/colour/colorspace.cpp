@@ -20,7 +20,7 @@ Space target_space(const std::string& name) {
   return spaces.at(name);
 }
 
-/// All but the node and the bands.
+/// Describes the result, except for its node and its bands.
 Image describe_converted(const Image& input, const std::string& to) {
   Image result = input.computed_by(0);
   if (to == "srgb") {
@@ -45,7 +45,7 @@ Image build_colorspace(Context& context, IccConverter& converter) {
 
   Image result = describe_converted(input, to);
   const bool keeps_colours = from == result.space && from_bands == to_bands;
-  // No format is told of Lab or HSV, so their bands state no colour.
+  // Files are not tagged as Lab or HSV, so those bands have no stated colour.
   const Colour colour = to == "srgb" || to == "linear" ? Colour::rgb : Colour::grey;
   const bool keeps_values =
       keeps_colours && result.info.type == input.info.type && result.info.white == input.info.white;

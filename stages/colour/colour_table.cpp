@@ -24,7 +24,8 @@ using CmsTransform = CmsOwned<cmsHTRANSFORM, cmsDeleteTransform>;
 
 constexpr double cms_white = 65535;
 
-/// Little CMS with state of its own, so that threads share none. It must outlive what it makes.
+/// A Little CMS context, so that threads share no state. It must outlive the profiles and
+/// transforms that it makes.
 class Cms {
  public:
   Cms() : context_(cmsCreateContext(nullptr, &complaint_)) {
@@ -39,7 +40,7 @@ class Cms {
   Cms(Cms&&) = delete;
   Cms& operator=(Cms&&) = delete;
 
-  /// Why the last call gave null.
+  /// The reason why the last call returned null.
   const std::string& complaint() const { return complaint_; }
 
   CmsProfile open(const Blob& bytes) const {
@@ -58,7 +59,7 @@ class Cms {
 
   Blob srgb_bytes() const { return bytes_of(CmsProfile(cmsCreate_sRGBProfileTHR(context_.get()))); }
 
-  /// With a fixed date in its header, so that every run writes the same file.
+  /// Serialises a profile with a fixed date in its header, so that every run writes the same file.
   static Blob bytes_of(const CmsProfile& profile) {
     cmsUInt32Number size = 0;
     ensure(profile && cmsSaveProfileToMem(profile.get(), nullptr, &size) != 0,
@@ -70,7 +71,8 @@ class Cms {
     return Blob(std::as_bytes(std::span(bytes)));
   }
 
-  /// Unoptimised, or its result would be a table of a table.
+  /// Makes a transform without optimisation, which would make our table a sampling of another
+  /// table.
   CmsTransform transform(const CmsProfile& from, const CmsProfile& to,
                          cmsUInt32Number intent) const {
     const auto format = [](const CmsProfile& profile) {
@@ -85,7 +87,7 @@ class Cms {
   CmsOwned<cmsContext, cmsDeleteContext> context_;
 };
 
-/// Nothing unless the profile describes a device or a space with one of our colours.
+/// Returns the profile's colour model, if it describes a grey, RGB or CMYK device or space.
 std::optional<Colour> colour_of_profile(const CmsProfile& profile) {
   const cmsProfileClassSignature kind = cmsGetDeviceClass(profile.get());
   if (kind == cmsSigLinkClass || kind == cmsSigAbstractClass || kind == cmsSigNamedColorClass) {
@@ -178,7 +180,7 @@ void fill_colour_table(ColourTable& table, const CmsTransform& transform, int so
 
 }  // namespace
 
-// In the order of the ICC's numbers.
+// The order is that of the ICC's intent numbers.
 std::vector<std::string> icc_intents() {
   return {"perceptual", "relative", "saturation", "absolute"};
 }
@@ -201,7 +203,7 @@ Blob srgb_grey_profile() {
 ColourTable make_colour_table(const IccConversion& conversion) {
   Cms cms;
   const CmsProfile source = open_source_profile(cms, conversion);
-  // Between that of a gamma of 1.8, which is 61, and that of linear light, which is 76.
+  // The middle lightness is 61 for a gamma of 1.8, and 76 for linear light.
   constexpr double nearly_linear_lightness = 65;
   ColourTable table{.points = grid_points(conversion.colour),
                     .by_roots = middle_lightness(cms, source) > nearly_linear_lightness &&

@@ -15,7 +15,7 @@ using namespace graph;
 
 std::shared_ptr<const ColourTable> IccConverter::table_for(const IccConversion& conversion) {
   constexpr std::size_t most_entries = 8;
-  // The lock is held while a table is made, since those who wait mostly want the same one.
+  // The lock is held while a table is made, since the waiting threads mostly want the same table.
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find(entries_, conversion, &Entry::first);
   if (found != entries_.end()) {

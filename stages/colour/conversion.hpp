@@ -14,12 +14,12 @@ namespace millrace::stages {
 /// make than a photograph takes to convert, and a batch has few profiles. Threads may share it.
 class IccConverter {
  public:
-  /// The result carries the target's profile.
+  /// Applies the conversion. The result carries the target's profile.
   graph::Image convert(graph::Context& context, const graph::Image& image,
                        const IccConversion& conversion);
 
-  /// For code that needs sRGB values. Grey stays grey. The image is returned as it is unless it has
-  /// a usable profile that gives its values other colours than sRGB does.
+  /// Converts an image to sRGB; grey stays grey. The image is returned as it is unless it has a
+  /// usable profile whose colours differ from sRGB's.
   graph::Image to_srgb(graph::Context& context, const graph::Image& image);
 
  private:
@@ -31,21 +31,21 @@ class IccConverter {
   std::deque<Entry> entries_;
 };
 
-/// The image's profile, or none if that is for another colour space and so cannot describe it.
+/// Returns the image's profile, or none if the profile is for another colour model.
 Blob fitting_profile(const ImageInfo& info, Colour colour);
 
-/// For a stage that reads values as sRGB: refuses CMYK, and replaces an input that has another
-/// profile with its conversion to sRGB. Returns the input.
+/// Replaces the stage's input with its conversion to sRGB, and returns it. Throws ErrorKind::job
+/// for CMYK.
 const graph::Image& use_srgb_values(graph::Context& context, IccConverter& converter);
 
-/// Refuses Lab and HSV.
+/// Throws ErrorKind::job if the image is Lab or HSV.
 void require_rgb_space(const graph::Image& image);
 
-/// The colour of the first bands. Three with no stated colour count as RGB, and other numbers of
-/// such bands but one are refused.
+/// Returns the colour model of the first bands. Bands with no stated colour count as grey if there
+/// is one and as RGB if there are three. Any other count throws ErrorKind::job.
 Colour apparent_colour(const ImageInfo& info);
 
-/// The image's space. Bands that were split off Lab or HSV are only grey.
+/// Returns the image's colour space. Fewer than three bands of Lab or HSV count as plain grey.
 graph::Space apparent_space(const graph::Image& image);
 
 }  // namespace millrace::stages

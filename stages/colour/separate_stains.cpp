@@ -29,7 +29,8 @@ Stains two_stains(const StainVector& first, const StainVector& second) {
   return {{first, second, stain_cross(first, second)}};
 }
 
-/// The named ones are scikit-image's: from Ruifrok and Johnston (2001), and from Gabriel Landini.
+/// Returns the stains that the job asks for. The named sets are scikit-image's: from Ruifrok and
+/// Johnston (2001), and from Gabriel Landini.
 Stains chosen_stains(const Arguments& arguments) {
   if (arguments.is_choice("stains")) {
     if (arguments.text("stains") == "hed") {

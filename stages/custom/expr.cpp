@@ -52,7 +52,7 @@ class FormulaBinder {
 
   const std::vector<NodeId>& operands() const { return operands_; }
 
-  /// The white of a result of `bands` bands, where the job gives none.
+  /// The default white of a result with `bands` bands.
   double implied_white(int bands) const {
     const Image& input = context_.input();
     const bool reads_input =
@@ -61,7 +61,7 @@ class FormulaBinder {
     return bands == 3 ? source.white_of_colours.value_or(source.info.white) : source.info.white;
   }
 
-  /// The bands of the result of one formula for every band.
+  /// The result's band count when one formula serves every band.
   int implied_bands() const {
     if (banded_ != nullptr) {
       return banded_->info.bands;
@@ -69,7 +69,7 @@ class FormulaBinder {
     return images_.empty() || reads_band_number_ ? context_.input().info.bands : 1;
   }
 
-  /// The image that lends its description to a result of `bands` bands.
+  /// The image whose description a result with `bands` bands inherits.
   const Image& model(int bands) const {
     if (banded_ != nullptr) {
       return *banded_;
@@ -82,7 +82,7 @@ class FormulaBinder {
     return images_.empty() ? context_.input() : *images_.front();
   }
 
-  /// A band keeps the name of the one band that it is made from.
+  /// The result's metadata. A band that is computed from a single band keeps that band's name.
   Metadata metadata(int bands) const {
     Metadata result = model(bands).info.metadata;
     grid_.complete(result);
@@ -101,7 +101,7 @@ class FormulaBinder {
   }
 
  private:
-  /// How an image is prepared for a read. Each includes the ones before it.
+  /// How an image is prepared before a formula reads it. Each view includes the ones before it.
   enum class View { physical, masked, paired };
 
   Term bound_name(const Term& term, std::optional<int> only, bool is_bit_field) {
@@ -178,7 +178,8 @@ class FormulaBinder {
             .range = range_of_samples(context_.type_of(image.node))};
   }
 
-  /// The bits of a sample are those that the file stores, whatever scale it declares.
+  /// Returns the image without unscaling. Bitwise operators work on the values that the file
+  /// stores.
   const Image& as_stored(const Image& image) {
     if (!image.info.metadata.is_scaled()) {
       return image;
@@ -232,10 +233,10 @@ class FormulaBinder {
   }
 
   Context& context_;
-  std::vector<const Image*> images_;  ///< As the job names them, in the order of their first use.
+  std::vector<const Image*> images_;  ///< The images that the formulas name, in order of first use.
   std::map<std::pair<const Image*, View>, Image> views_;
   std::map<const Image*, Image> stored_images_;
-  std::vector<bool> reads_alpha_;  ///< By formula.
+  std::vector<bool> reads_alpha_;  ///< One entry for each formula.
   std::vector<NodeId> operands_;
   SameGrid grid_;
   /// For each formula, the single bands that it reads, with the image that describes each.

@@ -28,7 +28,7 @@ struct Function {
   std::string_view name;
   std::string_view opencl;
   std::size_t operands = 2;
-  bool folds = false;  ///< It takes any number of operands beyond those.
+  bool folds = false;  ///< The function accepts further operands, and folds over them.
 };
 
 constexpr std::array<Function, 18> functions{{
@@ -80,7 +80,8 @@ bool is_name_letter(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || is_digit(c);
 }
 
-/// Recursive descent, with Python's precedence. Each rule returns the index of its last term.
+/// Parses by recursive descent, with Python's precedence. Each rule returns the index of its last
+/// term.
 class FormulaParser {
  public:
   explicit FormulaParser(std::string_view text) : text_(text), rest_(text) {}
@@ -109,7 +110,7 @@ class FormulaParser {
     return take("not") ? call("expr_not", {nested(&FormulaParser::negation)}) : comparison();
   }
 
-  /// `a < b < c` means `a < b and b < c`.
+  /// Comparisons chain: `a < b < c` means `a < b and b < c`.
   std::size_t comparison() {
     std::size_t left = bit_or();
     std::optional<std::size_t> result;
@@ -130,7 +131,7 @@ class FormulaParser {
     return result.value_or(left);
   }
 
-  /// Whether `value` equals an item of the list that follows, in square or round brackets.
+  /// Parses a list in square or round brackets, and tests whether `value` equals any of its items.
   std::size_t membership(std::size_t value) {
     const std::string_view close = take("(") ? ")" : "]";
     if (close == "]") {
@@ -253,7 +254,7 @@ class FormulaParser {
     return terms_.size() - 1;
   }
 
-  /// What is left, without its leading spaces.
+  /// The unparsed text, without its leading spaces.
   std::string_view rest() {
     rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
     return rest_;
@@ -436,8 +437,8 @@ std::vector<bool> bit_operands(const Formula& formula) {
 
 bool has_wide_integers(const Formula& formula) {
   std::vector<double> bounds;
-  // Whether each term is the result of an integer operator, or is built from one as in (a << 8) +
-  // b.
+  // Whether each term is the result of an integer operator, or is built from one, as a sum of a
+  // shifted value is.
   std::vector<bool> is_integer;
   for (const Term& term : formula) {
     std::vector<double> operands;

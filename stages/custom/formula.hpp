@@ -10,7 +10,7 @@
 
 namespace millrace::stages {
 
-/// For all the formulas of one stage, whose instructions are uploaded with every chunk.
+/// The limit for all the formulas of one stage, whose instructions are uploaded with every chunk.
 constexpr std::size_t max_formula_terms = 100'000;
 
 /// What is known of the values of one term of a formula.
@@ -25,7 +25,8 @@ struct TermRange {
 struct Term {
   enum class Kind { number, name, call };
   Kind kind = Kind::number;
-  double number = 0;  ///< For a name that has been looked up: the largest magnitude that it has.
+  /// A number's value, or the largest magnitude of a name that has been looked up.
+  double number = 0;
   /// A call's OpenCL function, which is always from our own table. A name is as the user wrote it,
   /// until the stage looks it up and puts an OpenCL expression in its place.
   std::string text;
@@ -34,7 +35,7 @@ struct Term {
   TermRange range;                    ///< Set for a name when it is looked up.
 };
 
-/// Terms in the order in which they are worked out. The last is the result.
+/// Terms in the order of evaluation. The last is the result.
 using Formula = std::vector<Term>;
 
 /// Throws ErrorKind::job with the column of a mistake. It does not look names up.

@@ -15,9 +15,9 @@ namespace {
 
 using namespace graph;
 
-// Sizes of code, in units of one arithmetic operator.
+// Code is measured in units of one arithmetic operator. Larger formulas than this are interpreted.
 constexpr int most_compiled_size = 2000;
-/// Up to these, one formula is written out for each of a few bands.
+/// The limits up to which the loop over bands is unrolled.
 constexpr int most_unrolled_size = 250;
 constexpr std::size_t most_unrolled_terms = 16;
 

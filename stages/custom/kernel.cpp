@@ -22,7 +22,7 @@ namespace {
 
 using namespace graph;
 
-/// What a user's kernel may touch.
+/// The limits of what a user's kernel may access.
 struct KernelBounds {
   int radius_px = 0;
   int input_bands = 0;
@@ -31,7 +31,7 @@ struct KernelBounds {
   std::vector<TableSize> tables;
 };
 
-/// The faults of the tables follow these.
+/// The kinds of out-of-range access. One more kind for each table follows these.
 enum class Fault { reach, get_band, put_band, scratch };
 constexpr std::int64_t first_table_fault = 4;
 
@@ -56,13 +56,13 @@ std::string fault_text(std::int64_t fault, std::int64_t evidence, const KernelBo
   return fmt::format("SCRATCH() has the index {}, but scratch is {}", index, bounds.scratch_floats);
 }
 
-/// How many lines have counters of their own in fault_counters().
+/// Returns the number of lines that have counters of their own in fault_counters().
 int checked_lines(const UsersCode& code) {
   return static_cast<int>(std::ranges::count(code.text, '\n')) + 1;
 }
 
-/// The counters in which kernels/custom/kernel.cl notes what went out of bounds. Reading them
-/// throws ErrorKind::kernel, with the first line that did.
+/// Returns the counters in which kernels/custom/kernel.cl records out-of-range accesses. Their host
+/// step throws ErrorKind::kernel, naming the first line that made one.
 Counters fault_counters(const UsersCode& code, const KernelBounds& bounds) {
   const std::int64_t lines = checked_lines(code);
   const std::int64_t faults = first_table_fault + std::ssize(bounds.tables);
@@ -80,13 +80,14 @@ Counters fault_counters(const UsersCode& code, const KernelBounds& bounds) {
   return {.maxima = faults * lines, .read = read};
 }
 
-/// The members of `Pixel` beyond x and y, as OpenCL C: the job's `params` and `tables`, and facts
-/// about the image whose names those have left free.
+/// The members of `Pixel` beyond x and y, as OpenCL C: the job's `params` and `tables`, and those
+/// facts about the image whose names are not taken.
 struct PixelMembers {
-  std::string definitions;   ///< Of the tables that are in constant memory.
-  std::string declarations;  ///< In the struct.
-  std::string assignments;   ///< To `p`. They use `width`, `height` and the Window `tables`.
-  std::vector<double> global_numbers;  ///< What that window must show.
+  std::string definitions;   ///< Defines the tables that are in constant memory.
+  std::string declarations;  ///< Declares the members of the struct.
+  /// Sets the members of `p`, using `width`, `height` and the Window `tables`.
+  std::string assignments;
+  std::vector<double> global_numbers;  ///< The contents of the Window `tables`.
 };
 
 /// Every device has 64 KiB of constant memory. The rest is for the kernel's own constants.
@@ -121,7 +122,7 @@ class MemberWriter {
   }
 
   PixelMembers members() && {
-    // One array, because a device may allow only eight.
+    // All tables share one array, because a device may allow only eight.
     if (constant_floats_ > 0) {
       members_.definitions =
           fmt::format("__constant float constant_tables[] = {{\n{}}};\n", constants_);
@@ -189,7 +190,7 @@ UsersCode users_code(const Context& context) {
   if (!std::regex_search(code.text, std::regex(R"(\bpixel\s{0,99}\()"))) {
     fail(ErrorKind::job, "{} has no function 'void pixel(Pixel p)'", code.file);
   }
-  // Neither the cache of programs nor a resumed batch would see such a file change.
+  // Neither the program cache nor a resumed batch would notice a change to an included file.
   if (std::regex_search(code.text, std::regex(R"((^|\n)[ \t]{0,99}#[ \t]{0,99}include\b)"))) {
     fail(ErrorKind::job, "{} has an #include; put all the code in one file", code.file);
   }
@@ -213,7 +214,7 @@ SampleType kernel_sample_type(const Context& context) {
                                                                   : SampleType::float32;
 }
 
-/// The type Pixel, and the routine that gives one to the user's function.
+/// Generates the type Pixel, and the routine that passes one to the user's function.
 std::string pixel_glue(const KernelBounds& bounds, int lines, const PixelMembers& members,
                        SampleType sample_type) {
   const bool has_input = bounds.input_bands > 0;
@@ -239,7 +240,7 @@ std::string pixel_glue(const KernelBounds& bounds, int lines, const PixelMembers
       fmt::arg("assignments", members.assignments));
 }
 
-/// The result, but for its node.
+/// Describes the result, except for its node.
 Image kernel_result(Context& context) {
   const Arguments& arguments = context.arguments();
   if (arguments.has("width") != arguments.has("height")) {
@@ -280,7 +281,7 @@ Image build_kernel(Context& context) {
   }
   const bool checks = arguments.flag("check");
   PixelMembers members = pixel_members(arguments, result.info.white, sample_type);
-  // Nothing is known of the cost. This one only keeps chunks from being mostly halo.
+  // The cost of a user's code is unknown. This guess only keeps chunks from being mostly halo.
   constexpr double guessed_cost = 100;
   Call call{.file = "kernel",
             .function = "users_pixel",

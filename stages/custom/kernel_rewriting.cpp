@@ -58,7 +58,7 @@ class TokenEditor {
   }
 
   std::size_t size() const { return tokens_.size(); }
-  /// Empty beyond either end.
+  /// Returns an empty token beyond either end.
   std::string_view operator[](std::size_t index) const {
     return index < tokens_.size() ? tokens_[index] : std::string_view();
   }
@@ -120,8 +120,8 @@ void guard_read(TokenEditor& tokens, std::size_t first, std::size_t last,
   }
 }
 
-/// The places, from `first` to the end of its block, at which the variable `name` is used. There
-/// are none if it may be changed or declared again there.
+/// Returns the tokens, from `first` to the end of its block, that use the variable `name`. Returns
+/// none if the variable may be changed or declared again there.
 std::vector<std::size_t> uses_of_unchanged(const TokenEditor& tokens, std::string_view name,
                                            std::size_t first) {
   std::vector<std::size_t> uses;

@@ -25,11 +25,12 @@ Image build_bilateral(Context& context) {
   }
   const double sharpness =
       sharpness_of(std::numbers::sqrt2 * context.arguments().number("range_sigma"));
-  const Call call{"bilateral",
-                  "bilateral",
-                  {input.info.bands, weighting_band(input.info), static_cast<int>(is_unruly(input)),
-                   radius_px, gaussian, exponents, sharpness},
-                  18.0 * side_px * side_px};
+  const Call call{
+      "bilateral",
+      "bilateral",
+      {input.info.bands, weighting_band(input.info), static_cast<int>(may_be_non_finite(input)),
+       radius_px, gaussian, exponents, sharpness},
+      18.0 * side_px * side_px};
   return input.filtered_by(
       context.add({neighbourhood(input.node, radius_px, radius_px, edge_argument(context))}, call));
 }

@@ -11,7 +11,8 @@ namespace {
 
 using namespace graph;
 
-/// One pass. Its run has 2 * block_pairs + 1 blocks, and single pixels for the rest.
+/// One pass along an axis. Its run has 2 * block_pairs + 1 shorter runs (blocks), and single pixels
+/// for the rest.
 struct RunLevel {
   int run_px = 1;
   int block_px = 1;
@@ -30,7 +31,7 @@ int terms_and_passes(const std::vector<RunLevel>& levels) {
   return sum;
 }
 
-/// The cheapest way to a run of an odd length, with the shortest run first.
+/// Returns the cheapest series of passes that gives a run of an odd length, shortest run first.
 std::vector<RunLevel> run_levels(int run_px) {
   constexpr int most_blocks = 15;
   std::vector<RunLevel> best{{run_px}};
@@ -52,21 +53,23 @@ struct RunAxis {
   int radius_px = 0;
   Edge edge;
   int result_bands = 1;
-  /// The function, its cost for each term, and the arguments that follow RUN_PARAMETERS.
+  /// Gives the function, its cost for each term, and the arguments that follow RUN_PARAMETERS.
   std::function<Call(bool is_first_level)> call;
 };
 
-/// A map that is written for columns, for either axis.
+/// Adapts a map that is written for the horizontal axis to either axis.
 RegionMap along_run_axis(bool vertical, const RegionMap& map) {
   return
       [=](const Rect& rect) { return vertical ? map(rect.transposed()).transposed() : map(rect); };
 }
 
-/// The source as a level sees it whose own image has `margin_px` more at both ends.
+/// Returns the window on the source for a level whose own image has `margin_px` more pixels at both
+/// ends.
 Operand run_singles(const RunAxis& axis, std::int64_t length_px, int margin_px, int reach_px) {
   const std::int64_t radius_px = axis.radius_px;
   const auto window = [=](const Rect& rect) {
-    // Even a part of the margin alone must reach as far into the image as it may leave it.
+    // A RegionMap must reach as far into the image as it leaves it, even for a rectangle that lies
+    // wholly in the margin.
     const std::int64_t left = std::min(rect.x - margin_px - reach_px, length_px - radius_px);
     const std::int64_t right = std::max(rect.right() - margin_px + reach_px, radius_px);
     return Rect{left, rect.y, right - left, rect.height};
@@ -80,7 +83,8 @@ Operand run_blocks(NodeId blocks, bool vertical, int reach_px) {
           })};
 }
 
-/// Blocks beyond the image follow from no edge rule, so each level's image has a margin of them.
+/// Adds the passes along one axis. No edge mode gives the blocks that lie beyond the image, so each
+/// level's image has a margin of them.
 NodeId add_runs(Context& context, const RunAxis& axis) {
   const std::vector<RunLevel> levels = run_levels(2 * axis.radius_px + 1);
   const Size image = context.node(axis.source).size;

@@ -6,18 +6,18 @@
 // kernels/filters/runs.cl.
 namespace millrace::stages {
 
-/// Up to this, a count of the square's pixels is exact in a float32.
+/// Up to this radius, the count of a square's pixels is exact in a float32.
 constexpr int max_box_radius_px = 2000;
 
-/// The mean of every band.
+/// Adds the nodes that take the mean of every band.
 graph::NodeId add_box_mean(graph::Context& context, graph::NodeId node, int radius_px,
                            graph::Edge edge);
 
-/// The moments of every band's valid samples.
+/// Adds the nodes that take the moments of every band's valid samples.
 graph::NodeId add_box_moments(graph::Context& context, graph::NodeId node, bool may_be_missing,
                               int radius_px, graph::Edge edge);
 
-/// The arguments that start those of a function of moments: `int bands, int alpha_band, int
+/// The first arguments of a function that reads moments: `int bands, int alpha_band, int
 /// may_be_missing, int pixels`.
 std::vector<graph::Argument> moments_arguments(const graph::Image& image, int radius_px);
 

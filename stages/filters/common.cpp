@@ -23,7 +23,7 @@ int radius_argument(const graph::Context& context) {
   return static_cast<int>(context.arguments().integer("radius"));
 }
 
-bool is_unruly(const graph::Image& image) {
+bool may_be_non_finite(const graph::Image& image) {
   return image.may_be_missing || traits(image.info.type).is_float;
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 using namespace graph;
 
-/// As doubles, this many fit the 64 KiB of constant memory that every device has.
+/// This many doubles fit in the 64 KiB of constant memory that every device has.
 constexpr std::size_t max_mask_weights = 89 * 89;
 
 struct Mask {

@@ -23,7 +23,7 @@ class Gaussian {
 
   double sigma() const { return sigma_; }
   int radius_px() const { return radius_px_; }
-  /// It goes on smoothly beyond the radius.
+  /// The weight at a distance. The function continues smoothly beyond the radius.
   double at(double distance_px) const;
 
  private:
@@ -32,27 +32,28 @@ class Gaussian {
   double scale_ = 1;
 };
 
-/// Gives the blur of each row of a strip as a blend of the blurs at a few places in it, the knots.
+/// Approximates the blur at each row of a strip by interpolating between the blurs at a few
+/// positions in the strip, the knots.
 struct Interpolation {
   int strip_px = 0;
   int knots = 0;
-  /// Entries of a number for each knot, padded to a multiple of four. First come the weights of
-  /// each of the `2 * radius + strip_px` rows that a strip reads. Then comes the blend for each of
-  /// its own rows, divided by four so that no partial sum overflows.
+  /// Entries with one number for each knot, padded to a multiple of four. The first entries are the
+  /// weights of the `2 * radius + strip_px` rows that a strip reads. The rest are the interpolation
+  /// weights of the strip's own rows, divided by four so that no partial sum overflows.
   std::vector<double> table;
 };
 
-/// For a narrower Gaussian, summing every result by itself is as quick.
+/// Below this sigma, summing each result directly is as fast as interpolating.
 constexpr double least_interpolated_sigma = 11;
 
-/// As in kernels/filters/wide_blur.cl.
+/// Equals MOST_KNOTS in kernels/filters/wide_blur.cl.
 constexpr int most_knots = 16;
 /// A longer strip needs more knots, and loses digits where their weights differ most.
 constexpr double longest_strip_sigmas = 1.5;
 /// A strip's results wait in private memory, of which a GPU has little.
 constexpr double longest_strip_px = 256;
 
-/// Chebyshev's, which spread the error evenly over the strip.
+/// Returns Chebyshev nodes, which spread the error evenly over the strip.
 std::vector<double> knot_places(int strip_px, int count) {
   std::vector<double> places(count);
   for (int knot = 0; knot < count; ++knot) {
@@ -61,7 +62,7 @@ std::vector<double> knot_places(int strip_px, int count) {
   return places;
 }
 
-/// Lagrange's: the polynomial through the knots, at `row`.
+/// Returns the Lagrange weights that interpolate between the knots at `row`.
 std::vector<double> blend_at(const std::vector<double>& places, int row) {
   std::vector<double> blend(places.size(), 1);
   for (std::size_t knot = 0; knot < places.size(); ++knot) {
@@ -123,7 +124,7 @@ double Gaussian::at(double distance_px) const {
   return scale_ * std::exp(-deviations * deviations / 2);
 }
 
-/// Has the fewest knots that keep every weight within `tolerance` times itself.
+/// Chooses the fewest knots that keep the relative error of every weight within `tolerance`.
 Interpolation interpolation_of(const Gaussian& gaussian, double tolerance) {
   const double longest_px = std::min(longest_strip_sigmas * gaussian.sigma(), longest_strip_px);
   const auto strip_px = static_cast<int>(std::bit_floor(static_cast<unsigned>(longest_px)));
@@ -152,7 +153,8 @@ NodeId add_narrow_blur(Context& context, NodeId node, Edge edge, const Gaussian&
   return add_axis(add_axis(node, false), true);
 }
 
-/// Small enough for an integer to be within 1 over its whole range, and a float within 1e-4.
+/// A relative error that keeps an integer result within 1 over its whole range, and a float within
+/// 1e-4.
 double weight_tolerance(SampleType type) {
   if (traits(type).bytes == 1 || type == SampleType::float32) {
     return 2e-5;

@@ -6,7 +6,7 @@ namespace millrace::stages {
 
 graph::Parameter sigma_parameter();
 
-/// Blurs the context's input by its `sigma` and `edge`, under the pixel rules.
+/// Blurs the stage's input as its `sigma` and `edge` say, following the rules for nodata and alpha.
 graph::NodeId add_gaussian_blur(graph::Context& context);
 
 }  // namespace millrace::stages

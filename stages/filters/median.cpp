@@ -15,17 +15,17 @@ namespace {
 
 using namespace graph;
 
-/// Finds the medians of several squares, one below the other, by minima and maxima alone. What the
-/// squares share is sorted once.
+/// A selection network that finds the medians of several squares, one below the other, by minima
+/// and maxima alone. Rows that the squares share are sorted once.
 struct MedianNetwork {
   /// OpenCL statements in the vocabulary of kernels/filters/small_median.cl.
   std::string statements;
-  std::size_t steps = 0;
+  std::size_t instructions = 0;
 };
 
-/// The index of the step that gives a value.
+/// The index of the instruction that gives a value.
 using Wire = std::size_t;
-/// Wires whose values rise.
+/// Wires in rising order of their values.
 using Sorted = std::vector<Wire>;
 
 /// The samples of some rows that may still be the median of a square that has all those rows.
@@ -42,61 +42,62 @@ Sorted every_other(const Sorted& wires, std::size_t first) {
   return picked;
 }
 
-/// Square `n` has the rows from `n` to `n + side - 1`.
+/// Builds a network in which square `n` has the rows from `n` to `n + side - 1`.
 class NetworkBuilder {
  public:
   NetworkBuilder(int side_px, std::string_view key) : side_(side_px), key_(key) {}
 
-  /// Fills `rows[row]`.
+  /// Generates the statements that fill `rows[row]`.
   MedianNetwork sort_row() && {
     const Sorted sorted = sorted_columns(0, side_);
     for (int rank = 0; rank < side_; ++rank) {
       add_result(fmt::format("rows[row][{}] = key_{}", rank, sorted[rank]), sorted[rank]);
     }
-    return needed_steps();
+    return needed_instructions();
   }
 
-  /// Fills `out` from `rows`.
+  /// Generates the statements that fill `out` from `rows`.
   MedianNetwork find_medians(int squares) && {
     narrow({sorted_rows(squares - 1, side_)}, 0, squares);
-    return needed_steps();
+    return needed_instructions();
   }
 
  private:
-  struct Step {
+  struct Instruction {
     std::string statement;
     std::vector<Wire> operands;
     bool is_needed = false;
   };
 
-  MedianNetwork needed_steps() {
-    for (Wire wire = steps_.size(); wire-- > 0;) {
-      for (const Wire operand : steps_[wire].operands) {
-        steps_[operand].is_needed = steps_[operand].is_needed || steps_[wire].is_needed;
+  MedianNetwork needed_instructions() {
+    for (Wire wire = instructions_.size(); wire-- > 0;) {
+      for (const Wire operand : instructions_[wire].operands) {
+        instructions_[operand].is_needed =
+            instructions_[operand].is_needed || instructions_[wire].is_needed;
       }
     }
     MedianNetwork network;
-    for (const Step& step : steps_) {
-      network.statements += step.is_needed ? step.statement : "";
-      network.steps += step.is_needed ? 1 : 0;
+    for (const Instruction& instruction : instructions_) {
+      network.statements += instruction.is_needed ? instruction.statement : "";
+      network.instructions += instruction.is_needed ? 1 : 0;
     }
     return network;
   }
 
   void add_result(const std::string& assignment, Wire from) {
-    steps_.push_back({fmt::format("  {};\n", assignment), {from}, true});
+    instructions_.push_back({fmt::format("  {};\n", assignment), {from}, true});
   }
 
   /// No key is `const`, or Clang would follow every path back through the network, for hours.
-  Wire add_step(const std::string& value, std::vector<Wire> operands) {
-    steps_.push_back(
-        {fmt::format("  {} key_{} = {};\n", key_, steps_.size(), value), std::move(operands)});
-    return steps_.size() - 1;
+  Wire add_instruction(const std::string& value, std::vector<Wire> operands) {
+    instructions_.push_back({fmt::format("  {} key_{} = {};\n", key_, instructions_.size(), value),
+                             std::move(operands)});
+    return instructions_.size() - 1;
   }
 
   void append_in_order(Sorted& wires, Wire a, Wire b) {
-    wires.push_back(add_step(fmt::format("lesser_key(key_{}, key_{})", a, b), {a, b}));
-    wires.push_back(add_step(fmt::format("greater_key(key_{}, key_{})", a, b), {a, b}));
+    wires.push_back(add_instruction(fmt::format("lesser_key(key_{}, key_{})", a, b), {a, b}));
+    wires.push_back(add_instruction(fmt::format("greater_key(key_{}, key_{})", a, b), {a, b}));
   }
 
   /// Batcher's odd-even merge.
@@ -124,7 +125,7 @@ class NetworkBuilder {
 
   Sorted sorted_columns(int left, int right) {
     if (right - left == 1) {
-      return {add_step(fmt::format("{}_at(patch, {}, row)", key_, left), {})};
+      return {add_instruction(fmt::format("{}_at(patch, {}, row)", key_, left), {})};
     }
     const Sorted first_half = sorted_columns(left, (left + right) / 2);
     return merged(first_half, sorted_columns((left + right) / 2, right));
@@ -137,12 +138,13 @@ class NetworkBuilder {
     }
     Sorted row;
     for (int rank = 0; rank < side_; ++rank) {
-      row.push_back(add_step(fmt::format("rows[{}][{}]", top, rank), {}));
+      row.push_back(add_instruction(fmt::format("rows[{}][{}]", top, rank), {}));
     }
     return row;
   }
 
-  /// `shared` comes from the rows that all these squares have.
+  /// Narrows the candidates down to each square's median. `shared` holds the candidates from the
+  /// rows that all these squares have.
   void narrow(Candidates shared, int first, int squares) {
     const int rank = side_ * side_ / 2 - shared.lower_count;
     const int too_low = std::max(rank - (squares - 1) * side_, 0);
@@ -164,20 +166,21 @@ class NetworkBuilder {
 
   int side_;
   std::string_view key_;
-  std::vector<Step> steps_;
+  std::vector<Instruction> instructions_;
 };
 
-/// `key` is the type that it sorts: "real_key" or "short_key".
+/// `key` is the OpenCL type that the network sorts: "real_key" or "short_key".
 MedianNetwork median_network(int side_px, int squares, std::string_view key) {
   const int rows = side_px + squares - 1;
   const MedianNetwork sort = NetworkBuilder(side_px, key).sort_row();
   const MedianNetwork find = NetworkBuilder(side_px, key).find_medians(squares);
   return {fmt::format("  {0} rows[{1}][{2}];\n  FOR_ROWS({1}) {{\n{3}  }}\n{4}", key, rows, side_px,
                       sort.statements, find.statements),
-          rows * sort.steps + find.steps};
+          rows * sort.instructions + find.instructions};
 }
 
-/// The kernels' `int takes_lower`. The mean of the middle two labels would be a new label.
+/// The kernels' `int takes_lower`. Labels take the lower of the middle two, since their mean would
+/// be a new label.
 int takes_lower_middle(const Image& image) {
   return static_cast<int>(image.info.kind == ImageKind::labels);
 }
@@ -201,7 +204,7 @@ Call median_by_network(const Image& input, int radius_px, bool has_short_samples
             .function = fmt::format("median_{}_of_{}s", radius_px, key),
             .arguments = {radius_px, static_cast<int>(input.may_be_missing),
                           takes_lower_middle(input), key_zero},
-            .cost = static_cast<double>(network.steps) / strip_px,
+            .cost = static_cast<double>(network.instructions) / strip_px,
             .strip_px = strip_px};
   call.source = fmt::format(
       "INLINE void {}(Strip strip, Window in, int radius, int may_be_missing, int takes_lower,\n"

@@ -10,7 +10,7 @@ namespace {
 
 using namespace graph;
 
-// These two give MOST_PATCH_ROWS in kernels/filters/nl_means.cl.
+// MOST_PATCH_ROWS in kernels/filters/nl_means.cl is derived from these two limits.
 constexpr int nl_means_most_strip_px = 16;
 constexpr int nl_means_most_patch_radius_px = 10;
 
@@ -19,16 +19,16 @@ struct NlMeansLayout {
   explicit NlMeansLayout(const Image& input)
       : bands(input.info.bands),
         alpha_band(weighting_band(input.info)),
-        unruly(is_unruly(input) || alpha_band >= 0),
-        entries(unruly ? 2 * bands : bands + 1) {}
+        non_finite(may_be_non_finite(input) || alpha_band >= 0),
+        entries(non_finite ? 2 * bands : bands + 1) {}
 
   std::vector<Argument> arguments() const {
-    return {bands, alpha_band, static_cast<int>(unruly), entries};
+    return {bands, alpha_band, static_cast<int>(non_finite), entries};
   }
 
   int bands;
   int alpha_band;
-  bool unruly;
+  bool non_finite;
   int entries;
 };
 
@@ -39,7 +39,7 @@ Call nl_means_sums_call(const Arguments& arguments, const NlMeansLayout& layout)
   const int rows = std::clamp(wanted_strip_entries / layout.entries, 1, nl_means_most_strip_px);
   const double compared = (1 + 2.0 * patch_px / rows) * (2 * patch_px + 1) * layout.bands;
   const double offset_cost =
-      (layout.unruly ? 2 : 1) * (4 * compared + 4 * patch_px + 6 * layout.bands) + 18;
+      (layout.non_finite ? 2 : 1) * (4 * compared + 4 * patch_px + 6 * layout.bands) + 18;
   const auto offsets = static_cast<double>((2 * search_px + 1) * (2 * search_px + 1));
   Call call{.file = "nl_means",
             .function = "nl_means_sums",

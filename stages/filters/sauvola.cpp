@@ -20,7 +20,7 @@ double sauvola_range(const ImageInfo& info) {
   return sample.lowest < 0 ? info.white + 0.5 : info.white / 2;
 }
 
-/// The input with a margin that no edge mode of a window gives.
+/// Adds scikit-image's reflected margin to the input, since a window has no such edge mode.
 NodeId add_sauvola_margin(Context& context, int margin_px) {
   const Image& input = context.input();
   const Size size = input.info.size;

@@ -18,7 +18,7 @@ struct PatchGrid {
   int patch_px = 0;
   int stride_px = 0;
 
-  /// How far before the image the first one starts.
+  /// How far before the image the first patch starts.
   int margin_px() const { return (patch_px - 1) / stride_px * stride_px; }
 
   /// The patches that cover any of the pixels.
@@ -31,7 +31,7 @@ struct PatchGrid {
             end(pixels.bottom()) - first(pixels.y)};
   }
 
-  /// Their pixels, and enough more of the image for a mirror to show.
+  /// The pixels of the patches, and enough more of the image for a mirrored edge.
   Rect pixels_of(const Rect& patches, Size image) const {
     const Rect covered{patches.x * stride_px - margin_px(), patches.y * stride_px - margin_px(),
                        (patches.width - 1) * stride_px + patch_px,
@@ -43,7 +43,7 @@ struct PatchGrid {
   }
 };
 
-/// Cosines of unit length, one after another. All but the first have no mean.
+/// Returns cosines of unit length, one after another. All but the first have a mean of zero.
 std::vector<double> cosine_waves(int waves, std::size_t patch_px) {
   std::vector<double> basis(waves * patch_px);
   for (int index = 0; index < waves; ++index) {
@@ -83,7 +83,7 @@ NodeId add_pursuit(Context& context, const PatchGrid& grid, int alpha_band) {
 
   constexpr double usual_atoms = 8;
   const double match_operations = 2.0 * waves * grid.patch_px * (grid.patch_px + waves);
-  // The parts of a Pursuit in kernels/filters/pursuit.cl.
+  // The scratch holds the arrays of a Pursuit in kernels/filters/pursuit.cl.
   const std::int64_t scratch_floats =
       area + grid.patch_px + 2 * most_atoms + most_atoms * (most_atoms + 1) / 2;
   const Call call{

@@ -11,7 +11,8 @@ namespace {
 
 using namespace graph;
 
-/// The least and the greatest index of an axis that the indices `first` to `last` repeat.
+/// Returns the least and the greatest index of the image that the padded indices `first` to `last`
+/// repeat.
 std::pair<std::int64_t, std::int64_t> repeated_range(std::int64_t first, std::int64_t last,
                                                      std::int64_t size_px, bool mirrors) {
   if (!mirrors) {
@@ -30,7 +31,7 @@ std::pair<std::int64_t, std::int64_t> repeated_range(std::int64_t first, std::in
           passes_end ? size_px - 1 : std::max(folded(start), folded(end))};
 }
 
-/// The result, in the image's coordinates.
+/// Returns the result's rectangle in the input's coordinates.
 Rect padded_rect(const Arguments& arguments, Size size) {
   if (arguments.values().size() == 1) {
     fail(ErrorKind::job, "give margin, or any of left, top, right and bottom");
@@ -50,7 +51,8 @@ Image build_pad(Context& context) {
   const bool is_missing = context.arguments().text("edge") == "nodata";
   const Edge::Mode mode = edge_argument(context).mode;
   const bool mirrors = mode == Edge::Mode::mirror;
-  // The engine's own edges serve only a chunk that overlaps the image.
+  // The kernel applies the edge mode itself, since a window's edge mode needs the window to overlap
+  // the image.
   const auto window = [=](const Rect& result) {
     const Rect rect = result.moved(padded.x, padded.y);
     const auto [left, right] = repeated_range(rect.x, rect.right() - 1, size.width, mirrors);

@@ -14,7 +14,7 @@ enum class Turn {
   anticlockwise = 8
 };
 
-/// The stage's input after the turn, which changes no sample.
+/// Flips or rotates the stage's input. No sample changes its value.
 graph::Image add_turn(graph::Context& context, Turn turn);
 
 }  // namespace millrace::stages

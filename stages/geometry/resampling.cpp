@@ -28,9 +28,9 @@ class Sampling {
 
   bool changes_nothing() const { return changes_nothing_; }
   std::int64_t to_px() const { return to_px_; }
-  /// Every result reads this many samples in a row, all inside the image.
+  /// The number of consecutive samples that every result reads, all inside the image.
   std::int64_t taps() const { return taps_; }
-  /// The first of them. It never falls as `index` rises.
+  /// The first sample that a result reads. It never falls as `index` rises.
   std::int64_t first(std::int64_t index) const;
   /// Fills `taps()` weights, which add up to 1.
   void weights(std::int64_t index, std::span<double> out) const;
@@ -48,7 +48,7 @@ class Sampling {
   double stretch_;
   double reach_ = 0;
   std::int64_t taps_ = 1;
-  std::vector<double> nearest_marks_;
+  std::vector<double> nearest_checkpoints_;
 };
 
 double box_shape(double x) {
@@ -87,10 +87,10 @@ constexpr std::array<Filter, 4> filters{{{"box", box_shape, 0.5},
                                          {"cubic", cubic_shape, 2},
                                          {"lanczos3", lanczos3_shape, 3}}};
 
-/// Pillow reaches each position of `nearest` by adding the step, and the rounding of that sum
-/// decides where a centre lies between two samples. Keeping every so many sums lets any index
-/// repeat it.
-constexpr std::int64_t mark_spacing = 32;
+/// Pillow reaches each position of `nearest` by repeated addition, whose rounding decides between
+/// two equally near samples. One sum is kept for every this many results, so that any position can
+/// be reproduced quickly.
+constexpr std::int64_t checkpoint_spacing = 32;
 
 Sampling::Sampling(std::string_view filter, const SampledAxis& axis)
     : from_px_(axis.from_px),
@@ -108,8 +108,8 @@ Sampling::Sampling(std::string_view filter, const SampledAxis& axis)
   }
   double position = start_px_ + step_ / 2;
   for (std::int64_t index = 0; index < to_px_; ++index) {
-    if (index % mark_spacing == 0) {
-      nearest_marks_.push_back(position);
+    if (index % checkpoint_spacing == 0) {
+      nearest_checkpoints_.push_back(position);
     }
     position += step_;
   }
@@ -128,8 +128,8 @@ std::int64_t Sampling::first(std::int64_t index) const {
   if (shape_ != nullptr) {
     return std::min(bound(centre(index) - reach_), from_px_ - taps_);
   }
-  double position = nearest_marks_.at(index / mark_spacing);
-  for (std::int64_t added = 0; added < index % mark_spacing; ++added) {
+  double position = nearest_checkpoints_.at(index / checkpoint_spacing);
+  for (std::int64_t added = 0; added < index % checkpoint_spacing; ++added) {
     position += step_;
   }
   return std::min(static_cast<std::int64_t>(position), from_px_ - 1);
@@ -158,7 +158,7 @@ void Sampling::weights(std::int64_t index, std::span<double> out) const {
   }
 }
 
-/// The kernel keeps each sample's number in a float.
+/// The kernel keeps each sample's index in a float, which limits their count.
 constexpr std::int64_t most_mode_samples = std::int64_t{1} << 24;
 
 /// The samples of one axis that each result covers, as in kernels/geometry/mode.cl.
@@ -176,8 +176,8 @@ struct ModeAxis {
 };
 
 /// Resamples the whole image to `size`. Each result is the commonest of the valid samples whose
-/// centres it covers, and of equally common ones the smallest. The caller puts right the result's
-/// size and georeferencing.
+/// centres it covers; ties go to the smallest. The caller must update the result's size and
+/// georeferencing.
 Image add_mode_resampled(Context& context, const Image& image, Size size) {
   const ModeAxis columns{image.info.size.width, size.width};
   const ModeAxis rows{image.info.size.height, size.height};
@@ -215,7 +215,7 @@ Image add_mode_resampled(Context& context, const Image& image, Size size) {
 /// OpenCL's longest vector.
 constexpr std::int64_t most_lanes = 16;
 
-/// One axis of a resize. Its functions are written for columns, and turned for rows.
+/// One axis of a resize. Its functions are written for columns, and transposed for rows.
 class ResizeAxis {
  public:
   ResizeAxis(const std::string& filter, const Resampling& resampling, bool vertical)
@@ -223,21 +223,21 @@ class ResizeAxis {
             std::make_shared<Sampling>(filter, vertical ? resampling.rows : resampling.columns)),
         vertical_(vertical) {}
 
-  /// What `result` reads along this axis.
+  /// Returns the rectangle that `result` reads along this axis.
   Rect region(const Rect& result) const {
-    Rect along = turned(result);
+    Rect along = as_columns(result);
     const std::int64_t last = sampling_->first(along.right() - 1);
     along.x = sampling_->first(along.x);
     along.width = last + sampling_->taps() - along.x;
-    return turned(along);
+    return as_columns(along);
   }
 
-  /// The table that kernels/geometry/resize.cl describes.
+  /// Adds the table of weights that kernels/geometry/resize.cl describes.
   Operand add_table(Context& context) const {
     const Rect whole{0, 0, sampling_->to_px(), 1 + sampling_->taps()};
     const Table table{[*this](const Rect& rect, std::span<double> values) { fill(rect, values); }};
-    return {context.add_table(turned(whole).size(), table), [*this, whole](const Rect& result) {
-              return turned({turned(result).x, 0, turned(result).width, whole.height});
+    return {context.add_table(as_columns(whole).size(), table), [*this, whole](const Rect& result) {
+              return as_columns({as_columns(result).x, 0, as_columns(result).width, whole.height});
             }};
   }
 
@@ -245,11 +245,11 @@ class ResizeAxis {
     if (sampling_->changes_nothing()) {
       return node;
     }
-    Rect result = turned(Rect::of(context.node(node).size));
+    Rect result = as_columns(Rect::of(context.node(node).size));
     result.width = sampling_->to_px();
     const int bands = context.node(node).bands;
     const Operand window{node, [*this](const Rect& rect) { return with_run_up(region(rect)); }};
-    return context.add(turned(result).size(), bands, {window, add_table(context)},
+    return context.add(as_columns(result).size(), bands, {window, add_table(context)},
                        {"resize",
                         vertical_ ? "resample_rows" : "resample_columns",
                         {bands, LaunchInt{sampling_->taps()}},
@@ -257,16 +257,17 @@ class ResizeAxis {
   }
 
  private:
-  Rect turned(const Rect& rect) const { return vertical_ ? rect.transposed() : rect; }
+  Rect as_columns(const Rect& rect) const { return vertical_ ? rect.transposed() : rect; }
 
-  /// A vector of columns may start to read when only its last lane is over a sample that counts.
+  /// Extends a rectangle to the left, because a vector starts to read when only its last lane is
+  /// over a needed sample.
   Rect with_run_up(const Rect& rect) const {
     const std::int64_t run_up_px = vertical_ ? 0 : most_lanes - 1;
     return {rect.x - run_up_px, rect.y, rect.width + run_up_px, rect.height};
   }
 
   void fill(const Rect& rect, std::span<double> values) const {
-    const Rect along = turned(rect);
+    const Rect along = as_columns(rect);
     const std::int64_t entry_step = vertical_ ? rect.width : 1;
     const std::int64_t tap_step = vertical_ ? 1 : rect.width;
     std::vector<double> entry(along.height);

@@ -7,8 +7,8 @@
 
 namespace millrace::stages {
 
-/// One axis of `from_px` samples, and the part of it that `to_px` results cover. The part may
-/// leave the image by half a sample at most.
+/// One axis of `from_px` samples, and the span of it that `to_px` results cover. The span may leave
+/// the image by at most half a sample.
 struct SampledAxis {
   std::int64_t from_px = 0;
   std::int64_t to_px = 0;
@@ -28,8 +28,8 @@ struct Resampling {
   Size size() const { return {columns.to_px, rows.to_px}; }
 };
 
-/// Resamples by the pixel rules, with one of `resize`'s filters. The caller puts right the
-/// result's size and georeferencing.
+/// Resamples with one of `resize`'s filters, following the rules for nodata and alpha. The caller
+/// must update the result's size and georeferencing.
 graph::Image add_resampled(graph::Context& context, const graph::Image& image,
                            const std::string& filter, const Resampling& resampling);
 

@@ -15,7 +15,7 @@ using namespace graph;
 
 struct TargetSize {
   Size resized;
-  Rect kept;  ///< All of it, but for `fit: cover`.
+  Rect kept;  ///< The whole resized image, unless `fit: cover` crops it.
 };
 
 std::int64_t scaled_side(std::int64_t side_px, double scale) {
@@ -23,7 +23,6 @@ std::int64_t scaled_side(std::int64_t side_px, double scale) {
   return std::max<std::int64_t>(1, static_cast<std::int64_t>(rounded));
 }
 
-/// What the arguments of a resize ask for.
 TargetSize target_size(const Context& context) {
   const Arguments& arguments = context.arguments();
   const Size from = context.input().info.size;

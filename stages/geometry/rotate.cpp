@@ -11,7 +11,7 @@ namespace {
 
 using namespace graph;
 
-/// A turn by any angle, in the whole numbers of kernels/geometry/rotate.cl.
+/// A rotation by any angle, in the fixed-point arithmetic of kernels/geometry/rotate.cl.
 class Rotation {
  public:
   Rotation(double degrees, Size from) : from_(from) {

@@ -20,10 +20,11 @@ struct DiskCover {
   std::vector<double> centres;
 };
 
-/// The disk's pixels with 0 <= x, y < radius, and which of them the squares so far cover.
+/// One quadrant of a disk (0 <= x, y < radius), and the record of which of its pixels the squares
+/// cover so far.
 class DiskQuadrant {
  public:
-  /// The squares are as wide as the row below a tip, which is the shortest.
+  /// The squares are as wide as the disk's shortest row, the one next to a tip.
   explicit DiskQuadrant(int radius_px)
       : radius_px_(radius_px),
         covered_(radius_px, std::vector<bool>(radius_px)),
@@ -92,13 +93,13 @@ class DiskQuadrant {
   DiskCover cover_;
 };
 
-/// For a radius of at least 1.
+/// `radius_px` must be at least 1.
 DiskCover cover_disk(int radius_px) {
   return DiskQuadrant(radius_px).cover();
 }
 
-/// How many runs of one pass make a run of the next: few enough for a pass to be quick, and as
-/// many in each pass.
+/// Returns how many runs each pass combines into one longer run. The number is the same in every
+/// pass, and small enough to keep a pass quick.
 int extreme_runs_in_a_pass(int side_px) {
   constexpr int most_runs = 15;
   int passes = 1;
@@ -114,9 +115,10 @@ int extreme_runs_in_a_pass(int side_px) {
 
 /// Adds the passes of one erosion or dilation.
 ///
-/// They all clamp. That moves a run or a square that lies beyond the image towards the shape's
-/// centre, so it stays in the shape and loses none of the image. A reflection would bring no other
-/// samples into the shape either, and a zero edge is in it just where one of its four tips is.
+/// Every pass clamps at the edges, which is right for every edge mode. Clamping moves a run or a
+/// square that lies beyond the image towards the shape's centre, so it stays inside the shape and
+/// misses no sample. A mirrored edge would bring no other samples into the shape, and a zero edge
+/// is inside the shape exactly where one of the shape's four tips is beyond the image.
 class ExtremeBuilder {
  public:
   ExtremeBuilder(Context& context, Extreme extreme)

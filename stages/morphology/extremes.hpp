@@ -9,10 +9,11 @@ namespace millrace::stages {
 
 enum class Extreme { least, largest };
 
-/// `radius`, `shape` and `edge`.
+/// Declares `radius`, `shape` and `edge`.
 std::vector<graph::Parameter> morphology_parameters();
 
-/// The input's extremes over the shape that those parameters give, one after another.
+/// Erodes or dilates the input once for each of `extremes`, with the shape that the stage's
+/// arguments give.
 graph::Image add_extremes(graph::Context& context, const std::vector<Extreme>& extremes);
 
 /// The Definition::build of a stage whose result is add_extremes().

@@ -13,8 +13,8 @@ namespace {
 
 using namespace graph;
 
-/// The level that each level of one cell's histogram becomes, or NaN for all if it is empty. No bin
-/// counts for more than `clip` times the mean, unless that is 0.
+/// Fills `curve` with the level that each level of one cell's histogram maps to, or with NaN if the
+/// histogram is empty. Unless `clip` is 0, each bin is limited to `clip` times the mean.
 void equalising_curve(statistics::Counts histogram, double clip, std::span<float> curve) {
   const std::uint64_t levels = histogram.size();
   const std::uint64_t total = std::reduce(histogram.begin(), histogram.end());
@@ -30,10 +30,11 @@ void equalising_curve(statistics::Counts histogram, double clip, std::span<float
     excess += count - std::min(count, limit);
   }
 
-  // What is cut off goes to all levels alike, and its remainder to evenly spaced ones.
+  // The clipped counts are spread evenly over all levels, and the remainder over evenly spaced
+  // ones.
   const std::uint64_t remainder = excess % levels;
   const std::uint64_t spacing = levels / std::max<std::uint64_t>(remainder, 1);
-  // In float32, so that a sum near a half rounds the way that OpenCV's does.
+  // The scale is a float32, so that a sum near a half rounds as it does in OpenCV.
   const float scale = static_cast<float>(levels - 1) / static_cast<float>(total);
   std::uint64_t sum = 0;
   for (std::uint64_t level = 0; level < levels; ++level) {
@@ -43,7 +44,7 @@ void equalising_curve(statistics::Counts histogram, double clip, std::span<float
   }
 }
 
-/// The cells and the levels of one use of the stage: see kernels/statistics/clahe_levels.cl.
+/// The grid of cells and the histogram levels: see kernels/statistics/clahe_levels.cl.
 struct CellGrid {
   Size image;
   Size cells;
@@ -90,7 +91,7 @@ CellGrid cell_grid(const ImageInfo& info, const std::vector<double>& counts) {
   return grid;
 }
 
-statistics::Finding<std::vector<float>> measure_curves(Context& context, const CellGrid& grid) {
+statistics::Reduction<std::vector<float>> measure_curves(Context& context, const CellGrid& grid) {
   const Size image = grid.image;
   const std::int64_t first_reflected_column =
       std::max<std::int64_t>(2 * image.width - 1 - grid.covered().width, 0);
@@ -122,9 +123,10 @@ statistics::Finding<std::vector<float>> measure_curves(Context& context, const C
       });
 }
 
-/// A window on the curves of just those cells that a chunk lies between.
+/// Adds the table of curves, and returns a window on only those cells that a chunk interpolates
+/// between.
 Operand add_curves(Context& context, const CellGrid& grid) {
-  const statistics::Finding<std::vector<float>> curves = measure_curves(context, grid);
+  const statistics::Reduction<std::vector<float>> curves = measure_curves(context, grid);
   const Size size{grid.cells.width * grid.cell_entries(), grid.cells.height};
   const auto fill = [all = curves.result, size](const Rect& rect, std::span<double> values) {
     for (std::int64_t row = 0; row < rect.height; ++row) {

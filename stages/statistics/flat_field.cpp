@@ -18,7 +18,7 @@ Image calibration_frame(Context& context, const char* parameter) {
   const std::string& name = context.arguments().text(parameter);
   const Image& frame = context.image(name);
   const ImageInfo& info = context.input().info;
-  // A frame belongs to the sensor, so where on the ground it was taken is no difference.
+  // A calibration frame belongs to the sensor, so only its size must match, not its georeferencing.
   const ImageInfo extent{.size = frame.info.size};
   SameGrid grid;
   grid.add("v", info);

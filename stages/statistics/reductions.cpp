@@ -16,19 +16,19 @@
 namespace millrace::stages::statistics {
 namespace {
 
-/// An image's samples as whole numbers in the same order, which is what the device counts. Samples
-/// that are not all values of an integer type are taken as float32.
+/// Maps an image's samples to unsigned integer keys in the same order, which the device counts.
+/// Samples that are not all values of an integer type are taken as float32.
 class Keys {
  public:
   Keys(const graph::Context& context, const graph::Image& image);
 
-  /// 8, 16 or 32.
+  /// The width of a key: 8, 16 or 32.
   int bits() const { return bits_; }
-  /// Every key can have a counter.
+  /// Whether keys are few enough for each to have a counter.
   bool are_short() const { return bits_ <= 16; }
   double value_of(std::uint32_t key) const;
-  /// What a routine of kernels/statistics/statistics.cl starts with: `int bands, int kind, int
-  /// bits`.
+  /// The arguments of a routine in kernels/statistics/statistics.cl: `int bands, int kind, int
+  /// bits`, and then `more`.
   std::vector<graph::Argument> arguments(std::initializer_list<int> more) const;
 
  private:
@@ -113,7 +113,7 @@ Histogram histogram_of_bins(const Summary& summary, Counts counts) {
   return {summary, summary.minimum + width / 2, width, {counts.begin(), counts.end()}};
 }
 
-/// A function of all the bands' counts, from one of a band and its own.
+/// Returns a host step that applies `of_band` to each band's share of the counts.
 template <typename OfBand>
 auto band_by_band(int bands, const OfBand& of_band) {
   return [=](Counts counts) {
@@ -126,13 +126,16 @@ auto band_by_band(int bands, const OfBand& of_band) {
   };
 }
 
-/// For the sample of one rank. A percentile lies between the results of two.
+/// The state of the search for the sample of one rank. A percentile lies between the results of two
+/// searches.
 struct RankSearch {
-  std::uint32_t prefix = 0;  ///< The digits of its key that are known.
-  std::uint64_t rank = 0;    ///< Among the samples whose keys start with those.
-  double weight = 0;         ///< Of the second, in the percentile. NaN if the band has no sample.
+  std::uint32_t prefix = 0;  ///< The leading digits of the sample's key that are known.
+  std::uint64_t rank = 0;    ///< The rank among the samples whose keys start with `prefix`.
+  /// In the second search of a pair, its weight in the percentile. NaN if the band has no sample.
+  double weight = 0;
 
-  /// `counts` is of those samples, by their next digit.
+  /// Finds one more digit. `counts` is the histogram of the next digit of the keys that start with
+  /// `prefix`.
   void narrow(Counts counts) {
     std::uint32_t digit = 0;
     for (; digit + 1 < counts.size() && rank >= counts[digit]; ++digit) {
@@ -207,8 +210,8 @@ Summary Summariser::summary(double minimum, double maximum) const {
           static_cast<double>(std::sqrt(squares_ / count_))};
 }
 
-Finding<std::vector<Summary>> measure_summaries(graph::Context& context,
-                                                const graph::Image& measured) {
+Reduction<std::vector<Summary>> measure_summaries(graph::Context& context,
+                                                  const graph::Image& measured) {
   const graph::Image image = graph::clear_to_nodata(context, measured);
   const Keys keys(context, image);
   const std::int64_t bands = image.info.bands;
@@ -228,21 +231,21 @@ Finding<std::vector<Summary>> measure_summaries(graph::Context& context,
                  });
 }
 
-Finding<std::vector<Histogram>> measure_histograms(graph::Context& context,
-                                                   const graph::Image& measured) {
+Reduction<std::vector<Histogram>> measure_histograms(graph::Context& context,
+                                                     const graph::Image& measured) {
   const graph::Image image = graph::clear_to_nodata(context, measured);
   const Keys keys(context, image);
   const int bands = image.info.bands;
   if (keys.are_short()) {
     const graph::Counters counters{.sums = std::int64_t{bands} << keys.bits()};
-    auto finding = measure(
+    auto reduction = measure(
         context, image.info.size, {own_pixel(image.node)},
         {"statistics", "count_first_digits", keys.arguments({keys.bits()}), counting_cost * bands},
         counters, band_by_band(bands, [keys](int, Counts counts) {
           return histogram_of_keys(keys, counts);
         }));
-    finding.held_bytes = counters.bytes();
-    return finding;
+    reduction.held_bytes = counters.bytes();
+    return reduction;
   }
   const auto summaries = measure_summaries(context, image);
   const graph::Operand ranges =
@@ -257,9 +260,8 @@ Finding<std::vector<Histogram>> measure_histograms(graph::Context& context,
                  }));
 }
 
-Finding<std::vector<std::vector<double>>> measure_percentiles(graph::Context& context,
-                                                              const graph::Image& measured,
-                                                              const std::vector<double>& percents) {
+Reduction<std::vector<std::vector<double>>> measure_percentiles(
+    graph::Context& context, const graph::Image& measured, const std::vector<double>& percents) {
   const graph::Image image = graph::clear_to_nodata(context, measured);
   const Keys keys(context, image);
   const int bands = image.info.bands;
@@ -274,7 +276,7 @@ Finding<std::vector<std::vector<double>>> measure_percentiles(graph::Context& co
     }
     return searches;
   };
-  Finding<RankSearches> found =
+  Reduction<RankSearches> found =
       measure(context, image.info.size, {own_pixel(image.node)},
               {"statistics", "count_first_digits", keys.arguments({digit_bits}), 50.0 * bands},
               {.sums = std::int64_t{bands} << digit_bits}, [=](Counts counts) {

@@ -11,27 +11,28 @@
 
 #include "graph/context.hpp"
 
-// Statistics of a whole image. A stage asks for them while it builds its graph, but they exist only
-// once a measuring pass has run, so they reach its kernel as a table. Nodata and clear pixels are
-// left out.
+// Reductions: statistics of a whole image, leaving out nodata and clear pixels. A stage asks for
+// one while it builds its graph. A pass then counts on the device, a host step turns the counts
+// into the result, and that reaches the stage's kernel as a table.
 namespace millrace::stages::statistics {
 
 using Counts = std::span<const std::uint64_t>;
 
 template <typename Result>
-struct Finding {
+struct Reduction {
   graph::NodeId measured_by = 0;
-  std::shared_ptr<const Result> result;  ///< Empty until that node's pass is complete.
-  std::int64_t held_bytes = 0;           ///< What it keeps on the host, if that may be much.
+  std::shared_ptr<const Result> result;  ///< Empty until the pass of `measured_by` is complete.
+  std::int64_t held_bytes = 0;  ///< The host memory of the result, where that can be large.
 };
 
-/// A window on just the pixel that is being measured.
+/// Returns a window on only the pixel that is being measured.
 inline graph::Operand own_pixel(graph::NodeId node) {
   return {node, [](const Rect& rect) { return rect; }};
 }
 
-/// Adds a pass that applies the routine `call` to every pixel of `size`. `conclude` gets its
-/// Counts.
+/// Adds a reduction that applies the routine `call` to every pixel of `size`. Its host step is
+/// `conclude`, which turns the Counts into the result. `conclude` must keep no state, since it is
+/// called again for each plane.
 template <typename Conclude>
 auto measure(graph::Context& context, Size size, std::vector<graph::Operand> windows,
              graph::Call call, graph::Counters counters, const Conclude& conclude) {
@@ -42,33 +43,34 @@ auto measure(graph::Context& context, Size size, std::vector<graph::Operand> win
     *result = conclude(counts);
   };
   call.routine = {.counters = std::move(counters)};
-  return Finding<Result>{context.add(size, 0, std::move(windows), std::move(call)), result};
+  return Reduction<Result>{context.add(size, 0, std::move(windows), std::move(call)), result};
 }
 
-/// A window whose samples are the numbers that `numbers_of` gives for each item of a finding.
+/// Adds a table of the numbers that `numbers_of` gives for each item of a reduction's result, and
+/// returns a window on it.
 template <typename Item, typename NumbersOf>
-graph::Operand add_table_of(graph::Context& context, const Finding<std::vector<Item>>& finding,
+graph::Operand add_table_of(graph::Context& context, const Reduction<std::vector<Item>>& reduction,
                             std::int64_t count, NumbersOf numbers_of) {
-  const auto fill = [result = finding.result, numbers_of](const Rect&, std::span<double> values) {
+  const auto fill = [result = reduction.result, numbers_of](const Rect&, std::span<double> values) {
     auto next = values.begin();
     for (const Item& item : *result) {
       next = std::ranges::copy(numbers_of(item), next).out;
     }
   };
   return context.add_row(
-      count, {.fill = fill, .after = finding.measured_by, .held_bytes = finding.held_bytes});
+      count, {.fill = fill, .after = reduction.measured_by, .held_bytes = reduction.held_bytes});
 }
 
-/// Of one band's valid and finite samples.
+/// The statistics of one band's valid and finite samples.
 struct Summary {
   std::uint64_t count = 0;
   double minimum = NAN;
   double maximum = NAN;
   double mean = NAN;
-  double deviation = NAN;  ///< The root of the mean square, with no correction for sampling.
+  double deviation = NAN;  ///< The population standard deviation.
 };
 
-/// Makes a Summary of groups of samples.
+/// Combines the counts, means and spreads of groups of samples into one Summary.
 class Summariser {
  public:
   /// `squares` is the sum of the squared distances from the group's mean.
@@ -81,12 +83,13 @@ class Summariser {
   long double squares_ = 0;
 };
 
-/// One for each band, from one pass.
-Finding<std::vector<Summary>> measure_summaries(graph::Context& context,
-                                                const graph::Image& measured);
+/// Measures a Summary for each band, in one pass.
+Reduction<std::vector<Summary>> measure_summaries(graph::Context& context,
+                                                  const graph::Image& measured);
 
-/// One band's samples, in bins that reach from the least to the greatest. Whole values of up to 16
-/// bits have a bin each, and others share 256. A band of one value has one bin, and of none, none.
+/// One band's histogram, from its least to its greatest sample. Integers of up to 16 bits have a
+/// bin for each value, and other samples share 256 bins. A constant band has one bin, and a band
+/// with no valid sample has none.
 struct Histogram {
   Summary summary;
   double first_centre = 0;
@@ -98,15 +101,14 @@ struct Histogram {
   }
 };
 
-/// One for each band. It takes one pass if values have a bin each, and otherwise two.
-Finding<std::vector<Histogram>> measure_histograms(graph::Context& context,
-                                                   const graph::Image& measured);
+/// Measures a Histogram for each band: in one pass if each value has a bin, and otherwise in two.
+Reduction<std::vector<Histogram>> measure_histograms(graph::Context& context,
+                                                     const graph::Image& measured);
 
-/// For each band, the values that `numpy.percentile` gives, or NaN if it has no sample. They are
-/// found a digit at a time, with a pass for each: one for up to 16 bits and two for more, unless
-/// the image has very many bands.
-Finding<std::vector<std::vector<double>>> measure_percentiles(graph::Context& context,
-                                                              const graph::Image& measured,
-                                                              const std::vector<double>& percents);
+/// Measures the values that `numpy.percentile` gives for each band, or NaN if it has no valid
+/// sample. A radix selection takes one pass for each digit: one for up to 16 bits and two for more,
+/// unless the image has very many bands.
+Reduction<std::vector<std::vector<double>>> measure_percentiles(
+    graph::Context& context, const graph::Image& measured, const std::vector<double>& percents);
 
 }  // namespace millrace::stages::statistics

@@ -11,7 +11,8 @@ namespace {
 
 using namespace graph;
 
-/// The centre of the first bin after which a cut leaves the most variance between the two classes.
+/// Returns Otsu's threshold: the centre of the first bin after which a cut maximises the variance
+/// between the two classes.
 double otsu_level(const statistics::Histogram& histogram) {
   const std::vector<std::uint64_t>& counts = histogram.counts;
   long double whole_sum = 0;

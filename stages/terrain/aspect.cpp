@@ -12,8 +12,8 @@ namespace {
 
 using namespace graph;
 
-/// A bearing depends only on the pixels' shape, so these steps are in units of a pixel's width.
-/// Without a transform, the shape is that of the stated resolution.
+/// Returns the steps in units of a pixel's width, since a bearing depends only on a pixel's shape.
+/// Without a transform, the stated resolution gives that shape.
 Affine relative_steps(Context& context, const Affine& steps) {
   const Metadata& metadata = context.input().info.metadata;
   const std::optional<Resolution> resolution = metadata.stated_resolution();

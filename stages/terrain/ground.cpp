@@ -37,7 +37,7 @@ std::optional<double> unit_size(const std::map<Key, double>& sizes, const Key& u
   return found == sizes.end() ? std::nullopt : std::optional(found->second);
 }
 
-/// The key's value, if that is one positive number.
+/// Returns the key's value if it is a single positive number.
 std::optional<double> positive_key(const Georeferencing& ground, std::uint16_t key) {
   const auto found = ground.keys.find(key);
   const auto* numbers =
@@ -47,7 +47,7 @@ std::optional<double> positive_key(const Georeferencing& ground, std::uint16_t k
   return is_one ? std::optional(numbers->front()) : std::nullopt;
 }
 
-/// Of the unit whose EPSG code the key holds.
+/// Returns the length in metres of the unit whose EPSG code the key holds.
 std::optional<double> metres_by_key(const Georeferencing& ground, std::uint16_t key) {
   return unit_size<int>({{1025, 0.001},
                          {1033, 0.01},
@@ -96,7 +96,7 @@ bool has_geographic_crs(const Georeferencing& ground) {
          !ground.keys.contains(geo_key::projected_crs);
 }
 
-/// WGS 84 in degrees, but for what the keys say.
+/// Returns the ellipsoid and angular unit that the keys state. The default is WGS 84 in degrees.
 Ground::Globe globe_of(const Georeferencing& ground) {
   constexpr double degree = std::numbers::pi / 180;
   Ground::Globe globe{6378137, 1 / 298.257223563, degree};
@@ -117,8 +117,8 @@ Ground::Globe globe_of(const Georeferencing& ground) {
   return globe;
 }
 
-/// The table that kernels/terrain/terrain.cl describes. Being one, it costs another file no
-/// compile.
+/// Adds the table of weights that kernels/terrain/terrain.cl describes. Unlike compiled arguments,
+/// a table lets files with other pixel sizes share a program.
 Operand add_gradient_weights(Context& context, GroundSteps steps) {
   constexpr std::int64_t weights_per_row = 4;
   const Table table{[steps = std::move(steps)](const Rect& rect, std::span<double> values) {

@@ -7,14 +7,16 @@
 
 namespace millrace::stages {
 
-/// How far one column and one row go on the ground, in the unit of the image's heights.
+/// The distances on the ground from one column and one row to the next, in the unit of the image's
+/// heights.
 class Ground {
  public:
-  /// Warns of what it has to assume. Throws ErrorKind::file if the pixels have no area.
+  /// Warns about each assumption that it makes. Throws ErrorKind::file if the pixels have no area.
   explicit Ground(graph::Context& context);
 
   bool is_geographic() const { return globe_.has_value(); }
-  /// The steps east and north, as `across` and `down`, in the middle of a row.
+  /// The displacement east and north of one column (`across`) and one row (`down`), in the middle
+  /// of a row.
   Affine steps_at(std::int64_t row) const;
 
   struct Globe {
@@ -28,11 +30,11 @@ class Ground {
   Affine transform_{{}, {1, 0}, {0, -1}};
   double middle_column_;
   std::optional<Globe> globe_;
-  /// Units of height in one of the CRS, or on a globe in a metre.
+  /// The units of height in one unit of the CRS or, for a geographic CRS, in one metre.
   double scale_ = 1;
 };
 
-/// A row's steps on the ground, as Ground::steps_at gives them. Several threads call it at once.
+/// Gives a row's displacements, as Ground::steps_at() does. Several threads call it at once.
 using GroundSteps = std::function<Affine(std::int64_t row)>;
 
 /// Calls a function of kernels/terrain/terrain.cl on the heights, and describes the result as

@@ -9,7 +9,7 @@ namespace millrace::stages {
 
 const graph::Matrix& checked_knots(const graph::Arguments& arguments, std::string_view name,
                                    std::size_t columns, std::string_view form) {
-  // One for every value of 16 bits.
+  // This allows a knot for every 16-bit value.
   constexpr std::size_t most_knots = 65536;
   const graph::Matrix& knots = arguments.matrix(name);
   if (knots.size() < 2 || knots.size() > most_knots || knots.front().size() != columns) {

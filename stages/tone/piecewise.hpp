@@ -4,18 +4,19 @@
 
 #include "graph/context.hpp"
 
-// Functions of one value that are straight between knots. A knot is a row: the value, then what
-// each function gives there.
+// Piecewise linear functions. A knot is a row of a matrix: an input value, followed by each
+// function's output there.
 namespace millrace::stages {
 
-/// The value of a parameter, which must be two or more rows as `form` shows them, in order.
+/// Returns a parameter's knots. Throws ErrorKind::job unless there are two or more, with the
+/// columns that `form` shows, in rising order.
 const graph::Matrix& checked_knots(const graph::Arguments& arguments, std::string_view name,
                                    std::size_t columns, std::string_view form);
 
-/// The table that kernels/lookup.cl describes.
+/// Adds the table of knots that kernels/lookup.cl describes.
 graph::Operand add_knots(graph::Context& context, const graph::Matrix& knots);
 
-/// Roughly the operations that one function takes.
+/// Estimates the arithmetic operations that evaluating one function takes.
 double knots_cost(const graph::Matrix& knots);
 
 }  // namespace millrace::stages

@@ -9,9 +9,9 @@ namespace millrace::cli {
 
 std::vector<BandStatistics> measure_file(const std::filesystem::path& file,
                                          const job::Request::Settings& resources) {
-  stages::statistics::Finding<std::vector<BandStatistics>> finding;
+  stages::statistics::Reduction<std::vector<BandStatistics>> reduction;
   const graph::Definition measuring{.name = "statistics", .build = [&](graph::Context& context) {
-                                      finding = stages::statistics::measure_histograms(
+                                      reduction = stages::statistics::measure_histograms(
                                           context, context.input());
                                       return context.input();
                                     }};
@@ -22,7 +22,7 @@ std::vector<BandStatistics> measure_file(const std::filesystem::path& file,
   if (report.error) {
     throw Error(*report.error);
   }
-  return *finding.result;
+  return *reduction.result;
 }
 
 Json statistics_json(const BandStatistics& band) {

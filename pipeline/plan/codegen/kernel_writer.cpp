@@ -22,7 +22,7 @@ class KernelWriter {
         kernel_(setting.kernel),
         launching_(setting.launching),
         routine_(kernel_.routine(pass_.graph)),
-        turns_target_(!kernel_.write && setting.fused.transposed.contains(kernel_.root)),
+        transposes_target_(!kernel_.write && setting.fused.transposed.contains(kernel_.root)),
         real_(setting.style.real_type()),
         program_(program) {}
 
@@ -116,7 +116,7 @@ class KernelWriter {
         "  {}(window_on(target, shape), strip, results);\n"
         "}}\n",
         parameters(), root.strip_px(), call(kernel_.terms.back(), "strip"),
-        turns_target_ == root.works_transposed() ? "store_strip" : "store_strip_turned"));
+        transposes_target_ == root.works_transposed() ? "store_strip" : "store_strip_transposed"));
     return fmt::format(
         "  const int right = {}.right;\n"
         "  Strip strip = first_strip(area, cell, {}, {}, {});\n"
@@ -226,10 +226,11 @@ class KernelWriter {
 
   std::string store() {
     const int bands = pass_.graph[kernel_.root].bands;
-    if (turns_target_) {
+    if (transposes_target_) {
       program_.add_file("strips");
       return fmt::format(
-          "store_pixels_turned(window_on(target, shape), place_at(x, y), item.right, {}", bands);
+          "store_pixels_transposed(window_on(target, shape), place_at(x, y), item.right, {}",
+          bands);
     }
     if (!kernel_.write) {
       return fmt::format("store_pixels(window_on(target, shape), place_at(x, y), {}", bands);
@@ -259,7 +260,7 @@ class KernelWriter {
   const plan::Kernel& kernel_;
   const plan::Launching& launching_;
   const graph::Routine* routine_;
-  bool turns_target_;
+  bool transposes_target_;
   SampleType real_;
   ProgramText& program_;
 };
