@@ -143,8 +143,8 @@ struct KeptMetadata {
 
 /// The suffixes of the sidecar files in which GDAL keeps an image's overviews, mask and metadata.
 /// Sidecars describe the old pixels, so they are removed when an output replaces the image.
-constexpr std::array sidecar_endings{".ovr",     ".OVR",         ".ovr.ovr", ".ovr.aux.xml",
-                                     ".ovr.msk", ".msk",         ".MSK",     ".msk.ovr",
-                                     ".aux.xml", ".msk.aux.xml", ".aux"};
+inline constexpr std::array sidecar_endings{".ovr",     ".OVR",         ".ovr.ovr", ".ovr.aux.xml",
+                                            ".ovr.msk", ".msk",         ".MSK",     ".msk.ovr",
+                                            ".aux.xml", ".msk.aux.xml", ".aux"};
 
 }  // namespace millrace
