@@ -23,7 +23,8 @@ Grid segments_of(const TiffHandle& tiff, Size image) {
 }  // namespace
 
 TiffHandle open_with_libtiff(const std::filesystem::path& path, const char* mode) {
-  // Only for the one call, so that a warning from the code under test would still be seen.
+  // The handler is replaced only for this call, so that a warning from the code under test would
+  // still be seen.
   const TIFFErrorHandler earlier = TIFFSetWarningHandler(nullptr);
   TiffHandle tiff(TIFFOpen(path.c_str(), mode), TIFFClose);
   TIFFSetWarningHandler(earlier);

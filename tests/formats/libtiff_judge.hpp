@@ -20,12 +20,12 @@ struct TiffStyle {
 };
 
 TiffHandle open_with_libtiff(const std::filesystem::path& path, const char* mode = "r");
-/// A file with its tags set and no pixels yet.
+/// Starts a file, with its tags set and no pixels yet.
 TiffHandle start_with_libtiff(const std::filesystem::path& path, const ImageInfo& info,
                               const TiffStyle& style);
 void write_with_libtiff(const std::filesystem::path& path, const Picture& picture,
                         const TiffStyle& style = {});
-/// Of the description, it fills in only the size, bands and type.
+/// Reads the pixels. Of the picture's ImageInfo, only the size, bands and type are set.
 Picture read_with_libtiff(const std::filesystem::path& path);
 
 /// Sets a tag that libtiff does not know, as text.

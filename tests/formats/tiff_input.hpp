@@ -34,7 +34,8 @@ struct TiffInput {
     return formats::open_image(path, options)->open_plane(page);
   }
 
-  /// A file that says what it is told to, with `stream` as its first tile or strip.
+  /// Writes a file with the given header, true or not, and
+  /// `stream` as its first tile or strip.
   void forge(const ImageInfo& info, const TiffStyle& style,
              std::string stream = "eight bytes") const {
     const TiffHandle tiff = start_with_libtiff(path, info, style);

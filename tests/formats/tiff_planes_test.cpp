@@ -1,4 +1,4 @@
-// Which pages are planes, channels, levels and masks.
+// Tests of which pages are planes, channels, levels and masks.
 
 #include <fmt/format.h>
 
@@ -50,7 +50,7 @@ struct PagedTiff : TiffInput {
 
   std::vector<Axis> axes() const { return formats::open_image(path)->planes().axes(); }
 
-  /// Of the first page's link, in a little-endian file.
+  /// The offset of the first page's link to the next, in a little-endian file.
   std::size_t link_place() const {
     const std::uint64_t offset = TIFFCurrentDirOffset(open_with_libtiff(path).get());
     return offset + 2 + 12 * static_cast<std::size_t>(contents_of(path).at(offset));

@@ -1,4 +1,4 @@
-// What stored samples come out as.
+// Tests of how stored samples are converted to pixels.
 
 #include <cmath>
 
@@ -11,7 +11,7 @@ using namespace std::string_literals;
 using Bytes = std::vector<std::uint8_t>;
 
 struct OddSamples : TiffInput {
-  /// One uncompressed strip.
+  /// Writes a file of one uncompressed strip.
   void forge_strip(Size size, int bands, const std::function<void(TIFF*)>& set_tags,
                    std::string stream, const char* mode = "wl") const {
     forge(image_of(size, bands), {.mode = mode, .set_more_tags = set_tags}, std::move(stream));

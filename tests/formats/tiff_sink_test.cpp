@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "formats/metadata/ifd.hpp"
+#include "formats/tiff/driver.hpp"
 #include "formats/tiff/plane_directories.hpp"
-#include "formats/tiff/tiff_sink.hpp"
 #include "libtiff_judge.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
@@ -130,10 +130,10 @@ TEST_CASE_METHOD(TiffOutput, "BigTIFF is chosen from the codec's worst case") {
 
 TEST_CASE_METHOD(TiffOutput, "libtiff follows a BigTIFF's offsets past 4 GiB") {
   const auto plan = formats::tiff::plan_plane("a.tif", image_of({32, 16}, 5), {.tile_px = 16});
-  const formats::tiff::Raster raster{.offsets = {5'000'000'000, 1000}, .lengths = {7, 9}};
+  const formats::tiff::SegmentTable table{.offsets = {5'000'000'000, 1000}, .lengths = {7, 9}};
   set_contents(path,
                formats::tiff_header(true, 16) +
-                   formats::tiff::plane_directories(plan, {raster}, {.big = true, .offset = 16}));
+                   formats::tiff::plane_directories(plan, {table}, {.big = true, .offset = 16}));
   const TiffHandle tiff = open_with_libtiff(path);
   CHECK(TIFFIsBigTIFF(tiff.get()) == 1);
   CHECK(TIFFGetStrileOffset(tiff.get(), 0) == 5'000'000'000);

@@ -14,7 +14,7 @@ struct PlainTiff : TiffInput {
     return open()->header();
   }
 
-  /// What libtiff makes of a strip of that many rows of 64 pixels.
+  /// The stream that libtiff writes for a strip of that many rows of 64 pixels.
   std::string stream_of(int compression, int rows) const {
     write_with_libtiff(path, Picture::noise(image_of({64, rows})),
                        {.compression = compression, .rows_per_strip = rows});

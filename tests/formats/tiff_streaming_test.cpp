@@ -1,4 +1,4 @@
-// Images that are too large to decode, or to turn, in one piece.
+// Tests of images that are too large to decode, or to orient, in one piece.
 
 #include "core/units.hpp"
 #include "tiff_input.hpp"
@@ -7,8 +7,8 @@ namespace millrace::test {
 namespace {
 
 /// Where each orientation shows the pixel at (x, y) of the upright image, by TIFF 6.0.
-std::pair<std::int64_t, std::int64_t> stored_place(int orientation, Size stored, std::int64_t x,
-                                                   std::int64_t y) {
+std::pair<std::int64_t, std::int64_t> stored_position(int orientation, Size stored, std::int64_t x,
+                                                      std::int64_t y) {
   const std::int64_t right = stored.width - 1;
   const std::int64_t bottom = stored.height - 1;
   const std::array<std::pair<std::int64_t, std::int64_t>, 8> places{{{x, y},
@@ -22,7 +22,7 @@ std::pair<std::int64_t, std::int64_t> stored_place(int orientation, Size stored,
   return places.at(orientation - 1);
 }
 
-Picture turned_upright(const Picture& stored, int orientation) {
+Picture made_upright(const Picture& stored, int orientation) {
   ImageInfo info = stored.info;
   info.size = orientation >= 5 ? info.size.transposed() : info.size;
   Picture upright = Picture::blank(info);
@@ -30,7 +30,7 @@ Picture turned_upright(const Picture& stored, int orientation) {
   const PixelView to = upright.view();
   for (std::int64_t y = 0; y < info.size.height; ++y) {
     for (std::int64_t x = 0; x < info.size.width; ++x) {
-      const auto [column, row] = stored_place(orientation, stored.info.size, x, y);
+      const auto [column, row] = stored_position(orientation, stored.info.size, x, y);
       std::copy_n(from.row(row) + column * to.pixel_bytes, to.pixel_bytes,
                   to.row(y) + x * to.pixel_bytes);
     }
@@ -138,7 +138,7 @@ TEST_CASE_METHOD(TiffInput, "every orientation is applied, whatever the layout")
     const auto source = open(0, {.spool_folder = path.parent_path()});
     CHECK(source->header().info.metadata.orientation == 1);
     CHECK(source->header().block_bytes() <= 4 * mib);
-    CHECK(read_picture(*source).same_pixels(turned_upright(picture, orientation)));
+    CHECK(read_picture(*source).same_pixels(made_upright(picture, orientation)));
   }
 }
 

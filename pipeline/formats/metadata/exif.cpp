@@ -41,18 +41,19 @@ constexpr auto descriptive_tags = std::to_array<std::uint16_t>({
 constexpr auto pointer_tags =
     std::to_array<std::uint16_t>({TIFFTAG_EXIFIFD, TIFFTAG_GPSIFD, TIFFTAG_INTEROPERABILITYIFD});
 
-/// Whether a description tells programs how the file is laid out, as those of OME, ImageJ,
-/// tifffile and slide scanners do. It would be false of any other file.
+/// Whether an ImageDescription tells programs how the file is laid out, as those of OME, ImageJ,
+/// tifffile and slide scanners do. Such a description would be false in an output.
 bool describes_layout(std::string_view text) {
   constexpr std::array starts{"<"sv,      "ImageJ="sv, "SCIFIO="sv, "Aperio"sv,
                               "shape="sv, "level="sv,  "state."sv,  "frameNumber"sv};
-  constexpr std::array parts{"<OME"sv, R"("shape":)"sv, "OverlapsXY="sv};
+  constexpr std::array fragments{"<OME"sv, R"("shape":)"sv, "OverlapsXY="sv};
   return std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); }) ||
-         std::ranges::any_of(parts,
-                             [&](auto part) { return text.find(part) != std::string::npos; });
+         std::ranges::any_of(
+             fragments, [&](auto fragment) { return text.find(fragment) != std::string::npos; });
 }
 
-/// Leaves what can be written to any other EXIF or classic TIFF.
+/// Removes links to other directories and BigTIFF's types, so that the rest suits any EXIF block or
+/// classic TIFF.
 Fields portable(Fields fields) {
   std::erase_if(fields, [](const auto& entry) {
     return std::ranges::count(pointer_tags, entry.first) > 0 || entry.second.type > TIFF_DOUBLE;
@@ -112,10 +113,10 @@ void read_xmp_orientation(ImageInfo& info) {
 
 void read_exif(const Ifd& first, ImageInfo& info) {
   Metadata& metadata = info.metadata;
-  const Fields placing = first.fields(
+  const Fields geometry = first.fields(
       {TIFFTAG_ORIENTATION, TIFFTAG_XRESOLUTION, TIFFTAG_YRESOLUTION, TIFFTAG_RESOLUTIONUNIT});
-  read_resolution(placing, metadata);
-  const double orientation = number_of(placing, TIFFTAG_ORIENTATION).value_or(0);
+  read_resolution(geometry, metadata);
+  const double orientation = number_of(geometry, TIFFTAG_ORIENTATION).value_or(0);
   if (orientation >= 1 && orientation <= 8) {
     metadata.orientation = static_cast<int>(orientation);
   } else {

@@ -8,39 +8,40 @@
 
 namespace millrace::formats {
 
-/// The directories of EXIF, without the tags that point from one to another. There is no
-/// thumbnail, since it would show the image as it once was.
+/// The directories of an EXIF block, without the tags that link them. The thumbnail is not kept,
+/// since it would show the image as it was before the job.
 struct Exif {
-  /// Who made the image, with what and when. The rest of a first directory is about storage.
+  /// The descriptive tags of the first directory: who made the image, with what, and when.
   Fields image;
   Fields photo;
-  Fields interoperability;  ///< Below `photo`.
+  Fields interoperability;  ///< The child directory of `photo`.
   Fields gps;
-  /// As it was read. A maker's note is in the same order, and cannot be turned to another.
+  /// The byte order that was read. It is kept because a maker note cannot be converted to another.
   std::endian order = std::endian::native;
 
   bool empty() const { return image.empty() && photo.empty() && gps.empty(); }
 };
 
-/// Sets the EXIF, the orientation and the resolution from the directory at `offset`. If that has
-/// no orientation, the one in the XMP counts, so the XMP must have been read already.
+/// Sets the EXIF, orientation and resolution of `info` from the first directory of a TIFF or an
+/// EXIF block. If the directory states no orientation, the XMP's counts, so read the XMP first.
 void read_exif(const Ifd& first, ImageInfo& info);
 
 /// Sets the orientation from the XMP, for an image whose EXIF states none.
 void read_xmp_orientation(ImageInfo& info);
 
-/// The directories of Metadata::exif.
+/// Parses a block that serialise_exif wrote, such as Metadata::exif.
 Exif parse_exif(const Blob& block);
 
-/// The image's EXIF with its present size and without outdated previews. It is for a TIFF, which
-/// has tags of its own for orientation and resolution.
+/// The EXIF to write to a TIFF: with the image's present size, and without outdated previews.
+/// Orientation and resolution are left out, since a TIFF has its own tags for them.
 Exif current_exif(const ImageInfo& info);
 
 /// The tags that state a resolution.
 Fields resolution_fields(const std::optional<Resolution>& resolution);
 
-/// For any other format: EXIF with orientation and resolution, from its TIFF header on. Empty
-/// if the image is upright and has no EXIF, unless the block is needed `for_resolution` alone.
+/// The EXIF block to write to a format other than TIFF, with orientation and resolution. It is
+/// empty for an upright image that has no EXIF, unless `for_resolution` asks for a block just to
+/// state the resolution.
 std::string exif_block(const ImageInfo& info, bool for_resolution);
 
 /// Adds the tags of `exif.image` to `directory`, and the other directories as its children.

@@ -80,9 +80,9 @@ std::size_t Field::count() const {
 
 std::vector<double> Field::numbers() const {
   std::vector<double> values;
-  const std::size_t step = value_bytes(type);
-  for (std::size_t at = 0; at < bytes.size(); at += step) {
-    const std::optional<double> value = number_in(type, part_of(bytes, at, step));
+  const std::size_t width = value_bytes(type);
+  for (std::size_t at = 0; at < bytes.size(); at += width) {
+    const std::optional<double> value = number_in(type, part_of(bytes, at, width));
     if (!value) {
       break;
     }
@@ -98,10 +98,10 @@ std::string_view Field::text() const {
 std::string Field::bytes_in(std::endian order) const {
   std::string ordered = bytes;
   const bool is_fraction = type == TIFF_RATIONAL || type == TIFF_SRATIONAL;
-  const std::size_t step = is_fraction ? 4 : value_bytes(type);
+  const std::size_t width = is_fraction ? 4 : value_bytes(type);
   if (order != std::endian::native) {
-    for (std::size_t at = 0; at < ordered.size(); at += step) {
-      std::ranges::reverse(std::span(ordered).subspan(at, step));
+    for (std::size_t at = 0; at < ordered.size(); at += width) {
+      std::ranges::reverse(std::span(ordered).subspan(at, width));
     }
   }
   return ordered;
@@ -301,9 +301,9 @@ std::vector<std::int64_t> Ifd::integers(std::uint16_t tag, std::uint64_t most) c
   return numbers;
 }
 
-std::string Ifd::text(std::uint16_t tag, std::uint64_t most_bytes) const {
+std::string Ifd::text(std::uint16_t tag, std::uint64_t max_bytes) const {
   const TagValues found = values(tag);
-  const std::string letters = read(found, std::min(found.count, most_bytes));
+  const std::string letters = read(found, std::min(found.count, max_bytes));
   return letters.substr(0, letters.find('\0'));
 }
 

@@ -125,7 +125,7 @@ class Ifd {
   std::uint64_t number(std::uint16_t tag, std::uint64_t if_absent) const;
   /// Up to `most` values of a tag. Returns none unless their type is an integer.
   std::vector<std::int64_t> integers(std::uint16_t tag, std::uint64_t most) const;
-  std::string text(std::uint16_t tag, std::uint64_t most_bytes = UINT64_MAX) const;
+  std::string text(std::uint16_t tag, std::uint64_t max_bytes = UINT64_MAX) const;
 
   /// Reads the `wanted` tags, or all tags if none is named.
   Fields fields(const std::vector<std::uint16_t>& wanted = {}) const;

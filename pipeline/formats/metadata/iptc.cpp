@@ -10,10 +10,6 @@ using namespace std::string_view_literals;
 constexpr std::string_view photoshop_signature = "Photoshop 3.0\0"sv;
 constexpr std::string_view iptc_resource = "8BIM\x04\x04";
 
-std::uint64_t made_even(std::uint64_t count) {
-  return count + count % 2;
-}
-
 }  // namespace
 
 Blob iptc_records(std::string_view bytes) {
@@ -21,14 +17,16 @@ Blob iptc_records(std::string_view bytes) {
     return Blob(bytes);
   }
   bytes.remove_prefix(bytes.starts_with(photoshop_signature) ? photoshop_signature.size() : 0);
-  // A resource is its kind, a name with its length, and data with its length.
-  while (bytes.starts_with("8BIM")) {
-    const std::uint64_t length_offset = 6 + made_even(1 + unpack(part_of(bytes, 6, 1)));
-    const std::uint64_t length = unpack(part_of(bytes, length_offset, 4));
-    if (bytes.starts_with(iptc_resource)) {
-      return Blob(part_of(bytes, length_offset + 4, length));
+  // A resource is "8BIM", a number, a name and data. The last two each follow their length, and are
+  // padded to an even size.
+  for (ByteReader resources(bytes); resources.take(4) == "8BIM";) {
+    const bool is_iptc = resources.take(2) == iptc_resource.substr(4);
+    resources.take(resources.number(1) | 1);
+    const std::string_view data = resources.take(resources.number(4));
+    if (is_iptc) {
+      return Blob(data);
     }
-    bytes = part_of(bytes, length_offset + 4 + made_even(length));
+    resources.take(data.size() % 2);
   }
   return {};
 }
@@ -42,12 +40,13 @@ Blob without_iptc_datasets(const Blob& records,
   std::string_view rest = records.text();
   bool has_removed = false;
   while (rest.size() >= 5 && rest.starts_with('\x1C')) {
-    const std::uint64_t stated = unpack(rest.substr(3, 2));
-    const std::uint64_t length_bytes = stated >= long_form ? stated - long_form : 0;
-    const std::uint64_t length = length_bytes > 0 ? unpack(part_of(rest, 5, length_bytes)) : stated;
-    const std::string_view dataset =
-        rest.substr(0, 5 + length_bytes + std::min<std::uint64_t>(length, rest.size()));
-    if (is_unwanted(static_cast<unsigned char>(rest[1]), static_cast<unsigned char>(rest[2]))) {
+    ByteReader fields(rest.substr(1));
+    const auto record = fields.number<int>(1);
+    const auto number = fields.number<int>(1);
+    const auto stated = fields.number<std::uint64_t>(2);
+    fields.take(stated > long_form ? fields.number<std::uint64_t>(stated - long_form) : stated);
+    const std::string_view dataset = rest.substr(0, rest.size() - fields.rest().size());
+    if (is_unwanted(record, number)) {
       has_removed = true;
     } else {
       kept += dataset;

@@ -43,7 +43,8 @@ ToneCurve power_curve(double gamma) {
   return {cmsBuildGamma(nullptr, gamma), cmsFreeToneCurve};
 }
 
-/// A straight line of `slope` up to the sample `knee`, and from there a power with an offset.
+/// A curve that is a straight line of `slope` up to the sample value `knee`, and above it a power
+/// with an offset.
 ToneCurve video_curve(double gamma, double offset, double slope, double knee) {
   const std::array parameters{gamma, 1 / (1 + offset), offset / (1 + offset), 1 / slope, knee};
   return {cmsBuildParametricToneCurve(nullptr, 4, parameters.data()), cmsFreeToneCurve};
@@ -96,7 +97,7 @@ constexpr int hlg_code = 18;
 
 ToneCurve curve_for(int code) {
   switch (code) {
-    case 1:  // BT.709, and those that equal it from black to white.
+    case 1:  // BT.709, and the curves that equal it between black and white.
     case 6:
     case 11:
     case 12:
@@ -149,7 +150,7 @@ std::string profile_bytes(cmsHPROFILE profile) {
   return size < date_offset + date.size() ? "" : bytes.replace(date_offset, date.size(), date);
 }
 
-/// Empty for sRGB, and for primaries that span no colour space.
+/// Returns an empty profile for sRGB, and for primaries that span no colour space.
 Blob make_display_profile(const Chromaticities& xy, const cmsToneCurve* curve, Colour colour,
                           const std::optional<cmsVideoSignalType>& signal = std::nullopt) {
   const bool is_grey = colour == Colour::grey;
@@ -169,7 +170,8 @@ Blob make_display_profile(const Chromaticities& xy, const cmsToneCurve* curve, C
   return profile ? Blob(profile_bytes(profile.get())) : Blob();
 }
 
-/// A profile for `colour` with sRGB's primaries, and the tone curve in that tag of `original`.
+/// Makes a profile for `colour` with sRGB's primaries and the tone curve that `original` has in
+/// `tag`.
 Blob profile_with_curve_of(const Blob& original, cmsTagSignature tag, Colour colour) {
   const OpenProfile profile(
       cmsOpenProfileFromMem(original.data(), static_cast<cmsUInt32Number>(original.size())),
@@ -190,7 +192,7 @@ Blob profile_for_codes(const ColourCodes& codes, Colour colour) {
     curve = tabulated_curve(
         [&](double sample) { return light_on(curve.get(), (255 * sample - 16) / 219); });
   }
-  // With the numbers in the profile, a viewer that knows HDR still shows the highlights.
+  // With the code points in the profile, a viewer that supports HDR still shows the highlights.
   std::optional<cmsVideoSignalType> signal;
   if (codes.transfer == pq_code || codes.transfer == hlg_code) {
     signal = {static_cast<cmsUInt8Number>(codes.primaries),

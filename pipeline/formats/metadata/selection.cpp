@@ -35,7 +35,8 @@ Blob selected_exif(const Blob& block, const KeptMetadata& kept) {
   return exif.empty() ? Blob() : Blob(serialise_exif(exif));
 }
 
-/// Drones and phones state their position in namespaces of their own, so the name decides.
+/// Whether a property states a position. Drones and phones use namespaces of their own for that, so
+/// only the local name decides.
 bool is_xmp_position(const XmpProperty& property) {
   const std::string name = lower_case(std::string(property.local_name()));
   return std::ranges::any_of(
@@ -110,12 +111,12 @@ bool is_xmp_preview(const XmpProperty& property) {
 
 Blob iptc_without_previews(const Blob& records) {
   return without_iptc_datasets(records, [](int record, int dataset) {
-    // The preview's format, version and data; and the records about an embedded object.
+    // Datasets 2:200 to 2:202 hold the preview, and records from 7 on describe an embedded object.
     return (record == 2 && dataset >= 200 && dataset <= 202) || record >= 7;
   });
 }
 
-/// Where the first JPEG in `bytes` begins. Some cameras overwrite its first byte.
+/// Finds the start of the first JPEG in `bytes`, even if a camera has overwritten its first byte.
 std::size_t find_embedded_jpeg(std::string_view bytes) {
   constexpr std::string_view start = "\xD8\xFF";
   for (std::size_t at = bytes.find(start, 1); at != std::string_view::npos;

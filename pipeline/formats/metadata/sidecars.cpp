@@ -3,9 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
-#include "core/metadata.hpp"
 #include "core/path_sandbox.hpp"
 #include "core/units.hpp"
 
@@ -17,7 +15,8 @@ bool is_readable_file(const std::filesystem::path& path) {
   return std::filesystem::is_regular_file(path, unreadable) && access(path.c_str(), R_OK) == 0;
 }
 
-/// For a.tif: .tfw, .tifw and .wld, the first two in the case of its own extension.
+/// The endings that a world file may have. For a.tif they are .tfw, .tifw and .wld, and the first
+/// two follow the letter case of the image's extension.
 std::vector<std::string> world_file_endings(const std::string& extension) {
   if (extension.size() < 3) {
     return {".wld"};
@@ -26,7 +25,8 @@ std::vector<std::string> world_file_endings(const std::string& extension) {
   return {{'.', extension[1], extension.back(), w}, extension + w, ".wld"};
 }
 
-/// Most of these files hold only the statistics that a viewer left.
+/// Names the metadata in an .aux.xml file. Returns null if it holds only a viewer's statistics, as
+/// most do.
 const char* what_auxiliary_states(const std::filesystem::path& path) {
   if (is_symlink(path)) {
     return "metadata";  // The link may lead out of a server's root.
@@ -47,7 +47,8 @@ const char* what_auxiliary_states(const std::filesystem::path& path) {
              : nullptr;
 }
 
-/// Erdas' file of overviews, a.aux, may belong to a.png as well as to a.tif. It names its image.
+/// Whether an Erdas overview file belongs to `image`. The name a.aux suits a.png as well as a.tif,
+/// but the file names its image inside.
 bool is_erdas_sidecar(const storage::Location& auxiliary, const std::filesystem::path& image) {
   if (!is_readable_file(auxiliary.path())) {
     return false;
@@ -111,10 +112,10 @@ std::vector<std::string> unread_sidecars(const storage::File& file, const Metada
 }
 
 void remove_sidecars(const storage::Location& output) {
-  constexpr int most_links = 40;
+  constexpr int max_links = 40;
   std::filesystem::path image = std::filesystem::absolute(output.path());
   std::error_code is_no_link;
-  for (int links = 0; links < most_links && !is_no_link; ++links) {
+  for (int links = 0; links < max_links && !is_no_link; ++links) {
     const CheckedPath folder(image.parent_path(), output.sandbox());
     if (folder.error()) {
       return;

@@ -166,13 +166,14 @@ class XmpPacket : private pugi::xml_tree_walker {
   }
 
   pugi::xml_document document_;
-  std::vector<pugi::xml_node> elements_;  ///< In the order of the text.
+  std::vector<pugi::xml_node> elements_;  ///< All elements, in document order.
   std::set<pugi::xml_node> wrappers_;     ///< The elements around the top-level properties.
-  std::map<std::string, std::string_view> prefixes_;  ///< From the packet's to the customary.
+  /// Maps the packet's prefixes to the customary ones.
+  std::map<std::string, std::string_view> prefixes_;
   bool is_valid_ = false;
 };
 
-/// Replaces the number of a property, whether that is an attribute or an element.
+/// Replaces the numeric value of a property, whether the property is an attribute or an element.
 void set_property(std::string& xmp, std::string_view name, std::string_view value) {
   constexpr std::size_t nowhere = std::string::npos;
   std::string result;
@@ -232,7 +233,8 @@ std::string without_link(const std::string& standard) {
   return without_xmp_properties(standard, is_link).value_or(standard);
 }
 
-/// Both packets as they should be written. The identifier is empty if the second has changed.
+/// Both packets as they should be written. The identifier is left empty if the extended packet has
+/// changed.
 JpegXmp current_packets(const ImageInfo& info) {
   const auto current = [&](const Blob& packet) {
     return with_current_geometry(info.metadata.keeps_previews ? std::string(packet.text())
@@ -262,9 +264,9 @@ JpegXmp linked(const std::string& standard, std::string extended) {
 }
 
 /// Moves the longest properties to an extended packet, until the rest fit.
-JpegXmp split_for_jpeg(const std::string& whole, std::size_t most_bytes) {
+JpegXmp split_for_jpeg(const std::string& whole, std::size_t max_bytes) {
   JpegXmp packets{whole};
-  for (std::size_t longest = most_bytes; packets.standard.size() > most_bytes && longest > 0;) {
+  for (std::size_t longest = max_bytes; packets.standard.size() > max_bytes && longest > 0;) {
     longest /= 4;
     const auto is_long = [&](const XmpProperty& each) { return each.top_level_bytes > longest; };
     const auto is_short = [&](const XmpProperty& each) {
@@ -337,15 +339,15 @@ std::string current_xmp(const ImageInfo& info) {
   return merged_xmp(without_link(packets.standard), packets.extended);
 }
 
-JpegXmp current_jpeg_xmp(const ImageInfo& info, std::size_t most_bytes) {
+JpegXmp current_jpeg_xmp(const ImageInfo& info, std::size_t max_bytes) {
   constexpr std::size_t id_bytes = 32;
   JpegXmp packets = current_packets(info);
   if (packets.extended_id.size() != id_bytes) {
     const std::string standard = without_link(packets.standard);
     packets = packets.extended.empty() ? JpegXmp{standard} : linked(standard, packets.extended);
   }
-  return packets.standard.size() <= most_bytes ? packets
-                                               : split_for_jpeg(current_xmp(info), most_bytes);
+  return packets.standard.size() <= max_bytes ? packets
+                                              : split_for_jpeg(current_xmp(info), max_bytes);
 }
 
 }  // namespace millrace::formats

@@ -12,10 +12,12 @@
 namespace millrace::formats {
 
 struct XmpProperty {
-  /// With the customary prefix of its namespace, whichever prefix the packet uses: "dc:creator".
+  /// The name with the customary prefix of its namespace, such as "dc:creator", whichever prefix
+  /// the packet uses.
   std::string name;
-  std::string_view value;  ///< Empty for a list or a structure.
-  /// The length of its XML if it describes the image itself, and 0 if it is part of another.
+  std::string_view value;  ///< The value is empty for a list or a structure.
+  /// The length of the property's XML if it describes the image itself, or 0 if it is nested in
+  /// another property.
   std::size_t top_level_bytes = 0;
 
   bool is_top_level() const { return top_level_bytes > 0; }
@@ -24,18 +26,19 @@ struct XmpProperty {
 
 using XmpFilter = std::function<bool(const XmpProperty&)>;
 
-/// The packet without the properties, at any depth, that `is_unwanted` picks. It is the same text
-/// if there are none, and empty if no property is left. Nothing is returned for malformed XML.
+/// Removes the properties, at any depth, that `is_unwanted` picks. Returns the same text if it
+/// picks none, an empty text if no property is left, and nothing for malformed XML.
 std::optional<std::string> without_xmp_properties(std::string_view packet,
                                                   const XmpFilter& is_unwanted);
 
 /// The value of a top-level property, or an empty string.
 std::string xmp_value(std::string_view packet, std::string_view name);
 
-/// `packet` with the properties of `addition` too. It is unchanged if either is malformed.
+/// Adds the properties of `addition` to `packet`. Returns `packet` unchanged if either is
+/// malformed.
 std::string merged_xmp(std::string_view packet, std::string_view addition);
 
-/// The property by which a JPEG's first packet names its second.
+/// The property by which a JPEG's standard XMP packet names its extended packet.
 constexpr std::string_view extended_xmp_link = "xmpNote:HasExtendedXMP";
 
 /// The orientation that a packet states, from 1 to 8. It is 1 if the packet states none.
@@ -45,18 +48,19 @@ int xmp_orientation(std::string_view packet);
 /// all of it is removed.
 void remove_xmp_properties(Metadata& metadata, const XmpFilter& is_unwanted);
 
-/// The image's XMP as one packet, with its orientation, size and resolution put right and without
-/// outdated previews. If nothing had to be removed or merged, every other byte is as it was.
+/// The XMP to write, as one packet: with the present orientation, size and resolution, and without
+/// outdated previews. Unless something had to be removed or merged, all other bytes stay as they
+/// were.
 std::string current_xmp(const ImageInfo& info);
 
 struct JpegXmp {
   std::string standard;
-  std::string extended;     ///< Empty if everything fits the standard packet.
-  std::string extended_id;  ///< 32 characters, which the standard packet states too.
+  std::string extended;     ///< This is empty if everything fits the standard packet.
+  std::string extended_id;  ///< The 32 characters by which the standard packet names the extended.
 };
 
-/// The same for a JPEG, whose standard packet has at most `most_bytes`. Only a malformed packet
-/// can still be longer than that.
-JpegXmp current_jpeg_xmp(const ImageInfo& info, std::size_t most_bytes);
+/// Like current_xmp, but split for a JPEG so that the standard packet has at most `max_bytes`. A
+/// malformed packet cannot be split, and may still be longer.
+JpegXmp current_jpeg_xmp(const ImageInfo& info, std::size_t max_bytes);
 
 }  // namespace millrace::formats

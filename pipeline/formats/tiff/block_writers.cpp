@@ -4,17 +4,12 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <cstring>
-#include <memory>
-#include <span>
 #include <utility>
-#include <vector>
 
 #include "core/error.hpp"
 #include "core/pixel_view.hpp"
 #include "core/units.hpp"
-#include "formats/tiff/plane_plan.hpp"
 #include "storage/file.hpp"
 
 namespace millrace::formats::tiff {
@@ -22,22 +17,24 @@ namespace {
 
 constexpr std::int64_t libtiff_buffer_bytes = 64 * kib;
 
-/// A TIFF of one strip that is never completed. Only the strip is kept.
-class StripCatcher {
+/// Makes libtiff write a TIFF of one strip, and keeps only the strip's bytes.
+class LibtiffStripEncoder {
  public:
-  explicit StripCatcher(std::span<std::byte> room) : room_(room) {
+  explicit LibtiffStripEncoder(std::span<std::byte> out) : out_(out) {
     const auto on_read = [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; };
     const auto on_close = [](thandle_t) { return 0; };
-    const auto on_size = [](thandle_t self) { return static_cast<StripCatcher*>(self)->end_; };
+    const auto on_size = [](thandle_t self) {
+      return static_cast<LibtiffStripEncoder*>(self)->end_;
+    };
     const auto on_seek = [](thandle_t self, toff_t offset, int whence) {
-      return whence == SEEK_END ? static_cast<StripCatcher*>(self)->end_ : offset;
+      return whence == SEEK_END ? static_cast<LibtiffStripEncoder*>(self)->end_ : offset;
     };
     handle_.reset(TIFFClientOpen("strip", "w", this, on_read, on_write, on_seek, on_close, on_size,
                                  nullptr, nullptr));
     ensure(handle_ != nullptr, "libtiff starts a file");
   }
-  StripCatcher(const StripCatcher&) = delete;
-  StripCatcher& operator=(const StripCatcher&) = delete;
+  LibtiffStripEncoder(const LibtiffStripEncoder&) = delete;
+  LibtiffStripEncoder& operator=(const LibtiffStripEncoder&) = delete;
 
   template <typename... Values>
   void set(std::uint32_t tag, Values... values) {
@@ -45,41 +42,41 @@ class StripCatcher {
   }
 
   std::int64_t encode(std::span<std::byte> rows) {
-    is_catching_ = true;
+    is_in_strip_ = true;
     const bool is_done = TIFFWriteBufferSetup(handle_.get(), nullptr, libtiff_buffer_bytes) == 1 &&
                          TIFFWriteEncodedStrip(handle_.get(), 0, rows.data(), std::ssize(rows)) > 0;
-    is_catching_ = false;
+    is_in_strip_ = false;
     ensure(is_done, "libtiff encodes a strip within the worst case");
-    return caught_bytes_;
+    return stream_bytes_;
   }
 
  private:
-  static tmsize_t on_write(thandle_t catcher, void* data, tmsize_t bytes) {
-    StripCatcher& self = *static_cast<StripCatcher*>(catcher);
-    if (self.is_catching_) {
-      if (self.caught_bytes_ + bytes > std::ssize(self.room_)) {
+  static tmsize_t on_write(thandle_t encoder, void* data, tmsize_t bytes) {
+    LibtiffStripEncoder& self = *static_cast<LibtiffStripEncoder*>(encoder);
+    if (self.is_in_strip_) {
+      if (self.stream_bytes_ + bytes > std::ssize(self.out_)) {
         return -1;
       }
-      std::copy_n(static_cast<const std::byte*>(data), bytes, &self.room_[self.caught_bytes_]);
-      self.caught_bytes_ += bytes;
+      std::copy_n(static_cast<const std::byte*>(data), bytes, &self.out_[self.stream_bytes_]);
+      self.stream_bytes_ += bytes;
     }
     self.end_ += bytes;
     return bytes;
   }
 
-  std::span<std::byte> room_;
-  std::int64_t caught_bytes_ = 0;
+  std::span<std::byte> out_;
+  std::int64_t stream_bytes_ = 0;
   toff_t end_ = 0;
-  bool is_catching_ = false;
+  bool is_in_strip_ = false;
   std::unique_ptr<TIFF, void (*)(TIFF*)> handle_{nullptr, TIFFClose};
 };
 
-/// Encodes the rows of one JPEG or G4 segment as a stream that needs no tables beside it, and
-/// returns its length. `rows` may be changed, and `room` has Coding::worst_bytes.
+/// Encodes the rows of one JPEG or G4 segment as a stream that needs no separate tables, and
+/// returns its length. libtiff may change `rows`. `out` has Coding::worst_bytes.
 std::int64_t encode_with_libtiff(const Coding& coding, std::span<std::byte> rows,
-                                 std::span<std::byte> room) {
+                                 std::span<std::byte> out) {
   const auto height = static_cast<std::uint32_t>(std::ssize(rows) / coding.rows().bytes());
-  StripCatcher strip(room);
+  LibtiffStripEncoder strip(out);
   strip.set(TIFFTAG_IMAGEWIDTH, static_cast<std::uint32_t>(coding.segment.width));
   strip.set(TIFFTAG_IMAGELENGTH, height);
   strip.set(TIFFTAG_ROWSPERSTRIP, height);
@@ -100,9 +97,9 @@ std::int64_t encode_with_libtiff(const Coding& coding, std::span<std::byte> rows
   return strip.encode(rows);
 }
 
-/// The most that libtiff and its codec hold meanwhile.
+/// The most memory that libtiff and its codec hold while they encode a segment.
 std::int64_t libtiff_encoder_bytes(const Coding& coding) {
-  // Two lists of runs for G4. JPEG keeps every coefficient while it fits its Huffman tables.
+  // G4 holds two lists of runs. JPEG keeps every coefficient while it optimises its Huffman tables.
   const std::int64_t codec_bytes = coding.is_bilevel
                                        ? 16 * coding.segment.width
                                        : 2 * coding.segment_bytes() + 64 * coding.rows().bytes();
@@ -112,12 +109,13 @@ std::int64_t libtiff_encoder_bytes(const Coding& coding) {
 /// Turns pixels into the stream of a tile or a strip. A stream is valid until the next call.
 class SegmentEncoder {
  public:
-  /// `file` is named if the pixels do not suit the coding. Both must outlive this object.
+  /// Errors about pixels that the codec cannot hold name `file`. Both arguments must outlive this
+  /// object.
   SegmentEncoder(const Coding& coding, const storage::File& file);
 
-  /// Takes the coding's bands of `pixels`, from `first_band` on.
+  /// Encodes as many bands of `pixels` as the coding has, from `first_band` on.
   std::span<const std::byte> encode(const PixelView& pixels, int first_band);
-  /// For a whole segment that has been through the predictor.
+  /// Compresses a whole segment to which the predictor has already been applied.
   std::span<const std::byte> compress(std::span<const std::byte> data);
 
  private:
@@ -131,7 +129,7 @@ class SegmentEncoder {
   std::unique_ptr<Encoder> encoder_;
   std::vector<std::byte> row_;
   std::vector<std::byte> data_;
-  std::vector<std::byte> room_;
+  std::vector<std::byte> out_;
 };
 
 SegmentEncoder::SegmentEncoder(const Coding& coding, const storage::File& file)
@@ -147,7 +145,8 @@ std::span<const std::byte> SegmentEncoder::encode(const PixelView& pixels, int f
   data_.resize(coding_.segment_bytes());
   const std::span<std::byte> data = std::span(data_).first(stored_rows * row_bytes);
 
-  // Zeros are zeros under every predictor, but in a JPEG their edge would ring into the image.
+  // Rows below the image are zeros under every predictor. A JPEG repeats the last row instead,
+  // since an edge would ring into the image.
   const std::int64_t rows =
       coding_.compression == Compression::jpeg ? stored_rows : pixels.rect.height;
   for (std::int64_t row = 0; row < rows; ++row) {
@@ -162,16 +161,16 @@ std::span<const std::byte> SegmentEncoder::encode(const PixelView& pixels, int f
   if (coding_.compression == Compression::none) {
     return data;
   }
-  room_.resize(coding_.worst_bytes());
-  return std::span(room_).first(encode_with_libtiff(coding_, data, room_));
+  out_.resize(coding_.worst_bytes());
+  return std::span(out_).first(encode_with_libtiff(coding_, data, out_));
 }
 
 std::span<const std::byte> SegmentEncoder::compress(std::span<const std::byte> data) {
-  room_.resize(coding_.worst_bytes());
-  return std::span(room_).first(encoder_->encode(data, room_));
+  out_.resize(coding_.worst_bytes());
+  return std::span(out_).first(encoder_->encode(data, out_));
 }
 
-/// A row as wide as the segment, with only its bands.
+/// Returns one row with only the segment's bands, padded to the segment's width.
 const std::byte* SegmentEncoder::whole_row(const PixelView& pixels, std::int64_t row,
                                            int first_band) {
   const std::int64_t sample_bytes = traits(coding_.type).bytes;
@@ -217,11 +216,11 @@ void SegmentEncoder::pad_row(std::int64_t used_bytes) {
   }
 }
 
-void record_segment(const Destination& destination, Raster& raster, std::int64_t index,
+void record_segment(const Destination& destination, SegmentTable& table, std::int64_t index,
                     std::int64_t offset, std::int64_t bytes) {
-  ensure(raster.lengths.at(index) == 0, "a block is written once");
-  raster.offsets[index] = offset;
-  raster.lengths[index] = bytes;
+  ensure(table.lengths.at(index) == 0, "a block is written once");
+  table.offsets[index] = offset;
+  table.lengths[index] = bytes;
   destination.on_written(bytes);
 }
 
@@ -238,7 +237,7 @@ class RawWriter final : public BlockWriter {
   void write() override {
     const Coding& coding = destination_.plan.pixels;
     blocks_.write(index_, pixels_);
-    record_segment(destination_, *destination_.rasters.front(), index_, blocks_.offset(index_),
+    record_segment(destination_, *destination_.tables.front(), index_, blocks_.offset(index_),
                    coding.stored_rows(pixels_.rect) * coding.rows().bytes());
   }
 
@@ -251,13 +250,14 @@ class RawWriter final : public BlockWriter {
 
 class EncodingWriter final : public BlockWriter {
  public:
-  EncodingWriter(const PlanePlan& plan, Layer part, const storage::File& file, SegmentStore store)
-      : grid_(plan.grid(part)),
-        channels_(plan.channels_of(part)),
+  EncodingWriter(const PlanePlan& plan, Layer layer, const storage::File& file, SegmentStore store)
+      : grid_(plan.grid(layer)),
+        channels_(plan.channels_of(layer)),
         store_(std::move(store)),
-        encoder_(plan.coding(part), file) {}
+        encoder_(plan.coding(layer), file) {}
 
-  /// There is room for one stream, so every channel but one is stored at once.
+  /// The encoder holds one stream at a time, so all channels but the first are stored without
+  /// waiting for write().
   void encode(std::int64_t index, const PixelView& pixels) override {
     ensure(pixels.rect == grid_.rect(index), "the pixels cover their block");
     index_ = index;
@@ -293,16 +293,16 @@ std::unique_ptr<BlockWriter> raw_writer(Destination destination, const RawBlocks
 std::unique_ptr<BlockWriter> appending_writer(const Destination& destination,
                                               storage::Appender& appender) {
   return encoding_writer(
-      destination.plan, destination.part, destination.file,
+      destination.plan, destination.layer, destination.file,
       [destination, &appender](int channel, std::int64_t index, std::span<const std::byte> stream) {
-        record_segment(destination, *destination.rasters[channel], index, appender.append(stream),
+        record_segment(destination, *destination.tables[channel], index, appender.append(stream),
                        std::ssize(stream));
       });
 }
 
-std::unique_ptr<BlockWriter> encoding_writer(const PlanePlan& plan, Layer part,
+std::unique_ptr<BlockWriter> encoding_writer(const PlanePlan& plan, Layer layer,
                                              const storage::File& file, SegmentStore store) {
-  return std::make_unique<EncodingWriter>(plan, part, file, std::move(store));
+  return std::make_unique<EncodingWriter>(plan, layer, file, std::move(store));
 }
 
 std::int64_t encoding_writer_bytes(const Coding& coding) {

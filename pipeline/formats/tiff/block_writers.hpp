@@ -13,29 +13,31 @@
 
 namespace millrace::formats::tiff {
 
-/// Where the blocks of one part of a plane go. What it refers to outlives the writers.
+/// Where the blocks of one layer of a plane go. Everything that it refers to outlives the writers.
 struct Destination {
   const PlanePlan& plan;
-  Layer part;
-  std::vector<Raster*> rasters;  ///< By channel.
+  Layer layer;
+  std::vector<SegmentTable*> tables;  ///< One table for each channel.
   const storage::File& file;
-  /// Is told of the bytes of each segment that was written.
+  /// This is called with the length of each segment that has been written.
   std::function<void(std::int64_t)> on_written;
 };
 
-/// Writes uncompressed pixels from where they lie to their fixed places.
+/// Writes uncompressed pixels straight from the caller's buffer to their fixed offsets.
 std::unique_ptr<BlockWriter> raw_writer(Destination destination, const RawBlocks& blocks);
 
 /// Encodes segments, and appends them in the order in which they come.
 std::unique_ptr<BlockWriter> appending_writer(const Destination& destination,
                                               storage::Appender& appender);
 
-/// Gets a segment's stream. A block's channel 0 comes after its others.
+/// Receives the compressed stream of a segment. A block's channel 0 arrives after its other
+/// channels.
 using SegmentStore =
     std::function<void(int channel, std::int64_t index, std::span<const std::byte>)>;
 
-/// Encodes segments for `store`. `file` is named if the pixels do not suit the coding.
-std::unique_ptr<BlockWriter> encoding_writer(const PlanePlan& plan, Layer part,
+/// Encodes segments and passes them to `store`. Errors about pixels that the codec cannot hold name
+/// `file`.
+std::unique_ptr<BlockWriter> encoding_writer(const PlanePlan& plan, Layer layer,
                                              const storage::File& file, SegmentStore store);
 
 /// The most memory that one encoding writer holds.

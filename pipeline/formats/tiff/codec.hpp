@@ -11,7 +11,7 @@ namespace millrace::formats::tiff {
 struct Decoded {
   enum class Fault { none, corrupt, overlong };
 
-  std::int64_t bytes = 0;  ///< How many were written, if there is no fault.
+  std::int64_t bytes = 0;  ///< The bytes that were decoded, if there is no fault.
   Fault fault = Fault::none;
 };
 
@@ -19,16 +19,16 @@ class Decoder {
  public:
   virtual ~Decoder() = default;
 
-  /// Decodes one tile or strip. It may write anywhere in `room`, and nowhere else.
-  virtual Decoded decode(std::span<const std::byte> stream, std::span<std::byte> room) = 0;
+  /// Decodes one tile or strip. It may write anywhere in `out`, even past the decoded bytes.
+  virtual Decoded decode(std::span<const std::byte> stream, std::span<std::byte> out) = 0;
 };
 
-/// A stream, a piece at a time.
+/// Supplies a compressed stream piece by piece.
 class Feed {
  public:
   virtual ~Feed() = default;
 
-  /// Valid until the next call. Empty at the end.
+  /// Returns the next piece, which is valid until the next call and empty at the end.
   virtual std::span<const std::byte> next() = 0;
   virtual bool is_exhausted() const = 0;
 };
@@ -38,9 +38,9 @@ class StreamDecoder {
  public:
   virtual ~StreamDecoder() = default;
 
-  /// Goes on from the last call. It fills `room` unless the stream ends first.
-  virtual Decoded decode(std::span<std::byte> room) = 0;
-  /// For when the strip is full: what is wrong with the rest of the stream, its checksum included.
+  /// Continues where the last call stopped, and fills `out` unless the stream ends first.
+  virtual Decoded decode(std::span<std::byte> out) = 0;
+  /// Checks the rest of the stream, including its checksum, after the whole strip has been decoded.
   virtual Decoded::Fault finish() {
     std::byte extra{};
     const Decoded rest = decode({&extra, 1});
@@ -52,9 +52,9 @@ class Encoder {
  public:
   virtual ~Encoder() = default;
 
-  /// Encodes one tile or strip and returns the stream's length. `room` has
+  /// Encodes one tile or strip and returns the stream's length. `out` has
   /// Encoding::worst_bytes.
-  virtual std::int64_t encode(std::span<const std::byte> data, std::span<std::byte> room) = 0;
+  virtual std::int64_t encode(std::span<const std::byte> data, std::span<std::byte> out) = 0;
 };
 
 /// A compression that can be read.
@@ -65,7 +65,8 @@ struct Decoding {
   std::int64_t state_bytes;
   bool takes_predictor;
   std::unique_ptr<Decoder> (*make)();
-  /// How much of its output a StreamDecoder keeps, by the first 8 bytes of the stream.
+  /// How much of its own output a StreamDecoder must keep, judged by the first 8 bytes of the
+  /// stream.
   std::int64_t (*window_bytes)(std::string_view start);
   std::unique_ptr<StreamDecoder> (*make_stream)(Feed& feed);
 };
@@ -75,7 +76,7 @@ struct Encoding {
   std::string_view name;
   std::uint16_t tag_value;
   int default_level;
-  int highest_level;  ///< Levels start at 1. It is 0 if there are none.
+  int highest_level;  ///< Levels start at 1. A codec without levels has 0 here.
   std::int64_t (*worst_bytes)(std::int64_t data_bytes);
   std::int64_t (*state_bytes)(int level, std::int64_t data_bytes);
   std::unique_ptr<Encoder> (*make)(int level);

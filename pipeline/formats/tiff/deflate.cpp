@@ -20,10 +20,10 @@ class DeflateDecoder final : public Decoder {
     }
   }
 
-  Decoded decode(std::span<const std::byte> stream, std::span<std::byte> room) override {
+  Decoded decode(std::span<const std::byte> stream, std::span<std::byte> out) override {
     std::size_t bytes = 0;
-    switch (libdeflate_zlib_decompress(state_.get(), stream.data(), stream.size(), room.data(),
-                                       room.size(), &bytes)) {
+    switch (libdeflate_zlib_decompress(state_.get(), stream.data(), stream.size(), out.data(),
+                                       out.size(), &bytes)) {
       case LIBDEFLATE_SUCCESS:
         return {.bytes = static_cast<std::int64_t>(bytes)};
       case LIBDEFLATE_INSUFFICIENT_SPACE:
@@ -37,7 +37,7 @@ class DeflateDecoder final : public Decoder {
   std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> state_;
 };
 
-/// libdeflate takes only whole streams, so this is zlib.
+/// This decoder uses zlib, because libdeflate takes only whole streams.
 class DeflateStreamDecoder final : public StreamDecoder {
  public:
   explicit DeflateStreamDecoder(Feed& feed) : feed_(feed) {
@@ -49,16 +49,16 @@ class DeflateStreamDecoder final : public StreamDecoder {
   DeflateStreamDecoder& operator=(const DeflateStreamDecoder&) = delete;
   ~DeflateStreamDecoder() override { inflateEnd(&state_); }
 
-  Decoded decode(std::span<std::byte> room) override {
+  Decoded decode(std::span<std::byte> out) override {
     std::int64_t done = 0;
-    while (done < std::ssize(room) && status_ == Z_OK) {
+    while (done < std::ssize(out) && status_ == Z_OK) {
       if (state_.avail_in == 0) {
         const std::span<const std::byte> piece = feed_.next();
         state_.next_in = reinterpret_cast<Bytef*>(const_cast<std::byte*>(piece.data()));
         state_.avail_in = static_cast<uInt>(piece.size());
       }
-      const std::int64_t wanted = std::min(std::ssize(room) - done, gib);
-      state_.next_out = reinterpret_cast<Bytef*>(room.data() + done);
+      const std::int64_t wanted = std::min(std::ssize(out) - done, gib);
+      state_.next_out = reinterpret_cast<Bytef*>(out.data() + done);
       state_.avail_out = static_cast<uInt>(wanted);
       status_ = inflate(&state_, Z_NO_FLUSH);
       done += wanted - state_.avail_out;
@@ -82,9 +82,9 @@ class DeflateEncoder final : public Encoder {
     }
   }
 
-  std::int64_t encode(std::span<const std::byte> data, std::span<std::byte> room) override {
+  std::int64_t encode(std::span<const std::byte> data, std::span<std::byte> out) override {
     const std::size_t bytes =
-        libdeflate_zlib_compress(state_.get(), data.data(), data.size(), room.data(), room.size());
+        libdeflate_zlib_compress(state_.get(), data.data(), data.size(), out.data(), out.size());
     ensure(bytes > 0, "a deflate stream fits its worst case");
     return static_cast<std::int64_t>(bytes);
   }

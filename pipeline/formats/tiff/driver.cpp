@@ -2,10 +2,6 @@
 
 #include <utility>
 
-#include "formats/tiff/part_sink.hpp"
-#include "formats/tiff/tiff_sink.hpp"
-#include "formats/tiff/tiff_source.hpp"
-
 namespace millrace::formats::tiff {
 namespace {
 
@@ -36,7 +32,7 @@ class TiffDriver final : public Driver {
 
   std::vector<Layer> layers(const storage::Location& output, const ImageInfo& info,
                             const OutputFormat& format) const override {
-    return sink_parts(output.path(), info, format);
+    return sink_layers(output.path(), info, format);
   }
 
   Revision revision(const ImageInfo& info, const OutputFormat& format) const override {

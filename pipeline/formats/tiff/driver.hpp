@@ -1,10 +1,43 @@
 #pragma once
 
+#include <memory>
+
+#include "formats/dataset.hpp"
 #include "formats/driver.hpp"
+#include "formats/parts.hpp"
+#include "storage/file.hpp"
+#include "storage/location.hpp"
 
 namespace millrace::formats::tiff {
 
 /// Reads and writes TIFF and BigTIFF, with GeoTIFF, COG and OME-TIFF.
 DriverTable::Row driver();
+
+/// Whether the file begins as a TIFF or a BigTIFF does.
+bool recognises(const storage::File& file);
+
+/// Whether a TIFF is a scanner's slide that only OpenSlide reads correctly. Only the first
+/// directory is read.
+bool is_vendor_slide(const storage::File& file);
+
+std::unique_ptr<Dataset> open_image(storage::File file, const ReadOptions& options);
+
+/// Whether the file could pass 4 GiB, if nothing in it compressed.
+bool needs_big_tiff(const std::string& name, const Stack& stack, const OutputFormat& format);
+
+std::vector<Layer> sink_layers(const std::filesystem::path& path, const ImageInfo& info,
+                               const OutputFormat& format);
+
+BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
+                        const OutputFormat& format, Layer layer);
+
+std::unique_ptr<DatasetWriter> create_sink(const storage::Location& output, const Stack& stack,
+                                           const OutputFormat& format);
+
+/// Encodes blocks as the TIFF at `path` will hold them, and adds them to the shard's part `file`,
+/// which must outlive the sink.
+std::unique_ptr<BlockSink> part_sink(PartFile& file, Address address,
+                                     const std::filesystem::path& path, const ImageInfo& info,
+                                     const OutputFormat& format);
 
 }  // namespace millrace::formats::tiff

@@ -1,13 +1,13 @@
-#include "formats/tiff/metadata_tags.hpp"
-
 #include <fmt/format.h>
+#include <pugixml.hpp>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <limits>
-#include <pugixml.hpp>
 #include <sstream>
+
+#include "formats/tiff/metadata_tags.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
@@ -29,13 +29,13 @@ std::string unescaped_item(const std::string& value) {
   return is_escaped ? document.child_value() : value;
 }
 
-/// Such items tell how the file that held them was stored.
+/// Whether an item describes how the input was stored, and so would be false in an output.
 bool is_about_storage(std::string_view domain, std::string_view name) {
   return domain == "IMAGE_STRUCTURE" || domain == "TILING_SCHEME" || domain == "rio_overview" ||
          name == "OVR_RESAMPLING_ALG";
 }
 
-/// False if the value is not what the role needs.
+/// Returns false if the value does not suit the role.
 bool read_role(std::string_view role, const std::string& value, BandMetadata& band) {
   if (role == "scale" || role == "offset") {
     const std::optional<double> number = parse_gdal_number(value);

@@ -1,10 +1,10 @@
-#include "formats/tiff/metadata_tags.hpp"
-
 #include <tiff.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+
+#include "formats/tiff/metadata_tags.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
@@ -17,17 +17,18 @@ constexpr std::uint16_t geo_doubles_tag = 34736;
 constexpr std::uint16_t geo_text_tag = 34737;
 constexpr std::uint16_t rpc_tag = 50844;
 
-/// Keys count their values, and say where they are, in 16 bits.
-constexpr std::size_t most_key_values = 60'000;
-constexpr std::size_t most_keys = 1000;
+/// A key states the count and the position of its values in 16 bits.
+constexpr std::size_t max_key_values = 60'000;
+constexpr std::size_t max_keys = 1000;
 
-/// Where the file's 0,0 lies in the image.
+/// The image coordinate of the file's raster origin: the corner of the first pixel, or its centre.
 double raster_origin_px(const Georeferencing& georeferencing) {
   constexpr std::uint16_t pixel_is_point = 2;
   return georeferencing.code(geo_key::raster_type) == pixel_is_point ? 0.5 : 0;
 }
 
-/// The three tags that hold the keys: a header and four codes a key, and their longer values.
+/// The three tags that hold the GeoKeys. `codes` has a header and four numbers for each key, and
+/// the others hold longer values.
 struct KeyTables {
   std::vector<std::uint16_t> codes;
   std::vector<double> doubles;
@@ -66,8 +67,8 @@ bool read_keys(const Fields& fields, Georeferencing& result) {
     tables.codes.push_back(code >= 0 && code <= 65'535 ? static_cast<std::uint16_t>(code) : 0);
   }
   const std::vector<std::uint16_t>& codes = tables.codes;
-  const std::size_t count = codes.size() < 4 ? most_keys : codes[3];
-  if (count >= most_keys || codes.size() < 4 * (1 + count)) {
+  const std::size_t count = codes.size() < 4 ? max_keys : codes[3];
+  if (count >= max_keys || codes.size() < 4 * (1 + count)) {
     return false;
   }
   result.keys_minor_revision = codes[2];
@@ -76,7 +77,7 @@ bool read_keys(const Fields& fields, Georeferencing& result) {
   for (std::size_t at = 4; at <= 4 * count; at += 4) {
     const auto value = tables.value(codes[at + 1], codes[at + 2], codes[at + 3]);
     values += codes[at + 1] == 0 ? 1 : codes[at + 2] + 1;
-    if (value && values + 4 * count < most_key_values) {
+    if (value && values + 4 * count < max_key_values) {
       result.keys[codes[at]] = *value;
     } else {
       is_whole = false;
@@ -97,7 +98,7 @@ bool read_placement(const Fields& fields, Georeferencing& result) {
   scale.resize(3);
   const double origin_px = raster_origin_px(result);
   if (scale[0] != 0 && scale[1] != 0 && ties.size() >= 6) {
-    // Like GDAL, this takes a negative height of pixels for a slip.
+    // Like GDAL, this takes a negative pixel height for a mistake, and ignores its sign.
     const Affine from_tie{{ties[3], ties[4]}, {scale[0], 0}, {0, -std::abs(scale[1])}};
     result.transform = from_tie.after({.origin = {-ties[0] - origin_px, -ties[1] - origin_px}});
     result.z_scale = scale[2];
@@ -116,7 +117,7 @@ bool read_placement(const Fields& fields, Georeferencing& result) {
   return true;
 }
 
-/// The numbers of the model, in the order of its tag.
+/// Pointers to the numbers of the RPC model, in the order of the RPC tag.
 std::vector<double*> rpc_numbers(Rpc& rpc) {
   std::vector<double*> numbers;
   const auto add = [&](std::span<double> values) {
@@ -136,7 +137,7 @@ std::vector<double*> rpc_numbers(Rpc& rpc) {
   return numbers;
 }
 
-/// The tag counts from the centre of the first pixel.
+/// The RPC tag counts from the centre of the first pixel.
 constexpr double rpc_origin_px = 0.5;
 
 bool read_rpc(const Fields& fields, Georeferencing& result) {

@@ -9,14 +9,12 @@
 #include <cmath>
 #include <cstring>
 #include <functional>
-#include <memory>
 #include <new>
 #include <type_traits>
 #include <utility>
 
 #include "core/error.hpp"
 #include "formats/adapters.hpp"
-#include "formats/tiff/pixel_format.hpp"
 #include "formats/tiff/rows.hpp"
 
 namespace millrace::formats::tiff {
@@ -25,7 +23,7 @@ namespace {
 using Triple = std::array<float, 3>;
 using LabTransform = std::shared_ptr<void>;
 
-/// Threads can share it, since it has no cache.
+/// Makes a transform from Lab to sRGB. It has no cache, so threads can share it.
 LabTransform make_lab_transform() {
   using Profile = std::unique_ptr<void, decltype(&cmsCloseProfile)>;
   const Profile lab(cmsCreateLab4Profile(nullptr), cmsCloseProfile);
@@ -38,7 +36,7 @@ LabTransform make_lab_transform() {
   return {transform, cmsDeleteTransform};
 }
 
-/// Lightness from 0 to 100, and a and b in their own units.
+/// Loads a pixel as lightness from 0 to 100, and a and b in CIE units.
 template <typename Sample>
 Triple load_lab(const std::byte* pixel, int colours, bool has_signed_chroma) {
   Triple lab{};
@@ -47,13 +45,13 @@ Triple load_lab(const std::byte* pixel, int colours, bool has_signed_chroma) {
     if constexpr (std::is_floating_point_v<Sample>) {
       lab[band] = sample;
     } else {
-      // 16-bit samples have 256 steps to one of 8 bits. ICCLab's white is 255 whole steps.
-      constexpr float step = sizeof(Sample) == 1 ? 1 : 256;
-      const float white = has_signed_chroma ? 256 * step - 1 : 255 * step;
+      // One unit of an 8-bit sample is 256 in a 16-bit sample. ICCLab's white is 255 whole units.
+      constexpr float unit = sizeof(Sample) == 1 ? 1 : 256;
+      const float white = has_signed_chroma ? 256 * unit - 1 : 255 * unit;
       const float chroma = has_signed_chroma
                                ? static_cast<float>(static_cast<std::make_signed_t<Sample>>(sample))
-                               : static_cast<float>(sample) - 128 * step;
-      lab[band] = band == 0 ? static_cast<float>(sample) * 100 / white : chroma / step;
+                               : static_cast<float>(sample) - 128 * unit;
+      lab[band] = band == 0 ? static_cast<float>(sample) * 100 / white : chroma / unit;
     }
   }
   return lab;
@@ -99,7 +97,7 @@ std::unique_ptr<BlockSource> with_lab_as_srgb(std::unique_ptr<BlockSource> store
 
 using ByteTable = std::array<std::uint8_t, 256>;
 
-/// From values of up to 8 bits to 0..255. Values past the last count as the last.
+/// A table that stretches values of `bits` bits to the range 0 to 255. Larger values become 255.
 ByteTable stretch_table(int bits) {
   const int highest = (1 << bits) - 1;
   ByteTable table{};
@@ -110,7 +108,8 @@ ByteTable stretch_table(int bits) {
   return table;
 }
 
-/// Min-is-white is this less min-is-black. For signed integers it mirrors their range.
+/// The sum of a min-is-white value and its min-is-black equivalent. For signed integers, inversion
+/// mirrors their range.
 double inversion_sum(const ImageInfo& info) {
   const SampleTraits& sample = traits(info.type);
   return sample.lowest < 0 && !sample.is_float ? -1 : info.white;
@@ -121,10 +120,10 @@ template <typename Sample, typename First, typename Other>
 PixelFunction map_samples(const ImageInfo& info, int bands, First first, Other other) {
   return [=, all_bands = info.bands](const std::byte* from, std::byte* to, std::int64_t count) {
     const std::int64_t samples = count * all_bands;
-    const int step = bands;
-    for (std::int64_t start = 0; start < samples; start += step) {
+    const int stride = bands;
+    for (std::int64_t start = 0; start < samples; start += stride) {
       store<Sample>(to, start, first(load<Sample>(from, start)));
-      for (int band = 1; band < step; ++band) {
+      for (int band = 1; band < stride; ++band) {
         store<Sample>(to, start + band, other(load<Sample>(from, start + band)));
       }
     }
@@ -151,7 +150,8 @@ std::unique_ptr<BlockSource> with_bytes_mapped(std::unique_ptr<BlockSource> stor
                        [=](std::uint8_t value) { return others[value]; }));
 }
 
-/// A float that is nodata keeps its value, so that no rounding comes between it and the tag.
+/// Inverts floats. Nodata samples keep their value, so that they still equal the nodata tag
+/// exactly.
 template <typename Float>
 PixelFunction float_inversion(const ImageInfo& info, int bands) {
   const bool has_nodata = info.nodata && can_hold(info.type, *info.nodata);
@@ -211,7 +211,8 @@ std::unique_ptr<BlockSource> with_ycbcr_as_rgb(std::unique_ptr<BlockSource> stor
 
 template <typename Index>
 PixelFunction palette_lookup(const PixelFormat& format) {
-  // For every value of the type, as an absent tile's nodata may lie past the palette.
+  // The table covers every value of the type, since the nodata value that fills a missing tile may
+  // lie past the palette.
   std::vector<std::array<std::uint8_t, 3>> colours(1U << (8 * sizeof(Index)));
   for (std::size_t index = 0; index < format.palette.size(); ++index) {
     std::ranges::transform(format.palette[index], colours[index].begin(),
@@ -345,11 +346,11 @@ std::unique_ptr<BlockSource> as_mask(std::unique_ptr<BlockSource> stored, int ba
   const ImageInfo mask{.size = info.size};
   PixelFunction function;
   with_word(traits(info.type).bytes, [&]<typename Word>(Word) {
-    function = [=, step = info.bands](const std::byte* from, std::byte* to, std::int64_t count) {
+    function = [=, stride = info.bands](const std::byte* from, std::byte* to, std::int64_t count) {
       for (std::int64_t pixel = 0; pixel < count; ++pixel) {
         bool is_valid = false;
         for (int band = 0; band < bands; ++band) {
-          is_valid = is_valid || load<Word>(from, pixel * step + band) != missing;
+          is_valid = is_valid || load<Word>(from, pixel * stride + band) != missing;
         }
         to[pixel] = is_valid ? std::byte{255} : std::byte{0};
       }

@@ -24,7 +24,8 @@ std::string libtiff_message(const char* format, va_list values) {
   return message.data();
 }
 
-/// The fax and JPEG codecs only warn when they make pixels up.
+/// Whether a warning means that pixels were lost. The fax and JPEG codecs make up the pixels that
+/// they cannot decode, and only warn.
 bool tells_of_lost_pixels(std::string_view warning) {
   constexpr std::array<std::string_view, 4> starts{"Premature", "Line length mismatch",
                                                    "Corrupt JPEG data", "Improper JPEG strip"};
@@ -32,8 +33,8 @@ bool tells_of_lost_pixels(std::string_view warning) {
   const auto says = [&](std::string_view words) {
     return warning.find(words) != std::string::npos;
   };
-  // Bytes left over before the end mean that the decoder lost its way. Elsewhere they may be
-  // harmless, which only a second decoding can tell.
+  // Extraneous bytes before the end marker mean that the decoder lost its place. Elsewhere they may
+  // be harmless, which only decoding the stream again can tell.
   return std::ranges::any_of(starts, begins) && (!says("extraneous") || says("marker 0xd9"));
 }
 
@@ -145,8 +146,8 @@ bool ends_at_first_end_mark(std::string_view stream, bool bits_reversed) {
   return marks >= 2;
 }
 
-/// An estimate, as libtiff does not tell.
-std::int64_t codec_state_bytes(const SegmentStorage& storage, Pace pace) {
+/// Estimates the codec's memory, which libtiff does not report.
+std::int64_t codec_state_bytes(const SegmentStorage& storage, DecodeMode mode) {
   const std::int64_t width_px = storage.segments.block.width;
   if (is_fax_scheme(storage.scheme)) {
     return 16 * width_px;  // The runs of two rows.
@@ -154,7 +155,7 @@ std::int64_t codec_state_bytes(const SegmentStorage& storage, Pace pace) {
   if (storage.scheme == COMPRESSION_LZMA) {
     return std::min(storage.segment_bytes(), 64 * mib);  // The largest preset's dictionary.
   }
-  if (pace == Pace::streamed) {
+  if (mode == DecodeMode::streamed) {
     return 64 * storage.row_bytes();  // libjpeg's rows of blocks.
   }
   // WebP and LERC keep copies of the pixels, and a progressive JPEG its coefficients.
@@ -163,8 +164,8 @@ std::int64_t codec_state_bytes(const SegmentStorage& storage, Pace pace) {
 
 class LibtiffReader final : public SegmentReader {
  public:
-  LibtiffReader(const SegmentStorage& storage, Pace pace)
-      : storage_(storage), pace_(pace), libtiff_(storage, codec_state_bytes(storage, pace)) {
+  LibtiffReader(const SegmentStorage& storage, DecodeMode mode)
+      : storage_(storage), mode_(mode), libtiff_(storage, codec_state_bytes(storage, mode)) {
     if (storage.is_mislabelled_jpeg) {
       const Size subsampling = storage.jpeg_ycbcr.value_or(Size{1, 1});
       TIFFSetField(libtiff_.get(), TIFFTAG_PHOTOMETRIC,
@@ -185,7 +186,7 @@ class LibtiffReader final : public SegmentReader {
 
   void read(std::span<const SegmentPiece> pieces) override {
     for (const SegmentPiece& piece : pieces) {
-      if (pace_ == Pace::streamed) {
+      if (mode_ == DecodeMode::streamed) {
         read_rows(piece);
       } else {
         read_segment(piece);
@@ -194,23 +195,22 @@ class LibtiffReader final : public SegmentReader {
   }
 
  private:
-  /// A codec may stop early and report nothing. That leaves a mark on the last row in place, and
-  /// only pixels that are really there can look like one mark but not the other.
+  /// A codec may stop early and report nothing. To detect that, the last row is filled with a
+  /// marker byte before decoding. Real pixels may equal one marker, but not both.
   void read_segment(const SegmentPiece& piece) {
     if (storage_.scheme == COMPRESSION_WEBP) {
       check_webp_size(piece);
     }
     const std::int64_t row_bytes = storage_.row_bytes();
-    const auto last_row = piece.room.subspan((piece.rows - 1) * row_bytes, row_bytes);
+    const auto last_row = piece.out.subspan((piece.rows - 1) * row_bytes, row_bytes);
     const auto decode = storage_.tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
     for (const std::byte mark : std::array{std::byte{0xA5}, std::byte{0x5A}}) {
       std::ranges::fill(last_row, mark);
       const tmsize_t bytes = decode(libtiff_.get(), static_cast<std::uint32_t>(piece.segment),
-                                    piece.room.data(), std::ssize(piece.room));
+                                    piece.out.data(), std::ssize(piece.out));
       const std::string error = take_error(piece);
       if (const std::optional<std::int64_t> rows = rows_before_end_mark(piece, error)) {
-        std::ranges::fill(piece.room.subspan(std::min(*rows, piece.rows) * row_bytes),
-                          std::byte{0});
+        std::ranges::fill(piece.out.subspan(std::min(*rows, piece.rows) * row_bytes), std::byte{0});
         return;
       }
       check(piece, bytes >= piece.rows * row_bytes, error);
@@ -221,7 +221,8 @@ class LibtiffReader final : public SegmentReader {
     storage_.fail_segment(piece.segment, "holds too few pixels");
   }
 
-  /// libtiff 4.5 pads a narrow picture with whatever its buffer held.
+  /// Refuses a WebP stream that is smaller than its segment, which libtiff 4.5 would pad with
+  /// whatever its buffer held.
   void check_webp_size(const SegmentPiece& piece) const {
     const std::string start = storage_.tiff.file().peek(piece.extent.offset, 64);
     int width_px = 0;
@@ -237,17 +238,17 @@ class LibtiffReader final : public SegmentReader {
 
   void read_rows(const SegmentPiece& piece) {
     const Grid& grid = storage_.segments;
-    const auto layer = static_cast<std::uint16_t>(piece.segment / grid.count());
+    const auto band_set = static_cast<std::uint16_t>(piece.segment / grid.count());
     const std::int64_t top = grid.rect(piece.segment % grid.count()).y;
     const std::int64_t first = top + piece.first_row;
     ensure(first >= next_row_, "a streamed strip is read from the top");
-    // Rows that are skipped go where the first wanted one will.
+    // Skipped rows are decoded into the place of the first wanted row.
     for (next_row_ = std::max(next_row_, top); next_row_ < first + piece.rows; ++next_row_) {
       std::byte* row =
-          piece.room.data() + std::max<std::int64_t>(next_row_ - first, 0) * storage_.row_bytes();
+          piece.out.data() + std::max<std::int64_t>(next_row_ - first, 0) * storage_.row_bytes();
       if (ended_segment_ != piece.segment) {
-        const bool is_read =
-            TIFFReadScanline(libtiff_.get(), row, static_cast<std::uint32_t>(next_row_), layer) > 0;
+        const bool is_read = TIFFReadScanline(libtiff_.get(), row,
+                                              static_cast<std::uint32_t>(next_row_), band_set) > 0;
         const std::string error = take_error(piece);
         if (!rows_before_end_mark(piece, error)) {
           check(piece, is_read, error);
@@ -270,8 +271,8 @@ class LibtiffReader final : public SegmentReader {
     return jpeg::find_damage(storage_.tiff.file(), piece.extent.offset, {tables, table_bytes});
   }
 
-  /// Scanners may end a G4 stream before its last rows, which are then blank. If that is all that
-  /// libtiff's `error` means, this gives the rows that the stream holds.
+  /// Scanners may end a G4 stream before its last rows, which are then blank. If libtiff's `error`
+  /// means no more than that, this returns the number of rows that the stream holds.
   std::optional<std::int64_t> rows_before_end_mark(const SegmentPiece& piece,
                                                    const std::string& error) const {
     static const std::regex between_rows(
@@ -292,10 +293,11 @@ class LibtiffReader final : public SegmentReader {
   }
 
   const SegmentStorage& storage_;
-  Pace pace_;
+  DecodeMode mode_;
   LibtiffHandle libtiff_;
   std::int64_t next_row_ = 0;
-  std::int64_t ended_segment_ = -1;  ///< A streamed strip whose other rows are blank.
+  /// The streamed strip, if any, whose remaining rows are blank.
+  std::int64_t ended_segment_ = -1;
 };
 
 }  // namespace
@@ -313,17 +315,17 @@ bool libtiff_can_stream(const SegmentStorage& storage) {
           storage.scheme == COMPRESSION_LZMA);
 }
 
-std::int64_t libtiff_reader_bytes(const SegmentStorage& storage, Pace pace) {
+std::int64_t libtiff_reader_bytes(const SegmentStorage& storage, DecodeMode mode) {
   constexpr std::int64_t handle_bytes = 256 * kib;
   const std::int64_t table_bytes = 16 * storage.segment_count();
   // libtiff holds a segment's whole stream even when it gives rows, except for old JPEG.
   const std::int64_t stream_bytes =
       storage.scheme == COMPRESSION_OJPEG ? 0 : storage.longest_stream_bytes;
-  return handle_bytes + table_bytes + stream_bytes + codec_state_bytes(storage, pace);
+  return handle_bytes + table_bytes + stream_bytes + codec_state_bytes(storage, mode);
 }
 
-std::unique_ptr<SegmentReader> make_libtiff_reader(const SegmentStorage& storage, Pace pace) {
-  return std::make_unique<LibtiffReader>(storage, pace);
+std::unique_ptr<SegmentReader> make_libtiff_reader(const SegmentStorage& storage, DecodeMode mode) {
+  return std::make_unique<LibtiffReader>(storage, mode);
 }
 
 }  // namespace millrace::formats::tiff

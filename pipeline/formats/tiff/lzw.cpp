@@ -1,5 +1,5 @@
-// TIFF's LZW. libtiff's coder needs a handle of its own for each thread, and passes over the end
-// of a stream that is too long.
+// TIFF's LZW compression. libtiff's codec is slower, holds the whole stream of a strip in memory,
+// and reports nothing when a stream holds too many pixels.
 
 #include <tiff.h>
 
@@ -26,7 +26,8 @@ int bits_for_code(std::uint32_t code) {
 class CodeReader {
  public:
   /// Files from before TIFF 6 pack their codes from the low bit, and widen them one code later.
-  /// Their opening clear code gives them away. `more`, if any, has the rest of the stream.
+  /// They are recognised by their opening clear code. `more`, if it is not null, supplies the rest
+  /// of the stream.
   explicit CodeReader(std::span<const std::byte> stream, Feed* more = nullptr)
       : rest_(stream),
         more_(more),
@@ -67,7 +68,7 @@ class CodeReader {
 
 class LzwDecoder final : public Decoder {
  public:
-  Decoded decode(std::span<const std::byte> stream, std::span<std::byte> room) override {
+  Decoded decode(std::span<const std::byte> stream, std::span<std::byte> out) override {
     CodeReader codes(stream);
     std::uint32_t free_code = first_free_code;
     Phrase previous;
@@ -78,7 +79,7 @@ class LzwDecoder final : public Decoder {
         previous = {};
         continue;
       }
-      if (done == std::ssize(room) && codes.exhausted()) {
+      if (done == std::ssize(out) && codes.exhausted()) {
         break;  // Some writers give the end code the wrong width.
       }
       if (previous.length > 0 && free_code < code_count) {
@@ -88,33 +89,34 @@ class LzwDecoder final : public Decoder {
         return {.fault = Decoded::Fault::corrupt};
       }
       previous = {done, code < clear_code ? 1 : phrases_[code].length};
-      if (previous.length > std::ssize(room) - done) {
+      if (previous.length > std::ssize(out) - done) {
         return {.fault = Decoded::Fault::overlong};
       }
-      emit(code, room, done);
+      emit(code, out, done);
       done += previous.length;
     }
     return {.bytes = done};
   }
 
  private:
-  /// What a code stands for has been decoded before, so it is a stretch of the output.
+  /// The bytes that a code stands for. They have been decoded before, so they are a range of the
+  /// output.
   struct Phrase {
     std::int64_t start = 0;
     std::int64_t length = 0;
   };
 
-  void emit(std::uint32_t code, std::span<std::byte> room, std::int64_t done) const {
-    std::byte* to = room.data() + done;
+  void emit(std::uint32_t code, std::span<std::byte> out, std::int64_t done) const {
+    std::byte* to = out.data() + done;
     if (code < clear_code) {
       *to = static_cast<std::byte>(code);
       return;
     }
     const auto [start, length] = phrases_[code];
-    const std::byte* from = room.data() + start;
+    const std::byte* from = out.data() + start;
     // Most phrases are short, and a copy of a fixed size needs no call.
     constexpr std::int64_t short_bytes = 16;
-    if (length <= short_bytes && std::ssize(room) - done >= short_bytes) {
+    if (length <= short_bytes && std::ssize(out) - done >= short_bytes) {
       std::array<std::byte, short_bytes> bytes;
       std::memcpy(bytes.data(), from, short_bytes);
       std::memcpy(to, bytes.data(), short_bytes);
@@ -128,7 +130,8 @@ class LzwDecoder final : public Decoder {
   std::array<Phrase, code_count> phrases_;
 };
 
-/// It cannot look back into its output, so it spells each phrase from its last byte to its first.
+/// The streaming decoder cannot look back into its output, so it rebuilds each phrase from the last
+/// byte to the first.
 class LzwStreamDecoder final : public StreamDecoder {
  public:
   explicit LzwStreamDecoder(Feed& feed) : codes_(feed.next(), &feed) {
@@ -137,8 +140,8 @@ class LzwStreamDecoder final : public StreamDecoder {
     }
   }
 
-  Decoded decode(std::span<std::byte> room) override {
-    std::span<std::byte> rest = hand_over_pending(room);
+  Decoded decode(std::span<std::byte> out) override {
+    std::span<std::byte> rest = hand_over_pending(out);
     while (!rest.empty() && !has_ended_) {
       const std::uint32_t code = codes_.next(free_code_);
       if (code == clear_code || code == end_code) {
@@ -160,7 +163,7 @@ class LzwStreamDecoder final : public StreamDecoder {
         rest = hand_over_pending(rest);
       }
     }
-    return {.bytes = std::ssize(room) - std::ssize(rest)};
+    return {.bytes = std::ssize(out) - std::ssize(rest)};
   }
 
   Decoded::Fault finish() override {
@@ -173,7 +176,7 @@ class LzwStreamDecoder final : public StreamDecoder {
   }
 
  private:
-  /// A phrase is an earlier one and one more byte.
+  /// A phrase, stored as an earlier phrase and one more byte.
   struct Link {
     std::uint16_t prefix = 0;
     std::uint16_t length = 0;
@@ -181,7 +184,7 @@ class LzwStreamDecoder final : public StreamDecoder {
     std::byte last{};
   };
 
-  /// Adds the phrase that `code` completes. False if there is no such code.
+  /// Adds the phrase that `code` completes to the table. Returns false if the code is not defined.
   bool learn(std::uint32_t code) {
     if (previous_ != clear_code && free_code_ < code_count) {
       const Link before = links_[previous_];
@@ -201,12 +204,12 @@ class LzwStreamDecoder final : public StreamDecoder {
     }
   }
 
-  /// Returns what is left of `room`.
-  std::span<std::byte> hand_over_pending(std::span<std::byte> room) {
-    const std::size_t count = std::min(pending_.size(), room.size());
-    std::copy_n(pending_.begin(), count, room.begin());
+  /// Copies pending bytes to `out`, and returns the unfilled rest of `out`.
+  std::span<std::byte> hand_over_pending(std::span<std::byte> out) {
+    const std::size_t count = std::min(pending_.size(), out.size());
+    std::copy_n(pending_.begin(), count, out.begin());
     pending_ = pending_.subspan(count);
-    return room.subspan(count);
+    return out.subspan(count);
   }
 
   CodeReader codes_;
@@ -247,8 +250,8 @@ class CodeWriter {
 
 class LzwEncoder final : public Encoder {
  public:
-  std::int64_t encode(std::span<const std::byte> data, std::span<std::byte> room) override {
-    CodeWriter codes(room.data());
+  std::int64_t encode(std::span<const std::byte> data, std::span<std::byte> out) override {
+    CodeWriter codes(out.data());
     std::uint32_t free_code = first_free_code;
     const auto clear = [&] {
       codes.put(clear_code, free_code);
@@ -277,7 +280,7 @@ class LzwEncoder final : public Encoder {
     }
     put_phrase(phrase);
     codes.put(end_code, free_code);
-    return codes.finish() - room.data();
+    return codes.finish() - out.data();
   }
 
  private:

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <string>
 
 #include "formats/metadata/exif.hpp"
 #include "formats/metadata/iptc.hpp"
@@ -25,7 +24,7 @@ constexpr const char* class_names_item = "flag_meanings";
 constexpr const char* own_domain = "MILLRACE";
 constexpr const char* significant_bits_item = "SIGNIFICANT_BITS";
 
-/// Empty if the band has no such item.
+/// The value of a band's item in the default domain, or an empty string.
 std::string band_item(const BandMetadata& band, const char* name) {
   const auto domain = band.items.find("");
   return domain != band.items.end() && domain->second.contains(name) ? domain->second.at(name) : "";
@@ -58,7 +57,8 @@ void read_blobs(const Fields& fields, std::endian order, ImageInfo& info) {
   }
 }
 
-/// GDAL keeps the scale and offset of elevations here alone, if there is a vertical CRS.
+/// Takes the scale and offset of elevations from the GeoTIFF tags. With a vertical CRS, GDAL stores
+/// them nowhere else.
 void adopt_vertical_scale(ImageInfo& info) {
   Metadata& metadata = info.metadata;
   const Georeferencing& ground = metadata.georeferencing;
@@ -71,7 +71,7 @@ void adopt_vertical_scale(ImageInfo& info) {
   }
 }
 
-/// The table has an entry for every value of the type.
+/// Writes the palette, with an entry for every value of the sample type.
 void set_palette(IfdWriter& directory, const ImageInfo& info) {
   const std::size_t entries = std::size_t{1} << (8 * traits(info.type).bytes);
   std::vector<std::uint16_t> table(3 * entries);

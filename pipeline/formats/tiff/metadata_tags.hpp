@@ -11,55 +11,52 @@
 #include "core/metadata.hpp"
 #include "formats/metadata/ifd.hpp"
 
-// Between an image's metadata and the tags of a TIFF.
+// Converts between an image's metadata and the tags of a TIFF. gdal_tags.cpp and geo_tags.cpp hold
+// the functions for GDAL's and GeoTIFF's tags.
 namespace millrace::formats::tiff {
 
-/// Sets the nodata, the profile and the metadata from the current directory, which is a full-size
-/// plane's. `info` has the size, bands and type of that plane as it is stored. One of
-/// GDAL's tags makes it a measurement, and class names in a sidecar make it labels. Returns what
-/// belongs in Header::unread_metadata.
+/// Sets the nodata value, profile and metadata of `info` from a full-size directory. `info` already
+/// has the stored size, bands and type. Any of GDAL's tags makes the image a measurement, and class
+/// names in a sidecar make it labels. Returns the entries for Header::unread_metadata.
 std::vector<std::string> read_metadata_tags(const Ifd& tags, ImageInfo& info);
 
-/// What a later channel's directory says of its own bands. Empty if it says nothing.
+/// Reads the band metadata from the directory of a channel other than the first. Returns no bands
+/// if it has none.
 std::vector<BandMetadata> read_band_tags(const IfdReader& tiff, std::uint64_t offset, int bands);
 
-/// What every level needs for its samples to be understood. Call it after the photometric tag is
-/// set.
+/// Sets the tags that every level needs: nodata, palette, polarity and orientation. Call it after
+/// the photometric tag is set.
 void set_level_tags(IfdWriter& directory, const ImageInfo& info);
 
-/// What only a full-size directory holds.
+/// Sets the metadata tags that only a full-size directory holds.
 void set_metadata_tags(IfdWriter& directory, const ImageInfo& info);
 
-// Between an image's kind and what a TIFF says that implies it.
-
-/// `info` has the file's metadata and palette. `otherwise` is what the file's tags, description and
-/// sidecars imply.
+/// The kind of image that the metadata and palette in `info` imply. `otherwise` is the kind that
+/// the file's tags, description and sidecars suggest.
 ImageKind implied_kind(const ImageInfo& info, ImageKind otherwise);
 
-/// The image's metadata, with GDAL's LAYER_TYPE item where a reader would otherwise take class
-/// codes for quantities, quantities for class codes, or either for a picture's shades. An item of
-/// Millrace's own states the significant bits of a measurement.
+/// The metadata to write, so that the image is read back as the same kind. GDAL's LAYER_TYPE item
+/// is added where a reader would confuse labels, measurements and pictures. An item of Millrace's
+/// own states a measurement's significant bits.
 Metadata metadata_stating_kind(const ImageInfo& info);
 
-/// Removes that item, and returns its value. 0 if there is none.
+/// Removes Millrace's item of significant bits, and returns its value or 0.
 int take_significant_bits(Metadata& metadata);
 
 /// The bits that an integer image's white implies, if they are fewer than its type's.
 std::optional<int> significant_bits_of(const ImageInfo& info);
 
-/// Reads a number as GDAL and its kin write them, whatever the locale. Empty if it is none.
+/// Parses a number in any spelling that GDAL and similar programs write, whatever the locale.
 std::optional<double> parse_gdal_number(std::string_view text);
 
-/// Takes the items and band descriptions from a GDAL_METADATA tag, which may be empty. False if
-/// some of it is damaged, and was left out.
+/// Reads the items and band descriptions from the text of a GDAL_METADATA tag, which may be empty.
+/// Returns false if damaged items were left out.
 bool read_gdal_metadata(std::string_view xml, int bands, Metadata& metadata);
 
-/// The text of that tag. Empty if there is nothing to say.
+/// The text of a GDAL_METADATA tag, which is empty if the metadata needs none.
 std::string gdal_metadata_xml(const Metadata& metadata);
 
-// GeoTIFF's tags, and the one for RPCs.
-
-/// From the directory at `offset`. False if some of it is damaged, and was left out.
+/// Reads GeoTIFF's tags and the RPC tag. Returns false if damaged values were left out.
 bool read_geo_tags(const Ifd& directory, Georeferencing& georeferencing);
 
 void set_geo_tags(IfdWriter& directory, const Georeferencing& georeferencing);

@@ -25,8 +25,8 @@ Blob as_blob(pugi::xml_node element) {
   return Blob(text.str());
 }
 
-/// Copies an element and its attributes, but of the children named `hollow` only the attributes of
-/// the first.
+/// Serialises an element, but replaces its children named `hollow` with one placeholder, which has
+/// the attributes of the first and no content.
 Blob without_contents_of(pugi::xml_node element, std::string_view hollow) {
   pugi::xml_document document;
   const auto copy_attributes = [](pugi::xml_node from, pugi::xml_node to) {
@@ -72,7 +72,8 @@ void unify_ome_namespaces(pugi::xml_document& document) {
   });
 }
 
-/// OmeElements::document, and OmeElements::image.
+/// The XML that Millrace does not interpret is carried to the output. This returns what lies around
+/// the images, for OmeElements::document.
 Blob ome_document_elements(pugi::xml_node root) {
   return without_contents_of(root, "Image");
 }
@@ -81,7 +82,7 @@ Blob ome_image_elements(pugi::xml_node image) {
   return without_contents_of(image, "Pixels");
 }
 
-/// The children of an element, as text that `append_elements` takes.
+/// Serialises the children of an element.
 std::string elements_of(pugi::xml_node parent) {
   std::string text;
   for (const pugi::xml_node child : parent.children()) {
@@ -92,7 +93,7 @@ std::string elements_of(pugi::xml_node parent) {
 
 using XmlNodes = std::vector<pugi::xml_node>;
 
-/// Whatever prefix their namespace has.
+/// The children named `name`, whatever prefix their namespace has.
 XmlNodes ome_children(pugi::xml_node parent, std::string_view name) {
   XmlNodes found;
   for (const pugi::xml_node child : parent.children()) {
@@ -109,13 +110,13 @@ pugi::xml_node ome_child(pugi::xml_node parent, std::string_view name) {
   return found.empty() ? pugi::xml_node() : found.front();
 }
 
-/// Negative if it is there but is no count.
+/// Parses an attribute as a count. Returns a negative number if it is present but malformed.
 std::int64_t ome_count(pugi::xml_node node, const std::string& name, std::int64_t if_absent) {
   const pugi::xml_attribute attribute = node.attribute(name.c_str());
   return attribute.empty() ? if_absent : parse_count(attribute.value()).value_or(-1);
 }
 
-/// A measure of Pixels, such as PhysicalSizeX, and its unit.
+/// The value and unit of an attribute of Pixels, such as PhysicalSizeX.
 std::pair<std::optional<double>, std::string> ome_measure(pugi::xml_node pixels,
                                                           const std::string& name,
                                                           const char* usual_unit) {
@@ -136,7 +137,8 @@ std::optional<PixelSize> ome_pixel_size(pugi::xml_node pixels) {
   return PixelSize{width_um, std::isnormal(height_um) ? height_um : width_um};
 }
 
-/// From the slowest to the fastest, or empty. SizeC counts bands, and a page may hold several.
+/// The axes C, Z and T from the slowest to the fastest, or none if DimensionOrder is malformed.
+/// SizeC counts bands, but the C axis counts pages, which may each hold several.
 std::vector<Axis> ome_dimensions(pugi::xml_node pixels, int page_bands) {
   const std::string_view order = pixels.attribute("DimensionOrder").as_string("XYCZT");
   if (!order.starts_with("XY") || !std::ranges::is_permutation(order, std::string_view("XYCZT"))) {
@@ -157,7 +159,8 @@ std::vector<Axis> ome_dimensions(pugi::xml_node pixels, int page_bands) {
   return dimensions;
 }
 
-/// The place among the planes that attributes such as FirstZ or TheZ give. Empty if there is none.
+/// The index among the planes that attributes such as FirstZ or TheZ select, or nothing if they are
+/// out of range.
 std::optional<std::int64_t> ome_index(pugi::xml_node node, const std::string& prefix,
                                       const std::vector<Axis>& dimensions) {
   std::int64_t index = 0;
@@ -210,7 +213,7 @@ std::map<std::int64_t, Properties> ome_planes(pugi::xml_node pixels,
   return found;
 }
 
-/// The names that Bio-Formats gives to the pictures beside a slide.
+/// Whether an image has a name that Bio-Formats gives to a slide's label, overview or thumbnail.
 bool is_beside_the_slide(pugi::xml_node image) {
   constexpr std::array<std::string_view, 7> names{
       "label", "label image", "macro", "macro image", "thumbnail", "thumbnail image", "overview"};
@@ -230,7 +233,7 @@ class OmeReader {
     find_own_name();
   }
 
-  /// Empty if the XML does not describe these pages.
+  /// Returns no series if the XML does not describe the file's pages.
   std::vector<Series> read() {
     std::vector<Series> all;
     for (const pugi::xml_node image : images_) {
@@ -258,7 +261,8 @@ class OmeReader {
   }
 
  private:
-  /// A file with no UUID is known by its name, or by being the only one if it was renamed.
+  /// Finds the name by which the XML refers to this file. If the XML names only one file, that is
+  /// this file, even if it has been renamed since.
   void find_own_name() {
     std::set<std::string> names;
     for (const pugi::xml_node image : images_) {

@@ -16,7 +16,8 @@
 namespace millrace::formats::tiff {
 namespace {
 
-/// In reverse document order, so that an element can be removed before one that contains it.
+/// Selects elements in reverse document order, so that each can be removed before any element that
+/// contains it.
 std::vector<pugi::xml_node> select_elements(pugi::xml_node root, const std::string& xpath) {
   pugi::xpath_node_set selected = root.select_nodes(xpath.c_str());
   selected.sort(true);
@@ -94,7 +95,7 @@ std::string_view ome_type_name(SampleType type) {
   return traits(type).is_float ? traits(type).opencl_name : traits(type).name;
 }
 
-/// Depth and time, the fastest first. Pages with no stated meaning count as depths.
+/// The Z and T axes, the fastest first. Planes without axes count as Z.
 std::vector<Axis> ome_axes(const PlaneGroup& group) {
   std::vector<Axis> axes(group.axes.rbegin(), group.axes.rend());
   if (axes.empty()) {
@@ -124,14 +125,15 @@ void add_ome_axes(pugi::xml_node pixels, const std::vector<Axis>& axes) {
   add_attribute(pixels, "DimensionOrder", order);
 }
 
-/// The bands of an RGB channel each have that channel's metadata, or else none has any.
+/// Whether the band metadata can be written as that of `channels` OME channels. The bands of an RGB
+/// channel must all agree.
 bool describes_channels(const ImageInfo& info, int channels) {
   const std::vector<BandMetadata>& bands = info.metadata.bands;
   return !bands.empty() &&
          (std::ssize(bands) == channels || std::ranges::count(bands, bands.front()) == info.bands);
 }
 
-/// Returns how many there are.
+/// Adds the Channel elements, and returns their number.
 int add_ome_channels(pugi::xml_node pixels, const ImageInfo& info, std::size_t image) {
   const int channels = has_a_page_for_each_band(info) ? info.bands : 1;
   for (int index = 0; index < channels; ++index) {
@@ -181,7 +183,8 @@ void add_ome_indices(pugi::xml_node node, const std::string& prefix, const std::
   }
 }
 
-/// `mask_pages` follow the first channel of each plane. Returns the page after the group's last.
+/// Adds the TiffData elements, which map planes to pages from `page` on. The first channel of each
+/// plane is followed by `mask_pages` masks. Returns the page after the group's last.
 std::int64_t add_tiff_data(pugi::xml_node pixels, const PlaneGroup& group, int channels,
                            int mask_pages, std::int64_t page) {
   if (mask_pages == 0) {
@@ -277,7 +280,8 @@ class OmeWriter {
   }
 
  private:
-  /// A plate's wells refer to their images by the input's IDs.
+  /// Reserves an ID for an image. It keeps `wanted` if that is free, since a plate's wells refer to
+  /// images by the input's IDs.
   std::string unused_id(std::string wanted) {
     for (std::size_t number = image_ids_.size();
          wanted.empty() || !image_ids_.insert(wanted).second; ++number) {
@@ -286,8 +290,8 @@ class OmeWriter {
     return wanted;
   }
 
-  /// Notes which of the input's elements the job has made false, and keeps the steps of axes that
-  /// have one plane.
+  /// Records which of the input's elements the job has made false, and keeps the spacing of axes
+  /// that have only one plane.
   void compare_with_input(pugi::xml_node pixels, pugi::xml_node input, const OmeElements& ome) {
     kept_document_ = ome.document;
     if (ome.geometry_changed) {
@@ -313,7 +317,7 @@ class OmeWriter {
   std::int64_t next_page_ = 0;
   std::set<std::string> image_ids_;
   Blob kept_document_;
-  std::set<std::string> outdated_;  ///< XPaths from the root.
+  std::set<std::string> outdated_;  ///< The XPaths of the input's elements that must be removed.
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 namespace millrace::formats::tiff {
 namespace {
 
-/// Control bytes below it begin literal bytes, and those above it a run.
+/// A control byte below this value begins literal bytes, and one above it begins a run.
 constexpr int no_operation = 128;
 
 int packet_length(int control) {
@@ -14,7 +14,7 @@ int packet_length(int control) {
 
 class PackBitsDecoder final : public Decoder {
  public:
-  Decoded decode(std::span<const std::byte> stream, std::span<std::byte> room) override {
+  Decoded decode(std::span<const std::byte> stream, std::span<std::byte> out) override {
     std::int64_t done = 0;
     // A packet has at least two bytes, so a single one at the end is padding.
     while (stream.size() >= 2) {
@@ -25,13 +25,13 @@ class PackBitsDecoder final : public Decoder {
       }
       const bool is_run = control > no_operation;
       const int count = packet_length(control);
-      if (count > std::ssize(room) - done) {
+      if (count > std::ssize(out) - done) {
         return {.fault = Decoded::Fault::overlong};
       }
       if (is_run) {
-        std::fill_n(room.data() + done, count, stream.front());
+        std::fill_n(out.data() + done, count, stream.front());
       } else if (count <= std::ssize(stream)) {
-        std::copy_n(stream.data(), count, room.data() + done);
+        std::copy_n(stream.data(), count, out.data() + done);
       } else {
         return {.fault = Decoded::Fault::corrupt};
       }
@@ -46,20 +46,20 @@ class PackBitsStreamDecoder final : public StreamDecoder {
  public:
   explicit PackBitsStreamDecoder(Feed& feed) : feed_(feed) {}
 
-  Decoded decode(std::span<std::byte> room) override {
+  Decoded decode(std::span<std::byte> out) override {
     std::int64_t done = 0;
-    while (done < std::ssize(room) && has_input()) {
+    while (done < std::ssize(out) && has_input()) {
       if (left_ == 0) {
         begin_packet();
         continue;
       }
-      std::int64_t count = std::min(left_, std::ssize(room) - done);
+      std::int64_t count = std::min(left_, std::ssize(out) - done);
       if (is_run_) {
-        std::fill_n(room.data() + done, count, input_.front());
+        std::fill_n(out.data() + done, count, input_.front());
         input_ = input_.subspan(count == left_ ? 1 : 0);
       } else {
         count = std::min(count, std::ssize(input_));
-        std::copy_n(input_.data(), count, room.data() + done);
+        std::copy_n(input_.data(), count, out.data() + done);
         input_ = input_.subspan(count);
       }
       left_ -= count;
@@ -86,7 +86,7 @@ class PackBitsStreamDecoder final : public StreamDecoder {
   Feed& feed_;
   std::span<const std::byte> input_;
   bool is_run_ = false;
-  std::int64_t left_ = 0;  ///< Of the current packet.
+  std::int64_t left_ = 0;  ///< The bytes of the current packet that are still to be written.
 };
 
 }  // namespace

@@ -66,8 +66,9 @@ void check_companions(const IfdReader& tiff, std::uint64_t count) {
   }
 }
 
-/// SubIFDs are all listed, or the first is and links to the next. A link can also lead to another
-/// plane's level, so it counts only while the pages shrink.
+/// Reads the SubIFDs of a page. Either the tag lists them all, or it lists the first and each links
+/// to the next. A link may also lead to another plane's level, so links are followed only while the
+/// pages shrink.
 std::vector<Page> read_sub_pages(const IfdReader& tiff, const Page& parent) {
   const TagValues listed = Ifd(tiff, parent.offset).values(TIFFTAG_SUBIFD);
   check_companions(tiff, listed.count);
@@ -104,7 +105,8 @@ void find_aperio_roles(std::vector<Page>& pages) {
   }
 }
 
-/// For a file of nothing but levels or masks, such as GDAL's .ovr and .msk.
+/// Makes planes of the largest pages in a file that has only levels or masks, such as GDAL's .ovr
+/// and .msk.
 void promote_largest(std::vector<Page>& pages) {
   const Page first = pages.front();
   for (Page& page : pages) {
@@ -114,7 +116,7 @@ void promote_largest(std::vector<Page>& pages) {
   }
 }
 
-/// What a raw file shows to a TIFF reader is a preview.
+/// Whether the file is a camera's raw data, of which a TIFF reader would see only a preview.
 bool is_camera_raw(const IfdReader& tiff, const Ifd& first, const Page& page) {
   using namespace std::string_view_literals;
   return first.has(TIFFTAG_DNGVERSION) || tiff.file().peek(8, 4) == "CR\2\0"sv ||
@@ -154,8 +156,8 @@ std::vector<std::int64_t> Pages::planes() const {
   return indices;
 }
 
-/// A level or mask belongs to the plane before it. Where n of one size follow a run of planes,
-/// they belong to its last n in turn.
+/// Assigns each level and mask in the chain to the plane before it. If a run of planes is followed
+/// by n levels or masks of one size, those belong to the run's last n planes, in order.
 void Pages::assign_companions() {
   std::vector<std::int32_t> run;
   std::map<std::tuple<Role, std::uint32_t, std::uint32_t>, std::vector<std::int32_t>> alike;

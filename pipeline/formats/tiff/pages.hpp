@@ -8,12 +8,12 @@
 
 namespace millrace::formats::tiff {
 
-/// The most directories in a file's chain, levels and masks included.
+/// The limit on the directories in a file's chain, including levels and masks.
 constexpr std::int64_t max_pages = 2'000'000;
-/// The most reduced levels and masks of one plane.
+/// The limit on the companions of one plane: its reduced levels and its masks.
 constexpr std::int64_t max_companions = 512;
 
-/// The little that says what part a directory plays in its file.
+/// A summary of a directory, with just enough to decide its role in the file.
 struct Page {
   enum class Role : std::uint8_t { plane, reduced, mask, unused };
 
@@ -26,7 +26,7 @@ struct Page {
   bool tiled = false;
 
   Size size() const { return {width_px, height_px}; }
-  /// Whether the two can be in one stack.
+  /// Whether the two pages can be in one stack.
   bool matches(const Page& other) const {
     return size() == other.size() && bands == other.bands && bits == other.bits;
   }
@@ -35,10 +35,10 @@ struct Page {
 /// The directories of one level of a plane.
 struct LevelPages {
   Page image;
-  std::uint64_t mask_offset = 0;  ///< 0 if there is none.
+  std::uint64_t mask_offset = 0;  ///< The offset of the mask's directory, or 0.
 };
 
-/// A file's chain of directories.
+/// A file's chain of directories, sorted into planes, reduced levels and masks.
 class Pages {
  public:
   /// `tiff` must outlive this object.
@@ -47,7 +47,8 @@ class Pages {
   const std::vector<Page>& all() const { return pages_; }
   /// The indices of the pages that are planes. There is at least one.
   std::vector<std::int64_t> planes() const;
-  /// The page itself, and then its reduced levels from the largest down.
+  /// The levels of the plane at page `index`: the page itself, and then its reduced levels from the
+  /// largest down.
   std::vector<LevelPages> levels_of(std::int64_t index) const;
 
  private:

@@ -8,7 +8,7 @@
 namespace millrace::formats::tiff {
 namespace {
 
-/// Takes the samples for plain bands, whatever they stand for.
+/// A command that copies the samples as plain bands, whatever they stand for.
 constexpr std::string_view as_plain_bands =
     "gdal_translate -co PHOTOMETRIC=MINISBLACK GTIFF_RAW:IN OUT.tif";
 
@@ -134,7 +134,8 @@ SampleType choose_sample_type(const Ifd& tags, std::int64_t format, int bits, Co
          "gdal_translate -ot Float64 IN OUT.tif");
 }
 
-/// Samples of under 8 bits are stretched, or are indices.
+/// The value of white. Samples of under 8 bits are either stretched to 8 bits or are indices, so
+/// their white is 255.
 double white_of(SampleType type, int bits) {
   const SampleTraits& sample = traits(type);
   if (sample.is_float || type == SampleType::uint8) {

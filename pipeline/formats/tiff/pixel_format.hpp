@@ -14,13 +14,13 @@
 
 namespace millrace::formats::tiff {
 
-/// What has to be done to decoded samples before they mean what their ImageInfo says. The samples
-/// of `wide_ids` are 64-bit integers, which pass for float64 until they are narrowed.
+/// What decoded samples stand for, and so how they must be converted to match their ImageInfo.
+/// `wide_ids` are 64-bit integers, which pass for float64 until they are narrowed to 32 bits.
 enum class ColourModel { plain, min_is_white, palette, ycbcr, lab, wide_ids };
 
-/// The samples of a directory, as its codec gives them.
+/// The format of a directory's samples as they leave the codec.
 struct PixelFormat {
-  /// With the narrowest type that holds the samples, and no metadata.
+  /// The image without metadata, and with the narrowest type that holds the samples.
   ImageInfo info;
   int bits = 8;
   ColourModel model = ColourModel::plain;
@@ -28,10 +28,11 @@ struct PixelFormat {
   bool is_planar = false;      ///< Each band has tiles or strips of its own.
   bool is_ycbcr_jpeg = false;  ///< The tags say YCbCr, which libtiff's JPEG codec converts to RGB.
   bool stretches_few_bits = true;
-  bool has_signed_chroma = true;  ///< Lab's a and b are as CIELab has them, not as ICCLab.
+  /// Lab's a and b are signed (CIELab), and not offset by 128 (ICCLab).
+  bool has_signed_chroma = true;
   std::vector<std::array<std::uint16_t, 3>> palette;              ///< One colour for every index.
-  std::array<float, 3> luma_weights{0.299F, 0.587F, 0.114F};      ///< Of YCbCr.
-  std::array<float, 6> ycbcr_ranges{0, 255, 128, 255, 128, 255};  ///< ReferenceBlackWhite.
+  std::array<float, 3> luma_weights{0.299F, 0.587F, 0.114F};      ///< The YCbCrCoefficients tag.
+  std::array<float, 6> ycbcr_ranges{0, 255, 128, 255, 128, 255};  ///< The ReferenceBlackWhite tag.
 };
 
 /// Reads a tag that the pixels cannot be decoded without. The file is refused unless the tag is
@@ -47,10 +48,11 @@ std::uint16_t optional_value(const Ifd& tags, std::uint16_t tag, std::uint16_t i
 /// Throws ErrorKind::file for any format that could be misread.
 PixelFormat read_pixel_format(const Ifd& tags);
 
-/// For a valid file that Millrace cannot read. `command` converts it.
+/// Refuses a valid file that has a `feature` which Millrace cannot read. The message suggests
+/// `command` to convert it.
 [[noreturn]] void refuse(const storage::File& file, std::string_view feature,
                          std::string_view command);
-/// For one that no common tool converts.
+/// Refuses such a file when no common tool can convert it.
 [[noreturn]] void refuse_without_command(const storage::File& file, std::string_view feature);
 [[noreturn]] void refuse_camera_raw(const storage::File& file);
 

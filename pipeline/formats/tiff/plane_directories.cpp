@@ -6,13 +6,10 @@
 
 #include <algorithm>
 #include <iterator>
-#include <vector>
 
 #include "core/geometry.hpp"
-#include "formats/dataset.hpp"
 #include "formats/metadata/ifd.hpp"
 #include "formats/tiff/metadata_tags.hpp"
-#include "formats/tiff/plane_plan.hpp"
 #include "formats/tiff/series.hpp"
 
 namespace millrace::formats::tiff {
@@ -51,28 +48,28 @@ ImageInfo channel_info(const PlanePlan& plan, int channel) {
   return info;
 }
 
-IfdWriter directory_of(const PlanePlan& plan, const Raster& raster, bool big) {
-  const Layer part = raster.part;
-  const Coding& coding = plan.coding(part);
+IfdWriter directory_of(const PlanePlan& plan, const SegmentTable& table, bool big) {
+  const Layer layer = table.layer;
+  const Coding& coding = plan.coding(layer);
   IfdWriter directory(big);
-  directory.set_long(TIFFTAG_IMAGEWIDTH, plan.grid(part).image.width);
-  directory.set_long(TIFFTAG_IMAGELENGTH, plan.grid(part).image.height);
+  directory.set_long(TIFFTAG_IMAGEWIDTH, plan.grid(layer).image.width);
+  directory.set_long(TIFFTAG_IMAGELENGTH, plan.grid(layer).image.height);
   coding.set_tags(directory);
-  directory.set_offsets(coding.tiled ? TIFFTAG_TILEOFFSETS : TIFFTAG_STRIPOFFSETS, raster.offsets);
+  directory.set_offsets(coding.tiled ? TIFFTAG_TILEOFFSETS : TIFFTAG_STRIPOFFSETS, table.offsets);
   directory.set_offsets(coding.tiled ? TIFFTAG_TILEBYTECOUNTS : TIFFTAG_STRIPBYTECOUNTS,
-                        raster.lengths);
-  if (part != Layer{}) {
-    directory.set_long(TIFFTAG_SUBFILETYPE, (part.level > 0 ? FILETYPE_REDUCEDIMAGE : 0) |
-                                                (part.is_mask ? FILETYPE_MASK : 0));
+                        table.lengths);
+  if (layer != Layer{}) {
+    directory.set_long(TIFFTAG_SUBFILETYPE, (layer.level > 0 ? FILETYPE_REDUCEDIMAGE : 0) |
+                                                (layer.is_mask ? FILETYPE_MASK : 0));
   }
-  if (part.is_mask) {
+  if (layer.is_mask) {
     directory.set_shorts(TIFFTAG_PHOTOMETRIC, {PHOTOMETRIC_MASK});
     return directory;
   }
-  const ImageInfo info = channel_info(plan, raster.channel);
+  const ImageInfo info = channel_info(plan, table.channel);
   set_colour_tags(directory, info, coding);
   set_level_tags(directory, info);
-  if (part.level == 0) {
+  if (layer.level == 0) {
     set_metadata_tags(directory, info);
   }
   return directory;
@@ -80,20 +77,21 @@ IfdWriter directory_of(const PlanePlan& plan, const Raster& raster, bool big) {
 
 class PlaneDirectories {
  public:
-  PlaneDirectories(const PlanePlan& plan, const std::vector<Raster>& rasters,
-                   const Placing& placing)
-      : layout_(plan.layout), rasters_(rasters), placing_(placing), offsets_(rasters.size() + 1) {
-    for (const Raster& raster : rasters) {
-      directories_.push_back(directory_of(plan, raster, placing.big));
-      const auto [level, is_mask] = raster.part;
-      if (raster.channel == 0 && !is_mask && level < std::ssize(placing.descriptions)) {
-        directories_.back().set_text(TIFFTAG_IMAGEDESCRIPTION, placing.descriptions[level]);
+  PlaneDirectories(const PlanePlan& plan, const std::vector<SegmentTable>& tables,
+                   const Placement& placement)
+      : layout_(plan.layout), tables_(tables), placement_(placement), offsets_(tables.size() + 1) {
+    for (const SegmentTable& table : tables) {
+      directories_.push_back(directory_of(plan, table, placement.big));
+      const auto [level, is_mask] = table.layer;
+      if (table.channel == 0 && !is_mask && level < std::ssize(placement.descriptions)) {
+        directories_.back().set_text(TIFFTAG_IMAGEDESCRIPTION, placement.descriptions[level]);
       }
     }
-    // The first time makes room for the offsets, which depend on that room.
+    // The SubIFD tags are set twice. The first time gives each directory its final length, on which
+    // the offsets depend.
     point_to_nested();
-    offsets_.front() = placing.offset;
-    for (std::size_t index = 0; index < rasters.size(); ++index) {
+    offsets_.front() = placement.offset;
+    for (std::size_t index = 0; index < tables.size(); ++index) {
       offsets_[index + 1] = offsets_[index] + std::ssize(directories_[index].serialise(0));
     }
     point_to_nested();
@@ -101,7 +99,7 @@ class PlaneDirectories {
 
   std::string serialise() const {
     std::string bytes;
-    for (std::size_t index = 0; index < rasters_.size(); ++index) {
+    for (std::size_t index = 0; index < tables_.size(); ++index) {
       bytes += directories_[index].serialise(offsets_[index], next_offset(index));
     }
     return bytes;
@@ -110,16 +108,16 @@ class PlaneDirectories {
  private:
   bool is_nested(std::size_t index) const {
     // Readers of OME-TIFF take every SubIFD for a level, so there all masks are pages.
-    const Layer part = rasters_[index].part;
-    return placing_.nests_levels && part.level > 0 && (!part.is_mask || layout_ != Layout::ome);
+    const Layer layer = tables_[index].layer;
+    return placement_.nests_levels && layer.level > 0 && (!layer.is_mask || layout_ != Layout::ome);
   }
 
   void point_to_nested() {
     std::vector<std::int64_t> nested;
-    for (std::size_t index = rasters_.size(); index-- > 0;) {
+    for (std::size_t index = tables_.size(); index-- > 0;) {
       if (is_nested(index)) {
         nested.insert(nested.begin(), offsets_[index]);
-      } else if (rasters_[index].part == Layer{} && !nested.empty()) {
+      } else if (tables_[index].layer == Layer{} && !nested.empty()) {
         directories_[index].set_offsets(TIFFTAG_SUBIFD, nested);
         nested.clear();
       }
@@ -130,19 +128,20 @@ class PlaneDirectories {
     if (is_nested(index)) {
       return 0;
     }
-    for (std::size_t next = index + 1; next < rasters_.size(); ++next) {
+    for (std::size_t next = index + 1; next < tables_.size(); ++next) {
       if (!is_nested(next)) {
         return offsets_[next];
       }
     }
-    return placing_.next_offset;
+    return placement_.next_offset;
   }
 
   Layout layout_;
-  const std::vector<Raster>& rasters_;
-  const Placing& placing_;
+  const std::vector<SegmentTable>& tables_;
+  const Placement& placement_;
   std::vector<IfdWriter> directories_;
-  std::vector<std::int64_t> offsets_;  ///< Of each directory, and of their end.
+  /// The offset of each directory, and then the end of the last.
+  std::vector<std::int64_t> offsets_;
 };
 
 std::string shape_description(const PlaneGroup& group, Size size) {
@@ -169,9 +168,9 @@ std::string shape_description(const PlaneGroup& group, Size size) {
 
 }  // namespace
 
-std::string plane_directories(const PlanePlan& plan, const std::vector<Raster>& rasters,
-                              const Placing& placing) {
-  return PlaneDirectories(plan, rasters, placing).serialise();
+std::string plane_directories(const PlanePlan& plan, const std::vector<SegmentTable>& tables,
+                              const Placement& placement) {
+  return PlaneDirectories(plan, tables, placement).serialise();
 }
 
 std::vector<std::string> stack_descriptions(const std::string& name, const Stack& stack,

@@ -12,30 +12,32 @@
 namespace millrace::formats::tiff {
 
 /// How the directories of a plane fit into their file.
-struct Placing {
+struct Placement {
   bool big = false;
-  /// Levels hang from their full-size directory as SubIFDs, rather than follow it as pages.
+  /// Levels are SubIFDs of their full-size directory, rather than pages that follow it.
   bool nests_levels = false;
-  std::vector<std::string> descriptions;  ///< For the first channel, by level.
-  std::int64_t offset = 0;                ///< Even.
-  std::int64_t next_offset = 0;           ///< Of the next plane's directories, or 0.
+  /// The ImageDescription of each level of the first channel.
+  std::vector<std::string> descriptions;
+  std::int64_t offset = 0;       ///< The even offset of the plane's first directory.
+  std::int64_t next_offset = 0;  ///< The offset of the next plane's first directory, or 0.
 };
 
-/// All the directories of a plane, one after the other. The length is even, and depends on no
-/// offset and no segment's length.
-std::string plane_directories(const PlanePlan& plan, const std::vector<Raster>& rasters,
-                              const Placing& placing);
+/// Serialises all directories of a plane, one after the other. The length is even, and does not
+/// depend on any offset or segment length.
+std::string plane_directories(const PlanePlan& plan, const std::vector<SegmentTable>& tables,
+                              const Placement& placement);
 
-/// The ImageDescriptions of the first plane's levels, which tell readers how a file's pages make up
-/// its images: OME-XML, or for another layout the shape and axes as tifffile writes them. Levels
-/// with nothing to tell are left off the end.
+/// The ImageDescriptions of the first plane's levels, which tell readers how the pages make up a
+/// stack. They are OME-XML or, in other layouts, the shape and axes as tifffile writes them. The
+/// list ends with the last level that has one.
 std::vector<std::string> stack_descriptions(const std::string& name, const Stack& stack,
                                             const OutputFormat& format);
 
 // A Cloud Optimized GeoTIFF has all its directories first, and then its tiles row by row, from the
 // smallest level up. Tiles come in another order, so they wait in a spool.
 
-/// The text behind the file's header, by which GDAL knows that order. Its length is even.
+/// The text that follows the file's header, by which GDAL recognises that order. Its length is
+/// even.
 std::string cog_preamble(bool has_mask);
 
 }  // namespace millrace::formats::tiff

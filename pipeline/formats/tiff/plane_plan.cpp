@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <tuple>
-#include <vector>
 
 #include "core/error.hpp"
 #include "core/units.hpp"
@@ -16,7 +15,7 @@
 namespace millrace::formats::tiff {
 namespace {
 
-constexpr std::int64_t tile_step_px = 16;
+constexpr std::int64_t tile_multiple_px = 16;
 constexpr std::int64_t longest_jpeg_side_px = 65'500;
 
 std::string_view compression_name(const Coding& coding) {
@@ -52,11 +51,12 @@ int choose_level(const std::string& name, const Coding& coding, const OutputForm
   return *level;
 }
 
-/// 512 pixels, or less where hundreds of bands would make a single tile fill a modest budget.
-/// Viewers expect a pyramid's tiles to be square; others are no larger than covers the image.
+/// The default tile has a side of 512 pixels, or less if hundreds of bands would make one tile fill
+/// a modest budget. Viewers expect a pyramid's tiles to be square. Other tiles are no larger than
+/// needed to cover the image.
 Size default_tile(const ImageInfo& info, Layout layout) {
-  const Size covering{round_up(info.size.width, tile_step_px),
-                      round_up(info.size.height, tile_step_px)};
+  const Size covering{round_up(info.size.width, tile_multiple_px),
+                      round_up(info.size.height, tile_multiple_px)};
   const auto tile_of = [&](std::int64_t side_px) {
     return layout == Layout::plain ? smaller({side_px, side_px}, covering) : Size{side_px, side_px};
   };
@@ -72,8 +72,8 @@ Size choose_strip(const std::string& name, const ImageInfo& info, const OutputFo
     fail(ErrorKind::job, "{}: tile is 0, but a layout with levels needs tiles; remove one of them",
          name);
   }
-  const std::int64_t step = format.compression == Compression::jpeg ? tile_step_px : 1;
-  return {info.size.width, std::min(round_up(rows_per_block(info), step), info.size.height)};
+  const std::int64_t multiple = format.compression == Compression::jpeg ? tile_multiple_px : 1;
+  return {info.size.width, std::min(round_up(rows_per_block(info), multiple), info.size.height)};
 }
 
 Size choose_segment(const std::string& name, const ImageInfo& info, const OutputFormat& format) {
@@ -84,9 +84,9 @@ Size choose_segment(const std::string& name, const ImageInfo& info, const Output
   if (side_px == 0) {
     return choose_strip(name, info, format);
   }
-  if (side_px < 0 || side_px % tile_step_px != 0) {
+  if (side_px < 0 || side_px % tile_multiple_px != 0) {
     fail(ErrorKind::job, "{}: tile is {}; it must be a multiple of {}, or 0 for strips", name,
-         side_px, tile_step_px);
+         side_px, tile_multiple_px);
   }
   if (side_px > max_tile_bytes / info.pixel_bytes() / side_px) {
     fail(ErrorKind::job, "{}: a tile of {} pixels would hold more than {}; set a smaller tile",
@@ -95,7 +95,7 @@ Size choose_segment(const std::string& name, const ImageInfo& info, const Output
   return {side_px, side_px};
 }
 
-/// JPEG and G4 hold less than the other codecs.
+/// Refuses an image that JPEG or G4 cannot hold.
 void check_narrow_codec(const std::string& name, const Coding& coding, const ImageInfo& info) {
   const int most_bands = coding.is_bilevel ? 1 : 4;
   if (coding.type != SampleType::uint8) {
@@ -230,7 +230,7 @@ Coding mask_coding(const Coding& pixels) {
           .is_bilevel = true};
 }
 
-std::vector<Layer> PlanePlan::parts() const {
+std::vector<Layer> PlanePlan::layers() const {
   std::vector<Layer> all;
   for (int level = 0; level < levels; ++level) {
     all.push_back({level});
@@ -242,12 +242,12 @@ std::vector<Layer> PlanePlan::parts() const {
 }
 
 std::int64_t PlanePlan::worst_bytes() const {
-  // Two table entries, and the length and last bytes that a COG repeats around a tile.
+  // Each segment has two table entries, and a COG repeats its length and its last bytes.
   constexpr std::int64_t bytes_beside_segment = 24;
   std::int64_t bytes = 0;
-  for (const Layer part : parts()) {
-    bytes += channels_of(part) * grid(part).count() *
-             (coding(part).worst_bytes() + bytes_beside_segment);
+  for (const Layer layer : layers()) {
+    bytes += channels_of(layer) * grid(layer).count() *
+             (coding(layer).worst_bytes() + bytes_beside_segment);
   }
   return bytes;
 }
@@ -278,20 +278,21 @@ bool has_a_page_for_each_band(const ImageInfo& info) {
   return info.colour == Colour::grey && !info.alpha;
 }
 
-std::vector<Raster> rasters_of(const PlanePlan& plan) {
-  std::vector<Layer> parts = plan.parts();
-  std::ranges::sort(
-      parts, {}, [](Layer part) { return std::tuple(part.level > 0, part.is_mask, part.level); });
-  std::vector<Raster> rasters;
+std::vector<SegmentTable> segment_tables_of(const PlanePlan& plan) {
+  std::vector<Layer> layers = plan.layers();
+  std::ranges::sort(layers, {}, [](Layer layer) {
+    return std::tuple(layer.level > 0, layer.is_mask, layer.level);
+  });
+  std::vector<SegmentTable> tables;
   for (int channel = 0; channel < plan.channels; ++channel) {
-    for (const Layer part : parts) {
-      if (channel < plan.channels_of(part)) {
-        const std::vector<std::int64_t> zeros(plan.grid(part).count());
-        rasters.push_back({part, channel, zeros, zeros});
+    for (const Layer layer : layers) {
+      if (channel < plan.channels_of(layer)) {
+        const std::vector<std::int64_t> zeros(plan.grid(layer).count());
+        tables.push_back({layer, channel, zeros, zeros});
       }
     }
   }
-  return rasters;
+  return tables;
 }
 
 }  // namespace millrace::formats::tiff

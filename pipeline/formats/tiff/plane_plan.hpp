@@ -18,21 +18,21 @@ namespace millrace::formats::tiff {
 /// How the segments of one directory, its tiles or strips, are written.
 struct Coding {
   Compression compression = Compression::deflate;
-  int level = 0;  ///< For JPEG, the quality.
+  int level = 0;  ///< The compression level, or JPEG's quality.
   bool tiled = true;
   Size segment;
   int bands = 1;
   SampleType type = SampleType::uint8;
-  bool is_bilevel = false;     ///< One bit a pixel, from uint8 samples.
-  bool is_ycbcr = false;       ///< JPEG's colours, from RGB.
-  bool predicts = true;        ///< If the codec takes a predictor.
+  bool is_bilevel = false;     ///< uint8 samples are stored as one bit each.
+  bool is_ycbcr = false;       ///< RGB is stored as YCbCr in a JPEG.
+  bool predicts = true;        ///< Use a predictor if the codec takes one.
   std::uint8_t set_bit = 255;  ///< The sample that G4 stores as 1.
 
   int bits() const { return is_bilevel ? 1 : static_cast<int>(8 * traits(type).bytes); }
-  /// Null unless the codec is one of our own.
+  /// Null if there is no compression, or if libtiff does the encoding.
   const Encoding* encoding() const;
   RowFormat rows() const;
-  /// The pixels to each side that share a sample of YCbCr's colour.
+  /// The side of the square of pixels that share one chroma sample of YCbCr.
   std::uint16_t subsampling() const { return level < 90 ? 2 : 1; }
 
   std::int64_t segment_bytes() const { return segment.height * rows().bytes(); }
@@ -40,19 +40,19 @@ struct Coding {
   std::int64_t stored_rows(const Rect& pixels) const {
     return tiled ? segment.height : pixels.height;
   }
-  /// No segment's stream is longer.
+  /// An upper bound on the compressed length of a segment.
   std::int64_t worst_bytes() const;
 
-  /// Sets the tags that say all this, but for the photometric one.
+  /// Sets the tags that describe this coding, except for the photometric tag.
   void set_tags(IfdWriter& directory) const;
 };
 
-/// For directories that hold `bands` of the bands of `info`. Throws ErrorKind::job, naming `name`,
-/// for a `format` that a TIFF cannot meet.
+/// Chooses the coding of directories that each hold `bands` of the image's bands. Throws
+/// ErrorKind::job, naming the output `name`, if a TIFF cannot meet `format`.
 Coding choose_coding(const std::string& name, const ImageInfo& info, int bands,
                      const OutputFormat& format);
 
-/// For the mask of pixels that have this coding.
+/// The coding of the mask that goes with `pixels`.
 Coding mask_coding(const Coding& pixels);
 
 /// All that is decided about one plane of a TIFF before it is written.
@@ -60,39 +60,41 @@ struct PlanePlan {
   ImageInfo info;
   Layout layout = Layout::plain;
   int levels = 1;
-  /// The directories among which each level's bands are shared: 1, or one for each band.
+  /// The directories that share the bands of each level: 1, or one for each band.
   int channels = 1;
   bool has_mask = false;
   Coding pixels;
   Coding mask;
 
-  /// From the largest level down, each with its mask behind it.
-  std::vector<Layer> parts() const;
-  const Coding& coding(Layer part) const { return part.is_mask ? mask : pixels; }
+  /// The layers from the largest level down, each level followed by its mask.
+  std::vector<Layer> layers() const;
+  const Coding& coding(Layer layer) const { return layer.is_mask ? mask : pixels; }
   /// All channels share one mask.
-  int channels_of(Layer part) const { return part.is_mask ? 1 : channels; }
-  Grid grid(Layer part) const { return {halved(info.size, part.level), pixels.segment}; }
-  /// The most that the plane's segments and their tables can add to a file.
+  int channels_of(Layer layer) const { return layer.is_mask ? 1 : channels; }
+  Grid grid(Layer layer) const { return {halved(info.size, layer.level), pixels.segment}; }
+  /// An upper bound on the bytes of the plane's segments and their tables.
   std::int64_t worst_bytes() const;
 };
 
-/// Throws ErrorKind::job, naming `name`, for a `format` that a TIFF cannot meet.
+/// Throws ErrorKind::job, naming the output `name`, if a TIFF cannot meet `format`.
 PlanePlan plan_plane(const std::string& name, const ImageInfo& info, const OutputFormat& format);
 
 /// Whether OME-TIFF gives each band a page. Colours and alpha stay together, as one channel.
 bool has_a_page_for_each_band(const ImageInfo& info);
 
-/// What one directory of a plane holds, and where.
-struct Raster {
-  Layer part;
+/// Where the segments of one directory lie in the file.
+struct SegmentTable {
+  Layer layer;
   int channel = 0;
-  std::vector<std::int64_t> offsets;  ///< By segment. Threads can set different ones at once.
-  std::vector<std::int64_t> lengths;  ///< 0 until the segment is written.
-  std::span<const Stored> in_parts;   ///< By segment, if they have yet to be copied from there.
+  /// Threads can set the entries of different segments at once.
+  std::vector<std::int64_t> offsets;
+  std::vector<std::int64_t> lengths;  ///< A length is 0 until its segment is written.
+  /// The segments in shards' parts, if they are to be copied from there.
+  std::span<const Stored> in_parts;
 };
 
-/// In the order of their directories: channel by channel, the full size and its mask, then the
-/// other levels, then their masks.
-std::vector<Raster> rasters_of(const PlanePlan& plan);
+/// Makes an empty table for each directory, in the order of the file. Channel by channel, the full
+/// size and its mask come first, then the other levels, then their masks.
+std::vector<SegmentTable> segment_tables_of(const PlanePlan& plan);
 
 }  // namespace millrace::formats::tiff

@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <utility>
 
 namespace millrace::formats::tiff {
@@ -39,8 +38,8 @@ struct Lanes {
   }
 };
 
-/// Accumulates as many whole vectors as the row has, and returns the number of words done. A
-/// vector may end inside a pixel: its last `Bands` words carry over to the next one's first.
+/// Undoes horizontal differencing for the whole vectors of a row, and returns the number of words
+/// done. A vector may end inside a pixel, so its last `Bands` words carry over to the next vector.
 template <typename Word, int Bands>
 std::int64_t accumulate_vectors(std::byte* row, std::int64_t words) {
   using Row = Lanes<Word>;
@@ -83,26 +82,27 @@ void differentiate(const std::byte* from, std::byte* to, std::int64_t words, int
   }
 }
 
-/// The floating-point predictor stores a plane for each byte of a word, the highest byte first.
+/// The floating-point predictor shuffles a row into one run for each byte of a word, the highest
+/// byte first. This returns the run that holds `byte`.
 template <typename Word>
-constexpr std::size_t plane_of(std::size_t byte) {
+constexpr std::size_t run_of(std::size_t byte) {
   return std::endian::native == std::endian::big ? byte : sizeof(Word) - 1 - byte;
 }
 
 template <typename Word>
-void split_planes(const std::byte* row, std::byte* __restrict planes, std::int64_t words) {
+void shuffle_bytes(const std::byte* row, std::byte* __restrict runs, std::int64_t words) {
   for (std::int64_t index = 0; index < words; ++index) {
     for (std::size_t byte = 0; byte < sizeof(Word); ++byte) {
-      planes[plane_of<Word>(byte) * words + index] = row[index * sizeof(Word) + byte];
+      runs[run_of<Word>(byte) * words + index] = row[index * sizeof(Word) + byte];
     }
   }
 }
 
 template <typename Word>
-void join_planes(const std::byte* planes, std::byte* __restrict row, std::int64_t words) {
+void unshuffle_bytes(const std::byte* runs, std::byte* __restrict row, std::int64_t words) {
   for (std::int64_t index = 0; index < words; ++index) {
     for (std::size_t byte = 0; byte < sizeof(Word); ++byte) {
-      row[index * sizeof(Word) + byte] = planes[plane_of<Word>(byte) * words + index];
+      row[index * sizeof(Word) + byte] = runs[run_of<Word>(byte) * words + index];
     }
   }
 }
@@ -114,10 +114,11 @@ void swap_bytes(std::byte* row, std::int64_t words) {
   }
 }
 
-/// Writes what `next` gives to the first `bands` samples of each pixel of a row.
+/// Fills the first `bands` samples of each pixel of a row with successive results of `next`.
 template <typename Next>
 void spread_samples(const PixelView& to, std::int64_t row, int bands, Next next) {
-  // Copies, because a store through std::byte might change anything that is read by reference.
+  // These are local copies, because the compiler must assume that a store through std::byte changes
+  // anything that it reads by reference.
   const std::int64_t pixel_bytes = to.pixel_bytes;
   std::byte* pixel = to.row(row);
   const std::byte* end = pixel + to.row_bytes();
@@ -134,7 +135,7 @@ void spread_samples(const PixelView& to, std::int64_t row, int bands, Next next)
   }
 }
 
-/// Gives samples of any number of bits, packed from each byte's highest.
+/// Reads samples of any number of bits, packed from the highest bit of each byte.
 class PackedBits {
  public:
   PackedBits(const std::byte* row, int bits) : next_(row), bits_(bits) {}
@@ -154,7 +155,7 @@ class PackedBits {
   int held_bits_ = 0;
 };
 
-/// Gives samples of two or three whole bytes, which have a byte order.
+/// Reads samples of two or three whole bytes, in the host's byte order.
 template <int Bytes>
 class ShortWords {
  public:
@@ -211,7 +212,8 @@ void unpack_row(const SamplePacking& packing, const std::byte* stored, const Pix
   }
 }
 
-/// A unit is the lumas of a patch of pixels, row by row, and then its two chromas.
+/// Unpacks a row of subsampled YCbCr. Each stored unit holds the lumas of a patch of pixels, row by
+/// row, and then the patch's two chromas.
 void unpack_subsampled_row(Size patch, const std::byte* unit, const PixelView& to,
                            std::int64_t row) {
   const std::int64_t first_luma = row % patch.height * patch.width;
@@ -231,7 +233,7 @@ void unpack_subsampled_row(Size patch, const std::byte* unit, const PixelView& t
 void RowCoder::encode(const std::byte* pixels, std::byte* stored) {
   with_word(format_.sample_bytes, [&]<typename Word>(Word) {
     if (format_.predictor == Predictor::floating_point) {
-      split_planes<Word>(pixels, scratch_.data(), format_.samples());
+      shuffle_bytes<Word>(pixels, scratch_.data(), format_.samples());
       differentiate<std::uint8_t>(scratch_.data(), stored, format_.bytes(), format_.bands);
     } else if (format_.predictor == Predictor::horizontal) {
       differentiate<Word>(pixels, stored, format_.samples(), format_.bands);
@@ -246,7 +248,7 @@ void RowCoder::decode(std::byte* row) {
     if (format_.predictor == Predictor::floating_point) {
       std::memcpy(scratch_.data(), row, scratch_.size());
       accumulate<std::uint8_t>(scratch_.data(), format_.bytes(), format_.bands);
-      join_planes<Word>(scratch_.data(), row, format_.samples());
+      unshuffle_bytes<Word>(scratch_.data(), row, format_.samples());
       return;
     }
     if (format_.swapped) {

@@ -11,7 +11,8 @@
 
 namespace millrace::formats::tiff {
 
-// Rows have no particular alignment, so samples move through memcpy.
+// The stored form of a row of samples: its predictor, byte order and packing. Rows have no
+// particular alignment, so samples are loaded and stored through memcpy.
 template <typename Value>
 Value load(const std::byte* row, std::int64_t index) {
   Value value;
@@ -38,7 +39,7 @@ void with_word(std::int64_t bytes, Action action) {
   }
 }
 
-/// The values are those of the Predictor tag.
+/// A value of the Predictor tag.
 enum class Predictor : std::uint16_t { none = 1, horizontal = 2, floating_point = 3 };
 
 /// How the samples of one row of a tile or strip are stored.
@@ -53,7 +54,8 @@ struct RowFormat {
   std::int64_t bytes() const { return samples() * sample_bytes; }
 };
 
-/// Turns rows of pixels into rows as a codec takes them, and back.
+/// Applies the predictor to a row before it is compressed, and undoes the predictor and the byte
+/// order after it is decompressed.
 class RowCoder {
  public:
   static std::int64_t scratch_bytes(const RowFormat& format) {
@@ -62,9 +64,10 @@ class RowCoder {
 
   explicit RowCoder(const RowFormat& format) : format_(format), scratch_(scratch_bytes(format)) {}
 
-  /// The rows must not overlap. It keeps the host's byte order.
+  /// Writes a row in the host's byte order. `pixels` and `stored` must not overlap.
   void encode(const std::byte* pixels, std::byte* stored);
-  /// In place. It alone takes samples of three bytes, though not with the horizontal predictor.
+  /// Decodes a row in place. Unlike encode, it takes samples of three bytes, though not with the
+  /// horizontal predictor.
   void decode(std::byte* row);
 
  private:
@@ -72,13 +75,13 @@ class RowCoder {
   std::vector<std::byte> scratch_;
 };
 
-/// How a decoded tile or strip holds its samples. A stored row is a row of pixels, or as many
-/// rows as share their chroma.
+/// How a decompressed tile or strip packs its samples. A stored row is one row of pixels or, in
+/// subsampled YCbCr, all the rows that share their chroma.
 struct SamplePacking {
-  int bands = 1;  ///< In one tile or strip.
+  int bands = 1;  ///< The bands in one tile or strip.
   int bits = 8;
-  SampleType type = SampleType::uint8;  ///< That the samples are widened to.
-  Size subsampling{1, 1};               ///< Of YCbCr.
+  SampleType type = SampleType::uint8;  ///< The type that the samples are widened to.
+  Size subsampling{1, 1};               ///< The pixels that share one chroma sample of YCbCr.
 
   bool is_subsampled() const { return subsampling.area() > 1; }
   /// Whether a stored row is a row of pixels of `type` already.
@@ -92,7 +95,7 @@ struct SamplePacking {
 void unpack(const SamplePacking& packing, const std::byte* stored, std::int64_t pitch_bytes,
             const PixelView& to);
 
-/// Sets the first sample of each pixel of `to`. The type can hold `value`.
+/// Sets the first sample of each pixel of `to` to `value`, which `type` must be able to hold.
 void fill_band(SampleType type, double value, const PixelView& to);
 
 }  // namespace millrace::formats::tiff

@@ -42,10 +42,10 @@ class UncompressedReader final : public SegmentReader {
     for (const SegmentPiece& piece : pieces) {
       const std::int64_t offset = piece.extent.offset + piece.first_row * row_bytes;
       if (offset != pending_offset + std::ssize(pending) ||
-          piece.room.data() != pending.data() + pending.size()) {
+          piece.out.data() != pending.data() + pending.size()) {
         read_stored(storage_, pending_offset, pending);
         pending_offset = offset;
-        pending = piece.room.first(0);
+        pending = piece.out.first(0);
       }
       pending = {pending.data(), pending.size() + piece.rows * row_bytes};
     }
@@ -68,7 +68,7 @@ class WholeSegmentReader final : public SegmentReader {
       }
       const std::span<std::byte> stream = std::span(stream_).first(piece.extent.bytes);
       read_stored(storage_, piece.extent.offset, stream);
-      check_decoded(storage_, piece.segment, decoder_->decode(stream, piece.room),
+      check_decoded(storage_, piece.segment, decoder_->decode(stream, piece.out),
                     piece.rows * storage_.row_bytes());
     }
   }
@@ -114,9 +114,9 @@ class StreamedSegmentReader final : public SegmentReader {
       }
       ensure(piece.first_row >= next_row_, "a streamed strip is read from the top");
       while (next_row_ < piece.first_row) {
-        decode_rows(std::min(piece.rows, piece.first_row - next_row_), piece.room);
+        decode_rows(std::min(piece.rows, piece.first_row - next_row_), piece.out);
       }
-      decode_rows(piece.rows, piece.room);
+      decode_rows(piece.rows, piece.out);
       const Grid& grid = storage_.segments;
       if (next_row_ == storage_.packing.stored_rows(grid.rect(segment_ % grid.count()).height)) {
         finish();
@@ -133,9 +133,9 @@ class StreamedSegmentReader final : public SegmentReader {
     next_row_ = 0;
   }
 
-  void decode_rows(std::int64_t rows, std::span<std::byte> room) {
+  void decode_rows(std::int64_t rows, std::span<std::byte> out) {
     const std::int64_t bytes = rows * storage_.row_bytes();
-    check_decoded(storage_, segment_, decoder_->decode(room.first(bytes)), bytes);
+    check_decoded(storage_, segment_, decoder_->decode(out.first(bytes)), bytes);
     next_row_ += rows;
   }
 
@@ -177,33 +177,34 @@ bool can_stream(const SegmentStorage& storage) {
   return !storage.needs_libtiff() || libtiff_can_stream(storage);
 }
 
-std::unique_ptr<SegmentReader> make_segment_reader(const SegmentStorage& storage, Pace pace,
+std::unique_ptr<SegmentReader> make_segment_reader(const SegmentStorage& storage, DecodeMode mode,
                                                    std::vector<std::byte>& stream) {
   if (!storage.is_compressed()) {
     return std::make_unique<UncompressedReader>(storage);
   }
   if (storage.needs_libtiff()) {
-    return make_libtiff_reader(storage, pace);
+    return make_libtiff_reader(storage, mode);
   }
-  if (pace == Pace::streamed) {
+  if (mode == DecodeMode::streamed) {
     return std::make_unique<StreamedSegmentReader>(storage);
   }
   return std::make_unique<WholeSegmentReader>(storage, stream);
 }
 
-std::int64_t shared_stream_bytes(const SegmentStorage& storage, Pace pace) {
-  return storage.decoding != nullptr && pace == Pace::whole ? storage.longest_stream_bytes : 0;
+std::int64_t shared_stream_bytes(const SegmentStorage& storage, DecodeMode mode) {
+  return storage.decoding != nullptr && mode == DecodeMode::whole ? storage.longest_stream_bytes
+                                                                  : 0;
 }
 
-std::int64_t segment_reader_bytes(const SegmentStorage& storage, Pace pace) {
+std::int64_t segment_reader_bytes(const SegmentStorage& storage, DecodeMode mode) {
   if (!storage.is_compressed()) {
     return 0;
   }
   if (storage.needs_libtiff()) {
-    return libtiff_reader_bytes(storage, pace);
+    return libtiff_reader_bytes(storage, mode);
   }
   return storage.decoding->state_bytes +
-         (pace == Pace::streamed ? feed_piece_bytes + largest_window_bytes(storage) : 0);
+         (mode == DecodeMode::streamed ? feed_piece_bytes + largest_window_bytes(storage) : 0);
 }
 
 }  // namespace millrace::formats::tiff

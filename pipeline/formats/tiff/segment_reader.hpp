@@ -10,18 +10,19 @@
 
 namespace millrace::formats::tiff {
 
-/// Some stored rows of a segment that is not absent, and where they should go.
+/// A request for some stored rows of a segment that is present in the file.
 struct SegmentPiece {
   std::int64_t segment = 0;
   Extent extent;
   std::int64_t first_row = 0;
   std::int64_t rows = 0;
-  /// For the whole segment, unless it is uncompressed or streamed.
-  std::span<std::byte> room;
+  /// Where the rows go. For a compressed segment that is not streamed, it has room for the whole
+  /// segment.
+  std::span<std::byte> out;
 };
 
-/// Undoes the compression of one SegmentStorage, which must outlive it. Every wanted byte is
-/// written, or it throws.
+/// Decompresses the segments of one SegmentStorage, which must outlive the reader. A read either
+/// writes every requested byte or throws.
 class SegmentReader {
  public:
   virtual ~SegmentReader() = default;
@@ -29,26 +30,28 @@ class SegmentReader {
   virtual void read(std::span<const SegmentPiece> pieces) = 0;
 };
 
-/// `whole` decodes a segment in one step. `streamed` takes the pieces of one layer, going down.
-enum class Pace { whole, streamed };
+/// `whole` decodes a segment in one call. `streamed` decodes the strips of one band set a few rows
+/// at a time, from top to bottom.
+enum class DecodeMode { whole, streamed };
 
 bool can_stream(const SegmentStorage& storage);
 
-/// `stream` is scratch memory, which a thread's readers share.
-std::unique_ptr<SegmentReader> make_segment_reader(const SegmentStorage& storage, Pace pace,
+/// `stream` is a buffer for compressed bytes, which the readers of one thread share.
+std::unique_ptr<SegmentReader> make_segment_reader(const SegmentStorage& storage, DecodeMode mode,
                                                    std::vector<std::byte>& stream);
-/// How large a reader makes `stream`.
-std::int64_t shared_stream_bytes(const SegmentStorage& storage, Pace pace);
-/// What a reader holds beside that.
-std::int64_t segment_reader_bytes(const SegmentStorage& storage, Pace pace);
+/// The size that the shared `stream` buffer must have.
+std::int64_t shared_stream_bytes(const SegmentStorage& storage, DecodeMode mode);
+/// The memory that one reader holds, apart from the shared buffer.
+std::int64_t segment_reader_bytes(const SegmentStorage& storage, DecodeMode mode);
 
-// The codecs that only libtiff has. It undoes their predictors and byte order too.
+// The rest is for the codecs that only libtiff has. For those, libtiff also undoes the predictor
+// and the byte order.
 
 /// An old-style JPEG's subsampling as its stream states it, which is often not what the tag says.
 Size old_jpeg_subsampling(const SegmentStorage& storage);
 
 bool libtiff_can_stream(const SegmentStorage& storage);
-std::int64_t libtiff_reader_bytes(const SegmentStorage& storage, Pace pace);
-std::unique_ptr<SegmentReader> make_libtiff_reader(const SegmentStorage& storage, Pace pace);
+std::int64_t libtiff_reader_bytes(const SegmentStorage& storage, DecodeMode mode);
+std::unique_ptr<SegmentReader> make_libtiff_reader(const SegmentStorage& storage, DecodeMode mode);
 
 }  // namespace millrace::formats::tiff

@@ -10,11 +10,7 @@
 #include <cmath>
 #include <cstdio>
 #include <numeric>
-#include <string>
-#include <string_view>
 #include <utility>
-
-#include "core/image_info.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
@@ -27,23 +23,24 @@ std::optional<Number> parse_whole_text(std::string_view text) {
                                                                   : std::nullopt;
 }
 
-/// What a description says, before it is compared with the pages.
+/// The stack that an ImageDescription declares, before it is compared with the pages.
 struct DeclaredStack {
-  std::vector<Axis> dimensions;  ///< From the slowest to the fastest.
+  std::vector<Axis> dimensions;  ///< The dimensions, from the slowest to the fastest.
   bool may_be_behind_one_page = false;
   std::optional<PixelSize> pixel_size;
   Convention convention = Convention::none;
   std::vector<BandMetadata> bands;
 };
 
-/// What follows `key` in `text`, up to one of `ends`. Empty if the key is not there.
+/// The text between `key` and the next of the characters `ends`, which is empty if the key is
+/// missing.
 std::string_view text_after(std::string_view text, std::string_view key, std::string_view ends) {
   const std::size_t found = text.find(key);
   text.remove_prefix(found == std::string::npos ? text.size() : found + key.size());
   return text.substr(0, text.find_first_of(ends));
 }
 
-/// ImageJ's units are free text.
+/// Translates one of ImageJ's units, which are free text, to OME's spelling.
 std::string as_ome_unit(std::string_view unit) {
   if (unit.starts_with("micron") || unit == "um" || unit == R"(\u00B5m)" || unit == "\xB5m") {
     return "µm";
@@ -57,7 +54,7 @@ std::string as_ome_unit(std::string_view unit) {
   return unit == "sec" ? "s" : std::string(unit);
 }
 
-/// In pixels a unit, or 0. libtiff would round it to a float.
+/// Reads a resolution tag in pixels per unit, or returns 0.
 double exact_resolution(const IfdReader& tiff, const Ifd& directory, std::uint16_t tag) {
   const TagValues rational = directory.values(tag);
   if (rational.count == 0 || rational.value_bytes != 8) {
@@ -68,7 +65,7 @@ double exact_resolution(const IfdReader& tiff, const Ifd& directory, std::uint16
   return terms[1] == 0 ? 0 : static_cast<double>(terms[0]) / static_cast<double>(terms[1]);
 }
 
-/// The brightest colour of a LUT of 256 reds, 256 greens and 256 blues.
+/// Makes a band whose colour is the last entry of a LUT of 256 reds, 256 greens and 256 blues.
 BandMetadata band_with_lut(const IfdReader& tiff, const TagValues& lut) {
   constexpr std::int64_t entries = 256;
   const std::vector<std::uint64_t> values = tiff.read_integers(lut, 0, 3 * entries);
@@ -152,7 +149,8 @@ DeclaredStack declared_by_imagej(const IfdReader& tiff, const Ifd& first,
   return stack;
 }
 
-/// As Millrace adds it to tifffile's description: `"steps": {"Z": [0.5, "µm"]}`.
+/// Reads the spacing of an axis, which Millrace adds to tifffile's description: `"steps": {"Z":
+/// [0.5, "µm"]}`.
 void read_step(const nlohmann::json& description, Axis& axis) {
   const std::string name{axis.name};
   if (!description.contains("steps") || !description["steps"].contains(name)) {
@@ -165,7 +163,8 @@ void read_step(const nlohmann::json& description, Axis& axis) {
   }
 }
 
-/// The shape ends with a page's own dimensions, whatever they are called.
+/// Parses tifffile's JSON description. Its shape ends with the dimensions of a single page, which
+/// are dropped whatever they are called.
 DeclaredStack declared_by_tifffile(const Page& first, std::string_view description) {
   const auto json = nlohmann::json::parse(description, nullptr, false);
   if (!json.contains("shape") || !json["shape"].is_array()) {
@@ -219,7 +218,8 @@ DeclaredStack declared_stack(const IfdReader& tiff, const Page& page, const Ifd&
   return {};
 }
 
-/// A plane that was copied out of a stack keeps its description, but has no room for another.
+/// Whether the pixels of further planes follow those of the only page. A plane that was copied out
+/// of a stack keeps the stack's description, but its file has no room for another.
 bool has_planes_behind(const IfdReader& tiff, const Page& page, const Ifd& first,
                        std::int64_t count) {
   if (first.number(TIFFTAG_COMPRESSION, COMPRESSION_NONE) != COMPRESSION_NONE || page.tiled ||
@@ -238,8 +238,8 @@ bool has_planes_behind(const IfdReader& tiff, const Page& page, const Ifd& first
   return room >= 2;
 }
 
-/// One series: the stack that ImageJ, tifffile or MetaMorph declares, or else the plain pages.
-/// Aperio's description adds the pixel size.
+/// Makes one series: the stack that ImageJ, tifffile or MetaMorph declares, or else the plain
+/// pages. Aperio's description adds the pixel size.
 Contents read_stack_contents(const IfdReader& tiff, const Pages& pages, const Ifd& first,
                              std::string_view description) {
   const Page& page = pages.all().front();

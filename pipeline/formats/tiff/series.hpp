@@ -19,8 +19,8 @@ struct Series {
   /// For each plane, the page of each of its channels.
   std::vector<std::int64_t> pages;
   std::int64_t channels = 1;
-  std::vector<Axis> axes;           ///< Empty if the planes are merely pages.
-  std::vector<BandMetadata> bands;  ///< Empty, or the name and channel of each band.
+  std::vector<Axis> axes;           ///< The axes, or none if the planes are merely pages.
+  std::vector<BandMetadata> bands;  ///< The name and OME channel of each band, if they are known.
   std::optional<PixelSize> pixel_size;
   std::string name;
   int significant_bits = 0;  ///< 0 if the description does not say.
@@ -33,43 +33,48 @@ struct Series {
 /// The program or convention that a file's description follows.
 enum class Convention { none, ome, imagej, tifffile, microscope };
 
-/// What a file's first description makes of its pages.
+/// How the first ImageDescription of a file arranges its pages.
 struct Contents {
   std::vector<Series> series;
-  /// The series count planes that follow each other in the file, from the one page's pixels on.
+  /// The file has one directory, and the pixels of all planes follow each other from its first
+  /// strip on. Series::pages then counts those planes.
   bool is_behind_one_page = false;
   std::vector<std::string> unread_metadata;
   Convention convention = Convention::none;
-  Revision revision = Revision::first;  ///< The latest that changed which pages make a plane.
+  /// The latest revision that changed how these pages are arranged.
+  Revision revision = Revision::first;
 };
 
-/// Every page that is a plane is in it. A description that the pages belie is ignored.
+/// Arranges all pages that are planes into series. A description that contradicts the pages is
+/// ignored.
 Contents read_contents(const IfdReader& tiff, const Pages& pages);
 
-/// `dimensions` go from the slowest to the fastest, and their sizes multiply to the number of
-/// `pages`. One named 'C' is the channels. If any is not C, Z or T, there are no axes.
+/// Arranges `pages` along `dimensions`, which go from the slowest to the fastest and whose sizes
+/// multiply to the number of pages. The dimension named 'C' gives the channels. If any is not C, Z
+/// or T, the series has no axes.
 Series arrange_series(std::vector<Axis> dimensions, const std::vector<std::int64_t>& pages);
 
-/// The product of the sizes, if each is at least 1 and it is at most `max_pages`.
+/// The product of the sizes, or nothing if a size is below 1 or the product is above `max_pages`.
 std::optional<std::int64_t> page_count_of(const std::vector<Axis>& dimensions);
 
 /// Whether all pages at `indices` can be in one stack.
 bool are_alike(const Pages& pages, const std::vector<std::int64_t>& indices);
 
-/// Empty unless the text is a finite number above 0.
+/// Parses a finite number above 0.
 std::optional<double> parse_positive(std::string_view text);
-/// Empty unless it is a whole number from 0 on.
+/// Parses an integer that is 0 or more.
 std::optional<std::int64_t> parse_count(std::string_view text);
 
 /// The attribute Color of an OME Channel.
 Properties ome_colour(std::uint8_t red, std::uint8_t green, std::uint8_t blue);
 
-/// In micrometres. Empty if OME has no such unit of length.
+/// The length of an OME unit in micrometres, or nothing if `unit` is not a unit of length.
 std::optional<double> length_of_unit(std::string_view unit);
 
 bool is_ome_xml(std::string_view description);
 
-/// A series for each Image that is in this file. Refuses one that is partly in another.
+/// Makes a series of each OME Image that is in this file. Refuses an Image that is partly in
+/// another file.
 Contents read_ome_contents(const storage::File& file, const Pages& pages, std::string_view xml);
 
 /// The OME-XML of a file that holds `stack`. `levels_of` counts the levels of a group's planes.

@@ -3,8 +3,6 @@
 #include <tiffio.h>
 
 #include <algorithm>
-#include <optional>
-#include <string>
 #include <utility>
 
 #include "core/text.hpp"
@@ -14,13 +12,14 @@
 namespace millrace::formats::tiff {
 namespace {
 
-/// What a JPEG stream of three components says of itself.
+/// The colour space that a JPEG stream of three components declares.
 struct JpegColours {
-  bool is_ycbcr = false;  ///< Else it is RGB.
+  bool is_ycbcr = false;  ///< A stream that is not YCbCr is RGB.
   Size subsampling{1, 1};
 };
 
-/// libjpeg guesses YCbCr for a stream with no marker, but Aperio's are RGB.
+/// Returns nothing for a stream that declares no colour space. libjpeg would guess YCbCr, but in
+/// Aperio's slides such streams are RGB.
 std::optional<JpegColours> colours_in_header(const jpeg_decompress_struct& codec) {
   if (codec.num_components != 3) {
     return std::nullopt;
@@ -36,13 +35,13 @@ std::optional<JpegColours> colours_in_header(const jpeg_decompress_struct& codec
   return std::nullopt;
 }
 
-/// From the directory's first tile or strip. Empty if that stream leaves its colours to the TIFF's
-/// tags, or cannot be parsed.
+/// Reads the colour space of the first tile or strip. Returns nothing if that stream leaves its
+/// colours to the TIFF's tags, or cannot be parsed.
 std::optional<JpegColours> stated_jpeg_colours(const SegmentStorage& storage) {
-  constexpr std::int64_t most_segments = 1024;
+  constexpr std::int64_t max_segments = 1024;
   constexpr std::int64_t header_bytes = 4 * kib;
   const std::vector<Extent> extents =
-      storage.extents(0, std::min(storage.segment_count(), most_segments));
+      storage.extents(0, std::min(storage.segment_count(), max_segments));
   const auto first = std::ranges::find_if(extents, &Extent::bytes);
   if (first == extents.end()) {
     return std::nullopt;
@@ -155,8 +154,9 @@ Predictor read_predictor(const Ifd& tags, const SamplePacking& packing) {
   return static_cast<Predictor>(value);
 }
 
-/// GDAL stores 24-bit integers against the file's byte order, and ImageMagick and GraphicsMagick
-/// with it. Those two are known by their names, or by tags that GDAL never writes.
+/// Whether 24-bit integers are stored against the file's byte order, as GDAL does. ImageMagick and
+/// GraphicsMagick follow the byte order, and are recognised by their names or by tags that GDAL
+/// never writes.
 bool has_gdal_triples(const Ifd& directory, const SamplePacking& packing) {
   return packing.bits == 24 && !traits(packing.type).is_float &&
          !directory.has(TIFFTAG_PAGENUMBER) && !directory.has(TIFFTAG_FILLORDER) &&
@@ -174,7 +174,7 @@ void read_coding(const Ifd& tags, SegmentStorage& storage) {
   const bool takes_predictor = storage.decoding != nullptr && storage.decoding->takes_predictor;
   const Predictor predictor = takes_predictor ? read_predictor(tags, packing) : Predictor::none;
   if (predictor != Predictor::none && packing.is_subsampled()) {
-    storage.decoding = nullptr;  // Only libtiff's code says what that means.
+    storage.decoding = nullptr;  // Only libtiff defines a predictor on subsampled YCbCr.
   }
   if (!packing.is_subsampled() && packing.bits % 8 == 0) {
     const bool is_swapped = !storage.needs_libtiff() && storage.tiff.order() != std::endian::native;
@@ -206,7 +206,7 @@ void find_table(const Ifd& directory, SegmentStorage& storage) {
   }
   const std::int64_t count = storage.segment_count();
   if (storage.scheme != COMPRESSION_OJPEG && storage.byte_counts.count == 0 &&
-      count > storage.layers) {
+      count > storage.band_sets) {
     storage.tiff.file().fail("the TIFF header is damaged: it states no lengths of its {}s",
                              storage.segment_name());
   }
@@ -264,7 +264,8 @@ std::int64_t find_longest_stream_bytes(const SegmentStorage& storage) {
   return longest;
 }
 
-/// Where a JPEG stream and the photometric tag disagree, the stream is right.
+/// Decides between RGB and YCbCr. If a JPEG stream and the photometric tag disagree, the stream is
+/// right.
 void find_jpeg_colours(const PixelFormat& format, SegmentStorage& storage) {
   if (storage.scheme != COMPRESSION_JPEG || format.info.colour != Colour::rgb ||
       format.model != ColourModel::plain || storage.packing.bands != 3) {
@@ -305,7 +306,7 @@ SegmentStorage read_storage(const Ifd& tags, const PixelFormat& format, std::int
                          .directory_offset = tags.offset(),
                          .tiled = is_tiled(tags),
                          .segments = {info.size, read_segment_size(tags, info)},
-                         .layers = format.is_planar ? info.bands : 1,
+                         .band_sets = format.is_planar ? info.bands : 1,
                          .packing = {format.is_planar ? 1 : info.bands, format.bits, info.type},
                          .scheme = format.compression};
   if (format.model == ColourModel::ycbcr) {
@@ -313,7 +314,7 @@ SegmentStorage read_storage(const Ifd& tags, const PixelFormat& format, std::int
   }
   read_coding(tags, storage);
   find_table(tags, storage);
-  storage.shift_bytes = frame * storage.layers * storage.bytes_of(info.size.height);
+  storage.shift_bytes = frame * storage.band_sets * storage.bytes_of(info.size.height);
   storage.longest_stream_bytes = find_longest_stream_bytes(storage);
   find_jpeg_colours(format, storage);
   return storage;

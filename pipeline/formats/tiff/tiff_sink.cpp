@@ -1,22 +1,115 @@
-#include "formats/tiff/tiff_sink.hpp"
-
 #include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <future>
 #include <optional>
+#include <span>
+#include <stop_token>
 #include <utility>
+#include <vector>
 
 #include "formats/parts.hpp"
 #include "formats/tiff/block_writers.hpp"
-#include "formats/tiff/part_sink.hpp"
+#include "formats/tiff/driver.hpp"
 #include "formats/tiff/plane_directories.hpp"
-#include "formats/tiff/segment_moves.hpp"
+#include "formats/tiff/plane_plan.hpp"
+#include "storage/appender.hpp"
 #include "storage/mapped_write.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
 
-/// The blocks of a file that is one uncompressed directory have fixed places.
+// Segments that wait in a spool or in shards' parts are copied to the output in order: row by row,
+// from the smallest level up.
+
+struct SegmentMove {
+  /// The segment in a shard's part, or null if it is in the spool.
+  const Stored* in_part = nullptr;
+  std::int64_t from = 0;  ///< The offset in the spool.
+  std::int64_t to = 0;
+  std::int64_t bytes = 0;
+};
+
+/// A COG's tile has its length before it and its last bytes again behind it, so that a client can
+/// fetch it without the table of lengths.
+std::int64_t leader_bytes_of(const PlanePlan& plan) {
+  return plan.layout == Layout::cog ? 4 : 0;
+}
+
+void move_segment(const SegmentMove& move, std::int64_t leader_bytes, const storage::File* spool,
+                  const storage::Appender& file, std::vector<std::byte>& buffer) {
+  buffer.resize(std::max<std::size_t>(buffer.size(), move.bytes + 2 * leader_bytes));
+  const std::span<std::byte> framed = std::span(buffer).first(move.bytes + 2 * leader_bytes);
+  if (move.in_part != nullptr) {
+    move.in_part->read(framed.subspan(leader_bytes, move.bytes));
+  } else {
+    spool->read(move.from, framed.subspan(leader_bytes, move.bytes));
+  }
+  for (std::int64_t index = 0; index < leader_bytes; ++index) {
+    framed[index] = static_cast<std::byte>(move.bytes >> (8 * index));
+  }
+  std::ranges::copy(framed.subspan(move.bytes, leader_bytes), framed.last(leader_bytes).begin());
+  file.write(move.to - leader_bytes, framed);
+}
+
+/// Reserves a place at the end of `file` for each waiting segment, and enters it in the tables. In
+/// a COG, every segment waits.
+std::vector<SegmentMove> place_segments(const PlanePlan& plan, std::vector<SegmentTable>& tables,
+                                        storage::Appender& file) {
+  const std::int64_t leader_bytes = leader_bytes_of(plan);
+  std::vector<SegmentMove> moves;
+  for (int level = plan.levels - 1; level >= 0; --level) {
+    for (std::int64_t index = 0; index < plan.grid({level}).count(); ++index) {
+      for (SegmentTable& table : tables) {
+        const bool is_in_parts = !table.in_parts.empty();
+        if (table.layer.level == level && (is_in_parts || plan.layout == Layout::cog)) {
+          const std::int64_t bytes = table.lengths[index];
+          const std::int64_t place = file.take(bytes + 2 * leader_bytes) + leader_bytes;
+          moves.push_back({is_in_parts ? &table.in_parts[index] : nullptr,
+                           std::exchange(table.offsets[index], place), place, bytes});
+        }
+      }
+    }
+  }
+  return moves;
+}
+
+/// Copies the segments on several threads, each of which holds one segment at a time.
+void move_segments(const PlanePlan& plan, const std::vector<SegmentMove>& moves,
+                   const storage::File* spool, const storage::Appender& file, int threads,
+                   const std::stop_token& stop) {
+  // Each thread takes a run of neighbouring segments, so that threads seldom contend for a page.
+  constexpr std::size_t run_segments = 16;
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    std::vector<std::byte> buffer;
+    try {
+      for (std::size_t first = 0; (first = next.fetch_add(run_segments)) < moves.size();) {
+        fail_if_cancelled(stop);
+        for (const SegmentMove& move :
+             std::span(moves).subspan(first, std::min(run_segments, moves.size() - first))) {
+          move_segment(move, leader_bytes_of(plan), spool, file, buffer);
+        }
+      }
+    } catch (...) {
+      next = moves.size();
+      throw;
+    }
+  };
+  std::vector<std::future<void>> helpers(
+      std::min<std::size_t>(threads - 1, moves.size() / run_segments));
+  for (std::future<void>& helper : helpers) {
+    helper = std::async(std::launch::async, work);
+  }
+  work();
+  for (std::future<void>& helper : helpers) {
+    helper.get();
+  }
+}
+
+/// Whether the file is a single uncompressed directory, whose blocks have fixed offsets.
 bool has_raw_blocks(const PlanePlan& plan, const OutputFormat& format) {
-  return plan.pixels.compression == Compression::none && plan.parts().size() == 1 &&
+  return plan.pixels.compression == Compression::none && plan.layers().size() == 1 &&
          plan.channels == 1 && !format.is_stack && format.layout != Layout::cog &&
          !format.is_in_parts;
 }
@@ -29,29 +122,31 @@ RawBlocks::Method raw_method(const std::filesystem::path& path, const OutputForm
   return format.is_frugal ? mapping : huge_pages;
 }
 
-/// Any other file grows a whole huge page at a time, which is only worth it for a large one.
+/// Whether a file without fixed offsets should grow by whole huge pages, which pays only if it is
+/// large.
 bool appends_in_huge_pages(const std::filesystem::path& path, const PlanePlan& plan,
                            const OutputFormat& format) {
   return !format.is_stack && plan.grid({}).count() * plan.pixels.segment_bytes() >= 32 * mib &&
          raw_method(path, format) == RawBlocks::Method::huge_pages;
 }
 
-/// A plane's directories come before its pixels. They are written last, into room left for them.
+/// Writes a TIFF plane by plane. A plane's directories come before its pixels, but are written
+/// last, into room that was left for them.
 class TiffSink final : public DatasetWriter {
  public:
   TiffSink(const storage::Location& output, const Stack& stack, const OutputFormat& format)
       : name_(output.name()),
         format_(format),
         plan_(plan_plane(name_, stack.groups.front().info, format)),
-        rasters_(rasters_of(plan_)),
+        tables_(segment_tables_of(plan_)),
         // GDAL takes every reduced page of a file for a level of the first plane.
-        placing_{.nests_levels = format.layout == Layout::ome || format.is_stack,
-                 .descriptions = stack_descriptions(name_, stack, format)},
+        placement_{.nests_levels = format.layout == Layout::ome || format.is_stack,
+                   .descriptions = stack_descriptions(name_, stack, format)},
         output_(output.create(format.sync)),
         appender_(output_.file(), 0) {
-    placing_.big = needs_big_tiff(name_, stack, format);
-    placing_.offset = std::ssize(tiff_header(placing_.big, 0)) + std::ssize(preamble());
-    appender_.take(placing_.offset + std::ssize(directories()));
+    placement_.big = needs_big_tiff(name_, stack, format);
+    placement_.offset = std::ssize(tiff_header(placement_.big, 0)) + std::ssize(preamble());
+    appender_.take(placement_.offset + std::ssize(directories()));
     if (has_raw_blocks(plan_, format)) {
       lay_out_raw_blocks();
       return;
@@ -64,13 +159,13 @@ class TiffSink final : public DatasetWriter {
     }
   }
 
-  std::unique_ptr<BlockWriter> writer(Layer part) override {
-    Destination destination{plan_, part, {}, output_.file(), [this](std::int64_t bytes) {
+  std::unique_ptr<BlockWriter> writer(Layer layer) override {
+    Destination destination{plan_, layer, {}, output_.file(), [this](std::int64_t bytes) {
                               output_.note_written(spool_ ? 0 : bytes);
                             }};
-    for (Raster& raster : rasters_) {
-      if (raster.part == part) {
-        destination.rasters.push_back(&raster);
+    for (SegmentTable& table : tables_) {
+      if (table.layer == layer) {
+        destination.tables.push_back(&table);
       }
     }
     return raw_blocks_ ? raw_writer(std::move(destination), *raw_blocks_)
@@ -79,16 +174,16 @@ class TiffSink final : public DatasetWriter {
 
   void copy_from(const PartSet& parts, const Address& address, int levels,
                  const Copying& copying) override {
-    for (Raster& raster : rasters_) {
-      if (raster.part.level < levels) {
-        raster.in_parts =
-            parts.find_all(address.entry(raster.part, raster.channel), std::ssize(raster.lengths));
-        std::ranges::transform(raster.in_parts, raster.lengths.begin(),
+    for (SegmentTable& table : tables_) {
+      if (table.layer.level < levels) {
+        table.in_parts =
+            parts.find_all(address.entry(table.layer, table.channel), std::ssize(table.lengths));
+        std::ranges::transform(table.in_parts, table.lengths.begin(),
                                [](const Stored& each) { return each.entry.bytes; });
       }
     }
     if (!spool_) {
-      move_segments(plan_, place_segments(plan_, rasters_, appender_), nullptr, appender_,
+      move_segments(plan_, place_segments(plan_, tables_, appender_), nullptr, appender_,
                     copying.threads, copying.stop);
     }
   }
@@ -97,13 +192,13 @@ class TiffSink final : public DatasetWriter {
     ensure(format_.is_stack, "a sink was told of its planes");
     check_complete();
     appender_.take(appender_.end() % 2);
-    placing_.next_offset = appender_.end();
+    placement_.next_offset = appender_.end();
     write_directories();
 
     plan_ = plan_plane(name_, info, format_);
-    rasters_ = rasters_of(plan_);
-    placing_.offset = std::exchange(placing_.next_offset, 0);
-    placing_.descriptions.clear();
+    tables_ = segment_tables_of(plan_);
+    placement_.offset = std::exchange(placement_.next_offset, 0);
+    placement_.descriptions.clear();
     appender_.take(std::ssize(directories()));
   }
 
@@ -135,7 +230,7 @@ class TiffSink final : public DatasetWriter {
     return format_.layout == Layout::cog ? cog_preamble(plan_.has_mask) : "";
   }
 
-  std::string directories() const { return plane_directories(plan_, rasters_, placing_); }
+  std::string directories() const { return plane_directories(plan_, tables_, placement_); }
 
   void lay_out_raw_blocks() {
     // Tiles that start on a page share none with their neighbours.
@@ -149,14 +244,14 @@ class TiffSink final : public DatasetWriter {
   }
 
   void check_complete() const {
-    for (const Raster& raster : rasters_) {
-      ensure(std::ranges::count(raster.lengths, 0) == 0, "every block was written");
+    for (const SegmentTable& table : tables_) {
+      ensure(std::ranges::count(table.lengths, 0) == 0, "every block was written");
     }
   }
 
   void empty_spool(const Copying& copying) {
     spool_->appender.finish();
-    const std::vector<SegmentMove> moves = place_segments(plan_, rasters_, appender_);
+    const std::vector<SegmentMove> moves = place_segments(plan_, tables_, appender_);
     if (appends_in_huge_pages(output_.folder(), plan_, format_)) {
       appender_.try_huge_pages(appender_.end());
     }
@@ -169,16 +264,16 @@ class TiffSink final : public DatasetWriter {
       output_.file().write(offset, std::as_bytes(std::span(bytes)));
     };
     if (!std::exchange(has_header_, true)) {
-      write(0, tiff_header(placing_.big, placing_.offset) + preamble());
+      write(0, tiff_header(placement_.big, placement_.offset) + preamble());
     }
-    write(placing_.offset, directories());
+    write(placement_.offset, directories());
   }
 
   std::string name_;
   OutputFormat format_;
-  PlanePlan plan_;  ///< These three are of the plane that is being written.
-  std::vector<Raster> rasters_;
-  Placing placing_;
+  PlanePlan plan_;  ///< These three members describe the plane that is being written.
+  std::vector<SegmentTable> tables_;
+  Placement placement_;
   storage::OutputFile output_;
   storage::Appender appender_;
   std::optional<RawBlocks> raw_blocks_;
@@ -186,10 +281,30 @@ class TiffSink final : public DatasetWriter {
   bool has_header_ = false;
 };
 
+class PartSink final : public BlockSink {
+ public:
+  PartSink(PartFile& file, Address address, PlanePlan plan)
+      : file_(file), address_(address), plan_(std::move(plan)) {}
+
+  std::unique_ptr<BlockWriter> writer(Layer layer) override {
+    const auto store = [this, layer](int channel, std::int64_t index, PartFile::Bytes stream) {
+      Entry entry = address_.entry(layer, channel);
+      entry.index = index;
+      file_.add(entry, {&stream, 1});
+    };
+    return encoding_writer(plan_, layer, file_.file(), store);
+  }
+
+ private:
+  PartFile& file_;
+  Address address_;
+  PlanePlan plan_;
+};
+
 }  // namespace
 
 bool needs_big_tiff(const std::string& name, const Stack& stack, const OutputFormat& format) {
-  // For a later plane whose metadata is longer than the first one's.
+  // This allows for a later plane whose metadata is longer than the first plane's.
   constexpr std::int64_t spare_bytes = 64 * kib;
   std::int64_t bytes = 0;
   for (const std::string& description : stack_descriptions(name, stack, format)) {
@@ -200,31 +315,32 @@ bool needs_big_tiff(const std::string& name, const Stack& stack, const OutputFor
     if (plan.worst_bytes() > UINT32_MAX) {
       return true;
     }
-    const std::int64_t tags_bytes = std::ssize(plane_directories(plan, rasters_of(plan), {}));
+    const std::int64_t tags_bytes =
+        std::ssize(plane_directories(plan, segment_tables_of(plan), {}));
     bytes += group.planes * (plan.worst_bytes() + tags_bytes + spare_bytes);
   }
   return bytes > UINT32_MAX;
 }
 
-std::vector<Layer> sink_parts(const std::filesystem::path& path, const ImageInfo& info,
-                              const OutputFormat& format) {
-  return plan_plane(path.string(), info, format).parts();
+std::vector<Layer> sink_layers(const std::filesystem::path& path, const ImageInfo& info,
+                               const OutputFormat& format) {
+  return plan_plane(path.string(), info, format).layers();
 }
 
 BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
-                        const OutputFormat& format, Layer part) {
+                        const OutputFormat& format, Layer layer) {
   const PlanePlan plan = plan_plane(path.string(), info, format);
   if (has_raw_blocks(plan, format)) {
-    return RawBlocks::layout(plan.grid(part), info.pixel_bytes(), raw_method(path, format));
+    return RawBlocks::layout(plan.grid(layer), info.pixel_bytes(), raw_method(path, format));
   }
-  const Coding& coding = plan.coding(part);
+  const Coding& coding = plan.coding(layer);
   const bool is_huge = appends_in_huge_pages(path, plan, format);
   // Through system calls a file takes one write at a time, and more threads would spin.
   const int deflated_writers = is_huge ? 8 : 2;
   const bool is_as_device = coding.tiled && coding.compression == Compression::deflate &&
                             coding.level == 1 && coding.predicts && !coding.is_bilevel &&
                             plan.channels == 1;
-  return {.grid = plan.grid(part),
+  return {.grid = plan.grid(layer),
           .worker_bytes =
               encoding_writer_bytes(coding) + (is_huge ? storage::HugePages::page_bytes : 0),
           .is_compressed = coding.compression != Compression::none,
@@ -234,6 +350,12 @@ BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info
 std::unique_ptr<DatasetWriter> create_sink(const storage::Location& output, const Stack& stack,
                                            const OutputFormat& format) {
   return std::make_unique<TiffSink>(output, stack, format);
+}
+
+std::unique_ptr<BlockSink> part_sink(PartFile& file, Address address,
+                                     const std::filesystem::path& path, const ImageInfo& info,
+                                     const OutputFormat& format) {
+  return std::make_unique<PartSink>(file, address, plan_plane(path.string(), info, format));
 }
 
 }  // namespace millrace::formats::tiff

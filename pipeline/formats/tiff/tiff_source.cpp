@@ -1,17 +1,343 @@
-#include "formats/tiff/tiff_source.hpp"
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <tiff.h>
 
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <iterator>
+#include <memory>
+#include <string>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 #include "core/image_info.hpp"
-#include "formats/tiff/plane_source.hpp"
+#include "core/units.hpp"
+#include "formats/adapters.hpp"
+#include "formats/dataset.hpp"
+#include "formats/metadata/ifd.hpp"
+#include "formats/tiff/driver.hpp"
+#include "formats/tiff/interpretation.hpp"
+#include "formats/tiff/metadata_tags.hpp"
+#include "formats/tiff/pages.hpp"
+#include "formats/tiff/series.hpp"
+#include "formats/tiff/storage.hpp"
 
 namespace millrace::formats::tiff {
 namespace {
 
-class TiffFile final : public Dataset {
+/// The directories of one channel of a plane.
+struct ChannelPages {
+  std::vector<LevelPages> levels;
+  std::int64_t frame = 0;  ///< The index among the planes that share one directory.
+  Properties ome_plane;
+};
+
+using SourceOpener = std::function<std::unique_ptr<BlockSource>()>;
+
+/// The directories that hold one level of a plane, one for each channel.
+struct StoredLevel {
+  PixelFormat format;
+  std::vector<SegmentStorage> channels;
+
+  /// All channels as one image, as stored and without metadata.
+  ImageInfo info() const {
+    ImageInfo all = format.info;
+    if (channels.size() > 1) {
+      all.bands *= static_cast<int>(channels.size());
+      all.colour = Colour::grey;
+      all.alpha.reset();
+    }
+    return all;
+  }
+
+  std::unique_ptr<BlockSource> open(const ImageInfo& stored, const ReadOptions& options) const {
+    return open_stored(channels, stored, absent_values(format, stored), options.host_budget_bytes);
+  }
+};
+
+void add_channel(StoredLevel& level, const IfdReader& tiff, std::uint64_t directory_offset,
+                 std::int64_t frame) {
+  const Ifd tags(tiff, directory_offset);
+  tags.check_values();
+  const PixelFormat format = read_pixel_format(tags);
+  const SegmentStorage& storage = level.channels.emplace_back(read_storage(tags, format, frame));
+  if (level.channels.size() == 1) {
+    level.format = format;
+  }
+  const SegmentStorage& first = level.channels.front();
+  const auto form = [](const PixelFormat& each, const SegmentStorage& where) {
+    return std::tuple(each.info.size, each.info.bands, each.info.type, each.bits, each.model,
+                      where.segments.block, where.packing.subsampling);
+  };
+  if (form(format, storage) != form(level.format, first)) {
+    refuse(tiff.file(), "channels that differ in their samples, tiles or strips",
+           "tiffcp -t -c zip IN OUT.tif");
+  }
+  if (std::ssize(level.channels) * format.info.bands > max_bands) {
+    tiff.file().fail("its channels have more bands than the limit of {}", max_bands);
+  }
+}
+
+StoredLevel read_level(const IfdReader& tiff, const std::vector<ChannelPages>& channels,
+                       int index) {
+  StoredLevel level;
+  for (const ChannelPages& channel : channels) {
+    check_level(tiff.file(), index, std::ssize(channel.levels));
+    add_channel(level, tiff, channel.levels[index].image.offset, channel.frame);
+  }
+  const Size segment = level.channels.front().segments.block;
+  if (level.channels.front().tiled &&
+      segment.area() * level.info().pixel_bytes() > max_tile_bytes) {
+    tiff.file().fail(
+        "the header claims {} channels in tiles of {}x{} pixels; the limit is {} a tile",
+        channels.size(), segment.width, segment.height, format_bytes(max_tile_bytes));
+  }
+  return level;
+}
+
+void add_channel_metadata(const IfdReader& tiff, const std::vector<ChannelPages>& channels,
+                          ImageInfo& info) {
+  const int page_bands = info.bands / static_cast<int>(channels.size());
+  for (std::size_t index = 1; index < channels.size(); ++index) {
+    const std::vector<BandMetadata> bands =
+        read_band_tags(tiff, channels[index].levels.front().image.offset, page_bands);
+    if (!bands.empty()) {
+      info.metadata.bands.resize(info.bands);
+      std::ranges::copy(bands, &info.metadata.bands[index * page_bands]);
+    }
+  }
+}
+
+void add_series_metadata(const Series& series, ImageInfo& info) {
+  info.metadata.name = series.name;
+  info.metadata.ome = series.ome;
+  if (series.pixel_size) {
+    info.metadata.pixel_size = series.pixel_size;
+  }
+  const auto is_blank = [](const BandMetadata& band) { return band == BandMetadata(); };
+  if (std::ssize(series.bands) != info.bands || std::ranges::all_of(series.bands, is_blank)) {
+    return;
+  }
+  info.metadata.bands.resize(info.bands);
+  for (int index = 0; index < info.bands; ++index) {
+    BandMetadata& band = info.metadata.bands[index];
+    band.channel = series.bands[index].channel;
+    band.channel_elements = series.bands[index].channel_elements;
+    if (!series.bands[index].name.empty()) {
+      band.name = series.bands[index].name;
+    }
+  }
+}
+
+void add_ome_planes(const std::vector<ChannelPages>& channels, ImageInfo& info) {
+  const int page_bands = info.bands / static_cast<int>(channels.size());
+  for (int band = 0; band < info.bands; ++band) {
+    if (const Properties& plane = channels[band / page_bands].ome_plane; !plane.empty()) {
+      info.metadata.bands.resize(info.bands);
+      info.metadata.bands[band].plane = plane;
+    }
+  }
+}
+
+/// Describes the stored samples of `level`, with the metadata of its plane's full-size directory.
+Header describe_level(const IfdReader& tiff, const StoredLevel& level,
+                      const std::vector<ChannelPages>& channels, const Series& series) {
+  const Page& full = channels.front().levels.front().image;
+  Header header{.info = level.info()};
+  ImageInfo& info = header.info;
+  info.size = full.size();
+  check_limits(tiff.file(), info);
+  header.unread_metadata = read_metadata_tags(Ifd(tiff, full.offset), info);
+  add_channel_metadata(tiff, channels, info);
+  add_series_metadata(series, info);
+  add_ome_planes(channels, info);
+  if (level.channels.size() == 1) {
+    info.metadata.palette = level.format.palette;
+  }
+  if (level.format.info.size != info.size) {
+    info = resized(info, level.format.info.size);
+  }
+  return header;
+}
+
+bool expands_palette(const PixelFormat& format, const ImageInfo& stored,
+                     const ReadOptions& options) {
+  return format.model == ColourModel::palette && !stored.metadata.palette.empty() &&
+         options.expands_palette(stored.kind);
+}
+
+void apply_significant_bits(int bits, ImageInfo& info) {
+  const SampleTraits& sample = traits(info.type);
+  const double white = std::ldexp(1, std::clamp(bits, 0, 32) - (sample.lowest < 0 ? 1 : 0)) - 1;
+  if (!sample.is_float && white >= 1 && white < info.white) {
+    info.white = white;
+    info.revision = Revision::second;
+  }
+}
+
+/// Decides the image's kind, and with that how its samples are read.
+void apply_kind(const Contents& contents, const Series& series, const ReadOptions& options,
+                PixelFormat& format, Header& stored) {
+  ImageInfo& info = stored.info;
+  const int stated_bits = take_significant_bits(info.metadata);
+  if (contents.convention != Convention::none) {
+    info.metadata.is_array = true;
+    info.kind = std::max(info.kind, ImageKind::measurement);
+  }
+  info.kind = options.kind.value_or(implied_kind(info, info.kind));
+  info.revision = std::max(info.revision, contents.revision);
+  if (!info.metadata.palette.empty() && !options.expand_palette &&
+      !expands_palette(format, info, options)) {
+    info.revision = Revision::second;
+  }
+  if (info.kind != ImageKind::picture) {
+    keep_stored_values(format, info);
+    // tifffile marks every Boolean array as min-is-white, which says nothing of how to show it.
+    if (contents.convention == Convention::tifffile && format.bits == 1) {
+      info.metadata.is_min_white = false;
+    }
+  }
+  if (format.bits >= 8 && format.model == ColourModel::plain) {
+    apply_significant_bits(series.significant_bits > 0 ? series.significant_bits : stated_bits,
+                           info);
+  }
+}
+
+std::unique_ptr<BlockSource> open_pixels(const storage::File& file, const StoredLevel& level,
+                                         const ImageInfo& stored, const ReadOptions& options) {
+  const PixelFormat& format = level.format;
+  if (format.model != ColourModel::wide_ids) {
+    const auto interpret =
+        expands_palette(format, stored, options) ? with_palette_expanded : interpreted;
+    return interpret(level.open(stored, options), format);
+  }
+  if (stored.kind != ImageKind::labels) {
+    refuse(file, "64-bit integer samples, other than ids read with -I kind=labels,",
+           "gdal_translate -ot Float64 IN OUT.tif");
+  }
+  return with_ids_narrowed(level.open(stored, options), file.name());
+}
+
+/// Removes and parses GDAL's NODATA_VALUES item. It names a colour, so a pixel is nodata only if
+/// all its bands match.
+std::optional<std::uint64_t> take_missing_colour(Header& stored) {
+  Items& items = stored.info.metadata.items;
+  if (!items.contains("") || !items[""].contains("NODATA_VALUES")) {
+    return std::nullopt;
+  }
+  const std::string text = items[""].extract("NODATA_VALUES").mapped();
+  std::erase_if(items, [](const auto& domain) { return domain.second.empty(); });
+  const std::optional<std::int64_t> value = parse_count(text.substr(0, text.find(' ')));
+  const ImageInfo& info = stored.info;
+  if (value && !traits(info.type).is_float &&
+      text == fmt::to_string(fmt::join(std::vector(info.bands, *value), " "))) {
+    return value;
+  }
+  stored.unread_metadata.emplace_back("nodata colour (NODATA_VALUES)");
+  return std::nullopt;
+}
+
+/// Returns a function that opens the mask, or an empty function. Without a mask directory, a mask
+/// is made from the nodata index of an expanded palette, or from a nodata colour.
+SourceOpener find_mask(const IfdReader& tiff, std::uint64_t mask_offset, const StoredLevel& level,
+                       const ImageInfo& stored, std::optional<std::uint64_t> missing_colour,
+                       const ReadOptions& options) {
+  if (mask_offset != 0) {
+    StoredLevel mask;
+    add_channel(mask, tiff, mask_offset, 0);
+    const ImageInfo info = mask.info();
+    if (info.size != stored.size) {
+      tiff.file().fail("the TIFF header is damaged: its mask is not of its size");
+    }
+    return [=] {
+      const std::vector<double> absent(info.bands);
+      return as_mask(open_stored(mask.channels, info, absent, options.host_budget_bytes),
+                     info.bands, 0);
+    };
+  }
+  if (expands_palette(level.format, stored, options) && stored.nodata &&
+      can_hold(stored.type, *stored.nodata)) {
+    return [=] {
+      return as_mask(level.open(stored, options), 1, static_cast<std::uint64_t>(*stored.nodata));
+    };
+  }
+  if (missing_colour) {
+    return [=] { return as_mask(level.open(stored, options), stored.bands, *missing_colour); };
+  }
+  return {};
+}
+
+class PlaneSource final : public BlockSource {
  public:
-  TiffFile(storage::File file, ReadOptions options)
+  PlaneSource(Header header, std::unique_ptr<BlockSource> pixels, SourceOpener mask)
+      : header_(std::move(header)), pixels_(std::move(pixels)), mask_(std::move(mask)) {}
+
+  const Header& header() const override { return header_; }
+  std::unique_ptr<BlockReader> reader() const override { return pixels_->reader(); }
+  std::unique_ptr<BlockSource> open_mask() const override { return mask_ ? mask_() : nullptr; }
+
+ private:
+  Header header_;
+  std::unique_ptr<BlockSource> pixels_;
+  SourceOpener mask_;
+};
+
+std::vector<Size> level_sizes(const std::vector<LevelPages>& levels, int orientation) {
+  std::vector<Size> sizes;
+  if (levels.size() > 1) {
+    for (const LevelPages& level : levels) {
+      const Size size = level.image.size();
+      sizes.push_back(orientation >= ORIENTATION_LEFTTOP ? size.transposed() : size);
+    }
+  }
+  return sizes;
+}
+
+/// Opens a plane of `series` as `options` say.
+std::unique_ptr<BlockSource> open_plane_source(const IfdReader& tiff,
+                                               const std::vector<ChannelPages>& channels,
+                                               const Series& series, const Contents& contents,
+                                               const ReadOptions& options) {
+  const std::vector<LevelPages>& levels = channels.front().levels;
+  StoredLevel level = read_level(tiff, channels, options.level);
+  Header stored = describe_level(tiff, level, channels, series);
+  apply_kind(contents, series, options, level.format, stored);
+  if (level.channels.front().is_mislabelled_jpeg) {
+    stored.info.revision = Revision::second;
+  }
+  const std::optional<std::uint64_t> missing_colour = take_missing_colour(stored);
+
+  const int orientation = options.orient ? stored.info.metadata.orientation : ORIENTATION_TOPLEFT;
+  const auto orient = [orientation,
+                       folder = options.spool_folder](std::unique_ptr<BlockSource> source) {
+    return upright(std::move(source), orientation, folder);
+  };
+  std::unique_ptr<BlockSource> pixels =
+      orient(open_pixels(tiff.file(), level, stored.info, options));
+  SourceOpener mask = find_mask(tiff, levels[options.level].mask_offset, level, stored.info,
+                                missing_colour, options);
+  if (mask) {
+    mask = [=] { return orient(mask()); };
+  }
+
+  Header header = pixels->header();
+  check_limits(tiff.file(), header.info);
+  header.info.masked = mask != nullptr;
+  header.levels = level_sizes(levels, orientation);
+  header.unread_metadata = stored.unread_metadata;
+  std::ranges::copy(contents.unread_metadata, std::back_inserter(header.unread_metadata));
+  if (levels.front().mask_offset != 0 && !mask) {
+    header.unread_metadata.emplace_back("mask, which this level lacks,");
+  }
+  return std::make_unique<PlaneSource>(std::move(header), std::move(pixels), std::move(mask));
+}
+
+class TiffDataset final : public Dataset {
+ public:
+  TiffDataset(storage::File file, ReadOptions options)
       : tiff_(std::move(file)),
         options_(std::move(options)),
         pages_(tiff_),
@@ -53,9 +379,19 @@ class TiffFile final : public Dataset {
   ReadOptions options_;
   Pages pages_;
   Contents contents_;
-  std::vector<std::int64_t> first_planes_;  ///< Of each series.
+  std::vector<std::int64_t> first_planes_;  ///< The index of each series' first plane.
   Planes planes_;
 };
+
+/// Hamamatsu's files pass 4 GiB without being BigTIFFs: the offset in their header has 64 bits.
+std::uint64_t first_directory_of_slide(const IfdReader& tiff) {
+  if (tiff.is_bigtiff() || tiff.order() == std::endian::big) {
+    return tiff.first_offset();
+  }
+  const std::uint64_t wide = tiff.read_integers(TagValues{4, 1, 8}, 0, 1).front();
+  const bool is_near_the_end = tiff.size_bytes() - wide < 4 * gib;
+  return is_near_the_end ? wide : tiff.first_offset();
+}
 
 }  // namespace
 
@@ -66,7 +402,26 @@ bool recognises(const storage::File& file) {
 }
 
 std::unique_ptr<Dataset> open_image(storage::File file, const ReadOptions& options) {
-  return std::make_unique<TiffFile>(std::move(file), options);
+  return std::make_unique<TiffDataset>(std::move(file), options);
+}
+
+bool is_vendor_slide(const storage::File& file) {
+  const IfdReader tiff(file.duplicate());
+  const Ifd first(tiff, first_directory_of_slide(tiff));
+  const auto start_of = [&](std::uint16_t tag) { return first.text(tag, 4 * kib); };
+  const std::string description = start_of(TIFFTAG_IMAGEDESCRIPTION);
+  const std::string software = start_of(TIFFTAG_SOFTWARE);
+  const std::uint64_t compression = first.number(TIFFTAG_COMPRESSION, COMPRESSION_NONE);
+
+  const bool is_aperio_jpeg_2000 =
+      description.starts_with("Aperio") && (compression == 33003 || compression == 33005);
+  const bool is_hamamatsu = first.has(65420);
+  const bool is_leica = description.find("leica-microsystems.com/scn") != std::string::npos;
+  const bool is_philips =
+      software.starts_with("Philips") && description.find("DPUfsImport") != std::string::npos;
+  const bool is_trestle = software.starts_with("MedScan");
+  const bool is_ventana = start_of(TIFFTAG_XMLPACKET).find("<iScan") != std::string::npos;
+  return is_aperio_jpeg_2000 || is_hamamatsu || is_leica || is_philips || is_trestle || is_ventana;
 }
 
 }  // namespace millrace::formats::tiff

@@ -21,14 +21,14 @@ class ZstdDecoder final : public Decoder {
     }
   }
 
-  Decoded decode(std::span<const std::byte> stream, std::span<std::byte> room) override {
+  Decoded decode(std::span<const std::byte> stream, std::span<std::byte> out) override {
     // Padding may follow the frame.
     const std::size_t frame_bytes = ZSTD_findFrameCompressedSize(stream.data(), stream.size());
     if (ZSTD_isError(frame_bytes) != 0) {
       return {.fault = Decoded::Fault::corrupt};
     }
     const std::size_t result =
-        ZSTD_decompressDCtx(state_.get(), room.data(), room.size(), stream.data(), frame_bytes);
+        ZSTD_decompressDCtx(state_.get(), out.data(), out.size(), stream.data(), frame_bytes);
     switch (ZSTD_getErrorCode(result)) {
       case ZSTD_error_no_error:
         return {.bytes = static_cast<std::int64_t>(result)};
@@ -51,8 +51,8 @@ class ZstdStreamDecoder final : public StreamDecoder {
     }
   }
 
-  Decoded decode(std::span<std::byte> room) override {
-    ZSTD_outBuffer output{room.data(), room.size(), 0};
+  Decoded decode(std::span<std::byte> out) override {
+    ZSTD_outBuffer output{out.data(), out.size(), 0};
     while (output.pos < output.size && !has_ended_) {
       if (input_.pos == input_.size) {
         const std::span<const std::byte> piece = feed_.next();
@@ -76,7 +76,8 @@ class ZstdStreamDecoder final : public StreamDecoder {
   bool has_ended_ = false;
 };
 
-/// From the frame's header (RFC 8878), which zstd's stable interface does not show.
+/// Reads the window size from the frame's header (RFC 8878), since zstd's stable interface does not
+/// report it.
 std::int64_t zstd_window_bytes(std::string_view start) {
   constexpr std::int64_t largest_window_bytes = 128 * mib;  // zstd refuses more.
   constexpr std::int64_t buffers_bytes = 2 * ZSTD_BLOCKSIZE_MAX;
@@ -100,9 +101,8 @@ class ZstdEncoder final : public Encoder {
     checked(ZSTD_CCtx_setParameter(state_.get(), ZSTD_c_checksumFlag, 1));
   }
 
-  std::int64_t encode(std::span<const std::byte> data, std::span<std::byte> room) override {
-    return checked(
-        ZSTD_compress2(state_.get(), room.data(), room.size(), data.data(), data.size()));
+  std::int64_t encode(std::span<const std::byte> data, std::span<std::byte> out) override {
+    return checked(ZSTD_compress2(state_.get(), out.data(), out.size(), data.data(), data.size()));
   }
 
  private:
@@ -117,8 +117,8 @@ class ZstdEncoder final : public Encoder {
   std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> state_;
 };
 
-/// zstd's own estimate is not in its stable interface. Its match tables take up to 16 bytes for
-/// each byte of the window, and the lower levels stop short of that.
+/// Estimates the encoder's memory, which zstd's stable interface does not report. The match tables
+/// take up to 16 bytes for each byte of the window, and less at the lower levels.
 std::int64_t zstd_state_bytes(int level, std::int64_t data_bytes) {
   const auto window_bytes = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(data_bytes));
   std::int64_t largest_tables_bytes = 768 * mib;

@@ -16,7 +16,7 @@ namespace {
 /// Some boxes begin with a version and flags.
 constexpr std::int64_t version_and_flags_bytes = 4;
 
-/// An empty box if there is none of that type.
+/// Returns an empty box if there is none of that type.
 Box first_box(const std::vector<Box>& boxes, std::string_view type) {
   const auto found = std::ranges::find(boxes, type, &Box::type);
   return found == boxes.end() ? Box() : *found;
@@ -27,21 +27,18 @@ std::vector<Box> boxes_in(const storage::File& file, const Box& parent,
   return read_boxes(file, parent.offset + skipped_bytes, parent.bytes - skipped_bytes);
 }
 
-/// The numbers, counted from 1, of the properties that an ipma box gives to an item.
+/// The indices, counted from 1, of the properties that an ipma box assigns to an item.
 std::vector<std::uint64_t> property_numbers(std::string_view ipma, std::uint64_t item) {
-  const auto take = [&](std::size_t bytes) {
-    const std::uint64_t value = unpack(part_of(ipma, 0, bytes));
-    ipma = part_of(ipma, bytes);
-    return value;
-  };
-  const std::size_t item_bytes = take(1) == 0 ? 2 : 4;
-  const bool has_wide_numbers = (take(3) & 1) != 0;
+  ByteReader fields(ipma);
+  const std::size_t item_bytes = fields.number(1) == 0 ? 2 : 4;
+  const bool has_wide_numbers = (fields.number(3) & 1) != 0;
   std::vector<std::uint64_t> numbers;
-  for (std::uint64_t entries = take(4); entries > 0 && !ipma.empty(); --entries) {
-    const bool is_wanted = take(item_bytes) == item;
-    for (std::uint64_t count = take(1); count > 0; --count) {
+  for (std::int64_t entries = fields.number(4); entries > 0 && !fields.rest().empty(); --entries) {
+    const bool is_wanted = fields.number<std::uint64_t>(item_bytes) == item;
+    for (std::int64_t count = fields.number(1); count > 0; --count) {
       // The top bit says whether the property is essential.
-      const std::uint64_t number = has_wide_numbers ? take(2) & 0x7FFF : take(1) & 0x7F;
+      const std::uint64_t number =
+          has_wide_numbers ? fields.number(2) & 0x7FFF : fields.number(1) & 0x7F;
       if (is_wanted) {
         numbers.push_back(number);
       }
@@ -70,10 +67,10 @@ std::vector<Box> primary_colour_boxes(const storage::File& file, const std::vect
   file.fail("JPEG XL with {} is not supported; convert it with `djxl IN OUT.png`", feature);
 }
 
-/// The fields at the start of a codestream. Past its end, every bit is 0.
+/// Reads the bit fields at the start of a JPEG XL codestream. Past the end, every bit is 0.
 class JxlHeader {
  public:
-  /// One of the four ways in which a number may be coded: `base` plus so many bits.
+  /// One of the four ways in which a number may be coded: `base` plus a field of `bits` bits.
   struct Range {
     std::uint64_t base = 0;
     int bits = 0;
@@ -119,7 +116,8 @@ class JxlHeader {
   std::uint64_t next_bit_ = 0;
 };
 
-/// libvips asks for no channel but one of alpha, and does not say if that is associated.
+/// Refuses extra channels that libvips would lose. It loads only alpha, and does not report whether
+/// that is associated.
 void check_extra_channels(const storage::File& file, JxlHeader& header) {
   const std::uint64_t count = header.number({{{0}, {1}, {2, 4}, {1, 12}}});
   if (count == 0 || (count == 1 && header.flag())) {
@@ -139,7 +137,8 @@ void check_extra_channels(const storage::File& file, JxlHeader& header) {
   }
 }
 
-/// libvips takes one frame for the whole, and stretches other depths to 8 or 16 bits.
+/// Refuses an animation, of which libvips would load one frame, and finds the depth, which libvips
+/// stretches to 8 or 16 bits.
 void check_codestream(const storage::File& file, std::int64_t offset, Inspection& found) {
   JxlHeader header(file.peek(offset + 2, 2048));
   header.skip_size();
@@ -164,7 +163,7 @@ void check_codestream(const storage::File& file, std::int64_t offset, Inspection
   check_extra_channels(file, header);
 }
 
-/// Empty if the stream is damaged, or holds more than metadata ever takes.
+/// Returns an empty string if the stream is damaged, or decodes to more than 16 MiB.
 std::string brotli_decoded(std::string_view stream) {
   std::string bytes;
   for (const std::int64_t room_bytes : {256 * kib, 16 * mib}) {
@@ -203,28 +202,30 @@ std::string Box::content(const storage::File& file, std::int64_t skipped_bytes) 
 }
 
 std::vector<Box> read_boxes(const storage::File& file, std::int64_t offset, std::int64_t bytes) {
-  constexpr std::size_t most_boxes = 1000;
+  constexpr std::size_t max_boxes = 1000;
   const std::int64_t end = offset + bytes;
   std::vector<Box> boxes;
-  while (offset + 8 <= end && boxes.size() < most_boxes) {
+  while (offset + 8 <= end && boxes.size() < max_boxes) {
     // A length of 0 means all the rest, and 1 that a wider one follows the type.
     const std::string frame = file.peek(offset, 16);
-    const std::uint64_t stated = unpack(part_of(frame, 0, 4));
+    ByteReader fields(frame);
+    const auto stated = fields.number<std::uint64_t>(4);
+    const std::string_view type = fields.take(4);
     const std::int64_t frame_bytes = stated == 1 ? 16 : 8;
     const auto rest = static_cast<std::uint64_t>(end - offset);
     const auto length = static_cast<std::int64_t>(
-        stated == 0 ? rest : std::min(rest, stated == 1 ? unpack(part_of(frame, 8)) : stated));
+        stated == 0 ? rest : std::min(rest, stated == 1 ? unpack(fields.rest()) : stated));
     if (length < frame_bytes) {
       break;
     }
-    boxes.push_back(
-        {std::string(part_of(frame, 4, 4)), offset + frame_bytes, length - frame_bytes});
+    boxes.push_back({std::string(type), offset + frame_bytes, length - frame_bytes});
     offset += length;
   }
   return boxes;
 }
 
-// libvips reads an ICC profile, but ignores colours that are declared by number.
+// libvips reads an ICC profile, but ignores colours that are declared by code points, and does not
+// report premultiplied alpha.
 Inspection inspect_heif(const storage::File& file) {
   const std::vector<Box> meta = boxes_in(
       file, first_box(read_boxes(file, 0, file.size_bytes()), "meta"), version_and_flags_bytes);
@@ -234,14 +235,14 @@ Inspection inspect_heif(const storage::File& file) {
            .type.empty();
   for (const Box& box : primary_colour_boxes(file, meta)) {
     const std::string content = box.content(file);
-    if (!content.starts_with("nclx")) {
+    ByteReader fields(content);
+    if (fields.take(4) != "nclx") {
       found.make_profile = nullptr;
       break;
     }
     // libheif has already undone the matrix and the range that follow these two numbers.
-    found.make_profile = std::bind_front(
-        profile_for_codes, ColourCodes{static_cast<int>(unpack(part_of(content, 4, 2))),
-                                       static_cast<int>(unpack(part_of(content, 6, 2)))});
+    found.make_profile = std::bind_front(profile_for_codes,
+                                         ColourCodes{fields.number<int>(2), fields.number<int>(2)});
   }
   return found;
 }

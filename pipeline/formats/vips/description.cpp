@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include "formats/dataset.hpp"
 #include "formats/metadata/bytes.hpp"
 #include "formats/metadata/exif.hpp"
 #include "formats/metadata/iptc.hpp"
@@ -53,8 +52,8 @@ ImageInfo describe_samples(const InspectedFile& inspected, VipsImage* image) {
   return info;
 }
 
-/// ImageMagick and Exiv2 put a block in a PNG as text: its kind, its length, and then hex digits,
-/// each after a new line.
+/// Decodes a metadata block that ImageMagick or Exiv2 stored as PNG text: its kind, its length and
+/// then hex digits, each starting on a new line.
 std::string png_raw_profile(VipsImage* image, std::string_view kind) {
   const std::unique_ptr<char*, void (*)(char**)> names(vips_image_get_fields(image), g_strfreev);
   const std::string ending = fmt::format("-Raw profile type {}", kind);
@@ -71,14 +70,16 @@ std::string png_raw_profile(VipsImage* image, std::string_view kind) {
   return bytes;
 }
 
-/// From wherever the file has it.
+/// Finds a metadata block: the one that inspection found, or else libvips' `field`, or else a PNG's
+/// text of that `kind`.
 std::string find_block(const Blob& inspected, VipsImage* image, const char* field,
                        std::string_view kind) {
   const std::string_view block = inspected.empty() ? blob_field(image, field) : inspected.text();
   return block.empty() ? png_raw_profile(image, kind) : std::string(block);
 }
 
-/// A format's own resolution counts, unless EXIF says the same more exactly.
+/// Whether EXIF's resolution replaces the format's own. It does if the format's has no unit, or if
+/// EXIF states the same value more exactly.
 bool exif_resolution_counts(const Resolution& own, const std::optional<Resolution>& exif) {
   const auto is_near = [](double a, double b) { return std::abs(a - b) <= 0.5; };
   return exif && (own.unit == ResolutionUnit::none ||
@@ -86,7 +87,7 @@ bool exif_resolution_counts(const Resolution& own, const std::optional<Resolutio
                    is_near(own.down, exif->down)));
 }
 
-/// False if some of it is damaged.
+/// Returns false if damaged tags were left out.
 bool read_exif_block(std::string_view block, ImageInfo& info) {
   Metadata& metadata = info.metadata;
   block.remove_prefix(block.starts_with(exif_signature) ? exif_signature.size() : 0);
@@ -127,13 +128,13 @@ void read_plane_metadata(const InspectedFile& inspected, VipsImage* image, Heade
   read_exif_and_sidecars(
       inspected.file,
       find_block(std::exchange(metadata.exif, {}), image, VIPS_META_EXIF_NAME, "exif"), header);
-  if (inspected.loader.turns_itself) {
+  if (inspected.loader.applies_orientation) {
     metadata.orientation = 1;
     header.info.revision = revision;
   }
 }
 
-/// The figures come from measuring resident memory.
+/// Estimates the memory of one reader. The figures come from measuring resident memory.
 std::int64_t reader_bytes(const InspectedFile& inspected, VipsImage* image, const ImageInfo& info) {
   constexpr std::int64_t cached_rows = 528;
   constexpr std::int64_t codec_rows = 48;
@@ -151,7 +152,7 @@ std::int64_t reader_bytes(const InspectedFile& inspected, VipsImage* image, cons
   if (loader.held_bytes_per_sample > 0) {
     bytes += samples * loader.held_bytes_per_sample + 2 * inspected.file.size_bytes();
   } else if (number_field(image, "jpeg-multiscan").value_or(0) != 0) {
-    bytes += samples * 2;  // Its coefficients.
+    bytes += samples * 2;  // A progressive JPEG's coefficients.
   } else if (number_field(image, "interlaced").value_or(0) != 0) {
     bytes += height * row_bytes;
   }
@@ -186,7 +187,8 @@ PixelFunction mapping_function(const SampleMap& map) {
   };
 }
 
-/// Gives `info` its final bands, and says which of libvips' bands each of them is.
+/// Sets the final bands of `info`, and returns the index of each among the bands that libvips
+/// loads.
 std::vector<int> choose_bands(const InspectedFile& inspected, ImageInfo& info) {
   const int loaded_colours = colour_bands(info.colour);
   const int colours =

@@ -9,21 +9,22 @@
 
 namespace millrace::formats::vips {
 
-/// The plane as libvips gives it, with all its metadata, and what one reader of it holds.
+/// Describes a plane as libvips loads it, with all its metadata and the memory of one reader.
 Header describe_plane(const InspectedFile& inspected, VipsImage* image);
 
-/// Reads the orientation and all else from an EXIF block, which may be empty, and from the XMP that
-/// `header` already has. Notes what the files beside this one say.
+/// Reads an EXIF block, which may be empty. The orientation falls back on the XMP that `header`
+/// already has. Sidecar files are listed as unread metadata.
 void read_exif_and_sidecars(const storage::File& file, std::string_view exif, Header& header);
 
-// libvips expands palettes, and brings samples of unusual depths to 8 or 16 bits, each format in
-// its own way. This turns what it gives into what the image's kind asks for.
+// libvips expands palettes, and converts samples of unusual depths to 8 or 16 bits, differently for
+// each format. The next two functions recover the samples that the image's kind calls for.
 
-/// Empty if the samples use the whole range of their type.
+/// Returns nothing if the samples use the whole range of their type.
 std::optional<Depth> depth_of(const InspectedFile& inspected, VipsImage* image);
 
-/// `loaded` gives the pixels as libvips does. The result has a picture's stretched shades or a
-/// measurement's stored values, and a palette's indices if they are wanted.
+/// Converts the pixels that libvips has `loaded`. A picture gets shades that are stretched to its
+/// type, and a measurement gets the stored values. A palette's indices are recovered if they are
+/// wanted.
 std::unique_ptr<BlockSource> with_samples_for(ImageKind kind, std::unique_ptr<BlockSource> loaded,
                                               const InspectedFile& inspected,
                                               const std::optional<Depth>& depth);

@@ -5,13 +5,9 @@
 #include <utility>
 
 #include "core/text.hpp"
-#include "formats/tiff/tiff_source.hpp"
-#include "formats/vips/conversion.hpp"
+#include "formats/tiff/driver.hpp"
 #include "formats/vips/loaders.hpp"
 #include "formats/vips/savers.hpp"
-#include "formats/vips/slide_source.hpp"
-#include "formats/vips/vips_sink.hpp"
-#include "formats/vips/vips_source.hpp"
 
 namespace millrace::formats::vips {
 namespace {

@@ -8,12 +8,14 @@
 namespace millrace::formats::vips {
 namespace {
 
-/// `flags` is the packed byte of the screen's or an image's descriptor.
+/// Skips the colour table, if any. `flags` is the packed byte of the screen's or an image's
+/// descriptor.
 void skip_colour_table(storage::ByteStream& bytes, int flags) {
   bytes.skip((flags & 0x80) != 0 ? 3 * (2 << (flags & 7)) : 0);
 }
 
-/// Passes a run of blocks that each state their length. False if the file ends among them.
+/// Skips a run of sub-blocks, which each state their length. Returns false if the file ends among
+/// them.
 bool skip_sub_blocks(storage::ByteStream& bytes) {
   int length = bytes.next();
   for (; length > 0; length = bytes.next()) {
@@ -32,8 +34,8 @@ class GifFrames final : public FrameDecoder {
     if (page_ == end_page_) {
       loaded_.reset();
     }
-    if (const auto complaint = complaint_about([&] { return try_draw(canvas); })) {
-      inspected_.fail_damaged(complaint->reason);
+    if (const auto error = try_libvips([&] { return try_draw(canvas); })) {
+      inspected_.fail_damaged(error->reason);
     }
     ++page_;
   }
@@ -68,14 +70,14 @@ class GifFrames final : public FrameDecoder {
   const ImageInfo& info_;
   std::int64_t frames_;
   std::int64_t page_ = 0;
-  std::int64_t first_page_ = 0;  ///< Of the loaded frames, which end before `end_page_`.
+  std::int64_t first_page_ = 0;  ///< The loaded frames are those from this page up to `end_page_`.
   std::int64_t end_page_ = 0;
   std::optional<LoadedImage> loaded_;
 };
 
 }  // namespace
 
-// libvips takes the whole frames of a cut file for all that it ever had.
+// libvips loads the complete frames of a file that was cut off, and reports no error.
 Inspection inspect_gif(const storage::File& file) {
   constexpr int extension = 0x21;
   constexpr int application_label = 0xFF;

@@ -15,7 +15,8 @@ namespace {
 
 constexpr std::int64_t bmp_file_header_bytes = 14;
 
-/// `table` holds blue, green and red in each entry, and lies at `offset` in the file.
+/// Reads a palette. `table` lies at `offset` in the file, and has blue, green and red in each
+/// entry.
 void read_bmp_palette(std::int64_t offset, std::string table, std::size_t entry_bytes,
                       Inspection& found) {
   auto& palette = found.metadata.palette;
@@ -61,8 +62,8 @@ int skip_pnm_spaces(storage::ByteStream& bytes, int byte) {
   return byte;
 }
 
-/// libvips takes a sample that is missing or is not a number for 0. Returns the byte that follows
-/// the last sample and its spaces. In a bitmap, every digit is a sample.
+/// Checks the samples of a text PNM, since libvips takes a missing or malformed sample for 0.
+/// Returns the first byte after the samples and their spaces. In a bitmap, every digit is a sample.
 int check_text_samples(const storage::File& file, std::int64_t offset, std::int64_t count,
                        std::int64_t highest, bool is_bitmap) {
   storage::ByteStream bytes(file, offset);
@@ -202,7 +203,8 @@ Inspection inspect_pnm(const storage::File& file) {
                                   .picture_white = std::max<double>(white, UINT8_MAX),
                                   .is_inverted = is_bitmap}};
   if (is_text && is_bitmap) {
-    found.spaced_from = header_bytes;  // libvips needs spaces that the format does not.
+    // libvips needs spaces between the digits, but the format does not.
+    found.spaced_from = header_bytes;
   }
   return found;
 }

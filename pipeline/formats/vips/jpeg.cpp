@@ -16,8 +16,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-/// A segment is its marker, its length and its content.
-constexpr std::size_t most_segment_bytes = 65'533;
+/// The limit on the content of a segment, whose 16-bit length also counts itself.
+constexpr std::size_t max_segment_bytes = 65'533;
 constexpr std::string_view jfif_signature = "JFIF\0"sv;
 constexpr std::string_view xmp_signature = "http://ns.adobe.com/xap/1.0/\0"sv;
 constexpr std::string_view extended_xmp_signature = "http://ns.adobe.com/xmp/extension/\0"sv;
@@ -25,23 +25,24 @@ constexpr std::string_view extended_xmp_signature = "http://ns.adobe.com/xmp/ext
 constexpr std::size_t extended_id_bytes = 32;
 constexpr std::size_t extended_header_bytes = extended_xmp_signature.size() + extended_id_bytes + 8;
 constexpr std::string_view profile_signature = "ICC_PROFILE\0"sv;
-/// Each part of a profile says which it is, and of how many.
-constexpr std::size_t profile_part_bytes = most_segment_bytes - profile_signature.size() - 2;
-constexpr std::size_t most_profile_bytes = 255 * profile_part_bytes;
+/// Each piece of a profile starts with its number and the count of pieces.
+constexpr std::size_t profile_piece_bytes = max_segment_bytes - profile_signature.size() - 2;
+constexpr std::size_t max_profile_bytes = 255 * profile_piece_bytes;
 
 /// JFIF numbers the units from 0.
 void read_jfif(std::string_view content, Metadata& metadata) {
-  const std::uint64_t unit = unpack(part_of(content, 7, 1)) + 1;
-  const auto across = static_cast<double>(unpack(part_of(content, 8, 2)));
-  const auto down = static_cast<double>(unpack(part_of(content, 10, 2)));
+  ByteReader fields(part_of(content, 7));
+  const std::int64_t unit = fields.number(1) + 1;
+  const auto across = fields.number<double>(2);
+  const auto down = fields.number<double>(2);
   if (unit <= 3 && (unit > 1 || across != down)) {
     metadata.set_resolution({across, down, static_cast<ResolutionUnit>(unit)});
   }
 }
 
-/// Empty if the content is too long.
+/// Makes an APPn segment, or returns an empty string if the content is too long.
 std::string application_segment(int number, std::string_view content) {
-  if (content.size() > most_segment_bytes) {
+  if (content.size() > max_segment_bytes) {
     return {};
   }
   return (pack(0xFFE0 + number, 2) + pack(content.size() + 2, 2)).append(content);
@@ -60,7 +61,7 @@ std::string jfif_segment(const std::optional<Resolution>& stated) {
                                             pack(std::llround(resolution.down), 2), pack(0, 2)));
 }
 
-/// JFIF is for grey and YCbCr alone, and holds only whole numbers.
+/// JFIF can state the resolution only of grey and YCbCr images, and only in whole numbers.
 bool needs_exif_for_resolution(const ImageInfo& info) {
   const auto is_exact = [](double value) {
     return is_jfif_density(value) && std::abs(value - std::round(value)) < 1e-6;
@@ -81,11 +82,11 @@ std::vector<Application> applications_of(const ImageInfo& info) {
   if (const std::string exif = exif_block(info, needs_exif_for_resolution(info)); !exif.empty()) {
     all.push_back({"EXIF", 1, std::string(exif_signature) + exif});
   }
-  const JpegXmp xmp = current_jpeg_xmp(info, most_segment_bytes - xmp_signature.size());
+  const JpegXmp xmp = current_jpeg_xmp(info, max_segment_bytes - xmp_signature.size());
   if (!xmp.standard.empty()) {
     all.push_back({"XMP", 1, std::string(xmp_signature) + xmp.standard});
   }
-  constexpr std::size_t piece_bytes = most_segment_bytes - extended_header_bytes;
+  constexpr std::size_t piece_bytes = max_segment_bytes - extended_header_bytes;
   for (std::size_t offset = 0; offset < xmp.extended.size(); offset += piece_bytes) {
     all.push_back({"XMP", 1,
                    fmt::format("{}{}{}{}{}", extended_xmp_signature, xmp.extended_id,
@@ -99,12 +100,12 @@ std::vector<Application> applications_of(const ImageInfo& info) {
 }
 
 std::string profile_segments(std::string_view profile) {
-  const std::int64_t parts = divide_up(std::ssize(profile), profile_part_bytes);
+  const std::int64_t pieces = divide_up(std::ssize(profile), profile_piece_bytes);
   std::string segments;
-  for (std::int64_t part = 0; part < parts && profile.size() <= most_profile_bytes; ++part) {
+  for (std::int64_t piece = 0; piece < pieces && profile.size() <= max_profile_bytes; ++piece) {
     segments += application_segment(
-        2, fmt::format("{}{}{}{}", profile_signature, pack(part + 1, 1), pack(parts, 1),
-                       profile.substr(part * profile_part_bytes, profile_part_bytes)));
+        2, fmt::format("{}{}{}{}", profile_signature, pack(piece + 1, 1), pack(pieces, 1),
+                       profile.substr(piece * profile_piece_bytes, profile_piece_bytes)));
   }
   return segments;
 }
@@ -113,11 +114,11 @@ std::string profile_segments(std::string_view profile) {
 class ExtendedXmp {
  public:
   void add(std::string_view content) {
-    const std::string_view header = content.substr(extended_xmp_signature.size());
-    Packet& packet = packets_[std::string(part_of(header, 0, extended_id_bytes))];
-    packet.bytes = unpack(part_of(header, extended_id_bytes, 4));
-    packet.pieces[unpack(part_of(header, extended_id_bytes + 4, 4))] =
-        part_of(content, extended_header_bytes);
+    ByteReader fields(content.substr(extended_xmp_signature.size()));
+    Packet& packet = packets_[std::string(fields.take(extended_id_bytes))];
+    packet.bytes = fields.number(4);
+    const std::int64_t offset = fields.number(4);
+    packet.pieces[offset] = fields.rest();
   }
 
   /// Takes the packet that the standard one names, or the first if it names none of them.
@@ -141,7 +142,7 @@ class ExtendedXmp {
  private:
   struct Packet {
     std::uint64_t bytes = 0;
-    std::map<std::uint64_t, std::string> pieces;  ///< By their offsets.
+    std::map<std::uint64_t, std::string> pieces;  ///< The pieces by their offsets.
   };
 
   std::map<std::string, Packet> packets_;
@@ -179,8 +180,8 @@ void check_frame(const storage::File& file, int marker, std::string_view content
   }
   // libjpeg allocates all of a progressive image before it finds the data missing. Huffman codes
   // take at least a bit for each block of 8x8.
-  const Size size{static_cast<std::int64_t>(unpack(part_of(content, 3, 2))),
-                  static_cast<std::int64_t>(unpack(part_of(content, 1, 2)))};
+  ByteReader fields(part_of(content, 1));
+  const Size size = Size{fields.number(2), fields.number(2)}.transposed();
   if (const bool is_huffman = marker < 0xC8;
       is_huffman && size.area() / (8 * 64) > file.size_bytes()) {
     fail_too_many_pixels(file, size);
@@ -200,9 +201,9 @@ Inspection inspect_jpeg(const storage::File& file) {
        marker != storage::ByteStream::end && marker != start_of_scan && marker != end_of_image;
        marker = next_segment_marker(bytes)) {
     const std::string start = file.peek(bytes.position(), 64);
-    const auto length =
-        std::max<std::int64_t>(static_cast<std::int64_t>(unpack(part_of(start, 0, 2))), 2);
-    const std::string_view content = part_of(start, 2, length - 2);
+    ByteReader fields(start);
+    const std::int64_t length = std::max<std::int64_t>(fields.number(2), 2);
+    const std::string_view content = fields.take(length - 2);
     const auto whole_content = [&] { return file.peek(bytes.position() + 2, length - 2); };
     if (starts_frame(marker)) {
       check_frame(file, marker, content);
@@ -234,16 +235,16 @@ std::string embed_in_jpeg(std::string_view start, const ImageInfo& info) {
 
 std::vector<std::string> too_long_for_jpeg(const ImageInfo& info) {
   std::vector<std::string> names;
-  const auto check = [&](const char* name, std::size_t bytes, std::size_t most_bytes) {
-    if (bytes > most_bytes) {
+  const auto check = [&](const char* name, std::size_t bytes, std::size_t max_bytes) {
+    if (bytes > max_bytes) {
       names.push_back(
           fmt::format("{} of {}", name, format_bytes(static_cast<std::int64_t>(bytes))));
     }
   };
   for (const Application& application : applications_of(info)) {
-    check(application.name, application.content.size(), most_segment_bytes);
+    check(application.name, application.content.size(), max_segment_bytes);
   }
-  check("ICC profile", info.icc_profile.size(), most_profile_bytes);
+  check("ICC profile", info.icc_profile.size(), max_profile_bytes);
   return names;
 }
 

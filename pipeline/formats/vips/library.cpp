@@ -9,13 +9,14 @@
 namespace millrace::formats::vips {
 namespace {
 
-/// What a saver says when it is stopped because its input failed.
+/// Whether a line of the error buffer comes from a saver, which also complains when its input
+/// fails.
 bool is_from_saver(std::string_view line) {
   const std::string_view domain = line.substr(0, line.find(':'));
   return domain.starts_with("vips2") || domain.find("save") != std::string::npos;
 }
 
-/// Attempts share it, and one that is run again holds it alone.
+/// A lock that first attempts share, and that a repeated attempt holds alone.
 class AttemptLock {
  public:
   std::shared_lock<std::shared_mutex> share() {
@@ -28,7 +29,7 @@ class AttemptLock {
   }
 
  private:
-  std::mutex queue_;  ///< Without it, a stream of sharers would keep a taker waiting for ever.
+  std::mutex queue_;  ///< This keeps a stream of shared holders from starving an exclusive one.
   std::shared_mutex attempts_;
 };
 
@@ -37,13 +38,14 @@ AttemptLock& attempt_lock() {
   return lock;
 }
 
-/// Empties libvips' buffer. The first line is the cause, and the others followed from it.
-Complaint take_complaint(Complainant from) {
+/// Empties libvips' error buffer, and returns the first line from that source. Later lines only
+/// follow from the first.
+LibraryError take_error(ErrorSource from) {
   const std::unique_ptr<char, void (*)(void*)> copy(vips_error_buffer_copy(), g_free);
   std::string_view other = "libvips gives no reason";
   for (std::string_view rest = copy.get(); !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
-    if (!line.empty() && is_from_saver(line) == (from == Complainant::saver)) {
+    if (!line.empty() && is_from_saver(line) == (from == ErrorSource::saver)) {
       return {.reason = std::string(line)};
     }
     other = line.empty() ? other : line;
@@ -69,19 +71,19 @@ void start_library() {
   });
 }
 
-std::optional<Complaint> complaint_about(const std::function<bool()>& attempt, Complainant from) {
+std::optional<LibraryError> try_libvips(const std::function<bool()>& attempt, ErrorSource from) {
   start_library();
   if (const auto shared = attempt_lock().share(); attempt()) {
     return std::nullopt;
   }
   const auto alone = attempt_lock().take();
   vips_error_clear();
-  return attempt() ? std::nullopt : std::optional(take_complaint(from));
+  return attempt() ? std::nullopt : std::optional(take_error(from));
 }
 
-std::string saver_complaint() {
+std::string last_saver_error() {
   const auto shared = attempt_lock().share();
-  return take_complaint(Complainant::saver).reason;
+  return take_error(ErrorSource::saver).reason;
 }
 
 std::optional<int> number_field(VipsImage* image, const char* name) {
@@ -113,12 +115,12 @@ bool read_pixels(VipsImage* image, const PixelView& pixels) {
   // A region belongs to one thread, and the next call may come from another.
   const Owned<VipsRegion> region(vips_region_new(image));
   const Rect& rect = pixels.rect;
-  const VipsRect part{static_cast<int>(rect.x), static_cast<int>(rect.y),
+  const VipsRect area{static_cast<int>(rect.x), static_cast<int>(rect.y),
                       static_cast<int>(rect.width), static_cast<int>(rect.height)};
-  if (!region || vips_region_prepare(region.get(), &part) != 0) {
+  if (!region || vips_region_prepare(region.get(), &area) != 0) {
     return false;
   }
-  auto* first = reinterpret_cast<std::byte*>(VIPS_REGION_ADDR(region, part.left, part.top));
+  auto* first = reinterpret_cast<std::byte*>(VIPS_REGION_ADDR(region, area.left, area.top));
   copy_overlap({first, rect, pixels.pixel_bytes, region->bpl}, pixels);
   return true;
 }

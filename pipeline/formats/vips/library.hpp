@@ -13,26 +13,28 @@
 
 namespace millrace::formats::vips {
 
-/// libvips' own limit.
+/// libvips' limit on the width and height of an image.
 constexpr std::int64_t largest_side_px = 9'999'999;
 
-/// Starts libvips, the first time: with no cache, no warnings and one worker for each image.
+/// Starts libvips on the first call, with no cache, no warnings and one worker for each image.
 void start_library();
 
-struct Complaint {
+struct LibraryError {
   std::string reason;
 };
 
-/// The part of libvips whose complaint is wanted.
-enum class Complainant { loader, saver };
+/// Whether the loader's or the saver's error message is wanted.
+enum class ErrorSource { loader, saver };
 
-/// Runs `attempt`, which calls libvips and is false if that failed. libvips has one buffer
-/// of complaints for the whole process, so a failed attempt is run again while no other runs.
-std::optional<Complaint> complaint_about(const std::function<bool()>& attempt,
-                                         Complainant from = Complainant::loader);
+/// Runs `attempt`, which calls libvips and returns whether it succeeded, and returns the error if
+/// it did not. libvips has one error buffer for the whole process, so a failed attempt is repeated
+/// while no other runs.
+std::optional<LibraryError> try_libvips(const std::function<bool()>& attempt,
+                                        ErrorSource from = ErrorSource::loader);
 
-/// Why a saver has just failed. It cannot be run again, so this may be another file's reason.
-std::string saver_complaint();
+/// The reason why a saver has just failed. A saver cannot be repeated, so the reason may belong to
+/// another file.
+std::string last_saver_error();
 
 struct Unreference {
   void operator()(void* object) const { g_object_unref(object); }
@@ -42,18 +44,18 @@ struct Unreference {
 template <typename Object>
 using Owned = std::unique_ptr<Object, Unreference>;
 
-/// Has `object` call `handler(object, ..., context)` for a signal.
+/// Makes `object` call `handler(object, ..., context)` on a signal.
 template <typename Handler>
 void connect(void* object, const char* signal, Handler* handler, void* context) {
   g_signal_connect_data(object, signal, reinterpret_cast<GCallback>(handler), context, nullptr, {});
 }
 
-/// These give nothing for a field that the image does not have.
+/// These three functions return an empty result if the image has no such field.
 std::optional<int> number_field(VipsImage* image, const char* name);
 std::string text_field(VipsImage* image, const std::string& name);
 std::string_view blob_field(VipsImage* image, const char* name);
 
-/// Fills `pixels` from that part of the image. False if libvips failed.
+/// Fills `pixels` from the same rectangle of the image. Returns false if libvips failed.
 bool read_pixels(VipsImage* image, const PixelView& pixels);
 
 }  // namespace millrace::formats::vips

@@ -42,13 +42,13 @@ LoadedImage::LoadedImage(const InspectedFile& inspected, std::string contents)
 }
 
 void LoadedImage::load_source(std::int64_t page, std::int64_t page_count) {
-  // Given a name, libvips would look for options in it; given the descriptor, it would share
-  // its position with every other reader.
+  // A custom source is needed: libvips would look for options in a file name, and would share a
+  // descriptor's position with every other reader.
   const Owned<VipsSourceCustom> source(vips_source_custom_new());
   connect(source.get(), "read", on_read, this);
   connect(source.get(), "seek", on_seek, this);
   const Loader& loader = inspected_.loader;
-  // Otherwise a large image that cannot be streamed goes to a temporary file.
+  // Without this option, libvips decodes a large image that cannot be streamed to a temporary file.
   const gboolean in_memory = loader.held_bytes_per_sample > 0 && page_count == 1 ? TRUE : FALSE;
   // A null name ends the arguments.
   const char* const page_name = loader.has_frames ? "page" : nullptr;

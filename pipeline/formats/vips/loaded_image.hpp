@@ -22,9 +22,9 @@ struct InspectedFile {
   storage::File file;
   const Loader& loader;
   Inspection inspection;
-  bool reads_indices = false;  ///< Of its palette.
+  bool reads_indices = false;  ///< The palette's indices are wanted, and not its colours.
 
-  /// Fills `bytes` as libvips should see them, and says how many there were, or -1.
+  /// Reads the file as libvips should see it. Returns the number of bytes read, or -1.
   std::int64_t read_patched(std::int64_t offset, std::span<char> bytes) const noexcept;
 
   [[noreturn]] void fail_damaged(std::string_view reason) const {
@@ -32,18 +32,18 @@ struct InspectedFile {
   }
 };
 
-/// One pass of libvips over a plane, from top to bottom. Making it reads only the header. Make and
-/// use it within complaint_about. The InspectedFile must outlive it.
+/// One pass of libvips over a plane, from top to bottom. The constructor reads only the header.
+/// Make and use the object within try_libvips. The InspectedFile must outlive it.
 class LoadedImage {
  public:
-  /// Several planes make one tall image.
+  /// If `page_count` is above 1, the planes are loaded as one tall image.
   LoadedImage(const InspectedFile& inspected, std::int64_t page, std::int64_t page_count = 1);
   /// Loads `contents`, a whole file of the same format, in place of the file.
   LoadedImage(const InspectedFile& inspected, std::string contents);
   LoadedImage(const LoadedImage&) = delete;
   LoadedImage& operator=(const LoadedImage&) = delete;
 
-  /// In the orientation that it is stored in. Null if libvips failed.
+  /// The image in its stored orientation, or null if libvips failed.
   VipsImage* image() const { return image_.get(); }
 
  private:
@@ -67,7 +67,7 @@ class Animation {
  public:
   Animation(std::shared_ptr<const InspectedFile> inspected, ImageInfo info, std::int64_t frames);
 
-  /// Fills `pixels` from that part of a frame. Thread-safe.
+  /// Fills `pixels` from the same rectangle of a frame. Several threads may call this at once.
   void read(std::int64_t page, const PixelView& pixels);
 
  private:

@@ -1,7 +1,6 @@
 #include "formats/vips/loaders.hpp"
 
 #include <algorithm>
-#include <array>
 #include <iterator>
 
 #include "core/units.hpp"
@@ -88,7 +87,7 @@ constexpr std::array loaders{
            .recognises = is_heif,
            .inspect = inspect_heif,
            .has_frames = true,
-           .turns_itself = true,
+           .applies_orientation = true,
            .held_bytes_per_sample = 8,
            .fixed_bytes = 32 * mib},
     Loader{.name = "JPEG 2000",
@@ -104,7 +103,7 @@ constexpr std::array loaders{
                  return has_at(start, 4, "JXL ") || start.starts_with("\xFF\x0A");
                },
            .inspect = inspect_jpeg_xl,
-           .turns_itself = true,
+           .applies_orientation = true,
            .held_bytes_per_sample = 16,
            .fixed_bytes = 16 * mib},
 };

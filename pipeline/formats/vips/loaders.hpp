@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -18,37 +19,50 @@ namespace millrace::formats::vips {
 struct Loader {
   std::string_view name;
   std::array<std::string_view, 4> extensions;
-  const char* operation;  ///< Of libvips. It also gives `--allow-loaders` its name for the format.
+  /// The name of libvips' loader, from which `--allow-loaders` takes its name for the format.
+  const char* operation;
   /// Whether the first bytes of a file are this format's.
   bool (*recognises)(std::string_view start);
   Inspection (*inspect)(const storage::File& file) = [](const storage::File&) {
     return Inspection();
   };
-  /// If it is not null, it opens the file, and libvips does not see it.
+  /// Opens the file without libvips, if this is not null.
   std::unique_ptr<Dataset> (*open)(storage::File file, const ReadOptions& options) = nullptr;
-  bool has_frames = false;  ///< libvips counts them, and can load any.
-  /// For a format whose frames are drawn over those before them.
+  bool has_frames = false;  ///< libvips can count the file's frames, and load any of them.
+  /// Opens the frames of a format in which each is drawn over the one before.
   OpenFrames open_frames = nullptr;
-  /// The format has a turn of its own, which its decoder makes. EXIF only repeats that.
-  bool turns_itself = false;
-  /// What the codec holds for each sample of the whole image; 0 if it streams.
+  /// The decoder applies the format's own orientation, which EXIF only repeats.
+  bool applies_orientation = false;
+  /// The memory that the codec holds for each sample of the whole image, or 0 if it streams.
   std::int64_t held_bytes_per_sample = 0;
   std::int64_t fixed_bytes = 0;
 };
 
-/// Null for a file of any other format. It does not start libvips.
+/// Finds the loader by the file's first bytes, without starting libvips. Returns null for an
+/// unknown format.
 const Loader* find_loader(const storage::File& file);
 const Loader& loader_named(std::string_view name);
 
 constexpr const char* slide_loader = "openslideload";
 
-/// As ReadOptions names a loader: "jxl" for "jxlload".
+/// A loader's name as ReadOptions has it: "jxl" for "jxlload".
 std::string short_name(std::string_view operation);
-/// The loaders of ours that libvips calls unfit for untrusted files, by their short names.
+/// The short names of the loaders in use that libvips marks as unfit for untrusted files.
 const std::vector<std::string>& untrusted_loaders();
 bool is_allowed(std::string_view operation, const ReadOptions& options);
-/// Throws ErrorKind::file unless it is allowed.
+/// Throws ErrorKind::file unless `options` allow the loader.
 void check_allowed(const storage::File& file, std::string_view operation,
                    const ReadOptions& options);
+
+std::unique_ptr<Dataset> open_image(storage::File file, const Loader& loader,
+                                    const ReadOptions& options);
+
+// Slide scanners' own formats are read through libvips' OpenSlide loader.
+
+bool is_slide(const storage::File& file, const PathSandbox* sandbox);
+
+/// Opens a slide as one RGB plane. Areas that were not scanned have the slide's background colour.
+std::unique_ptr<Dataset> open_slide(storage::File file, const PathSandbox* sandbox,
+                                    const ReadOptions& options);
 
 }  // namespace millrace::formats::vips

@@ -20,27 +20,27 @@ namespace {
 /// A chunk is its length, its type, its content and a checksum of the last two.
 constexpr std::int64_t chunk_frame_bytes = 12;
 
-constexpr std::size_t colour_type_offset = 9;  ///< In the content of IHDR.
+constexpr std::size_t colour_type_offset = 9;  ///< The offset within the content of IHDR.
 constexpr char indexed_colour = 3;
-constexpr std::size_t most_palette_entries = 256;
-/// Its keyword, no compression, no language and no translation.
+constexpr std::size_t max_palette_entries = 256;
+/// The start of an iTXt chunk of XMP: the keyword, no compression, no language and no translation.
 constexpr std::string_view xmp_text_start{"XML:com.adobe.xmp\0\0\0\0\0", 22};
 
 Resolution read_density(std::string_view content) {
-  const auto across = static_cast<double>(unpack(part_of(content, 0, 4)));
-  const auto down = static_cast<double>(unpack(part_of(content, 4, 4)));
-  return unpack(part_of(content, 8, 1)) == 0 ? Resolution{across, down, ResolutionUnit::none}
-                                             : resolution_per_metre(across, down);
+  ByteReader fields(content);
+  const auto across = fields.number<double>(4);
+  const auto down = fields.number<double>(4);
+  return fields.number(1) == 0 ? Resolution{across, down, ResolutionUnit::none}
+                               : resolution_per_metre(across, down);
 }
 
 void read_png_palette(std::int64_t offset, std::string_view content, Inspection& found) {
   std::string greys;
   found.metadata.palette.clear();
-  for (std::size_t index = 0; index < std::min(content.size() / 3, most_palette_entries); ++index) {
-    const auto wide = [&](std::size_t colour) {
-      return static_cast<std::uint16_t>(257 * unpack(content.substr(3 * index + colour, 1)));
-    };
-    found.metadata.palette.push_back({wide(0), wide(1), wide(2)});
+  ByteReader colours(content);
+  const auto wide = [&] { return static_cast<std::uint16_t>(257 * colours.number(1)); };
+  for (std::size_t index = 0; index < std::min(content.size() / 3, max_palette_entries); ++index) {
+    found.metadata.palette.push_back({wide(), wide(), wide()});
     greys.append(3, static_cast<char>(index));
   }
   found.index_patch = {offset, png_chunk("PLTE", greys)};
@@ -50,15 +50,15 @@ bool is_one_of(std::string_view type, std::initializer_list<std::string_view> ty
   return std::ranges::count(types, type) > 0;
 }
 
-/// Whether a text chunk is not text, but EXIF, XMP or the like, or a copy of EXIF's orientation.
-/// Those are read as what they are, and a copy as text would go out of date.
+/// Whether a text chunk really holds EXIF, XMP or similar metadata, or a copy of EXIF's
+/// orientation. Such metadata is parsed elsewhere, and a copy as text would go out of date.
 bool holds_other_metadata(std::string_view content) {
   const std::string_view keyword = content.substr(0, content.find('\0'));
   return keyword.starts_with("Raw profile type ") || keyword.starts_with("exif:thumbnail:") ||
          is_one_of(keyword, {"XML:com.adobe.xmp", "exif:Orientation", "exif:MakerNote"});
 }
 
-void read_png_text(const storage::File& file, const ChunkPlace& chunk, Metadata& metadata) {
+void read_png_text(const storage::File& file, const ChunkExtent& chunk, Metadata& metadata) {
   const std::string content = chunk.content(file).value_or("");
   if (chunk.type == "iTXt" && content.starts_with(xmp_text_start)) {
     metadata.xmp = Blob(part_of(content, xmp_text_start.size()));
@@ -67,7 +67,7 @@ void read_png_text(const storage::File& file, const ChunkPlace& chunk, Metadata&
   }
 }
 
-void read_png_chunk(const storage::File& file, const ChunkPlace& chunk, bool is_indexed,
+void read_png_chunk(const storage::File& file, const ChunkExtent& chunk, bool is_indexed,
                     Inspection& found) {
   const auto content = [&] {
     return file.peek(chunk.offset + 8, std::min(chunk.length, 64 * mib));
@@ -85,14 +85,15 @@ void read_png_chunk(const storage::File& file, const ChunkPlace& chunk, bool is_
   } else if (type == "eXIf") {
     metadata.exif = Blob(content());
   } else if (type == "tRNS" && is_indexed) {
-    metadata.png.palette_alpha = Blob(part_of(content(), 0, most_palette_entries));
+    metadata.png.palette_alpha = Blob(part_of(content(), 0, max_palette_entries));
   } else if (type == "PLTE" && is_indexed) {
     read_png_palette(chunk.offset, content(), found);
   }
 }
 
-/// Empty where libvips finds the profile, or the colours are sRGB. The first that the file has of
-/// cICP, iCCP, sRGB, and gAMA with cHRM counts.
+/// Returns a function that makes the declared profile. It is empty if libvips finds the profile
+/// itself, or if the colours are sRGB. The chunks rank as cICP, iCCP, sRGB, and last gAMA with
+/// cHRM.
 std::function<Blob(Colour)> declared_png_profile(const std::vector<PngChunk>& chunks) {
   const auto content_of = [&](std::string_view type) {
     const auto found = std::ranges::find(chunks, type, &PngChunk::type);
@@ -145,9 +146,9 @@ std::string profile_chunk(const Blob& profile) {
   return png_chunk("iCCP", std::string("ICC profile").append(2, '\0') + deflated);
 }
 
-/// It has every entry, since an index beyond it would be an error.
+/// Makes a PLTE chunk with all 256 entries, since an index beyond the palette would be an error.
 std::string palette_chunk(std::vector<std::array<std::uint16_t, 3>> palette) {
-  palette.resize(most_palette_entries);
+  palette.resize(max_palette_entries);
   std::string content;
   for (const auto& entry : palette) {
     for (const std::uint16_t colour : entry) {
@@ -175,7 +176,7 @@ std::string colour_chunks(const ImageInfo& info) {
 
 }  // namespace
 
-std::optional<std::string> ChunkPlace::content(const storage::File& file) const {
+std::optional<std::string> ChunkExtent::content(const storage::File& file) const {
   if (offset + chunk_frame_bytes + length > file.size_bytes()) {
     return std::nullopt;
   }
@@ -188,14 +189,13 @@ std::optional<std::string> ChunkPlace::content(const storage::File& file) const 
 }
 
 void for_each_png_chunk(const storage::File& file,
-                        const std::function<void(const ChunkPlace&)>& visit) {
-  constexpr int most_chunks = 4'000'000;
+                        const std::function<void(const ChunkExtent&)>& visit) {
+  constexpr int max_chunks = 4'000'000;
   const std::int64_t file_bytes = file.size_bytes();
   std::int64_t offset = std::ssize(png_signature);
-  for (int count = 0; count < most_chunks && offset + 8 <= file_bytes; ++count) {
+  for (int count = 0; count < max_chunks && offset + 8 <= file_bytes; ++count) {
     const std::string frame = file.peek(offset, 8);
-    const ChunkPlace chunk{std::string(part_of(frame, 4)), offset,
-                           static_cast<std::int64_t>(unpack(part_of(frame, 0, 4)))};
+    const ChunkExtent chunk{std::string(part_of(frame, 4)), offset, ByteReader(frame).number(4)};
     visit(chunk);
     offset = chunk.type == "IEND" ? file_bytes : offset + chunk_frame_bytes + chunk.length;
   }
@@ -218,9 +218,9 @@ Inspection inspect_png(const storage::File& file) {
   const Size size{big_endian_at(file, 16, 4), big_endian_at(file, 20, 4)};
   check_size(file, size);
   // One bit a pixel, at deflate's best ratio.
-  constexpr std::int64_t most_pixels_per_byte = 8 * 1032;
+  constexpr std::int64_t max_pixels_per_byte = 8 * 1032;
   const std::int64_t file_bytes = file.size_bytes();
-  if (size.area() / most_pixels_per_byte > file_bytes) {
+  if (size.area() / max_pixels_per_byte > file_bytes) {
     fail_too_many_pixels(file, size);
   }
   Inspection found;
@@ -231,7 +231,7 @@ Inspection inspect_png(const storage::File& file) {
   }
   // Metadata may follow the pixels, where libvips does not look.
   bool is_animated = false;
-  for_each_png_chunk(file, [&](const ChunkPlace& chunk) {
+  for_each_png_chunk(file, [&](const ChunkExtent& chunk) {
     if (chunk.type == "IDAT" && chunk.offset + 8 + chunk.length > file_bytes) {
       fail_damaged(file, "PNG", "its pixels reach past its end");
     }
@@ -247,7 +247,7 @@ Inspection inspect_png(const storage::File& file) {
 }
 
 std::string png_plain_header(const ImageInfo& info) {
-  constexpr std::array<char, 4> colour_types{0, 4, 2, 6};  // By the number of bands.
+  constexpr std::array<char, 4> colour_types{0, 4, 2, 6};  // This is indexed by bands - 1.
   return pack(info.size.width, 4) + pack(info.size.height, 4) +
          pack(8 * info.pixel_bytes() / info.bands, 1) + colour_types.at(info.bands - 1) +
          pack(0, 3);

@@ -1,5 +1,6 @@
 // An animated PNG stores each frame as the pixel stream of a smaller PNG. Each is given a header of
 // its own and decoded by libvips, and then laid on the canvas.
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -21,16 +22,16 @@ enum class Disposal { keep, clear, restore };
 struct PngFrame {
   Rect rect;
   Disposal disposal = Disposal::keep;
-  bool is_blended = false;  ///< If not, it replaces what is under it, alpha included.
-  std::vector<ChunkPlace> pixels;
+  bool is_blended = false;  ///< A frame that is not blended replaces the canvas, including alpha.
+  std::vector<ChunkExtent> pixels;
 };
 
 struct PngAnimation {
   std::vector<PngFrame> frames;
-  std::vector<ChunkPlace> palette;  ///< PLTE and tRNS, which all frames share.
+  std::vector<ChunkExtent> palette;  ///< PLTE and tRNS, which all frames share.
 };
 
-std::string whole_content(const storage::File& file, const ChunkPlace& chunk) {
+std::string whole_content(const storage::File& file, const ChunkExtent& chunk) {
   std::optional<std::string> content = chunk.content(file);
   if (!content) {
     fail_damaged(file, "PNG", fmt::format("a {} chunk is incomplete or corrupt", chunk.type));
@@ -38,16 +39,17 @@ std::string whole_content(const storage::File& file, const ChunkPlace& chunk) {
   return std::move(*content);
 }
 
-PngFrame read_frame_control(const storage::File& file, const ChunkPlace& chunk, Size size) {
+PngFrame read_frame_control(const storage::File& file, const ChunkExtent& chunk, Size size) {
   const std::string content = whole_content(file, chunk);
-  const auto field = [&](std::size_t offset, std::size_t bytes) {
-    return static_cast<std::int64_t>(unpack(part_of(content, offset, bytes)));
-  };
-  const Rect rect{field(12, 4), field(16, 4), field(4, 4), field(8, 4)};
-  if (rect.empty() || !Rect::of(size).contains(rect) || field(24, 1) > 2) {
+  ByteReader fields(part_of(content, 4));
+  const Size frame{fields.number(4), fields.number(4)};
+  const Rect rect{fields.number(4), fields.number(4), frame.width, frame.height};
+  fields.take(4);  // The frame's delay.
+  const std::int64_t disposal = fields.number(1);
+  if (rect.empty() || !Rect::of(size).contains(rect) || disposal > 2) {
     fail_damaged(file, "PNG", "a frame lies outside the picture, or has an unknown disposal");
   }
-  return {rect, static_cast<Disposal>(field(24, 1)), field(25, 1) != 0};
+  return {rect, static_cast<Disposal>(disposal), fields.number(1) != 0};
 }
 
 PngAnimation read_png_animation(const storage::File& file, Size size) {
@@ -56,7 +58,7 @@ PngAnimation read_png_animation(const storage::File& file, Size size) {
   std::int64_t stated_frames = 0;
   const std::int64_t file_bytes = file.size_bytes();
   std::int64_t cut_frames = 0;
-  for_each_png_chunk(file, [&](const ChunkPlace& chunk) {
+  for_each_png_chunk(file, [&](const ChunkExtent& chunk) {
     if (chunk.type == "acTL") {
       stated_frames = big_endian_at(file, chunk.offset + 8, 4);
     } else if (chunk.type == "PLTE" || chunk.type == "tRNS") {
@@ -144,22 +146,22 @@ class PngFrames final : public FrameDecoder {
     std::string png(png_signature);
     png += png_chunk("IHDR",
                      pack(frame.rect.width, 4) + pack(frame.rect.height, 4) + file.peek(24, 5));
-    for (const ChunkPlace& chunk : animation_.palette) {
+    for (const ChunkExtent& chunk : animation_.palette) {
       png += chunk.type == "PLTE" && inspected_.reads_indices
                  ? inspected_.inspection.index_patch.bytes
                  : png_chunk(chunk.type, whole_content(file, chunk));
     }
-    for (const ChunkPlace& chunk : frame.pixels) {
+    for (const ChunkExtent& chunk : frame.pixels) {
       const std::size_t sequence_bytes = chunk.type == "fdAT" ? 4 : 0;
       png += png_chunk("IDAT", part_of(whole_content(file, chunk), sequence_bytes));
     }
     return png + png_chunk("IEND", "");
   }
 
-  /// The result lies in `decoded_`. It lacks alpha if only the canvas has that.
+  /// Decodes a frame into `decoded_`. The frame may lack the alpha band that the canvas has.
   PixelView decode(const PngFrame& frame) {
     PixelView pixels;
-    if (const auto complaint = complaint_about([&] {
+    if (const auto error = try_libvips([&] {
           const LoadedImage loaded(inspected_, as_still_png(frame));
           if (loaded.image() == nullptr) {
             return false;
@@ -169,7 +171,7 @@ class PngFrames final : public FrameDecoder {
           pixels = PixelView::tight(decoded_.data(), Rect::of(frame.rect.size()), pixel_bytes);
           return read_pixels(loaded.image(), pixels);
         })) {
-      inspected_.fail_damaged(complaint->reason);
+      inspected_.fail_damaged(error->reason);
     }
     if (pixels.pixel_bytes > info_.pixel_bytes()) {
       inspected_.fail_damaged("its transparency follows its pixels");
@@ -200,7 +202,8 @@ class PngFrames final : public FrameDecoder {
   PngAnimation animation_;
   std::size_t next_ = 0;
   std::vector<std::byte> decoded_;
-  /// What replaces the latest frame before the next one is drawn. The view is empty if it stays.
+  /// The pixels that replace the latest frame before the next is drawn. The view is empty if the
+  /// frame stays.
   std::vector<std::byte> under_;
   PixelView under_view_;
 };

@@ -119,7 +119,7 @@ constexpr std::array savers{
           .fixed_bytes = 4 * mib},
 };
 
-/// Each of these gives what is wrong and its remedy, or nothing.
+/// Each of the *_problem functions describes a problem and its remedy, or returns an empty string.
 std::string type_problem(const Saver& saver, SampleType type) {
   if (type == SampleType::uint8 || (type == SampleType::uint16 && saver.holds_16_bits)) {
     return {};

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 
 #include "core/error.hpp"
 #include "formats/metadata/exif.hpp"
@@ -18,7 +17,7 @@ namespace {
 constexpr std::string_view trial_exif_text = "A trial of EXIF";
 constexpr std::string_view trial_xmp_text = "<trial-of-xmp/>";
 
-/// Null if libvips failed.
+/// Returns null if libvips failed.
 Owned<VipsImage> trial_image(int bands) {
   ImageInfo info{
       .size = {16, 16}, .bands = bands, .colour = bands == 1 ? Colour::grey : Colour::rgb};
@@ -42,7 +41,7 @@ SaverTrial run_trial(const Saver& saver) {
     return {.failure = fmt::format("it has no {}", saver.operation)};
   }
   SaverTrial trial;
-  const std::optional<Complaint> complaint = complaint_about(
+  const std::optional<LibraryError> error = try_libvips(
       [&] {
         const Owned<VipsImage> image = trial_image(saver.holds_rgb ? 3 : 1);
         const Owned<VipsTarget> target(vips_target_new_to_memory());
@@ -59,8 +58,8 @@ SaverTrial run_trial(const Saver& saver) {
         }
         return true;
       },
-      Complainant::saver);
-  trial.failure = complaint ? complaint->reason : "";
+      ErrorSource::saver);
+  trial.failure = error ? error->reason : "";
   return trial;
 }
 
@@ -134,28 +133,28 @@ bool save(const char* operation, const std::string& options, VipsImage* image, V
          vips_object_build(saver.get()) == 0;
 }
 
-Saving::Saving(const storage::File& file, const Saver& saver, const ImageInfo& info,
-               const OutputFormat& format)
+SaverThread::SaverThread(const storage::File& file, const Saver& saver, const ImageInfo& info,
+                         const OutputFormat& format)
     : file_(file), saver_(saver), info_(info) {
   start_library();
   thread_ = std::thread([this, options = saver_options(saver, format)] { run(options); });
 }
 
-Saving::~Saving() {
+SaverThread::~SaverThread() {
   rows_.close();
   if (thread_.joinable()) {
     thread_.join();
   }
 }
 
-void Saving::give(const PixelView& rows) {
+void SaverThread::give(const PixelView& rows) {
   if (!rows_.give(rows)) {
     finish();
     ensure(false, "a saver takes every row, or fails");
   }
 }
 
-void Saving::finish() {
+void SaverThread::finish() {
   if (thread_.joinable()) {
     thread_.join();
   }
@@ -164,14 +163,14 @@ void Saving::finish() {
   }
 }
 
-void Saving::run(const std::string& options) noexcept {
+void SaverThread::run(const std::string& options) noexcept {
   try {
     const Owned<VipsTargetCustom> target(vips_target_custom_new());
     connect(target.get(), "write", on_write, this);
     connect(target.get(), "seek", on_seek, this);
     const Owned<VipsImage> image = pulled_image();
     if (!image || !save(saver_.operation, options, image.get(), &target->parent_object)) {
-      file_.fail("cannot write it as {} ({})", saver_.name, saver_complaint());
+      file_.fail("cannot write it as {} ({})", saver_.name, last_saver_error());
     }
   } catch (...) {
     if (!failure_) {
@@ -181,8 +180,8 @@ void Saving::run(const std::string& options) noexcept {
   rows_.close();
 }
 
-/// Null if libvips failed.
-Owned<VipsImage> Saving::pulled_image() {
+/// Returns null if libvips failed.
+Owned<VipsImage> SaverThread::pulled_image() {
   constexpr double px_per_mm = 72 / 25.4;
   const Owned<VipsImage> image(vips_image_new());
   vips_image_init_fields(image.get(), static_cast<int>(info_.size.width),
@@ -203,7 +202,7 @@ Owned<VipsImage> Saving::pulled_image() {
   return Owned<VipsImage>(ordered);
 }
 
-void Saving::write(std::string_view bytes) {
+void SaverThread::write(std::string_view bytes) {
   std::string embedded;
   if (position_ == 0 && saver_.embed != nullptr) {
     bytes = embedded = saver_.embed(bytes, info_);
@@ -212,9 +211,9 @@ void Saving::write(std::string_view bytes) {
   position_ += std::ssize(bytes);
 }
 
-int Saving::on_pull(VipsRegion* region, void* /*sequence*/, void* saving, void* /*unused*/,
-                    gboolean* /*stop*/) {
-  auto& self = *static_cast<Saving*>(saving);
+int SaverThread::on_pull(VipsRegion* region, void* /*sequence*/, void* saving, void* /*unused*/,
+                         gboolean* /*stop*/) {
+  auto& self = *static_cast<SaverThread*>(saving);
   const VipsRect& wanted = region->valid;
   const PixelView rows{reinterpret_cast<std::byte*>(region->data),
                        {wanted.left, wanted.top, wanted.width, wanted.height},
@@ -223,10 +222,10 @@ int Saving::on_pull(VipsRegion* region, void* /*sequence*/, void* saving, void* 
   return self.rows_.take(rows) ? 0 : -1;
 }
 
-gint64 Saving::on_write(VipsTargetCustom* /*target*/, const void* data, gint64 bytes,
-                        Saving* self) {
-  // Told that a write failed, the JPEG 2000 saver tries it again for ever. So a write seems to
-  // succeed, and the saver is stopped by its next pull.
+gint64 SaverThread::on_write(VipsTargetCustom* /*target*/, const void* data, gint64 bytes,
+                             SaverThread* self) {
+  // The JPEG 2000 saver retries a failed write for ever. So every write is reported as a success,
+  // and after a failure the saver is stopped at its next pull.
   try {
     if (!self->failure_) {
       self->write(std::string_view(static_cast<const char*>(data), bytes));
@@ -238,7 +237,8 @@ gint64 Saving::on_write(VipsTargetCustom* /*target*/, const void* data, gint64 b
   return bytes;
 }
 
-gint64 Saving::on_seek(VipsTargetCustom* /*target*/, gint64 offset, int whence, Saving* self) {
+gint64 SaverThread::on_seek(VipsTargetCustom* /*target*/, gint64 offset, int whence,
+                            SaverThread* self) {
   if (whence == SEEK_END) {
     return -1;  // No saver asks for it.
   }

@@ -18,9 +18,10 @@ namespace millrace::formats::vips {
 /// pixels itself, and the two sides may cut the rows differently.
 class RowChannel {
  public:
-  /// Waits until all of `rows` have been taken. False if the channel closed first.
+  /// Waits until all of `rows` have been taken. Returns false if the channel closed first.
   bool give(const PixelView& rows);
-  /// Waits until `rows` are filled. False if the channel closed first, or they are not the next.
+  /// Waits until `rows` are filled. Returns false if the channel closed first, or if they are not
+  /// the next rows.
   bool take(const PixelView& rows);
   /// Ends every wait, now and later. Either side may call it.
   void close();
@@ -34,21 +35,22 @@ class RowChannel {
 };
 
 VipsInterpretation interpretation_of(const ImageInfo& info);
-/// Gives `image` the profile, EXIF and XMP of `info`.
+/// Attaches the profile, EXIF and XMP of `info` to `image`.
 void attach_metadata(const ImageInfo& info, VipsImage* image);
-/// Runs a saver to its end. False if libvips failed.
+/// Runs a saver to its end. Returns false if libvips failed.
 bool save(const char* operation, const std::string& options, VipsImage* image, VipsTarget* target);
 
-/// A libvips saver at work on a thread of its own, since it pulls its rows and a run pushes them.
-class Saving {
+/// Runs a libvips saver on a thread of its own, because the saver pulls its rows and a run pushes
+/// them.
+class SaverThread {
  public:
-  /// `file`, `saver` and `info` must outlive it.
-  Saving(const storage::File& file, const Saver& saver, const ImageInfo& info,
-         const OutputFormat& format);
-  Saving(const Saving&) = delete;
-  Saving& operator=(const Saving&) = delete;
+  /// `file`, `saver` and `info` must outlive this object.
+  SaverThread(const storage::File& file, const Saver& saver, const ImageInfo& info,
+              const OutputFormat& format);
+  SaverThread(const SaverThread&) = delete;
+  SaverThread& operator=(const SaverThread&) = delete;
   /// Stops the saver wherever it is.
-  ~Saving();
+  ~SaverThread();
 
   /// Hands over the next rows, and returns once the saver has its copy.
   void give(const PixelView& rows);
@@ -62,14 +64,15 @@ class Saving {
 
   static int on_pull(VipsRegion* region, void* sequence, void* saving, void* unused,
                      gboolean* stop);
-  static gint64 on_write(VipsTargetCustom* target, const void* data, gint64 bytes, Saving* self);
-  static gint64 on_seek(VipsTargetCustom* target, gint64 offset, int whence, Saving* self);
+  static gint64 on_write(VipsTargetCustom* target, const void* data, gint64 bytes,
+                         SaverThread* self);
+  static gint64 on_seek(VipsTargetCustom* target, gint64 offset, int whence, SaverThread* self);
 
   const storage::File& file_;
   const Saver& saver_;
   const ImageInfo& info_;
   RowChannel rows_;
-  // These two are the saver's until its thread is joined.
+  // Only the saver's thread uses these two members until it is joined.
   std::int64_t position_ = 0;
   std::exception_ptr failure_;
   std::thread thread_;
@@ -78,7 +81,7 @@ class Saving {
 /// What the installed libvips does with a format. That depends on its version, its modules and
 /// their codecs, so it is found out by saving a tiny image in memory.
 struct SaverTrial {
-  std::string failure;  ///< Why the format cannot be written. Empty if it can.
+  std::string failure;  ///< Why the format cannot be written, or an empty string if it can.
   bool keeps_exif_and_xmp = false;
 };
 

@@ -1,5 +1,3 @@
-#include "formats/vips/slide_source.hpp"
-
 #include <tiff.h>
 
 #include <array>
@@ -19,19 +17,21 @@ namespace {
 
 constexpr int slide_bands = 3;
 
-/// A slide's file, and the confinement of OpenSlide, which opens it and any others by name.
+/// A slide's file, with the confinement that OpenSlide runs under, since it opens that file and
+/// others by name.
 struct Slide {
   Slide(storage::File opened, const PathSandbox* sandbox)
       : file(std::move(opened)), confinement(file, sandbox) {}
 
-  /// `attempt` calls libvips, and says whether it has succeeded.
+  /// Runs `attempt`, which calls libvips and returns whether it succeeded, and throws if it did
+  /// not.
   void read(const std::function<bool()>& attempt) const {
     confinement.run([&] {
-      if (const std::optional<Complaint> complaint = complaint_about(attempt)) {
+      if (const std::optional<LibraryError> error = try_libvips(attempt)) {
         file.fail(
             "OpenSlide cannot read the slide ({}); if it is whole, convert it with `bfconvert IN "
             "OUT.ome.tif`",
-            complaint->reason);
+            error->reason);
       }
     });
   }
@@ -55,7 +55,7 @@ Owned<VipsImage> load_level(const Slide& slide, int level) {
   return Owned<VipsImage>(rgb);
 }
 
-/// 0 if the slide does not state it.
+/// A numeric property of the slide, or 0 if the slide does not state it.
 double slide_property(VipsImage* image, const std::string& name) {
   return g_ascii_strtod(text_field(image, "openslide." + name).c_str(), nullptr);
 }
@@ -68,14 +68,15 @@ Size level_property(VipsImage* image, int level, std::string_view prefix) {
   return {side_px("width"), side_px("height")};
 }
 
-/// OpenSlide 3 does not offer it, but a slide that is a TIFF has it in the usual place.
+/// Reads the ICC profile. OpenSlide 3 does not offer it, but a slide that is a TIFF has it in the
+/// usual tag.
 Blob slide_profile(const storage::File& file) {
   const IfdReader reader(file.duplicate(), IfdReader::Mode::lenient);
   const Fields fields = Ifd(reader).fields({TIFFTAG_ICCPROFILE});
   return fields.empty() ? Blob() : Blob(fields.begin()->second.bytes);
 }
 
-/// Whole tiles, about 512 pixels a side.
+/// Chooses a block of whole tiles, about 512 pixels on each side.
 Size slide_block(Size tile) {
   constexpr std::int64_t wanted_px = 512;
   const auto side_px = [](std::int64_t tile_px) {
@@ -159,13 +160,14 @@ class SlideSource final : public BlockSource {
   int level_;
   Header header_;
   mutable std::mutex mutex_;
-  /// Readers share one, since it is slow to open, and its cache goes with the last of them.
+  /// The readers share one image, since it is slow to open. Its cache is freed with the last
+  /// reader.
   mutable std::weak_ptr<VipsImage> image_;
 };
 
-class SlideFile final : public Dataset {
+class SlideDataset final : public Dataset {
  public:
-  SlideFile(storage::File file, const PathSandbox* sandbox, const ReadOptions& options)
+  SlideDataset(storage::File file, const PathSandbox* sandbox, const ReadOptions& options)
       : slide_(std::make_shared<Slide>(std::move(file), sandbox)),
         level_(options.level),
         header_(describe_slide(*slide_, level_)) {}
@@ -198,7 +200,7 @@ bool is_slide(const storage::File& file, const PathSandbox* sandbox) {
 std::unique_ptr<Dataset> open_slide(storage::File file, const PathSandbox* sandbox,
                                     const ReadOptions& options) {
   check_allowed(file, slide_loader, options);
-  return std::make_unique<SlideFile>(std::move(file), sandbox, options);
+  return std::make_unique<SlideDataset>(std::move(file), sandbox, options);
 }
 
 }  // namespace millrace::formats::vips

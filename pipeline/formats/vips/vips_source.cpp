@@ -1,5 +1,3 @@
-#include "formats/vips/vips_source.hpp"
-
 #include <optional>
 #include <utility>
 
@@ -7,6 +5,7 @@
 #include "formats/jpeg/codec.hpp"
 #include "formats/png/codec.hpp"
 #include "formats/vips/description.hpp"
+#include "formats/vips/loaders.hpp"
 
 namespace millrace::formats::vips {
 namespace {
@@ -24,13 +23,13 @@ class VipsReader final : public BlockReader {
     next_index_ = index + 1;
 
     const PixelView block = PixelView::tight(pixels.data(), grid_.rect(index), pixel_bytes_);
-    if (const auto complaint = complaint_about([&] { return try_read(block); })) {
-      inspected_.fail_damaged(complaint->reason);
+    if (const auto error = try_libvips([&] { return try_read(block); })) {
+      inspected_.fail_damaged(error->reason);
     }
   }
 
  private:
-  /// After a failure, the next try starts from the top.
+  /// Returns whether libvips succeeded. After a failure, the next call starts again from the top.
   bool try_read(const PixelView& block) {
     VipsImage* image = (loaded_ ? *loaded_ : loaded_.emplace(inspected_, page_)).image();
     if (image != nullptr && (Size{image->Xsize, image->Ysize} != grid_.image ||
@@ -104,17 +103,17 @@ class SequentialSource final : public BlockSource {
 struct LoadedHeader {
   Header header;
   std::optional<Depth> depth;
-  std::int64_t planes = 1;  ///< Of the whole file.
+  std::int64_t planes = 1;  ///< The planes of the whole file.
 };
 
 LoadedHeader load_header(const InspectedFile& inspected, std::int64_t page) {
   std::optional<LoadedImage> loaded;
   VipsImage* image = nullptr;
-  if (const std::optional<Complaint> complaint = complaint_about([&] {
+  if (const std::optional<LibraryError> error = try_libvips([&] {
         image = loaded.emplace(inspected, page).image();
         return image != nullptr;
       })) {
-    inspected.fail_damaged(complaint->reason);
+    inspected.fail_damaged(error->reason);
   }
   const std::int64_t pages =
       inspected.loader.has_frames ? number_field(image, VIPS_META_N_PAGES).value_or(1) : 1;
@@ -122,9 +121,9 @@ LoadedHeader load_header(const InspectedFile& inspected, std::int64_t page) {
           inspected.inspection.frame_count.value_or(pages)};
 }
 
-class VipsFile final : public Dataset {
+class VipsDataset final : public Dataset {
  public:
-  VipsFile(InspectedFile inspected, ReadOptions options)
+  VipsDataset(InspectedFile inspected, ReadOptions options)
       : inspected_(std::make_shared<const InspectedFile>(std::move(inspected))),
         options_(std::move(options)),
         first_(load_header(*inspected_, 0)),
@@ -135,7 +134,8 @@ class VipsFile final : public Dataset {
     ImageInfo& info = first_.header.info;
     if (planes_.count > 1 && inspected_->loader.open_frames != nullptr) {
       animation_ = std::make_shared<Animation>(inspected_, info, planes_.count);
-      // libwebp rounds the blend of two frames otherwise than libvips, which used to draw them.
+      // libwebp rounds blended frames differently from libvips, which drew them in the first
+      // revision.
       if (inspected_->loader.name == "WebP" && info.alpha) {
         info.revision = Revision::second;
       }
@@ -187,7 +187,7 @@ std::unique_ptr<Dataset> open_image(storage::File file, const Loader& loader,
   }
   Inspection inspection = loader.inspect(file);
   const bool reads_indices = !options.expands_palette() && !inspection.metadata.palette.empty();
-  return std::make_unique<VipsFile>(
+  return std::make_unique<VipsDataset>(
       InspectedFile{std::move(file), loader, std::move(inspection), reads_indices}, options);
 }
 

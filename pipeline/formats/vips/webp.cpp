@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::endian riff_order = std::endian::little;
 
-/// Nothing, for no content.
+/// Makes a RIFF chunk, or returns an empty string if there is no content.
 std::string riff_chunk(std::string_view type, std::string_view content) {
   if (content.empty()) {
     return {};
@@ -77,14 +77,14 @@ std::string embed_in_webp(std::string_view start, const ImageInfo& info) {
   ensure(unpack(start.substr(4, 4), riff_order) + 8 == start.size(), "a WebP is written at once");
   std::string picture;
   bool has_alpha = false;
-  for (std::string_view rest = start.substr(12); !rest.empty();) {
-    const std::string_view type = rest.substr(0, 4);
-    const std::uint64_t length = unpack(rest.substr(4, 4), riff_order);
+  for (ByteReader chunks(start.substr(12), riff_order); !chunks.rest().empty();) {
+    const std::string_view type = chunks.take(4);
+    const std::string_view content = chunks.take(chunks.number(4));
+    chunks.take(content.size() % 2);
     if (type == "ALPH" || type == "VP8 ") {
-      picture += riff_chunk(type, rest.substr(8, length));
+      picture += riff_chunk(type, content);
       has_alpha = has_alpha || type == "ALPH";
     }
-    rest = part_of(rest, 8 + length + length % 2);
   }
 
   const std::string profile = riff_chunk("ICCP", info.icc_profile.text());

@@ -6,7 +6,7 @@
 
 #include "core/units.hpp"
 #include "formats/metadata/ifd.hpp"
-#include "formats/tiff/tiff_source.hpp"
+#include "formats/tiff/driver.hpp"
 #include "tests/fuzz/targets/common.hpp"
 #include "tests/fuzz/targets/targets.hpp"
 
