@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "profile/lanes.hpp"
+#include "profile/analysis.hpp"
 #include "profile/text.hpp"
 
 namespace millrace::profile {
@@ -20,10 +20,10 @@ namespace {
 
 constexpr int host_process = 1;
 constexpr int device_process = 2;
-/// Above the processes' numbers, since a thread with its process's number is shown as special.
+/// Tracks are numbered above the processes, since viewers treat a tid equal to its pid specially.
 constexpr int first_track_number = 10;
 
-/// Whole nanoseconds, so that no rounding makes neighbours overlap.
+/// A span in whole nanoseconds, so that rounding cannot make neighbours overlap.
 struct Slice {
   std::int64_t start_ns = 0;
   std::int64_t end_ns = 0;
@@ -44,14 +44,14 @@ std::string microseconds(std::int64_t time_ns) {
   return fmt::format("{}.{:03}", time_ns / 1000, time_ns % 1000);
 }
 
-/// A viewer drops a slice that overlaps another without lying inside it, so such a one goes to a
-/// further layer. There is usually only one layer.
-std::vector<std::vector<Slice>> nested_layers(std::vector<Slice> slices) {
+/// A viewer drops a slice that overlaps another without lying inside it, so such slices are moved
+/// to an extra row. There is usually only one row.
+std::vector<std::vector<Slice>> nested_rows(std::vector<Slice> slices) {
   std::ranges::sort(slices, {},
                     [](const Slice& slice) { return std::pair(slice.start_ns, -slice.end_ns); });
-  std::vector<std::vector<Slice>> layers;
+  std::vector<std::vector<Slice>> rows;
   while (!slices.empty()) {
-    std::vector<Slice>& layer = layers.emplace_back();
+    std::vector<Slice>& row = rows.emplace_back();
     std::vector<Slice> left_over;
     std::vector<std::int64_t> open_ends;
     for (const Slice& slice : slices) {
@@ -60,14 +60,14 @@ std::vector<std::vector<Slice>> nested_layers(std::vector<Slice> slices) {
       }
       if (open_ends.empty() || slice.end_ns <= open_ends.back()) {
         open_ends.push_back(slice.end_ns);
-        layer.push_back(slice);
+        row.push_back(slice);
       } else {
         left_over.push_back(slice);
       }
     }
     slices = std::move(left_over);
   }
-  return layers;
+  return rows;
 }
 
 std::vector<Track> tracks_of(const trace::Recording& recording, bool names_devices) {
@@ -87,8 +87,8 @@ std::vector<Track> tracks_of(const trace::Recording& recording, bool names_devic
     if (process == device_process && names_devices) {
       name += fmt::format(" on device {}", device);
     }
-    for (std::vector<Slice>& layer : nested_layers(std::move(slices))) {
-      tracks.push_back({process, name, std::move(layer)});
+    for (std::vector<Slice>& row : nested_rows(std::move(slices))) {
+      tracks.push_back({process, name, std::move(row)});
     }
   }
   return tracks;
@@ -110,7 +110,7 @@ class TraceWriter {
   void add_track(const Track& track, int number) {
     add_label("thread", track.process, number, track.name, number);
     for (const auto& [start_ns, end_ns, span] : track.slices) {
-      const bool is_named = holds_phases(span->lane) || holds_kernels(span->lane);
+      const bool is_named = is_overhead(span->lane) || runs_kernels(span->lane);
       const std::string_view lane = lane_name(span->lane);
       add(R"({{"ph":"X","pid":{},"tid":{},"ts":{},"dur":{},"cat":"{}","name":{},"args":{{{}}}}})",
           track.process, number, microseconds(start_ns), microseconds(end_ns - start_ns), lane,
@@ -146,7 +146,7 @@ class TraceWriter {
     std::vector<std::string> members;
     if (is_of_file) {
       members.push_back(R"("file":)" + name);
-    } else if (holds_kernels(span.lane) && stages_.contains(name)) {
+    } else if (runs_kernels(span.lane) && stages_.contains(name)) {
       members.push_back(R"("stages":)" + stages_.at(name));
     }
     if (span.index >= 0) {
@@ -161,8 +161,8 @@ class TraceWriter {
     return fmt::format("{}", fmt::join(members, ","));
   }
 
-  std::vector<std::string> names_;             ///< As JSON.
-  std::map<std::string, std::string> stages_;  ///< By kernel, both as JSON.
+  std::vector<std::string> names_;             ///< The spans' names, as JSON strings.
+  std::map<std::string, std::string> stages_;  ///< Each kernel's stages, as JSON strings.
   std::string events_;
 };
 

@@ -1,21 +1,33 @@
 #include "profile/page.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-
 #include <algorithm>
+#include <cmath>
 #include <page_files.hpp>
 #include <span>
 #include <vector>
-
 #include "core/units.hpp"
-#include "profile/chart.hpp"
-#include "profile/tables.hpp"
+#include "profile/summary.hpp"
 #include "profile/text.hpp"
 
-// Every function here returns HTML, and all text from outside goes through html_text().
+// All text that comes from outside the program is escaped by html_text().
 namespace millrace::profile {
 namespace {
+
+constexpr int chart_levels = 60;
+constexpr int lowest_visible_level = 3;
+
+int column_at(double position, int columns) {
+  return static_cast<int>(std::clamp(position, 0.0, columns - 1.0));
+}
+
+int level_of(double value, double full) {
+  if (value <= 0 || full <= 0) {
+    return 0;
+  }
+  const auto level = static_cast<int>(std::lround(std::min(value / full, 1.0) * chart_levels));
+  return std::max(level, lowest_visible_level);
+}
 
 double percent(double part, double whole) {
   return whole > 0 ? 100 * part / whole : 0;
@@ -27,7 +39,7 @@ std::string element(std::string_view tag, std::string_view style_class, std::str
   return fmt::format("<{0}{1}>{2}</{0}>", tag, attribute, html);
 }
 
-/// Words in backticks become code.
+/// Escapes a sentence, and turns text in backticks into <code> elements.
 std::string with_code(std::string_view sentence) {
   std::string html;
   bool in_code = false;
@@ -112,7 +124,7 @@ std::string time_axis(double wall_s) {
 }
 
 std::string_view colour_class(Lane lane) {
-  if (holds_phases(lane)) {
+  if (is_overhead(lane)) {
     return "phase";
   }
   return is_on_device(lane) ? "device" : "host";
@@ -123,13 +135,13 @@ std::string lane_rows(const Analysis& analysis, const Report& report) {
   const auto figures = [](const Cells& cells) { return std::span(cells).subspan(1); };
   std::string html =
       element("tr", "",
-              element("th", "words", table.heads.front()) + time_axis(analysis.wall_s) +
-                  cells_html("th", "", figures(table.heads)));
+              element("th", "words", table.headings.front()) + time_axis(analysis.wall_s) +
+                  cells_html("th", "", figures(table.headings)));
   for (std::size_t index = 0; index < analysis.rows.size(); ++index) {
     const Row& row = analysis.rows[index];
-    const bool is_longest = !holds_phases(row.lane) && row.name == limiting_lane(report);
+    const bool is_longest = !is_overhead(row.lane) && row.name == limiting_lane(report);
     const std::string chart =
-        area_chart(mean_load(row.intervals, analysis.wall_s), row.most_at_once);
+        area_chart(mean_concurrency(row.intervals, analysis.wall_s), row.peak_concurrency);
     html += element("tr", fmt::format("{}{}", colour_class(row.lane), is_longest ? " longest" : ""),
                     element("td", "words", html_text(row.name)) + element("td", "plot", chart) +
                         cells_html("td", "", figures(table.rows[index])));
@@ -146,7 +158,7 @@ struct PoolUse {
 };
 
 std::string memory_row(const PoolUse& pool) {
-  // On the scale of a budget that is far away, the use would be a flat line.
+  // If the chart were scaled to a budget far above the peak, it would be a flat line.
   const bool is_near = pool.budget_bytes <= 8 * pool.peak_bytes;
   const auto peak = static_cast<double>(pool.peak_bytes);
   const auto budget = static_cast<double>(pool.budget_bytes);
@@ -154,7 +166,7 @@ std::string memory_row(const PoolUse& pool) {
       is_near ? element("span", "budget", "budget " + format_bytes(pool.budget_bytes))
               : element("span", "", "the budget is far above this scale");
   const Cells figures{format_bytes(pool.peak_bytes), format_bytes(pool.budget_bytes),
-                      format_share(peak, budget)};
+                      format_percent(peak, budget)};
   return element(
       "tr", pool.name,
       element("td", "words", pool.name) +
@@ -179,11 +191,11 @@ std::string kernel_rows(const Analysis& analysis) {
   const auto row = [&](std::string_view tag, std::span<const std::string> cells,
                        const std::string& bar) {
     return element("tr", "device",
-                   cells_html(tag, "words", cells.first(table.word_columns)) +
+                   cells_html(tag, "words", cells.first(table.text_columns)) +
                        element(tag, "bar", bar) +
-                       cells_html(tag, "", cells.subspan(table.word_columns)));
+                       cells_html(tag, "", cells.subspan(table.text_columns)));
   };
-  std::string html = row("th", table.heads, "");
+  std::string html = row("th", table.headings, "");
   for (std::size_t index = 0; index < table.rows.size(); ++index) {
     const double share = percent(analysis.kernels[index].seconds, analysis.kernels_s);
     html += row("td", table.rows[index], fmt::format(R"(<i style="width:{:.1f}%"></i>)", share));
@@ -194,6 +206,60 @@ std::string kernel_rows(const Analysis& analysis) {
 
 }  // namespace
 
+std::vector<double> mean_concurrency(std::span<const Interval> intervals, double wall_s,
+                                     int columns) {
+  std::vector<double> means(columns);
+  const double columns_per_s = wall_s > 0 ? columns / wall_s : 0;
+  for (const Interval& interval : intervals) {
+    const double start = interval.start_s * columns_per_s;
+    const double end = interval.end_s * columns_per_s;
+    for (int column = column_at(start, columns); column <= column_at(end, columns); ++column) {
+      means[column] += std::max(std::min(end, column + 1.0) - std::max<double>(start, column), 0.0);
+    }
+  }
+  return means;
+}
+
+std::vector<double> peak_bytes(std::span<const trace::MemorySample> samples,
+                               std::int64_t trace::MemorySample::* pool, double wall_s,
+                               int columns) {
+  std::vector<double> peaks(columns);
+  const double columns_per_s = wall_s > 0 ? columns / wall_s : 0;
+  for (std::size_t index = 0; index < samples.size(); ++index) {
+    const double end_s = index + 1 < samples.size() ? samples[index + 1].time_s : wall_s;
+    const int first = column_at(samples[index].time_s * columns_per_s, columns);
+    for (int column = first; column <= column_at(end_s * columns_per_s, columns); ++column) {
+      peaks[column] = std::max(peaks[column], static_cast<double>(samples[index].*pool));
+    }
+  }
+  return peaks;
+}
+
+std::string area_chart(std::span<const double> values, double full) {
+  std::string path = fmt::format("M0 {}", chart_levels);
+  int last_level = 0;
+  for (std::size_t column = 0; column <= values.size(); ++column) {
+    const int level = column < values.size() ? level_of(values[column], full) : 0;
+    if (level != last_level) {
+      path += fmt::format("H{}V{}", column, chart_levels - level);
+      last_level = level;
+    }
+  }
+  return fmt::format(R"(<svg viewBox="0 0 {} {}" preserveAspectRatio="none"><path d="{}Z"/></svg>)",
+                     values.size(), chart_levels, path);
+}
+
+double tick_seconds(double wall_s) {
+  const double least_s = std::max(wall_s / 8, 1e-4);
+  const double power = std::pow(10, std::floor(std::log10(least_s)));
+  for (const double factor : {1, 2, 5}) {
+    if (factor * power >= least_s) {
+      return factor * power;
+    }
+  }
+  return 10 * power;
+}
+
 std::string page(const trace::Recording& recording, const Report& report, const Choices& choices) {
   const Analysis analysis = analyse(recording, report);
   const double tick_percent = percent(tick_seconds(analysis.wall_s), analysis.wall_s);
@@ -203,7 +269,7 @@ std::string page(const trace::Recording& recording, const Report& report, const 
                      fmt::arg("verdict", with_code(verdict(analysis, report, choices))),
                      fmt::arg("wall", format_seconds(analysis.wall_s)),
                      fmt::arg("start", format_seconds(analysis.start_s)),
-                     fmt::arg("steps", format_seconds(analysis.steps_s)),
+                     fmt::arg("steps", format_seconds(analysis.pixel_work_s)),
                      fmt::arg("finish", format_seconds(analysis.finish_s)),
                      fmt::arg("tick_percent", tick_percent),
                      fmt::arg("hidden", analysis.rows.empty() ? " hidden" : ""),

@@ -46,7 +46,7 @@ std::string format_rate(double count, double seconds, std::string_view unit) {
                           : fmt::format("{} G{}/s", three_digits(millions / 1e3), unit);
 }
 
-std::string format_share(double part, double whole) {
+std::string format_percent(double part, double whole) {
   return fmt::format("{:.0f}%", whole > 0 ? 100 * part / whole : 0);
 }
 

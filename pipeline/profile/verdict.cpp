@@ -16,15 +16,15 @@ namespace {
 
 struct Remedy {
   bool applies = true;
-  std::string_view words;
+  std::string_view text;
 };
 
-/// The first three that apply: "a, b or c".
-std::string any_of(std::initializer_list<Remedy> remedies) {
+/// Lists the first three remedies that apply, as "a, b or c".
+std::string list_remedies(std::initializer_list<Remedy> remedies) {
   std::vector<std::string_view> chosen;
   for (const Remedy& remedy : remedies) {
     if (remedy.applies && chosen.size() < 3) {
-      chosen.push_back(remedy.words);
+      chosen.push_back(remedy.text);
     }
   }
   std::string list;
@@ -41,7 +41,7 @@ bool ran_on_gpu(const Report& report) {
   return !report.devices.empty() && report.devices.front().type == "gpu";
 }
 
-std::map<std::string_view, std::string> remedies_by_step(const Report& report,
+std::map<std::string_view, std::string> remedies_by_lane(const Report& report,
                                                          const Choices& choices) {
   const bool decodes_twice = std::ranges::any_of(
       report.items, [](const Report::Item& item) { return item.decoded_ratio > 1.25; });
@@ -53,33 +53,35 @@ std::map<std::string_view, std::string> remedies_by_step(const Report& report,
   const Remedy tune{true, "`millrace tune`"};
   const Remedy one_job{true, "more of the work in one job, so that pixels cross the bus once"};
   return {
-      {"read", any_of({{decodes_twice, "a larger `--host-memory` to decode each block only once"},
-                       threads,
-                       {true, "a faster disk"},
-                       {true, "tiled TIFF input with little or no compression"}})},
-      {"upload", any_of({budget, tune, one_job})},
-      {"compute", any_of({tune,
-                          {!choices.fast_math, "`--fast-math`"},
-                          budget,
-                          {true, ran_on_gpu(report) ? "a faster GPU" : "a GPU"}})},
-      {"deflate", any_of({{true, "`encoder: host`"}, {true, "`compression: none`"}})},
-      {"download", any_of({{encoder.applies && report.busy_s.deflate == 0, encoder.words},
-                           {true, "a narrower output `type`"},
-                           one_job})},
-      {"encode", any_of({encoder,
-                         {choices.high_level, "`compression_level: 1`"},
-                         threads,
-                         {choices.png, "TIFF output, which deflates faster"},
-                         {choices.other_format, "TIFF output, which all cores encode"},
-                         {choices.compressed_tiff, "`compression: none`"},
-                         {!choices.other_format, "a machine with more cores"}})},
-      {"write", any_of({{choices.other_format, "TIFF output, as this format encodes in that step"},
-                        {choices.compressed_tiff || !choices.other_format, "a faster disk"},
-                        {choices.uncompressed_tiff, "`compression: deflate` for fewer bytes"}})}};
+      {"read",
+       list_remedies({{decodes_twice, "a larger `--host-memory` to decode each block only once"},
+                      threads,
+                      {true, "a faster disk"},
+                      {true, "tiled TIFF input with little or no compression"}})},
+      {"upload", list_remedies({budget, tune, one_job})},
+      {"compute", list_remedies({tune,
+                                 {!choices.fast_math, "`--fast-math`"},
+                                 budget,
+                                 {true, ran_on_gpu(report) ? "a faster GPU" : "a GPU"}})},
+      {"deflate", list_remedies({{true, "`encoder: host`"}, {true, "`compression: none`"}})},
+      {"download", list_remedies({{encoder.applies && report.busy_s.deflate == 0, encoder.text},
+                                  {true, "a narrower output `type`"},
+                                  one_job})},
+      {"encode", list_remedies({encoder,
+                                {choices.high_level, "`compression_level: 1`"},
+                                threads,
+                                {choices.png, "TIFF output, which deflates faster"},
+                                {choices.other_format, "TIFF output, which all cores encode"},
+                                {choices.compressed_tiff, "`compression: none`"},
+                                {!choices.other_format, "a machine with more cores"}})},
+      {"write",
+       list_remedies({{choices.other_format, "TIFF output, as this format encodes in that step"},
+                      {choices.compressed_tiff || !choices.other_format, "a faster disk"},
+                      {choices.uncompressed_tiff, "`compression: deflate` for fewer bytes"}})}};
 }
 
-/// ", the longest phase being compile", if there is a phase.
-std::string longest_phase(const Analysis& analysis, Lane lane) {
+/// Returns a clause that names the longest row of an overhead lane, or nothing if it has no rows.
+std::string longest_row_clause(const Analysis& analysis, Lane lane) {
   const auto longest = std::ranges::max_element(
       analysis.rows, {}, [lane](const Row& row) { return row.lane == lane ? row.active_s : -1; });
   if (longest == analysis.rows.end() || longest->lane != lane) {
@@ -88,7 +90,7 @@ std::string longest_phase(const Analysis& analysis, Lane lane) {
   return fmt::format(", the longest phase being \"{}\"", longest->name);
 }
 
-std::string of_wall(double seconds, const Analysis& analysis) {
+std::string fraction_of_wall(double seconds, const Analysis& analysis) {
   return fmt::format("{} of {}", format_seconds(seconds), format_seconds(analysis.wall_s));
 }
 
@@ -103,22 +105,24 @@ std::string start_verdict(const Analysis& analysis) {
   const bool compiled = compiling_s > analysis.start_s / 2;
   const bool allocated = allocating_s > analysis.start_s / 2;
   const bool is_fixed = !compiled && !allocated;
-  return fmt::format("Start-up limits this run ({}{}), not the work on pixels; try {}.",
-                     of_wall(analysis.start_s, analysis), longest_phase(analysis, Lane::start),
-                     any_of({{compiled, "a second run, since compiled kernels are kept"},
-                             {allocated, "a smaller `--chunk` or `--device-memory`"},
-                             {is_fixed, "more work in each run, since this cost is fixed"}}));
+  return fmt::format(
+      "Start-up limits this run ({}{}), not the work on pixels; try {}.",
+      fraction_of_wall(analysis.start_s, analysis), longest_row_clause(analysis, Lane::start),
+      list_remedies({{compiled, "a second run, since compiled kernels are kept"},
+                     {allocated, "a smaller `--chunk` or `--device-memory`"},
+                     {is_fixed, "more work in each run, since this cost is fixed"}}));
 }
 
 std::string finish_verdict(const Analysis& analysis, const Choices& choices) {
-  return fmt::format("Finishing the files limits this run ({}{}), not the work on pixels; try {}.",
-                     of_wall(analysis.finish_s, analysis), longest_phase(analysis, Lane::finish),
-                     any_of({{choices.other_format, "TIFF output"},
-                             {true, "a faster disk"},
-                             {choices.sync, "`sync: false` if a power cut may cost the file"}}));
+  return fmt::format(
+      "Finishing the files limits this run ({}{}), not the work on pixels; try {}.",
+      fraction_of_wall(analysis.finish_s, analysis), longest_row_clause(analysis, Lane::finish),
+      list_remedies({{choices.other_format, "TIFF output"},
+                     {true, "a faster disk"},
+                     {choices.sync, "`sync: false` if a power cut may cost the file"}}));
 }
 
-/// The two kinds of kernel take turns on the device, so they limit a run together.
+/// The busy time of the busiest lane. Compute and deflate share one queue, so their times add up.
 double limit_seconds(const Report::Busy& busy) {
   return std::max({busy.read, busy.upload, busy.compute + busy.deflate, busy.download, busy.encode,
                    busy.write});
@@ -127,15 +131,16 @@ double limit_seconds(const Report::Busy& busy) {
 bool mostly_waits(const Analysis& analysis) {
   double active_s = 0;
   for (const Row& row : analysis.rows) {
-    active_s += holds_phases(row.lane) ? 0 : row.active_s;
+    active_s += is_overhead(row.lane) ? 0 : row.active_s;
   }
-  return active_s < analysis.steps_s / 2;
+  return active_s < analysis.pixel_work_s / 2;
 }
 
-std::string step_verdict(const Analysis& analysis, const Report& report, const Choices& choices) {
-  const std::string& step = report.limited_by;
+std::string pixel_work_verdict(const Analysis& analysis, const Report& report,
+                               const Choices& choices) {
+  const std::string& limit = report.limited_by;
   const std::string_view lane = limiting_lane(report);
-  std::string time = of_wall(limit_seconds(report.busy_s), analysis);
+  std::string time = fraction_of_wall(limit_seconds(report.busy_s), analysis);
   if (report.busy_s.deflate > 0 && (lane == "compute" || lane == "deflate")) {
     time += " for compute and deflate together";
   }
@@ -143,10 +148,10 @@ std::string step_verdict(const Analysis& analysis, const Report& report, const C
     return fmt::format(
         "The longest step is {} ({}), but the run mostly waits between steps; try a larger "
         "`--chunk` or budget, `millrace tune` or a machine with less else to do.",
-        step, time);
+        limit, time);
   }
-  return fmt::format("The {} step limits this run ({}); try {}.", step, time,
-                     remedies_by_step(report, choices).at(lane));
+  return fmt::format("The {} step limits this run ({}); try {}.", limit, time,
+                     remedies_by_lane(report, choices).at(lane));
 }
 
 }  // namespace
@@ -176,9 +181,9 @@ std::string verdict(const Analysis& analysis, const Report& report, const Choice
   if (report.limited_by.empty()) {
     return "The run ended before any step was timed.";
   }
-  const double steps_s = std::max(analysis.steps_s, limit_seconds(report.busy_s));
-  if (steps_s >= std::max(analysis.start_s, analysis.finish_s)) {
-    return step_verdict(analysis, report, choices);
+  const double pixel_work_s = std::max(analysis.pixel_work_s, limit_seconds(report.busy_s));
+  if (pixel_work_s >= std::max(analysis.start_s, analysis.finish_s)) {
+    return pixel_work_verdict(analysis, report, choices);
   }
   return analysis.start_s >= analysis.finish_s ? start_verdict(analysis)
                                                : finish_verdict(analysis, choices);

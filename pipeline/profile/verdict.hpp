@@ -8,23 +8,23 @@
 
 namespace millrace::profile {
 
-/// What a job has chosen, so that no advice is to do what it does already.
+/// The settings of a job that the verdict's advice depends on, so that it suggests only changes.
 struct Choices {
   bool fast_math = false;
-  bool spare_cores = false;  ///< `threads` leaves some unused.
+  bool spare_cores = false;  ///< The `threads` setting leaves some cores unused.
   bool sync = false;
   bool high_level = false;            ///< An output's `compression_level` is above the fastest.
-  bool device_could_deflate = false;  ///< An output suits `encoder: device`, and lacks it.
+  bool device_could_deflate = false;  ///< An output could use `encoder: device`, but does not.
   bool compressed_tiff = false;
   bool uncompressed_tiff = false;
   bool png = false;
-  bool other_format = false;  ///< One thread encodes it.
+  bool other_format = false;  ///< An output's format is encoded by a single thread.
 };
 
 Choices choices_of(const job::Job& job, int cores);
 
-/// One sentence that names what limited the run, and what to try. Words to type are in backticks.
-/// The step is Report::limited_by, unless start-up or finishing took longer than the steps.
+/// Returns one sentence that says what limited the run, and what to try. Options are in backticks.
+/// It names Report::limited_by, unless start-up or finishing took longer than the work on pixels.
 std::string verdict(const Analysis& analysis, const Report& report, const Choices& choices);
 
 }  // namespace millrace::profile

@@ -1,13 +1,13 @@
 #include "profile/analysis.hpp"
 
-#include "profile/tables.hpp"
-#include "sketch.hpp"
+#include "fake_run.hpp"
+#include "profile/summary.hpp"
 #include "tests/support/catch.hpp"
 
 namespace millrace::profile {
 
 TEST_CASE("the wall time splits into start-up, steps and finishing") {
-  Sketch run;
+  FakeRun run;
   run.add(Lane::finish, "publish", 8.5, 9);
   run.add(Lane::start, "open", 1, 3, 2);
   run.add(Lane::read, "a.tif", 2, 4);
@@ -15,12 +15,12 @@ TEST_CASE("the wall time splits into start-up, steps and finishing") {
   run.add(Lane::write, "b.tif", 6, 8);
   const Analysis analysis = run.analysis();
   CHECK(analysis.start_s == 3.5);
-  CHECK(analysis.steps_s == 4.5);
+  CHECK(analysis.pixel_work_s == 4.5);
   CHECK(analysis.finish_s == 2);
 }
 
 TEST_CASE("start-up that outlasts the steps is not also finishing") {
-  Sketch run;
+  FakeRun run;
   run.add(Lane::read, "a.tif", 1, 2);
   run.add(Lane::start, "compile", 1, 9, 2);
   CHECK(run.analysis().start_s == 9);
@@ -28,7 +28,7 @@ TEST_CASE("start-up that outlasts the steps is not also finishing") {
 }
 
 TEST_CASE("a lane's row counts overlapping spans once") {
-  Sketch run;
+  FakeRun run;
   run.report.busy_s.read = 2;
   run.add(Lane::write, "c.tif", 0, 1, 3);
   run.add(Lane::read, "a.tif", 0, 2).bytes = 3'000'000;
@@ -40,7 +40,7 @@ TEST_CASE("a lane's row counts overlapping spans once") {
 }
 
 TEST_CASE("only the pause before a kernel's first launch is start-up") {
-  Sketch run;
+  FakeRun run;
   run.add(Lane::gather, "gather", 0, 1);
   run.add(Lane::compute, "blur", 4, 5);
   run.add(Lane::compute, "blur", 9, 10);
@@ -50,7 +50,7 @@ TEST_CASE("only the pause before a kernel's first launch is start-up") {
 }
 
 TEST_CASE("kernels are listed longest first, with what the driver tells") {
-  Sketch run;
+  FakeRun run;
   run.recording.kernels = {{"blur", "unsharp, gamma", {64, 4}, 1024, 2048, 16, 76}};
   run.add(Lane::compute, "copy", 0, 1).bytes = 5'000'000'000;
   run.add(Lane::compute, "blur", 1, 2).pixels = 100'000'000;

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "sketch.hpp"
+#include "fake_run.hpp"
 #include "tests/support/catch.hpp"
 
 namespace millrace::profile {
@@ -12,15 +12,15 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-std::vector<nlohmann::json> events_of(const Sketch& run, const std::string& phase) {
+std::vector<nlohmann::json> events_of(const FakeRun& run, const std::string& phase) {
   std::vector<nlohmann::json> events =
       nlohmann::json::parse(chrome_trace(run.recording, run.report))["traceEvents"];
   std::erase_if(events, [&](const nlohmann::json& event) { return event["ph"] != phase; });
   return events;
 }
 
-/// "track: slice slice", in the order of the tracks' numbers.
-Words track_lines(const Sketch& run) {
+/// Returns a line "track: slice slice" for each track, in the order of the tracks' numbers.
+Words track_lines(const FakeRun& run) {
   std::map<int, std::string> lines;
   for (const nlohmann::json& event : events_of(run, "M")) {
     if (event["name"] == "thread_name") {
@@ -40,7 +40,7 @@ Words track_lines(const Sketch& run) {
 }  // namespace
 
 TEST_CASE("tracks are the host's threads and then the device's lanes, each in order of time") {
-  Sketch run;
+  FakeRun run;
   run.add(Lane::download, "samples", 3, 4);
   run.add(Lane::compute, "blur", 2, 3);
   run.add(Lane::upload, "samples", 1, 2);
@@ -52,7 +52,7 @@ TEST_CASE("tracks are the host's threads and then the device's lanes, each in or
 }
 
 TEST_CASE("a span that cannot nest gets a further track") {
-  Sketch run;
+  FakeRun run;
   run.add(Lane::compute, "a", 0, 2);
   run.add(Lane::compute, "b", 1, 3);
   run.add(Lane::compute, "c", 2, 4);
@@ -60,7 +60,7 @@ TEST_CASE("a span that cannot nest gets a further track") {
 }
 
 TEST_CASE("a slice has microseconds, and any file name as text") {
-  Sketch run;
+  FakeRun run;
   trace::Span& span = run.add(Lane::read, "\"a\\\n\x01\xff</script>.tif", 1.000002003, 1.5);
   span.index = 7;
   span.bytes = 4096;
@@ -72,7 +72,7 @@ TEST_CASE("a slice has microseconds, and any file name as text") {
 }
 
 TEST_CASE("each pool has its budget, and a counter that changes when it does") {
-  Sketch run;
+  FakeRun run;
   run.report.memory = {.device_budget_bytes = 100, .host_budget_bytes = 200};
   run.recording.memory = {{1, 50, 0}, {2, 50, 30}, {3, 0, 30}};
   std::map<int, std::vector<int>> by_process;

@@ -2,16 +2,15 @@
 
 #include <vector>
 
-#include "profile/chart.hpp"
+#include "fake_run.hpp"
 #include "profile/text.hpp"
-#include "sketch.hpp"
 #include "tests/support/catch.hpp"
 
 namespace millrace::profile {
 
 TEST_CASE("a column holds the mean load and the peak memory") {
   const std::vector<Interval> intervals{{0, 2.5}, {1, 2}, {3.75, 4}};
-  CHECK(mean_load(intervals, 4, 4) == std::vector<double>{1, 2, 0.5, 0.25});
+  CHECK(mean_concurrency(intervals, 4, 4) == std::vector<double>{1, 2, 0.5, 0.25});
   const std::vector<trace::MemorySample> samples{{1.2, 90}, {1.3, 10}, {2.5, 0}};
   CHECK(peak_bytes(samples, &trace::MemorySample::device_bytes, 4, 4) ==
         std::vector<double>{0, 90, 10, 0});
@@ -34,7 +33,7 @@ TEST_CASE("text from outside stays text, wherever the page shows it") {
   const std::string shown = "&#60;script&#62;&#34;&#39;&#38;{title}`\\x1b\ufffd";
   CHECK(html_text(name) == shown);
 
-  Sketch run;
+  FakeRun run;
   run.report.error = Error(ErrorKind::file, name);
   run.report.warnings = {name};
   run.report.devices = {{name, "gpu"}};
@@ -54,7 +53,7 @@ TEST_CASE("the page of a run that never began has no figure that is not a number
 }
 
 TEST_CASE("the page stays small for 200,000 spans") {
-  Sketch run;
+  FakeRun run;
   run.report.limited_by = "read";
   for (int index = 0; index < 200'000; ++index) {
     const double start_s = index * 5e-5;

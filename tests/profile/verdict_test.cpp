@@ -1,14 +1,14 @@
 #include "profile/verdict.hpp"
 
-#include "sketch.hpp"
+#include "fake_run.hpp"
 #include "tests/support/catch.hpp"
 
 namespace millrace::profile {
 namespace {
 
-/// One step is busy from `start_s` to `end_s` of ten seconds.
-Sketch limited_by(Lane lane, double Report::Busy::* step, double start_s = 1, double end_s = 9) {
-  Sketch run;
+/// Makes a run of ten seconds, in which one lane is busy from `start_s` to `end_s`.
+FakeRun limited_by(Lane lane, double Report::Busy::* step, double start_s = 1, double end_s = 9) {
+  FakeRun run;
   run.add(Lane::start, "open the device", 0, start_s);
   run.add(lane, "work", start_s, end_s);
   run.add(Lane::finish, "publish outputs", end_s, 10);
@@ -26,7 +26,7 @@ TEST_CASE("the verdict names the report's step, and always has advice") {
         std::pair{Lane::compute, &Busy::compute}, std::pair{Lane::deflate, &Busy::deflate},
         std::pair{Lane::download, &Busy::download}, std::pair{Lane::encode, &Busy::encode},
         std::pair{Lane::write, &Busy::write}}) {
-    const Sketch run = limited_by(lane, step);
+    const FakeRun run = limited_by(lane, step);
     CHECK_THAT(run.sentence(), StartsWith("The " + run.report.limited_by +
                                           " step limits this run (8.00 s of 10.0 s") &&
                                    ContainsSubstring("); try ") && !ContainsSubstring("try ."));
@@ -37,14 +37,14 @@ TEST_CASE("the verdict says when start-up or finishing takes longer than the ste
   CHECK_THAT(limited_by(Lane::write, &Report::Busy::write, 8, 9).sentence(),
              StartsWith("Start-up limits this run (8.00 s of 10.0 s") &&
                  ContainsSubstring("open the device"));
-  Sketch run = limited_by(Lane::write, &Report::Busy::write, 1, 2);
+  FakeRun run = limited_by(Lane::write, &Report::Busy::write, 1, 2);
   CHECK_THAT(run.sentence(), StartsWith("Finishing") && !ContainsSubstring("sync"));
   run.choices.sync = true;
   CHECK_THAT(run.sentence(), ContainsSubstring("`sync: false`"));
 }
 
 TEST_CASE("a second run is advised only if this one compiled") {
-  Sketch run = limited_by(Lane::write, &Report::Busy::write, 8, 9);
+  FakeRun run = limited_by(Lane::write, &Report::Busy::write, 8, 9);
   CHECK_THAT(run.sentence(),
              ContainsSubstring("more work in each run") && !ContainsSubstring("second run"));
   run.add(Lane::start, "compile", 1, 8);
@@ -52,26 +52,26 @@ TEST_CASE("a second run is advised only if this one compiled") {
 }
 
 TEST_CASE("the disk is not blamed for a format that encodes as it writes") {
-  Sketch run = limited_by(Lane::write, &Report::Busy::write);
+  FakeRun run = limited_by(Lane::write, &Report::Busy::write);
   run.choices = choices_of({.outputs = {{.path = "a.jpg"}}}, 16);
   CHECK_THAT(run.sentence(), ContainsSubstring("TIFF output") && !ContainsSubstring("disk"));
 }
 
 TEST_CASE("smaller chunks are advised where allocating them is most of start-up") {
-  Sketch run = limited_by(Lane::write, &Report::Busy::write, 8, 9);
+  FakeRun run = limited_by(Lane::write, &Report::Busy::write, 8, 9);
   run.add(Lane::start, "allocate buffers", 1, 8);
   CHECK_THAT(run.sentence(),
              ContainsSubstring("a smaller `--chunk`") && !ContainsSubstring("is fixed"));
 }
 
 TEST_CASE("start-up that reading hides is not the limit") {
-  Sketch run = limited_by(Lane::read, &Report::Busy::read, 0, 9);
+  FakeRun run = limited_by(Lane::read, &Report::Busy::read, 0, 9);
   run.add(Lane::start, "compile", 0, 6, 2);
   CHECK_THAT(run.sentence(), StartsWith("The read step"));
 }
 
 TEST_CASE("the verdict says when the run mostly waits") {
-  Sketch run = limited_by(Lane::read, &Report::Busy::read, 0, 1);
+  FakeRun run = limited_by(Lane::read, &Report::Busy::read, 0, 1);
   run.recording.spans.pop_back();
   run.add(Lane::write, "b.tif", 9.5, 10);
   CHECK_THAT(run.sentence(),
@@ -79,7 +79,7 @@ TEST_CASE("the verdict says when the run mostly waits") {
 }
 
 TEST_CASE("the device's encoder is advised only for tiles at the fastest level") {
-  Sketch run = limited_by(Lane::encode, &Report::Busy::encode);
+  FakeRun run = limited_by(Lane::encode, &Report::Busy::encode);
   const OutputFormat format =
       GENERATE(OutputFormat{.compression = Compression::zstd}, OutputFormat{.compression_level = 6},
                OutputFormat{.tile_px = 0}, OutputFormat{.encoder = Encoder::device});
@@ -88,7 +88,7 @@ TEST_CASE("the device's encoder is advised only for tiles at the fastest level")
 }
 
 TEST_CASE("advice fits the job and the device") {
-  Sketch encoding = limited_by(Lane::encode, &Report::Busy::encode);
+  FakeRun encoding = limited_by(Lane::encode, &Report::Busy::encode);
   encoding.choices = choices_of({.outputs = {{.path = "a.TIF"}}, .resources = {.threads = 2}}, 16);
   CHECK_THAT(encoding.sentence(),
              ContainsSubstring("try `encoder: device`, more `--threads` or `compression: none`."));
@@ -101,7 +101,7 @@ TEST_CASE("advice fits the job and the device") {
       encoding.sentence(),
       ContainsSubstring("try TIFF output, which deflates faster or a machine with more cores."));
 
-  Sketch computing = limited_by(Lane::compute, &Report::Busy::compute);
+  FakeRun computing = limited_by(Lane::compute, &Report::Busy::compute);
   CHECK_THAT(computing.sentence(),
              ContainsSubstring("--fast-math") && !ContainsSubstring("--device-memory"));
   computing.choices.fast_math = true;
@@ -109,7 +109,7 @@ TEST_CASE("advice fits the job and the device") {
   CHECK_THAT(computing.sentence(),
              !ContainsSubstring("--fast-math") && ContainsSubstring("--device-memory"));
 
-  Sketch reading = limited_by(Lane::read, &Report::Busy::read);
+  FakeRun reading = limited_by(Lane::read, &Report::Busy::read);
   CHECK_THAT(reading.sentence(), !ContainsSubstring("--host-memory"));
   reading.report.items = {{.decoded_ratio = 3}};
   CHECK_THAT(reading.sentence(), ContainsSubstring("--host-memory"));

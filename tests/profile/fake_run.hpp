@@ -10,8 +10,8 @@
 
 namespace millrace::profile {
 
-/// A run made up for a test.
-struct Sketch {
+/// A recording and a report that a test builds by hand.
+struct FakeRun {
   trace::Recording recording;
   Report report{.wall_s = 10, .devices = {{"Card", "gpu"}}};
   Choices choices;
