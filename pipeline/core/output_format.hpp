@@ -14,10 +14,12 @@ enum class Layout { plain, pyramid, cog, ome };
 
 enum class LevelsFilter { mean, nearest, mode };
 
-/// Where deflate runs. `automatic` is a GPU, except for tiles that the host makes much smaller.
+/// Where deflate runs. `automatic` uses a GPU, except for tiles that the host compresses much
+/// better.
 enum class Encoder { automatic, host, device };
 
-/// One raster of an output's plane. The default is its pixels at full size.
+/// One raster of an output's plane: a pyramid level or its mask. The default is the full-size
+/// image.
 struct Layer {
   int level = 0;
   bool is_mask = false;  ///< One uint8 band, which is 0 at nodata.
@@ -25,8 +27,8 @@ struct Layer {
   auto operator<=>(const Layer&) const = default;
 };
 
-/// The output keys that say how pixels are stored. An empty one was not given, so that a format
-/// can tell its default from a request that it cannot meet.
+/// The output keys that say how pixels are stored. A key that was not given is empty, so that a
+/// format can tell its default from a request that it cannot meet.
 struct OutputFormat {
   std::optional<Compression> compression;
   std::optional<int> compression_level;
@@ -37,13 +39,16 @@ struct OutputFormat {
   std::optional<bool> predictor;
   Encoder encoder = Encoder::automatic;
   bool sync = true;
-  /// Not a key: the host's budget is too small to spend any of it on writing faster.
+
+  // The engine sets the remaining members. They are not keys of a job.
+
+  /// The host's budget is too small to spend any of it on writing faster.
   bool is_frugal = false;
-  /// Not a key: the file gets several planes.
+  /// The file gets several planes.
   bool is_stack = false;
-  /// Not a key: its blocks are kept in parts, and then merged.
+  /// The file's blocks are first written to shards' parts, and then merged.
   bool is_in_parts = false;
-  /// Not a key: what the file's record says has made it. Empty for no record.
+  /// The value for the file's resume record, which identifies what made it. Empty for no record.
   std::string made;
 };
 

@@ -10,6 +10,7 @@
 // A long launch can trip a driver's watchdog, and cannot be cancelled. So an expensive kernel is
 // launched in slices. Its chunk is cut into patches of one work-group each, and a slice computes
 // some of them. Patches are taken in a scattered order, so one slice's time predicts the next's.
+// The kernel's side of this is in kernels/turns.cl.
 namespace millrace::device {
 
 /// Returns a stride that, modulo the grid's area, visits every cell of a row-major grid once, and
