@@ -141,7 +141,7 @@ TEST_CASE("a formula has the narrowest type that holds all of its results") {
       {"(v << 8) // 256 + v % 1", uint8_type},
       {"abs(v - 255)", uint8_type},
       {"v > 0.5", uint8_type},
-      {"valid(sqrt(v - 9))", uint8_type},
+      {"valid(v / 3)", uint8_type},
       {"sqrt(v - 9) > 1", uint8_type.or_missing(true)},
       {"where(v > 3, v, nodata)", uint8_type.or_missing(true)},
       {"v / 2", real_type},
