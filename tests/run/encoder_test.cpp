@@ -16,6 +16,11 @@ TEST_CASE("by default a GPU deflates, and only the compressed bytes come down") 
     job.output_option("encoder", "host");
   }
 
+  {
+    // The first run on a driver also downloads the results of its self-tests.
+    const Driver first({.as_gpu = true});
+    bench.take_output(bench.engine.run(job));
+  }
   const Driver driver({.as_gpu = true, .poison = true});
   const Report report = bench.engine.run(job);
   const auto file_bytes = static_cast<std::int64_t>(file_size(bench.folder / "out.tif"));
