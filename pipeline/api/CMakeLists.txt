@@ -1,2 +1,2 @@
-millrace_module(api USES millrace_run millrace_stages millrace_job nlohmann_json::nlohmann_json)
+millrace_module(api USES millrace_batch millrace_stages millrace_job nlohmann_json::nlohmann_json)
 target_compile_definitions(millrace_api PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")

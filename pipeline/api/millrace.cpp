@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "batch/batch_report.hpp"
+#include "batch/engine.hpp"
+#include "batch/items.hpp"
 #include "core/error.hpp"
 #include "job/request.hpp"
-#include "run/batch_run.hpp"
-#include "run/engine.hpp"
-#include "run/shards/batch_share.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace {
 namespace {
 
-using Step = job::Portion::Step;
+using Phase = job::Portion::Phase;
 
 /// Later values replace earlier ones, so that a job can be changed and run again.
 void assign(job::Request::Settings& settings, const std::string& key,
@@ -130,17 +130,17 @@ Job& Job::keep_parts(bool after_merge) {
 }
 
 struct Engine::State {
-  explicit State(const Options& options) : engine(run::Sharing{options}) {}
+  explicit State(const Options& options) : engine(plan::EngineCaps{options}) {}
 
-  Report run(const Job::State& job, Step step, const Observer& observer) {
+  Report run(const Job::State& job, Phase phase, const Observer& observer) {
     try {
       job::Portion portion = job.portion;
-      portion.step = step;
+      portion.phase = phase;
       portion.shard = job.shard ? job::read_shard(*job.shard) : Shard{};
-      job::Batch batch = run::find_batch(job.request, registry);
-      run::assign_portion(batch, portion);
+      job::Batch batch = batch::find_batch(job.request, registry);
+      batch::assign_portion(batch, portion);
       Report report = engine.run(batch, observer);
-      run::name_items(report, batch);
+      batch::name_items(report, batch);
       engine.free_buffers();
       return report;
     } catch (...) {
@@ -149,7 +149,7 @@ struct Engine::State {
   }
 
   graph::Registry registry = stages::builtin_stages();
-  run::Engine engine;
+  batch::Engine engine;
 };
 
 Engine::Engine() : Engine(Options{}) {}
@@ -159,15 +159,15 @@ Engine::Engine(const Options& options) : state_(std::make_unique<State>(options)
 Engine::~Engine() = default;
 
 Report Engine::run(const Job& job, const Observer& observer) {
-  return state_->run(*job.state_, job.state_->shard ? Step::part : Step::whole, observer);
+  return state_->run(*job.state_, job.state_->shard ? Phase::part : Phase::whole, observer);
 }
 
 Report Engine::measure(const Job& job, const Observer& observer) {
-  return state_->run(*job.state_, Step::measure, observer);
+  return state_->run(*job.state_, Phase::measure, observer);
 }
 
 Report Engine::merge(const Job& job, const Observer& observer) {
-  return state_->run(*job.state_, Step::merge, observer);
+  return state_->run(*job.state_, Phase::merge, observer);
 }
 
 }  // namespace millrace

@@ -29,6 +29,8 @@ struct Grid {
   Rect span(const Rect& pixels) const;
   /// The indices of the blocks that `pixels` touches, in ascending order.
   std::vector<std::int64_t> touching(const Rect& pixels) const;
+
+  bool operator==(const Grid&) const = default;
 };
 
 /// How a dataset is cut into blocks, and what reading or writing them costs. The planner sizes
@@ -49,6 +51,8 @@ struct BlockLayout {
   bool is_spooled = false;
   /// The number of writers for tiles that a device has deflated, or 0 if the sink accepts none.
   int deflated_writers = 0;
+
+  bool operator==(const BlockLayout&) const = default;
 };
 
 /// Identifies one of the `count` independent processes that a job's work is split between.

@@ -69,6 +69,7 @@ struct ImageInfo {
   Revision revision = Revision::first;
 
   std::int64_t pixel_bytes() const { return bands * traits(type).bytes; }
+  bool operator==(const ImageInfo&) const = default;
 };
 
 constexpr std::int64_t max_planes = 1'000'000;
@@ -100,6 +101,11 @@ struct Planes {
   /// The axes of the only series. Empty if there are several series, or none.
   std::vector<Axis> axes() const {
     return series.size() == 1 ? series[0].axes : std::vector<Axis>();
+  }
+
+  /// Returns `series`, or one series of plain pages if the format has none.
+  std::vector<PlaneSeries> all_series() const {
+    return series.empty() ? std::vector<PlaneSeries>{{count}} : series;
   }
 
   bool operator==(const Planes&) const = default;

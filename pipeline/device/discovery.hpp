@@ -6,29 +6,12 @@
 #include <vector>
 
 #include "job/job.hpp"
+#include "plan/budgets.hpp"
 
 // Finds the OpenCL drivers and devices that are installed, and chooses among the devices.
 namespace millrace::device {
 
-/// What a driver says of a device.
-struct Info {
-  int index = 0;
-  std::string name;
-  std::string type;  ///< "gpu", "cpu" or "other".
-  std::string platform;
-  std::string driver;
-  std::int64_t memory_bytes = 0;
-  std::int64_t max_alloc_bytes = 0;
-  std::int64_t local_bytes = 0;
-  std::int64_t constant_bytes = 0;
-  std::int64_t max_work_group = 0;
-  int compute_units = 0;
-  bool has_float64 = false;
-  bool unified_memory = false;
-
-  /// What was compiled or tuned for one device serves any with the same identity.
-  std::string identity() const { return platform + '\n' + name + '\n' + driver; }
-};
+using Info = plan::DeviceInfo;
 
 /// If there is no device, throws ErrorKind::device with a message that says what to install.
 std::vector<Info> list_devices();

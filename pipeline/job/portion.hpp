@@ -10,42 +10,40 @@ namespace millrace::job {
 
 /// How much of an item's work one run does.
 struct Portion {
-  enum class Step {
+  enum class Phase {
     whole,
-    measure,  ///< A shard's share of the statistics.
-    part,     ///< A shard's share of the outputs.
-    merge,    ///< What is left once every shard has its part.
-    check,    ///< In place of that for an item that some shard has made whole.
+    measure,  ///< Count a shard's share of the statistics.
+    part,     ///< Compute a shard's share of the outputs.
+    merge,    ///< Join the parts of all shards.
+    check,    ///< In place of a merge, check an item that one shard has made whole.
   };
 
   enum class Resume {
     nothing,
-    items,   ///< It skips those that are up to date.
-    blocks,  ///< It also keeps its finished blocks, and takes up those that were kept.
+    items,   ///< Skip the items that are up to date.
+    blocks,  ///< Also keep finished blocks, and use those that an earlier run has kept.
   };
 
-  Step step = Step::whole;
+  Phase phase = Phase::whole;
   Shard shard;
   Resume resume = Resume::nothing;
-  bool keeps_parts = false;  ///< After a merge.
-  std::string recipe;        ///< Of the batch, by which a part is known to be this job's.
-
-  /// At the outputs' full size.
-  bool makes_pixels() const { return step == Step::whole || step == Step::part; }
+  bool keeps_parts = false;  ///< A merge leaves the shards' files in place.
+  bool is_only_item = true;  ///< The run has no other item.
+  std::string recipe;        ///< The batch's recipe, by which a part is known to be this job's.
 };
 
 constexpr int most_shards = 10'000;
 
-/// From "I/N". Throws ErrorKind::job.
+/// Parses "I/N". Throws ErrorKind::job.
 Shard read_shard(const std::string& text);
 
-/// What the name of a file says that a shard has left: "NAME.parts/STEM-I-of-COUNT".
+/// The name of a file that a shard has left: "NAME.parts/STEM-I-of-COUNT".
 struct ShardFile {
   std::string stem;
   int count = 0;
 };
 
-/// Empty for any other file.
+/// Returns nothing if the path is not such a name.
 std::optional<ShardFile> as_shard_file(const std::filesystem::path& path);
 
 }  // namespace millrace::job

@@ -1,7 +1,9 @@
 #include "memory/machine.hpp"
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -82,7 +84,11 @@ std::int64_t slurm_gpus() {
 
 }  // namespace
 
-int usable_cores(int cores) {
+int usable_cores() {
+  // One cpu_set_t holds only 1024 CPUs.
+  std::array<cpu_set_t, 8> mask{};
+  sched_getaffinity(0, sizeof(mask), mask.data());
+  const int cores = std::max(CPU_COUNT_S(sizeof(mask), mask.data()), 1);
   static const std::int64_t quota = quota_cores();
   const std::int64_t allocated = slurm_cores() > 0 ? slurm_cores() : no_limit;
   return static_cast<int>(std::min({std::int64_t{cores}, quota, allocated}));

@@ -13,8 +13,9 @@ std::int64_t machine_bytes();
 /// The memory that the system could hand out now without swapping.
 std::int64_t available_bytes();
 
-/// Limits `cores` to Slurm's allocation and to the container's CPU quota, rounded up.
-int usable_cores(int cores);
+/// The cores that this process may use: those of its affinity mask, or Slurm's allocation or the
+/// container's CPU quota, rounded up, if that is less.
+int usable_cores();
 
 /// Advises the system to back untouched memory with huge pages, which are much quicker to fault in
 /// and to free. The system may decline.

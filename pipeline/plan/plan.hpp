@@ -1,32 +1,86 @@
 #pragma once
 
-#include <optional>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <variant>
 #include <vector>
 
-#include "plan/fusion.hpp"
-#include "plan/limits.hpp"
-#include "plan/schedule.hpp"
-#include "plan/work.hpp"
+#include "core/blocks.hpp"
+#include "plan/bound_job.hpp"
+#include "plan/budgets.hpp"
+#include "plan/scheduling.hpp"
+#include "plan/shares.hpp"
+#include "plan/tuning_key.hpp"
 
 namespace millrace::plan {
 
-struct PlannedPass {
-  Pass pass;
-  Program program;
-  Schedule schedule;
+/// A reduction over a whole image, such as a histogram, whose result later passes need.
+struct Measurement {
+  Pass pass;  ///< The measuring pass as it was before scheduling, which may have split it.
+  Cuts cuts = Cuts::any;       ///< How the image may be cut into slices that are counted apart.
+  bool is_sequential = false;  ///< An input can only be read from the top.
+  int round = 0;               ///< How many measurements must finish in turn before this one.
+
+  const graph::Counters& counters() const { return pass.graph.back().routine()->counters; }
 };
 
+/// Work on the host between two device passes. It follows the pass of a measurement, and turns that
+/// pass's counts into what later passes read, such as the limits of a stretch.
+struct HostStep {
+  std::string label;            ///< The stage that asked for it.
+  std::size_t measurement = 0;  ///< An index into Plan::measurements.
+  std::function<void(std::span<const std::uint64_t> counts)> run;
+};
+
+using Step = std::variant<PlannedPass, HostStep>;
+
+/// Which of a job's passes a Plan has.
+struct Scope {
+  enum class Passes {
+    all,
+    measuring,    ///< Only those that count statistics.
+    from_inputs,  ///< Those, and the passes that compute outputs from the inputs.
+    from_levels,  ///< Only those that halve a level which the passes from the inputs have kept.
+  };
+  Passes passes = Passes::all;
+  Shard shard;  ///< Unless the Plan has all passes, its outputs are divided among shards.
+};
+
+/// Everything that is decided before a range of planes is run. `millrace plan` prints it.
 struct Plan {
-  std::vector<Store> stores;  ///< Those of the work, then any new spools.
-  std::vector<PlannedPass> passes;
+  PlaneRange planes;  ///< The steps run once at each position along these axes.
+  std::vector<Store> stores;
+  std::vector<Step> steps;
+
+  std::shared_ptr<const Description> description;
+  std::vector<OutputFormat> formats;  ///< One for each output.
+  std::vector<Measurement> measurements;
+  /// The rectangle of each written store that belongs to the scope's shard.
+  std::map<StoreId, Rect> shard_regions;
+
+  std::vector<DeviceInfo> devices;  ///< The best comes first. A Plan with no step has none.
+  /// The budgets that the steps were scheduled for: the first device's, within those of the others.
+  Budgets budgets;
+  std::vector<Budgets> device_budgets;  ///< One for each device.
+  TuningKey tuning_key;
+  bool is_tuned = false;  ///< The steps follow what `millrace tune` has stored.
+
+  std::vector<std::string> warnings;
+
+  /// The steps that are device passes, in order.
+  std::vector<PlannedPass> passes() const {
+    std::vector<PlannedPass> found;
+    for (const Step& step : steps) {
+      if (const auto* planned = std::get_if<PlannedPass>(&step)) {
+        found.push_back(*planned);
+      }
+    }
+    return found;
+  }
 };
-
-/// Empty if the work cannot be done within the limits.
-std::optional<Plan> try_plan(const Work& work, const Limits& limits);
-
-/// The same chunks, for a device of another kind that shares the pass. Only the device's side of
-/// the schedule counts. Empty if they do not fit there.
-std::optional<PlannedPass> for_other_device(const PlannedPass& planned, std::vector<Store> stores,
-                                            Limits limits);
 
 }  // namespace millrace::plan

@@ -37,6 +37,7 @@ struct IoAllocation {
   std::int64_t blocks = 0;  ///< Blocks that are decoded or being put together, at one time.
   /// Chunks read it out of order, so a block is kept only for the next chunk, and not the next row.
   bool is_scattered = false;
+  std::int64_t slab_blocks = 1;  ///< How many decoded blocks share one allocation.
 };
 
 /// How a pass is run, and the memory that this takes.

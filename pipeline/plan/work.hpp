@@ -28,7 +28,19 @@ struct KeptLevel {
   int level = 0;
 };
 
-/// Pixels outside memory.
+/// The pixels or the mask of one of the job's inputs.
+struct InputLayer {
+  std::size_t input = 0;
+  bool is_mask = false;
+};
+
+/// A level or a mask of one of the job's outputs.
+struct OutputLayer {
+  std::size_t output = 0;
+  Layer layer;
+};
+
+/// A raster that passes read or write block by block: a layer of an input or an output, or a spool.
 struct Store {
   std::string name;
   BlockLayout layout;
@@ -37,6 +49,8 @@ struct Store {
   bool is_spool = false;
   Encoder encoder = Encoder::host;
   std::optional<KeptLevel> kept;  ///< Set for a spool that lies in the shards' parts.
+  std::optional<InputLayer> input;
+  std::optional<OutputLayer> output;
 
   std::int64_t pixel_bytes() const { return bands * traits(type).bytes; }
   std::int64_t block_bytes() const { return layout.grid.block.area() * pixel_bytes(); }

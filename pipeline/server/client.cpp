@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "run/tally.hpp"
+#include "core/stopwatch.hpp"
 #include "server/pause.hpp"
 #include "server/words.hpp"
 
@@ -60,7 +60,7 @@ Json Client::await(const std::string& id) {
 
 Json Client::ask(const std::string& target, const std::string& body) {
   bool has_told = false;
-  for (run::Stopwatch absence;; pause_for(1, stop_)) {
+  for (Stopwatch absence;; pause_for(1, stop_)) {
     fail_if_cancelled(stop_);
     const Answer answer = ask_once(target, body);
     Json json = Json::parse(answer.body, nullptr, false);

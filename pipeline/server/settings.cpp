@@ -9,7 +9,7 @@
 #include "formats/driver.hpp"
 #include "job/node.hpp"
 #include "job/resources.hpp"
-#include "run/flow.hpp"
+#include "memory/machine.hpp"
 
 namespace millrace::server {
 namespace {
@@ -51,7 +51,7 @@ job::Resources Settings::read_resources() const {
 }
 
 int Settings::threads() const {
-  return read_resources().threads.value_or(run::usable_cores());
+  return read_resources().threads.value_or(memory::usable_cores());
 }
 
 std::int64_t Settings::max_upload_bytes() const {

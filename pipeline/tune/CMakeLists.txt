@@ -1,1 +1,1 @@
-millrace_module(tune USES millrace_run)
+millrace_module(tune USES millrace_batch)

@@ -31,9 +31,9 @@ std::filesystem::path make_hidden_folder(const std::filesystem::path& beside) {
 
 }  // namespace
 
-Sample::Sample(const job::Job& job, const run::Preparation& prepared)
-    : prepared_(prepared),
-      whole_(std::ranges::max(prepared.outputs, {},
+Sample::Sample(const job::Job& job, const plan::Plan& plan)
+    : plan_(plan),
+      whole_(std::ranges::max(plan.description->outputs, {},
                               [](const ImageInfo& info) { return info.size.area(); })
                  .size),
       wanted_(whole_),
@@ -62,7 +62,7 @@ Sample::Sample(const job::Job& job, const run::Preparation& prepared)
 
 void Sample::resize(double pixels, Size chunk) {
   // A file of rows is read and written at its full width, whatever part of it is wanted.
-  const bool has_rows = std::ranges::any_of(prepared_.plan.stores, [](const plan::Store& store) {
+  const bool has_rows = std::ranges::any_of(plan_.stores, [](const plan::Store& store) {
     return !store.is_spool && store.layout.grid.columns() == 1;
   });
   const auto side_px = [](double wanted, std::int64_t most) {
@@ -82,8 +82,9 @@ Rect Sample::part_of(Size image) const {
   const Size size{divide_up(image.width * wanted_.width, whole_.width),
                   divide_up(image.height * wanted_.height, whole_.height)};
   // The middle is the likeliest to be typical, but some files can only be read from the top.
-  const bool from_the_top = std::ranges::any_of(
-      prepared_.inputs, [](const auto& input) { return input->header().layout.sequential; });
+  const bool from_the_top = std::ranges::any_of(plan_.stores, [](const plan::Store& store) {
+    return store.input && store.layout.sequential;
+  });
   const auto middle = [](std::int64_t spare) {
     return spare / 2 / sample_step_px * sample_step_px;
   };

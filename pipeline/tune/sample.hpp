@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "job/job.hpp"
-#include "run/preparation.hpp"
+#include "plan/plan.hpp"
 #include "storage/temporary.hpp"
 
 namespace millrace::tune {
@@ -12,8 +12,8 @@ namespace millrace::tune {
 /// this object. The folder is beside the first output, so that it is on the same disk.
 class Sample {
  public:
-  /// `prepared` is the whole job's, and outlives the sample.
-  Sample(const job::Job& job, const run::Preparation& prepared);
+  /// `plan` is the whole job's, and outlives the sample.
+  Sample(const job::Job& job, const plan::Plan& plan);
   Sample(const Sample&) = delete;
   Sample& operator=(const Sample&) = delete;
 
@@ -29,7 +29,7 @@ class Sample {
  private:
   Rect part_of(Size image) const;
 
-  const run::Preparation& prepared_;
+  const plan::Plan& plan_;
   Size whole_;
   Size wanted_;
   graph::Definition crop_;

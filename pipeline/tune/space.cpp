@@ -20,14 +20,14 @@ std::vector<Value> rivals(const std::vector<Value>& values, const std::optional<
   return kept;
 }
 
-std::vector<Size> work_items_for(const device::Info& device) {
+std::vector<Size> work_items_for(const plan::DeviceInfo& device) {
   if (device.type == "cpu") {
     return {{128, 64}, {1024, 8}, {64, 128}, {256, 16}, {512, 32}};
   }
   return {{1, 2}, {1, 4}, {2, 1}, {1, 1}, {1, 8}, {2, 2}};
 }
 
-std::vector<Size> work_groups_for(const device::Info& device) {
+std::vector<Size> work_groups_for(const plan::DeviceInfo& device) {
   if (device.type == "cpu") {
     return {{1, 4}, {4, 1}};
   }
@@ -66,9 +66,9 @@ std::vector<graph::ScratchIn> other_scratch_places(const std::vector<plan::Plann
 
 }  // namespace
 
-job::LaunchConfig shape_of(const run::Preparation& prepared) {
-  const plan::Limits& limits = prepared.budgets.limits;
-  const std::vector<plan::PlannedPass>& passes = prepared.plan.passes;
+job::LaunchConfig shape_of(const plan::Plan& plan) {
+  const plan::Limits& limits = plan.budgets.limits;
+  const std::vector<plan::PlannedPass> passes = plan.passes();
   // A sample measures only once, so those passes take no part.
   const bool writes_once = std::ranges::count_if(passes, [](const plan::PlannedPass& planned) {
                              return !planned.pass.measures();
@@ -77,14 +77,14 @@ job::LaunchConfig shape_of(const run::Preparation& prepared) {
           limits.group, limits.style.item, limits.scratch_in};
 }
 
-Space space_for(const run::Preparation& prepared, const job::LaunchConfig& given, Size sample) {
-  const device::Info& device = prepared.device();
-  const std::vector<plan::PlannedPass>& passes = prepared.plan.passes;
+Space space_for(const plan::Plan& plan, const job::LaunchConfig& given, Size sample) {
+  const plan::DeviceInfo& device = plan.devices.front();
+  const std::vector<plan::PlannedPass> passes = plan.passes();
   const bool has_kernels = std::ranges::any_of(
       passes, [](const plan::PlannedPass& planned) { return !planned.program.kernels.empty(); });
-  const Grid& tiles = prepared.plan.stores[passes.back().pass.writes.front().store].layout.grid;
+  const Grid& tiles = plan.stores[passes.back().pass.writes.front().store].layout.grid;
 
-  Space space{shape_of(prepared)};
+  Space space{shape_of(plan)};
   const job::LaunchConfig& untuned = space.untuned;
   space.scratch_places =
       rivals<graph::ScratchIn>(other_scratch_places(passes), std::nullopt,

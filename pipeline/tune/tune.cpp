@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "batch/engine.hpp"
+#include "batch/job_run.hpp"
+#include "batch/tuning_record.hpp"
 #include "core/error.hpp"
+#include "core/stopwatch.hpp"
 #include "device/self_test.hpp"
-#include "run/engine.hpp"
-#include "run/findings.hpp"
-#include "run/tally.hpp"
 #include "tune/digest.hpp"
 #include "tune/lesson.hpp"
 #include "tune/sample.hpp"
@@ -34,8 +35,8 @@ std::pair<double, double> start_of(const trace::Recording& recording) {
 
 class SampleRig final : public Rig {
  public:
-  SampleRig(const job::Job& job, const run::Preparation& prepared, std::stop_token stop)
-      : prepared_(prepared), sample_(job, prepared), stop_(std::move(stop)) {}
+  SampleRig(const job::Job& job, const plan::Plan& plan, std::stop_token stop)
+      : plan_(plan), sample_(job, plan), stop_(std::move(stop)) {}
 
   /// Grows the sample until one run of it takes about `run_s`.
   void calibrate(const job::LaunchConfig& shape, double run_s) {
@@ -59,13 +60,13 @@ class SampleRig final : public Rig {
       return {.obstacle = report.error->what()};
     }
     const auto [width, height] = report.items.front().chunk;
-    if (shape != shape_of(prepared_) && shape.chunk &&
+    if (shape != shape_of(plan_) && shape.chunk &&
         Size{width, height} != smaller(*shape.chunk, sample_.size())) {
       return {.obstacle = "it does not fit the budget"};
     }
     Check check;
     for (const job::Output& output : sample_.job().outputs) {
-      check.pixels = check.pixels * 31 + digest_of(output.path, prepared_.budgets.limits);
+      check.pixels = check.pixels * 31 + digest_of(output.path, plan_.budgets.limits);
     }
     return check;
   }
@@ -100,39 +101,45 @@ class SampleRig final : public Rig {
     return report;
   }
 
-  const run::Preparation& prepared_;
-  run::Stopwatch stopwatch_;
+  const plan::Plan& plan_;
+  Stopwatch stopwatch_;
   Sample sample_;
   std::stop_token stop_;
-  run::Engine engine_;
-  run::Findings measured_{run::Findings::Runs::samples};
+  batch::Engine engine_;
+  exec::ReductionCache measured_{exec::ReductionCache::Runs::samples};
 };
 
 }  // namespace
 
 Outcome tune(const job::Job& job, double seconds, const Observer& observer) {
-  const run::Stopwatch stopwatch;
+  const Stopwatch stopwatch;
   job::Job untuned = job;
   untuned.resources.use_tuning = false;
   untuned.resources.device = {job::DeviceChoice::Kind::listed,
                               {device::select_devices(job.resources.device).devices.front().index}};
-  const run::Preparation prepared = run::prepare(untuned);
-  run::announce(prepared, observer);
+  plan::BoundJob bound(untuned);
+  const plan::Plan plan = batch::plan_for_this_machine(bound, {});
+  if (observer.on_device) {
+    observer.on_device(plan.devices.front().name);
+  }
+  if (observer.on_warning) {
+    std::ranges::for_each(plan.warnings, observer.on_warning);
+  }
   seconds -= stopwatch.seconds();
 
-  SampleRig rig(untuned, prepared, observer.stop);
-  rig.calibrate(shape_of(prepared), seconds / runs_in_a_search);
+  SampleRig rig(untuned, plan, observer.stop);
+  rig.calibrate(shape_of(plan), seconds / runs_in_a_search);
   const Sample& sample = rig.sample();
-  return {prepared.device().name, sample.whole(), sample.size(),
-          search(space_for(prepared, job.resources.launch, sample.size()), rig, seconds),
-          prepared.tuning};
+  return {plan.devices.front().name, sample.whole(), sample.size(),
+          search(space_for(plan, job.resources.launch, sample.size()), rig, seconds),
+          plan.tuning_key};
 }
 
 Kept keep(const Outcome& outcome) {
-  const job::LaunchConfig older = outcome.record.recall().value_or(job::LaunchConfig{});
+  const job::LaunchConfig older = batch::recall_tuning(outcome.key).value_or(job::LaunchConfig{});
   const job::LaunchConfig lesson = lesson_of(outcome.findings, older);
   if (lesson != older) {
-    lesson == job::LaunchConfig{} ? outcome.record.forget() : outcome.record.remember(lesson);
+    batch::store_tuning(outcome.key, lesson);
   }
   return {older, lesson};
 }

@@ -4,7 +4,7 @@
 
 #include "job/job.hpp"
 #include "millrace/observer.hpp"
-#include "run/tuning_record.hpp"
+#include "plan/tuning_key.hpp"
 #include "tune/search.hpp"
 
 namespace millrace::tune {
@@ -14,7 +14,7 @@ struct Outcome {
   Size whole;  ///< Of the largest output.
   Size sample;
   Findings findings;
-  run::TuningRecord record;
+  plan::TuningKey key;
 };
 
 /// Searches for the job's fastest shape within `seconds`. It writes none of the job's outputs, and

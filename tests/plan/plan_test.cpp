@@ -1,4 +1,3 @@
-#include "plan/plan.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -10,7 +9,7 @@
 #include "plan/ceilings.hpp"
 #include "plan/describe.hpp"
 #include "plan/regions.hpp"
-#include "plan/shortfall.hpp"
+#include "plan/scheduling.hpp"
 #include "stages/builtin.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/chance.hpp"
@@ -41,7 +40,7 @@ Limits card_with(std::int64_t device_bytes, std::int64_t host_bytes) {
           .speed = {.operations_per_s = 1e12, .launch_s = 1e-5, .parallel_px = 50'000}};
 }
 
-void check_within(const Plan& plan, const Limits& limits) {
+void check_within(const ScheduledWork& plan, const Limits& limits) {
   for (const PlannedPass& planned : plan.passes) {
     CHECK(planned.schedule.device_bytes <= limits.device_bytes);
     CHECK(planned.schedule.host_bytes <= limits.host_bytes);
@@ -76,7 +75,7 @@ TEST_CASE("a wide blur turns the one buffer between its axes, even after a spool
   const Program program = fuse(work.passes.front());
   CHECK(program.transposed.size() == 1);
   CHECK(program.intermediate_count == 2);
-  const Plan plan = make_plan(work, card_with(32 * mib, 256 * mib));
+  const ScheduledWork plan = schedule_work(work, card_with(32 * mib, 256 * mib));
   CHECK(plan.passes.front().program.transposed.empty());
   CHECK(plan.passes.back().program.transposed.size() == 1);
 }
@@ -84,7 +83,7 @@ TEST_CASE("a wide blur turns the one buffer between its axes, even after a spool
 TEST_CASE("a ceiling is the largest square that one allocation holds") {
   Limits limits = card_with(4 * gib, 4 * gib);
   limits.max_alloc_bytes = 268'222'464;
-  const Plan plan = make_plan(work_for({"linearize"}, large_image, 4), limits);
+  const ScheduledWork plan = schedule_work(work_for({"linearize"}, large_image, 4), limits);
   const Ceiling lowest = ceilings(plan.passes.front(), plan.stores, limits).front();
   CHECK(lowest.limit == "max_alloc");
   CHECK(lowest.chunk == Size{4094, 4094});
@@ -93,8 +92,8 @@ TEST_CASE("a ceiling is the largest square that one allocation holds") {
 
 TEST_CASE("a blur too wide for the budget goes through a spool, and an ordinary one does not") {
   const Limits limits = card_with(32 * mib, 256 * mib);
-  CHECK(make_plan(work_for({"gaussian_blur: 3"}), limits).passes.size() == 1);
-  const Plan plan = make_plan(work_for({"gaussian_blur: 1000"}), limits);
+  CHECK(schedule_work(work_for({"gaussian_blur: 3"}), limits).passes.size() == 1);
+  const ScheduledWork plan = schedule_work(work_for({"gaussian_blur: 1000"}), limits);
   CHECK(plan.passes.size() == 2);
   CHECK(plan.stores.back().is_spool);
   check_within(plan, limits);
@@ -122,10 +121,10 @@ TEST_CASE("any work fits its limits, or the limits that are suggested for it") {
   const Work work = work_for(stages, size);
 
   Limits limits = card_with(chance.magnitude(64 * kib, gib), chance.magnitude(mib, gib));
-  if (!try_plan(work, limits)) {
+  if (!try_schedule(work, limits)) {
     limits = sufficient_limits(work, limits).value();
   }
-  check_within(make_plan(work, limits), limits);
+  check_within(schedule_work(work, limits), limits);
 }
 
 }  // namespace millrace::plan

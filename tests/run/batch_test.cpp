@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "driver.hpp"
-#include "run/crew.hpp"
 #include "tests/support/catch.hpp"
 #include "workbench.hpp"
 
@@ -76,24 +75,6 @@ TEST_CASE("a device that fails stops the batch, and resuming finishes it") {
   CHECK_FALSE(resumed.error);
   CHECK(std::ranges::count(resumed.items, Report::Status::skipped, &Report::Item::status) > 0);
   CHECK(resumed.items.back().status == Report::Status::done);
-}
-
-TEST_CASE("a crew gives each item what it can use, and spare threads to the last") {
-  run::Crew crew(8, 20);
-  CHECK(crew.hire(1) == 1);
-  CHECK(crew.hire(4) == 4);
-  crew.release(4, {});
-  // Two such items fill the device's budget, so two must keep all the threads busy.
-  crew.release(1, {.device_budget_bytes = 100,
-                   .device_peak_bytes = 40,
-                   .host_budget_bytes = 100,
-                   .host_peak_bytes = 1});
-  CHECK(crew.hire(1) == 4);
-
-  run::Crew for_two(8, 2);
-  CHECK(for_two.hire(1) == 4);
-  CHECK(for_two.hire(1) == 4);
-  CHECK(run::Crew(8, 20).hire(99) == 8);
 }
 
 }  // namespace millrace::test

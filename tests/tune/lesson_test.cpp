@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "batch/tuning_record.hpp"
 #include "millrace/error.hpp"
-#include "run/tuning_record.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
 
@@ -48,21 +48,22 @@ TEST_CASE("a search that is cut short forgets nothing") {
 TEST_CASE("a record is kept for its own driver, and its chunk for its own caps") {
   const test::ScratchFolder folder;
   set_cache_home(folder.path());
-  const auto record_for = [](const std::string& driver, const job::Resources& resources) {
-    return run::TuningRecord({.driver = driver}, {}, {}, resources);
+  const auto key_for = [](const std::string& driver, const job::Resources& resources) {
+    return plan::tuning_key_of({.driver = driver}, {}, {}, resources);
   };
-  const run::TuningRecord record = record_for("1.0", {});
-  record.remember(wider);
-  CHECK(record.recall() == wider);
-  CHECK_FALSE(record_for("1.1", {}).recall());
-  CHECK(record_for("1.0", {.threads = 1}).recall() ==
+  const plan::TuningKey key = key_for("1.0", {});
+  batch::store_tuning(key, wider);
+  CHECK(batch::recall_tuning(key) == wider);
+  CHECK_FALSE(batch::recall_tuning(key_for("1.1", {})));
+  CHECK(batch::recall_tuning(key_for("1.0", {.threads = 1})) ==
         job::LaunchConfig{.work_group = wider.work_group, .work_item = wider.work_item});
-  record.forget();
-  CHECK_FALSE(record.recall());
+  batch::store_tuning(key, {});
+  CHECK_FALSE(batch::recall_tuning(key));
 
   std::ofstream(folder / "file") << "in the way";
   set_cache_home(folder / "file");
-  CHECK_THROWS_WITH(record_for("1.0", {}).remember(wider), ContainsSubstring("cannot create"));
+  CHECK_THROWS_WITH(batch::store_tuning(key_for("1.0", {}), wider),
+                    ContainsSubstring("cannot create"));
 }
 
 }  // namespace millrace::tune

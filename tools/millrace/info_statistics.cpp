@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "batch/engine.hpp"
 #include "job/resources.hpp"
-#include "run/engine.hpp"
 
 namespace millrace::cli {
 
@@ -18,7 +18,7 @@ std::vector<BandStatistics> measure_file(const std::filesystem::path& file,
   const job::Job job{.inputs = {{.name = "input", .path = file, .place = "info", .page = 0}},
                      .stages = {{.definition = &measuring, .from = 0, .place = "info"}},
                      .resources = job::read_resources({}, resources)};
-  const Report report = run::Engine().run(job);
+  const Report report = batch::Engine().run(job);
   if (report.error) {
     throw Error(*report.error);
   }

@@ -2,10 +2,10 @@
 
 #include <utility>
 
+#include "batch/items.hpp"
 #include "console.hpp"
 #include "core/error.hpp"
 #include "interrupts.hpp"
-#include "run/batch_run.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::cli {
@@ -15,7 +15,7 @@ Ending with_job(const JobArguments& arguments,
   std::optional<Interrupts> interrupts;
   try {
     static const graph::Registry registry = stages::builtin_stages();
-    job::Batch batch = run::find_batch(make_request(arguments), registry);
+    job::Batch batch = batch::find_batch(make_request(arguments), registry);
     work(std::move(batch), interrupts.emplace().stop_token());
     return {};
   } catch (...) {

@@ -9,6 +9,7 @@
 #include <system_error>
 #include <vector>
 
+#include "batch/engine.hpp"
 #include "console.hpp"
 #include "core/error.hpp"
 #include "devices_command.hpp"
@@ -18,7 +19,6 @@
 #include "millrace/millrace.hpp"
 #include "plan_command.hpp"
 #include "process.hpp"
-#include "run/engine.hpp"
 #include "run_command.hpp"
 #include "serve_command.hpp"
 #include "server/worker/worker.hpp"
@@ -201,8 +201,8 @@ class CommandLine {
       add_word(*command, "--shard", run_options_.shard, "Do share I of N, counted from 0")
           ->type_name("I/N");
     }
-    measure_->callback([this] { run_options_.step = job::Portion::Step::measure; });
-    merge_->callback([this] { run_options_.step = job::Portion::Step::merge; });
+    measure_->callback([this] { run_options_.phase = job::Portion::Phase::measure; });
+    merge_->callback([this] { run_options_.phase = job::Portion::Phase::merge; });
     merge_->add_flag("--keep-parts", run_options_.keep_parts, "Do not remove the shards' files");
     add_word(*profile_, "--html", run_options_.html, "Write a page for a browser, on failure too")
         ->type_name("FILE");
@@ -230,8 +230,8 @@ class CommandLine {
         ->excludes("NAME", "--schema", "--json");
   }
 
-  /// Returns the exit status.
-  int execute(int count, const char* const* words) {
+  /// Returns an exit status if the words ask only for help or the version, which it has printed.
+  std::optional<int> parse(int count, const char* const* words) {
     try {
       app_.parse(split_sbatch_options(std::span(words, count), slurm_options_.sbatch), words);
     } catch (const CLI::Success& request) {  // --help or --version
@@ -242,10 +242,10 @@ class CommandLine {
            chosen.empty() ? "" : chosen.front()->get_name() + " ");
     }
     reclaim_job_file(job_);
-    return dispatch();
+    return std::nullopt;
   }
 
- private:
+  /// Runs the command that was parsed, and returns its exit status.
   int dispatch() {
     if (run_->parsed() || profile_->parsed() || measure_->parsed() || merge_->parsed()) {
       return run_command(job_, run_options_, engine_);
@@ -277,7 +277,8 @@ class CommandLine {
     return 0;
   }
 
-  run::Engine engine_;
+ private:
+  batch::Engine engine_;
   JobArguments job_;
   RunOptions run_options_;
   TuneOptions tune_options_;
@@ -329,7 +330,8 @@ int main(int count, char** words) {
     prime_drivers();
     allow_more_descriptors();
     CommandLine command_line;
-    const int status = command_line.execute(count, words);
+    const std::optional<int> help_status = command_line.parse(count, words);
+    const int status = help_status ? *help_status : command_line.dispatch();
     flush_standard_output();
     leave(status);
   } catch (...) {

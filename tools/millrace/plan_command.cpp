@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "api/json.hpp"
+#include "batch/items.hpp"
+#include "batch/job_run.hpp"
 #include "core/units.hpp"
 #include "job/node.hpp"
 #include "job_command.hpp"
 #include "plan/ceilings.hpp"
-#include "run/batch_run.hpp"
-#include "run/preparation.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::cli {
@@ -40,7 +40,7 @@ Json kernel_json(const plan::Pass& pass, const plan::Kernel& kernel) {
   return steps;
 }
 
-Json pass_json(const plan::PlannedPass& planned, const run::Preparation& prepared) {
+Json pass_json(const plan::PlannedPass& planned, const plan::Plan& plan) {
   const auto& [pass, program, schedule] = planned;
   Json json{{"size", size_json(pass.size())},
             {"reads", Json::array()},
@@ -50,8 +50,8 @@ Json pass_json(const plan::PlannedPass& planned, const run::Preparation& prepare
             {"sliced", Json::array()},
             {"scratch", Json::array()},
             {"deflates", Json::array()}};
-  for (const auto& [id, staffing] : schedule.stores) {
-    json[pass.writes_to(id) ? "writes" : "reads"].push_back(prepared.plan.stores[id].name);
+  for (const auto& [id, allocation] : schedule.stores) {
+    json[pass.writes_to(id) ? "writes" : "reads"].push_back(plan.stores[id].name);
   }
   for (std::size_t index = 0; index < program.kernels.size(); ++index) {
     const plan::Launching& launching = schedule.launchings[index];
@@ -66,10 +66,9 @@ Json pass_json(const plan::PlannedPass& planned, const run::Preparation& prepare
     }
   }
   for (const plan::DeflatedWrite& each : schedule.deflated) {
-    json["deflates"].push_back(prepared.plan.stores[pass.writes[each.write].store].name);
+    json["deflates"].push_back(plan.stores[pass.writes[each.write].store].name);
   }
-  for (const plan::Ceiling& ceiling :
-       plan::ceilings(planned, prepared.plan.stores, prepared.budgets.limits)) {
+  for (const plan::Ceiling& ceiling : plan::ceilings(planned, plan.stores, plan.budgets.limits)) {
     json["ceilings"].push_back({{"limit", ceiling.limit}, {"chunk", size_json(ceiling.chunk)}});
   }
   const Json lowest = json["ceilings"].front();
@@ -84,22 +83,32 @@ Json pass_json(const plan::PlannedPass& planned, const run::Preparation& prepare
   return json;
 }
 
-Json plan_json(const run::Preparation& prepared) {
-  const plan::Limits& limits = prepared.budgets.limits;
-  Json json{{"device", {{"name", prepared.device().name}, {"type", prepared.device().type}}},
+Json plan_json(const plan::Plan& plan, std::int64_t planes) {
+  const plan::Limits& limits = plan.budgets.limits;
+  Json json{{"device", {{"name", plan.devices.front().name}, {"type", plan.devices.front().type}}},
             {"precision", traits(limits.style.real_type()).name},
             {"limits",
              {{"device_memory", limits.device_bytes},
               {"max_alloc", limits.max_alloc_bytes},
               {"host_memory", limits.host_bytes},
               {"max_launch_ms", number_json(limits.max_launch_ms)}}},
-            {"planes", prepared.planes.count},
-            {"tuned", prepared.is_tuned},
+            {"planes", planes},
+            {"planned_planes", plan.planes.count},
+            {"axes", Json::array()},
+            {"tuned", plan.is_tuned},
             {"work_group", size_json(limits.group)},
             {"work_item", size_json(limits.style.item)},
-            {"warnings", prepared.warnings}};
-  for (const plan::PlannedPass& planned : prepared.plan.passes) {
-    json["passes"].push_back(pass_json(planned, prepared));
+            {"warnings", plan.warnings}};
+  for (const Axis& axis : plan.planes.axes) {
+    json["axes"].push_back({{"name", std::string(1, axis.name)}, {"size", axis.size}});
+  }
+  for (const plan::Step& step : plan.steps) {
+    if (const auto* planned = std::get_if<plan::PlannedPass>(&step)) {
+      json["passes"].push_back(pass_json(*planned, plan));
+      json["steps"].push_back({{"pass", json["passes"].size() - 1}});
+    } else {
+      json["steps"].push_back({{"host", std::get<plan::HostStep>(step).label}});
+    }
   }
   return json;
 }
@@ -153,6 +162,18 @@ void print_pass(const Json& pass) {
   fmt::print("    host memory    {}\n", format_bytes(pass["host_bytes"]));
 }
 
+void print_planes(const Json& json) {
+  std::string text = json["planes"].dump();
+  for (const Json& axis : json["axes"]) {
+    text += fmt::format(", {} along {}", axis["size"].dump(), axis["name"].get<std::string>());
+  }
+  fmt::print(
+      "planes   {}; these steps run for {}\n", text,
+      json["planned_planes"] == json["planes"]
+          ? "each"
+          : fmt::format("the first {}, and later planes differ", json["planned_planes"].dump()));
+}
+
 void print_plan(const Json& json) {
   const Json& limits = json["limits"];
   fmt::print("device   {}, in {}\n", json["device"]["name"].get<std::string>(),
@@ -163,8 +184,7 @@ void print_plan(const Json& json) {
   fmt::print("kernels  work-groups of up to {} items, each of {} pixels\n",
              size_text(json["work_group"]), size_text(json["work_item"]));
   if (json["planes"] > 1) {
-    fmt::print("planes   {}, one after the other; this is the plan of the first\n",
-               json["planes"].dump());
+    print_planes(json);
   }
   if (json["tuned"].get<bool>()) {
     fmt::print("tuned    as 'millrace tune' found fastest\n");
@@ -172,9 +192,15 @@ void print_plan(const Json& json) {
   for (const Json& warning : json["warnings"]) {
     fmt::print("warning  {}\n", warning.get<std::string>());
   }
-  int number = 0;
-  for (const Json& pass : json["passes"]) {
-    fmt::print("\nPass {} of {}: {}\n", ++number, json["passes"].size(), size_text(pass["size"]));
+  for (const Json& step : json["steps"]) {
+    if (step.contains("host")) {
+      fmt::print("\nOn the host: the statistics for {}, from the counts of that pass\n",
+                 step["host"].get<std::string>());
+      continue;
+    }
+    const std::size_t index = step["pass"];
+    const Json& pass = json["passes"][index];
+    fmt::print("\nPass {} of {}: {}\n", index + 1, json["passes"].size(), size_text(pass["size"]));
     print_pass(pass);
   }
 }
@@ -183,7 +209,10 @@ void print_plan(const Json& json) {
 
 void plan_command(const job::Request& request, bool json) {
   const graph::Registry registry = stages::builtin_stages();
-  const Json planned = plan_json(run::prepare(first_item(run::find_batch(request, registry))));
+  const job::Job job = first_item(batch::find_batch(request, registry));
+  plan::BoundJob bound(job);
+  const Json planned = plan_json(batch::plan_for_this_machine(bound, bound.plane_ranges().front()),
+                                 bound.planes().count);
   if (json) {
     fmt::print("{}", json_text(planned));
   } else {

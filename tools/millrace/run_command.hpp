@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "batch/engine.hpp"
 #include "job_arguments.hpp"
-#include "run/engine.hpp"
 
 namespace millrace::cli {
 
@@ -13,7 +13,7 @@ struct RunOptions {
   std::optional<std::filesystem::path> report;
   std::optional<std::filesystem::path> trace;
   std::optional<std::filesystem::path> html;
-  job::Portion::Step step = job::Portion::Step::whole;  ///< With a shard, `whole` is its part.
+  job::Portion::Phase phase = job::Portion::Phase::whole;  ///< With a shard, `whole` is its part.
   std::optional<std::string> shard;
   bool resume = false;
   bool keep_parts = false;
@@ -23,6 +23,6 @@ struct RunOptions {
 
 /// `run`, `profile`, `measure` and `merge`. Prints any failure, and returns the exit status. Call
 /// it before any thread starts.
-int run_command(const JobArguments& arguments, const RunOptions& options, run::Engine& engine);
+int run_command(const JobArguments& arguments, const RunOptions& options, batch::Engine& engine);
 
 }  // namespace millrace::cli

@@ -8,11 +8,11 @@
 #include <cmath>
 #include <vector>
 
+#include "batch/batch_report.hpp"
 #include "console.hpp"
 #include "core/error.hpp"
 #include "core/units.hpp"
 #include "job/node.hpp"
-#include "run/batch_run.hpp"
 
 namespace millrace::cli {
 namespace {
@@ -39,7 +39,7 @@ std::string files_text(const Report& report, const job::Batch& batch, Report::St
   std::size_t count = 0;
   for (std::size_t index = 0; index < report.items.size(); ++index) {
     if (report.items[index].status == status) {
-      for (const std::filesystem::path& path : run::named_item(report, batch, index).outputs) {
+      for (const std::filesystem::path& path : batch::named_item(report, batch, index).outputs) {
         if (++count <= most_names) {
           names.push_back(path);
         }
@@ -56,7 +56,7 @@ std::string summary(const Report& report, const job::Batch& batch) {
   if (!report.error && written.empty() && skipped.empty()) {
     return "there is nothing for this shard to do";
   }
-  if (batch.portion().step == job::Portion::Step::check) {
+  if (batch.portion().phase == job::Portion::Phase::check) {
     return skipped.empty() ? "" : fmt::format("found {}", skipped);
   }
   std::string text = skipped.empty() ? "" : fmt::format("skipped {}, already up to date", skipped);
@@ -64,7 +64,7 @@ std::string summary(const Report& report, const job::Batch& batch) {
     text += fmt::format(
         "{}wrote {} in {:.2f} s{}; peak memory {} device, {} host", text.empty() ? "" : "; ",
         written, report.wall_s,
-        report.limited_by.empty() || batch.portion().step == job::Portion::Step::merge
+        report.limited_by.empty() || batch.portion().phase == job::Portion::Phase::merge
             ? ""
             : ", limited by " + report.limited_by,
         format_bytes(report.memory.device_peak_bytes), format_bytes(report.memory.host_peak_bytes));

@@ -5,11 +5,11 @@
 #include <filesystem>
 
 #include "api/json.hpp"
+#include "batch/items.hpp"
+#include "batch/records.hpp"
+#include "batch/targets.hpp"
 #include "console.hpp"
 #include "core/error.hpp"
-#include "run/batch_run.hpp"
-#include "run/shards/batch_share.hpp"
-#include "run/shards/steps.hpp"
 #include "slurm/cluster.hpp"
 #include "stages/builtin.hpp"
 
@@ -38,10 +38,10 @@ slurm::Order order_for(const JobArguments& arguments, const job::Batch& batch,
       .has_device = batch.resources().device.kind != job::DeviceChoice::Kind::automatic,
       .shards = options.shards,
       .most_array_tasks = slurm::most_array_tasks(options.sbatch)};
-  if (run::is_shared_by_regions(batch)) {
+  if (batch::is_divided_by_regions(batch)) {
     const job::Job job = batch.job(0);
-    run::InputFiles inputs(job, {});
-    order.rounds = run::rounds_to_measure(job, inputs);
+    plan::BoundJob bound(job);
+    order.rounds = batch::rounds_to_measure(bound);
   } else if (batch.size() < static_cast<std::size_t>(options.shards)) {
     order.shards = static_cast<int>(batch.size());
     show_warning(fmt::format("there is work for only {} of the shards{}", order.shards,
@@ -71,7 +71,7 @@ int slurm_command(const JobArguments& arguments, const SlurmOptions& options, bo
                   bool json) {
   slurm::check_options(options.sbatch);
   static const graph::Registry registry = stages::builtin_stages();
-  const job::Batch batch = run::find_batch(make_request(arguments), registry);
+  const job::Batch batch = batch::find_batch(make_request(arguments), registry);
   const std::vector<slurm::Step> steps = slurm::steps_for(order_for(arguments, batch, options));
   if (options.dry_run) {
     print_steps(steps, options.sbatch);
@@ -88,7 +88,7 @@ int slurm_command(const JobArguments& arguments, const SlurmOptions& options, bo
   std::vector<std::string> failures;
   if (wait) {
     record["failures"] = failures =
-        slurm::await(jobs, [&] { return run::has_outputs(batch, start); }, show_warning);
+        slurm::await(jobs, [&] { return batch::has_current_outputs(batch, start); }, show_warning);
   }
   fmt::print("{}", json ? json_text(record) : "");
   for (const std::string& failure : failures) {

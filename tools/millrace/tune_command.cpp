@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "api/json.hpp"
+#include "batch/tuning_record.hpp"
 #include "console.hpp"
 #include "core/error.hpp"
 #include "job_command.hpp"
@@ -25,7 +26,7 @@ Json candidates_json(const std::vector<Candidate>& candidates, Statistic statist
   Json list = Json::array();
   for (const Candidate& candidate : candidates) {
     Json row{{"chunk", "auto"}, {"scratch_in", "auto"}};
-    for (const auto& [key, value] : run::settings_of(candidate.shape)) {
+    for (const auto& [key, value] : batch::settings_of(candidate.shape)) {
       row[key] = value;
     }
     const bool was_timed = !candidate.timings.empty();
@@ -39,7 +40,7 @@ Json candidates_json(const std::vector<Candidate>& candidates, Statistic statist
 
 std::string flags_of(const job::LaunchConfig& shape) {
   std::string flags;
-  for (auto [key, value] : run::settings_of(shape)) {
+  for (auto [key, value] : batch::settings_of(shape)) {
     std::ranges::replace(key, '_', '-');
     flags += fmt::format("{}--{} {}", flags.empty() ? "" : " ", key, value);
   }

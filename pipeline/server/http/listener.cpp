@@ -10,9 +10,9 @@
 #include <thread>
 #include <utility>
 
+#include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "job/node.hpp"
-#include "run/tally.hpp"
 
 namespace millrace::server {
 namespace {
@@ -44,7 +44,7 @@ bool awaits(int socket, short event, int patience_ms) {
 void drop_the_rest(int socket) {
   shutdown(socket, SHUT_WR);
   std::array<char, 64 * kib> ignored{};
-  const run::Stopwatch stopwatch;
+  const Stopwatch stopwatch;
   while (stopwatch.seconds() < dropping_s && awaits(socket, POLLIN, 1000) &&
          recv(socket, ignored.data(), ignored.size(), 0) > 0) {
   }
@@ -180,12 +180,12 @@ class Listener::Exchange {
   Listener& listener_;
   MHD_Connection* connection_;
   int socket_;
-  run::Stopwatch stopwatch_;
+  Stopwatch stopwatch_;
   HttpRequest request_;
   Reception reception_;
   double taken_bytes_ = 0;
   std::optional<Refusal> refusal_;
-  run::Stopwatch since_refusal_;
+  Stopwatch since_refusal_;
   bool has_answered_early_ = false;
 };
 
@@ -210,7 +210,7 @@ Listener::~Listener() {
 
 void Listener::drain(double patience_s) {
   is_draining_ = true;
-  for (const run::Stopwatch stopwatch; exchanges_ > 0 && stopwatch.seconds() < patience_s;) {
+  for (const Stopwatch stopwatch; exchanges_ > 0 && stopwatch.seconds() < patience_s;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
 }

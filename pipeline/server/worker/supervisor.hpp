@@ -10,7 +10,7 @@
 #include <string>
 #include <thread>
 
-#include "run/tally.hpp"
+#include "core/stopwatch.hpp"
 #include "server/settings.hpp"
 #include "server/worker/suspicion.hpp"
 #include "server/worker/worker_process.hpp"
@@ -50,8 +50,8 @@ class Supervisor {
     bool is_long = false;
     bool is_running = false;
     bool is_on_trial = false;
-    run::Stopwatch since_start;
-    std::optional<run::Stopwatch> since_withdrawn;
+    Stopwatch since_start;
+    std::optional<Stopwatch> since_withdrawn;
     Suspicion suspicion;
     std::optional<Outcome> outcome;
 
@@ -77,7 +77,7 @@ class Supervisor {
   std::shared_ptr<WorkerProcess> worker_;  ///< Null while none is ready.
   Health health_;
   std::int64_t earlier_pixels_ = 0;
-  run::Stopwatch since_progress_;
+  Stopwatch since_progress_;
   bool is_replacing_ = false;  ///< We have killed the worker, so no job is to blame.
   std::jthread keeper_;
 };

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "batch/job_run.hpp"
 #include "plan/regions.hpp"
-#include "run/preparation.hpp"
 
 namespace millrace::server {
 namespace {
@@ -16,7 +16,7 @@ constexpr std::int64_t least_item_px = 250'000;
 /// It leaves out what a crop never reads.
 std::int64_t planned_pixels(const plan::Plan& plan) {
   std::int64_t most_px = 0;
-  for (const plan::PlannedPass& planned : plan.passes) {
+  for (const plan::PlannedPass& planned : plan.passes()) {
     const Size size = planned.pass.size();
     most_px = std::max(most_px, size.area());
     for (const auto& [id, rect] :
@@ -28,17 +28,17 @@ std::int64_t planned_pixels(const plan::Plan& plan) {
   return most_px;
 }
 
-std::int64_t item_pixels(const job::Job& job, const run::Sharing& sharing) {
-  run::InputFiles files(job, sharing);
+std::int64_t item_pixels(const job::Job& job, const plan::EngineCaps& sharing) {
+  plan::BoundJob bound(job, sharing);
   std::int64_t plane_px = 0;
-  for (const graph::Node& node : run::describe_plane(job, files.open(0)).graph) {
+  for (const graph::Node& node : bound.description(0)->graph) {
     plane_px = std::max(plane_px, node.size.area());
   }
   // Planning takes longer, but it finds a job that can never fit, which must wait for nothing.
-  if (plane_px > most_small_px / files.planes().count) {
-    plane_px = planned_pixels(run::prepare(job, files, 0, sharing, nullptr, nullptr).plan);
+  if (plane_px > most_small_px / bound.planes().count) {
+    plane_px = planned_pixels(batch::plan_for_this_machine(bound, {}));
   }
-  return std::min(plane_px, most_medium_px + 1) * files.planes().count;
+  return std::min(plane_px, most_medium_px + 1) * bound.planes().count;
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ JobSize Weight::size() const {
   return pixels <= most_medium_px ? JobSize::medium : JobSize::large;
 }
 
-Weight weigh(const job::Batch& batch, const run::Sharing& sharing) {
+Weight weigh(const job::Batch& batch, const plan::EngineCaps& sharing) {
   Weight weight{.is_brief = true};
   for (std::size_t index = 0; index < batch.size() && weight.size() != JobSize::large; ++index) {
     std::int64_t pixels = least_item_px;
@@ -65,12 +65,12 @@ Weight weigh(const job::Batch& batch, const run::Sharing& sharing) {
   return weight;
 }
 
-bool fits_in_reserve(const job::Batch& batch, const run::Sharing& sharing) {
+bool fits_in_reserve(const job::Batch& batch, const plan::EngineCaps& sharing) {
   try {
     const job::Job job = batch.job(0);
-    run::InputFiles files(job, sharing);
-    const run::Preparation prepared = run::prepare(job, files, 0, sharing, nullptr, nullptr);
-    return std::ranges::all_of(prepared.plan.passes, [&](const plan::PlannedPass& planned) {
+    plan::BoundJob bound(job, sharing);
+    const plan::Plan plan = batch::plan_for_this_machine(bound, {});
+    return std::ranges::all_of(plan.passes(), [&](const plan::PlannedPass& planned) {
       const plan::Schedule& schedule = planned.schedule;
       return memory::Bytes{schedule.device_bytes, schedule.host_bytes}.fits_in(sharing.reserve);
     });

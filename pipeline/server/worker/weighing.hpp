@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "job/batch.hpp"
-#include "run/budgets.hpp"
+#include "plan/budgets.hpp"
 #include "server/job_size.hpp"
 
 namespace millrace::server {
@@ -18,9 +18,9 @@ struct Weight {
 };
 
 /// By its files' headers. One that will fail at once counts for next to nothing.
-Weight weigh(const job::Batch& batch, const run::Sharing& sharing);
+Weight weigh(const job::Batch& batch, const plan::EngineCaps& sharing);
 
 /// Whether its first file needs no more than the reserve, and so never waits for a lasting run.
-bool fits_in_reserve(const job::Batch& batch, const run::Sharing& sharing);
+bool fits_in_reserve(const job::Batch& batch, const plan::EngineCaps& sharing);
 
 }  // namespace millrace::server

@@ -12,7 +12,7 @@
 #include <thread>
 #include <utility>
 
-#include "run/tally.hpp"
+#include "core/stopwatch.hpp"
 #include "server/lock_file.hpp"
 #include "server/worker/channel.hpp"
 #include "server/worker/compiler_process.hpp"
@@ -130,7 +130,7 @@ class Worker {
   std::mutex mutex_;
   std::map<std::string, Task> tasks_;
   std::int64_t done_pixels_ = 0;
-  std::optional<run::Stopwatch> since_work_;
+  std::optional<Stopwatch> since_work_;
 };
 
 }  // namespace

@@ -9,10 +9,11 @@
 #include <utility>
 
 #include "api/report_json.hpp"
+#include "batch/batch_report.hpp"
+#include "batch/items.hpp"
 #include "device/self_test.hpp"
 #include "formats/driver.hpp"
 #include "job/paths.hpp"
-#include "run/batch_run.hpp"
 #include "server/worker/compiler_process.hpp"
 #include "server/worker/weighing.hpp"
 #include "stages/builtin.hpp"
@@ -21,11 +22,13 @@
 namespace millrace::server {
 namespace {
 
-run::Sharing sharing_of(const job::Resources& resources, const std::vector<device::Info>& devices) {
-  plan::Limits limits = run::settle_budgets(resources, {}, devices.front(), false).limits;
+plan::EngineCaps sharing_of(const job::Resources& resources,
+                            const std::vector<device::Info>& devices) {
+  plan::Limits limits = plan::settle_budgets(resources, {}, devices.front(), false).limits;
   for (const device::Info& device : devices) {
-    limits.device_bytes = std::min(
-        limits.device_bytes, run::settle_budgets(resources, {}, device, false).limits.device_bytes);
+    limits.device_bytes =
+        std::min(limits.device_bytes,
+                 plan::settle_budgets(resources, {}, device, false).limits.device_bytes);
   }
   return {{limits.device_bytes, limits.host_bytes},
           {limits.device_bytes / 4, limits.host_bytes / 4}};
@@ -62,7 +65,7 @@ Outcome job_outcome(const Report& report, const job::Batch& batch) {
   flush_folders(batch);
   std::ostringstream text;
   write_json(
-      report, [&](std::size_t index) { return run::named_item(report, batch, index); }, text);
+      report, [&](std::size_t index) { return batch::named_item(report, batch, index); }, text);
   return {.kind = kind_of(report),
           .error = report.error ? report.error->what() : "",
           .error_kind = report.error ? report.error->kind() : ErrorKind::internal,
@@ -114,7 +117,7 @@ Outcome Workshop::carry_out(const Order& order, std::int64_t others, const Obser
   Report report;
   Outcome outcome;
   try {
-    job::Batch batch = run::find_batch(request_of(order.submission, settings_), registry_);
+    job::Batch batch = batch::find_batch(request_of(order.submission, settings_), registry_);
     if (const std::optional<JobSize> size = admit(batch, order, others)) {
       outcome = {.kind = Outcome::Kind::too_large, .size = *size};
     } else if (order.is_upload()) {
@@ -129,7 +132,7 @@ Outcome Workshop::carry_out(const Order& order, std::int64_t others, const Obser
   } catch (...) {
     outcome = Outcome::failure(current_refusal());
   }
-  if (report.error && report.error->kind() == ErrorKind::device && !engine_.is_sound()) {
+  if (report.error && report.error->kind() == ErrorKind::device && !engine_.is_responsive()) {
     throw Error(*report.error);
   }
   return outcome;
@@ -158,11 +161,11 @@ std::optional<JobSize> Workshop::admit(job::Batch& batch, const Order& order,
 }
 
 Vitals Workshop::vitals() const {
-  const run::Engine::Holdings holdings = engine_.holdings();
+  const batch::Engine::MemoryUse holdings = engine_.memory_use();
   return {.device = device::names_of(devices_),
           .device_budget_bytes = sharing_.device_memory_bytes.value() * std::ssize(devices_),
           .device_granted_bytes = holdings.granted.device,
-          .device_kept_bytes = holdings.kept_device_bytes,
+          .device_kept_bytes = holdings.pooled_device_bytes,
           .host_budget_bytes = sharing_.host_memory_bytes.value(),
           .host_granted_bytes = holdings.granted.host};
 }

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "batch/engine.hpp"
 #include "device/discovery.hpp"
-#include "run/engine.hpp"
 #include "server/settings.hpp"
 #include "server/worker/messages.hpp"
 
@@ -23,7 +23,7 @@ class Workshop {
   /// Those of the device and the memory.
   Vitals vitals() const;
   /// False if a fault has spoiled a device.
-  bool is_sound() { return engine_.is_sound(); }
+  bool is_sound() { return engine_.is_responsive(); }
   void free_buffers() { engine_.free_buffers(); }
 
  private:
@@ -34,8 +34,8 @@ class Workshop {
   const int threads_ = settings_.threads();
   const graph::Registry registry_;
   const std::vector<device::Info> devices_;
-  const run::Sharing sharing_;
-  run::Engine engine_;
+  const plan::EngineCaps sharing_;
+  batch::Engine engine_;
 };
 
 }  // namespace millrace::server

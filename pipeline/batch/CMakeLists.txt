@@ -1,0 +1,1 @@
+millrace_module(batch USES millrace_exec)

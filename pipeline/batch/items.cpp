@@ -1,0 +1,97 @@
+#include "batch/items.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/units.hpp"
+#include "storage/output_record.hpp"
+
+namespace millrace::batch {
+namespace {
+
+/// Estimates each item's work by its inputs' sizes. A missing file fails later, in its own shard.
+std::vector<std::int64_t> sizes_of(const job::Batch& batch) {
+  constexpr std::int64_t bytes_for_any_item = 64 * kib;
+  std::vector<std::int64_t> sizes(batch.size(), bytes_for_any_item);
+  for (std::size_t index = 0; index < sizes.size(); ++index) {
+    for (const std::filesystem::path& input : batch.job(index).input_paths()) {
+      std::error_code problem;
+      const auto bytes = static_cast<std::int64_t>(std::filesystem::file_size(input, problem));
+      sizes[index] += problem ? 0 : bytes;
+    }
+  }
+  return sizes;
+}
+
+/// Returns one shard's items, in rising order. Items are dealt from the largest down, each to the
+/// shard that has least so far.
+std::vector<std::size_t> items_of(const std::vector<std::int64_t>& sizes, Shard shard) {
+  std::vector<std::size_t> order(sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t item) { return std::pair(-sizes[item], item); });
+  std::set<std::pair<std::int64_t, int>> loads;
+  for (int index = 0; index < shard.count; ++index) {
+    loads.emplace(0, index);
+  }
+  std::vector<std::size_t> own;
+  for (const std::size_t item : order) {
+    const auto [load, index] = loads.extract(loads.begin()).value();
+    loads.emplace(load + sizes[item], index);
+    if (index == shard.index) {
+      own.push_back(item);
+    }
+  }
+  std::ranges::sort(own);
+  return own;
+}
+
+}  // namespace
+
+job::Batch find_batch(const job::Request& request, const graph::Registry& registry,
+                      const formats::DriverTable& drivers) {
+  const auto count_planes = [&](const job::Input& input) -> std::int64_t {
+    try {
+      return drivers.open({input.path, input.sandbox}, input.reading)->planes().count;
+    } catch (const Error&) {
+      return 1;  // The item's run will report the error.
+    }
+  };
+  const auto is_output = [](const std::filesystem::path& path) {
+    return storage::recorded_maker(path).has_value();
+  };
+  return job::check_batch(request, registry,
+                          {count_planes, is_output, drivers.input_extensions(),
+                           formats::DriverTable::folder_image_extensions()});
+}
+
+bool can_be_made_in_parts(const job::Job& job, const formats::DriverTable& drivers) {
+  return std::ranges::all_of(job.outputs, [&](const job::Output& output) {
+    return drivers.writer_for(output.path).abilities().can_be_made_in_parts;
+  });
+}
+
+bool is_divided_by_regions(const job::Batch& batch, const formats::DriverTable& drivers) {
+  return batch.size() == 1 && can_be_made_in_parts(batch.job(0), drivers);
+}
+
+void assign_portion(job::Batch& batch, job::Portion portion, const formats::DriverTable& drivers) {
+  using enum job::Portion::Phase;
+  portion.recipe = batch.recipe();
+  if (portion.phase != whole && !is_divided_by_regions(batch, drivers)) {
+    if (portion.phase == part) {
+      batch.keep_only(items_of(sizes_of(batch), portion.shard));
+    } else if (portion.phase == measure) {
+      batch.keep_only({});
+    }
+    portion.phase = portion.phase == merge ? check : whole;
+  }
+  portion.is_only_item = batch.size() == 1;
+  batch.portion() = std::move(portion);
+}
+
+}  // namespace millrace::batch

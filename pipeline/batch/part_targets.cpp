@@ -1,0 +1,190 @@
+#include "batch/part_targets.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+namespace millrace::batch {
+namespace {
+
+/// Slices are cut along the usual tile's edges, so that few tiles are decoded for two of them.
+constexpr Size slice_cell{512, 512};
+
+/// A slice is stored as its rectangle, followed by its counts.
+constexpr std::size_t rect_words = sizeof(Rect) / sizeof(std::uint64_t);
+
+formats::PartSet entries_of(const job::Job& job, const PartFiles& finished, PartDraft* draft) {
+  std::vector<const formats::PartFile*> files;
+  if (draft != nullptr) {
+    files.push_back(&draft->file());
+  }
+  for (const std::unique_ptr<formats::PartFile>& file : finished) {
+    files.push_back(file.get());
+  }
+  return {parts_folder_of(job), files};
+}
+
+formats::Entry kept_level_series(std::int64_t plane, const plan::KeptLevel& kept) {
+  return formats::Address{plane, kept.output}.entry(formats::Content::lossless_level, kept.level);
+}
+
+}  // namespace
+
+PartTarget::PartTarget(plan::BoundJob& bound, const plan::Scope& scope,
+                       std::shared_ptr<PartDraft> draft, PartFiles counted, Slicer slicer,
+                       std::function<void(PartDraft&)> publish)
+    : bound_(bound),
+      scope_(scope),
+      draft_(std::move(draft)),
+      counted_(std::move(counted)),
+      known_(entries_of(bound.job(), counted_, draft_.get())),
+      slicer_(std::move(slicer)),
+      publish_(std::move(publish)) {}
+
+void PartTarget::begin_plane(const plan::Plan& plan, std::int64_t plane,
+                             std::span<exec::OpenStore> stores) {
+  plane_ = plane;
+  std::vector<std::shared_ptr<formats::BlockSink>> sinks;
+  sinks.reserve(plan.formats.size());
+  for (std::size_t output = 0; output < plan.formats.size(); ++output) {
+    sinks.push_back(bound_.driver_of(output).create_part_sink(
+        draft_->file(), {plane, output}, bound_.job().outputs[output].path,
+        plan.description->outputs[output], plan.formats[output]));
+  }
+
+  for (const auto& [id, region] : plan.shard_regions) {
+    exec::OpenStore& open = stores[id];
+    formats::Entry series;
+    if (const std::optional<plan::KeptLevel>& kept = open.store.kept) {
+      series = kept_level_series(plane, *kept);
+      open.sink = formats::lossless_sink(draft_->file(), series);
+    } else {
+      const auto [output, layer] = open.store.output.value();
+      series = formats::Address{plane, output}.entry(layer);
+      open.sink = sinks[output];
+    }
+    open.skip_outside(region);
+    for (const formats::Stored& block : known_.find(series)) {
+      open.mark_done(block.entry.index);
+    }
+  }
+  find_slices(plan);
+}
+
+void PartTarget::find_slices(const plan::Plan& plan) {
+  slices_.clear();
+  for (const plan::Measurement& measurement : plan.measurements) {
+    const formats::Entry series = counts_series(slices_.size());
+    std::map<int, Slice>& slices = slices_.emplace_back();
+    const Slicing slicing = slicer_(measurement);
+    for (int index = 0; index < slicing.count; ++index) {
+      const Rect rect = plan::region_of({measurement.pass.size(), slice_cell},
+                                        {index, slicing.count}, measurement.cuts);
+      if (!rect.empty()) {
+        slices[index] = {rect, slicing.only.value_or(index) == index};
+      }
+    }
+    for (const formats::Stored& counts : known_.find(series)) {
+      if (const auto slice = slices.find(static_cast<int>(counts.entry.index));
+          slice != slices.end()) {
+        slice->second.counts = counts;
+      }
+    }
+  }
+}
+
+formats::Entry PartTarget::counts_series(std::size_t measurement) const {
+  return formats::Address{plane_, measurement}.entry(formats::Content::counts);
+}
+
+std::map<int, Rect> PartTarget::pending(std::size_t measurement) const {
+  std::map<int, Rect> rects;
+  for (const auto& [index, slice] : slices_.at(measurement)) {
+    if (slice.is_own && !slice.counts) {
+      rects[index] = slice.rect;
+    }
+  }
+  return rects;
+}
+
+void PartTarget::add(std::size_t measurement, int slice, const exec::Counts& counts) {
+  Slice& counted = slices_.at(measurement).at(slice);
+  formats::Entry entry = counts_series(measurement);
+  entry.index = slice;
+  const std::array<formats::PartFile::Bytes, 2> pieces{std::as_bytes(std::span(&counted.rect, 1)),
+                                                       std::as_bytes(std::span(counts))};
+  counted.counts = {draft_->file().add(entry, pieces), &draft_->file()};
+}
+
+std::optional<exec::Counts> PartTarget::total(std::size_t measurement,
+                                              const graph::Counters& counters) const {
+  const std::map<int, Slice>& slices = slices_.at(measurement);
+  if (slices.empty() ||
+      std::ranges::any_of(slices, [](const auto& each) { return !each.second.counts; })) {
+    return std::nullopt;
+  }
+  exec::Counts sum(counters.count());
+  std::vector<std::uint64_t> words(rect_words + sum.size());
+  for (const auto& [index, slice] : slices) {
+    const formats::Stored& stored = slice.counts.value();
+    stored.read(std::as_writable_bytes(std::span(words)));
+    if (std::memcmp(words.data(), &slice.rect, sizeof(Rect)) != 0) {
+      stored.file->file().fail("it counts another region than its own; measure it again");
+    }
+    counters.join(sum, std::span(words).subspan(rect_words));
+  }
+  return sum;
+}
+
+MergeTarget::MergeTarget(plan::BoundJob& bound, std::unique_ptr<OutputFiles> outputs,
+                         PartFiles parts)
+    : job_(bound.job()), files_(std::move(parts)), outputs_(std::move(outputs)) {}
+
+MergeTarget::MergeTarget(plan::BoundJob& bound, std::unique_ptr<OutputFiles> outputs,
+                         std::shared_ptr<PartDraft> draft)
+    : job_(bound.job()), draft_(std::move(draft)), outputs_(std::move(outputs)) {}
+
+plan::Scope MergeTarget::scope() const {
+  return {plan::Scope::Passes::from_levels, {0, draft_ ? 1 : static_cast<int>(files_.size())}};
+}
+
+void MergeTarget::begin_plane(const plan::Plan& plan, std::int64_t plane,
+                              std::span<exec::OpenStore> stores) {
+  if (!parts_) {
+    parts_ = entries_of(job_, files_, draft_.get());
+  }
+  const formats::PartSet& parts = *parts_;
+  outputs_->begin_plane(plan, plane, stores);
+
+  // The parts hold the levels above the kept one as the outputs store them.
+  std::vector<int> copied_levels(job_.outputs.size(), std::numeric_limits<int>::max());
+  for (exec::OpenStore& open : stores) {
+    if (const plan::Store& store = open.store; store.kept) {
+      open.source =
+          formats::lossless_source(parts, kept_level_series(plane, *store.kept),
+                                   {open.grid().image, store.bands, store.type}, open.grid().block);
+      copied_levels[store.kept->output] = store.kept->level;
+    }
+  }
+  outputs_->with_copying_threads([&](const formats::Copying& copying) {
+    for (std::size_t output = 0; output < job_.outputs.size(); ++output) {
+      outputs_->writer(output).copy_from(parts, {plane, output}, copied_levels[output], copying);
+    }
+  });
+}
+
+void MergeTarget::publish() {
+  outputs_->publish_last_plane();
+  // A network file system keeps a removed file, and so its folder, for as long as it is open.
+  const bool was_resumable = std::exchange(draft_, nullptr) != nullptr;
+  files_.clear();
+  if (was_resumable) {
+    remove_kept_blocks(job_);
+  } else if (!job_.portion.keeps_parts) {
+    remove_shard_files(job_);
+  }
+}
+
+}  // namespace millrace::batch

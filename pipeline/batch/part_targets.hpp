@@ -1,0 +1,88 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "batch/output_files.hpp"
+#include "batch/parts_folder.hpp"
+#include "formats/parts.hpp"
+
+// The two halves of an image that is made in parts: writing a part, and merging the parts.
+
+namespace millrace::batch {
+
+/// How one measurement is cut into slices, whose counts are stored and add up.
+struct Slicing {
+  int count = 0;            ///< 0 leaves the measurement to a later round.
+  std::optional<int> only;  ///< The slice of this run. Without it, the run counts all that are new.
+};
+
+using Slicer = std::function<Slicing(const plan::Measurement&)>;
+
+/// Adds to a draft the counts and blocks of one shard that it still lacks.
+class PartTarget final : public Target, exec::SliceCounts {
+ public:
+  /// `counted` has the files of earlier rounds of counts. `publish` is called with the full draft.
+  PartTarget(plan::BoundJob& bound, const plan::Scope& scope, std::shared_ptr<PartDraft> draft,
+             PartFiles counted, Slicer slicer, std::function<void(PartDraft&)> publish);
+
+  plan::Scope scope() const override { return scope_; }
+  void begin_plane(const plan::Plan& plan, std::int64_t plane,
+                   std::span<exec::OpenStore> stores) override;
+  exec::SliceCounts* slice_counts() override { return this; }
+  void publish() override { publish_(*draft_); }
+
+ private:
+  struct Slice {
+    Rect rect;
+    bool is_own = false;
+    std::optional<formats::Stored> counts;
+  };
+
+  void find_slices(const plan::Plan& plan);
+  formats::Entry counts_series(std::size_t measurement) const;
+
+  std::map<int, Rect> pending(std::size_t measurement) const override;
+  void add(std::size_t measurement, int slice, const exec::Counts& counts) override;
+  std::optional<exec::Counts> total(std::size_t measurement,
+                                    const graph::Counters& counters) const override;
+
+  plan::BoundJob& bound_;
+  plan::Scope scope_;
+  std::shared_ptr<PartDraft> draft_;
+  PartFiles counted_;
+  formats::PartSet known_;  ///< The entries of `counted_`, and those that the draft began with.
+  Slicer slicer_;
+  std::function<void(PartDraft&)> publish_;
+  std::int64_t plane_ = 0;
+  std::vector<std::map<int, Slice>> slices_;  ///< The plane's slices, for each measurement.
+};
+
+/// Copies the blocks of parts to the output files, and leaves the Plan only the last levels.
+class MergeTarget final : public Target {
+ public:
+  /// Merges the finished parts of all shards.
+  MergeTarget(plan::BoundJob& bound, std::unique_ptr<OutputFiles> outputs, PartFiles parts);
+  /// Merges the part that an earlier target of the same run writes.
+  MergeTarget(plan::BoundJob& bound, std::unique_ptr<OutputFiles> outputs,
+              std::shared_ptr<PartDraft> draft);
+
+  plan::Scope scope() const override;
+  void begin_plane(const plan::Plan& plan, std::int64_t plane,
+                   std::span<exec::OpenStore> stores) override;
+  void end_plane(std::int64_t plane) override { outputs_->end_plane(plane); }
+  void publish() override;
+
+ private:
+  const job::Job& job_;
+  PartFiles files_;
+  std::shared_ptr<PartDraft> draft_;
+  std::optional<formats::PartSet> parts_;  ///< Listed at the first plane, once a draft is full.
+  std::unique_ptr<OutputFiles> outputs_;
+};
+
+}  // namespace millrace::batch

@@ -1,0 +1,82 @@
+#include "batch/records.hpp"
+
+#include <algorithm>
+
+#include "plan/layers.hpp"
+#include "storage/output_record.hpp"
+
+namespace millrace::batch {
+namespace {
+
+Revision revision_of_output(const plan::BoundJob& bound, std::size_t output, const ImageInfo& info,
+                            std::optional<int> shards) {
+  const std::filesystem::path& path = bound.job().outputs[output].path;
+  const OutputFormat format = bound.format_of(output);
+  const formats::Driver& driver = bound.driver_of(output);
+  int last_level = driver.layers(path, info, format).back().level;
+  if (shards) {
+    last_level = plan::level_in_parts(driver.layout(path, info, format).grid, last_level, *shards);
+  }
+  return std::max(driver.revision(info, format),
+                  plan::revision_of_levels(info, format, last_level));
+}
+
+}  // namespace
+
+std::string corrections_of(plan::BoundJob& bound, std::optional<int> shards) {
+  Revision revision = bound.pairing_revision();
+  std::string choices;
+  for (const plan::PlaneRange& planes : bound.plane_ranges()) {
+    const std::shared_ptr<const plan::Description> description = bound.description(planes.first);
+    revision = std::max(revision, description->revision);
+    choices += description->choices;
+    for (std::size_t index = 0; index < description->outputs.size(); ++index) {
+      revision =
+          std::max(revision, revision_of_output(bound, index, description->outputs[index], shards));
+    }
+    if (revision == Revision::latest) {
+      break;
+    }
+  }
+  if (revision == Revision::first) {
+    return "";
+  }
+  // A record has little room, and a long chain may make many choices.
+  return fmt::format(" revision {}{}", static_cast<int>(revision),
+                     choices.empty() ? "" : ' ' + storage::portable_digest(choices).substr(0, 16));
+}
+
+std::string maker_text(const job::Job& job, const std::string& role,
+                       const std::string& corrections) {
+  return job.provenance.empty() ? "" : job.provenance + ' ' + role + corrections;
+}
+
+bool RecordCheck::is_current(const job::Batch::Written& file) {
+  const std::optional<std::string> maker = storage::recorded_maker(file.path);
+  if (!maker || job_.provenance.empty() || !maker->starts_with(job_.provenance)) {
+    return false;
+  }
+  if (!corrections_) {
+    plan::BoundJob bound(job_, {}, drivers_);
+    corrections_ = corrections_of(bound);
+  }
+  return maker == maker_text(job_, file.role, *corrections_);
+}
+
+bool has_current_outputs(const job::Batch& batch, std::filesystem::file_time_type since) {
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    job::Job job = batch.job(index);
+    job.provenance = storage::provenance_of(batch.recipe(), job.input_paths()).value_or("");
+    RecordCheck records(job, formats::builtin_drivers());
+    for (const job::Batch::Written& file : batch.files_written(index)) {
+      std::error_code missing;
+      if (storage::recorded_maker(file.path) ? !records.is_current(file)
+                                             : last_write_time(file.path, missing) < since) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace millrace::batch

@@ -1,0 +1,1 @@
+millrace_module(exec USES millrace_device TBB::tbb)

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "exec/open_store.hpp"
+#include "exec/prefetch.hpp"
+#include "exec/reduction_cache.hpp"
+#include "exec/run_context.hpp"
+#include "plan/plan.hpp"
+
+namespace millrace::exec {
+
+/// Keeps the counts of measurements that are made slice by slice, perhaps by several runs.
+/// `measurement` is an index into Plan::measurements.
+class SliceCounts {
+ public:
+  virtual ~SliceCounts() = default;
+
+  /// The slices that this run has yet to count, by their indices.
+  virtual std::map<int, Rect> pending(std::size_t measurement) const = 0;
+  virtual void add(std::size_t measurement, int slice, const Counts& counts) = 0;
+  /// Returns the counts of the whole image, or nothing if some slice is still missing.
+  virtual std::optional<Counts> total(std::size_t measurement,
+                                      const graph::Counters& counters) const = 0;
+};
+
+/// Where the results of a Plan go, and which of their blocks are wanted.
+class Destination {
+ public:
+  virtual ~Destination() = default;
+
+  /// Gives each store of an output its sink, and marks the blocks that need no writing as done.
+  virtual void begin_plane(const plan::Plan& plan, std::int64_t plane,
+                           std::span<OpenStore> stores) = 0;
+  /// Is called once every block of the plane is written.
+  virtual void end_plane(std::int64_t /*plane*/) {}
+  /// Returns null if the present plane's measurements are made whole.
+  virtual SliceCounts* slice_counts() { return nullptr; }
+};
+
+/// Runs the Plans of one job. It computes the blocks that a Destination lacks, and only what those
+/// depend on.
+class Executor {
+ public:
+  Executor(plan::BoundJob& bound, RunContext& context) : bound_(bound), context_(context) {}
+
+  /// Starts to decode the job's first blocks, for the first Plan to use.
+  void prefetch();
+
+  /// Runs every step at each position along the Plan's axes. If a device fails or runs out of
+  /// memory, the others go on. If the last runs out, the pass is scheduled again with less.
+  void run(const plan::Plan& plan, Destination& destination);
+
+ private:
+  /// What remains of the present plane.
+  struct Remainder {
+    Rect region;                           ///< What the next pass must compute.
+    std::map<plan::StoreId, Rect> wanted;  ///< What the remaining passes read of each store.
+    std::int64_t pixels = 0;               ///< The work of all passes, as progress counts it.
+  };
+
+  void start_devices();
+  void begin_plane(std::int64_t plane, Destination& destination);
+  void end_plane(Destination& destination);
+
+  /// Opens the spools that the next pass writes, and returns the region that it must compute.
+  Rect begin_pass(const plan::PlannedPass& planned);
+  /// Takes the memory for a region of a pass and runs it. Returns its counts, if it measures.
+  Counts run_pass(const plan::PlannedPass& planned, const Rect& region);
+  void run_measuring_pass(const plan::PlannedPass& planned);
+  void end_step();
+
+  std::vector<DevicePass> acquire_devices(const plan::PlannedPass& planned, const Rect& region);
+  Remainder remainder() const;
+
+  /// Makes ready to try the present pass again. Returns false if there is no way to go on.
+  bool recover(const Error& error);
+  bool reschedule_with_less_memory();
+
+  plan::BoundJob& bound_;
+  RunContext& context_;
+  std::int64_t prefetch_bytes_ = 0;
+  std::optional<Prefetch> prefetch_;
+
+  // The state of the present plane. Its steps and stores start as copies of the Plan's, so that
+  // rescheduling a pass leaves the Plan as it is.
+  const plan::Plan* plan_ = nullptr;
+  std::int64_t plane_ = 0;
+  std::deque<plan::Step> steps_;
+  std::vector<plan::Store> planned_stores_;
+  std::vector<OpenStore> stores_;
+  SliceCounts* slice_counts_ = nullptr;
+  std::optional<Counts> measured_;  ///< What the latest measuring pass has left for its host step.
+  std::int64_t later_planes_px_ = 0;
+  std::int64_t done_before_pass_px_ = 0;
+  int retries_ = 0;
+};
+
+}  // namespace millrace::exec

@@ -1,0 +1,261 @@
+#include "exec/flow_graph.hpp"
+
+#include <oneapi/tbb/flow_graph.h>
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+#include <future>
+#include <optional>
+
+#include "plan/buffers.hpp"
+#include "plan/commands.hpp"
+
+namespace millrace::exec {
+namespace {
+
+namespace flow = tbb::flow;
+
+void gather_blocks(const std::vector<CachedBlock*>& blocks, const PixelView& target,
+                   const plan::Limits& limits) {
+  if (limits.unified_memory) {
+    for (const CachedBlock* block : blocks) {
+      copy_overlap(block->pixels, target);
+    }
+    return;
+  }
+  // A slot is pinned memory, which is scarce, so idle threads help to fill it sooner. Isolation
+  // keeps this thread from starting on a long task while it waits for them.
+  tbb::this_task_arena::isolate([&] {
+    tbb::parallel_for(std::size_t{0}, blocks.size(), [&](std::size_t index) {
+      copy_overlap_nontemporal(blocks[index]->pixels, target);
+    });
+  });
+}
+
+template <typename Real>
+void store_rows(std::span<const double> values, Size size, std::int64_t pitch, std::byte* upload) {
+  auto* rows = reinterpret_cast<Real*>(upload);
+  std::fill_n(rows, pitch * size.height, Real{0});
+  for (std::int64_t row = 0; row < size.height; ++row) {
+    std::ranges::transform(values.subspan(row * size.width, size.width), rows + row * pitch,
+                           [](double value) { return static_cast<Real>(value); });
+  }
+}
+
+void gather_table(const graph::Table& table, const Rect& rect, const plan::KernelStyle& style,
+                  std::span<double> room, std::byte* upload) {
+  const std::span<double> values = room.first(rect.area());
+  std::ranges::fill(values, 0.0);
+  table.fill(rect, values);
+  const auto store =
+      style.real_bits == 64 && !table.as_floats ? store_rows<double> : store_rows<float>;
+  store(values, rect.size(), plan::plane_pitch(rect.width, style), upload);
+}
+
+/// Fills the slot's uploads from its chunk's decoded blocks and from the pass's tables.
+void gather_slot(const Slot& slot) {
+  const DevicePass& device = *slot.device;
+  const std::vector<graph::NodeId>& uploads = device.planned.program.uploads;
+  for (std::size_t index = 0; index < uploads.size(); ++index) {
+    const graph::Node& node = device.planned.pass.graph[uploads[index]];
+    const Rect& rect = slot.chunk.regions.computed[uploads[index]];
+    std::byte* upload = device.stream->upload(slot.index, index);
+    if (const auto* read = std::get_if<graph::Read>(&node.operation)) {
+      const std::int64_t pixel_bytes = node.bands * traits(read->type).bytes;
+      gather_blocks(slot.chunk.blocks.at(read->store), PixelView::tight(upload, rect, pixel_bytes),
+                    device.limits);
+    } else {
+      gather_table(std::get<graph::Table>(node.operation), rect, device.limits.style,
+                   slot.table.values(), upload);
+    }
+  }
+}
+
+trace::Activity block_activity(trace::Lane lane, const plan::Store& store, std::int64_t index) {
+  return {lane, store.name, index, store.layout.grid.rect(index).area() * store.pixel_bytes()};
+}
+
+/// A node for each kind of task, and a serial node for the dispatcher. Every task starts at the
+/// dispatcher, and its outcome goes back there. No node has a priority, since priorities have a
+/// race in oneTBB 2021.8.
+class FlowGraph {
+ public:
+  FlowGraph(Dispatcher& dispatcher, RunContext& context)
+      : dispatcher_(dispatcher), context_(context) {
+    flow::make_edge(open_, dispatch_);
+    flow::make_edge(decode_, dispatch_);
+    flow::make_edge(gather_, dispatch_);
+    flow::make_edge(compute_, dispatch_);
+    flow::make_edge(scatter_, dispatch_);
+    flow::make_edge(encode_, dispatch_);
+  }
+
+  void run() {
+    dispatch_.try_put({});
+    graph_.wait_for_all();
+  }
+
+ private:
+  template <typename Kind>
+  using HostNode = flow::function_node<Kind, Outcome>;
+  using OpenNode = flow::async_node<Open, Outcome>;
+  using DeviceNode = flow::async_node<Compute, Outcome>;
+
+  void dispatch(const Outcome& outcome) {
+    if (const auto* compute = outcome.task ? std::get_if<Compute>(&*outcome.task) : nullptr) {
+      find_downloads(*compute->slot);
+    }
+    // A thread runs its newest task first. That must not be a decode, or the chunks in flight would
+    // wait until there is no room left to decode into.
+    std::vector<Task> tasks = dispatcher_.dispatch(outcome);
+    std::ranges::stable_partition(
+        tasks, [](const Task& task) { return std::holds_alternative<Decode>(task); });
+    for (const Task& task : tasks) {
+      std::visit([this](const auto& each) { start(each); }, task);
+    }
+  }
+
+  void start(const Open& task) { open_.try_put(task); }
+  void start(const Decode& task) { decode_.try_put(task); }
+  void start(const Gather& task) { gather_.try_put(task); }
+  void start(const Compute& task) { compute_.try_put(task); }
+  void start(const Scatter& task) { scatter_.try_put(task); }
+  void start(const Encode& task) { encode_.try_put(task); }
+
+  /// An exception must not reach the graph, which would drop the outcomes of other tasks.
+  template <typename Kind>
+  Outcome attempt(Kind task) const {
+    try {
+      perform(task);
+      return {task};
+    } catch (...) {
+      return {.failure = std::current_exception()};
+    }
+  }
+
+  template <typename Kind>
+  HostNode<Kind> host_node() {
+    return {graph_, flow::unlimited, [this](const Kind& task) { return attempt(task); }};
+  }
+
+  static void perform(const Open& open) { open.device->stream_is_open.get(); }
+
+  void perform(Decode& decode) const {
+    const CachedBlock& block = *decode.block;
+    const trace::Scope scope(context_.recorder,
+                             block_activity(trace::Lane::read, decode.cache->store(), block.index));
+    decode.reader->codec->read(block.index, block.buffer->bytes);
+    decode.seconds = scope.seconds();
+  }
+
+  void perform(const Gather& gather) const {
+    const trace::Scope scope(context_.recorder,
+                             {trace::Lane::gather, "gather", gather.slot->chunk.ordinal});
+    gather_slot(*gather.slot);
+  }
+
+  void perform(const Scatter& scatter) const {
+    const trace::Scope scope(context_.recorder,
+                             {trace::Lane::scatter, "scatter", scatter.slot->chunk.ordinal});
+    for (const Fragment& fragment : scatter.slot->fragments) {
+      copy_overlap(fragment.from, fragment.to);
+    }
+  }
+
+  void perform(Encode& encode) const {
+    const CompleteBlock& block = encode.block;
+    const plan::Store& store = encode.assembler->store();
+    formats::BlockWriter& writer = *encode.writer->codec;
+    if (encode.phase != Encode::Phase::writing) {
+      const bool has_work = store.layout.is_compressed && !block.is_deflated();
+      const trace::Scope scope(has_work ? context_.recorder : nullptr,
+                               block_activity(trace::Lane::encode, store, block.index));
+      if (block.packed) {
+        writer.adopt(block.index, *block.packed, block.pixels.data);
+      } else {
+        writer.encode(block.index, block.pixels);
+      }
+      encode.seconds = scope.seconds();
+    }
+    if (encode.phase != Encode::Phase::encoding) {
+      const trace::Scope scope(context_.recorder,
+                               block_activity(trace::Lane::write, store, block.index));
+      context_.stats.writing.enter();
+      writer.write();
+      context_.stats.writing.leave();
+    }
+  }
+
+  /// Opening mostly waits for the driver, so it gets a thread of its own and leaves the graph's
+  /// threads, of which there may be only one, to decode.
+  void open(const Open& task, OpenNode::gateway_type& gateway) {
+    const auto done = [task, &gateway](Outcome outcome) {
+      outcome.failed_device = outcome.failure ? task.device : nullptr;
+      gateway.try_put(outcome);
+      gateway.release_wait();
+    };
+    gateway.reserve_wait();
+    try {
+      openings_.push_back(
+          std::async(std::launch::async, [this, task, done] { done(attempt(task)); }));
+    } catch (...) {
+      done({.failure = std::current_exception()});
+    }
+  }
+
+  /// Hands a chunk to the device's stream, so that no thread of the graph waits for the device.
+  static void submit(const Compute& compute, DeviceNode::gateway_type& gateway) {
+    const Slot& slot = *compute.slot;
+    DevicePass* device = slot.device;
+    const auto done = [compute, device, &gateway](const std::exception_ptr& failure) {
+      gateway.try_put(failure ? Outcome{.failure = failure, .failed_device = device}
+                              : Outcome{compute});
+      gateway.release_wait();
+    };
+    gateway.reserve_wait();
+    try {
+      device->stream->submit(
+          slot.index, slot.chunk.ordinal, slot.chunk.visit.chunk.size(),
+          plan::chunk_commands(device->planned, slot.chunk.regions, device->limits.style), done);
+    } catch (...) {
+      done(std::current_exception());
+    }
+  }
+
+  /// A mapped buffer may lie elsewhere after each submission.
+  static void find_downloads(Slot& slot) {
+    for (std::size_t index = 0; index < slot.downloads.size(); ++index) {
+      slot.downloads[index] = slot.device->stream->download(slot.index, index);
+    }
+  }
+
+  Dispatcher& dispatcher_;
+  RunContext& context_;
+  flow::graph graph_;
+  flow::function_node<Outcome> dispatch_{graph_, flow::serial,
+                                         [this](const Outcome& outcome) { dispatch(outcome); }};
+  OpenNode open_{graph_, flow::serial, [this](const Open& task, OpenNode::gateway_type& gateway) {
+                   open(task, gateway);
+                 }};
+  HostNode<Decode> decode_ = host_node<Decode>();
+  HostNode<Gather> gather_ = host_node<Gather>();
+  DeviceNode compute_{graph_, flow::serial, &FlowGraph::submit};
+  HostNode<Scatter> scatter_ = host_node<Scatter>();
+  HostNode<Encode> encode_ = host_node<Encode>();
+  std::vector<std::future<void>> openings_;
+};
+
+}  // namespace
+
+void run_flow_graph(Dispatcher& dispatcher, int threads, RunContext& context) {
+  std::optional<tbb::global_control> more_than_cores;
+  if (threads > tbb::info::default_concurrency()) {
+    more_than_cores.emplace(tbb::global_control::max_allowed_parallelism, threads);
+  }
+  tbb::task_arena(threads).execute([&] { FlowGraph(dispatcher, context).run(); });
+}
+
+}  // namespace millrace::exec

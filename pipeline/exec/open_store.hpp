@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "formats/dataset.hpp"
+#include "memory/governor.hpp"
+#include "plan/work.hpp"
+
+namespace millrace::exec {
+
+/// Room for one decoded block. Several may share a slab, which is freed with the last of them.
+struct BlockBuffer {
+  std::shared_ptr<memory::HostBuffer<>> slab;
+  std::span<std::byte> bytes;
+};
+
+/// What prefetching has left for the first pass that reads an input.
+struct Prefetched {
+  std::map<std::int64_t, BlockBuffer> blocks;
+  /// The reader of a sequential input, which can go on after block `last_index`.
+  std::unique_ptr<formats::BlockReader> reader;
+  std::int64_t last_index = 0;
+};
+
+/// A plan::Store with its source or sink, and the progress of its blocks. It outlives each attempt
+/// at a pass, so a second attempt goes on where the first stopped.
+struct OpenStore {
+  explicit OpenStore(plan::Store planned)
+      : store(std::move(planned)), done(store.layout.grid.count()) {}
+
+  const Grid& grid() const { return store.layout.grid; }
+
+  /// Records that a block needs no more writing.
+  void mark_done(std::int64_t index);
+  /// Marks every block as done that `wanted` does not touch.
+  void skip_outside(const Rect& wanted);
+  /// The bounding rectangle of the blocks that have yet to be written.
+  Rect unwritten() const;
+
+  plan::Store store;
+  std::shared_ptr<const formats::BlockSource> source;  ///< Null for an output.
+  std::shared_ptr<formats::BlockSink> sink;            ///< Null for an input.
+  Prefetched prefetched;
+  /// For each block, whether it needs no more writing or, in an input, has been decoded before.
+  std::vector<bool> done;
+  std::int64_t done_px = 0;
+};
+
+}  // namespace millrace::exec

@@ -1,0 +1,64 @@
+#include "exec/prefetch.hpp"
+
+#include <chrono>
+#include <limits>
+#include <utility>
+
+#include "exec/dispatcher.hpp"
+#include "exec/flow_graph.hpp"
+
+namespace millrace::exec {
+namespace {
+
+/// A pass that has no room beside the prefetched blocks frees them, so a prefetch need not wait.
+constexpr memory::Bytes unlimited_capacity{std::numeric_limits<std::int64_t>::max(),
+                                           std::numeric_limits<std::int64_t>::max()};
+
+}  // namespace
+
+Prefetch::Prefetch(plan::ScheduledWork work, const plan::BoundJob::Sources& sources,
+                   RunContext& run)
+    : planned_(std::move(work.passes.front())),
+      context_{run.governor, {no_devices_, {}}, {.stop = stop_.get_token()}, run.recorder},
+      grant_(run.governor, {.host = planned_.schedule.host_bytes}, unlimited_capacity,
+             context_.ledger, {}) {
+  for (plan::StoreId id = 0; id < work.stores.size(); ++id) {
+    stores_.emplace_back(std::move(work.stores[id])).source = sources[id];
+  }
+  running_ = std::async(std::launch::async, &Prefetch::run, this);
+}
+
+Prefetch::~Prefetch() {
+  stop();
+}
+
+void Prefetch::run() {
+  int threads = 0;
+  for (const auto& [id, allocation] : planned_.schedule.stores) {
+    threads += allocation.workers;
+  }
+  Dispatcher dispatcher(planned_, Rect::of(planned_.pass.size()), stores_, {}, grant_, context_);
+  run_flow_graph(dispatcher, threads, context_);
+  dispatcher.keep_decoded();
+}
+
+bool Prefetch::is_running() const {
+  return running_.valid() && !stop_.stop_requested() &&
+         running_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+}
+
+void Prefetch::hand_over(std::span<OpenStore> stores, RunStats& stats) {
+  if (!running_.valid()) {
+    return;
+  }
+  stop();
+  running_.get();
+  stats.read_s += context_.stats.read_s;
+  for (plan::StoreId id = 0; id < stores_.size(); ++id) {
+    // A sequential reader belongs to the source that made it.
+    stores[id].source = std::move(stores_[id].source);
+    stores[id].prefetched = std::move(stores_[id].prefetched);
+  }
+}
+
+}  // namespace millrace::exec

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/plan.hpp"
+
+namespace millrace::exec {
+
+/// The values of a measuring pass's counters.
+using Counts = std::vector<std::uint64_t>;
+
+/// Describes everything that the counts of a measuring pass depend on. `name_input` identifies the
+/// file and page of a store. The result is empty if `name_input`'s is, or if the graph has a table,
+/// whose values are not known here.
+std::optional<std::string> reduction_key(
+    const plan::Pass& pass,
+    const std::function<std::optional<std::string>(plan::StoreId)>& name_input);
+
+/// Keeps the counts of measuring passes, so that a measurement which many runs share is made once.
+/// Thread-safe.
+class ReductionCache {
+ public:
+  enum class Runs {
+    items,    ///< The items of a batch share measurements that do not read their first input.
+    samples,  ///< The timed samples of one job share every measurement.
+  };
+
+  explicit ReductionCache(Runs runs) : runs_(runs) {}
+
+  /// Returns the counts of a plan's measurement for one plane. It calls `measure` unless another
+  /// run has done so, and waits while another run is doing so.
+  Counts find_or_measure(const plan::BoundJob& bound, const plan::Plan& plan, std::int64_t plane,
+                         std::size_t measurement, const std::function<Counts()>& measure);
+
+ private:
+  struct Entry {
+    explicit Entry(std::string text) : key(std::move(text)) {}
+
+    std::string key;
+    std::mutex measuring;
+    Counts counts;
+  };
+
+  std::shared_ptr<Entry> entry_for(const std::string& key);
+
+  Runs runs_;
+  std::mutex mutex_;
+  std::deque<std::shared_ptr<Entry>> entries_;  ///< The newest comes last.
+};
+
+}  // namespace millrace::exec

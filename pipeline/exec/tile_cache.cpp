@@ -1,0 +1,151 @@
+#include "exec/tile_cache.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "memory/machine.hpp"
+
+namespace millrace::exec {
+
+TileCache::TileCache(OpenStore& open, const plan::IoAllocation& allocation,
+                     const memory::Grant& grant, RunStats& stats)
+    : open_(open), allocation_(allocation), grant_(grant), stats_(stats) {}
+
+bool TileCache::pin(const Rect& pixels, std::vector<CachedBlock*>& blocks) {
+  const Grid& grid = open_.grid();
+  const Rect span = grid.span(pixels);
+  for (std::int64_t nth = std::ssize(blocks); nth < span.area(); ++nth) {
+    const std::int64_t index =
+        (span.y + nth / span.width) * grid.columns() + span.x + nth % span.width;
+    if (!blocks_.contains(index) && !admit(index)) {
+      return false;
+    }
+    CachedBlock& block = blocks_.at(index);
+    ++block.pins;
+    blocks.push_back(&block);
+  }
+  return true;
+}
+
+bool TileCache::admit(std::int64_t index) {
+  auto prefetched = open_.prefetched.blocks.extract(index);
+  if (prefetched.empty() && free_buffers_ == 0) {
+    return false;
+  }
+  const std::int64_t pixel_bytes = store().pixel_bytes();
+  CachedBlock& block = blocks_[index] = {
+      index,
+      {nullptr, open_.grid().rect(index), pixel_bytes, open_.grid().block.width * pixel_bytes}};
+  if (prefetched.empty()) {
+    --free_buffers_;
+    undecoded_.push_back(&block);
+  } else {
+    block.prefetched = std::move(prefetched.mapped());
+    block.pixels.data = block.prefetched.bytes.data();
+    mark_decoded(block);
+  }
+  return true;
+}
+
+void TileCache::unpin(const std::vector<CachedBlock*>& blocks) {
+  for (CachedBlock* block : blocks) {
+    --block->pins;
+    evict_if_unused(*block);
+  }
+}
+
+void TileCache::advance(const Rect& pixels, const std::vector<Rect>& later) {
+  for (const std::int64_t index : open_.grid().touching(pixels)) {
+    if (const auto found = blocks_.find(index); found != blocks_.end()) {
+      CachedBlock& block = found->second;
+      block.is_behind = std::ranges::all_of(
+          later, [&](const Rect& rect) { return intersection(rect, block.pixels.rect).empty(); });
+      evict_if_unused(block);
+    }
+  }
+}
+
+void TileCache::evict_if_unused(const CachedBlock& block) {
+  if (!block.is_behind || block.pins > 0) {
+    return;
+  }
+  if (block.buffer != nullptr) {
+    buffers_.release(block.buffer);
+    ++free_buffers_;
+  }
+  const std::int64_t index = block.index;
+  blocks_.erase(index);
+}
+
+std::optional<Decode> TileCache::next_decode() {
+  LeasedCodec<formats::BlockReader>* reader = undecoded_.empty() ? nullptr : readers_.acquire();
+  if (reader == nullptr) {
+    return std::nullopt;
+  }
+  CachedBlock& block = *undecoded_.front();
+  undecoded_.pop_front();
+  block.buffer = buffers_.acquire();
+  block.pixels.data = block.buffer->bytes.data();
+  last_decode_.reset();
+  return Decode{this, &block, reader};
+}
+
+void TileCache::decoded(const Decode& decode) {
+  readers_.release(decode.reader);
+  stats_.read_s += decode.seconds / static_cast<double>(readers_.capacity());
+  mark_decoded(*decode.block);
+  last_decode_ = decode;
+}
+
+void TileCache::mark_decoded(CachedBlock& block) {
+  block.is_decoded = true;
+  if (!store().is_spool) {
+    const std::int64_t bytes = block.pixels.rect.area() * store().pixel_bytes();
+    stats_.decoded_bytes += bytes;
+    stats_.needed_bytes += open_.done[block.index] ? 0 : bytes;
+    open_.done[block.index] = true;
+  }
+}
+
+Prefetched TileCache::take_decoded() {
+  Prefetched taken;
+  for (const auto& [index, block] : blocks_) {
+    if (block.is_decoded) {
+      taken.blocks[index] = *block.buffer;
+    }
+  }
+  if (store().layout.sequential && last_decode_) {
+    taken.reader = std::move(last_decode_->reader->codec);
+    taken.last_index = last_decode_->block->index;
+  }
+  return taken;
+}
+
+BlockBuffer TileCache::make_buffer() {
+  const std::int64_t block_bytes = store().block_bytes();
+  if (slab_rest_.bytes.empty()) {
+    const std::int64_t blocks = std::min(unallocated_buffers_, allocation_.slab_blocks);
+    slab_rest_.slab =
+        std::make_shared<memory::HostBuffer<>>(grant_, blocks * block_bytes, store().name);
+    slab_rest_.bytes = slab_rest_.slab->values();
+    if (allocation_.slab_blocks > 1) {
+      memory::prefer_huge_pages(slab_rest_.bytes);
+    }
+    unallocated_buffers_ -= blocks;
+  }
+  BlockBuffer buffer{slab_rest_.slab, slab_rest_.bytes.first(block_bytes)};
+  slab_rest_.bytes = slab_rest_.bytes.subspan(block_bytes);
+  return buffer;
+}
+
+LeasedCodec<formats::BlockReader> TileCache::make_reader() {
+  // The prefetch's sequential reader spares decoding from the top, unless it is past the block.
+  std::unique_ptr<formats::BlockReader> reader = std::move(open_.prefetched.reader);
+  if (undecoded_.front()->index <= open_.prefetched.last_index) {
+    reader.reset();
+  }
+  return {grant_.lease(memory::Pool::host, store().layout.worker_bytes, "readers"),
+          reader ? std::move(reader) : open_.source->reader()};
+}
+
+}  // namespace millrace::exec

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/pixel_view.hpp"
+#include "exec/object_pool.hpp"
+#include "exec/open_store.hpp"
+#include "exec/run_context.hpp"
+#include "plan/schedule.hpp"
+
+namespace millrace::exec {
+
+struct CachedBlock {
+  std::int64_t index = 0;
+  PixelView pixels;               ///< Its data is null until the block's decoding begins.
+  BlockBuffer* buffer = nullptr;  ///< The pool's buffer, unless the block was prefetched.
+  BlockBuffer prefetched;
+  bool is_decoded = false;
+  bool is_behind = false;  ///< No later chunk of this swath reads the block.
+  int pins = 0;            ///< The chunks that have yet to copy from the block.
+};
+
+class TileCache;
+
+/// The task of decoding one block, which any thread may run.
+struct Decode {
+  TileCache* cache = nullptr;
+  CachedBlock* block = nullptr;
+  LeasedCodec<formats::BlockReader>* reader = nullptr;
+  double seconds = 0;
+};
+
+/// Keeps each decoded block of one store from the first chunk of a swath that reads it to the last.
+/// Chunks come in the order of the walk. It is for one thread at a time.
+class TileCache {
+ public:
+  TileCache(OpenStore& open, const plan::IoAllocation& allocation, const memory::Grant& grant,
+            RunStats& stats);
+
+  const plan::Store& store() const { return open_.store; }
+
+  /// Pins the blocks that `pixels` touches and adds them to `blocks`. Returns false if there is no
+  /// room for all of them yet; call it again with the same `blocks` after an unpin().
+  bool pin(const Rect& pixels, std::vector<CachedBlock*>& blocks);
+  void unpin(const std::vector<CachedBlock*>& blocks);
+
+  /// Records that the walk has left `pixels`. `later` is what the neighbouring chunks will read.
+  void advance(const Rect& pixels, const std::vector<Rect>& later);
+
+  /// Returns nothing if no block waits or no reader is free.
+  std::optional<Decode> next_decode();
+  void decoded(const Decode& decode);
+
+  /// Ends a prefetch: gives up the decoded blocks, and a sequential reader, to a later cache.
+  Prefetched take_decoded();
+
+ private:
+  /// Adds a block that is not in the cache. Returns false if there is no room for it.
+  bool admit(std::int64_t index);
+  void mark_decoded(CachedBlock& block);
+  void evict_if_unused(const CachedBlock& block);
+  BlockBuffer make_buffer();
+  LeasedCodec<formats::BlockReader> make_reader();
+
+  OpenStore& open_;
+  plan::IoAllocation allocation_;
+  const memory::Grant& grant_;
+  RunStats& stats_;
+  ObjectPool<BlockBuffer> buffers_{allocation_.blocks, [this] { return make_buffer(); }};
+  ObjectPool<LeasedCodec<formats::BlockReader>> readers_{allocation_.workers,
+                                                         [this] { return make_reader(); }};
+  std::int64_t free_buffers_ = allocation_.blocks;  ///< Buffers that no block has claimed.
+  std::int64_t unallocated_buffers_ = allocation_.blocks;
+  BlockBuffer slab_rest_;
+  std::map<std::int64_t, CachedBlock> blocks_;
+  std::deque<CachedBlock*> undecoded_;
+  std::optional<Decode> last_decode_;  ///< Empty while a later decode is in flight, or has failed.
+};
+
+}  // namespace millrace::exec

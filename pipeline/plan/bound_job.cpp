@@ -1,0 +1,252 @@
+#include "plan/bound_job.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "core/error.hpp"
+#include "formats/metadata/selection.hpp"
+#include "job/paths.hpp"
+#include "plan/band_keys.hpp"
+
+namespace millrace::plan {
+namespace {
+
+/// "12 planes (3 in T, 4 in Z)"
+std::string planes_text(const Planes& planes) {
+  std::string axes;
+  for (const Axis& axis : planes.axes()) {
+    axes += fmt::format("{}{} in {}", axes.empty() ? " (" : ", ", axis.size, axis.name);
+  }
+  return fmt::format("{} planes{}{}", planes.count, axes, axes.empty() ? "" : ")");
+}
+
+/// Appends the page of `other` that goes with each plane of `leading`. Returns false if the two
+/// series do not pair.
+bool pair_series(const PlaneSeries& leading, const PlaneSeries& other, std::int64_t first_page,
+                 std::vector<std::int64_t>& pages) {
+  const std::size_t start = pages.size();
+  pages.resize(start + leading.count, first_page);
+  // Programs disagree on whether the one axis of a simple stack is depth or time.
+  if (leading.count == other.count && std::min(leading.axes.size(), other.axes.size()) < 2) {
+    std::iota(pages.begin() + static_cast<std::ptrdiff_t>(start), pages.end(), first_page);
+    return true;
+  }
+  std::int64_t other_stride = other.count;
+  for (const Axis& axis : other.axes) {
+    other_stride /= axis.size;
+    const auto same = std::ranges::find(leading.axes, axis.name, &Axis::name);
+    if (same == leading.axes.end() || same->size != axis.size) {
+      return false;
+    }
+    const std::int64_t stride = std::accumulate(
+        same + 1, leading.axes.end(), std::int64_t{1},
+        [](std::int64_t planes, const Axis& faster) { return planes * faster.size; });
+    for (std::int64_t plane = 0; plane < leading.count; ++plane) {
+      pages[start + plane] += plane / stride % axis.size * other_stride;
+    }
+  }
+  return !other.axes.empty();
+}
+
+/// Returns the page of `other` for each plane of `leading`, or an empty list if the two pair page
+/// by page. Returns nothing if they do not pair.
+std::optional<std::vector<std::int64_t>> pair_planes(const Planes& leading, const Planes& other) {
+  std::vector<std::int64_t> pages;
+  if (leading.series.empty() || leading.series.size() != other.series.size()) {
+    return leading.count == other.count ? std::optional(pages) : std::nullopt;
+  }
+  std::int64_t first_page = 0;
+  for (std::size_t index = 0; index < leading.series.size(); ++index) {
+    if (!pair_series(leading.series[index], other.series[index], first_page, pages)) {
+      return std::nullopt;
+    }
+    first_page += other.series[index].count;
+  }
+  if (leading.count == other.count && std::ranges::is_sorted(pages)) {
+    pages.clear();
+  }
+  return pages;
+}
+
+CheckedPath spool_folder_of(const job::Job& job) {
+  if (job.outputs.empty()) {
+    return {std::filesystem::temp_directory_path(), nullptr};
+  }
+  const job::Output& output = job.outputs.front();
+  const std::int64_t page = job.inputs.empty() ? 0 : job.inputs.front().page.value_or(0);
+  std::filesystem::path folder = std::filesystem::absolute(output.path_of(page)).parent_path();
+  // Only a folder that exists can be checked, and the output's may have yet to be made.
+  while (output.sandbox && !job::is_folder(folder)) {
+    folder = folder.parent_path();
+  }
+  return {folder, output.sandbox.get()};
+}
+
+/// What a plan depends on in a plane's header. The time and stage position that OME records for
+/// each plane are left out, since they differ throughout a stack and change no pixel.
+std::pair<ImageInfo, BlockLayout> planned_traits(const formats::Header& header) {
+  ImageInfo info = header.info;
+  for (BandMetadata& band : info.metadata.bands) {
+    band.plane.clear();
+  }
+  return {std::move(info), header.layout};
+}
+
+Description describe_outputs(const job::Job& job, const std::vector<ImageInfo>& inputs,
+                             const formats::DriverTable& drivers) {
+  Description description = describe(job, inputs, drivers);
+  for (std::size_t index = 0; index < job.outputs.size(); ++index) {
+    const job::Output& output = job.outputs[index];
+    ImageInfo& stored = description.outputs[index];
+    formats::keep_only(stored.metadata, output.metadata);
+    declare_scaling(output.scaling, output.place, stored);
+    name_bands(output.band_names, output.place, stored);
+  }
+  return description;
+}
+
+}  // namespace
+
+BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::DriverTable& drivers)
+    : job_(job), caps_(caps), drivers_(drivers), spool_folder_(spool_folder_of(job)) {
+  const job::Input* leading = nullptr;
+  for (const job::Input& input : job.inputs) {
+    ReadOptions options = input.reading;
+    options.spool_folder = spool_folder();
+    options.host_budget_bytes = host_budget_bytes(job.resources, caps);
+    const Planes& planes =
+        datasets_.emplace_back(drivers.open({input.path, input.sandbox}, options))->planes();
+    if (input.page && *input.page >= planes.count) {
+      fail(ErrorKind::job, "{}: page is {}, but the last plane of {} is {}, counted from 0",
+           input.place, *input.page, input.path.string(), planes.count - 1);
+    }
+    if (!input.page && planes.count > planes_.count) {
+      leading = &input;
+      planes_ = planes;
+    }
+  }
+
+  paired_pages_.resize(datasets_.size());
+  for (std::size_t index = 0; index < datasets_.size() && leading != nullptr; ++index) {
+    const job::Input& input = job.inputs[index];
+    const Planes& planes = datasets_[index]->planes();
+    if (input.page || planes.count == 1 || &input == leading) {
+      continue;
+    }
+    std::optional<std::vector<std::int64_t>> pages = pair_planes(planes_, planes);
+    if (!pages) {
+      fail(ErrorKind::job, "{}: {} has {}, but {} has {}; give one of them a page", input.place,
+           input.path.string(), planes_text(planes), leading->path.string(), planes_text(planes_));
+    }
+    paired_pages_[index] = std::move(*pages);
+  }
+}
+
+const std::vector<PlaneRange>& BoundJob::plane_ranges() {
+  if (!ranges_.empty()) {
+    return ranges_;
+  }
+  std::vector<PlaneRange> ranges;
+  std::vector<std::pair<ImageInfo, BlockLayout>> previous;
+  std::int64_t plane = 0;
+  for (const PlaneSeries& series : planes_.all_series()) {
+    for (std::int64_t position = 0; position < series.count; ++position, ++plane) {
+      std::vector<std::pair<ImageInfo, BlockLayout>> traits;
+      for (const auto& source : open_inputs(plane)) {
+        traits.push_back(planned_traits(source->header()));
+      }
+      if (position > 0 && traits == previous) {
+        ++ranges.back().count;
+      } else {
+        ranges.push_back({plane});
+        previous = std::move(traits);
+      }
+    }
+    if (ranges.back().count == series.count) {
+      ranges.back().axes = series.axes;
+    }
+  }
+  ranges_ = std::move(ranges);
+  return ranges_;
+}
+
+std::shared_ptr<const Description> BoundJob::description(std::int64_t plane) {
+  std::vector<ImageInfo> inputs;
+  for (const auto& source : open_inputs(plane)) {
+    inputs.push_back(source->header().info);
+  }
+  if (!description_ || inputs != described_inputs_) {
+    description_ = std::make_shared<const Description>(describe_outputs(job_, inputs, drivers_));
+    described_inputs_ = std::move(inputs);
+  }
+  return description_;
+}
+
+const BoundJob::Sources& BoundJob::open_inputs(std::int64_t plane) {
+  if (open_plane_ != plane) {
+    close_plane();
+    for (std::size_t index = 0; index < datasets_.size(); ++index) {
+      open_inputs_.push_back(datasets_[index]->open_plane(page_of(index, plane)));
+    }
+    open_plane_ = plane;
+  }
+  return open_inputs_;
+}
+
+std::shared_ptr<const formats::BlockSource> BoundJob::open(const InputLayer& layer,
+                                                           std::int64_t plane) {
+  const auto& pixels = open_inputs(plane).at(layer.input);
+  if (!layer.is_mask) {
+    return pixels;
+  }
+  auto& mask = open_masks_[layer.input];
+  if (!mask) {
+    mask = pixels->open_mask();
+  }
+  return mask;
+}
+
+void BoundJob::close_plane() {
+  open_plane_.reset();
+  open_inputs_.clear();
+  open_masks_.clear();
+}
+
+std::int64_t BoundJob::page_of(std::size_t input, std::int64_t plane) const {
+  const std::int64_t paired = paired_pages_[input].empty() ? plane : paired_pages_[input][plane];
+  return job_.inputs[input].page.value_or(datasets_[input]->planes().count == 1 ? 0 : paired);
+}
+
+std::int64_t BoundJob::page_number(std::int64_t plane) const {
+  return planes_.count == 1 && !job_.inputs.empty() ? job_.inputs.front().page.value_or(0) : plane;
+}
+
+Revision BoundJob::pairing_revision() const {
+  const auto is_page_by_page = [](const std::vector<std::int64_t>& pages) { return pages.empty(); };
+  return std::ranges::all_of(paired_pages_, is_page_by_page) ? Revision::first : Revision::second;
+}
+
+OutputFormat BoundJob::format_of(std::size_t output) const {
+  OutputFormat format = job_.outputs[output].format;
+  format.is_stack = planes_.count > 1 && !job_.outputs[output].is_by_page();
+  return format;
+}
+
+std::vector<std::filesystem::path> BoundJob::output_paths() const {
+  std::vector<std::filesystem::path> paths;
+  for (std::int64_t plane = 0; plane < planes_.count; ++plane) {
+    for (const job::Output& output : job_.outputs) {
+      if (plane == 0 || output.is_by_page()) {
+        paths.push_back(output.path_of(page_number(plane)));
+      }
+    }
+  }
+  return paths;
+}
+
+void BoundJob::check_inputs_unchanged() const {
+  std::ranges::for_each(datasets_, &formats::Dataset::check_unchanged);
+}
+
+}  // namespace millrace::plan

@@ -1,0 +1,436 @@
+#include "plan/planner.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <span>
+#include <utility>
+
+#include "core/error.hpp"
+#include "core/units.hpp"
+#include "memory/machine.hpp"
+#include "plan/layers.hpp"
+#include "plan/regions.hpp"
+
+namespace millrace::plan {
+namespace {
+
+using Passes = Scope::Passes;
+
+/// With less host memory than this for each output, none of it is spent on writing faster.
+constexpr std::int64_t ample_host_bytes = 128 * mib;
+
+Store input_store(BoundJob& bound, const InputLayer& layer, std::int64_t plane) {
+  const formats::Header& header = bound.open(layer, plane)->header();
+  const std::string path = bound.job().inputs[layer.input].path;
+  return {.name = layer.is_mask ? "the mask of " + path : path,
+          .layout = header.layout,
+          .bands = header.info.bands,
+          .type = header.info.type,
+          .input = layer};
+}
+
+bool reads_any(const Pass& pass, const Work& work, const std::function<bool(const Store&)>& test) {
+  return std::ranges::any_of(order_of_reads(pass),
+                             [&](const auto& read) { return test(work.stores[read.first]); });
+}
+
+bool is_in_scope(const Pass& pass, const Work& work, Passes wanted) {
+  // Before scheduling, the only spools are those of levels.
+  const bool is_from_levels = reads_any(pass, work, &Store::is_spool);
+  switch (wanted) {
+    case Passes::measuring:
+      return pass.measures();
+    case Passes::from_inputs:
+      return !is_from_levels;
+    case Passes::from_levels:
+      return is_from_levels;
+    default:
+      return true;
+  }
+}
+
+/// Returns the first pass whose chunks are not the ones asked for, or null.
+const PlannedPass* with_other_chunks(const ScheduledWork& scheduled, Size asked) {
+  const auto found = std::ranges::find_if(scheduled.passes, [&](const PlannedPass& planned) {
+    return !planned.pass.measures() &&
+           planned.schedule.walk.chunks.block != planned.pass.chunk_for(asked);
+  });
+  return found == scheduled.passes.end() ? nullptr : &*found;
+}
+
+bool is_deflated_on_device(const ScheduledWork& scheduled, StoreId store) {
+  return std::ranges::any_of(scheduled.passes, [&](const PlannedPass& planned) {
+    return std::ranges::any_of(planned.schedule.deflated, [&](const DeflatedWrite& each) {
+      return planned.pass.writes[each.write].store == store;
+    });
+  });
+}
+
+/// Whether the passes have the tuned chunk, and have not lost the device's encoder because of it.
+bool has_tuned_chunk(const ScheduledWork& scheduled, Size chunk) {
+  for (StoreId id = 0; id < scheduled.stores.size(); ++id) {
+    const Store& store = scheduled.stores[id];
+    if (store.output && store.output->layer == Layer{} && store.encoder != Encoder::host &&
+        !is_deflated_on_device(scheduled, id)) {
+      return false;
+    }
+  }
+  return with_other_chunks(scheduled, chunk) == nullptr;
+}
+
+/// Builds one Plan. Its run() lists the decisions in the order in which they are made.
+class Planner {
+ public:
+  Planner(BoundJob& bound, const PlaneRange& planes, const Scope& scope, const Machine& machine)
+      : bound_(bound),
+        job_(bound.job()),
+        resources_(job_.resources),
+        scope_(scope),
+        machine_(machine),
+        plan_{.planes = planes, .description = bound.description(planes.first)} {
+    if (scope.passes == Passes::from_levels) {
+      // A configuration that was chosen for the whole job does not suit its last, small levels.
+      resources_.launch = {};
+    }
+  }
+
+  Plan run() && {
+    warn_of_losses();
+    if (!computes_outputs()) {
+      if (Work work = build_work(false); work.passes.empty()) {
+        plan_.stores = std::move(work.stores);
+        plan_.budgets = settle_budgets(resources_, bound_.caps(), {}, false);
+        return std::move(plan_);
+      }
+    }
+    plan_.devices = machine_.select_devices(plan_.warnings);
+    settle_all_budgets();
+    ScheduledWork scheduled = schedule();
+    warn_of_unmet_requests(scheduled);
+    list_steps(std::move(scheduled));
+    return std::move(plan_);
+  }
+
+ private:
+  const Description& description() const { return *plan_.description; }
+
+  bool computes_outputs() const {
+    return scope_.passes == Passes::all || scope_.passes == Passes::from_inputs;
+  }
+
+  void warn(std::string message) { plan_.warnings.push_back(std::move(message)); }
+
+  void warn_of_losses() {
+    const BoundJob::Sources& inputs = bound_.open_inputs(plan_.planes.first);
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+      for (const std::string& what : inputs[index]->header().unread_metadata) {
+        warn(fmt::format("{}: its {} will not be in the output", job_.inputs[index].path.string(),
+                         what));
+      }
+    }
+    for (std::size_t index = 0; index < job_.outputs.size(); ++index) {
+      const job::Output& output = job_.outputs[index];
+      std::ranges::move(
+          bound_.driver_of(index).losses(output.path, description().outputs[index], output.format),
+          std::back_inserter(plan_.warnings));
+      if (bound_.planes().series.size() > 1 && !output.is_by_page() &&
+          output.format.layout != Layout::ome) {
+        warn(fmt::format(
+            "{}: only an .ome.tif keeps the input's division into images, with their axes",
+            output.path.string()));
+      }
+    }
+    std::ranges::copy(description().warnings, std::back_inserter(plan_.warnings));
+  }
+
+  bool computes_in_float64() const {
+    const auto lacking = std::ranges::find(plan_.devices, false, &DeviceInfo::has_float64);
+    if (description().wants_float64 && lacking != plan_.devices.end() &&
+        resources_.precision != job::Precision::float32) {
+      fail(ErrorKind::device,
+           "{} has no float64 arithmetic, which this job needs to keep every digit; choose "
+           "another device, as with --device cpu, or accept rounding with --precision float32",
+           lacking->name);
+    }
+    return description().wants_float64 && lacking == plan_.devices.end();
+  }
+
+  /// Any device may get any chunk, so all compute in one precision and the steps fit the smallest.
+  void settle_all_budgets() {
+    const bool in_float64 = computes_in_float64();
+    for (const DeviceInfo& device : plan_.devices) {
+      plan_.device_budgets.push_back(settle_budgets(resources_, bound_.caps(), device, in_float64));
+    }
+    plan_.budgets = plan_.device_budgets.front();
+    Limits& limits = plan_.budgets.limits;
+    limits.devices = static_cast<int>(plan_.devices.size());
+    for (const Budgets& own : plan_.device_budgets) {
+      limits.device_bytes = std::min(limits.device_bytes, own.limits.device_bytes);
+      limits.max_alloc_bytes = std::min(limits.max_alloc_bytes, own.limits.max_alloc_bytes);
+    }
+  }
+
+  bool devices_deflate_correctly() const {
+    return std::ranges::all_of(plan_.devices, machine_.deflates_correctly);
+  }
+
+  Encoder encoder_for(const OutputFormat& format, const BlockLayout& layout) const {
+    const bool is_wanted = format.encoder == Encoder::automatic
+                               ? !plan_.devices.empty() && plan_.devices.front().type == "gpu"
+                               : format.encoder == Encoder::device;
+    return is_wanted && layout.deflated_writers > 0 && devices_deflate_correctly() ? format.encoder
+                                                                                   : Encoder::host;
+  }
+
+  Store output_store(std::size_t output, Layer layer) const {
+    const std::filesystem::path& path = job_.outputs[output].path;
+    const ImageInfo& info = description().outputs[output];
+    const OutputFormat& format = plan_.formats[output];
+    Store store{.name = path,
+                .layout = bound_.driver_of(output).layout(path, info, format, layer),
+                .output = OutputLayer{output, layer}};
+    if (layer.level > 0) {
+      store.name = fmt::format("level {} of {}", layer.level, store.name);
+    }
+    if (layer.is_mask) {
+      store.name = "the mask of " + store.name;
+    } else {
+      store.bands = info.bands;
+      store.type = info.type;
+    }
+    store.encoder = encoder_for(format, store.layout);
+    return store;
+  }
+
+  /// Lists the stores in the order that StoreId gives, and the passes of the scope. With
+  /// `is_frugal`, the outputs' writers use as little memory as they can.
+  Work build_work(bool is_frugal) {
+    std::vector<Store> stores;
+    std::vector<OutputLayers> outputs;
+    const auto add_layer = [&](std::size_t output, Layer layer) {
+      outputs[output].stores[layer] = stores.size();
+      stores.push_back(output_store(output, layer));
+    };
+    for (std::size_t input = 0; input < job_.inputs.size(); ++input) {
+      stores.push_back(input_store(bound_, {input}, plan_.planes.first));
+    }
+    plan_.formats.clear();
+    for (std::size_t output = 0; output < job_.outputs.size(); ++output) {
+      OutputFormat& format = plan_.formats.emplace_back(bound_.format_of(output));
+      format.is_frugal = is_frugal;
+      format.is_in_parts = scope_.passes != Passes::all;
+      outputs.push_back({.filter = levels_filter_for(description().outputs[output], format),
+                         .shards = format.is_in_parts ? scope_.shard.count : 0});
+      add_layer(output, {});
+    }
+    for (const std::size_t input : description().masks) {
+      stores.push_back(input_store(bound_, {input, true}, plan_.planes.first));
+    }
+    for (std::size_t output = 0; output < job_.outputs.size(); ++output) {
+      const std::vector<Layer> layers = bound_.driver_of(output).layers(
+          job_.outputs[output].path, description().outputs[output], plan_.formats[output]);
+      for (const Layer layer : std::span(layers).subspan(1)) {
+        add_layer(output, layer);
+      }
+    }
+
+    Work work = work_for_layers(description(), std::move(stores), outputs);
+    std::erase_if(work.passes,
+                  [&](const Pass& pass) { return !is_in_scope(pass, work, scope_.passes); });
+    divide_passes(work);
+    return work;
+  }
+
+  /// Records how the passes are divided among shards. It looks at them before they are scheduled,
+  /// so that shards with different devices and budgets agree.
+  void divide_passes(const Work& work) {
+    const std::vector<int> rounds = measuring_rounds(description().graph, description().writes);
+    const auto is_sequential = [](const Store& store) { return store.layout.sequential; };
+    plan_.measurements.clear();
+    for (const Pass& pass : work.passes) {
+      const Cuts cuts = cuts_for(pass, work.stores);
+      if (pass.measures()) {
+        plan_.measurements.push_back({pass, cuts, reads_any(pass, work, is_sequential),
+                                      rounds.at(plan_.measurements.size())});
+      } else if (scope_.passes == Passes::from_inputs) {
+        const Rect region =
+            region_of({pass.size(), pass.whole_blocks(work.stores)}, scope_.shard, cuts);
+        for (const Write& write : pass.writes) {
+          plan_.shard_regions[write.store] = write.share_of(region);
+        }
+      }
+    }
+  }
+
+  /// Tries the preferred limits before the run's full ones. Under each it tries the fast way first,
+  /// and then the frugal one.
+  ScheduledWork schedule() {
+    Limits& limits = plan_.budgets.limits;
+    const Limits full = limits;
+    for (const memory::Bytes& preferred : plan_.budgets.preferred) {
+      limits.device_bytes = std::min(full.device_bytes, preferred.device);
+      limits.host_bytes = std::min(full.host_bytes, preferred.host);
+      std::optional<ScheduledWork> scheduled = try_fast_schedule();
+      if (!scheduled) {
+        scheduled = try_schedule(build_work(true), limits);
+      }
+      if (scheduled) {
+        return std::move(*scheduled);
+      }
+    }
+    limits = full;
+    std::optional<ScheduledWork> scheduled = try_fast_schedule();
+    return scheduled ? std::move(*scheduled) : schedule_work(build_work(true), limits);
+  }
+
+  /// Schedules as tuning says, or else with memory to spare for writing faster.
+  std::optional<ScheduledWork> try_fast_schedule() {
+    const Limits& limits = plan_.budgets.limits;
+    const bool is_frugal = limits.host_bytes < ample_host_bytes * std::ssize(job_.outputs);
+    const Work work = build_work(is_frugal);
+    plan_.tuning_key = tuning_key_of(plan_.devices.front(), work, limits.style, resources_);
+    std::optional<ScheduledWork> scheduled =
+        resources_.use_tuning ? try_tuned_schedule(work) : std::nullopt;
+    if (!scheduled && !is_frugal) {
+      scheduled = try_schedule(work, limits);
+    }
+    return scheduled;
+  }
+
+  /// Tries the stored configuration, and then the same without its chunk.
+  std::optional<ScheduledWork> try_tuned_schedule(const Work& work) {
+    const job::LaunchConfig tuned =
+        machine_.recall_tuning(plan_.tuning_key).value_or(job::LaunchConfig{});
+    for (const std::optional<Size> chunk : {tuned.chunk, std::optional<Size>()}) {
+      job::LaunchConfig config = tuned;
+      config.chunk = chunk;
+      if (config == job::LaunchConfig{}) {
+        break;
+      }
+      Limits limits = plan_.budgets.limits;
+      apply_launch_config(config, limits);
+      apply_launch_config(resources_.launch, limits);
+      std::optional<ScheduledWork> scheduled = try_schedule(work, limits);
+      if (scheduled && (resources_.launch.chunk || !chunk || has_tuned_chunk(*scheduled, *chunk))) {
+        plan_.budgets.limits = limits;
+        plan_.is_tuned = true;
+        return scheduled;
+      }
+    }
+    return std::nullopt;
+  }
+
+  void warn_of_unmet_requests(const ScheduledWork& scheduled) {
+    if (const std::optional<Size> asked = resources_.launch.chunk) {
+      if (const PlannedPass* planned = with_other_chunks(scheduled, *asked)) {
+        const Size used = planned->schedule.walk.chunks.block;
+        warn(fmt::format("chunks of {}x{} do not fit the limits, so they are {}x{}", asked->width,
+                         asked->height, used.width, used.height));
+      }
+    }
+    for (std::size_t output = 0; output < job_.outputs.size() && computes_outputs(); ++output) {
+      const StoreId id = job_.inputs.size() + output;
+      const Store& store = scheduled.stores[id];
+      if (job_.outputs[output].format.encoder == Encoder::device &&
+          !is_deflated_on_device(scheduled, id)) {
+        const char* reason = "needs chunks of whole tiles, and room for them in the budget";
+        if (store.layout.deflated_writers == 0) {
+          reason = "can only deflate the tiles of a TIFF, at level 1 and with the predictor";
+        } else if (!devices_deflate_correctly()) {
+          reason = "deflates wrongly in a self-test";
+        }
+        warn(fmt::format("{}: the host encodes it, since the device {}", store.name, reason));
+      }
+    }
+  }
+
+  void list_steps(ScheduledWork scheduled) {
+    plan_.stores = std::move(scheduled.stores);
+    std::size_t measurements = 0;
+    for (PlannedPass& planned : scheduled.passes) {
+      const bool measures = planned.pass.measures();
+      plan_.steps.emplace_back(std::move(planned));
+      if (measures) {
+        const Measurement& measurement = plan_.measurements.at(measurements);
+        plan_.steps.emplace_back(HostStep{measurement.pass.graph.back().label, measurements++,
+                                          measurement.counters().read});
+      }
+    }
+  }
+
+  BoundJob& bound_;
+  const job::Job& job_;
+  job::Resources resources_;
+  const Scope& scope_;
+  const Machine& machine_;
+  Plan plan_;
+};
+
+/// Divides `budget_bytes` between the readers of one input and the blocks that they decode.
+IoAllocation prefetch_allocation(const Store& store, const Rect& needed, std::int64_t budget_bytes,
+                                 int threads) {
+  // Tiny blocks cost more to keep track of than to decode.
+  constexpr std::int64_t most_blocks = 16'384;
+  // Faults of small pages would hold up the starting driver, so blocks lie in slabs of huge pages.
+  constexpr std::int64_t slab_bytes = 32 * mib;
+
+  const BlockLayout& layout = store.layout;
+  const std::int64_t needed_blocks = layout.grid.span(needed).area();
+  const std::int64_t readers =
+      std::min({std::int64_t{layout.sequential ? 1 : threads}, needed_blocks,
+                budget_bytes / (2 * layout.worker_bytes + store.block_bytes())});
+  const std::int64_t fitting_blocks =
+      (budget_bytes - readers * layout.worker_bytes) / store.block_bytes();
+  return {.workers = static_cast<int>(readers),
+          .blocks = std::min({fitting_blocks, needed_blocks, most_blocks}),
+          .slab_blocks = divide_up(slab_bytes, store.block_bytes())};
+}
+
+}  // namespace
+
+Plan make_plan(BoundJob& bound, const PlaneRange& planes, const Scope& scope,
+               const Machine& machine) {
+  return Planner(bound, planes, scope, machine).run();
+}
+
+std::optional<ScheduledWork> plan_prefetch(BoundJob& bound, std::int64_t budget_bytes) {
+  const std::shared_ptr<const Description> description = bound.description(0);
+  std::vector<Pass> passes = measuring_passes(description->graph, description->writes);
+  if (passes.empty()) {
+    passes = passes_by_size(description->graph, description->writes);
+  }
+  PlannedPass planned{std::move(passes.front())};
+  const Size size = planned.pass.size();
+  planned.schedule.walk.chunks = {size, size};
+
+  std::vector<Store> stores;
+  for (std::size_t input = 0; input < bound.job().inputs.size(); ++input) {
+    stores.push_back(input_store(bound, {input}, 0));
+  }
+  std::map<StoreId, Rect> needed = infer_bounds(planned.pass, Rect::of(size)).stores;
+  std::erase_if(needed, [&](const auto& entry) {
+    const auto& [id, pixels] = entry;
+    return id >= stores.size() || pixels.empty() || !stores[id].layout.is_compressed ||
+           stores[id].layout.is_spooled;
+  });
+
+  // One core is left to the driver.
+  const int threads = bound.job().resources.threads.value_or(memory::usable_cores()) - 1;
+  const auto inputs = static_cast<int>(needed.size());
+  for (const auto& [id, pixels] : needed) {
+    const Store& store = stores[id];
+    const IoAllocation allocation =
+        prefetch_allocation(store, pixels, budget_bytes / inputs, std::max(threads / inputs, 1));
+    if (allocation.workers > 0) {
+      planned.schedule.stores[id] = allocation;
+      planned.schedule.host_bytes +=
+          allocation.workers * store.layout.worker_bytes + allocation.blocks * store.block_bytes();
+    }
+  }
+  if (planned.schedule.stores.empty()) {
+    return std::nullopt;
+  }
+  return ScheduledWork{std::move(stores), {std::move(planned)}};
+}
+
+}  // namespace millrace::plan

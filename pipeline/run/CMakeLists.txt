@@ -1,1 +1,0 @@
-millrace_module(run USES millrace_device millrace_formats TBB::tbb)
