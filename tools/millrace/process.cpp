@@ -44,7 +44,7 @@ void prime_drivers() {
   setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);  // NOLINT(concurrency-mt-unsafe)
   // PoCL would start a thread for each core of the machine, whatever the quota.
   const auto cores = static_cast<int>(std::thread::hardware_concurrency());
-  if (const int granted = memory::usable_cores(cores); granted < cores) {
+  if (const int granted = memory::usable_cores(); granted < cores) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe)
     setenv("POCL_MAX_PTHREAD_COUNT", std::to_string(granted).c_str(), 0);
   }
