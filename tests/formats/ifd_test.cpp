@@ -106,7 +106,7 @@ TEST_CASE_METHOD(ForgedTags, "an invalid tag that the pixels depend on is refuse
       {TIFFTAG_COMPRESSION, Field{TIFF_ASCII, "\x01"}},
   }));
   write(3, {{tag, field}});
-  CHECK_THAT(open_error(path), ContainsSubstring(fmt::format("damaged: its tag {} ", tag)));
+  CHECK_THAT(open_error(path), ContainsSubstring(fmt::format("(tag {}) is invalid", tag)));
 }
 
 TEST_CASE_METHOD(ForgedTags, "several strips without lengths are refused") {

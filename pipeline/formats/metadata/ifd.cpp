@@ -263,10 +263,13 @@ TagValues Ifd::locate(std::string_view entry) const {
 
 void Ifd::check_values() const {
   for (std::size_t index = 0; index < entries_; ++index) {
-    // A claim of over 2 GiB is no sign that the file was cut off, but damage to that one tag.
     const TagValues found = claimed_by(entry(index));
-    if (tag_of(entry(index)) != TIFFTAG_STRIPBYTECOUNTS &&
-        std::cmp_less_equal(found.count, INT32_MAX / found.value_bytes)) {
+    // Two kinds of claim may be damage to the one tag, and no sign that the file was cut off: over
+    // 2 GiB, and several numbers in a baseline tag. Those that the pixels need are checked when
+    // read.
+    const bool is_baseline_list =
+        tag_of(entry(index)) < TIFFTAG_COLORMAP && found.type != TIFF_ASCII && found.count > 1;
+    if (!is_baseline_list && std::cmp_less_equal(found.count, INT32_MAX / found.value_bytes)) {
       reader_.check_range(found.offset, found.count * found.value_bytes);
     }
   }

@@ -115,10 +115,11 @@ class Ifd {
   std::uint64_t next_offset() const;
 
   bool has(std::uint16_t tag) const { return !find_entry(tag).empty(); }
+  /// The number of values that a tag claims, whether or not the file holds them.
+  std::uint64_t count(std::uint16_t tag) const { return claimed_by(find_entry(tag)).count; }
   /// Locates a tag's values, and checks that they lie within the file.
   TagValues values(std::uint16_t tag) const { return locate(find_entry(tag)); }
-  /// Checks that the values of every tag but StripByteCounts, which old files get wrong, lie within
-  /// the file.
+  /// Checks that the file does not end before the values of its tags.
   void check_values() const;
 
   /// The first value of a tag, taken as an unsigned integer whatever its type.

@@ -73,7 +73,7 @@ Blob iptc_copyright(const Blob& records) {
   if (without_iptc_datasets(records, is_other).empty() || !records.text().starts_with('\x1C')) {
     return {};
   }
-  // The text cannot be read without its character set, 1:90, and each record's version.
+  // The text cannot be decoded without its character set (dataset 1:90) and each record's version.
   return without_iptc_datasets(records, [&](int record, int dataset) {
     const bool is_needed = (record <= 2 && dataset == 0) || (record == 1 && dataset == 90);
     return !is_needed && is_other(record, dataset);

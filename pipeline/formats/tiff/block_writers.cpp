@@ -83,7 +83,7 @@ std::int64_t encode_with_libtiff(const Coding& coding, std::span<std::byte> rows
   strip.set(TIFFTAG_SAMPLESPERPIXEL, coding.bands);
   strip.set(TIFFTAG_BITSPERSAMPLE, coding.is_bilevel ? 1 : 8);
   strip.set(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
-  // Only YCbCr changes the samples, so every other colour is coded as so many grey bands.
+  // Only YCbCr changes the samples, so any other colour space is encoded as separate grey bands.
   strip.set(TIFFTAG_PHOTOMETRIC, coding.is_ycbcr ? PHOTOMETRIC_YCBCR : PHOTOMETRIC_MINISBLACK);
   strip.set(TIFFTAG_COMPRESSION, coding.is_bilevel ? COMPRESSION_CCITTFAX4 : COMPRESSION_JPEG);
   if (!coding.is_bilevel) {
@@ -216,38 +216,6 @@ void SegmentEncoder::pad_row(std::int64_t used_bytes) {
   }
 }
 
-void record_segment(const Destination& destination, SegmentTable& table, std::int64_t index,
-                    std::int64_t offset, std::int64_t bytes) {
-  ensure(table.lengths.at(index) == 0, "a block is written once");
-  table.offsets[index] = offset;
-  table.lengths[index] = bytes;
-  destination.on_written(bytes);
-}
-
-class RawWriter final : public BlockWriter {
- public:
-  RawWriter(Destination destination, const RawBlocks& blocks)
-      : destination_(std::move(destination)), blocks_(blocks) {}
-
-  void encode(std::int64_t index, const PixelView& pixels) override {
-    index_ = index;
-    pixels_ = pixels;
-  }
-
-  void write() override {
-    const Coding& coding = destination_.plan.pixels;
-    blocks_.write(index_, pixels_);
-    record_segment(destination_, *destination_.tables.front(), index_, blocks_.offset(index_),
-                   coding.stored_rows(pixels_.rect) * coding.rows().bytes());
-  }
-
- private:
-  Destination destination_;
-  const RawBlocks& blocks_;
-  std::int64_t index_ = 0;
-  PixelView pixels_;
-};
-
 class EncodingWriter final : public BlockWriter {
  public:
   EncodingWriter(const PlanePlan& plan, Layer layer, const storage::File& file, SegmentStore store)
@@ -285,20 +253,6 @@ class EncodingWriter final : public BlockWriter {
 };
 
 }  // namespace
-
-std::unique_ptr<BlockWriter> raw_writer(Destination destination, const RawBlocks& blocks) {
-  return std::make_unique<RawWriter>(std::move(destination), blocks);
-}
-
-std::unique_ptr<BlockWriter> appending_writer(const Destination& destination,
-                                              storage::Appender& appender) {
-  return encoding_writer(
-      destination.plan, destination.layer, destination.file,
-      [destination, &appender](int channel, std::int64_t index, std::span<const std::byte> stream) {
-        record_segment(destination, *destination.tables[channel], index, appender.append(stream),
-                       std::ssize(stream));
-      });
-}
 
 std::unique_ptr<BlockWriter> encoding_writer(const PlanePlan& plan, Layer layer,
                                              const storage::File& file, SegmentStore store) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <new>
 #include <span>
 #include <string_view>
 
@@ -55,6 +56,22 @@ class Encoder {
   /// Encodes one tile or strip and returns the stream's length. `out` has
   /// Encoding::worst_bytes.
   virtual std::int64_t encode(std::span<const std::byte> data, std::span<std::byte> out) = 0;
+};
+
+/// The state of a library's codec, with the function that frees it.
+template <typename State, auto Free>
+class CodecState {
+ public:
+  /// Throws std::bad_alloc if the library could not allocate `state`.
+  explicit CodecState(State* state) : state_(state, Free) {
+    if (state == nullptr) {
+      throw std::bad_alloc();
+    }
+  }
+  State* get() const { return state_.get(); }
+
+ private:
+  std::unique_ptr<State, decltype(Free)> state_;
 };
 
 /// A compression that can be read.

@@ -3,7 +3,6 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <new>
 
 #include "core/error.hpp"
 #include "core/units.hpp"
@@ -14,12 +13,6 @@ namespace {
 
 class DeflateDecoder final : public Decoder {
  public:
-  DeflateDecoder() : state_(libdeflate_alloc_decompressor(), libdeflate_free_decompressor) {
-    if (!state_) {
-      throw std::bad_alloc();
-    }
-  }
-
   Decoded decode(std::span<const std::byte> stream, std::span<std::byte> out) override {
     std::size_t bytes = 0;
     switch (libdeflate_zlib_decompress(state_.get(), stream.data(), stream.size(), out.data(),
@@ -34,7 +27,8 @@ class DeflateDecoder final : public Decoder {
   }
 
  private:
-  std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> state_;
+  CodecState<libdeflate_decompressor, libdeflate_free_decompressor> state_{
+      libdeflate_alloc_decompressor()};
 };
 
 /// This decoder uses zlib, because libdeflate takes only whole streams.
@@ -75,12 +69,7 @@ class DeflateStreamDecoder final : public StreamDecoder {
 
 class DeflateEncoder final : public Encoder {
  public:
-  explicit DeflateEncoder(int level)
-      : state_(libdeflate_alloc_compressor(level), libdeflate_free_compressor) {
-    if (!state_) {
-      throw std::bad_alloc();
-    }
-  }
+  explicit DeflateEncoder(int level) : state_(libdeflate_alloc_compressor(level)) {}
 
   std::int64_t encode(std::span<const std::byte> data, std::span<std::byte> out) override {
     const std::size_t bytes =
@@ -90,7 +79,7 @@ class DeflateEncoder final : public Encoder {
   }
 
  private:
-  std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> state_;
+  CodecState<libdeflate_compressor, libdeflate_free_compressor> state_;
 };
 
 std::int64_t deflate_state_bytes(int level, std::int64_t /*data_bytes*/) {

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "formats/tiff/plane_plan.hpp"
+
 namespace millrace::formats::tiff {
 namespace {
 
@@ -32,7 +34,7 @@ class TiffDriver final : public Driver {
 
   std::vector<Layer> layers(const storage::Location& output, const ImageInfo& info,
                             const OutputFormat& format) const override {
-    return sink_layers(output.path(), info, format);
+    return plan_plane(output.path().string(), info, format).layers();
   }
 
   Revision revision(const ImageInfo& info, const OutputFormat& format) const override {

@@ -22,11 +22,8 @@ bool is_vendor_slide(const storage::File& file);
 
 std::unique_ptr<Dataset> open_image(storage::File file, const ReadOptions& options);
 
-/// Whether the file could pass 4 GiB, if nothing in it compressed.
+/// Whether the file could exceed 4 GiB if none of its pixels compressed.
 bool needs_big_tiff(const std::string& name, const Stack& stack, const OutputFormat& format);
-
-std::vector<Layer> sink_layers(const std::filesystem::path& path, const ImageInfo& info,
-                               const OutputFormat& format);
 
 BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
                         const OutputFormat& format, Layer layer);

@@ -1,7 +1,6 @@
 #include <tiff.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "formats/tiff/metadata_tags.hpp"

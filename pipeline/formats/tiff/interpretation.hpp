@@ -19,8 +19,8 @@ std::vector<double> absent_values(const PixelFormat& format, const ImageInfo& st
 /// its metadata then say how to display it.
 void keep_stored_values(PixelFormat& format, ImageInfo& info);
 
-/// Stretches few bits, inverts min-is-white, and turns YCbCr and Lab into RGB; nodata follows.
-/// Indices into a palette stay as they are.
+/// Stretches samples of under 8 bits, inverts min-is-white, and converts YCbCr and Lab to RGB. The
+/// nodata value is converted with the samples. Palette indices stay as they are.
 std::unique_ptr<BlockSource> interpreted(std::unique_ptr<BlockSource> stored,
                                          const PixelFormat& format);
 

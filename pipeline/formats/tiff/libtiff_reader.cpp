@@ -6,7 +6,6 @@
 #include <array>
 #include <cstdarg>
 #include <cstdio>
-#include <new>
 #include <optional>
 #include <regex>
 #include <string>
@@ -45,11 +44,7 @@ class LibtiffHandle {
   /// `storage` must outlive the handle. `codec_bytes` is the largest allocation of the codec.
   LibtiffHandle(const SegmentStorage& storage, std::int64_t codec_bytes)
       : file_(storage.tiff.file()), size_bytes_(storage.tiff.size_bytes()) {
-    const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(
-        TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
-    if (!options) {
-      throw std::bad_alloc();
-    }
+    const CodecState<TIFFOpenOptions, TIFFOpenOptionsFree> options(TIFFOpenOptionsAlloc());
     TIFFOpenOptionsSetErrorHandlerExtR(options.get(), on_error, this);
     TIFFOpenOptionsSetWarningHandlerExtR(options.get(), on_warning, this);
     // No tag is much larger than its file, though libtiff widens 16-bit offsets to 64.
@@ -60,7 +55,8 @@ class LibtiffHandle {
     const auto on_size = [](thandle_t self) {
       return static_cast<LibtiffHandle*>(self)->size_bytes_;
     };
-    // m: no mapping. c: strips as they are stored. O: tables on demand. h: no directory yet.
+    // The mode asks for no memory mapping (m), strips as they are stored (c), tables on demand (O),
+    // and no directory yet (h).
     handle_.reset(TIFFClientOpenExt("TIFF", "rmcOh", this, on_read, on_write, on_seek, on_close,
                                     on_size, nullptr, nullptr, options.get()));
     if (!handle_ || TIFFSetSubDirectory(get(), storage.directory_offset) == 0) {

@@ -1,7 +1,6 @@
 #include "formats/tiff/metadata_tags.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "formats/metadata/exif.hpp"
@@ -84,28 +83,9 @@ void set_palette(IfdWriter& directory, const ImageInfo& info) {
   directory.set_shorts(TIFFTAG_COLORMAP, table);
 }
 
-}  // namespace
-
-ImageKind implied_kind(const ImageInfo& info, ImageKind otherwise) {
-  const Metadata& metadata = info.metadata;
-  const auto names_classes = [](const BandMetadata& band) {
-    return band_item(band, layer_type_item) == class_layer ||
-           !band_item(band, class_names_item).empty();
-  };
-  const auto is_continuous = [](const BandMetadata& band) {
-    return band_item(band, layer_type_item) == continuous_layer;
-  };
-  const bool is_georeferenced = !metadata.georeferencing.empty();
-  if (holds_for_each_band(metadata, is_continuous)) {
-    return ImageKind::measurement;
-  }
-  if (holds_for_each_band(metadata, names_classes) ||
-      (is_georeferenced && !metadata.palette.empty())) {
-    return ImageKind::labels;
-  }
-  return is_georeferenced ? std::max(otherwise, ImageKind::measurement) : otherwise;
-}
-
+/// The metadata to write, so that the image is read back as the same kind. GDAL's LAYER_TYPE item
+/// is added where a reader would confuse labels, measurements and pictures. An item of Millrace's
+/// own states a measurement's significant bits.
 Metadata metadata_stating_kind(const ImageInfo& info) {
   Metadata metadata = info.metadata;
   const bool is_labels = info.kind == ImageKind::labels;
@@ -127,6 +107,28 @@ Metadata metadata_stating_kind(const ImageInfo& info) {
     metadata.items[own_domain][significant_bits_item] = std::to_string(*bits);
   }
   return metadata;
+}
+
+}  // namespace
+
+ImageKind implied_kind(const ImageInfo& info, ImageKind otherwise) {
+  const Metadata& metadata = info.metadata;
+  const auto names_classes = [](const BandMetadata& band) {
+    return band_item(band, layer_type_item) == class_layer ||
+           !band_item(band, class_names_item).empty();
+  };
+  const auto is_continuous = [](const BandMetadata& band) {
+    return band_item(band, layer_type_item) == continuous_layer;
+  };
+  const bool is_georeferenced = !metadata.georeferencing.empty();
+  if (holds_for_each_band(metadata, is_continuous)) {
+    return ImageKind::measurement;
+  }
+  if (holds_for_each_band(metadata, names_classes) ||
+      (is_georeferenced && !metadata.palette.empty())) {
+    return ImageKind::labels;
+  }
+  return is_georeferenced ? std::max(otherwise, ImageKind::measurement) : otherwise;
 }
 
 int take_significant_bits(Metadata& metadata) {

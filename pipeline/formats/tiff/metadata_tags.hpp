@@ -35,11 +35,6 @@ void set_metadata_tags(IfdWriter& directory, const ImageInfo& info);
 /// the file's tags, description and sidecars suggest.
 ImageKind implied_kind(const ImageInfo& info, ImageKind otherwise);
 
-/// The metadata to write, so that the image is read back as the same kind. GDAL's LAYER_TYPE item
-/// is added where a reader would confuse labels, measurements and pictures. An item of Millrace's
-/// own states a measurement's significant bits.
-Metadata metadata_stating_kind(const ImageInfo& info);
-
 /// Removes Millrace's item of significant bits, and returns its value or 0.
 int take_significant_bits(Metadata& metadata);
 

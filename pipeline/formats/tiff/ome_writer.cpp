@@ -6,7 +6,6 @@
 #include <set>
 #include <sstream>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "formats/tiff/metadata_tags.hpp"

@@ -1,3 +1,6 @@
+// TIFF's PackBits compression. libtiff's decoder is as fast, but holds the whole stream of a strip
+// in memory, and reports nothing when a stream holds too many pixels.
+
 #include <algorithm>
 
 #include "formats/tiff/codec.hpp"

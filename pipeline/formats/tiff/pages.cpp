@@ -39,7 +39,7 @@ std::vector<Page> read_chain(const IfdReader& tiff) {
   std::vector<Page> pages;
   std::uint64_t directory_bytes = 0;
   for (std::uint64_t offset = tiff.first_offset(); offset != 0;) {
-    // Floyd's test: in a loop, some page is also the one half as far along.
+    // This is Floyd's cycle detection: in a loop, some page equals the page half as far along.
     if ((!pages.empty() && offset == pages[pages.size() / 2].offset) ||
         directory_bytes > tiff.size_bytes()) {
       tiff.file().fail("the TIFF header is damaged: its chain of pages runs in a circle");

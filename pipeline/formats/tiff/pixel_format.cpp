@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "formats/dataset.hpp"
 
@@ -13,8 +14,16 @@ constexpr std::string_view as_plain_bands =
     "gdal_translate -co PHOTOMETRIC=MINISBLACK GTIFF_RAW:IN OUT.tif";
 
 [[noreturn]] void fail_invalid_tag(const Ifd& tags, std::uint16_t tag) {
-  tags.file().fail("the TIFF header is damaged: its tag {} has an invalid type, count or value",
-                   tag);
+  const std::map<std::uint16_t, std::string_view> names{
+      {TIFFTAG_IMAGEWIDTH, "ImageWidth"},     {TIFFTAG_IMAGELENGTH, "ImageLength"},
+      {TIFFTAG_IMAGEDEPTH, "ImageDepth"},     {TIFFTAG_BITSPERSAMPLE, "BitsPerSample"},
+      {TIFFTAG_COMPRESSION, "Compression"},   {TIFFTAG_SAMPLESPERPIXEL, "SamplesPerPixel"},
+      {TIFFTAG_ROWSPERSTRIP, "RowsPerStrip"}, {TIFFTAG_PLANARCONFIG, "PlanarConfiguration"},
+      {TIFFTAG_TILEWIDTH, "TileWidth"},       {TIFFTAG_TILELENGTH, "TileLength"},
+      {TIFFTAG_EXTRASAMPLES, "ExtraSamples"}, {TIFFTAG_SAMPLEFORMAT, "SampleFormat"},
+      {TIFFTAG_DATATYPE, "DataType"}};
+  tags.file().fail("the TIFF header is damaged: {} (tag {}) is invalid, or differs between bands",
+                   names.contains(tag) ? names.at(tag) : "a value", tag);
 }
 
 /// Reads the size, the bands, the depth and the compression. Old JPEG files often leave out some of
@@ -32,7 +41,7 @@ void read_dimensions(const Ifd& tags, PixelFormat& format) {
   format.is_planar =
       essential_value(tags, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG, PLANARCONFIG_CONTIG,
                       PLANARCONFIG_SEPARATE) == PLANARCONFIG_SEPARATE &&
-      !(is_old_jpeg && tags.values(TIFFTAG_STRIPOFFSETS).count == 1);
+      !(is_old_jpeg && tags.count(TIFFTAG_STRIPOFFSETS) == 1);
   if (is_old_jpeg && !tags.has(TIFFTAG_SAMPLESPERPIXEL) &&
       optional_value(tags, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_YCBCR) >= PHOTOMETRIC_RGB) {
     info.bands = 3;
@@ -43,8 +52,8 @@ void read_dimensions(const Ifd& tags, PixelFormat& format) {
 /// exactly that many values.
 std::vector<std::int64_t> read_colour_map(const Ifd& tags, int bits) {
   const std::uint64_t count = std::uint64_t{3} << std::min(bits, 24);
-  return tags.values(TIFFTAG_COLORMAP).count == count ? tags.integers(TIFFTAG_COLORMAP, count)
-                                                      : std::vector<std::int64_t>();
+  return tags.count(TIFFTAG_COLORMAP) == count ? tags.integers(TIFFTAG_COLORMAP, count)
+                                               : std::vector<std::int64_t>();
 }
 
 std::uint16_t read_photometric(const Ifd& tags, const PixelFormat& format) {
@@ -151,7 +160,7 @@ std::optional<Alpha> read_alpha(const Ifd& tags, const ImageInfo& info) {
   const auto is_unknown = [](std::int64_t each) {
     return each < 0 || each > EXTRASAMPLE_UNASSALPHA;
   };
-  if (extras.size() != tags.values(TIFFTAG_EXTRASAMPLES).count ||
+  if (extras.size() != tags.count(TIFFTAG_EXTRASAMPLES) ||
       std::ranges::any_of(extras, is_unknown)) {
     fail_invalid_tag(tags, TIFFTAG_EXTRASAMPLES);
   }
@@ -221,8 +230,9 @@ std::int64_t essential_value(const Ifd& tags, std::uint16_t tag, std::int64_t if
 }
 
 std::uint16_t optional_value(const Ifd& tags, std::uint16_t tag, std::uint16_t if_absent) {
-  const std::vector<std::int64_t> values = tags.integers(tag, 2);
-  return values.size() == 1 && std::in_range<std::uint16_t>(values.front())
+  const std::vector<std::int64_t> values =
+      tags.count(tag) == 1 ? tags.integers(tag, 1) : std::vector<std::int64_t>();
+  return !values.empty() && std::in_range<std::uint16_t>(values.front())
              ? static_cast<std::uint16_t>(values.front())
              : if_absent;
 }

@@ -4,9 +4,6 @@
 #include <tiff.h>
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
-#include <iterator>
-
 #include "core/geometry.hpp"
 #include "formats/metadata/ifd.hpp"
 #include "formats/tiff/metadata_tags.hpp"

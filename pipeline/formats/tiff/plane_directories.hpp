@@ -33,11 +33,9 @@ std::string plane_directories(const PlanePlan& plan, const std::vector<SegmentTa
 std::vector<std::string> stack_descriptions(const std::string& name, const Stack& stack,
                                             const OutputFormat& format);
 
-// A Cloud Optimized GeoTIFF has all its directories first, and then its tiles row by row, from the
-// smallest level up. Tiles come in another order, so they wait in a spool.
-
-/// The text that follows the file's header, by which GDAL recognises that order. Its length is
-/// even.
+/// A Cloud Optimized GeoTIFF has all its directories first, and then its tiles row by row, from the
+/// smallest level up. This returns the text behind the file's header by which GDAL recognises that
+/// order. Its length is even.
 std::string cog_preamble(bool has_mask);
 
 }  // namespace millrace::formats::tiff

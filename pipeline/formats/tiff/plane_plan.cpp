@@ -131,6 +131,40 @@ std::uint16_t compression_tag(const Coding& coding) {
   return coding.compression == Compression::jpeg ? COMPRESSION_JPEG : COMPRESSION_CCITTFAX4;
 }
 
+/// Chooses the coding of directories that each hold `bands` of the image's bands. Throws
+/// ErrorKind::job, naming the output `name`, if a TIFF cannot meet `format`.
+Coding choose_coding(const std::string& name, const ImageInfo& info, int bands,
+                     const OutputFormat& format) {
+  const Compression compression = format.compression.value_or(Compression::deflate);
+  const bool is_jpeg = compression == Compression::jpeg;
+  Coding coding{.compression = compression,
+                .tiled = format.tile_px != 0,
+                .segment = choose_segment(name, info, format),
+                .bands = bands,
+                .type = info.type,
+                .is_bilevel = compression == Compression::g4,
+                .is_ycbcr = is_jpeg && info.colour == Colour::rgb && info.bands == 3,
+                .predicts = format.predictor.value_or(true),
+                .set_bit = static_cast<std::uint8_t>(info.white == 1 ? 1 : 255)};
+  if (format.predictor.value_or(false) && coding.encoding() == nullptr) {
+    fail(ErrorKind::job, "{}: compression {} takes no predictor; remove it, or use deflate", name,
+         compression_name(coding));
+  }
+  coding.level = choose_level(name, coding, format);
+  if (is_jpeg || coding.is_bilevel) {
+    check_narrow_codec(name, coding, info);
+  }
+  return coding;
+}
+
+/// The coding of the mask that goes with `pixels`.
+Coding mask_coding(const Coding& pixels) {
+  return {.level = deflate_encoding.default_level,
+          .tiled = pixels.tiled,
+          .segment = pixels.segment,
+          .is_bilevel = true};
+}
+
 }  // namespace
 
 const Encoding* Coding::encoding() const {
@@ -197,37 +231,6 @@ void Coding::set_tags(IfdWriter& directory) const {
   } else {
     directory.set_long(TIFFTAG_ROWSPERSTRIP, segment.height);
   }
-}
-
-Coding choose_coding(const std::string& name, const ImageInfo& info, int bands,
-                     const OutputFormat& format) {
-  const Compression compression = format.compression.value_or(Compression::deflate);
-  const bool is_jpeg = compression == Compression::jpeg;
-  Coding coding{.compression = compression,
-                .tiled = format.tile_px != 0,
-                .segment = choose_segment(name, info, format),
-                .bands = bands,
-                .type = info.type,
-                .is_bilevel = compression == Compression::g4,
-                .is_ycbcr = is_jpeg && info.colour == Colour::rgb && info.bands == 3,
-                .predicts = format.predictor.value_or(true),
-                .set_bit = static_cast<std::uint8_t>(info.white == 1 ? 1 : 255)};
-  if (format.predictor.value_or(false) && coding.encoding() == nullptr) {
-    fail(ErrorKind::job, "{}: compression {} takes no predictor; remove it, or use deflate", name,
-         compression_name(coding));
-  }
-  coding.level = choose_level(name, coding, format);
-  if (is_jpeg || coding.is_bilevel) {
-    check_narrow_codec(name, coding, info);
-  }
-  return coding;
-}
-
-Coding mask_coding(const Coding& pixels) {
-  return {.level = deflate_encoding.default_level,
-          .tiled = pixels.tiled,
-          .segment = pixels.segment,
-          .is_bilevel = true};
 }
 
 std::vector<Layer> PlanePlan::layers() const {

@@ -47,14 +47,6 @@ struct Coding {
   void set_tags(IfdWriter& directory) const;
 };
 
-/// Chooses the coding of directories that each hold `bands` of the image's bands. Throws
-/// ErrorKind::job, naming the output `name`, if a TIFF cannot meet `format`.
-Coding choose_coding(const std::string& name, const ImageInfo& info, int bands,
-                     const OutputFormat& format);
-
-/// The coding of the mask that goes with `pixels`.
-Coding mask_coding(const Coding& pixels);
-
 /// All that is decided about one plane of a TIFF before it is written.
 struct PlanePlan {
   ImageInfo info;

@@ -23,7 +23,7 @@ struct Series {
   std::vector<BandMetadata> bands;  ///< The name and OME channel of each band, if they are known.
   std::optional<PixelSize> pixel_size;
   std::string name;
-  int significant_bits = 0;  ///< 0 if the description does not say.
+  int significant_bits = 0;  ///< The bits that the description states, or 0.
   OmeElements ome;
   std::map<std::int64_t, Properties> ome_planes;  ///< BandMetadata::plane, by page.
 

@@ -124,7 +124,9 @@ Size read_segment_size(const Ifd& tags, const ImageInfo& info) {
 }
 
 Size read_subsampling(const Ifd& tags, const SegmentStorage& storage) {
-  const std::vector<std::int64_t> stated = tags.integers(TIFFTAG_YCBCRSUBSAMPLING, 3);
+  const std::vector<std::int64_t> stated = tags.count(TIFFTAG_YCBCRSUBSAMPLING) == 2
+                                               ? tags.integers(TIFFTAG_YCBCRSUBSAMPLING, 2)
+                                               : std::vector<std::int64_t>();
   const Size tagged = stated.size() == 2 ? Size{stated[0], stated[1]} : Size{2, 2};
   const auto [across, down] =
       storage.scheme == COMPRESSION_OJPEG ? old_jpeg_subsampling(storage) : tagged;
@@ -224,7 +226,7 @@ constexpr std::uint64_t unstated_bytes = UINT64_MAX;
 
 Extent checked_extent(const SegmentStorage& storage, std::int64_t segment, std::uint64_t offset,
                       std::uint64_t stated_bytes) {
-  // Writers that cannot seek back leave the length of an only strip wrong, or 0.
+  // Writers that cannot seek back state a wrong length, or 0, for an image of one strip.
   if (storage.segment_count() == 1 && offset != 0 &&
       (stated_bytes == 0 || !storage.is_compressed())) {
     stated_bytes = unstated_bytes;

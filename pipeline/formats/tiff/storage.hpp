@@ -49,7 +49,8 @@ struct SegmentStorage {
   /// The subsampling of JPEG streams in YCbCr, which libtiff converts to RGB. It is an empty size
   /// if the tags state it, and is not set for any other streams.
   std::optional<Size> jpeg_ycbcr;
-  bool is_mislabelled_jpeg = false;  ///< The streams say RGB and the tags YCbCr, or the reverse.
+  /// The streams say RGB and the tags say YCbCr, or the reverse.
+  bool is_mislabelled_jpeg = false;
 
   TagValues offsets;
   TagValues byte_counts;

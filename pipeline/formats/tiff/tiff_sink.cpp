@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "formats/parts.hpp"
+#include "formats/raw_blocks.hpp"
 #include "formats/tiff/block_writers.hpp"
 #include "formats/tiff/driver.hpp"
 #include "formats/tiff/plane_directories.hpp"
@@ -160,16 +161,22 @@ class TiffSink final : public DatasetWriter {
   }
 
   std::unique_ptr<BlockWriter> writer(Layer layer) override {
-    Destination destination{plan_, layer, {}, output_.file(), [this](std::int64_t bytes) {
-                              output_.note_written(spool_ ? 0 : bytes);
-                            }};
+    if (raw_blocks_) {
+      return std::make_unique<RawWriter>(*this);
+    }
+    std::vector<SegmentTable*> by_channel;
     for (SegmentTable& table : tables_) {
       if (table.layer == layer) {
-        destination.tables.push_back(&table);
+        by_channel.push_back(&table);
       }
     }
-    return raw_blocks_ ? raw_writer(std::move(destination), *raw_blocks_)
-                       : appending_writer(destination, spool_ ? spool_->appender : appender_);
+    // Segments are appended in the order in which they come.
+    storage::Appender& appender = spool_ ? spool_->appender : appender_;
+    const auto store = [this, by_channel, &appender](int channel, std::int64_t index,
+                                                     std::span<const std::byte> stream) {
+      record(*by_channel[channel], index, appender.append(stream), std::ssize(stream));
+    };
+    return encoding_writer(plan_, layer, output_.file(), store);
   }
 
   void copy_from(const PartSet& parts, const Address& address, int levels,
@@ -217,6 +224,30 @@ class TiffSink final : public DatasetWriter {
   void publish() override { output_.publish(format_.made); }
 
  private:
+  /// Writes uncompressed pixels straight from the caller's buffer to their fixed offsets.
+  class RawWriter final : public BlockWriter {
+   public:
+    explicit RawWriter(TiffSink& sink) : sink_(sink) {}
+
+    void encode(std::int64_t index, const PixelView& pixels) override {
+      index_ = index;
+      pixels_ = pixels;
+    }
+
+    void write() override {
+      const Coding& coding = sink_.plan_.pixels;
+      sink_.raw_blocks_->write(index_, pixels_);
+      sink_.record(sink_.tables_.front(), index_, sink_.raw_blocks_->offset(index_),
+                   coding.stored_rows(pixels_.rect) * coding.rows().bytes());
+    }
+
+   private:
+    TiffSink& sink_;
+    std::int64_t index_ = 0;
+    PixelView pixels_;
+  };
+
+  /// A COG's tiles do not come in the order of the file, so they wait in this temporary file.
   struct TileSpool {
     TileSpool(const std::filesystem::path& folder, const std::string& name) : file(folder, name) {
       file.drop_name();
@@ -225,6 +256,13 @@ class TiffSink final : public DatasetWriter {
     storage::TemporaryFile file;
     storage::Appender appender{file.file(), 0};
   };
+
+  void record(SegmentTable& table, std::int64_t index, std::int64_t offset, std::int64_t bytes) {
+    ensure(table.lengths.at(index) == 0, "a block is written once");
+    table.offsets[index] = offset;
+    table.lengths[index] = bytes;
+    output_.note_written(spool_ ? 0 : bytes);
+  }
 
   std::string preamble() const {
     return format_.layout == Layout::cog ? cog_preamble(plan_.has_mask) : "";
@@ -322,11 +360,6 @@ bool needs_big_tiff(const std::string& name, const Stack& stack, const OutputFor
   return bytes > UINT32_MAX;
 }
 
-std::vector<Layer> sink_layers(const std::filesystem::path& path, const ImageInfo& info,
-                               const OutputFormat& format) {
-  return plan_plane(path.string(), info, format).layers();
-}
-
 BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
                         const OutputFormat& format, Layer layer) {
   const PlanePlan plan = plan_plane(path.string(), info, format);
@@ -335,7 +368,7 @@ BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info
   }
   const Coding& coding = plan.coding(layer);
   const bool is_huge = appends_in_huge_pages(path, plan, format);
-  // Through system calls a file takes one write at a time, and more threads would spin.
+  // The kernel lets one thread at a time write to a file, so more writers would only spin.
   const int deflated_writers = is_huge ? 8 : 2;
   const bool is_as_device = coding.tiled && coding.compression == Compression::deflate &&
                             coding.level == 1 && coding.predicts && !coding.is_bilevel &&

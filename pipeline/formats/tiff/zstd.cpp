@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <new>
 
 #include "core/error.hpp"
 #include "core/units.hpp"
@@ -15,12 +14,6 @@ namespace {
 
 class ZstdDecoder final : public Decoder {
  public:
-  ZstdDecoder() : state_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
-    if (!state_) {
-      throw std::bad_alloc();
-    }
-  }
-
   Decoded decode(std::span<const std::byte> stream, std::span<std::byte> out) override {
     // Padding may follow the frame.
     const std::size_t frame_bytes = ZSTD_findFrameCompressedSize(stream.data(), stream.size());
@@ -40,16 +33,12 @@ class ZstdDecoder final : public Decoder {
   }
 
  private:
-  std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> state_;
+  CodecState<ZSTD_DCtx, ZSTD_freeDCtx> state_{ZSTD_createDCtx()};
 };
 
 class ZstdStreamDecoder final : public StreamDecoder {
  public:
-  explicit ZstdStreamDecoder(Feed& feed) : feed_(feed), state_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
-    if (!state_) {
-      throw std::bad_alloc();
-    }
-  }
+  explicit ZstdStreamDecoder(Feed& feed) : feed_(feed) {}
 
   Decoded decode(std::span<std::byte> out) override {
     ZSTD_outBuffer output{out.data(), out.size(), 0};
@@ -71,7 +60,7 @@ class ZstdStreamDecoder final : public StreamDecoder {
 
  private:
   Feed& feed_;
-  std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> state_;
+  CodecState<ZSTD_DCtx, ZSTD_freeDCtx> state_{ZSTD_createDCtx()};
   ZSTD_inBuffer input_{};
   bool has_ended_ = false;
 };
@@ -93,10 +82,7 @@ std::int64_t zstd_window_bytes(std::string_view start) {
 
 class ZstdEncoder final : public Encoder {
  public:
-  explicit ZstdEncoder(int level) : state_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
-    if (!state_) {
-      throw std::bad_alloc();
-    }
+  explicit ZstdEncoder(int level) : state_(ZSTD_createCCtx()) {
     checked(ZSTD_CCtx_setParameter(state_.get(), ZSTD_c_compressionLevel, level));
     checked(ZSTD_CCtx_setParameter(state_.get(), ZSTD_c_checksumFlag, 1));
   }
@@ -114,7 +100,7 @@ class ZstdEncoder final : public Encoder {
     return static_cast<std::int64_t>(result);
   }
 
-  std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> state_;
+  CodecState<ZSTD_CCtx, ZSTD_freeCCtx> state_;
 };
 
 /// Estimates the encoder's memory, which zstd's stable interface does not report. The match tables

@@ -206,7 +206,7 @@ std::vector<Box> read_boxes(const storage::File& file, std::int64_t offset, std:
   const std::int64_t end = offset + bytes;
   std::vector<Box> boxes;
   while (offset + 8 <= end && boxes.size() < max_boxes) {
-    // A length of 0 means all the rest, and 1 that a wider one follows the type.
+    // A length of 0 means the rest of the range, and 1 means that a 64-bit length follows the type.
     const std::string frame = file.peek(offset, 16);
     ByteReader fields(frame);
     const auto stated = fields.number<std::uint64_t>(4);

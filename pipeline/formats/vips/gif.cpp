@@ -24,7 +24,7 @@ bool skip_sub_blocks(storage::ByteStream& bytes) {
   return length == 0;
 }
 
-/// Reads many frames from one loader, which gives them as one tall image.
+/// Reads many frames through one libvips loader, which stacks them into one tall image.
 class GifFrames final : public FrameDecoder {
  public:
   GifFrames(const InspectedFile& inspected, const ImageInfo& info, std::int64_t frames)

@@ -13,6 +13,14 @@
 namespace millrace::formats::vips {
 namespace {
 
+/// These two functions read from a header, and refuse a file that ends too soon.
+std::string bytes_at(const storage::File& file, std::int64_t offset, std::int64_t count) {
+  if (count > file.size_bytes() - offset) {
+    file.fail("the file is cut off or damaged: its header reaches past its end");
+  }
+  return file.peek(offset, count);
+}
+
 constexpr std::int64_t bmp_file_header_bytes = 14;
 
 /// Reads a palette. `table` lies at `offset` in the file, and has blue, green and red in each
@@ -107,13 +115,6 @@ Resolution resolution_per_metre(double across, double down) {
 
 void fail_damaged(const storage::File& file, std::string_view format, std::string_view reason) {
   file.fail("the {} file is cut off or damaged ({})", format, reason);
-}
-
-std::string bytes_at(const storage::File& file, std::int64_t offset, std::int64_t count) {
-  if (count > file.size_bytes() - offset) {
-    file.fail("the file is cut off or damaged: its header reaches past its end");
-  }
-  return file.peek(offset, count);
 }
 
 std::int64_t big_endian_at(const storage::File& file, std::int64_t offset, std::int64_t count) {

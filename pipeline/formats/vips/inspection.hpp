@@ -70,8 +70,6 @@ constexpr double inches_per_metre = 1 / 0.0254;
 [[noreturn]] void fail_damaged(const storage::File& file, std::string_view format,
                                std::string_view reason);
 
-/// These two functions read from a header, and refuse a file that ends too soon.
-std::string bytes_at(const storage::File& file, std::int64_t offset, std::int64_t count);
 std::int64_t big_endian_at(const storage::File& file, std::int64_t offset, std::int64_t count);
 
 /// Refuses a size beyond libvips' range, since libvips would take such a side for 1.

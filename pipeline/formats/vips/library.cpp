@@ -64,7 +64,7 @@ void start_library() {
     if (vips_init("millrace") != 0) {
       fail(ErrorKind::file, "libvips cannot start: {}", vips_error_buffer());
     }
-    // The cache would give a file's old contents.
+    // libvips' operation cache would return a file's old contents.
     vips_cache_set_max(0);
     // The codecs are serial, and more workers would only make the line caches taller.
     vips_concurrency_set(1);

@@ -125,7 +125,7 @@ Animation::Animation(std::shared_ptr<const InspectedFile> inspected, ImageInfo i
 
 void Animation::read(std::int64_t page, const PixelView& pixels) {
   const std::scoped_lock lock(mutex_);
-  // The decoder is put back only if it has not failed.
+  // The decoder is put back at the end, so one that has thrown is not used again.
   std::unique_ptr<FrameDecoder> decoder = std::move(decoder_);
   if (!decoder || page + 1 < drawn_frames_) {
     decoder.reset();

@@ -4,13 +4,13 @@
 #include <array>
 #include <cmath>
 #include <memory>
-#include <new>
 
 #include "core/units.hpp"
 #include "formats/metadata/bytes.hpp"
 #include "formats/metadata/exif.hpp"
 #include "formats/metadata/profiles.hpp"
 #include "formats/metadata/xmp.hpp"
+#include "formats/tiff/codec.hpp"
 #include "formats/vips/embedding.hpp"
 #include "formats/vips/inspection.hpp"
 
@@ -135,14 +135,9 @@ std::string density_chunk(const Resolution& resolution) {
 }
 
 std::string profile_chunk(const Blob& profile) {
-  const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor(
-      libdeflate_alloc_compressor(6), libdeflate_free_compressor);
-  if (!compressor) {
-    throw std::bad_alloc();
-  }
-  std::string deflated(libdeflate_zlib_compress_bound(compressor.get(), profile.size()), '\0');
-  deflated.resize(libdeflate_zlib_compress(compressor.get(), profile.data(), profile.size(),
-                                           deflated.data(), deflated.size()));
+  std::string deflated(tiff::deflate_encoding.worst_bytes(std::ssize(profile)), '\0');
+  deflated.resize(
+      tiff::deflate_encoding.make(6)->encode(profile, std::as_writable_bytes(std::span(deflated))));
   return png_chunk("iCCP", std::string("ICC profile").append(2, '\0') + deflated);
 }
 

@@ -16,7 +16,7 @@
 namespace millrace::formats::vips {
 namespace {
 
-/// What becomes of a frame's rectangle before the next frame is drawn.
+/// What happens to a frame's rectangle before the next frame is drawn.
 enum class Disposal { keep, clear, restore };
 
 struct PngFrame {

@@ -68,9 +68,9 @@ std::vector<std::string> unwritten_metadata(const Saver& saver, const ImageInfo&
 /// All options of the saver's operation, in libvips' own notation.
 std::string saver_options(const Saver& saver, const OutputFormat& format);
 
-// Most formats cannot say that samples are indices, that alpha is associated, or that white is
-// less than the largest value. Such pixels are converted as they are written, and look the same.
-
+/// Most formats cannot say that samples are indices, that alpha is associated, or that white is
+/// less than the largest value. Such pixels are converted as they are written, so that they look
+/// the same.
 struct Conversion {
   ImageInfo written;       ///< The image as the file holds it.
   PixelFunction function;  ///< This is empty if the pixels are written unchanged.

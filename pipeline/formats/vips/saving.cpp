@@ -14,6 +14,41 @@
 namespace millrace::formats::vips {
 namespace {
 
+VipsInterpretation interpretation_of(const ImageInfo& info) {
+  if (info.colour == Colour::cmyk) {
+    return VIPS_INTERPRETATION_CMYK;
+  }
+  if (info.type == SampleType::uint16) {
+    return info.bands < 3 ? VIPS_INTERPRETATION_GREY16 : VIPS_INTERPRETATION_RGB16;
+  }
+  return info.bands < 3 ? VIPS_INTERPRETATION_B_W : VIPS_INTERPRETATION_sRGB;
+}
+
+/// Attaches the profile, EXIF and XMP of `info` to `image`.
+void attach_metadata(const ImageInfo& info, VipsImage* image) {
+  const auto attach = [&](const char* name, std::string_view bytes) {
+    if (!bytes.empty()) {
+      vips_image_set_blob_copy(image, name, bytes.data(), bytes.size());
+    }
+  };
+  attach(VIPS_META_ICC_NAME, info.icc_profile.text());
+  attach(VIPS_META_XMP_NAME, current_xmp(info));
+  if (const std::string exif = exif_block(info, true); !exif.empty()) {
+    attach(VIPS_META_EXIF_NAME, std::string(exif_signature) + exif);
+  }
+}
+
+/// Runs a saver to its end. Returns false if libvips failed.
+bool save(const char* operation, const std::string& options, VipsImage* image, VipsTarget* target) {
+  const Owned<VipsObject> saver(reinterpret_cast<VipsObject*>(vips_operation_new(operation)));
+  if (!saver) {
+    return false;
+  }
+  g_object_set(saver.get(), "in", image, "target", target, nullptr);
+  return vips_object_set_from_string(saver.get(), options.c_str()) == 0 &&
+         vips_object_build(saver.get()) == 0;
+}
+
 constexpr std::string_view trial_exif_text = "A trial of EXIF";
 constexpr std::string_view trial_xmp_text = "<trial-of-xmp/>";
 
@@ -98,39 +133,6 @@ void RowChannel::close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
   changed_.notify_all();
-}
-
-VipsInterpretation interpretation_of(const ImageInfo& info) {
-  if (info.colour == Colour::cmyk) {
-    return VIPS_INTERPRETATION_CMYK;
-  }
-  if (info.type == SampleType::uint16) {
-    return info.bands < 3 ? VIPS_INTERPRETATION_GREY16 : VIPS_INTERPRETATION_RGB16;
-  }
-  return info.bands < 3 ? VIPS_INTERPRETATION_B_W : VIPS_INTERPRETATION_sRGB;
-}
-
-void attach_metadata(const ImageInfo& info, VipsImage* image) {
-  const auto attach = [&](const char* name, std::string_view bytes) {
-    if (!bytes.empty()) {
-      vips_image_set_blob_copy(image, name, bytes.data(), bytes.size());
-    }
-  };
-  attach(VIPS_META_ICC_NAME, info.icc_profile.text());
-  attach(VIPS_META_XMP_NAME, current_xmp(info));
-  if (const std::string exif = exif_block(info, true); !exif.empty()) {
-    attach(VIPS_META_EXIF_NAME, std::string(exif_signature) + exif);
-  }
-}
-
-bool save(const char* operation, const std::string& options, VipsImage* image, VipsTarget* target) {
-  const Owned<VipsObject> saver(reinterpret_cast<VipsObject*>(vips_operation_new(operation)));
-  if (!saver) {
-    return false;
-  }
-  g_object_set(saver.get(), "in", image, "target", target, nullptr);
-  return vips_object_set_from_string(saver.get(), options.c_str()) == 0 &&
-         vips_object_build(saver.get()) == 0;
 }
 
 SaverThread::SaverThread(const storage::File& file, const Saver& saver, const ImageInfo& info,
@@ -240,7 +242,7 @@ gint64 SaverThread::on_write(VipsTargetCustom* /*target*/, const void* data, gin
 gint64 SaverThread::on_seek(VipsTargetCustom* /*target*/, gint64 offset, int whence,
                             SaverThread* self) {
   if (whence == SEEK_END) {
-    return -1;  // No saver asks for it.
+    return -1;  // No saver seeks from the end.
   }
   self->position_ = offset + (whence == SEEK_CUR ? self->position_ : 0);
   return self->position_;

@@ -23,7 +23,7 @@ class RowChannel {
   /// Waits until `rows` are filled. Returns false if the channel closed first, or if they are not
   /// the next rows.
   bool take(const PixelView& rows);
-  /// Ends every wait, now and later. Either side may call it.
+  /// Ends all present and future waits. Either thread may call this.
   void close();
 
  private:
@@ -34,12 +34,6 @@ class RowChannel {
   bool closed_ = false;
 };
 
-VipsInterpretation interpretation_of(const ImageInfo& info);
-/// Attaches the profile, EXIF and XMP of `info` to `image`.
-void attach_metadata(const ImageInfo& info, VipsImage* image);
-/// Runs a saver to its end. Returns false if libvips failed.
-bool save(const char* operation, const std::string& options, VipsImage* image, VipsTarget* target);
-
 /// Runs a libvips saver on a thread of its own, because the saver pulls its rows and a run pushes
 /// them.
 class SaverThread {
@@ -49,7 +43,7 @@ class SaverThread {
               const OutputFormat& format);
   SaverThread(const SaverThread&) = delete;
   SaverThread& operator=(const SaverThread&) = delete;
-  /// Stops the saver wherever it is.
+  /// Stops the saver even if it has not finished.
   ~SaverThread();
 
   /// Hands over the next rows, and returns once the saver has its copy.

@@ -1,6 +1,5 @@
 #include <tiff.h>
 
-#include <array>
 #include <mutex>
 #include <utility>
 

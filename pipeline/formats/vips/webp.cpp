@@ -23,7 +23,8 @@ std::string riff_chunk(std::string_view type, std::string_view content) {
                      std::string(content.size() % 2, '\0'));
 }
 
-/// libvips cannot give one frame after another without holding them all, so libwebp draws them.
+/// Draws frames with libwebp, because libvips cannot load one frame after another without holding
+/// them all.
 class WebpFrames final : public FrameDecoder {
  public:
   WebpFrames(const InspectedFile& inspected, Size size)
