@@ -260,13 +260,14 @@ double tick_seconds(double wall_s) {
   return 10 * power;
 }
 
-std::string page(const trace::Recording& recording, const Report& report, const Choices& choices) {
+std::string page(const trace::Recording& recording, const Report& report,
+                 const JobSettings& settings) {
   const Analysis analysis = analyse(recording, report);
   const double tick_percent = percent(tick_seconds(analysis.wall_s), analysis.wall_s);
   return fmt::format(fmt::runtime(page_template),  //
                      fmt::arg("style", page_style), fmt::arg("title", page_title(report)),
                      fmt::arg("facts", run_facts(report)), fmt::arg("notices", notices(report)),
-                     fmt::arg("verdict", with_code(verdict(analysis, report, choices))),
+                     fmt::arg("verdict", with_code(verdict(analysis, report, settings))),
                      fmt::arg("wall", format_seconds(analysis.wall_s)),
                      fmt::arg("start", format_seconds(analysis.start_s)),
                      fmt::arg("steps", format_seconds(analysis.pixel_work_s)),

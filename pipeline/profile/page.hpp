@@ -12,7 +12,8 @@
 namespace millrace::profile {
 
 /// Renders the profile as one HTML page that has no script and loads nothing.
-std::string page(const trace::Recording& recording, const Report& report, const Choices& choices);
+std::string page(const trace::Recording& recording, const Report& report,
+                 const JobSettings& settings);
 
 /// A chart has a fixed number of columns, so the page's size does not grow with the run's length.
 constexpr int chart_columns = 800;

@@ -97,7 +97,7 @@ Table kernel_table(const Analysis& analysis) {
 }
 
 std::string summary(const trace::Recording& recording, const Report& report,
-                    const Choices& choices) {
+                    const JobSettings& settings) {
   const Analysis analysis = analyse(recording, report);
   const Report::Memory& memory = report.memory;
   std::string text = aligned(lane_table(analysis)) + aligned(kernel_table(analysis));
@@ -108,7 +108,7 @@ std::string summary(const trace::Recording& recording, const Report& report,
       fmt::format("memory  device {} of {}, host {} of {}\n",
                   format_bytes(memory.device_peak_bytes), format_bytes(memory.device_budget_bytes),
                   format_bytes(memory.host_peak_bytes), format_bytes(memory.host_budget_bytes));
-  return fmt::format("{}\n{}\n", text, verdict(analysis, report, choices));
+  return fmt::format("{}\n{}\n", text, verdict(analysis, report, settings));
 }
 
 }  // namespace millrace::profile

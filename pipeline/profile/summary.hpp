@@ -27,6 +27,6 @@ Table kernel_table(const Analysis& analysis);
 
 /// Renders the profile for a terminal: the two tables, the time and memory, and then the verdict.
 std::string summary(const trace::Recording& recording, const Report& report,
-                    const Choices& choices);
+                    const JobSettings& settings);
 
 }  // namespace millrace::profile

@@ -42,14 +42,14 @@ bool ran_on_gpu(const Report& report) {
 }
 
 std::map<std::string_view, std::string> remedies_by_lane(const Report& report,
-                                                         const Choices& choices) {
+                                                         const JobSettings& settings) {
   const bool decodes_twice = std::ranges::any_of(
       report.items, [](const Report::Item& item) { return item.decoded_ratio > 1.25; });
   const Report::Memory& memory = report.memory;
   const Remedy budget{memory.device_peak_bytes > memory.device_budget_bytes / 2,
                       "a larger `--device-memory`"};
-  const Remedy threads{choices.spare_cores, "more `--threads`"};
-  const Remedy encoder{choices.device_could_deflate && ran_on_gpu(report), "`encoder: device`"};
+  const Remedy threads{settings.spare_cores, "more `--threads`"};
+  const Remedy encoder{settings.device_could_deflate && ran_on_gpu(report), "`encoder: device`"};
   const Remedy tune{true, "`millrace tune`"};
   const Remedy one_job{true, "more of the work in one job, so that pixels cross the bus once"};
   return {
@@ -60,7 +60,7 @@ std::map<std::string_view, std::string> remedies_by_lane(const Report& report,
                       {true, "tiled TIFF input with little or no compression"}})},
       {"upload", list_remedies({budget, tune, one_job})},
       {"compute", list_remedies({tune,
-                                 {!choices.fast_math, "`--fast-math`"},
+                                 {!settings.fast_math, "`--fast-math`"},
                                  budget,
                                  {true, ran_on_gpu(report) ? "a faster GPU" : "a GPU"}})},
       {"deflate", list_remedies({{true, "`encoder: host`"}, {true, "`compression: none`"}})},
@@ -68,16 +68,16 @@ std::map<std::string_view, std::string> remedies_by_lane(const Report& report,
                                   {true, "a narrower output `type`"},
                                   one_job})},
       {"encode", list_remedies({encoder,
-                                {choices.high_level, "`compression_level: 1`"},
+                                {settings.high_level, "`compression_level: 1`"},
                                 threads,
-                                {choices.png, "TIFF output, which deflates faster"},
-                                {choices.other_format, "TIFF output, which all cores encode"},
-                                {choices.compressed_tiff, "`compression: none`"},
-                                {!choices.other_format, "a machine with more cores"}})},
+                                {settings.png, "TIFF output, which deflates faster"},
+                                {settings.other_format, "TIFF output, which all cores encode"},
+                                {settings.compressed_tiff, "`compression: none`"},
+                                {!settings.other_format, "a machine with more cores"}})},
       {"write",
-       list_remedies({{choices.other_format, "TIFF output, as this format encodes in that step"},
-                      {choices.compressed_tiff || !choices.other_format, "a faster disk"},
-                      {choices.uncompressed_tiff, "`compression: deflate` for fewer bytes"}})}};
+       list_remedies({{settings.other_format, "TIFF output, as this format encodes in that step"},
+                      {settings.compressed_tiff || !settings.other_format, "a faster disk"},
+                      {settings.uncompressed_tiff, "`compression: deflate` for fewer bytes"}})}};
 }
 
 /// Returns a clause that names the longest row of an overhead lane, or nothing if it has no rows.
@@ -113,13 +113,13 @@ std::string start_verdict(const Analysis& analysis) {
                      {is_fixed, "more work in each run, since this cost is fixed"}}));
 }
 
-std::string finish_verdict(const Analysis& analysis, const Choices& choices) {
+std::string finish_verdict(const Analysis& analysis, const JobSettings& settings) {
   return fmt::format(
       "Finishing the files limits this run ({}{}), not the work on pixels; try {}.",
       fraction_of_wall(analysis.finish_s, analysis), longest_row_clause(analysis, Lane::finish),
-      list_remedies({{choices.other_format, "TIFF output"},
+      list_remedies({{settings.other_format, "TIFF output"},
                      {true, "a faster disk"},
-                     {choices.sync, "`sync: false` if a power cut may cost the file"}}));
+                     {settings.sync, "`sync: false` if a power cut may cost the file"}}));
 }
 
 /// The busy time of the busiest lane. Compute and deflate share one queue, so their times add up.
@@ -137,7 +137,7 @@ bool mostly_waits(const Analysis& analysis) {
 }
 
 std::string pixel_work_verdict(const Analysis& analysis, const Report& report,
-                               const Choices& choices) {
+                               const JobSettings& settings) {
   const std::string& limit = report.limited_by;
   const std::string_view lane = limiting_lane(report);
   std::string time = fraction_of_wall(limit_seconds(report.busy_s), analysis);
@@ -151,42 +151,42 @@ std::string pixel_work_verdict(const Analysis& analysis, const Report& report,
         limit, time);
   }
   return fmt::format("The {} step limits this run ({}); try {}.", limit, time,
-                     remedies_by_lane(report, choices).at(lane));
+                     remedies_by_lane(report, settings).at(lane));
 }
 
 }  // namespace
 
-Choices choices_of(const job::Job& job, int cores) {
-  Choices choices{.fast_math = job.resources.fast_math,
-                  .spare_cores = job.resources.threads.value_or(cores) < cores};
+JobSettings settings_of(const job::Job& job, int cores) {
+  JobSettings settings{.fast_math = job.resources.fast_math,
+                       .spare_cores = job.resources.threads.value_or(cores) < cores};
   for (const job::Output& output : job.outputs) {
     const formats::Driver* driver = formats::builtin_drivers().find_writer(output.path);
     const formats::WriteAbilities format = driver ? driver->abilities() : formats::WriteAbilities{};
     const Compression compression = output.format.compression.value_or(Compression::deflate);
-    choices.sync |= output.format.sync;
+    settings.sync |= output.format.sync;
     const bool is_high_level = output.format.compression_level.value_or(1) > 1;
-    choices.high_level |= is_high_level;
-    choices.device_could_deflate |=
+    settings.high_level |= is_high_level;
+    settings.device_could_deflate |=
         format.has_compression_key && compression == Compression::deflate && !is_high_level &&
         output.format.tile_px != 0 && output.format.encoder != Encoder::device;
-    choices.compressed_tiff |= format.has_compression_key && compression != Compression::none;
-    choices.uncompressed_tiff |= format.has_compression_key && compression == Compression::none;
-    choices.png |= format.encodes_in_parallel && !format.has_compression_key;
-    choices.other_format |= !format.encodes_in_parallel;
+    settings.compressed_tiff |= format.has_compression_key && compression != Compression::none;
+    settings.uncompressed_tiff |= format.has_compression_key && compression == Compression::none;
+    settings.png |= format.encodes_in_parallel && !format.has_compression_key;
+    settings.other_format |= !format.encodes_in_parallel;
   }
-  return choices;
+  return settings;
 }
 
-std::string verdict(const Analysis& analysis, const Report& report, const Choices& choices) {
+std::string verdict(const Analysis& analysis, const Report& report, const JobSettings& settings) {
   if (report.limited_by.empty()) {
     return "The run ended before any step was timed.";
   }
   const double pixel_work_s = std::max(analysis.pixel_work_s, limit_seconds(report.busy_s));
   if (pixel_work_s >= std::max(analysis.start_s, analysis.finish_s)) {
-    return pixel_work_verdict(analysis, report, choices);
+    return pixel_work_verdict(analysis, report, settings);
   }
   return analysis.start_s >= analysis.finish_s ? start_verdict(analysis)
-                                               : finish_verdict(analysis, choices);
+                                               : finish_verdict(analysis, settings);
 }
 
 }  // namespace millrace::profile

@@ -9,7 +9,7 @@
 namespace millrace::profile {
 
 /// The settings of a job that the verdict's advice depends on, so that it suggests only changes.
-struct Choices {
+struct JobSettings {
   bool fast_math = false;
   bool spare_cores = false;  ///< The `threads` setting leaves some cores unused.
   bool sync = false;
@@ -21,10 +21,10 @@ struct Choices {
   bool other_format = false;  ///< An output's format is encoded by a single thread.
 };
 
-Choices choices_of(const job::Job& job, int cores);
+JobSettings settings_of(const job::Job& job, int cores);
 
 /// Returns one sentence that says what limited the run, and what to try. Options are in backticks.
 /// It names Report::limited_by, unless start-up or finishing took longer than the work on pixels.
-std::string verdict(const Analysis& analysis, const Report& report, const Choices& choices);
+std::string verdict(const Analysis& analysis, const Report& report, const JobSettings& settings);
 
 }  // namespace millrace::profile

@@ -11,23 +11,24 @@ namespace millrace::tune {
 
 struct Outcome {
   std::string device;
-  Size whole;  ///< Of the largest output.
-  Size sample;
-  Findings findings;
+  Size full_size;  ///< The size of the largest output.
+  Size sample;     ///< The size that it was cropped to for the timed runs.
+  SearchResult search;
   plan::TuningKey key;
 };
 
-/// Searches for the job's fastest shape within `seconds`. It writes none of the job's outputs, and
-/// remembers nothing. Throws what a run of the job would fail with. The observer hears of no
-/// progress.
+/// Searches for the job's fastest launch configuration within `seconds`. It writes none of the
+/// job's outputs, stores nothing, and reports no progress. It throws any error that a run would
+/// have.
 Outcome tune(const job::Job& job, double seconds, const Observer& observer);
 
-struct Kept {
+/// The job's tuning record before and after remember().
+struct TunedConfig {
   job::LaunchConfig before;
   job::LaunchConfig now;
 };
 
-/// Brings the record up to date. Throws ErrorKind::file if the cache cannot be written.
-Kept keep(const Outcome& outcome);
+/// Updates the job's tuning record. Throws ErrorKind::file if the cache cannot be written.
+TunedConfig remember(const Outcome& outcome);
 
 }  // namespace millrace::tune

@@ -14,7 +14,7 @@ namespace millrace::profile {
 struct FakeRun {
   trace::Recording recording;
   Report report{.wall_s = 10, .devices = {{"Card", "gpu"}}};
-  Choices choices;
+  JobSettings settings;
 
   trace::Span& add(Lane lane, const std::string& name, double start_s, double end_s,
                    int thread = 1) {
@@ -28,7 +28,7 @@ struct FakeRun {
   }
 
   Analysis analysis() const { return analyse(recording, report); }
-  std::string sentence() const { return verdict(analysis(), report, choices); }
+  std::string sentence() const { return verdict(analysis(), report, settings); }
 };
 
 }  // namespace millrace::profile

@@ -39,7 +39,7 @@ TEST_CASE("the verdict says when start-up or finishing takes longer than the ste
                  ContainsSubstring("open the device"));
   FakeRun run = limited_by(Lane::write, &Report::Busy::write, 1, 2);
   CHECK_THAT(run.sentence(), StartsWith("Finishing") && !ContainsSubstring("sync"));
-  run.choices.sync = true;
+  run.settings.sync = true;
   CHECK_THAT(run.sentence(), ContainsSubstring("`sync: false`"));
 }
 
@@ -53,7 +53,7 @@ TEST_CASE("a second run is advised only if this one compiled") {
 
 TEST_CASE("the disk is not blamed for a format that encodes as it writes") {
   FakeRun run = limited_by(Lane::write, &Report::Busy::write);
-  run.choices = choices_of({.outputs = {{.path = "a.jpg"}}}, 16);
+  run.settings = settings_of({.outputs = {{.path = "a.jpg"}}}, 16);
   CHECK_THAT(run.sentence(), ContainsSubstring("TIFF output") && !ContainsSubstring("disk"));
 }
 
@@ -83,20 +83,21 @@ TEST_CASE("the device's encoder is advised only for tiles at the fastest level")
   const OutputFormat format =
       GENERATE(OutputFormat{.compression = Compression::zstd}, OutputFormat{.compression_level = 6},
                OutputFormat{.tile_px = 0}, OutputFormat{.encoder = Encoder::device});
-  run.choices = choices_of({.outputs = {{.path = "a.tif", .format = format}}}, 16);
+  run.settings = settings_of({.outputs = {{.path = "a.tif", .format = format}}}, 16);
   CHECK_THAT(run.sentence(), !ContainsSubstring("encoder"));
 }
 
 TEST_CASE("advice fits the job and the device") {
   FakeRun encoding = limited_by(Lane::encode, &Report::Busy::encode);
-  encoding.choices = choices_of({.outputs = {{.path = "a.TIF"}}, .resources = {.threads = 2}}, 16);
+  encoding.settings =
+      settings_of({.outputs = {{.path = "a.TIF"}}, .resources = {.threads = 2}}, 16);
   CHECK_THAT(encoding.sentence(),
              ContainsSubstring("try `encoder: device`, more `--threads` or `compression: none`."));
   encoding.report.devices = {{"PoCL", "cpu"}};
   CHECK_THAT(encoding.sentence(), !ContainsSubstring("encoder"));
-  encoding.choices = choices_of({.outputs = {{.path = "a.jpg"}}}, 16);
+  encoding.settings = settings_of({.outputs = {{.path = "a.jpg"}}}, 16);
   CHECK_THAT(encoding.sentence(), ContainsSubstring("try TIFF output, which all cores encode."));
-  encoding.choices = choices_of({.outputs = {{.path = "a.PNG"}}}, 16);
+  encoding.settings = settings_of({.outputs = {{.path = "a.PNG"}}}, 16);
   CHECK_THAT(
       encoding.sentence(),
       ContainsSubstring("try TIFF output, which deflates faster or a machine with more cores."));
@@ -104,7 +105,7 @@ TEST_CASE("advice fits the job and the device") {
   FakeRun computing = limited_by(Lane::compute, &Report::Busy::compute);
   CHECK_THAT(computing.sentence(),
              ContainsSubstring("--fast-math") && !ContainsSubstring("--device-memory"));
-  computing.choices.fast_math = true;
+  computing.settings.fast_math = true;
   computing.report.memory = {.device_budget_bytes = 100, .device_peak_bytes = 90};
   CHECK_THAT(computing.sentence(),
              !ContainsSubstring("--fast-math") && ContainsSubstring("--device-memory"));

@@ -26,7 +26,7 @@ namespace {
 struct RunResult {
   Report report;
   trace::Recording recording;
-  profile::Choices choices;
+  profile::JobSettings settings;
   std::optional<job::Batch> batch;
 };
 
@@ -64,7 +64,7 @@ void write_side_file(SideFiles::Kind kind, const RunResult& result, std::ostream
   if (kind == SideFiles::Kind::trace) {
     stream << profile::chrome_trace(result.recording, result.report);
   } else if (kind == SideFiles::Kind::page) {
-    stream << profile::page(result.recording, result.report, result.choices);
+    stream << profile::page(result.recording, result.report, result.settings);
   } else {
     const auto item_at = [&](std::size_t index) {
       return batch::named_item(result.report, result.batch.value(), index);
@@ -96,7 +96,8 @@ int run_command(const JobArguments& arguments, const RunOptions& options, batch:
   RunResult result;
   const Ending ending = with_job(arguments, [&](job::Batch batch, const std::stop_token& stop) {
     files.settle(batch);
-    const profile::Choices choices = profile::choices_of(batch.job(0), memory::usable_cores());
+    const profile::JobSettings settings =
+        profile::settings_of(batch.job(0), memory::usable_cores());
     assign_portion(batch, options);
 
     RunDisplay display(options.quiet);
@@ -110,7 +111,7 @@ int run_command(const JobArguments& arguments, const RunOptions& options, batch:
     if (options.html) {
       batch::name_items(report, batch);
     }
-    result = {std::move(report), recorder.recording(), choices, std::move(batch)};
+    result = {std::move(report), recorder.recording(), settings, std::move(batch)};
     if (result.report.error) {
       throw Error(*result.report.error);
     }
@@ -118,7 +119,7 @@ int run_command(const JobArguments& arguments, const RunOptions& options, batch:
   result.report.error = ending.error;
   const int files_status = write_side_files(files, result);
   if (options.summary && !options.quiet && !result.report.limited_by.empty()) {
-    fmt::print("{}", profile::summary(result.recording, result.report, result.choices));
+    fmt::print("{}", profile::summary(result.recording, result.report, result.settings));
   }
   return ending.status != 0 ? ending.status : files_status;
 }

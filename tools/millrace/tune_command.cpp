@@ -19,14 +19,14 @@ namespace {
 
 using tune::Candidate;
 using tune::Timing;
-using Verdict = tune::Findings::Verdict;
-using Statistic = double (*)(const tune::Timings&, tune::Measure);
+using Verdict = tune::SearchResult::Verdict;
+using Statistic = double (*)(const tune::Timings&, tune::Metric);
 
 Json candidates_json(const std::vector<Candidate>& candidates, Statistic statistic) {
   Json list = Json::array();
   for (const Candidate& candidate : candidates) {
     Json row{{"chunk", "auto"}, {"scratch_in", "auto"}};
-    for (const auto& [key, value] : batch::settings_of(candidate.shape)) {
+    for (const auto& [key, value] : batch::settings_of(candidate.config)) {
       row[key] = value;
     }
     const bool was_timed = !candidate.timings.empty();
@@ -38,47 +38,47 @@ Json candidates_json(const std::vector<Candidate>& candidates, Statistic statist
   return list;
 }
 
-std::string flags_of(const job::LaunchConfig& shape) {
+std::string flags_of(const job::LaunchConfig& config) {
   std::string flags;
-  for (auto [key, value] : batch::settings_of(shape)) {
+  for (auto [key, value] : batch::settings_of(config)) {
     std::ranges::replace(key, '_', '-');
     flags += fmt::format("{}--{} {}", flags.empty() ? "" : " ", key, value);
   }
   return flags;
 }
 
-std::string verdict_text(const tune::Findings& findings) {
-  if (findings.verdict == Verdict::out_of_time) {
+std::string verdict_text(const tune::SearchResult& search) {
+  if (search.verdict == Verdict::out_of_time) {
     return "There was no time to compare shapes, so nothing has changed; give more --seconds.";
   }
-  if (findings.verdict == Verdict::no_rivals) {
+  if (search.verdict == Verdict::nothing_to_search) {
     return "The job sets all of the shape, so there is nothing to search.";
   }
-  if (findings.verdict == Verdict::untuned) {
+  if (search.verdict == Verdict::untuned) {
     return "No shape beats the untuned one by more than the noise.";
   }
-  const bool is_run = findings.verdict == Verdict::faster_run;
-  const tune::Measure measure = is_run ? &Timing::run_s : &Timing::kernel_s;
-  const tune::Timings& untuned = findings.finalists.front().timings;
-  const Candidate& winner = findings.finalists[findings.winner];
-  const double untuned_s = tune::median(untuned, measure);
+  const bool is_run = search.verdict == Verdict::faster_run;
+  const tune::Metric metric = is_run ? &Timing::run_s : &Timing::kernel_s;
+  const tune::Timings& untuned = search.finalists.front().timings;
+  const Candidate& winner = search.finalists[search.winner];
+  const double untuned_s = tune::median(untuned, metric);
   return fmt::format("{} makes the {} take {:.0f}% less time, against noise of {:.0f}%.",
-                     flags_of(winner.shape), is_run ? "run" : "kernels, but not the run,",
-                     100 * (1 - tune::median(winner.timings, measure) / untuned_s),
-                     100 * tune::noise_s(untuned, winner.timings, measure) / untuned_s);
+                     flags_of(winner.config), is_run ? "run" : "kernels, but not the run,",
+                     100 * (1 - tune::median(winner.timings, metric) / untuned_s),
+                     100 * tune::noise_s(untuned, winner.timings, metric) / untuned_s);
 }
 
 Json tuning_json(const tune::Outcome& outcome) {
-  const tune::Findings& findings = outcome.findings;
-  const Json finalists = candidates_json(findings.finalists, tune::median);
+  const tune::SearchResult& search = outcome.search;
+  const Json finalists = candidates_json(search.finalists, tune::median);
   return {{"device", outcome.device},
-          {"size", {outcome.whole.width, outcome.whole.height}},
+          {"size", {outcome.full_size.width, outcome.full_size.height}},
           {"sample", {outcome.sample.width, outcome.sample.height}},
-          {"candidates", candidates_json(findings.candidates, tune::least)},
-          {"untried", findings.untried},
+          {"candidates", candidates_json(search.candidates, tune::minimum)},
+          {"untried", search.untried},
           {"finalists", finalists},
-          {"winner", findings.winner == 0 ? Json() : finalists[findings.winner]},
-          {"verdict", verdict_text(findings)}};
+          {"winner", search.winner == 0 ? Json() : finalists[search.winner]},
+          {"verdict", verdict_text(search)}};
 }
 
 void print_candidates(const Json& rows) {
@@ -99,36 +99,36 @@ void print_candidates(const Json& rows) {
 
 void print_tuning(const tune::Outcome& outcome, const Json& json) {
   fmt::print("{}: times for {} x {}, from a sample of {} x {}\n\nThe best of each shape's runs:\n",
-             outcome.device, outcome.whole.width, outcome.whole.height, outcome.sample.width,
-             outcome.sample.height);
+             outcome.device, outcome.full_size.width, outcome.full_size.height,
+             outcome.sample.width, outcome.sample.height);
   print_candidates(json["candidates"]);
-  if (outcome.findings.untried > 0) {
-    fmt::print("  There was no time for {} more.\n", outcome.findings.untried);
+  if (outcome.search.untried > 0) {
+    fmt::print("  There was no time for {} more.\n", outcome.search.untried);
   }
-  if (!outcome.findings.finalists.empty()) {
+  if (!outcome.search.finalists.empty()) {
     fmt::print("\nThe medians of {} new runs, taken in turn:\n",
-               outcome.findings.finalists.front().timings.size());
+               outcome.search.finalists.front().timings.size());
     print_candidates(json["finalists"]);
   }
   fmt::print("\n{}\n", json["verdict"].get<std::string>());
 }
 
-/// The findings are worth having even where they cannot be kept.
-tune::Kept keep_or_warn(const tune::Outcome& outcome) {
+/// The result is worth showing even if it cannot be stored.
+tune::TunedConfig remember_or_warn(const tune::Outcome& outcome) {
   try {
-    return tune::keep(outcome);
+    return tune::remember(outcome);
   } catch (const Error& error) {
     show_warning(fmt::format("the result is not remembered: {}", error.what()));
     return {};
   }
 }
 
-void print_kept(const tune::Kept& kept) {
-  if (kept.now != job::LaunchConfig{}) {
+void print_tuned(const tune::TunedConfig& tuned) {
+  if (tuned.now != job::LaunchConfig{}) {
     fmt::print("Runs of these kernels on this device {} use {}\n",
-               kept.now == kept.before ? "still" : "will", flags_of(kept.now));
-  } else if (kept.before != kept.now) {
-    fmt::print("They will no longer use {}\n", flags_of(kept.before));
+               tuned.now == tuned.before ? "still" : "will", flags_of(tuned.now));
+  } else if (tuned.before != tuned.now) {
+    fmt::print("They will no longer use {}\n", flags_of(tuned.before));
   }
 }
 
@@ -151,13 +151,13 @@ int tune_command(const JobArguments& arguments, const TuneOptions& options, bool
     const tune::Outcome outcome =
         tune::tune(first_item(batch), options.seconds, observer_of(options, stop));
     Json json = tuning_json(outcome);
-    const tune::Kept kept = keep_or_warn(outcome);
-    json["remembered"] = text_or_null(flags_of(kept.now));
+    const tune::TunedConfig tuned = remember_or_warn(outcome);
+    json["remembered"] = text_or_null(flags_of(tuned.now));
     if (as_json) {
       fmt::print("{}", json_text(json));
     } else {
       print_tuning(outcome, json);
-      print_kept(kept);
+      print_tuned(tuned);
     }
   };
   return with_job(arguments, tune_job).status;

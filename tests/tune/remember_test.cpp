@@ -1,4 +1,4 @@
-#include "tune/lesson.hpp"
+#include "tune/search.hpp"
 
 #include <cstdlib>
 #include <fstream>
@@ -16,10 +16,10 @@ const job::LaunchConfig wider{Size{2048, 512}, 1, Size{64, 4}, Size{1, 1}};
 const job::LaunchConfig squarer{Size{512, 512}, 1, Size{16, 16}, Size{1, 1}};
 
 /// The chunk and the work-group were searched, and the wider chunk won.
-Findings wider_won() {
+SearchResult wider_won() {
   return {.candidates = {{plain}, {squarer}, {wider}},
           .finalists = {{plain}, {wider}},
-          .verdict = Findings::Verdict::faster_run,
+          .verdict = SearchResult::Verdict::faster_run,
           .winner = 1};
 }
 
@@ -29,20 +29,20 @@ void set_cache_home(const std::filesystem::path& folder) {
 
 }  // namespace
 
-TEST_CASE("only what won is remembered, beside older parts that were not searched") {
-  CHECK(lesson_of(wider_won(), {}) == job::LaunchConfig{.chunk = wider.chunk});
-  CHECK(lesson_of(wider_won(), {.buffers = 3, .work_group = Size{8, 8}}) ==
+TEST_CASE("only what won is remembered, beside older fields that were not searched") {
+  CHECK(config_to_remember(wider_won(), {}) == job::LaunchConfig{.chunk = wider.chunk});
+  CHECK(config_to_remember(wider_won(), {.buffers = 3, .work_group = Size{8, 8}}) ==
         job::LaunchConfig{.chunk = wider.chunk, .buffers = 3});
 }
 
 TEST_CASE("a search that is cut short forgets nothing") {
-  const job::LaunchConfig older{.work_group = Size{8, 8}};
-  Findings findings = wider_won();
-  findings.winner = 0;
-  findings.verdict = Findings::Verdict::untuned;
-  CHECK(lesson_of(findings, older) == job::LaunchConfig{});
-  findings.untried = 1;
-  CHECK(lesson_of(findings, older) == older);
+  const job::LaunchConfig previous{.work_group = Size{8, 8}};
+  SearchResult result = wider_won();
+  result.winner = 0;
+  result.verdict = SearchResult::Verdict::untuned;
+  CHECK(config_to_remember(result, previous) == job::LaunchConfig{});
+  result.untried = 1;
+  CHECK(config_to_remember(result, previous) == previous);
 }
 
 TEST_CASE("a record is kept for its own driver, and its chunk for its own caps") {
