@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
 #include <algorithm>
 #include <iterator>
 #include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
+
 #include "core/metadata.hpp"
 #include "job/file_search.hpp"
 #include "job/paths.hpp"

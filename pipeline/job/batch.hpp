@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <vector>
+
 #include "job/job.hpp"
 #include "job/paths.hpp"
 

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <span>
+
 #include "core/units.hpp"
 
 namespace millrace::job {

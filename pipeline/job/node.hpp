@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -11,6 +12,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
 #include "core/error.hpp"
 
 namespace millrace::job {

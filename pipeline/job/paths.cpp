@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 #include <sys/stat.h>
+
 #include <algorithm>
 #include <array>
 #include <optional>
 #include <string_view>
 #include <system_error>
+
 #include "core/text.hpp"
 #include "job/node.hpp"
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <unordered_map>
 #include <vector>
+
 #include "job/node.hpp"
 #include "job/sandbox.hpp"
 

@@ -9,6 +9,7 @@
 #include <system_error>
 #include <utility>
 #include <variant>
+
 #include "job/file_keys.hpp"
 #include "job/node.hpp"
 #include "job/paths.hpp"

@@ -2,6 +2,7 @@
 
 #include <iterator>
 #include <system_error>
+
 #include "core/units.hpp"
 
 namespace millrace::job {

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "core/path_sandbox.hpp"
 #include "job/node.hpp"
 

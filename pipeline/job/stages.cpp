@@ -6,6 +6,7 @@
 #include <system_error>
 #include <utility>
 #include <vector>
+
 #include "core/units.hpp"
 #include "job/node.hpp"
 #include "job/number_table.hpp"

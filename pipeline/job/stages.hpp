@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "graph/registry.hpp"
 #include "job/job.hpp"
 #include "job/node.hpp"

@@ -7,6 +7,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+
 #include "core/units.hpp"
 #include "job/node.hpp"
 #include "job/request.hpp"

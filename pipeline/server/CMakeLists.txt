@@ -1,7 +1,7 @@
 pkg_check_modules(millrace_server REQUIRED IMPORTED_TARGET libcurl libmicrohttpd sqlite3)
 millrace_module(server USES millrace_api millrace_profile PkgConfig::millrace_server)
 
-# The page and the description of the API go into the program as text.
+# Embeds the status page and the OpenAPI description in the program.
 foreach(file page.html page.css page.js openapi.json)
   string(MAKE_C_IDENTIFIER ${file} name)
   file(READ http/${file} ${name})

@@ -7,16 +7,15 @@
 
 #include "core/error.hpp"
 #include "core/stopwatch.hpp"
-#include "server/pause.hpp"
-#include "server/words.hpp"
+#include "server/system.hpp"
 
 namespace millrace::server {
 namespace {
 
-constexpr double longest_absence_s = 300;
+constexpr double max_outage_s = 300;
 
-std::size_t keep_piece(char* piece, std::size_t /*one*/, std::size_t bytes, void* text) {
-  static_cast<std::string*>(text)->append(piece, bytes);
+std::size_t append_received(char* data, std::size_t /*one*/, std::size_t bytes, void* text) {
+  static_cast<std::string*>(text)->append(data, bytes);
   return bytes;
 }
 
@@ -37,56 +36,56 @@ Client::Client(const std::string& url, std::string token, std::stop_token stop)
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
   curl_easy_setopt(curl, CURLOPT_TIMEOUT, 120L);
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_piece);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, append_received);
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_stopped);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &stop_);
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 }
 
 std::string Client::submit(const Json& body, int priority) {
-  idempotency_key_ = random_name();
-  return ask(fmt::format("/v1/jobs?priority={}", priority), json_text(body)).at("id");
+  idempotency_key_ = random_id();
+  return request(fmt::format("/v1/jobs?priority={}", priority), json_text(body)).at("id");
 }
 
 Json Client::await(const std::string& id) {
-  for (double pause_s = 0.02;; pause_s = std::min(1.2 * pause_s, 1.0)) {
-    Json record = ask("/v1/jobs/" + id, "");
+  for (double delay_s = 0.02;; delay_s = std::min(1.2 * delay_s, 1.0)) {
+    Json record = request("/v1/jobs/" + id, "");
     if (record.at("state") != "queued" && record.at("state") != "running") {
       return record;
     }
-    pause_for(pause_s, stop_);
+    interruptible_sleep(delay_s, stop_);
   }
 }
 
-Json Client::ask(const std::string& target, const std::string& body) {
-  bool has_told = false;
-  for (Stopwatch absence;; pause_for(1, stop_)) {
+Json Client::request(const std::string& target, const std::string& body) {
+  bool has_logged = false;
+  for (Stopwatch outage;; interruptible_sleep(1, stop_)) {
     fail_if_cancelled(stop_);
-    const Answer answer = ask_once(target, body);
-    Json json = Json::parse(answer.body, nullptr, false);
-    if (answer.status / 100 == 2 && json.is_object()) {
+    const Response response = request_once(target, body);
+    Json json = Json::parse(response.body, nullptr, false);
+    if (response.status / 100 == 2 && json.is_object()) {
       return json;
     }
     std::string problem = json.contains("error") ? json["error"].get<std::string>() : "";
     if (problem.empty()) {
-      problem = answer.status == 0
-                    ? fmt::format("cannot reach {}: {}", url_, answer.body)
-                    : fmt::format("{} answers {}, and not as Millrace does", url_, answer.status);
+      problem = response.status == 0
+                    ? fmt::format("cannot reach {}: {}", url_, response.body)
+                    : fmt::format("{} answers {}, and not as Millrace does", url_, response.status);
     }
-    const bool is_absent =
-        has_connected_ && (answer.status == 0 || (answer.status >= 502 && answer.status <= 504));
-    if (answer.status == 429) {
-      absence = {};
-    } else if (!is_absent || absence.seconds() > longest_absence_s) {
-      throw Error(answer.status / 100 == 4 ? ErrorKind::job : ErrorKind::file, problem);
+    const bool is_down = has_connected_ && (response.status == 0 ||
+                                            (response.status >= 502 && response.status <= 504));
+    if (response.status == 429) {
+      outage = {};
+    } else if (!is_down || outage.seconds() > max_outage_s) {
+      throw Error(response.status / 100 == 4 ? ErrorKind::job : ErrorKind::file, problem);
     }
-    if (!std::exchange(has_told, true) && !stop_.stop_requested()) {
+    if (!std::exchange(has_logged, true) && !stop_.stop_requested()) {
       log_line("waiting, since " + problem);
     }
   }
 }
 
-Client::Answer Client::ask_once(const std::string& target, const std::string& body) {
+Client::Response Client::request_once(const std::string& target, const std::string& body) {
   CURL* curl = handle_.get();
   const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
       curl_slist_append(nullptr, "Content-Type: application/json"), curl_slist_free_all);
@@ -94,10 +93,10 @@ Client::Answer Client::ask_once(const std::string& target, const std::string& bo
   if (!token_.empty()) {
     curl_slist_append(headers.get(), ("Authorization: Bearer " + token_).c_str());
   }
-  Answer answer;
+  Response response;
   curl_easy_setopt(curl, CURLOPT_URL, (url_ + target).c_str());
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer.body);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &response.body);
   curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.c_str());
   curl_easy_setopt(curl, CURLOPT_HTTPGET, body.empty() ? 1L : 0L);
 
@@ -108,8 +107,8 @@ Client::Answer Client::ask_once(const std::string& target, const std::string& bo
   if (result != CURLE_OK) {
     return {0, curl_easy_strerror(result)};
   }
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
-  return answer;
+  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
+  return response;
 }
 
 }  // namespace millrace::server

@@ -8,29 +8,29 @@
 
 namespace millrace::server {
 
-/// Talks to a server, for one thread at a time. It is the only user of libcurl.
+/// An HTTP client of the server, for one thread at a time.
 ///
-/// It waits while the queue is full, and rides out a restart of the server. An error that the
-/// server gives is thrown: as ErrorKind::job if the request is at fault.
+/// It retries while the queue is full or the server is restarting. Any other error from the server
+/// is thrown, as ErrorKind::job if the request is at fault.
 class Client {
  public:
   /// `token` may be empty.
   Client(const std::string& url, std::string token, std::stop_token stop);
 
-  /// Returns the job's id. However often it has to ask, there is only one job.
+  /// Returns the job's id. An idempotency key keeps retries from making several jobs.
   std::string submit(const Json& body, int priority);
-  /// The job's record, once it has ended.
+  /// Polls until the job has ended, and returns its record.
   Json await(const std::string& id);
 
  private:
-  struct Answer {
-    long status = 0;   ///< 0 if there is none.
-    std::string body;  ///< Or why there is none.
+  struct Response {
+    long status = 0;   ///< 0 if no response came.
+    std::string body;  ///< With status 0, libcurl's error message.
   };
 
-  /// An empty body makes it a GET.
-  Json ask(const std::string& target, const std::string& body);
-  Answer ask_once(const std::string& target, const std::string& body);
+  /// Sends a POST, or a GET if `body` is empty, with retries.
+  Json request(const std::string& target, const std::string& body);
+  Response request_once(const std::string& target, const std::string& body);
 
   std::string url_;
   std::string token_;

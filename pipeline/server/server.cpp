@@ -2,12 +2,10 @@
 
 #include <utility>
 
-#include "server/http/address.hpp"
-#include "server/http/router.hpp"
-#include "server/lock_file.hpp"
-#include "server/pause.hpp"
-#include "server/queue/lanes.hpp"
-#include "server/words.hpp"
+#include "server/http/access.hpp"
+#include "server/http/routes.hpp"
+#include "server/queue/runner.hpp"
+#include "server/system.hpp"
 
 namespace millrace::server {
 
@@ -17,25 +15,24 @@ void serve(const Settings& given, const std::stop_token& stop) {
     job::refuse({"--listen"}, "other machines could reach {}, so it needs --token-file",
                 address.text());
   }
-  Guard guard(given.token_file.empty() ? "" : read_token(given.token_file));
-  const Settings settings = settle(given);
+  AccessControl access(given.token_file.empty() ? "" : read_token(given.token_file));
+  const Settings settings = check_settings(given);
 
-  const LockFile lock(settings.state / "server.lock", LockFile::Waiting::no);
+  const storage::File lock = lock_file(settings.state / "server.lock", LockWait::no);
   Queue queue(settings.queue_file(), settings.max_queue);
   storage::File socket = address.listen();
   Supervisor supervisor(settings, stop);
-  Router router(settings, std::move(guard), queue, supervisor);
-  Lanes lanes(queue, supervisor, settings);
-  Listener listener(std::move(socket), router.handler());
+  QueueRunner runner(queue, supervisor, settings);
+  Listener listener(std::move(socket), make_routes(settings, std::move(access), queue, supervisor));
   log_line(fmt::format("listening on http://{}, with {}", address.text(),
-                       supervisor.health().vitals.device));
+                       supervisor.health().status.device));
 
   while (!stop.stop_requested()) {
-    pause_for(3600, stop);
+    interruptible_sleep(3600, stop);
   }
-  lanes.stop();
+  runner.stop();
   listener.drain(settings.grace_s);
-  // The jobs under way need not be waited for. They are queued again, and leave nothing behind.
+  // Running jobs need not finish: they are queued again, and leave no partial output behind.
   supervisor.close();
 }
 

@@ -6,8 +6,9 @@
 
 namespace millrace::server {
 
-/// Serves until `stop` comes. The root becomes the working directory, and the running program must
-/// answer `worker SOCKET` with run_worker(). Throws if it cannot start.
+/// Serves until a stop is requested, and throws if it cannot start. The root becomes the working
+/// directory. The server starts its worker as `PROGRAM worker SOCKET`, so the running program must
+/// call run_worker() for those arguments.
 void serve(const Settings& given, const std::stop_token& stop);
 
 }  // namespace millrace::server

@@ -15,27 +15,27 @@ namespace millrace::server {
 namespace {
 
 std::filesystem::path real_folder(const std::filesystem::path& path, std::string_view flag) {
-  std::error_code problem;
-  std::filesystem::path real = std::filesystem::canonical(path, problem);
-  if (problem || !job::is_folder(real)) {
+  std::error_code error;
+  std::filesystem::path real = std::filesystem::canonical(path, error);
+  if (error || !job::is_folder(real)) {
     job::refuse({flag}, "{}: {}", job::in_quotes(path.native()),
-                problem ? problem.message() : "it is no folder");
+                error ? error.message() : "it is no folder");
   }
   return real;
 }
 
 void make_private_folder(const std::filesystem::path& path) {
-  std::error_code problem;
-  if (std::filesystem::create_directories(path, problem)) {
+  std::error_code error;
+  if (std::filesystem::create_directories(path, error)) {
     std::filesystem::permissions(path, std::filesystem::perms::owner_all);
   }
-  if (problem) {
+  if (error) {
     job::refuse({"--state"}, "cannot create {}: {}", job::in_quotes(path.native()),
-                problem.message());
+                error.message());
   }
 }
 
-/// It takes "jxlload", as libvips has it, for "jxl".
+/// Checks a name in --allow-loaders. Both "jxl" and libvips' own "jxlload" give "jxl".
 std::string loader_name(const std::string& word) {
   std::string name = word.substr(0, word.find("load"));
   const std::vector<std::string>& known = formats::untrusted_loaders();
@@ -58,7 +58,7 @@ std::int64_t Settings::max_upload_bytes() const {
   return job::read_bytes(job::Node::scalar({"--max-upload"}, "the limit", max_upload));
 }
 
-Settings settle(Settings settings) {
+Settings check_settings(Settings settings) {
   settings.max_upload_bytes();
   settings.read_resources();
   std::ranges::transform(settings.loaders, settings.loaders.begin(), loader_name);
@@ -72,9 +72,9 @@ Settings settle(Settings settings) {
 }
 
 std::string read_token(const std::filesystem::path& file) {
-  constexpr std::size_t longest = 4096;
+  constexpr std::size_t max_token_bytes = 4096;
   constexpr job::Place flag{"--token-file"};
-  std::string text(longest + 1, 0);
+  std::string text(max_token_bytes + 1, 0);
   std::ifstream stream(file, std::ios::binary);
   if (!stream.read(text.data(), std::ssize(text)) && !stream.eof()) {
     job::refuse(flag, "cannot read {}: {}", job::in_quotes(file.native()),
@@ -82,10 +82,10 @@ std::string read_token(const std::filesystem::path& file) {
   }
   text.resize(stream.gcount());
   const std::string_view token = trimmed(without_byte_order_mark(text));
-  const auto is_visible = [](char letter) { return letter > ' ' && letter <= '~'; };
-  if (token.empty() || text.size() > longest || !std::ranges::all_of(token, is_visible)) {
+  const auto is_visible = [](char character) { return character > ' ' && character <= '~'; };
+  if (token.empty() || text.size() > max_token_bytes || !std::ranges::all_of(token, is_visible)) {
     job::refuse(flag, "{} must hold one word of 1 to {} ASCII characters",
-                job::in_quotes(file.native()), longest);
+                job::in_quotes(file.native()), max_token_bytes);
   }
   return std::string(token);
 }

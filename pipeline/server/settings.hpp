@@ -13,7 +13,7 @@ namespace millrace::server {
 struct Settings {
   std::filesystem::path root;
   std::filesystem::path state;
-  std::filesystem::path presets;  ///< Empty if there are none.
+  std::filesystem::path presets;  ///< A folder of job files. Empty if there are no presets.
   std::filesystem::path token_file;
   std::string listen = "127.0.0.1:8470";
   std::int64_t max_queue = 10'000;
@@ -32,11 +32,11 @@ struct Settings {
   std::filesystem::path uploads() const { return state / "millrace-uploads"; }
 };
 
-/// Checks the flags, makes the state's folder, and frees each folder's path of links and dots.
-/// Throws ErrorKind::job.
-Settings settle(Settings settings);
+/// Checks the flags, creates the state folder, and makes each folder's path canonical. Throws
+/// ErrorKind::job.
+Settings check_settings(Settings settings);
 
-/// Without the white space around it. Throws ErrorKind::job.
+/// Reads a bearer token from a file, without the white space around it. Throws ErrorKind::job.
 std::string read_token(const std::filesystem::path& file);
 
 }  // namespace millrace::server

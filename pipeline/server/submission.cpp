@@ -10,7 +10,7 @@
 #include "job/node.hpp"
 #include "job/yaml.hpp"
 #include "profile/text.hpp"
-#include "server/refusal.hpp"
+#include "server/http_error.hpp"
 
 namespace millrace::server {
 namespace {
@@ -25,15 +25,15 @@ std::string read_text(const Node& node, std::string_view expected) {
   return node.text;
 }
 
-/// As --set takes a list or a map.
-std::string flow_text(const Node& node) {
+/// Writes a node in flow style, which is how --set takes a list or a map.
+std::string to_flow_yaml(const Node& node) {
   if (node.is_scalar() || node.is_null()) {
     return node.is_null() ? "null" : json_string(node.text);
   }
   std::vector<std::string> items;
   items.reserve(node.children.size());
   for (const Node& child : node.children) {
-    items.push_back((node.is_map() ? json_string(child.key) + ": " : "") + flow_text(child));
+    items.push_back((node.is_map() ? json_string(child.key) + ": " : "") + to_flow_yaml(child));
   }
   return node.is_map() ? fmt::format("{{{}}}", fmt::join(items, ", "))
                        : fmt::format("[{}]", fmt::join(items, ", "));
@@ -48,7 +48,7 @@ void add_inputs(const std::string& name, const Node& paths, Submission& submissi
   }
 }
 
-void read_input_change(const Node& node, Submission& submission) {
+void read_input_override(const Node& node, Submission& submission) {
   if (!node.is_map()) {
     add_inputs("", node, submission);
     return;
@@ -63,10 +63,10 @@ void read_input_change(const Node& node, Submission& submission) {
 }
 
 std::string read_key_value(const Node& key) {
-  return key.is_list() ? flow_text(key) : read_text(key, "a word, a number or a list");
+  return key.is_list() ? to_flow_yaml(key) : read_text(key, "a word, a number or a list");
 }
 
-void read_output_change(const Node& node, Submission& submission) {
+void read_output_override(const Node& node, Submission& submission) {
   if (!node.is_map()) {
     submission.output_keys.emplace_back("path", read_text(node, "a path, or a map of output keys"));
     return;
@@ -76,23 +76,23 @@ void read_output_change(const Node& node, Submission& submission) {
   }
 }
 
-void read_variable_changes(const Node& node, Submission& submission) {
+void read_variable_overrides(const Node& node, Submission& submission) {
   const Node variables = job::read_map(node);
   for (const Node& variable : variables.children) {
     if (variable.is_null()) {
       job::refuse_value(variable, "a text, a number, a list or a map");
     }
-    submission.variables.emplace_back(variable.key,
-                                      variable.is_scalar() ? variable.text : flow_text(variable));
+    submission.variables.emplace_back(
+        variable.key, variable.is_scalar() ? variable.text : to_flow_yaml(variable));
   }
 }
 
-job::RequestSandbox fence_of(const Submission& submission, const Settings& settings) {
+job::RequestSandbox make_sandbox(const Submission& submission, const Settings& settings) {
   job::RequestSandbox sandbox{{.root = settings.root, .own_folder = submission.own_folder}};
   sandbox.trusts_text = !submission.preset.empty();
   sandbox.allows_code = settings.allows_kernels;
   sandbox.loaders = settings.loaders;
-  // The state's files are named too, since its folder may be the root itself.
+  // The files in the state folder are listed too, since that folder may be the root itself.
   const std::string queue = settings.queue_file();
   for (const std::filesystem::path& folder : std::initializer_list<std::filesystem::path>{
            settings.state, settings.presets, settings.uploads(), queue, queue + "-wal"}) {
@@ -123,16 +123,16 @@ Submission read_submission(const std::string& body) {
   }
   for (const Node& entry : root.children) {
     if (entry.key == "input" && !entry.is_null()) {
-      read_input_change(entry, submission);
+      read_input_override(entry, submission);
     } else if (entry.key == "input_keys") {
       const Node keys = job::read_map(entry);
       for (const Node& key : keys.children) {
         submission.input_keys.emplace_back(key.key, read_key_value(key));
       }
     } else if (entry.key == "output" && !entry.is_null()) {
-      read_output_change(entry, submission);
+      read_output_override(entry, submission);
     } else if (entry.key == "vars") {
-      read_variable_changes(entry, submission);
+      read_variable_overrides(entry, submission);
     }
   }
   return submission;
@@ -140,7 +140,7 @@ Submission read_submission(const std::string& body) {
 
 std::string read_preset(const std::string& name, const Settings& settings) {
   if (settings.presets.empty()) {
-    refuse(404, "there is no preset {}; the server has no --presets", job::in_quotes(name));
+    reject(404, "there is no preset {}; the server has no --presets", job::in_quotes(name));
   }
   // The client's text is only compared with names, and never becomes a path.
   std::vector<std::filesystem::path> files;
@@ -156,12 +156,12 @@ std::string read_preset(const std::string& name, const Settings& settings) {
       }
     }
   }
-  refuse(404, "there is no preset {}; the server has {}", job::in_quotes(name),
+  reject(404, "there is no preset {}; the server has {}", job::in_quotes(name),
          names.empty() ? "none" : job::comma_list(names));
 }
 
-job::Request request_of(const Submission& submission, const Settings& settings) {
-  // The root may have been replaced or mounted anew, and the sandbox goes by its name.
+job::Request make_request(const Submission& submission, const Settings& settings) {
+  // The root may have been replaced or remounted, and the sandbox refers to it by path.
   std::filesystem::current_path(settings.root);
   const bool is_preset = !submission.preset.empty();
   job::Request request{
@@ -171,7 +171,7 @@ job::Request request_of(const Submission& submission, const Settings& settings) 
       .inputs = submission.inputs,
       .input_options = submission.input_keys,
       .variables = submission.variables,
-      .sandbox = std::make_shared<job::RequestSandbox>(fence_of(submission, settings))};
+      .sandbox = std::make_shared<job::RequestSandbox>(make_sandbox(submission, settings))};
   for (const auto& [key, value] : submission.output_keys) {
     if (key == "path") {
       request.output = value;
@@ -179,7 +179,7 @@ job::Request request_of(const Submission& submission, const Settings& settings) 
       request.output_options.emplace_back(key, value);
     }
   }
-  // These three cap all jobs together, and a job may ask for less.
+  // These three flags cap all jobs together, so they do not override what one job asks for.
   std::ranges::copy_if(settings.resources, std::back_inserter(request.resources),
                        [](const auto& setting) {
                          return setting.first != "device_memory" &&

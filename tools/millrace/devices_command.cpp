@@ -1,5 +1,3 @@
-#include "devices_command.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,12 +5,13 @@
 #include <vector>
 
 #include "api/json.hpp"
-#include "console.hpp"
+#include "commands.hpp"
 #include "core/units.hpp"
 #include "device/discovery.hpp"
 #include "device/measure.hpp"
 #include "device/self_test.hpp"
 #include "job/resources.hpp"
+#include "process.hpp"
 
 namespace millrace::cli {
 namespace {
@@ -47,12 +46,13 @@ void print_device(const device::Info& info, bool is_default) {
              info.max_work_group, info.has_float64 ? "" : "no ");
 }
 
-struct EndWords {
+/// Why measuring the usable memory stopped, for JSON and for text.
+struct StopReason {
   const char* name;
   const char* clause;
 };
 
-EndWords words_for(device::Capacity::End end) {
+StopReason stop_reason(device::Capacity::End end) {
   switch (end) {
     case device::Capacity::End::out_of_memory:
       return {"refusal", "then the driver refused"};
@@ -75,7 +75,7 @@ Json measurement_json(const device::Measurement& measurement) {
             {"kernel", std::llround(rates.kernel)}}},
           {"usable_bytes", capacity.bytes},
           {"bound_bytes", capacity.bound_bytes},
-          {"stopped_by", words_for(capacity.end).name}};
+          {"stopped_by", stop_reason(capacity.end).name}};
 }
 
 void print_measurement(const device::Measurement& measurement) {
@@ -87,10 +87,11 @@ void print_measurement(const device::Measurement& measurement) {
              rates.ordinary_down / giga);
   fmt::print("  kernel     {:.1f} GB/s, read plus written\n", rates.kernel / giga);
   fmt::print("  usable     {} now, {} (the bound is {})\n", format_bytes(capacity.bytes),
-             words_for(capacity.end).clause, format_bytes(capacity.bound_bytes));
+             stop_reason(capacity.end).clause, format_bytes(capacity.bound_bytes));
 }
 
-/// Warns of each device that fails its self-test. It is -1 if all do.
+/// Returns the default device's index, or -1 if every device fails its self-test. Warns of each
+/// device that fails.
 int default_index_among(const std::vector<device::Info>& devices) {
   std::vector<device::Info> correct;
   for (const device::Info& info : devices) {

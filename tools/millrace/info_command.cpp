@@ -1,19 +1,161 @@
-#include "info_command.hpp"
-
 #include <fmt/format.h>
 
+#include <filesystem>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "api/json.hpp"
+#include "batch/engine.hpp"
+#include "commands.hpp"
+#include "core/metadata.hpp"
 #include "core/units.hpp"
 #include "formats/driver.hpp"
-#include "info_metadata.hpp"
-#include "info_statistics.hpp"
 #include "job/node.hpp"
+#include "job/request.hpp"
+#include "job/resources.hpp"
+#include "stages/statistics/reductions.hpp"
 
 namespace millrace::cli {
 namespace {
+
+const char* unit_name(ResolutionUnit unit) {
+  if (unit == ResolutionUnit::none) {
+    return "none";
+  }
+  return unit == ResolutionUnit::inch ? "inch" : "cm";
+}
+
+Json georeferencing_json(const Georeferencing& ground) {
+  if (ground.empty()) {
+    return nullptr;
+  }
+  Json transform;
+  if (ground.transform) {
+    const auto& [origin, across, down] = *ground.transform;
+    transform = {origin.x, across.x, down.x, origin.y, across.y, down.y};
+  }
+  return {{"crs", text_or_null(ground.crs_name())},
+          {"transform", transform},
+          {"control_points", ground.control_points.size()},
+          {"rpc", ground.rpc.has_value()}};
+}
+
+std::string band_text(const BandMetadata& band) {
+  std::string text = band.name;
+  const auto add = [&](const std::string& detail) { text += (text.empty() ? "" : ", ") + detail; };
+  if (band.is_scaled()) {
+    add(fmt::format("scale {} and offset {}, not applied", band.scale, band.offset));
+  }
+  if (!band.unit.empty()) {
+    add("in " + band.unit);
+  }
+  return text;
+}
+
+std::string count_text(std::size_t count, std::string_view what) {
+  return count == 0 ? "" : fmt::format("{} {}", count, what);
+}
+
+std::string blob_text(const Blob& blob) {
+  return blob.empty() ? "" : format_bytes(std::ssize(blob));
+}
+
+Json metadata_json(const Metadata& metadata) {
+  Json bands = Json::array();
+  for (const BandMetadata& band : metadata.bands) {
+    bands.push_back({{"name", text_or_null(band.name)},
+                     {"scale", band.scale},
+                     {"offset", band.offset},
+                     {"unit", text_or_null(band.unit)}});
+  }
+  const auto& pixel = metadata.pixel_size;
+  const auto& resolution = metadata.resolution;
+  return {{"georeferencing", georeferencing_json(metadata.georeferencing)},
+          {"pixel_size_um", pixel ? Json{pixel->width_um, pixel->height_um} : Json()},
+          {"resolution", resolution ? Json{{"across", resolution->across},
+                                           {"down", resolution->down},
+                                           {"unit", unit_name(resolution->unit)}}
+                                    : Json()},
+          {"band_metadata", bands},
+          {"items", metadata.items},
+          {"exif_bytes", metadata.exif.size()},
+          {"xmp_bytes", metadata.xmp.size()},
+          {"iptc_bytes", metadata.iptc.size()}};
+}
+
+/// Labels and values for the text output. A value is empty if the image lacks it.
+std::vector<std::pair<std::string, std::string>> metadata_rows(const Metadata& metadata) {
+  const Georeferencing& ground = metadata.georeferencing;
+  std::vector<std::pair<std::string, std::string>> rows;
+  rows.reserve(metadata.bands.size());
+  for (const BandMetadata& band : metadata.bands) {
+    rows.emplace_back(fmt::format("band {}", rows.size()), band_text(band));
+  }
+  rows.emplace_back("CRS", ground.crs_name());
+  rows.emplace_back("grid", ground.transform ? describe_grid(*ground.transform) : "");
+  rows.emplace_back("tied by", count_text(ground.control_points.size(), "control points"));
+  rows.emplace_back("camera", ground.rpc ? "rational polynomials (RPC)" : "");
+  if (const auto& pixel = metadata.pixel_size) {
+    rows.emplace_back("pixel size",
+                      fmt::format("{:g} x {:g} µm", pixel->width_um, pixel->height_um));
+  } else if (const auto& resolution = metadata.resolution) {
+    rows.emplace_back("resolution", fmt::format("{:g} x {:g}, unit {}", resolution->across,
+                                                resolution->down, unit_name(resolution->unit)));
+  }
+  rows.emplace_back("EXIF", blob_text(metadata.exif));
+  rows.emplace_back("XMP", blob_text(metadata.xmp));
+  rows.emplace_back("IPTC", blob_text(metadata.iptc));
+  return rows;
+}
+
+using BandStatistics = stages::statistics::Histogram;
+
+/// Measures each band of the file's first plane on a device.
+std::vector<BandStatistics> measure_file(const std::filesystem::path& file,
+                                         const job::Request::Settings& resources) {
+  stages::statistics::Reduction<std::vector<BandStatistics>> reduction;
+  const graph::Definition measuring{.name = "statistics", .build = [&](graph::Context& context) {
+                                      reduction = stages::statistics::measure_histograms(
+                                          context, context.input());
+                                      return context.input();
+                                    }};
+  const job::Job job{.inputs = {{.name = "input", .path = file, .place = "info", .page = 0}},
+                     .stages = {{.definition = &measuring, .from = 0, .place = "info"}},
+                     .resources = job::read_resources({}, resources)};
+  const Report report = batch::Engine().run(job);
+  if (report.error) {
+    throw Error(*report.error);
+  }
+  return *reduction.result;
+}
+
+Json statistics_json(const BandStatistics& band) {
+  const stages::statistics::Summary& summary = band.summary;
+  const auto number = [&](double value) {
+    return summary.count == 0 ? Json() : number_json(value);
+  };
+  return {{"count", summary.count},
+          {"min", number(summary.minimum)},
+          {"max", number(summary.maximum)},
+          {"mean", number(summary.mean)},
+          {"deviation", number(summary.deviation)},
+          {"histogram",
+           {{"first_centre", number(band.first_centre)},
+            {"bin_width", number(band.bin_width)},
+            {"counts", band.counts}}}};
+}
+
+std::string statistics_text(const BandStatistics& band) {
+  const stages::statistics::Summary& summary = band.summary;
+  if (summary.count == 0) {
+    return "no valid sample";
+  }
+  return fmt::format("{} valid, from {:.10g} to {:.10g}, mean {:.7g}, deviation {:.7g}",
+                     summary.count, summary.minimum, summary.maximum, summary.mean,
+                     summary.deviation);
+}
 
 const char* colour_name(Colour colour) {
   switch (colour) {

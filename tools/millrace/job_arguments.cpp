@@ -4,9 +4,13 @@
 #include <string_view>
 #include <utility>
 
+#include "batch/items.hpp"
+#include "core/error.hpp"
 #include "job/node.hpp"
 #include "job/paths.hpp"
 #include "job/resources.hpp"
+#include "process.hpp"
+#include "stages/builtin.hpp"
 
 namespace millrace::cli {
 namespace {
@@ -24,6 +28,8 @@ job::Request::Settings split_settings(const std::vector<std::string>& words,
   return settings;
 }
 
+/// Splits the NAME=PATH of -i. The name is empty for a bare path, and for a file really called
+/// that.
 std::pair<std::string, std::string> split_input(const std::string& word) {
   const std::size_t length = job::name_length(word);
   const bool is_named = length > 0 && word[length] == '=' && !job::name_exists(word);
@@ -46,12 +52,12 @@ void reclaim_job_file(JobArguments& arguments) {
   }
 }
 
-std::vector<std::string> words_of(const JobArguments& arguments) {
+std::vector<std::string> to_command_line(const JobArguments& arguments) {
   std::vector<std::string> words;
   if (arguments.file) {
     words.push_back(arguments.file->starts_with('-') ? "./" + *arguments.file : *arguments.file);
   }
-  // Joined to its flag, no value can be taken for another.
+  // Each value is joined to its flag, so that it cannot be mistaken for a flag itself.
   const auto add = [&](std::string_view flag, const std::vector<std::string>& values) {
     for (const std::string& value : values) {
       words.push_back(fmt::format("{}{}", flag, value));
@@ -84,6 +90,31 @@ job::Request make_request(const JobArguments& arguments) {
   request.variables = split_settings(arguments.variables, "--set");
   request.resources = arguments.resources;
   return request;
+}
+
+JobExit with_job(const JobArguments& arguments,
+                 const std::function<void(job::Batch, const std::stop_token&)>& work) {
+  std::optional<Interrupts> interrupts;
+  try {
+    static const graph::Registry registry = stages::builtin_stages();
+    job::Batch batch = batch::find_batch(make_request(arguments), registry);
+    work(std::move(batch), interrupts.emplace().stop_token());
+    return {};
+  } catch (...) {
+    const Error error = current_error();
+    const int failure_status = show_failure(error);
+    const int signal = interrupts ? interrupts->received() : 0;
+    return {signal != 0 ? signal_status(signal) : failure_status, error};
+  }
+}
+
+job::Job first_item(const job::Batch& batch) {
+  job::Job job = batch.job(0);
+  if (batch.size() > 1) {
+    print_to_stderr(fmt::format("millrace: this is for {}, the first of {} files\n",
+                                job.inputs.front().path.string(), batch.size()));
+  }
+  return job;
 }
 
 }  // namespace millrace::cli

@@ -1,14 +1,18 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
+#include "job/batch.hpp"
 #include "job/request.hpp"
+#include "millrace/error.hpp"
 
 namespace millrace::cli {
 
-/// What a command is told of a job, word for word.
+/// The command-line arguments that describe a job, as they were typed.
 struct JobArguments {
   std::optional<std::string> file;
   std::vector<std::string> inputs;
@@ -20,13 +24,28 @@ struct JobArguments {
   job::Request::Settings resources;
 };
 
-/// -i takes every word up to the next flag, so in `-i a.tif job.yaml` it has taken the job file.
+/// Moves a job file from the end of `inputs` to `file`. -i takes every word up to the next flag, so
+/// in `-i a.tif job.yaml` it has taken the job file too.
 void reclaim_job_file(JobArguments& arguments);
 
-/// A command line that gives the same arguments.
-std::vector<std::string> words_of(const JobArguments& arguments);
+/// Returns the words of a command line that parses to the same arguments.
+std::vector<std::string> to_command_line(const JobArguments& arguments);
 
-/// Reads the job file, if there is one. Throws ErrorKind::job.
+/// Reads the job file, if there is one, and adds the overrides. Throws ErrorKind::job.
 job::Request make_request(const JobArguments& arguments);
+
+struct JobExit {
+  int status = 0;  ///< The process's exit status.
+  std::optional<Error> error;
+};
+
+/// Checks the job, and calls `work` with its batch and a token that a signal stops. Prints any
+/// error from either. Call this before any thread starts.
+JobExit with_job(const JobArguments& arguments,
+                 const std::function<void(job::Batch, const std::stop_token&)>& work);
+
+/// Returns the first item, for a command that handles only one, and tells the user if there are
+/// more.
+job::Job first_item(const job::Batch& batch);
 
 }  // namespace millrace::cli

@@ -10,22 +10,15 @@
 #include <vector>
 
 #include "batch/engine.hpp"
-#include "console.hpp"
+#include "commands.hpp"
 #include "core/error.hpp"
-#include "devices_command.hpp"
-#include "info_command.hpp"
 #include "job/resources.hpp"
 #include "job_arguments.hpp"
 #include "millrace/millrace.hpp"
 #include "plan_command.hpp"
 #include "process.hpp"
 #include "run_command.hpp"
-#include "serve_command.hpp"
 #include "server/worker/worker.hpp"
-#include "slurm_command.hpp"
-#include "stages_command.hpp"
-#include "submit_command.hpp"
-#include "tune_command.hpp"
 
 namespace millrace::cli {
 namespace {
@@ -327,13 +320,13 @@ int main(int count, char** words) {
   using namespace millrace::cli;
   try {
     restart_for_drivers(words);
-    prime_drivers();
-    allow_more_descriptors();
+    set_driver_defaults();
+    raise_descriptor_limit();
     CommandLine command_line;
     const std::optional<int> help_status = command_line.parse(count, words);
     const int status = help_status ? *help_status : command_line.dispatch();
     flush_standard_output();
-    leave(status);
+    exit_immediately(status);
   } catch (...) {
     return show_failure(millrace::current_error());
   }

@@ -11,7 +11,7 @@
 #include "batch/job_run.hpp"
 #include "core/units.hpp"
 #include "job/node.hpp"
-#include "job_command.hpp"
+#include "job_arguments.hpp"
 #include "plan/ceilings.hpp"
 #include "stages/builtin.hpp"
 

@@ -9,10 +9,10 @@
 #include "api/report_json.hpp"
 #include "batch/batch_report.hpp"
 #include "batch/items.hpp"
-#include "console.hpp"
 #include "core/error.hpp"
-#include "job_command.hpp"
+#include "job_arguments.hpp"
 #include "memory/machine.hpp"
+#include "process.hpp"
 #include "profile/chrome_trace.hpp"
 #include "profile/page.hpp"
 #include "profile/summary.hpp"
@@ -36,10 +36,10 @@ SideFiles side_files_of(const JobArguments& arguments, const RunOptions& options
   files.add(SideFiles::Kind::trace, options.trace);
   files.add(SideFiles::Kind::page, options.html);
   if (arguments.file) {
-    files.keep_off(*arguments.file, "job file");
+    files.protect(*arguments.file, "job file");
   }
   if (arguments.output) {
-    files.keep_off(*arguments.output, "output");
+    files.protect(*arguments.output, "output");
   }
   return files;
 }
@@ -94,8 +94,8 @@ int write_side_files(const SideFiles& files, const RunResult& result) {
 int run_command(const JobArguments& arguments, const RunOptions& options, batch::Engine& engine) {
   SideFiles files = side_files_of(arguments, options);
   RunResult result;
-  const Ending ending = with_job(arguments, [&](job::Batch batch, const std::stop_token& stop) {
-    files.settle(batch);
+  const JobExit ending = with_job(arguments, [&](job::Batch batch, const std::stop_token& stop) {
+    files.check(batch);
     const profile::JobSettings settings =
         profile::settings_of(batch.job(0), memory::usable_cores());
     assign_portion(batch, options);

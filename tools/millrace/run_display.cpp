@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "batch/batch_report.hpp"
-#include "console.hpp"
 #include "core/error.hpp"
 #include "core/units.hpp"
 #include "job/node.hpp"
+#include "process.hpp"
 
 namespace millrace::cli {
 namespace {
@@ -25,31 +25,31 @@ int terminal_columns() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-/// "0:07" or "1:02:03"
+/// Formats a duration as "0:07" or "1:02:03"
 std::string clock_time(double seconds) {
   const std::int64_t whole = std::llround(std::ceil(seconds));
   return whole < 3600 ? fmt::format("{}:{:02}", whole / 60, whole % 60)
                       : fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
-/// The files by name, or their number if they are many.
+/// Names the outputs of the items with this status, or counts them if there are many.
 std::string files_text(const Report& report, const job::Batch& batch, Report::Status status) {
-  constexpr std::size_t most_names = 4;
+  constexpr std::size_t max_names = 4;
   std::vector<std::string> names;
   std::size_t count = 0;
   for (std::size_t index = 0; index < report.items.size(); ++index) {
     if (report.items[index].status == status) {
       for (const std::filesystem::path& path : batch::named_item(report, batch, index).outputs) {
-        if (++count <= most_names) {
+        if (++count <= max_names) {
           names.push_back(path);
         }
       }
     }
   }
-  return count <= most_names ? job::comma_list(names) : fmt::format("{} files", count);
+  return count <= max_names ? job::comma_list(names) : fmt::format("{} files", count);
 }
 
-/// Empty if no output is complete.
+/// The closing line of a run. Empty if no output is complete.
 std::string summary(const Report& report, const job::Batch& batch) {
   const std::string written = files_text(report, batch, Report::Status::done);
   const std::string skipped = files_text(report, batch, Report::Status::skipped);
@@ -96,7 +96,7 @@ void RunDisplay::finish(const Report& report, const job::Batch& batch) {
 
 void RunDisplay::show_failures(const Report& report) {
   for (const Report::Item& item : report.items) {
-    // The run's own error follows, and says what stopped the others.
+    // The run's own error is printed afterwards, and explains the items that were cancelled.
     if (report.error && item.status == Report::Status::failed &&
         item.error != report.error->what() && item.error != cancellation_message) {
       const std::string start = item.input.string() + ": ";
@@ -112,20 +112,20 @@ void RunDisplay::show_progress(const Progress& progress) {
     first_at_ = now;
     first_pixels_ = progress.done_pixels;
   }
-  const double share = static_cast<double>(progress.done_pixels) /
-                       static_cast<double>(std::max<std::int64_t>(progress.total_pixels, 1));
-  const int quarters = static_cast<int>(share * 4);
-  if (terminal_ && (!bar_shown_ || share >= 1 || now - drawn_at_ >= redraw_interval)) {
+  const double fraction = static_cast<double>(progress.done_pixels) /
+                          static_cast<double>(std::max<std::int64_t>(progress.total_pixels, 1));
+  const int quarters = static_cast<int>(fraction * 4);
+  if (terminal_ && (!bar_shown_ || fraction >= 1 || now - drawn_at_ >= redraw_interval)) {
     drawn_at_ = now;
-    draw_bar(std::min(share, 1.0), pace(progress));
-  } else if (!terminal_ && quarters > quarters_shown_ && share < 1) {
+    draw_bar(std::min(fraction, 1.0), rate_text(progress));
+  } else if (!terminal_ && quarters > quarters_shown_ && fraction < 1) {
     quarters_shown_ = quarters;
-    show_line(fmt::format("{}%{}", static_cast<int>(share * 100), pace(progress)));
+    show_line(fmt::format("{}%{}", static_cast<int>(fraction * 100), rate_text(progress)));
   }
 }
 
-/// Empty until there is something to measure.
-std::string RunDisplay::pace(const Progress& progress) const {
+/// The speed and the time left. Empty until there is progress to measure.
+std::string RunDisplay::rate_text(const Progress& progress) const {
   const double seconds = std::chrono::duration<double>(Clock::now() - *first_at_).count();
   if (progress.done_pixels <= first_pixels_ || seconds <= 0) {
     return "";
@@ -136,28 +136,29 @@ std::string RunDisplay::pace(const Progress& progress) const {
                      clock_time(pixels_left / pixels_per_s));
 }
 
-void RunDisplay::draw_bar(double share, const std::string& pace) {
+void RunDisplay::draw_bar(double fraction, const std::string& rate_text) {
   constexpr int figures_columns = 36;
   // A line that reaches the last column wraps, and then cannot be drawn over.
   const int columns = terminal_columns() - 1;
   const int cells = std::clamp(columns - figures_columns, 0, 50);
-  const std::string filled(static_cast<std::size_t>(share * cells), '#');
+  const std::string filled(static_cast<std::size_t>(fraction * cells), '#');
   const std::string bar = cells > 0 ? fmt::format("[{:.<{}}] ", filled, cells) : "";
-  const std::string line = fmt::format("{}{:3}%{}", bar, static_cast<int>(share * 100), pace);
-  say(fmt::format("\r{}{}", line.substr(0, columns), clear_to_line_end));
+  const std::string line =
+      fmt::format("{}{:3}%{}", bar, static_cast<int>(fraction * 100), rate_text);
+  print_to_stderr(fmt::format("\r{}{}", line.substr(0, columns), clear_to_line_end));
   bar_shown_ = true;
 }
 
 void RunDisplay::erase_bar() {
   if (bar_shown_) {
-    say(fmt::format("\r{}", clear_to_line_end));
+    print_to_stderr(fmt::format("\r{}", clear_to_line_end));
     bar_shown_ = false;
   }
 }
 
 void RunDisplay::show_line(std::string_view line) {
   erase_bar();
-  say(fmt::format("millrace: {}\n", line));
+  print_to_stderr(fmt::format("millrace: {}\n", line));
 }
 
 }  // namespace millrace::cli

@@ -15,14 +15,14 @@ namespace millrace::cli {
 /// Shows a run on standard error: a bar on a terminal, and a few plain lines anywhere else.
 class RunDisplay {
  public:
-  /// A quiet one shows warnings alone.
+  /// A quiet display shows only warnings and failures.
   explicit RunDisplay(bool quiet);
   RunDisplay(const RunDisplay&) = delete;
   RunDisplay& operator=(const RunDisplay&) = delete;
 
-  /// It must not outlive the display.
+  /// The observer must not outlive the display.
   Observer observer();
-  /// Takes the bar away, lists the items of a batch that failed, and sums up the rest.
+  /// Erases the bar, prints a summary, and lists the items that failed.
   void finish(const Report& report, const job::Batch& batch);
 
  private:
@@ -30,8 +30,8 @@ class RunDisplay {
 
   void show_failures(const Report& report);
   void show_progress(const Progress& progress);
-  std::string pace(const Progress& progress) const;
-  void draw_bar(double share, const std::string& pace);
+  std::string rate_text(const Progress& progress) const;
+  void draw_bar(double fraction, const std::string& rate_text);
   void erase_bar();
   void show_line(std::string_view line);
 
@@ -40,7 +40,7 @@ class RunDisplay {
   bool bar_shown_ = false;
   int quarters_shown_ = 0;
   Clock::time_point drawn_at_;
-  // The rate counts from the first news, which leaves out opening the device.
+  // The rate counts from the first progress report, which leaves out opening the device.
   std::optional<Clock::time_point> first_at_;
   std::int64_t first_pixels_ = 0;
 };

@@ -1,14 +1,13 @@
-#include "serve_command.hpp"
-
 #include <malloc.h>
 
-#include "interrupts.hpp"
+#include "commands.hpp"
+#include "process.hpp"
 #include "server/server.hpp"
 
 namespace millrace::cli {
 
 void serve_command(const server::Settings& settings) {
-  // Each connection has a new thread, and each thread's arena would keep what it once needed.
+  // Each connection has a new thread, and each thread's malloc arena would keep its peak size.
   mallopt(M_ARENA_MAX, 1);  // NOLINT(concurrency-mt-unsafe)
   const Interrupts interrupts;
   try {

@@ -17,7 +17,7 @@ struct SideFormat {
   std::string_view flag;
   std::string_view noun;
   std::string_view extension;
-  std::string_view beginning;
+  std::string_view signature;
 };
 
 const SideFormat& side_format(SideFiles::Kind kind) {
@@ -34,9 +34,9 @@ bool might_be_image(const std::filesystem::path& path, const SideFormat& format)
       std::filesystem::is_empty(path, ignored)) {
     return false;
   }
-  std::string beginning(format.beginning.size(), '\0');
-  std::ifstream(path).read(beginning.data(), std::ssize(beginning));
-  return beginning != format.beginning &&
+  std::string signature(format.signature.size(), '\0');
+  std::ifstream(path).read(signature.data(), std::ssize(signature));
+  return signature != format.signature &&
          std::filesystem::canonical(path).extension() != format.extension;
 }
 
@@ -46,59 +46,59 @@ void SideFiles::add(Kind kind, const std::optional<std::filesystem::path>& path)
   if (!path) {
     return;
   }
-  keep_off(*path, side_format(kind).noun);
-  const std::string identity = identities_.file_id(*path);
+  protect(*path, side_format(kind).noun);
+  const std::string file_id = identities_.file_id(*path);
   const bool is_taken = std::ranges::any_of(
-      files_, [&](const auto& other) { return other.second.identity == identity; });
-  files_[kind] = {*path, identity, is_taken};
+      files_, [&](const auto& other) { return other.second.file_id == file_id; });
+  files_[kind] = {*path, file_id, is_taken};
   try {
     job::check_local_output(*path, side_format(kind).flag);
   } catch (const Error& error) {
-    files_[kind].given_up = true;
-    first_refusal_ = error.what();
+    files_[kind].is_rejected = true;
+    first_error_ = error.what();
   }
 }
 
-void SideFiles::keep_off(const std::filesystem::path& file, std::string_view role) {
+void SideFiles::protect(const std::filesystem::path& file, std::string_view role) {
   for (auto& [kind, side] : files_) {
-    if (side.identity != identities_.file_id(file)) {
+    if (side.file_id != identities_.file_id(file)) {
       continue;
     }
-    side.given_up = true;
-    if (first_refusal_.empty()) {
-      first_refusal_ = fmt::format("{}: {} is the same file as the {} {}; choose another path",
-                                   side_format(kind).flag, job::in_quotes(side.path.string()), role,
-                                   job::in_quotes(file.string()));
+    side.is_rejected = true;
+    if (first_error_.empty()) {
+      first_error_ = fmt::format("{}: {} is the same file as the {} {}; choose another path",
+                                 side_format(kind).flag, job::in_quotes(side.path.string()), role,
+                                 job::in_quotes(file.string()));
     }
   }
 }
 
-void SideFiles::settle(const job::Batch& batch) {
+void SideFiles::check(const job::Batch& batch) {
   for (const std::filesystem::path& list : batch.list_files()) {
-    keep_off(list, "list");
+    protect(list, "list");
   }
   for (std::size_t index = 0; index < batch.size() && !files_.empty(); ++index) {
     for (const job::Input& input : batch.job(index).inputs) {
-      keep_off(input.path, "input");
+      protect(input.path, "input");
     }
     for (const auto& [output, role] : batch.files_written(index)) {
-      keep_off(output, "output");
+      protect(output, "output");
     }
   }
   knows_job_files_ = true;
-  if (!first_refusal_.empty()) {
-    throw Error(ErrorKind::job, first_refusal_);
+  if (!first_error_.empty()) {
+    throw Error(ErrorKind::job, first_error_);
   }
   for (auto& [kind, side] : files_) {
-    side.given_up = true;  // Unless it passes.
+    side.is_rejected = true;  // Stays set if the next line throws.
     storage::refuse_read_only(side.path, side.path.string());
-    side.given_up = false;
+    side.is_rejected = false;
   }
 }
 
 bool SideFiles::may_write(Kind kind) const {
   const auto found = files_.find(kind);
-  return found != files_.end() && !found->second.given_up &&
+  return found != files_.end() && !found->second.is_rejected &&
          (knows_job_files_ || !might_be_image(found->second.path, side_format(kind)));
 }
 

@@ -13,35 +13,36 @@
 
 namespace millrace::cli {
 
-/// The files that tell about a run. None of them ever replaces an input, an output, the job file or
-/// another of them: one that would is given up.
+/// The report, trace and HTML page of a run. One that would replace an input, an output, the job
+/// file or another side file is rejected, and is never written.
 class SideFiles {
  public:
   enum class Kind { report, trace, page };
 
-  /// With no path, that kind is not wanted.
+  /// Does nothing if there is no path.
   void add(Kind kind, const std::optional<std::filesystem::path>& path);
-  void keep_off(const std::filesystem::path& file, std::string_view role);
-  /// The last check. Throws ErrorKind::job if any file has been given up, and ErrorKind::file if
-  /// one is read-only.
-  void settle(const job::Batch& batch);
+  /// Rejects any side file that is the same file as `file`. The error calls `file` by its `role`.
+  void protect(const std::filesystem::path& file, std::string_view role);
+  /// Protects the batch's files. Then throws ErrorKind::job if any side file has been rejected, and
+  /// ErrorKind::file if one is read-only.
+  void check(const job::Batch& batch);
 
-  /// The files of a job that failed its check are unknown, so then an existing file that might be
-  /// one of them is left alone.
+  /// Whether this side file was asked for and is safe to write. If the job failed before check(),
+  /// its files are unknown, so an existing file that might be an image is left alone.
   bool may_write(Kind kind) const;
-  /// Makes missing folders, and throws ErrorKind::file.
+  /// Writes the file, creating any missing folders. Throws ErrorKind::file.
   void write(Kind kind, const std::function<void(std::ostream&)>& fill) const;
 
  private:
   struct File {
     std::filesystem::path path;
-    std::string identity;
-    bool given_up = false;
+    std::string file_id;
+    bool is_rejected = false;
   };
 
   job::FileIdentities identities_;
   std::map<Kind, File> files_;
-  std::string first_refusal_;
+  std::string first_error_;
   bool knows_job_files_ = false;
 };
 

@@ -1,5 +1,3 @@
-#include "slurm_command.hpp"
-
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
@@ -8,59 +6,62 @@
 #include "batch/items.hpp"
 #include "batch/records.hpp"
 #include "batch/targets.hpp"
-#include "console.hpp"
+#include "commands.hpp"
 #include "core/error.hpp"
-#include "slurm/cluster.hpp"
+#include "process.hpp"
+#include "slurm/slurm.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::cli {
 namespace {
 
-/// Every task reads the file for itself.
-void check_lasting(const std::filesystem::path& file) {
+/// Refuses a job file or list that is a pipe, because every task reads it again.
+void check_rereadable(const std::filesystem::path& file) {
   if (!std::filesystem::is_regular_file(file) || lies_in(file, "/dev/stdin") ||
       lies_in(file, "/dev/fd")) {
     fail(ErrorKind::job, "{}: the tasks could not read it again; save it to a file", file.string());
   }
 }
 
-/// It needs no device, which a login node may lack.
-slurm::Order order_for(const JobArguments& arguments, const job::Batch& batch,
-                       const SlurmOptions& options) {
-  std::ranges::for_each(batch.list_files(), check_lasting);
+/// Opens no device, since a login node may have none.
+slurm::ShardedJob describe_sharded_job(const JobArguments& arguments, const job::Batch& batch,
+                                       const SlurmOptions& options) {
+  std::ranges::for_each(batch.list_files(), check_rereadable);
   if (arguments.file) {
-    check_lasting(*arguments.file);
+    check_rereadable(*arguments.file);
   }
-  slurm::Order order{
+  slurm::ShardedJob sharded{
       .program = std::filesystem::read_symlink("/proc/self/exe"),
       .folder = std::filesystem::current_path(),
-      .arguments = words_of(arguments),
+      .arguments = to_command_line(arguments),
       .has_device = batch.resources().device.kind != job::DeviceChoice::Kind::automatic,
       .shards = options.shards,
-      .most_array_tasks = slurm::most_array_tasks(options.sbatch)};
+      .max_array_tasks = slurm::max_array_tasks(options.sbatch)};
   if (batch::is_divided_by_regions(batch)) {
     const job::Job job = batch.job(0);
     plan::BoundJob bound(job);
-    order.rounds = batch::rounds_to_measure(bound);
+    sharded.rounds = batch::rounds_to_measure(bound);
   } else if (batch.size() < static_cast<std::size_t>(options.shards)) {
-    order.shards = static_cast<int>(batch.size());
-    show_warning(fmt::format("there is work for only {} of the shards{}", order.shards,
-                             order.shards == 1 ? ", since only a TIFF can be made in parts" : ""));
+    sharded.shards = static_cast<int>(batch.size());
+    show_warning(
+        fmt::format("there is work for only {} of the shards{}", sharded.shards,
+                    sharded.shards == 1 ? ", since only a TIFF can be made in parts" : ""));
   }
-  return order;
+  return sharded;
 }
 
-/// Each script follows a comment with the command that would take it.
-void print_steps(const std::vector<slurm::Step>& steps, const std::vector<std::string>& options) {
+/// Prints each script for --dry-run, after a comment with the command that would submit it.
+void print_phases(const std::vector<slurm::Phase>& phases,
+                  const std::vector<std::string>& options) {
   constexpr std::string_view placeholder = "JOB_BEFORE";
-  for (const slurm::Step& step : steps) {
+  for (const slurm::Phase& phase : phases) {
     std::string line;
-    const std::string after(&step == &steps.front() ? "" : placeholder);
-    for (const std::string& word : slurm::sbatch_command(step, options, after)) {
-      line += (line.empty() ? "" : " ") + slurm::shell_word(word);
+    const std::string after(&phase == &phases.front() ? "" : placeholder);
+    for (const std::string& word : slurm::sbatch_command(phase, options, after)) {
+      line += (line.empty() ? "" : " ") + slurm::shell_quote(word);
     }
-    for (const slurm::Script& script : step.scripts) {
-      fmt::print("# {}: {}\n{}\n", step.name, line, script.text);
+    for (const slurm::Script& script : phase.scripts) {
+      fmt::print("# {}: {}\n{}\n", phase.name, line, script.text);
     }
   }
 }
@@ -72,17 +73,18 @@ int slurm_command(const JobArguments& arguments, const SlurmOptions& options, bo
   slurm::check_options(options.sbatch);
   static const graph::Registry registry = stages::builtin_stages();
   const job::Batch batch = batch::find_batch(make_request(arguments), registry);
-  const std::vector<slurm::Step> steps = slurm::steps_for(order_for(arguments, batch, options));
+  const std::vector<slurm::Phase> phases =
+      slurm::make_phases(describe_sharded_job(arguments, batch, options));
   if (options.dry_run) {
-    print_steps(steps, options.sbatch);
+    print_phases(phases, options.sbatch);
     return 0;
   }
   const auto start = std::filesystem::file_time_type::clock::now();
-  const std::vector<slurm::Queued> jobs = slurm::submit(steps, options.sbatch, show_warning);
+  const std::vector<slurm::SubmittedJob> jobs = slurm::submit(phases, options.sbatch, show_warning);
   Json record;
-  for (const slurm::Queued& job : jobs) {
-    record["jobs"].push_back({{"step", job.step}, {"id", job.id}});
-    fmt::print("{}", json ? "" : fmt::format("{} {}\n", job.id, job.step));
+  for (const slurm::SubmittedJob& job : jobs) {
+    record["jobs"].push_back({{"step", job.phase}, {"id", job.id}});
+    fmt::print("{}", json ? "" : fmt::format("{} {}\n", job.id, job.phase));
   }
   std::fflush(stdout);
   std::vector<std::string> failures;
@@ -92,7 +94,7 @@ int slurm_command(const JobArguments& arguments, const SlurmOptions& options, bo
   }
   fmt::print("{}", json ? json_text(record) : "");
   for (const std::string& failure : failures) {
-    say(fmt::format("millrace: failed: {}\n", failure));
+    print_to_stderr(fmt::format("millrace: failed: {}\n", failure));
   }
   return failures.empty()
              ? 0

@@ -1,18 +1,16 @@
-#include "submit_command.hpp"
-
 #include <glib.h>
 
 #include <cstdio>
 
-#include "console.hpp"
-#include "interrupts.hpp"
+#include "commands.hpp"
+#include "process.hpp"
 #include "server/client.hpp"
 #include "server/settings.hpp"
 
 namespace millrace::cli {
 namespace {
 
-std::string utf8(const std::string& text) {
+std::string require_utf8(const std::string& text) {
   if (g_utf8_validate(text.data(), std::ssize(text), nullptr) == FALSE) {
     fail(ErrorKind::job, "a server takes only UTF-8, which {} is not", job::in_quotes(text));
   }
@@ -27,28 +25,28 @@ Json body_of(const JobArguments& arguments, const SubmitOptions& options) {
     fail(ErrorKind::job, "give either a job file or --preset; see 'millrace submit --help'");
   }
   const job::Request request = make_request(arguments);
-  Json body =
-      options.preset ? Json{{"preset", *options.preset}} : Json{{"job", utf8(request.text)}};
+  Json body = options.preset ? Json{{"preset", *options.preset}}
+                             : Json{{"job", require_utf8(request.text)}};
   for (const auto& [name, path] : request.inputs) {
-    body["input"][name].push_back(utf8(path));
+    body["input"][name].push_back(require_utf8(path));
   }
   for (const auto& [key, value] : request.input_options) {
-    body["input_keys"][key] = utf8(value);
+    body["input_keys"][key] = require_utf8(value);
   }
   for (const auto& [key, value] : request.output_options) {
-    body["output"][key] = utf8(value);
+    body["output"][key] = require_utf8(value);
   }
   if (request.output) {
-    body["output"]["path"] = utf8(*request.output);
+    body["output"]["path"] = require_utf8(*request.output);
   }
   for (const auto& [name, value] : request.variables) {
-    body["vars"][name] = utf8(value);
+    body["vars"][name] = require_utf8(value);
   }
   return body;
 }
 
-/// Says what `run` would have said, and returns the exit status.
-int show_ending(const Json& record) {
+/// Prints a finished job's warnings and errors as `run` would, and returns the exit status.
+int show_outcome(const Json& record) {
   const Json& report = record.at("report");
   if (report.is_object()) {
     for (const Json& warning : report.at("warnings")) {
@@ -88,12 +86,12 @@ int submit_command(const JobArguments& arguments, const SubmitOptions& options, 
     if (json) {
       fmt::print("{}", json_text(record));
     }
-    return options.wait ? show_ending(record) : 0;
+    return options.wait ? show_outcome(record) : 0;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::cancelled) {
       throw;
     }
-    say("millrace: interrupted; a job that the server has accepted goes on\n");
+    print_to_stderr("millrace: interrupted; a job that the server has accepted goes on\n");
     return signal_status(interrupts.received());
   }
 }

@@ -1,5 +1,3 @@
-#include "tune_command.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,9 +7,10 @@
 
 #include "api/json.hpp"
 #include "batch/tuning_record.hpp"
-#include "console.hpp"
+#include "commands.hpp"
 #include "core/error.hpp"
-#include "job_command.hpp"
+#include "job_arguments.hpp"
+#include "process.hpp"
 #include "tune/tune.hpp"
 
 namespace millrace::cli {
@@ -135,7 +134,8 @@ void print_tuned(const tune::TunedConfig& tuned) {
 Observer observer_of(const TuneOptions& options, const std::stop_token& stop) {
   const auto on_device = [options](const std::string& name) {
     if (!options.quiet) {
-      say(fmt::format("millrace: tuning on {} for up to {} s\n", name, options.seconds));
+      print_to_stderr(
+          fmt::format("millrace: tuning on {} for up to {} s\n", name, options.seconds));
     }
   };
   return {.on_device = on_device, .on_warning = show_warning, .stop = stop};

@@ -12,7 +12,7 @@
 
 namespace millrace::server {
 
-/// Counts requests, and writes all that is known for Prometheus. Thread-safe.
+/// Counts requests, and formats all metrics for GET /metrics. Thread-safe.
 class Metrics {
  public:
   /// `route` is one of the server's own patterns, and never a client's text.
@@ -20,11 +20,12 @@ class Metrics {
   std::string text(const Queue::Counts& counts, const Supervisor::Health& health) const;
 
  private:
-  static constexpr std::array bounds_s{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0};
+  static constexpr std::array bucket_bounds_s{0.005, 0.01, 0.025, 0.05, 0.1,
+                                              0.25,  0.5,  1.0,   2.5,  10.0};
 
-  struct Route {
+  struct RouteStats {
     std::map<int, std::int64_t> by_status;
-    std::array<std::int64_t, bounds_s.size()> within{};
+    std::array<std::int64_t, bucket_bounds_s.size()> buckets{};
     std::int64_t count = 0;
     double seconds = 0;
   };
@@ -32,7 +33,7 @@ class Metrics {
   std::string requests_text() const;
 
   mutable std::mutex mutex_;
-  std::map<std::string_view, Route> routes_;
+  std::map<std::string_view, RouteStats> routes_;
 };
 
 }  // namespace millrace::server

@@ -1,4 +1,4 @@
-// Whatever comes from the server goes into the page through textContent alone.
+// Text from the server enters the page only through textContent, so it cannot inject markup.
 const STATES = ["queued", "running", "done", "failed", "cancelled"];
 const RATE_SAMPLES = 10;
 const HISTORY_SAMPLES = 120;
@@ -107,7 +107,7 @@ async function showJobs() {
   const state = byId("state").value;
   const lists = await Promise.all((state ? [state] : ["running", ""]).map(list));
   const jobs = [...new Map(lists.flat().map((job) => [job.id, job])).values()];
-  // Rows stay while only their progress moves, or they would lose clicks and selections.
+  // Keep the rows if only their progress has changed: new rows would lose clicks and selections.
   const shown = JSON.stringify(jobs.map((job) => [job.id, job.state]));
   if (shown !== shownJobs) {
     shownJobs = shown;

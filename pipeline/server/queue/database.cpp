@@ -40,12 +40,12 @@ Json column_value(sqlite3_stmt* statement, int index) {
 
 Database::Database(const std::filesystem::path& file)
     : file_(file), handle_(nullptr, sqlite3_close) {
-  constexpr int patience_ms = 5000;  // With a backup or a shell that has the file open.
+  constexpr int timeout_ms = 5000;  // A backup or an sqlite3 shell may hold a lock.
   sqlite3* opened = nullptr;
   const int status = sqlite3_open(file.c_str(), &opened);
   handle_.reset(opened);
   check(status);
-  check(sqlite3_busy_timeout(opened, patience_ms));
+  check(sqlite3_busy_timeout(opened, timeout_ms));
 }
 
 void Database::check(int status) const {

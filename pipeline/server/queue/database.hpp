@@ -11,12 +11,12 @@ struct sqlite3;
 
 namespace millrace::server {
 
-/// An SQLite file, for one thread at a time. Every failure is an ErrorKind::file that names it.
+/// An SQLite file, for one thread at a time. Failures are ErrorKind::file, with the path.
 class Database {
  public:
   explicit Database(const std::filesystem::path& file);
 
-  /// Runs one statement. `values` are bound to its parameters, and each row is an object.
+  /// Runs one statement. `values` are bound to its parameters, and each row is a JSON object.
   std::vector<Json> query(const std::string& sql, const std::vector<Json>& values = {});
   /// Runs several statements.
   void execute(const std::string& sql);

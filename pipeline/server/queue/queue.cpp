@@ -3,26 +3,81 @@
 #include <limits>
 #include <utility>
 
-#include "server/queue/schema.hpp"
-#include "server/refusal.hpp"
-#include "server/words.hpp"
+#include "core/error.hpp"
+#include "server/http_error.hpp"
+#include "server/system.hpp"
 
 namespace millrace::server {
 namespace {
 
-constexpr std::string_view shown_columns = R"(
+constexpr int queue_version = 1;
+constexpr int application_id = 0x4d696c6c;  // "Mill"
+
+/// The long columns come last, so that listing jobs need not read them.
+constexpr const char* queue_schema = R"(
+CREATE TABLE jobs (
+  number INTEGER PRIMARY KEY AUTOINCREMENT,
+  id TEXT NOT NULL UNIQUE,
+  idempotency_key TEXT UNIQUE,
+  state TEXT NOT NULL DEFAULT 'queued',
+  priority INTEGER NOT NULL,
+  size INTEGER NOT NULL DEFAULT 0,
+  is_cancelled INTEGER NOT NULL DEFAULT 0,
+  has_begun INTEGER NOT NULL DEFAULT 0,
+  created REAL NOT NULL,
+  started REAL,
+  ended REAL,
+  preset TEXT,
+  input TEXT,
+  output TEXT NOT NULL,
+  items INTEGER NOT NULL,
+  error_kind TEXT,
+  error TEXT,
+  body TEXT NOT NULL,
+  preset_text TEXT NOT NULL,
+  report TEXT
+);
+CREATE INDEX next_to_run ON jobs (size, priority DESC, number) WHERE state = 'queued';
+CREATE INDEX by_state ON jobs (state, number);
+CREATE INDEX by_end ON jobs (ended) WHERE ended IS NOT NULL;
+)";
+
+/// Opens the queue's file, and creates its table if it is new. Throws ErrorKind::file, and changes
+/// nothing, if the file belongs to another program or to a later version.
+Database open_queue_file(const std::filesystem::path& file) {
+  Database database(file);
+  const auto number = [&](const char* sql) { return database.query(sql).at(0).front().get<int>(); };
+  if (number("SELECT count(*) FROM sqlite_schema") == 0) {
+    database.execute(
+        fmt::format("BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
+                    queue_schema, application_id, queue_version));
+  }
+  if (number("PRAGMA application_id") != application_id) {
+    fail(ErrorKind::file, "{}: this database is not Millrace's; choose another --state",
+         file.string());
+  }
+  if (const int version = number("PRAGMA user_version"); version != queue_version) {
+    fail(ErrorKind::file, "{}: version {} of the queue needs a newer Millrace; this one reads {}",
+         file.string(), version, queue_version);
+  }
+  database.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+  return database;
+}
+
+constexpr std::string_view record_columns = R"(
   id, state, priority, preset, input, output, items, error, error_kind,
   strftime('%Y-%m-%dT%H:%M:%fZ', created, 'unixepoch') AS created,
   strftime('%Y-%m-%dT%H:%M:%fZ', started, 'unixepoch') AS started,
   strftime('%Y-%m-%dT%H:%M:%fZ', ended, 'unixepoch') AS ended)";
 
-/// For the running jobs that a further condition picks. ?1 is the time.
+/// Requeues running jobs, or ends those that were cancelled. ?1 is the current time. A caller may
+/// append a condition.
 constexpr std::string_view requeue_sql = R"(
   UPDATE jobs SET state = iif(is_cancelled, 'cancelled', 'queued'), started = NULL,
     ended = iif(is_cancelled, ?1, NULL)
   WHERE state = 'running')";
 
-const char* name_of(ErrorKind kind) {
+const char* error_kind_name(ErrorKind kind) {
   switch (kind) {
     case ErrorKind::job:
     case ErrorKind::kernel:
@@ -44,15 +99,16 @@ double unix_time_s() {
 
 }  // namespace
 
-Queue::Queue(const std::filesystem::path& file, std::int64_t most_unfinished)
-    : most_unfinished_(most_unfinished), database_(open_queue_file(file)) {
+Queue::Queue(const std::filesystem::path& file, std::int64_t max_unfinished)
+    : max_unfinished_(max_unfinished), database_(open_queue_file(file)) {
   database_.query(std::string(requeue_sql), {unix_time_s()});
   for (const Json& row : database_.query("SELECT state, count(*) AS n FROM jobs GROUP BY state")) {
-    counts_.held[row["state"]] = row["n"];
+    counts_.current[row["state"]] = row["n"];
   }
 }
 
-/// Other changes outlast a killed process, but perhaps not a power cut. Then a job only runs again.
+/// Runs a statement whose change must survive a power cut. Other changes survive a killed process,
+/// and losing one in a power cut only makes a job run again.
 std::vector<Json> Queue::query_durably(const std::string& sql, const std::vector<Json>& values) {
   database_.execute("PRAGMA synchronous = FULL");
   std::vector<Json> rows = database_.query(sql, values);
@@ -60,48 +116,48 @@ std::vector<Json> Queue::query_durably(const std::string& sql, const std::vector
   return rows;
 }
 
-void Queue::count_move(const std::string& from, const std::string& to) {
-  --counts_.held[from];
-  ++counts_.held[to];
+void Queue::count_transition(const std::string& from, const std::string& to) {
+  --counts_.current[from];
+  ++counts_.current[to];
   if (to != "queued" && to != "running") {
     ++counts_.ended[to];
   }
 }
 
-std::optional<std::string> Queue::repeat_of(const Entry& entry) {
+std::optional<std::string> Queue::find_duplicate_locked(const Entry& entry) {
   const std::vector<Json> rows = database_.query(
       "SELECT id, body FROM jobs WHERE idempotency_key = ?", {text_or_null(entry.idempotency_key)});
   if (!rows.empty()) {
     if (rows[0]["body"] != entry.body) {
-      refuse(409, "this Idempotency-Key is that of job {}, which had another body; use a new key",
+      reject(409, "this Idempotency-Key is that of job {}, which had another body; use a new key",
              rows[0]["id"].get<std::string>());
     }
     return rows[0]["id"];
   }
-  if (counts_.held["queued"] + counts_.held["running"] >= most_unfinished_) {
-    refuse(429, "the queue is full, with {} unfinished jobs; try again later", most_unfinished_);
+  if (counts_.current["queued"] + counts_.current["running"] >= max_unfinished_) {
+    reject(429, "the queue is full, with {} unfinished jobs; try again later", max_unfinished_);
   }
   return std::nullopt;
 }
 
-std::optional<std::string> Queue::find_repeat(const Entry& entry) {
+std::optional<std::string> Queue::find_duplicate(const Entry& entry) {
   const std::scoped_lock lock(mutex_);
-  return repeat_of(entry);
+  return find_duplicate_locked(entry);
 }
 
 std::string Queue::add(const Entry& entry) {
   const std::scoped_lock lock(mutex_);
-  if (const std::optional<std::string> id = repeat_of(entry)) {
+  if (const std::optional<std::string> id = find_duplicate_locked(entry)) {
     return *id;
   }
-  std::string id = random_name();
+  std::string id = random_id();
   query_durably(
       "INSERT INTO jobs (id, idempotency_key, priority, created, preset, input, output, items, "
       "body, preset_text) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {id, text_or_null(entry.idempotency_key), entry.priority, unix_time_s(),
        text_or_null(entry.preset), text_or_null(entry.input), entry.output, entry.items, entry.body,
        entry.preset_text});
-  ++counts_.held["queued"];
+  ++counts_.current["queued"];
   queued_[0].notify_one();
   return id;
 }
@@ -110,14 +166,14 @@ Json Queue::row_of(const std::string& id, std::string_view columns) {
   std::vector<Json> rows =
       database_.query(fmt::format("SELECT {} FROM jobs WHERE id = ?", columns), {id});
   if (rows.empty()) {
-    refuse(404, "there is no job {}; its record may have expired", job::in_quotes(id));
+    reject(404, "there is no job {}; its record may have expired", job::in_quotes(id));
   }
   return std::move(rows[0]);
 }
 
 Json Queue::find(const std::string& id) {
   std::unique_lock lock(mutex_);
-  Json record = row_of(id, fmt::format("{}, report", shown_columns));
+  Json record = row_of(id, fmt::format("{}, report", record_columns));
   lock.unlock();
   if (Json& report = record["report"]; !report.is_null()) {
     report = Json::parse(report.get_ref<const std::string&>());
@@ -125,18 +181,18 @@ Json Queue::find(const std::string& id) {
   return record;
 }
 
-bool Queue::cancel(const std::string& id, std::chrono::milliseconds patience) {
+bool Queue::cancel(const std::string& id, std::chrono::milliseconds timeout) {
   std::unique_lock lock(mutex_);
   const Json state = row_of(id, "state")["state"];
   if (state == "queued") {
     query_durably("UPDATE jobs SET state = 'cancelled', ended = ? WHERE id = ?",
                   {unix_time_s(), id});
-    count_move("queued", "cancelled");
+    count_transition("queued", "cancelled");
   } else if (state == "running") {
     query_durably("UPDATE jobs SET is_cancelled = 1 WHERE id = ?", {id});
     running_.at(id).request_stop();
   }
-  return left_.wait_for(lock, patience, [&] { return !running_.contains(id); });
+  return stopped_running_.wait_for(lock, timeout, [&] { return !running_.contains(id); });
 }
 
 Queue::Page Queue::list(const std::string& state, std::optional<std::int64_t> after,
@@ -145,7 +201,7 @@ Queue::Page Queue::list(const std::string& state, std::optional<std::int64_t> af
   Page page{database_.query(
       fmt::format("SELECT number, {} FROM jobs WHERE {} AND number < ?2 ORDER BY number DESC "
                   "LIMIT ?3",
-                  shown_columns, state.empty() ? "1" : "state = ?1"),
+                  record_columns, state.empty() ? "1" : "state = ?1"),
       {state, after.value_or(std::numeric_limits<std::int64_t>::max()), limit + 1})};
   if (std::ssize(page.jobs) > limit) {
     page.jobs.pop_back();
@@ -164,14 +220,14 @@ Queue::Counts Queue::counts() const {
 
 void Queue::expire(double age_s) {
   for (bool has_more = true; has_more;) {
-    // A few at a time, so that requests get their turns.
+    // Deleting in batches releases the lock for requests in between.
     const std::scoped_lock lock(mutex_);
     const std::vector<Json> rows = database_.query(
         "DELETE FROM jobs WHERE number IN (SELECT number FROM jobs WHERE ended < ? LIMIT 500) "
         "RETURNING state",
         {unix_time_s() - age_s});
     for (const Json& row : rows) {
-      --counts_.held[row["state"]];
+      --counts_.current[row["state"]];
     }
     has_more = !rows.empty();
   }
@@ -193,7 +249,7 @@ std::optional<Queue::Claim> Queue::claim(JobSize size, const std::stop_token& st
   const Json& row = rows[0];
   database_.query("UPDATE jobs SET state = 'running', has_begun = 1, started = ? WHERE id = ?",
                   {unix_time_s(), row["id"]});
-  count_move("queued", "running");
+  count_transition("queued", "running");
   return Claim{row["id"], row["body"], row["preset_text"], row["has_begun"] != 0,
                running_[row["id"]].get_token()};
 }
@@ -204,30 +260,30 @@ void Queue::end(const std::string& id, const std::string& state, const std::opti
   database_.query(
       "UPDATE jobs SET state = ?, ended = ?, error = ?, error_kind = ?, report = ? WHERE id = ?",
       {state, unix_time_s(), error ? Json(error->what()) : Json(),
-       error ? Json(name_of(error->kind())) : Json(), text_or_null(report), id});
-  count_move("running", state);
+       error ? Json(error_kind_name(error->kind())) : Json(), text_or_null(report), id});
+  count_transition("running", state);
   running_.erase(id);
-  left_.notify_all();
+  stopped_running_.notify_all();
 }
 
-void Queue::requeue(const std::string& id) {
+void Queue::requeue_locked(const std::string& id) {
   const std::vector<Json> rows = database_.query(
       fmt::format("{} AND id = ?2 RETURNING state, size", requeue_sql), {unix_time_s(), id});
-  count_move("running", rows.at(0)["state"]);
+  count_transition("running", rows.at(0)["state"]);
   running_.erase(id);
-  left_.notify_all();
+  stopped_running_.notify_all();
   queued_.at(rows[0]["size"]).notify_one();
 }
 
-void Queue::put_back(const std::string& id) {
+void Queue::requeue(const std::string& id) {
   const std::scoped_lock lock(mutex_);
-  requeue(id);
+  requeue_locked(id);
 }
 
-void Queue::put_back_as(JobSize size, const std::string& id, bool is_rerun) {
+void Queue::requeue_as(JobSize size, const std::string& id, bool is_rerun) {
   const std::scoped_lock lock(mutex_);
   database_.query("UPDATE jobs SET size = ?, has_begun = ? WHERE id = ?", {size, is_rerun, id});
-  requeue(id);
+  requeue_locked(id);
 }
 
 }  // namespace millrace::server

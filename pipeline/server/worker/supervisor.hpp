@@ -9,77 +9,109 @@
 #include <optional>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "core/stopwatch.hpp"
 #include "server/settings.hpp"
-#include "server/worker/suspicion.hpp"
 #include "server/worker/worker_process.hpp"
 
 namespace millrace::server {
 
-/// Keeps a worker alive, and sees each order through to an outcome, however many workers that
-/// takes. Thread-safe.
+/// Decides whether one job is the cause of the worker exits that happened while it ran.
+///
+/// An exit is evidence only if no other job was running. So a suspect job is run in isolation: it
+/// has the worker to itself until it ends, or has lasted much longer than before its exits. All
+/// other jobs wait meanwhile, so a long job is isolated only after several unattributed exits.
+class CrashAttribution {
+ public:
+  /// Records a worker exit that came `run_s` after the job started.
+  void add(const std::shared_ptr<WorkerExit>& worker_exit, double run_s, bool was_alone);
+
+  /// The sum of the scores of the exits that are not yet attributed to any job.
+  int score() const;
+  bool needs_isolation(bool is_long) const;
+  double isolation_s(bool is_long) const;
+  /// Forgets the exits, when the job has survived its isolation. Any later isolation may be longer.
+  void clear();
+
+  /// Whether the job must fail, because enough workers have exited while it ran alone.
+  bool is_culprit() const;
+  /// Marks this job's exits as explained, which clears the other jobs that were running then.
+  void attribute_exits() const;
+
+ private:
+  std::vector<std::shared_ptr<WorkerExit>> exits_;
+  int isolated_score_ = 0;
+  double longest_run_s_ = 0;
+  double max_short_isolation_s_ = 10;
+};
+
+/// Keeps a worker process running, and runs each assignment on it. If the worker exits, it starts
+/// another and runs the assignments again, unless one has caused the exits. Thread-safe.
 class Supervisor {
  public:
   /// Waits for the first worker to open its device. Throws ErrorKind::device if it cannot, and
-  /// ErrorKind::cancelled if `stop` comes first.
+  /// ErrorKind::cancelled if a stop is requested first.
   Supervisor(const Settings& settings, const std::stop_token& stop);
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor() { close(); }
 
-  /// `is_withdrawn` is asked now and then, and must not wait. If a withdrawn order outlasts the
-  /// grace, and no other gets on meanwhile, the worker is replaced.
-  Outcome run(Order order, const std::function<bool()>& is_withdrawn);
-  /// Ends the worker, and with it every order, as if that were withdrawn.
+  /// Blocks until the assignment has an outcome. `should_stop` is polled, and must not block. If a
+  /// job ignores a stop for Settings::grace_s and no job makes progress, the worker is replaced.
+  Outcome run(Assignment assignment, const std::function<bool()>& should_stop);
+  /// Kills the worker. Every assignment ends as Outcome::Kind::stopped.
   void close();
 
   struct Health {
-    Vitals vitals;     ///< Its pixels count earlier workers' too.
-    pid_t worker = 0;  ///< 0 while none is ready.
-    std::int64_t deaths = 0;
-    std::string problem;  ///< Why the last worker could not start, if it could not.
+    WorkerStatus status;  ///< `done_pixels` includes those of earlier workers.
+    pid_t worker = 0;     ///< 0 while none is ready.
+    std::int64_t worker_exits = 0;
+    std::string start_error;  ///< Why the last worker could not start. Empty if it did.
   };
 
   Health health() const;
 
  private:
-  struct Flight {
+  /// The state of one call of run().
+  struct ActiveJob {
     std::string id;
     bool is_upload = false;
     bool is_long = false;
     bool is_running = false;
-    bool is_on_trial = false;
+    bool is_isolated = false;
     Stopwatch since_start;
-    std::optional<Stopwatch> since_withdrawn;
-    Suspicion suspicion;
+    std::optional<Stopwatch> since_stop_request;
+    CrashAttribution crashes;
     std::optional<Outcome> outcome;
 
-    bool needs_trial() const { return !outcome && suspicion.needs_trial(is_long); }
+    bool needs_isolation() const { return !outcome && crashes.needs_isolation(is_long); }
   };
 
-  /// Null if no job needs a trial, or none can have one now.
-  const Flight* next_on_trial() const;
-  bool may_start(const Flight& flight) const;
-  void advance(Flight& flight, Order& order, bool is_withdrawn, std::unique_lock<std::mutex>& lock);
-  void tell_worker(const char* key, Message value, std::unique_lock<std::mutex>& lock);
+  /// Null if no job needs isolation, or if some job is still running.
+  const ActiveJob* next_to_isolate() const;
+  bool may_start(const ActiveJob& active) const;
+  void advance(ActiveJob& active, Assignment& assignment, bool should_stop,
+               std::unique_lock<std::mutex>& lock);
+  void send_to_worker(const char* key, Message value, std::unique_lock<std::mutex>& lock);
 
-  void keep_workers(const std::stop_token& stop);
-  Death follow(const std::shared_ptr<WorkerProcess>& worker, const std::stop_token& stop);
-  void hear(const Message& message, const std::shared_ptr<WorkerProcess>& worker);
-  void mourn(const std::shared_ptr<Death>& death);
+  void restart_workers(const std::stop_token& stop);
+  WorkerExit run_until_exit(const std::shared_ptr<WorkerProcess>& worker,
+                            const std::stop_token& stop);
+  void handle_message(const Message& message, const std::shared_ptr<WorkerProcess>& worker);
+  void handle_exit(const std::shared_ptr<WorkerExit>& worker_exit);
 
   const Settings& settings_;
-  const int upload_places_;
+  const int max_running_uploads_;
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::list<Flight> flights_;              ///< In order of arrival.
+  std::list<ActiveJob> jobs_;              ///< In order of arrival.
   std::shared_ptr<WorkerProcess> worker_;  ///< Null while none is ready.
   Health health_;
   std::int64_t earlier_pixels_ = 0;
   Stopwatch since_progress_;
-  bool is_replacing_ = false;  ///< We have killed the worker, so no job is to blame.
-  std::jthread keeper_;
+  bool is_replacing_ = false;  ///< The supervisor killed the worker, so no job is to blame.
+  std::jthread restarter_;
 };
 
 }  // namespace millrace::server

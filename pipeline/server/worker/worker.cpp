@@ -6,43 +6,91 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
 #include <thread>
 #include <utility>
 
 #include "core/stopwatch.hpp"
-#include "server/lock_file.hpp"
-#include "server/worker/channel.hpp"
-#include "server/worker/compiler_process.hpp"
-#include "server/worker/workshop.hpp"
+#include "device/device.hpp"
+#include "server/system.hpp"
+#include "server/worker/job_executor.hpp"
+#include "server/worker/protocol.hpp"
+#include "server/worker/worker_process.hpp"
 
 namespace millrace::server {
 namespace {
 
-[[noreturn]] void give_up(Channel& channel, const Error& error) {
-  channel.send("last_words", error.what());
+/// Compiles a program in a child process, which a stop kills. PoCL holds a process-wide lock while
+/// it compiles, and every launch needs that lock, so compiling in the worker would stall all other
+/// jobs. This is used only for CPU devices: a GPU's driver does not block launches, and a second
+/// process would take much of the card's memory.
+std::string compile_in_child(const device::Info& info, const codegen::Code::Program& source,
+                             const std::stop_token& stop) {
+  Message request{{"device", info.index}, {"text", source.text}};
+  if (const std::optional<graph::UsersCode>& code = source.users_code) {
+    request["file"] = code->file;
+    request["place"] = code->place;
+  }
+  WorkerProcess child;
+  const std::stop_callback kill_child(stop, [&] { child.kill(); });
+  child.channel().send("compile", std::move(request));
+  const std::optional<Message> reply = child.channel().receive();
+  fail_if_cancelled(stop);
+  if (!reply) {
+    fail(ErrorKind::device, "the compiler for {} has ended: {}", info.name, child.reap().cause);
+  }
+  if (reply->contains("error")) {
+    throw Error(reply->front().at("kind"), reply->front().at("message").get<std::string>());
+  }
+  return reply->at("binary");
+}
+
+/// The child's side of compile_in_child(): replies to `request`, and exits.
+[[noreturn]] void compile_for_parent(Channel& channel, const Message& request) {
+  prctl(PR_SET_NAME, "millrace-build");
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  try {
+    codegen::Code::Program source{request.at("text")};
+    if (request.contains("file")) {
+      source.users_code = {.file = request.at("file"), .place = request.at("place")};
+    }
+    channel.send("binary",
+                 device::build_binary(device::list_devices().at(request.at("device")), source));
+  } catch (...) {
+    const Error error = current_error();
+    channel.send("error", {{"kind", error.kind()}, {"message", error.what()}});
+  }
+  std::_Exit(EXIT_SUCCESS);
+}
+
+[[noreturn]] void exit_with_error(Channel& channel, const Error& error) {
+  channel.send("fatal", error.what());
   std::_Exit(EXIT_FAILURE);
 }
 
-/// Gives each order a thread, and keeps the server informed.
+/// Runs each assignment on a thread of its own, and reports its status to the server.
 class Worker {
  public:
   Worker(Channel& channel, const Settings& settings)
-      : channel_(channel), idle_s_(settings.idle_s), workshop_(settings) {}
+      : channel_(channel), idle_s_(settings.idle_s), executor_(settings, compile_in_child) {}
 
   [[noreturn]] void serve() {
-    start_thread([this] { keep_watch(); });
+    start_thread([this] { monitor(); });
     while (const std::optional<Message> message = channel_.receive()) {
       const std::scoped_lock lock(mutex_);
-      if (message->contains("order")) {
+      if (message->contains("run")) {
         begin(message->front());
       } else if (const auto task = tasks_.find(message->front()); task != tasks_.end()) {
         task->second.stop.request_stop();
       }
     }
-    // Outputs appear whole or not at all, so nothing needs winding up.
+    // Outputs appear whole or not at all, so there is nothing to clean up.
     std::_Exit(EXIT_SUCCESS);
   }
 
@@ -59,23 +107,25 @@ class Worker {
       try {
         work();
       } catch (...) {
-        give_up(channel_, current_error());
+        exit_with_error(channel_, current_error());
       }
     }).detach();
   }
 
-  void begin(Order order) {
-    Task& task = tasks_[order.id];
-    start_thread([this, &task, order = std::move(order), others = std::ssize(tasks_) - 1] {
-      const Observer observer{.on_progress = [&](const Progress& now) { note_progress(task, now); },
-                              .stop = task.stop.get_token()};
-      const Outcome outcome = workshop_.carry_out(order, others, observer);
-      end(order.id);
-      channel_.send("outcome", std::pair(order.id, outcome));
-    });
+  void begin(Assignment assignment) {
+    Task& task = tasks_[assignment.id];
+    start_thread(
+        [this, &task, assignment = std::move(assignment), other_jobs = std::ssize(tasks_) - 1] {
+          const Observer observer{
+              .on_progress = [&](const Progress& now) { record_progress(task, now); },
+              .stop = task.stop.get_token()};
+          const Outcome outcome = executor_.execute(assignment, other_jobs, observer);
+          end(assignment.id);
+          channel_.send("outcome", std::pair(assignment.id, outcome));
+        });
   }
 
-  void note_progress(Task& task, const Progress& now) {
+  void record_progress(Task& task, const Progress& now) {
     const std::scoped_lock lock(mutex_);
     done_pixels_ += now.done_pixels - std::exchange(task.progress, now).done_pixels;
   }
@@ -86,25 +136,26 @@ class Worker {
     since_work_.emplace();
   }
 
-  void keep_watch() {
-    for (Vitals told;; std::this_thread::sleep_for(std::chrono::milliseconds(200))) {
-      if (has_fallen_idle()) {
-        // The other devices have done its work meanwhile, and only a new process may get it back.
-        if (!workshop_.is_sound()) {
+  /// Sends the status whenever it changes, and frees memory when the worker becomes idle.
+  void monitor() {
+    for (WorkerStatus sent;; std::this_thread::sleep_for(std::chrono::milliseconds(200))) {
+      if (has_become_idle()) {
+        // Jobs have carried on without the failed device, but only a new process can reopen it.
+        if (!executor_.is_responsive()) {
           fail(ErrorKind::device, "a fault has spoiled one of the devices");
         }
-        workshop_.free_buffers();
+        executor_.free_buffers();
         malloc_trim(0);
       }
-      if (Vitals now = vitals(); now != told) {
-        told = std::move(now);
-        channel_.send("vitals", told);
+      if (WorkerStatus now = status(); now != sent) {
+        sent = std::move(now);
+        channel_.send("status", sent);
       }
     }
   }
 
-  /// True once for each rest.
-  bool has_fallen_idle() {
+  /// Returns true once for each idle period, when it has lasted Settings::idle_s.
+  bool has_become_idle() {
     const std::scoped_lock lock(mutex_);
     const bool is_idle = tasks_.empty() && since_work_ && since_work_->seconds() >= idle_s_;
     if (is_idle) {
@@ -113,8 +164,8 @@ class Worker {
     return is_idle;
   }
 
-  Vitals vitals() {
-    Vitals now = workshop_.vitals();
+  WorkerStatus status() {
+    WorkerStatus now = executor_.status();
     const std::scoped_lock lock(mutex_);
     now.done_pixels = done_pixels_;
     for (const auto& [id, task] : tasks_) {
@@ -126,7 +177,7 @@ class Worker {
 
   Channel& channel_;
   double idle_s_;
-  Workshop workshop_;
+  JobExecutor executor_;
   std::mutex mutex_;
   std::map<std::string, Task> tasks_;
   std::int64_t done_pixels_ = 0;
@@ -148,10 +199,10 @@ void run_worker(int socket) {
     }
     const Settings settings = first.at("settings");
     // A killed server's worker may not yet have given up its memory.
-    const LockFile lock(settings.state / "worker.lock", LockFile::Waiting::yes);
+    const storage::File lock = lock_file(settings.state / "worker.lock", LockWait::yes);
     worker.emplace(channel, settings).serve();
   } catch (...) {
-    give_up(channel, current_error());
+    exit_with_error(channel, current_error());
   }
 }
 

@@ -2,8 +2,7 @@
 
 namespace millrace::server {
 
-/// The whole life of a worker process, whose server is at the other end of the socket. It ends
-/// when that does.
+/// The main function of a worker process. It exits when the server closes its end of the socket.
 [[noreturn]] void run_worker(int socket);
 
 }  // namespace millrace::server

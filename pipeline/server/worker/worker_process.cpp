@@ -15,11 +15,11 @@
 namespace millrace::server {
 namespace {
 
-[[noreturn]] void fail_to_start(int problem) {
-  fail(ErrorKind::device, "cannot start a worker: {}", std::generic_category().message(problem));
+[[noreturn]] void fail_to_start(int error) {
+  fail(ErrorKind::device, "cannot start a worker: {}", std::generic_category().message(error));
 }
 
-/// It has a process group of its own, so that Ctrl-C reaches only the server.
+/// The worker gets a process group of its own, so that Ctrl-C reaches only the server.
 pid_t spawn_worker(int socket) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -27,7 +27,7 @@ pid_t spawn_worker(int socket) {
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
 
-  // No write may end it or stop it.
+  // Block the signals that a write can raise, so that none kills or suspends the worker.
   sigset_t blocked;
   sigemptyset(&blocked);
   for (const int signal : {SIGPIPE, SIGXFSZ, SIGTTOU}) {
@@ -38,21 +38,21 @@ pid_t spawn_worker(int socket) {
   posix_spawnattr_setsigmask(&attributes, &blocked);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
 
-  std::array<std::string, 3> words{"millrace", "worker", std::to_string(socket)};
-  const std::array<char*, 4> arguments{words[0].data(), words[1].data(), words[2].data()};
+  std::array<std::string, 3> texts{"millrace", "worker", std::to_string(socket)};
+  const std::array<char*, 4> arguments{texts[0].data(), texts[1].data(), texts[2].data()};
   pid_t id = 0;
-  // This stays the running program, even after an upgrade has replaced its file.
-  const int problem =
+  // /proc/self/exe is the running program, even after an upgrade has replaced its file.
+  const int error =
       posix_spawn(&id, "/proc/self/exe", &actions, &attributes, arguments.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
-  if (problem != 0) {
-    fail_to_start(problem);
+  if (error != 0) {
+    fail_to_start(error);
   }
   return id;
 }
 
-Death death_of(int status) {
+WorkerExit describe_exit(int status) {
   if (!WIFSIGNALED(status)) {
     return {fmt::format("it exited with status {}", WEXITSTATUS(status)), true};
   }
@@ -74,8 +74,8 @@ WorkerProcess::WorkerProcess() {
     fail_to_start(errno);
   }
   channel_.emplace(storage::File(ends[0], "the worker"));
-  const storage::File theirs(ends[1], "the server");
-  id_ = spawn_worker(theirs.descriptor());
+  const storage::File child_end(ends[1], "the server");
+  id_ = spawn_worker(child_end.descriptor());
 }
 
 void WorkerProcess::kill() {
@@ -85,13 +85,13 @@ void WorkerProcess::kill() {
   }
 }
 
-Death WorkerProcess::bury() {
+WorkerExit WorkerProcess::reap() {
   kill();
   const std::scoped_lock lock(mutex_);
   if (!status_) {
     TEMP_FAILURE_RETRY(waitpid(id_, &status_.emplace(), 0));
   }
-  return death_of(*status_);
+  return describe_exit(*status_);
 }
 
 }  // namespace millrace::server

@@ -6,37 +6,37 @@
 #include <optional>
 #include <string>
 
-#include "server/worker/channel.hpp"
+#include "server/worker/protocol.hpp"
 
 namespace millrace::server {
 
 /// Why a worker ended.
-struct Death {
+struct WorkerExit {
   std::string cause;
-  bool is_fault = false;      ///< It broke by itself, rather than being killed.
-  bool is_explained = false;  ///< The job to blame is known.
+  bool is_crash = false;       ///< The worker failed by itself, and was not killed from outside.
+  bool is_attributed = false;  ///< The job that caused the exit is known.
 };
 
-/// A child that runs `millrace worker SOCKET`, and ends with this object. Thread-safe.
+/// A child process that runs `millrace worker SOCKET`. The destructor kills it. Thread-safe.
 class WorkerProcess {
  public:
   WorkerProcess();
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
-  ~WorkerProcess() { bury(); }
+  ~WorkerProcess() { reap(); }
 
   Channel& channel() { return *channel_; }
   pid_t id() const { return id_; }
 
   void kill();
-  /// Kills it if it lives, and waits until its memory is free.
-  Death bury();
+  /// Kills the process if it is alive, and waits until it has exited and freed its memory.
+  WorkerExit reap();
 
  private:
   std::optional<Channel> channel_;
   pid_t id_ = 0;
   std::mutex mutex_;
-  std::optional<int> status_;  ///< Once there is one, the id may be another process's.
+  std::optional<int> status_;  ///< From waitpid. Once it is set, id_ may have been reused.
 };
 
 }  // namespace millrace::server

@@ -1,4 +1,4 @@
-#include "server/worker/channel.hpp"
+#include "server/worker/protocol.hpp"
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@
 namespace millrace::server {
 namespace {
 
-/// A message is its length, then CBOR, which keeps file names that are not UTF-8.
+/// A message is sent as its length and then as CBOR, which preserves file names that are not UTF-8.
 using Length = std::uint32_t;
 
 bool receive_all(int socket, std::span<std::byte> bytes) {

@@ -8,10 +8,10 @@
 
 namespace millrace::server {
 
-/// A failure with its HTTP status.
-class Refusal : public Error {
+/// An error, with the HTTP status that reports it to a client.
+class HttpError : public Error {
  public:
-  Refusal(int status, const std::string& message)
+  HttpError(int status, const std::string& message)
       : Error(status < 500 ? ErrorKind::job : ErrorKind::internal, message), status_(status) {}
 
   int status() const { return status_; }
@@ -21,16 +21,16 @@ class Refusal : public Error {
 };
 
 template <typename... Values>
-[[noreturn]] void refuse(int status, fmt::format_string<Values...> message, Values&&... values) {
-  throw Refusal(status, fmt::format(message, std::forward<Values>(values)...));
+[[noreturn]] void reject(int status, fmt::format_string<Values...> message, Values&&... values) {
+  throw HttpError(status, fmt::format(message, std::forward<Values>(values)...));
 }
 
-/// The exception being handled, of whatever type. Call it inside a catch block.
-inline Refusal current_refusal() {
+/// Converts the exception being handled, of whatever type. Call this inside a catch block.
+inline HttpError current_http_error() {
   try {
     throw;
-  } catch (const Refusal& refusal) {
-    return refusal;
+  } catch (const HttpError& error) {
+    return error;
   } catch (const job::Forbidden& error) {
     return {403, error.what()};
   } catch (const job::TooLarge& error) {
