@@ -12,6 +12,7 @@ namespace {
 // No budget counts the cache's memory, so it stays small.
 constexpr std::int64_t most_entry_bytes = mib;
 constexpr std::size_t most_entries = 16;
+constexpr std::int64_t most_table_values = 4096;
 
 struct ArgumentText {
   std::string operator()(int value) const { return fmt::format(" int {}", value); }
@@ -60,15 +61,22 @@ std::optional<std::string> reduction_key(
       key += call_key(*call);
     } else if (const auto* shift = std::get_if<graph::Shift>(&node.operation)) {
       key += fmt::format(" shift {} {}", shift->dx, shift->dy);
+    } else if (const auto* table = std::get_if<graph::Table>(&node.operation)) {
+      if (table->after || node.size.area() > most_table_values) {
+        return std::nullopt;
+      }
+      std::vector<double> values(node.size.area());
+      table->fill(Rect::of(node.size), values);
+      key += fmt::format(" table {}", values);
     } else {
-      const auto* read = std::get_if<graph::Read>(&node.operation);
-      const std::optional<std::string> input = read ? name_input(read->store) : std::nullopt;
+      const auto& read = std::get<graph::Read>(node.operation);
+      const std::optional<std::string> input = name_input(read.store);
       if (!input) {
         return std::nullopt;
       }
-      key += fmt::format(" read {} nodata {} {} {} {} {}", traits(read->type).name,
-                         read->nodata.has_value(), read->nodata.value_or(0), read->nodata_margin,
-                         read->alpha_band, *input);
+      key += fmt::format(" read {} nodata {} {} {} {} {}", traits(read.type).name,
+                         read.nodata.has_value(), read.nodata.value_or(0), read.nodata_margin,
+                         read.alpha_band, *input);
     }
   }
   return key;

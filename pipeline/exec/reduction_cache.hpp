@@ -17,8 +17,8 @@ namespace millrace::exec {
 using Counts = std::vector<std::uint64_t>;
 
 /// Describes everything that the counts of a measuring pass depend on. `name_input` identifies the
-/// file and page of a store. The result is empty if `name_input`'s is, or if the graph has a table,
-/// whose values are not known here.
+/// file and page of a store. The result is empty if `name_input`'s is, or if the graph has a table
+/// that is large or comes from another measurement.
 std::optional<std::string> reduction_key(
     const plan::Pass& pass,
     const std::function<std::optional<std::string>(plan::StoreId)>& name_input);
