@@ -41,7 +41,7 @@ void read_dimensions(const Ifd& tags, PixelFormat& format) {
   format.is_planar =
       essential_value(tags, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG, PLANARCONFIG_CONTIG,
                       PLANARCONFIG_SEPARATE) == PLANARCONFIG_SEPARATE &&
-      !(is_old_jpeg && tags.count(TIFFTAG_STRIPOFFSETS) == 1);
+      (!is_old_jpeg || tags.count(TIFFTAG_STRIPOFFSETS) != 1);
   if (is_old_jpeg && !tags.has(TIFFTAG_SAMPLESPERPIXEL) &&
       optional_value(tags, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_YCBCR) >= PHOTOMETRIC_RGB) {
     info.bands = 3;
