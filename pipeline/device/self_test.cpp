@@ -15,7 +15,7 @@
 #include "device/discovery.hpp"
 #include "formats/tiff/codec.hpp"
 #include "kernels/embedded.hpp"
-#include "plan/codegen/deflate_code.hpp"
+#include "plan/codegen/code.hpp"
 #include "plan/deflation.hpp"
 #include "storage/cache_folder.hpp"
 

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "device/launcher.hpp"
-#include "plan/codegen/deflate_code.hpp"
+#include "plan/codegen/code.hpp"
 
 namespace millrace::device {
 

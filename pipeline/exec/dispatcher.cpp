@@ -22,7 +22,7 @@ Dispatcher::Dispatcher(const plan::PlannedPass& planned, const Rect& region,
       stores_(stores),
       context_(context),
       slots_(devices, grant),
-      chunk_count_(planned.schedule.walk.steps(region)) {
+      chunk_count_(planned.schedule.walk.chunk_count(region)) {
   for (const auto& [id, allocation] : planned.schedule.stores) {
     if (planned.pass.writes_to(id)) {
       assemblers_.try_emplace(id, stores[id], allocation, grant, context.stats);

@@ -10,8 +10,8 @@
 #include "exec/dispatcher.hpp"
 #include "exec/flow_graph.hpp"
 #include "formats/raw_blocks.hpp"
+#include "plan/bounds.hpp"
 #include "plan/planner.hpp"
-#include "plan/regions.hpp"
 
 namespace millrace::exec {
 namespace {
@@ -110,9 +110,9 @@ Counts Executor::run_pass(const plan::PlannedPass& planned, const Rect& region) 
   const memory::Grant grant(context_.governor, {.host = schedule.host_bytes}, budgets.capacity,
                             context_.ledger, context_.observer.stop, budgets.may_use_reserve);
   const memory::Lease statistics =
-      schedule.findings_bytes == 0
+      schedule.reductions_bytes == 0
           ? memory::Lease()
-          : grant.lease(memory::Pool::host, schedule.findings_bytes, "statistics");
+          : grant.lease(memory::Pool::host, schedule.reductions_bytes, "statistics");
   if (prefetch_) {
     if (prefetch_->is_running()) {
       devices.front().stream_is_open.wait();
@@ -232,7 +232,7 @@ std::vector<DevicePass> Executor::acquire_devices(const plan::PlannedPass& plann
                                                   const Rect& region) {
   // Where other runs share the devices, they keep the rest busy.
   const std::int64_t most =
-      bound_.job().resources.shares_device ? 1 : planned.schedule.walk.steps(region);
+      bound_.job().resources.shares_device ? 1 : planned.schedule.walk.chunk_count(region);
   std::vector<DevicePass> devices =
       context_.devices.assign(*plan_, planned, planned_stores_, most, context_.governor);
   for (DevicePass& device : devices) {

@@ -10,8 +10,8 @@
 #include <future>
 #include <optional>
 
-#include "plan/buffers.hpp"
 #include "plan/commands.hpp"
+#include "plan/schedule.hpp"
 
 namespace millrace::exec {
 namespace {
@@ -52,7 +52,7 @@ void gather_table(const graph::Table& table, const Rect& rect, const plan::Kerne
   table.fill(rect, values);
   const auto store =
       style.real_bits == 64 && !table.as_floats ? store_rows<double> : store_rows<float>;
-  store(values, rect.size(), plan::plane_pitch(rect.width, style), upload);
+  store(values, rect.size(), plan::band_pitch(rect.width, style), upload);
 }
 
 /// Fills the slot's uploads from its chunk's decoded blocks and from the pass's tables.

@@ -10,7 +10,7 @@
 #include "exec/devices.hpp"
 #include "exec/tile_assembler.hpp"
 #include "exec/tile_cache.hpp"
-#include "plan/regions.hpp"
+#include "plan/bounds.hpp"
 
 namespace millrace::exec {
 

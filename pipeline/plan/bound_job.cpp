@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "formats/metadata/selection.hpp"
 #include "job/paths.hpp"
-#include "plan/band_keys.hpp"
+#include "plan/inputs.hpp"
 
 namespace millrace::plan {
 namespace {

@@ -2,18 +2,16 @@
 
 #include <algorithm>
 
-#include "plan/regions.hpp"
-
 namespace millrace::plan {
 namespace {
 
-/// A sample is the first few chunks and some neighbours in the middle.
+/// Thoroughness::sample looks at the first few chunks, and at a few neighbours in the middle.
 constexpr std::int64_t sampled_first = 2;
 constexpr std::int64_t sampled_count = 6;
 
-std::int64_t place_of_step(std::int64_t step, std::int64_t steps, std::int64_t count) {
-  const bool skips = count > steps && step >= sampled_first;
-  return std::min(skips ? step + (count - steps) / 2 : step, count - 1);
+std::int64_t position_of_visit(std::int64_t visit, std::int64_t visits, std::int64_t count) {
+  const bool skips = count > visits && visit >= sampled_first;
+  return std::min(skips ? visit + (count - visits) / 2 : visit, count - 1);
 }
 
 void widen(Size& size, const Rect& rect) {
@@ -35,24 +33,65 @@ bool is_separable(const Pass& pass) {
 
 }  // namespace
 
-Bounds survey(const Pass& pass, const std::vector<Store>& stores, Size chunk,
-              Thoroughness thoroughness) {
+Regions infer_bounds(const Pass& pass, const Rect& chunk) {
+  const Graph& graph = pass.graph;
+  Regions regions{std::vector<Rect>(graph.size()), std::vector<Rect>(graph.size())};
+  if (pass.measures()) {
+    regions.held.back() = chunk;
+  }
+  for (const Write& write : pass.writes) {
+    regions.held[write.node] = write.share_of(chunk);
+    regions.stores[write.store] = write.share_of(chunk);
+  }
+  for (NodeId id = graph.size(); id-- > 0;) {
+    const graph::Node& node = graph[id];
+    const Rect computed = intersection(regions.held[id], Rect::of(node.size));
+    regions.computed[id] = computed;
+    if (const auto* read = std::get_if<graph::Read>(&node.operation)) {
+      regions.stores[read->store] = computed;
+    }
+    const auto* shift = std::get_if<graph::Shift>(&node.operation);
+    const Rect place = shift != nullptr ? computed.moved(shift->dx, shift->dy) : computed;
+    for (const graph::Operand& operand : node.operands) {
+      const Rect asked = operand.window ? operand.window(place) : place;
+      regions.held[operand.node] = bounding(regions.held[operand.node], asked);
+    }
+  }
+  return regions;
+}
+
+std::map<StoreId, graph::Order> order_of_reads(const Pass& pass) {
+  std::vector<graph::Order> orders(pass.graph.size(), graph::Order::kept);
+  std::map<StoreId, graph::Order> reads;
+  for (NodeId id = pass.graph.size(); id-- > 0;) {
+    for (const graph::Operand& operand : pass.graph[id].operands) {
+      orders[operand.node] = std::max({orders[operand.node], orders[id], operand.order});
+    }
+    if (const auto* read = std::get_if<graph::Read>(&pass.graph[id].operation)) {
+      reads[read->store] = orders[id];
+    }
+  }
+  return reads;
+}
+
+Bounds largest_bounds(const Pass& pass, const std::vector<Store>& stores, Size chunk,
+                      Thoroughness thoroughness) {
   const Grid chunks{pass.size(), chunk};
   const std::map<StoreId, graph::Order> orders = order_of_reads(pass);
   const bool visits_all = thoroughness == Thoroughness::exact && !is_separable(pass);
-  std::int64_t steps = visits_all ? chunks.count() : std::max(chunks.columns(), chunks.rows());
+  std::int64_t visits = visits_all ? chunks.count() : std::max(chunks.columns(), chunks.rows());
   if (thoroughness == Thoroughness::sample) {
-    steps = std::min(steps, sampled_count);
+    visits = std::min(visits, sampled_count);
   }
 
   Bounds result{chunk, std::vector<Size>(pass.graph.size()), std::vector<Size>(pass.graph.size())};
   std::map<StoreId, std::int64_t> bottom_above;
   std::int64_t last_row = 0;
-  for (std::int64_t step = 0; step < steps; ++step) {
+  for (std::int64_t visit = 0; visit < visits; ++visit) {
     const std::int64_t column =
-        visits_all ? step % chunks.columns() : place_of_step(step, steps, chunks.columns());
+        visits_all ? visit % chunks.columns() : position_of_visit(visit, visits, chunks.columns());
     const std::int64_t row =
-        visits_all ? step / chunks.columns() : place_of_step(step, steps, chunks.rows());
+        visits_all ? visit / chunks.columns() : position_of_visit(visit, visits, chunks.rows());
     const Regions regions = infer_bounds(pass, chunks.rect(row * chunks.columns() + column));
     for (NodeId node = 0; node < pass.graph.size(); ++node) {
       widen(result.computed[node], in_whole_strips(pass.graph[node], regions.computed[node]));

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "plan/buffers.hpp"
+#include "plan/schedule.hpp"
 
 namespace millrace::plan {
 namespace {
@@ -53,7 +53,7 @@ class CommandWriter {
     if (const auto* read = std::get_if<graph::Read>(&pass_.graph[node].operation)) {
       return rect.area() * pass_.graph[node].bands * traits(read->type).bytes;
     }
-    return plane_pitch(rect.width, style_) * rect.height * style_.real_bytes();
+    return band_pitch(rect.width, style_) * rect.height * style_.real_bytes();
   }
 
   const Rect& written(std::size_t write) const {
@@ -71,7 +71,7 @@ class CommandWriter {
     return commands_.launches.back();
   }
 
-  /// An item has one strip of one band, whatever the style's height.
+  /// Adds a launch in which each work-item has one strip of one band, whatever the style's height.
   Launch& add_strips_launch(std::size_t kernel, const graph::Node& node, const Rect& result) {
     const Rect area = node.works_transposed() ? result.transposed() : result;
     const std::int64_t strips =
@@ -93,7 +93,7 @@ class CommandWriter {
           BufferId{BufferId::Kind::intermediate, program_.intermediate_of.at(source.node)});
     }
     const Rect held = as_stored(source.node, regions_.held[source.node]);
-    const std::int64_t pitch = plane_pitch(held.width, style_);
+    const std::int64_t pitch = band_pitch(held.width, style_);
     launch.arguments.emplace_back(source.stored ? int4_of(regions_.computed[source.node])
                                                 : int4(held.x, held.y, pitch, pitch * held.height));
   }
@@ -144,12 +144,12 @@ class CommandWriter {
     if (write.packing.verbatim) {
       const Origin origin = origin_of(pass_.graph, write.node);
       const Rect& uploaded = regions_.computed[origin.node];
-      const Rect part =
+      const Rect copied =
           written(index).moved(origin.offset.dx - uploaded.x, origin.offset.dy - uploaded.y);
       commands_.copies.push_back(
           {upload_index(origin.node),
            index,
-           {part.x * pixel_bytes, part.y, part.width * pixel_bytes, part.height},
+           {copied.x * pixel_bytes, copied.y, copied.width * pixel_bytes, copied.height},
            uploaded.width * pixel_bytes});
     }
   }

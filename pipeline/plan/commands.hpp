@@ -6,14 +6,14 @@
 #include <variant>
 #include <vector>
 
+#include "plan/bounds.hpp"
 #include "plan/fusion.hpp"
 #include "plan/limits.hpp"
 #include "plan/plan.hpp"
-#include "plan/regions.hpp"
 
 namespace millrace::plan {
 
-/// One of plan::Buffers.
+/// Identifies one of the Buffers.
 struct BufferId {
   enum class Kind { upload, intermediate, download };
   Kind kind = Kind::upload;
@@ -31,7 +31,7 @@ struct Launch {
   std::vector<KernelArgument> arguments;
 };
 
-/// Part of an upload that is a whole download. Columns count bytes.
+/// Copies a rectangle of an upload that makes up a whole download. Its columns count bytes.
 struct Copy {
   std::size_t upload = 0;
   std::size_t download = 0;

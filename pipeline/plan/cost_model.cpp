@@ -10,13 +10,13 @@ namespace {
 constexpr double chunk_overhead_s = 1e-4;
 constexpr double copy_bytes_per_s = 5e9;
 constexpr double decode_bytes_per_s = 5e8;
-constexpr double deflate_overhead_s = 2e-4;  // Of a chunk, on the device.
+constexpr double deflate_overhead_s = 2e-4;  // For each chunk, on the device.
 constexpr double deflate_bytes_per_s = 6e7;
 constexpr double spool_bytes_per_s = 1e9;
 constexpr double worst_cache_penalty = 1.25;
 
-/// Memory behind a bus is dear to others. Beyond the time to allocate it, its price grows with the
-/// image, as every other cost does, so that a larger image does not get larger chunks.
+/// The price of holding a discrete device's memory, which other programs could use. It grows with
+/// the image, as every other cost does, so that a larger image does not get larger chunks.
 constexpr double holding_s_per_byte_and_px = 7e-19;
 
 double ratio(std::int64_t part, std::int64_t whole) {
@@ -37,23 +37,24 @@ double CostModel::kernel_s(const Kernel& kernel, const Bounds& chunk) const {
   return static_cast<double>(pixels) * kernel.operations_per_px / limits_.speed.operations_per_s;
 }
 
-double CostModel::decoded_bytes(const Bounds& chunk, const Bounds& band) const {
-  const double bands = ratio(pass_.size().width, band.chunk.width);
+double CostModel::decoded_bytes(const Bounds& chunk, const Bounds& swath) const {
+  const double swaths = ratio(pass_.size().width, swath.chunk.width);
   double bytes = 0;
   for (const auto& [id, whole] : whole_.stores) {
     if (whole.is_scattered) {
       bytes += static_cast<double>(Grid{pass_.size(), chunk.chunk}.count()) *
                static_cast<double>(chunk.stores.at(id).span.area() * stores_[id].block_bytes());
     } else if (!pass_.writes_to(id)) {
-      const double columns = std::max({static_cast<double>(whole.span.width), std::ceil(bands),
-                                       bands * static_cast<double>(band.stores.at(id).span.width)});
+      const double columns =
+          std::max({static_cast<double>(whole.span.width), std::ceil(swaths),
+                    swaths * static_cast<double>(swath.stores.at(id).span.width)});
       bytes += columns * static_cast<double>(whole.span.height * stores_[id].block_bytes());
     }
   }
   return bytes;
 }
 
-double CostModel::pass_s(const Bounds& chunk, const Bounds& band, const Buffers& sizes) const {
+double CostModel::pass_s(const Bounds& chunk, const Bounds& swath, const Buffers& sizes) const {
   const double cache_penalty = std::clamp(
       ratio(sizes.intermediate_bytes(), limits_.speed.cache_bytes), 1.0, worst_cache_penalty);
   double work_s = static_cast<double>(sizes.slot_bytes()) / copy_bytes_per_s;
@@ -71,7 +72,7 @@ double CostModel::pass_s(const Bounds& chunk, const Bounds& band, const Buffers&
       chunk_overhead_s + static_cast<double>(program_.kernels.size()) * limits_.speed.launch_s;
   return work_s * ratio(pass_.size().area(), chunk.chunk.area()) +
          fixed_s * static_cast<double>(Grid{pass_.size(), chunk.chunk}.count()) +
-         decoded_bytes(chunk, band) / (decode_bytes_per_s * limits_.threads);
+         decoded_bytes(chunk, swath) / (decode_bytes_per_s * limits_.threads);
 }
 
 double CostModel::deflating_s(const Schedule& schedule) const {

@@ -9,21 +9,21 @@
 
 namespace millrace::plan {
 
-/// Rough times of one pass, which are good only for ranking its schedules. It refers to the
-/// arguments of its constructor.
+/// Estimates the times of one pass, only well enough to rank its schedules. It keeps references to
+/// the arguments of its constructor.
 class CostModel {
  public:
-  /// `whole` surveys the pass as one chunk.
+  /// `whole` is the bounds of the pass as a single chunk.
   CostModel(const Pass& pass, const Program& program, const std::vector<Store>& stores,
             const Limits& limits, const Bounds& whole)
       : pass_(pass), program_(program), stores_(stores), limits_(limits), whole_(whole) {}
 
-  /// Of one launch.
+  /// The time of one launch.
   double kernel_s(const Kernel& kernel, const Bounds& chunk) const;
-  /// Of the whole pass, as are the rest.
-  double decoded_bytes(const Bounds& chunk, const Bounds& band) const;
-  double pass_s(const Bounds& chunk, const Bounds& band, const Buffers& sizes) const;
-  /// Of the writes that ask for the device, wherever the schedule deflates them.
+  /// The bytes that the whole pass decodes, counting blocks that are decoded again.
+  double decoded_bytes(const Bounds& chunk, const Bounds& swath) const;
+  double pass_s(const Bounds& chunk, const Bounds& swath, const Buffers& sizes) const;
+  /// The time to deflate the writes that ask for the device, wherever the schedule does that.
   double deflating_s(const Schedule& schedule) const;
   /// The price of the schedule's device memory.
   double holding_s(const Schedule& schedule) const;

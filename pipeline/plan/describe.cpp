@@ -8,23 +8,22 @@
 #include "graph/pixel_rules.hpp"
 #include "graph/stored_values.hpp"
 #include "plan/inputs.hpp"
-#include "plan/masks.hpp"
 #include "plan/outputs.hpp"
 
 namespace millrace::plan {
 namespace {
 
-graph::Image add_step(Description& description, const job::Stage& step, const graph::Image* input,
-                      const graph::NamedImages& named, graph::Precision& precision) {
-  const std::string& name = step.definition->name;
-  graph::Context context(description.graph, name, step.place, step.arguments, input, named,
+graph::Image add_stage(Description& description, const job::Stage& stage, const graph::Image* input,
+                       const graph::NamedImages& named, graph::Precision& precision) {
+  const std::string& name = stage.definition->name;
+  graph::Context context(description.graph, name, stage.place, stage.arguments, input, named,
                          precision);
   try {
-    if (step.definition->takes == graph::Takes::one_band && input->info.bands != 1) {
+    if (stage.definition->takes == graph::Takes::one_band && input->info.bands != 1) {
       fail(ErrorKind::job, "it takes one band, but the image has {}; pick one, as with 'bands: 0'",
            input->info.bands);
     }
-    graph::Image result = step.definition->build(context);
+    graph::Image result = stage.definition->build(context);
     result.info.metadata.is_min_white &= result.info.colour == Colour::grey;
     graph::protect_rescaled_mask(context, result);
     context.set_result_kind(result);
@@ -38,11 +37,11 @@ graph::Image add_step(Description& description, const job::Stage& step, const gr
            size.width, size.height, max_side_px, max_area_px);
     }
     for (const std::string& warning : context.warnings()) {
-      description.warnings.push_back(fmt::format("{}: {}: {}", step.place, name, warning));
+      description.warnings.push_back(fmt::format("{}: {}: {}", stage.place, name, warning));
     }
     return result;
   } catch (const Error& error) {
-    fail(error.kind(), "{}: {}: {}", step.place, name, error.what());
+    fail(error.kind(), "{}: {}: {}", stage.place, name, error.what());
   }
 }
 
@@ -78,7 +77,7 @@ bool only_moves_samples(const Graph& graph) {
   });
 }
 
-/// `inputs` is the graph of the job's inputs alone.
+/// Chooses the job's precision. `inputs` is the graph of the job's inputs alone.
 graph::Precision precision_for(const Graph& inputs, job::Precision asked) {
   const bool is_automatic = asked == job::Precision::automatic;
   const bool is_wide = is_automatic ? reads_wide_samples(inputs) : asked == job::Precision::float64;
@@ -116,11 +115,11 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
     named[input.name] = images[index];
   }
 
-  for (const job::Stage& step : job.stages) {
-    const graph::Image* input = step.from ? &images.at(*step.from) : nullptr;
-    images.push_back(add_step(description, step, input, named, precision));
-    if (!step.name.empty()) {
-      named[step.name] = images.back();
+  for (const job::Stage& stage : job.stages) {
+    const graph::Image* input = stage.from ? &images.at(*stage.from) : nullptr;
+    images.push_back(add_stage(description, stage, input, named, precision));
+    if (!stage.name.empty()) {
+      named[stage.name] = images.back();
     }
   }
 
@@ -132,7 +131,7 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
     const graph::Image& result = images.at(output.from);
     add_output(description, job, format,
                needs_srgb(job, output, format, result.info)
-                   ? add_step(description, *job.to_srgb, &result, named, precision)
+                   ? add_stage(description, *job.to_srgb, &result, named, precision)
                    : result,
                inputs_declare_nodata);
   }

@@ -11,10 +11,11 @@
 
 namespace millrace::plan {
 
-/// What an output's levels and mask are made from.
+/// The nodes that an output's levels and mask are made from.
 struct Result {
   NodeId values = 0;  ///< Nodata is NaN here, though the write may keep what lies under a mask.
-  std::optional<NodeId> moved_mask;  ///< The input's, if the job only moves its pixels.
+  /// The input's mask, if the job only moves the input's pixels.
+  std::optional<NodeId> moved_mask;
   bool may_be_missing = true;
 };
 
@@ -24,8 +25,10 @@ struct Description {
   std::vector<Write> writes;       ///< One for each output.
   std::vector<ImageInfo> outputs;  ///< What each output's file will say.
   std::vector<Result> results;
-  std::vector<std::size_t> masks;  ///< The inputs whose masks are the stores behind the outputs.
-  Revision revision = Revision::first;  ///< The latest that decides a pixel of any output.
+  /// The inputs that have masks. The stores of their masks follow those of the outputs.
+  std::vector<std::size_t> masks;
+  /// The latest revision of the rules that affects any output.
+  Revision revision = Revision::first;
   bool wants_float64 = false;
 
   /// The values that kinds of image have put in place of declared defaults. A job's recipe cannot
@@ -35,8 +38,7 @@ struct Description {
 };
 
 /// Lets each stage add its operations and describe its result. `inputs` are the headers of the
-/// job's inputs. Throws ErrorKind::job
-/// where a stage or an output does not suit its image.
+/// job's inputs. Throws ErrorKind::job if a stage or an output does not suit its image.
 Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
                      const formats::DriverTable& drivers = formats::builtin_drivers());
 

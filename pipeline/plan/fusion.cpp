@@ -39,7 +39,7 @@ std::vector<bool> buffered_by_use(const Pass& pass) {
   return buffered;
 }
 
-/// What a call and all that is fused into it ask of a kernel.
+/// What a call, with everything that is fused into it, demands of a kernel.
 struct Load {
   std::size_t weight = 0;
   std::set<NodeId> windows;

@@ -11,7 +11,7 @@
 
 namespace millrace::plan {
 
-/// A buffer that a kernel reads: a node's planes of `real`, or the stored samples of a read.
+/// A buffer that a kernel reads: a node's band buffers of `real`, or the stored samples of a read.
 struct Source {
   NodeId node = 0;
   bool stored = false;
@@ -22,24 +22,28 @@ struct Source {
 /// One statement of a kernel, which gives a node's value at a pixel.
 struct Term {
   NodeId node = 0;
-  std::optional<std::size_t> source;  ///< Where it is loaded from. Empty for a call.
-  std::optional<std::size_t> offset;  ///< Indexes the two integers that move it from the pixel.
-  std::vector<std::size_t> operands;  ///< Of a call: a source for a window, else an earlier term.
-  std::size_t first_integer = 0;      ///< Where a call's LaunchInts start.
+  /// The source that the value is loaded from. Empty for a call.
+  std::optional<std::size_t> source;
+  /// The first of two integers that offset the term from the pixel.
+  std::optional<std::size_t> offset;
+  /// A call's operands: a source for a window, and otherwise an earlier term.
+  std::vector<std::size_t> operands;
+  std::size_t first_integer = 0;  ///< Where a call's LaunchInts start.
 };
 
-/// Its parameters are the area, a pointer and a shape for each source and for the target, and the
-/// integers.
+/// One fused kernel. Its parameters are the area, a pointer and a shape for each source and for the
+/// target, and the integers.
 struct Kernel {
   NodeId root = 0;
   std::optional<std::size_t>
-      write;  ///< The write that it packs; else it fills root's intermediate.
+      /// The write that the kernel packs. If empty, the kernel fills the root's intermediate.
+      write;
   std::vector<Source> sources;
   std::vector<Term> terms;  ///< The last one is the result.
   std::vector<std::int32_t> integers;
   double operations_per_px = 0;
 
-  /// Of its root, unless it only packs what that has left in a buffer.
+  /// The root's routine. Null if there is none, or if the kernel only packs the routine's results.
   const graph::Routine* routine(const Graph& graph) const {
     return write ? nullptr : graph[root].routine();
   }
@@ -52,7 +56,7 @@ struct Program {
   std::vector<Kernel> kernels;  ///< In order. A verbatim write has none.
   std::map<NodeId, std::size_t> intermediate_of;
   std::size_t intermediate_count = 0;
-  std::set<NodeId> transposed;  ///< Their intermediate holds them with columns and rows exchanged.
+  std::set<NodeId> transposed;  ///< The nodes whose intermediate has columns and rows exchanged.
 };
 
 /// Compiles each node into the kernel that uses it, unless it is a routine or works in strips, or a

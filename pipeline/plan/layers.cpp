@@ -7,14 +7,14 @@
 
 #include "graph/pixel_rules.hpp"
 #include "plan/inputs.hpp"
-#include "plan/packing.hpp"
+#include "plan/outputs.hpp"
 #include "plan/shares.hpp"
 
 namespace millrace::plan {
 namespace {
 
-/// A band of chunks is as wide as a tile of its last level, so memory doubles with each level. With
-/// three, a sixty-fourth of the image is spooled.
+/// The most levels that one pass makes. A swath must be as wide as a tile of the last level, so
+/// memory doubles with each level. With three, a sixty-fourth of the image is spooled.
 constexpr int most_halvings = 3;
 
 /// A side of one pixel is not uneven, since it stays as it is.
@@ -112,7 +112,8 @@ class LayersBuilder {
     return call;
   }
 
-  /// Along an uneven side, a pixel of the level also overlaps the one before its own pair.
+  /// Adds the next level. Along an uneven side, each of its pixels also overlaps the pixel before
+  /// its own pair.
   void halve() {
     const Size above = graph_[node_].size;
     const bool blends = layers_.filter != LevelsFilter::nearest;
@@ -127,7 +128,8 @@ class LayersBuilder {
     ++halvings_;
   }
 
-  /// Under a mask no stored value stands for nodata, so there the spool holds floats.
+  /// Spools the latest level. With a mask, no stored value stands for nodata, so the spool holds
+  /// floats.
   void spool(std::optional<KeptLevel> kept) {
     Packing packing = rounding();
     graph::Read read = read_of(stores_.size(), info_);

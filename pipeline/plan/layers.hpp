@@ -13,10 +13,12 @@ namespace millrace::plan {
 struct OutputLayers {
   std::map<Layer, StoreId> stores;
   LevelsFilter filter = LevelsFilter::mean;
-  int shards = 0;  ///< If there are any, the first spool of its levels is kept in their parts.
+  /// The number of shards. If it is not 0, their parts hold the first spool of the levels.
+  int shards = 0;
 };
 
-/// The last level that the parts of so many shards hold; the merge makes the rest. 0 for no shards.
+/// Returns the last level that the shards' parts hold, or 0 if there are no shards. The merge makes
+/// the rest.
 int level_in_parts(const Grid& tiles, int last_level, int shards);
 
 /// The output's `levels_filter`, or the one that suits the image.
@@ -25,8 +27,9 @@ LevelsFilter levels_filter_for(const ImageInfo& info, const OutputFormat& format
 /// The latest revision that changed any of the reduced levels up to `last_level`.
 Revision revision_of_levels(const ImageInfo& info, const OutputFormat& format, int last_level);
 
-/// The passes that write every part of every output, from one read of the inputs. A pass also makes
-/// the next few levels. It spools the last of them if there are more, for another pass to go on.
+/// Returns the passes that write every layer of every output, from one read of the inputs. A pass
+/// also makes the next few levels. If there are more, it spools its last one, from which another
+/// pass continues.
 Work work_for_layers(const Description& description, std::vector<Store> stores,
                      const std::vector<OutputLayers>& outputs);
 

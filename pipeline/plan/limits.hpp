@@ -19,7 +19,8 @@ struct KernelStyle {
   Size item{1, 1};
   bool fast_math = false;
 
-  /// Its work-items are loops that a few threads run, rather than threads side by side.
+  /// Whether work-items are loops that a few threads run, as on a CPU, rather than threads side by
+  /// side.
   bool is_for_cpu() const { return lanes > 1; }
   std::int64_t real_bytes() const { return real_bits / 8; }
   SampleType real_type() const {
@@ -32,12 +33,12 @@ struct Speed {
   double operations_per_s = 1e10;
   double launch_s = 5e-5;
   double allocating_s_per_byte = 0;
-  std::int64_t parallel_px = 1;  ///< A launch with fewer pixels takes as long as one with these.
+  std::int64_t parallel_px = 1;  ///< A launch of fewer pixels takes as long as one of this many.
   /// Kernels slow down once the buffers between them outgrow this.
   std::int64_t cache_bytes = std::numeric_limits<std::int64_t>::max();
 };
 
-/// All that a planner knows of the machine and of the user's wishes.
+/// All that scheduling knows of the machine and of the job's resources.
 struct Limits {
   std::int64_t device_bytes = 0;
   std::int64_t max_alloc_bytes = 0;
@@ -47,15 +48,16 @@ struct Limits {
   Size group{1, 1};  ///< The work-group to aim for.
   std::optional<graph::ScratchIn> scratch_in;
   int compute_units = 1;
-  std::int64_t local_bytes = 0;  ///< Of a work-group.
+  std::int64_t local_bytes = 0;  ///< The local memory of one work-group.
   int buffers = 2;
   int threads = 1;
-  int devices = 1;              ///< That may share a pass. The host needs slots for each.
+  int devices = 1;  ///< The devices that may share a pass. The host needs slots for each.
   bool unified_memory = false;  ///< The device works on the host's memory, so nothing is copied.
   KernelStyle style;
   Speed speed;
 
-  /// The most that one kernel takes for scratch or for copies of counters, unless it needs more.
+  /// The memory that one kernel may take for scratch or for copies of counters, unless a single
+  /// copy needs more.
   std::int64_t workspace_bytes() const {
     return std::min({device_bytes / 4, max_alloc_bytes, 512 * mib});
   }

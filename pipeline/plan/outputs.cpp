@@ -4,12 +4,103 @@
 #include <cmath>
 #include <utility>
 
+#include "core/error.hpp"
+#include "core/image_info.hpp"
 #include "graph/stored_values.hpp"
-#include "plan/masks.hpp"
-#include "plan/packing.hpp"
+#include "job/job.hpp"
+#include "plan/inputs.hpp"
+#include "plan/work.hpp"
 
 namespace millrace::plan {
 namespace {
+
+/// Drops from `stored`, which has the output's type, the metadata that the output's keys make
+/// false, and the ICC profile if its `metadata` key does not keep that. `formats::keep_only` drops
+/// the rest.
+void keep_metadata(const job::Output& output, ImageInfo& stored) {
+  Metadata& metadata = stored.metadata;
+  if (output.type || output.nodata.given || output.format.compression == Compression::jpeg) {
+    metadata.forget_statistics();
+  }
+  if (stored.type != SampleType::uint8 && stored.type != SampleType::uint16) {
+    metadata.palette.clear();
+  }
+  if (!output.metadata.icc) {
+    stored.icc_profile = {};
+  }
+}
+
+void check_range(const job::Output& output, const SampleTraits& from, const SampleTraits& to) {
+  const bool narrows = to.lowest > from.lowest || to.highest < from.highest;
+  if (narrows && !from.is_float && !to.is_float && !output.clip) {
+    fail(ErrorKind::job,
+         "{}: type {} cannot hold every value of the {} result; add the stage 'rescale: {}', "
+         "or set clip: true",
+         output.place, to.name, from.name, to.name);
+  }
+}
+
+/// The sample next to `value` on the side of `end`, or `value` if there is none.
+double next_sample(SampleType type, double value, double end) {
+  if (type == SampleType::float32) {
+    return std::nextafter(static_cast<float>(value), static_cast<float>(end));
+  }
+  if (type == SampleType::float64) {
+    return std::nextafter(value, end);
+  }
+  return value == end ? value : value + std::copysign(1.0, end - value);
+}
+
+/// Returns the header of the output's file. Throws ErrorKind::job if values would be lost.
+ImageInfo stored_info(const job::Output& output, const ImageInfo& result,
+                      bool inputs_declare_nodata) {
+  ImageInfo stored = result;
+  stored.type = output.type.value_or(result.type);
+  check_range(output, traits(result.type), traits(stored.type));
+  keep_metadata(output, stored);
+  if (output.nodata.given) {
+    stored.nodata = output.nodata.value;
+  }
+  if (stored.nodata && !can_hold(stored.type, *stored.nodata)) {
+    if (output.nodata.given || inputs_declare_nodata) {
+      fail(ErrorKind::job,
+           "{}: type {} cannot hold the nodata value {}; give the output a nodata number that it "
+           "can hold",
+           output.place, traits(stored.type).name, *stored.nodata);
+    }
+    stored.nodata.reset();
+  }
+  return stored;
+}
+
+/// `moved` is the read whose samples the result merely moves, or null.
+Packing packing_for(const ImageInfo& stored, const ImageInfo& result, const graph::Read* moved) {
+  const SampleTraits& sample = traits(stored.type);
+  Packing packing{.type = stored.type,
+                  .missing = sample.is_float ? NAN : 0,
+                  .alpha_band = stored.alpha ? stored.alpha->band : -1};
+  if (stored.nodata) {
+    packing.missing = *stored.nodata;
+    packing.reserved = !std::isnan(packing.missing);
+  } else if (result.nodata && can_hold(stored.type, *result.nodata)) {
+    packing.missing = *result.nodata;
+  }
+
+  if (packing.reserved) {
+    const double stored_value =
+        stored.type == SampleType::float32 ? static_cast<float>(packing.missing) : packing.missing;
+    const double down = next_sample(stored.type, stored_value, sample.lowest);
+    const double up = next_sample(stored.type, stored_value, sample.highest);
+    packing.below = down == stored_value ? up : down;
+    packing.above = up == stored_value ? down : up;
+  }
+
+  if (moved != nullptr && moved->type == stored.type) {
+    const bool reads_nodata = moved->nodata && !std::isnan(*moved->nodata);
+    packing.verbatim = reads_nodata ? *moved->nodata == packing.missing : !packing.reserved;
+  }
+  return packing;
+}
 
 bool is_number(std::optional<double> nodata) {
   return nodata && !std::isnan(*nodata);
@@ -39,8 +130,8 @@ graph::Image with_palette_colours(Graph& graph, const graph::Image& indexed) {
   return graph::add_palette_colours(context, indexed);
 }
 
-/// Where nothing has said which samples are missing, the output's `nodata` names the fill that is
-/// there, so no sample moves off it.
+/// Handles an output's `nodata` when nothing upstream says which samples are missing. The value
+/// then names a fill that is already in the image, so samples that equal it keep it.
 void keep_declared_fill(Graph& graph, Write& write, Result& values) {
   const graph::Read* read = moved_read(graph, write.node);
   write.packing.verbatim =
@@ -49,8 +140,9 @@ void keep_declared_fill(Graph& graph, Write& write, Result& values) {
   write.node = write.packing.verbatim ? write.node : values.values;
 }
 
-/// For a format that cannot say how a measurement is to be shown: inverts min-is-white, and
-/// stretches few bits where the values would not be kept in any case.
+/// Converts a measurement to display values, for a format that cannot say how to show it. Inverts
+/// min-is-white, and stretches samples of few bits where the format would not keep their values
+/// anyway.
 graph::Image with_display_values(Graph& graph, const formats::WriteAbilities& format,
                                  graph::Image image) {
   ImageInfo& info = image.info;
@@ -75,8 +167,8 @@ graph::Image with_display_values(Graph& graph, const formats::WriteAbilities& fo
   return image;
 }
 
-/// For a format that holds no mask: makes masked pixels clear, if it holds alpha. Missing samples
-/// are stored as 0, so that is all that an image with alpha of its own needs.
+/// Makes masked pixels clear, for a format that holds alpha but no mask. An image with alpha of its
+/// own needs no change, since missing samples are stored as 0.
 NodeId replace_mask_by_alpha(Graph& graph, NodeId node, const formats::WriteAbilities& format,
                              ImageInfo& stored) {
   stored.revision = Revision::second;
@@ -93,6 +185,20 @@ NodeId replace_mask_by_alpha(Graph& graph, NodeId node, const formats::WriteAbil
 
 }  // namespace
 
+std::vector<graph::Argument> rounding_arguments(const Packing& packing, double missing) {
+  const SampleTraits& sample = traits(packing.type);
+  return {static_cast<int>(!sample.is_float),
+          static_cast<int>(packing.type == SampleType::float32),
+          sample.lowest,
+          sample.highest,
+          missing,
+          static_cast<int>(packing.reserved),
+          packing.missing,
+          packing.below,
+          packing.above,
+          packing.alpha_band};
+}
+
 void add_output(Description& description, const job::Job& job,
                 const formats::WriteAbilities& format, graph::Image result,
                 bool inputs_declare_nodata) {
@@ -107,7 +213,7 @@ void add_output(Description& description, const job::Job& job,
   formats::WriteAbilities as_compressed = format;
   as_compressed.keeps_values = format.keeps_values && !is_lossy;
   result = with_display_values(graph, as_compressed, std::move(result));
-  // Such a format has no place for a further band but alpha.
+  // A format without masks has no place for an extra band other than alpha.
   if (result.had_alpha_mask && !format.holds_mask && !result.info.alpha &&
       result.info.bands == (result.info.colour == Colour::rgb ? 4 : 2)) {
     result.info.alpha = Alpha{result.info.bands - 1};

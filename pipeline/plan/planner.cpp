@@ -8,8 +8,8 @@
 #include "core/error.hpp"
 #include "core/units.hpp"
 #include "memory/machine.hpp"
+#include "plan/bounds.hpp"
 #include "plan/layers.hpp"
-#include "plan/regions.hpp"
 
 namespace millrace::plan {
 namespace {

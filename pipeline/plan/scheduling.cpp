@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <iterator>
 #include <limits>
 #include <span>
@@ -10,7 +11,6 @@
 
 #include "core/error.hpp"
 #include "core/units.hpp"
-#include "plan/footprint.hpp"
 #include "plan/sizing.hpp"
 #include "plan/spooling.hpp"
 
@@ -106,6 +106,18 @@ void lower_cap(const Work& work, Limits& limits, const MemoryCap& cap, std::int6
   limits.*cap.bytes = std::llround(high);
 }
 
+Size largest_square(const Footprint& footprint, const std::function<bool(const Bounds&)>& allows) {
+  const Size image = footprint.image();
+  std::int64_t allowed = 0;
+  std::int64_t refused = std::max(image.width, image.height) + 1;
+  while (allowed + 1 < refused) {
+    const std::int64_t side = (allowed + refused) / 2;
+    const Bounds chunk = footprint.bounds(smaller(image, {side, side}), Thoroughness::sample);
+    (allows(chunk) ? allowed : refused) = side;
+  }
+  return smaller(image, {allowed, allowed});
+}
+
 }  // namespace
 
 std::optional<Limits> sufficient_limits(const Work& work, const Limits& limits) {
@@ -175,7 +187,7 @@ std::optional<PlannedPass> for_other_device(const PlannedPass& planned, std::vec
   limits.host_bytes = std::numeric_limits<std::int64_t>::max();
   const Footprint footprint(planned.pass, planned.program, stores, limits);
   std::optional<Schedule> schedule =
-      footprint.arrange(footprint.survey(planned.schedule.walk.chunks.block, Thoroughness::exact),
+      footprint.arrange(footprint.bounds(planned.schedule.walk.chunks.block, Thoroughness::exact),
                         Thoroughness::exact);
   if (!schedule) {
     return std::nullopt;
@@ -183,6 +195,32 @@ std::optional<PlannedPass> for_other_device(const PlannedPass& planned, std::vec
   schedule->host_slots = std::min(schedule->host_slots, planned.schedule.host_slots);
   schedule->device_slots = std::min(schedule->device_slots, schedule->host_slots);
   return PlannedPass{planned.pass, planned.program, std::move(*schedule)};
+}
+
+std::vector<Ceiling> ceilings(const PlannedPass& planned, const std::vector<Store>& stores,
+                              const Limits& limits) {
+  const Footprint footprint(planned.pass, planned.program, stores, limits);
+  std::vector<Ceiling> all;
+  const auto add = [&](std::string_view limit, const std::function<bool(const Bounds&)>& allows) {
+    all.push_back({limit, largest_square(footprint, allows)});
+  };
+  add("device_memory", [&](const Bounds& chunk) {
+    return footprint.device_bytes(footprint.buffers(chunk), planned.schedule.device_slots) <=
+           limits.device_bytes;
+  });
+  add("max_alloc", [&](const Bounds& chunk) {
+    return footprint.buffers(chunk).largest_bytes() <= limits.max_alloc_bytes;
+  });
+  add("host_memory",
+      [&](const Bounds& chunk) { return footprint.least_host_bytes(chunk) <= limits.host_bytes; });
+  add("index_range", [&](const Bounds& chunk) {
+    return footprint.buffers(chunk).largest_bytes() <= max_buffer_bytes;
+  });
+  add("max_launch_ms", [&](const Bounds& chunk) {
+    return footprint.longest_launch_ms(chunk) <= limits.max_launch_ms;
+  });
+  std::ranges::stable_sort(all, {}, [](const Ceiling& ceiling) { return ceiling.chunk.area(); });
+  return all;
 }
 
 }  // namespace millrace::plan

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "plan/fusion.hpp"
@@ -10,7 +11,6 @@
 
 // Scheduling fits passes to memory limits. It fuses each pass into kernels, chooses its chunks, and
 // splits a pass that does not fit into several.
-
 namespace millrace::plan {
 
 /// A pass with its kernels, its chunks and the memory that they take.
@@ -44,5 +44,15 @@ std::optional<ScheduledWork> with_less_device_memory(const PlannedPass& planned,
 /// side of the result is valid. Returns nothing if the chunks do not fit that device.
 std::optional<PlannedPass> for_other_device(const PlannedPass& planned, std::vector<Store> stores,
                                             Limits limits);
+
+/// The largest square chunk, cut to the image, that one limit allows on its own.
+struct Ceiling {
+  std::string_view limit;
+  Size chunk;  ///< Empty if no square chunk fits.
+};
+
+/// Returns a Ceiling for each limit, the lowest first.
+std::vector<Ceiling> ceilings(const PlannedPass& planned, const std::vector<Store>& stores,
+                              const Limits& limits);
 
 }  // namespace millrace::plan

@@ -1,17 +1,44 @@
 #include "plan/sizing.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#include "core/units.hpp"
+
 namespace millrace::plan {
 namespace {
+
+/// Swaths narrow until they carry no more than this from row to row, so that a wider image takes no
+/// more memory, but not so far that much is decoded twice.
+constexpr std::int64_t wanted_carry_bytes = 16 * mib;
+constexpr double tolerated_decoding = 1.08;
+
+/// A cost grows by up to this factor as `had` falls short of `wanted`.
+double shortage(std::int64_t had, std::int64_t wanted) {
+  return 2 - static_cast<double>(std::min(had, wanted)) / static_cast<double>(wanted);
+}
+
+/// The host memory of tables and counters. Counters are read one copy at a time, and added to their
+/// device's total and then to the whole.
+std::int64_t reductions_bytes(const Pass& pass, int devices) {
+  std::int64_t bytes = 0;
+  for (const graph::Node& node : pass.graph) {
+    if (const auto* table = std::get_if<graph::Table>(&node.operation)) {
+      bytes += table->held_bytes;
+    } else if (const graph::Routine* routine = node.routine()) {
+      bytes += (devices > 1 ? 3 : 2) * routine->counters.bytes();
+    }
+  }
+  return bytes;
+}
 
 constexpr double nearly_as_fast = 1.15;
 /// Files lie in rows, so of two shapes that cost about the same, the wide one is quicker.
 constexpr double tall_penalty = 1.02;
-/// With less work in a chunk than this, a run would seem to hang. Refusing it is kinder.
+/// Chunks with less work than this are refused, since the run would seem to hang.
 constexpr std::int64_t least_useful_px = 2048;
 
 /// Powers of two below the unit, then the unit doubled again and again, then `most`.
@@ -33,12 +60,12 @@ std::int64_t largest_area(const Bounds& chunk) {
 
 std::vector<Schedule> sampled_schedules(const Footprint& footprint, Size most) {
   const std::int64_t least_px =
-      std::min(least_useful_px, largest_area(footprint.survey(most, Thoroughness::sample)));
+      std::min(least_useful_px, largest_area(footprint.bounds(most, Thoroughness::sample)));
   std::vector<Schedule> schedules;
   for (const std::int64_t height : sides_to_try(footprint.unit().height, most.height)) {
     for (const std::int64_t width : sides_to_try(footprint.unit().width, most.width)) {
       const Bounds chunk =
-          footprint.survey(footprint.pass().chunk_for({width, height}), Thoroughness::sample);
+          footprint.bounds(footprint.pass().chunk_for({width, height}), Thoroughness::sample);
       if (largest_area(chunk) < least_px) {
         continue;
       }
@@ -51,10 +78,239 @@ std::vector<Schedule> sampled_schedules(const Footprint& footprint, Size most) {
 }
 
 std::optional<Schedule> exact_schedule(const Footprint& footprint, Size chunk) {
-  return footprint.arrange(footprint.survey(chunk, Thoroughness::exact), Thoroughness::exact);
+  return footprint.arrange(footprint.bounds(chunk, Thoroughness::exact), Thoroughness::exact);
 }
 
 }  // namespace
+
+Footprint::Footprint(const Pass& pass, const Program& program, const std::vector<Store>& stores,
+                     const Limits& limits)
+    : pass_(pass),
+      program_(program),
+      stores_(stores),
+      limits_(limits),
+      whole_(bounds(pass.size(), Thoroughness::exact)),
+      costs_(pass, program, stores, limits, whole_),
+      swath_unit_px_(pass.whole_blocks(stores).width) {
+  for (const Write& write : pass.writes) {
+    const Size block = stores[write.store].layout.grid.block;
+    if (write.halvings == 0) {
+      unit_ = smaller(image(),
+                      {std::lcm(unit_.width, block.width), std::lcm(unit_.height, block.height)});
+    }
+  }
+}
+
+Bounds Footprint::bounds(Size chunk, Thoroughness thoroughness) const {
+  return largest_bounds(pass_, stores_, chunk, thoroughness);
+}
+
+Buffers Footprint::buffers(const Bounds& chunk) const {
+  return size_buffers(pass_, program_, chunk.held, chunk.chunk, limits_.style);
+}
+
+std::int64_t Footprint::device_bytes(const Buffers& buffers, int host_slots) const {
+  const int device_slots = limits_.unified_memory ? 0 : std::min(limits_.buffers, host_slots);
+  return buffers.intermediate_bytes() + buffers.slot_bytes() * (host_slots + device_slots);
+}
+
+std::int64_t Footprint::least_host_bytes(const Bounds& chunk) const {
+  const Size swath{swath_widths(chunk.chunk).back(), chunk.chunk.height};
+  Schedule schedule{.buffers = buffers(chunk)};
+  allocate_io(schedule, chunk, bounds(swath, Thoroughness::sample), 0);
+  return schedule.host_bytes;
+}
+
+double Footprint::longest_launch_ms(const Bounds& chunk) const {
+  double longest_s = 0;
+  for (const Kernel& kernel : program_.kernels) {
+    longest_s = std::max(longest_s, costs_.kernel_s(kernel, chunk));
+  }
+  return 1000 * longest_s;
+}
+
+double Footprint::ideal_cost_s() const {
+  return costs_.pass_s(whole_, whole_, buffers(whole_));
+}
+
+std::optional<Schedule> Footprint::arrange(const Bounds& chunk, Thoroughness thoroughness) const {
+  const bool would_step_back = std::ranges::any_of(whole_.stores, [&](const auto& use) {
+    return use.second.is_scattered && stores_[use.first].layout.sequential;
+  });
+  if (would_step_back && chunk.chunk != image()) {
+    return std::nullopt;
+  }
+  const std::vector<DeflatedWrite> deflated = deflated_writes(pass_, stores_, chunk.chunk);
+  const std::optional<Schedule> schedule = arrange(chunk, thoroughness, deflated);
+  return schedule || deflated.empty() ? schedule : arrange(chunk, thoroughness, {});
+}
+
+std::optional<Schedule> Footprint::arrange(const Bounds& chunk, Thoroughness thoroughness,
+                                           const std::vector<DeflatedWrite>& deflated) const {
+  Schedule schedule{{{image(), chunk.chunk}}, buffers(chunk), deflated, launchings(chunk)};
+  for (const DeflatedWrite& each : deflated) {
+    schedule.buffers.downloads[each.write] = each.buffers.packed_bytes;
+  }
+  if (!fit_device(schedule, chunk) || !fit_host(schedule, chunk, thoroughness)) {
+    return std::nullopt;
+  }
+  schedule.device_slots = std::min(limits_.buffers, schedule.host_slots);
+  schedule.device_bytes = device_bytes(schedule);
+  schedule.cost_s += costs_.deflating_s(schedule) + costs_.holding_s(schedule);
+  schedule.cost_s *= shortage(schedule.host_slots, wanted_slots(chunk)) *
+                     std::max(1.0, longest_launch_ms(chunk) / limits_.max_launch_ms);
+  return schedule;
+}
+
+std::int64_t Footprint::device_bytes(const Schedule& schedule) const {
+  std::int64_t bytes = device_bytes(schedule.buffers, schedule.host_slots);
+  for (const DeflatedWrite& each : schedule.deflated) {
+    bytes +=
+        std::reduce(each.buffers.scratch.begin(), each.buffers.scratch.end(), each.samples_bytes);
+  }
+  for (const Launching& each : schedule.launchings) {
+    bytes += each.arena_bytes + each.counter_bytes;
+  }
+  return bytes;
+}
+
+std::vector<Launching> Footprint::launchings(const Bounds& chunk) const {
+  std::vector<Launching> all;
+  all.reserve(program_.kernels.size());
+  for (const Kernel& kernel : program_.kernels) {
+    all.push_back(launching_of(pass_.graph, kernel, chunk.computed[kernel.root].area(), limits_));
+  }
+  return all;
+}
+
+bool Footprint::is_whole_blocks(Size chunk, StoreId store) const {
+  const int halvings = std::ranges::find(pass_.writes, store, &Write::store)->halvings;
+  return stores_[store].layout.grid.is_whole_blocks(halved(chunk, halvings));
+}
+
+int Footprint::wanted_slots(const Bounds& chunk) const {
+  // A slot is held until its blocks are written, so there must be enough to feed every encoder.
+  std::int64_t blocks = 0;
+  for (const Write& write : pass_.writes) {
+    blocks += write.halvings == 0 ? chunk.stores.at(write.store).span.area() : 0;
+  }
+  const std::int64_t feeding =
+      pass_.measures() ? 1 : divide_up(limits_.threads * std::int64_t{3}, 2 * blocks);
+  const std::int64_t chunks = Grid{image(), chunk.chunk}.count();
+  return static_cast<int>(std::min(limits_.buffers + 1 + feeding, chunks));
+}
+
+bool Footprint::fit_device(Schedule& schedule, const Bounds& chunk) const {
+  if (schedule.largest_buffer_bytes() > std::min(limits_.max_alloc_bytes, max_buffer_bytes)) {
+    return false;
+  }
+  schedule.host_slots = wanted_slots(chunk);
+  while (schedule.host_slots > 0 && device_bytes(schedule) > limits_.device_bytes) {
+    --schedule.host_slots;
+  }
+  return schedule.host_slots > 0;
+}
+
+bool Footprint::fit_host(Schedule& schedule, const Bounds& chunk, Thoroughness thoroughness) const {
+  const std::vector<std::int64_t> widths = swath_widths(chunk.chunk);
+  const auto swath_of = [&](std::size_t index) {
+    return bounds({widths[index], chunk.chunk.height}, thoroughness);
+  };
+  std::size_t first = 0;
+  while (first + 1 < widths.size() && carried_bytes(chunk, swath_of(first)) > wanted_carry_bytes &&
+         costs_.decoded_bytes(chunk, swath_of(first + 1)) <=
+             tolerated_decoding * costs_.decoded_bytes(chunk, whole_)) {
+    ++first;
+  }
+
+  std::optional<Schedule> best;
+  for (std::size_t index = first; index < widths.size(); ++index) {
+    const Bounds swath = swath_of(index);
+    Schedule trial = schedule;
+    const std::optional<int> workers = fit_workers(trial, chunk, swath);
+    if (!workers) {
+      continue;
+    }
+    trial.walk.swath_columns = divide_up(widths[index], chunk.chunk.width);
+    trial.cost_s =
+        costs_.pass_s(chunk, swath, buffers(chunk)) * shortage(*workers, limits_.threads);
+    if (!best || trial.cost_s < best->cost_s) {
+      best = trial;
+    }
+    if (*workers == limits_.threads) {
+      break;
+    }
+  }
+  schedule = best.value_or(schedule);
+  return best.has_value();
+}
+
+std::vector<std::int64_t> Footprint::swath_widths(Size chunk) const {
+  const bool reads_from_the_top = std::ranges::any_of(
+      whole_.stores, [&](const auto& use) { return stores_[use.first].layout.sequential; });
+  const std::int64_t step = std::lcm(chunk.width, swath_unit_px_);
+  const std::int64_t columns = reads_from_the_top ? 1 : divide_up(image().width, step);
+
+  std::vector<std::int64_t> widths{image().width};
+  for (std::int64_t swaths = 2; swaths < 2 * columns; swaths += divide_up(swaths, 4)) {
+    const std::int64_t width = divide_up(columns, swaths) * step;
+    if (width < widths.back()) {
+      widths.push_back(width);
+    }
+  }
+  return widths;
+}
+
+std::optional<int> Footprint::fit_workers(Schedule& schedule, const Bounds& chunk,
+                                          const Bounds& swath) const {
+  const auto fits = [&](int workers) {
+    allocate_io(schedule, chunk, swath, workers);
+    return schedule.host_bytes <= limits_.host_bytes;
+  };
+  for (int workers = limits_.threads; workers > 0; workers /= 2) {
+    if (fits(workers)) {
+      return workers;
+    }
+  }
+  if (fits(0)) {
+    return 0;
+  }
+  schedule.host_slots = 1;
+  return fits(0) ? std::optional(0) : std::nullopt;
+}
+
+void Footprint::allocate_io(Schedule& schedule, const Bounds& chunk, const Bounds& swath,
+                            int workers) const {
+  schedule.reductions_bytes = reductions_bytes(pass_, limits_.devices);
+  schedule.host_bytes = schedule.reductions_bytes +
+                        schedule.buffers.table_bytes * schedule.host_slots * limits_.devices;
+  for (const auto& [id, use] : chunk.stores) {
+    const Store& store = stores_[id];
+    const std::int64_t all_blocks = whole_.stores.at(id).span.area();
+    const bool is_serial = store.layout.sequential && !store.layout.encodes_ahead;
+    const std::int64_t most_workers =
+        is_serial ? 1 : std::min(all_blocks, store.layout.useful_workers);
+    IoAllocation& io = schedule.stores[id];
+    io.workers = static_cast<int>(std::clamp<std::int64_t>(workers, 1, most_workers));
+    io.blocks = 0;
+    io.is_scattered = use.is_scattered;
+    if (!pass_.writes_to(id) || !is_whole_blocks(chunk.chunk, id)) {
+      const std::int64_t other_columns =
+          std::max<std::int64_t>(swath.stores.at(id).span.width - use.span.width, 0);
+      const std::int64_t ahead = workers > 0 ? use.span.area() + 2 * std::int64_t{io.workers} : 0;
+      io.blocks = std::min(use.span.area() + use.carry_rows * other_columns + ahead, all_blocks);
+    }
+    schedule.host_bytes += io.blocks * store.block_bytes() + io.workers * store.layout.worker_bytes;
+  }
+}
+
+std::int64_t Footprint::carried_bytes(const Bounds& chunk, const Bounds& swath) const {
+  std::int64_t bytes = 0;
+  for (const auto& [id, use] : chunk.stores) {
+    bytes += use.carry_rows * swath.stores.at(id).span.width * stores_[id].block_bytes();
+  }
+  return bytes;
+}
 
 std::optional<Schedule> choose_schedule(const Footprint& footprint, const Limits& limits) {
   const Size most = footprint.pass().chunk_for(limits.chunk.value_or(footprint.image()));

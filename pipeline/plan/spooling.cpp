@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/units.hpp"
-#include "plan/regions.hpp"
+#include "plan/bounds.hpp"
 
 namespace millrace::plan {
 namespace {
@@ -23,7 +23,8 @@ std::int64_t power_of_two_within(std::int64_t wanted, std::int64_t least, std::i
   return static_cast<std::int64_t>(std::bit_floor(within));
 }
 
-/// `wide` is the store that it is copied from or to, of which a row of blocks must then be held.
+/// Adds the store of a spool. If the spool is copied from or to a store of whole rows, that is
+/// `wide`; the spool's blocks are then kept low, since a row of them must be held.
 StoreId add_spool(std::vector<Store>& stores, const Node& node, SampleType type,
                   const Store* wide) {
   Store spool{
@@ -54,10 +55,10 @@ graph::Read exact_storage(const graph::NodeType& type, SampleType real) {
   return {.type = real};
 }
 
-/// Adds a pass that spools the `needed` part of `node`, and returns a node that reads it back.
-NodeId detour(Graph& graph, NodeId node, const Rect& needed, SampleType real,
-              std::vector<Store>& stores, std::vector<Pass>& passes) {
-  const NodeId part = add_shift(graph, node, needed.size(), {needed.x, needed.y});
+/// Adds a pass that spools the `needed` region of `node`, and returns a node that reads it back.
+NodeId spool_region(Graph& graph, NodeId node, const Rect& needed, SampleType real,
+                    std::vector<Store>& stores, std::vector<Pass>& passes) {
+  const NodeId region = add_shift(graph, node, needed.size(), {needed.x, needed.y});
   const graph::Read* moved = moved_read(graph, node);
   graph::Read read = moved != nullptr ? *moved : exact_storage(graph[node].type, real);
   const Packing packing{.type = read.type,
@@ -65,9 +66,9 @@ NodeId detour(Graph& graph, NodeId node, const Rect& needed, SampleType real,
                         .verbatim = moved != nullptr};
   const bool from_wide = moved != nullptr && is_wide(stores[moved->store]);
   read.store =
-      add_spool(stores, graph[part], read.type, from_wide ? &stores[moved->store] : nullptr);
-  passes.push_back(extract_pass(graph, {{part, read.store, packing}}));
-  Node spooled = graph[part];
+      add_spool(stores, graph[region], read.type, from_wide ? &stores[moved->store] : nullptr);
+  passes.push_back(extract_pass(graph, {{region, read.store, packing}}));
+  Node spooled = graph[region];
   spooled.operands.clear();
   spooled.operation = read;
   graph.push_back(std::move(spooled));
@@ -86,7 +87,7 @@ std::vector<Pass> spool_nodes(const Pass& pass, const std::vector<bool>& spooled
       operand.node = new_id[operand.node];
     }
     if (spooled[id]) {
-      copy = detour(graph, copy, whole.computed[id], real, stores, passes);
+      copy = spool_region(graph, copy, whole.computed[id], real, stores, passes);
     }
     new_id.push_back(copy);
   }

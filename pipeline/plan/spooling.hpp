@@ -4,7 +4,7 @@
 
 #include "plan/work.hpp"
 
-// Ways to turn a pass into several that need less memory and give the same pixels. Each adds its
+// Ways to split a pass into several that need less memory and give the same pixels. Each adds its
 // spools to `stores`, and returns no passes if it has nothing to change.
 namespace millrace::plan {
 

@@ -36,11 +36,11 @@ Rect Write::share_of(const Rect& chunk) const {
 }
 
 Size Pass::chunk_for(Size wanted) const {
-  std::int64_t step = 1;
+  std::int64_t multiple = 1;
   for (const Write& write : writes) {
-    step = std::max(step, std::int64_t{1} << write.halvings);
+    multiple = std::max(multiple, std::int64_t{1} << write.halvings);
   }
-  return smaller({round_up(wanted.width, step), round_up(wanted.height, step)}, size());
+  return smaller({round_up(wanted.width, multiple), round_up(wanted.height, multiple)}, size());
 }
 
 Size Pass::whole_blocks(const std::vector<Store>& stores) const {

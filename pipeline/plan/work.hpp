@@ -11,7 +11,7 @@
 #include "core/sample_type.hpp"
 #include "graph/graph.hpp"
 
-// What is to be done, before anything is known of how.
+// The passes of a job and the stores that they read and write, before any scheduling.
 namespace millrace::plan {
 
 using graph::add_node;
@@ -22,7 +22,8 @@ using graph::NodeId;
 /// levels, masks of outputs and spools.
 using StoreId = std::size_t;
 
-/// The level of an output that shards keep without loss, for a merge to go on from.
+/// A level of an output that shards store without loss, from which a merge computes the smaller
+/// levels.
 struct KeptLevel {
   std::size_t output = 0;
   int level = 0;
@@ -59,11 +60,13 @@ struct Store {
 /// How a node's values become samples. kernels/samples.cl applies it.
 struct Packing {
   SampleType type = SampleType::uint8;
-  double missing = 0;     ///< Stands for nodata.
-  bool reserved = false;  ///< No valid result may be `missing`, so it becomes one of the next two.
+  double missing = 0;  ///< The sample that stands for nodata.
+  /// No valid result may be stored as `missing`; it becomes `below` or `above` instead.
+  bool reserved = false;
   double below = 0;
   double above = 0;
-  int alpha_band = -1;    ///< This band may hold `missing` though it is reserved, as for opaque.
+  /// The band that may hold `missing` even if it is reserved, since that may mean opaque.
+  int alpha_band = -1;
   bool verbatim = false;  ///< The node only moves stored samples, so their bytes are copied.
 };
 
@@ -73,12 +76,13 @@ struct Write {
   Packing packing;
   int halvings = 0;  ///< The node is this many levels below the pass's size.
 
-  /// Its pixels of one of the pass's chunks.
+  /// The rectangle that this write stores for one chunk of the pass.
   Rect share_of(const Rect& chunk) const;
 };
 
-/// One walk over images of one size, and their levels. Its first write has that size. Every node of
-/// its graph is needed, and no two read one store. With no writes, its last node measures.
+/// One traversal, chunk by chunk, of images of one size and of their levels. The first write has
+/// that size. Every node of the graph is needed, and no two nodes read the same store. A pass with
+/// no writes is a measuring pass, whose last node is a reduction.
 struct Pass {
   Graph graph;
   std::vector<Write> writes;
@@ -86,9 +90,9 @@ struct Pass {
   bool measures() const { return writes.empty(); }
   Size size() const { return (measures() ? graph.back() : graph[writes.front().node]).size; }
   bool writes_to(StoreId store) const;
-  /// The least chunk that covers `wanted`, or the image, and parts no pixel of any level.
+  /// The smallest chunk that covers `wanted`, or the whole image, and splits no pixel of any level.
   Size chunk_for(Size wanted) const;
-  /// The least chunk that parts no block of any write, levels included.
+  /// The smallest chunk that splits no block of any write, levels included.
   Size whole_blocks(const std::vector<Store>& stores) const;
 };
 
@@ -106,26 +110,28 @@ bool has_checked_kernel(const Graph& graph);
 /// `counts_nan`, any input of floats does, by its NaNs.
 bool knows_missing_samples(const Graph& graph, NodeId node, bool counts_nan);
 
-/// The part of `graph` that `writes` need, or with none, that its last node needs.
+/// Returns the pass of the nodes that `writes` need or, with no writes, that the last node needs.
 Pass extract_pass(const Graph& graph, std::vector<Write> writes);
 
-/// A pass for each measurement that `writes` depend on, or with no writes for every one.
+/// Returns a pass for each reduction that `writes` depend on or, with no writes, for every
+/// reduction.
 std::vector<Pass> measuring_passes(const Graph& graph, const std::vector<Write>& writes);
 
-/// For each of those, from 0, how many must follow one another before it can begin.
+/// Returns, for each of the measuring_passes(), how many rounds of measuring must finish before it
+/// can begin.
 std::vector<int> measuring_rounds(const Graph& graph, const std::vector<Write>& writes);
 
-/// A pass for each size that is written. A write that is halved goes with the one before it.
+/// Groups writes into one pass for each size. A write of a reduced level joins the write before it.
 std::vector<Pass> passes_by_size(const Graph& graph, const std::vector<Write>& writes);
 
-/// The first node at or before `node` that is no shift, and where its pixels lie.
+/// The node whose pixels a chain of shifts moves, and the sum of those shifts.
 struct Origin {
   NodeId node = 0;
   graph::Shift offset;
 };
 Origin origin_of(const Graph& graph, NodeId node);
 
-/// The read whose samples `node` merely moves, or null.
+/// Returns the read whose samples `node` merely moves, or null.
 const graph::Read* moved_read(const Graph& graph, NodeId node);
 
 }  // namespace millrace::plan

@@ -8,7 +8,7 @@
 
 #include "formats/tiff/codec.hpp"
 #include "formats/tiff/rows.hpp"
-#include "plan/codegen/deflate_code.hpp"
+#include "plan/codegen/code.hpp"
 #include "plan/deflation.hpp"
 #include "tests/support/catch.hpp"
 

@@ -6,9 +6,8 @@
 
 #include "core/units.hpp"
 #include "job/request.hpp"
-#include "plan/ceilings.hpp"
+#include "plan/bounds.hpp"
 #include "plan/describe.hpp"
-#include "plan/regions.hpp"
 #include "plan/scheduling.hpp"
 #include "stages/builtin.hpp"
 #include "tests/support/catch.hpp"
@@ -50,7 +49,7 @@ void check_within(const ScheduledWork& plan, const Limits& limits) {
 
 }  // namespace
 
-TEST_CASE("regions are asked backwards through halos and crops") {
+TEST_CASE("bounds are inferred through halos and crops") {
   const Pass pass = work_for({"median: 2", "crop: 100", "gaussian_blur: 1"}).passes.front();
   CHECK(infer_bounds(pass, {500, 600, 10, 20}).stores.at(0) == Rect{595, 695, 20, 30});
   // The blur's edge is the crop's, so only the median looks past it.
@@ -70,7 +69,7 @@ TEST_CASE("twenty stages need no more buffers than three") {
   CHECK(buffers_for(20) == buffers_for(3));
 }
 
-TEST_CASE("a wide blur turns the one buffer between its axes, even after a spool") {
+TEST_CASE("a wide blur transposes the one buffer between its axes, even after a spool") {
   const Work work = work_for({"gaussian_blur: 1000"});
   const Program program = fuse(work.passes.front());
   CHECK(program.transposed.size() == 1);
@@ -103,8 +102,8 @@ TEST_CASE("a walk visits each chunk once") {
   const Walk walk{{{1000, 70}, {93, 32}}, GENERATE(1, 4, 11)};
   std::set<std::pair<std::int64_t, std::int64_t>> corners;
   std::int64_t area = 0;
-  for (std::int64_t step = 0; step < walk.chunks.count(); ++step) {
-    const Rect chunk = walk.visit(step, Rect::of(walk.chunks.image)).chunk;
+  for (std::int64_t ordinal = 0; ordinal < walk.chunks.count(); ++ordinal) {
+    const Rect chunk = walk.visit(ordinal, Rect::of(walk.chunks.image)).chunk;
     corners.emplace(chunk.x, chunk.y);
     area += chunk.area();
   }

@@ -33,13 +33,13 @@ TEST_CASE("the regions of a large image are even, and strips are cut only across
   CHECK(region_of(cells, {5, 8}, Cuts::across).width == cells.image.width);
 }
 
-TEST_CASE("a walk through a region visits it once, in the bands of the whole image") {
+TEST_CASE("a walk through a region visits it once, in the swaths of the whole image") {
   const Walk walk{{{100, 70}, {10, 20}}, 3};
   const Rect region{25, 30, 62, 35};
   std::int64_t area = 0;
   std::vector<std::int64_t> last_columns;
-  for (std::int64_t step = 0; step < walk.steps(region); ++step) {
-    const Visit visit = walk.visit(step, region);
+  for (std::int64_t ordinal = 0; ordinal < walk.chunk_count(region); ++ordinal) {
+    const Visit visit = walk.visit(ordinal, region);
     REQUIRE(region.contains(visit.chunk));
     CHECK(visit.below.has_value() == (visit.chunk.bottom() < region.bottom()));
     area += visit.chunk.area();

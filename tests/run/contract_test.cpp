@@ -7,6 +7,8 @@
 #include <optional>
 
 #include "driver.hpp"
+#include "job/request.hpp"
+#include "plan/describe.hpp"
 #include "stages/builtin.hpp"
 #include "tests/support/catch.hpp"
 #include "workbench.hpp"
@@ -62,6 +64,17 @@ bool nearly_equal(float one, float other) {
   return std::isnan(one) ? std::isnan(other) : std::abs(one - other) <= 0.01F;
 }
 
+/// The type that a stage declares for its result, given the inputs of an ExampleBench.
+graph::NodeType declared_type(const std::string& stage, std::optional<double> nodata) {
+  const graph::Registry registry = stages::builtin_stages();
+  const job::Request request{
+      .text = "inputs: {input: in.tif, grey: grey.tif}", .stages = {stage}, .output = "out.tif"};
+  const plan::Description description = plan::describe(
+      job::check(request, registry),
+      {ExampleBench::picture_of(3, nodata).info, ExampleBench::picture_of(1, nodata).info});
+  return description.graph[description.results.front().values].type;
+}
+
 }  // namespace
 
 // Poison shows a kernel that reads beyond the region that its stage declared.
@@ -94,6 +107,29 @@ TEST_CASE("every stage gives the same values in the form that a GPU gets", "[con
       return samples_of(bench.in_one_chunk(job));
     };
     CHECK(std::ranges::equal(samples(true), samples(false), nearly_equal));
+  }
+}
+
+TEST_CASE("every stage's results are of the integer type that it declares", "[contract]") {
+  constexpr double nodata = 200;
+  ExampleBench bench(nodata);
+  for (const std::string& stage : example_stages()) {
+    CAPTURE(stage);
+    const graph::NodeType type = declared_type(stage, nodata);
+    if (!type.integer) {
+      continue;
+    }
+    const Picture result = bench.in_one_chunk(bench.example(stage));
+    const auto is_of_type = [&](float sample) {
+      if (std::isnan(sample) || sample == result.info.nodata) {
+        return type.may_be_missing;
+      }
+      // The output moves a valid sample that equals its nodata value to the next float.
+      const bool was_moved = result.info.nodata && std::abs(sample - *result.info.nodata) < 1e-4;
+      return was_moved ||
+             (can_hold(*type.integer, sample) && (sample != 0 || !std::signbit(sample)));
+    };
+    CHECK(std::ranges::all_of(samples_of(result), is_of_type));
   }
 }
 

@@ -245,6 +245,21 @@ def test_a_wide_window_is_the_same_through_spools(millrace, stage):
     assert np.array_equal(spooled.samples, whole.samples)
 
 
+@pytest.mark.parametrize(
+    ("sample_type", "nodata", "spool_type"),
+    [("uint8", None, "uint8"), ("int16", None, "int16"), ("int8", 5, "int16")],
+)
+def test_integers_are_spooled_as_integers_with_no_loss(millrace, sample_type, nodata, spool_type):
+    picture = Picture(noise(330, 300, 1, sample_type), nodata=nodata)
+    stages = [{"flip": "vertical"}, {"erode": 60}]
+    whole = millrace.chain(picture, stages)
+    budget = ["--device-memory", "96KiB"]
+    spooled = millrace.chain(picture, stages, *budget)
+    planned = millrace.succeed("plan", "job.yaml", "--device", millrace.device, *budget)
+    assert f"spool of flip as {spool_type}" in planned
+    assert np.array_equal(spooled.samples, whole.samples)
+
+
 def test_a_difference_keeps_its_scale_and_loses_its_offset(millrace):
     items = "".join(
         f'<Item name="{role.upper()}" sample="0" role="{role}">{value}</Item>'

@@ -12,7 +12,7 @@
 #include "core/units.hpp"
 #include "job/node.hpp"
 #include "job_arguments.hpp"
-#include "plan/ceilings.hpp"
+#include "plan/scheduling.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace::cli {
@@ -40,6 +40,23 @@ Json kernel_json(const plan::Pass& pass, const plan::Kernel& kernel) {
   return steps;
 }
 
+/// The type and the kind of each input and each stage's result, as far as the pass computes it.
+Json types_json(const plan::Pass& pass, SampleType real) {
+  Json types = Json::array();
+  for (const graph::Node& node : pass.graph) {
+    if (node.is<graph::Table>() || node.only_measures()) {
+      continue;
+    }
+    if (!types.empty() && types.back()["stage"] == node.label) {
+      types.erase(types.size() - 1);
+    }
+    types.push_back({{"stage", node.label},
+                     {"type", traits(node.type.sample_type(real)).name},
+                     {"kind", image_kind_names.at(static_cast<std::size_t>(node.kind))}});
+  }
+  return types;
+}
+
 Json pass_json(const plan::PlannedPass& planned, const plan::Plan& plan) {
   const auto& [pass, program, schedule] = planned;
   Json json{{"size", size_json(pass.size())},
@@ -47,11 +64,16 @@ Json pass_json(const plan::PlannedPass& planned, const plan::Plan& plan) {
             {"writes", Json::array()},
             {"kernels", Json::array()},
             {"measures", pass.measures() ? Json(pass.graph.back().label) : Json()},
+            {"types", types_json(pass, plan.budgets.limits.style.real_type())},
+            {"spools", Json::array()},
             {"sliced", Json::array()},
             {"scratch", Json::array()},
             {"deflates", Json::array()}};
   for (const auto& [id, allocation] : schedule.stores) {
     json[pass.writes_to(id) ? "writes" : "reads"].push_back(plan.stores[id].name);
+    if (const plan::Store& store = plan.stores[id]; store.is_spool && pass.writes_to(id)) {
+      json["spools"].push_back({{"name", store.name}, {"type", traits(store.type).name}});
+    }
   }
   for (std::size_t index = 0; index < program.kernels.size(); ++index) {
     const plan::Launching& launching = schedule.launchings[index];
@@ -75,7 +97,7 @@ Json pass_json(const plan::PlannedPass& planned, const plan::Plan& plan) {
   json.update({{"lowest_ceiling", lowest["chunk"] == json["size"] ? Json() : lowest["limit"]},
                {"chunk", size_json(schedule.walk.chunks.block)},
                {"chunks", schedule.walk.chunks.count()},
-               {"bands", schedule.walk.bands()},
+               {"bands", schedule.walk.swaths()},
                {"slots", schedule.host_slots},
                {"device_bytes", schedule.device_bytes},
                {"largest_buffer_bytes", schedule.largest_buffer_bytes()},
@@ -134,6 +156,16 @@ void print_ceilings(const Json& pass) {
 void print_pass(const Json& pass) {
   fmt::print("  reads    {}\n", names_text(pass["reads"]));
   fmt::print("  writes   {}\n", names_text(pass["writes"]));
+  for (const Json& spool : pass["spools"]) {
+    fmt::print("  stores   {} as {}\n", spool["name"].get<std::string>(),
+               spool["type"].get<std::string>());
+  }
+  std::vector<std::string> types;
+  for (const Json& each : pass["types"]) {
+    types.push_back(
+        fmt::format("{} {}", each["stage"].get<std::string>(), each["type"].get<std::string>()));
+  }
+  fmt::print("  types    {}\n", job::comma_list(types));
   if (!pass["measures"].is_null()) {
     fmt::print("  measures the whole image for {}\n", pass["measures"].get<std::string>());
   }

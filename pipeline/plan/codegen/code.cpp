@@ -1,14 +1,279 @@
 #include "plan/codegen/code.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <string_view>
+#include <variant>
+
+#include "core/sample_type.hpp"
 #include "core/units.hpp"
-#include "plan/codegen/kernel_writer.hpp"
+#include "kernels/embedded.hpp"
+#include "plan/codegen/program_text.hpp"
+#include "plan/deflation.hpp"
 
 namespace millrace::codegen {
 namespace {
 
+using graph::ScratchIn;
 using plan::Term;
 
-/// Half of what every device has. The stages limit each list to the whole.
+/// Writes one fused kernel. After the parameters that plan::Kernel lists come, where a kernel needs
+/// them: the scratch arena, the counters and their number of copies, and the turns and columns of
+/// patches of a sliced launch.
+class KernelWriter {
+ public:
+  KernelWriter(const plan::Pass& pass, const plan::Program& fused, const plan::Kernel& kernel,
+               const plan::Launching& launching, ProgramText& program)
+      : pass_(pass),
+        kernel_(kernel),
+        launching_(launching),
+        routine_(kernel.routine(pass.graph)),
+        transposes_target_(!kernel.write && fused.transposed.contains(kernel.root)),
+        program_(program) {}
+
+  /// Adds the kernel and all that it calls to the program, and returns the kernel's name.
+  std::string write() {
+    const graph::Node& root = pass_.graph[kernel_.root];
+    std::string body = routine_ == nullptr ? "" : kit();
+    const std::string item = item_body();
+    if (launching_.is_sliced) {
+      program_.add_file("turns");
+      body += fmt::format(
+          "  FOR_OWN_TURNS(turns) {{\n"
+          "  const int2 cell = cell_of_turn(turn, turns, patch_columns);\n{}  }}\n",
+          item);
+    } else {
+      body += "  const int2 cell = own_cell();\n" + item;
+    }
+    const auto* operation = std::get_if<graph::Call>(&root.operation);
+    const bool computes =
+        std::ranges::any_of(kernel_.terms, [](const Term& term) { return !term.source; });
+    return program_.add_kernel(
+        operation != nullptr && computes ? operation->function : "convert",
+        fmt::format("({}{}) {{\n{}}}\n", parameters(), launch_parameters(), body));
+  }
+
+ private:
+  ScratchIn scratch_in() const {
+    return launching_.scratch ? launching_.scratch->where : ScratchIn::private_memory;
+  }
+
+  /// The statements that make a routine's Kit.
+  std::string kit() {
+    program_.add_routine(*routine_, scratch_in());
+    std::string text = "  Kit kit;\n";
+    if (!pass_.graph[kernel_.root].only_measures()) {
+      text += "  kit.out = window_on(target, shape);\n";
+    }
+    if (scratch_in() == ScratchIn::private_memory) {
+      text +=
+          "  float scratch[SCRATCH_FLOATS + 1];\n  kit.scratch = scratch;\n  kit.scratch_step = "
+          "1;\n";
+    } else {
+      text += scratch_in() == ScratchIn::local_memory ? "  share_scratch(&kit, arena);\n"
+                                                      : "  share_arena(&kit, arena);\n";
+    }
+    return text +
+           (launching_.counter_copies > 0 ? "  share_counters(&kit, counters, copies);\n" : "");
+  }
+
+  std::string item_body() {
+    if (routine_ != nullptr) {
+      return over_item(
+          "1", fmt::format("      {}, kit);\n", call(kernel_.terms.back(), "place_at(x, y)")));
+    }
+    return kernel_.strip_px(pass_.graph) > 0 ? strips_body() : pixels_body();
+  }
+
+  std::string item_bounds() const {
+    return fmt::format("item_bounds(area, cell, {}, {})", launching_.item.width,
+                       launching_.item.height);
+  }
+
+  std::string over_item(std::string_view step, const std::string& statements) const {
+    return fmt::format(
+        "  const Bounds item = {};\n"
+        "  for (int y = item.top; y < item.bottom; y++) {{\n"
+        "    for (int x = item.left; x < item.right; x += {}) {{\n"
+        "{}    }}\n"
+        "  }}\n",
+        item_bounds(), step, statements);
+  }
+
+  std::string pixels_body() {
+    std::string statements;
+    for (std::size_t index = 0; index < kernel_.terms.size(); ++index) {
+      const Term& term = kernel_.terms[index];
+      statements += fmt::format("      vreal term{0}[{1}];\n      {2}, term{0});\n", index,
+                                pass_.graph[term.node].bands,
+                                term.source ? load(term) : call(term, place(term)));
+    }
+    return over_item("LANES", fmt::format("{}      {}, term{});\n", statements, store(),
+                                          kernel_.terms.size() - 1));
+  }
+
+  std::string strips_body() {
+    const graph::Node& root = pass_.graph[kernel_.root];
+    program_.add_file("strips");
+    const std::string function = program_.add_strip_function(fmt::format(
+        "(Strip strip, {}) {{\n"
+        "  vreal results[{}];\n"
+        "  {}, results);\n"
+        "  {}(window_on(target, shape), strip, results);\n"
+        "}}\n",
+        parameters(), root.strip_px(), call(kernel_.terms.back(), "strip"),
+        transposes_target_ == root.works_transposed() ? "store_strip" : "store_strip_transposed"));
+    return fmt::format(
+        "  const int right = {}.right;\n"
+        "  Strip strip = first_strip(area, cell, {}, {}, {});\n"
+        "  for (; strip.x < right && strip.rows > 0; strip.x += LANES) {{\n"
+        "    {}(strip, {});\n"
+        "  }}\n",
+        item_bounds(), launching_.item.width, root.strip_px(), root.bands, function,
+        parameter_names());
+  }
+
+  const graph::Read& read_of(plan::NodeId node) const {
+    return std::get<graph::Read>(pass_.graph[node].operation);
+  }
+
+  std::string_view sample_name(SampleType type) {
+    program_.add_sample_type(type);
+    return traits(type).opencl_name;
+  }
+
+  std::string parameters() {
+    std::string text = "int4 area";
+    for (std::size_t index = 0; index < kernel_.sources.size(); ++index) {
+      const plan::Source& source = kernel_.sources[index];
+      text += fmt::format(",\n    __global {0}* restrict source{1}, int4 shape{1}",
+                          source.stored ? sample_name(read_of(source.node).type) : "real", index);
+    }
+    if (!pass_.graph[kernel_.root].only_measures()) {
+      text += fmt::format(
+          ",\n    __global {}* restrict target, int4 shape",
+          kernel_.write ? sample_name(pass_.writes[*kernel_.write].packing.type) : "real");
+    }
+    for (std::size_t index = 0; index < kernel_.integers.size(); ++index) {
+      text += fmt::format(", int integer{}", index);
+    }
+    return text;
+  }
+
+  std::string launch_parameters() const {
+    std::string text =
+        scratch_in() == ScratchIn::private_memory ? "" : ", SCRATCH_SPACE float* restrict arena";
+    text += launching_.counter_copies > 0 ? ", __global uint* restrict counters, int copies" : "";
+    return text + (launching_.is_sliced ? ", int4 turns, int patch_columns" : "");
+  }
+
+  std::string parameter_names() const {
+    std::string text = "area";
+    for (std::size_t index = 0; index < kernel_.sources.size(); ++index) {
+      text += fmt::format(", source{0}, shape{0}", index);
+    }
+    text += ", target, shape";
+    for (std::size_t index = 0; index < kernel_.integers.size(); ++index) {
+      text += fmt::format(", integer{}", index);
+    }
+    return text;
+  }
+
+  static std::string place(const Term& term) {
+    return term.offset ? fmt::format("place_at(x + integer{}, y + integer{})", *term.offset,
+                                     *term.offset + 1)
+                       : "place_at(x, y)";
+  }
+
+  static std::string window(std::size_t source) {
+    return fmt::format("window_on(source{0}, shape{0})", source);
+  }
+
+  // The next three functions write a call without its last argument, which is the pixels.
+
+  std::string load(const Term& term) {
+    const int bands = pass_.graph[term.node].bands;
+    if (!kernel_.sources[*term.source].stored) {
+      return fmt::format("load_pixels({}, {}, {}", window(*term.source), place(term), bands);
+    }
+    const graph::Read& read = read_of(term.node);
+    const bool has_nodata = read.nodata && !std::isnan(*read.nodata);
+    const auto bound = [&](double margin) {
+      const SampleTraits& sample = traits(read.type);
+      const double value = has_nodata ? *read.nodata : 0;
+      return literal(
+          margin == 0 ? value : std::clamp(value + margin, sample.lowest, sample.highest),
+          read.type);
+    };
+    return fmt::format("unpack_{0}(source{1}, shape{1}, {2}, {3}, {4:d}, {5}, {6}, {7}",
+                       sample_name(read.type), *term.source, place(term), bands, has_nodata,
+                       bound(-read.nodata_margin), bound(read.nodata_margin),
+                       has_nodata ? read.alpha_band : -1);
+  }
+
+  std::string call(const Term& term, std::string_view where) {
+    const graph::Node& node = pass_.graph[term.node];
+    const auto& operation = std::get<graph::Call>(node.operation);
+    program_.add_file(operation.file);
+    program_.add_function(operation.source);
+
+    std::string text = fmt::format("{}({}", operation.function, where);
+    for (std::size_t index = 0; index < node.operands.size(); ++index) {
+      const std::size_t operand = term.operands[index];
+      text +=
+          ", " + (node.operands[index].window ? window(operand) : fmt::format("term{}", operand));
+    }
+    std::size_t next_integer = term.first_integer;
+    for (const graph::Argument& argument : operation.arguments) {
+      text += ", " + argument_text(argument, next_integer);
+    }
+    return text;
+  }
+
+  std::string store() {
+    const int bands = pass_.graph[kernel_.root].bands;
+    if (transposes_target_) {
+      program_.add_file("strips");
+      return fmt::format(
+          "store_pixels_transposed(window_on(target, shape), place_at(x, y), item.right, {}",
+          bands);
+    }
+    if (!kernel_.write) {
+      return fmt::format("store_pixels(window_on(target, shape), place_at(x, y), {}", bands);
+    }
+    const plan::Packing& packing = pass_.writes[*kernel_.write].packing;
+    return fmt::format("pack_{}(target, shape, place_at(x, y), {}, {}, {:d}, {}, {}, {}",
+                       sample_name(packing.type), bands, literal(packing.missing, packing.type),
+                       packing.reserved, literal(packing.below, packing.type),
+                       literal(packing.above, packing.type),
+                       packing.reserved ? packing.alpha_band : -1);
+  }
+
+  std::string argument_text(const graph::Argument& argument, std::size_t& next_integer) {
+    if (const auto* integer = std::get_if<int>(&argument)) {
+      return std::to_string(*integer);
+    }
+    if (const auto* number = std::get_if<double>(&argument)) {
+      return literal(*number, program_.real_type());
+    }
+    if (const auto* list = std::get_if<std::vector<double>>(&argument)) {
+      return program_.add_list(*list);
+    }
+    return fmt::format("integer{}", next_integer++);
+  }
+
+  const plan::Pass& pass_;
+  const plan::Kernel& kernel_;
+  const plan::Launching& launching_;
+  const graph::Routine* routine_;
+  bool transposes_target_;
+  ProgramText& program_;
+};
+
+/// The constant memory that the kernels of one program may share: half of what every device has.
+/// One kernel may use all of it.
 constexpr std::int64_t shared_constant_bytes = 32 * kib;
 
 std::string stages_of(const plan::Pass& pass, const plan::Kernel& kernel) {
@@ -35,10 +300,12 @@ Code generate(const plan::Pass& pass, const plan::Program& program,
   std::size_t shared = 0;
   for (std::size_t index = 0; index < program.kernels.size(); ++index) {
     const plan::Kernel& kernel = program.kernels[index];
-    const KernelSetting setting{pass, program, kernel, launchings[index], style};
+    const auto write_to = [&](ProgramText& text) {
+      return KernelWriter(pass, program, kernel, launchings[index], text).write();
+    };
     const graph::Routine* routine = kernel.routine(pass.graph);
     ProgramText alone(style);
-    write_kernel(setting, alone);
+    write_to(alone);
     const std::int64_t before = texts[shared].constant_bytes();
     if (routine != nullptr ||
         (before > 0 && before + alone.constant_bytes() > shared_constant_bytes)) {
@@ -48,8 +315,8 @@ Code generate(const plan::Pass& pass, const plan::Program& program,
           {.users_code = routine != nullptr ? routine->users_code : std::nullopt});
     }
     const std::size_t home = routine != nullptr ? texts.size() - 1 : shared;
-    code.kernels.push_back({home, write_kernel(setting, texts[home]), stages_of(pass, kernel),
-                            alone.constant_bytes()});
+    code.kernels.push_back(
+        {home, write_to(texts[home]), stages_of(pass, kernel), alone.constant_bytes()});
   }
 
   texts.front().add_file("edges");
@@ -58,6 +325,27 @@ Code generate(const plan::Pass& pass, const plan::Program& program,
     code.programs[index].text = texts[index].text();
     code.uses_float64 = code.uses_float64 || texts[index].uses_float64();
   }
+  return code;
+}
+
+Code generate_deflate(const TileFormat& format, bool sift) {
+  std::string source = fmt::format(
+      "#define BLOCK_BYTES {}\n#define RECORD_BYTES {}\n#define MOST_ITEMS {}\n"
+      "#define FLOAT_PREDICTOR {:d}\n",
+      plan::deflate_block_bytes, plan::deflate_record_bytes, plan::most_deflate_items,
+      traits(format.type).is_float);
+  for (const char* part : {"common", "predict", "coder", "tokens", "huffman", "survey", "matches",
+                           "sift", "place", "write"}) {
+    source += kernels::embedded_source(fmt::format("deflate_{}", part));
+  }
+
+  Code code{.programs = {{source}}};
+  code.kernels.push_back({0, "deflate_survey"});
+  if (sift) {
+    code.kernels.push_back({0, "deflate_sift"});
+  }
+  code.kernels.push_back({0, "deflate_place"});
+  code.kernels.push_back({0, "deflate_write"});
   return code;
 }
 

@@ -6,32 +6,37 @@
 #include <string>
 #include <vector>
 
+#include "core/packed_tiles.hpp"
 #include "plan/fusion.hpp"
 #include "plan/launching.hpp"
 #include "plan/limits.hpp"
 
 namespace millrace::codegen {
 
-/// The OpenCL C of a pass. It holds no size, so it serves every image and chunk.
+/// The OpenCL C of a pass. It contains no sizes, so it serves every image and chunk.
 struct Code {
   struct Entry {
     std::size_t program = 0;
     std::string name;
-    std::string stages;  ///< Those that it computes: "unsharp, gamma".
+    std::string stages;  ///< The stages that the kernel computes: "unsharp, gamma".
     std::int64_t constant_bytes = 0;
   };
 
   struct Program {
     std::string text;
-    std::optional<graph::UsersCode> users_code;  ///< If it holds some.
+    std::optional<graph::UsersCode> users_code;  ///< Set if the program contains a user's code.
   };
 
   std::vector<Program> programs;  ///< More than one only for routines and for constant memory.
-  std::vector<Entry> kernels;     ///< By plan::Launch::kernel.
+  std::vector<Entry> kernels;     ///< Indexed by plan::Launch::kernel.
   bool uses_float64 = false;
 };
 
 Code generate(const plan::Pass& pass, const plan::Program& program,
               const std::vector<plan::Launching>& launchings, const plan::KernelStyle& style);
+
+/// Generates the kernels of a device::Deflater, in the order of their launches. With `sift`, they
+/// leave to the host the tiles that its matching would make much smaller.
+Code generate_deflate(const TileFormat& format, bool sift);
 
 }  // namespace millrace::codegen

@@ -19,28 +19,29 @@ class ProgramText {
  public:
   explicit ProgramText(const plan::KernelStyle& style);
 
-  /// Adds kernels/NAME.cl, after the files that it includes.
+  /// Adds the kernel file NAME.cl, after the files that it includes.
   void add_file(const std::string& name);
   /// Adds the functions that pack and unpack samples of a type.
   void add_sample_type(SampleType type);
-  /// For a program of one routine. It comes before the rest.
+  /// Adds the definitions that a routine needs. Call it first, and once for a program.
   void add_routine(const graph::Routine& routine, graph::ScratchIn scratch_in);
   void add_function(const std::string& text);
   /// Returns the name of a `__constant real` array.
   std::string add_list(const std::vector<double>& numbers);
   /// `definition` starts at the parameters. Returns the kernel's name, which starts with `stem`.
   std::string add_kernel(std::string_view stem, const std::string& definition);
-  /// The same for a STRIP_FUNCTION of kernels/strips.cl.
+  /// Like add_kernel(), for a STRIP_FUNCTION of kernels/strips.cl.
   std::string add_strip_function(const std::string& definition);
 
   std::int64_t constant_bytes() const { return constant_bytes_; }
+  SampleType real_type() const { return style_.real_type(); }
   bool uses_float64() const;
   std::string text() const;
 
  private:
   plan::KernelStyle style_;
   std::string body_;
-  std::string users_code_;  ///< It comes last, so that its macros change nothing of ours.
+  std::string users_code_;  ///< Placed last, so that its macros change none of our code.
   std::set<std::string> files_;
   std::set<SampleType> types_;
   std::set<std::string> functions_;
