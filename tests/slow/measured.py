@@ -10,7 +10,7 @@ from harness import Millrace
 
 MIB = 2**20
 BUDGET_BYTES = 256 * MIB
-"""For the device, and again for the host."""
+"""The device has this budget, and so has the host."""
 OVERHEAD_BYTES = 256 * MIB
 POLL_S = 0.01
 

@@ -9,6 +9,7 @@ import tifffile
 
 from harness import reference
 from reference.image import Image
+from tolerances import assert_close
 
 TILE_PX = 512
 
@@ -38,7 +39,7 @@ class Pattern:
         strips = (self.part(0, y, self.width, rows).tobytes() for y in range(0, self.height, rows))
         self._write(path, strips, rowsperstrip=rows)
 
-    def assert_stored_in(self, path, tolerance=0):
+    def assert_stored_in(self, path, within=None):
         """Compares every sample of a tiled file's first page."""
         with tifffile.TiffFile(path) as tiff:
             page = tiff.pages.first
@@ -48,8 +49,11 @@ class Pattern:
                 expected = self.part(left, top, page.tilewidth, page.tilelength)
                 height, width, _ = expected.shape
                 actual = tile[0, :height, :width]
-                right = np.abs(actual - expected) <= tolerance if tolerance else actual == expected
-                assert right.all(), f"the tile at {left},{top} is wrong"
+                label = f"the tile at {left},{top}"
+                if within:
+                    assert_close(actual, expected, within, label)
+                else:
+                    assert np.all(actual == expected), f"{label} is wrong"
                 area += width * height
         assert area == self.width * self.height
 

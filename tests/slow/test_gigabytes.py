@@ -14,15 +14,17 @@ from harness import assert_matches, reference
 from measured import MIB
 from patterns import Pattern, repeated, summed, summed_after
 from pictures import Picture, noise
+from reference.image import Tolerance
+from tolerances import FLOAT_ROUNDING
 
 GIB = 2**30
-ROUNDING = 0.51
+NEAR_TIE = Tolerance("The result is rounded, and one near a tie may go either way.", absolute=0.51)
 LONGEST_LAUNCH_MS = 2 * 250
 """Twice the default of max_launch_ms."""
 
 
 def large_noise(side_px):
-    """Its periods are primes, so that no two tiles are alike and no codec finds a repeat."""
+    """Noise with prime periods, so that no two tiles are alike and no codec finds a repeat."""
     return repeated(noise(1031, 1021), side_px, side_px)
 
 
@@ -57,7 +59,7 @@ def test_a_thumbnail_does_not_need_the_whole_image(millrace):
     millrace.run_in_budget(millrace.job([{"resize": {"width": 200}}]))
     across = {"resize": {"width": 200, "height": 1, "fit": "stretch"}}
     down = {"resize": {"width": 1, "height": 257, "fit": "stretch"}}
-    summed_after(row, across, column, down).assert_stored_in(millrace.folder / "out.tif", ROUNDING)
+    summed_after(row, across, column, down).assert_stored_in(millrace.folder / "out.tif", NEAR_TIE)
 
 
 def test_counts_have_more_than_32_bits(millrace):
@@ -90,7 +92,9 @@ def test_a_png_through_flip_rotate_and_stretch(millrace):
     PIL.Image.fromarray(samples).save(millrace.folder / "in.png", compress_level=1)
     stages = [{"flip": "vertical"}, {"rotate": 90}, {"stretch": {}}]
     millrace.run_in_budget(millrace.job(stages, input="in.png"))
-    assert_matches(millrace.read(), reference(Picture(samples).image, *stages))
+    assert_matches(
+        millrace.read(), reference(Picture(samples).image, *stages), within=FLOAT_ROUNDING
+    )
 
 
 def test_photons_take_short_launches_where_one_corner_is_dear(millrace):
@@ -148,7 +152,7 @@ def test_very_long_images(millrace, width, height, strip_rows):
     summed(row, column).write_strips(millrace.folder / "in.tif", strip_rows)
     blur = {"gaussian_blur": 1.5}
     millrace.run_in_budget(millrace.job([blur]))
-    summed_after(row, blur, column, blur).assert_stored_in(millrace.folder / "out.tif", ROUNDING)
+    summed_after(row, blur, column, blur).assert_stored_in(millrace.folder / "out.tif", NEAR_TIE)
 
 
 def test_a_wide_median_takes_short_launches(millrace):

@@ -8,11 +8,11 @@ from contextlib import suppress
 
 import pytest
 
+from fault_injection import injected_fault
 from harness import FAILED, HANG_S, assert_one_error, names_in
 from pictures import Picture, noise
 from serving import until
 from sharding import assert_same
-from trouble import trouble
 
 COG = ["-i", "in.tif", "-s", "gaussian_blur: 1", "-s", "stretch", "-O", "layout=cog"]
 BATCH = ["-i", "*.tif", "-s", "stretch"]
@@ -49,9 +49,9 @@ def assert_image_is_same(image):
 def submit_and_requeue(millrace, cluster, job, launches):
     """Has the first task of `run` that gets so far killed and requeued. Returns its log."""
     marker = millrace.folder / "stopped"
-    millrace.environment["TROUBLE_ONCE"] = str(marker)
+    millrace.environment["FAULT_ONCE"] = str(marker)
     with (
-        trouble(millrace, f"signal {signal.SIGSTOP:d}", after=launches),
+        injected_fault(millrace, f"signal {signal.SIGSTOP:d}", after=launches),
         millrace.start("submit", *job, *WAIT) as client,
     ):
         try:

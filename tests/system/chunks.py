@@ -22,7 +22,7 @@ def png_chunks(png):
 
 
 def add_png_chunks(path, *chunks):
-    """Puts them after the header."""
+    """Inserts chunks after a PNG file's header."""
     png = path.read_bytes()
     path.write_bytes(png[:33] + b"".join(png_chunk(*chunk) for chunk in chunks) + png[33:])
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "serving", "sharding")
+pytest.register_assert_rewrite("harness", "serving", "sharding", "soaks")
 
 from harness import Millrace  # noqa: E402 (must follow the line above)
-from serving import Server  # noqa: E402
+from serving import unstarted_server  # noqa: E402
 
 
 @pytest.fixture
@@ -18,25 +18,20 @@ def millrace(tmp_path):
 
 @pytest.fixture
 def large(millrace):
-    """The same, for tests whose files are too large to leave for inspection."""
+    """The program, in a folder that is removed afterwards because its files are large."""
     yield millrace
     shutil.rmtree(millrace.folder)
 
 
 @pytest.fixture
 def server(millrace):
-    """It has yet to start."""
-    # A GPU would soon finish the jobs that are meant to keep it busy.
-    millrace.device = "cpu"
-    made = Server(millrace)
-    yield made
-    if made.process:
-        made.process.kill()
-        made.process.wait()
+    """A server that the test has yet to start."""
+    with unstarted_server(millrace) as made:
+        yield made
 
 
 @pytest.fixture
 def in_memory():
-    """The same, in a folder where uncompressed files are written through a mapping."""
+    """The program, in a folder where uncompressed files are written through a mapping."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         yield Millrace(Path(folder))

@@ -1,4 +1,4 @@
-// Preloaded, it makes every device say that it has no float64 arithmetic.
+// This preloaded library makes every device say that it has no float64 arithmetic.
 #define CL_TARGET_OPENCL_VERSION 120
 #define _GNU_SOURCE
 #include <CL/cl.h>

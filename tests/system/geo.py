@@ -1,11 +1,11 @@
-"""Georeferenced files, made and judged by GDAL."""
+"""Georeferenced files, made and read by GDAL."""
 
 import numpy as np
 import pytest
 
 
 class MissingModule:
-    """Skips the test that uses it, so that the other tests of its file still run."""
+    """Stands in for a missing module, and skips only the tests that use that module."""
 
     def __getattr__(self, name):
         if name.startswith("_"):

@@ -1,4 +1,4 @@
-"""Drives the built program as a user does, and judges what it writes."""
+"""Drives the built program as a user does, and checks what it writes."""
 
 import importlib
 import json
@@ -10,6 +10,7 @@ from pathlib import Path
 import reference as reference_package
 from pictures import Picture
 from reference.image import mismatch
+from tolerances import name_and_value, unless_exact
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("MILLRACE", ROOT / "build/millrace")).absolute()
@@ -21,7 +22,10 @@ WRONG_JOB = 2
 
 
 def references():
-    """Each stage's reference by name. A module of tools/reference lists its own in STAGES."""
+    """Each stage's reference implementation by name.
+
+    A module of tools/reference lists its own in STAGES.
+    """
     names = (module.name for module in pkgutil.iter_modules(reference_package.__path__))
     modules = [importlib.import_module(f"reference.{name}") for name in names]
     return {name: vars(each)[name] for each in modules for name in vars(each).get("STAGES", [])}
@@ -30,25 +34,32 @@ def references():
 def reference(image, *stages):
     """Applies stages, written as in a job file, to a whole image."""
     for stage in stages:
-        [(name, value)] = stage.items() if isinstance(stage, dict) else [(stage, {})]
+        name, value = name_and_value(stage)
         function = references()[name]
         image = function(image, **value) if isinstance(value, dict) else function(image, value)
     return image
 
 
-def assert_all_match(cases):
-    """Takes (label, written picture, reference image), and reports every case that is wrong."""
-    verdicts = [(label, mismatch(actual.image, expected)) for label, actual, expected in cases]
+def assert_all_match(cases, *, within=None):
+    """Takes (label, written picture, reference image), and reports every case that is wrong.
+
+    The comparison is exact unless `within` is a Tolerance, or gives one for a label.
+    """
+    tolerance_of = within if callable(within) else lambda _: within
+    verdicts = [
+        (label, mismatch(actual.image, expected, tolerance_of(label)))
+        for label, actual, expected in cases
+    ]
     faults = [f"{label}: {fault}" for label, fault in verdicts if fault]
     assert not faults, "\n".join(faults)
 
 
-def assert_matches(actual, expected):
-    assert_all_match([("the output", actual, expected)])
+def assert_matches(actual, expected, *, within=None):
+    assert_all_match([("the output", actual, expected)], within=within)
 
 
 def names_in(folder):
-    """Of the files at any depth, sorted."""
+    """The sorted relative paths of the files at any depth."""
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
 
 
@@ -163,17 +174,23 @@ class Millrace:
         self.run(self.job(steps, outputs=outputs), *flags)
         return [self.read(f"{name}.tif") for name in names]
 
-    def check_chain(self, picture, stages, *flags):
+    def check_chain(self, picture, stages, *flags, within=None):
         """Compares the result of the stages, one after another, with the reference."""
         actual = self.chain(picture, stages, *flags)
-        assert_matches(actual, reference(picture.image, *stages))
+        assert_matches(
+            actual, reference(picture.image, *stages), within=unless_exact(within, *stages)
+        )
         return actual
 
-    def check_branches(self, picture, stages, *flags, **output):
-        """Compares the result of each stage on its own with the reference."""
+    def check_branches(self, picture, stages, *flags, within=None, **output):
+        """Compares the result of each stage on its own with the reference.
+
+        The tolerance does not apply to a stage that only moves or chooses samples.
+        """
         results = self.branches(picture, stages, *flags, **output)
         expected = [reference(picture.image, stage) for stage in stages]
         if "type" in output:
             expected = [image.with_type(output["type"]) for image in expected]
-        assert_all_match(zip(stages, results, expected, strict=True))
+        cases = zip(stages, results, expected, strict=True)
+        assert_all_match(cases, within=lambda stage: unless_exact(within, stage))
         return results

@@ -1,5 +1,5 @@
-// Preloaded, it makes every folder act like one on NFS with `nolock`, as seen from a node of its
-// own: there is no O_TMPFILE, and no other process sees a lock.
+// This preloaded library makes every folder act like one on NFS with `nolock`, seen from a node of
+// its own: there is no O_TMPFILE, and no other process sees a lock.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>

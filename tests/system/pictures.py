@@ -17,7 +17,7 @@ class Picture:
     samples: np.ndarray
     nodata: float | None = None
     last_band: str | None = None
-    """As tifffile names it: "unassalpha", "assocalpha" or "unspecified"."""
+    """The last band's role, by tifffile's name: "unassalpha", "assocalpha" or "unspecified"."""
     cmyk: bool = False
 
     @property
@@ -70,7 +70,7 @@ def row(values, sample_type):
 
 
 def with_holes(samples, nodata):
-    """A block of nodata in all bands, one corner, and specks that differ from band to band."""
+    """Sets a block and a corner to nodata in all bands, and other specks in each band."""
     height, width, _ = samples.shape
     holed = samples.copy()
     holed[np.random.default_rng(2).random(samples.shape) < 0.03] = nodata

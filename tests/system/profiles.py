@@ -12,7 +12,7 @@ WIDE_PRIMARIES = [(0.6734, 0.2790, -0.0019), (0.1657, 0.6753, 0.0300), (0.1251, 
 
 
 def embedding(profile):
-    """Options for Picture.write."""
+    """The options that make Picture.write embed the profile."""
     return {"tags": [(ICC_TAG, "B", len(profile), profile)]}
 
 
@@ -57,7 +57,7 @@ def assemble(spaces, tags):
 
 
 def rgb_profile(gamma=2.2):
-    """With a gamut far wider than sRGB's."""
+    """An RGB profile with a gamut far wider than sRGB's."""
     tags = {}
     for letter, primary in zip([b"r", b"g", b"b"], WIDE_PRIMARIES, strict=True):
         tags |= {letter + b"XYZ": xyz_tag(primary), letter + b"TRC": gamma_tag(gamma)}
@@ -69,7 +69,7 @@ def grey_profile(gamma):
 
 
 def cmyk_profile():
-    """Its colorimetric table has a lighter black than its perceptual one."""
+    """A CMYK profile whose colorimetric table has a lighter black than its perceptual one."""
     lab_span = np.array([100, 255, 255]) * 65535 / 65280
     lab_start = np.array([0, -128, -128])
     absorbed = np.array([[0.9, 0.35, 0.1], [0.1, 0.9, 0.45], [0.02, 0.08, 0.9]])

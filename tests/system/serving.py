@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def adding(output, amount=1, source="in.tif"):
 
 
 def endless(output, side=8000):
-    """A job that takes minutes on a CPU. It is just small."""
+    """A job that takes minutes on a CPU, though the server still counts it as small."""
     inside_the_set = {"center": [-0.1, 0.1], "span": 0.01, "iterations": 65535}
     stage = {"mandelbrot": {"width": side, "height": side, **inside_the_set}}
     return {"stages": [stage], "output": output}
@@ -48,7 +49,7 @@ def vast(output):
 
 
 def until(condition):
-    """Returns the first true result."""
+    """Polls a condition, and returns its first true result."""
     deadline = time.monotonic() + HANG_S
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
@@ -78,7 +79,7 @@ class Answer:
 
 
 class Server:
-    """Its root holds in.tif. It keeps its port and its flags when it starts again."""
+    """A server whose root holds in.tif. A restart keeps its port and its flags."""
 
     def __init__(self, millrace):
         self.environment = millrace.environment
@@ -101,7 +102,7 @@ class Server:
         (self.presets / f"{name}.yaml").write_text(json.dumps(job, indent=1))
 
     def use_token(self, token="s3cret"):
-        """Returns the flags."""
+        """Makes requests carry a token, and returns the flags that make the server demand it."""
         (self.folder / "token").write_text(token + "\n")
         self.headers = {"Authorization": f"Bearer {token}"}
         return "--token-file", self.folder / "token"
@@ -178,7 +179,7 @@ class Server:
         return self.ask("DELETE", f"/v1/jobs/{job_id}")
 
     def wait(self, job_id, state="done"):
-        """For its end, which must be in this state. Returns the record."""
+        """Waits for a job to end in the given state, and returns its record."""
         until(lambda: self.job(job_id)["ended"])
         record = self.job(job_id)
         assert record["state"] == state, record["error"]
@@ -188,7 +189,7 @@ class Server:
         return self.wait(self.submit(job), state)
 
     def keep_busy(self, job):
-        """Returns the id, once the job holds memory."""
+        """Submits a job, and returns its id once the job holds memory."""
         before = self.metric(GRANTED)
         job_id = self.submit(job)
         until(lambda: self.metric(GRANTED) > before)
@@ -200,3 +201,17 @@ class Server:
 
     def read(self, name):
         return Picture.read(self.root / name).samples
+
+
+@contextmanager
+def unstarted_server(millrace):
+    """Gives a server on the CPU, and kills it afterwards if it was started."""
+    # A GPU would soon finish the jobs that are meant to keep it busy.
+    millrace.device = "cpu"
+    server = Server(millrace)
+    try:
+        yield server
+    finally:
+        if server.process:
+            server.process.kill()
+            server.process.wait()

@@ -20,7 +20,7 @@ def on_every_shard(millrace, command, job, count, *flags):
 
 
 def contents(path, inflate):
-    """Every directory's tags but for where things lie, and its segments."""
+    """Each TIFF directory's segments and tags, without the tags that hold offsets."""
     places = {"TileOffsets", "StripOffsets", "TileByteCounts", "StripByteCounts", "SubIFDs"}
 
     def described(page):
@@ -38,7 +38,7 @@ def contents(path, inflate):
 
 
 def assert_same(millrace, one, other):
-    """On a GPU it is the chunks that decide which tiles the device deflates."""
+    """On a GPU, the chunks decide which tiles the device deflates."""
     inflate = millrace.device == "gpu"
     is_same = contents(millrace.folder / one, inflate) == contents(millrace.folder / other, inflate)
     assert is_same, f"{one} differs from {other}"

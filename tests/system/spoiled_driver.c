@@ -1,5 +1,5 @@
-// Preloaded, it acts like a GPU's driver after a kernel's fault: once a launch has found the file
-// that FAULT_FILE names, every command of that process fails.
+// This preloaded library acts like a GPU's driver after a kernel's fault: once a launch has found
+// the file that FAULT_FILE names, every command of that process fails.
 #define CL_TARGET_OPENCL_VERSION 120
 #define _GNU_SOURCE
 #include <CL/cl.h>

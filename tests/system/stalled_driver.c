@@ -1,5 +1,5 @@
-// Preloaded, it never ends the compiling of a source that holds the word "stall_here", and writes
-// the id of its process to STALL_FILE. As in PoCL, no launch of that process gets on meanwhile.
+// This preloaded library never finishes compiling a source that holds the word "stall_here", and
+// writes its process's id to STALL_FILE. As in PoCL, that process launches nothing meanwhile.
 #define CL_TARGET_OPENCL_VERSION 120
 #define _GNU_SOURCE
 #include <CL/cl.h>

@@ -8,6 +8,8 @@ from harness import WRONG_JOB, assert_all_match, assert_matches
 from pictures import Picture, noise, with_alpha, with_holes
 from profiles import embedding, profile_of, rgb_profile
 from reference import bands
+from reference.image import Tolerance
+from tolerances import FLOAT_ROUNDING, STEP_OFF_NODATA, assert_close
 
 
 def combine(millrace, pictures, stages, *flags, **output):
@@ -102,7 +104,7 @@ def test_pansharpen_takes_the_type_of_a_deeper_pan_band(millrace):
     pictures = {"a": Picture(noise()), "pan": Picture(noise(bands=1, sample_type="uint16") // 4)}
     [result] = combine(millrace, pictures, [{"pansharpen": "pan"}])
     expected = bands.pansharpen(*(picture.image for picture in pictures.values()))
-    assert_matches(result, expected.with_type("uint16"))
+    assert_matches(result, expected.with_type("uint16"), within=FLOAT_ROUNDING)
 
 
 def test_blend_refuses_two_colour_spaces(millrace):
@@ -123,7 +125,10 @@ def test_reduce(millrace, count, band_count, sample_type):
         millrace, pictures, [{"reduce": {"op": op, "images": [*pictures]}} for op in ops]
     )
     expected = [bands.reduce([each.image for each in pictures.values()], op) for op in ops]
-    assert_all_match(zip(ops, results, expected, strict=True))
+    assert_all_match(
+        zip(ops, results, expected, strict=True),
+        within=lambda op: FLOAT_ROUNDING if op == "mean" else None,
+    )
 
 
 def test_blend_modes(millrace):
@@ -134,7 +139,7 @@ def test_blend_modes(millrace):
     stages = [{"blend": {"with": "above", "mode": mode, "opacity": 0.7}} for mode in modes]
     results = combine(millrace, {"below": below, "above": above}, stages)
     expected = [bands.blend(below.image, above.image, mode, 0.7) for mode in modes]
-    assert_all_match(zip(modes, results, expected, strict=True))
+    assert_all_match(zip(modes, results, expected, strict=True), within=FLOAT_ROUNDING)
     assert results[0].last_band == "unassalpha"
 
 
@@ -151,7 +156,7 @@ def test_blend_of_unlike_images(millrace):
     expected = [bands.blend(pictures[a].image, pictures[b].image, "multiply") for a, b in pairs]
     # With alpha and no nodata of its own, an image becomes clear under the other's nodata.
     expected[-1].pixels[np.isnan(pictures["grey"].image.pixels[..., 0])] = 0
-    assert_all_match(zip(pairs, results, expected, strict=True))
+    assert_all_match(zip(pairs, results, expected, strict=True), within=STEP_OFF_NODATA)
     assert [result.nodata for result in results] == [0, 0, None, None]
 
 
@@ -168,7 +173,7 @@ def test_blend_keeps_associated_alpha_associated(millrace):
     }
     [result] = combine(millrace, pictures, [{"blend": {"with": "b", "mode": "overlay"}}])
     expected = bands.blend(straight.image, top.image, "overlay")
-    assert_matches(result, expected.with_pixels(associated(expected.pixels)))
+    assert_matches(result, expected.with_pixels(associated(expected.pixels)), within=FLOAT_ROUNDING)
     assert result.last_band == "assocalpha"
 
 
@@ -189,8 +194,10 @@ def test_pansharpen(millrace):
     ]
     weighted, covered = combine(millrace, pictures, stages)
     pan = pictures["pan"].image
-    assert_matches(weighted, bands.pansharpen(pictures["colour"].image, pan, weights))
-    assert_matches(covered, bands.pansharpen(pictures["covered"].image, pan))
+    assert_matches(
+        weighted, bands.pansharpen(pictures["colour"].image, pan, weights), within=FLOAT_ROUNDING
+    )
+    assert_matches(covered, bands.pansharpen(pictures["covered"].image, pan), within=FLOAT_ROUNDING)
 
 
 def test_pansharpen_follows_a_shifted_grid(millrace):
@@ -208,7 +215,8 @@ def test_pansharpen_follows_a_shifted_grid(millrace):
     result = open_raster(millrace.folder / "out.tif")
     assert result.GetGeoTransform() == grid
     # A cubic filter is exact on a ramp, away from the edges.
-    np.testing.assert_allclose(result.ReadAsArray()[:, 3:-3, 3:-3], fine[:, 3:-3, 3:-3], rtol=1e-5)
+    within = Tolerance("The filter and the ratio are computed in float32.", relative=1e-5)
+    assert_close(result.ReadAsArray()[:, 3:-3, 3:-3], fine[:, 3:-3, 3:-3], within)
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,7 @@ def test_a_glob_leaves_out_its_outputs_but_replaces_no_original(finished):
 
 
 def version_1_record(source, output):
-    """Of JOB. Later versions must go on reading this."""
+    """A stored record of JOB. Later versions must go on reading it."""
 
     def seconds(nanoseconds):
         return f"{nanoseconds // 10**9}.{nanoseconds % 10**9:09}"
@@ -236,13 +236,13 @@ def test_a_batch_killed_at_random_equals_one_that_ran_through(millrace):
     job = ["-i", "in", "-s", "gaussian_blur: 1", "-O", "tile=64"]
     millrace.run(*job, "-o", "through/")
 
-    out, chance = millrace.folder / "out", random.Random(4)
-    for goal in sorted(chance.sample(range(1, count - 10), 8)):
+    out, generator = millrace.folder / "out", random.Random(4)
+    for goal in sorted(generator.sample(range(1, count - 10), 8)):
         flags = ["-o", "out/", "--resume", "--device", millrace.device]
         with millrace.start("run", *job, *flags) as process:
             while len(list(out.glob("[0-9]*.tif"))) < goal and process.poll() is None:
                 time.sleep(0.001)
-            time.sleep(chance.random() * 0.02)
+            time.sleep(generator.random() * 0.02)
             process.kill()
 
     assert "skipped" in resumed(millrace, *job, "-o", "out/")

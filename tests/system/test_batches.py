@@ -12,6 +12,7 @@ import tifffile
 
 from harness import FAILED, WRONG_JOB, names_in
 from pictures import Picture, noise
+from soaks import check_batch_holds_no_more_than_a_hundred_files
 
 BLUR = ["-s", "gaussian_blur: 1", "-O", "sync=false"]
 
@@ -149,38 +150,8 @@ def test_a_signal_stops_the_batch(millrace):
     assert names_in(out) == sorted(done)
 
 
-def most_held(millrace, folder):
-    """The most resident KiB, threads and descriptors that a run is seen to have."""
-    arguments = ["-i", folder, *BLUR, "-o", f"{folder}-out/", "--threads", 2, "--quiet"]
-    most = np.zeros(3, int)
-    with millrace.start("run", *arguments, "--device", millrace.device) as process:
-        while process.poll() is None:
-            try:
-                status = Path(f"/proc/{process.pid}/status").read_text().split()
-                held = [int(status[status.index(key) + 1]) for key in ("VmHWM:", "Threads:")]
-                most = np.maximum(
-                    most, [*held, len(list(Path(f"/proc/{process.pid}/fd").iterdir()))]
-                )
-            except (OSError, ValueError):
-                pass  # It has just ended.
-            time.sleep(0.002)
-    assert process.returncode == 0
-    return most
-
-
-def test_ten_thousand_files_hold_no_more_than_a_hundred(large):
-    write_small(large, "0.tif")
-    PIL.Image.fromarray(noise(20, 20)).save(large.folder / "1.png")
-    for count in (100, 10_000):
-        (large.folder / str(count)).mkdir()
-        for index in range(count):
-            model = large.folder / ("1.png" if index % 10 == 0 else "0.tif")
-            os.link(model, large.folder / f"{count}/{index}{model.suffix}")
-    most_held(large, "100")  # Compiles the kernels.
-    few, many = most_held(large, "100"), most_held(large, "10000")
-    rows_kib, passing_threads, passing_descriptors = 10_000, 6, 6
-    assert all(many <= few + np.array([rows_kib, passing_threads, passing_descriptors]))
-    assert len(names_in(large.folder / "10000-out")) == 10_000
+def test_a_thousand_files_hold_no_more_than_a_hundred(large):
+    check_batch_holds_no_more_than_a_hundred_files(large, 1000)
 
 
 def test_plan_and_profile_take_a_batch(millrace):

@@ -6,9 +6,9 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from fault_injection import paused
 from harness import FAILED, WRONG_JOB, assert_one_error, names_in
 from pictures import Picture, noise
-from trouble import paused
 
 SAMPLES = noise(1200, 1000)
 FLAGS = ["-s", "expr: v", "-O", "type=uint8", "--chunk", "256x256", "-O", "tile=256"]

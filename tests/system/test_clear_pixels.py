@@ -11,6 +11,8 @@ from geo import gdal, open_raster, write_raster
 from harness import WRONG_JOB, assert_matches, reference
 from pictures import Picture, noise, with_alpha, with_holes
 from reference import bands
+from reference.image import Tolerance
+from tolerances import FLOAT_ROUNDING, assert_close, unless_exact
 
 
 def rgba(*pixels):
@@ -51,7 +53,7 @@ def test_lanczos_neither_loses_nor_invents_valid_pixels(millrace):
     image = write_scene(millrace, infrared_scene())
     stage = {"resize": 1.6}
     result, expected = result_of(millrace, stage), reference(image, stage)
-    assert_matches(result, expected)
+    assert_matches(result, expected, within=FLOAT_ROUNDING)
     assert np.array_equal(result.samples[..., 3] == 0, expected.pixels[..., 3] == 0)
 
 
@@ -82,7 +84,7 @@ def test_filters_treat_masked_pixels_as_nodata(millrace, stage):
     if expected.type.kind != "f":
         expected.pixels[is_missing] = 0
     result = result_of(millrace, stage)
-    assert_matches(result, expected)
+    assert_matches(result, expected, within=unless_exact(FLOAT_ROUNDING, stage))
     assert np.array_equal(result.samples[..., 3] == 0, is_missing)
 
 
@@ -90,7 +92,9 @@ def test_a_free_rotation_does_not_weigh_by_the_mask(millrace):
     samples = noise(bands=4).clip(1)
     write_scene(millrace, samples)
     assert_matches(
-        result_of(millrace, {"rotate": 25}), reference(Picture(samples).image, {"rotate": 25})
+        result_of(millrace, {"rotate": 25}),
+        reference(Picture(samples).image, {"rotate": 25}),
+        within=FLOAT_ROUNDING,
     )
 
 
@@ -143,13 +147,19 @@ def test_statistics_leave_clear_pixels_out(millrace, sample_type):
     alone = millrace.branches(shown, stages)
     whole = replace(shown, samples=np.vstack([shown.samples, np.zeros_like(shown.samples)]))
     for stage, result, wanted in zip(stages, millrace.branches(whole, stages), alone, strict=True):
-        # The size of a cell changes the last bit of the weights in clahe.
         top = result.samples[: len(shown.samples)]
-        np.testing.assert_allclose(top, wanted.samples, rtol=1e-6, err_msg=str(stage))
+        if "clahe" in stage:
+            within = Tolerance(
+                "The size of a cell changes the last bit of a weight.", relative=1e-6
+            )
+            assert_close(top, wanted.samples, within)
+        else:
+            np.testing.assert_array_equal(top, wanted.samples, err_msg=str(stage))
     text = millrace.succeed("info", "in.tif", "--stats", "--json", "--device", millrace.device)
     grey = json.loads(text)["statistics"][0]
     assert grey["count"] == shown.samples[..., 0].size
-    assert grey["mean"] == pytest.approx(shown.image.pixels[..., 0].mean())
+    within = Tolerance("NumPy rounds its sum, and in another order.", relative=1e-9)
+    assert_close(grey["mean"], shown.image.pixels[..., 0].mean(), within)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +173,7 @@ def test_statistics_leave_clear_pixels_out(millrace, sample_type):
 )
 def test_background(millrace, picture):
     stages = [{"background": color} for color in ("white", "black", 1, [0, 1, 200])]
-    for result in millrace.check_branches(picture, stages):
+    for result in millrace.check_branches(picture, stages, within=FLOAT_ROUNDING):
         assert (result.last_band, result.nodata) == (None, None)
 
 

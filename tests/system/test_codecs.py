@@ -5,9 +5,11 @@ import pytest
 import tifffile
 from PIL import Image
 
+from gdal_oracle import assert_valid_cog, gdal_levels, square_means
 from harness import FAILED, WRONG_JOB
-from judge import assert_valid_cog, gdal_levels, square_means
 from pictures import Picture, noise
+from reference.image import Tolerance
+from tolerances import assert_close, jpeg_loss
 
 
 def waves(bands, width=203, height=117):
@@ -27,9 +29,10 @@ def convert(millrace, picture, **output):
 )
 def test_jpeg_is_close_up_to_the_edges(millrace, picture, tile):
     [read] = convert(millrace, picture, compression="jpeg", tile=tile)
-    np.testing.assert_allclose(read, picture.samples, atol=6)
+    assert_close(read, picture.samples, jpeg_loss(6))
     millrace.run("-i", "out.tif", "-o", "back.tif", "-O", "compression=none")
-    np.testing.assert_allclose(millrace.read("back.tif").samples, read, atol=1)
+    within = Tolerance("Two JPEG decoders may round a sample differently.", absolute=1)
+    assert_close(millrace.read("back.tif").samples, read, within)
 
 
 @pytest.mark.parametrize(("quality", "subsampling"), [(75, (2, 2)), (90, (1, 1))])
@@ -40,7 +43,7 @@ def test_jpeg_levels(millrace, layout, quality, subsampling):
     levels = convert(millrace, Picture(expected), **output)
     assert len(levels) == 3
     for level in levels:
-        assert np.abs(level - expected.astype(float)).mean() < 6
+        assert_close(np.abs(level - expected.astype(float)).mean(), 0, jpeg_loss(6))
         expected = square_means(expected, np.ones(1))
     with tifffile.TiffFile(millrace.folder / "out.tif") as tiff:
         assert tiff.pages.first.subsampling == subsampling
@@ -53,7 +56,7 @@ def test_jpeg_has_room_for_the_worst_noise(millrace):
     [read] = convert(
         millrace, Picture(samples, last_band="unspecified"), compression="jpeg", quality=100
     )
-    np.testing.assert_allclose(read, samples, atol=3)
+    assert_close(read, samples, jpeg_loss(3))
 
 
 @pytest.mark.parametrize("output", [{"tile": 0}, {"tile": 48}, {"tile": 48, "layout": "pyramid"}])

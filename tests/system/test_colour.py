@@ -12,7 +12,11 @@ from harness import FAILED, WRONG_JOB, assert_all_match, assert_matches, referen
 from pictures import Picture, noise, row, with_alpha, with_holes
 from profiles import cmyk_profile, embedding, grey_profile, profile_of, rgb_profile
 from reference import colour
+from reference.image import Tolerance
+from tolerances import FLOAT_ROUNDING, assert_close
 
+LITTLE_CMS = Tolerance("Little CMS and the device interpolate in different tables.", absolute=1)
+MATPLOTLIB_TABLE = Tolerance("Matplotlib rounds a map to a table of 256 colours.", absolute=1)
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 S_CURVE = [[20, 10], [64, 40], [128, 100], [128, 150], [230, 255]]
 SEPIA = {"matrix": [[0.39, 0.77, 0.19], [0.35, 0.69, 0.17], [0, 0.8, 0]], "offset": [5, 0, -9]}
@@ -38,13 +42,17 @@ def colours(band_count=3):
 
 
 def test_tone_stages_leave_alpha_alone(millrace):
-    results = millrace.check_branches(with_alpha(colours(4), clear_block=True), TONE_STAGES)
+    results = millrace.check_branches(
+        with_alpha(colours(4), clear_block=True), TONE_STAGES, within=FLOAT_ROUNDING
+    )
     assert {result.last_band for result in results} == {"unassalpha"}
 
 
 def test_tone_stages_with_nodata_in_float64(millrace):
     picture = with_holes(colours(), 200)
-    millrace.check_branches(picture, TONE_STAGES, "--precision", "float64", type="float32")
+    millrace.check_branches(
+        picture, TONE_STAGES, "--precision", "float64", type="float32", within=FLOAT_ROUNDING
+    )
 
 
 def test_tone_stages_see_through_associated_alpha(millrace):
@@ -63,7 +71,7 @@ def test_tone_stages_see_through_associated_alpha(millrace):
     results = millrace.branches(Picture(associated(straight.samples), None, "assocalpha"), stages)
     expected = [reference(straight.image, stage) for stage in stages]
     expected = [image.with_pixels(associated(image.pixels)) for image in expected]
-    assert_all_match(zip(stages, results, expected, strict=True))
+    assert_all_match(zip(stages, results, expected, strict=True), within=FLOAT_ROUNDING)
     assert {result.last_band for result in results} == {"assocalpha"}
 
 
@@ -75,7 +83,7 @@ def test_tone_stages_of_many_bands(millrace):
         {"curve": long_curve.tolist()},
         {"color_matrix": (random.random((7, 40)) / 20).tolist()},
     ]
-    millrace.check_branches(Picture(noise(bands=40)), stages)
+    millrace.check_branches(Picture(noise(bands=40)), stages, within=FLOAT_ROUNDING)
 
 
 def test_rescale_rounds_every_value_of_16_bits_to_the_nearest(millrace):
@@ -85,7 +93,9 @@ def test_rescale_rounds_every_value_of_16_bits_to_the_nearest(millrace):
 
 
 def test_rescale_sets_the_white_of_later_stages(millrace):
-    millrace.check_chain(Picture(noise()), [{"rescale": "uint16"}, {"gamma": 2}])
+    millrace.check_chain(
+        Picture(noise()), [{"rescale": "uint16"}, {"gamma": 2}], within=FLOAT_ROUNDING
+    )
 
 
 def test_rescale_drops_a_scale_and_asks_for_nodata_that_fits(millrace):
@@ -120,12 +130,18 @@ def test_the_space_survives_splitting_and_joining(millrace, space):
     ]
     changed = colour.colorspace(picture.image, space)
     changed.pixels[..., 0] *= 0.7
-    assert_matches(millrace.chain(picture, stages), colour.colorspace(changed, "srgb", space=space))
+    assert_matches(
+        millrace.chain(picture, stages),
+        colour.colorspace(changed, "srgb", space=space),
+        within=FLOAT_ROUNDING,
+    )
 
 
 def test_colorspace_of_grey(millrace):
     stages = [{"colorspace": space} for space in ("gray", "srgb", "lab")]
-    millrace.check_branches(Picture(noise(bands=1, sample_type="uint16")), stages)
+    millrace.check_branches(
+        Picture(noise(bands=1, sample_type="uint16")), stages, within=FLOAT_ROUNDING
+    )
 
 
 @pytest.mark.parametrize("stage", [{"colorspace": "gray"}, {"colorspace": "lab"}, "linearize"])
@@ -148,7 +164,11 @@ def test_icc_with_a_profile_of_another_colour_space(millrace):
     for profile in (grey_profile(1.8), cmyk_profile()):
         assert np.array_equal(converted(noise(), profile).samples, noise())
     assert_matches(converted(grey, cmyk_profile()), Picture(grey.repeat(3, 2)).image)
-    assert_matches(converted(grey, rgb_profile(1.8)), converted(grey, grey_profile(1.8)).image)
+    assert_matches(
+        converted(grey, rgb_profile(1.8)),
+        converted(grey, grey_profile(1.8)).image,
+        within=LITTLE_CMS,
+    )
 
 
 @pytest.mark.parametrize(
@@ -165,7 +185,7 @@ def test_a_formula_makes_colours_from_stains(millrace, formula):
 def test_separate_stains_by_vectors(millrace):
     vectors = [[0.6, 0.7, 0.3], [0.1, 0.9, 0.2], [0.3, 0.5, 0.8]]
     stages = [{"separate_stains": stains} for stains in ("hdx", vectors, vectors[:2])]
-    millrace.check_branches(Picture(colours()), stages)
+    millrace.check_branches(Picture(colours()), stages, within=FLOAT_ROUNDING)
     dataset = open_raster(millrace.folder / "result0.tif")
     assert dataset.GetRasterBand(2).GetDescription() == "DAB"
 
@@ -173,7 +193,9 @@ def test_separate_stains_by_vectors(millrace):
 def test_named_maps(millrace):
     names = ["viridis", "magma", "inferno", "plasma", "gray", "terrain", "turbo", "rdylgn", "rdbu"]
     every_value = Picture(row(range(256), "uint8"))
-    millrace.check_branches(every_value, [{"colormap": name} for name in names])
+    millrace.check_branches(
+        every_value, [{"colormap": name} for name in names], within=MATPLOTLIB_TABLE
+    )
 
 
 def test_colormap_makes_nodata_clear(millrace):
@@ -183,7 +205,9 @@ def test_colormap_makes_nodata_clear(millrace):
         {"colormap": {"stops": stops}},
         {"colormap": {"stops": stops, "range": [9000.5, -100]}},
     ]
-    results = millrace.check_branches(with_holes(noise(bands=1, sample_type="int16"), -7), stages)
+    results = millrace.check_branches(
+        with_holes(noise(bands=1, sample_type="int16"), -7), stages, within=FLOAT_ROUNDING
+    )
     assert {(result.last_band, result.nodata) for result in results} == {("unassalpha", None)}
 
 
@@ -217,13 +241,14 @@ def test_icc(millrace, source, target, intent):
 
     expected = colour.icc(picture.image, source, target, ["perceptual", "relative"].index(intent))
     errors = color.deltaE_cie76(lab_of(millrace.read().image, target), lab_of(expected, target))
+    # The conversion interpolates in a table of colours, and the reference does not.
     assert errors.mean() < 0.5
     assert errors.max() < 5
     assert millrace.read().cmyk == expected.cmyk
     carried = profile_of(millrace.folder / "out.tif")
     if target == SRGB:
         assert "sRGB" in ImageCms.getProfileDescription(io.BytesIO(carried))
-        # Its date, which would otherwise be that of the run.
+        # The profile's date is fixed, so that it does not depend on the time of the run.
         assert carried[24:36] == np.array([2000, 1, 1, 0, 0, 0], ">u2").tobytes()
     else:
         assert carried == target
@@ -236,7 +261,8 @@ def test_icc_keeps_16_bits_with_alpha_and_nodata(millrace):
     expected[np.isnan(expected[..., :3]).any(axis=2), :3] = np.nan
     (millrace.folder / "target.icc").write_bytes(SRGB)
     result = millrace.chain(picture, [{"icc": "target.icc"}], "--precision", "float64")
-    np.testing.assert_allclose(result.image.pixels, expected, atol=16)
+    within = Tolerance("The conversion interpolates in a table of colours.", absolute=16)
+    assert_close(result.image.pixels, expected, within)
     assert np.array_equal(result.samples[..., 3], samples[..., 3])
 
 
@@ -247,7 +273,11 @@ def test_icc_gives_each_file_of_a_batch_its_own_table(millrace):
         millrace.write(picture, f"{name}.tif", **embedding(profile))
     millrace.run(millrace.job(["icc"], input="?.tif", output={"path": "out/"}))
     for name, profile in profiles.items():
-        assert_matches(millrace.read(f"out/{name}.tif"), colour.icc(picture.image, profile, SRGB))
+        assert_matches(
+            millrace.read(f"out/{name}.tif"),
+            colour.icc(picture.image, profile, SRGB),
+            within=LITTLE_CMS,
+        )
 
 
 @pytest.mark.parametrize(

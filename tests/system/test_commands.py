@@ -9,6 +9,8 @@ import tifffile
 
 from harness import FAILED, ROOT, WRONG_JOB, assert_one_error, references
 from pictures import Picture, noise
+from reference.image import Tolerance
+from tolerances import assert_close
 
 MIB = 2**20
 STEPS = {"read", "upload", "compute", "download", "encode", "write"}
@@ -96,7 +98,8 @@ def test_the_report_of_a_run(millrace):
     assert [path[-7:] for path in item["outputs"]] == ["out.tif"]
     assert (item["status"], item["error"]) == ("done", None)
     assert (item["chunk"], item["chunks"]) == ([512, 512], 9)
-    assert item["decoded_ratio"] == pytest.approx(1, abs=0.1)
+    within = Tolerance("A tile that two swaths share is decoded for each.", absolute=0.1)
+    assert_close(item["decoded_ratio"], 1, within)
 
 
 def test_the_report_of_a_failure(millrace):

@@ -11,7 +11,10 @@ from PIL import Image, ImageCms
 from chunks import add_png_chunks, png_chunks
 from pictures import Picture, noise
 from profiles import cmyk_profile, embedding, grey_profile, profile_of, rgb_profile
+from reference.image import Tolerance
+from tolerances import assert_close
 
+TWO_LEVELS = Tolerance("Little CMS converts in 8 bits: two levels near white.", absolute=0.015)
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
 PIXELS = noise(32, 32) // 2 + 80
 PRIMARIES = {
@@ -44,13 +47,13 @@ def to_xyz(primaries):
 
 
 def assert_colours(path, primaries, transfer):
-    """Compares as linear sRGB, within what two steps of 8 bits come to near white."""
+    """Compares the colours that the file's profile gives, as linear sRGB."""
     image = Image.open(path)
     assert np.array_equal(image, PIXELS)
     shown = ImageCms.profileToProfile(image, io.BytesIO(image.info["icc_profile"]), SRGB)
     matrix = np.linalg.solve(to_xyz(1), to_xyz(primaries))
     expected = np.clip(CURVES[transfer](PIXELS / 255) @ matrix.T, 0, 1)
-    assert np.abs(CURVES[13](np.asarray(shown) / 255) - expected).max() < 0.015
+    assert_close(CURVES[13](np.asarray(shown) / 255), expected, TWO_LEVELS)
 
 
 def write_png(millrace, *chunks):
@@ -131,4 +134,4 @@ def test_grey_keeps_its_tone_curve_in_a_profile_that_fits(millrace, profile, nam
     image = Image.open(millrace.folder / "out.tif")
     written = io.BytesIO(image.info["icc_profile"])
     shown = np.asarray(ImageCms.profileToProfile(image, written, SRGB, outputMode="RGB"))
-    assert np.abs(CURVES[13](shown / 255) - 64 / 255).max() < 0.015
+    assert_close(CURVES[13](shown / 255), 64 / 255, TWO_LEVELS)

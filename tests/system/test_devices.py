@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
+from fault_injection import LOST_QUEUE, NO_MEMORY, injected_fault
 from harness import FAILED, assert_one_error
 from pictures import Picture, noise
 from serving import until
-from trouble import LOST_QUEUE, NO_MEMORY, trouble
 
 CHUNKS = 12 * 9
 BLUR = ["-i", "in.tif", "-s", "gaussian_blur: 2", "--chunk", "64x64"]
@@ -23,7 +23,7 @@ def both_cpus(millrace):
 
 @pytest.fixture
 def pair(millrace):
-    """Its runs use both."""
+    """The program, with an input, set to run on two devices."""
     millrace.device = both_cpus(millrace)
     millrace.write(Picture(noise(760, 570)), tile=(32, 32))
     return millrace
@@ -72,7 +72,7 @@ def test_each_device_has_the_budget_to_itself(pair):
 def test_the_other_finishes_for_a_device_that_fails(pair, device, fault, stages):
     job = [*BLUR, *stages, *TILES, "-O", "layout=cog"]
     run_alone(pair, *job, "-o", "one.tif")
-    with trouble(pair, fault, after=0, device=device):
+    with injected_fault(pair, fault, after=0, device=device):
         report = pair.run(*job, "-o", "two.tif")
     assert same_files(pair, "one.tif", "two.tif")
     [warning] = report["warnings"]
@@ -81,12 +81,12 @@ def test_the_other_finishes_for_a_device_that_fails(pair, device, fault, stages)
     assert (report["devices"][device]["error"] is None) == (fault == NO_MEMORY)
 
 
-def test_a_failure_in_mid_run_loses_only_the_chunks_under_way(pair):
+def test_a_failure_in_mid_run_loses_only_the_chunks_in_flight(pair):
     job = ["-i", "in.tif", "-s", "gamma: 2", "--chunk", "64x64", *TILES]
     run_alone(pair, *job, "-o", "one.tif")
-    # Or else the other might finish before this one had its sixth chunk.
-    pair.environment["TROUBLE_OTHERS"] = "sleep 50"
-    with trouble(pair, LOST_QUEUE, after=5, device=1):
+    # Without this delay, device 0 might finish before device 1 had its sixth chunk.
+    pair.environment["FAULT_OTHERS"] = "sleep 50"
+    with injected_fault(pair, LOST_QUEUE, after=5, device=1):
         report = pair.run(*job, "-o", "two.tif")
     assert np.array_equal(pair.read("one.tif").samples, pair.read("two.tif").samples)
     assert "queue was lost" in report["devices"][1]["error"]
@@ -96,14 +96,14 @@ def test_a_failure_in_mid_run_loses_only_the_chunks_under_way(pair):
 
 def test_the_last_device_to_fail_ends_the_run(pair):
     pair.device = pair.device.split(",")[0]
-    with trouble(pair, LOST_QUEUE, after=5):
+    with injected_fault(pair, LOST_QUEUE, after=5):
         assert_one_error(pair.attempt(*BLUR, "-o", "out.tif"), FAILED, "queue was lost")
     assert not (pair.folder / "out.tif").exists()
 
 
 def test_a_slow_device_gets_few_chunks(pair):
     pair.run(*BLUR, *TILES, "-o", "out.tif")
-    with trouble(pair, "sleep 1000", after=0):
+    with injected_fault(pair, "sleep 1000", after=0):
         slow, fast = chunks_by_device(pair.run(*BLUR, *TILES, "-o", "out.tif"))
     assert slow + fast == CHUNKS
     assert 1 <= slow < CHUNKS / 10
@@ -114,7 +114,7 @@ def test_a_batch_goes_on_without_a_device_that_has_failed(pair):
         pair.write(Picture(noise(seed=seed)), f"{seed}.in.tif")
     job = ["-i", "*.in.tif", "-s", "gamma: 2", "-O", "layout=cog"]
     run_alone(pair, *job, "-o", "one/")
-    with trouble(pair, LOST_QUEUE, after=0):
+    with injected_fault(pair, LOST_QUEUE, after=0):
         report = pair.run(*job, "-o", "two/")
     assert chunks_by_device(report) == [0, 12]
     assert all(same_files(pair, f"one/{seed}.in.tif", f"two/{seed}.in.tif") for seed in range(12))
@@ -138,7 +138,7 @@ def test_all_is_the_gpus_or_else_every_cpu(pair):
 def test_a_server_uses_both_and_outlives_one(server, millrace, fault):
     stage = {"mandelbrot": {"width": 760, "height": 570, "iterations": 50}}
     job = {"stages": [stage], "output": {"path": "a.tif", "tile": 64}}
-    with trouble(server, fault, after=0):
+    with injected_fault(server, fault, after=0):
         server.environment["POCL_DEVICES"] = "pthread pthread"
         server.device = both_cpus(millrace)
         report = server.start("--idle", 0.1).run(job | {"resources": {"chunk": "64x64"}})["report"]

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from fault_injection import build_driver
 from harness import FAILED, HANG_S, assert_one_error
 from pictures import Picture, noise
 from serving import added, until
-from trouble import build_driver
 
 SAMPLES = noise(128, 128)
 JOB = ["-i", "in.tif", "-o", "out.tif", "-O", "tile=64"]

@@ -134,7 +134,7 @@ def test_no_preview_outlives_a_change_of_the_pixels(millrace, name, stage):
 
 
 @pytest.mark.parametrize(("orientation", "are_kept"), [(1, True), (6, False)])
-def test_a_plain_copy_keeps_previews_unless_it_is_turned(millrace, orientation, are_kept):
+def test_a_plain_copy_keeps_previews_unless_it_is_reoriented(millrace, orientation, are_kept):
     *previews, _appended = write_previews(millrace, {ORIENTATION: orientation})
     written = convert(millrace, "in.jpg", "out.jpg")
     assert [preview in written for preview in previews] == [are_kept] * len(previews)

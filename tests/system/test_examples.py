@@ -2,7 +2,6 @@
 
 import numpy as np
 import PIL.Image
-import pytest
 import tifffile
 
 from benchmark.workloads import WORKLOADS
@@ -11,7 +10,8 @@ from examples.catalogue import CONFIGS, EXAMPLES, job_words
 from harness import ROOT, assert_matches, reference
 from pictures import Picture
 from reference import bands, statistics, terrain
-from reference.image import Image
+from reference.image import Image, Tolerance
+from tolerances import FLOAT_ROUNDING, assert_close
 
 
 def run_example(millrace, name, *flags):
@@ -36,7 +36,9 @@ def test_the_gallery_shows_every_example():
 def test_ndvi(millrace):
     run_example(millrace, "ndvi")
     red, nir = (image.pixels for image in images(millrace, "red", "nir"))
-    assert_matches(millrace.read(), Image.of(np.float32((nir - red) / (nir + red))))
+    assert_matches(
+        millrace.read(), Image.of(np.float32((nir - red) / (nir + red))), within=FLOAT_ROUNDING
+    )
     assert b"LAYOUT=IFDS_BEFORE_DATA" in (millrace.folder / "out.tif").read_bytes()[:400]
     with tifffile.TiffFile(millrace.folder / "out.tif") as tiff:
         assert tiff.geotiff_metadata["ProjectedCSTypeGeoKey"] == 32618
@@ -50,14 +52,15 @@ def test_relief(millrace):
     assert np.array_equal(result.samples[..., 3], np.where(holes, 0, 255))
     shade = terrain.hillshade(heights, z_factor=1.5, pixel=(30, -30)).pixels[..., 0]
     red = np.interp(heights.pixels[..., 0], [0, 600, 1200, 1600, 2000], [110, 225, 200, 185, 255])
-    assert np.abs(result.samples[..., 0] - red * (0.2 + 0.8 * shade / 255))[~holes].max() < 1
+    within = Tolerance("The result is rounded, and the colour map is a table.", absolute=0.999)
+    assert_close(result.samples[~holes, 0], (red * (0.2 + 0.8 * shade / 255))[~holes], within)
 
 
 def test_pansharpen(millrace):
     run_example(millrace, "pansharpen")
     sharp = bands.pansharpen(*images(millrace, "colour", "pan"))
     stretch = {"stretch": {"percentiles": [0.5, 99.5], "type": "uint8"}}
-    assert_matches(millrace.read(), reference(sharp, stretch))
+    assert_matches(millrace.read(), reference(sharp, stretch), within=FLOAT_ROUNDING)
 
 
 def test_stains(millrace):
@@ -67,6 +70,7 @@ def test_stains(millrace):
         assert len(series.levels) == 3
         assert 'Name="DAB"' in tiff.ome_metadata
         channels = np.moveaxis(series.asarray(), series.axes.index("C"), 2)
+    # The slide was rounded to 8 bits, which loses much of a dark stain.
     assert np.abs(channels[..., :2] / 65535 * 2 - scenes.stain_amounts()).mean() < 0.01
 
 
@@ -74,13 +78,15 @@ def test_fluorescence(millrace):
     run_example(millrace, "fluorescence")
     even = statistics.flat_field(*images(millrace, "raw", "flat", "dark"))
     stages = [{"median": 1}, {"top_hat": {"radius": 15, "shape": "disk"}}]
-    assert_matches(millrace.read(), reference(even, *stages))
+    assert_matches(millrace.read(), reference(even, *stages), within=FLOAT_ROUNDING)
 
 
 def test_pyramid(millrace):
     run_example(millrace, "pyramid")
     stages = [{"unsharp": {"sigma": 2.5, "amount": 1.5}}, {"resize": 0.5}]
-    assert_matches(millrace.read(), reference(*images(millrace, "large"), *stages))
+    assert_matches(
+        millrace.read(), reference(*images(millrace, "large"), *stages), within=FLOAT_ROUNDING
+    )
     assert tifffile.imread(millrace.folder / "out.tif", key=1).shape == (144, 192, 3)
 
 
@@ -130,9 +136,10 @@ def reflectance_of(millrace, row, *flags):
 
 def test_photons_give_the_known_reflectance_in_any_chunks(millrace):
     whole = reflectance_of(millrace, 0)
-    assert whole.mean() == pytest.approx(0.415, abs=0.005)
+    reason = "The reflectance is a Monte Carlo estimate."
+    assert_close(whole.mean(), 0.415, Tolerance(reason, absolute=0.005))
     # Pixels that shared their random numbers would scatter less, or more, than a binomial.
-    assert whole.std() == pytest.approx(np.sqrt(0.415 * 0.585 / 200), rel=0.05)
+    assert_close(whole.std(), np.sqrt(0.415 * 0.585 / 200), Tolerance(reason, relative=0.05))
     for flags in (["--chunk", "16x16"], ["--chunk", "33x7", "--max-launch-ms", "0.1"]):
         assert np.array_equal(reflectance_of(millrace, 0, *flags), whole)
 

@@ -1,11 +1,14 @@
 """The language of `expr`, each formula against the same thing in NumPy."""
 
+import re
+
 import numpy as np
 import pytest
 
 from harness import WRONG_JOB, assert_all_match, assert_matches
 from pictures import Picture, noise, row, with_holes
-from reference.image import Image
+from reference.image import Image, Tolerance
+from tolerances import FLOAT_ROUNDING, assert_close
 
 WIDTH, HEIGHT = 37, 11
 SAMPLES = noise(WIDTH, HEIGHT, 1, "int8")
@@ -64,14 +67,27 @@ FORMULAS = {
 }
 
 
+def tolerance_of(formula):
+    """Arithmetic on these small numbers is exact. Powers and the other built-in functions vary."""
+    is_inexact = re.search(r"\*\* [^0]|sqrt|exp|log|sin|cos|tan", formula)
+    return FLOAT_ROUNDING if is_inexact else None
+
+
 def check_formulas(millrace, picture, formulas, *flags):
     """Runs the formulas as the bands of one result, and holds each to its own range."""
     bands = millrace.chain(picture, [{"expr": list(formulas)}], *flags).samples
     shape = (*picture.samples.shape[:2], 1)
     assert bands.shape[2] == len(formulas)
     assert_all_match(
-        (text, Picture(bands[..., [band]]), Image.of(np.zeros(shape) + value).with_type("float32"))
-        for band, (text, value) in enumerate(formulas.items())
+        (
+            (
+                text,
+                Picture(bands[..., [band]]),
+                Image.of(np.zeros(shape) + value).with_type("float32"),
+            )
+            for band, (text, value) in enumerate(formulas.items())
+        ),
+        within=tolerance_of,
     )
 
 
@@ -132,7 +148,9 @@ def test_a_long_formula_is_interpreted_by_a_small_program(millrace, is_list):
     expected += np.where((X > 0) & (X < 9), [0, 1], np.maximum(v[..., [1]], 99) ** 2 / 512)
     stages = [{"expr": [text, text] if is_list else text}]
     result = millrace.chain(picture, stages)
-    assert_matches(result, picture.image.with_pixels(expected).with_type("float32"))
+    assert_matches(
+        result, picture.image.with_pixels(expected).with_type("float32"), within=FLOAT_ROUNDING
+    )
     in_chunks = millrace.chain(picture, stages, "--chunk", "16x16", tile=16)
     assert in_chunks.samples.tobytes() == result.samples.tobytes()
 
@@ -191,7 +209,10 @@ def test_an_extreme_sample_does_not_spoil_its_neighbours(millrace, precision):
     ordinary = np.delete(picture.samples[..., 0], 5, axis=1).astype(np.float64)
     for band, (text, function) in enumerate(functions.items()):
         actual = np.delete(result.samples[..., band], 5, axis=1)
-        np.testing.assert_allclose(actual, function(ordinary), rtol=1e-4, err_msg=text)
+        within = Tolerance(
+            "Each device rounds its built-in functions in its own way.", relative=1e-4
+        )
+        assert_close(actual, function(ordinary), within, text)
 
 
 def test_bands(millrace):

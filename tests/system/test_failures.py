@@ -11,6 +11,7 @@ import tifffile
 
 from harness import FAILED, HANG_S, WRONG_JOB, assert_matches, reference
 from pictures import Picture, noise
+from tolerances import FLOAT_ROUNDING
 
 FILES = "input: in.tif\noutput: out.tif\n"
 
@@ -88,7 +89,7 @@ def test_a_budget_too_small_names_one_that_works(millrace, flag):
     message = millrace.refuse([job, flag, "256"], FAILED, flag)
     enough = re.findall(rf"{flag} (\d[\d.]*\d?[A-Za-z]*)", message)[-1].rstrip(".")
     millrace.run(job, flag, enough)
-    assert_matches(millrace.read(), reference(picture.image, stage))
+    assert_matches(millrace.read(), reference(picture.image, stage), within=FLOAT_ROUNDING)
 
 
 def test_no_device_says_what_to_install(millrace, tmp_path_factory):

@@ -8,7 +8,7 @@ tests/slow repeats at full size those that take gigabytes. These are tested with
 | 15-bit values are doubled           | test_formats.py, `jpeg_2000_keeps_15_bit_values`           |
 | A launch fails for lack of memory   | tests/run/recovery_test.cpp, "memory that is refused"      |
 | A full disk or a signal looks fine  | test_failures.py, `a_full_disk` and `a_signal`             |
-| A file outgrows 4 GiB               | tests/io/tiff_sink_test.cpp, "BigTIFF is chosen"           |
+| A file outgrows 4 GiB               | tests/formats, "BigTIFF is chosen"                         |
 """
 
 import json
@@ -25,6 +25,8 @@ import tifffile
 
 from harness import FAILED, WRONG_JOB, assert_matches, reference
 from pictures import GDAL_NODATA, Picture, noise
+from reference.image import Tolerance
+from tolerances import FLOAT_ROUNDING, LAST_BITS, assert_close, jpeg_loss, unless_exact
 
 MIB = 2**20
 SMALL_BUDGET = ["--device-memory", "16MiB", "--host-memory", "16MiB"]
@@ -57,14 +59,18 @@ def test_no_seams(millrace):
         results.add(millrace.read().samples.tobytes())
     assert len(chunk_counts) >= 4
     assert len(results) == 1
-    assert_matches(millrace.read(), reference(picture.image, *stages).with_type("float32"))
+    assert_matches(
+        millrace.read(),
+        reference(picture.image, *stages).with_type("float32"),
+        within=FLOAT_ROUNDING,
+    )
 
 
 @pytest.mark.parametrize("edge", ["clamp", "mirror", "zero"])
 def test_a_halo_wider_than_the_chunk(millrace, edge):
     blur = [{"gaussian_blur": {"sigma": 80 / 3, "edge": edge}}]
     picture = Picture(noise(129, 129, 1, "float32"))
-    [whole] = millrace.check_branches(picture, blur, tile=16)
+    [whole] = millrace.check_branches(picture, blur, tile=16, within=FLOAT_ROUNDING)
     [chunked] = millrace.branches(picture, blur, "--chunk", "64x64", tile=16)
     assert millrace.report()["items"][0]["chunks"] == 9
     assert np.array_equal(chunked.samples, whole.samples)
@@ -77,20 +83,22 @@ def test_a_halo_wider_than_the_image(millrace, edge):
         {"gaussian_blur": {"sigma": 1, "edge": edge}},
     ]
     for width, height in [(1, 1), (5, 2)]:
-        millrace.check_branches(Picture(noise(width, height, 1)), stages)
+        millrace.check_branches(Picture(noise(width, height, 1)), stages, within=FLOAT_ROUNDING)
 
 
 def test_a_wide_halo_still_streams(large):
     # One chunk with its halo is larger than the budget.
     picture = Picture(noise(1400, 1300, 1, "float32"))
-    large.check_chain(picture, [{"gaussian_blur": 200}], "--device-memory", "4MiB")
+    large.check_chain(
+        picture, [{"gaussian_blur": 200}], "--device-memory", "4MiB", within=FLOAT_ROUNDING
+    )
     assert large.report()["memory"]["device_peak_bytes"] <= 4 * MIB
 
 
 def test_a_thumbnail_does_not_need_the_whole_image(large):
     y, x = np.ogrid[:4000, :5000]
     picture = Picture((x // 9 + y // 7).astype(np.uint8)[..., np.newaxis])
-    large.check_chain(picture, [{"resize": {"width": 20}}], *SMALL_BUDGET)
+    large.check_chain(picture, [{"resize": {"width": 20}}], *SMALL_BUDGET, within=FLOAT_ROUNDING)
     assert_within_small_budget(large.report())
 
 
@@ -101,7 +109,7 @@ def test_very_long_images(large, width, height):
     stage = {"gaussian_blur": 1.5}
     large.run(large.job([stage], output={"tile": 16}), *SMALL_BUDGET)
     assert_within_small_budget(large.report())
-    assert_matches(large.read(), reference(picture.image, stage))
+    assert_matches(large.read(), reference(picture.image, stage), within=FLOAT_ROUNDING)
 
 
 def test_a_crop_across_tiles(millrace):
@@ -137,7 +145,9 @@ def test_a_png_may_be_read_out_of_order(millrace, stage):
     report = millrace.run(millrace.job([stage], input="in.png"), *SMALL_BUDGET)
     assert_within_small_budget(report)
     assert report["items"][0]["chunks"] > 4
-    assert_matches(millrace.read(), reference(picture.image, stage))
+    assert_matches(
+        millrace.read(), reference(picture.image, stage), within=unless_exact(FLOAT_ROUNDING, stage)
+    )
 
 
 @pytest.mark.parametrize("cap_mib", [4, 6, 64])
@@ -210,7 +220,7 @@ def test_georeferencing_is_not_lost(millrace):
     result = gdal.Open(str(millrace.folder / "out.tif"))
     assert result.GetSpatialRef().GetAuthorityCode(None) == "32618"
     assert result.GetRasterBand(1).GetNoDataValue() == 0
-    assert result.GetGeoTransform() == pytest.approx((1040, 20, 0, 8960, 0, -20))
+    assert result.GetGeoTransform() == (1040, 20, 0, 8960, 0, -20)
 
 
 def test_a_slides_pixel_size_is_not_lost(millrace):
@@ -221,7 +231,8 @@ def test_a_slides_pixel_size_is_not_lost(millrace):
         tags = tiff.pages.first.tags
         assert tags["ResolutionUnit"].value == tifffile.RESUNIT.CENTIMETER
         for pixels, centimetres in (tags["XResolution"].value, tags["YResolution"].value):
-            assert 10_000 * centimetres / pixels == pytest.approx(0.998)
+            within = Tolerance("TIFF stores a resolution as a fraction.", relative=1e-6)
+            assert_close(10_000 * centimetres / pixels, 0.998, within)
 
 
 @pytest.mark.parametrize("name", ["out.tif", "out.png"])
@@ -280,7 +291,10 @@ def test_infrared_is_not_taken_for_alpha(millrace):
     samples = noise(bands=4)
     samples[:, :30, 3] = 0
     picture = Picture(samples, last_band="unspecified")
-    assert millrace.check_chain(picture, [{"gaussian_blur": 1.5}]).last_band == "unspecified"
+    assert (
+        millrace.check_chain(picture, [{"gaussian_blur": 1.5}], within=FLOAT_ROUNDING).last_band
+        == "unspecified"
+    )
 
 
 def test_sixteen_bits_are_not_cut_to_eight(millrace):
@@ -291,7 +305,7 @@ def test_sixteen_bits_are_not_cut_to_eight(millrace):
     millrace.refuse(["-i", "in.tif", "-o", "out.jpg"], WRONG_JOB, "uint16", "`rescale: uint8`")
     millrace.run("-i", "in.tif", "-s", "rescale: uint8", "-o", "out.jpg")
     written = np.asarray(PIL.Image.open(millrace.folder / "out.jpg"))
-    assert np.abs(written - ramp / 257).max() < 2
+    assert_close(written, ramp / 257, jpeg_loss(1.999))
 
 
 @pytest.mark.parametrize(("sample_type", "nodata"), [("int16", -32767), ("float32", np.nan)])
@@ -303,7 +317,8 @@ def test_nodata_stays_out_of_the_sums(millrace, sample_type, nodata):
     for result, hole in zip(results, [slice(20, 40), slice(10, 20)], strict=True):
         expected = np.full(result.samples.shape, 100.0)
         expected[hole, hole] = np.nan
-        np.testing.assert_allclose(result.image.pixels, expected, rtol=1e-5)
+        within = Tolerance("The weights are summed in float32.", relative=1e-5)
+        assert_close(result.image.pixels, expected, within)
 
 
 def test_integers_do_not_wrap(millrace):
@@ -311,7 +326,7 @@ def test_integers_do_not_wrap(millrace):
     millrace.write(Picture(np.full((4, 4, 1), 20000, np.uint16)), "nir.tif")
     inputs = {"red": "red.tif", "nir": "nir.tif"}
     millrace.run(millrace.job([{"expr": "(nir - red) / (nir + red)"}], inputs=inputs))
-    np.testing.assert_allclose(millrace.read().samples, -0.5, rtol=1e-6)
+    assert_close(millrace.read().samples, -0.5, LAST_BITS)
 
 
 def test_a_locale_with_a_decimal_comma(millrace, tmp_path_factory):

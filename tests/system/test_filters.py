@@ -6,11 +6,12 @@ import tifffile
 from scipy import ndimage
 from skimage.filters import threshold_sauvola
 
-from harness import WRONG_JOB, assert_all_match, reference
+from harness import WRONG_JOB, assert_all_match, assert_matches, reference
 from pictures import Picture, noise, with_alpha, with_holes
 from reference import filters
-from reference.image import Image, mismatch
+from reference.image import Image, Tolerance
 from reference.stages import NDIMAGE_MODES
+from tolerances import FLOAT_ROUNDING, assert_close
 
 EDGES = ["clamp", "mirror", "zero"]
 SMALL_SEARCH = {"patch_radius": 1, "search_radius": 2}
@@ -27,12 +28,6 @@ def one_of_each(white, **more):
         ("nl_means", {"strength": white / 3, **SMALL_SEARCH}),
     ]
     return [{name: {**parameters, **more}} for name, parameters in stages]
-
-
-def assert_exact(millrace, picture, stages):
-    results = millrace.branches(picture, stages)
-    for stage, result in zip(stages, results, strict=True):
-        assert mismatch(result.image, reference(picture.image, stage), tolerance=0) is None, stage
 
 
 def check_sauvola(millrace, picture, cases):
@@ -76,24 +71,29 @@ def test_the_references_are_scipys(edge):
         for shape, footprint in [("square", x < 6), ("disk", x * x + y * y <= 25)]:
             expected = theirs(plane, footprint=footprint, mode=mode)
             cases.append((ours(image, 5, shape=shape, edge=edge), expected))
+    within = Tolerance("SciPy adds in another order.", absolute=1e-6)
     for ours, theirs in cases:
-        np.testing.assert_allclose(ours.pixels[..., 0], theirs, atol=1e-6)
+        assert_close(ours.pixels[..., 0], theirs, within)
 
 
 def test_edges(millrace):
     stages = [stage for edge in EDGES for stage in one_of_each(65535, edge=edge)]
-    millrace.check_branches(Picture(noise(bands=1, sample_type="int16")), stages, type="float32")
+    millrace.check_branches(
+        Picture(noise(bands=1, sample_type="int16")), stages, type="float32", within=FLOAT_ROUNDING
+    )
 
 
 def test_nodata(millrace):
     stages = [stage for edge in ("clamp", "zero") for stage in one_of_each(255, edge=edge)]
-    millrace.check_branches(with_holes(noise(bands=2), 200), stages, type="float32")
+    millrace.check_branches(
+        with_holes(noise(bands=2), 200), stages, type="float32", within=FLOAT_ROUNDING
+    )
 
 
 def test_alpha(millrace):
     picture = with_alpha(noise(bands=2), clear_block=True)
     stages = one_of_each(255, edge="zero")
-    results = millrace.check_branches(picture, stages, type="float32")
+    results = millrace.check_branches(picture, stages, type="float32", within=FLOAT_ROUNDING)
     assert all(result.last_band == "unassalpha" for result in results)
 
     clear = picture.samples[..., 1] == 0
@@ -106,24 +106,26 @@ def test_alpha(millrace):
 
 def test_many_bands_in_float64(millrace):
     picture = with_holes(noise(21, 19, 5, "float64") + 1e9, np.nan)
-    millrace.check_branches(picture, one_of_each(1))
+    millrace.check_branches(picture, one_of_each(1), within=FLOAT_ROUNDING)
 
 
 def test_an_image_of_one_pixel(millrace):
     stages = one_of_each(65535, edge="zero")
-    millrace.check_branches(Picture(noise(1, 1, 1, "int16")), stages, type="float32")
+    millrace.check_branches(
+        Picture(noise(1, 1, 1, "int16")), stages, type="float32", within=FLOAT_ROUNDING
+    )
 
 
 @pytest.mark.parametrize("name", ["box_blur", "local_std"])
 def test_windows_from_one_pixel_to_wider_than_the_image(millrace, name):
     stages = [{name: {"radius": r, "edge": edge}} for r in (0, 7, 25, 80) for edge in EDGES]
-    millrace.check_branches(Picture(noise(bands=1)), stages, type="float32")
+    millrace.check_branches(Picture(noise(bands=1)), stages, type="float32", within=FLOAT_ROUNDING)
 
 
 def test_the_largest_window(millrace):
     picture = Picture(noise(9, 7, 1, "uint16"))
     stages = [{"box_blur": {"radius": 2000, "edge": "mirror"}}, {"box_blur": 2000}]
-    millrace.check_branches(picture, stages)
+    millrace.check_branches(picture, stages, within=FLOAT_ROUNDING)
 
 
 def test_morphology_picks_the_very_sample(millrace):
@@ -135,7 +137,7 @@ def test_morphology_picks_the_very_sample(millrace):
     stages += [{"open": 3}, {"close": 3}, {"top_hat": 3}, {"top_hat": 0}]
     y, x, _ = np.indices((150, 170, 1))
     slope = (150 * (x - y)).astype(np.int16)
-    assert_exact(millrace, Picture(slope + noise(170, 150, 1, "int16") // 16), stages)
+    millrace.check_branches(Picture(slope + noise(170, 150, 1, "int16") // 16), stages)
 
 
 @pytest.mark.parametrize("radius", [1, 2, 7, 25, 140])
@@ -148,7 +150,7 @@ def test_a_disk_is_exact(millrace, radius):
 
 def test_a_disk_wider_than_an_image_with_holes(millrace):
     stages = [{"erode": {"radius": 30, "shape": "disk", "edge": edge}} for edge in EDGES]
-    assert_exact(millrace, with_holes(noise(70, 21, 1, "int16"), -32768), stages)
+    millrace.check_branches(with_holes(noise(70, 21, 1, "int16"), -32768), stages)
 
 
 @pytest.mark.parametrize(
@@ -158,10 +160,12 @@ def test_a_small_deviation_at_a_high_level(millrace, sample_type, level, deviati
     samples = np.random.default_rng(3).normal(level, deviation, (45, 67, 1)).astype(sample_type)
     samples[:12, :12] = samples[0, 0]
     picture = Picture(samples)
-    small, _ = millrace.check_branches(picture, [{"local_std": 3}, {"local_std": 25}])
+    small, _ = millrace.check_branches(
+        picture, [{"local_std": 3}, {"local_std": 25}], within=FLOAT_ROUNDING
+    )
     assert np.all(small.samples[:9, :9] == 0)
     [result] = millrace.branches(picture, [{"sauvola": {"radius": 3, "k": 0}}])
-    assert mismatch(result.image, filters.sauvola(picture.image, 3, k=0)) is None
+    assert_matches(result, filters.sauvola(picture.image, 3, k=0))
 
 
 @pytest.mark.parametrize("value", [1e30, np.inf])
@@ -185,13 +189,14 @@ def test_a_huge_sample_changes_only_the_windows_that_hold_it(millrace, value):
         assert not np.isnan(after.image.pixels).any(), stage
     for stage, result in zip(stages[3:], spiked[3:], strict=True):
         expected = reference(Image.of(samples), stage).pixels
-        np.testing.assert_allclose(result.samples, expected, rtol=1e-6, atol=1e-5)
+        within = Tolerance("The weights are exponentials in float32.", relative=1e-6, absolute=1e-5)
+        assert_close(result.samples, expected, within)
 
 
 def test_sobel_of_very_large_and_very_small_slopes(millrace):
     for scale in (1e30, 1e-30):
         samples = noise(bands=1, sample_type="float32") * np.float32(scale)
-        millrace.check_chain(Picture(samples), ["sobel"])
+        millrace.check_chain(Picture(samples), ["sobel"], within=FLOAT_ROUNDING)
 
 
 @pytest.mark.parametrize("sample_type", ["uint8", "int16", "float32"])
@@ -201,7 +206,8 @@ def test_sauvola_is_scikit_images(millrace, sample_type):
     for case in cases:
         theirs = threshold_sauvola(samples[..., 0], 2 * case["radius"] + 1, k=0.3)
         ours = filters.sauvola_threshold(Image.of(samples), **case)[..., 0]
-        np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-6)
+        within = Tolerance("scikit-image may sum in float32.", relative=1e-5, absolute=1e-6)
+        assert_close(ours, theirs, within)
     for result in check_sauvola(millrace, Picture(samples), cases):
         assert result.nodata == (1 if sample_type == "float32" else None)
 
@@ -219,14 +225,14 @@ def test_sauvola_with_nodata_and_alpha(millrace):
 def test_denoisers_of_rgb_at_their_usual_sizes(millrace):
     picture = Picture(30000 + noise(40, 37, 3, "uint16") // 8)
     stages = [{"nl_means": 3000}, {"bilateral": {"sigma": 8, "range_sigma": 3000}}]
-    millrace.check_branches(picture, stages)
+    millrace.check_branches(picture, stages, within=FLOAT_ROUNDING)
 
 
 def test_nl_means_with_the_smallest_and_largest_patches(millrace):
     stages = [
         {"nl_means": {"strength": 90, "patch_radius": r, "search_radius": 1}} for r in (0, 10)
     ]
-    millrace.check_branches(Picture(noise(bands=1)), stages, type="float32")
+    millrace.check_branches(Picture(noise(bands=1)), stages, type="float32", within=FLOAT_ROUNDING)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,8 @@ from PIL import Image, ImageOps
 from geo import NORTH_UP, gdal, open_raster, write_raster
 from harness import FAILED
 from pictures import Picture, noise
+from reference.image import Tolerance
+from tolerances import assert_close
 
 RANDOM = np.random.default_rng(1)
 
@@ -65,7 +67,7 @@ def test_a_gif_is_written_with_a_warning(millrace):
 
 
 @pytest.mark.parametrize("orientation", [3, 6, 7])
-def test_a_large_jpeg_is_turned_in_a_small_budget(millrace, orientation):
+def test_a_large_jpeg_is_reoriented_in_a_small_budget(millrace, orientation):
     exif = Image.Exif()
     exif[274] = orientation
     small = Image.fromarray(RANDOM.integers(0, 256, (30, 50, 3), np.uint8))
@@ -101,9 +103,11 @@ def test_a_deep_photograph_is_stretched_and_a_measurement_is_not(millrace, name,
         "in.jxl": f"cjxl -d 0 -e 1 --override_bitdepth={bits} in.png in.jxl",
     }[name]
     subprocess.run(command.split(), cwd=millrace.folder, check=True, capture_output=True)
-    # HEIF's way through YCbCr may cost one step.
     picture = pixels_of(millrace, name)
-    assert np.abs(picture - stretched).max() <= 65535 / white + 1
+    within = Tolerance(
+        "HEIF passes through YCbCr, which may cost one level.", absolute=65535 / white + 1
+    )
+    assert_close(picture, stretched, within)
     assert info_of(millrace, name)["white"] == 65535
     assert np.array_equal(
         pixels_of(millrace, name, kind="measurement"), np.rint(picture * (white / 65535))

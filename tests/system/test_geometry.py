@@ -6,6 +6,8 @@ import pytest
 from geo import gdal, open_raster, write_raster
 from harness import WRONG_JOB, reference
 from pictures import Picture, noise, with_alpha, with_holes
+from reference.image import Tolerance
+from tolerances import FLOAT_ROUNDING, assert_close
 
 EXACT = [
     {"flip": {}},
@@ -41,7 +43,12 @@ def test_rotate_is_clockwise(millrace):
 )
 def test_any_angle_is_bilinear(millrace, picture):
     millrace.check_branches(
-        picture, [{"rotate": 17.3}, {"rotate": -128}], "--chunk", "32x16", tile=16
+        picture,
+        [{"rotate": 17.3}, {"rotate": -128}],
+        "--chunk",
+        "32x16",
+        tile=16,
+        within=FLOAT_ROUNDING,
     )
 
 
@@ -60,7 +67,8 @@ def test_a_pixel_stays_where_it_is_on_the_ground(millrace, stage):
         y, x = ((axis * weights).sum() / weights.sum() + 0.5 for axis in np.indices(weights.shape))
         return gdal.ApplyGeoTransform(raster.GetGeoTransform(), x, y)
 
-    assert marker_on_ground("out.tif") == pytest.approx(marker_on_ground("in.tif"), abs=0.5)
+    within = Tolerance("A free rotation resamples the marker, and shifts its centre.", absolute=0.5)
+    assert_close(marker_on_ground("out.tif"), marker_on_ground("in.tif"), within)
 
 
 def test_pad_needs_a_side(millrace):

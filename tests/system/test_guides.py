@@ -23,8 +23,9 @@ from geo import NORTH_UP, open_raster, write_raster
 from harness import HANG_S, PROGRAM, ROOT, assert_matches, names_in, reference
 from pictures import Picture, noise
 from reference import statistics
-from reference.image import Image
+from reference.image import Image, Tolerance
 from sharding import fake_slurm
+from tolerances import FLOAT_ROUNDING, assert_close
 
 GUIDES = ROOT / "docs/guides"
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
@@ -93,7 +94,9 @@ def test_first_run(millrace):
     assert "1800 x 1200" in output
     stages = [{"median": 1}, {"unsharp": {"sigma": 3, "amount": 0.8}}, {"gamma": 1.1}]
     clean = millrace.read("clean.tif")
-    assert_matches(clean, reference(millrace.read("fractal.tif").image, *stages))
+    assert_matches(
+        clean, reference(millrace.read("fractal.tif").image, *stages), within=FLOAT_ROUNDING
+    )
     assert size(folder / "preview.jpg") == (600, 400)
     assert np.array_equal(millrace.read("capped.tif").samples, clean.samples)
     memory = millrace.report()["memory"]
@@ -131,11 +134,11 @@ def test_satellite(millrace):
         return open_raster(folder / name).ReadAsArray()
 
     assert np.array_equal(read("red_cog.tif"), read("scenes/june/B04.tif"))
-    # The expected values are float64, and the results float32.
+    within = Tolerance("The expected values are float64, and the results float32.", absolute=1e-6)
     for month, index in indices.items():
-        np.testing.assert_allclose(read(f"ndvi/{month}.tif"), index, atol=1e-6)
+        assert_close(read(f"ndvi/{month}.tif"), index, within)
     median = np.nanmedian(list(indices.values()), axis=0)
-    np.testing.assert_allclose(read("summer.tif"), median, atol=1e-6)
+    assert_close(read("summer.tif"), median, within)
     assert np.array_equal(pixels(folder / "summer.png")[..., 3] == 0, np.isnan(median))
     colour = read("colour.tif")
     assert not colour[:, :10].any()
@@ -187,7 +190,9 @@ def test_microscopy(millrace):
     even = statistics.flat_field(Picture(stack[1, 1, ..., None]).image, *frames)
     stages = [{"median": 1}, {"top_hat": {"radius": 15, "shape": "disk"}}]
     assert_matches(
-        Picture(corrected[1, 1, ..., None]), reference(even, *stages).with_type("uint16")
+        Picture(corrected[1, 1, ..., None]),
+        reference(even, *stages).with_type("uint16"),
+        within=FLOAT_ROUNDING,
     )
     assert np.array_equal(tifffile.imread(folder / "cells_small.ome.tif"), cells)
 
@@ -252,7 +257,11 @@ def test_cluster(millrace, tmp_path_factory):
 
     stages = [{"median": 2}, {"stretch": {"percentiles": [1, 99]}}]
     for source, result in [("large.tif", "denoised.tif"), ("tiles/b.tif", "denoised/b.tif")]:
-        assert_matches(millrace.read(result), reference(Image.of(inputs[source]), *stages))
+        assert_matches(
+            millrace.read(result),
+            reference(Image.of(inputs[source]), *stages),
+            within=FLOAT_ROUNDING,
+        )
     for name in ("by_hand.tif", "resumed.tif"):
         assert np.array_equal(millrace.read(name).samples, millrace.read("denoised.tif").samples)
     assert names_in(folder / "denoised") == ["a.tif", "b.tif"]

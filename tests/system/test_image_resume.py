@@ -4,11 +4,14 @@ import signal
 
 import pytest
 
+from fault_injection import injected_fault
 from harness import WRONG_JOB, names_in
 from pictures import Picture, noise
+from reference.image import Tolerance
 from sharding import assert_same, step
-from trouble import trouble
+from tolerances import assert_close
 
+IN_FLIGHT = "Chunks that were in flight at the kill are made again."
 JOB = ["-i", "in.tif", "-O", "tile=64", "--chunk", "64x64", "--threads", 2]
 GAMMA = [*JOB, "-s", "gamma: 2"]
 RESUME = ["-o", "out.tif", "--resume"]
@@ -28,7 +31,7 @@ def chunks_of(report):
 
 
 def kill(image, job, launches=CHUNKS // 2):
-    with trouble(image, f"signal {signal.SIGKILL:d}", after=launches):
+    with injected_fault(image, f"signal {signal.SIGKILL:d}", after=launches):
         assert image.attempt(*job).returncode == -signal.SIGKILL
     assert not (image.folder / "out.tif").exists()
 
@@ -64,7 +67,7 @@ def test_so_does_one_with_statistics_and_levels(large, launches):
         "128x128",
     ]
     whole = chunks_of(large.run(*job, "-o", "whole.tif", "--resume"))
-    with trouble(large, f"signal {signal.SIGTERM:d}", after=launches):
+    with injected_fault(large, f"signal {signal.SIGTERM:d}", after=launches):
         assert large.attempt(*job, *RESUME, "--report", "report.json").returncode == 143
     finished = chunks_of(large.report())
     assert 0 < finished < whole
@@ -87,7 +90,7 @@ def test_what_a_crash_has_damaged_is_made_again(image, damage):
     changes = {"cut": b"", "flip": bytes([content[middle] ^ 1]) + content[middle + 1 :]}
     content[middle:] = changes.get(damage, bytes(middle))
     (image.folder / KEPT).write_bytes(content)
-    assert finish(image, GAMMA) == pytest.approx(CHUNKS * 3 / 4, rel=0.05)
+    assert_close(finish(image, GAMMA), CHUNKS * 3 / 4, Tolerance(IN_FLIGHT, relative=0.05))
 
 
 def test_another_job_or_input_starts_again(image):
@@ -111,7 +114,8 @@ def test_without_the_flag_nothing_is_kept_and_what_was_kept_goes(image):
 def test_a_shard_keeps_its_chunks_too(image):
     kill(image, [*GAMMA, *RESUME, "--shard", "1/2"], launches=CHUNKS // 4)
     chunks = [chunks_of(image.run(*GAMMA, *RESUME, "--shard", f"{index}/2")) for index in (0, 1)]
-    assert chunks == [CHUNKS / 2, pytest.approx(CHUNKS / 4, rel=0.1)]
+    assert chunks[0] == CHUNKS / 2
+    assert_close(chunks[1], CHUNKS / 4, Tolerance(IN_FLIGHT, relative=0.1))
     step(image, "merge", [*GAMMA, *RESUME])
     image.run(*GAMMA, "-o", "one.tif")
     assert_same(image, "one.tif", "out.tif")

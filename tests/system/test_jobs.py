@@ -11,6 +11,7 @@ from benchmark.windows import Window, open_tiled
 from benchmark.workloads import WORKLOADS
 from harness import ROOT, WRONG_JOB, assert_all_match, assert_matches, reference
 from pictures import Picture, noise, with_alpha
+from tolerances import FLOAT_ROUNDING, assert_close, jpeg_loss
 
 
 def example_input(name):
@@ -27,7 +28,11 @@ def test_example_job(millrace, name):
     assert report["items"][0]["chunks"] > 1
 
     expected = WORKLOADS[name].reference(open_tiled(millrace.folder / "in.tif"))
-    assert_matches(millrace.read(), expected.read(Window(0, 0, expected.width, expected.height)))
+    assert_matches(
+        millrace.read(),
+        expected.read(Window(0, 0, expected.width, expected.height)),
+        within=None if name == "denoise" else FLOAT_ROUNDING,
+    )
 
 
 def test_several_inputs_and_outputs(millrace):
@@ -51,7 +56,10 @@ def test_several_inputs_and_outputs(millrace):
     soft = reference(shade.image, {"gaussian_blur": 1.5}).with_type("float32")
     mixed = soft.with_pixels(clean.pixels * soft.pixels / 65535 - colour.image.pixels[..., [0]])
     paths = [output["path"] for output in outputs]
-    assert_all_match(zip(paths, map(millrace.read, paths), [clean, soft, mixed], strict=True))
+    assert_all_match(
+        zip(paths, map(millrace.read, paths), [clean, soft, mixed], strict=True),
+        within=lambda path: None if path == "clean.tif" else FLOAT_ROUNDING,
+    )
 
 
 def test_sizes_must_agree_where_images_are_combined(millrace):
@@ -64,7 +72,9 @@ def test_a_job_from_the_command_line_alone(millrace):
     picture = Picture(noise())
     millrace.write(picture)
     millrace.run("-i", "in.tif", "-s", "crop: 2", "-s", "gamma: 2", "-o", "out.tif", "-O", "tile=0")
-    assert_matches(millrace.read(), reference(picture.image, {"crop": 2}, {"gamma": 2}))
+    assert_matches(
+        millrace.read(), reference(picture.image, {"crop": 2}, {"gamma": 2}), within=FLOAT_ROUNDING
+    )
     with tifffile.TiffFile(millrace.folder / "out.tif") as tiff:
         assert not tiff.pages.first.is_tiled
 
@@ -103,7 +113,7 @@ def test_png_in_and_out(millrace):
     PIL.Image.fromarray(picture.samples).save(millrace.folder / "in.png")
     millrace.run("-i", "in.png", "-s", "gaussian_blur: 1.5", "-o", "out.png", "--chunk", "256x256")
     result = Picture(np.asarray(PIL.Image.open(millrace.folder / "out.png")))
-    assert_matches(result, reference(picture.image, {"gaussian_blur": 1.5}))
+    assert_matches(result, reference(picture.image, {"gaussian_blur": 1.5}), within=FLOAT_ROUNDING)
 
 
 def test_jpeg_in_and_out(millrace):
@@ -112,4 +122,4 @@ def test_jpeg_in_and_out(millrace):
     PIL.Image.fromarray(ramp).save(millrace.folder / "in.jpg", quality=95)
     millrace.run("-i", "in.jpg", "-o", "out.jpg")
     result = np.asarray(PIL.Image.open(millrace.folder / "out.jpg"), np.float64)
-    assert np.abs(result - ramp).mean() < 1.5
+    assert_close(np.abs(result - ramp).mean(), 0, jpeg_loss(1.5))

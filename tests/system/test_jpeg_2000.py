@@ -12,6 +12,8 @@ from geo import gdal, write_raster
 from harness import FAILED
 from pictures import noise
 from profiles import profile_of, rgb_profile
+from reference.image import Tolerance
+from tolerances import assert_close
 
 
 def encode(millrace, planes, *options, bits=8):
@@ -131,7 +133,8 @@ def test_coarse_chroma_becomes_rgb(millrace):
     rgb = (
         np.dstack([1.402 * red, -0.344136 * blue - 0.714136 * red, 1.772 * blue]) + luma[..., None]
     )
-    assert np.abs(result.samples - rgb.clip(0, 255)).max() <= 0.5 + 1e-9
+    within = Tolerance("The result is rounded, and a tie may go either way.", absolute=0.5 + 1e-9)
+    assert_close(result.samples, rgb.clip(0, 255), within)
 
 
 @pytest.mark.parametrize("has_palette", [False, True])

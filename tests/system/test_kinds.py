@@ -7,11 +7,12 @@ import pytest
 import tifffile
 from PIL import Image, PngImagePlugin
 
+from fault_injection import build_driver
+from gdal_oracle import gdal_levels, gdal_masks
 from geo import NORTH_UP, crs, gdal, open_raster, write_raster
 from harness import FAILED, WRONG_JOB
-from judge import gdal_levels, gdal_masks
 from pictures import Picture, noise
-from trouble import build_driver
+from tolerances import assert_close, jpeg_loss
 
 COLOURS = {10: (0, 100, 0, 255), 80: (0, 0, 200, 255)}
 GREEN = np.zeros((3, 256), np.uint16)
@@ -126,8 +127,7 @@ def test_jpeg_compression_gets_a_class_maps_colours_and_a_mask(millrace):
     millrace.run("-i", "in.tif", "-o", "out.tif", "-O", "compression=jpeg", "-O", "quality=100")
     [colours], [valid] = (read(millrace.folder / "out.tif") for read in (gdal_levels, gdal_masks))
     np.testing.assert_array_equal(valid, classes == 80)
-    # JPEG is lossy even at its best.
-    assert np.abs(colours[valid] - np.array(COLOURS[80][:3])).max() <= 4
+    assert_close(colours[valid], COLOURS[80][:3], jpeg_loss(4))
 
 
 def test_labels_declared_by_the_job_stay_labels(millrace):

@@ -8,8 +8,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from harness import WRONG_JOB
-from judge import (
+from gdal_oracle import (
     assert_valid_cog,
     gdal,
     gdal_levels,
@@ -18,9 +17,13 @@ from judge import (
     square_means,
     square_sums,
 )
+from harness import WRONG_JOB
 from pictures import Picture, noise, with_alpha, with_holes
+from reference.image import Tolerance
 from sharding import assert_same, on_every_shard, step
+from tolerances import LAST_BITS, STEP_OFF_NODATA, assert_close
 
+NEAR_TIE = "The weights are not powers of two, so a mean near a tie may round either way."
 LAYOUTS = ["cog", "pyramid", "ome"]
 # In tiles of 16 it has seven levels, which take two passes.
 WIDTH, HEIGHT = 531, 277
@@ -33,18 +36,17 @@ def levels_of(millrace, picture, *flags, stages=(), **output):
 
 
 def assert_rounded(below, means, above):
-    """The weights of an odd side are no powers of two, so there a tie may round either way."""
     if all(side % 2 == 0 for side in above.shape[:2]):
         np.testing.assert_array_equal(below, np.rint(means))
     else:
-        np.testing.assert_allclose(below, means, rtol=0, atol=0.51)
+        assert_close(below, means, Tolerance(NEAR_TIE, absolute=0.51))
 
 
 def assert_plain_means(levels):
     for above, below in itertools.pairwise(levels):
         means = square_means(above, np.ones(1))
         if above.dtype.kind == "f":
-            np.testing.assert_allclose(below, means, rtol=1e-6)
+            assert_close(below, means, LAST_BITS)
         else:
             assert_rounded(below, means, above)
 
@@ -98,8 +100,9 @@ def test_nodata_enters_no_level(millrace, sample_type, nodata):
     levels = levels_of(millrace, with_holes(noise(WIDTH, HEIGHT, 2, sample_type), nodata))
     for above, below in itertools.pairwise(levels):
         means = square_means(above, (above != nodata) & ~np.isnan(above))
-        tolerance = 1 if sample_type == "int16" else 1e-6
-        np.testing.assert_allclose(below, np.nan_to_num(means, nan=nodata), atol=tolerance)
+        in_float32 = Tolerance("The mean is computed in float32.", absolute=1e-6)
+        within = STEP_OFF_NODATA if sample_type == "int16" else in_float32
+        assert_close(below, np.nan_to_num(means, nan=nodata), within)
     assert np.any((levels[3] == nodata) | np.isnan(levels[3]))
 
 
@@ -110,7 +113,7 @@ def test_colour_is_weighted_by_alpha(millrace):
         plain = square_means(above, np.ones(1))
         weighted = square_means(above[..., :3], above[..., 3:])
         colour = np.where(np.isnan(weighted), plain[..., :3], weighted)
-        np.testing.assert_allclose(below, np.dstack([colour, plain[..., 3]]), atol=0.501)
+        assert_close(below, np.dstack([colour, plain[..., 3]]), Tolerance(NEAR_TIE, absolute=0.501))
 
 
 def coordinates(width, height):

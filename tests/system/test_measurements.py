@@ -7,6 +7,7 @@ import tifffile
 from geo import open_raster, write_raster
 from harness import assert_matches
 from pictures import Picture, noise, row
+from tolerances import FLOAT_ROUNDING
 
 STORED = noise(bands=1, sample_type="uint16")[..., 0] // 64
 COPY = {"kernel": {"code": "void pixel(Pixel p) { put(p, 0, get(p, 0, 0, 0)); }"}}
@@ -133,7 +134,11 @@ def test_flat_field_of_a_measurement_does_not_saturate(millrace):
     millrace.run(millrace.job([{"flat_field": "flat"}], inputs={"a": "in.tif", "flat": "flat.tif"}))
     result = millrace.read()
     assert np.isnan(result.nodata)
-    assert_matches(result, Picture(row([90000, 60000 / 3500 * 1500, np.nan], "float32")).image)
+    assert_matches(
+        result,
+        Picture(row([90000, 60000 / 3500 * 1500, np.nan], "float32")).image,
+        within=FLOAT_ROUNDING,
+    )
 
 
 def test_a_dead_flat_pixel_of_a_picture_takes_the_outputs_nodata(millrace):

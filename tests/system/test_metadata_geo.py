@@ -6,6 +6,8 @@ import tifffile
 
 from geo import NORTH_UP, crs, gdal, open_raster, write_raster
 from harness import WRONG_JOB
+from reference.image import Tolerance
+from tolerances import assert_close
 
 BLUR = {"gaussian_blur": 1}
 # Column c and row r of the result are the input's 6 + 2c and 4 + 3r.
@@ -34,9 +36,8 @@ def test_the_transform_follows_blur_crop_and_resize(millrace, transform, edit):
     write_raster(millrace.folder / "in.tif", transform=transform, edit=edit)
     result = result_of(millrace, [BLUR, *MOVES])
     for column, row in [(0, 0), (20, 0), (0, 10)]:
-        assert gdal.ApplyGeoTransform(result.GetGeoTransform(), column, row) == pytest.approx(
-            gdal.ApplyGeoTransform(transform, 6 + 2 * column, 4 + 3 * row), abs=1e-6
-        )
+        place = gdal.ApplyGeoTransform(result.GetGeoTransform(), column, row)
+        assert place == gdal.ApplyGeoTransform(transform, 6 + 2 * column, 4 + 3 * row)
     assert result.GetSpatialRef().GetAuthorityCode(None) == "32618"
     assert result.GetMetadataItem("AREA_OR_POINT") == ("Point" if edit else "Area")
 
@@ -73,7 +74,8 @@ def test_control_points_move(millrace, counts_from_centres):
     write_raster(millrace.folder / "in.tif", transform=None, projection=None, edit=edit)
     result = result_of(millrace, MOVES)
     stated = points_of(open_raster(millrace.folder / "in.tif"))
-    assert np.allclose(points_of(result), (stated - [6, 4, 0, 0, 0]) / [2, 3, 1, 1, 1])
+    within = Tolerance("A third is not exact in float64.", absolute=1e-9)
+    assert_close(points_of(result), (stated - [6, 4, 0, 0, 0]) / [2, 3, 1, 1, 1], within)
     assert result.GetGCPSpatialRef().GetAuthorityCode(None) == "4326"
 
 
@@ -99,7 +101,8 @@ def test_rpcs_move(millrace):
     write_raster(path, None, None, None, lambda dataset: dataset.SetMetadata(items, "RPC"))
     column, row, _ = pixel_of_place(open_raster(path))
     moved = pixel_of_place(result_of(millrace, MOVES))
-    assert moved[:2] == pytest.approx(((column - 6) / 2, (row - 4) / 3))
+    within = Tolerance("The scaled coefficients are rounded to float64.", relative=1e-9)
+    assert_close(moved[:2], ((column - 6) / 2, (row - 4) / 3), within)
 
 
 def describe_bands(dataset):
@@ -178,7 +181,8 @@ def test_unscale_applies_each_bands_scale_and_offset(millrace, described):
     stored = described.ReadAsArray()
     expected = np.where(stored == 7, np.nan, stored * np.array([1e-4, 2e-4])[:, None, None] - 0.1)
     assert result.ReadAsArray().dtype == np.float32
-    np.testing.assert_allclose(result.ReadAsArray(), expected, atol=1e-6)
+    within = Tolerance("The scale and the offset are applied in float32.", absolute=1e-6)
+    assert_close(result.ReadAsArray(), expected, within)
     assert quantity(result.GetRasterBand(1)) == (None, None, "W/m²")
 
 
@@ -220,7 +224,8 @@ def test_images_that_differ_are_not_combined(millrace, other, words):
 def test_images_on_one_grid_are_combined(millrace, other):
     write_raster(millrace.folder / "a.tif", **other)
     write_raster(millrace.folder / "b.tif")
-    assert result_of(millrace, **DIFFERENCE).GetGeoTransform() == pytest.approx(NORTH_UP)
+    grid = result_of(millrace, **DIFFERENCE).GetGeoTransform()
+    assert grid == (other.get("transform") or NORTH_UP)
 
 
 def test_a_coarse_band_resized_like_a_fine_one_is_on_its_grid(millrace):

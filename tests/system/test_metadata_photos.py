@@ -11,6 +11,8 @@ from PIL.TiffImagePlugin import IFDRational
 
 from chunks import jpeg_segment, png_chunk
 from geo import write_raster
+from reference.image import Tolerance
+from tolerances import assert_close
 
 PHOTO, GPS = 0x8769, 0x8825
 DESCRIPTION, MAKE, ORIENTATION, ARTIST, XMP = 270, 271, 274, 315, 700
@@ -72,7 +74,8 @@ def test_a_photograph_keeps_its_metadata_and_is_upright(millrace, name, byte_ord
     assert exif.get_ifd(PHOTO) == {EXPOSURE: 1 / 250, MAKER_NOTE: NOTE, WIDTH: 20, HEIGHT: 30}
     assert exif.get_ifd(GPS) == {1: "N", 2: (52, 30, 15.5)}
     assert (exif[282], exif[283], exif[296]) == (100, 150, 2)
-    assert result.info.get("dpi", (100, 150)) == pytest.approx((100, 150), abs=0.02)
+    within = Tolerance("PNG stores a whole number of pixels a metre.", absolute=0.02)
+    assert_close(result.info.get("dpi", (100, 150)), (100, 150), within)
     assert result.info["icc_profile"] == PROFILE
     assert xmp_packet(1, 20) in (millrace.folder / name).read_bytes()
 
@@ -162,7 +165,8 @@ def test_pixel_size_is_a_resolution_in_centimetres(millrace, name):
     tags = tifffile.TiffFile(millrace.folder / "out.tif").pages[0].tags
     pixels, centimetres = tags["XResolution"].value
     assert tags["ResolutionUnit"].value == 3
-    assert 10_000 * centimetres / pixels == pytest.approx(0.998, rel=1e-6)
+    within = Tolerance("Each format stores a resolution as integers.", relative=1e-6)
+    assert_close(10_000 * centimetres / pixels, 0.998, within)
 
 
 @pytest.mark.parametrize(

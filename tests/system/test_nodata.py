@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import tifffile
 
+from gdal_oracle import gdal_levels, gdal_masks
 from geo import open_raster
-from judge import gdal_levels, gdal_masks
 from pictures import Picture, noise, row
+from tolerances import LAST_BITS, assert_close
 
 LOWEST = float(np.finfo(np.float32).min)
 
@@ -65,8 +66,7 @@ def test_a_huge_fill_is_nodata_though_its_tag_is_rounded(millrace, sample_type, 
     plain = np.full((20, 20, 1), 100, sample_type)
     plain[8:12, 8:12] = fill
     blurred = millrace.chain(Picture(plain, nodata=tag), [{"gaussian_blur": 2}])
-    # The weights of a blur add up to 1 only to the last bit or so.
-    np.testing.assert_allclose(blurred.samples[plain == 100], 100, rtol=1e-6)
+    assert_close(blurred.samples[plain == 100], 100, LAST_BITS)
     dataset = open_raster(millrace.folder / "out.tif")
     valid = dataset.GetRasterBand(1).GetMaskBand().ReadAsArray() > 0
     np.testing.assert_array_equal(valid, plain[..., 0] == 100)

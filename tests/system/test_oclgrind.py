@@ -11,6 +11,7 @@ import tifffile
 from harness import PROGRAM, assert_matches, reference
 from pictures import Picture, noise, with_alpha, with_holes
 from reference.stages import mandelbrot
+from tolerances import ESCAPE_COUNT, FLOAT_ROUNDING
 
 pytestmark = [
     pytest.mark.oclgrind,
@@ -54,13 +55,17 @@ def simulated(millrace):
 
 def test_statistics_of_floats(simulated):
     picture = Picture(noise(WIDTH, HEIGHT, 3, "float32"))
-    simulated.check_branches(picture, [{"stretch": {}}, {"threshold": "otsu"}], *CHUNKS, tile=16)
+    simulated.check_branches(
+        picture, [{"stretch": {}}, {"threshold": "otsu"}], *CHUNKS, tile=16, within=FLOAT_ROUNDING
+    )
 
 
 @pytest.mark.parametrize("picture", PICTURES)
 @pytest.mark.parametrize("stages", BRANCHES)
 def test_stages(simulated, picture, stages):
-    simulated.check_branches(PICTURES[picture], BRANCHES[stages], *CHUNKS, tile=16)
+    simulated.check_branches(
+        PICTURES[picture], BRANCHES[stages], *CHUNKS, tile=16, within=FLOAT_ROUNDING
+    )
     assert simulated.report()["items"][0]["chunks"] > 1
 
 
@@ -72,7 +77,9 @@ def test_a_large_median(simulated, picture):
 @pytest.mark.parametrize("picture", ["uint8", "float64"])
 def test_a_wide_blur(simulated, picture):
     blur = {"gaussian_blur": {"sigma": 11, "edge": "mirror"}}
-    simulated.check_chain(PICTURES[picture], [blur, {"crop": 1}], "--chunk", "19x9")
+    simulated.check_chain(
+        PICTURES[picture], [blur, {"crop": 1}], "--chunk", "19x9", within=FLOAT_ROUNDING
+    )
 
 
 def test_a_formula_of_two_images(simulated):
@@ -83,7 +90,9 @@ def test_a_formula_of_two_images(simulated):
     source, blurred = picture.image.pixels, reference(picture.image, blur).pixels
     y, x, _ = np.indices(source.shape)
     expected = np.where(x > y, source - blurred, np.sqrt(np.abs(source)))
-    assert_matches(result, picture.image.with_pixels(expected).with_type("float32"))
+    assert_matches(
+        result, picture.image.with_pixels(expected).with_type("float32"), within=FLOAT_ROUNDING
+    )
 
 
 @pytest.mark.parametrize("levels_filter", ["mean", "nearest"])
@@ -112,7 +121,7 @@ def test_a_generator(simulated):
     parameters = {"width": WIDTH, "height": HEIGHT, "iterations": 12}
     job = simulated.job([{"mandelbrot": parameters}], input=None, output={"tile": 16})
     simulated.run(job, *CHUNKS)
-    assert_matches(simulated.read(), mandelbrot(**parameters))
+    assert_matches(simulated.read(), mandelbrot(**parameters), within=ESCAPE_COUNT)
 
 
 def declared_examples():

@@ -10,6 +10,10 @@ from PIL import Image
 
 from harness import FAILED, WRONG_JOB
 from pictures import Picture, noise
+from reference.image import Tolerance
+from tolerances import assert_close
+
+LOSSY = Tolerance("The format is lossy.", absolute=3)
 
 
 def read_with_libvips(millrace, name):
@@ -33,7 +37,7 @@ def test_associated_alpha_is_divided_out_for_a_png(millrace, bands, sample_type)
 def test_associated_alpha_is_divided_out_for_lossy_formats(millrace, name):
     millrace.write(Picture(np.full((64, 64, 4), (100, 50, 25, 128), "u1"), last_band="assocalpha"))
     millrace.run("-i", "in.tif", "-o", name)
-    assert np.abs(read_with_libvips(millrace, name) - np.array([199, 100, 50, 128])).max() <= 3
+    assert_close(read_with_libvips(millrace, name), [199, 100, 50, 128], LOSSY)
 
 
 def test_the_refusal_of_alpha_advises_a_background(millrace):
@@ -44,17 +48,17 @@ def test_the_refusal_of_alpha_advises_a_background(millrace):
 
 
 @pytest.mark.parametrize(
-    ("name", "sample_type", "tolerance"),
+    ("name", "sample_type", "is_lossy"),
     [
-        ("out.ppm", "uint8", 0),
-        ("out.jp2", "uint8", 0),
-        ("out.png", "uint16", 0),
-        ("out.jpg", "uint8", 3),
-        ("out.webp", "uint8", 3),
+        ("out.ppm", "uint8", False),
+        ("out.jp2", "uint8", False),
+        ("out.png", "uint16", False),
+        ("out.jpg", "uint8", True),
+        ("out.webp", "uint8", True),
     ],
 )
 def test_a_format_that_cannot_keep_a_palette_gets_its_colours(
-    millrace, name, sample_type, tolerance
+    millrace, name, sample_type, is_lossy
 ):
     code = np.iinfo(sample_type).max - 5
     colormap = np.zeros((3, code + 6), np.uint16)
@@ -63,8 +67,11 @@ def test_a_format_that_cannot_keep_a_palette_gets_its_colours(
     tifffile.imwrite(millrace.folder / "in.tif", codes, colormap=colormap, metadata=None)
     report = millrace.run("-i", "in.tif", "-I", "palette=index", "-o", name)
     assert "palette" not in str(report["warnings"])
-    error = read_with_libvips(millrace, name)[..., :3] - np.array([200, 100, 50])
-    assert np.abs(error).max() <= tolerance
+    colours = read_with_libvips(millrace, name)[..., :3]
+    if is_lossy:
+        assert_close(colours, [200, 100, 50], LOSSY)
+    else:
+        assert np.all(colours == [200, 100, 50])
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 
 from harness import WRONG_JOB, assert_all_match, assert_matches, reference
 from pictures import Picture, noise, row, with_alpha, with_holes
+from tolerances import FLOAT_ROUNDING
 
 TYPES = ["uint8", "int8", "uint16", "int16", "uint32", "int32", "float32", "float64"]
 SOFTEN = {"convolve": [[1, 2, 1], [2, 4, 2], [1, 2, 1]]}
@@ -18,7 +19,7 @@ def values(picture):
 @pytest.mark.parametrize("sample_type", TYPES)
 def test_a_filter_keeps_the_type_and_a_crop_is_exact(millrace, sample_type):
     picture = Picture(noise(bands=1, sample_type=sample_type))
-    _, cropped = millrace.check_branches(picture, [SOFTEN, {"crop": 3}])
+    _, cropped = millrace.check_branches(picture, [SOFTEN, {"crop": 3}], within=FLOAT_ROUNDING)
     assert np.array_equal(cropped.samples, picture.samples[3:-3, 3:-3])
 
 
@@ -88,7 +89,7 @@ def test_precision(millrace, sample_type, precision, expected):
 )
 def test_nodata_never_enters_a_result(millrace, sample_type, nodata, stages):
     samples = noise(bands=2, sample_type=sample_type)
-    millrace.check_branches(with_holes(samples, nodata), stages)
+    millrace.check_branches(with_holes(samples, nodata), stages, within=FLOAT_ROUNDING)
 
 
 def test_an_input_can_declare_or_disown_nodata(millrace):
@@ -133,19 +134,23 @@ def test_nan_in_an_integer_output(millrace):
 )
 def test_alpha(millrace, stages, clear_block):
     picture = with_alpha(noise(64, 44, 4), clear_block=clear_block)
-    results = millrace.check_branches(picture, stages)
+    results = millrace.check_branches(picture, stages, within=FLOAT_ROUNDING)
     assert {result.last_band for result in results} == {"unassalpha"}
 
 
 def test_grey_with_alpha(millrace):
     picture = with_alpha(noise(bands=2, sample_type="uint16"), clear_block=True)
-    millrace.check_chain(picture, [{"gaussian_blur": {"sigma": 1.5, "edge": "zero"}}])
+    millrace.check_chain(
+        picture, [{"gaussian_blur": {"sigma": 1.5, "edge": "zero"}}], within=FLOAT_ROUNDING
+    )
 
 
 def test_associated_alpha_is_not_applied_twice(millrace):
     samples = noise(bands=4)
     samples[..., :3] = np.minimum(samples[..., :3], samples[..., 3:])
-    result = millrace.check_chain(Picture(samples, last_band="assocalpha"), [SOFTEN])
+    result = millrace.check_chain(
+        Picture(samples, last_band="assocalpha"), [SOFTEN], within=FLOAT_ROUNDING
+    )
     assert result.last_band == "assocalpha"
 
 
@@ -171,5 +176,6 @@ def test_white_carries_through_expr(millrace):
         [
             ("kept", millrace.read("kept.tif"), kept),
             ("set", millrace.read("set.tif"), kept.with_pixels(kept.pixels / 65535)),
-        ]
+        ],
+        within=FLOAT_ROUNDING,
     )

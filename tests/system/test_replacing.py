@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 from osgeo import gdal
 
+from fault_injection import build_driver, injected_fault, paused
 from harness import FAILED, WRONG_JOB, assert_one_error, names_in
 from pictures import Picture, noise
 from sharding import on_every_shard, step
-from trouble import build_driver, paused, trouble
 
 SAMPLES = noise(96, 64)
 JOB = ["-i", "in.tif", "-s", "gamma: 2"]
@@ -200,9 +200,9 @@ def test_shards_that_see_no_lock_leave_each_others_outputs(millrace, folder):
     job = ["-i", "*.tif", "-s", "gamma: 2", "-o", "out/"]
     plain = dict(millrace.environment)
     with paused(millrace, *job, "--shard", "0/2") as first:
-        troubled, millrace.environment = millrace.environment, plain
+        faulty, millrace.environment = millrace.environment, plain
         millrace.run(*job, "--shard", "1/2")
-        millrace.environment = troubled
+        millrace.environment = faulty
     assert first.returncode == 0, first.stderr
     assert names_in(folder / "out") == ["in.tif", "other.tif"]
 
@@ -212,7 +212,7 @@ def test_a_leftover_goes_once_its_writer_is_known_to_be_dead(millrace, folder):
     job = [*JOB, "-o", "out/"]
     millrace.device = "0"
     millrace.succeed("devices")
-    with trouble(millrace, f"signal {signal.SIGKILL:d}", after=0):
+    with injected_fault(millrace, f"signal {signal.SIGKILL:d}", after=0):
         millrace.attempt(*job)
     assert len(list(folder.glob("out/.millrace-*"))) == 1
     busy, idle = (folder / f"out/.millrace-0f0f-99999999-{n}.tmp" for n in ("busy", "idle"))

@@ -11,6 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from reference.image import Tolerance
+from tolerances import assert_close
+
 FOLDER = os.environ.get("MILLRACE_TEST_DATA")
 
 
@@ -36,4 +39,5 @@ def test_sample_file(large, expected):
         assert hashlib.sha256(stored).hexdigest() == expected["value"]
     else:
         means = samples[: (height + 1) // 2, : (width + 1) // 2].mean(axis=(0, 1))
-        np.testing.assert_allclose(means, np.array(expected["value"].split(","), float), atol=1)
+        within = Tolerance("Decoders of a lossy format may differ.", absolute=1)
+        assert_close(means, np.array(expected["value"].split(","), float), within)

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from fault_injection import build_driver
 from harness import DEVICE, FAILED, assert_one_error
 from pictures import Picture, noise
 from serving import added, adding, endless, until, vast
-from trouble import build_driver
 
 HERE = Path(__file__).parent
 DEATHS = "worker_deaths_total"
@@ -49,7 +49,7 @@ def test_unfinished_jobs_go_on_after_a_restart(server, how, status):
     assert np.array_equal(server.read("a.tif"), added(1))
 
 
-def test_an_upload_under_way_is_finished_at_sigterm(server):
+def test_an_upload_in_flight_is_finished_at_sigterm(server):
     body = (server.root / "in.tif").read_bytes()
     connection = server.start().connect()
     connection.request("POST", "/v1/process/add", headers={"Content-Length": str(len(body))})

@@ -10,9 +10,9 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from fault_injection import injected_fault
 from pictures import Picture
 from serving import SAMPLES, added, adding, endless, until
-from trouble import trouble
 
 KERNEL = "void pixel(Pixel p) { for (int b = 0; b < BANDS; ++b) put(p, b, get(p, 0, 0, b) + %s); }"
 
@@ -50,7 +50,7 @@ def test_a_link_that_is_swapped_in_after_the_check_is_not_followed(server, millr
     (server.folder / "beyond/in.tif.ovr").touch()
     before = {path: path.read_bytes() for path in (server.folder / "beyond").iterdir()}
     millrace.succeed("devices")
-    with trouble(millrace, f"signal {signal.SIGSTOP:d}", after=0):
+    with injected_fault(millrace, f"signal {signal.SIGSTOP:d}", after=0):
         server.start("--threads", 1)
         job_id = server.submit(adding("out/{rel}/in.tif", source="[ab]/in.tif"))
         worker = server.worker()

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import skimage.data
 
-from harness import WRONG_JOB, reference
+from harness import WRONG_JOB, assert_matches, reference
 from pictures import Picture, with_holes
+from tolerances import FLOAT_ROUNDING
 
 
 def photograph():
-    """It, and it with noise of sigma 25."""
+    """A photograph, and a copy with noise of sigma 25."""
     clean = np.atleast_3d(skimage.data.camera()).astype(np.float32)
     return clean, (clean + np.random.default_rng(1).normal(0, 25, clean.shape)).astype(np.float32)
 
@@ -20,7 +21,7 @@ def decibels(samples, clean):
 
 def test_a_photograph_gains_eight_decibels(millrace):
     clean, noisy = photograph()
-    assert decibels(noisy, clean) == pytest.approx(20.2, abs=0.05)
+    assert round(decibels(noisy, clean), 1) == 20.2
     assert decibels(millrace.chain(Picture(noisy), [{"sparse_denoise": 25}]).samples, clean) >= 28
 
 
@@ -30,9 +31,8 @@ def test_it_is_the_plain_algorithm(millrace, more):
     picture = with_holes(np.dstack([noisy[130:175, 230:297], noisy[300:345, 260:327]]), np.nan)
     stage = {"sparse_denoise": {"noise": 25, **more}}
     expected = reference(picture.image, stage)
-    result = millrace.chain(picture, [stage], "--chunk", "32x16", tile=16).image.pixels
-    assert np.array_equal(np.isnan(result), np.isnan(expected.pixels))
-    assert np.nanmax(np.abs(result - expected.pixels)) <= expected.tolerance()
+    result = millrace.chain(picture, [stage], "--chunk", "32x16", tile=16)
+    assert_matches(result, expected, within=FLOAT_ROUNDING)
 
 
 def test_scratch_may_be_anywhere(millrace):

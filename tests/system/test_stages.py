@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from harness import WRONG_JOB, assert_matches
+from harness import WRONG_JOB, assert_matches, reference
 from pictures import Picture, noise, row, with_holes
 from reference import stages
+from tolerances import ESCAPE_COUNT, FLOAT_ROUNDING
 
 EDGES = ["clamp", "mirror", "zero"]
 LOPSIDED_MASK = [[1, 2, 0, 0, 5], [0, 3, 1, 0, 0], [4, 0, 0, 1, 1]]
@@ -13,23 +14,29 @@ LOPSIDED_MASK = [[1, 2, 0, 0, 5], [0, 3, 1, 0, 0], [4, 0, 0, 1, 1]]
 
 def test_gamma(millrace):
     every_value = Picture(row(range(256), "uint8"))
-    millrace.check_branches(every_value, [{"gamma": 2.2}, {"gamma": 0.4}], type="float32")
+    millrace.check_branches(
+        every_value, [{"gamma": 2.2}, {"gamma": 0.4}], type="float32", within=FLOAT_ROUNDING
+    )
 
 
 def test_gamma_takes_negative_values_to_zero(millrace):
-    millrace.check_chain(Picture(noise(sample_type="int16")), [{"gamma": 1.8}])
+    millrace.check_chain(
+        Picture(noise(sample_type="int16")), [{"gamma": 1.8}], within=FLOAT_ROUNDING
+    )
 
 
 def test_gamma_brightens_cmyk(millrace):
     ink = Picture(noise(bands=4), cmyk=True)
-    result = millrace.check_chain(ink, [{"gamma": 2}])
+    result = millrace.check_chain(ink, [{"gamma": 2}], within=FLOAT_ROUNDING)
     assert result.cmyk
     assert result.samples.mean() < ink.samples.mean()
 
 
 @pytest.mark.parametrize("sample_type", ["uint8", "uint16", "float32"])
 def test_linearize(millrace, sample_type):
-    millrace.check_chain(Picture(noise(sample_type=sample_type)), ["linearize"])
+    millrace.check_chain(
+        Picture(noise(sample_type=sample_type)), ["linearize"], within=FLOAT_ROUNDING
+    )
 
 
 def test_linearize_refuses_cmyk(millrace):
@@ -55,7 +62,7 @@ def test_crop_refuses_what_the_image_does_not_have(millrace, crop):
 @pytest.mark.parametrize("name", ["lanczos3", "cubic", "linear", "box", "nearest"])
 def test_resize_filter(millrace, name):
     resizes = [{"resize": {"scale": scale, "filter": name}} for scale in (0.37, 2.3)]
-    millrace.check_branches(Picture(noise(bands=1)), resizes, type="float32")
+    millrace.check_branches(Picture(noise(bands=1)), resizes, type="float32", within=FLOAT_ROUNDING)
 
 
 def test_resize_fit(millrace):
@@ -68,7 +75,7 @@ def test_resize_fit(millrace):
         ({"width": 500, "enlarge": False}, (60, 120)),
     ]
     resizes = [{"resize": parameters} for parameters, _ in sizes]
-    results = millrace.check_branches(Picture(noise(120, 60, 1)), resizes)
+    results = millrace.check_branches(Picture(noise(120, 60, 1)), resizes, within=FLOAT_ROUNDING)
     assert [result.samples.shape[:2] for result in results] == [shape for _, shape in sizes]
 
 
@@ -78,7 +85,11 @@ def test_resize_like_another_image(millrace):
     millrace.write(Picture(noise()), "large.tif")
     inputs = {"small": "small.tif", "large": "large.tif"}
     millrace.run(millrace.job([{"resize": {"like": "large"}}], inputs=inputs))
-    assert_matches(millrace.read(), stages.resize(small.image, width=67, height=45, fit="stretch"))
+    assert_matches(
+        millrace.read(),
+        stages.resize(small.image, width=67, height=45, fit="stretch"),
+        within=FLOAT_ROUNDING,
+    )
 
 
 def test_convolve(millrace):
@@ -87,19 +98,24 @@ def test_convolve(millrace):
         {"convolve": [[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]]},
         {"convolve": [[0.25], [-1.5], [3]]},
     ]
-    millrace.check_branches(Picture(noise(bands=1)), masks, type="float32")
+    picture = Picture(noise(bands=1))
+    results = millrace.check_branches(picture, masks, type="float32", within=FLOAT_ROUNDING)
+    # This mask has only integers, and no divisor.
+    assert_matches(results[1], reference(picture.image, masks[1]).with_type("float32"))
 
 
 def test_gaussian_blur(millrace):
     # 3 x 0.1 rounds to a radius of 0, and 3 x 1.5 rounds up to 5.
     blurs = [{"gaussian_blur": sigma} for sigma in (0.1, 1.5, 10.9, 11)]
-    millrace.check_branches(Picture(noise(bands=1)), blurs, type="float32")
+    millrace.check_branches(Picture(noise(bands=1)), blurs, type="float32", within=FLOAT_ROUNDING)
 
 
 @pytest.mark.parametrize("sigma", [25, 200])
 def test_a_wide_blur_of_hard_content(millrace, sigma):
     def check(samples):
-        return millrace.check_chain(Picture(samples), [{"gaussian_blur": sigma}]).samples
+        return millrace.check_chain(
+            Picture(samples), [{"gaussian_blur": sigma}], within=FLOAT_ROUNDING
+        ).samples
 
     def flat(level):
         return np.full((40, 8 * sigma, 1), level, np.float32)
@@ -122,14 +138,16 @@ def test_a_wide_blur_of_hard_content(millrace, sigma):
 def test_a_wide_blur_is_within_one_over_the_whole_range(millrace, sample_type):
     steps = np.zeros((90, 200, 1), sample_type)
     steps[31:, 77:] = np.iinfo(sample_type).max
-    millrace.check_chain(Picture(steps), [{"gaussian_blur": 22}])
+    millrace.check_chain(Picture(steps), [{"gaussian_blur": 22}], within=FLOAT_ROUNDING)
 
 
 def test_a_wide_blur_keeps_the_colour_of_its_faintest_fringe(millrace):
     samples = np.zeros((90, 200, 2), np.uint16)
     samples[5, 30] = (0, 65535)
     samples[7, 159] = (65535, 65535)
-    millrace.check_chain(Picture(samples, last_band="unassalpha"), [{"gaussian_blur": 22}])
+    millrace.check_chain(
+        Picture(samples, last_band="unassalpha"), [{"gaussian_blur": 22}], within=FLOAT_ROUNDING
+    )
 
 
 def test_a_wide_blur_is_the_same_through_a_spool(millrace):
@@ -150,7 +168,7 @@ def test_bands_keep_their_places(millrace, bands):
 
 def test_unsharp(millrace):
     masks = [{"unsharp": 1.5}, {"unsharp": {"sigma": 1.5, "amount": 2.5, "threshold": 40}}]
-    millrace.check_branches(Picture(noise(bands=1)), masks, type="float32")
+    millrace.check_branches(Picture(noise(bands=1)), masks, type="float32", within=FLOAT_ROUNDING)
 
 
 @pytest.mark.parametrize(
@@ -187,7 +205,7 @@ def test_median_over_steps_and_holes(millrace, radius):
 def test_strips_fit_the_stack_in_the_largest_work_group(millrace):
     picture = Picture(noise(33, 21, 1, "uint16"))
     chain = [{"median": 8}, {"gaussian_blur": 200}]
-    millrace.check_chain(picture, chain, "--work-group", "64x64")
+    millrace.check_chain(picture, chain, "--work-group", "64x64", within=FLOAT_ROUNDING)
 
 
 @pytest.mark.parametrize("edge", EDGES)
@@ -199,7 +217,7 @@ def test_edge(millrace, edge):
         {"unsharp": {"sigma": 1.5, "edge": edge}},
         {"median": {"radius": 2, "edge": edge}},
     ]
-    millrace.check_branches(Picture(noise(bands=1)), filters)
+    millrace.check_branches(Picture(noise(bands=1)), filters, within=FLOAT_ROUNDING)
 
 
 def test_an_edge_is_that_of_the_stages_own_input(millrace):
@@ -208,7 +226,7 @@ def test_an_edge_is_that_of_the_stages_own_input(millrace):
         {"crop": 2},
         {"convolve": {"mask": LOPSIDED_MASK, "edge": "mirror"}},
     ]
-    millrace.check_chain(Picture(noise(bands=1)), chain)
+    millrace.check_chain(Picture(noise(bands=1)), chain, within=FLOAT_ROUNDING)
 
 
 @pytest.mark.parametrize(
@@ -222,5 +240,5 @@ def test_an_edge_is_that_of_the_stages_own_input(millrace):
 def test_mandelbrot(millrace, parameters, precision):
     millrace.run(millrace.job([{"mandelbrot": parameters}], input=None), "--precision", precision)
     result, expected = millrace.read(), stages.mandelbrot(**parameters)
-    assert_matches(result, expected)
+    assert_matches(result, expected, within=ESCAPE_COUNT)
     assert np.mean(result.samples == expected.pixels) > 0.99

@@ -8,8 +8,10 @@ import pytest
 from harness import WRONG_JOB, assert_matches, reference
 from pictures import Picture, noise, with_alpha, with_holes
 from reference import statistics
-from reference.image import Image, mismatch
+from reference.image import Image, Tolerance, mismatch
+from tolerances import FLOAT_ROUNDING, assert_close
 
+OPENCV_TIES = Tolerance("OpenCV gives rounded values, and a tie may go either way.", absolute=1)
 SMALL_CHUNKS = ["--chunk", "48x32"]
 
 
@@ -45,13 +47,15 @@ def test_otsu_and_stretch_measure_all_valid_samples(millrace, sample_type, nodat
         {"stretch": {"type": "float32"}},
         {"stretch": {"percentiles": [0, 100], "type": "float32"}},
     ]
-    millrace.check_branches(picture, stages, *SMALL_CHUNKS)
+    millrace.check_branches(picture, stages, *SMALL_CHUNKS, within=FLOAT_ROUNDING)
 
 
 @pytest.mark.parametrize("sample_type", ["uint16", "int32"])
 def test_stretch_changes_the_type(millrace, sample_type):
     stages = [{"stretch": {"percentiles": [0.5, 91], "type": "uint8"}}, {"stretch": {}}]
-    millrace.check_branches(Picture(two_peaks(sample_type)), stages, *SMALL_CHUNKS)
+    millrace.check_branches(
+        Picture(two_peaks(sample_type)), stages, *SMALL_CHUNKS, within=FLOAT_ROUNDING
+    )
 
 
 def test_alpha_is_only_scaled(millrace):
@@ -59,14 +63,14 @@ def test_alpha_is_only_scaled(millrace):
     stages = [
         {"stretch": {"type": "uint8"}},
         {"threshold": "otsu"},
-        {"clahe": {"clip": 3, "grid": 2}},
     ]
-    millrace.check_branches(picture, stages)
+    millrace.check_branches(picture, stages, within=FLOAT_ROUNDING)
+    millrace.check_chain(picture, [{"clahe": {"clip": 3, "grid": 2}}], within=OPENCV_TIES)
 
 
 def test_each_stage_measures_the_result_before_it(millrace):
     stages = [{"gaussian_blur": 1.5}, {"stretch": [5, 95]}, {"flip": "y"}, {"stretch": [30, 90]}]
-    millrace.check_chain(Picture(two_peaks("uint8")), stages, *SMALL_CHUNKS)
+    millrace.check_chain(Picture(two_peaks("uint8")), stages, *SMALL_CHUNKS, within=FLOAT_ROUNDING)
 
 
 def test_an_image_of_one_value_or_of_none(millrace):
@@ -86,7 +90,9 @@ def test_clahe_is_opencvs(millrace, sample_type, size):
         {"clahe": {"clip": 2, "grid": [4, 3]}},
         {"clahe": {"clip": 0, "grid": 1}},
     ]
-    millrace.check_branches(Picture(two_peaks(sample_type, 2, *size)), stages, *SMALL_CHUNKS)
+    millrace.check_branches(
+        Picture(two_peaks(sample_type, 2, *size)), stages, *SMALL_CHUNKS, within=OPENCV_TIES
+    )
 
 
 def test_clahe_counts_no_nodata(millrace):
@@ -95,10 +101,8 @@ def test_clahe_counts_no_nodata(millrace):
     stage = {"clahe": {"clip": 3, "grid": 1}}
     result = millrace.chain(Picture(holed, nodata=0), [stage]).image
     assert np.isnan(result.pixels[96:]).all()
-    assert (
-        mismatch(result.with_pixels(result.pixels[:96]), reference(Image.of(samples), stage))
-        is None
-    )
+    top = result.with_pixels(result.pixels[:96])
+    assert mismatch(top, reference(Image.of(samples), stage), OPENCV_TIES) is None
 
 
 @pytest.mark.parametrize(("frame_bands", "has_dark"), [(3, True), (1, False)])
@@ -115,7 +119,7 @@ def test_flat_field(millrace, frame_bands, has_dark):
     expected = statistics.flat_field(picture.image, flat.image, dark.image if has_dark else None)
     assert np.isnan(expected.pixels[5, 6]).all()
     # The nodata tag makes the image a measurement.
-    assert_matches(millrace.read(), expected.with_type("float32"))
+    assert_matches(millrace.read(), expected.with_type("float32"), within=FLOAT_ROUNDING)
 
 
 def test_a_batch_measures_its_flat_once_and_each_file_for_itself(millrace):
@@ -130,7 +134,7 @@ def test_a_batch_measures_its_flat_once_and_each_file_for_itself(millrace):
     assert sorted(chunks) == [min(chunks)] * 19 + [min(chunks) + 1]
     for index, picture in enumerate(pictures):
         expected = statistics.stretch(statistics.flat_field(picture.image, flat.image))
-        assert_matches(millrace.read(f"out/in{index:02}.tif"), expected)
+        assert_matches(millrace.read(f"out/in{index:02}.tif"), expected, within=FLOAT_ROUNDING)
 
 
 @pytest.mark.parametrize(
@@ -144,15 +148,19 @@ def test_info_stats(millrace, sample_type, nodata):
     for band, plane in zip(bands, np.moveaxis(picture.image.pixels, 2, 0), strict=True):
         valid = plane[~np.isnan(plane)]
         assert (band["count"], band["min"], band["max"]) == (valid.size, valid.min(), valid.max())
-        assert (band["mean"], band["deviation"]) == pytest.approx((valid.mean(), valid.std()), 1e-9)
+        within = Tolerance("NumPy rounds its sums, and in another order.", relative=1e-9)
+        assert_close((band["mean"], band["deviation"]), (valid.mean(), valid.std()), within)
         histogram = band["histogram"]
         assert sum(histogram["counts"]) == valid.size
         edges = histogram["first_centre"] + histogram["bin_width"] * (
             np.arange(len(histogram["counts"]) + 1) - 0.5
         )
-        # A float on the edge of two bins may be in either.
-        allowed = 0 if picture.samples.itemsize <= 2 else 2
-        assert np.abs(np.histogram(valid, edges)[0] - histogram["counts"]).max() <= allowed
+        counts, _ = np.histogram(valid, edges)
+        if picture.samples.itemsize <= 2:
+            assert histogram["counts"] == counts.tolist()
+        else:
+            within = Tolerance("A sample on the edge of two bins may be in either.", absolute=2)
+            assert_close(histogram["counts"], counts, within)
     assert f"{bands[0]['count']} valid" in millrace.succeed(
         "info", "in.tif", "--stats", "--device", millrace.device
     )

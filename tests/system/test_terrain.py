@@ -8,8 +8,10 @@ from geo import crs, gdal, open_raster, osr, write_raster
 from harness import WRONG_JOB, assert_all_match, assert_matches
 from pictures import Picture, noise, with_holes
 from reference import terrain
-from reference.image import Image
+from reference.image import Image, Tolerance
+from tolerances import FLOAT_ROUNDING, assert_close
 
+ARC_TANGENT = Tolerance("Each device has its own atan2, in float32.", absolute=1e-4)
 STAGES = ["hillshade", "slope", "aspect"]
 US_FOOT_M = 1200 / 3937
 
@@ -34,9 +36,15 @@ def relief(millrace, parameters=None):
     return [millrace.read(f"{name}.tif") for name in STAGES], process.stderr
 
 
+def between_files(stage):
+    """The tolerance between two stored results of a stage."""
+    both_rounded = Tolerance("Both shades are rounded, and a tie may go either way.", absolute=1)
+    return both_rounded if stage == "hillshade" else FLOAT_ROUNDING
+
+
 def check_relief(millrace, pixel):
     expected = [getattr(terrain, name)(Image.of(hills()), pixel=pixel) for name in STAGES]
-    assert_all_match(zip(STAGES, relief(millrace)[0], expected, strict=True))
+    assert_all_match(zip(STAGES, relief(millrace)[0], expected, strict=True), within=FLOAT_ROUNDING)
 
 
 def test_the_inside_is_gdaldems(millrace):
@@ -55,9 +63,11 @@ def test_the_inside_is_gdaldems(millrace):
         options = {**light, "zFactor": 2.5} if name == "hillshade" else {}
         paths = [str(millrace.folder / file) for file in ("gdal.tif", "in.tif")]
         gdal.DEMProcessing(*paths, name, computeEdges=True, **options)
-        judged = millrace.read("gdal.tif").image
+        by_gdal = millrace.read("gdal.tif").image
         inside = Picture(result.samples[1:-1, 1:-1], result.nodata)
-        assert_matches(inside, judged.with_pixels(judged.pixels[1:-1, 1:-1]))
+        assert_matches(
+            inside, by_gdal.with_pixels(by_gdal.pixels[1:-1, 1:-1]), within=between_files(name)
+        )
         assert open_raster(millrace.folder / f"{name}.tif").GetGeoTransform() == grid
     assert results[0].nodata == 0
 
@@ -69,10 +79,10 @@ def test_edges_and_nodata_with_no_georeferencing(millrace):
         {"slope": {"edge": "mirror"}},
         {"aspect": {}},
     ]
-    millrace.check_branches(with_holes(hills().astype("int32"), -1), stages)
+    millrace.check_branches(with_holes(hills().astype("int32"), -1), stages, within=FLOAT_ROUNDING)
 
 
-def test_south_up_and_turned_files_show_the_same_ground(millrace):
+def test_south_up_and_rotated_files_show_the_same_ground(millrace):
     write_hills(millrace)
     upright, _ = relief(millrace)
     for turn, grid in [
@@ -81,7 +91,9 @@ def test_south_up_and_turned_files_show_the_same_ground(millrace):
     ]:
         write_hills(millrace, turn(hills()), transform=grid)
         expected = [each.image.with_pixels(turn(each.image.pixels)) for each in upright]
-        assert_all_match(zip(STAGES, relief(millrace)[0], expected, strict=True))
+        assert_all_match(
+            zip(STAGES, relief(millrace)[0], expected, strict=True), within=between_files
+        )
 
 
 def test_degrees_become_metres_at_each_latitude(millrace):
@@ -128,16 +140,16 @@ def test_each_file_of_a_batch_has_its_own_pixel_size(millrace):
     millrace.run(millrace.job(["slope"], input="in*.tif", output={"path": "out/"}))
     for size in (3, 30):
         expected = terrain.slope(Image.of(hills()), pixel=(size, -size))
-        assert_matches(millrace.read(f"out/in{size}.tif"), expected)
+        assert_matches(millrace.read(f"out/in{size}.tif"), expected, within=FLOAT_ROUNDING)
 
 
 def test_aspect_is_the_true_bearing_where_pixels_are_not_square(millrace):
     y, x, _ = np.indices((9, 9, 1))
     falling_north_east = (7 * y - 12 * x).astype("float32")
     write_hills(millrace, falling_north_east, transform=(500_000, 12, 0, 4_100_000, 0, -7))
-    np.testing.assert_allclose(relief(millrace)[0][2].samples[1:-1, 1:-1], 45, atol=1e-4)
+    assert_close(relief(millrace)[0][2].samples[1:-1, 1:-1], 45, ARC_TANGENT)
     millrace.write(Picture(falling_north_east), resolution=(7, 12), resolutionunit="centimeter")
-    np.testing.assert_allclose(relief(millrace)[0][2].samples[1:-1, 1:-1], 45, atol=1e-4)
+    assert_close(relief(millrace)[0][2].samples[1:-1, 1:-1], 45, ARC_TANGENT)
 
 
 def test_control_points_give_no_pixel_size(millrace):

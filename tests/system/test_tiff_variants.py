@@ -12,6 +12,8 @@ from PIL import Image
 from skimage import color, data
 
 from harness import FAILED
+from reference.image import Tolerance
+from tolerances import assert_close
 
 PHOTO = data.astronaut()[100:164, 200:264]
 
@@ -98,8 +100,10 @@ def test_lab_becomes_srgb(millrace, photometric, sample_type, step):
     path = millrace.folder / "in.tif"
     tifffile.imwrite(path, stored.astype(sample_type), photometric="rgb", metadata=None)
     set_tags(path, PhotometricInterpretation=photometric)
-    # The two matrices agree to five digits, and the result is rounded.
-    np.testing.assert_allclose(converted(millrace) / (256 * step - 1), srgb_of(lab), atol=0.003)
+    within = Tolerance(
+        "The matrices agree to five digits, and the result is rounded.", absolute=0.003
+    )
+    assert_close(converted(millrace) / (256 * step - 1), srgb_of(lab), within)
 
 
 def fax_stream(ink):

@@ -1,5 +1,6 @@
-// Preloaded, it gives wrong results with no error: on devices whose name starts with WRONG_DEVICE,
-// the kernel named WRONG_KERNEL does nothing. Each launch's kernel is added to the file LAUNCHES.
+// This preloaded library gives wrong results with no error: on devices whose name starts with
+// WRONG_DEVICE, the kernel named WRONG_KERNEL does nothing. It also appends the name of each
+// launched kernel to the file LAUNCHES.
 #define CL_TARGET_OPENCL_VERSION 120
 #define _GNU_SOURCE
 #include <CL/cl.h>

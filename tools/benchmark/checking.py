@@ -15,7 +15,7 @@ from benchmark.bench import CORES
 from benchmark.inputs import write_jpeg
 from benchmark.windows import LargeImage, Window, open_jpeg, open_tiled
 from benchmark.workloads import WORKLOADS
-from reference.image import FLOAT_TOLERANCE, Image, mismatch
+from reference.image import FLOAT_TOLERANCE, Image, Tolerance, mismatch
 
 WINDOW_PX = 1024
 PHOTO_WINDOW_PX = 512
@@ -68,13 +68,14 @@ class Photo:
 
 
 def identical(actual: Image, expected: Image) -> str | None:
-    return mismatch(actual, expected, tolerance=0)
+    return mismatch(actual, expected)
 
 
 def within_tolerance(actual: Image, expected: Image) -> str | None:
     # One window does not show the range of a float image, which is from 0 to white here.
-    is_float = expected.type.kind == "f"
-    return mismatch(actual, expected, FLOAT_TOLERANCE * expected.white if is_float else None)
+    error = FLOAT_TOLERANCE * expected.white if expected.type.kind == "f" else 1
+    reason = "The device computes in float32, and the reference in float64."
+    return mismatch(actual, expected, Tolerance(reason, absolute=error))
 
 
 def within_jpeg_loss(actual: Image, expected: Image) -> str | None:

@@ -1,6 +1,6 @@
 """Images as the pixel rules see them, and the tolerance for comparing two of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,23 @@ Samples = NDArray[Any]
 
 FLOAT_TOLERANCE = 1e-4
 """A share of the range of the expected values."""
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """How far a value may be from the expected one, and why. The three amounts add up."""
+
+    reason: str
+    _: KW_ONLY
+    absolute: float = 0
+    relative: float = 0
+    """A share of each expected value."""
+    share_of_range: float = 0
+    """A share of the range of the expected image."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.reason, str) or " " not in self.reason.strip():
+            raise ValueError("a tolerance must give its reason, as a sentence")
 
 
 @dataclass(frozen=True)
@@ -73,25 +90,41 @@ class Image:
         limits = np.iinfo(self.type)
         return np.clip(np.rint(self.pixels), limits.min, limits.max)
 
-    def tolerance(self) -> float:
-        """How far a stored sample may be from its rounded value."""
-        if self.type.kind != "f":
-            return 1
+    def value_range(self) -> float:
+        """What a tolerance takes a share of: the spread of floats, or the largest integer."""
         finite = self.pixels[np.isfinite(self.pixels)]
         spread = float(np.ptp(finite)) if finite.size else 0.0
-        # A flat image has no range but for rounding noise, so its level stands in.
         level = float(np.abs(finite).max(initial=0))
-        return FLOAT_TOLERANCE * (spread if spread > 1e-12 * level else level)
+        # A flat image has no spread but for rounding noise, so its level stands in.
+        return spread if self.type.kind == "f" and spread > 1e-12 * level else level
 
 
-def mismatch(actual: Image, expected: Image, tolerance: float | None = None) -> str | None:
-    """Says how a stored image departs from its reference, or None if every sample is right."""
+def _right_samples(got: Pixels, expected: Image, within: Tolerance | None) -> NDArray[np.bool_]:
+    wanted = expected.rounded()
+    is_float = expected.type.kind == "f"
+    if within is None:
+        return np.equal(got, wanted.astype(expected.type) if is_float else wanted)
+    fixed = within.absolute + within.share_of_range * expected.value_range()
+    limit = fixed + within.relative * np.abs(wanted) if within.relative else fixed
+    if is_float:
+        return np.less_equal(np.abs(got - wanted), limit)
+    # The error arises before the rounding, so a small one changes only a value near a tie.
+    limits = np.iinfo(expected.type)
+    unrounded = np.clip(expected.pixels, limits.min, limits.max)
+    is_near = np.abs(got - unrounded) <= 0.5 + limit
+    return np.logical_and(is_near, np.abs(got - wanted) <= max(1, within.absolute))
+
+
+def mismatch(actual: Image, expected: Image, within: Tolerance | None = None) -> str | None:
+    """Says how a stored image departs from its reference, or None if every sample is right.
+
+    Without a tolerance, each sample must be the reference's, rounded once to the stored type.
+    """
     got, wanted = actual.pixels, expected.rounded()
     if (got.shape, actual.type) != (wanted.shape, expected.type):
         return f"got {got.shape} of {actual.type}, expected {wanted.shape} of {expected.type}"
-    limit = expected.tolerance() if tolerance is None else tolerance
-    with np.errstate(invalid="ignore"):
-        right = np.abs(got - wanted) <= limit
+    with np.errstate(invalid="ignore", over="ignore"):
+        right = _right_samples(got, expected, within)
     if right.all():
         return None
     right |= (got == wanted) | (np.isnan(got) & np.isnan(wanted))
@@ -100,6 +133,7 @@ def mismatch(actual: Image, expected: Image, tolerance: float | None = None) -> 
         return None
     y, x, band = wrong[0]
     return (
-        f"{len(wrong)} of {got.size} samples are off by more than {limit:g}; the first, at "
-        f"x={x} y={y} band={band}, is {got[y, x, band]} instead of {wanted[y, x, band]}"
+        f"{len(wrong)} of {got.size} samples are {f'outside {within}' if within else 'not exact'}; "
+        f"the first, at x={x} y={y} band={band}, is {got[y, x, band]} instead of "
+        f"{expected.pixels[y, x, band]}"
     )

@@ -1,4 +1,4 @@
-"""A driver that fails, dawdles or has its process killed, at a launch of the test's choosing."""
+"""Makes the OpenCL driver fail, slow down or signal its process, at a chosen launch."""
 
 import os
 import signal
@@ -21,10 +21,10 @@ def build_driver(source, folder):
 
 
 @contextmanager
-def trouble(millrace, what, after, device=0):
-    """See troubled_driver.c."""
-    library = build_driver("troubled_driver", millrace.folder)
-    settings = {"TROUBLE": what, "TROUBLE_AFTER": str(after), "TROUBLE_DEVICE": str(device)}
+def injected_fault(millrace, what, after, device=0):
+    """Preloads faulty_driver.c, which lists the faults, into the programs that the block starts."""
+    library = build_driver("faulty_driver", millrace.folder)
+    settings = {"FAULT": what, "FAULT_AFTER": str(after), "FAULT_DEVICE": str(device)}
     libraries = f"{library} {millrace.environment.get('LD_PRELOAD', '')}"
     with patch.dict(millrace.environment, LD_PRELOAD=libraries, **settings):
         yield
@@ -33,12 +33,12 @@ def trouble(millrace, what, after, device=0):
 
 @contextmanager
 def paused(millrace, *arguments):
-    """A run that stands still at its first launch, until the block ends. Gives its outcome."""
+    """Holds a run at its first launch until the block ends, and then fills in its outcome."""
     # A driver's first use begins with the launches of its self-test.
     millrace.succeed("devices")
     ended = subprocess.CompletedProcess(arguments, None)
     with (
-        trouble(millrace, f"signal {signal.SIGSTOP:d}", after=0),
+        injected_fault(millrace, f"signal {signal.SIGSTOP:d}", after=0),
         millrace.start("run", *arguments, "--device", "0", "--quiet") as process,
     ):
         try:

@@ -1,4 +1,4 @@
-"""GDAL as the outside judge of written files, and the levels that it should find in them."""
+"""Reads written files with GDAL, and computes the levels that GDAL should find in them."""
 
 import numpy as np
 import pytest
@@ -58,7 +58,7 @@ def square_sums(values, centre_bonus=1):
 
 
 def level_drift(path):
-    """Of an image whose bands are x and y: how far any level lies from where GDAL draws it."""
+    """How far any level lies from where GDAL draws it. The image's bands must hold x and y."""
     full, *levels = gdal_levels(path)
     drifts = []
     for level in levels:
@@ -71,7 +71,7 @@ def level_drift(path):
 
 
 def square_means(samples, weights):
-    """NaN where a square has no weight."""
+    """The weighted mean under each pixel of the next level, or NaN where it has no weight."""
     weights = np.broadcast_to(weights, samples.shape)
     with np.errstate(invalid="ignore"):
         weighted = np.where(weights > 0, samples * weights.astype(np.float64), 0)
