@@ -5,8 +5,9 @@
 #include <set>
 
 #include "tests/deflate/contents.hpp"
-#include "tests/deflate/rig.hpp"
+#include "tests/deflate/fixture.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/real_files.hpp"
 
 namespace millrace::test {
 namespace {
@@ -104,18 +105,16 @@ TEST_CASE("each tile of a chunk is sifted by its own content") {
   CHECK(!tiles[2].for_host);
 }
 
-TEST_CASE("real images are within 5% of the host's size, and stay on the device") {
-  const char* folder = g_getenv("MILLRACE_TEST_DATA");
-  if (folder == nullptr || *folder == '\0') {
-    WARN("skipped: MILLRACE_TEST_DATA does not name a folder of images");
+TEST_CASE("real images are within 5% of the host's size, and stay on the device", "[real-files]") {
+  const auto folder = real_files_or_skip();
+  if (!folder) {
     return;
   }
   for (const char* name :
        {"scikit-image/astronaut.png", "scikit-image/ihc.png", "rasterio/RGB.byte.tif",
         "rio-tiler/scene_band1.tif", "rio-rgbify/elev.tif"}) {
     CAPTURE(name);
-    const EncodedSizes sizes =
-        encoded_sizes(read_picture(std::filesystem::path(folder) / name), usual_tile);
+    const EncodedSizes sizes = encoded_sizes(read_picture(*folder / name), usual_tile);
     CHECK(sizes.ratio_to_host(sizes.device) < 1.05);
     CHECK(sizes.tiles_for_host == 0);
   }

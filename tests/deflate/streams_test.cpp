@@ -4,7 +4,7 @@
 
 #include "plan/deflation.hpp"
 #include "tests/deflate/contents.hpp"
-#include "tests/deflate/rig.hpp"
+#include "tests/deflate/fixture.hpp"
 #include "tests/support/catch.hpp"
 
 namespace millrace::test {
@@ -141,17 +141,18 @@ TEST_CASE("no byte depends on the size of the work-groups") {
 TEST_CASE("no byte depends on the chunk, or on the chunks before it") {
   const Picture picture = Picture::noise(image_of({300, 200}, 2, SampleType::uint16));
   const Size tile{128, 128};
-  Rig rig(format_of(picture, tile), picture.info.size, {.sift = true});
-  const std::vector<DeflatedTile> whole = rig.deflate(picture);
-  CHECK((rig.deflate(part_of(picture, {128, 128, 172, 72})) == std::vector{whole[4], whole[5]}));
-  CHECK((rig.deflate(part_of(picture, {128, 0, 128, 200})) == std::vector{whole[1], whole[4]}));
+  DeflateFixture fixture(format_of(picture, tile), picture.info.size, {.sift = true});
+  const std::vector<DeflatedTile> whole = fixture.deflate(picture);
+  CHECK(
+      (fixture.deflate(part_of(picture, {128, 128, 172, 72})) == std::vector{whole[4], whole[5]}));
+  CHECK((fixture.deflate(part_of(picture, {128, 0, 128, 200})) == std::vector{whole[1], whole[4]}));
 }
 
 TEST_CASE("the kernels keep within the limits of a small device", "[oclgrind]") {
-  const Rig rig({{16, 16}}, {16, 16}, {.sift = true, .group_items = 4096});
+  const DeflateFixture fixture({{16, 16}}, {16, 16}, {.sift = true, .group_items = 4096});
   const cl::Device& device = test_device().context().device;
-  REQUIRE(rig.deflater().kernels().size() == 4);
-  for (const auto& [name, kernel, group, trace_name] : rig.deflater().kernels()) {
+  REQUIRE(fixture.deflater().kernels().size() == 4);
+  for (const auto& [name, kernel, group, trace_name] : fixture.deflater().kernels()) {
     CAPTURE(name);
     CHECK(kernel.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device) <= 16 * kib);
     CHECK(group.width <=
@@ -160,7 +161,7 @@ TEST_CASE("the kernels keep within the limits of a small device", "[oclgrind]") 
 }
 
 TEST_CASE("every path of the kernels runs on a few small tiles", "[oclgrind]") {
-  const RigOptions sifting{.sift = true, .group_items = awkward_items};
+  const DeflateOptions sifting{.sift = true, .group_items = awkward_items};
   const Size tile{16, 16};
   deflate_and_check(grainy(image_of({19, 15}, 3)), tile, sifting);
   deflate_and_check(random_bytes(image_of({32, 16})), tile, sifting);

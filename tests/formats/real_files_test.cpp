@@ -6,6 +6,7 @@
 
 #include "tests/support/catch.hpp"
 #include "tests/support/pictures.hpp"
+#include "tests/support/real_files.hpp"
 
 namespace millrace::test {
 namespace {
@@ -54,13 +55,12 @@ void check_means(const Picture& picture, const std::string& expected) {
 
 }  // namespace
 
-TEST_CASE("each file of expected.tsv gives its pixels") {
-  const char* folder = g_getenv("MILLRACE_TEST_DATA");
-  if (folder == nullptr || *folder == '\0') {
-    WARN("skipped: MILLRACE_TEST_DATA does not name a folder of images");
+TEST_CASE("each file of expected.tsv gives its pixels", "[real-files]") {
+  const auto folder = real_files_or_skip();
+  if (!folder) {
     return;
   }
-  std::ifstream rows(std::filesystem::path(folder) / "expected.tsv");
+  std::ifstream rows(*folder / "expected.tsv");
   std::string line;
   REQUIRE(std::getline(rows, line));
   while (std::getline(rows, line)) {
@@ -73,7 +73,7 @@ TEST_CASE("each file of expected.tsv gives its pixels") {
     std::istringstream(line) >> name >> size.width >> size.height >> bands >> type >> method >>
         expected;
     CAPTURE(name);
-    const Picture picture = read_picture(std::filesystem::path(folder) / name);
+    const Picture picture = read_picture(*folder / name);
     REQUIRE(picture.info.size == size);
     REQUIRE(picture.info.bands == bands);
     REQUIRE(traits(picture.info.type).name == type);

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "libtiff_judge.hpp"
+#include "libtiff_oracle.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
 

@@ -6,7 +6,7 @@
 #include "formats/metadata/ifd.hpp"
 #include "formats/tiff/driver.hpp"
 #include "formats/tiff/plane_directories.hpp"
-#include "libtiff_judge.hpp"
+#include "libtiff_oracle.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
 

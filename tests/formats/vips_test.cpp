@@ -194,7 +194,7 @@ TEST_CASE_METHOD(ScratchFolder, "a JPEG's harmless faults pass, and corrupt data
   CHECK_THAT(read_error(file), ContainsSubstring("Corrupt JPEG data"));
 }
 
-TEST_CASE_METHOD(ScratchFolder, "a JPEG's fault is judged apart from those of other files") {
+TEST_CASE_METHOD(ScratchFolder, "a JPEG's fault is reported apart from those of other files") {
   const std::filesystem::path file = path() / "a.jpg";
   write_picture(file, Picture::noise(image_of({16, 16})));
   std::string jpeg = contents_of(file);

@@ -11,13 +11,13 @@
 namespace millrace::fuzz {
 namespace {
 
-/// Those that change how pixels or metadata are read.
+/// The tags that change how pixels or metadata are read.
 constexpr auto telling_tags = std::to_array<std::uint64_t>(
     {254, 255, 256, 257, 258,   259,   262,   266,   270,   273,   274,   277,   278,   279,
      282, 284, 292, 296, 317,   320,   322,   323,   324,   325,   330,   338,   339,   347,
      529, 530, 532, 700, 33550, 33922, 34264, 34665, 34735, 34736, 34853, 42112, 42113, 50844});
 
-/// Of a classic TIFF.
+/// The size of a directory entry in a classic TIFF.
 constexpr std::size_t entry_bytes = 12;
 
 std::vector<std::size_t> entry_offsets(std::string_view file, std::endian order) {

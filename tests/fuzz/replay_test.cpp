@@ -27,7 +27,7 @@ TEST_CASE("the targets take what is right, and refuse what is wrong") {
 
 TEST_CASE("what the fuzzers have found stays fixed") {
   int replayed = 0;
-  // Each is findings/TARGET/{accepted,refused}/NAME.
+  // Each finding is the file findings/TARGET/{accepted,refused}/NAME.
   for (const auto& entry : std::filesystem::recursive_directory_iterator(FINDINGS)) {
     if (entry.is_regular_file()) {
       CAPTURE(entry.path());

@@ -11,7 +11,7 @@
 #include "plan/scheduling.hpp"
 #include "stages/builtin.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/support/chance.hpp"
+#include "tests/support/random.hpp"
 
 namespace millrace::plan {
 namespace {
@@ -113,13 +113,13 @@ TEST_CASE("a walk visits each chunk once") {
 
 TEST_CASE("any work fits its limits, or the limits that are suggested for it") {
   const int case_number = GENERATE(range(0, 24));
-  test::Chance chance(case_number);
-  const Size size{chance.magnitude(1, 50'000), chance.magnitude(1, 50'000)};
-  const std::vector<std::string> stages = chance.chain(size, chance.between(0, 4));
+  test::Random random(case_number);
+  const Size size{random.magnitude(1, 50'000), random.magnitude(1, 50'000)};
+  const std::vector<std::string> stages = random.chain(size, random.between(0, 4));
   INFO(fmt::format("case {}: {}", case_number, fmt::join(stages, "; ")));
   const Work work = work_for(stages, size);
 
-  Limits limits = card_with(chance.magnitude(64 * kib, gib), chance.magnitude(mib, gib));
+  Limits limits = card_with(random.magnitude(64 * kib, gib), random.magnitude(mib, gib));
   if (!try_schedule(work, limits)) {
     limits = sufficient_limits(work, limits).value();
   }

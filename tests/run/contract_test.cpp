@@ -6,19 +6,19 @@
 #include <cstring>
 #include <optional>
 
-#include "driver.hpp"
+#include "engine_fixture.hpp"
 #include "job/request.hpp"
+#include "opencl_spy.hpp"
 #include "plan/describe.hpp"
 #include "stages/builtin.hpp"
 #include "tests/support/catch.hpp"
-#include "workbench.hpp"
 
 namespace millrace::test {
 namespace {
 
 /// The inputs that graph::Definition::examples are written for.
-struct ExampleBench : Workbench {
-  explicit ExampleBench(std::optional<double> nodata) : Workbench(picture_of(3, nodata)) {
+struct ExampleFixture : EngineFixture {
+  explicit ExampleFixture(std::optional<double> nodata) : EngineFixture(picture_of(3, nodata)) {
     write_picture(folder / "grey.tif", picture_of(1, nodata), {.tile_px = 32});
   }
 
@@ -60,19 +60,35 @@ std::vector<float> samples_of(const Picture& picture) {
   return samples;
 }
 
-bool nearly_equal(float one, float other) {
+/// The comparison is not exact, because the two forms of a kernel call the scalar and the vector
+/// versions of built-in functions such as exp, which may round differently.
+bool equal_but_for_built_ins(float one, float other) {
   return std::isnan(one) ? std::isnan(other) : std::abs(one - other) <= 0.01F;
 }
 
-/// The type that a stage declares for its result, given the inputs of an ExampleBench.
+/// The type that a stage declares for its result, given the inputs of an ExampleFixture.
 graph::NodeType declared_type(const std::string& stage, std::optional<double> nodata) {
   const graph::Registry registry = stages::builtin_stages();
   const job::Request request{
       .text = "inputs: {input: in.tif, grey: grey.tif}", .stages = {stage}, .output = "out.tif"};
   const plan::Description description = plan::describe(
       job::check(request, registry),
-      {ExampleBench::picture_of(3, nodata).info, ExampleBench::picture_of(1, nodata).info});
+      {ExampleFixture::picture_of(3, nodata).info, ExampleFixture::picture_of(1, nodata).info});
   return description.graph[description.results.front().values].type;
+}
+
+/// The system tests compare the CPU's form of each kernel with the reference.
+void check_gpu_forms(std::optional<double> nodata) {
+  ExampleFixture fixture(nodata);
+  for (const std::string& stage : example_stages()) {
+    CAPTURE(stage);
+    const Job job = fixture.example(stage);
+    const auto samples = [&](bool as_gpu) {
+      const OpenClSpy spy({.as_gpu = as_gpu});
+      return samples_of(fixture.in_one_chunk(job));
+    };
+    CHECK(std::ranges::equal(samples(true), samples(false), equal_but_for_built_ins));
+  }
 }
 
 }  // namespace
@@ -80,46 +96,40 @@ graph::NodeType declared_type(const std::string& stage, std::optional<double> no
 // Poison shows a kernel that reads beyond the region that its stage declared.
 TEST_CASE("every stage gives the whole image's pixels in awkward chunks of poisoned memory",
           "[contract]") {
-  ExampleBench bench(200);
+  ExampleFixture fixture(200);
   for (const std::string& stage : example_stages()) {
     CAPTURE(stage);
-    Job job = bench.example(stage);
-    const Picture whole = bench.in_one_chunk(job);
+    Job job = fixture.example(stage);
+    const Picture whole = fixture.in_one_chunk(job);
     for (const char* chunk : {"7x5", "93x1", "1x50", "13x33"}) {
       CAPTURE(chunk);
-      const Driver driver({.poison = true});
-      const Report report = bench.engine.run(job.resource("chunk", chunk));
-      CHECK(bench.take_output(report).same_pixels(whole));
+      const OpenClSpy spy({.poison = true});
+      const Report report = fixture.engine.run(job.resource("chunk", chunk));
+      CHECK(fixture.take_output(report).same_pixels(whole));
       CHECK(report.items.front().chunks > 1);
     }
   }
 }
 
-// The system tests compare the CPU's form of each kernel with the reference.
 TEST_CASE("every stage gives the same values in the form that a GPU gets", "[contract]") {
-  const auto nodata = GENERATE(std::optional<double>(), std::optional<double>(200));
-  ExampleBench bench(nodata);
-  for (const std::string& stage : example_stages()) {
-    CAPTURE(stage, nodata.has_value());
-    const Job job = bench.example(stage);
-    const auto samples = [&](bool as_gpu) {
-      const Driver driver({.as_gpu = as_gpu});
-      return samples_of(bench.in_one_chunk(job));
-    };
-    CHECK(std::ranges::equal(samples(true), samples(false), nearly_equal));
-  }
+  check_gpu_forms(200);
+}
+
+// An image without nodata gets other kernels, so this compiles every example twice more.
+TEST_CASE("every stage's form for a GPU agrees without nodata too", "[contract][.slow]") {
+  check_gpu_forms(std::nullopt);
 }
 
 TEST_CASE("every stage's results are of the integer type that it declares", "[contract]") {
   constexpr double nodata = 200;
-  ExampleBench bench(nodata);
+  ExampleFixture fixture(nodata);
   for (const std::string& stage : example_stages()) {
     CAPTURE(stage);
     const graph::NodeType type = declared_type(stage, nodata);
     if (!type.integer) {
       continue;
     }
-    const Picture result = bench.in_one_chunk(bench.example(stage));
+    const Picture result = fixture.in_one_chunk(fixture.example(stage));
     const auto is_of_type = [&](float sample) {
       if (std::isnan(sample) || sample == result.info.nodata) {
         return type.may_be_missing;
@@ -134,19 +144,19 @@ TEST_CASE("every stage's results are of the integer type that it declares", "[co
 }
 
 TEST_CASE("the shape of a work-item changes no pixel of a stage that works in strips") {
-  Workbench bench(Picture::noise(image_of({93, 50}, 3)));
-  const Driver driver({.as_gpu = GENERATE(false, true), .poison = true});
-  Job job = bench.job({"median: 8", "median: 2", "gaussian_blur: 11"});
-  const Picture whole = bench.in_one_chunk(job);
+  EngineFixture fixture(Picture::noise(image_of({93, 50}, 3)));
+  const OpenClSpy spy({.as_gpu = GENERATE(false, true), .poison = true});
+  Job job = fixture.job({"median: 8", "median: 2", "gaussian_blur: 11"});
+  const Picture whole = fixture.in_one_chunk(job);
   job.resource("work_item", "2x3").resource("work_group", "3x5").resource("chunk", "37x21");
-  CHECK(bench.take_output(bench.engine.run(job)).same_pixels(whole));
+  CHECK(fixture.take_output(fixture.engine.run(job)).same_pixels(whole));
 }
 
 TEST_CASE("a GPU's small histograms give the same median of 16 bits") {
-  Workbench bench(Picture::noise(image_of({21, 70}, 1, SampleType::uint16)));
-  const Picture on_cpu = bench.in_one_chunk(bench.job({"median: 8"}));
-  const Driver driver({.as_gpu = true});
-  CHECK(bench.in_one_chunk(bench.job({"median: 8"})).same_pixels(on_cpu));
+  EngineFixture fixture(Picture::noise(image_of({21, 70}, 1, SampleType::uint16)));
+  const Picture on_cpu = fixture.in_one_chunk(fixture.job({"median: 8"}));
+  const OpenClSpy spy({.as_gpu = true});
+  CHECK(fixture.in_one_chunk(fixture.job({"median: 8"})).same_pixels(on_cpu));
 }
 
 }  // namespace millrace::test

@@ -1,20 +1,25 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "driver.hpp"
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine_fixture.hpp"
+#include "opencl_spy.hpp"
+#include "stages/builtin.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/support/chance.hpp"
-#include "workbench.hpp"
+#include "tests/support/random.hpp"
 
 namespace millrace::test {
 namespace {
 
-Picture any_picture(Chance& chance) {
+Picture any_picture(Random& random) {
   using enum SampleType;
-  const Size size{chance.magnitude(20, 700), chance.magnitude(20, 700)};
+  const Size size{random.magnitude(20, 700), random.magnitude(20, 700)};
   ImageInfo info =
-      image_of(size, chance.one_of({1, 1, 2, 3}), chance.one_of({uint8, uint16, int16, int32}));
-  if (chance.one_of({false, false, true})) {
+      image_of(size, random.one_of({1, 1, 2, 3}), random.one_of({uint8, uint16, int16, int32}));
+  if (random.one_of({false, false, true})) {
     info.nodata = 7;
   }
   if (info.bands == 2) {
@@ -23,54 +28,152 @@ Picture any_picture(Chance& chance) {
   return Picture::noise(info);
 }
 
-Job with_any_resources(Job job, Chance& chance, std::int64_t max_alloc_bytes) {
-  job.resource("device_memory", std::to_string(chance.magnitude(200'000, 20'000'000)));
-  job.resource("host_memory", std::to_string(chance.magnitude(500'000, 20'000'000)));
+Job with_any_resources(Job job, Random& random, std::int64_t max_alloc_bytes) {
+  job.resource("device_memory", std::to_string(random.magnitude(200'000, 20'000'000)));
+  job.resource("host_memory", std::to_string(random.magnitude(500'000, 20'000'000)));
   job.resource("max_alloc", std::to_string(max_alloc_bytes));
-  job.resource("buffers", std::to_string(chance.between(1, 3)));
-  job.resource("threads", std::to_string(chance.between(1, 5)));
-  if (chance.one_of({false, true})) {
-    job.resource("chunk", fmt::format("{}x{}", chance.magnitude(5, 800), chance.magnitude(5, 800)));
+  job.resource("buffers", std::to_string(random.between(1, 3)));
+  job.resource("threads", std::to_string(random.between(1, 5)));
+  if (random.one_of({false, true})) {
+    job.resource("chunk", fmt::format("{}x{}", random.magnitude(5, 800), random.magnitude(5, 800)));
   }
-  job.output_option("tile", chance.one_of({"0", "16", "48", "512"}));
-  return job.output_option("compression", chance.one_of({"none", "deflate", "lzw"}));
+  job.output_option("tile", random.one_of({"0", "16", "48", "512"}));
+  return job.output_option("compression", random.one_of({"none", "deflate", "lzw"}));
 }
 
-}  // namespace
+/// A random image as the job's `input`, and one band of the same size as `grey`. The stages'
+/// examples refer to both.
+struct RandomFixture : EngineFixture {
+  explicit RandomFixture(Random& random) : RandomFixture(any_picture(random), random) {}
 
-TEST_CASE("any chunks and budgets give the same pixels, and the budgets hold") {
-  const int case_number = GENERATE(range(0, 12));
-  Chance chance(case_number);
-  const Driver::Behaviour behaviour{.as_gpu = case_number % 2 == 1, .poison = true};
-  const Picture picture = any_picture(chance);
-  const std::vector<std::string> stages = chance.chain(picture.info.size, chance.between(1, 4));
-  INFO(fmt::format("case {}: {}", case_number, fmt::join(stages, "; ")));
+  RandomFixture(const Picture& picture, Random& random)
+      : EngineFixture(picture, {.tile_px = random.one_of({0, 16, 64, 256})}),
+        size(picture.info.size) {
+    write_picture(folder / "grey.tif", Picture::noise(image_of(size)), {.tile_px = 32});
+  }
 
-  Workbench bench(picture, {.tile_px = chance.one_of({0, 16, 64, 256})});
+  Job job_of(const std::vector<std::string>& stages) const {
+    return job(stages, Job::from_yaml("inputs: {input: in.tif, grey: grey.tif}"))
+        .input("grey", folder / "grey.tif");
+  }
+
+  /// Says whether the stages suit the image and each other. Nothing is compiled or run, because a
+  /// valid job gets as far as finding its budget too small.
+  bool accepts(const std::vector<std::string>& stages) {
+    const Report report = engine.run(job_of(stages).resource("device_memory", "1"));
+    REQUIRE(report.error);
+    INFO(report.error->what());
+    REQUIRE((report.error->kind() == ErrorKind::budget || report.error->kind() == ErrorKind::job));
+    return report.error->kind() == ErrorKind::budget;
+  }
+
+  Size size;
+};
+
+/// Every stage of the registry in random order. Each stage leaves the pool when a chain takes it.
+class StagePool {
+ public:
+  explicit StagePool(Random random) {
+    for (const graph::Definition& definition : registry_.all()) {
+      unused_.insert(unused_.begin() + random.between(0, std::ssize(unused_)), &definition);
+    }
+  }
+
+  /// Draws a valid chain from up to `length` unused stages. It is empty if none suits the image.
+  std::vector<std::string> draw_chain(RandomFixture& fixture, Random& random, std::int64_t length) {
+    std::vector<std::string> chain;
+    for (auto stage = unused_.begin(); stage != unused_.end() && length > 0;) {
+      std::vector<std::string> longer = chain;
+      if ((*stage)->takes == graph::Takes::one_band) {
+        longer.emplace_back("bands: 0");
+      }
+      longer.push_back(with_any_arguments(**stage, random, fixture.size));
+      // A generator later in a chain would discard the stages before it.
+      const bool discards_chain = (*stage)->takes == graph::Takes::nothing && !chain.empty();
+      if (!discards_chain && fixture.accepts(longer)) {
+        chain = std::move(longer);
+        stage = unused_.erase(stage);
+        --length;
+      } else {
+        ++stage;
+      }
+    }
+    return chain;
+  }
+
+  std::vector<std::string> unused_names() const {
+    std::vector<std::string> names;
+    names.reserve(unused_.size());
+    for (const graph::Definition* stage : unused_) {
+      names.push_back(stage->name);
+    }
+    return names;
+  }
+
+ private:
+  static std::string with_any_arguments(const graph::Definition& stage, Random& random, Size size) {
+    const std::string& example =
+        stage.examples.at(random.between(0, std::ssize(stage.examples) - 1));
+    return fmt::format("{}: {}", stage.name, random.arguments(stage.name, size).value_or(example));
+  }
+
+  const graph::Registry registry_ = stages::builtin_stages();
+  std::vector<const graph::Definition*> unused_;
+};
+
+void check_with_any_resources(RandomFixture& fixture, const std::vector<std::string>& stages,
+                              Random& random, bool as_gpu) {
+  INFO(fmt::format("{}x{}: {}", fixture.size.width, fixture.size.height, fmt::join(stages, "; ")));
   const Picture whole = [&] {
-    const Driver driver({.as_gpu = behaviour.as_gpu});
-    return bench.in_one_chunk(bench.job(stages));
+    const OpenClSpy spy({.as_gpu = as_gpu});
+    return fixture.in_one_chunk(fixture.job_of(stages));
   }();
 
   for (int finished = 0, attempt = 0; finished < 8; ++attempt) {
     REQUIRE(attempt < 100);
-    const Driver driver(behaviour);
-    const std::int64_t max_alloc_bytes = chance.magnitude(100'000, 10'000'000);
+    const OpenClSpy spy({.as_gpu = as_gpu, .poison = true});
+    const std::int64_t max_alloc_bytes = random.magnitude(100'000, 10'000'000);
     const Report report =
-        bench.engine.run(with_any_resources(bench.job(stages), chance, max_alloc_bytes));
+        fixture.engine.run(with_any_resources(fixture.job_of(stages), random, max_alloc_bytes));
     if (report.error && report.error->kind() == ErrorKind::budget) {
-      CHECK(Driver::counts().calls == 0);
+      CHECK(OpenClSpy::counts().calls == 0);
       continue;
     }
     ++finished;
     INFO(report.json());
-    CHECK(bench.take_output(report).same_pixels(whole));
+    CHECK(fixture.take_output(report).same_pixels(whole));
     CHECK(report.memory.device_peak_bytes <= report.memory.device_budget_bytes);
     CHECK(report.memory.host_peak_bytes <= report.memory.host_budget_bytes);
-    CHECK(Driver::counts().peak_bytes == report.memory.device_peak_bytes);
-    CHECK(Driver::counts().largest_bytes <= max_alloc_bytes);
-    CHECK(Driver::counts().live_bytes == 0);
+    CHECK(OpenClSpy::counts().peak_bytes == report.memory.device_peak_bytes);
+    CHECK(OpenClSpy::counts().largest_bytes <= max_alloc_bytes);
+    CHECK(OpenClSpy::counts().live_bytes == 0);
   }
+}
+
+}  // namespace
+
+TEST_CASE("random chains of every stage give the same pixels in any chunks, within any budget") {
+  StagePool pool(Random(0));
+  for (int case_number = 1; case_number < 100 && !pool.unused_names().empty(); ++case_number) {
+    CAPTURE(case_number);
+    Random random(case_number);
+    RandomFixture fixture(random);
+    const std::vector<std::string> stages = pool.draw_chain(fixture, random, random.between(3, 6));
+    if (!stages.empty()) {
+      check_with_any_resources(fixture, stages, random, case_number % 2 == 1);
+    }
+  }
+  // A stage is left over if no random image suits its examples.
+  CHECK(pool.unused_names() == std::vector<std::string>{});
+}
+
+TEST_CASE("random chains of wide filters and resizes give the same pixels in any chunks") {
+  const int case_number = GENERATE(range(100, 104));
+  CAPTURE(case_number);
+  Random random(case_number);
+  RandomFixture fixture(random);
+  check_with_any_resources(fixture, random.chain(fixture.size, random.between(2, 4)), random,
+                           case_number % 2 == 1);
 }
 
 }  // namespace millrace::test

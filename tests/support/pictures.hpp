@@ -25,11 +25,11 @@ struct Picture {
   static Picture ramps(const ImageInfo& info);
 
   PixelView view() const;
-  /// For REQUIRE, which would otherwise print every byte.
+  /// Compares without operator==, for which a failed REQUIRE would print every byte.
   bool same_pixels(const Picture& other) const;
 };
 
-/// Grey for up to two bands, else RGB.
+/// Describes an image, which is grey for up to two bands and otherwise RGB.
 ImageInfo image_of(Size size, int bands = 1, SampleType type = SampleType::uint8);
 
 /// The blocks and the writer of the built-in driver that the path's extension chooses.
@@ -55,7 +55,7 @@ std::string error_from(ErrorKind kind, const std::function<void()>& action);
 std::string open_error(const std::filesystem::path& path);
 std::string read_error(const std::filesystem::path& path);
 
-/// While it lives, writes past that size fail as they would on a full disk.
+/// While this object lives, writes past its size fail as they would on a full disk.
 class FileSizeLimit {
  public:
   explicit FileSizeLimit(std::uintmax_t bytes);

@@ -13,7 +13,7 @@
 namespace millrace::fuzz {
 namespace {
 
-/// A run would refuse larger ones by its budget.
+/// A run's budget would refuse a larger block.
 constexpr std::int64_t largest_block_bytes = 2 * mib;
 constexpr std::int64_t largest_worker_bytes = 64 * mib;
 
@@ -98,7 +98,7 @@ void try_tiff(std::string_view bytes) {
   formats::tiff::is_vendor_slide(file);
   const int levels = read_planes(file, {});
   read_planes(file, {.level = levels - 1, .orient = false, .expand_palette = false});
-  // So that every strip is streamed.
+  // This limit makes the reader stream every strip.
   read_planes(file, {.host_budget_bytes = 1});
 }
 

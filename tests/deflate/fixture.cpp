@@ -1,4 +1,4 @@
-#include "tests/deflate/rig.hpp"
+#include "tests/deflate/fixture.hpp"
 
 #include <glib.h>
 #include <zlib.h>
@@ -69,7 +69,8 @@ device::Device& test_device() {
   return *opened;
 }
 
-Rig::Rig(const TileFormat& format, Size largest_chunk, const RigOptions& options)
+DeflateFixture::DeflateFixture(const TileFormat& format, Size largest_chunk,
+                               const DeflateOptions& options)
     : format_(format),
       grant_(governor_, plenty, plenty, ledger_, {}),
       allocator_(test_device().context(), test_device().buffer_pool(), grant_),
@@ -77,7 +78,7 @@ Rig::Rig(const TileFormat& format, Size largest_chunk, const RigOptions& options
       deflater_(allocator_, test_device().compile(codegen::generate_deflate(format, options.sift)),
                 format, largest_chunk, nullptr, options.group_items) {}
 
-std::vector<DeflatedTile> Rig::deflate(const Picture& chunk) {
+std::vector<DeflatedTile> DeflateFixture::deflate(const Picture& chunk) {
   constexpr std::int64_t canary_bytes = 256;
   constexpr std::byte canary{0xa5};
   const std::int64_t worst_bytes = plan::deflate_buffers(format_, chunk.info.size).packed_bytes;
@@ -136,9 +137,10 @@ std::vector<ByteString> predicted_tiles(const Picture& picture, Size tile) {
 }
 
 std::vector<DeflatedTile> deflate_and_check(const Picture& picture, Size tile,
-                                            const RigOptions& options) {
+                                            const DeflateOptions& options) {
   const TileFormat format = format_of(picture, tile);
-  std::vector<DeflatedTile> tiles = Rig(format, picture.info.size, options).deflate(picture);
+  std::vector<DeflatedTile> tiles =
+      DeflateFixture(format, picture.info.size, options).deflate(picture);
   const std::vector<ByteString> predicted = predicted_tiles(picture, tile);
   REQUIRE(tiles.size() == predicted.size());
   for (std::size_t index = 0; index < tiles.size(); ++index) {

@@ -1,4 +1,4 @@
-#include "driver.hpp"
+#include "opencl_spy.hpp"
 
 #include <dlfcn.h>
 
@@ -12,8 +12,8 @@
 namespace millrace::test {
 namespace {
 
-static_assert(Driver::no_memory == CL_MEM_OBJECT_ALLOCATION_FAILURE);
-static_assert(Driver::lost_queue == CL_INVALID_COMMAND_QUEUE);
+static_assert(OpenClSpy::no_memory == CL_MEM_OBJECT_ALLOCATION_FAILURE);
+static_assert(OpenClSpy::lost_queue == CL_INVALID_COMMAND_QUEUE);
 
 struct LiveBuffer {
   std::int64_t bytes = 0;
@@ -23,57 +23,57 @@ struct LiveBuffer {
 // OpenCL's functions take no pointer of ours, so this is global.
 struct {
   std::mutex mutex;
-  Driver::Behaviour behaviour;
-  Driver::Counts counts;
+  OpenClSpy::Behaviour behaviour;
+  OpenClSpy::Counts counts;
   std::map<cl_mem, LiveBuffer> buffers;
-} go_between;
+} spy_state;
 
 cl_int status_of(std::string_view name, std::size_t new_bytes = 0) {
-  const std::scoped_lock lock(go_between.mutex);
-  const Driver::Call call{name, go_between.counts.calls++,
-                          go_between.counts.live_bytes + static_cast<std::int64_t>(new_bytes)};
-  return go_between.behaviour.status ? go_between.behaviour.status(call) : CL_SUCCESS;
+  const std::scoped_lock lock(spy_state.mutex);
+  const OpenClSpy::Call call{name, spy_state.counts.calls++,
+                             spy_state.counts.live_bytes + static_cast<std::int64_t>(new_bytes)};
+  return spy_state.behaviour.status ? spy_state.behaviour.status(call) : CL_SUCCESS;
 }
 
 void count_buffer(cl_mem buffer, std::size_t size) {
-  const std::scoped_lock lock(go_between.mutex);
+  const std::scoped_lock lock(spy_state.mutex);
   const auto bytes = static_cast<std::int64_t>(size);
-  Driver::Counts& counts = go_between.counts;
-  go_between.buffers[buffer] = {bytes};
+  OpenClSpy::Counts& counts = spy_state.counts;
+  spy_state.buffers[buffer] = {bytes};
   counts.live_bytes += bytes;
   counts.peak_bytes = std::max(counts.peak_bytes, counts.live_bytes);
   counts.largest_bytes = std::max(counts.largest_bytes, bytes);
 }
 
 void count_download(std::size_t size) {
-  const std::scoped_lock lock(go_between.mutex);
-  go_between.counts.downloaded_bytes += static_cast<std::int64_t>(size);
+  const std::scoped_lock lock(spy_state.mutex);
+  spy_state.counts.downloaded_bytes += static_cast<std::int64_t>(size);
 }
 
 void count_reference(cl_mem buffer, int change) {
-  const std::scoped_lock lock(go_between.mutex);
-  LiveBuffer& live = go_between.buffers.at(buffer);
+  const std::scoped_lock lock(spy_state.mutex);
+  LiveBuffer& live = spy_state.buffers.at(buffer);
   live.references += change;
   if (live.references == 0) {
-    go_between.counts.live_bytes -= live.bytes;
-    go_between.buffers.erase(buffer);
+    spy_state.counts.live_bytes -= live.bytes;
+    spy_state.buffers.erase(buffer);
   }
 }
 
 }  // namespace
 
-Driver::Driver(Behaviour behaviour) {
-  go_between.behaviour = std::move(behaviour);
-  go_between.counts = {.live_bytes = go_between.counts.live_bytes};
+OpenClSpy::OpenClSpy(Behaviour behaviour) {
+  spy_state.behaviour = std::move(behaviour);
+  spy_state.counts = {.live_bytes = spy_state.counts.live_bytes};
 }
 
-Driver::~Driver() {
-  go_between.behaviour = {};
+OpenClSpy::~OpenClSpy() {
+  spy_state.behaviour = {};
 }
 
-Driver::Counts Driver::counts() {
-  const std::scoped_lock lock(go_between.mutex);
-  return go_between.counts;
+OpenClSpy::Counts OpenClSpy::counts() {
+  const std::scoped_lock lock(spy_state.mutex);
+  return spy_state.counts;
 }
 
 }  // namespace millrace::test
@@ -89,7 +89,7 @@ Driver::Counts Driver::counts() {
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void* value,
                        size_t* true_size) {
   const cl_int status = REAL(clGetDeviceInfo)(device, name, size, value, true_size);
-  if (millrace::test::go_between.behaviour.as_gpu && value != nullptr) {
+  if (millrace::test::spy_state.behaviour.as_gpu && value != nullptr) {
     if (name == CL_DEVICE_TYPE) {
       *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
     } else if (name == CL_DEVICE_HOST_UNIFIED_MEMORY) {
@@ -125,7 +125,7 @@ cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void* pa
                            const cl_event* after, cl_event* event) {
   static constexpr cl_ulong all_ones = ~cl_ulong{0};
   // A buffer is first touched in bytes. What must be zero is filled in words.
-  const bool poisons = millrace::test::go_between.behaviour.poison && pattern_size == 1;
+  const bool poisons = millrace::test::spy_state.behaviour.poison && pattern_size == 1;
   UNLESS_FAILED(clEnqueueFillBuffer, queue, buffer, poisons ? &all_ones : pattern, pattern_size,
                 offset, size, waits, after, event);
 }

@@ -1,4 +1,4 @@
-#include "libtiff_judge.hpp"
+#include "libtiff_oracle.hpp"
 #include "tests/support/catch.hpp"
 
 namespace millrace::test {

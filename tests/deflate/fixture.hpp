@@ -23,15 +23,15 @@ struct DeflatedTile {
   bool operator==(const DeflatedTile&) const = default;
 };
 
-struct RigOptions {
+struct DeflateOptions {
   bool sift = false;
   std::optional<std::int64_t> group_items;
 };
 
 /// A Deflater on the test device, with all that it needs.
-class Rig {
+class DeflateFixture {
  public:
-  Rig(const TileFormat& format, Size largest_chunk, const RigOptions& options = {});
+  DeflateFixture(const TileFormat& format, Size largest_chunk, const DeflateOptions& options = {});
 
   /// Also checks that nothing was written past the stated worst case.
   std::vector<DeflatedTile> deflate(const Picture& chunk);
@@ -57,7 +57,7 @@ std::vector<ByteString> predicted_tiles(const Picture& picture, Size tile);
 /// Deflates a picture as one chunk, and checks that zlib and libdeflate both inflate each stream to
 /// the host's predicted bytes.
 std::vector<DeflatedTile> deflate_and_check(const Picture& picture, Size tile,
-                                            const RigOptions& options = {});
+                                            const DeflateOptions& options = {});
 
 /// The total size of a picture's tiles for each value of the `encoder` key.
 struct EncodedSizes {

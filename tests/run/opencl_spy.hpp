@@ -6,14 +6,14 @@
 
 namespace millrace::test {
 
-/// Stands between Millrace and the real OpenCL driver while it lives. It counts buffers for itself,
-/// so it is a check on the ledger, and it fails calls, which PoCL never does.
-class Driver {
+/// Intercepts Millrace's calls of OpenCL while it lives. It counts buffers independently, as a
+/// check on the ledger, and it can fail calls, which PoCL never does.
+class OpenClSpy {
  public:
   struct Call {
     std::string_view name;
     std::int64_t number = 0;      ///< Counts the calls that can fail, from 0.
-    std::int64_t live_bytes = 0;  ///< Of all buffers, with the one that this call would make.
+    std::int64_t live_bytes = 0;  ///< All buffers, including the one that this call would make.
   };
 
   struct Behaviour {
@@ -35,10 +35,10 @@ class Driver {
   static constexpr int no_memory = -4;
   static constexpr int lost_queue = -36;
 
-  explicit Driver(Behaviour behaviour);
-  Driver(const Driver&) = delete;
-  Driver& operator=(const Driver&) = delete;
-  ~Driver();
+  explicit OpenClSpy(Behaviour behaviour);
+  OpenClSpy(const OpenClSpy&) = delete;
+  OpenClSpy& operator=(const OpenClSpy&) = delete;
+  ~OpenClSpy();
 
   static Counts counts();
 };

@@ -11,12 +11,12 @@
 namespace millrace::test {
 
 /// One input, and an engine that keeps its kernels from run to run.
-struct Workbench {
-  explicit Workbench(const Picture& picture, const OutputFormat& format = {.tile_px = 32}) {
+struct EngineFixture {
+  explicit EngineFixture(const Picture& picture, const OutputFormat& format = {.tile_px = 32}) {
     write_picture(folder / "in.tif", picture, format);
   }
 
-  /// Its output is float32, so that no rounding hides a difference.
+  /// Builds a job whose output is float32, so that no rounding hides a difference.
   Job job(const std::vector<std::string>& stages, Job made = {}) const {
     made.input(folder / "in.tif").output(folder / "out.tif");
     made.output_option("type", "float32").output_option("tile", "16");
@@ -27,7 +27,8 @@ struct Workbench {
     return made;
   }
 
-  /// For a run that must succeed. It takes the output away, so that the next run must write one.
+  /// Reads the output of a run that must have succeeded. It then removes the file, so that the next
+  /// run must write its own.
   Picture take_output(const Report& report) const {
     if (report.error) {
       FAIL(report.error->what());
