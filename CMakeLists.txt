@@ -5,6 +5,7 @@ project(millrace VERSION 0.1.0 LANGUAGES CXX
 option(MILLRACE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_WERROR "Treat compiler warnings as errors" OFF)
 option(MILLRACE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(MILLRACE_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(MILLRACE_FUZZ "Build the fuzzer, with the sanitizers; needs clang" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

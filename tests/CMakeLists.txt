@@ -8,6 +8,16 @@ target_link_libraries(millrace_test_pictures PUBLIC millrace_formats Catch2::Cat
 add_library(millrace_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
 millrace_configure(millrace_consumer)
 
+add_library(millrace_tbb_synchronisation OBJECT EXCLUDE_FROM_ALL support/tbb_synchronisation.cpp)
+millrace_configure(millrace_tbb_synchronisation)
+target_link_libraries(millrace_tbb_synchronisation PUBLIC TBB::tbb ${CMAKE_DL_LIBS})
+
+# The programs whose tests use several threads. CTest gives them the label "concurrent".
+set(concurrent_programs api exec memory run)
+add_custom_target(concurrent_tests)
+# The programs that have tests tagged [real-files].
+set(real_file_programs deflate formats)
+
 # millrace_tests(NAME USES target...) makes the program NAME_tests from the folder NAME.
 function(millrace_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 tests "" "" USES)
@@ -15,7 +25,29 @@ function(millrace_tests name)
   add_executable(${name}_tests ${sources})
   millrace_configure(${name}_tests)
   target_link_libraries(${name}_tests PRIVATE Catch2::Catch2WithMain ${tests_USES})
-  add_test(NAME ${name} COMMAND ${name}_tests)
+  # Optimising the tests would take longer than running them.
+  target_compile_options(${name}_tests PRIVATE $<$<CONFIG:Release>:-O0>)
+
+  set(selection "~[.]")
+  if(name IN_LIST real_file_programs)
+    # Catch2 2 cannot skip a test, so these run apart, and CTest looks for their warning.
+    string(APPEND selection "~[real-files]")
+    add_test(NAME ${name}_real_files COMMAND ${name}_tests "[real-files]")
+    set_tests_properties(${name}_real_files PROPERTIES
+      SKIP_REGULAR_EXPRESSION "skipped: MILLRACE_TEST_DATA"
+      ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)
+  endif()
+  if(MILLRACE_SANITIZE_THREADS)
+    # The contract tests vary the kernels, and use the threads as every other run does.
+    string(APPEND selection "~[contract]")
+    target_link_libraries(${name}_tests PRIVATE millrace_tbb_synchronisation)
+  endif()
+  # Catch2 3 would choose a new seed for each run.
+  add_test(NAME ${name} COMMAND ${name}_tests ${selection} --min-duration 3 --rng-seed 0)
+  if(name IN_LIST concurrent_programs)
+    set_tests_properties(${name} PROPERTIES LABELS concurrent)
+    add_dependencies(concurrent_tests ${name}_tests)
+  endif()
 endfunction()
 
 millrace_tests(run USES millrace_api millrace_test_pictures ${CMAKE_DL_LIBS})

@@ -39,6 +39,19 @@ install_build_packages() {
     ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd zlib1g-dev
 }
 
+install_lint_packages() {
+  install_build_packages
+  install_packages catch2 clang-format-19 clang-tidy-22 git python3-venv shellcheck
+}
+
+# Runs the unit tests of a build on every core, and lists the slowest cases.
+#
+#   unit_tests BUILD [CTEST_OPTION]...
+unit_tests() {
+  ctest --test-dir "$@" --output-on-failure --no-tests=error --parallel "$(nproc)"
+  sed -n '/^[0-9.]* s: /p' "$1/Testing/Temporary/LastTest.log" | sort -rn | sed -n 1,10p
+}
+
 # Runs tests/system on every core. The arguments go to pytest.
 system_tests() {
   install_packages gdal-bin libtiff-tools libvips-tools locales python3-gdal python3-jsonschema \
@@ -47,5 +60,6 @@ system_tests() {
     libavif-bin libjxl-tools libopenjp2-tools python3-brotli \
     chromium chromium-driver curl python3-prometheus-client python3-selenium
   # Debian's packages belong to Debian's Python, which need not be the first on the PATH.
-  /usr/bin/python3 -m pytest tests/system --quiet --numprocesses="$(nproc)" "$@"
+  /usr/bin/python3 -m pytest tests/system --quiet --numprocesses="$(nproc)" \
+    --durations=25 --durations-min=3 "$@"
 }
