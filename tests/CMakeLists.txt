@@ -5,8 +5,9 @@ millrace_configure(millrace_test_pictures)
 target_link_libraries(millrace_test_pictures PUBLIC millrace_formats Catch2::Catch2)
 
 # The consumer is a project of its own, which consumer/check builds. This target is for the linter.
-add_library(millrace_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
+add_library(millrace_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp consumer/filter_buffer.cpp)
 millrace_configure(millrace_consumer)
+set_target_properties(millrace_consumer PROPERTIES UNITY_BUILD OFF)
 
 add_library(millrace_tbb_synchronisation OBJECT EXCLUDE_FROM_ALL support/tbb_synchronisation.cpp)
 millrace_configure(millrace_tbb_synchronisation)
@@ -51,7 +52,7 @@ function(millrace_tests name)
 endfunction()
 
 millrace_tests(run USES millrace_api millrace_test_pictures ${CMAKE_DL_LIBS})
-millrace_tests(api USES millrace_api)
+millrace_tests(api USES millrace_api millrace_test_pictures)
 millrace_tests(core USES millrace_core)
 millrace_tests(deflate USES millrace_device millrace_test_pictures z)
 millrace_tests(device USES millrace_device)

@@ -7,7 +7,9 @@
 #include "batch/engine.hpp"
 #include "batch/items.hpp"
 #include "core/error.hpp"
+#include "formats/array.hpp"
 #include "job/request.hpp"
+#include "plan/bound_job.hpp"
 #include "stages/builtin.hpp"
 
 namespace millrace {
@@ -23,6 +25,36 @@ void assign(job::Request::Settings& settings, const std::string& key,
   std::erase_if(settings, [&](const Setting& setting) { return setting.first == key; });
   for (const std::string& value : values) {
     settings.emplace(settings.begin() + place++, key, value);
+  }
+}
+
+// Messages and reports give these names in place of an array's path.
+
+constexpr const char* output_array_name = "<output array>";
+
+std::string input_array_name(const std::string& input) {
+  return input.empty() ? "<input array>" : fmt::format("<input array {}>", input);
+}
+
+void check_arrays(const job::Request& request) {
+  for (const auto& [name, array] : request.input_arrays) {
+    formats::check_array(input_array_name(name), array);
+  }
+  if (!request.output_region) {
+    return;
+  }
+  const auto& [output, offset] = *request.output_region;
+  formats::check_output_array(output_array_name, output);
+  if (std::min({offset.x, offset.y, offset.plane}) < 0 ||
+      std::max({offset.x, offset.y, offset.plane}) > max_side_px) {
+    fail(ErrorKind::job, "{}: its offset, {},{} in plane {}, lies outside the result",
+         output_array_name, offset.x, offset.y, offset.plane);
+  }
+  for (const auto& [name, array] : request.input_arrays) {
+    if (formats::may_overlap(array, output)) {
+      fail(ErrorKind::job, "{} overlaps {} in memory; write to a separate array", output_array_name,
+           input_array_name(name));
+    }
   }
 }
 
@@ -72,6 +104,17 @@ Job& Job::input(const std::filesystem::path& path) {
 
 Job& Job::input(const std::string& name, const std::filesystem::path& path) {
   assign(state_->request.inputs, name, {path});
+  state_->request.input_arrays.erase(name);
+  return *this;
+}
+
+Job& Job::input(const InputArray& array) {
+  return input("", array);
+}
+
+Job& Job::input(const std::string& name, const InputArray& array) {
+  input(name, input_array_name(name));
+  state_->request.input_arrays[name] = array;
   return *this;
 }
 
@@ -80,6 +123,7 @@ Job& Job::inputs(const std::vector<std::filesystem::path>& paths) {
   assign(state_->request.inputs, "",
          paths.empty() ? std::vector<std::string>{""}
                        : std::vector<std::string>(paths.begin(), paths.end()));
+  state_->request.input_arrays.erase("");
   return *this;
 }
 
@@ -95,6 +139,13 @@ Job& Job::stage(const std::string& yaml) {
 
 Job& Job::output(const std::filesystem::path& path) {
   state_->request.output = path;
+  state_->request.output_region.reset();
+  return *this;
+}
+
+Job& Job::output(const OutputArray& array, const ArrayOffset& offset) {
+  state_->request.output = output_array_name;
+  state_->request.output_region = {array, offset};
   return *this;
 }
 
@@ -134,6 +185,11 @@ struct Engine::State {
 
   Report run(const Job::State& job, Phase phase, const Observer& observer) {
     try {
+      check_arrays(job.request);
+      if ((job.request.output_region || !job.request.input_arrays.empty()) &&
+          (phase != Phase::whole || job.portion.resume != job::Portion::Resume::nothing)) {
+        fail(ErrorKind::job, "a job with an array cannot be resumed or sharded; use files instead");
+      }
       job::Portion portion = job.portion;
       portion.phase = phase;
       portion.shard = job.shard ? job::read_shard(*job.shard) : Shard{};
@@ -168,6 +224,32 @@ Report Engine::measure(const Job& job, const Observer& observer) {
 
 Report Engine::merge(const Job& job, const Observer& observer) {
   return state_->run(*job.state_, Phase::merge, observer);
+}
+
+ArrayShape Engine::result_shape(const Job& job) {
+  job::Request request = job.state_->request;
+  request.output_region.reset();
+  check_arrays(request);
+  request.output = output_array_name;
+  request.output_region.emplace();
+  const job::Job checked = batch::find_batch(request, state_->registry).job(0);
+  plan::BoundJob bound(checked);
+
+  const auto shape_at = [&](std::int64_t plane) {
+    const std::shared_ptr<const plan::Description> description = bound.description(plane);
+    const ImageInfo& info = description->outputs.front();
+    return ArrayShape{info.size.width, info.size.height, info.bands, info.type,
+                      bound.planes().count};
+  };
+  const ArrayShape shape = shape_at(0);
+  for (const plan::PlaneRange& planes : bound.plane_ranges()) {
+    if (shape_at(planes.first) != shape) {
+      fail(ErrorKind::job,
+           "planes 0 and {} of the result differ in shape; choose one with the input option `page`",
+           planes.first);
+    }
+  }
+  return shape;
 }
 
 }  // namespace millrace

@@ -62,9 +62,13 @@ class Engine::BatchRun {
       job::Job job = batch_.job(index);
       item = listed_item(batch_, index);
       fail_if_cancelled(stop_.get_token());
-      remove_leftovers(item.outputs, job.outputs.front().sandbox.get());
+      if (job.array_output() == nullptr) {
+        remove_leftovers(item.outputs, job.outputs.front().sandbox.get());
+      }
       // Provenance is taken before any pixel is read, so an input that changes meanwhile is rerun.
-      job.provenance = storage::provenance_of(batch_.recipe(), job.input_paths()).value_or("");
+      if (!job.has_arrays()) {
+        job.provenance = storage::provenance_of(batch_.recipe(), job.input_paths()).value_or("");
+      }
       if (can_skip(job, batch_.files_written(index))) {
         thread_budget_.skip();
         item.status = Report::Status::skipped;

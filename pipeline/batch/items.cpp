@@ -56,7 +56,8 @@ job::Batch find_batch(const job::Request& request, const graph::Registry& regist
                       const formats::DriverTable& drivers) {
   const auto count_planes = [&](const job::Input& input) -> std::int64_t {
     try {
-      return drivers.open({input.path, input.sandbox}, input.reading)->planes().count;
+      return input.array ? input.array->shape.planes
+                         : drivers.open({input.path, input.sandbox}, input.reading)->planes().count;
     } catch (const Error&) {
       return 1;  // The item's run will report the error.
     }

@@ -168,7 +168,9 @@ void OutputFiles::publish_files(std::int64_t plane, bool is_last) {
   for (const std::size_t index : complete) {
     const job::Output& output = job_.outputs[index];
     writers_[index]->publish();
-    formats::remove_sidecars({output.path_of(bound_.page_number(plane)), output.sandbox});
+    if (!output.region) {
+      formats::remove_sidecars({output.path_of(bound_.page_number(plane)), output.sandbox});
+    }
     writers_[index].reset();
   }
 }

@@ -4,11 +4,10 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include "core/sample_type.hpp"
+
+#include "millrace/array.hpp"
 
 namespace millrace {
-
-enum class SampleType { uint8, int8, uint16, int16, uint32, int32, float32, float64 };
 
 struct SampleTraits {
   SampleType type;

@@ -25,6 +25,13 @@ void check_level(const storage::File& file, int level, std::int64_t count) {
   }
 }
 
+void check_full_size(const storage::File& file, int level, std::string_view format) {
+  if (level != 0) {
+    file.fail("there is no level {}; a {} is read at its full size only, so use a `resize` stage",
+              level, format);
+  }
+}
+
 std::int64_t rows_per_block(const ImageInfo& info) {
   const std::int64_t row_bytes = info.size.width * info.pixel_bytes();
   return std::clamp<std::int64_t>(512 * kib / row_bytes, 1, info.size.height);

@@ -6,6 +6,7 @@
 #include <span>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/blocks.hpp"
@@ -165,6 +166,9 @@ void check_limits(const storage::File& file, const ImageInfo& info);
 
 /// Throws ErrorKind::file unless `level` is one of the file's `count` levels.
 void check_level(const storage::File& file, int level, std::int64_t count);
+
+/// Throws ErrorKind::file unless `level` is 0, for a format whose levels are not read.
+void check_full_size(const storage::File& file, int level, std::string_view format);
 
 /// The height of a full-width block of about 512 KiB: at least one row, and at most all.
 std::int64_t rows_per_block(const ImageInfo& info);

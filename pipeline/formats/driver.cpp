@@ -7,6 +7,7 @@
 #include <array>
 
 #include "core/text.hpp"
+#include "formats/jpeg2000/driver.hpp"
 #include "formats/tiff/driver.hpp"
 #include "formats/vips/driver.hpp"
 #include "formats/vips/loaders.hpp"
@@ -24,7 +25,7 @@ const DriverTable& builtin_drivers() {
       vips::reader("GIF"),
       vips::reader("BMP"),
       vips::reader("HEIF"),
-      vips::reader("JPEG 2000"),
+      jpeg2000::driver(),
       vips::reader("JPEG XL"),
       vips::writer("PNG"),
       vips::writer("JPEG"),

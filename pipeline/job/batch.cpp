@@ -357,6 +357,10 @@ std::string role_of(const std::vector<Output>& outputs, std::size_t index, std::
 
 Batch::Batch(JobTemplate job_template, const FileQueries& queries)
     : template_(std::move(job_template)), items_(ItemFinder(template_, queries).find()) {
+  if (template_.job.array_output() != nullptr && items_.size() > 1) {
+    refuse({template_.job.inputs.front().place},
+           "an output array takes one image, but the input names {} files", items_.size());
+  }
   check_outputs(template_, items_);
 }
 

@@ -23,6 +23,11 @@ std::vector<std::filesystem::path> Job::input_paths() const {
   return paths;
 }
 
+bool Job::has_arrays() const {
+  return array_output() != nullptr ||
+         std::ranges::any_of(inputs, [](const Input& input) { return input.array.has_value(); });
+}
+
 bool Job::syncs() const {
   return std::ranges::any_of(outputs, [](const Output& output) { return output.format.sync; });
 }

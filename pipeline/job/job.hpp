@@ -45,6 +45,8 @@ struct Input {
   Scaling scaling;
   /// Where the file, and any that it names, must lie. Null if they may lie anywhere.
   std::shared_ptr<const PathSandbox> sandbox;
+  /// The pixels, if they are in memory. `path` is then only a name for messages.
+  std::optional<InputArray> array;
 };
 
 /// The number of an image in a job. The inputs come first, then the result of each stage.
@@ -57,6 +59,12 @@ struct Stage {
   std::optional<ImageIndex> from;  ///< Empty for a stage that generates its image.
   std::string name;                ///< The `as` key, or empty. Names are unique in a job.
   std::string place;
+};
+
+/// An array that takes the region of a result that starts at `offset`.
+struct ArrayRegion {
+  OutputArray array;  ///< With null data, the region is the whole result, and is only described.
+  ArrayOffset offset;
 };
 
 struct Output {
@@ -74,6 +82,8 @@ struct Output {
   std::vector<std::string> path_pieces;
   /// Where the file must lie. Null if it may lie anywhere.
   std::shared_ptr<const PathSandbox> sandbox;
+  /// Where the pixels go, if that is memory. `path` is then only a name for messages.
+  std::optional<ArrayRegion> region;
 
   bool is_by_page() const { return !path_pieces.empty(); }
   std::filesystem::path path_of(std::int64_t page) const;
@@ -130,6 +140,12 @@ struct Job {
   std::vector<std::filesystem::path> input_paths() const;
   /// Whether any output must reach the disk before it counts as written.
   bool syncs() const;
+  /// Whether an input or the output is in memory. Such a job leaves no record for a later resume.
+  bool has_arrays() const;
+  /// The region of a job that writes to memory, which is then its only output. Otherwise null.
+  const ArrayRegion* array_output() const {
+    return !outputs.empty() && outputs.front().region ? &*outputs.front().region : nullptr;
+  }
 };
 
 }  // namespace millrace::job

@@ -320,6 +320,15 @@ void read_inputs(const Node& root, const Request& request, ImageNames& images,
              "\"{{dir}}/{{stem}}_{}.tif\"",
              in_quotes(input.name), input.name);
     }
+    for (const auto& [name, array] : request.input_arrays) {
+      if (name == input.name || (name.empty() && job_template.inputs.size() == 1)) {
+        if (job_template.inputs.back().size() > 1) {
+          refuse(input_flag, "the input {} is given twice, once as an array",
+                 in_quotes(input.name));
+        }
+        input.array = array;
+      }
+    }
     images.add(input.name, entry.keys.place);
     job_template.recipe += recipe_of("input " + input.name, entry.keys);
   }
@@ -362,6 +371,25 @@ std::optional<Stage> srgb_stage(const graph::Registry& registry) {
   stage.arguments.set("intent", std::string("perceptual"));
   stage.arguments.set("implicit", true);
   return stage.definition != nullptr ? std::optional(stage) : std::nullopt;
+}
+
+/// Sends the job's one output to an array. A final `crop` stage cuts out the array's region, so
+/// that the planner computes no more than that.
+void send_to_array(const Request& request, const graph::Registry& registry, Job& job) {
+  const ArrayRegion& region = *request.output_region;
+  Output& output = job.outputs.front();
+  output.region = region;
+  output.format = {.sync = false};
+  if (region.array.data == nullptr) {
+    return;
+  }
+  Stage crop{.definition = registry.find("crop"), .from = output.from, .place = *request.output};
+  crop.arguments.set("x", static_cast<double>(region.offset.x));
+  crop.arguments.set("y", static_cast<double>(region.offset.y));
+  crop.arguments.set("width", static_cast<double>(region.array.shape.width));
+  crop.arguments.set("height", static_cast<double>(region.array.shape.height));
+  output.from = job.inputs.size() + job.stages.size();
+  job.stages.push_back(std::move(crop));
 }
 
 /// Checks the version before the keys, since a later version may have keys that this one lacks.
@@ -427,6 +455,9 @@ Batch check_batch(const Request& request, const graph::Registry& registry,
     refuse({request.label}, "there is no input; add \"input: PATH\" or -i PATH");
   }
   read_outputs(root, request, images, job_template);
+  if (request.output_region) {
+    send_to_array(request, registry, job);
+  }
   job.to_srgb = srgb_stage(registry);
   job.resources = read_resources(read_map(section(root, "resources")), request.resources);
   job_template.recipe += recipe_of(job.stages, job.resources);

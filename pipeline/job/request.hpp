@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -30,6 +31,11 @@ struct Request {
   Settings output_options;                      ///< -O
   Settings variables;                           ///< --set
   Settings resources;                           ///< Resource flags, by their keys in a job file.
+
+  /// The inputs that are in memory, by their names in `inputs`, which gives each a stand-in path.
+  std::map<std::string, InputArray> input_arrays;
+  /// The output, if it is in memory. `output` gives it a stand-in path.
+  std::optional<ArrayRegion> output_region;
 
   /// Set only by a server. Paths that the sandbox does not trust are relative to its root.
   std::shared_ptr<const RequestSandbox> sandbox;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "formats/array.hpp"
 #include "formats/metadata/selection.hpp"
 #include "job/paths.hpp"
 #include "plan/inputs.hpp"
@@ -70,7 +71,7 @@ std::optional<std::vector<std::int64_t>> pair_planes(const Planes& leading, cons
 }
 
 CheckedPath spool_folder_of(const job::Job& job) {
-  if (job.outputs.empty()) {
+  if (job.outputs.empty() || job.array_output() != nullptr) {
     return {std::filesystem::temp_directory_path(), nullptr};
   }
   const job::Output& output = job.outputs.front();
@@ -109,14 +110,19 @@ Description describe_outputs(const job::Job& job, const std::vector<ImageInfo>& 
 }  // namespace
 
 BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::DriverTable& drivers)
-    : job_(job), caps_(caps), drivers_(drivers), spool_folder_(spool_folder_of(job)) {
+    : job_(job),
+      caps_(caps),
+      drivers_(job.array_output() ? drivers.with(formats::array_driver(job.array_output()->array))
+                                  : drivers),
+      spool_folder_(spool_folder_of(job)) {
   const job::Input* leading = nullptr;
   for (const job::Input& input : job.inputs) {
     ReadOptions options = input.reading;
     options.spool_folder = spool_folder();
     options.host_budget_bytes = host_budget_bytes(job.resources, caps);
-    const Planes& planes =
-        datasets_.emplace_back(drivers.open({input.path, input.sandbox}, options))->planes();
+    datasets_.push_back(input.array ? formats::open_array(input.path, *input.array, options)
+                                    : drivers.open({input.path, input.sandbox}, options));
+    const Planes& planes = datasets_.back()->planes();
     if (input.page && *input.page >= planes.count) {
       fail(ErrorKind::job, "{}: page is {}, but the last plane of {} is {}, counted from 0",
            input.place, *input.page, input.path.string(), planes.count - 1);
@@ -140,6 +146,23 @@ BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::D
            input.path.string(), planes_text(planes), leading->path.string(), planes_text(planes_));
     }
     paired_pages_[index] = std::move(*pages);
+  }
+
+  if (job.array_output() != nullptr && job.array_output()->array.data != nullptr) {
+    select_planes(job.outputs.front());
+  }
+}
+
+void BoundJob::select_planes(const job::Output& output) {
+  const std::int64_t count = output.region->array.shape.planes;
+  first_plane_ = output.region->offset.plane;
+  if (first_plane_ + count > planes_.count) {
+    fail(ErrorKind::job,
+         "{}: it ends at plane {}, but the result's last plane is {}, counted from 0",
+         output.path.string(), first_plane_ + count - 1, planes_.count - 1);
+  }
+  if (count < planes_.count) {
+    planes_ = {count};
   }
 }
 
@@ -214,6 +237,7 @@ void BoundJob::close_plane() {
 }
 
 std::int64_t BoundJob::page_of(std::size_t input, std::int64_t plane) const {
+  plane += first_plane_;
   const std::int64_t paired = paired_pages_[input].empty() ? plane : paired_pages_[input][plane];
   return job_.inputs[input].page.value_or(datasets_[input]->planes().count == 1 ? 0 : paired);
 }

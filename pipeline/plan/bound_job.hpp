@@ -33,7 +33,7 @@ class BoundJob {
  public:
   using Sources = std::vector<std::shared_ptr<const formats::BlockSource>>;
 
-  /// `job` and `drivers` must outlive this object. Throws ErrorKind::job for a page that is not
+  /// `job` must outlive this object. Throws ErrorKind::job for a page that is not
   /// there, and for stacks that do not pair.
   explicit BoundJob(const job::Job& job, const EngineCaps& caps = {},
                     const formats::DriverTable& drivers = formats::builtin_drivers());
@@ -77,12 +77,16 @@ class BoundJob {
   void check_inputs_unchanged() const;
 
  private:
+  /// Keeps only the planes that an output array takes.
+  void select_planes(const job::Output& output);
+
   const job::Job& job_;
   EngineCaps caps_;
-  const formats::DriverTable& drivers_;
+  formats::DriverTable drivers_;
   CheckedPath spool_folder_;
   std::vector<std::unique_ptr<formats::Dataset>> datasets_;
   Planes planes_;
+  std::int64_t first_plane_ = 0;  ///< An output array may leave out the inputs' earlier planes.
   /// Each input's page for each plane of the job. A list is empty where the two are the same.
   std::vector<std::vector<std::int64_t>> paired_pages_;
   std::vector<PlaneRange> ranges_;

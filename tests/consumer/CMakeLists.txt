@@ -16,3 +16,6 @@ endif()
 
 add_executable(consumer main.cpp)
 target_link_libraries(consumer PRIVATE millrace::millrace)
+
+add_executable(filter_buffer filter_buffer.cpp)
+target_link_libraries(filter_buffer PRIVATE millrace::millrace)

@@ -4,7 +4,6 @@
 #include <iterator>
 
 #include "core/units.hpp"
-#include "formats/jpeg2000/source.hpp"
 #include "formats/metadata/bytes.hpp"
 #include "formats/vips/library.hpp"
 
@@ -90,11 +89,6 @@ constexpr std::array loaders{
            .applies_orientation = true,
            .held_bytes_per_sample = 8,
            .fixed_bytes = 32 * mib},
-    Loader{.name = "JPEG 2000",
-           .extensions = {".jp2", ".j2k"},
-           .operation = "jp2kload_source",
-           .recognises = jpeg2000::recognises,
-           .open = jpeg2000::open_image},
     Loader{.name = "JPEG XL",
            .extensions = {".jxl"},
            .operation = "jxlload_source",
@@ -110,7 +104,7 @@ constexpr std::array loaders{
 
 std::vector<std::string> find_untrusted_loaders() {
   start_library();
-  std::vector<const char*> operations{slide_loader};
+  std::vector<const char*> operations{slide_loader, jpeg_2000_loader};
   std::ranges::transform(loaders, std::back_inserter(operations), &Loader::operation);
   std::vector<std::string> names;
   for (const char* operation : operations) {

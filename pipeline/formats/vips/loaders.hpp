@@ -14,7 +14,7 @@
 
 namespace millrace::formats::vips {
 
-/// A format other than TIFF. Most are read by libvips, once `inspect` has passed the file.
+/// A format that libvips reads, once `inspect` has passed the file.
 struct Loader {
   std::string_view name;
   std::array<std::string_view, 4> extensions;
@@ -22,11 +22,7 @@ struct Loader {
   const char* operation;
   /// Whether the first bytes of a file are this format's.
   bool (*recognises)(std::string_view start);
-  Inspection (*inspect)(const storage::File& file) = [](const storage::File&) {
-    return Inspection();
-  };
-  /// Opens the file without libvips, if this is not null.
-  std::unique_ptr<Dataset> (*open)(storage::File file, const ReadOptions& options) = nullptr;
+  Inspection (*inspect)(const storage::File& file);
   bool has_frames = false;  ///< libvips can count the file's frames, and load any of them.
   /// Opens the frames of a format in which each is drawn over the one before.
   OpenFrames open_frames = nullptr;
@@ -43,6 +39,8 @@ const Loader* find_loader(const storage::File& file);
 const Loader& loader_named(std::string_view name);
 
 constexpr const char* slide_loader = "openslideload";
+/// The JPEG 2000 driver calls OpenJPEG itself, and trusts it as far as libvips does.
+constexpr const char* jpeg_2000_loader = "jp2kload_source";
 
 /// A loader's name as ReadOptions has it: "jxl" for "jxlload".
 std::string short_name(std::string_view operation);

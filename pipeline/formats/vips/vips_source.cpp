@@ -167,13 +167,7 @@ class VipsDataset final : public Dataset {
 std::unique_ptr<Dataset> open_image(storage::File file, const Loader& loader,
                                     const ReadOptions& options) {
   check_allowed(file, loader.operation, options);
-  if (options.level != 0) {
-    file.fail("there is no level {}; a {} is read at its full size only, so use a `resize` stage",
-              options.level, loader.name);
-  }
-  if (loader.open != nullptr) {
-    return loader.open(std::move(file), options);
-  }
+  check_full_size(file, options.level, loader.name);
   start_library();
   if (vips_type_find("VipsOperation", loader.operation) == 0) {
     file.fail("the installed libvips cannot read {} (it has no {}); install its module for that",

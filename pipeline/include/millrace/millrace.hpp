@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "millrace/array.hpp"
 #include "millrace/error.hpp"
 #include "millrace/export.hpp"
 #include "millrace/observer.hpp"
@@ -44,6 +45,25 @@ class MILLRACE_API Job {
   Job& shard(int index, int count);                                 ///< --shard INDEX/COUNT
   Job& keep_parts(bool after_merge = true);                         ///< --keep-parts
 
+  /// Takes an input from the caller's memory, in place of a file. The samples are read where they
+  /// are, so they must stay valid and unchanged while the job runs.
+  ///
+  /// An array is a measurement, and three bands are RGB. With `input_option("kind", "picture")`,
+  /// the last of two or four bands is alpha. Several planes are a stack along z. A job with an
+  /// array cannot be resumed or sharded.
+  Job& input(const InputArray& array);
+  Job& input(const std::string& name, const InputArray& array);
+
+  /// Writes a region of the result to the caller's memory, in place of the job's one output file.
+  /// The region starts at `offset`, and has the array's width, height and planes. Only the region
+  /// is computed, and its pixels are exactly those of the whole result.
+  ///
+  /// The array must have the result's bands and type, which Engine::result_shape() gives. Its range
+  /// of addresses must not overlap an input array's. Output options that choose values, such as
+  /// `type` and `nodata`, apply, and those that choose a file's encoding are ignored. After a
+  /// failed run, any part of the array may have been written.
+  Job& output(const OutputArray& array, const ArrayOffset& offset = {});
+
  private:
   friend class Engine;
   struct State;
@@ -70,9 +90,15 @@ class MILLRACE_API Engine {
   /// Report::error, not thrown. Several threads may call this at once; a run waits while others
   /// hold the memory that it needs.
   [[nodiscard]] Report run(const Job& job, const Observer& observer = {});
-  /// The same for `millrace measure` and `millrace merge`, before and after the shards of a job.
+  /// As run(), but for `millrace measure` and `millrace merge`, which come before and after the
+  /// shards of a job.
   [[nodiscard]] Report measure(const Job& job, const Observer& observer = {});
   [[nodiscard]] Report merge(const Job& job, const Observer& observer = {});
+
+  /// The shape of the array that would hold the job's whole result. The job needs no output, and
+  /// may not have several. This reads only headers, and opens no device. Throws Error if the job
+  /// is wrong, or if its planes differ in shape.
+  ArrayShape result_shape(const Job& job);
 
  private:
   struct State;

@@ -1,4 +1,4 @@
-#include "formats/jpeg2000/source.hpp"
+#include "formats/jpeg2000/driver.hpp"
 
 #include <openjpeg.h>
 #include <unistd.h>
@@ -18,7 +18,7 @@
 #include "formats/dataset.hpp"
 #include "formats/jpeg2000/description.hpp"
 #include "formats/metadata/bytes.hpp"
-#include "formats/vips/inspection.hpp"
+#include "formats/vips/loaders.hpp"
 
 namespace millrace::formats::jpeg2000 {
 namespace {
@@ -286,9 +286,9 @@ class StripSource final : public BlockSource {
   std::shared_ptr<const DescribedFile> described_;
 };
 
-class Jpeg2000File final : public Dataset {
+class Jpeg2000Dataset final : public Dataset {
  public:
-  Jpeg2000File(DescribedFile described, ReadOptions options)
+  Jpeg2000Dataset(DescribedFile described, ReadOptions options)
       : described_(std::make_shared<const DescribedFile>(std::move(described))),
         options_(std::move(options)) {}
 
@@ -306,17 +306,30 @@ class Jpeg2000File final : public Dataset {
   Planes planes_;
 };
 
+class Jpeg2000Driver final : public Driver {
+ public:
+  Jpeg2000Driver()
+      : Driver({.name = std::string(format_name), .input_extensions = {".jp2", ".j2k"}}) {}
+
+  bool recognises(const OpenRequest& request) const override {
+    const std::string_view start = request.first_bytes;
+    return part_of(start, 4).starts_with("jP  ") || start.starts_with(codestream_start);
+  }
+
+  std::unique_ptr<Dataset> open(OpenRequest request) const override {
+    vips::check_allowed(request.file, vips::jpeg_2000_loader, request.options);
+    check_full_size(request.file, request.options.level, format_name);
+    Description description = describe(request.file, request.options);
+    description.header.layout = layout_of(description);
+    return std::make_unique<Jpeg2000Dataset>(
+        DescribedFile{std::move(request.file), std::move(description)}, request.options);
+  }
+};
+
 }  // namespace
 
-bool recognises(std::string_view start) {
-  return part_of(start, 4).starts_with("jP  ") || start.starts_with(codestream_start);
-}
-
-std::unique_ptr<Dataset> open_image(storage::File file, const ReadOptions& options) {
-  Description description = describe(file, options);
-  description.header.layout = layout_of(description);
-  return std::make_unique<Jpeg2000File>(DescribedFile{std::move(file), std::move(description)},
-                                        options);
+DriverTable::Row driver() {
+  return std::make_shared<Jpeg2000Driver>();
 }
 
 }  // namespace millrace::formats::jpeg2000
