@@ -1,6 +1,7 @@
 """`millrace tune`, the shapes that it searches, and the caches."""
 
 import json
+import shutil
 import signal
 import time
 import zlib
@@ -134,13 +135,20 @@ def test_a_record_that_makes_no_sense_is_ignored(millrace, cache, value):
     assert not millrace.run("job.yaml")["items"][0]["tuned"]
 
 
+def pass_self_tests(millrace, cache):
+    """Leaves the verdicts of the device's self-tests in the cache, and none of their programs."""
+    plan(millrace)
+    shutil.rmtree(cache / "programs-1")
+
+
 @pytest.mark.parametrize(
     "damage",
     [lambda data: b"", lambda data: data[:-9], lambda data: data[:-40] + bytes(40)],
     ids=["empty", "cut", "overwritten"],
 )
 def test_damaged_files_in_the_cache_do_no_harm(millrace, cache, damage):
-    millrace.run("job.yaml")
+    pass_self_tests(millrace, cache)
+    millrace.run("job.yaml", "-O", "encoder=host")
     expected = millrace.read().samples
     [program] = (cache / "programs-1").iterdir()
     for path in (program, store_record(millrace, cache, RECORD)):
@@ -159,7 +167,8 @@ def test_a_cache_that_cannot_be_written_does_no_harm(millrace, cache):
 
 
 def test_processes_share_a_program_that_is_compiled_once(millrace, cache):
-    flags = ["--device", millrace.device, "--quiet"]
+    pass_self_tests(millrace, cache)
+    flags = ["--device", millrace.device, "--quiet", "-O", "encoder=host"]
     processes = [millrace.start("run", "job.yaml", "-o", f"{n}.tif", *flags) for n in range(3)]
     assert [(each.communicate()[1], each.returncode) for each in processes] == [("", 0)] * 3
     [program] = (cache / "programs-1").iterdir()

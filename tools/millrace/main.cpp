@@ -23,7 +23,7 @@
 namespace millrace::cli {
 namespace {
 
-/// A word that may be left out, which is not the same as an empty one.
+/// Adds an option whose absence differs from an empty value.
 template <typename Value>
 CLI::Option* add_word(CLI::App& command, const std::string& name, std::optional<Value>& value,
                       const std::string& help) {
@@ -31,7 +31,7 @@ CLI::Option* add_word(CLI::App& command, const std::string& name, std::optional<
       name, [&value](const std::string& word) { value = word; }, help);
 }
 
-/// A flag that takes one word each time that it is given.
+/// Adds a flag that takes one value each time that it is given.
 CLI::Option* add_repeated(CLI::App& command, const std::string& name,
                           std::vector<std::string>& words, const std::string& help) {
   return command.add_option(name, words, help)->allow_extra_args(false);
@@ -122,15 +122,19 @@ void add_serve_options(CLI::App& command, server::Settings& settings) {
   add("--root", settings.root, "DIR", "The folder that jobs read and write in")->required();
   add("--state", settings.state, "DIR", "Where the queue is kept")->required();
   add("--presets", settings.presets, "DIR", "A folder of job files, named by their stems");
-  add("--listen", settings.listen, "HOST:PORT", "Any but a loopback address needs a token")
+  add("--listen", settings.listen, "HOST:PORT",
+      "The address to serve on; any but loopback needs a token")
       ->capture_default_str();
-  add("--token-file", settings.token_file, "FILE", "It holds the token that requests must bear")
+  add("--token-file", settings.token_file, "FILE", "A file with the token that requests must bear")
       ->check(CLI::ExistingPath.description(""));
-  add_number("--max-queue", settings.max_queue, "N", "Unfinished jobs");
-  add("--max-upload", settings.max_upload, "SIZE", "Of /v1/process")->capture_default_str();
-  add_number("--keep-days", settings.keep_days, "DAYS", "For the records of jobs that have ended");
-  add_number("--idle", settings.idle_s, "SECONDS", "Until an idle server frees its buffers");
-  add_number("--grace", settings.grace_s, "SECONDS", "For a cancelled job or a last upload to end");
+  add_number("--max-queue", settings.max_queue, "N", "The most unfinished jobs to hold");
+  add("--max-upload", settings.max_upload, "SIZE", "The largest upload to /v1/process")
+      ->capture_default_str();
+  add_number("--keep-days", settings.keep_days, "DAYS",
+             "How long to keep the records of ended jobs");
+  add_number("--idle", settings.idle_s, "SECONDS", "How long an idle server keeps its buffers");
+  add_number("--grace", settings.grace_s, "SECONDS",
+             "How long a cancelled job or a last upload may take to end");
   command.add_flag("--allow-kernels", settings.allows_kernels,
                    "Let requests bring kernels, which can do whatever the server can");
   add("--allow-loaders", settings.loaders, "A,B", "Untrusted loaders: openslide, ppm, jp2k, jxl")
@@ -143,9 +147,10 @@ void add_submit_options(CLI::App& command, SubmitOptions& options, SlurmOptions&
   CLI::Option* slurm = command.add_flag("--slurm")
                            ->description("Submit it with sbatch, which gets the words after --")
                            ->group("Slurm");
-  CLI::Option* shards = command.add_option("--shards", slurm_options.shards, "The array's tasks")
-                            ->type_name("N")
-                            ->check(CLI::Range(1, job::most_shards).description(""));
+  CLI::Option* shards =
+      command.add_option("--shards", slurm_options.shards, "The number of tasks in the job array")
+          ->type_name("N")
+          ->check(CLI::Range(1, job::most_shards).description(""));
   slurm->needs(shards);
   for (CLI::Option* option :
        {shards, command.add_flag("--dry-run", slurm_options.dry_run, "Only print the scripts")}) {
@@ -157,19 +162,20 @@ void add_submit_options(CLI::App& command, SubmitOptions& options, SlurmOptions&
     }
   }
   for (CLI::Option* option :
-       {command.add_option("--server", options.server, "As in http://127.0.0.1:8470")
+       {command.add_option("--server", options.server, "The server, as in http://127.0.0.1:8470")
             ->type_name("URL"),
-        add_word(command, "--preset", options.preset, "One of the server's, in place of JOB")
+        add_word(command, "--preset", options.preset, "A preset of the server, in place of JOB")
             ->type_name("NAME"),
-        add_word(command, "--token-file", options.token_file, "It holds the server's token")
+        add_word(command, "--token-file", options.token_file, "A file with the server's token")
             ->type_name("FILE"),
-        command.add_option("--priority", options.priority, "Higher ones start first")
+        command.add_option("--priority", options.priority, "Jobs of higher priority start first")
             ->type_name("N")}) {
     option->excludes(slurm)->group("Server");
   }
 }
 
-/// Takes off the end of `submit --slurm ... -- OPTIONS`, and returns how many words are left.
+/// Moves the OPTIONS of `submit --slurm ... -- OPTIONS` to `options`, and returns how many words
+/// come before them.
 int split_sbatch_options(std::span<const char* const> words, std::vector<std::string>& options) {
   const auto find = [&](std::string_view word) { return std::ranges::find(words, word); };
   if (find("--") == words.end() || find("--slurm") > find("--")) {
