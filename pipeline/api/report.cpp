@@ -3,7 +3,6 @@
 #include <sstream>
 
 #include "api/json.hpp"
-#include "api/report_json.hpp"
 
 namespace millrace {
 namespace {

@@ -1,11 +1,15 @@
 #include "device/self_test.hpp"
 
+#include <libdeflate.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <iterator>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <new>
 #include <random>
 #include <span>
 
@@ -13,7 +17,6 @@
 #include "device/deflater.hpp"
 #include "device/device.hpp"
 #include "device/discovery.hpp"
-#include "formats/tiff/codec.hpp"
 #include "kernels/embedded.hpp"
 #include "plan/codegen/code.hpp"
 #include "plan/deflation.hpp"
@@ -87,10 +90,15 @@ bool unpacks_to(std::span<const std::byte> packed, const std::vector<std::byte>&
   try {
     const PackedTile tile = read_index(packed, 1).front();
     std::vector<std::byte> inflated(expected.size());
+    const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater(
+        libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+    if (!inflater) {
+      throw std::bad_alloc();
+    }
     return !tile.for_host && tile.offset + tile.bytes <= std::ssize(packed) &&
-           formats::tiff::deflate_decoding.make()
-                   ->decode(packed.subspan(tile.offset, tile.bytes), inflated)
-                   .bytes == std::ssize(expected) &&
+           libdeflate_zlib_decompress(inflater.get(), packed.data() + tile.offset, tile.bytes,
+                                      inflated.data(), inflated.size(),
+                                      nullptr) == LIBDEFLATE_SUCCESS &&
            inflated == expected;
   } catch (const Error&) {
     return false;

@@ -13,7 +13,7 @@
 #include "storage/file.hpp"
 
 // A part is the file that holds what a shard, or a run that may be resumed, has finished.
-// docs/reference/shards.md has the format.
+// docs/reference/stored-formats.md has the format.
 namespace millrace::formats {
 
 enum class Content : std::uint16_t { pixels, mask, lossless_level, counts, table };

@@ -6,7 +6,7 @@
 #include <ostream>
 #include <utility>
 
-#include "api/report_json.hpp"
+#include "api/json.hpp"
 #include "batch/batch_report.hpp"
 #include "batch/items.hpp"
 #include "core/error.hpp"

@@ -9,7 +9,7 @@
 #include <sstream>
 #include <utility>
 
-#include "api/report_json.hpp"
+#include "api/json.hpp"
 #include "batch/batch_report.hpp"
 #include "batch/items.hpp"
 #include "batch/job_run.hpp"
