@@ -27,6 +27,12 @@ def cache(millrace, tmp_path_factory):
     return home / "millrace"
 
 
+def programs_of_jobs(cache):
+    """The cached programs, except the self-test that a driver runs first in a new cache."""
+    programs = (cache / "programs-1").iterdir()
+    return [path for path in programs if b"void self_test(" not in path.read_bytes()]
+
+
 def plan(millrace, *flags):
     return json.loads(
         millrace.succeed("plan", "job.yaml", "--device", millrace.device, "--json", *flags)
@@ -150,7 +156,7 @@ def test_damaged_files_in_the_cache_do_no_harm(millrace, cache, damage):
     pass_self_tests(millrace, cache)
     millrace.run("job.yaml", "-O", "encoder=host")
     expected = millrace.read().samples
-    [program] = (cache / "programs-1").iterdir()
+    [program] = programs_of_jobs(cache)
     for path in (program, store_record(millrace, cache, RECORD)):
         path.write_bytes(damage(path.read_bytes()))
     damaged = program.read_bytes()
@@ -171,7 +177,7 @@ def test_processes_share_a_program_that_is_compiled_once(millrace, cache):
     flags = ["--device", millrace.device, "--quiet", "-O", "encoder=host"]
     processes = [millrace.start("run", "job.yaml", "-o", f"{n}.tif", *flags) for n in range(3)]
     assert [(each.communicate()[1], each.returncode) for each in processes] == [("", 0)] * 3
-    [program] = (cache / "programs-1").iterdir()
+    [program] = programs_of_jobs(cache)
     stored = program.stat().st_ino, program.stat().st_mtime_ns
 
     millrace.run("job.yaml")
