@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 #include "core/geometry.hpp"
-#include "core/image_info.hpp"
 #include "core/metadata.hpp"
 #include "core/sample_type.hpp"
 

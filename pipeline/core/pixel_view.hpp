@@ -5,7 +5,6 @@
 #include <cstring>
 #include <utility>
 #include "core/geometry.hpp"
-#include "core/pixel_view.hpp"
 
 namespace millrace {
 

@@ -1,6 +1,7 @@
 #include "device/buffers.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace millrace::device {
@@ -87,16 +88,16 @@ Buffer Allocator::on_device(std::int64_t bytes, const std::string& owner) {
 
 std::vector<Buffer> Allocator::on_device(const std::vector<std::int64_t>& sizes,
                                          const std::string& owner) {
-  std::vector<Buffer> buffers(sizes.size());
-  std::ranges::transform(sizes, buffers.begin(),
+  std::vector<Buffer> buffers;
+  std::ranges::transform(sizes, std::back_inserter(buffers),
                          [&](std::int64_t bytes) { return on_device(bytes, owner); });
   return buffers;
 }
 
 std::vector<Buffer> Allocator::pinned(const std::vector<std::int64_t>& sizes,
                                       const std::string& owner) {
-  std::vector<Buffer> buffers(sizes.size());
-  std::ranges::transform(sizes, buffers.begin(), [&](std::int64_t bytes) {
+  std::vector<Buffer> buffers;
+  std::ranges::transform(sizes, std::back_inserter(buffers), [&](std::int64_t bytes) {
     return allocate(CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, owner);
   });
   return buffers;

@@ -50,6 +50,7 @@ struct CompiledKernel {
 };
 
 /// A kernel object with the size of its work-groups.
+// NOLINTNEXTLINE(bugprone-exception-escape): OpenCL's wrappers throw only if a release fails.
 struct Kernel {
   std::string name;
   cl::Kernel handle;
