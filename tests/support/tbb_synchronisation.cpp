@@ -3,7 +3,8 @@
 // The flow graph and the parallel loops are templates, so they are instrumented with our code. The
 // scheduler is in libtbb, which is not instrumented, so every task that changes threads would be
 // reported as a race. The linker prefers the functions below to the library's. Each adds only the
-// ordering that oneTBB guarantees, so no report has to be suppressed. They follow oneTBB 2021.8.
+// ordering that oneTBB guarantees, so a race between tasks is still found. They follow oneTBB
+// 2021.8.
 
 #include <dlfcn.h>
 #include <oneapi/tbb/cache_aligned_allocator.h>
