@@ -82,12 +82,13 @@ class Engine::BatchRun {
         job.resources.shares_device = true;
       }
       const double fraction = static_cast<double>(share.threads()) / threads_;
-      exec::RunContext context{governor_,
-                               {engine_.devices_, report_.lost_devices()},
-                               report_.observer_for(index, stop_.get_token()),
-                               recorder_,
-                               &reductions_,
-                               ledger_.peak().device == 0 ? prefetch_share_ * fraction : 0};
+      exec::RunContext context{
+          .governor = governor_,
+          .devices = {engine_.devices_, report_.lost_devices()},
+          .observer = report_.observer_for(index, stop_.get_token()),
+          .recorder = recorder_,
+          .reductions = &reductions_,
+          .prefetch_share = ledger_.peak().device == 0 ? prefetch_share_ * fraction : 0};
       Report report = run_job(job, engine_.caps_, engine_.drivers_, context);
       share.note_memory(report.memory);
 
@@ -220,8 +221,12 @@ Report Engine::run(const job::Batch& batch, const Observer& observer, trace::Rec
 
 Report Engine::run(const job::Job& job, const Observer& observer, trace::Recorder* recorder,
                    exec::ReductionCache* reductions) {
-  exec::RunContext context{governor_, {devices_, {}}, observer,
-                           recorder,  reductions,     take_prefetch_share()};
+  exec::RunContext context{.governor = governor_,
+                           .devices = {devices_, {}},
+                           .observer = observer,
+                           .recorder = recorder,
+                           .reductions = reductions,
+                           .prefetch_share = take_prefetch_share()};
   return run_job(job, caps_, drivers_, context);
 }
 

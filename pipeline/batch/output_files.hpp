@@ -6,20 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "exec/executor.hpp"
+#include "batch/targets.hpp"
 #include "formats/dataset.hpp"
 #include "plan/plan.hpp"
 
 namespace millrace::batch {
-
-/// What one sweep over a job's planes writes: the output files, or a shard's part.
-class Target : public exec::Destination {
- public:
-  /// The passes that the target needs.
-  virtual plan::Scope scope() const = 0;
-  /// Makes the finished result visible, all at once. It is called after the last plane.
-  virtual void publish() = 0;
-};
 
 /// A job's output files. If it is destroyed before publish(), it leaves no file but those of
 /// earlier planes that have `{page}` in their path.

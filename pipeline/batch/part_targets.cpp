@@ -9,10 +9,10 @@
 namespace millrace::batch {
 namespace {
 
-/// Slices are cut along the usual tile's edges, so that few tiles are decoded for two of them.
-constexpr Size slice_cell{512, 512};
+/// Sections are cut along the usual tile's edges, so that few tiles are decoded for two of them.
+constexpr Size section_cell{512, 512};
 
-/// A slice is stored as its rectangle, followed by its counts.
+/// A section is stored as its rectangle, followed by its counts.
 constexpr std::size_t rect_words = sizeof(Rect) / sizeof(std::uint64_t);
 
 formats::PartSet entries_of(const job::Job& job, const PartFiles& finished, PartDraft* draft) {
@@ -33,14 +33,14 @@ formats::Entry kept_level_series(std::int64_t plane, const plan::KeptLevel& kept
 }  // namespace
 
 PartTarget::PartTarget(plan::BoundJob& bound, const plan::Scope& scope,
-                       std::shared_ptr<PartDraft> draft, PartFiles counted, Slicer slicer,
-                       std::function<void(PartDraft&)> publish)
+                       std::shared_ptr<PartDraft> draft, PartFiles counted,
+                       SectionRule section_rule, std::function<void(PartDraft&)> publish)
     : bound_(bound),
       scope_(scope),
       draft_(std::move(draft)),
       counted_(std::move(counted)),
       known_(entries_of(bound.job(), counted_, draft_.get())),
-      slicer_(std::move(slicer)),
+      section_rule_(std::move(section_rule)),
       publish_(std::move(publish)) {}
 
 void PartTarget::begin_plane(const plan::Plan& plan, std::int64_t plane,
@@ -70,26 +70,26 @@ void PartTarget::begin_plane(const plan::Plan& plan, std::int64_t plane,
       open.mark_done(block.entry.index);
     }
   }
-  find_slices(plan);
+  find_sections(plan);
 }
 
-void PartTarget::find_slices(const plan::Plan& plan) {
-  slices_.clear();
+void PartTarget::find_sections(const plan::Plan& plan) {
+  sections_.clear();
   for (const plan::Measurement& measurement : plan.measurements) {
-    const formats::Entry series = counts_series(slices_.size());
-    std::map<int, Slice>& slices = slices_.emplace_back();
-    const Slicing slicing = slicer_(measurement);
-    for (int index = 0; index < slicing.count; ++index) {
-      const Rect rect = plan::region_of({measurement.pass.size(), slice_cell},
-                                        {index, slicing.count}, measurement.cuts);
+    const formats::Entry series = counts_series(sections_.size());
+    std::map<int, Section>& sections = sections_.emplace_back();
+    const Sectioning sectioning = section_rule_(measurement);
+    for (int index = 0; index < sectioning.count; ++index) {
+      const Rect rect = plan::region_of({measurement.pass.size(), section_cell},
+                                        {index, sectioning.count}, measurement.cuts);
       if (!rect.empty()) {
-        slices[index] = {rect, slicing.only.value_or(index) == index};
+        sections[index] = {rect, sectioning.only.value_or(index) == index};
       }
     }
     for (const formats::Stored& counts : known_.find(series)) {
-      if (const auto slice = slices.find(static_cast<int>(counts.entry.index));
-          slice != slices.end()) {
-        slice->second.counts = counts;
+      if (const auto section = sections.find(static_cast<int>(counts.entry.index));
+          section != sections.end()) {
+        section->second.counts = counts;
       }
     }
   }
@@ -101,18 +101,18 @@ formats::Entry PartTarget::counts_series(std::size_t measurement) const {
 
 std::map<int, Rect> PartTarget::pending(std::size_t measurement) const {
   std::map<int, Rect> rects;
-  for (const auto& [index, slice] : slices_.at(measurement)) {
-    if (slice.is_own && !slice.counts) {
-      rects[index] = slice.rect;
+  for (const auto& [index, section] : sections_.at(measurement)) {
+    if (section.is_own && !section.counts) {
+      rects[index] = section.rect;
     }
   }
   return rects;
 }
 
-void PartTarget::add(std::size_t measurement, int slice, const exec::Counts& counts) {
-  Slice& counted = slices_.at(measurement).at(slice);
+void PartTarget::add(std::size_t measurement, int section, const exec::Counts& counts) {
+  Section& counted = sections_.at(measurement).at(section);
   formats::Entry entry = counts_series(measurement);
-  entry.index = slice;
+  entry.index = section;
   const std::array<formats::PartFile::Bytes, 2> pieces{std::as_bytes(std::span(&counted.rect, 1)),
                                                        std::as_bytes(std::span(counts))};
   counted.counts = {draft_->file().add(entry, pieces), &draft_->file()};
@@ -120,17 +120,17 @@ void PartTarget::add(std::size_t measurement, int slice, const exec::Counts& cou
 
 std::optional<exec::Counts> PartTarget::total(std::size_t measurement,
                                               const graph::Counters& counters) const {
-  const std::map<int, Slice>& slices = slices_.at(measurement);
-  if (slices.empty() ||
-      std::ranges::any_of(slices, [](const auto& each) { return !each.second.counts; })) {
+  const std::map<int, Section>& sections = sections_.at(measurement);
+  if (sections.empty() ||
+      std::ranges::any_of(sections, [](const auto& each) { return !each.second.counts; })) {
     return std::nullopt;
   }
   exec::Counts sum(counters.count());
   std::vector<std::uint64_t> words(rect_words + sum.size());
-  for (const auto& [index, slice] : slices) {
-    const formats::Stored& stored = slice.counts.value();
+  for (const auto& [index, section] : sections) {
+    const formats::Stored& stored = section.counts.value();
     stored.read(std::as_writable_bytes(std::span(words)));
-    if (std::memcmp(words.data(), &slice.rect, sizeof(Rect)) != 0) {
+    if (std::memcmp(words.data(), &section.rect, sizeof(Rect)) != 0) {
       stored.file->file().fail("it counts another region than its own; measure it again");
     }
     counters.join(sum, std::span(words).subspan(rect_words));

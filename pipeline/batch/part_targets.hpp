@@ -15,39 +15,40 @@
 
 namespace millrace::batch {
 
-/// How one measurement is cut into slices, whose counts are stored and add up.
-struct Slicing {
-  int count = 0;            ///< 0 leaves the measurement to a later round.
-  std::optional<int> only;  ///< The slice of this run. Without it, the run counts all that are new.
+/// How one measurement is cut into sections, whose counts are stored and add up.
+struct Sectioning {
+  int count = 0;  ///< 0 leaves the measurement to a later round.
+  std::optional<int>
+      only;  ///< The section of this run. Without it, the run counts all that are new.
 };
 
-using Slicer = std::function<Slicing(const plan::Measurement&)>;
+using SectionRule = std::function<Sectioning(const plan::Measurement&)>;
 
 /// Adds to a draft the counts and blocks of one shard that it still lacks.
-class PartTarget final : public Target, exec::SliceCounts {
+class PartTarget final : public Target, exec::SectionCounts {
  public:
   /// `counted` has the files of earlier rounds of counts. `publish` is called with the full draft.
   PartTarget(plan::BoundJob& bound, const plan::Scope& scope, std::shared_ptr<PartDraft> draft,
-             PartFiles counted, Slicer slicer, std::function<void(PartDraft&)> publish);
+             PartFiles counted, SectionRule section_rule, std::function<void(PartDraft&)> publish);
 
   plan::Scope scope() const override { return scope_; }
   void begin_plane(const plan::Plan& plan, std::int64_t plane,
                    std::span<exec::OpenStore> stores) override;
-  exec::SliceCounts* slice_counts() override { return this; }
+  exec::SectionCounts* section_counts() override { return this; }
   void publish() override { publish_(*draft_); }
 
  private:
-  struct Slice {
+  struct Section {
     Rect rect;
     bool is_own = false;
     std::optional<formats::Stored> counts;
   };
 
-  void find_slices(const plan::Plan& plan);
+  void find_sections(const plan::Plan& plan);
   formats::Entry counts_series(std::size_t measurement) const;
 
   std::map<int, Rect> pending(std::size_t measurement) const override;
-  void add(std::size_t measurement, int slice, const exec::Counts& counts) override;
+  void add(std::size_t measurement, int section, const exec::Counts& counts) override;
   std::optional<exec::Counts> total(std::size_t measurement,
                                     const graph::Counters& counters) const override;
 
@@ -56,10 +57,10 @@ class PartTarget final : public Target, exec::SliceCounts {
   std::shared_ptr<PartDraft> draft_;
   PartFiles counted_;
   formats::PartSet known_;  ///< The entries of `counted_`, and those that the draft began with.
-  Slicer slicer_;
+  SectionRule section_rule_;
   std::function<void(PartDraft&)> publish_;
   std::int64_t plane_ = 0;
-  std::vector<std::map<int, Slice>> slices_;  ///< The plane's slices, for each measurement.
+  std::vector<std::map<int, Section>> sections_;  ///< The plane's sections, for each measurement.
 };
 
 /// Copies the blocks of parts to the output files, and leaves the Plan only the last levels.

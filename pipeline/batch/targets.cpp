@@ -49,11 +49,11 @@ std::unique_ptr<Target> shard_target(plan::BoundJob& bound, exec::RunContext& co
                                      Passes passes, CountedRounds counted) {
   context.item().outputs = {folder.path() / name};
   const Shard shard = bound.job().portion.shard;
-  const auto slicer = [shards = counted.shards, shard](const plan::Measurement& measurement) {
+  const auto section_rule = [shards = counted.shards, shard](const plan::Measurement& measurement) {
     if (measurement.round < std::ssize(shards)) {
-      return Slicing{shards[measurement.round]};
+      return Sectioning{shards[measurement.round]};
     }
-    return Slicing{measurement.round == std::ssize(shards) ? shard.count : 0, shard.index};
+    return Sectioning{measurement.round == std::ssize(shards) ? shard.count : 0, shard.index};
   };
   const auto publish = [&bound, &context, rounds = counted.needed,
                         round = std::ssize(counted.shards) + 1](PartDraft& draft) {
@@ -69,7 +69,7 @@ std::unique_ptr<Target> shard_target(plan::BoundJob& bound, exec::RunContext& co
   return std::make_unique<PartTarget>(
       bound, plan::Scope{passes, shard},
       std::make_shared<PartDraft>(folder, name, may_keep_blocks(bound), bound.output_paths()),
-      std::move(counted.files), slicer, publish);
+      std::move(counted.files), section_rule, publish);
 }
 
 /// Counts the shard's share of the first round that is not complete. Returns null if all are.
@@ -151,7 +151,10 @@ bool is_worth_keeping_blocks(plan::BoundJob& bound, exec::RunContext& context) {
       !can_be_made_in_parts(job, bound.drivers())) {
     return false;
   }
-  const std::int64_t least_px = std::int64_t{1} << (job.portion.is_only_item ? 20 : 26);
+  // In a batch the finished files are kept in any case, so only a very large image is worth a part.
+  constexpr std::int64_t least_px_alone = std::int64_t{1} << 20;
+  constexpr std::int64_t least_px_in_batch = std::int64_t{1} << 26;
+  const std::int64_t least_px = job.portion.is_only_item ? least_px_alone : least_px_in_batch;
   const std::int64_t planes = job.outputs.front().is_by_page() ? 1 : bound.planes().count;
   const auto is_large = [&](const ImageInfo& info) {
     return info.size.area() >= least_px / planes;
@@ -166,23 +169,26 @@ bool is_worth_keeping_blocks(plan::BoundJob& bound, exec::RunContext& context) {
   return fits;
 }
 
-/// A kill loses the slice in flight. More slices would decode more blocks twice, at their edges.
-Slicing slices_to_resume(const plan::Measurement& measurement) {
-  constexpr std::int64_t most_slices = 16;
-  constexpr std::int64_t least_slice_px = std::int64_t{1} << 20;
+/// A kill loses the section in flight. More sections would decode more blocks twice, at their
+/// edges.
+Sectioning sections_to_resume(const plan::Measurement& measurement) {
+  constexpr std::int64_t most_sections = 16;
+  constexpr std::int64_t least_section_px = std::int64_t{1} << 20;
   return {
-      static_cast<int>(std::clamp<std::int64_t>(measurement.pass.size().area() / least_slice_px, 1,
-                                                measurement.is_sequential ? 1 : most_slices))};
+      static_cast<int>(std::clamp<std::int64_t>(measurement.pass.size().area() / least_section_px,
+                                                1, measurement.is_sequential ? 1 : most_sections))};
 }
 
-/// A resumable run is a lone shard that then merges its own part, which is never published.
+/// A resumable run writes its blocks to a part that survives a kill, and then copies them to the
+/// outputs. The part is never published.
 Targets resumable_targets(plan::BoundJob& bound, std::unique_ptr<OutputFiles> outputs) {
   const PartsFolder folder(bound, bound.job().provenance);
   auto draft = std::make_shared<PartDraft>(folder, PartsFolder::name_of(resume_stem, {}), true,
                                            bound.output_paths());
   Targets targets;
   targets.push_back(std::make_unique<PartTarget>(bound, plan::Scope{Passes::from_inputs}, draft,
-                                                 PartFiles(), slices_to_resume, [](PartDraft&) {}));
+                                                 PartFiles(), sections_to_resume,
+                                                 [](PartDraft&) {}));
   targets.push_back(std::make_unique<MergeTarget>(bound, std::move(outputs), std::move(draft)));
   return targets;
 }

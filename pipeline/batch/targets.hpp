@@ -3,12 +3,21 @@
 #include <memory>
 #include <vector>
 
-#include "batch/output_files.hpp"
+#include "exec/executor.hpp"
 
 // Shards and resumable runs differ from an ordinary run only in their targets, which choose the
 // passes to plan and the blocks to compute. docs/reference/shards.md has the rules.
 
 namespace millrace::batch {
+
+/// What one sweep over a job's planes writes: the output files, or a shard's part.
+class Target : public exec::Destination {
+ public:
+  /// The passes that the target needs.
+  virtual plan::Scope scope() const = 0;
+  /// Makes the finished result visible, all at once. It is called after the last plane.
+  virtual void publish() = 0;
+};
 
 /// Returns the targets of the job's portion, in the order in which they are written.
 ///

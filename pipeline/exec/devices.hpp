@@ -64,7 +64,7 @@ struct DevicePass {
   plan::PlannedPass planned;
   std::unique_ptr<memory::Grant> grant;
   std::unique_ptr<device::DeviceStream> stream;
-  /// A deferred task that makes `stream`, on the first thread that waits for it.
+  /// The task that makes `stream`. It may be deferred until a thread waits for it.
   std::shared_future<void> stream_is_open;
 };
 

@@ -16,6 +16,9 @@
 namespace millrace::exec {
 namespace {
 
+static_assert(std::variant_size_v<plan::Step> == 2,
+              "run(), remainder() and end_step() must handle each kind of step");
+
 /// A lack of device memory may pass, so a pass that cannot shrink is tried again this often.
 constexpr int most_retries = 3;
 
@@ -28,10 +31,15 @@ Rect in_whole_blocks(const Grid& grid, const Rect& pixels) {
 
 Counts total_over_devices(const std::vector<DevicePass>& devices, std::size_t kernel,
                           const graph::Counters& counters) {
-  Counts total(counters.count());
+  Counts total;
   for (const DevicePass& device : devices) {
     try {
-      counters.join(total, device.stream->read_counters(kernel));
+      Counts more = device.stream->read_counters(kernel);
+      if (total.empty()) {
+        total = std::move(more);
+      } else {
+        counters.join(total, more);
+      }
     } catch (const Error&) {
       device.state.failure = std::current_exception();
       throw;
@@ -75,16 +83,16 @@ void Executor::run(const plan::Plan& plan, Destination& destination) {
     begin_plane(plan.planes.first + position, destination);
     while (!steps_.empty()) {
       try {
-        const auto* planned = std::get_if<plan::PlannedPass>(&steps_.front());
-        if (planned == nullptr) {
-          // Where other runs have yet to count their slices, there is nothing to conclude from.
-          if (measured_) {
-            std::get<plan::HostStep>(steps_.front()).run(*measured_);
+        if (const auto* host_step = std::get_if<plan::HostStep>(&steps_.front())) {
+          run_host_step(*host_step);
+        } else {
+          const auto& planned = std::get<plan::PlannedPass>(steps_.front());
+          const Rect region = begin_pass(planned);
+          if (planned.pass.measures()) {
+            run_measuring_pass(planned);
+          } else if (!region.empty()) {
+            run_pass(planned, region);
           }
-        } else if (const Rect region = begin_pass(*planned); planned->pass.measures()) {
-          run_measuring_pass(*planned);
-        } else if (!region.empty()) {
-          run_pass(*planned, region);
         }
         end_step();
       } catch (const Error& error) {
@@ -133,17 +141,24 @@ Counts Executor::run_pass(const plan::PlannedPass& planned, const Rect& region) 
 
 void Executor::run_measuring_pass(const plan::PlannedPass& planned) {
   const std::size_t measurement = std::get<plan::HostStep>(steps_.at(1)).measurement;
-  if (slice_counts_ != nullptr) {
-    for (const auto& [index, slice] : slice_counts_->pending(measurement)) {
-      slice_counts_->add(measurement, index, run_pass(planned, slice));
+  if (section_counts_ != nullptr) {
+    for (const auto& [index, section] : section_counts_->pending(measurement)) {
+      section_counts_->add(measurement, index, run_pass(planned, section));
     }
-    measured_ = slice_counts_->total(measurement, plan_->measurements[measurement].counters());
+    measured_ = section_counts_->total(measurement, plan_->measurements[measurement].counters());
     return;
   }
   const auto measure = [&] { return run_pass(planned, Rect::of(planned.pass.size())); };
   measured_ = context_.reductions == nullptr ? measure()
                                              : context_.reductions->find_or_measure(
                                                    bound_, *plan_, plane_, measurement, measure);
+}
+
+void Executor::run_host_step(const plan::HostStep& step) {
+  // Where other runs have yet to count their sections, there is nothing to conclude from.
+  if (const std::optional<Counts> counts = std::exchange(measured_, std::nullopt)) {
+    step.run(*counts);
+  }
 }
 
 void Executor::start_devices() {
@@ -171,11 +186,15 @@ void Executor::begin_plane(std::int64_t plane, Destination& destination) {
   steps_.assign(plan_->steps.begin(), plan_->steps.end());
   planned_stores_ = plan_->stores;
   for (const plan::Store& store : planned_stores_) {
-    stores_.emplace_back(store).source = store.input ? bound_.open(*store.input, plane) : nullptr;
+    OpenStore& open = stores_.emplace_back(store);
+    if (store.input) {
+      open.source = bound_.open(*store.input, plane);
+      ensure(open.source->header().layout == store.layout, "a plane has the blocks of its Plan");
+    }
   }
   destination.begin_plane(*plan_, plane, stores_);
   bound_.close_plane();
-  slice_counts_ = destination.slice_counts();
+  section_counts_ = destination.section_counts();
   // Progress takes the later planes to be as much work as this one.
   later_planes_px_ = (bound_.planes().count - plane - 1) * remainder().pixels;
 }
@@ -183,6 +202,9 @@ void Executor::begin_plane(std::int64_t plane, Destination& destination) {
 void Executor::end_plane(Destination& destination) {
   stores_.clear();
   prefetch_.reset();
+  for (const plan::Measurement& measurement : plan_->measurements) {
+    measurement.counters().forget();
+  }
   destination.end_plane(plane_);
 }
 
@@ -235,6 +257,8 @@ std::vector<DevicePass> Executor::acquire_devices(const plan::PlannedPass& plann
       bound_.job().resources.shares_device ? 1 : planned.schedule.walk.chunk_count(region);
   std::vector<DevicePass> devices =
       context_.devices.assign(*plan_, planned, planned_stores_, most, context_.governor);
+  // The streams of several devices compile side by side.
+  const std::launch launch = devices.size() > 1 ? std::launch::async : std::launch::deferred;
   for (DevicePass& device : devices) {
     const int index = device.state.report.index;
     device.grant = std::make_unique<memory::Grant>(
@@ -242,7 +266,7 @@ std::vector<DevicePass> Executor::acquire_devices(const plan::PlannedPass& plann
         device.capacity, context_.ledger, context_.observer.stop, plan_->budgets.may_use_reserve,
         index);
     device::Timeline& timeline = context_.stats.timelines[index];
-    device.stream_is_open = std::async(std::launch::deferred, [this, &device, &timeline] {
+    device.stream_is_open = std::async(launch, [this, &device, &timeline] {
       device.stream = std::make_unique<device::DeviceStream>(
           device.state.device.get(), device.planned, device.limits, *device.grant, timeline,
           context_.observer.stop, context_.recorder);
@@ -264,10 +288,10 @@ Executor::Remainder Executor::remainder() const {
     left.region = {};
     if (pass.measures()) {
       const std::map<int, Rect> whole{{0, Rect::of(pass.size())}};
-      for (const auto& [index, slice] :
-           slice_counts_ ? slice_counts_->pending(measurement) : whole) {
-        left.region = bounding(left.region, slice);
-        left.pixels += slice.area();
+      for (const auto& [index, section] :
+           section_counts_ ? section_counts_->pending(measurement) : whole) {
+        left.region = bounding(left.region, section);
+        left.pixels += section.area();
       }
     } else {
       for (const plan::Write& write : pass.writes) {

@@ -15,16 +15,16 @@
 
 namespace millrace::exec {
 
-/// Keeps the counts of measurements that are made slice by slice, perhaps by several runs.
+/// Keeps the counts of measurements that are made section by section, perhaps by several runs.
 /// `measurement` is an index into Plan::measurements.
-class SliceCounts {
+class SectionCounts {
  public:
-  virtual ~SliceCounts() = default;
+  virtual ~SectionCounts() = default;
 
-  /// The slices that this run has yet to count, by their indices.
+  /// The sections that this run has yet to count, by their indices.
   virtual std::map<int, Rect> pending(std::size_t measurement) const = 0;
-  virtual void add(std::size_t measurement, int slice, const Counts& counts) = 0;
-  /// Returns the counts of the whole image, or nothing if some slice is still missing.
+  virtual void add(std::size_t measurement, int section, const Counts& counts) = 0;
+  /// Returns the counts of the whole image, or nothing if some section is still missing.
   virtual std::optional<Counts> total(std::size_t measurement,
                                       const graph::Counters& counters) const = 0;
 };
@@ -40,7 +40,7 @@ class Destination {
   /// Is called once every block of the plane is written.
   virtual void end_plane(std::int64_t /*plane*/) {}
   /// Returns null if the present plane's measurements are made whole.
-  virtual SliceCounts* slice_counts() { return nullptr; }
+  virtual SectionCounts* section_counts() { return nullptr; }
 };
 
 /// Runs the Plans of one job. It computes the blocks that a Destination lacks, and only what those
@@ -73,6 +73,7 @@ class Executor {
   /// Takes the memory for a region of a pass and runs it. Returns its counts, if it measures.
   Counts run_pass(const plan::PlannedPass& planned, const Rect& region);
   void run_measuring_pass(const plan::PlannedPass& planned);
+  void run_host_step(const plan::HostStep& step);
   void end_step();
 
   std::vector<DevicePass> acquire_devices(const plan::PlannedPass& planned, const Rect& region);
@@ -94,7 +95,7 @@ class Executor {
   std::deque<plan::Step> steps_;
   std::vector<plan::Store> planned_stores_;
   std::vector<OpenStore> stores_;
-  SliceCounts* slice_counts_ = nullptr;
+  SectionCounts* section_counts_ = nullptr;
   std::optional<Counts> measured_;  ///< What the latest measuring pass has left for its host step.
   std::int64_t later_planes_px_ = 0;
   std::int64_t done_before_pass_px_ = 0;

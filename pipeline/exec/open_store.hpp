@@ -30,7 +30,7 @@ struct Prefetched {
 /// at a pass, so a second attempt goes on where the first stopped.
 struct OpenStore {
   explicit OpenStore(plan::Store planned)
-      : store(std::move(planned)), done(store.layout.grid.count()) {}
+      : store(std::move(planned)), done(store.layout.grid.count()), was_decoded(done) {}
 
   const Grid& grid() const { return store.layout.grid; }
 
@@ -45,8 +45,8 @@ struct OpenStore {
   std::shared_ptr<const formats::BlockSource> source;  ///< Null for an output.
   std::shared_ptr<formats::BlockSink> sink;            ///< Null for an input.
   Prefetched prefetched;
-  /// For each block, whether it needs no more writing or, in an input, has been decoded before.
-  std::vector<bool> done;
+  std::vector<bool> done;         ///< For each block, whether it needs no more writing.
+  std::vector<bool> was_decoded;  ///< For each block, whether it has been decoded before.
   std::int64_t done_px = 0;
 };
 

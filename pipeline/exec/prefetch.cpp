@@ -19,7 +19,10 @@ constexpr memory::Bytes unlimited_capacity{std::numeric_limits<std::int64_t>::ma
 Prefetch::Prefetch(plan::ScheduledWork work, const plan::BoundJob::Sources& sources,
                    RunContext& run)
     : planned_(std::move(work.passes.front())),
-      context_{run.governor, {no_devices_, {}}, {.stop = stop_.get_token()}, run.recorder},
+      context_{.governor = run.governor,
+               .devices = {no_devices_, {}},
+               .observer = {.stop = stop_.get_token()},
+               .recorder = run.recorder},
       grant_(run.governor, {.host = planned_.schedule.host_bytes}, unlimited_capacity,
              context_.ledger, {}) {
   for (plan::StoreId id = 0; id < work.stores.size(); ++id) {

@@ -17,7 +17,7 @@ namespace millrace::exec {
 /// third of a second, and there is no Plan until it is found.
 ///
 /// A prefetch is an ordinary pass with no device, run by a Dispatcher on a flow graph. It reports
-/// no failure: the pass that needs a damaged block meets the damage itself.
+/// no failure to decode: the pass that needs a damaged block meets the damage itself.
 class Prefetch {
  public:
   /// Starts at once. `work` comes from plan::plan_prefetch(), and `sources` are its inputs.

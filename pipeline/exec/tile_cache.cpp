@@ -102,8 +102,8 @@ void TileCache::mark_decoded(CachedBlock& block) {
   if (!store().is_spool) {
     const std::int64_t bytes = block.pixels.rect.area() * store().pixel_bytes();
     stats_.decoded_bytes += bytes;
-    stats_.needed_bytes += open_.done[block.index] ? 0 : bytes;
-    open_.done[block.index] = true;
+    stats_.needed_bytes += open_.was_decoded[block.index] ? 0 : bytes;
+    open_.was_decoded[block.index] = true;
   }
 }
 

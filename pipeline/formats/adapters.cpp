@@ -89,7 +89,7 @@ class RetiledSource final : public BlockSource {
       : source_(std::move(source)), folder_(std::move(folder)), header_(source_->header()) {
     constexpr std::int64_t width_px = 512;
     const Size block{std::min(width_px, header_.info.size.width), header_.layout.grid.block.height};
-    // Only one reader copies, but any may be that one.
+    // Any reader may be the one that makes the copy, so each needs the memory for it.
     header_.layout = {.grid = {header_.info.size, block},
                       .worker_bytes = header_.layout.worker_bytes + header_.block_bytes(),
                       .useful_workers = 4,

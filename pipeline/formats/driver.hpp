@@ -12,7 +12,7 @@
 #include "storage/location.hpp"
 
 // File formats. To add one, derive from Driver in a folder of its own, and add a row to
-// builtin_drivers() in driver.cpp. No other code knows a format by its name or its extension.
+// builtin_drivers() in driver.cpp. The first row that recognises a file wins.
 namespace millrace::formats {
 
 /// What a format can store, and how it is written. The planner converts an image, or refuses a job,
@@ -102,7 +102,9 @@ class Driver {
   }
 
   /// Returns `format` without the keys that this format would refuse.
-  virtual OutputFormat keys_that_apply(OutputFormat format) const { return {.sync = format.sync}; }
+  virtual OutputFormat keys_that_apply(const OutputFormat& format) const {
+    return {.sync = format.sync};
+  }
 
   // Writing. Every failure is an ErrorKind::file that names the output.
 

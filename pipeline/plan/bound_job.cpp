@@ -1,6 +1,7 @@
 #include "plan/bound_job.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -84,14 +85,24 @@ CheckedPath spool_folder_of(const job::Job& job) {
   return {folder, output.sandbox.get()};
 }
 
-/// What a plan depends on in a plane's header. The time and stage position that OME records for
-/// each plane are left out, since they differ throughout a stack and change no pixel.
-std::pair<ImageInfo, BlockLayout> planned_traits(const formats::Header& header) {
-  ImageInfo info = header.info;
-  for (BandMetadata& band : info.metadata.bands) {
-    band.plane.clear();
+/// Compares two descriptions, and takes a nodata value of NaN to equal itself.
+bool is_same_info(ImageInfo one, ImageInfo other) {
+  if (std::isnan(one.nodata.value_or(0)) && std::isnan(other.nodata.value_or(0))) {
+    one.nodata = other.nodata = 0;
   }
-  return {std::move(info), header.layout};
+  return one == other;
+}
+
+/// Whether one Plan suits both headers. The time and stage position that OME records for each plane
+/// are ignored, since they differ throughout a stack and change no pixel.
+bool is_planned_alike(formats::Header one, formats::Header other) {
+  for (formats::Header* header : {&one, &other}) {
+    for (BandMetadata& band : header->info.metadata.bands) {
+      band.plane.clear();
+    }
+  }
+  return one.layout == other.layout && one.unread_metadata == other.unread_metadata &&
+         is_same_info(std::move(one.info), std::move(other.info));
 }
 
 Description describe_outputs(const job::Job& job, const std::vector<ImageInfo>& inputs,
@@ -171,19 +182,16 @@ const std::vector<PlaneRange>& BoundJob::plane_ranges() {
     return ranges_;
   }
   std::vector<PlaneRange> ranges;
-  std::vector<std::pair<ImageInfo, BlockLayout>> previous;
+  std::vector<formats::Header> previous;
   std::int64_t plane = 0;
   for (const PlaneSeries& series : planes_.all_series()) {
     for (std::int64_t position = 0; position < series.count; ++position, ++plane) {
-      std::vector<std::pair<ImageInfo, BlockLayout>> traits;
-      for (const auto& source : open_inputs(plane)) {
-        traits.push_back(planned_traits(source->header()));
-      }
-      if (position > 0 && traits == previous) {
+      std::vector<formats::Header> headers = headers_of(plane);
+      if (position > 0 && std::ranges::equal(headers, previous, is_planned_alike)) {
         ++ranges.back().count;
       } else {
         ranges.push_back({plane});
-        previous = std::move(traits);
+        previous = std::move(headers);
       }
     }
     if (ranges.back().count == series.count) {
@@ -194,12 +202,25 @@ const std::vector<PlaneRange>& BoundJob::plane_ranges() {
   return ranges_;
 }
 
+std::vector<formats::Header> BoundJob::headers_of(std::int64_t plane) {
+  std::vector<formats::Header> headers;
+  for (std::size_t input = 0; input < datasets_.size(); ++input) {
+    headers.push_back(open({input}, plane)->header());
+    // A mask has blocks of its own. `nodata: none` leaves it unread.
+    const job::NodataChoice& nodata = job_.inputs[input].nodata;
+    if (headers.back().info.masked && (!nodata.given || nodata.value)) {
+      headers.push_back(open({input, true}, plane)->header());
+    }
+  }
+  return headers;
+}
+
 std::shared_ptr<const Description> BoundJob::description(std::int64_t plane) {
   std::vector<ImageInfo> inputs;
   for (const auto& source : open_inputs(plane)) {
     inputs.push_back(source->header().info);
   }
-  if (!description_ || inputs != described_inputs_) {
+  if (!description_ || !std::ranges::equal(inputs, described_inputs_, is_same_info)) {
     description_ = std::make_shared<const Description>(describe_outputs(job_, inputs, drivers_));
     described_inputs_ = std::move(inputs);
   }

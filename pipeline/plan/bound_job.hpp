@@ -77,6 +77,9 @@ class BoundJob {
   void check_inputs_unchanged() const;
 
  private:
+  /// The headers of a plane's inputs and of their masks.
+  std::vector<formats::Header> headers_of(std::int64_t plane);
+
   /// Keeps only the planes that an output array takes.
   void select_planes(const job::Output& output);
 

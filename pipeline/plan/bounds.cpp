@@ -18,7 +18,7 @@ void widen(Size& size, const Rect& rect) {
   size = {std::max(size.width, rect.width), std::max(size.height, rect.height)};
 }
 
-/// Part of a strip takes nearly as long as all of it.
+/// Rounds a region up to whole strips, because part of a strip takes nearly as long as all of it.
 Rect in_whole_strips(const graph::Node& node, Rect computed) {
   std::int64_t& along = node.works_transposed() ? computed.width : computed.height;
   along = round_up(along, std::max(node.strip_px(), 1));

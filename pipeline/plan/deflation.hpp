@@ -38,7 +38,7 @@ struct DeflatedWrite {
   std::size_t write = 0;  ///< Indexes Pass::writes.
   int halvings = 0;
   TileFormat format;
-  bool sift = false;
+  bool sift = false;  ///< Tiles that the host would make much smaller are left to the host.
   std::int64_t samples_bytes = 0;
   DeflateBuffers buffers;
 };

@@ -62,7 +62,7 @@ Size group_within(Size group, std::int64_t items) {
   return {width, items / width};
 }
 
-/// With more work than this in a pixel, a CPU's usual item is too much for the smallest slice.
+/// With more operations for each pixel, a CPU's usual work-item would overrun the time of a launch.
 constexpr double heavy_operations_per_px = 20'000;
 constexpr std::int64_t groups_for_each_unit = 32;
 constexpr std::int64_t arena_items_for_each_gpu_unit = 512;

@@ -22,13 +22,14 @@ bool is_uneven(std::int64_t side_px) {
   return side_px > 1 && side_px % 2 == 1;
 }
 
-/// The writes of passes that may run side by side. Each round reads what the one before it spooled.
-using Rounds = std::vector<std::vector<Write>>;
+/// The writes of passes that may run side by side. Each generation reads what the one before it
+/// spooled.
+using Generations = std::vector<std::vector<Write>>;
 
 class LayersBuilder {
  public:
   LayersBuilder(const Description& description, std::size_t output, const OutputLayers& layers,
-                Graph& graph, std::vector<Store>& stores, Rounds& rounds)
+                Graph& graph, std::vector<Store>& stores, Generations& generations)
       : output_(output),
         info_(description.outputs[output]),
         full_size_(description.writes[output]),
@@ -36,11 +37,11 @@ class LayersBuilder {
         layers_(layers),
         graph_(graph),
         stores_(stores),
-        rounds_(rounds),
+        generations_(generations),
         node_(result_.values) {}
 
   void build() {
-    rounds_.front().push_back(full_size_);
+    generations_.front().push_back(full_size_);
     write_mask(0);
     const int kept_level = level_in_parts(stores_[full_size_.store].layout.grid,
                                           layers_.stores.rbegin()->first.level, layers_.shards);
@@ -67,8 +68,8 @@ class LayersBuilder {
   }
 
   void write(NodeId node, StoreId store, const Packing& packing) {
-    rounds_.resize(std::max(rounds_.size(), round_ + 1));
-    rounds_[round_].push_back({node, store, packing, halvings_});
+    generations_.resize(std::max(generations_.size(), generation_ + 1));
+    generations_[generation_].push_back({node, store, packing, halvings_});
   }
 
   void write_mask(int level) {
@@ -146,7 +147,7 @@ class LayersBuilder {
 
     node_ = add_node(graph_, {"levels", size, info_.bands, {}, read, info_.kind});
     halvings_ = 0;
-    ++round_;
+    ++generation_;
   }
 
   std::size_t output_;
@@ -156,10 +157,10 @@ class LayersBuilder {
   const OutputLayers& layers_;
   Graph& graph_;
   std::vector<Store>& stores_;
-  Rounds& rounds_;
+  Generations& generations_;
   NodeId node_;  ///< The latest level.
   int halvings_ = 0;
-  std::size_t round_ = 0;
+  std::size_t generation_ = 0;
 };
 
 }  // namespace
@@ -175,7 +176,7 @@ LevelsFilter levels_filter_for(const ImageInfo& info, const OutputFormat& format
   if (is_labels) {
     usual = LevelsFilter::mode;
   }
-  // A mean of bits or of a palette's indices would be neither.
+  // Averaging bits or a palette's indices would give invalid values.
   const bool has_no_mean = is_bilevel || (is_labels && !info.metadata.palette.empty());
   return has_no_mean && format.levels_filter == LevelsFilter::mean
              ? usual
@@ -201,11 +202,11 @@ Work work_for_layers(const Description& description, std::vector<Store> stores,
                      const std::vector<OutputLayers>& outputs) {
   Work work{std::move(stores), measuring_passes(description.graph, description.writes)};
   Graph graph = description.graph;
-  Rounds rounds(1);
+  Generations generations(1);
   for (std::size_t output = 0; output < outputs.size(); ++output) {
-    LayersBuilder(description, output, outputs[output], graph, work.stores, rounds).build();
+    LayersBuilder(description, output, outputs[output], graph, work.stores, generations).build();
   }
-  for (const std::vector<Write>& writes : rounds) {
+  for (const std::vector<Write>& writes : generations) {
     std::ranges::move(passes_by_size(graph, writes), std::back_inserter(work.passes));
   }
   return work;

@@ -21,7 +21,7 @@ namespace millrace::plan {
 /// A reduction over a whole image, such as a histogram, whose result later passes need.
 struct Measurement {
   Pass pass;  ///< The measuring pass as it was before scheduling, which may have split it.
-  Cuts cuts = Cuts::any;       ///< How the image may be cut into slices that are counted apart.
+  Cuts cuts = Cuts::any;       ///< How the image may be cut into sections that are counted apart.
   bool is_sequential = false;  ///< An input can only be read from the top.
   int round = 0;               ///< How many measurements must finish in turn before this one.
 
@@ -42,9 +42,9 @@ using Step = std::variant<PlannedPass, HostStep>;
 struct Scope {
   enum class Passes {
     all,
-    measuring,    ///< Only those that count statistics.
-    from_inputs,  ///< Those, and the passes that compute outputs from the inputs.
-    from_levels,  ///< Only those that halve a level which the passes from the inputs have kept.
+    measuring,    ///< Only the passes that count statistics.
+    from_inputs,  ///< The measuring passes, and those that compute outputs from the inputs.
+    from_levels,  ///< Only the passes that go on halving a level that a part has kept.
   };
   Passes passes = Passes::all;
   Shard shard;  ///< Unless the Plan has all passes, its outputs are divided among shards.

@@ -80,7 +80,7 @@ class Rotation {
 
 Image rotate_by_nearest(Context& context, const Rotation& rotation) {
   Image result = context.input();
-  // A corner of 0 would be a new label.
+  // Filling the corners of labels with 0 would invent a class.
   const bool corners_are_missing =
       result.info.nodata || result.info.masked || result.info.kind == ImageKind::labels;
   result.node = rotation.add(context, result.node, false, corners_are_missing);

@@ -149,7 +149,7 @@ class ExtremeBuilder {
   Call call(const char* function, std::vector<Argument> arguments, double samples) const {
     arguments.insert(arguments.begin(), {bands_, largest_});
     Call extreme{"morphology", function, std::move(arguments), 2 * samples};
-    // Where all of its samples are missing, an extreme is infinite until the holes are put back.
+    // The extreme of a window with no valid sample is infinite until nodata is restored.
     if (!context_.input().may_be_missing) {
       extreme.type = context_.type_of(context_.input().node);
     }

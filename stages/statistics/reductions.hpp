@@ -38,10 +38,8 @@ auto measure(graph::Context& context, Size size, std::vector<graph::Operand> win
              graph::Call call, graph::Counters counters, const Conclude& conclude) {
   using Result = decltype(conclude(Counts()));
   const auto result = std::make_shared<Result>();
-  counters.read = [result, conclude](Counts counts) {
-    *result = {};  // Frees the previous plane's result first, since it may be large.
-    *result = conclude(counts);
-  };
+  counters.read = [result, conclude](Counts counts) { *result = conclude(counts); };
+  counters.forget = [result] { *result = Result(); };
   call.routine = {.counters = std::move(counters)};
   return Reduction<Result>{context.add(size, 0, std::move(windows), std::move(call)), result};
 }

@@ -1,5 +1,6 @@
 """Every plane of a file goes through the job."""
 
+import json
 from xml.etree import ElementTree
 
 import numpy as np
@@ -207,3 +208,32 @@ def test_stacks_of_as_many_planes_but_other_axes_are_refused(millrace):
     write_ome(millrace, "a.ome.tif", np.zeros((2, 3, 8, 9), np.uint8), "TZYX")
     write_ome(millrace, "b.ome.tif", np.zeros((3, 2, 8, 9), np.uint8), "TZYX")
     millrace.refuse([difference_of_stacks(millrace)], WRONG_JOB, "(3 in T, 2 in Z)")
+
+
+def test_each_plane_is_masked_by_its_own_mask_whatever_its_tiles(millrace):
+    pages = noise(100, 90, 2).transpose(2, 0, 1) | 1
+    valid = pages > 99
+    with tifffile.TiffWriter(millrace.folder / "in.tif") as tiff:
+        for page, mask, tile in zip(pages, valid, (64, 16), strict=True):
+            tiff.write(page, tile=(32, 32), metadata=None)
+            tiff.write(mask, tile=(tile, tile), photometric="mask", subfiletype=4, metadata=None)
+    millrace.run(millrace.job(), "-O", "nodata=0")
+    assert np.array_equal(tifffile.imread(millrace.folder / "out.tif"), pages * valid)
+
+
+def test_one_plan_with_its_host_step_serves_a_whole_stack(millrace):
+    stack = np.random.default_rng(1).random((2, 3, 20, 30), np.float32)
+    nodata = [(42113, "s", 0, "nan", False)]
+    tifffile.imwrite(
+        millrace.folder / "in.ome.tif",
+        stack,
+        photometric="minisblack",
+        metadata={"axes": "TZYX", "Plane": {"DeltaT": list(range(6))}},
+        extratags=nodata,
+    )
+    job = millrace.job(["stretch"], input="in.ome.tif")
+    plan = json.loads(millrace.succeed("plan", job, "--json"))
+    assert plan["planned_planes"] == plan["planes"] == 6
+    assert plan["axes"] == [{"name": "T", "size": 2}, {"name": "Z", "size": 3}]
+    assert plan["steps"][:2] == [{"pass": 0}, {"host": "stretch"}]
+    assert plan["steps"][-1] == {"pass": len(plan["passes"]) - 1}

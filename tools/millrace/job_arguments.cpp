@@ -92,20 +92,9 @@ job::Request make_request(const JobArguments& arguments) {
   return request;
 }
 
-JobExit with_job(const JobArguments& arguments,
-                 const std::function<void(job::Batch, const std::stop_token&)>& work) {
-  std::optional<Interrupts> interrupts;
-  try {
-    static const graph::Registry registry = stages::builtin_stages();
-    job::Batch batch = batch::find_batch(make_request(arguments), registry);
-    work(std::move(batch), interrupts.emplace().stop_token());
-    return {};
-  } catch (...) {
-    const Error error = current_error();
-    const int failure_status = show_failure(error);
-    const int signal = interrupts ? interrupts->received() : 0;
-    return {signal != 0 ? signal_status(signal) : failure_status, error};
-  }
+job::Batch batch_of(const JobArguments& arguments) {
+  static const graph::Registry registry = stages::builtin_stages();
+  return batch::find_batch(make_request(arguments), registry);
 }
 
 job::Job first_item(const job::Batch& batch) {

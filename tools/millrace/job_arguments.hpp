@@ -34,15 +34,8 @@ std::vector<std::string> to_command_line(const JobArguments& arguments);
 /// Reads the job file, if there is one, and adds the overrides. Throws ErrorKind::job.
 job::Request make_request(const JobArguments& arguments);
 
-struct JobExit {
-  int status = 0;  ///< The process's exit status.
-  std::optional<Error> error;
-};
-
-/// Checks the job, and calls `work` with its batch and a token that a signal stops. Prints any
-/// error from either. Call this before any thread starts.
-JobExit with_job(const JobArguments& arguments,
-                 const std::function<void(job::Batch, const std::stop_token&)>& work);
+/// Checks the job and finds its files. Throws ErrorKind::job.
+job::Batch batch_of(const JobArguments& arguments);
 
 /// Returns the first item, for a command that handles only one, and tells the user if there are
 /// more.

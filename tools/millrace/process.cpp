@@ -133,4 +133,9 @@ int show_failure(const Error& error) {
   return error.kind() == ErrorKind::job || error.kind() == ErrorKind::kernel ? 2 : 1;
 }
 
+int show_failure(const Error& error, const std::optional<Interrupts>& interrupts) {
+  const int status = show_failure(error);
+  return interrupts && interrupts->received() != 0 ? signal_status(interrupts->received()) : status;
+}
+
 }  // namespace millrace::cli

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 #include <stop_token>
 #include <string_view>
 #include <thread>
@@ -62,5 +63,8 @@ void show_warning(std::string_view message);
 
 /// Prints an error, and returns the exit status for it.
 int show_failure(const Error& error);
+
+/// Prints an error, and returns the exit status: that of the signal, if one has stopped the work.
+int show_failure(const Error& error, const std::optional<Interrupts>& interrupts);
 
 }  // namespace millrace::cli

@@ -94,7 +94,10 @@ int write_side_files(const SideFiles& files, const RunResult& result) {
 int run_command(const JobArguments& arguments, const RunOptions& options, batch::Engine& engine) {
   SideFiles files = side_files_of(arguments, options);
   RunResult result;
-  const JobExit ending = with_job(arguments, [&](job::Batch batch, const std::stop_token& stop) {
+  std::optional<Interrupts> interrupts;
+  try {
+    job::Batch batch = batch_of(arguments);
+    const std::stop_token stop = interrupts.emplace().stop_token();
     files.check(batch);
     const profile::JobSettings settings =
         profile::settings_of(batch.job(0), memory::usable_cores());
@@ -112,16 +115,16 @@ int run_command(const JobArguments& arguments, const RunOptions& options, batch:
       batch::name_items(report, batch);
     }
     result = {std::move(report), recorder.recording(), settings, std::move(batch)};
-    if (result.report.error) {
-      throw Error(*result.report.error);
-    }
-  });
-  result.report.error = ending.error;
+  } catch (...) {
+    result.report.error = current_error();
+  }
+
+  const int status = result.report.error ? show_failure(*result.report.error, interrupts) : 0;
   const int files_status = write_side_files(files, result);
   if (options.summary && !options.quiet && !result.report.limited_by.empty()) {
     fmt::print("{}", profile::summary(result.recording, result.report, result.settings));
   }
-  return ending.status != 0 ? ending.status : files_status;
+  return status != 0 ? status : files_status;
 }
 
 }  // namespace millrace::cli

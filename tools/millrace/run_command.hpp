@@ -13,7 +13,7 @@ struct RunOptions {
   std::optional<std::filesystem::path> report;
   std::optional<std::filesystem::path> trace;
   std::optional<std::filesystem::path> html;
-  job::Portion::Phase phase = job::Portion::Phase::whole;  ///< With a shard, `whole` is its part.
+  job::Portion::Phase phase = job::Portion::Phase::whole;  ///< `shard` turns `whole` into `part`.
   std::optional<std::string> shard;
   bool resume = false;
   bool keep_parts = false;

@@ -147,7 +147,10 @@ int tune_command(const JobArguments& arguments, const TuneOptions& options, bool
   if (!std::isfinite(options.seconds) || options.seconds <= 0) {
     fail(ErrorKind::job, "--seconds is {}; it must be a number above 0", options.seconds);
   }
-  const auto tune_job = [&](const job::Batch& batch, const std::stop_token& stop) {
+  std::optional<Interrupts> interrupts;
+  try {
+    const job::Batch batch = batch_of(arguments);
+    const std::stop_token stop = interrupts.emplace().stop_token();
     const tune::Outcome outcome =
         tune::tune(first_item(batch), options.seconds, observer_of(options, stop));
     Json json = tuning_json(outcome);
@@ -159,8 +162,10 @@ int tune_command(const JobArguments& arguments, const TuneOptions& options, bool
       print_tuning(outcome, json);
       print_tuned(tuned);
     }
-  };
-  return with_job(arguments, tune_job).status;
+    return 0;
+  } catch (...) {
+    return show_failure(current_error(), interrupts);
+  }
 }
 
 }  // namespace millrace::cli

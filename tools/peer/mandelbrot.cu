@@ -1,4 +1,5 @@
-// The loop of kernels/generators/mandelbrot.cl in CUDA, as a peer for its kernel time. Nothing else uses it.
+// The loop of kernels/generators/mandelbrot.cl in CUDA, as a peer for its kernel time.
+// Nothing else uses it.
 //
 //   millrace-cuda WIDTH HEIGHT OUTPUT
 //

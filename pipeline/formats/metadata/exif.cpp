@@ -74,7 +74,7 @@ Exif read_directories(const Ifd& first) {
     exif.gps = portable(gps->fields());
   }
   if (describes_layout(text_of(exif.image, TIFFTAG_IMAGEDESCRIPTION))) {
-    // Readers know some layouts by the name of the program alone.
+    // The Software tag goes too, since readers recognise some layouts by that tag alone.
     exif.image.erase(TIFFTAG_IMAGEDESCRIPTION);
     exif.image.erase(TIFFTAG_SOFTWARE);
   }

@@ -41,7 +41,8 @@ class TiffDriver final : public Driver {
     return info.masked && format.layout == Layout::ome ? Revision::second : Revision::first;
   }
 
-  OutputFormat keys_that_apply(OutputFormat format) const override {
+  OutputFormat keys_that_apply(const OutputFormat& given) const override {
+    OutputFormat format = given;
     if (format.compression != Compression::jpeg) {
       format.quality.reset();
     }

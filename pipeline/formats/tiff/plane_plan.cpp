@@ -201,7 +201,7 @@ std::int64_t Coding::worst_bytes() const {
     return 2 * blocks.area() * bands + 4 * kib;
   }
   if (compression == Compression::g4) {
-    // No change of colour takes more than a 7-bit code and a 4-bit one that passes it.
+    // A change of colour costs at most Group 4's 7-bit vertical code and its 4-bit pass code.
     return 11 * segment_bytes() + 4 * segment.height + 8;
   }
   return encoding() ? encoding()->worst_bytes(segment_bytes()) : segment_bytes();

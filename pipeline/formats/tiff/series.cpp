@@ -280,7 +280,7 @@ QptiffPage describe_qptiff_page(const IfdReader& tiff, const Page& page) {
   document.load_buffer(xml.data(), xml.size(), pugi::parse_default, pugi::encoding_utf8);
   const pugi::xml_node root = document.child(qptiff_root);
   QptiffPage described{root.child_value("ImageType"), {.name = root.child_value("Biomarker")}};
-  // In a scan of many cycles, Name is the filter and repeats.
+  // In a scan of many cycles, <Name> is the optical filter and is not unique, so it comes second.
   if (described.band.name.empty()) {
     described.band.name = root.child_value("Name");
   }

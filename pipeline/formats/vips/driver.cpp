@@ -53,7 +53,7 @@ class SaverDriver final : public Driver {
     return conversion_for(saver_, info).revision;
   }
 
-  OutputFormat keys_that_apply(OutputFormat format) const override {
+  OutputFormat keys_that_apply(const OutputFormat& format) const override {
     OutputFormat kept{.sync = format.sync};
     if (saver_.setting == Saver::Setting::quality) {
       kept.quality = format.quality;

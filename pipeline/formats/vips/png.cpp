@@ -212,7 +212,7 @@ Inspection inspect_png(const storage::File& file) {
   }
   const Size size{big_endian_at(file, 16, 4), big_endian_at(file, 20, 4)};
   check_size(file, size);
-  // One bit a pixel, at deflate's best ratio.
+  // No PNG is denser than one bit a pixel at deflate's best ratio, which is 1032 to 1.
   constexpr std::int64_t max_pixels_per_byte = 8 * 1032;
   const std::int64_t file_bytes = file.size_bytes();
   if (size.area() / max_pixels_per_byte > file_bytes) {

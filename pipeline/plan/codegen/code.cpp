@@ -20,8 +20,8 @@ using graph::ScratchIn;
 using plan::Term;
 
 /// Writes one fused kernel. After the parameters that plan::Kernel lists come, where a kernel needs
-/// them: the scratch arena, the counters and their number of copies, and the turns and columns of
-/// patches of a sliced launch.
+/// them: the scratch arena, the counters and their number of copies, and, in a sliced launch, the
+/// range of patches to compute and the number of patches in a row (see kernels/turns.cl).
 class KernelWriter {
  public:
   KernelWriter(const plan::Pass& pass, const plan::Program& fused, const plan::Kernel& kernel,
@@ -60,7 +60,7 @@ class KernelWriter {
     return launching_.scratch ? launching_.scratch->where : ScratchIn::private_memory;
   }
 
-  /// The statements that make a routine's Kit.
+  /// The statements that fill a routine's Kit, the struct of its outputs, scratch and counters.
   std::string kit() {
     program_.add_routine(*routine_, scratch_in());
     std::string text = "  Kit kit;\n";

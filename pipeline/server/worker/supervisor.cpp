@@ -10,8 +10,10 @@
 namespace millrace::server {
 namespace {
 
+/// A worker's crash counts this much against its jobs. A kill counts 1, since it may come from an
+/// operator.
 constexpr int crash_score = 2;
-/// Three crashes reach this score. It takes six kills, since those may come from an operator.
+/// A job that reaches this score while it runs alone is failed, and not tried again.
 constexpr int culprit_score = 6;
 
 int score_of(const WorkerExit& worker_exit) {
