@@ -39,8 +39,8 @@ function(millrace_tests name)
       ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)
   endif()
   if(MILLRACE_SANITIZE_THREADS)
-    # The contract tests vary the kernels, and use the threads as every other run does.
-    string(APPEND selection "~[contract]")
+    # These tests vary the kernels, and use the threads as every other run does.
+    string(APPEND selection "~[contract]~[kernels]")
     target_link_libraries(${name}_tests PRIVATE millrace_tbb_synchronisation)
   endif()
   # Catch2 3 would choose a new seed for each run.
