@@ -39,8 +39,8 @@ function(millrace_tests name)
       ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)
   endif()
   if(MILLRACE_SANITIZE_THREADS)
-    # These tests vary the kernels, and use the threads as every other run does.
-    string(APPEND selection "~[contract]~[kernels]")
+    # These tests take minutes here, and cheaper ones use the threads in the same ways.
+    string(APPEND selection "~[contract]~[costly]")
     target_link_libraries(${name}_tests PRIVATE millrace_tbb_synchronisation)
   endif()
   # Catch2 3 would choose a new seed for each run.

@@ -143,8 +143,7 @@ TEST_CASE("every stage's results are of the integer type that it declares", "[co
   }
 }
 
-TEST_CASE("the shape of a work-item changes no pixel of a stage that works in strips",
-          "[kernels]") {
+TEST_CASE("the shape of a work-item changes no pixel of a stage that works in strips", "[costly]") {
   EngineFixture fixture(Picture::noise(image_of({93, 50}, 3)));
   const OpenClSpy spy({.as_gpu = GENERATE(false, true), .poison = true});
   Job job = fixture.job({"median: 8", "median: 2", "gaussian_blur: 11"});
@@ -153,7 +152,7 @@ TEST_CASE("the shape of a work-item changes no pixel of a stage that works in st
   CHECK(fixture.take_output(fixture.engine.run(job)).same_pixels(whole));
 }
 
-TEST_CASE("a GPU's small histograms give the same median of 16 bits", "[kernels]") {
+TEST_CASE("a GPU's small histograms give the same median of 16 bits", "[costly]") {
   EngineFixture fixture(Picture::noise(image_of({21, 70}, 1, SampleType::uint16)));
   const Picture on_cpu = fixture.in_one_chunk(fixture.job({"median: 8"}));
   const OpenClSpy spy({.as_gpu = true});

@@ -153,7 +153,7 @@ void check_with_any_resources(RandomFixture& fixture, const std::vector<std::str
 }  // namespace
 
 TEST_CASE("random chains of every stage give the same pixels in any chunks, within any budget",
-          "[kernels]") {
+          "[costly]") {
   StagePool pool(Random(0));
   for (int case_number = 1; case_number < 100 && !pool.unused_names().empty(); ++case_number) {
     CAPTURE(case_number);

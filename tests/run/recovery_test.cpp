@@ -37,7 +37,7 @@ struct Baseline {
 
 }  // namespace
 
-TEST_CASE("memory that is refused at any one call changes no pixel") {
+TEST_CASE("memory that is refused at any one call changes no pixel", "[costly]") {
   Baseline baseline(GENERATE(false, true));
   // Blocks that straddle chunks, and a file that takes its rows in order, resume differently.
   baseline.job.output_option("tile", GENERATE("48", "0")).output_option("compression", "lzw");
