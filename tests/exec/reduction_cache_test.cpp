@@ -9,25 +9,29 @@
 namespace millrace::exec {
 namespace {
 
-/// The key of the last measurement of a chain over one input.
+/// The key of one measurement of a chain over one input.
 std::optional<std::string> key_for(const std::vector<std::string>& chain,
-                                   const ImageInfo& input = {.size = {90, 70}, .bands = 3}) {
+                                   const ImageInfo& input = {.size = {90, 70}, .bands = 3},
+                                   std::size_t measurement = 0) {
   static const graph::Registry registry = stages::builtin_stages();
   const job::Request request{.inputs = {{"", "in.tif"}}, .stages = chain, .output = "out.tif"};
   const plan::Description description = plan::describe(job::check(request, registry), {input});
-  return reduction_key(plan::measuring_passes(description.graph, description.writes).back(),
-                       [](plan::StoreId) { return "in.tif"; });
+  return reduction_key(
+      plan::measuring_passes(description.graph, description.writes).at(measurement),
+      [](plan::StoreId) { return "in.tif"; });
 }
 
 }  // namespace
 
-TEST_CASE("graphs that differ in a shift, an argument or an edge have different keys") {
+TEST_CASE("graphs that differ in a shift, an argument, a table or an edge have different keys") {
   const std::vector<std::string> variants{"crop: {x: 0, y: 0, width: 20, height: 20}",
                                           "crop: {x: 1, y: 0, width: 20, height: 20}",
                                           "bands: 0",
                                           "bands: 1",
                                           "gamma: 2",
                                           "gamma: 3",
+                                          "resize: {width: 200, filter: cubic}",
+                                          "resize: {width: 200, filter: lanczos3}",
                                           "median: {radius: 1, edge: clamp}",
                                           "median: {radius: 1, edge: mirror}"};
   std::set<std::optional<std::string>> keys;
@@ -45,7 +49,7 @@ TEST_CASE("an input's nodata value is part of the key") {
 }
 
 TEST_CASE("a measurement that depends on another has no key") {
-  CHECK_FALSE(key_for({"stretch", "stretch"}));
+  CHECK_FALSE(key_for({"stretch", "stretch"}, {.size = {9, 7}}, 1));
 }
 
 }  // namespace millrace::exec
