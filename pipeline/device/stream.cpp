@@ -12,6 +12,7 @@
 #include "plan/codegen/code.hpp"
 
 namespace millrace::device {
+namespace {
 
 /// How a chunk gets from its host slot to the kernels, and back. The destructor waits for all the
 /// commands that were enqueued.
@@ -29,8 +30,6 @@ class TransferStrategy {
   /// order, once the chunk's commands are complete, and may run concurrently with enqueue().
   virtual void finish(Slot& /*host_slot*/, ChunkWork& /*work*/) {}
 };
-
-namespace {
 
 /// An in-order queue whose destructor waits for its commands.
 struct DrainedQueue {

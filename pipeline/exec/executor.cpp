@@ -287,24 +287,9 @@ Executor::Remainder Executor::remainder() const {
     const plan::Pass& pass = std::get<plan::PlannedPass>(step).pass;
     left.region = {};
     if (pass.measures()) {
-      const std::map<int, Rect> whole{{0, Rect::of(pass.size())}};
-      for (const auto& [index, section] :
-           section_counts_ ? section_counts_->pending(measurement) : whole) {
-        left.region = bounding(left.region, section);
-        left.pixels += section.area();
-      }
+      add_uncounted(pass, measurement, left);
     } else {
-      for (const plan::Write& write : pass.writes) {
-        // A spool that has no sink yet needs only what later passes read of it.
-        const OpenStore& open = stores_[write.store];
-        const Rect rest =
-            open.sink ? open.unwritten() : in_whole_blocks(open.grid(), left.wanted[write.store]);
-        left.pixels += open.sink ? open.grid().image.area() - open.done_px : rest.area();
-        const int up = write.halvings;
-        left.region = bounding(left.region,
-                               {rest.x << up, rest.y << up, rest.width << up, rest.height << up});
-      }
-      left.region = in_whole_blocks({pass.size(), pass.whole_blocks(planned_stores_)}, left.region);
+      add_unwritten(pass, left);
     }
     if (!left.region.empty()) {
       for (const auto& [id, pixels] : plan::infer_bounds(pass, left.region).stores) {
@@ -313,6 +298,30 @@ Executor::Remainder Executor::remainder() const {
     }
   }
   return left;
+}
+
+void Executor::add_uncounted(const plan::Pass& pass, std::size_t measurement,
+                             Remainder& left) const {
+  const std::map<int, Rect> whole{{0, Rect::of(pass.size())}};
+  for (const auto& [index, section] :
+       section_counts_ ? section_counts_->pending(measurement) : whole) {
+    left.region = bounding(left.region, section);
+    left.pixels += section.area();
+  }
+}
+
+void Executor::add_unwritten(const plan::Pass& pass, Remainder& left) const {
+  for (const plan::Write& write : pass.writes) {
+    // A spool that has no sink yet needs only what later passes read of it.
+    const OpenStore& open = stores_[write.store];
+    const Rect rest =
+        open.sink ? open.unwritten() : in_whole_blocks(open.grid(), left.wanted[write.store]);
+    left.pixels += open.sink ? open.grid().image.area() - open.done_px : rest.area();
+    const int up = write.halvings;
+    left.region =
+        bounding(left.region, {rest.x << up, rest.y << up, rest.width << up, rest.height << up});
+  }
+  left.region = in_whole_blocks({pass.size(), pass.whole_blocks(planned_stores_)}, left.region);
 }
 
 bool Executor::recover(const Error& error) {

@@ -78,6 +78,8 @@ class Executor {
 
   std::vector<DevicePass> acquire_devices(const plan::PlannedPass& planned, const Rect& region);
   Remainder remainder() const;
+  void add_uncounted(const plan::Pass& pass, std::size_t measurement, Remainder& left) const;
+  void add_unwritten(const plan::Pass& pass, Remainder& left) const;
 
   /// Makes ready to try the present pass again. Returns false if there is no way to go on.
   bool recover(const Error& error);

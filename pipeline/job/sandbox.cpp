@@ -37,11 +37,11 @@ fs::path resolve_component(const fs::path& here, const fs::path& name, int& link
 
 void check_server_limits(std::size_t files, std::size_t path_bytes, std::string_view place) {
   constexpr std::size_t max_files = 100'000;
-  constexpr std::size_t max_path_bytes = 32 * mib;
-  if (files > max_files || path_bytes > max_path_bytes) {
+  constexpr std::size_t max_total_path_bytes = 32 * mib;
+  if (files > max_files || path_bytes > max_total_path_bytes) {
     throw TooLarge(fmt::format(
         "{}: a server's job may have at most {} files, with {} of paths; submit a part at a time",
-        place, max_files, format_bytes(max_path_bytes)));
+        place, max_files, format_bytes(max_total_path_bytes)));
   }
 }
 

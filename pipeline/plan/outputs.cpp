@@ -183,6 +183,24 @@ NodeId replace_mask_by_alpha(Graph& graph, NodeId node, const formats::WriteAbil
   return node;
 }
 
+/// Converts the palette, polarity or extra band that the output's format cannot hold as it is.
+graph::Image converted_for_format(Graph& graph, const formats::WriteAbilities& format,
+                                  bool is_lossy, graph::Image result) {
+  if (!result.info.metadata.palette.empty() &&
+      (is_lossy || (result.info.masked && !format.holds_mask))) {
+    result = with_palette_colours(graph, result);
+  }
+  formats::WriteAbilities as_compressed = format;
+  as_compressed.keeps_values = format.keeps_values && !is_lossy;
+  result = with_display_values(graph, as_compressed, std::move(result));
+  // A format without masks has no place for an extra band other than alpha.
+  if (result.had_alpha_mask && !format.holds_mask && !result.info.alpha &&
+      result.info.bands == (result.info.colour == Colour::rgb ? 4 : 2)) {
+    result.info.alpha = Alpha{result.info.bands - 1};
+  }
+  return result;
+}
+
 }  // namespace
 
 std::vector<graph::Argument> rounding_arguments(const Packing& packing, double missing) {
@@ -206,18 +224,7 @@ void add_output(Description& description, const job::Job& job,
   const job::Output& output = job.outputs.at(description.outputs.size());
   // JPEG compression changes values, so it keeps neither a palette's indices nor a nodata value.
   const bool is_lossy = output.format.compression == Compression::jpeg;
-  if (!result.info.metadata.palette.empty() &&
-      (is_lossy || (result.info.masked && !format.holds_mask))) {
-    result = with_palette_colours(graph, result);
-  }
-  formats::WriteAbilities as_compressed = format;
-  as_compressed.keeps_values = format.keeps_values && !is_lossy;
-  result = with_display_values(graph, as_compressed, std::move(result));
-  // A format without masks has no place for an extra band other than alpha.
-  if (result.had_alpha_mask && !format.holds_mask && !result.info.alpha &&
-      result.info.bands == (result.info.colour == Colour::rgb ? 4 : 2)) {
-    result.info.alpha = Alpha{result.info.bands - 1};
-  }
+  result = converted_for_format(graph, format, is_lossy, std::move(result));
   ImageInfo stored = stored_info(output, result.info, inputs_declare_nodata);
   stored.metadata.keeps_previews = graph[result.node].is<graph::Read>() && !output.type;
   if (output.type) {

@@ -404,6 +404,7 @@ std::optional<ScheduledWork> plan_prefetch(BoundJob& bound, std::int64_t budget_
   planned.schedule.walk.chunks = {size, size};
 
   std::vector<Store> stores;
+  stores.reserve(bound.job().inputs.size());
   for (std::size_t input = 0; input < bound.job().inputs.size(); ++input) {
     stores.push_back(input_store(bound, {input}, 0));
   }

@@ -182,7 +182,7 @@ class FormulaBinder {
   /// stores.
   const Image& as_stored(const Image& image) {
     if (!image.info.metadata.is_scaled()) {
-      return image;
+      return image;  // NOLINT(bugprone-return-const-ref-from-parameter): the context owns it.
     }
     Image& stored = stored_images_.try_emplace(&image, image).first->second;
     stored.scale_is_chosen = true;

@@ -10,10 +10,10 @@ namespace millrace::stages {
 const graph::Matrix& checked_knots(const graph::Arguments& arguments, std::string_view name,
                                    std::size_t columns, std::string_view form) {
   // This allows a knot for every 16-bit value.
-  constexpr std::size_t most_knots = 65536;
+  constexpr std::size_t most_rows = 65536;
   const graph::Matrix& knots = arguments.matrix(name);
-  if (knots.size() < 2 || knots.size() > most_knots || knots.front().size() != columns) {
-    fail(ErrorKind::job, "{} must be 2 to {} rows of {}, not {} of {} numbers", name, most_knots,
+  if (knots.size() < 2 || knots.size() > most_rows || knots.front().size() != columns) {
+    fail(ErrorKind::job, "{} must be 2 to {} rows of {}, not {} of {} numbers", name, most_rows,
          form, knots.size(), knots.front().size());
   }
   for (std::size_t index = 1; index < knots.size(); ++index) {
@@ -28,14 +28,14 @@ const graph::Matrix& checked_knots(const graph::Arguments& arguments, std::strin
 
 graph::Operand add_knots(graph::Context& context, const graph::Matrix& knots) {
   const std::size_t count = knots.size();
-  const std::size_t functions = knots.front().size() - 1;
-  std::vector<double> table(count * (1 + 2 * functions));
+  const std::size_t curves = knots.front().size() - 1;
+  std::vector<double> table(count * (1 + 2 * curves));
   for (std::size_t index = 0; index < count; ++index) {
     const std::vector<double>& knot = knots[index];
     const std::vector<double>& next = knots[std::min(index + 1, count - 1)];
     const double run = next[0] - knot[0];
     table[index] = knot[0];
-    for (std::size_t column = 1; column <= functions; ++column) {
+    for (std::size_t column = 1; column <= curves; ++column) {
       table[(2 * column - 1) * count + index] = knot[column];
       table[2 * column * count + index] = run == 0 ? 0 : (next[column] - knot[column]) / run;
     }

@@ -38,7 +38,7 @@ TEST_CASE("items that run side by side never hold more threads than there are") 
     workers.emplace_back([&, wanted] {
       for (int item = 0; item < 100; ++item) {
         const ThreadBudget::Share share = budget.acquire(wanted);
-        if ((held += share.threads()) > 5) {
+        if (held.fetch_add(share.threads()) + share.threads() > 5) {
           has_exceeded = true;
         }
         std::this_thread::yield();

@@ -34,6 +34,7 @@ TEST_CASE("a stage is a bare word, a bare value or a map, and gets its defaults"
 
 TEST_CASE("numbers ignore the locale") {
   struct German : std::numpunct<char> {
+   protected:
     char do_decimal_point() const override { return ','; }
     char do_thousands_sep() const override { return '.'; }
     std::string do_grouping() const override { return "\3"; }

@@ -165,7 +165,8 @@ TEST_CASE("random chains of every stage give the same pixels in any chunks, with
     }
   }
   // A stage is left over if no random image suits its examples.
-  CHECK(pool.unused_names() == std::vector<std::string>{});
+  CAPTURE(pool.unused_names());
+  CHECK(pool.unused_names().empty());
 }
 
 TEST_CASE("random chains of wide filters and resizes give the same pixels in any chunks") {

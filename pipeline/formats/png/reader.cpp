@@ -148,7 +148,7 @@ class PixelStream {
   const storage::File& file_;
   z_stream zlib_{};
   std::vector<Bytef> piece_;
-  std::int64_t offset_;
+  std::int64_t offset_ = signature_bytes;
   std::int64_t left_bytes_ = 0;  ///< The unread part of the current chunk's content.
   std::uint32_t checksum_ = 0;
 };
@@ -158,8 +158,7 @@ constexpr std::int64_t signature_bytes = 8;
 constexpr std::int64_t field_bytes = 4;
 constexpr std::string_view pixels_type = "IDAT";
 
-PixelStream::PixelStream(const storage::File& file)
-    : file_(file), piece_(32 * kib), offset_(signature_bytes) {
+PixelStream::PixelStream(const storage::File& file) : file_(file), piece_(32 * kib) {
   if (inflateInit(&zlib_) != Z_OK) {
     throw std::bad_alloc();
   }

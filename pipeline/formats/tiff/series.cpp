@@ -286,7 +286,7 @@ QptiffPage describe_qptiff_page(const IfdReader& tiff, const Page& page) {
   }
   std::array<std::uint8_t, 3> colour{};
   auto& [red, green, blue] = colour;
-  // NOLINTNEXTLINE(cert-err34-c): a wrong number would only give a wrong colour.
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): it is only a colour.
   if (std::sscanf(root.child_value("Color"), "%hhu,%hhu,%hhu", &red, &green, &blue) == 3) {
     described.band.channel = ome_colour(red, green, blue);
   }

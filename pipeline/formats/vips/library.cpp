@@ -20,11 +20,11 @@ bool is_from_saver(std::string_view line) {
 class AttemptLock {
  public:
   std::shared_lock<std::shared_mutex> share() {
-    const std::lock_guard queue(queue_);
+    const std::scoped_lock queue(queue_);
     return std::shared_lock(attempts_);
   }
   std::unique_lock<std::shared_mutex> take() {
-    const std::lock_guard queue(queue_);
+    const std::scoped_lock queue(queue_);
     return std::unique_lock(attempts_);
   }
 

@@ -130,7 +130,7 @@ bool RowChannel::take(const PixelView& rows) {
 }
 
 void RowChannel::close() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   closed_ = true;
   changed_.notify_all();
 }

@@ -146,7 +146,7 @@ class SlideSource final : public BlockSource {
   const Header& header() const override { return header_; }
 
   std::unique_ptr<BlockReader> reader() const override {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     std::shared_ptr<VipsImage> image = image_.lock();
     if (!image) {
       image_ = image = load_level(*slide_, level_);
