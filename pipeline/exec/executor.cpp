@@ -183,6 +183,9 @@ void Executor::start_devices() {
 
 void Executor::begin_plane(std::int64_t plane, Destination& destination) {
   plane_ = plane;
+  for (const plan::Measurement& measurement : plan_->measurements) {
+    measurement.counters().forget();
+  }
   steps_.assign(plan_->steps.begin(), plan_->steps.end());
   planned_stores_ = plan_->stores;
   for (const plan::Store& store : planned_stores_) {
@@ -202,9 +205,6 @@ void Executor::begin_plane(std::int64_t plane, Destination& destination) {
 void Executor::end_plane(Destination& destination) {
   stores_.clear();
   prefetch_.reset();
-  for (const plan::Measurement& measurement : plan_->measurements) {
-    measurement.counters().forget();
-  }
   destination.end_plane(plane_);
 }
 

@@ -37,7 +37,7 @@ struct Counters {
   /// called again for another plane, and then replaces all that it concluded before. Tables read
   /// that conclusion, so the planes that share a graph must run one after another.
   std::function<void(std::span<const std::uint64_t>)> read;
-  /// Frees what `read` has concluded, once the plane is finished.
+  /// Frees what `read` has concluded, before the next plane is measured.
   std::function<void()> forget = [] {};
 
   std::int64_t count() const { return sums + maxima; }

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 gdal = pytest.importorskip("osgeo.gdal")
 gdal.UseExceptions()
@@ -52,9 +53,11 @@ def overlaps(side, centre_bonus=1):
 
 def square_sums(values, centre_bonus=1):
     """The weighted sum of the samples that each pixel of the next level overlaps."""
-    down, across = (overlaps(side, centre_bonus) for side in values.shape[:2])
-    rows = np.tensordot(down, values.astype(np.float64), axes=(1, 0))
-    return np.moveaxis(np.tensordot(across, rows, axes=(1, 1)), 0, 1)
+    sums = values.astype(np.float64)
+    for side in values.shape[:2]:
+        rows = sparse.csr_matrix(overlaps(side, centre_bonus)) @ sums.reshape(side, -1)
+        sums = rows.reshape(-1, *sums.shape[1:]).swapaxes(0, 1)
+    return sums
 
 
 def level_drift(path):

@@ -202,7 +202,7 @@ def test_each_route_answers_as_it_is_described(server):
         (["--token-file", "/dev/null"], "must hold one word"),
         (["--token-file", ""], "--token-file"),
         (["--presets", "missing"], '"missing": No such file'),
-        (["--allow-loaders", "magick"], "openslide"),
+        (["--allow-loaders", "pdf"], "openslide"),
         (["--device-memory", "much"], "a size above 0"),
         (["--max-queue", "0"], "--max-queue"),
     ],

@@ -24,7 +24,8 @@ def test_a_small_job_waits_for_no_large_one(server):
     assert np.array_equal(server.read("small.tif"), added(1))
     assert np.array_equal(server.upload("add?format=tif").tiff(), added(1))
     until(lambda: [server.job(each)["state"] for each in large].count("queued") == 3)
-    assert DEVICE_CAP / 2 < server.metric(GRANTED) <= DEVICE_CAP
+    until(lambda: server.metric(GRANTED) > DEVICE_CAP / 2)
+    assert server.metric(GRANTED) <= DEVICE_CAP
 
 
 def test_a_large_job_waits_for_no_small_ones(server):

@@ -137,7 +137,8 @@ void add_serve_options(CLI::App& command, server::Settings& settings) {
              "How long a cancelled job or a last upload may take to end");
   command.add_flag("--allow-kernels", settings.allows_kernels,
                    "Let requests bring kernels, which can do whatever the server can");
-  add("--allow-loaders", settings.loaders, "A,B", "Untrusted loaders: openslide, ppm, jp2k, jxl")
+  add("--allow-loaders", settings.loaders, "A,B",
+      "Untrusted loaders: openslide, ppm, jp2k, jxl, magick")
       ->delimiter(',');
   add_all_resource_flags(command, settings.resources);
 }

@@ -19,6 +19,8 @@
 namespace millrace::formats::png {
 namespace {
 
+constexpr std::int64_t signature_bytes = 8;
+
 /// Undoes the filters of a PNG's rows, from the top down. Each pixel depends on the one before it,
 /// so a vector holds the bytes of one pixel.
 class RowUnfilter {
@@ -153,7 +155,6 @@ class PixelStream {
   std::uint32_t checksum_ = 0;
 };
 
-constexpr std::int64_t signature_bytes = 8;
 /// A chunk is its length, its type, its content and a checksum of the last two.
 constexpr std::int64_t field_bytes = 4;
 constexpr std::string_view pixels_type = "IDAT";
