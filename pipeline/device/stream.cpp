@@ -12,11 +12,10 @@
 #include "plan/codegen/code.hpp"
 
 namespace millrace::device {
-namespace {
 
 /// How a chunk gets from its host slot to the kernels, and back. The destructor waits for all the
 /// commands that were enqueued.
-class TransferStrategy {
+class TransferStrategy {  // NOLINT(misc-use-internal-linkage): DeviceStream::State holds one.
  public:
   virtual ~TransferStrategy() = default;
 
@@ -30,6 +29,8 @@ class TransferStrategy {
   /// order, once the chunk's commands are complete, and may run concurrently with enqueue().
   virtual void finish(Slot& /*host_slot*/, ChunkWork& /*work*/) {}
 };
+
+namespace {
 
 /// An in-order queue whose destructor waits for its commands.
 struct DrainedQueue {
