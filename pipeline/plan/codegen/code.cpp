@@ -287,17 +287,26 @@ std::string stages_of(const plan::Pass& pass, const plan::Kernel& kernel) {
   return text;
 }
 
+bool has_window(const graph::Graph& graph) {
+  return std::ranges::any_of(graph, [](const graph::Node& node) {
+    return std::ranges::any_of(
+        node.operands, [](const graph::Operand& operand) { return operand.window != nullptr; });
+  });
+}
+
 }  // namespace
 
 Code generate(const plan::Pass& pass, const plan::Program& program,
               const std::vector<plan::Launching>& launchings, const plan::KernelStyle& style) {
   Code code;
-  if (program.kernels.empty()) {
-    return code;
-  }
-  std::vector<ProgramText> texts{ProgramText(style)};
-  code.programs.emplace_back();
-  std::size_t shared = 0;
+  std::vector<ProgramText> texts;
+  const auto add_program = [&](const graph::Routine* routine) {
+    texts.emplace_back(style);
+    code.programs.push_back(
+        {.users_code = routine != nullptr ? routine->users_code : std::nullopt});
+    return texts.size() - 1;
+  };
+  std::optional<std::size_t> shared;
   for (std::size_t index = 0; index < program.kernels.size(); ++index) {
     const plan::Kernel& kernel = program.kernels[index];
     const auto write_to = [&](ProgramText& text) {
@@ -306,21 +315,20 @@ Code generate(const plan::Pass& pass, const plan::Program& program,
     const graph::Routine* routine = kernel.routine(pass.graph);
     ProgramText alone(style);
     write_to(alone);
-    const std::int64_t before = texts[shared].constant_bytes();
-    if (routine != nullptr ||
-        (before > 0 && before + alone.constant_bytes() > shared_constant_bytes)) {
-      shared = routine != nullptr ? shared : texts.size();
-      texts.emplace_back(style);
-      code.programs.push_back(
-          {.users_code = routine != nullptr ? routine->users_code : std::nullopt});
+    const std::int64_t before = shared ? texts[*shared].constant_bytes() : 0;
+    if (routine == nullptr &&
+        (!shared || (before > 0 && before + alone.constant_bytes() > shared_constant_bytes))) {
+      shared = add_program(nullptr);
     }
-    const std::size_t home = routine != nullptr ? texts.size() - 1 : shared;
+    const std::size_t home = routine != nullptr ? add_program(routine) : *shared;
     code.kernels.push_back(
         {home, write_to(texts[home]), stages_of(pass, kernel), alone.constant_bytes()});
   }
-
-  texts.front().add_file("edges");
-  code.kernels.push_back({0, "fill_edge"});
+  if (has_window(pass.graph)) {
+    // As a program of its own, this kernel is compiled once for all jobs.
+    code.kernels.push_back({add_program(nullptr), "fill_edge"});
+    texts.back().add_file("fill_edge");
+  }
   for (std::size_t index = 0; index < texts.size(); ++index) {
     code.programs[index].text = texts[index].text();
     code.uses_float64 = code.uses_float64 || texts[index].uses_float64();

@@ -27,8 +27,10 @@ struct Code {
     std::optional<graph::UsersCode> users_code;  ///< Set if the program contains a user's code.
   };
 
-  std::vector<Program> programs;  ///< More than one only for routines and for constant memory.
-  std::vector<Entry> kernels;     ///< Indexed by plan::Launch::kernel.
+  /// Kernels share a program as far as its constant memory allows. Each routine has its own, and so
+  /// has the kernel that fills edges.
+  std::vector<Program> programs;
+  std::vector<Entry> kernels;  ///< Indexed by plan::Launch::kernel.
   bool uses_float64 = false;
 };
 
