@@ -9,10 +9,10 @@ DEVICE_CAP = 24 * 2**20
 
 
 def greedy(output):
-    """A gigapixel, in the largest chunks that it can get."""
+    """A gigapixel, whose chunks take so much of DEVICE_CAP that two such jobs cannot both run."""
     job = endless(output, LARGE_PX)
     job["stages"][0]["mandelbrot"]["iterations"] = 1000
-    return {**job, "resources": {"chunk": "1024x1024", "max_launch_ms": 10_000}}
+    return {**job, "resources": {"chunk": "1536x1024", "max_launch_ms": 10_000}}
 
 
 def test_a_small_job_waits_for_no_large_one(server):
@@ -65,8 +65,8 @@ def test_a_job_waits_for_memory_and_one_that_never_fits_fails_at_once(server):
     whole_in_memory = endless("never.jxl", LARGE_PX)
     whole_in_memory["stages"].append({"rescale": "uint8"})
     assert "does not fit in 64 MiB" in server.run(whole_in_memory, "failed")["error"]
-    assert server.metric(GRANTED) <= DEVICE_CAP
     until(lambda: server.job(first)["progress"] > 0)
+    assert server.metric(GRANTED) == DEVICE_CAP / 2
     assert server.job(second)["progress"] == 0
     server.cancel(first)
     until(lambda: server.job(second)["progress"] > 0)
