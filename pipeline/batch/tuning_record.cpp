@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <sstream>
+#include <vector>
 
 #include "core/error.hpp"
 #include "job/resources.hpp"
@@ -13,6 +14,21 @@ namespace {
 
 storage::CacheFolder tuning_cache() {
   return storage::CacheFolder("tuning-1");
+}
+
+/// Lists the keys under which this release or an earlier one has stored a record for the work.
+std::vector<std::string> matching_keys(const plan::TuningKey& key) {
+  std::vector<std::string> keys = tuning_cache().keys();
+  std::erase_if(keys, [&](const std::string& stored) { return !key.matches(stored); });
+  return keys;
+}
+
+std::optional<std::string> find_record(const plan::TuningKey& key) {
+  if (std::optional<std::string> text = tuning_cache().find(key.text())) {
+    return text;
+  }
+  const std::vector<std::string> keys = matching_keys(key);
+  return keys.empty() ? std::nullopt : tuning_cache().find(keys.front());
 }
 
 }  // namespace
@@ -37,7 +53,7 @@ job::Request::Settings settings_of(const job::LaunchConfig& config) {
 }
 
 std::optional<job::LaunchConfig> recall_tuning(const plan::TuningKey& key) {
-  const std::optional<std::string> text = tuning_cache().find(key.kernels);
+  const std::optional<std::string> text = find_record(key);
   if (!text) {
     return std::nullopt;
   }
@@ -59,14 +75,16 @@ std::optional<job::LaunchConfig> recall_tuning(const plan::TuningKey& key) {
 
 void store_tuning(const plan::TuningKey& key, const job::LaunchConfig& config) {
   if (config == job::LaunchConfig{}) {
-    tuning_cache().remove(key.kernels);
+    for (const std::string& stored : matching_keys(key)) {
+      tuning_cache().remove(stored);
+    }
     return;
   }
   std::string text = key.layout + '\n';
   for (const auto& [name, value] : settings_of(config)) {
     text += fmt::format("{} {}\n", name, value);
   }
-  tuning_cache().store(key.kernels, text);
+  tuning_cache().store(key.text(), text);
 }
 
 }  // namespace millrace::batch

@@ -55,8 +55,9 @@ struct Counters {
 /// OpenCL C that a user wrote. Nothing is known of its cost.
 struct UsersCode {
   std::string text;
-  std::string file;   ///< The name that error messages give the code.
-  std::string place;  ///< Where the job defines the stage, for error messages.
+  std::string file;           ///< The name that error messages give the code.
+  std::string place;          ///< Where the job defines the stage, for error messages.
+  std::string original_text;  ///< The text before Millrace added its checks and conversions.
 };
 
 /// The resources of a call that computes one pixel at a time: see kernels/routine.cl. All of a

@@ -2,7 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <sstream>
+#include <vector>
 
 namespace millrace::plan {
 namespace {
@@ -17,7 +21,7 @@ std::string call_text(const graph::Call& call) {
   }
   if (call.routine) {
     text += fmt::format(" scratch {}\n{}", call.routine->scratch_floats,
-                        call.routine->users_code ? call.routine->users_code->text : "");
+                        call.routine->users_code ? call.routine->users_code->original_text : "");
   }
   return text + '\n' + call.source;
 }
@@ -67,13 +71,67 @@ std::string caps_text(const job::Resources& resources) {
   return text;
 }
 
+/// The parts of TuningKey::kernels that say what a job computes.
+struct Outline {
+  /// The words of each read, call and write.
+  std::vector<std::vector<std::string>> operations;
+  /// The statements of formulas, and users' kernels.
+  std::string code;
+};
+
+Outline outline_of(std::string_view kernels) {
+  Outline outline;
+  std::istringstream lines{std::string(kernels)};
+  bool is_users_code = false;
+  for (std::string line; std::getline(lines, line);) {
+    // The code that Millrace generates for a user's kernel follows it, and starts with this macro.
+    is_users_code = is_users_code && !line.starts_with("#define BANDS ");
+    if (is_users_code || line.starts_with("    const vreal term_")) {
+      outline.code += line + '\n';
+    } else if (line.starts_with("halve_")) {
+      // Millrace chooses among several kernels for a level, so the job does not say which.
+      outline.operations.push_back({"halve"});
+    } else if (!line.empty() && line.front() != ' ' &&
+               line.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_- ") ==
+                   std::string::npos) {
+      std::istringstream words(line);
+      outline.operations.emplace_back(std::istream_iterator<std::string>(words),
+                                      std::istream_iterator<std::string>());
+      is_users_code = line.starts_with("users_pixel ");
+    }
+  }
+  return outline;
+}
+
+/// Whether `whole` has all of `part`, in the same order.
+bool is_subsequence(const std::vector<std::string>& part, const std::vector<std::string>& whole) {
+  auto next = part.begin();
+  for (const std::string& word : whole) {
+    if (next != part.end() && *next == word) {
+      ++next;
+    }
+  }
+  return next == part.end();
+}
+
 }  // namespace
+
+bool TuningKey::matches(std::string_view stored_text) const {
+  if (!stored_text.starts_with(device)) {
+    return false;
+  }
+  const Outline stored = outline_of(stored_text.substr(device.size()));
+  const Outline own = outline_of(kernels);
+  return stored.code == own.code &&
+         std::ranges::equal(stored.operations, own.operations, is_subsequence);
+}
 
 TuningKey tuning_key_of(const DeviceInfo& device, const Work& work, const KernelStyle& style,
                         const job::Resources& resources) {
-  TuningKey key{fmt::format("{}\n{}{}\n", device.identity(), traits(style.real_type()).name,
+  TuningKey key{
+      .device = fmt::format("{}\n{}{}\n", device.identity(), traits(style.real_type()).name,
                             style.fast_math ? " fast_math" : ""),
-                blocks_text(work.stores) + caps_text(resources)};
+      .layout = blocks_text(work.stores) + caps_text(resources)};
   for (const Pass& pass : work.passes) {
     key.kernels += kernels_text(pass);
   }

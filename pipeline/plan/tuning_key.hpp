@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "plan/budgets.hpp"
 #include "plan/work.hpp"
@@ -9,11 +10,19 @@ namespace millrace::plan {
 
 /// Identifies what `millrace tune` has stored for a Plan. Images of any size share a key.
 struct TuningKey {
-  std::string kernels;  ///< The device, its driver and the kernels.
+  std::string device;   ///< The device, its driver and the precision.
+  std::string kernels;  ///< Each pass's reads, calls and writes.
   std::string layout;   ///< The files' blocks and the caps, on which the best chunk depends.
+
+  /// The key under which a record is stored.
+  std::string text() const { return device + kernels; }
+
+  /// Whether the record under `stored_text` was tuned for this work. An earlier release may have
+  /// stored it, whose kernels had fewer arguments and other generated code around them.
+  bool matches(std::string_view stored_text) const;
 };
 
-/// The text of a key is part of the stored format of tuning records, so it must not change.
+/// The text of a key is part of the stored format of tuning records.
 TuningKey tuning_key_of(const DeviceInfo& device, const Work& work, const KernelStyle& style,
                         const job::Resources& resources);
 

@@ -34,6 +34,29 @@ std::string entry_start(std::string_view key, std::string_view value) {
                      libdeflate_crc32(crc_of(label), value.data(), value.size()), label);
 }
 
+struct Entry {
+  std::string key;
+  std::string value;
+};
+
+/// Returns nothing if the file is absent or damaged.
+std::optional<Entry> read_entry(const std::filesystem::path& path) {
+  try {
+    const File file = File::open_for_reading(path);
+    const std::string text = file.peek(0, std::min(file.size_bytes(), max_entry_bytes));
+    const std::size_t key_start = entry_start("", "").size() - 1;
+    const std::size_t key_end = text.find('\0', key_start);
+    if (key_end == std::string::npos) {
+      return std::nullopt;
+    }
+    Entry entry{text.substr(key_start, key_end - key_start), text.substr(key_end + 1)};
+    return text.starts_with(entry_start(entry.key, entry.value)) ? std::optional(std::move(entry))
+                                                                 : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 CacheFolder::CacheFolder(std::string_view name) {
@@ -53,17 +76,21 @@ std::filesystem::path CacheFolder::file_of(std::string_view key) const {
 }
 
 std::optional<std::string> CacheFolder::find(std::string_view key) const {
-  try {
-    const File file = File::open_for_reading(file_of(key));
-    const std::string entry = file.peek(0, std::min(file.size_bytes(), max_entry_bytes));
-    std::string value = entry.substr(std::min(entry.size(), entry_start(key, "").size()));
-    if (entry.starts_with(entry_start(key, value))) {
-      return value;
+  std::optional<Entry> entry = folder_.empty() ? std::nullopt : read_entry(file_of(key));
+  return entry && entry->key == key ? std::optional(std::move(entry->value)) : std::nullopt;
+}
+
+std::vector<std::string> CacheFolder::keys() const {
+  std::vector<std::string> keys;
+  std::error_code error;
+  for (std::filesystem::directory_iterator file(folder_, error), end; !error && file != end;
+       file.increment(error)) {
+    if (std::optional<Entry> entry = read_entry(file->path())) {
+      keys.push_back(std::move(entry->key));
     }
-    return std::nullopt;
-  } catch (const Error&) {
-    return std::nullopt;
   }
+  std::ranges::sort(keys);
+  return keys;
 }
 
 void CacheFolder::store(std::string_view key, std::string_view value) const {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace millrace::storage {
 
@@ -19,6 +20,8 @@ class CacheFolder {
   explicit CacheFolder(std::string_view name);
 
   std::optional<std::string> find(std::string_view key) const;
+  /// The keys of all values, sorted. This reads every file.
+  std::vector<std::string> keys() const;
 
   // These three throw ErrorKind::file if the folder cannot be written.
   void store(std::string_view key, std::string_view value) const;

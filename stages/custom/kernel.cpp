@@ -275,6 +275,7 @@ Image build_kernel(Context& context) {
                             context.has_input() ? context.input().info.bands : 0, result.info.bands,
                             arguments.integer("scratch"), table_sizes(arguments)};
   const SampleType sample_type = kernel_sample_type(context);
+  code.original_text = code.text;
   code.text = with_guarded_tables(code.text, bounds.tables);
   if (sample_type == SampleType::float64) {
     code.text = with_common_argument_types(code.text);

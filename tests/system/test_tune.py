@@ -45,12 +45,12 @@ def tune(millrace, *flags):
     )
 
 
-def store_record(millrace, cache, value):
+def store_record(millrace, cache, value, kernels="apply_gamma 3 -1 0 0\nwrite uint8\n"):
     """Writes a record for the job in format 1, which every later release must read."""
     devices = json.loads(millrace.succeed("devices", "--json"))
     device = next(each for each in devices if each["name"] == plan(millrace)["device"]["name"])
     key = "{platform}\n{name}\n{driver}\nfloat32\n".format(**device)
-    key = f"{key}read uint8 3\napply_gamma 3 -1 0 0\nwrite uint8\n".encode()
+    key = f"{key}read uint8 3\n{kernels}".encode()
     body = key + b"\0" + value.encode()
     path = cache / f"tuning-1/{zlib.crc32(key):08x}{zlib.adler32(key):08x}"
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -126,6 +126,68 @@ def test_a_run_follows_the_record_unless_it_is_told_otherwise(millrace, cache):
     tight = millrace.run("job.yaml", "--device-memory", "2M")
     assert tight["memory"]["device_peak_bytes"] <= 2 * 2**20
     assert tight["warnings"] == []
+
+
+ENHANCE_KEY = """median 3 1 0
+blur_axis 3 0 9
+blur_axis 3 1 9
+unsharp 3
+apply_gamma 3 -1 0 0
+halve_by_mean 3 -1 1 0 0
+halve_by_mean 3 -1 1 0 0
+write uint8
+write uint8
+write uint8
+"""
+FORMULA_KEY = """formula_1 3
+INLINE void formula_1(Place place, const vreal* image_0, int bands, int width, int height,
+    __constant real* numbers, vreal* out) {
+  FOR_BANDS(bands) {
+    const vreal term_0 = image_0[band];
+    const vreal term_1 = lane_columns(place);
+    const vreal term_2 = expr_multiply(term_0, term_1);
+    out[band] = term_2;
+  }
+}
+write float32
+"""
+USERS_CODE = "void pixel(Pixel p) {\n  put(p, 0, p.ramp[p.y % 2]);\n}"
+# Most of the generated code is left out of this key.
+USERS_KEY = f"""users_pixel scratch 0
+{USERS_CODE}
+#define BANDS 3
+#define INPUT_BANDS 3
+typedef struct {{
+  PixelContext millrace;
+}} Pixel;
+write float32
+"""
+
+
+def enhance(median_radius):
+    stages = [{"median": median_radius}, {"unsharp": {"sigma": 3, "amount": 0.8}}, {"gamma": 1.1}]
+    return {"stages": stages, "output": {"layout": "cog"}}
+
+
+def users_kernel(code):
+    return {"stages": [{"kernel": {"code": code, "tables": {"ramp": [1, 2]}}}]}
+
+
+@pytest.mark.parametrize(
+    ("kernels", "job", "other_job"),
+    [
+        (ENHANCE_KEY, enhance(1), enhance(2)),
+        (FORMULA_KEY, {"stages": [{"expr": "v * x"}]}, {"stages": [{"expr": "v + x"}]}),
+        (USERS_KEY, users_kernel(USERS_CODE), users_kernel(USERS_CODE.replace("% 2", "& 1"))),
+    ],
+    ids=["enhance", "formula", "kernel"],
+)
+def test_a_record_of_release_0_1_serves_its_job_alone(millrace, cache, kernels, job, other_job):
+    store_record(millrace, cache, RECORD, kernels)
+    millrace.job(**job)
+    assert plan(millrace)["work_group"] == [2, 2]
+    millrace.job(**other_job)
+    assert not plan(millrace)["tuned"]
 
 
 def test_a_tuned_chunk_is_not_used_for_other_tiles(millrace, cache):

@@ -66,4 +66,18 @@ TEST_CASE("a record is kept for its own driver, and its chunk for its own caps")
                     ContainsSubstring("cannot create"));
 }
 
+TEST_CASE("a record of an earlier release is overridden by a new one, and forgotten with it") {
+  const test::ScratchFolder folder;
+  set_cache_home(folder.path());
+  const plan::TuningKey earlier{.device = "device\n", .kernels = "median 3 1 0\n"};
+  const plan::TuningKey current{.device = "device\n", .kernels = "median 3 1 0 0\n"};
+  batch::store_tuning(earlier, wider);
+  CHECK(batch::recall_tuning(current) == wider);
+  CHECK_FALSE(batch::recall_tuning({.device = "device\n", .kernels = "median 3 2 0 0\n"}));
+  batch::store_tuning(current, squarer);
+  CHECK(batch::recall_tuning(current) == squarer);
+  batch::store_tuning(current, {});
+  CHECK_FALSE(batch::recall_tuning(current));
+}
+
 }  // namespace millrace::tune
