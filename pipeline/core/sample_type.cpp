@@ -61,6 +61,11 @@ std::string literal(double value, SampleType type) {
   if (std::isinf(nearest)) {
     return fmt::format("({}){}INFINITY", sample.opencl_name, nearest < 0 ? "-" : "");
   }
+  if (nearest == 0) {
+    // Releases of fmt differ in their hexadecimal zero, and cached programs are found by their
+    // text.
+    return fmt::format("{:.1f}{}", nearest, is_single ? "f" : "");
+  }
   return fmt::format("{:a}{}", nearest, is_single ? "f" : "");
 }
 

@@ -34,4 +34,10 @@ TEST_CASE("a float type holds whatever rounds to one of its values") {
   CHECK(can_hold(SampleType::float64, 1e39));
 }
 
+TEST_CASE("a literal has the same text with every release of fmt") {
+  CHECK(literal(0.0, SampleType::float32) == "0.0f");
+  CHECK(literal(-0.0, SampleType::float64) == "-0.0");
+  CHECK(literal(0.75, SampleType::float32) == "0x1.8p-1f");
+}
+
 }  // namespace millrace
