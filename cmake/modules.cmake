@@ -26,6 +26,16 @@ function(millrace_configure target)
   endif()
 endfunction()
 
+# Makes a target that has no loop over samples compile in about 60% of the time. The target gets
+# less optimisation, and none of UndefinedBehaviorSanitizer's checks of each pointer, which find faults
+# in code that reinterprets bytes. AddressSanitizer still checks each access.
+function(millrace_compile_quickly target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  if(MILLRACE_SANITIZE AND NOT MILLRACE_FUZZ)
+    target_compile_options(${target} PRIVATE -fno-sanitize=alignment,null,pointer-overflow)
+  endif()
+endfunction()
+
 # millrace_module(NAME [USES target...]) makes the static library millrace_NAME from the sources
 # in and below the current folder.
 function(millrace_module name)

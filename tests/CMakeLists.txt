@@ -66,4 +66,4 @@ millrace_tests(profile USES millrace_profile)
 add_subdirectory(fuzz)
 
 # These compile many kernels, so they ask PoCL to do that once for each, as the command does.
-set_tests_properties(run deflate PROPERTIES ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)
+set_tests_properties(api run deflate PROPERTIES ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)

@@ -1,5 +1,6 @@
 millrace_module(profile USES millrace_trace millrace_job millrace_formats
   nlohmann_json::nlohmann_json)
+millrace_compile_quickly(millrace_profile)
 
 # The page's template and style go into the program as text.
 file(READ page.html page_template)

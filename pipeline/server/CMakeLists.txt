@@ -1,5 +1,6 @@
 pkg_check_modules(millrace_server REQUIRED IMPORTED_TARGET libcurl libmicrohttpd sqlite3)
 millrace_module(server USES millrace_api millrace_profile PkgConfig::millrace_server)
+millrace_compile_quickly(millrace_server)
 
 # Embeds the status page and the OpenAPI description in the program.
 foreach(file page.html page.css page.js openapi.json)

@@ -1,1 +1,2 @@
 millrace_module(tune USES millrace_batch)
+millrace_compile_quickly(millrace_tune)
