@@ -6,10 +6,12 @@ from serving import GRANTED, added, adding, endless, until, vast
 
 LARGE_PX = 32_000
 DEVICE_CAP = 24 * 2**20
+# A quarter of the cap is kept for small jobs, so two greedy jobs cannot run at once.
+GREEDY_BYTES = 12 * 2**20
 
 
 def greedy(output):
-    """A gigapixel, whose chunks take so much of DEVICE_CAP that two such jobs cannot both run."""
+    """A gigapixel, whose chunks take GREEDY_BYTES of the device."""
     job = endless(output, LARGE_PX)
     job["stages"][0]["mandelbrot"]["iterations"] = 1000
     return {**job, "resources": {"chunk": "1536x1024", "max_launch_ms": 10_000}}
@@ -24,8 +26,7 @@ def test_a_small_job_waits_for_no_large_one(server):
     assert np.array_equal(server.read("small.tif"), added(1))
     assert np.array_equal(server.upload("add?format=tif").tiff(), added(1))
     until(lambda: [server.job(each)["state"] for each in large].count("queued") == 3)
-    until(lambda: server.metric(GRANTED) > DEVICE_CAP / 2)
-    assert server.metric(GRANTED) <= DEVICE_CAP
+    until(lambda: server.metric(GRANTED) == GREEDY_BYTES)
 
 
 def test_a_large_job_waits_for_no_small_ones(server):
@@ -66,7 +67,7 @@ def test_a_job_waits_for_memory_and_one_that_never_fits_fails_at_once(server):
     whole_in_memory["stages"].append({"rescale": "uint8"})
     assert "does not fit in 64 MiB" in server.run(whole_in_memory, "failed")["error"]
     until(lambda: server.job(first)["progress"] > 0)
-    assert server.metric(GRANTED) == DEVICE_CAP / 2
+    assert server.metric(GRANTED) == GREEDY_BYTES
     assert server.job(second)["progress"] == 0
     server.cancel(first)
     until(lambda: server.job(second)["progress"] > 0)
