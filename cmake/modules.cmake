@@ -26,14 +26,10 @@ function(millrace_configure target)
   endif()
 endfunction()
 
-# Makes a target that has no loop over samples compile in about 60% of the time. The target gets
-# less optimisation, and none of UndefinedBehaviorSanitizer's checks of each pointer, which find faults
-# in code that reinterprets bytes. AddressSanitizer still checks each access.
+# Optimises a target less in a release build, so that it compiles in about 60% of the time. This
+# suits a target that has no loop over samples.
 function(millrace_compile_quickly target)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
-  if(MILLRACE_SANITIZE AND NOT MILLRACE_FUZZ)
-    target_compile_options(${target} PRIVATE -fno-sanitize=alignment,null,pointer-overflow)
-  endif()
 endfunction()
 
 # millrace_module(NAME [USES target...]) makes the static library millrace_NAME from the sources
