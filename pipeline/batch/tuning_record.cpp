@@ -16,18 +16,12 @@ storage::CacheFolder tuning_cache() {
   return storage::CacheFolder("tuning-1");
 }
 
-/// Lists the keys under which this release or an earlier one has stored a record for the work.
-std::vector<std::string> matching_keys(const plan::TuningKey& key) {
-  std::vector<std::string> keys = tuning_cache().keys();
-  std::erase_if(keys, [&](const std::string& stored) { return !key.matches(stored); });
-  return keys;
-}
-
+/// Prefers the record under the exact key to one that an earlier release stored for the same work.
 std::optional<std::string> find_record(const plan::TuningKey& key) {
   if (std::optional<std::string> text = tuning_cache().find(key.text())) {
     return text;
   }
-  const std::vector<std::string> keys = matching_keys(key);
+  const std::vector<std::string> keys = key.select_matching(tuning_cache().keys());
   return keys.empty() ? std::nullopt : tuning_cache().find(keys.front());
 }
 
@@ -75,7 +69,7 @@ std::optional<job::LaunchConfig> recall_tuning(const plan::TuningKey& key) {
 
 void store_tuning(const plan::TuningKey& key, const job::LaunchConfig& config) {
   if (config == job::LaunchConfig{}) {
-    for (const std::string& stored : matching_keys(key)) {
+    for (const std::string& stored : key.select_matching(tuning_cache().keys())) {
       tuning_cache().remove(stored);
     }
     return;

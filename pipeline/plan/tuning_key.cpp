@@ -71,7 +71,8 @@ std::string caps_text(const job::Resources& resources) {
   return text;
 }
 
-/// The parts of TuningKey::kernels that say what a job computes.
+/// The parts of TuningKey::kernels that say what a job computes. Stored keys have this text, so the
+/// markers that outline_of() looks for are part of the stored format.
 struct Outline {
   /// The words of each read, call and write.
   std::vector<std::vector<std::string>> operations;
@@ -116,14 +117,18 @@ bool is_subsequence(const std::vector<std::string>& part, const std::vector<std:
 
 }  // namespace
 
-bool TuningKey::matches(std::string_view stored_text) const {
-  if (!stored_text.starts_with(device)) {
-    return false;
+std::vector<std::string> TuningKey::select_matching(std::vector<std::string> stored_keys) const {
+  std::erase_if(stored_keys, [&](const std::string& key) { return !key.starts_with(device); });
+  if (stored_keys.empty()) {
+    return {};
   }
-  const Outline stored = outline_of(stored_text.substr(device.size()));
   const Outline own = outline_of(kernels);
-  return stored.code == own.code &&
-         std::ranges::equal(stored.operations, own.operations, is_subsequence);
+  std::erase_if(stored_keys, [&](std::string_view key) {
+    const Outline stored = outline_of(key.substr(device.size()));
+    return stored.code != own.code ||
+           !std::ranges::equal(stored.operations, own.operations, is_subsequence);
+  });
+  return stored_keys;
 }
 
 TuningKey tuning_key_of(const DeviceInfo& device, const Work& work, const KernelStyle& style,

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include "plan/budgets.hpp"
 #include "plan/work.hpp"
@@ -17,9 +17,9 @@ struct TuningKey {
   /// The key under which a record is stored.
   std::string text() const { return device + kernels; }
 
-  /// Whether the record under `stored_text` was tuned for this work. An earlier release may have
-  /// stored it, whose kernels had fewer arguments and other generated code around them.
-  bool matches(std::string_view stored_text) const;
+  /// Selects the stored keys that describe the same work as this key. A key of an earlier release
+  /// may have fewer arguments in its calls, and other generated code.
+  std::vector<std::string> select_matching(std::vector<std::string> stored_keys) const;
 };
 
 /// The text of a key is part of the stored format of tuning records.
