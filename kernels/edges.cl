@@ -1,4 +1,4 @@
-// What lies beyond an image's edges.
+// Maps a position beyond an image's edge to the position whose sample it repeats.
 
 enum { EDGE_CLAMP, EDGE_MIRROR, EDGE_ZERO };
 

@@ -62,8 +62,8 @@ std::string literal(double value, SampleType type) {
     return fmt::format("({}){}INFINITY", sample.opencl_name, nearest < 0 ? "-" : "");
   }
   if (nearest == 0) {
-    // Releases of fmt differ in their hexadecimal zero, and cached programs are found by their
-    // text.
+    // Releases of fmt write a hexadecimal zero differently. A program's source is its key in the
+    // cache, so builds with different releases could not share programs.
     return fmt::format("{:.1f}{}", nearest, is_single ? "f" : "");
   }
   return fmt::format("{:a}{}", nearest, is_single ? "f" : "");
