@@ -3,6 +3,7 @@ project(millrace VERSION 0.1.0 LANGUAGES CXX
   DESCRIPTION "Runs chains of image stages over huge images on any OpenCL device")
 
 option(MILLRACE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(MILLRACE_PYTHON "Build the Python package; needs nanobind" OFF)
 option(MILLRACE_WERROR "Treat compiler warnings as errors" OFF)
 option(MILLRACE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(MILLRACE_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
@@ -26,7 +27,12 @@ if(PROJECT_IS_TOP_LEVEL OR MILLRACE_TESTS)
 endif()
 include(cmake/library.cmake)
 
-if(PROJECT_IS_TOP_LEVEL)
+if(MILLRACE_PYTHON)
+  add_subdirectory(python)
+endif()
+
+# A wheel holds only what python/ installs.
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   include(cmake/install.cmake)
 endif()
 

@@ -39,9 +39,20 @@ install_build_packages() {
     ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd zlib1g-dev
 }
 
+# Makes a virtual environment of Debian's Python, unless it is up to date.
+#
+#   install_venv FOLDER REQUIREMENTS
+install_venv() {
+  if ! cmp --silent "$2" "$1/requirements.txt"; then
+    /usr/bin/python3 -m venv --clear "$1"
+    "$1/bin/pip" install --quiet --requirement "$2"
+    cp "$2" "$1/requirements.txt"
+  fi
+}
+
 install_lint_packages() {
   install_build_packages
-  install_packages catch2 clang-format-19 clang-tidy-22 git python3-venv shellcheck
+  install_packages catch2 clang-format-19 clang-tidy-22 git python3-dev python3-venv shellcheck
 }
 
 # Runs the unit tests of a build on every core, and lists the slowest cases.

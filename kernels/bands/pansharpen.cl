@@ -2,7 +2,7 @@
 
 // `weights` has an entry for each band but alpha.
 INLINE void brovey(Place place, const vreal* in, const vreal* pan, int bands, int alpha_band,
-                   int associated, real white, __constant real* weights, vreal* out) {
+                   int associated, real white, const real* weights, vreal* out) {
   vreal sum = 0;
   FOR_BANDS(alpha_band < 0 ? bands : bands - 1) {
     // A band with no weight is not read, so its nodata does no harm.

@@ -5,7 +5,7 @@
 // for all.
 INLINE void lay_on_background(Place place, const vreal* in, int bands, int alpha_band,
                               int associated, real white, int is_mask, int colours,
-                              __constant real* background, vreal* out) {
+                              const real* background, vreal* out) {
   const int has_one = bands == (alpha_band < 0 ? 1 : 2);
   const vreal opacity = within_table(opacity_of(in, alpha_band, is_mask, white), 1);
   FOR_BANDS(colours) {

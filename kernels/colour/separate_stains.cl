@@ -11,7 +11,7 @@ INLINE vreal optical_density(vreal light) {
 
 // `weights` has a row for each stain.
 INLINE void unmix_stains(Place place, const vreal* in, int bands, int alpha_band, int associated,
-                         real white, __constant real* weights, vreal* out) {
+                         real white, const real* weights, vreal* out) {
   const Tone tone = tone_of(in, alpha_band, associated, white);
   const vreal share = associated_share(in, alpha_band, associated, white);
   vreal density[3];
@@ -19,7 +19,7 @@ INLINE void unmix_stains(Place place, const vreal* in, int bands, int alpha_band
     density[band] = optical_density(to_fraction(tone, in[band]));
   }
   FOR_BANDS(3) {
-    __constant real* row = weights + 3 * band;
+    const real* row = weights + 3 * band;
     const vreal amount = density[0] * row[0] + density[1] * row[1] + density[2] * row[2];
     out[band] = share * (amount <= 0 ? (vreal)0 : amount);
   }

@@ -45,8 +45,12 @@ class Engine::BatchRun {
 
  public:
   BatchRun(Engine& engine, const job::Batch& batch, const Observer& observer,
-           trace::Recorder* recorder)
-      : engine_(engine), batch_(batch), recorder_(recorder), report_(batch.size(), observer) {}
+           trace::Recorder* recorder, exec::ReductionCache* reductions)
+      : engine_(engine),
+        batch_(batch),
+        recorder_(recorder),
+        report_(batch.size(), observer),
+        reductions_(reductions != nullptr ? reductions : &own_reductions_) {}
 
   std::size_t items_at_once() const {
     return std::min(
@@ -66,7 +70,7 @@ class Engine::BatchRun {
         remove_leftovers(item.outputs, job.outputs.front().sandbox.get());
       }
       // Provenance is taken before any pixel is read, so an input that changes meanwhile is rerun.
-      if (!job.has_arrays()) {
+      if (!job.depends_on_caller()) {
         job.provenance = storage::provenance_of(batch_.recipe(), job.input_paths()).value_or("");
       }
       if (can_skip(job, batch_.files_written(index))) {
@@ -87,7 +91,7 @@ class Engine::BatchRun {
           .devices = {engine_.devices_, report_.lost_devices()},
           .observer = report_.observer_for(index, stop_.get_token()),
           .recorder = recorder_,
-          .reductions = &reductions_,
+          .reductions = reductions_,
           .prefetch_share = ledger_.peak().device == 0 ? prefetch_share_ * fraction : 0};
       Report report = run_job(job, engine_.caps_, engine_.drivers_, context);
       share.note_memory(report.memory);
@@ -185,8 +189,11 @@ class Engine::BatchRun {
   int threads_ = batch_.resources().threads.value_or(memory::usable_cores());
   ThreadBudget thread_budget_{threads_, batch_.size()};
   memory::Ledger ledger_{recorder_};
-  memory::Governor governor_{engine_.governor_, caps_of(batch_.resources()), ledger_};
-  exec::ReductionCache reductions_{exec::ReductionCache::Runs::items};
+  memory::Governor separate_governor_;
+  memory::Governor governor_{batch_.resources().is_nested ? separate_governor_ : engine_.governor_,
+                             caps_of(batch_.resources()), ledger_};
+  exec::ReductionCache own_reductions_{exec::ReductionCache::Runs::items};
+  exec::ReductionCache* reductions_;
   std::stop_source stop_;
   std::atomic<bool> has_lost_record_ = false;
 
@@ -195,11 +202,12 @@ class Engine::BatchRun {
   std::unordered_set<std::string> cleaned_folders_;
 };
 
-Report Engine::run(const job::Batch& batch, const Observer& observer, trace::Recorder* recorder) {
+Report Engine::run(const job::Batch& batch, const Observer& observer, trace::Recorder* recorder,
+                   exec::ReductionCache* reductions) {
   if (batch.size() == 0) {
     return {};
   }
-  BatchRun run(*this, batch, observer, recorder);
+  BatchRun run(*this, batch, observer, recorder, reductions);
   const std::stop_callback cancelling(observer.stop, [&] { run.cancel(); });
   std::atomic<std::size_t> next = 0;
   const auto run_items = [&] {

@@ -25,9 +25,10 @@ class Engine {
 
   /// Runs the batch's portion of every item, several at once, within the job's threads and budgets.
   /// A failure is returned in Report::error. Only the items that failed have their paths in the
-  /// report: see name_items(). Device buffers stay pooled until free_buffers().
+  /// report: see name_items(). Device buffers stay pooled until free_buffers(). Without
+  /// `reductions`, the items share statistics only among themselves.
   Report run(const job::Batch& batch, const Observer& observer = {},
-             trace::Recorder* recorder = nullptr);
+             trace::Recorder* recorder = nullptr, exec::ReductionCache* reductions = nullptr);
 
   /// Runs a single job, and leaves no record for a later resume.
   Report run(const job::Job& job, const Observer& observer = {},

@@ -9,6 +9,7 @@
 
 #include "core/error.hpp"
 #include "core/units.hpp"
+#include "plan/input_datasets.hpp"
 #include "storage/output_record.hpp"
 
 namespace millrace::batch {
@@ -56,8 +57,7 @@ job::Batch find_batch(const job::Request& request, const graph::Registry& regist
                       const formats::DriverTable& drivers) {
   const auto count_planes = [&](const job::Input& input) -> std::int64_t {
     try {
-      return input.array ? input.array->shape.planes
-                         : drivers.open({input.path, input.sandbox}, input.reading)->planes().count;
+      return plan::open_input(input, input.reading, drivers)->planes().count;
     } catch (const Error&) {
       return 1;  // The item's run will report the error.
     }

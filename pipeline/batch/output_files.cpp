@@ -48,6 +48,16 @@ void add_plane(formats::Stack& stack, const job::Output& output, const ImageInfo
   }
 }
 
+void skip_unwanted_tiles(const job::Job& job, exec::OpenStore& output) {
+  if (const std::vector<bool>* wanted = job.wanted_tiles()) {
+    for (std::int64_t index = 0; index < std::ssize(*wanted); ++index) {
+      if (!(*wanted)[index]) {
+        output.mark_done(index);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 OutputFiles::OutputFiles(plan::BoundJob& bound, exec::RunContext& context)
@@ -131,6 +141,7 @@ void OutputFiles::begin_plane(const plan::Plan& plan, std::int64_t plane,
     if (open.store.output) {
       open.sink = writers_[open.store.output->output];
       writer_bytes_ = std::max(writer_bytes_, open.store.layout.worker_bytes);
+      skip_unwanted_tiles(job_, open);
     }
   }
 }

@@ -1,5 +1,7 @@
 #include "core/blocks.hpp"
 
+#include "core/error.hpp"
+
 namespace millrace {
 
 Rect Grid::rect(std::int64_t index) const {
@@ -26,6 +28,14 @@ std::vector<std::int64_t> Grid::touching(const Rect& pixels) const {
     }
   }
   return indices;
+}
+
+void check_tile_count(std::string_view name, const Grid& tiles) {
+  constexpr std::int64_t most_tiles = std::int64_t{1} << 28;
+  if (tiles.count() > most_tiles) {
+    fail(ErrorKind::job, "{}: there would be {} tiles, and the limit is {}; choose a larger tile",
+         name, tiles.count(), most_tiles);
+  }
 }
 
 }  // namespace millrace

@@ -2,7 +2,10 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
+#include <string_view>
 #include <vector>
+
 #include "core/geometry.hpp"
 
 namespace millrace {
@@ -33,11 +36,14 @@ struct Grid {
   bool operator==(const Grid&) const = default;
 };
 
+/// Throws ErrorKind::job, starting with `name`, if a caller's tiles are too many to keep track of.
+void check_tile_count(std::string_view name, const Grid& tiles);
+
 /// How a dataset is cut into blocks, and what reading or writing them costs. The planner sizes
 /// chunks and thread counts from it.
 struct BlockLayout {
   Grid grid;
-  /// Blocks are as wide as the image, and go top to bottom through one reader or writer.
+  /// Blocks go in order through one reader or writer. Those of a source are as wide as the image.
   bool sequential = false;
   /// Although the sink is sequential, several writers may encode at once and then write in order.
   bool encodes_ahead = false;
@@ -47,10 +53,15 @@ struct BlockLayout {
   std::int64_t useful_workers = std::numeric_limits<std::int64_t>::max();
   /// Blocks go through a codec, so reading or writing one costs more than a copy.
   bool is_compressed = false;
+  /// Every block already lies in memory, as BlockSource::view() gives it.
+  bool is_in_place = false;
   /// The first read copies the whole image to a temporary file.
   bool is_spooled = false;
   /// The number of writers for tiles that a device has deflated, or 0 if the sink accepts none.
   int deflated_writers = 0;
+  /// The largest chunk that may be written to this sink. A sequential sink of tiles must limit
+  /// chunks to one row of them.
+  std::optional<Size> largest_chunk = std::nullopt;
 
   bool operator==(const BlockLayout&) const = default;
 };

@@ -11,6 +11,7 @@
 #include <iterator>
 #include <memory>
 #include <mutex>
+#include <sstream>
 #include <system_error>
 #include <tuple>
 #include "core/error.hpp"
@@ -93,6 +94,41 @@ std::vector<std::string> find_driver_failures() {
     }
   }
   return failures;
+}
+
+/// The drivers that no .icd file names, which ocl-icd therefore overlooks. OCL_ICD_FILENAMES lists
+/// some for Khronos' loader, and NVIDIA's container runtime supplies its driver without the file.
+std::vector<std::string> unregistered_drivers() {
+  std::vector<std::string> names;
+  std::istringstream listed(path_variable("OCL_ICD_FILENAMES", ""));
+  for (std::string name; std::getline(listed, name, ':');) {
+    names.push_back(name);
+  }
+  std::erase(names, "");
+  if (names.empty() && path_variable("OCL_ICD_VENDORS", "").empty()) {
+    names.emplace_back("libnvidia-opencl.so.1");
+  }
+  return names;
+}
+
+/// Asks each driver for its platforms, as a loader would (cl_khr_icd). Every OpenCL object points
+/// to its own driver's functions, so the loader can then dispatch calls on them.
+std::vector<cl_platform_id> platforms_of(const std::vector<std::string>& drivers) {
+  using FindFunction = void* (*)(const char*);
+  using ListPlatforms = cl_int (*)(cl_uint, cl_platform_id*, cl_uint*);
+  std::vector<cl_platform_id> platforms;
+  for (const std::string& name : drivers) {
+    const LoadedLibrary driver(dlopen(name.c_str(), RTLD_LAZY | RTLD_NODELETE), dlclose);
+    const auto find = reinterpret_cast<FindFunction>(
+        driver ? dlsym(driver.get(), "clGetExtensionFunctionAddress") : nullptr);
+    const auto list =
+        reinterpret_cast<ListPlatforms>(find != nullptr ? find("clIcdGetPlatformIDsKHR") : nullptr);
+    if (cl_uint count = 0; list != nullptr && list(0, nullptr, &count) == CL_SUCCESS && count > 0) {
+      platforms.resize(platforms.size() + count);
+      list(count, &platforms[platforms.size() - count], nullptr);
+    }
+  }
+  return platforms;
 }
 
 std::string type_name(cl_device_type type) {
@@ -183,6 +219,12 @@ std::vector<cl::Device> all_devices() {
   std::vector<cl::Platform> platforms;
   if (clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0) {
     cl::Platform::get(&platforms);
+  }
+  static const std::vector<cl_platform_id> unregistered = platforms_of(unregistered_drivers());
+  for (cl_platform_id id : unregistered) {
+    if (std::ranges::count(platforms, id, [](const cl::Platform& each) { return each(); }) == 0) {
+      platforms.emplace_back(id);
+    }
   }
   std::vector<cl::Device> devices;
   for (const cl::Platform& platform : platforms) {

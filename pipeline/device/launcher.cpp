@@ -83,14 +83,15 @@ void Launcher::launch(const plan::Launch& launch, const Slot& slot,
                       const std::vector<cl::Event>& after, std::vector<TracedEvent>& events) {
   Kernel& kernel = kernels_[launch.kernel];
   for (cl_uint index = 0; index < launch.arguments.size(); ++index) {
-    const plan::KernelArgument& argument = launch.arguments[index];
-    if (const auto* id = std::get_if<plan::BufferId>(&argument)) {
-      kernel.handle.setArg(index, buffer(*id, slot).memory);
-    } else if (const auto* vector = std::get_if<plan::Int4>(&argument)) {
-      kernel.handle.setArg(index, *vector);
-    } else {
-      kernel.handle.setArg(index, std::get<std::int32_t>(argument));
-    }
+    std::visit(
+        [&]<typename Value>(const Value& value) {
+          if constexpr (std::is_same_v<Value, plan::BufferId>) {
+            kernel.handle.setArg(index, buffer(value, slot).memory);
+          } else {
+            kernel.handle.setArg(index, value);
+          }
+        },
+        launch.arguments[index]);
   }
   const auto add_event = [&](const cl::Event& event, double fraction) {
     const std::int64_t pixels = std::llround(fraction * static_cast<double>(pixels_of(launch)));

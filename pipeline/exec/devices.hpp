@@ -62,7 +62,7 @@ struct DevicePass {
   const plan::Limits& limits;
   memory::Bytes capacity;
   plan::PlannedPass planned;
-  std::unique_ptr<memory::Grant> grant;
+  std::shared_ptr<memory::Grant> grant;  ///< Passes that run at the same time share it.
   std::unique_ptr<device::DeviceStream> stream;
   /// The task that makes `stream`. It may be deferred until a thread waits for it.
   std::shared_future<void> stream_is_open;

@@ -59,6 +59,9 @@ class Dispatcher {
   /// cancellation there are none.
   std::vector<Task> dispatch(const Outcome& outcome);
 
+  /// The first failure, or null.
+  const std::exception_ptr& failure() const { return failure_; }
+
   /// Call it when no task is in flight. It throws the first failure.
   void finish() const;
 

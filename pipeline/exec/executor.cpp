@@ -1,6 +1,7 @@
 #include "exec/executor.hpp"
 
 #include <algorithm>
+#include <list>
 #include <ranges>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "device/discovery.hpp"
 #include "exec/dispatcher.hpp"
 #include "exec/flow_graph.hpp"
+#include "exec/function_calls.hpp"
 #include "formats/raw_blocks.hpp"
 #include "plan/bounds.hpp"
 #include "plan/planner.hpp"
@@ -83,18 +85,21 @@ void Executor::run(const plan::Plan& plan, Destination& destination) {
     begin_plane(plan.planes.first + position, destination);
     while (!steps_.empty()) {
       try {
+        const std::size_t count = overlapping_passes();
         if (const auto* host_step = std::get_if<plan::HostStep>(&steps_.front())) {
           run_host_step(*host_step);
         } else {
           const auto& planned = std::get<plan::PlannedPass>(steps_.front());
-          const Rect region = begin_pass(planned);
+          std::vector<ReadyPass> passes = begin_passes(count);
           if (planned.pass.measures()) {
             run_measuring_pass(planned);
-          } else if (!region.empty()) {
-            run_pass(planned, region);
+          } else if (!passes.empty()) {
+            run_passes(std::move(passes));
           }
         }
-        end_step();
+        for (std::size_t ended = 0; ended < count; ++ended) {
+          end_step();
+        }
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::device || !recover(error)) {
           throw;
@@ -105,37 +110,108 @@ void Executor::run(const plan::Plan& plan, Destination& destination) {
   }
 }
 
+std::size_t Executor::overlapping_passes() const {
+  std::vector<plan::PlannedPass> passes;
+  for (const plan::Step& step : steps_) {
+    const auto* planned = std::get_if<plan::PlannedPass>(&step);
+    if (planned == nullptr || planned->pass.measures() || has_recovered_ ||
+        plan_->devices.size() > 1) {
+      break;
+    }
+    const bool feeds_function = planned->pass.feeds_function(planned_stores_);
+    if (!feeds_function && passes.empty()) {
+      break;
+    }
+    passes.push_back(*planned);
+    if (!plan::fit_together(passes, plan_->budgets.limits)) {
+      passes.pop_back();
+      break;
+    }
+    if (!feeds_function) {
+      break;
+    }
+  }
+  return std::max<std::size_t>(passes.size(), 1);
+}
+
+bool Executor::is_one_plain_chunk(const std::vector<ReadyPass>& passes) const {
+  const plan::Schedule& schedule = passes.front().planned.schedule;
+  return passes.size() == 1 && schedule.walk.chunk_count(passes.front().region) == 1 &&
+         std::ranges::none_of(schedule.stores, [&](const auto& entry) {
+           return planned_stores_[entry.first].layout.is_compressed;
+         });
+}
+
+int Executor::threads_for(const std::vector<ReadyPass>& passes) const {
+  int most_workers = 1;
+  int waiting_for_functions = 0;
+  for (const ReadyPass& ready : passes) {
+    for (const auto& [id, allocation] : ready.planned.schedule.stores) {
+      most_workers = std::max(most_workers, allocation.workers);
+      waiting_for_functions += planned_stores_[id].call ? allocation.workers : 0;
+    }
+  }
+  // Waking a thread that finds no work takes longer than such a chunk does. A thread that waits for
+  // a caller's function leaves its core to another.
+  return (is_one_plain_chunk(passes) ? most_workers : plan_->budgets.limits.threads) +
+         waiting_for_functions;
+}
+
 Counts Executor::run_pass(const plan::PlannedPass& planned, const Rect& region) {
+  std::vector<ReadyPass> passes;
+  passes.push_back({planned, region});
+  return run_passes(std::move(passes));
+}
+
+Counts Executor::run_passes(std::vector<ReadyPass> passes) {
   const plan::Budgets& budgets = plan_->budgets;
-  const plan::Schedule& schedule = planned.schedule;
+  std::int64_t host_bytes = 0;
+  std::int64_t reductions_bytes = 0;
+  for (const ReadyPass& ready : passes) {
+    host_bytes += ready.planned.schedule.host_bytes;
+    reductions_bytes += ready.planned.schedule.reductions_bytes;
+  }
   fail_if_cancelled(context_.observer.stop);
-  if (prefetch_ && schedule.host_bytes + prefetch_bytes_ > budgets.host_bytes_with_prefetch) {
+  if (prefetch_ && host_bytes + prefetch_bytes_ > budgets.host_bytes_with_prefetch) {
     std::ranges::for_each(stores_, [](OpenStore& open) { open.prefetched = {}; });
     prefetch_.reset();
   }
 
-  std::vector<DevicePass> devices = acquire_devices(planned, region);
-  const memory::Grant grant(context_.governor, {.host = schedule.host_bytes}, budgets.capacity,
+  acquire_devices(passes);
+  const memory::Grant grant(context_.governor, {.host = host_bytes}, budgets.capacity,
                             context_.ledger, context_.observer.stop, budgets.may_use_reserve);
   const memory::Lease statistics =
-      schedule.reductions_bytes == 0
-          ? memory::Lease()
-          : grant.lease(memory::Pool::host, schedule.reductions_bytes, "statistics");
+      reductions_bytes == 0 ? memory::Lease()
+                            : grant.lease(memory::Pool::host, reductions_bytes, "statistics");
   if (prefetch_) {
     if (prefetch_->is_running()) {
-      devices.front().stream_is_open.wait();
+      passes.front().devices.front().stream_is_open.wait();
     }
     prefetch_->hand_over(stores_, context_.stats);
   }
 
-  {
-    Dispatcher dispatcher(planned, region, stores_, devices, grant, context_);
-    run_flow_graph(dispatcher, budgets.limits.threads, context_);
-    dispatcher.finish();
+  if (is_one_plain_chunk(passes)) {
+    // Nothing could overlap with opening the stream, so that needs no thread of its own.
+    passes.front().devices.front().stream_is_open.wait();
   }
-  Counts counts = read_counters(planned, devices);
+
+  {
+    std::list<Dispatcher> dispatchers;
+    std::vector<Dispatcher*> addresses;
+    addresses.reserve(passes.size());
+    for (ReadyPass& ready : passes) {
+      addresses.push_back(&dispatchers.emplace_back(ready.planned, ready.region, stores_,
+                                                    ready.devices, grant, context_));
+    }
+    run_flow_graph(addresses, threads_for(passes), context_);
+    std::ranges::for_each(dispatchers, &Dispatcher::finish);
+  }
+  Counts counts;
+  for (const ReadyPass& ready : passes) {
+    counts = read_counters(ready.planned, ready.devices);
+  }
   const trace::Scope scope(context_.recorder, {trace::Lane::finish, "free buffers"});
-  devices.clear();
+  passes.clear();
   return counts;
 }
 
@@ -208,31 +284,46 @@ void Executor::end_plane(Destination& destination) {
   destination.end_plane(plane_);
 }
 
-Rect Executor::begin_pass(const plan::PlannedPass& planned) {
+std::vector<Executor::ReadyPass> Executor::begin_passes(std::size_t count) {
   const Remainder left = remainder();
-  for (const plan::Write& write : planned.pass.writes) {
-    if (OpenStore& open = stores_[write.store]; !open.sink) {
-      const plan::Store& store = open.store;
-      formats::Spool spool = formats::create_spool(
-          bound_.spool_folder(), {open.grid().image, store.bands, store.type}, open.grid().block);
-      open.source = std::move(spool.source);
-      open.sink = std::move(spool.sink);
-      open.skip_outside(left.wanted.at(write.store));
-    }
-  }
-
   Progress& progress = context_.stats.progress;
   done_before_pass_px_ = progress.done_pixels;
   progress.total_pixels = progress.done_pixels + left.pixels + later_planes_px_;
 
-  // The report gives the chunk of the last pass that does not merely make levels or masks.
-  const auto output =
-      planned.pass.measures() ? std::nullopt : stores_[planned.pass.writes[0].store].store.output;
-  if (!output || output->layer == Layer{}) {
-    const Size chunk = planned.schedule.walk.chunks.block;
-    context_.item().chunk = {chunk.width, chunk.height};
+  std::vector<ReadyPass> passes;
+  for (std::size_t step = 0; step < count; ++step) {
+    const auto& planned = std::get<plan::PlannedPass>(steps_[step]);
+    for (const plan::Write& write : planned.pass.writes) {
+      if (!stores_[write.store].sink) {
+        open_spool(write.store, left);
+      }
+    }
+    // The report gives the chunk of the last pass that does not merely make levels or masks.
+    const auto output =
+        planned.pass.measures() ? std::nullopt : stores_[planned.pass.writes[0].store].store.output;
+    if (!output || output->layer == Layer{}) {
+      const Size chunk = planned.schedule.walk.chunks.block;
+      context_.item().chunk = {chunk.width, chunk.height};
+    }
+    if (!left.regions[step].empty()) {
+      passes.push_back({planned, left.regions[step]});
+    }
   }
-  return left.region;
+  return passes;
+}
+
+void Executor::open_spool(plan::StoreId id, const Remainder& left) {
+  OpenStore& open = stores_[id];
+  open.skip_outside(left.wanted.at(id));
+  if (open.store.call) {
+    open_function(open, stores_[id + 1], bound_.spool_folder());
+    return;
+  }
+  formats::Spool spool = formats::create_spool(
+      bound_.spool_folder(), {open.grid().image, open.store.bands, open.store.type},
+      open.grid().block);
+  open.source = std::move(spool.source);
+  open.sink = std::move(spool.sink);
 }
 
 void Executor::end_step() {
@@ -243,36 +334,50 @@ void Executor::end_step() {
       const auto* planned = std::get_if<plan::PlannedPass>(&step);
       return planned != nullptr && planned->schedule.stores.contains(id);
     };
-    if (stores_[id].store.is_spool && std::ranges::none_of(steps_, uses_store)) {
+    const plan::Store& store = stores_[id].store;
+    if ((store.is_spool || store.call) && std::ranges::none_of(steps_, uses_store)) {
       stores_[id].source.reset();
       stores_[id].sink.reset();
     }
   }
 }
 
-std::vector<DevicePass> Executor::acquire_devices(const plan::PlannedPass& planned,
-                                                  const Rect& region) {
-  // Where other runs share the devices, they keep the rest busy.
-  const std::int64_t most =
-      bound_.job().resources.shares_device ? 1 : planned.schedule.walk.chunk_count(region);
-  std::vector<DevicePass> devices =
-      context_.devices.assign(*plan_, planned, planned_stores_, most, context_.governor);
-  // The streams of several devices compile side by side.
-  const std::launch launch = devices.size() > 1 ? std::launch::async : std::launch::deferred;
-  for (DevicePass& device : devices) {
-    const int index = device.state.report.index;
-    device.grant = std::make_unique<memory::Grant>(
-        context_.governor, memory::Bytes{.device = device.planned.schedule.device_bytes},
-        device.capacity, context_.ledger, context_.observer.stop, plan_->budgets.may_use_reserve,
-        index);
-    device::Timeline& timeline = context_.stats.timelines[index];
-    device.stream_is_open = std::async(launch, [this, &device, &timeline] {
-      device.stream = std::make_unique<device::DeviceStream>(
-          device.state.device.get(), device.planned, device.limits, *device.grant, timeline,
-          context_.observer.stop, context_.recorder);
-    });
+void Executor::acquire_devices(std::vector<ReadyPass>& passes) {
+  std::map<int, std::int64_t> bytes_by_device;
+  for (ReadyPass& ready : passes) {
+    // Where other runs share the devices, they keep the rest busy.
+    const std::int64_t most = bound_.job().resources.shares_device
+                                  ? 1
+                                  : ready.planned.schedule.walk.chunk_count(ready.region);
+    ready.devices =
+        context_.devices.assign(*plan_, ready.planned, planned_stores_, most, context_.governor);
+    for (const DevicePass& device : ready.devices) {
+      bytes_by_device[device.state.report.index] += device.planned.schedule.device_bytes;
+    }
   }
-  return devices;
+
+  // A run that took a second grant on one device could deadlock with another run.
+  std::map<int, std::shared_ptr<memory::Grant>> grants;
+  for (std::size_t nth = 0; nth < passes.size(); ++nth) {
+    std::vector<DevicePass>& devices = passes[nth].devices;
+    // The streams of several devices compile side by side.
+    const std::launch launch = devices.size() > 1 ? std::launch::async : std::launch::deferred;
+    for (DevicePass& device : devices) {
+      const int index = device.state.report.index;
+      if (!grants.contains(index)) {
+        grants[index] = std::make_shared<memory::Grant>(
+            context_.governor, memory::Bytes{.device = bytes_by_device[index]}, device.capacity,
+            context_.ledger, context_.observer.stop, plan_->budgets.may_use_reserve, index);
+      }
+      device.grant = grants[index];
+      device::Timeline& timeline = context_.stats.timelines[{index, nth}];
+      device.stream_is_open = std::async(launch, [this, &device, &timeline] {
+        device.stream = std::make_unique<device::DeviceStream>(
+            device.state.device.get(), device.planned, device.limits, *device.grant, timeline,
+            context_.observer.stop, context_.recorder);
+      });
+    }
+  }
 }
 
 /// Infers bounds backwards, from the outputs' unwritten blocks through each pass that is left.
@@ -280,19 +385,20 @@ Executor::Remainder Executor::remainder() const {
   Remainder left;
   std::size_t measurement = 0;
   for (const plan::Step& step : std::views::reverse(steps_)) {
+    Rect& region = left.regions.emplace_front();
     if (const auto* host_step = std::get_if<plan::HostStep>(&step)) {
       measurement = host_step->measurement;
       continue;
     }
     const plan::Pass& pass = std::get<plan::PlannedPass>(step).pass;
-    left.region = {};
-    if (pass.measures()) {
-      add_uncounted(pass, measurement, left);
-    } else {
-      add_unwritten(pass, left);
+    if (pass.feeds_function(planned_stores_)) {
+      const plan::StoreId tiles = pass.writes.front().store;
+      left.wanted[tiles] =
+          tiles_for(left.wanted[tiles + 1], planned_stores_[tiles], planned_stores_[tiles + 1]);
     }
-    if (!left.region.empty()) {
-      for (const auto& [id, pixels] : plan::infer_bounds(pass, left.region).stores) {
+    region = pass.measures() ? add_uncounted(pass, measurement, left) : add_unwritten(pass, left);
+    if (!region.empty()) {
+      for (const auto& [id, pixels] : plan::infer_bounds(pass, region).stores) {
         left.wanted[id] = pass.writes_to(id) ? left.wanted[id] : bounding(left.wanted[id], pixels);
       }
     }
@@ -300,17 +406,20 @@ Executor::Remainder Executor::remainder() const {
   return left;
 }
 
-void Executor::add_uncounted(const plan::Pass& pass, std::size_t measurement,
+Rect Executor::add_uncounted(const plan::Pass& pass, std::size_t measurement,
                              Remainder& left) const {
   const std::map<int, Rect> whole{{0, Rect::of(pass.size())}};
+  Rect region;
   for (const auto& [index, section] :
        section_counts_ ? section_counts_->pending(measurement) : whole) {
-    left.region = bounding(left.region, section);
+    region = bounding(region, section);
     left.pixels += section.area();
   }
+  return region;
 }
 
-void Executor::add_unwritten(const plan::Pass& pass, Remainder& left) const {
+Rect Executor::add_unwritten(const plan::Pass& pass, Remainder& left) const {
+  Rect region;
   for (const plan::Write& write : pass.writes) {
     // A spool that has no sink yet needs only what later passes read of it.
     const OpenStore& open = stores_[write.store];
@@ -318,10 +427,9 @@ void Executor::add_unwritten(const plan::Pass& pass, Remainder& left) const {
         open.sink ? open.unwritten() : in_whole_blocks(open.grid(), left.wanted[write.store]);
     left.pixels += open.sink ? open.grid().image.area() - open.done_px : rest.area();
     const int up = write.halvings;
-    left.region =
-        bounding(left.region, {rest.x << up, rest.y << up, rest.width << up, rest.height << up});
+    region = bounding(region, {rest.x << up, rest.y << up, rest.width << up, rest.height << up});
   }
-  left.region = in_whole_blocks({pass.size(), pass.whole_blocks(planned_stores_)}, left.region);
+  return in_whole_blocks({pass.size(), pass.whole_blocks(planned_stores_)}, region);
 }
 
 bool Executor::recover(const Error& error) {
@@ -330,6 +438,7 @@ bool Executor::recover(const Error& error) {
                            plan::has_checked_kernel(planned.pass.graph) &&
                            context_.stats.progress.done_pixels > done_before_pass_px_;
 
+  has_recovered_ = true;
   const std::vector<std::string> dropped = context_.devices.drop_failed();
   if (dropped.empty()) {
     if (dynamic_cast<const device::OutOfDeviceMemory*>(&error) == nullptr) {

@@ -59,27 +59,43 @@ class Executor {
  private:
   /// What remains of the present plane.
   struct Remainder {
-    Rect region;                           ///< What the next pass must compute.
+    std::deque<Rect> regions;              ///< What each step must compute.
     std::map<plan::StoreId, Rect> wanted;  ///< What the remaining passes read of each store.
     std::int64_t pixels = 0;               ///< The work of all passes, as progress counts it.
+  };
+
+  /// A pass that is about to run, and the region that it must compute.
+  struct ReadyPass {
+    const plan::PlannedPass& planned;
+    Rect region;
+    std::vector<DevicePass> devices;
   };
 
   void start_devices();
   void begin_plane(std::int64_t plane, Destination& destination);
   void end_plane(Destination& destination);
 
-  /// Opens the spools that the next pass writes, and returns the region that it must compute.
-  Rect begin_pass(const plan::PlannedPass& planned);
-  /// Takes the memory for a region of a pass and runs it. Returns its counts, if it measures.
+  /// Opens the spools that the next `count` passes write, and returns those that have work to do.
+  std::vector<ReadyPass> begin_passes(std::size_t count);
+  void open_spool(plan::StoreId id, const Remainder& left);
+  /// How many of the next steps can run at the same time: see docs/architecture.md.
+  std::size_t overlapping_passes() const;
+  /// Whether the passes are a single chunk that no codec has to decode or encode.
+  bool is_one_plain_chunk(const std::vector<ReadyPass>& passes) const;
+  int threads_for(const std::vector<ReadyPass>& passes) const;
+  /// Takes the memory for the passes and runs them at the same time. Returns the counts of a pass
+  /// that measures.
+  Counts run_passes(std::vector<ReadyPass> passes);
   Counts run_pass(const plan::PlannedPass& planned, const Rect& region);
   void run_measuring_pass(const plan::PlannedPass& planned);
   void run_host_step(const plan::HostStep& step);
   void end_step();
 
-  std::vector<DevicePass> acquire_devices(const plan::PlannedPass& planned, const Rect& region);
+  void acquire_devices(std::vector<ReadyPass>& passes);
   Remainder remainder() const;
-  void add_uncounted(const plan::Pass& pass, std::size_t measurement, Remainder& left) const;
-  void add_unwritten(const plan::Pass& pass, Remainder& left) const;
+  /// These two add a pass's work to `left`, and return its region.
+  Rect add_uncounted(const plan::Pass& pass, std::size_t measurement, Remainder& left) const;
+  Rect add_unwritten(const plan::Pass& pass, Remainder& left) const;
 
   /// Makes ready to try the present pass again. Returns false if there is no way to go on.
   bool recover(const Error& error);
@@ -102,6 +118,7 @@ class Executor {
   std::int64_t later_planes_px_ = 0;
   std::int64_t done_before_pass_px_ = 0;
   int retries_ = 0;
+  bool has_recovered_ = false;  ///< After a device's failure, passes run one at a time.
 };
 
 }  // namespace millrace::exec

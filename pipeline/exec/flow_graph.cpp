@@ -7,8 +7,12 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <chrono>
 #include <future>
+#include <list>
+#include <mutex>
 #include <optional>
+#include <utility>
 
 #include "plan/commands.hpp"
 #include "plan/schedule.hpp"
@@ -78,13 +82,22 @@ trace::Activity block_activity(trace::Lane lane, const plan::Store& store, std::
   return {lane, store.name, index, store.layout.grid.rect(index).area() * store.pixel_bytes()};
 }
 
+class PassNodes;
+
+/// A flow graph, with the nodes of each pass that runs in it.
+struct FlowGraph {
+  flow::graph graph;
+  std::mutex dispatching;  ///< The dispatchers share the run's stores and statistics.
+  std::list<PassNodes> passes;
+};
+
 /// A node for each kind of task, and a serial node for the dispatcher. Every task starts at the
 /// dispatcher, and its outcome goes back there. No node has a priority, since priorities have a
 /// race in oneTBB 2021.8.
-class FlowGraph {
+class PassNodes {
  public:
-  FlowGraph(Dispatcher& dispatcher, RunContext& context)
-      : dispatcher_(dispatcher), context_(context) {
+  PassNodes(FlowGraph& owner, Dispatcher& dispatcher, RunContext& context)
+      : owner_(owner), dispatcher_(dispatcher), context_(context) {
     flow::make_edge(open_, dispatch_);
     flow::make_edge(decode_, dispatch_);
     flow::make_edge(gather_, dispatch_);
@@ -93,9 +106,9 @@ class FlowGraph {
     flow::make_edge(encode_, dispatch_);
   }
 
-  void run() {
-    dispatch_.try_put({});
-    graph_.wait_for_all();
+  /// Lets the dispatcher issue whatever it can, or tells it of another pass's failure.
+  void wake(const std::exception_ptr& failure = nullptr) {
+    dispatch_.try_put({.failure = failure});
   }
 
  private:
@@ -108,13 +121,27 @@ class FlowGraph {
     if (const auto* compute = outcome.task ? std::get_if<Compute>(&*outcome.task) : nullptr) {
       find_downloads(*compute->slot);
     }
+    std::unique_lock lock(owner_.dispatching);
+    std::vector<Task> tasks = dispatcher_.dispatch(outcome);
+    lock.unlock();
+    wake_other_passes(outcome);
     // A thread runs its newest task first. That must not be a decode, or the chunks in flight would
     // wait until there is no room left to decode into.
-    std::vector<Task> tasks = dispatcher_.dispatch(outcome);
     std::ranges::stable_partition(
         tasks, [](const Task& task) { return std::holds_alternative<Decode>(task); });
     for (const Task& task : tasks) {
       std::visit([this](const auto& each) { start(each); }, task);
+    }
+  }
+
+  /// Another pass may have been waiting for a block that this one has written.
+  void wake_other_passes(const Outcome& outcome) {
+    const bool has_written = outcome.task && std::holds_alternative<Encode>(*outcome.task);
+    const bool has_new_failure = dispatcher_.failure() && !std::exchange(has_failed_, true);
+    for (PassNodes& other : owner_.passes) {
+      if (&other != this && (has_written || has_new_failure)) {
+        other.wake(dispatcher_.failure());
+      }
     }
   }
 
@@ -198,6 +225,11 @@ class FlowGraph {
       gateway.release_wait();
     };
     gateway.reserve_wait();
+    if (task.device->stream_is_open.wait_for(std::chrono::seconds(0)) ==
+        std::future_status::ready) {
+      done(attempt(task));
+      return;
+    }
     try {
       openings_.push_back(
           std::async(std::launch::async, [this, task, done] { done(attempt(task)); }));
@@ -232,9 +264,11 @@ class FlowGraph {
     }
   }
 
+  FlowGraph& owner_;
   Dispatcher& dispatcher_;
   RunContext& context_;
-  flow::graph graph_;
+  bool has_failed_ = false;
+  flow::graph& graph_ = owner_.graph;
   flow::function_node<Outcome> dispatch_{graph_, flow::serial,
                                          [this](const Outcome& outcome) { dispatch(outcome); }};
   OpenNode open_{graph_, flow::serial, [this](const Open& task, OpenNode::gateway_type& gateway) {
@@ -242,7 +276,7 @@ class FlowGraph {
                  }};
   HostNode<Decode> decode_ = host_node<Decode>();
   HostNode<Gather> gather_ = host_node<Gather>();
-  DeviceNode compute_{graph_, flow::serial, &FlowGraph::submit};
+  DeviceNode compute_{graph_, flow::serial, &PassNodes::submit};
   HostNode<Scatter> scatter_ = host_node<Scatter>();
   HostNode<Encode> encode_ = host_node<Encode>();
   std::vector<std::future<void>> openings_;
@@ -250,12 +284,21 @@ class FlowGraph {
 
 }  // namespace
 
-void run_flow_graph(Dispatcher& dispatcher, int threads, RunContext& context) {
+void run_flow_graph(std::span<Dispatcher* const> dispatchers, int threads, RunContext& context) {
   std::optional<tbb::global_control> more_than_cores;
   if (threads > tbb::info::default_concurrency()) {
     more_than_cores.emplace(tbb::global_control::max_allowed_parallelism, threads);
   }
-  tbb::task_arena(threads).execute([&] { FlowGraph(dispatcher, context).run(); });
+  tbb::task_arena(threads).execute([&] {
+    FlowGraph flow_graph;
+    for (Dispatcher* dispatcher : dispatchers) {
+      flow_graph.passes.emplace_back(flow_graph, *dispatcher, context);
+    }
+    for (PassNodes& pass : flow_graph.passes) {
+      pass.wake();
+    }
+    flow_graph.graph.wait_for_all();
+  });
 }
 
 }  // namespace millrace::exec

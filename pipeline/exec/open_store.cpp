@@ -7,6 +7,9 @@ void OpenStore::mark_done(std::int64_t index) {
     done[index] = true;
     done_px += grid().rect(index).area();
   }
+  while (first_unwritten < std::ssize(done) && done[first_unwritten]) {
+    ++first_unwritten;
+  }
 }
 
 void OpenStore::skip_outside(const Rect& wanted) {

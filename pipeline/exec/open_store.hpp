@@ -48,6 +48,7 @@ struct OpenStore {
   std::vector<bool> done;         ///< For each block, whether it needs no more writing.
   std::vector<bool> was_decoded;  ///< For each block, whether it has been decoded before.
   std::int64_t done_px = 0;
+  std::int64_t first_unwritten = 0;  ///< The index of the first block that is not done.
 };
 
 }  // namespace millrace::exec

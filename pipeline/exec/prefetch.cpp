@@ -1,5 +1,6 @@
 #include "exec/prefetch.hpp"
 
+#include <array>
 #include <chrono>
 #include <limits>
 #include <utility>
@@ -41,7 +42,7 @@ void Prefetch::run() {
     threads += allocation.workers;
   }
   Dispatcher dispatcher(planned_, Rect::of(planned_.pass.size()), stores_, {}, grant_, context_);
-  run_flow_graph(dispatcher, threads, context_);
+  run_flow_graph(std::array{&dispatcher}, threads, context_);
   dispatcher.keep_decoded();
 }
 

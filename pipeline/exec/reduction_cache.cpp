@@ -23,6 +23,7 @@ struct ArgumentText {
   std::string operator()(const std::vector<double>& values) const {
     return fmt::format(" reals {}", values);
   }
+  std::string operator()(const graph::LaunchReals& list) const { return (*this)(list.values); }
 };
 
 std::string call_key(const graph::Call& call) {
@@ -86,7 +87,11 @@ Counts ReductionCache::find_or_measure(const plan::BoundJob& bound, const plan::
                                        std::int64_t plane, std::size_t measurement,
                                        const std::function<Counts()>& measure) {
   std::string key = std::to_string(measurement);
-  if (runs_ == Runs::items) {
+  if (runs_ == Runs::regions) {
+    for (std::size_t input = 0; input < bound.job().inputs.size(); ++input) {
+      key += fmt::format(" page {}", bound.page_of(input, plane));
+    }
+  } else {
     const auto name_input = [&](plan::StoreId id) -> std::optional<std::string> {
       const std::optional<plan::InputLayer>& layer = plan.stores[id].input;
       if (!layer || layer->input == 0) {

@@ -29,7 +29,7 @@ class ReductionCache {
  public:
   enum class Runs {
     items,    ///< The items of a batch share measurements that do not read their first input.
-    samples,  ///< The timed samples of one job share every measurement.
+    regions,  ///< Runs that compute regions of one job's result share every measurement.
   };
 
   explicit ReductionCache(Runs runs) : runs_(runs) {}

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "core/stopwatch.hpp"
 #include "device/timeline.hpp"
@@ -40,7 +41,8 @@ struct RunStats {
   double read_s = 0;
   double encode_s = 0;
   SharedStopwatch writing;
-  std::map<int, device::Timeline> timelines;  ///< One for each device index.
+  /// One for each device index, and for each of the passes that run at the same time.
+  std::map<std::pair<int, std::size_t>, device::Timeline> timelines;
 };
 
 /// What the run of one job works with, and what it has done so far.

@@ -90,7 +90,7 @@ class TileAssembler {
 
   /// Returns false if no buffer is free.
   bool begin_assembly(std::int64_t index);
-  bool is_next_in_file(std::int64_t index) const { return index == 0 || open_.done[index - 1]; }
+  bool is_next_in_file(std::int64_t index) const { return index == open_.first_unwritten; }
 
   OpenStore& open_;
   RunStats& stats_;

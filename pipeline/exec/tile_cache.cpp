@@ -28,6 +28,10 @@ bool TileCache::pin(const Rect& pixels, std::vector<CachedBlock*>& blocks) {
 }
 
 bool TileCache::admit(std::int64_t index) {
+  if (store().layout.is_in_place) {
+    mark_decoded(blocks_[index] = {index, open_.source->view(index)});
+    return true;
+  }
   auto prefetched = open_.prefetched.blocks.extract(index);
   if (prefetched.empty() && free_buffers_ == 0) {
     return false;
@@ -78,7 +82,8 @@ void TileCache::evict_if_unused(const CachedBlock& block) {
 }
 
 std::optional<Decode> TileCache::next_decode() {
-  LeasedCodec<formats::BlockReader>* reader = undecoded_.empty() ? nullptr : readers_.acquire();
+  const bool has_work = !undecoded_.empty() && open_.source->is_ready(undecoded_.front()->index);
+  LeasedCodec<formats::BlockReader>* reader = has_work ? readers_.acquire() : nullptr;
   if (reader == nullptr) {
     return std::nullopt;
   }

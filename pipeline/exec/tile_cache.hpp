@@ -18,7 +18,7 @@ namespace millrace::exec {
 struct CachedBlock {
   std::int64_t index = 0;
   PixelView pixels;               ///< Its data is null until the block's decoding begins.
-  BlockBuffer* buffer = nullptr;  ///< The pool's buffer, unless the block was prefetched.
+  BlockBuffer* buffer = nullptr;  ///< The pool's buffer, unless the block has memory already.
   BlockBuffer prefetched;
   bool is_decoded = false;
   bool is_behind = false;  ///< No later chunk of this swath reads the block.
@@ -52,7 +52,7 @@ class TileCache {
   /// Records that the walk has left `pixels`. `later` is what the neighbouring chunks will read.
   void advance(const Rect& pixels, const std::vector<Rect>& later);
 
-  /// Returns nothing if no block waits or no reader is free.
+  /// Returns nothing if the next block is not ready, or none waits, or no reader is free.
   std::optional<Decode> next_decode();
   void decoded(const Decode& decode);
 

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <utility>
+#include <vector>
 
 #include "core/units.hpp"
 
@@ -21,7 +22,14 @@ ArrayStrides strides_of(const InputArray& array) {
 }
 
 InputArray as_input(const OutputArray& array) {
-  return {array.data, array.shape, array.strides};
+  return {array.data, array.shape, array.strides, array.axes, array.byte_order};
+}
+
+/// The array's axes, or else one along z.
+std::vector<StackAxis> stack_axes_of(const InputArray& array) {
+  return array.axes.empty()
+             ? std::vector{StackAxis{'Z', array.shape.planes, strides_of(array).plane_bytes}}
+             : array.axes;
 }
 
 struct ArrayAxis {
@@ -33,14 +41,18 @@ struct ArrayAxis {
 };
 
 /// A stride counts as 0 along an axis of one sample, where NumPy leaves it arbitrary.
-std::array<ArrayAxis, 4> axes_of(const InputArray& array) {
+std::vector<ArrayAxis> axes_of(const InputArray& array) {
   const auto axis = [](std::int64_t stride_bytes, std::int64_t count) {
     return ArrayAxis{count > 1 ? stride_bytes : 0, count};
   };
   const ArrayStrides strides = strides_of(array);
-  return {axis(strides.x_bytes, array.shape.width), axis(strides.y_bytes, array.shape.height),
-          axis(strides.band_bytes, array.shape.bands),
-          axis(strides.plane_bytes, array.shape.planes)};
+  std::vector axes{axis(strides.x_bytes, array.shape.width),
+                   axis(strides.y_bytes, array.shape.height),
+                   axis(strides.band_bytes, array.shape.bands)};
+  for (const StackAxis& each : stack_axes_of(array)) {
+    axes.push_back(axis(each.stride_bytes, each.size));
+  }
+  return axes;
 }
 
 /// The lowest address of an array, and the address after its highest.
@@ -53,25 +65,54 @@ std::pair<std::uintptr_t, std::uintptr_t> address_range(const InputArray& array)
   return {begin, end};
 }
 
-template <std::size_t SampleBytes>
+template <std::size_t SampleBytes, bool Swaps>
 void copy_samples(const std::byte* from, std::int64_t from_stride, std::byte* to,
                   std::int64_t to_stride, std::int64_t count) {
-  for (std::int64_t index = 0; index < count; ++index) {
-    std::memcpy(to + index * to_stride, from + index * from_stride, SampleBytes);
+  for (std::int64_t index = 0; index < count; ++index, from += from_stride, to += to_stride) {
+    if constexpr (Swaps) {
+      std::reverse_copy(from, from + SampleBytes, to);
+    } else {
+      std::memcpy(to, from, SampleBytes);
+    }
   }
 }
 
-/// Copies a rectangle of `size` pixels. Each pointer is to the rectangle's first sample.
+template <bool Swaps>
+constexpr std::array sample_copiers{copy_samples<1, Swaps>, copy_samples<2, Swaps>,
+                                    copy_samples<4, Swaps>, copy_samples<8, Swaps>};
+
+/// Whether a row of the array is interleaved pixels with no gaps, in the host's byte order.
+bool has_plain_rows(const InputArray& array) {
+  const std::int64_t sample_bytes = traits(array.shape.type).bytes;
+  const ArrayStrides strides = strides_of(array);
+  return strides.x_bytes == array.shape.bands * sample_bytes &&
+         (array.shape.bands == 1 || strides.band_bytes == sample_bytes) &&
+         (sample_bytes == 1 || array.byte_order == std::endian::native);
+}
+
+/// The address of the first sample of a rectangle in a plane.
+template <typename Byte, typename Void>
+Byte* address_of(const Array<Void>& array, const Rect& rect, std::int64_t plane) {
+  const InputArray described{array.data, array.shape, array.strides, array.axes};
+  const ArrayStrides strides = strides_of(described);
+  std::int64_t offset_bytes = rect.x * strides.x_bytes + rect.y * strides.y_bytes;
+  const std::vector<StackAxis> axes = stack_axes_of(described);
+  for (auto axis = axes.rbegin(); axis != axes.rend(); plane /= axis->size, ++axis) {
+    offset_bytes += plane % axis->size * axis->stride_bytes;
+  }
+  return static_cast<Byte*>(array.data) + offset_bytes;
+}
+
+/// Copies a rectangle of `size` pixels between a block and `array`, in either direction. Each
+/// pointer is to the rectangle's first sample.
 void copy_pixels(const std::byte* from, const ArrayStrides& from_strides, std::byte* to,
-                 const ArrayStrides& to_strides, Size size, const ArrayShape& shape) {
+                 const ArrayStrides& to_strides, Size size, const InputArray& array) {
+  const ArrayShape& shape = array.shape;
   const std::int64_t sample_bytes = traits(shape.type).bytes;
-  const auto has_whole_rows = [&](const ArrayStrides& strides) {
-    return strides.x_bytes == shape.bands * sample_bytes &&
-           (shape.bands == 1 || strides.band_bytes == sample_bytes);
-  };
-  const bool copies_rows = has_whole_rows(from_strides) && has_whole_rows(to_strides);
-  constexpr std::array by_width{copy_samples<1>, copy_samples<2>, copy_samples<4>, copy_samples<8>};
-  const auto copy_band = by_width.at(std::countr_zero(static_cast<unsigned>(sample_bytes)));
+  const bool copies_rows = has_plain_rows(array);
+  const auto copy_band =
+      (array.byte_order == std::endian::native ? sample_copiers<false> : sample_copiers<true>)
+          .at(std::countr_zero(static_cast<unsigned>(sample_bytes)));
   for (std::int64_t y = 0; y < size.height; ++y) {
     const std::byte* from_row = from + y * from_strides.y_bytes;
     std::byte* to_row = to + y * to_strides.y_bytes;
@@ -90,9 +131,11 @@ ArrayStrides strides_of(const PixelView& pixels, SampleType type) {
   return {pixels.pixel_bytes, pixels.pitch_bytes, traits(type).bytes};
 }
 
-/// The distance from an array's `data` to the first sample of a rectangle in a plane.
-std::int64_t offset_bytes(const ArrayStrides& strides, const Rect& rect, std::int64_t plane) {
-  return rect.x * strides.x_bytes + rect.y * strides.y_bytes + plane * strides.plane_bytes;
+/// Describes a block to a function of the caller's.
+template <typename Void>
+Array<Void> array_of(const PixelView& pixels, int bands, SampleType type) {
+  return {
+      pixels.data, {pixels.rect.width, pixels.rect.height, bands, type}, strides_of(pixels, type)};
 }
 
 /// Any rectangle of an array costs the same to reach, so its blocks are a TIFF's usual tiles, or
@@ -105,49 +148,72 @@ BlockLayout array_layout(const ImageInfo& info) {
   return {.grid = {info.size, smaller(info.size, {side_px, side_px})}};
 }
 
-class ArraySource final : public BlockSource {
+/// One plane of an array or of a reader.
+class CallersSource final : public BlockSource {
  public:
-  ArraySource(const InputArray& array, std::int64_t plane, const ImageInfo& info)
-      : array_(array),
+  CallersSource(CallersImage image, std::int64_t plane, const ImageInfo& info)
+      : image_(std::move(image)),
         plane_(plane),
-        header_{.info = info, .layout = array_layout(info), .format = "array"} {}
+        header_{.info = info, .layout = array_layout(info), .format = "array"} {
+    if (const auto* supplier = std::get_if<InputReader>(&image_)) {
+      header_.layout.grid.block =
+          smaller(info.size, {supplier->block_width, supplier->block_height});
+      // The caller's function is likely to decode a block into memory of its own first.
+      header_.layout.worker_bytes = header_.block_bytes();
+    } else {
+      header_.layout.is_in_place = has_plain_rows(std::get<InputArray>(image_));
+    }
+  }
 
   const Header& header() const override { return header_; }
   std::unique_ptr<BlockReader> reader() const override { return std::make_unique<Reader>(*this); }
 
+  PixelView view(std::int64_t index) const override {
+    const auto& array = std::get<InputArray>(image_);
+    const Rect rect = header_.layout.grid.rect(index);
+    return {const_cast<std::byte*>(address_of<const std::byte>(array, rect, plane_)), rect,
+            header_.info.pixel_bytes(), strides_of(array).y_bytes};
+  }
+
  private:
   class Reader final : public BlockReader {
    public:
-    explicit Reader(const ArraySource& source) : source_(source) {}
+    explicit Reader(const CallersSource& source) : source_(source) {}
     void read(std::int64_t index, std::span<std::byte> pixels) override {
       source_.read(index, pixels);
     }
 
    private:
-    const ArraySource& source_;
+    const CallersSource& source_;
   };
 
   void read(std::int64_t index, std::span<std::byte> pixels) const {
     ensure(std::ssize(pixels) >= header_.block_bytes(), "there is room for a block");
     const Grid& grid = header_.layout.grid;
-    const std::int64_t pixel_bytes = header_.info.pixel_bytes();
-    const PixelView block{pixels.data(), grid.rect(index), pixel_bytes,
-                          grid.block.width * pixel_bytes};
-    const ArrayStrides strides = strides_of(array_);
-    copy_pixels(
-        static_cast<const std::byte*>(array_.data) + offset_bytes(strides, block.rect, plane_),
-        strides, block.data, strides_of(block, array_.shape.type), block.rect.size(), array_.shape);
+    const ImageInfo& info = header_.info;
+    const PixelView block{pixels.data(), grid.rect(index), info.pixel_bytes(),
+                          grid.block.width * info.pixel_bytes()};
+    if (const auto* array = std::get_if<InputArray>(&image_)) {
+      copy_pixels(address_of<const std::byte>(*array, block.rect, plane_), strides_of(*array),
+                  block.data, strides_of(block, info.type), block.rect.size(), *array);
+    } else {
+      std::get<InputReader>(image_).read(array_of<void>(block, info.bands, info.type),
+                                         {block.rect.x, block.rect.y, plane_});
+    }
   }
 
-  InputArray array_;
+  CallersImage image_;
   std::int64_t plane_;
   Header header_;
 };
 
-class ArrayDataset final : public Dataset {
+class CallersDataset final : public Dataset {
  public:
-  ArrayDataset(const InputArray& array, ImageKind kind) : array_(array) {
-    const ArrayShape& shape = array.shape;
+  CallersDataset(CallersImage image, ImageKind kind) : image_(std::move(image)) {
+    const InputArray described = std::visit(
+        [](const auto& each) { return InputArray{.shape = each.shape, .axes = each.axes}; },
+        image_);
+    const ArrayShape& shape = described.shape;
     info_ = {.size = {shape.width, shape.height},
              .bands = shape.bands,
              .type = shape.type,
@@ -158,25 +224,32 @@ class ArrayDataset final : public Dataset {
     }
     info_.colour = shape.bands - (info_.alpha ? 1 : 0) == 3 ? Colour::rgb : Colour::grey;
     if (shape.planes > 1) {
-      planes_ = {shape.planes, {{shape.planes, {Axis{'Z', shape.planes}}}}};
+      planes_ = {shape.planes, {{shape.planes}}};
+      for (const StackAxis& axis : stack_axes_of(described)) {
+        if (axis.size > 1) {
+          planes_.series.front().axes.push_back({axis.name, axis.size});
+        }
+      }
     }
   }
 
   const Planes& planes() const override { return planes_; }
   std::unique_ptr<BlockSource> open_plane(std::int64_t page) override {
-    return std::make_unique<ArraySource>(array_, page, info_);
+    return std::make_unique<CallersSource>(image_, page, info_);
   }
 
  private:
-  InputArray array_;
+  CallersImage image_;
   ImageInfo info_;
   Planes planes_;
 };
 
-/// Blocks are written in place, so there is nothing to finish or publish.
-class ArrayWriter final : public DatasetWriter {
+/// Hands each block straight to a function, so there is nothing to finish or publish.
+class CallersWriter final : public DatasetWriter {
  public:
-  explicit ArrayWriter(const OutputArray& array) : array_(array) {}
+  using Take = std::function<void(const PixelView& pixels, std::int64_t plane)>;
+
+  explicit CallersWriter(Take take) : take_(std::move(take)) {}
 
   std::unique_ptr<BlockWriter> writer(Layer /*layer*/) override {
     return std::make_unique<Writer>(*this);
@@ -188,47 +261,48 @@ class ArrayWriter final : public DatasetWriter {
  private:
   class Writer final : public BlockWriter {
    public:
-    explicit Writer(const ArrayWriter& sink) : sink_(sink) {}
+    explicit Writer(const CallersWriter& sink) : sink_(sink) {}
     void encode(std::int64_t /*index*/, const PixelView& pixels) override { pixels_ = pixels; }
-    void write() override { sink_.write(pixels_); }
+    void write() override { sink_.take_(pixels_, sink_.plane_); }
 
    private:
-    const ArrayWriter& sink_;
+    const CallersWriter& sink_;
     PixelView pixels_;
   };
 
-  void write(const PixelView& pixels) const {
-    const ArrayShape& shape = array_.shape;
-    ensure(plane_ < shape.planes && Rect::of({shape.width, shape.height}).contains(pixels.rect) &&
-               pixels.pixel_bytes == shape.bands * traits(shape.type).bytes,
-           "a block lies inside its array");
-    const ArrayStrides strides = strides_of(as_input(array_));
-    copy_pixels(pixels.data, strides_of(pixels, shape.type),
-                static_cast<std::byte*>(array_.data) + offset_bytes(strides, pixels.rect, plane_),
-                strides, pixels.rect.size(), shape);
-  }
-
-  OutputArray array_;
+  Take take_;
   std::int64_t plane_ = 0;
 };
 
+/// An array states nothing about its samples. It claims to hold a profile, min-is-white and a
+/// palette all the same, so that the samples are not converted for display.
+Driver::Traits array_traits() {
+  return {.name = "array",
+          .output_extensions = {""},
+          .abilities = {.holds_profile = true,
+                        .holds_palette_alpha = true,
+                        .holds_min_white = true,
+                        .holds_planes = true,
+                        .encodes_in_parallel = true}};
+}
+
 class ArrayDriver final : public Driver {
  public:
-  /// An array states nothing about its samples. It claims to hold a profile, min-is-white and a
-  /// palette all the same, so that the samples are not converted for display.
-  explicit ArrayDriver(const OutputArray& array)
-      : Driver({.name = "array",
-                .output_extensions = {""},
-                .abilities = {.holds_profile = true,
-                              .holds_palette_alpha = true,
-                              .holds_min_white = true,
-                              .holds_planes = true,
-                              .encodes_in_parallel = true}}),
-        array_(array) {}
+  explicit ArrayDriver(OutputArray array) : Driver(array_traits()), array_(std::move(array)) {}
 
   std::unique_ptr<DatasetWriter> create(const storage::Location& /*output*/, const Stack& /*stack*/,
                                         const OutputFormat& /*format*/) const override {
-    return std::make_unique<ArrayWriter>(array_);
+    return std::make_unique<CallersWriter>([array = array_](const PixelView& pixels,
+                                                            std::int64_t plane) {
+      const ArrayShape& shape = array.shape;
+      ensure(plane < shape.planes && Rect::of({shape.width, shape.height}).contains(pixels.rect) &&
+                 pixels.pixel_bytes == shape.bands * millrace::traits(shape.type).bytes,
+             "a block lies inside its array");
+      const InputArray described = as_input(array);
+      copy_pixels(pixels.data, strides_of(pixels, shape.type),
+                  address_of<std::byte>(array, pixels.rect, plane), strides_of(described),
+                  pixels.rect.size(), described);
+    });
   }
 
  protected:
@@ -253,13 +327,55 @@ class ArrayDriver final : public Driver {
   OutputArray array_;
 };
 
-}  // namespace
+class TilesDriver final : public Driver {
+ public:
+  explicit TilesDriver(OutputTiles tiles) : Driver(array_traits()), tiles_(std::move(tiles)) {}
 
-void check_array(const std::string& name, const InputArray& array) {
-  const ArrayShape& shape = array.shape;
-  if (array.data == nullptr) {
-    fail(ErrorKind::job, "{}: its data is null", name);
+  std::unique_ptr<DatasetWriter> create(const storage::Location& output, const Stack& stack,
+                                        const OutputFormat& /*format*/) const override {
+    if (stack.groups.size() > 1 && std::ranges::any_of(stack.groups, [&](const PlaneGroup& group) {
+          const ImageInfo& first = stack.groups.front().info;
+          return group.info.bands != first.bands || group.info.type != first.type;
+        })) {
+      fail(ErrorKind::job,
+           "{}: the result's planes differ; choose one with the input option `page`",
+           output.name());
+    }
+    const ImageInfo& info = stack.groups.front().info;
+    return std::make_unique<CallersWriter>(
+        [take = tiles_.take, bands = info.bands, type = info.type](const PixelView& pixels,
+                                                                   std::int64_t plane) {
+          take(array_of<const void>(pixels, bands, type), {pixels.rect.x, pixels.rect.y, plane});
+        });
   }
+
+ protected:
+  BlockLayout block_layout(const storage::Location& output, const ImageInfo& info,
+                           const OutputFormat& /*format*/, Layer /*layer*/) const override {
+    const std::int64_t side_px = tiles_.tile_px;
+    if (side_px < 1 || side_px > max_side_px || !tiles_.take) {
+      fail(ErrorKind::job, "{}: they need a function, and a tile of 1 to {} pixels a side",
+           output.name(), max_side_px);
+    }
+    const Grid grid{info.size, smaller(info.size, {side_px, side_px})};
+    check_tile_count(output.name(), grid);
+    if (!tiles_.wanted.empty() && std::ssize(tiles_.wanted) != grid.count()) {
+      fail(ErrorKind::job, "{}: `wanted` has {} entries, but there are {}x{} tiles", output.name(),
+           tiles_.wanted.size(), grid.columns(), grid.rows());
+    }
+    // A chunk is computed if any of its tiles is wanted, so then it holds as few as is efficient.
+    constexpr std::int64_t least_width_px = 128;
+    const std::int64_t width_px =
+        tiles_.wanted.empty() ? info.size.width : round_up(least_width_px, side_px);
+    return {.grid = grid, .sequential = true, .largest_chunk = Size{width_px, side_px}};
+  }
+
+ private:
+  OutputTiles tiles_;
+};
+
+void check_shape(const std::string& name, const ArrayShape& shape,
+                 const std::vector<StackAxis>& axes) {
   if (static_cast<std::size_t>(shape.type) >= sample_types().size()) {
     fail(ErrorKind::job, "{}: {} is not a SampleType", name, static_cast<int>(shape.type));
   }
@@ -273,7 +389,39 @@ void check_array(const std::string& name, const InputArray& array) {
     fail(ErrorKind::job, "{}: it has {} bands and {} planes; the limits are 1 to {} and 1 to {}",
          name, shape.bands, shape.planes, max_bands, max_planes);
   }
-  // No machine has so much memory, and the four axes together cannot then overflow.
+  std::string names;
+  std::int64_t planes = 1;
+  for (const StackAxis& axis : axes) {
+    names += axis.name;
+    planes =
+        std::min(planes * std::clamp<std::int64_t>(axis.size, 0, max_planes + 1), max_planes + 1);
+  }
+  constexpr std::array known{"T", "Z", "TZ", "ZT"};
+  if (!axes.empty() && (planes != shape.planes || std::ranges::count(known, names) == 0)) {
+    fail(ErrorKind::job,
+         "{}: its axes must be T, Z or both, with sizes that multiply to its {} planes", name,
+         shape.planes);
+  }
+}
+
+}  // namespace
+
+void check_reader(const std::string& name, const InputReader& reader) {
+  check_shape(name, reader.shape, reader.axes);
+  const Size block{reader.block_width, reader.block_height};
+  if (!reader.read || std::min(block.width, block.height) < 1) {
+    fail(ErrorKind::job, "{}: it needs a function, and blocks of at least one pixel", name);
+  }
+  const Size size{reader.shape.width, reader.shape.height};
+  check_tile_count(name, {size, smaller(size, block)});
+}
+
+void check_array(const std::string& name, const InputArray& array) {
+  if (array.data == nullptr) {
+    fail(ErrorKind::job, "{}: its data is null", name);
+  }
+  check_shape(name, array.shape, array.axes);
+  // No machine has so much memory, and all axes together cannot then overflow.
   constexpr std::int64_t max_reach_bytes = std::int64_t{1} << 60;
   for (const ArrayAxis& axis : axes_of(array)) {
     const std::int64_t max_stride_bytes = max_reach_bytes / axis.count;
@@ -286,7 +434,7 @@ void check_array(const std::string& name, const InputArray& array) {
 
 void check_output_array(const std::string& name, const OutputArray& array) {
   check_array(name, as_input(array));
-  std::array<ArrayAxis, 4> axes = axes_of(as_input(array));
+  std::vector<ArrayAxis> axes = axes_of(as_input(array));
   std::ranges::sort(axes, {}, [](const ArrayAxis& axis) { return std::abs(axis.stride_bytes); });
   std::int64_t inner_bytes = traits(array.shape.type).bytes;
   for (const ArrayAxis& axis : axes) {
@@ -305,17 +453,21 @@ bool may_overlap(const InputArray& input, const OutputArray& output) {
   return input_begin < output_end && output_begin < input_end;
 }
 
-std::unique_ptr<Dataset> open_array(const std::string& name, const InputArray& array,
-                                    const ReadOptions& options) {
+std::unique_ptr<Dataset> open_callers_image(const std::string& name, const CallersImage& image,
+                                            const ReadOptions& options) {
   if (options.level != 0) {
     fail(ErrorKind::job, "{}: there is no level {}; an array has only level 0", name,
          options.level);
   }
-  return std::make_unique<ArrayDataset>(array, options.kind.value_or(ImageKind::measurement));
+  return std::make_unique<CallersDataset>(image, options.kind.value_or(ImageKind::measurement));
 }
 
 DriverTable::Row array_driver(const OutputArray& array) {
   return std::make_shared<ArrayDriver>(array);
+}
+
+DriverTable::Row tiles_driver(const OutputTiles& tiles) {
+  return std::make_shared<TilesDriver>(tiles);
 }
 
 }  // namespace millrace::formats

@@ -61,6 +61,13 @@ class BlockSource {
   /// Thread-safe. Readers work in parallel. Each reader of a sequential source starts at the top.
   virtual std::unique_ptr<BlockReader> reader() const = 0;
 
+  /// A block of a source whose layout says `is_in_place`, which needs no reader. The caller must
+  /// not write to it.
+  virtual PixelView view(std::int64_t /*index*/) const { return {}; }
+
+  /// False while another pass has yet to write the block. Thread-safe.
+  virtual bool is_ready(std::int64_t /*index*/) const { return true; }
+
   /// Opens the mask of a plane whose header says `masked`: one uint8 band of the same size, which
   /// is 0 at nodata. The mask may outlive this source.
   virtual std::unique_ptr<BlockSource> open_mask() const { return nullptr; }

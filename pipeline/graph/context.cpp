@@ -103,6 +103,10 @@ Operand Context::add_row(std::int64_t count, Table table) {
   return {add_table(whole.size(), std::move(table)), [whole](const Rect&) { return whole; }};
 }
 
+NodeId Context::add_results(Size size, int bands, Read read) {
+  return add_node(graph_, {label_, size, bands, {}, std::move(read)});
+}
+
 NodeId Context::add_crop(NodeId from, const Rect& part) {
   ensure(Rect::of(node(from).size).contains(part), "a crop lies inside its image");
   return add_node(graph_, {label_, part.size(), node(from).bands, {{from}}, Shift{part.x, part.y}});

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +16,7 @@
 #include "core/geometry.hpp"
 #include "core/image_info.hpp"
 #include "core/sample_type.hpp"
+#include "millrace/tiles.hpp"
 
 namespace millrace::graph {
 
@@ -133,13 +135,32 @@ struct Operand {
 /// this way.
 struct LaunchInt {
   std::int64_t value = 0;
+  bool shapes_work = false;  ///< The value is a radius or the like, on which tuning depends.
 };
 
-/// An argument of a call. The kernel receives the alternatives as `int`, `real`, `__constant real*`
-/// and `int`. All but the last are compiled in.
-using Argument = std::variant<int, double, std::vector<double>, LaunchInt>;
+/// A short list that is passed at each launch. It lies in private memory, so a kernel should index
+/// it only in loops that are unrolled.
+struct LaunchReals {
+  std::vector<double> values;
+};
 
-/// Reads stored pixels: a job's input, or a spool.
+/// An argument of a call. The kernel receives the alternatives as `int`, `real`, `__constant
+/// real*`, `int` and `const real*`. An `int` and a `__constant` list are compiled in. The others
+/// are passed at each launch, as far as a kernel's parameters have room for them.
+using Argument = std::variant<int, double, std::vector<double>, LaunchInt, LaunchReals>;
+
+/// The use of a caller's function on every tile of an image. One pass computes the tiles and hands
+/// them to the function, and later passes read its results from a spool.
+struct TileCall {
+  TileFunction function;
+  /// A node of the job's whole graph that holds every tile with its halo, side by side.
+  NodeId tiles = 0;
+  ImageInfo info;  ///< Says how that node's values become the samples that the function gets.
+
+  std::int64_t side_px() const { return function.tile_px + 2 * function.halo_px; }
+};
+
+/// Reads stored pixels: a job's input, a spool, or the results of a caller's function.
 struct Read {
   std::size_t store = 0;
   SampleType type = SampleType::uint8;
@@ -149,6 +170,7 @@ struct Read {
   /// The value for opaque may equal `nodata`, so this band is missing only where all the others
   /// are.
   int alpha_band = -1;
+  std::shared_ptr<const TileCall> call = nullptr;  ///< The function that gives the pixels, if any.
 };
 
 /// One band of numbers that the host computes for each chunk. Calls read it only through windows.

@@ -61,7 +61,8 @@ struct Parameter {
   /// usual values, and then holds a string.
   std::vector<std::string> choices;
   int count = 0;
-  bool is_code = false;  ///< The value is code to run, so a server accepts it only from presets.
+  bool is_code = false;     ///< The value is code to run, so a server accepts it only from presets.
+  bool is_formula = false;  ///< The value is text that may name other images.
 };
 
 /// Declares a parameter that is a position or a length in pixels.
@@ -144,6 +145,7 @@ struct Definition {
   std::vector<std::string> examples;
   /// Adds the stage's operations to the context's graph, and describes their result.
   std::function<Image(Context&)> build;
+  bool is_callers = false;  ///< The calling program defines the stage, so no recipe describes it.
 
   bool generates(const Arguments& arguments) const {
     return takes == Takes::nothing || (takes == Takes::image_or_nothing && arguments.has("width"));

@@ -14,7 +14,7 @@ Call unscaling_call(const ImageInfo& info) {
   for (const BandMetadata& band : bands) {
     factors.insert(factors.end(), {band.scale, band.offset});
   }
-  return {"unscale", "unscale", {info.bands, std::move(factors)}, 2};
+  return {"unscale", "unscale", {info.bands, LaunchReals{std::move(factors)}}, 2};
 }
 
 Image describe_unscaled(const Image& image, NodeId node, SampleType float_type) {

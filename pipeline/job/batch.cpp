@@ -64,6 +64,12 @@ std::vector<bool> earlier_outputs(const std::vector<std::vector<std::size_t>>& o
   return is_output;
 }
 
+/// Whether all of a job's paths only stand in for the caller's images.
+bool has_no_file(const Job& job) {
+  return job.array_output() != nullptr &&
+         std::ranges::all_of(job.inputs, [](const Input& input) { return !!input.callers_image; });
+}
+
 /// Expands the input paths of a JobTemplate into items.
 class ItemFinder {
  public:
@@ -73,6 +79,14 @@ class ItemFinder {
   std::vector<Batch::Item> find() && {
     if (template_.inputs.empty()) {
       return {{.outputs = template_.output_paths_for({})}};
+    }
+    if (has_no_file(template_.job)) {
+      Batch::Item item{.first_input = {template_.inputs.front().front().text},
+                       .outputs = template_.output_paths_for({})};
+      for (const std::vector<PathTemplate>& paths : template_.inputs | std::views::drop(1)) {
+        item.other_inputs.push_back(paths.front().text);
+      }
+      return {item};
     }
     for (const PathTemplate& path : template_.inputs.front()) {
       list_file_path(path).empty() ? add_items(path, fill_input_path(path, {})) : add_listed(path);
@@ -361,7 +375,9 @@ Batch::Batch(JobTemplate job_template, const FileQueries& queries)
     refuse({template_.job.inputs.front().place},
            "an output array takes one image, but the input names {} files", items_.size());
   }
-  check_outputs(template_, items_);
+  if (template_.job.array_output() == nullptr) {
+    check_outputs(template_, items_);
+  }
 }
 
 void Batch::keep_only(const std::vector<std::size_t>& indices) {

@@ -22,6 +22,10 @@ Parameter choice_key(const char* name, std::vector<std::string> choices, const c
   return {.name = name, .kind = Kind::choice, .help = help, .choices = std::move(choices)};
 }
 
+Parameter range_key(const char* name, const char* help) {
+  return {.name = name, .kind = Kind::integers, .help = help, .minimum = 0, .maximum = max_planes};
+}
+
 Parameter nodata_key(const char* help) {
   return {.name = "nodata", .help = help, .choices = {"nan", "none"}};
 }
@@ -73,6 +77,17 @@ std::vector<Node> one_or_list(const Node& node) {
     item.key = node.key;
   }
   return items;
+}
+
+AxisRange read_axis_range(const Node& node, char axis, const DeclaredKeys& read) {
+  if (!node.is_list()) {
+    return {axis, read.integer(node), read.integer(node) + 1};
+  }
+  const std::vector<Node> ends = one_or_list(node);
+  if (ends.size() != 2 || read.integer(ends[0]) >= read.integer(ends[1])) {
+    refuse_value(node, "an index, or a range [first, end] whose end is after its first");
+  }
+  return {axis, read.integer(ends[0]), read.integer(ends[1])};
 }
 
 NodataChoice read_nodata(const Node& keys) {
@@ -205,6 +220,8 @@ const std::vector<Parameter>& input_keys() {
   static const std::vector<Parameter> keys{
       {"path", Kind::texts, "The file; for the first input, a glob, a folder or a list too"},
       integer_key("page", 0, max_planes - 1, "One plane of the file; all if not given"),
+      range_key("t", "One time point of a stack, or a range [first, end] without its end"),
+      range_key("z", "One slice of a stack, or a range [first, end] without its end"),
       integer_key("level", 0, 255, "A reduced level of a pyramid; 0 is the full size"),
       nodata_key("In place of what the file declares"),
       choice_key("kind", {image_kind_names.begin(), image_kind_names.end()},
@@ -249,6 +266,11 @@ Input read_input_keys(const Node& keys) {
               .scaling = read_scaling(keys)};
   if (const Node* node = keys.find("page")) {
     input.page = read.integer(*node);
+  }
+  for (const auto& [key, axis] : {std::pair("t", 'T'), std::pair("z", 'Z')}) {
+    if (const Node* node = keys.find(key)) {
+      input.ranges.push_back(read_axis_range(*node, axis, read));
+    }
   }
   if (const Node* node = keys.find("unscale")) {
     input.unscale = read_bool(*node);

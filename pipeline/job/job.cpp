@@ -23,9 +23,17 @@ std::vector<std::filesystem::path> Job::input_paths() const {
   return paths;
 }
 
-bool Job::has_arrays() const {
+bool Job::depends_on_caller() const {
   return array_output() != nullptr ||
-         std::ranges::any_of(inputs, [](const Input& input) { return input.array.has_value(); });
+         std::ranges::any_of(inputs, [](const Input& each) { return !!each.callers_image; }) ||
+         std::ranges::any_of(stages, [](const Stage& each) { return each.definition->is_callers; });
+}
+
+const std::vector<bool>* Job::wanted_tiles() const {
+  const ArrayRegion* region = array_output();
+  return region != nullptr && region->tiles && !region->tiles->wanted.empty()
+             ? &region->tiles->wanted
+             : nullptr;
 }
 
 bool Job::syncs() const {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/callers_image.hpp"
 #include "core/geometry.hpp"
 #include "core/metadata.hpp"
 #include "core/output_format.hpp"
@@ -33,6 +34,13 @@ struct Scaling {
   bool empty() const { return scales.empty() && offsets.empty(); }
 };
 
+/// The `t` or `z` key of an input: the positions along that axis that are read.
+struct AxisRange {
+  char axis = 'Z';
+  std::int64_t first = 0;
+  std::int64_t end = 1;
+};
+
 struct Input {
   std::string name;  ///< "input" if the job has the single key `input`.
   std::filesystem::path path;
@@ -45,8 +53,9 @@ struct Input {
   Scaling scaling;
   /// Where the file, and any that it names, must lie. Null if they may lie anywhere.
   std::shared_ptr<const PathSandbox> sandbox;
-  /// The pixels, if they are in memory. `path` is then only a name for messages.
-  std::optional<InputArray> array;
+  /// The pixels, if the caller holds them. `path` is then only a name for messages.
+  std::optional<CallersImage> callers_image;
+  std::vector<AxisRange> ranges;  ///< They apply before `page`.
 };
 
 /// The number of an image in a job. The inputs come first, then the result of each stage.
@@ -63,8 +72,10 @@ struct Stage {
 
 /// An array that takes the region of a result that starts at `offset`.
 struct ArrayRegion {
-  OutputArray array;  ///< With null data, the region is the whole result, and is only described.
+  /// With null data, the region is the whole result, which goes to `tiles` or is only described.
+  OutputArray array;
   ArrayOffset offset;
+  std::optional<OutputTiles> tiles;
 };
 
 struct Output {
@@ -120,6 +131,7 @@ struct Resources {
   std::optional<int> threads;
   bool shares_device = false;    ///< Other items or server jobs use the device too.
   bool may_use_reserve = false;  ///< The run may use the memory set aside for small jobs.
+  bool is_nested = false;        ///< Another run waits for this one: see millrace::Job::nested().
   double max_launch_ms = 250;
   bool fast_math = false;
   Precision precision = Precision::automatic;
@@ -140,12 +152,15 @@ struct Job {
   std::vector<std::filesystem::path> input_paths() const;
   /// Whether any output must reach the disk before it counts as written.
   bool syncs() const;
-  /// Whether an input or the output is in memory. Such a job leaves no record for a later resume.
-  bool has_arrays() const;
+  /// Whether an input, a stage or the output is the calling program's own. Such a job leaves no
+  /// record for a later resume.
+  bool depends_on_caller() const;
   /// The region of a job that writes to memory, which is then its only output. Otherwise null.
   const ArrayRegion* array_output() const {
     return !outputs.empty() && outputs.front().region ? &*outputs.front().region : nullptr;
   }
+  /// Which tiles the caller takes of the result. Null unless it takes tiles, and only some.
+  const std::vector<bool>* wanted_tiles() const;
 };
 
 }  // namespace millrace::job

@@ -320,13 +320,13 @@ void read_inputs(const Node& root, const Request& request, ImageNames& images,
              "\"{{dir}}/{{stem}}_{}.tif\"",
              in_quotes(input.name), input.name);
     }
-    for (const auto& [name, array] : request.input_arrays) {
+    for (const auto& [name, image] : request.callers_images) {
       if (name == input.name || (name.empty() && job_template.inputs.size() == 1)) {
         if (job_template.inputs.back().size() > 1) {
           refuse(input_flag, "the input {} is given twice, once as an array",
                  in_quotes(input.name));
         }
-        input.array = array;
+        input.callers_image = image;
       }
     }
     images.add(input.name, entry.keys.place);
@@ -429,8 +429,7 @@ Request load_request(const std::filesystem::path& file) {
   return request;
 }
 
-Batch check_batch(const Request& request, const graph::Registry& registry,
-                  const FileQueries& queries) {
+JobTemplate check_template(const Request& request, const graph::Registry& registry) {
   Node root = read_root(request);
   Variables variables(read_map(section(root, "vars")), request.variables);
   for (Node& entry : root.children) {
@@ -461,7 +460,12 @@ Batch check_batch(const Request& request, const graph::Registry& registry,
   job.to_srgb = srgb_stage(registry);
   job.resources = read_resources(read_map(section(root, "resources")), request.resources);
   job_template.recipe += recipe_of(job.stages, job.resources);
-  return {std::move(job_template), queries};
+  return job_template;
+}
+
+Batch check_batch(const Request& request, const graph::Registry& registry,
+                  const FileQueries& queries) {
+  return {check_template(request, registry), queries};
 }
 
 Job check(const Request& request, const graph::Registry& registry) {

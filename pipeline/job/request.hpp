@@ -32,8 +32,9 @@ struct Request {
   Settings variables;                           ///< --set
   Settings resources;                           ///< Resource flags, by their keys in a job file.
 
-  /// The inputs that are in memory, by their names in `inputs`, which gives each a stand-in path.
-  std::map<std::string, InputArray> input_arrays;
+  /// The inputs that the caller holds, by their names in `inputs`, which gives each a stand-in
+  /// path.
+  std::map<std::string, CallersImage> callers_images;
   /// The output, if it is in memory. `output` gives it a stand-in path.
   std::optional<ArrayRegion> output_region;
 
@@ -49,8 +50,11 @@ struct Request {
 /// Reads a job file. Throws ErrorKind::job if it cannot be read, is empty or is too large.
 Request load_request(const std::filesystem::path& file);
 
-/// Parses and checks a request, and finds its input files. Throws ErrorKind::job with a message
-/// that gives the place, the value and the remedy.
+/// Parses and checks a request. Throws ErrorKind::job with a message that gives the place, the
+/// value and the remedy.
+JobTemplate check_template(const Request& request, const graph::Registry& registry);
+
+/// As check_template(), and finds the job's input files.
 Batch check_batch(const Request& request, const graph::Registry& registry,
                   const FileQueries& queries = {});
 

@@ -58,6 +58,19 @@ std::int64_t quota_cores() {
   return cores;
 }
 
+/// The machine's memory, or the tightest cgroup limit if that is lower.
+std::int64_t quota_bytes() {
+  std::int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  for (const std::filesystem::path& folder : cgroup_folders("memory")) {
+    if (std::int64_t limit_bytes = 0;
+        std::ifstream(folder / "memory.max") >> limit_bytes ||
+        std::ifstream(folder / "memory.limit_in_bytes") >> limit_bytes) {
+      bytes = std::min(bytes, limit_bytes);
+    }
+  }
+  return bytes;
+}
+
 /// Reads a number from one of Slurm's environment variables, or returns 0 if it is not set.
 std::int64_t slurm_number(const char* name) {
   const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): only main() calls setenv.
@@ -95,14 +108,8 @@ int usable_cores() {
 }
 
 std::int64_t machine_bytes() {
-  std::int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  for (const std::filesystem::path& folder : cgroup_folders("memory")) {
-    if (std::int64_t limit_bytes = 0;
-        std::ifstream(folder / "memory.max") >> limit_bytes ||
-        std::ifstream(folder / "memory.limit_in_bytes") >> limit_bytes) {
-      bytes = std::min(bytes, limit_bytes);
-    }
-  }
+  static const std::int64_t quota = quota_bytes();
+  std::int64_t bytes = quota;
   // A cluster need not enforce its allocations with cgroups.
   for (const std::int64_t allocated_mib :
        {slurm_number("SLURM_MEM_PER_NODE"), slurm_number("SLURM_MEM_PER_CPU") * slurm_cores(),

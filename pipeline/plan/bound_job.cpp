@@ -9,6 +9,7 @@
 #include "formats/array.hpp"
 #include "formats/metadata/selection.hpp"
 #include "job/paths.hpp"
+#include "plan/input_datasets.hpp"
 #include "plan/inputs.hpp"
 
 namespace millrace::plan {
@@ -85,6 +86,16 @@ CheckedPath spool_folder_of(const job::Job& job) {
   return {folder, output.sandbox.get()};
 }
 
+/// Adds a driver for an output that goes to the caller.
+formats::DriverTable drivers_for(const job::Job& job, const formats::DriverTable& drivers) {
+  const job::ArrayRegion* region = job.array_output();
+  if (region == nullptr) {
+    return drivers;
+  }
+  return drivers.with(region->tiles ? formats::tiles_driver(*region->tiles)
+                                    : formats::array_driver(region->array));
+}
+
 /// Compares two descriptions, and takes a nodata value of NaN to equal itself.
 bool is_same_info(ImageInfo one, ImageInfo other) {
   if (std::isnan(one.nodata.value_or(0)) && std::isnan(other.nodata.value_or(0))) {
@@ -123,16 +134,14 @@ Description describe_outputs(const job::Job& job, const std::vector<ImageInfo>& 
 BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::DriverTable& drivers)
     : job_(job),
       caps_(caps),
-      drivers_(job.array_output() ? drivers.with(formats::array_driver(job.array_output()->array))
-                                  : drivers),
+      drivers_(drivers_for(job, drivers)),
       spool_folder_(spool_folder_of(job)) {
   const job::Input* leading = nullptr;
   for (const job::Input& input : job.inputs) {
     ReadOptions options = input.reading;
     options.spool_folder = spool_folder();
     options.host_budget_bytes = host_budget_bytes(job.resources, caps);
-    datasets_.push_back(input.array ? formats::open_array(input.path, *input.array, options)
-                                    : drivers.open({input.path, input.sandbox}, options));
+    datasets_.push_back(open_input(input, options, drivers));
     const Planes& planes = datasets_.back()->planes();
     if (input.page && *input.page >= planes.count) {
       fail(ErrorKind::job, "{}: page is {}, but the last plane of {} is {}, counted from 0",

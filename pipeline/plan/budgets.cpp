@@ -89,6 +89,12 @@ Budgets settle_budgets(const job::Resources& resources, const EngineCaps& caps,
     limits.buffers = 1;
     limits.speed.allocating_s_per_byte = 0;  // Buffers go from one item to the next.
   }
+  if (caps.keeps_buffers && !resources.shares_device && !device.unified_memory) {
+    // With no buffer to allocate and no device to open, a short run is mostly the driver's
+    // commands.
+    limits.speed.launch_s *= 8;
+    limits.speed.allocating_s_per_byte = 0;
+  }
   apply_launch_config(resources.launch, limits);
   const memory::Bytes capacity{
       caps.device_memory_bytes.value_or(std::max(defaults.device, limits.device_bytes)),

@@ -134,6 +134,10 @@ class CommandWriter {
       bind(launch, {kernel.root});
     }
     launch.arguments.insert(launch.arguments.end(), kernel.integers.begin(), kernel.integers.end());
+    for (const double real : kernel.reals) {
+      launch.arguments.push_back(style_.real_bits == 64 ? KernelArgument(real)
+                                                        : KernelArgument(static_cast<float>(real)));
+    }
   }
 
   void add_download(std::size_t index) {

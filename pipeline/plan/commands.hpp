@@ -23,7 +23,7 @@ struct BufferId {
 using Int4 = std::array<std::int32_t, 4>;
 Int4 int4(std::int64_t a, std::int64_t b, std::int64_t c, std::int64_t d);
 
-using KernelArgument = std::variant<BufferId, Int4, std::int32_t>;
+using KernelArgument = std::variant<BufferId, Int4, std::int32_t, float, double>;
 
 struct Launch {
   std::size_t kernel = 0;  ///< Indexes Program::kernels. The one after them is fill_edge.

@@ -41,6 +41,9 @@ double CostModel::decoded_bytes(const Bounds& chunk, const Bounds& swath) const 
   const double swaths = ratio(pass_.size().width, swath.chunk.width);
   double bytes = 0;
   for (const auto& [id, whole] : whole_.stores) {
+    if (stores_[id].layout.is_in_place) {
+      continue;
+    }
     if (whole.is_scattered) {
       bytes += static_cast<double>(Grid{pass_.size(), chunk.chunk}.count()) *
                static_cast<double>(chunk.stores.at(id).span.area() * stores_[id].block_bytes());
@@ -52,6 +55,12 @@ double CostModel::decoded_bytes(const Bounds& chunk, const Bounds& swath) const 
     }
   }
   return bytes;
+}
+
+double CostModel::fixed_s(Size chunk) const {
+  const double chunk_s =
+      chunk_overhead_s + static_cast<double>(program_.kernels.size()) * limits_.speed.launch_s;
+  return chunk_s * static_cast<double>(Grid{pass_.size(), chunk}.count());
 }
 
 double CostModel::pass_s(const Bounds& chunk, const Bounds& swath, const Buffers& sizes) const {
@@ -68,10 +77,7 @@ double CostModel::pass_s(const Bounds& chunk, const Bounds& swath, const Buffers
     work_s += store.layout.grid.is_whole_blocks(share) ? 0 : bytes / copy_bytes_per_s;
     work_s += store.is_spool ? bytes / spool_bytes_per_s : 0;
   }
-  const double fixed_s =
-      chunk_overhead_s + static_cast<double>(program_.kernels.size()) * limits_.speed.launch_s;
-  return work_s * ratio(pass_.size().area(), chunk.chunk.area()) +
-         fixed_s * static_cast<double>(Grid{pass_.size(), chunk.chunk}.count()) +
+  return work_s * ratio(pass_.size().area(), chunk.chunk.area()) + fixed_s(chunk.chunk) +
          decoded_bytes(chunk, swath) / (decode_bytes_per_s * limits_.threads);
 }
 

@@ -22,6 +22,8 @@ class CostModel {
   double kernel_s(const Kernel& kernel, const Bounds& chunk) const;
   /// The bytes that the whole pass decodes, counting blocks that are decoded again.
   double decoded_bytes(const Bounds& chunk, const Bounds& swath) const;
+  /// The part of a pass's time that depends only on the number of its chunks.
+  double fixed_s(Size chunk) const;
   double pass_s(const Bounds& chunk, const Bounds& swath, const Buffers& sizes) const;
   /// The time to deflate the writes that ask for the device, wherever the schedule does that.
   double deflating_s(const Schedule& schedule) const;

@@ -45,6 +45,19 @@ graph::Image add_stage(Description& description, const job::Stage& stage, const 
   }
 }
 
+/// Gives stores to the caller's functions among the nodes from `first_node` on. The first function
+/// of the job has `first_store`.
+void number_function_stores(Description& description, NodeId first_node, StoreId first_store) {
+  for (NodeId id = first_node; id < description.graph.size(); ++id) {
+    auto* results = std::get_if<graph::Read>(&description.graph[id].operation);
+    if (results != nullptr && results->call) {
+      const StoreId tiles = first_store + 2 * description.tiles.size();
+      description.tiles.push_back({results->call->tiles, tiles, packing_of(results->call->info)});
+      results->store = tiles + 1;
+    }
+  }
+}
+
 /// Whether an output would show other colours without its profile. Grey samples are often
 /// quantities, such as depths, whatever profile they carry. tifffile calls any photograph an
 /// array, so RGB counts as colour unless the job says otherwise.
@@ -117,7 +130,10 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
 
   for (const job::Stage& stage : job.stages) {
     const graph::Image* input = stage.from ? &images.at(*stage.from) : nullptr;
+    const NodeId first_node = description.graph.size();
     images.push_back(add_stage(description, stage, input, named, precision));
+    number_function_stores(description, first_node,
+                           job.inputs.size() + job.outputs.size() + description.masks.size());
     if (!stage.name.empty()) {
       named[stage.name] = images.back();
     }

@@ -27,6 +27,7 @@ struct Description {
   std::vector<Result> results;
   /// The inputs that have masks. The stores of their masks follow those of the outputs.
   std::vector<std::size_t> masks;
+  std::vector<Write> tiles;  ///< For each function of the caller's, the write of its tiles.
   /// The latest revision of the rules that affects any output.
   Revision revision = Revision::first;
   bool wants_float64 = false;

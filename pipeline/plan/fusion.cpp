@@ -39,6 +39,19 @@ std::vector<bool> buffered_by_use(const Pass& pass) {
   return buffered;
 }
 
+/// The real numbers among a call's arguments that may be passed at each launch, in order.
+std::vector<double> reals_of(const Call& call) {
+  std::vector<double> reals;
+  for (const graph::Argument& argument : call.arguments) {
+    if (const auto* number = std::get_if<double>(&argument)) {
+      reals.push_back(*number);
+    } else if (const auto* list = std::get_if<graph::LaunchReals>(&argument)) {
+      reals.insert(reals.end(), list->values.begin(), list->values.end());
+    }
+  }
+  return reals;
+}
+
 /// What a call, with everything that is fused into it, demands of a kernel.
 struct Load {
   std::size_t weight = 0;
@@ -54,6 +67,7 @@ Load own_load(const Node& node, const Call& call) {
       load.weight += list->size() / numbers_per_weight;
     }
   }
+  load.weight += reals_of(call).size() / numbers_per_weight;
   for (const Operand& operand : node.operands) {
     if (operand.window) {
       load.windows.insert(operand.node);
@@ -98,6 +112,7 @@ class KernelBuilder {
 
   Kernel build() && {
     add_term(kernel_.root, {});
+    add_reals();
     kernel_.operations_per_px += memory_operations * graph_[kernel_.root].bands;
     return std::move(kernel_);
   }
@@ -149,6 +164,28 @@ class KernelBuilder {
       kernel_.sources.push_back(source);
     }
     return index;
+  }
+
+  /// Passes each call's reals at the launch, while the kernel's parameters fit in the 1024 bytes
+  /// that every device allows.
+  void add_reals() {
+    constexpr std::int64_t parameter_bytes = 1024;
+    constexpr std::int64_t fixed_bytes = 128;
+    constexpr std::int64_t source_bytes = 32;
+    const std::int64_t room =
+        (parameter_bytes - fixed_bytes - source_bytes * std::ssize(kernel_.sources) -
+         std::ssize(kernel_.integers) * std::int64_t{sizeof(std::int32_t)}) /
+        std::int64_t{sizeof(double)};
+    for (Term& term : kernel_.terms) {
+      if (term.source) {
+        continue;
+      }
+      const std::vector<double> reals = reals_of(std::get<Call>(graph_[term.node].operation));
+      if (std::ssize(kernel_.reals) + std::ssize(reals) <= room) {
+        term.first_real = kernel_.reals.size();
+        kernel_.reals.insert(kernel_.reals.end(), reals.begin(), reals.end());
+      }
+    }
   }
 
   void add_integer(std::int64_t value) {

@@ -29,18 +29,21 @@ struct Term {
   /// A call's operands: a source for a window, and otherwise an earlier term.
   std::vector<std::size_t> operands;
   std::size_t first_integer = 0;  ///< Where a call's LaunchInts start.
+  /// Where a call's real numbers start. Empty if there was no room for them, so that they are
+  /// compiled in.
+  std::optional<std::size_t> first_real;
 };
 
 /// One fused kernel. Its parameters are the area, a pointer and a shape for each source and for the
-/// target, and the integers.
+/// target, the integers, and the reals.
 struct Kernel {
   NodeId root = 0;
-  std::optional<std::size_t>
-      /// The write that the kernel packs. If empty, the kernel fills the root's intermediate.
-      write;
+  /// The write that the kernel packs. If empty, the kernel fills the root's intermediate.
+  std::optional<std::size_t> write;
   std::vector<Source> sources;
   std::vector<Term> terms;  ///< The last one is the result.
   std::vector<std::int32_t> integers;
+  std::vector<double> reals;
   double operations_per_px = 0;
 
   /// The root's routine. Null if there is none, or if the kernel only packs the routine's results.

@@ -200,7 +200,8 @@ Revision revision_of_levels(const ImageInfo& info, const OutputFormat& format, i
 
 Work work_for_layers(const Description& description, std::vector<Store> stores,
                      const std::vector<OutputLayers>& outputs) {
-  Work work{std::move(stores), measuring_passes(description.graph, description.writes)};
+  Work work{std::move(stores),
+            earlier_passes(description.graph, description.writes, description.tiles)};
   Graph graph = description.graph;
   Generations generations(1);
   for (std::size_t output = 0; output < outputs.size(); ++output) {

@@ -217,6 +217,14 @@ std::vector<graph::Argument> rounding_arguments(const Packing& packing, double m
           packing.alpha_band};
 }
 
+Packing packing_of(const ImageInfo& image) {
+  ImageInfo stored = image;
+  if (stored.nodata && !can_hold(stored.type, *stored.nodata)) {
+    stored.nodata.reset();
+  }
+  return packing_for(stored, image, nullptr);
+}
+
 void add_output(Description& description, const job::Job& job,
                 const formats::WriteAbilities& format, graph::Image result,
                 bool inputs_declare_nodata) {

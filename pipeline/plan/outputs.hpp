@@ -15,4 +15,7 @@ void add_output(Description& description, const job::Job& job,
 /// for nodata: NaN if the reader can tell that the sample is missing.
 std::vector<graph::Argument> rounding_arguments(const Packing& packing, double missing);
 
+/// How an image's values become samples of its own type, as for an output with no keys.
+Packing packing_of(const ImageInfo& image);
+
 }  // namespace millrace::plan

@@ -29,6 +29,35 @@ Store input_store(BoundJob& bound, const InputLayer& layer, std::int64_t plane) 
           .input = layer};
 }
 
+/// Appends the two stores of each function of the caller's: its tiles and its results.
+void add_function_stores(const Graph& graph, std::vector<Store>& stores) {
+  for (const graph::Node& node : graph) {
+    const auto* results = std::get_if<graph::Read>(&node.operation);
+    if (results == nullptr || !results->call) {
+      continue;
+    }
+    const graph::TileCall& call = *results->call;
+    const Size padded{call.side_px(), call.side_px()};
+    const Size tile{call.function.tile_px, call.function.tile_px};
+    const Store spool{.name = "the results of " + node.label,
+                      .layout = {{node.size, smaller(node.size, tile)}},
+                      .bands = node.bands,
+                      .type = results->type,
+                      .is_spool = true};
+    const std::int64_t batch_bytes =
+        call.function.batch * padded.area() * (call.info.pixel_bytes() + spool.pixel_bytes());
+    // One writer fills a batch or stores its results while the other is in the function.
+    stores.push_back({.name = "the tiles of " + node.label,
+                      .layout = {.grid = {graph[call.tiles].size, padded},
+                                 .worker_bytes = batch_bytes,
+                                 .useful_workers = 2},
+                      .bands = call.info.bands,
+                      .type = call.info.type,
+                      .call = results->call});
+    stores.push_back(spool);
+  }
+}
+
 bool reads_any(const Pass& pass, const Work& work, const std::function<bool(const Store&)>& test) {
   return std::ranges::any_of(order_of_reads(pass),
                              [&](const auto& read) { return test(work.stores[read.first]); });
@@ -106,6 +135,7 @@ class Planner {
     plan_.devices = machine_.select_devices(plan_.warnings);
     settle_all_budgets();
     ScheduledWork scheduled = schedule();
+    make_room_for_overlap(scheduled);
     warn_of_unmet_requests(scheduled);
     list_steps(std::move(scheduled));
     return std::move(plan_);
@@ -226,6 +256,7 @@ class Planner {
     for (const std::size_t input : description().masks) {
       stores.push_back(input_store(bound_, {input, true}, plan_.planes.first));
     }
+    add_function_stores(description().graph, stores);
     for (std::size_t output = 0; output < job_.outputs.size(); ++output) {
       const std::vector<Layer> layers = bound_.driver_of(output).layers(
           job_.outputs[output].path, description().outputs[output], plan_.formats[output]);
@@ -281,6 +312,24 @@ class Planner {
     limits = full;
     std::optional<ScheduledWork> scheduled = try_fast_schedule();
     return scheduled ? std::move(*scheduled) : schedule_work(build_work(true), limits);
+  }
+
+  /// The passes before and after a caller's function run at the same time if they fit in the caps
+  /// together. So each gets an equal share of the caps, unless that would split a pass.
+  void make_room_for_overlap(ScheduledWork& scheduled) {
+    Limits share = plan_.budgets.limits;
+    if (description().tiles.empty() || fit_together(scheduled.passes, share)) {
+      return;
+    }
+    share.device_bytes /= std::ssize(description().tiles) + 1;
+    share.host_bytes /= std::ssize(description().tiles) + 1;
+    const std::vector<OutputFormat> formats = plan_.formats;
+    std::optional<ScheduledWork> shared = try_schedule(build_work(true), share);
+    if (shared && shared->passes.size() <= scheduled.passes.size()) {
+      scheduled = std::move(*shared);
+    } else {
+      plan_.formats = formats;
+    }
   }
 
   /// Schedules as tuning says, or else with memory to spare for writing faster.
@@ -395,7 +444,11 @@ Plan make_plan(BoundJob& bound, const PlaneRange& planes, const Scope& scope,
 
 std::optional<ScheduledWork> plan_prefetch(BoundJob& bound, std::int64_t budget_bytes) {
   const std::shared_ptr<const Description> description = bound.description(0);
-  std::vector<Pass> passes = measuring_passes(description->graph, description->writes);
+  if (bound.job().wanted_tiles() != nullptr) {
+    return std::nullopt;
+  }
+  std::vector<Pass> passes =
+      earlier_passes(description->graph, description->writes, description->tiles);
   if (passes.empty()) {
     passes = passes_by_size(description->graph, description->writes);
   }

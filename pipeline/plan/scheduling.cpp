@@ -66,6 +66,18 @@ std::optional<ScheduledWork> schedule_pass(const Pass& pass, const std::vector<S
   return best;
 }
 
+/// Records the order in which a caller's function gives its results, so that the pass which reads
+/// them can follow close behind.
+void note_swaths_of_results(const PlannedPass& planned, std::vector<Store>& stores) {
+  const Walk& walk = planned.schedule.walk;
+  if (planned.pass.feeds_function(stores) && walk.swaths() > 1) {
+    const StoreId tiles = planned.pass.writes.front().store;
+    const graph::TileCall& call = *stores[tiles].call;
+    stores[tiles + 1].swath_px =
+        walk.swath_columns * walk.chunks.block.width / call.side_px() * call.function.tile_px;
+  }
+}
+
 std::optional<ScheduledWork> schedule_passes(const Work& work, const Limits& limits,
                                              std::span<const Split> splits) {
   ScheduledWork scheduled{work.stores};
@@ -75,6 +87,7 @@ std::optional<ScheduledWork> schedule_passes(const Work& work, const Limits& lim
       return std::nullopt;
     }
     scheduled.stores = std::move(passes->stores);
+    note_swaths_of_results(passes->passes.back(), scheduled.stores);
     std::ranges::move(passes->passes, std::back_inserter(scheduled.passes));
   }
   return scheduled;
@@ -119,6 +132,16 @@ Size largest_square(const Footprint& footprint, const std::function<bool(const B
 }
 
 }  // namespace
+
+bool fit_together(std::span<const PlannedPass> passes, const Limits& limits) {
+  std::int64_t device_bytes = 0;
+  std::int64_t host_bytes = 0;
+  for (const PlannedPass& planned : passes) {
+    device_bytes += planned.schedule.device_bytes;
+    host_bytes += planned.schedule.host_bytes;
+  }
+  return device_bytes <= limits.device_bytes && host_bytes <= limits.host_bytes;
+}
 
 std::optional<Limits> sufficient_limits(const Work& work, const Limits& limits) {
   Limits enough = limits;

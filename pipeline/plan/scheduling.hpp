@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -24,6 +25,9 @@ struct ScheduledWork {
   std::vector<Store> stores;  ///< The work's stores, followed by any new spools.
   std::vector<PlannedPass> passes;
 };
+
+/// Whether the limits have room for all these passes to run at the same time.
+bool fit_together(std::span<const PlannedPass> passes, const Limits& limits);
 
 /// Returns nothing if the work cannot be done within the limits.
 std::optional<ScheduledWork> try_schedule(const Work& work, const Limits& limits);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -58,22 +59,33 @@ std::int64_t largest_area(const Bounds& chunk) {
   return std::ranges::max(chunk.computed, {}, &Size::area).area();
 }
 
-std::vector<Schedule> sampled_schedules(const Footprint& footprint, Size most) {
+/// Tries shapes from the largest down. With `prunes`, it leaves out those that have so many chunks
+/// that their fixed costs alone rule them out.
+std::vector<Schedule> sampled_schedules(const Footprint& footprint, Size most, bool prunes) {
   const std::int64_t least_px =
       std::min(least_useful_px, largest_area(footprint.bounds(most, Thoroughness::sample)));
+  const std::vector<std::int64_t> heights = sides_to_try(footprint.unit().height, most.height);
+  const std::vector<std::int64_t> widths = sides_to_try(footprint.unit().width, most.width);
+  double best_s = std::numeric_limits<double>::infinity();
   std::vector<Schedule> schedules;
-  for (const std::int64_t height : sides_to_try(footprint.unit().height, most.height)) {
-    for (const std::int64_t width : sides_to_try(footprint.unit().width, most.width)) {
-      const Bounds chunk =
-          footprint.bounds(footprint.pass().chunk_for({width, height}), Thoroughness::sample);
+  for (const std::int64_t height : std::views::reverse(heights)) {
+    for (const std::int64_t width : std::views::reverse(widths)) {
+      const Size size = footprint.pass().chunk_for({width, height});
+      if (prunes && footprint.fixed_cost_s(size) > nearly_as_fast * best_s) {
+        break;
+      }
+      const Bounds chunk = footprint.bounds(size, Thoroughness::sample);
       if (largest_area(chunk) < least_px) {
         continue;
       }
       if (std::optional<Schedule> schedule = footprint.arrange(chunk, Thoroughness::sample)) {
+        best_s = std::min(best_s, schedule->cost_s);
         schedules.push_back(std::move(*schedule));
       }
     }
   }
+  // Of shapes that tie, the lowest is taken.
+  std::ranges::reverse(schedules);
   return schedules;
 }
 
@@ -99,6 +111,14 @@ Footprint::Footprint(const Pass& pass, const Program& program, const std::vector
                       {std::lcm(unit_.width, block.width), std::lcm(unit_.height, block.height)});
     }
   }
+}
+
+Size Footprint::largest_chunk() const {
+  Size largest = image();
+  for (const Write& write : pass_.writes) {
+    largest = smaller(largest, stores_[write.store].layout.largest_chunk.value_or(largest));
+  }
+  return largest;
 }
 
 Bounds Footprint::bounds(Size chunk, Thoroughness thoroughness) const {
@@ -258,6 +278,14 @@ std::vector<std::int64_t> Footprint::swath_widths(Size chunk) const {
       widths.push_back(width);
     }
   }
+  // A swath that is wider than those of a function's results would wait for the next of them.
+  for (const auto& [id, use] : whole_.stores) {
+    const Store& store = stores_[id];
+    const std::int64_t widest = store.swath_px * image().width / store.layout.grid.image.width;
+    while (store.swath_px > 0 && widths.size() > 1 && widths.front() > widest) {
+      widths.erase(widths.begin());
+    }
+  }
   return widths;
 }
 
@@ -294,7 +322,7 @@ void Footprint::allocate_io(Schedule& schedule, const Bounds& chunk, const Bound
     io.workers = static_cast<int>(std::clamp<std::int64_t>(workers, 1, most_workers));
     io.blocks = 0;
     io.is_scattered = use.is_scattered;
-    if (!pass_.writes_to(id) || !is_whole_blocks(chunk.chunk, id)) {
+    if (pass_.writes_to(id) ? !is_whole_blocks(chunk.chunk, id) : !store.layout.is_in_place) {
       const std::int64_t other_columns =
           std::max<std::int64_t>(swath.stores.at(id).span.width - use.span.width, 0);
       const std::int64_t ahead = workers > 0 ? use.span.area() + 2 * std::int64_t{io.workers} : 0;
@@ -307,20 +335,25 @@ void Footprint::allocate_io(Schedule& schedule, const Bounds& chunk, const Bound
 std::int64_t Footprint::carried_bytes(const Bounds& chunk, const Bounds& swath) const {
   std::int64_t bytes = 0;
   for (const auto& [id, use] : chunk.stores) {
+    if (stores_[id].layout.is_in_place) {
+      continue;
+    }
     bytes += use.carry_rows * swath.stores.at(id).span.width * stores_[id].block_bytes();
   }
   return bytes;
 }
 
 std::optional<Schedule> choose_schedule(const Footprint& footprint, const Limits& limits) {
-  const Size most = footprint.pass().chunk_for(limits.chunk.value_or(footprint.image()));
+  const Size most = footprint.pass().chunk_for(
+      smaller(limits.chunk.value_or(footprint.image()), footprint.largest_chunk()));
   if (limits.chunk) {
     if (std::optional<Schedule> asked = exact_schedule(footprint, most)) {
       return asked;
     }
   }
 
-  std::vector<Schedule> schedules = sampled_schedules(footprint, most);
+  std::vector<Schedule> schedules = sampled_schedules(footprint, most, true);
+  bool is_pruned = true;
   while (!schedules.empty()) {
     const double good_s =
         nearly_as_fast * std::ranges::min_element(schedules, {}, &Schedule::cost_s)->cost_s;
@@ -332,7 +365,12 @@ std::optional<Schedule> choose_schedule(const Footprint& footprint, const Limits
     if (std::optional<Schedule> exact = exact_schedule(footprint, choice->walk.chunks.block)) {
       return exact;
     }
-    schedules.erase(choice);
+    if (std::exchange(is_pruned, false)) {
+      // The sample has misjudged a shape, so it may have ruled out others wrongly.
+      schedules = sampled_schedules(footprint, most, false);
+    } else {
+      schedules.erase(choice);
+    }
   }
   return std::nullopt;
 }

@@ -29,6 +29,8 @@ class Footprint {
   Size image() const { return pass_.size(); }
   /// The smallest chunk that is whole blocks of every full-size write, or else the image's side.
   Size unit() const { return unit_; }
+  /// The largest chunk that every written store allows.
+  Size largest_chunk() const;
   const Pass& pass() const { return pass_; }
 
   Bounds bounds(Size chunk, Thoroughness thoroughness) const;
@@ -39,6 +41,7 @@ class Footprint {
   double longest_launch_ms(const Bounds& chunk) const;
   /// The cost of the pass as one chunk, where nothing is done twice.
   double ideal_cost_s() const;
+  double fixed_cost_s(Size chunk) const { return costs_.fixed_s(chunk); }
 
   /// The fastest way to run such chunks within the limits, if there is any.
   std::optional<Schedule> arrange(const Bounds& chunk, Thoroughness thoroughness) const;

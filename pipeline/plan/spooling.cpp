@@ -61,6 +61,7 @@ NodeId spool_region(Graph& graph, NodeId node, const Rect& needed, SampleType re
   const NodeId region = add_shift(graph, node, needed.size(), {needed.x, needed.y});
   const graph::Read* moved = moved_read(graph, node);
   graph::Read read = moved != nullptr ? *moved : exact_storage(graph[node].type, real);
+  read.call = nullptr;
   const Packing packing{.type = read.type,
                         .missing = read.nodata.value_or(traits(read.type).is_float ? NAN : 0),
                         .verbatim = moved != nullptr};

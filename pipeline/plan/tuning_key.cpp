@@ -17,6 +17,8 @@ std::string call_text(const graph::Call& call) {
   for (const graph::Argument& argument : call.arguments) {
     if (const auto* integer = std::get_if<int>(&argument)) {
       text += fmt::format(" {}", *integer);
+    } else if (const auto* launched = std::get_if<graph::LaunchInt>(&argument)) {
+      text += launched->shapes_work ? fmt::format(" {}", launched->value) : "";
     }
   }
   if (call.routine) {

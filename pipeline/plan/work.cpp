@@ -20,9 +20,16 @@ std::vector<bool> needed_by(const Graph& graph, const std::vector<Write>& writes
     for (const graph::Operand& operand : graph[id].operands) {
       needed[operand.node] = needed[operand.node] || needed[id];
     }
-    const auto* table = std::get_if<graph::Table>(&graph[id].operation);
-    if (reach == Reach::all_passes && needed[id] && table != nullptr && table->after) {
+    if (reach == Reach::one_pass || !needed[id]) {
+      continue;
+    }
+    if (const auto* table = std::get_if<graph::Table>(&graph[id].operation);
+        table != nullptr && table->after) {
       needed[*table->after] = true;
+    }
+    if (const auto* read = std::get_if<graph::Read>(&graph[id].operation);
+        read != nullptr && read->call) {
+      needed[read->call->tiles] = true;
     }
   }
   return needed;
@@ -100,13 +107,17 @@ Pass extract_pass(const Graph& graph, std::vector<Write> writes) {
   return pass;
 }
 
-std::vector<Pass> measuring_passes(const Graph& graph, const std::vector<Write>& writes) {
+std::vector<Pass> earlier_passes(const Graph& graph, const std::vector<Write>& writes,
+                                 const std::vector<Write>& tiles) {
   const std::vector<bool> needed = needed_by(graph, writes, Reach::all_passes);
   std::vector<Pass> passes;
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (graph[id].only_measures() && (needed[id] || writes.empty())) {
       const std::span upstream = std::span(graph).first(id + 1);
       passes.push_back(extract_pass({upstream.begin(), upstream.end()}, {}));
+    } else if (const auto write = std::ranges::find(tiles, id, &Write::node);
+               write != tiles.end() && needed[id]) {
+      passes.push_back(extract_pass(graph, {*write}));
     }
   }
   return passes;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,8 +19,9 @@ using graph::add_node;
 using graph::Graph;
 using graph::NodeId;
 
-/// Stores are numbered: a job's inputs, then its outputs, then the inputs' masks, and then any
-/// levels, masks of outputs and spools.
+/// Stores are numbered: a job's inputs, then its outputs, then the inputs' masks, then the
+/// tiles and the results of each function of the caller's, and then any levels, masks of outputs
+/// and spools.
 using StoreId = std::size_t;
 
 /// A level of an output that shards store without loss, from which a merge computes the smaller
@@ -52,6 +54,10 @@ struct Store {
   std::optional<KeptLevel> kept;  ///< Set for a spool that lies in the shards' parts.
   std::optional<InputLayer> input;
   std::optional<OutputLayer> output;
+  /// Set if each block is a tile for a caller's function. The next store holds its results.
+  std::shared_ptr<const graph::TileCall> call;
+  /// For a function's results, the width of the swaths in which they are written. Otherwise 0.
+  std::int64_t swath_px = 0;
 
   std::int64_t pixel_bytes() const { return bands * traits(type).bytes; }
   std::int64_t block_bytes() const { return layout.grid.block.area() * pixel_bytes(); }
@@ -90,6 +96,10 @@ struct Pass {
   bool measures() const { return writes.empty(); }
   Size size() const { return (measures() ? graph.back() : graph[writes.front().node]).size; }
   bool writes_to(StoreId store) const;
+  /// Whether the pass computes the tiles for a caller's function, which are then its only write.
+  bool feeds_function(const std::vector<Store>& stores) const {
+    return !measures() && stores[writes.front().store].call != nullptr;
+  }
   /// The smallest chunk that covers `wanted`, or the whole image, and splits no pixel of any level.
   Size chunk_for(Size wanted) const;
   /// The smallest chunk that splits no block of any write, levels included.
@@ -113,12 +123,14 @@ bool knows_missing_samples(const Graph& graph, NodeId node, bool counts_nan);
 /// Returns the pass of the nodes that `writes` need or, with no writes, that the last node needs.
 Pass extract_pass(const Graph& graph, std::vector<Write> writes);
 
-/// Returns a pass for each reduction that `writes` depend on or, with no writes, for every
-/// reduction.
-std::vector<Pass> measuring_passes(const Graph& graph, const std::vector<Write>& writes);
+/// Returns the passes that must run before those of `writes`, in order: one for each reduction that
+/// `writes` depend on or, with no writes, for every reduction, and one for each of `tiles` whose
+/// function they depend on.
+std::vector<Pass> earlier_passes(const Graph& graph, const std::vector<Write>& writes,
+                                 const std::vector<Write>& tiles = {});
 
-/// Returns, for each of the measuring_passes(), how many rounds of measuring must finish before it
-/// can begin.
+/// Returns, for each reduction among the earlier_passes(), how many rounds of measuring must finish
+/// before it can begin.
 std::vector<int> measuring_rounds(const Graph& graph, const std::vector<Write>& writes);
 
 /// Groups writes into one pass for each size. A write of a reduced level joins the write before it.

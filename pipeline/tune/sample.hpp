@@ -53,7 +53,7 @@ class SampleRunner final : public Runner {
   job::Job job_;
   storage::TemporaryFolder folder_;
   batch::Engine engine_;
-  exec::ReductionCache reductions_{exec::ReductionCache::Runs::samples};
+  exec::ReductionCache reductions_{exec::ReductionCache::Runs::regions};
 };
 
 }  // namespace millrace::tune

@@ -141,7 +141,8 @@ Image build_pansharpen(Context& context) {
   }
   input = with_white_of_pan(context, input, pan.info);
   Call call{"pansharpen", "brovey", tone_arguments(input.info), 6};
-  call.arguments.emplace_back(brovey_weights(context.arguments(), plain_bands(input.info)));
+  call.arguments.emplace_back(
+      LaunchReals{brovey_weights(context.arguments(), plain_bands(input.info))});
 
   Image result = input;
   result.info = on_pan_grid(input.info, name, pan.info);

@@ -79,7 +79,7 @@ Image build_background(Context& context) {
   result.may_be_missing = false;
 
   Call call{"background", "lay_on_background", tone_arguments(input.info), 8};
-  call.arguments.insert(call.arguments.end(), {int{is_mask}, colours, values});
+  call.arguments.insert(call.arguments.end(), {int{is_mask}, colours, LaunchReals{values}});
   const auto is_whole = [](double value) { return value == std::floor(value); };
   if (!mixes && context.holds_integers(input) && std::ranges::all_of(values, is_whole)) {
     call.type = NodeType{input.info.type, false};

@@ -86,7 +86,7 @@ Image build_separate_stains(Context& context) {
   }
   const Stains stains = chosen_stains(context.arguments());
   Call call{"separate_stains", "unmix_stains", tone_arguments(input.info), 30};
-  call.arguments.emplace_back(unmixing_weights(stains.vectors));
+  call.arguments.emplace_back(LaunchReals{unmixing_weights(stains.vectors)});
   Image result = input.float_by(context.add({{input.node}}, call));
   replace_bands(result.info, 3, 3, Colour::grey);
   result.info.white = 1;

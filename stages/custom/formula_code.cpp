@@ -210,8 +210,8 @@ NodeId add_formulas(Context& context, const std::vector<Formula>& formulas,
   if (total_size <= most_compiled_size) {
     code = compiled_code(formulas, total_size <= most_unrolled_size &&
                                        formulas.front().size() <= most_unrolled_terms);
-    parameters += "__constant real* numbers";
-    call.arguments.emplace_back(std::move(code.numbers));
+    parameters += "const real* numbers";
+    call.arguments.emplace_back(LaunchReals{std::move(code.numbers)});
   } else {
     code = InterpreterWriter(formulas).code();
     parameters += "Window numbers";

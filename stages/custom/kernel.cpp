@@ -85,8 +85,9 @@ Counters fault_counters(const UsersCode& code, const KernelBounds& bounds) {
 struct PixelMembers {
   std::string definitions;   ///< Defines the tables that are in constant memory.
   std::string declarations;  ///< Declares the members of the struct.
-  /// Sets the members of `p`, using `width`, `height` and the Window `tables`.
+  /// Sets the members of `p`, using `width`, `height`, `params` and the Window `tables`.
   std::string assignments;
+  LaunchReals params{{0}};             ///< It starts with a 0, since OpenCL has no empty arrays.
   std::vector<double> global_numbers;  ///< The contents of the Window `tables`.
 };
 
@@ -95,8 +96,9 @@ constexpr std::size_t most_constant_floats = 48 * kib / sizeof(float);
 
 class MemberWriter {
  public:
-  void add_number(const std::string& name, double value, SampleType type) {
-    add("Sample", name, literal(value, type));
+  void add_number(const std::string& name, double value) {
+    add("Sample", name, fmt::format("params[{}]", members_.params.values.size()));
+    members_.params.values.push_back(value);
   }
 
   void add_table(const std::string& name, const std::vector<double>& numbers) {
@@ -149,12 +151,12 @@ class MemberWriter {
   std::size_t constant_floats_ = 0;
 };
 
-/// Throws ErrorKind::job if two members would have one name. `params` are of `sample_type`.
-PixelMembers pixel_members(const Arguments& arguments, double white, SampleType sample_type) {
+/// Throws ErrorKind::job if two members would have one name.
+PixelMembers pixel_members(const Arguments& arguments, double white) {
   MemberWriter writer;
   if (arguments.has("params")) {
     for (const auto& [name, value] : arguments.named_numbers("params")) {
-      writer.add_number(name, value, sample_type);
+      writer.add_number(name, value);
     }
   }
   if (arguments.has("tables")) {
@@ -225,7 +227,7 @@ std::string pixel_glue(const KernelBounds& bounds, int lines, const PixelMembers
       "y;\n{declarations}}} Pixel;\n"
       "INLINE void pixel(Pixel p);\n"
       "INLINE void users_pixel(Place place, {in_parameter}{tables_parameter}int width, int height, "
-      "Kit kit) {{\n"
+      "const real* params, Kit kit) {{\n"
       "  const PixelContext context = {{{in}, kit, place.x, place.y, {radius}, INPUT_BANDS, BANDS, "
       "{lines}}};\n"
       "  Pixel p;\n  p.millrace = context;\n  p.x = place.x;\n  p.y = place.y;\n{assignments}"
@@ -281,12 +283,12 @@ Image build_kernel(Context& context) {
     code.text = with_common_argument_types(code.text);
   }
   const bool checks = arguments.flag("check");
-  PixelMembers members = pixel_members(arguments, result.info.white, sample_type);
+  PixelMembers members = pixel_members(arguments, result.info.white);
   // The cost of a user's code is unknown. This guess only keeps chunks from being mostly halo.
   constexpr double guessed_cost = 100;
   Call call{.file = "kernel",
             .function = "users_pixel",
-            .arguments = {LaunchInt{size.width}, LaunchInt{size.height}},
+            .arguments = {LaunchInt{size.width}, LaunchInt{size.height}, members.params},
             .cost = guessed_cost,
             .source = pixel_glue(bounds, checks ? checked_lines(code) : 0, members, sample_type),
             .routine = Routine{bounds.scratch_floats, scratch_in_argument(arguments),

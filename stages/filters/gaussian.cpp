@@ -46,6 +46,9 @@ struct Interpolation {
 /// Below this sigma, summing each result directly is as fast as interpolating.
 constexpr double least_interpolated_sigma = 11;
 
+/// Equals RADII_PER_PROGRAM in kernels/filters/gaussian_blur.cl.
+constexpr int radii_per_program = 4;
+
 /// Equals MOST_KNOTS in kernels/filters/wide_blur.cl.
 constexpr int most_knots = 16;
 /// A longer strip needs more knots, and loses digits where their weights differ most.
@@ -138,16 +141,18 @@ Interpolation interpolation_of(const Gaussian& gaussian, double tolerance) {
 
 NodeId add_narrow_blur(Context& context, NodeId node, Edge edge, const Gaussian& gaussian) {
   const int radius_px = gaussian.radius_px();
-  std::vector<double> weights;
-  for (int distance = 0; distance <= radius_px; ++distance) {
-    weights.push_back(gaussian.at(distance));
+  const int least_radius_px = radius_px / radii_per_program * radii_per_program;
+  LaunchReals weights;
+  for (int distance = 0; distance < least_radius_px + radii_per_program; ++distance) {
+    weights.values.push_back(gaussian.at(distance));
   }
   const auto add_axis = [&](NodeId from, bool vertical) {
     return context.add(
         {neighbourhood(from, vertical ? 0 : radius_px, vertical ? radius_px : 0, edge)},
         {"gaussian_blur",
          "blur_axis",
-         {context.node(from).bands, static_cast<int>(vertical), radius_px, weights},
+         {context.node(from).bands, static_cast<int>(vertical), LaunchInt{radius_px, true},
+          least_radius_px, weights},
          4.0 * radius_px + 2});
   };
   return add_axis(add_axis(node, false), true);
@@ -169,7 +174,7 @@ NodeId add_wide_blur(Context& context, NodeId node, Edge edge, const Gaussian& g
   const Operand table = context.add_numbers(std::move(numbers));
   const Call call{.file = "wide_blur",
                   .function = "wide_blur_axis",
-                  .arguments = {radius_px, strip_px, knots},
+                  .arguments = {LaunchInt{radius_px, true}, strip_px, knots},
                   .cost = (knots + 2) * (2.0 * radius_px / strip_px + 3) / 2,
                   .strip_px = strip_px};
   const NodeId down = context.add({neighbourhood(node, 0, radius_px, edge), table}, call);

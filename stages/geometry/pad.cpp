@@ -5,6 +5,7 @@
 #include "core/image_info.hpp"
 #include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
+#include "stages/geometry/mirroring.hpp"
 
 namespace millrace::stages {
 namespace {
@@ -15,20 +16,11 @@ using namespace graph;
 /// repeat.
 std::pair<std::int64_t, std::int64_t> repeated_range(std::int64_t first, std::int64_t last,
                                                      std::int64_t size_px, bool mirrors) {
-  if (!mirrors) {
-    return {std::clamp<std::int64_t>(first, 0, size_px - 1),
-            std::clamp<std::int64_t>(last, 0, size_px - 1)};
+  if (mirrors) {
+    return mirrored_range(first, last, size_px);
   }
-  const std::int64_t period = 2 * size_px;
-  const std::int64_t start = (first % period + period) % period;
-  const std::int64_t end = start + last - first;
-  const auto folded = [&](std::int64_t index) {
-    return std::min(index % period, period - 1 - index % period);
-  };
-  const bool passes_start = end >= period;
-  const bool passes_end = end >= (start < size_px ? size_px : period + size_px);
-  return {passes_start ? 0 : std::min(folded(start), folded(end)),
-          passes_end ? size_px - 1 : std::max(folded(start), folded(end))};
+  return {std::clamp<std::int64_t>(first, 0, size_px - 1),
+          std::clamp<std::int64_t>(last, 0, size_px - 1)};
 }
 
 /// Returns the result's rectangle in the input's coordinates.

@@ -16,9 +16,8 @@ std::optional<std::string> key_for(const std::vector<std::string>& chain,
   static const graph::Registry registry = stages::builtin_stages();
   const job::Request request{.inputs = {{"", "in.tif"}}, .stages = chain, .output = "out.tif"};
   const plan::Description description = plan::describe(job::check(request, registry), {input});
-  return reduction_key(
-      plan::measuring_passes(description.graph, description.writes).at(measurement),
-      [](plan::StoreId) { return "in.tif"; });
+  return reduction_key(plan::earlier_passes(description.graph, description.writes).at(measurement),
+                       [](plan::StoreId) { return "in.tif"; });
 }
 
 }  // namespace

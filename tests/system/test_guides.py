@@ -84,7 +84,8 @@ def is_cog(path):
 
 
 def test_every_guide_has_a_test():
-    for guide in GUIDES.iterdir():
+    """tests/python/test_guide.py runs the guide to Python."""
+    for guide in set(GUIDES.glob("*.md")) - {GUIDES / "python.md"}:
         assert f"test_{guide.stem.replace('-', '_')}" in globals()
 
 

@@ -237,3 +237,38 @@ def test_one_plan_with_its_host_step_serves_a_whole_stack(millrace):
     assert plan["axes"] == [{"name": "T", "size": 2}, {"name": "Z", "size": 3}]
     assert plan["steps"][:2] == [{"pass": 0}, {"host": "stretch"}]
     assert plan["steps"][-1] == {"pass": len(plan["passes"]) - 1}
+
+
+@pytest.mark.parametrize(
+    ("keys", "axes", "index"),
+    [
+        (["t=1"], "ZCYX", np.s_[1]),
+        (["z=[1, 4]"], "TZCYX", np.s_[:, 1:4]),
+        (["t=0", "z=4"], "CYX", np.s_[0, 4]),
+        (["z=[2, 4]", "page=3"], "CYX", np.s_[1, 3]),
+    ],
+)
+def test_t_and_z_select_planes(millrace, keys, axes, index):
+    stack = write_stack(millrace)
+    millrace.run("-i", "in.ome.tif", *(f"-I{key}" for key in keys), "-o", "out.ome.tif")
+    with tifffile.TiffFile(millrace.folder / "out.ome.tif") as tiff:
+        assert tiff.series[0].axes == axes
+        np.testing.assert_array_equal(tiff.asarray(), stack[index])
+        assert "Z" not in axes or float(ome_pixels(tiff)[0].get("PhysicalSizeZ")) == 2
+
+
+def test_z_selects_plain_pages_which_are_then_counted_from_0(millrace):
+    pages = [noise(seed=seed) for seed in range(4)]
+    write_pages(millrace, pages)
+    millrace.run("-i", "in.tif", "-I", "z=[2, 4]", "-o", "out/{page}.tif")
+    assert sorted(path.name for path in (millrace.folder / "out").iterdir()) == ["0.tif", "1.tif"]
+    np.testing.assert_array_equal(millrace.read("out/1.tif").samples, pages[3])
+
+
+@pytest.mark.parametrize(
+    ("key", "words"),
+    [("z=5", "last z of in.ome.tif is 4"), ("t=[1, 3]", "t reaches 2"), ("z=[2, 2]", "a range")],
+)
+def test_planes_that_are_not_there_are_refused(millrace, key, words):
+    write_stack(millrace)
+    millrace.refuse(["-i", "in.ome.tif", "-I", key, "-o", "out.tif"], WRONG_JOB, words)

@@ -11,7 +11,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmark import comparison, library, mandelbrot, rates, server, shards, stage_cases, studies
+from benchmark import (
+    arrays,
+    comparison,
+    library,
+    mandelbrot,
+    rates,
+    server,
+    shards,
+    stage_cases,
+    studies,
+)
 from benchmark.bench import CORES, ROOT, Bench, Figures
 from benchmark.peer import build_peer
 from benchmark.workloads import WORKLOADS
@@ -34,6 +44,7 @@ STUDIES = {
     "tuning": Study(studies.TUNING_HEADING, studies.against_tuning),
     "server": Study(server.HEADING, server.study, server.CASES),
     "shards": Study(shards.HEADING, shards.study, shards.CASES),
+    "python": Study(arrays.HEADING, arrays.study, arrays.CASES),
     "cuda": Study(mandelbrot.HEADING, mandelbrot.against_cuda, mandelbrot.MODES),
 }
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "api/json.hpp"
+#include "api/image_json.hpp"
 #include "batch/engine.hpp"
 #include "commands.hpp"
 #include "core/metadata.hpp"
@@ -19,28 +19,6 @@
 
 namespace millrace::cli {
 namespace {
-
-const char* unit_name(ResolutionUnit unit) {
-  if (unit == ResolutionUnit::none) {
-    return "none";
-  }
-  return unit == ResolutionUnit::inch ? "inch" : "cm";
-}
-
-Json georeferencing_json(const Georeferencing& ground) {
-  if (ground.empty()) {
-    return nullptr;
-  }
-  Json transform;
-  if (ground.transform) {
-    const auto& [origin, across, down] = *ground.transform;
-    transform = {origin.x, across.x, down.x, origin.y, across.y, down.y};
-  }
-  return {{"crs", text_or_null(ground.crs_name())},
-          {"transform", transform},
-          {"control_points", ground.control_points.size()},
-          {"rpc", ground.rpc.has_value()}};
-}
 
 std::string band_text(const BandMetadata& band) {
   std::string text = band.name;
@@ -60,29 +38,6 @@ std::string count_text(std::size_t count, std::string_view what) {
 
 std::string blob_text(const Blob& blob) {
   return blob.empty() ? "" : format_bytes(std::ssize(blob));
-}
-
-Json metadata_json(const Metadata& metadata) {
-  Json bands = Json::array();
-  for (const BandMetadata& band : metadata.bands) {
-    bands.push_back({{"name", text_or_null(band.name)},
-                     {"scale", band.scale},
-                     {"offset", band.offset},
-                     {"unit", text_or_null(band.unit)}});
-  }
-  const auto& pixel = metadata.pixel_size;
-  const auto& resolution = metadata.resolution;
-  return {{"georeferencing", georeferencing_json(metadata.georeferencing)},
-          {"pixel_size_um", pixel ? Json{pixel->width_um, pixel->height_um} : Json()},
-          {"resolution", resolution ? Json{{"across", resolution->across},
-                                           {"down", resolution->down},
-                                           {"unit", unit_name(resolution->unit)}}
-                                    : Json()},
-          {"band_metadata", bands},
-          {"items", metadata.items},
-          {"exif_bytes", metadata.exif.size()},
-          {"xmp_bytes", metadata.xmp.size()},
-          {"iptc_bytes", metadata.iptc.size()}};
 }
 
 /// Labels and values for the text output. A value is empty if the image lacks it.
@@ -157,64 +112,6 @@ std::string statistics_text(const BandStatistics& band) {
                      summary.deviation);
 }
 
-const char* colour_name(Colour colour) {
-  switch (colour) {
-    case Colour::rgb:
-      return "rgb";
-    case Colour::cmyk:
-      return "cmyk";
-    case Colour::grey:
-      break;
-  }
-  return "grey";
-}
-
-std::int64_t decoded_bytes(const ImageInfo& info) {
-  return info.size.area() * info.pixel_bytes();
-}
-
-Json planes_json(const Planes& planes, const std::vector<Size>& levels) {
-  Json json{{"planes", planes.count}, {"axes", Json::array()}, {"levels", Json::array()}};
-  for (const Axis& axis : planes.axes()) {
-    json["axes"].push_back({{"name", std::string(1, axis.name)},
-                            {"size", axis.size},
-                            {"step", axis.step ? Json(*axis.step) : Json()},
-                            {"unit", text_or_null(axis.unit)}});
-  }
-  for (const Size level : levels) {
-    json["levels"].push_back({level.width, level.height});
-  }
-  return json;
-}
-
-Json header_json(const std::filesystem::path& file, const formats::Header& header) {
-  const ImageInfo& info = header.info;
-  const Size block = header.layout.grid.block;
-  Json alpha;
-  if (info.alpha) {
-    alpha = {{"band", info.alpha->band}, {"associated", info.alpha->associated}};
-  }
-  return {{"path", file.string()},
-          {"format", header.format},
-          {"compression", text_or_null(header.compression)},
-          {"kind", image_kind_names.at(static_cast<std::size_t>(info.kind))},
-          {"width", info.size.width},
-          {"height", info.size.height},
-          {"bands", info.bands},
-          {"type", traits(info.type).name},
-          {"white", number_json(info.white)},
-          {"colour", colour_name(info.colour)},
-          {"alpha", alpha},
-          {"nodata", info.nodata ? number_json(*info.nodata) : Json()},
-          {"masked", info.masked},
-          {"scaled", info.metadata.is_scaled()},
-          {"icc_profile_bytes", info.icc_profile.size()},
-          {"decoded_bytes", decoded_bytes(info)},
-          {"block", {block.width, block.height}},
-          {"sequential", header.layout.sequential},
-          {"unread_metadata", header.unread_metadata}};
-}
-
 /// A row with no value is left out.
 void print_info_row(std::string_view label, const std::string& value) {
   if (!value.empty()) {
@@ -248,7 +145,7 @@ void print_header(const std::filesystem::path& file, const Planes& planes,
   print_info_row("compression", header.compression);
   print_info_row("kind", std::string(image_kind_names.at(static_cast<std::size_t>(info.kind))));
   print_info_row("size", fmt::format("{} x {}, {} decoded", info.size.width, info.size.height,
-                                     format_bytes(decoded_bytes(info))));
+                                     format_bytes(info.size.area() * info.pixel_bytes())));
   print_info_row("planes", planes_text(planes));
   print_info_row("levels", levels_text(header.levels));
   print_info_row("bands", fmt::format("{}, {}", info.bands, colour_name(info.colour)));
@@ -278,9 +175,7 @@ void info_command(const std::filesystem::path& file, const InfoOptions& options,
   const std::vector<BandStatistics> bands =
       options.stats ? measure_file(file, options.resources) : std::vector<BandStatistics>();
   if (json) {
-    Json all = header_json(file, header);
-    all.update(planes_json(image->planes(), header.levels));
-    all.update(metadata_json(header.info.metadata));
+    Json all = image_json(file, header, image->planes());
     for (const BandStatistics& band : bands) {
       all["statistics"].push_back(statistics_json(band));
     }

@@ -319,6 +319,9 @@ Json parameter_json(const graph::Parameter& parameter) {
   if (parameter.count > 0) {
     json["count"] = parameter.count;
   }
+  if (parameter.is_formula) {
+    json["formula"] = true;
+  }
   return json;
 }
 
@@ -330,6 +333,8 @@ Json stage_json(const graph::Definition& definition) {
   return {{"name", definition.name},
           {"summary", definition.summary},
           {"generator", definition.takes == graph::Takes::nothing},
+          {"may_generate", definition.takes == graph::Takes::nothing ||
+                               definition.takes == graph::Takes::image_or_nothing},
           {"one_band", definition.takes == graph::Takes::one_band},
           {"examples", definition.examples},
           {"parameters", parameters}};

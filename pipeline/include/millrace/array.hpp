@@ -1,11 +1,13 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 namespace millrace {
 
-/// The type of one sample. In memory, samples have the machine's byte order.
+/// The type of one sample.
 enum class SampleType { uint8, int8, uint16, int16, uint32, int32, float32, float64 };
 
 /// The size and the sample type of an image, or of a stack of images.
@@ -28,6 +30,13 @@ struct ArrayStrides {
   std::int64_t plane_bytes = 0;
 };
 
+/// One of the axes along which the planes of a stack lie.
+struct StackAxis {
+  char name = 'Z';  ///< 'Z' for depth or 'T' for time.
+  std::int64_t size = 1;
+  std::int64_t stride_bytes = 0;
+};
+
 /// Pixels in the caller's memory. Millrace never owns or frees them.
 template <typename Void>
 struct Array {
@@ -37,6 +46,10 @@ struct Array {
   ArrayShape shape;
   /// If this is empty, the samples have no gaps, in the order [plane][y][x][band].
   std::optional<ArrayStrides> strides = std::nullopt;
+  /// The axes of a stack, the slowest first, whose sizes multiply to `shape.planes`. Their strides
+  /// replace `plane_bytes`. If there are none, several planes are a stack along z.
+  std::vector<StackAxis> axes = {};
+  std::endian byte_order = std::endian::native;
 };
 
 using InputArray = Array<const void>;

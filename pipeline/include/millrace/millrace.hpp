@@ -12,10 +12,15 @@
 #include "millrace/export.hpp"
 #include "millrace/observer.hpp"
 #include "millrace/report.hpp"
+#include "millrace/tiles.hpp"
 
 namespace millrace {
 
 MILLRACE_API std::string version();
+
+/// Reads an amount of memory as a job file gives it, such as "256 MiB". Throws Error, which calls
+/// the amount `name`, if the text is no such amount.
+MILLRACE_API std::int64_t parse_memory_size(const std::string& text, const std::string& name);
 
 /// A job file and changes to it. Each change is one of the command line's, and takes the same
 /// text. A job is checked as a whole when it is run.
@@ -29,8 +34,8 @@ class MILLRACE_API Job {
 
   /// Throws Error if the file cannot be read.
   static Job load(const std::filesystem::path& file);
-  /// Paths in the text are relative to the working directory.
-  static Job from_yaml(const std::string& text);
+  /// Paths in the text are relative to `folder`, or else to the working directory.
+  static Job from_yaml(const std::string& text, const std::filesystem::path& folder = {});
 
   Job& input(const std::filesystem::path& path);                           ///< -i PATH
   Job& input(const std::string& name, const std::filesystem::path& path);  ///< -i NAME=PATH
@@ -64,6 +69,25 @@ class MILLRACE_API Job {
   /// failed run, any part of the array may have been written.
   Job& output(const OutputArray& array, const ArrayOffset& offset = {});
 
+  /// As for an array, but the pixels come from or go to a function of the caller's.
+  Job& input(const std::string& name, InputReader reader);
+  Job& output(OutputTiles tiles);
+
+  /// Lets the job use the caller's function as a stage called `name`, which has no parameters. Such
+  /// a job cannot be resumed or sharded.
+  Job& define_stage(const std::string& name, TileFunction function);
+
+  /// Makes this job and its later copies measure each statistic once, and not in every run. That
+  /// suits runs that compute regions of one result. The inputs and stages must not change.
+  Job& share_statistics();
+
+  /// Marks a job that another run on the same engine waits for, as when a TileFunction runs it. The
+  /// job then has the engine's caps to itself, since waiting for that run's memory would never end.
+  Job& nested(bool is_nested = true);
+
+  /// Makes the checks that need no image, and throws Error if one fails.
+  void check() const;
+
  private:
   friend class Engine;
   struct State;
@@ -78,6 +102,9 @@ class MILLRACE_API Engine {
   struct Options {
     std::optional<std::int64_t> device_memory_bytes;
     std::optional<std::int64_t> host_memory_bytes;
+    /// Keeps the device's buffers after a run, which makes the next run of that size start sooner.
+    /// They count against the cap, and free_buffers() frees them.
+    bool keeps_buffers = false;
   };
 
   Engine();
@@ -99,6 +126,19 @@ class MILLRACE_API Engine {
   /// may not have several. This reads only headers, and opens no device. Throws Error if the job
   /// is wrong, or if its planes differ in shape.
   ArrayShape result_shape(const Job& job);
+  /// Like result_shape(), but gives the JSON of `millrace info --json`. The fields that describe a
+  /// file, such as its blocks and levels, are those of the job's first input.
+  std::string describe(const Job& job);
+
+  /// What a scheduler must know to run a job in shards.
+  struct Sharding {
+    int measuring_rounds = 0;  ///< How often measure() must run on every shard, before run() does.
+    int most_shards = 1;       ///< Further shards would have no work.
+  };
+  /// Reads only headers, and opens no device. Throws Error if the job is wrong.
+  Sharding sharding(const Job& job);
+
+  void free_buffers();
 
  private:
   struct State;

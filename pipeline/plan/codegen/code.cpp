@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <string_view>
+#include <utility>
 #include <variant>
 
 #include "core/sample_type.hpp"
@@ -38,6 +40,7 @@ class KernelWriter {
     const graph::Node& root = pass_.graph[kernel_.root];
     std::string body = routine_ == nullptr ? "" : kit();
     const std::string item = item_body();
+    body += list_declarations_;
     if (launching_.is_sliced) {
       program_.add_file("turns");
       body += fmt::format(
@@ -56,6 +59,12 @@ class KernelWriter {
   }
 
  private:
+  /// The kernel's parameters that hold a call's next arguments.
+  struct NextParameters {
+    std::size_t integer = 0;
+    std::optional<std::size_t> real;  ///< Empty if the call's reals are compiled in.
+  };
+
   ScratchIn scratch_in() const {
     return launching_.scratch ? launching_.scratch->where : ScratchIn::private_memory;
   }
@@ -117,13 +126,14 @@ class KernelWriter {
   std::string strips_body() {
     const graph::Node& root = pass_.graph[kernel_.root];
     program_.add_file("strips");
+    const std::string statement = call(kernel_.terms.back(), "strip");
     const std::string function = program_.add_strip_function(fmt::format(
-        "(Strip strip, {}) {{\n"
+        "(Strip strip, {}) {{\n{}"
         "  vreal results[{}];\n"
         "  {}, results);\n"
         "  {}(window_on(target, shape), strip, results);\n"
         "}}\n",
-        parameters(), root.strip_px(), call(kernel_.terms.back(), "strip"),
+        parameters(), std::exchange(list_declarations_, {}), root.strip_px(), statement,
         transposes_target_ == root.works_transposed() ? "store_strip" : "store_strip_transposed"));
     return fmt::format(
         "  const int right = {}.right;\n"
@@ -159,6 +169,9 @@ class KernelWriter {
     for (std::size_t index = 0; index < kernel_.integers.size(); ++index) {
       text += fmt::format(", int integer{}", index);
     }
+    for (std::size_t index = 0; index < kernel_.reals.size(); ++index) {
+      text += fmt::format(", real number{}", index);
+    }
     return text;
   }
 
@@ -177,6 +190,9 @@ class KernelWriter {
     text += ", target, shape";
     for (std::size_t index = 0; index < kernel_.integers.size(); ++index) {
       text += fmt::format(", integer{}", index);
+    }
+    for (std::size_t index = 0; index < kernel_.reals.size(); ++index) {
+      text += fmt::format(", number{}", index);
     }
     return text;
   }
@@ -225,9 +241,9 @@ class KernelWriter {
       text +=
           ", " + (node.operands[index].window ? window(operand) : fmt::format("term{}", operand));
     }
-    std::size_t next_integer = term.first_integer;
+    NextParameters next{term.first_integer, term.first_real};
     for (const graph::Argument& argument : operation.arguments) {
-      text += ", " + argument_text(argument, next_integer);
+      text += ", " + argument_text(argument, next);
     }
     return text;
   }
@@ -251,17 +267,31 @@ class KernelWriter {
                        packing.reserved ? packing.alpha_band : -1);
   }
 
-  std::string argument_text(const graph::Argument& argument, std::size_t& next_integer) {
+  std::string real_text(double value, NextParameters& next) const {
+    return next.real ? fmt::format("number{}", (*next.real)++)
+                     : literal(value, program_.real_type());
+  }
+
+  std::string argument_text(const graph::Argument& argument, NextParameters& next) {
     if (const auto* integer = std::get_if<int>(&argument)) {
       return std::to_string(*integer);
     }
     if (const auto* number = std::get_if<double>(&argument)) {
-      return literal(*number, program_.real_type());
+      return real_text(*number, next);
     }
     if (const auto* list = std::get_if<std::vector<double>>(&argument)) {
       return program_.add_list(*list);
     }
-    return fmt::format("integer{}", next_integer++);
+    if (const auto* list = std::get_if<graph::LaunchReals>(&argument)) {
+      const std::string name = fmt::format("numbers{}", list_count_++);
+      list_declarations_ += fmt::format("  const real {}[] = {{", name);
+      for (const double value : list->values) {
+        list_declarations_ += real_text(value, next) + ", ";
+      }
+      list_declarations_ += "};\n";
+      return name;
+    }
+    return fmt::format("integer{}", next.integer++);
   }
 
   const plan::Pass& pass_;
@@ -270,11 +300,30 @@ class KernelWriter {
   const graph::Routine* routine_;
   bool transposes_target_;
   ProgramText& program_;
+  std::string list_declarations_;  ///< The arrays that the calls written so far take.
+  int list_count_ = 0;
 };
 
 /// The constant memory that the kernels of one program may share: half of what every device has.
 /// One kernel may use all of it.
 constexpr std::int64_t shared_constant_bytes = 32 * kib;
+
+/// The constant memory of a kernel's lists, each of which a program holds once.
+std::int64_t constant_bytes_of(const plan::Pass& pass, const plan::Kernel& kernel,
+                               const plan::KernelStyle& style) {
+  std::set<std::vector<double>> lists;
+  std::int64_t count = 0;
+  for (const Term& term : kernel.terms) {
+    if (term.source) {
+      continue;
+    }
+    for (const auto& argument : std::get<graph::Call>(pass.graph[term.node].operation).arguments) {
+      const auto* list = std::get_if<std::vector<double>>(&argument);
+      count += list != nullptr && lists.insert(*list).second ? std::ssize(*list) : 0;
+    }
+  }
+  return count * style.real_bytes();
+}
 
 std::string stages_of(const plan::Pass& pass, const plan::Kernel& kernel) {
   std::string text;
@@ -309,20 +358,17 @@ Code generate(const plan::Pass& pass, const plan::Program& program,
   std::optional<std::size_t> shared;
   for (std::size_t index = 0; index < program.kernels.size(); ++index) {
     const plan::Kernel& kernel = program.kernels[index];
-    const auto write_to = [&](ProgramText& text) {
-      return KernelWriter(pass, program, kernel, launchings[index], text).write();
-    };
     const graph::Routine* routine = kernel.routine(pass.graph);
-    ProgramText alone(style);
-    write_to(alone);
+    const std::int64_t own_bytes = constant_bytes_of(pass, kernel, style);
     const std::int64_t before = shared ? texts[*shared].constant_bytes() : 0;
     if (routine == nullptr &&
-        (!shared || (before > 0 && before + alone.constant_bytes() > shared_constant_bytes))) {
+        (!shared || (before > 0 && before + own_bytes > shared_constant_bytes))) {
       shared = add_program(nullptr);
     }
     const std::size_t home = routine != nullptr ? add_program(routine) : *shared;
     code.kernels.push_back(
-        {home, write_to(texts[home]), stages_of(pass, kernel), alone.constant_bytes()});
+        {home, KernelWriter(pass, program, kernel, launchings[index], texts[home]).write(),
+         stages_of(pass, kernel), own_bytes});
   }
   if (has_window(pass.graph)) {
     // As a program of its own, this kernel is compiled once for all jobs.

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <sstream>
-
 #include "core/sample_type.hpp"
 #include "kernels/embedded.hpp"
 
@@ -18,14 +16,15 @@ void ProgramText::add_file(const std::string& name) {
     return;
   }
   constexpr std::string_view directive = "#include \"";
-  std::istringstream lines{std::string(kernels::embedded_source(name))};
-  for (std::string line; std::getline(lines, line);) {
-    if (line.starts_with(directive)) {
-      add_file(line.substr(directive.size(), line.rfind(".cl") - directive.size()));
-    } else {
-      body_ += line + '\n';
-    }
+  std::string_view rest = kernels::embedded_source(name);
+  for (std::size_t at = rest.find(directive); at != std::string_view::npos;
+       at = rest.find(directive)) {
+    body_ += rest.substr(0, at);
+    rest.remove_prefix(at + directive.size());
+    add_file(std::string(rest.substr(0, rest.find(".cl"))));
+    rest.remove_prefix(rest.find('\n') + 1);
   }
+  body_ += rest;
 }
 
 void ProgramText::add_sample_type(SampleType type) {

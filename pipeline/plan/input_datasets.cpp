@@ -1,0 +1,84 @@
+#include "plan/input_datasets.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "core/error.hpp"
+#include "formats/array.hpp"
+
+namespace millrace::plan {
+namespace {
+
+/// The planes of a stack that lie in a range along one axis.
+class AxisSelection final : public formats::Dataset {
+ public:
+  /// `axes` are all of the stack's, and `chosen` is the index of the range's axis among them.
+  AxisSelection(std::unique_ptr<Dataset> whole, std::vector<Axis> axes, std::size_t chosen,
+                const job::AxisRange& range)
+      : whole_(std::move(whole)), range_(range), whole_size_(axes[chosen].size) {
+    for (std::size_t faster = chosen + 1; faster < axes.size(); ++faster) {
+      stride_ *= axes[faster].size;
+    }
+    axes[chosen].size = range.end - range.first;
+    planes_.count = whole_->planes().count / whole_size_ * axes[chosen].size;
+    std::erase_if(axes, [](const Axis& axis) { return axis.size == 1; });
+    if (!axes.empty() && !whole_->planes().axes().empty()) {
+      planes_.series = {{planes_.count, std::move(axes)}};
+    }
+  }
+
+  const Planes& planes() const override { return planes_; }
+  void check_unchanged() const override { whole_->check_unchanged(); }
+
+  std::unique_ptr<formats::BlockSource> open_plane(std::int64_t page) override {
+    const std::int64_t run = (range_.end - range_.first) * stride_;
+    return whole_->open_plane((page / run * whole_size_ + range_.first) * stride_ + page % run);
+  }
+
+ private:
+  std::unique_ptr<Dataset> whole_;
+  job::AxisRange range_;
+  std::int64_t whole_size_;
+  std::int64_t stride_ = 1;  ///< The planes from one position along the axis to the next.
+  Planes planes_;
+};
+
+std::unique_ptr<formats::Dataset> select_range(std::unique_ptr<formats::Dataset> dataset,
+                                               const job::Input& input,
+                                               const job::AxisRange& range) {
+  const char key = range.axis == 'T' ? 't' : 'z';
+  const Planes& planes = dataset->planes();
+  if (planes.series.size() > 1) {
+    fail(ErrorKind::job, "{}: {} holds several images, so it has no one {} axis; give it a page",
+         input.place, input.path.string(), key);
+  }
+  // Plain pages count as depth, and an axis that a stack lacks has one position.
+  std::vector<Axis> axes =
+      planes.axes().empty() ? std::vector{Axis{'Z', planes.count}} : planes.axes();
+  const std::size_t chosen = std::ranges::find(axes, range.axis, &Axis::name) - axes.begin();
+  const std::int64_t size = chosen < axes.size() ? axes[chosen].size : 1;
+  if (range.end > size) {
+    fail(ErrorKind::job, "{}: {} reaches {}, but the last {} of {} is {}, counted from 0",
+         input.place, key, range.end - 1, key, input.path.string(), size - 1);
+  }
+  if (range.end - range.first == size) {
+    return dataset;
+  }
+  return std::make_unique<AxisSelection>(std::move(dataset), std::move(axes), chosen, range);
+}
+
+}  // namespace
+
+std::unique_ptr<formats::Dataset> open_input(const job::Input& input, const ReadOptions& options,
+                                             const formats::DriverTable& drivers) {
+  std::unique_ptr<formats::Dataset> dataset =
+      input.callers_image ? formats::open_callers_image(input.path, *input.callers_image, options)
+                          : drivers.open({input.path, input.sandbox}, options);
+  for (const job::AxisRange& range : input.ranges) {
+    dataset = select_range(std::move(dataset), input, range);
+  }
+  return dataset;
+}
+
+}  // namespace millrace::plan

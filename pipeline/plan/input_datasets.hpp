@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "formats/driver.hpp"
+#include "job/job.hpp"
+
+namespace millrace::plan {
+
+/// Opens an input, be it a file or the caller's image, with only the planes that its `t` and `z`
+/// keys select. Throws ErrorKind::job if the input lacks those planes.
+std::unique_ptr<formats::Dataset> open_input(const job::Input& input, const ReadOptions& options,
+                                             const formats::DriverTable& drivers);
+
+}  // namespace millrace::plan
