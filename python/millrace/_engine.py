@@ -111,6 +111,7 @@ class Process:
         self.engines: weakref.WeakSet[Engine] = weakref.WeakSet()
         self.unfinished_calls: set[Any] = set()
         self.is_unusable = False
+        self.is_exiting = False
         self._has_run = False
         os.register_at_fork(after_in_child=self._after_fork)
 
@@ -122,7 +123,13 @@ class Process:
                 "a fork; start it with multiprocessing's 'spawn' or 'forkserver' method, or use "
                 "threads"
             )
+        self.end_thread_if_exiting()
         self._has_run = True
+
+    def end_thread_if_exiting(self) -> None:
+        """Ends a daemon thread without a traceback, once its runs are stopped for the exit."""
+        if self.is_exiting and threading.current_thread().daemon:
+            raise SystemExit
 
     def _after_fork(self) -> None:
         self.is_unusable = self._has_run

@@ -63,7 +63,6 @@ class Call:
         self._arrays: list[NamedArray] = []
         self._output: NamedArray | None = None
         self._read_failure: BaseException | None = None
-        self._is_abandoned = False
         self._bar: Any = None
         if graph:
             for name, array in graph.arrays.items():
@@ -143,14 +142,13 @@ class Call:
         self._run = _native.Run(self._engine._native, self.job, phase, channels, memory)
         try:
             process.unfinished_calls.add(self)
+            process.end_thread_if_exiting()
             self._start_readers()
             yield
             self._show_progress()
         finally:
             self._stop()
-        if self._is_abandoned:
-            # The process is exiting, and this ends a daemon thread without a traceback.
-            raise SystemExit
+        process.end_thread_if_exiting()
         if self._read_failure is not None:
             try:
                 raise self._read_failure
@@ -246,8 +244,8 @@ def describe(engine: Engine, graph: JobText, output_keys: Mapping[str, Any]) -> 
 @atexit.register
 def _stop_unfinished() -> None:
     """A run that is still going would use the driver while the process unloads it."""
+    process.is_exiting = True
     for call in list(process.unfinished_calls):
-        call._is_abandoned = True
         call._stop()
 
 

@@ -10,6 +10,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include <string_view>
 #include <tuple>
@@ -24,7 +25,29 @@ namespace {
 
 namespace nb = nanobind;
 
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+/// Releases the GIL for its lifetime. Before 3.14, Python ends a daemon thread that asks for the
+/// GIL during shutdown by unwinding its stack, which would abort the process here. So the thread
+/// sleeps.
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      while (true) {
+        pause();
+      }
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
+using WithoutGil = nb::call_guard<ReleasedGil>;
 using SharedChannel = std::shared_ptr<Channel>;
 
 // Text crosses as bytes, since a file's name need not be UTF-8.
@@ -104,14 +127,14 @@ void bind_channel(nb::module_& module) {
       .def("read",
            [](Channel& channel, const Request& request,
               const nb::ndarray<nb::c_contig, nb::device::cpu>& pixels) {
-             const nb::gil_scoped_release released;
+             const ReleasedGil released;
              return channel.read(request,
                                  {static_cast<std::byte*>(pixels.data()), pixels.nbytes()});
            })
       .def("answer",
            [](Channel& channel, Request& request,
               const nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>& pixels) {
-             const nb::gil_scoped_release released;
+             const ReleasedGil released;
              channel.answer(request,
                             {static_cast<const std::byte*>(pixels.data()), pixels.nbytes()});
            })

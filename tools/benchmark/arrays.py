@@ -28,7 +28,7 @@ MODEL_TILE_PX = 512
 MODEL_S_PER_TILE = 0.02
 
 
-def _millrace(samples: Samples) -> Samples:
+def _millrace(samples: Samples) -> Any:
     import millrace as mr
 
     return mr.asarray(samples).median(1).unsharp(sigma=3, amount=0.8).gamma(1.1).numpy()
