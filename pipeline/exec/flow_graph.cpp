@@ -10,8 +10,8 @@
 #include <chrono>
 #include <future>
 #include <list>
+#include <memory>
 #include <mutex>
-#include <optional>
 #include <utility>
 
 #include "plan/commands.hpp"
@@ -282,13 +282,25 @@ class PassNodes {
   std::vector<std::future<void>> openings_;
 };
 
+/// Lets oneTBB have more threads than cores. The limit only ever rises, because oneTBB obeys the
+/// lowest of the limits that exist, and prints a warning for a run that asks for more.
+void allow_threads(int threads) {
+  static std::mutex mutex;
+  static int allowed = tbb::info::default_concurrency();
+  // The last limit is never destroyed, since other threads may be running when the process exits.
+  static auto* const limit = new std::unique_ptr<tbb::global_control>;
+  const std::scoped_lock lock(mutex);
+  if (threads > allowed) {
+    allowed = threads;
+    *limit = std::make_unique<tbb::global_control>(tbb::global_control::max_allowed_parallelism,
+                                                   threads);
+  }
+}
+
 }  // namespace
 
 void run_flow_graph(std::span<Dispatcher* const> dispatchers, int threads, RunContext& context) {
-  std::optional<tbb::global_control> more_than_cores;
-  if (threads > tbb::info::default_concurrency()) {
-    more_than_cores.emplace(tbb::global_control::max_allowed_parallelism, threads);
-  }
+  allow_threads(threads);
   tbb::task_arena(threads).execute([&] {
     FlowGraph flow_graph;
     for (Dispatcher* dispatcher : dispatchers) {
