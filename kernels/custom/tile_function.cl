@@ -27,14 +27,19 @@ INLINE void lay_out_tiles(Place place, Window in, int bands, int tile, int halo,
   }
 }
 
-// Makes a function's results nodata where every band of its input is.
+// Makes a function's results nodata where every band of its input is or, with `by_band`, where the
+// same band is.
 INLINE void keep_missing_pixels(Place place, const vreal* results, const vreal* in, int bands,
-                                int input_bands, vreal* out) {
+                                int input_bands, int by_band, vreal* out) {
   vreal valid_bands = 0;
   FOR_BANDS(input_bands) {
     valid_bands += is_missing(in[band]) ? (vreal)0 : (vreal)1;
   }
   FOR_BANDS(bands) {
-    out[band] = valid_bands > 0 ? results[band] : NODATA;
+    if (by_band) {
+      out[band] = is_missing(in[band]) ? NODATA : results[band];
+    } else {
+      out[band] = valid_bands > 0 ? results[band] : NODATA;
+    }
   }
 }

@@ -11,7 +11,8 @@
 // A weight is gaussian[row] * 2 ^ (exponents[column] - (difference * sharpness)^2). `non_finite`
 // says that samples may be nodata or infinite.
 INLINE void bilateral(Place place, Window in, int bands, int alpha_band, int non_finite, int radius,
-                      const real* gaussian, const real* exponents, real sharpness, vreal* out) {
+                      __constant real* gaussian, __constant real* exponents, real sharpness,
+                      vreal* out) {
 #pragma unroll 1
   for (int band = 0; band < bands; band++) {
     const vreal centre = load_lanes(sample_at(in, place.x, place.y, band));

@@ -147,7 +147,7 @@ struct Job::State {
   std::optional<std::string> shard;
   std::map<std::string, TileFunction> functions;
   std::shared_ptr<exec::ReductionCache> statistics;
-  bool is_nested = false;
+  int nesting_depth = 0;
 };
 
 Job::Job() : state_(std::make_unique<State>()) {}
@@ -283,8 +283,8 @@ Job& Job::share_statistics() {
   return *this;
 }
 
-Job& Job::nested(bool is_nested) {
-  state_->is_nested = is_nested;
+Job& Job::nested(int depth) {
+  state_->nesting_depth = depth;
   return *this;
 }
 
@@ -308,7 +308,7 @@ struct Engine::State {
       portion.shard = job.shard ? job::read_shard(*job.shard) : Shard{};
       const std::shared_ptr<const graph::Registry> registry = registry_with(job.functions);
       job::Batch batch = batch::find_batch(job.request, *registry);
-      batch.resources().is_nested = job.is_nested;
+      batch.resources().nesting_depth = job.nesting_depth;
       batch::assign_portion(batch, portion);
       Report report = engine.run(batch, observer, nullptr, job.statistics.get());
       batch::name_items(report, batch);
@@ -353,6 +353,8 @@ Report Engine::merge(const Job& job, const Observer& observer) {
   return state_->run(*job.state_, Phase::merge, observer);
 }
 
+// NOLINTBEGIN(readability-convert-member-functions-to-static): they are part of an engine's API.
+
 ArrayShape Engine::result_shape(const Job& job) {
   return DescribedResult(job.state_->request, *registry_with(job.state_->functions)).shape();
 }
@@ -371,6 +373,8 @@ Engine::Sharding Engine::sharding(const Job& job) {
   plan::BoundJob bound(item);
   return {batch::rounds_to_measure(bound), job::most_shards};
 }
+
+// NOLINTEND(readability-convert-member-functions-to-static)
 
 void Engine::free_buffers() {
   state_->engine.free_buffers();

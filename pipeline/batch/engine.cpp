@@ -189,8 +189,7 @@ class Engine::BatchRun {
   int threads_ = batch_.resources().threads.value_or(memory::usable_cores());
   ThreadBudget thread_budget_{threads_, batch_.size()};
   memory::Ledger ledger_{recorder_};
-  memory::Governor separate_governor_;
-  memory::Governor governor_{batch_.resources().is_nested ? separate_governor_ : engine_.governor_,
+  memory::Governor governor_{engine_.governor_at(batch_.resources().nesting_depth),
                              caps_of(batch_.resources()), ledger_};
   exec::ReductionCache own_reductions_{exec::ReductionCache::Runs::items};
   exec::ReductionCache* reductions_;
@@ -236,6 +235,11 @@ Report Engine::run(const job::Job& job, const Observer& observer, trace::Recorde
                            .reductions = reductions,
                            .prefetch_share = take_prefetch_share()};
   return run_job(job, caps_, drivers_, context);
+}
+
+memory::Governor& Engine::governor_at(int nesting_depth) {
+  const std::scoped_lock lock(nesting_);
+  return nesting_depth == 0 ? governor_ : nested_governors_[nesting_depth];
 }
 
 void Engine::open(const std::vector<device::Info>& devices) {

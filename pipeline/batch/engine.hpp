@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
+#include <mutex>
 #include <vector>
 
 #include "exec/devices.hpp"
@@ -54,9 +56,13 @@ class Engine {
   /// Only an engine's first run waits for devices to open, so only that run prefetches.
   double take_prefetch_share() { return has_run_.exchange(true) ? 0 : 1; }
 
+  memory::Governor& governor_at(int nesting_depth);
+
   plan::EngineCaps caps_;
   formats::DriverTable drivers_;
   memory::Governor governor_{caps_.reserve};
+  std::mutex nesting_;
+  std::map<int, memory::Governor> nested_governors_;
   exec::DevicePool devices_;
   std::atomic<bool> has_run_ = false;
 };

@@ -131,7 +131,7 @@ struct Resources {
   std::optional<int> threads;
   bool shares_device = false;    ///< Other items or server jobs use the device too.
   bool may_use_reserve = false;  ///< The run may use the memory set aside for small jobs.
-  bool is_nested = false;        ///< Another run waits for this one: see millrace::Job::nested().
+  int nesting_depth = 0;         ///< See millrace::Job::nested().
   double max_launch_ms = 250;
   bool fast_math = false;
   Precision precision = Precision::automatic;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from typing import Any
 
 import numpy as np
@@ -49,11 +50,15 @@ def filled_with_nodata(array: Any, nodata: Any) -> tuple[NDArray[Any], Any]:
     if nodata in (None, "none", "nan"):
         if array.dtype.kind == "f":
             return array.filled(np.nan), "nan"
+        if array.dtype.kind == "b":
+            array = array.astype(np.uint8)
+            array.fill_value = 255
         # rasterio makes a file's nodata the fill value. NumPy's own default may not fit the type.
-        fill = np.array(array.fill_value).astype(array.dtype)
+        limits = np.iinfo(_NARROWED.get(array.dtype, array.dtype))
+        fill = min(int(array.fill_value), limits.max)
         if (array.compressed() == fill).any():
             return array.astype(np.result_type(array.dtype, np.float32)).filled(np.nan), "nan"
-        nodata = int(fill)
+        nodata = fill
     return array.filled(nodata), nodata
 
 
@@ -74,7 +79,8 @@ class NamedArray:
         stored = np.dtype(data.dtype).newbyteorder("=")
         self.dtype = _NARROWED.get(stored, stored)
         """The type of the samples that the engine gets."""
-        self.is_in_place = isinstance(data, np.ndarray) and stored not in _NARROWED
+        self.is_boolean = stored.kind == "b"
+        self.is_in_place = isinstance(data, np.ndarray) and self.dtype.itemsize == stored.itemsize
         self._sample_type = sample_type("the array's dtype", self.dtype)
 
     @classmethod
@@ -87,8 +93,19 @@ class NamedArray:
             data = data.__array__()
         if isinstance(data, np.ndarray):
             # Nobody else can reshape this view, and it keeps the array from being resized.
-            data = np.asarray(data).view(np.uint8 if data.dtype == bool else data.dtype)
+            data = np.asarray(data).view()
         return cls(data, _checked_axes(axes, tuple(data.shape)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A file's mapping may be larger than memory, so another process maps the file again."""
+        whole = self.data
+        while isinstance(whole, np.ndarray) and not isinstance(whole.base, mmap.mmap):
+            whole = whole.base
+        if not isinstance(whole, np.memmap) or whole.mode == "c" or not whole.filename:
+            return NamedArray, (self.data, self.axes)
+        data = self.data
+        offset = whole.offset + data.ctypes.data - whole.ctypes.data
+        return _mapped, (whole.filename, offset, data.shape, data.dtype, data.strides, self.axes)
 
     def native_shape(self) -> _native.Shape:
         sizes = self.sizes
@@ -135,6 +152,12 @@ class NamedArray:
                 "32 bits; convert it to float64"
             )
         return pixels
+
+
+def _mapped(
+    file: str, offset: int, shape: Any, dtype: np.dtype[Any], strides: Any, axes: str
+) -> NamedArray:
+    return NamedArray(np.ndarray(shape, dtype, np.memmap(file, mode="r"), offset, strides), axes)
 
 
 def _checked_axes(given: object, shape: tuple[Any, ...]) -> str:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from . import _native
 from ._engine import Engine, current_engine
 from ._errors import JobError, warn, whole_number
-from ._nodes import job_text
 from ._running import Call, native_job
 
 if TYPE_CHECKING:
@@ -31,8 +30,8 @@ class _Regions:
     def __init__(self, image: Image, engine: Engine) -> None:
         self._image = image
         self._engine = engine
-        self._graph = job_text(image._node)
-        self._job = native_job(self._graph.text)
+        self._stack_axes = len(image._stack)
+        self._job = native_job(image._graph.text)
         self._job.share_statistics()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -41,10 +40,10 @@ class _Regions:
     def compute(self, block: dict[str, Any]) -> NDArray[Any]:
         """`block` is Dask's description of a chunk, which is one plane deep."""
         corner = [start for start, _ in block["array-location"]]
-        depth = len(self._image._stack)
+        depth = self._stack_axes
         plane = int(np.ravel_multi_index([0, *corner[:depth]], [1, *block["shape"][:depth]]))
         out = np.empty(block["chunk-shape"], block["dtype"])
-        call = Call(self._engine, self._job.copy(), self._graph, shows_progress=False)
+        call = Call(self._engine, self._job.copy(), self._image._graph, shows_progress=False)
         call.write_to(self._image._as_output(out), (corner[depth + 1], corner[depth], plane)).run()
         return out
 
@@ -62,6 +61,8 @@ def dask_array(image: Image, chunks: Any) -> dask.array.Array:
     if chunks is None and description["sequential"]:
         # Each chunk decodes such a file from its top, so the chunks are few and full-width.
         chunks = (max(_BAND_OF_ROWS_BYTES * size[0] // description["decoded_bytes"], 1), -1)
+    if isinstance(chunks, tuple) and len(chunks) == image.ndim:
+        chunks = chunks[len(image._stack) :][:2]
     try:
         rows, columns = dask.array.core.normalize_chunks(
             chunks or _CHUNK_PX, size, dtype=image.dtype

@@ -38,8 +38,9 @@ class Engine:
             for key in ("device_memory", "host_memory")
         )
         self._native = _native.Engine(device_bytes, host_bytes)
-        # The runs that wait for the body of a loop over tiles.
-        self._paused_runs: set[object] = set()
+        # The depths of the runs that now wait for the body of a loop over tiles, or for a function.
+        self._depths_in_loops: dict[object, int] = {}
+        self._depths_in_functions: dict[object, int] = {}
         process.engines.add(self)
 
     def __enter__(self) -> Self:

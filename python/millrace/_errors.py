@@ -55,5 +55,10 @@ def warn(message: str) -> None:
 def whole_number(name: str, value: Any, least: int, most: int = 2**31 - 1) -> int:
     """Checks an argument that no declaration of the engine's covers."""
     if not hasattr(value, "__index__") or not least <= operator.index(value) <= most:
-        raise JobError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
+        limit = (
+            f"at most {most}"
+            if hasattr(value, "__index__") and value > most
+            else f"at least {least}"
+        )
+        raise JobError(f"{name} must be a whole number of {limit}, not {value!r}")
     return operator.index(value)

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
+from ._arrays import NamedArray
 from ._errors import JobError
 from ._nodes import Formula, Node, Source, Stage
 
@@ -65,6 +66,7 @@ _LOGICAL = {
     "bitwise_xor": "not_equal",
     "invert": "logical_not",
 }
+_SELECTING_STAGES = {"bands", "close", "crop", "dilate", "erode", "flip", "median", "open", "pad"}
 # A longer operand stays a stage of its own, so that no formula passes the limit on nesting, and one
 # that is squared again and again does not double each time. The stages still fuse.
 _MOST_INLINED_PARTS = 80
@@ -110,8 +112,17 @@ def _operator_formula(operand: Operand) -> Formula | None:
 
 
 def _is_condition(operand: Operand) -> bool:
+    """Whether NumPy would have booleans here: a comparison, a bool array, or a slice of one."""
+    while isinstance(operand, Stage) and operand.source and _only_selects(operand):
+        operand = operand.source
+    if isinstance(operand, Source):
+        return isinstance(operand.data, NamedArray) and operand.data.is_boolean
     formula = _operator_formula(operand)
     return formula.is_condition if formula else isinstance(operand, bool)
+
+
+def _only_selects(stage: Stage) -> bool:
+    return stage.name in _SELECTING_STAGES or stage.arguments.get("filter") == "nearest"
 
 
 def _parts_of(operand: Operand) -> Sequence[str | Node]:

@@ -16,8 +16,9 @@ from . import _formulas, _slicing
 from ._arrays import NamedArray, filled_with_nodata, sample_type
 from ._engine import current_engine
 from ._errors import Error, JobError, whole_number
-from ._masks import tile_cover
+from ._masks import is_inside, tile_cover
 from ._nodes import (
+    JobText,
     Node,
     Source,
     StackAxis,
@@ -66,7 +67,6 @@ class Image(Stages):
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._descriptions: dict[str | None, dict[str, Any]] = {}
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -104,7 +104,9 @@ class Image(Stages):
         **keys
             The output keys that choose values: `type`, `clip` and `nodata`.
         """
-        engine, graph, output = current_engine(), job_text(self._node), plain_keys(keys)
+        engine, graph, output = current_engine(), self._graph, plain_keys(keys)
+        for key in output.keys() - {"type", "clip", "nodata"}:
+            raise JobError(f"an array takes only the keys type, clip and nodata, not {key}")
         description = describe(engine, graph, output)
         shape, dtype = self._shape_of(description), description["type"]
         if out is None:
@@ -139,7 +141,7 @@ class Image(Stages):
             Any key of a job's output, such as `layout="cog"` or `quality=85`.
         """
         output = {"path": str(absolute_path("path", path)), **plain_keys(keys)}
-        call = Call.of(current_engine(), job_text(self._node), output)
+        call = Call.of(current_engine(), self._graph, output)
         if resume:
             call.job.resume()
         return call.run().report()
@@ -149,7 +151,7 @@ class Image(Stages):
 
         Without `path`, the command needs `-o`. An array becomes an input that needs `-i`.
         """
-        graph = job_text(self._node)
+        graph = self._graph
         if graph.functions:
             raise JobError("a job file cannot hold the function of map_tiles")
         output = {} if path is None else {"path": str(absolute_path("path", path))}
@@ -200,14 +202,14 @@ class Image(Stages):
         """
         if not callable(function):
             raise JobError(f"function must be callable, not a {type(function).__name__}")
-        own = self._description()
+        dtype = np.uint8 if dtype in (bool, np.bool_, "bool") else dtype
         checked = TileFunction(
             function,
             whole_number("tile", tile, 1),
             whole_number("halo", halo, 0),
             None if batch is None else whole_number("batch", batch, 1),
-            own["bands"] if bands is None else whole_number("bands", bands, 1),
-            np.dtype(sample_type("dtype", own["type"] if dtype is None else dtype).name),
+            None if bands is None else whole_number("bands", bands, 1),
+            None if dtype is None else np.dtype(sample_type("dtype", dtype).name),
             bool(labels),
         )
         result = Image(Stage("map_tiles", self._node, {}, checked))
@@ -239,9 +241,18 @@ class Image(Stages):
         if mask is not None:
             masking = _image_argument("mask", mask)
             mask_size = masking._plane_size("mask")
-            cover = tile_cover(masking.tiles(_MASK_BLOCK_PX), mask_size, size, tile)
+            # The engine would warn that masked pixels become 0, but that is wanted here.
+            blocks = Call.of(current_engine(), masking._graph, {}, warns=False).tiles(
+                _MASK_BLOCK_PX, b""
+            )
+            fields = masking.metadata
+            inside = ((x, y, is_inside(block, fields)) for x, y, block in blocks)
+            cover = tile_cover(inside, mask_size, size, tile)
             wanted = ((cover > 0) & (cover >= min_cover)).tobytes()
-        return Call.of(current_engine(), job_text(self._node), {}).tiles(tile, wanted)
+        return Call.of(current_engine(), self._graph, {}).tiles(tile, wanted)
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
     def __getitem__(self, key: Any) -> Any:
         """Slices as NumPy does, and lazily. An integer for y or x gives an array at once."""
@@ -326,15 +337,14 @@ class Image(Stages):
     ) -> Image:
         return apply_stage(stage, self, arguments, images)
 
-    def _description(self) -> dict[str, Any]:
-        """An engine's precision decides the type of a formula's result."""
-        engine = current_engine()
-        precision = engine._resources.get("precision")
-        if precision not in self._descriptions:
-            self._descriptions[precision] = describe(engine, job_text(self._node), {})
-        return self._descriptions[precision]
-
     @functools.cached_property
+    def _graph(self) -> JobText:
+        return job_text(self._node)
+
+    def _description(self) -> dict[str, Any]:
+        return describe(current_engine(), self._graph, {})
+
+    @property
     def _stack(self) -> tuple[StackAxis, ...]:
         return _slicing.stack_axes(self._node, _stack_of)
 
@@ -421,9 +431,19 @@ def _is_operand(value: object) -> bool:
     return isinstance(value, numbers.Real | list | tuple) or hasattr(value, "shape")
 
 
+def _as_operand(value: Any, images: list[Image]) -> Any:
+    """Makes an array an image, whose axes line up with those of the others as they do in NumPy."""
+    if isinstance(value, Image) or (ndim := np.ndim(value)) < 2:
+        return value
+    if set(np.shape(value)[:-1]) == {1} and any(each.axes.endswith("C") for each in images):
+        return np.ravel(value)
+    axes = max((each.axes for each in images), key=len, default="").replace("I", "Z")[-ndim:]
+    return asarray(value, axes if len(axes) == ndim and "Y" in axes else None)
+
+
 def _combine(operation: str, values: tuple[Any, ...]) -> Image:
-    is_image = [isinstance(value, Image) or np.ndim(value) > 1 for value in values]
-    values = tuple(asarray(v) if flag else v for v, flag in zip(values, is_image, strict=True))
+    given = [value for value in values if isinstance(value, Image)]
+    values = tuple(_as_operand(value, given) for value in values)
     images = [value for value in values if isinstance(value, Image)]
     if not images:
         raise JobError(f"{operation} needs an image among its arguments")

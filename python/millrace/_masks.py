@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+def is_inside(block: NDArray[Any], metadata: Mapping[str, Any]) -> NDArray[np.bool_]:
+    """Where some band of a mask is neither 0 nor missing, and its alpha is not 0."""
+    counts = ((block != 0) & (block == block)).reshape(*block.shape[:2], -1)
+    if metadata["nodata"] is not None:
+        counts &= (block != metadata["nodata"]).reshape(counts.shape)
+    if metadata["alpha"]:
+        alpha = metadata["alpha"]["band"]
+        counts = np.delete(counts, alpha, axis=2) & (block[..., [alpha]] != 0)
+    return np.asarray(counts.any(axis=2))
 
 
 def tile_cover(
@@ -15,15 +26,14 @@ def tile_cover(
     image_size: tuple[int, int],
     tile: int,
 ) -> NDArray[np.float64]:
-    """The fraction of each tile's area in which the mask is neither 0 nor NaN.
+    """The fraction of each tile's area in which the mask is true.
 
     `blocks` are the mask's pixels, each with its x and y. Both sizes are a height and a width, and
     the mask spans the whole image.
     """
     rows, columns = (_Axis(*sides, tile) for sides in zip(mask_size, image_size, strict=True))
     covered = np.zeros((len(rows.tile_edges) - 1, len(columns.tile_edges) - 1))
-    for x, y, block in blocks:
-        inside = ((block != 0) & (block == block)).reshape(*block.shape[:2], -1).any(axis=2)
+    for x, y, inside in blocks:
         down, in_rows = rows.sums(inside, y)
         across, in_tiles = columns.sums(in_rows.T, x)
         covered[down, across] += in_tiles.T

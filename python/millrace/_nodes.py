@@ -85,8 +85,8 @@ class TileFunction:
     tile: int
     halo: int
     batch: int | None
-    bands: int
-    dtype: np.dtype[Any]
+    bands: int | None
+    dtype: np.dtype[Any] | None
     labels: bool
 
 
@@ -179,7 +179,7 @@ class JobText:
     """A job file without its output, and what only Python can supply, by the job's names."""
 
     text: str = ""
-    reads_files: bool = False
+    files: list[Path] = field(default_factory=list)
     arrays: dict[str, NamedArray] = field(default_factory=dict)
     functions: dict[str, TileFunction] = field(default_factory=dict)
 
@@ -219,7 +219,7 @@ def job_text(root: Node) -> JobText:
         keys = dict(source.keys)
         if isinstance(source.data, Path):
             keys = {"path": str(source.data), **keys}
-            job.reads_files = True
+            job.files.append(source.data)
         else:
             job.arrays[names[source]] = source.data
         job.text += f"  {names[source]}: {_yaml(keys)}\n"

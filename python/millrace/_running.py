@@ -15,6 +15,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,8 @@ _MOST_READERS = 8
 _MOST_LISTED_FAILURES = 10
 _MOST_KEPT_DESCRIPTIONS = 64
 
-# True in code that a run has called, and is waiting for.
-_is_in_callback = contextvars.ContextVar("is_in_callback", default=False)
+# In code that a run has called and is waiting for, that run's depth.
+_callers_depth = contextvars.ContextVar("callers_depth", default=-1)
 _descriptions: dict[tuple[Any, ...], dict[str, Any]] = {}
 
 
@@ -71,8 +72,10 @@ class Call:
                 self._add_function(name, function)
 
     @classmethod
-    def of(cls, engine: Engine, graph: JobText, output_keys: Mapping[str, Any]) -> Call:
-        return cls(engine, native_job(graph.with_output(output_keys)), graph)
+    def of(
+        cls, engine: Engine, graph: JobText, output_keys: Mapping[str, Any], **options: bool
+    ) -> Call:
+        return cls(engine, native_job(graph.with_output(output_keys)), graph, **options)
 
     def write_to(self, array: NamedArray, offset: tuple[int, int, int] = (0, 0, 0)) -> Call:
         self._output = array
@@ -100,11 +103,8 @@ class Call:
                     pixels = empty_like_request(request.source)
                     if self._requests.read(request, pixels):
                         self._requests.answer(request)
-                        self._engine._paused_runs.add(self._run)
-                        try:
+                        with self._waiting(self._engine._depths_in_loops):
                             yield request.offset[0], request.offset[1], pixels[0]
-                        finally:
-                            self._engine._paused_runs.discard(self._run)
                         process.note_use_of_device()
 
     def _add_input(self, name: str, array: NamedArray) -> None:
@@ -122,8 +122,10 @@ class Call:
             function.tile,
             function.halo,
             function.batch or 1,
-            function.bands,
-            sample_type("dtype", function.dtype),
+            (
+                function.bands,
+                None if function.dtype is None else sample_type("dtype", function.dtype),
+            ),
             function.labels,
             self._requests,
             len(self._functions),
@@ -134,8 +136,8 @@ class Call:
     def _running(self, phase: _native.Phase) -> Iterator[None]:
         """Starts the run, and stops it however the block ends."""
         process.note_use_of_device()
-        if _is_in_callback.get() or self._engine._paused_runs:
-            self.job.nested()
+        self._depth = self._nesting_depth()
+        self.job.nested(self._depth)
         self._start_time = time.monotonic()
         memory = [self._arrays, self._output]
         channels = [self._requests, self._reads]
@@ -157,6 +159,23 @@ class Call:
         self._issue_warnings()
         self._raise_error()
 
+    def _nesting_depth(self) -> int:
+        """One more than the depth of any run that may be waiting for this one."""
+        depths = [_callers_depth.get(), *self._engine._depths_in_loops.copy().values()]
+        # A function may hand its work to other threads. But runs with functions of their own are
+        # more likely to be its peers, which must share its caps.
+        if not self._functions:
+            depths += self._engine._depths_in_functions.copy().values()
+        return max(depths) + 1
+
+    @contextlib.contextmanager
+    def _waiting(self, depths: dict[object, int]) -> Iterator[None]:
+        depths[self] = self._depth
+        try:
+            yield
+        finally:
+            del depths[self]
+
     def _stop(self) -> None:
         if not process.is_unusable:
             self._run.stop()
@@ -173,11 +192,12 @@ class Call:
             return request
         tiles = empty_like_request(request.source)
         if self._requests.read(request, tiles):
-            token = _is_in_callback.set(True)
+            token = _callers_depth.set(self._depth)
             try:
-                results = _results_of(self._functions[request.callback], tiles)
+                with self._waiting(self._engine._depths_in_functions):
+                    results = _results_of(self._functions[request.callback], tiles, request.target)
             finally:
-                _is_in_callback.reset(token)
+                _callers_depth.reset(token)
             self._requests.answer(request, results)
         return None
 
@@ -189,7 +209,7 @@ class Call:
                 threading.Thread(target=context.run, args=[self._serve_reads], daemon=True).start()
 
     def _serve_reads(self) -> None:
-        _is_in_callback.set(True)
+        _callers_depth.set(self._depth)
         try:
             while not self._reads.is_closed:
                 if request := self._reads.take(_POLL_S):
@@ -227,18 +247,32 @@ class Call:
 
 def describe(engine: Engine, graph: JobText, output_keys: Mapping[str, Any]) -> dict[str, Any]:
     """The fields of `millrace info --json` for a job's result. The caller must not change them."""
-    # A loop over arrays asks for the same description again and again. A file may have changed.
-    arrays = [(each.axes, *each.sizes.values(), each.dtype) for each in graph.arrays.values()]
-    key = (graph.with_output(output_keys), engine._resources.get("precision"), *arrays)
+    key = (
+        graph.with_output(output_keys),
+        engine._resources.get("precision"),
+        *((each.axes, *each.sizes.values(), each.dtype) for each in graph.arrays.values()),
+        *(
+            (each.tile, each.halo, each.batch, each.bands, str(each.dtype), each.labels)
+            for each in graph.functions.values()
+        ),
+        *map(_version_of, graph.files),
+    )
     description = _descriptions.get(key)
     if description is None:
-        call = Call.of(engine, graph, output_keys)
-        description = json.loads(engine._native.describe(call.job))
-        if not graph.reads_files and not graph.functions:
-            if len(_descriptions) >= _MOST_KEPT_DESCRIPTIONS:
-                _descriptions.clear()
-            _descriptions[key] = description
+        description = json.loads(engine._native.describe(Call.of(engine, graph, output_keys).job))
+        if len(_descriptions) >= _MOST_KEPT_DESCRIPTIONS:
+            _descriptions.clear()
+        _descriptions[key] = description
     return description
+
+
+def _version_of(file: Path) -> object:
+    """A value that changes whenever the file does."""
+    try:
+        status = file.stat()
+    except OSError:
+        return object()
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 @atexit.register
@@ -249,22 +283,22 @@ def _stop_unfinished() -> None:
         call._stop()
 
 
-def _results_of(function: TileFunction, tiles: NDArray[Any]) -> NDArray[Any]:
+def _results_of(function: TileFunction, tiles: NDArray[Any], wanted: _native.Shape) -> NDArray[Any]:
     """Calls the user's function, and checks what it returns."""
     argument = tiles if function.batch else tiles[0]
     size = tiles.shape[:3] if function.batch else tiles.shape[1:3]
     results = np.asarray(function.apply(argument))
-    if results.shape != (*size, function.bands) and (results.shape, function.bands) != (size, 1):
-        expected = size if function.bands == 1 else (*size, function.bands)
+    if results.shape != (*size, wanted.bands) and (results.shape, wanted.bands) != (size, 1):
+        expected = size if wanted.bands == 1 else (*size, wanted.bands)
         raise JobError(
             f"map_tiles: the function returned the shape {results.shape}, but with "
-            f"bands={function.bands} it must return {expected}, halo included"
+            f"bands={wanted.bands} it must return {expected}, halo included"
         )
-    pixels = converted_exactly(results, function.dtype)
+    pixels = converted_exactly(results, np.dtype(wanted.type.name))
     if pixels is None:
         raise JobError(
             f"map_tiles: the function returned {results.dtype} values that "
-            f"dtype='{function.dtype}' cannot hold; convert them, or give another dtype"
+            f"dtype='{wanted.type.name}' cannot hold; convert them, or give another dtype"
         )
     return pixels
 

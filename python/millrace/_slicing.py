@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ._errors import JobError
 from ._nodes import Node, Source, StackAxis, Stage, in_order, with_sources
 
@@ -42,7 +44,7 @@ def _index_of(item: Any, axis: str, size: int) -> Index:
         if not range(size)[item]:
             raise IndexError(f"the slice takes nothing of the {size} positions along {axis}")
         return range(size)[item]
-    if axis == "C" and isinstance(item, list) and item:
+    if axis == "C" and isinstance(item, list | np.ndarray) and np.ndim(item) == 1 and len(item):
         return [_position_of(each, axis, size) for each in item]
     return _position_of(item, axis, size)
 

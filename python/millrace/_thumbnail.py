@@ -12,8 +12,8 @@ import numpy as np
 from ._engine import current_engine
 from ._errors import Error
 from ._image import Image, asarray
-from ._nodes import Source, job_text
-from ._running import Call, native_job
+from ._nodes import Source
+from ._running import Call
 
 _SIDE_PX = 512
 # Showing an image must not start hours of work. This leaves time for a first compile.
@@ -67,6 +67,4 @@ def _stretched(small: Image) -> Image:
 
 
 def _quiet_call(image: Image, output: dict[str, object]) -> Call:
-    graph = job_text(image._node)
-    job = native_job(graph.with_output(output))
-    return Call(current_engine(), job, graph, shows_progress=False, warns=False)
+    return Call.of(current_engine(), image._graph, output, shows_progress=False, warns=False)

@@ -166,7 +166,7 @@ void bind_job(nb::module_& module) {
       .def("resource", &set_key<&Job::resource>)
       .def("resume", [](Job& job) { job.resume(); })
       .def("shard", [](Job& job, int index, int count) { job.shard(index, count); })
-      .def("nested", [](Job& job) { job.nested(); })
+      .def("nested", [](Job& job, int depth) { job.nested(depth); })
       .def("share_statistics", [](Job& job) { job.share_statistics(); })
       .def("input_array",
            [](Job& job, const std::string& name, const OutputArray& array) {
@@ -193,14 +193,16 @@ void bind_job(nb::module_& module) {
                    channel->ask({callback, offset, tile});
                  }});
            })
-      .def("define_stage", [](Job& job, const std::string& name, std::int64_t tile_px,
-                              std::int64_t halo_px, int batch, int bands, SampleType type,
-                              bool gives_labels, const SharedChannel& channel, int callback) {
-        job.define_stage(name, {tile_px, halo_px, batch, bands, type, gives_labels,
-                                [=](const InputArray& tiles, const OutputArray& results) {
-                                  channel->ask({callback, {}, tiles, results});
-                                }});
-      });
+      .def("define_stage",
+           [](Job& job, const std::string& name, std::int64_t tile_px, std::int64_t halo_px,
+              int batch, std::pair<std::optional<int>, std::optional<SampleType>> bands_and_type,
+              bool gives_labels, const SharedChannel& channel, int callback) {
+             job.define_stage(
+                 name, {tile_px, halo_px, batch, bands_and_type.first, bands_and_type.second,
+                        gives_labels, [=](const InputArray& tiles, const OutputArray& results) {
+                          channel->ask({callback, {}, tiles, results});
+                        }});
+           });
 }
 
 void bind_engine(nb::module_& module) {

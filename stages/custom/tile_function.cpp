@@ -88,13 +88,20 @@ NodeId add_tiles(Context& context, const TileFunction& function) {
                      {{.node = input.node, .window = window}}, call);
 }
 
-/// Describes the function's result, except for its node. A result with the input's type and bands
-/// is taken to be the same quantity. Any other keeps only what says where the image lies.
+/// Describes the function's result, except for its node. Unless the function declares a type, bands
+/// or labels, the result is the same quantity as the input.
 Image function_result(const Image& input, const TileFunction& function) {
   const SampleType type = function.type.value_or(input.info.type);
   const int bands = function.bands.value_or(input.info.bands);
-  if (type == input.info.type && bands == input.info.bands && !function.gives_labels) {
-    return input.selected_by(0);
+  if (!function.type && !function.bands && !function.gives_labels) {
+    Image same = input.selected_by(0);
+    // The function may well give class codes, of which none may be lost. A mask then takes over.
+    constexpr double last_class_code = 255;
+    if (const std::optional<double> nodata = input.info.nodata;
+        nodata >= 0 && nodata <= last_class_code) {
+      same.info.nodata.reset();
+    }
+    return same;
   }
   Image result = input.computed_by(0);
   ImageInfo& info = result.info;
@@ -121,20 +128,21 @@ Image build_tile_function(Context& context, const TileFunction& function) {
   }
   const auto call = std::make_shared<const TileCall>(
       TileCall{function, add_tiles(context, function), input.info});
-  result.node = context.add_results(
-      info.size, info.bands,
-      {.type = info.type, .nodata = info.nodata, .alpha_band = alpha_band_of(info), .call = call});
+  result.node = context.add_results(info.size, info.bands, {.type = info.type, .call = call});
   result.may_be_missing = context.type_of(result.node).may_be_missing;
 
   // The function sees a missing pixel as an ordinary number, unless that number is NaN.
-  const bool hides_missing = input.info.masked || !std::isnan(input.info.nodata.value_or(NAN));
-  if (input.may_be_missing && hides_missing) {
+  const auto is_number = [](std::optional<double> nodata) {
+    return !std::isnan(nodata.value_or(NAN));
+  };
+  if (input.may_be_missing && (input.info.masked || is_number(input.info.nodata))) {
     result.node =
-        context.add({{result.node}, {input.node}}, {.file = "tile_function",
-                                                    .function = "keep_missing_pixels",
-                                                    .arguments = {info.bands, input.info.bands},
-                                                    .marks_missing = true,
-                                                    .type = context.type_of(result.node)});
+        context.add({{result.node}, {input.node}},
+                    {.file = "tile_function",
+                     .function = "keep_missing_pixels",
+                     .arguments = {info.bands, input.info.bands, int{is_number(info.nodata)}},
+                     .marks_missing = true,
+                     .type = context.type_of(result.node)});
     allow_missing_samples(result);
   }
   return result;

@@ -29,7 +29,7 @@ Image build_bilateral(Context& context) {
       "bilateral",
       "bilateral",
       {input.info.bands, weighting_band(input.info), static_cast<int>(may_be_non_finite(input)),
-       radius_px, LaunchReals{gaussian}, LaunchReals{exponents}, sharpness},
+       radius_px, gaussian, exponents, sharpness},
       18.0 * side_px * side_px};
   return input.filtered_by(
       context.add({neighbourhood(input.node, radius_px, radius_px, edge_argument(context))}, call));

@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import pickle
 import weakref
 
 import numpy as np
@@ -78,9 +79,9 @@ def test_types_that_the_engine_lacks_are_converted():
         mr.asarray(values << 31).numpy()
 
 
-@pytest.mark.parametrize("values", [[[1, 2, 3]], [[1, 2, 63]], [[1.5, 2, 3]]])
+@pytest.mark.parametrize("values", [[[1, 2, 3]], [[1, 2, 255]], [[1.5, 2, 3]]])
 def test_masked_samples_are_missing(values):
-    """NumPy's default fill value becomes 63 as a byte."""
+    """A byte's fill value is 255, unless a valid sample has that value."""
     sample_type = np.float32 if 1.5 in values[0] else np.uint8
     image = mr.asarray(np.ma.array(values, sample_type, mask=[[0, 1, 0]]))
     assert_same(image + 1, np.float32([[values[0][0] + 1, np.nan, values[0][2] + 1]]))
@@ -215,3 +216,25 @@ def test_a_formula_that_doubles_stays_small():
         image = (image + image) / 2
     assert len(image.to_job()) < 20_000
     assert image.shape == noise().shape
+
+
+def test_conditions_stay_logical_through_arrays_and_slices():
+    samples = noise(bands=1)[..., 0]
+    image, mask = mr.asarray(samples), samples > 99
+    for condition in (mr.asarray(mask), (image > 99) & mask, (image > 99)[::-1][::-1]):
+        assert_same(mr.where(~condition, image, 0), np.float32(np.where(~mask, samples, 0)))
+
+
+def test_an_arrays_axes_line_up_with_the_images():
+    cube = noise(3, 3, 3)
+    assert_same(mr.asarray(cube, "ZYX") - cube // 2, np.float32(cube - cube // 2))
+    least = cube.min(axis=(0, 1), keepdims=True)
+    assert_same(mr.asarray(cube) - least, np.float32(cube - least))
+
+
+def test_a_memmap_is_pickled_as_its_file():
+    samples = np.lib.format.open_memmap("a.npy", "w+", np.uint16, (500, 400))
+    samples[:] = noise(400, 500, 1, "uint16")[..., 0]
+    pickled = pickle.dumps(mr.asarray(samples[300:9:-2, 7:]))
+    assert len(pickled) < 2000
+    assert_same(pickle.loads(pickled), samples[300:9:-2, 7:])

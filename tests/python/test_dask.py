@@ -96,7 +96,7 @@ class KillOnce(distributed.WorkerPlugin):
                     target = str(descriptor.readlink())
                     flags = fcntl.fcntl(int(descriptor.name), fcntl.F_GETFL)
                     if ".parts/" in target and flags & os.O_ACCMODE != os.O_RDONLY:
-                        (self.folder / "killed").mkdir()
+                        (self.folder / "killed").touch(exist_ok=False)
                         os.kill(os.getpid(), signal.SIGKILL)
 
 

@@ -248,3 +248,11 @@ def test_thumbnails():
     small = thumbnail_of(mr.asarray(ramp, "ZYX"))
     assert small.shape == (16, 512)
     assert (small[0, 0], small[0, -1]) == (0, 255)
+
+
+def test_an_image_follows_its_file():
+    image = mr.open(write_tiled("in.tif", noise(10, 10)))
+    assert image.shape == (10, 10, 3)
+    write_tiled("in.tif", noise(20, 20))
+    assert image.shape == (20, 20, 3)
+    assert_same(image[:10, :10], noise(20, 20)[:10, :10])

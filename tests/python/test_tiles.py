@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -282,3 +283,53 @@ def test_tiles_are_read_ahead_but_not_to_the_end():
             assert time.monotonic() < deadline
         patches.close()
     assert len(array.keys) < 100
+
+
+def test_a_class_that_equals_the_inputs_nodata_is_not_lost():
+    samples = noise(bands=1)[..., 0] % 4
+    mr.asarray(samples, nodata=0).map_tiles(lambda tile: tile > 2, 32).save("classes.tif")
+    assert_same(mr.open("classes.tif") + 0, np.float32(np.where(samples == 0, np.nan, samples > 2)))
+
+
+def test_a_filter_keeps_nodata_band_by_band():
+    heights = np.int16(noise() % 4) * 100 - 200
+    result = mr.asarray(heights, nodata=-200).map_tiles(lambda tile: tile + 1, 32)
+    assert result.metadata["nodata"] == -200
+    assert_same(result, np.where(heights == -200, heights, heights + 1))
+
+
+def test_missing_and_clear_pixels_of_a_mask_are_outside():
+    values = np.uint8([[255, 1, 0, 1]])
+    masks = [
+        mr.asarray(values * np.uint8([1, 1, 1, 0]), nodata=255),
+        np.ma.array(values, mask=[[1, 0, 0, 1]]),
+        mr.asarray(np.dstack([values, np.uint8([[0, 255, 255, 0]])]), kind="picture"),
+    ]
+    for mask in masks:
+        assert [x for x, _, _ in mr.asarray(noise(64, 16)).tiles(16, mask=mask)] == [16]
+
+
+def test_a_function_may_hand_a_run_to_another_thread():
+    def function(tile):
+        return pool.submit((mr.asarray(tile) + 1).numpy).result(HANG_S)
+
+    samples = np.ones((4000, 2000), np.uint8)
+    with capped(16), ThreadPoolExecutor(1) as pool:
+        assert_same(
+            mr.asarray(samples).map_tiles(function, 1000, dtype="f4"), samples + np.float32(1)
+        )
+
+
+def test_runs_inside_a_loop_share_one_allowance():
+    """Each inner run takes most of the caps, so their functions cannot be under way together."""
+    image = mr.asarray(np.ones((2048, 1024), np.uint8))
+    order = []
+
+    def inner(name):
+        image.map_tiles(lambda tile: order.append(name) or time.sleep(0.02) or tile).numpy()
+
+    with capped(2), ThreadPoolExecutor(3) as pool:
+        patches = image.tiles(64)
+        next(patches)
+        list(pool.map(inner, "abc"))
+    assert len(list(itertools.groupby(order))) == 3

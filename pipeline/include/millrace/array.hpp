@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+// NOLINTBEGIN(readability-redundant-member-init): a caller may then omit a member with no warning.
 namespace millrace {
 
 /// The type of one sample.
@@ -63,3 +64,4 @@ struct ArrayOffset {
 };
 
 }  // namespace millrace
+// NOLINTEND(readability-redundant-member-init)

@@ -81,9 +81,9 @@ class MILLRACE_API Job {
   /// suits runs that compute regions of one result. The inputs and stages must not change.
   Job& share_statistics();
 
-  /// Marks a job that another run on the same engine waits for, as when a TileFunction runs it. The
-  /// job then has the engine's caps to itself, since waiting for that run's memory would never end.
-  Job& nested(bool is_nested = true);
+  /// Marks a job that another run on the same engine waits for, as when a TileFunction runs it. It
+  /// could wait forever for that run's memory, so the caps apply to the runs of each depth apart.
+  Job& nested(int depth = 1);
 
   /// Makes the checks that need no image, and throws Error if one fails.
   void check() const;

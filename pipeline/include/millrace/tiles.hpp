@@ -11,6 +11,7 @@
 // calls them on its own threads. The arrays that they get are valid only during the call, always
 // have strides, and have no gaps within a row. An Error that one of them throws becomes the run's
 // error.
+// NOLINTBEGIN(readability-redundant-member-init): a caller may then omit a member with no warning.
 namespace millrace {
 
 /// An input whose blocks the caller supplies on demand.
@@ -48,3 +49,4 @@ struct OutputTiles {
 };
 
 }  // namespace millrace
+// NOLINTEND(readability-redundant-member-init)
