@@ -319,7 +319,9 @@ void Footprint::allocate_io(Schedule& schedule, const Bounds& chunk, const Bound
     const std::int64_t most_workers =
         is_serial ? 1 : std::min(all_blocks, store.layout.useful_workers);
     IoAllocation& io = schedule.stores[id];
-    io.workers = static_cast<int>(std::clamp<std::int64_t>(workers, 1, most_workers));
+    // A caller's function would idle between its calls if only one writer prepared them.
+    const int wanted_workers = store.call ? 2 * workers : workers;
+    io.workers = static_cast<int>(std::clamp<std::int64_t>(wanted_workers, 1, most_workers));
     io.blocks = 0;
     io.is_scattered = use.is_scattered;
     if (pass_.writes_to(id) ? !is_whole_blocks(chunk.chunk, id) : !store.layout.is_in_place) {

@@ -165,7 +165,7 @@ class Image(Stages):
         chunks
             The size of the chunks along y and x, in any form that Dask takes.
         """
-        from ._dask import dask_array
+        from ._dask_array import dask_array
 
         return dask_array(self, chunks)
 

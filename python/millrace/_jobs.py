@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import _native
+from ._cluster import run_in_shards
 from ._engine import current_engine
 from ._errors import JobError
 from ._nodes import StrPath, absolute_path, plain_value
@@ -88,9 +89,7 @@ def run(
         resume,
     )
     if client is not None:
-        from ._dask import run_in_shards
-
-        return run_in_shards(request, client, shards)
+        return run_in_shards(request.native, client, shards)
     if shards is not None:
         raise JobError("shards needs a client, whose workers run them")
     return Call(current_engine(), request.native()).run().report()

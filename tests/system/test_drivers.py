@@ -150,7 +150,7 @@ def test_an_upload_waits_for_no_other_jobs_compile_and_cancelling_ends_it(server
 def test_a_driver_that_only_the_environment_names_is_found_once(millrace, vendors, is_registered):
     if is_registered:
         shutil.copy(POCL, vendors)
-    millrace.environment["OCL_ICD_FILENAMES"] = f"libmissing.so:{POCL.read_text().strip()}"
+    millrace.environment["OCL_ICD_FILENAMES"] = f"libmissing.so:{Path(POCL).read_text().strip()}"
     assert millrace.succeed("devices").count("(cpu") == 1
     millrace.run("-i", "in.tif", "-s", "flip", "-o", "out.tif")
     np.testing.assert_array_equal(millrace.read().samples, SAMPLES[:, ::-1])

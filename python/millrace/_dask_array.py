@@ -1,4 +1,4 @@
-"""Lazy images as Dask arrays, and jobs on a Dask cluster."""
+"""Lazy images as Dask arrays."""
 
 from __future__ import annotations
 
@@ -8,20 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
 from ._engine import Engine, current_engine
-from ._errors import JobError, warn, whole_number
+from ._errors import JobError
 from ._running import Call, native_job
 
 if TYPE_CHECKING:
     import dask.array
-    import distributed
 
     from ._image import Image
-    from ._jobs import JobRequest
 
 _CHUNK_PX = 2048
-_BAND_OF_ROWS_BYTES = 128 * 2**20
+_STRIP_BYTES = 128 * 2**20
 
 
 class _Regions:
@@ -60,7 +57,7 @@ def dask_array(image: Image, chunks: Any) -> dask.array.Array:
     size = (description["height"], description["width"])
     if chunks is None and description["sequential"]:
         # Each chunk decodes such a file from its top, so the chunks are few and full-width.
-        chunks = (max(_BAND_OF_ROWS_BYTES * size[0] // description["decoded_bytes"], 1), -1)
+        chunks = (max(_STRIP_BYTES * size[0] // description["decoded_bytes"], 1), -1)
     if isinstance(chunks, tuple) and len(chunks) == image.ndim:
         chunks = chunks[len(image._stack) :][:2]
     try:
@@ -82,51 +79,3 @@ def dask_array(image: Image, chunks: Any) -> dask.array.Array:
         dtype=image.dtype,
     )
     return array
-
-
-def _run_step(
-    engine: Engine, request: JobRequest, phase: str, shard: tuple[int, int] | None
-) -> dict[str, Any]:
-    """Runs on a worker. A step may be repeated, so Dask can restart it if the worker dies."""
-    job = request.native()
-    if shard:
-        job.shard(*shard)
-    return Call(engine, job, shows_progress=False, warns=False).run(_native.Phase[phase]).report()
-
-
-def run_in_shards(
-    request: JobRequest, client: distributed.Client, shards: int | None
-) -> dict[str, Any]:
-    """Measures, runs and merges. The report is the merge's, with those of the runs as `shards`."""
-    if not hasattr(client, "submit"):
-        raise JobError(f"client must be a distributed.Client, not a {type(client).__name__}")
-    engine = current_engine()
-    rounds, most_shards = engine._native.sharding(engine._configure(request.native()))
-    wanted = max(len(client.nthreads()), 1) if shards is None else shards
-    count = min(whole_number("shards", wanted, 1, 10_000), most_shards)
-
-    def on_workers(phase: str, each_shard: list[Any]) -> list[dict[str, Any]]:
-        futures = [
-            client.submit(
-                _run_step, engine, request, phase, shard, key=f"millrace_{phase}-{uuid.uuid4().hex}"
-            )
-            for shard in each_shard
-        ]
-        try:
-            return list(client.gather(futures))
-        finally:
-            # Dask would otherwise repeat a finished step if its worker died later.
-            client.cancel(futures)
-
-    every_shard = [(index, count) for index in range(count)]
-    for _ in range(rounds):
-        on_workers("measure", every_shard)
-    reports = on_workers("run", every_shard)
-    [merged] = on_workers("merge", [None])
-    merged["shards"] = reports
-    merged["warnings"] = list(
-        dict.fromkeys(message for each in [*reports, merged] for message in each["warnings"])
-    )
-    for message in merged["warnings"]:
-        warn(message)
-    return merged
