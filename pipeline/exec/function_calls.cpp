@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "formats/direct_writer.hpp"
 #include "formats/raw_blocks.hpp"
 
 namespace millrace::exec {
@@ -29,7 +30,12 @@ class FunctionCalls final : public formats::BlockSink, public formats::BlockSour
         is_ready_(tiles.done) {}
 
   std::unique_ptr<formats::BlockWriter> writer(Layer /*layer*/) override {
-    return std::make_unique<Writer>(*this);
+    return std::make_unique<formats::DirectWriter>(
+        [this](std::int64_t index, const PixelView& pixels) {
+          if (const std::optional<Batch> full = add_to_batch(index, pixels)) {
+            run(*full);
+          }
+        });
   }
 
   const formats::Header& header() const override { return spool_.source->header(); }
@@ -40,26 +46,6 @@ class FunctionCalls final : public formats::BlockSink, public formats::BlockSour
   }
 
  private:
-  class Writer final : public formats::BlockWriter {
-   public:
-    explicit Writer(FunctionCalls& calls) : calls_(calls) {}
-
-    void encode(std::int64_t index, const PixelView& pixels) override {
-      index_ = index;
-      pixels_ = pixels;
-    }
-    void write() override {
-      if (const std::optional<Batch> full = calls_.add_to_batch(index_, pixels_)) {
-        calls_.run(*full);
-      }
-    }
-
-   private:
-    FunctionCalls& calls_;
-    std::int64_t index_ = 0;
-    PixelView pixels_;
-  };
-
   /// Tiles of one shape, one after another. The writers' leases count this memory.
   class Tiles {
    public:

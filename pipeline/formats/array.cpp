@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/units.hpp"
+#include "formats/direct_writer.hpp"
 
 namespace millrace::formats {
 namespace {
@@ -252,24 +253,14 @@ class CallersWriter final : public DatasetWriter {
   explicit CallersWriter(Take take) : take_(std::move(take)) {}
 
   std::unique_ptr<BlockWriter> writer(Layer /*layer*/) override {
-    return std::make_unique<Writer>(*this);
+    return std::make_unique<DirectWriter>(
+        [this](std::int64_t /*index*/, const PixelView& pixels) { take_(pixels, plane_); });
   }
   void next_plane(const ImageInfo& /*info*/) override { ++plane_; }
   void finish(const Copying& /*copying*/) override {}
   void publish() override {}
 
  private:
-  class Writer final : public BlockWriter {
-   public:
-    explicit Writer(const CallersWriter& sink) : sink_(sink) {}
-    void encode(std::int64_t /*index*/, const PixelView& pixels) override { pixels_ = pixels; }
-    void write() override { sink_.take_(pixels_, sink_.plane_); }
-
-   private:
-    const CallersWriter& sink_;
-    PixelView pixels_;
-  };
-
   Take take_;
   std::int64_t plane_ = 0;
 };
@@ -333,7 +324,7 @@ class TilesDriver final : public Driver {
 
   std::unique_ptr<DatasetWriter> create(const storage::Location& output, const Stack& stack,
                                         const OutputFormat& /*format*/) const override {
-    if (stack.groups.size() > 1 && std::ranges::any_of(stack.groups, [&](const PlaneGroup& group) {
+    if (std::ranges::any_of(stack.groups, [&](const PlaneGroup& group) {
           const ImageInfo& first = stack.groups.front().info;
           return group.info.bands != first.bands || group.info.type != first.type;
         })) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <climits>
 #include <utility>
+#include "formats/direct_writer.hpp"
 #include "storage/mapped_write.hpp"
 #include "storage/temporary.hpp"
 
@@ -116,28 +117,14 @@ struct SpoolFile {
   RawBlocks blocks;
 };
 
-class SpoolWriter final : public BlockWriter {
- public:
-  explicit SpoolWriter(const SpoolFile& spool) : spool_(spool) {}
-
-  void encode(std::int64_t index, const PixelView& pixels) override {
-    index_ = index;
-    pixels_ = pixels;
-  }
-  void write() override { spool_.blocks.write(index_, pixels_); }
-
- private:
-  const SpoolFile& spool_;
-  std::int64_t index_ = 0;
-  PixelView pixels_;
-};
-
 class SpoolSink final : public BlockSink {
  public:
   explicit SpoolSink(std::shared_ptr<const SpoolFile> spool) : spool_(std::move(spool)) {}
 
   std::unique_ptr<BlockWriter> writer(Layer /*layer*/) override {
-    return std::make_unique<SpoolWriter>(*spool_);
+    return std::make_unique<DirectWriter>([this](std::int64_t index, const PixelView& pixels) {
+      spool_->blocks.write(index, pixels);
+    });
   }
 
  private:

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "formats/direct_writer.hpp"
 #include "formats/parts.hpp"
 #include "formats/raw_blocks.hpp"
 #include "formats/tiff/block_writers.hpp"
@@ -162,7 +163,8 @@ class TiffSink final : public DatasetWriter {
 
   std::unique_ptr<BlockWriter> writer(Layer layer) override {
     if (raw_blocks_) {
-      return std::make_unique<RawWriter>(*this);
+      return std::make_unique<DirectWriter>(
+          [this](std::int64_t index, const PixelView& pixels) { write_raw(index, pixels); });
     }
     std::vector<SegmentTable*> by_channel;
     for (SegmentTable& table : tables_) {
@@ -225,27 +227,12 @@ class TiffSink final : public DatasetWriter {
 
  private:
   /// Writes uncompressed pixels straight from the caller's buffer to their fixed offsets.
-  class RawWriter final : public BlockWriter {
-   public:
-    explicit RawWriter(TiffSink& sink) : sink_(sink) {}
-
-    void encode(std::int64_t index, const PixelView& pixels) override {
-      index_ = index;
-      pixels_ = pixels;
-    }
-
-    void write() override {
-      const Coding& coding = sink_.plan_.pixels;
-      sink_.raw_blocks_->write(index_, pixels_);
-      sink_.record(sink_.tables_.front(), index_, sink_.raw_blocks_->offset(index_),
-                   coding.stored_rows(pixels_.rect) * coding.rows().bytes());
-    }
-
-   private:
-    TiffSink& sink_;
-    std::int64_t index_ = 0;
-    PixelView pixels_;
-  };
+  void write_raw(std::int64_t index, const PixelView& pixels) {
+    const Coding& coding = plan_.pixels;
+    raw_blocks_->write(index, pixels);
+    record(tables_.front(), index, raw_blocks_->offset(index),
+           coding.stored_rows(pixels.rect) * coding.rows().bytes());
+  }
 
   /// A COG's tiles do not come in the order of the file, so they wait in this temporary file.
   struct TileSpool {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "formats/dataset.hpp"
+#include "formats/direct_writer.hpp"
 #include "formats/jpeg/codec.hpp"
 #include "formats/metadata/profiles.hpp"
 #include "formats/png/codec.hpp"
@@ -194,7 +195,8 @@ class SequentialSink final : public DatasetWriter {
         output_(output.create(format.sync)) {}
 
   std::unique_ptr<BlockWriter> writer(Layer /*layer*/) override {
-    return std::make_unique<Writer>(*this);
+    return std::make_unique<DirectWriter>(
+        [this](std::int64_t index, const PixelView& pixels) { append(index, pixels); });
   }
 
   void finish(const Copying& /*copying*/) override {
@@ -205,22 +207,6 @@ class SequentialSink final : public DatasetWriter {
   void publish() override { output_.publish(format_.made); }
 
  private:
-  class Writer final : public BlockWriter {
-   public:
-    explicit Writer(SequentialSink& sink) : sink_(sink) {}
-
-    void encode(std::int64_t index, const PixelView& pixels) override {
-      index_ = index;
-      pixels_ = pixels;
-    }
-    void write() override { sink_.append(index_, pixels_); }
-
-   private:
-    SequentialSink& sink_;
-    std::int64_t index_ = 0;
-    PixelView pixels_;
-  };
-
   void append(std::int64_t index, const PixelView& pixels) {
     ensure(index == next_index_, "a sequential sink is written downwards");
     ensure(pixels.rect == grid_.rect(index) && pixels.pixel_bytes == info_.pixel_bytes(),
