@@ -188,7 +188,7 @@ class JobText:
 
 
 def job_text(root: Node) -> JobText:
-    """Writes the job that computes `root`. It names only the results that are used out of turn."""
+    """Writes the job that computes `root`. It names only results that a stage refers to."""
     nodes = in_order(root)
     sources = [node for node in nodes if isinstance(node, Source)]
     stages = [node for node in nodes if isinstance(node, Stage)]

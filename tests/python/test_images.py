@@ -57,7 +57,7 @@ def test_every_stage_has_a_method_with_its_parameters_and_help(command):
 
 
 def test_every_stages_examples_become_the_same_job(command):
-    """Nothing is run. `plan` shows that the command takes the job as it takes the example."""
+    """No pixel is computed. Asking for the shape makes the engine check the whole job."""
     command.write(Picture(noise()))
     command.write(Picture(noise(bands=1)), "grey.tif")
     images = {"input": mr.open("in.tif"), "grey": mr.open("grey.tif")}

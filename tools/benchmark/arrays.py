@@ -21,7 +21,7 @@ from reference.image import Image, Samples
 HEADING = "case       program         median s    times Millrace's"
 CASES = ("megapixel", "large", "model")
 MEGAPIXEL_RUNS = 100
-"""For each of `--runs`, unless a second is over first."""
+"""The most calls that are timed on a megapixel for each of `--runs`."""
 SLOW_S = 20
 """A peer that takes longer than this is timed only once."""
 MODEL_TILE_PX = 512
@@ -55,7 +55,7 @@ def _scikit_image(samples: Samples) -> Any:
 
 
 def _cupy(samples: Samples) -> Any:
-    """With its copies to and from the device."""
+    """The time includes the copies to and from the device."""
     import cupy
     from cupyx.scipy import ndimage
 
@@ -81,7 +81,7 @@ PROGRAMS: dict[str, Callable[[Samples], Samples]] = {
 
 
 def _timed(work: Callable[[], Samples], runs: int, most_runs: int) -> tuple[list[float], Samples]:
-    """Times at least `runs` calls after a warm-up, and more while they take under a second each."""
+    """Times at least `runs` calls after a warm-up, and more until they total `runs` seconds."""
     start = time.perf_counter()
     result = work()
     if (warm_up_s := time.perf_counter() - start) > SLOW_S:
