@@ -17,7 +17,7 @@ target_link_libraries(millrace_tbb_synchronisation PUBLIC TBB::tbb ${CMAKE_DL_LI
 set(concurrent_programs api exec memory run)
 add_custom_target(concurrent_tests)
 # The programs that have tests tagged [real-files].
-set(real_file_programs deflate formats)
+set(real_file_programs codecs formats)
 
 # millrace_tests(NAME USES target...) makes the program NAME_tests from the folder NAME.
 function(millrace_tests name)
@@ -54,7 +54,7 @@ endfunction()
 millrace_tests(run USES millrace_api millrace_test_pictures ${CMAKE_DL_LIBS})
 millrace_tests(api USES millrace_api millrace_test_pictures)
 millrace_tests(core USES millrace_core)
-millrace_tests(deflate USES millrace_device millrace_test_pictures z)
+millrace_tests(codecs USES millrace_device millrace_test_pictures z)
 millrace_tests(device USES millrace_device)
 millrace_tests(formats USES millrace_test_pictures)
 millrace_tests(exec USES millrace_batch millrace_stages)
@@ -66,4 +66,4 @@ millrace_tests(profile USES millrace_profile)
 add_subdirectory(fuzz)
 
 # These compile many kernels, so they ask PoCL to do that once for each, as the command does.
-set_tests_properties(api run deflate PROPERTIES ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)
+set_tests_properties(api run codecs PROPERTIES ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)

@@ -41,7 +41,7 @@ Json json_of(const Report::Memory& memory) {
 Json json_of(const Report::Busy& busy) {
   return {{"read", busy.read},         {"upload", busy.upload}, {"compute", busy.compute},
           {"download", busy.download}, {"encode", busy.encode}, {"write", busy.write},
-          {"deflate", busy.deflate}};
+          {"deflate", busy.deflate},   {"decode", busy.decode}};
 }
 
 Json json_of(const Report::Overlap& overlap) {
@@ -49,6 +49,14 @@ Json json_of(const Report::Overlap& overlap) {
           {"compute_download", overlap.compute_download},
           {"upload_download", overlap.upload_download},
           {"all_three", overlap.all_three}};
+}
+
+Json names_of(const std::vector<Report::Codec>& codecs) {
+  Json names = Json::array();
+  for (const Report::Codec codec : codecs) {
+    names.push_back(codec == Report::Codec::device ? "device" : "host");
+  }
+  return names;
 }
 
 Json json_of(const Report::Item& item) {
@@ -59,7 +67,9 @@ Json json_of(const Report::Item& item) {
           {"chunk", item.chunk},
           {"chunks", item.chunks},
           {"decoded_ratio", item.decoded_ratio},
-          {"tuned", item.tuned}};
+          {"tuned", item.tuned},
+          {"decoders", names_of(item.decoders)},
+          {"encoders", names_of(item.encoders)}};
 }
 
 template <typename Element>

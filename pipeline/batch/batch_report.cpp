@@ -129,6 +129,7 @@ void BatchReport::add_times(const Report& report, double thread_share) {
   busy.compute += report.busy_s.compute;
   busy.download += report.busy_s.download;
   busy.deflate += report.busy_s.deflate;
+  busy.decode += report.busy_s.decode;
 
   Report::Overlap& overlap = report_.overlap_s;
   overlap.upload_compute += report.overlap_s.upload_compute;

@@ -79,7 +79,7 @@ plan::Plan plan_for_this_machine(plan::BoundJob& bound, const plan::PlaneRange& 
   };
   begin("read headers");
   return plan::make_plan(bound, planes, scope,
-                         {select_devices, device::deflates_correctly, recall_tuning});
+                         {select_devices, device::has_working_codec, recall_tuning});
 }
 
 }  // namespace millrace::batch

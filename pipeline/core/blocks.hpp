@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/codecs.hpp"
 #include "core/geometry.hpp"
 
 namespace millrace {
@@ -57,8 +58,12 @@ struct BlockLayout {
   bool is_in_place = false;
   /// The first read copies the whole image to a temporary file.
   bool is_spooled = false;
-  /// The number of writers for tiles that a device has deflated, or 0 if the sink accepts none.
-  int deflated_writers = 0;
+  /// Set if a device can decode the blocks of a source. Its readers then have locate().
+  std::optional<StreamFormat> streams = std::nullopt;
+  /// The number of writers for tiles that a device has encoded, or 0 if the sink accepts none.
+  int packed_writers = 0;
+  /// Set if those tiles are JPEG rather than deflate.
+  std::optional<JpegSettings> jpeg = std::nullopt;
   /// The largest chunk that may be written to this sink. A sequential sink of tiles must limit
   /// chunks to one row of them.
   std::optional<Size> largest_chunk = std::nullopt;

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "core/codecs.hpp"
+
 namespace millrace {
 
 enum class Compression { deflate, none, zstd, lzw, jpeg, g4 };
@@ -13,10 +15,6 @@ enum class Compression { deflate, none, zstd, lzw, jpeg, g4 };
 enum class Layout { plain, pyramid, cog, ome };
 
 enum class LevelsFilter { mean, nearest, mode };
-
-/// Where deflate runs. `automatic` uses a GPU, except for tiles that the host compresses much
-/// better.
-enum class Encoder { automatic, host, device };
 
 /// One raster of an output's plane: a pyramid level or its mask. The default is the full-size
 /// image.
@@ -37,7 +35,7 @@ struct OutputFormat {
   Layout layout = Layout::plain;
   std::optional<LevelsFilter> levels_filter;
   std::optional<bool> predictor;
-  Encoder encoder = Encoder::automatic;
+  CodecChoice encoder = CodecChoice::automatic;
   bool sync = true;
 
   // The engine sets the remaining members. They are not keys of a job.

@@ -7,7 +7,7 @@
 namespace millrace {
 namespace {
 
-/// The layout must match `Entry` in kernels/deflate/deflate_place.cl.
+/// The layout must match `Entry` in kernels/codecs/packed_tiles.cl.
 struct IndexEntry {
   std::uint32_t offset;
   std::uint32_t bytes;

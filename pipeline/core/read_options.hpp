@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/codecs.hpp"
 #include "core/image_info.hpp"
 #include "core/units.hpp"
 
@@ -18,6 +19,7 @@ struct ReadOptions {
   std::optional<ImageKind> kind;  ///< Overrides the kind that the file implies.
   /// Whether a palette gives its colours rather than its indices. If empty, the kind decides.
   std::optional<bool> expand_palette;
+  CodecChoice decoder = CodecChoice::automatic;
   /// Where a large image is spooled while it is reoriented. Empty for the system's temporary
   /// folder.
   std::filesystem::path spool_folder;

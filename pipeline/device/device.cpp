@@ -4,8 +4,8 @@
 #include <chrono>
 #include <future>
 #include <list>
+#include <map>
 #include <mutex>
-#include <optional>
 #include <utility>
 
 #include "core/error.hpp"
@@ -74,22 +74,30 @@ struct Device::State {
     });
   }
 
-  BuiltProgram program_for(const codegen::Code::Program& source, const std::stop_token& stop) {
-    constexpr std::chrono::milliseconds stop_check_interval{20};
-    Build& build = join_build(source);
-    std::optional<BuiltProgram> built;
-    try {
-      while (build.result.wait_for(stop_check_interval) != std::future_status::ready) {
+  /// Waits for a build, as one of its waiters, and leaves it when destroyed.
+  class Waiter {
+   public:
+    Waiter(State& state, const codegen::Code::Program& source)
+        : state_(state), build_(state.join_build(source)) {}
+    Waiter(const Waiter&) = delete;
+    Waiter& operator=(const Waiter&) = delete;
+    ~Waiter() { state_.leave_build(build_, has_program_); }
+
+    const BuiltProgram& wait(const std::stop_token& stop) {
+      constexpr std::chrono::milliseconds stop_check_interval{20};
+      while (build_.result.wait_for(stop_check_interval) != std::future_status::ready) {
         fail_if_cancelled(stop);
       }
-      built = build.result.get();
-    } catch (...) {
-      leave_build(build, false);
-      throw;
+      const BuiltProgram& built = build_.result.get();
+      has_program_ = true;
+      return built;
     }
-    leave_build(build, true);
-    return *built;
-  }
+
+   private:
+    State& state_;
+    Build& build_;
+    bool has_program_ = false;
+  };
 };
 
 std::string build_binary(const Info& info, const codegen::Code::Program& source) {
@@ -106,23 +114,43 @@ Device::~Device() = default;
 
 std::vector<CompiledKernel> Device::compile(const codegen::Code& code,
                                             const std::stop_token& stop) {
-  if (code.uses_float64 && !context().info.has_float64) {
+  return compile_all({code}, stop).front();
+}
+
+std::vector<std::vector<CompiledKernel>> Device::compile_all(
+    const std::vector<codegen::Code>& codes, const std::stop_token& stop) {
+  if (std::ranges::any_of(codes, &codegen::Code::uses_float64) && !context().info.has_float64) {
     fail(ErrorKind::device,
          "{} has no float64 arithmetic, which this job's files need; choose another device, as "
          "with --device cpu",
          context().info.name);
   }
-  std::vector<CompiledKernel> kernels;
+  // PoCL builds one program at a time whatever it is asked, and Oclgrind crashes on two.
+  const bool builds_side_by_side = context().info.type == "gpu" && !context().info.unified_memory;
+  std::map<const codegen::Code::Program*, State::Waiter> waiters;
+  const auto start = [&](const codegen::Code::Program& source) -> State::Waiter& {
+    return waiters.try_emplace(&source, *state_, source).first->second;
+  };
+  if (builds_side_by_side) {
+    for (const codegen::Code& code : codes) {
+      std::ranges::for_each(code.programs, start);
+    }
+  }
+
+  std::vector<std::vector<CompiledKernel>> all;
   translate_errors([&] {
-    for (const codegen::Code::Entry& entry : code.kernels) {
-      const BuiltProgram built = state_->program_for(code.programs[entry.program], stop);
-      trace::Kernel properties{
-          .name = entry.name, .stages = entry.stages, .constant_bytes = entry.constant_bytes};
-      read_build_log(built.log, properties);
-      kernels.push_back({built.program, properties});
+    for (const codegen::Code& code : codes) {
+      std::vector<CompiledKernel>& kernels = all.emplace_back();
+      for (const codegen::Code::Entry& entry : code.kernels) {
+        const BuiltProgram& built = start(code.programs[entry.program]).wait(stop);
+        trace::Kernel properties{
+            .name = entry.name, .stages = entry.stages, .constant_bytes = entry.constant_bytes};
+        read_build_log(built.log, properties);
+        kernels.push_back({built.program, properties});
+      }
     }
   });
-  return kernels;
+  return all;
 }
 
 bool Device::is_responsive() const {

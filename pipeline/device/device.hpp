@@ -43,6 +43,9 @@ class Device {
   /// cannot run the code. A driver's compiler cannot be interrupted, so `stop` only ends the wait,
   /// and the build finishes on its own thread.
   std::vector<CompiledKernel> compile(const codegen::Code& code, const std::stop_token& stop = {});
+  /// Works like compile() on each of `codes`. A GPU's programs are all built side by side.
+  std::vector<std::vector<CompiledKernel>> compile_all(const std::vector<codegen::Code>& codes,
+                                                       const std::stop_token& stop = {});
 
   /// Whether the device still executes commands. Some drivers fail them all after a kernel's fault.
   bool is_responsive() const;

@@ -42,19 +42,33 @@ Launcher::Launcher(Allocator& allocator, const PassKernels& compiled,
                           limits.max_launch_ms);
     }
   }
-  for (std::size_t index = 0; index < schedule.deflated.size(); ++index) {
-    const plan::DeflatedWrite& write = schedule.deflated[index];
+  for (std::size_t index = 0; index < schedule.encoded.size(); ++index) {
+    const plan::EncodedWrite& write = schedule.encoded[index];
     const Size largest_chunk = halved(schedule.walk.chunks.block, write.halvings);
-    deflated_.emplace(
+    encoded_.emplace(
         write.write,
-        DeflatedOutput{
-            write.halvings, allocator.on_device(write.samples_bytes, "deflate"),
-            Deflater(allocator, compiled.deflate[index], write.format, largest_chunk, recorder)});
+        EncodedOutput{write.halvings, allocator.on_device(write.samples_bytes, "encoder"),
+                      TileEncoder(allocator, compiled.encoders[index], write.format, largest_chunk,
+                                  recorder)});
+  }
+  for (std::size_t index = 0; index < schedule.decoded.size(); ++index) {
+    const plan::DecodedRead& read = schedule.decoded[index];
+    decoded_[read.upload] = {
+        allocator.on_device(read.samples_bytes, "decoder"),
+        std::make_unique<BlockDecoder>(allocator, compiled.decoders[index], read, recorder)};
   }
 }
 
 void Launcher::enqueue(ChunkWork& work, const Slot& slot, std::vector<cl::Event> after) {
   // The queue is in order, so only the first command needs to wait for `after`.
+  if (!decoded_.empty() && !after.empty()) {
+    queue_.enqueueBarrierWithWaitList(&after);
+    after.clear();
+  }
+  for (const auto& [upload, pixels] : work.commands.gatherings) {
+    const DecodedInput& input = decoded_.at(upload);
+    work.events.push_back(input.decoder->gather(pixels, slot.uploads[upload], input.samples));
+  }
   for (const plan::Launch& each : work.commands.launches) {
     launch(each, slot, std::exchange(after, {}), work.events);
   }
@@ -62,19 +76,19 @@ void Launcher::enqueue(ChunkWork& work, const Slot& slot, std::vector<cl::Event>
     work.events.push_back({{.lane = Lane::compute, .name = "copy", .bytes = each.part.area()},
                            copy(each, slot, std::exchange(after, {}))});
   }
-  for (auto& [download, output] : deflated_) {
+  for (auto& [download, output] : encoded_) {
     const Size chunk = halved(work.size, output.halvings);
-    std::ranges::move(output.deflater.enqueue(output.samples, chunk, slot.downloads[download]),
+    std::ranges::move(output.encoder.enqueue(output.samples, chunk, slot.downloads[download]),
                       std::back_inserter(work.events));
   }
 }
 
-void Launcher::download_deflated(const cl::CommandQueue& queue, ChunkWork& work, const Slot& from,
-                                 const Slot& to) const {
-  for (const auto& [download, output] : deflated_) {
+void Launcher::download_packed(const cl::CommandQueue& queue, ChunkWork& work, const Slot& from,
+                               const Slot& to) const {
+  for (const auto& [download, output] : encoded_) {
     std::ranges::move(
-        output.deflater.download(queue, halved(work.size, output.halvings),
-                                 from.downloads[download], to.downloads[download].mapped),
+        output.encoder.download(queue, halved(work.size, output.halvings), from.downloads[download],
+                                to.downloads[download].mapped),
         std::back_inserter(work.events));
   }
 }
@@ -120,7 +134,7 @@ void Launcher::launch(const plan::Launch& launch, const Slot& slot,
 cl::Event Launcher::copy(const plan::Copy& copy, const Slot& slot,
                          const std::vector<cl::Event>& after) {
   cl::Event event;
-  queue_.enqueueCopyBufferRect(slot.uploads[copy.upload].memory,
+  queue_.enqueueCopyBufferRect(buffer({plan::BufferId::Kind::upload, copy.upload}, slot).memory,
                                buffer({plan::BufferId::Kind::download, copy.download}, slot).memory,
                                triple(copy.part.x, copy.part.y, 0), triple(0, 0, 0),
                                triple(copy.part.width, copy.part.height, 1),
@@ -133,10 +147,11 @@ const Buffer& Launcher::buffer(plan::BufferId id, const Slot& slot) const {
     return intermediates_[id.index];
   }
   if (id.kind == plan::BufferId::Kind::upload) {
-    return slot.uploads[id.index];
+    const auto input = decoded_.find(id.index);
+    return input == decoded_.end() ? slot.uploads[id.index] : input->second.samples;
   }
-  const auto output = deflated_.find(id.index);
-  return output == deflated_.end() ? slot.downloads[id.index] : output->second.samples;
+  const auto output = encoded_.find(id.index);
+  return output == encoded_.end() ? slot.downloads[id.index] : output->second.samples;
 }
 
 }  // namespace millrace::device

@@ -37,6 +37,16 @@ double await_seconds(const cl::Event& event);
 /// The devices of all platforms, in the order of list_devices().
 std::vector<cl::Device> all_devices();
 
+/// An in-order queue whose destructor waits for its commands.
+struct DrainedQueue {
+  explicit DrainedQueue(cl::CommandQueue commands) : queue(std::move(commands)) {}
+  DrainedQueue(const DrainedQueue&) = delete;
+  DrainedQueue& operator=(const DrainedQueue&) = delete;
+  ~DrainedQueue() { clFinish(queue()); }
+
+  cl::CommandQueue queue;
+};
+
 /// The event of an enqueued command, with the label that its span gets in the trace.
 struct TracedEvent {
   trace::Activity activity;

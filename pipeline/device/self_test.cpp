@@ -1,25 +1,22 @@
 #include "device/self_test.hpp"
 
-#include <libdeflate.h>
-
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <iterator>
 #include <map>
-#include <memory>
 #include <mutex>
-#include <new>
-#include <random>
 #include <span>
 
 #include "core/error.hpp"
-#include "device/deflater.hpp"
+#include "device/codecs/codec_tests.hpp"
 #include "device/device.hpp"
 #include "device/discovery.hpp"
+#include "device/opencl.hpp"
 #include "kernels/embedded.hpp"
 #include "plan/codegen/code.hpp"
-#include "plan/deflation.hpp"
 #include "storage/cache_folder.hpp"
 
 namespace millrace::device {
@@ -73,69 +70,9 @@ bool passes_arithmetic(Device& device) {
   return numbers == expected;
 }
 
-/// Makes a tile as the predictor would leave it, with thirds of small values, noise and long runs.
-std::vector<std::byte> test_differences(const TileFormat& format) {
-  std::minstd_rand random;  // NOLINT(*-msc*): the test must be repeatable.
-  std::vector<std::byte> differences(format.tile_bytes());
-  const std::size_t third = differences.size() / 3;
-  for (std::size_t index = 0; index < differences.size(); ++index) {
-    const bool is_in_run = index > 2 * third && index % 700 > 0;
-    differences[index] =
-        static_cast<std::byte>(is_in_run ? 0 : random() % (index < third ? 9 : 256));
-  }
-  return differences;
-}
-
-bool unpacks_to(std::span<const std::byte> packed, const std::vector<std::byte>& expected) {
-  try {
-    const PackedTile tile = read_index(packed, 1).front();
-    std::vector<std::byte> inflated(expected.size());
-    const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater(
-        libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-    if (!inflater) {
-      throw std::bad_alloc();
-    }
-    return !tile.for_host && tile.offset + tile.bytes <= std::ssize(packed) &&
-           libdeflate_zlib_decompress(inflater.get(), packed.data() + tile.offset, tile.bytes,
-                                      inflated.data(), inflated.size(),
-                                      nullptr) == LIBDEFLATE_SUCCESS &&
-           inflated == expected;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
-bool passes_deflate(Device& device) {
-  const TileFormat format{.tile = {256, 272}};
-  const std::vector<std::byte> differences = test_differences(format);
-  std::vector<std::byte> samples = differences;
-  for (std::int64_t index = 0; index < std::ssize(samples); ++index) {
-    if (index % format.tile.width > 0) {
-      samples[index] = static_cast<std::byte>(std::to_integer<int>(samples[index]) +
-                                              std::to_integer<int>(samples[index - 1]));
-    }
-  }
-
-  constexpr memory::Bytes budget{mib, mib};
-  memory::Governor governor;
-  memory::Ledger ledger;
-  const memory::Grant grant(governor, budget, budget, ledger, {});
-  Allocator allocator(device.context(), device.buffer_pool(), grant);
-  const cl::CommandQueue& queue = allocator.compute_queue();
-  Deflater deflater(allocator, device.compile(codegen::generate_deflate(format, false)), format,
-                    format.tile);
-  std::vector<std::byte> packed(plan::deflate_buffers(format, format.tile).packed_bytes);
-  const std::vector<Buffer> buffers =
-      allocator.on_device({std::ssize(samples), std::ssize(packed)}, "self-test");
-  queue.enqueueWriteBuffer(buffers[0].memory, CL_TRUE, 0, samples.size(), samples.data());
-  deflater.enqueue(buffers[0], format.tile, buffers[1]);
-  queue.enqueueReadBuffer(buffers[1].memory, CL_TRUE, 0, packed.size(), packed.data());
-  return unpacks_to(packed, differences);
-}
-
 /// Runs `test`, unless its result is known. Change `name` whenever the test changes, so that cached
 /// successes of the old test do not count.
-bool passes(const Info& info, std::string_view name, bool (*test)(Device&)) {
+bool passes(const Info& info, std::string_view name, const std::function<bool(Device&)>& test) {
   // A driver is loaded once for the whole process, so its results are kept for the process too.
   static std::mutex mutex;
   static std::map<std::string, bool> results;
@@ -167,8 +104,10 @@ bool computes_correctly(const Info& info) {
   return passes(info, "arithmetic 1", passes_arithmetic);
 }
 
-bool deflates_correctly(const Info& info) {
-  return passes(info, "deflate 1", passes_deflate);
+bool has_working_codec(const Info& info, DeviceCodec codec) {
+  constexpr std::array names{"inflate 1", "lzw 1", "jpeg decoder 1", "deflate 1", "jpeg encoder 1"};
+  return passes(info, names.at(static_cast<std::size_t>(codec)),
+                [codec](Device& device) { return passes_codec_test(device, codec); });
 }
 
 std::string self_test_failure_message(const Info& info) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/codecs.hpp"
 #include "device/discovery.hpp"
 
 // Short tests that detect a driver that silently gives wrong results. A success is cached on disk
@@ -11,8 +12,8 @@
 namespace millrace::device {
 
 bool computes_correctly(const Info& info);
-/// This compiles the deflate kernels, so call it only if the job would deflate on the device.
-bool deflates_correctly(const Info& info);
+/// This compiles the codec's kernels, so call it only if the job would use them.
+bool has_working_codec(const Info& info, DeviceCodec codec);
 
 struct Selection {
   std::vector<Info> devices;  ///< At least one, the best first.

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "device/launcher.hpp"
-#include "plan/codegen/code.hpp"
+#include "plan/codegen/codecs.hpp"
 
 namespace millrace::device {
 
@@ -31,16 +31,6 @@ class TransferStrategy {  // NOLINT(misc-use-internal-linkage): DeviceStream::St
 };
 
 namespace {
-
-/// An in-order queue whose destructor waits for its commands.
-struct DrainedQueue {
-  explicit DrainedQueue(cl::CommandQueue commands) : queue(std::move(commands)) {}
-  DrainedQueue(const DrainedQueue&) = delete;
-  DrainedQueue& operator=(const DrainedQueue&) = delete;
-  ~DrainedQueue() { clFinish(queue()); }
-
-  cl::CommandQueue queue;
-};
 
 /// Leaves out the events that are null.
 std::vector<cl::Event> wait_list(std::vector<cl::Event> events) {
@@ -78,17 +68,17 @@ class CopyingTransfer : public TransferStrategy {
         upload_(transfer_queue(allocator)),
         compute_(allocator.compute_queue()),
         download_(transfer_queue(allocator)),
-        deflated_download_(launcher.deflates() ? transfer_queue(allocator) : download_.queue) {
+        packed_download_(launcher.encodes() ? transfer_queue(allocator) : download_.queue) {
     for (DeviceSlot& slot : slots_) {
       slot.buffers.uploads = allocator.on_device(schedule.buffers.uploads, "device slots");
       slot.buffers.downloads = allocator.on_device(schedule.buffers.downloads, "device slots");
     }
   }
 
-  /// A device slot stays in use until finish() has read its deflated tiles. No event stands for
+  /// A device slot stays in use until finish() has read its packed tiles. No event stands for
   /// that when the next chunk is enqueued, so the next chunk must wait on the host.
   std::size_t max_in_flight() const override {
-    return launcher_.deflates() ? slots_.size() : TransferStrategy::max_in_flight();
+    return launcher_.encodes() ? slots_.size() : TransferStrategy::max_in_flight();
   }
 
   cl::Event enqueue(Slot& host_slot, ChunkWork& work) override {
@@ -110,7 +100,7 @@ class CopyingTransfer : public TransferStrategy {
 
     const auto when_computed = wait_list({slot.computed});
     for (std::size_t index = 0; index < host_slot.downloads.size(); ++index) {
-      if (launcher_.deflates(index)) {
+      if (launcher_.encodes(index)) {
         continue;
       }
       const std::int64_t bytes = work.commands.download_bytes[index];
@@ -126,7 +116,7 @@ class CopyingTransfer : public TransferStrategy {
 
   void finish(Slot& host_slot, ChunkWork& work) override {
     const DeviceSlot& slot = slots_[finished_count_++ % slots_.size()];
-    launcher_.download_deflated(deflated_download_.queue, work, slot.buffers, host_slot);
+    launcher_.download_packed(packed_download_.queue, work, slot.buffers, host_slot);
   }
 
  private:
@@ -149,7 +139,7 @@ class CopyingTransfer : public TransferStrategy {
   DrainedQueue upload_;
   DrainedQueue compute_;
   DrainedQueue download_;
-  DrainedQueue deflated_download_;  ///< Separate, so that it does not wait behind a later chunk.
+  DrainedQueue packed_download_;  ///< Separate, so that it does not wait behind a later chunk.
 };
 
 /// Calls `action` unless `failure` is already set, and stores any exception there.
@@ -168,14 +158,9 @@ PassKernels compile_pass(Device& device, const plan::PlannedPass& planned,
                          const plan::Limits& limits, const std::stop_token& stop,
                          trace::Recorder* recorder) {
   const trace::Scope scope(recorder, {Lane::start, trace::compile_activity});
-  const auto& [pass, program, schedule] = planned;
-  PassKernels kernels{
-      device.compile(codegen::generate(pass, program, schedule.launchings, limits.style), stop)};
-  for (const plan::DeflatedWrite& write : schedule.deflated) {
-    kernels.deflate.push_back(
-        device.compile(codegen::generate_deflate(write.format, write.sift), stop));
-  }
-  return kernels;
+  const auto compiled = device.compile_all(codegen::generate_pass(planned, limits.style), stop);
+  const auto decoders = compiled.begin() + 1 + std::ssize(planned.schedule.encoded);
+  return {compiled.front(), {compiled.begin() + 1, decoders}, {decoders, compiled.end()}};
 }
 
 }  // namespace
@@ -202,7 +187,7 @@ class DeviceStream::State {
     }
   }
 
-  const Launcher& launcher() const { return launcher_; }
+  Launcher& launcher() { return launcher_; }
   Slot& slot(int index) { return slots_[index]; }
 
   void submit(int slot, std::int64_t index, ChunkWork work, Done done) {
@@ -370,6 +355,15 @@ std::byte* DeviceStream::download(int slot, std::size_t index) const {
 void DeviceStream::submit(int slot, std::int64_t chunk, Size size, plan::Commands commands,
                           Done done) {
   state_->submit(slot, chunk, {size, std::move(commands)}, std::move(done));
+}
+
+void DeviceStream::decode(std::size_t upload, formats::BlockReader& reader, BlockBatch& batch) {
+  translate_errors([&] { state_->launcher().decoder(upload).decode(reader, batch); });
+}
+
+void DeviceStream::store_block(std::size_t upload, std::int64_t place,
+                               std::span<const std::byte> pixels) {
+  translate_errors([&] { state_->launcher().decoder(upload).store(place, pixels); });
 }
 
 std::vector<std::uint64_t> DeviceStream::read_counters(std::size_t kernel) const {

@@ -5,11 +5,14 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <span>
 #include <stop_token>
 #include <vector>
 
+#include "device/codecs/request.hpp"
 #include "device/device.hpp"
 #include "device/timeline.hpp"
+#include "formats/dataset.hpp"
 #include "memory/governor.hpp"
 #include "plan/commands.hpp"
 #include "plan/plan.hpp"
@@ -46,6 +49,14 @@ class DeviceStream {
   /// `done` is called once, on the stream's own thread. After a failure, every later chunk fails in
   /// the same way.
   void submit(int slot, std::int64_t chunk, Size size, plan::Commands commands, Done done);
+
+  // The next two fill the tile cache of one of plan::Schedule::decoded. They wait for the device,
+  // and any thread may call them.
+
+  /// Decodes what it can of a batch, and sets the batch's results.
+  void decode(std::size_t upload, formats::BlockReader& reader, BlockBatch& batch);
+  /// Copies a block that the host has decoded to a place in the cache.
+  void store_block(std::size_t upload, std::int64_t place, std::span<const std::byte> pixels);
 
   /// Reads the counters of a routine's kernel. Call it once every chunk is done.
   std::vector<std::uint64_t> read_counters(std::size_t kernel) const;

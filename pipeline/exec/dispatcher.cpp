@@ -20,6 +20,7 @@ Dispatcher::Dispatcher(const plan::PlannedPass& planned, const Rect& region,
     : planned_(planned),
       region_(region),
       stores_(stores),
+      devices_(devices),
       context_(context),
       slots_(devices, grant),
       chunk_count_(planned.schedule.walk.chunk_count(region)) {
@@ -27,12 +28,19 @@ Dispatcher::Dispatcher(const plan::PlannedPass& planned, const Rect& region,
     if (planned.pass.writes_to(id)) {
       assemblers_.try_emplace(id, stores[id], allocation, grant, context.stats);
     } else {
-      caches_.try_emplace(id, stores[id], allocation, grant, context.stats);
+      caches_.try_emplace(id, stores[id], allocation, planned.schedule.find_decoded(id), grant,
+                          context.stats);
     }
   }
   for (DevicePass& device : devices) {
     most_waiting_ = 4 * std::int64_t{device.limits.threads} + slots_.slot_count();
     tasks_.emplace_back(Open{&device});
+  }
+  // Batches fill only if the walk may run far enough ahead.
+  for (const plan::DecodedRead& read : planned.schedule.decoded) {
+    const std::int64_t blocks_per_chunk =
+        divide_up(stores[read.store].grid().count(), planned.schedule.walk.chunks.count());
+    most_waiting_ += std::min(most_waiting_at_start, 4 * read.cache_blocks / blocks_per_chunk);
   }
 }
 
@@ -87,15 +95,30 @@ void Dispatcher::complete(const Decode& decode) {
   decode.cache->decoded(decode);
 }
 
-void Dispatcher::complete(const Gather& gather) {
-  for (auto& [id, cache] : caches_) {
-    cache.unpin(std::exchange(gather.slot->chunk.blocks.at(id), {}));
+void Dispatcher::complete(const DecodeBatch& decode) {
+  decode.cache->decoded(decode);
+  if (std::ranges::count(decode.batch.blocks, device::BlockRequest::Result::decoded,
+                         &device::BlockRequest::result) > 0) {
+    context_.item().decoders.at(decode.cache->store().input.value().input) = Report::Codec::device;
   }
+}
+
+void Dispatcher::unpin(Chunk& chunk, bool on_device) {
+  for (auto& [id, cache] : caches_) {
+    if ((cache.on_device() != nullptr) == on_device) {
+      cache.unpin(std::exchange(chunk.blocks.at(id), {}));
+    }
+  }
+}
+
+void Dispatcher::complete(const Gather& gather) {
+  unpin(gather.slot->chunk, false);
   tasks_.emplace_back(Compute{gather.slot});
 }
 
 void Dispatcher::complete(const Compute& compute) {
   Slot& slot = *compute.slot;
+  unpin(slot.chunk, true);
   ++slot.device->state.report.chunks;
   slots_.computed(slot);
   if (planned_.pass.measures()) {
@@ -110,7 +133,7 @@ void Dispatcher::complete(const Compute& compute) {
   for (std::size_t index = 0; index < writes.size(); ++index) {
     TileAssembler& assembler = assemblers_.at(writes[index].store);
     const Rect& chunk = slot.chunk.regions.stores.at(writes[index].store);
-    slot.readers += slot.device->planned.schedule.find_deflated(index) != nullptr
+    slot.readers += slot.device->planned.schedule.find_encoded(index) != nullptr
                         ? assembler.accept_packed(chunk, slot.downloads[index], slot)
                         : assembler.accept(chunk, slot.downloads[index], slot, slot.fragments);
   }
@@ -133,6 +156,10 @@ void Dispatcher::complete(const Encode& encode) {
     return;
   }
   encode.assembler->written(encode);
+  if (encode.block.is_encoded()) {
+    context_.item().encoders.at(encode.assembler->store().output.value().output) =
+        Report::Codec::device;
+  }
   if (encode.block.slot != nullptr) {
     stop_reading(*encode.block.slot);
   }
@@ -225,9 +252,23 @@ void Dispatcher::issue_codec_tasks() {
     }
   }
   for (auto& [id, cache] : caches_) {
+    if (cache.on_device() != nullptr && slots_.is_any_open()) {
+      issue_batches(id, cache);
+    }
     while (const std::optional<Decode> decode = cache.next_decode()) {
       tasks_.emplace_back(*decode);
     }
+  }
+}
+
+void Dispatcher::issue_batches(plan::StoreId id, TileCache& cache) {
+  if (waiting_.empty() && !pinning_) {
+    return;
+  }
+  Chunk& next = waiting_.empty() ? *pinning_ : waiting_.front();
+  const bool is_last = next_ordinal_ == chunk_count_ && !pinning_;
+  while (std::optional<DecodeBatch> batch = cache.next_batch(next.blocks[id], is_last)) {
+    tasks_.emplace_back(std::move(*batch));
   }
 }
 

@@ -34,7 +34,7 @@ struct Scatter {
   Slot* slot = nullptr;
 };
 
-using Task = std::variant<Open, Decode, Gather, Compute, Scatter, Encode>;
+using Task = std::variant<Open, Decode, DecodeBatch, Gather, Compute, Scatter, Encode>;
 
 /// A task that has finished, or the reason why one has failed. A pass starts with an empty outcome.
 struct Outcome {
@@ -59,6 +59,9 @@ class Dispatcher {
   /// cancellation there are none.
   std::vector<Task> dispatch(const Outcome& outcome);
 
+  /// The stream of the one device of a pass that has a cache there.
+  device::DeviceStream& decoding_stream() const { return *devices_.front().stream; }
+
   /// The first failure, or null.
   const std::exception_ptr& failure() const { return failure_; }
 
@@ -71,10 +74,13 @@ class Dispatcher {
  private:
   void complete(const Open& open);
   static void complete(const Decode& decode);
+  void complete(const DecodeBatch& decode);
   void complete(const Gather& gather);
   void complete(const Compute& compute);
   void complete(const Scatter& scatter);
   void complete(const Encode& encode);
+  /// Unpins a chunk's blocks in the caches on the device, or else in those on the host.
+  void unpin(Chunk& chunk, bool on_device);
   void stop_reading(Slot& slot);
 
   /// These two move one chunk forward, and return false if it must wait.
@@ -82,10 +88,12 @@ class Dispatcher {
   bool gather_next_chunk();
   void advance_caches(const Chunk& chunk);
   void issue_codec_tasks();
+  void issue_batches(plan::StoreId id, TileCache& cache);
 
   const plan::PlannedPass& planned_;
   Rect region_;
   std::span<OpenStore> stores_;
+  std::span<DevicePass> devices_;
   RunContext& context_;
   std::map<plan::StoreId, TileCache> caches_;
   std::map<plan::StoreId, TileAssembler> assemblers_;

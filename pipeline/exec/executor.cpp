@@ -144,17 +144,19 @@ bool Executor::is_one_plain_chunk(const std::vector<ReadyPass>& passes) const {
 
 int Executor::threads_for(const std::vector<ReadyPass>& passes) const {
   int most_workers = 1;
-  int waiting_for_functions = 0;
+  int waiting = 0;
   for (const ReadyPass& ready : passes) {
     for (const auto& [id, allocation] : ready.planned.schedule.stores) {
       most_workers = std::max(most_workers, allocation.workers);
-      waiting_for_functions += planned_stores_[id].call ? allocation.workers : 0;
+      waiting += planned_stores_[id].call ? allocation.workers : 0;
+    }
+    for (const plan::DecodedRead& read : ready.planned.schedule.decoded) {
+      waiting += read.batches;
     }
   }
   // Waking a thread that finds no work takes longer than such a chunk does. A thread that waits for
-  // a caller's function leaves its core to another.
-  return (is_one_plain_chunk(passes) ? most_workers : plan_->budgets.limits.threads) +
-         waiting_for_functions;
+  // a caller's function, or for a batch on the device, leaves its core to another.
+  return (is_one_plain_chunk(passes) ? most_workers : plan_->budgets.limits.threads) + waiting;
 }
 
 Counts Executor::run_pass(const plan::PlannedPass& planned, const Rect& region) {
@@ -240,6 +242,8 @@ void Executor::run_host_step(const plan::HostStep& step) {
 void Executor::start_devices() {
   Report& report = context_.report;
   report.memory.host_budget_bytes = plan_->budgets.host_bytes_with_prefetch;
+  context_.item().decoders.resize(bound_.job().inputs.size());
+  context_.item().encoders.resize(bound_.job().outputs.size());
   if (!plan_->devices.empty()) {
     if (prefetch_ && plan_->devices.front().type == "cpu") {
       prefetch_->stop();  // A CPU device opens at once, and needs the cores.

@@ -59,6 +59,15 @@ void gather_table(const graph::Table& table, const Rect& rect, const plan::Kerne
   store(values, rect.size(), plan::band_pitch(rect.width, style), upload);
 }
 
+/// Lists where blocks lie in a cache on the device, which gathers them itself.
+void list_places(const std::vector<CachedBlock*>& blocks, std::int64_t block_bytes,
+                 std::byte* upload) {
+  std::ranges::transform(blocks, reinterpret_cast<std::uint32_t*>(upload),
+                         [&](const CachedBlock* block) {
+                           return static_cast<std::uint32_t>(block->place * block_bytes);
+                         });
+}
+
 /// Fills the slot's uploads from its chunk's decoded blocks and from the pass's tables.
 void gather_slot(const Slot& slot) {
   const DevicePass& device = *slot.device;
@@ -67,13 +76,16 @@ void gather_slot(const Slot& slot) {
     const graph::Node& node = device.planned.pass.graph[uploads[index]];
     const Rect& rect = slot.chunk.regions.computed[uploads[index]];
     std::byte* upload = device.stream->upload(slot.index, index);
-    if (const auto* read = std::get_if<graph::Read>(&node.operation)) {
+    const auto* read = std::get_if<graph::Read>(&node.operation);
+    if (read == nullptr) {
+      gather_table(std::get<graph::Table>(node.operation), rect, device.limits.style,
+                   slot.table.values(), upload);
+    } else if (const auto* decoded = device.planned.schedule.find_decoded(read->store)) {
+      list_places(slot.chunk.blocks.at(read->store), decoded->format.block_bytes(), upload);
+    } else {
       const std::int64_t pixel_bytes = node.bands * traits(read->type).bytes;
       gather_blocks(slot.chunk.blocks.at(read->store), PixelView::tight(upload, rect, pixel_bytes),
                     device.limits);
-    } else {
-      gather_table(std::get<graph::Table>(node.operation), rect, device.limits.style,
-                   slot.table.values(), upload);
     }
   }
 }
@@ -100,6 +112,7 @@ class PassNodes {
       : owner_(owner), dispatcher_(dispatcher), context_(context) {
     flow::make_edge(open_, dispatch_);
     flow::make_edge(decode_, dispatch_);
+    flow::make_edge(decode_batch_, dispatch_);
     flow::make_edge(gather_, dispatch_);
     flow::make_edge(compute_, dispatch_);
     flow::make_edge(scatter_, dispatch_);
@@ -147,6 +160,7 @@ class PassNodes {
 
   void start(const Open& task) { open_.try_put(task); }
   void start(const Decode& task) { decode_.try_put(task); }
+  void start(const DecodeBatch& task) { decode_batch_.try_put(task); }
   void start(const Gather& task) { gather_.try_put(task); }
   void start(const Compute& task) { compute_.try_put(task); }
   void start(const Scatter& task) { scatter_.try_put(task); }
@@ -175,7 +189,15 @@ class PassNodes {
     const trace::Scope scope(context_.recorder,
                              block_activity(trace::Lane::read, decode.cache->store(), block.index));
     decode.reader->codec->read(block.index, block.buffer->bytes);
+    if (const plan::DecodedRead* read = decode.cache->on_device()) {
+      dispatcher_.decoding_stream().store_block(read->upload, block.place, block.buffer->bytes);
+    }
     decode.seconds = scope.seconds();
+  }
+
+  void perform(DecodeBatch& decode) const {
+    dispatcher_.decoding_stream().decode(decode.cache->on_device()->upload, *decode.reader->codec,
+                                         decode.batch);
   }
 
   void perform(const Gather& gather) const {
@@ -197,7 +219,7 @@ class PassNodes {
     const plan::Store& store = encode.assembler->store();
     formats::BlockWriter& writer = *encode.writer->codec;
     if (encode.phase != Encode::Phase::writing) {
-      const bool has_work = store.layout.is_compressed && !block.is_deflated();
+      const bool has_work = store.layout.is_compressed && !block.is_encoded();
       const trace::Scope scope(has_work ? context_.recorder : nullptr,
                                block_activity(trace::Lane::encode, store, block.index));
       if (block.packed) {
@@ -275,6 +297,7 @@ class PassNodes {
                    open(task, gateway);
                  }};
   HostNode<Decode> decode_ = host_node<Decode>();
+  HostNode<DecodeBatch> decode_batch_ = host_node<DecodeBatch>();
   HostNode<Gather> gather_ = host_node<Gather>();
   DeviceNode compute_{graph_, flow::serial, &PassNodes::submit};
   HostNode<Scatter> scatter_ = host_node<Scatter>();

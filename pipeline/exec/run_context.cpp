@@ -19,17 +19,19 @@ void report_times(const RunStats& stats, Report& report) {
     }
     return seconds;
   };
-  report.busy_s = {.read = stats.read_s,
+  report.busy_s = {.read = std::max(stats.read_s, stats.decode_s),
                    .upload = busy_s({upload}),
                    .compute = busy_s({compute}),
                    .download = busy_s({download}),
                    .encode = std::max(stats.encode_s, busy_s({deflate})),
                    .write = stats.writing.seconds(),
-                   .deflate = busy_s({deflate})};
+                   .deflate = busy_s({deflate}),
+                   .decode = stats.decode_s};
   report.overlap_s = {.upload_compute = busy_s({upload, compute}),
                       .compute_download = busy_s({compute, download}),
                       .upload_download = busy_s({upload, download}),
                       .all_three = busy_s({upload, compute, download})};
+  report.longest_launch_ms = 1000 * stats.longest_decode_launch_s;
   for (const auto& [device, timeline] : stats.timelines) {
     report.longest_launch_ms = std::max(report.longest_launch_ms, timeline.longest_launch_ms());
   }
@@ -93,14 +95,17 @@ Report RunContext::take_report() {
 
 std::string_view limiting_activity(const Report::Busy& busy) {
   // Kernels take turns on the device, so they hold up a run together.
-  const std::string_view kernels = busy.deflate > busy.compute ? "encode" : "compute";
-  const std::array<std::pair<double, std::string_view>, 6> activities{
-      {{busy.read, "read"},
-       {busy.upload, "upload"},
-       {busy.compute + busy.deflate, kernels},
-       {busy.download, "download"},
-       {busy.encode, "encode"},
-       {busy.write, "write"}}};
+  using Activity = std::pair<double, std::string_view>;
+  const std::string_view kernels =
+      std::max({Activity{busy.compute, "compute"}, Activity{busy.deflate, "encode"},
+                Activity{busy.decode, "read"}})
+          .second;
+  const std::array<Activity, 6> activities{{{busy.read, "read"},
+                                            {busy.upload, "upload"},
+                                            {busy.decode + busy.compute + busy.deflate, kernels},
+                                            {busy.download, "download"},
+                                            {busy.encode, "encode"},
+                                            {busy.write, "write"}}};
   const auto [longest_s, name] = std::ranges::max(activities);
   return longest_s > 0 ? name : "";
 }

@@ -39,6 +39,8 @@ struct RunStats {
   std::int64_t decoded_bytes = 0;  ///< The inputs' samples, each time that they were decoded.
   std::int64_t needed_bytes = 0;   ///< The inputs' samples, with each block counted once.
   double read_s = 0;
+  double decode_s = 0;  ///< The time of the kernels that decode.
+  double longest_decode_launch_s = 0;
   double encode_s = 0;
   SharedStopwatch writing;
   /// One for each device index, and for each of the passes that run at the same time.

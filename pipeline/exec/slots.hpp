@@ -18,7 +18,7 @@ struct Chunk {
   std::int64_t ordinal = 0;  ///< The chunk's position in the walk.
   plan::Visit visit;
   plan::Regions regions;
-  /// The blocks that the chunk reads. They stay pinned until it is gathered.
+  /// The blocks that the chunk reads. They stay pinned until it is gathered from their cache.
   std::map<plan::StoreId, std::vector<CachedBlock*>> blocks;
 };
 

@@ -71,8 +71,8 @@ std::int64_t TileAssembler::accept_packed(const Rect& chunk, std::byte* packed, 
       continue;
     }
     const CompleteBlock block{index, {packed, open_.grid().rect(index)}, &slot, tiles[nth]};
-    if (block.is_deflated()) {
-      deflated_.push_back(block);
+    if (block.is_encoded() && !store().layout.sequential) {
+      to_adopt_.push_back(block);
     } else {
       to_encode_[index] = block;
     }
@@ -94,11 +94,11 @@ std::optional<Encode> TileAssembler::next_encode() {
   if (!to_write_.empty() && is_next_in_file(to_write_.begin()->first)) {
     return to_write_.extract(to_write_.begin()).mapped();
   }
-  if (!deflated_.empty() && deflated_in_flight_ < layout.deflated_writers) {
+  if (!to_adopt_.empty() && adopted_in_flight_ < layout.packed_writers) {
     if (LeasedCodec<formats::BlockWriter>* writer = writers_.acquire()) {
-      const Encode encode{this, deflated_.front(), writer};
-      deflated_.pop_front();
-      ++deflated_in_flight_;
+      const Encode encode{this, to_adopt_.front(), writer};
+      to_adopt_.pop_front();
+      ++adopted_in_flight_;
       return encode;
     }
   }
@@ -130,7 +130,7 @@ void TileAssembler::written(const Encode& encode) {
   stats_.progress.done_pixels += block.pixels.rect.area();
   stats_.encode_s += encode.seconds / static_cast<double>(writers_.capacity());
   writers_.release(encode.writer);
-  deflated_in_flight_ -= block.is_deflated() ? 1 : 0;
+  adopted_in_flight_ -= block.is_encoded() && !store().layout.sequential ? 1 : 0;
   if (block.slot == nullptr) {
     buffers_.release(assemblies_.at(block.index).buffer);
     assemblies_.erase(block.index);

@@ -26,7 +26,7 @@ struct CompleteBlock {
   /// Set if the device has packed the block. `pixels.data` is then the packed buffer.
   std::optional<PackedTile> packed;
 
-  bool is_deflated() const { return packed && !packed->for_host; }
+  bool is_encoded() const { return packed && !packed->for_host; }
 };
 
 /// One chunk's share of a block that several chunks fill.
@@ -99,8 +99,9 @@ class TileAssembler {
   std::map<std::int64_t, Assembly> assemblies_;
   std::map<std::int64_t, CompleteBlock> to_encode_;
   std::map<std::int64_t, Encode> to_write_;  ///< Encoded blocks that wait for their turn.
-  std::deque<CompleteBlock> deflated_;       ///< Blocks that the device has encoded.
-  int deflated_in_flight_ = 0;
+  std::deque<CompleteBlock>
+      to_adopt_;  ///< Blocks that the device has encoded, unless they must go in order.
+  int adopted_in_flight_ = 0;
   std::int64_t last_begun_ = -1;
 };
 

@@ -8,8 +8,19 @@
 namespace millrace::exec {
 
 TileCache::TileCache(OpenStore& open, const plan::IoAllocation& allocation,
-                     const memory::Grant& grant, RunStats& stats)
-    : open_(open), allocation_(allocation), grant_(grant), stats_(stats) {}
+                     const plan::DecodedRead* on_device, const memory::Grant& grant,
+                     RunStats& stats)
+    : open_(open),
+      allocation_(allocation),
+      on_device_(on_device),
+      grant_(grant),
+      stats_(stats),
+      free_blocks_(on_device != nullptr ? on_device->cache_blocks : allocation.blocks) {
+  if (on_device != nullptr) {
+    batches_.emplace(*on_device);
+    open_.prefetched.blocks.clear();
+  }
+}
 
 bool TileCache::pin(const Rect& pixels, std::vector<CachedBlock*>& blocks) {
   const Grid& grid = open_.grid();
@@ -33,15 +44,18 @@ bool TileCache::admit(std::int64_t index) {
     return true;
   }
   auto prefetched = open_.prefetched.blocks.extract(index);
-  if (prefetched.empty() && free_buffers_ == 0) {
+  if (prefetched.empty() && free_blocks_ == 0) {
     return false;
   }
   const std::int64_t pixel_bytes = store().pixel_bytes();
   CachedBlock& block = blocks_[index] = {
       index,
       {nullptr, open_.grid().rect(index), pixel_bytes, open_.grid().block.width * pixel_bytes}};
-  if (prefetched.empty()) {
-    --free_buffers_;
+  if (batches_) {
+    --free_blocks_;
+    block.place = batches_->add(index);
+  } else if (prefetched.empty()) {
+    --free_blocks_;
     undecoded_.push_back(&block);
   } else {
     block.prefetched = std::move(prefetched.mapped());
@@ -73,9 +87,12 @@ void TileCache::evict_if_unused(const CachedBlock& block) {
   if (!block.is_behind || block.pins > 0) {
     return;
   }
-  if (block.buffer != nullptr) {
+  if (batches_) {
+    batches_->free_place(block.place);
+    ++free_blocks_;
+  } else if (block.buffer != nullptr) {
     buffers_.release(block.buffer);
-    ++free_buffers_;
+    ++free_blocks_;
   }
   const std::int64_t index = block.index;
   blocks_.erase(index);
@@ -100,6 +117,45 @@ void TileCache::decoded(const Decode& decode) {
   stats_.read_s += decode.seconds / static_cast<double>(readers_.capacity());
   mark_decoded(*decode.block);
   last_decode_ = decode;
+  if (batches_) {
+    buffers_.release(std::exchange(decode.block->buffer, nullptr));
+  }
+}
+
+std::optional<DecodeBatch> TileCache::next_batch(const std::vector<CachedBlock*>& needed_next,
+                                                 bool is_last) {
+  if (!batches_ || batches_->is_empty()) {
+    return std::nullopt;
+  }
+  for (const std::int64_t index : batches_->take_for_host()) {
+    undecoded_.push_back(&blocks_.at(index));
+  }
+  const auto is_first_waiting = [&](const CachedBlock* block) {
+    return batches_->starts_with(block->index);
+  };
+  if (!batches_->can_start(is_last || std::ranges::any_of(needed_next, is_first_waiting))) {
+    return std::nullopt;
+  }
+  LeasedCodec<formats::BlockReader>* reader = readers_.acquire();
+  return reader == nullptr ? std::nullopt
+                           : std::optional(DecodeBatch{this, reader, batches_->start()});
+}
+
+void TileCache::decoded(const DecodeBatch& decode) {
+  const device::BlockBatch& batch = decode.batch;
+  readers_.release(decode.reader);
+  batches_.value().end(batch);
+  stats_.read_s += batch.reading_s / on_device_->batches;
+  stats_.decode_s += batch.kernels_s;
+  stats_.longest_decode_launch_s = std::max(stats_.longest_decode_launch_s, batch.longest_launch_s);
+  for (const device::BlockRequest& request : batch.blocks) {
+    CachedBlock& block = blocks_.at(request.index);
+    if (request.result == device::BlockRequest::Result::decoded) {
+      mark_decoded(block);
+    } else {
+      undecoded_.push_back(&block);
+    }
+  }
 }
 
 void TileCache::mark_decoded(CachedBlock& block) {
@@ -146,7 +202,7 @@ BlockBuffer TileCache::make_buffer() {
 LeasedCodec<formats::BlockReader> TileCache::make_reader() {
   // The prefetch's sequential reader spares decoding from the top, unless it is past the block.
   std::unique_ptr<formats::BlockReader> reader = std::move(open_.prefetched.reader);
-  if (undecoded_.front()->index <= open_.prefetched.last_index) {
+  if (batches_ || undecoded_.front()->index <= open_.prefetched.last_index) {
     reader.reset();
   }
   return {grant_.lease(memory::Pool::host, store().layout.worker_bytes, "readers"),

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/pixel_view.hpp"
+#include "exec/batch_queue.hpp"
 #include "exec/object_pool.hpp"
 #include "exec/open_store.hpp"
 #include "exec/run_context.hpp"
@@ -20,6 +21,7 @@ struct CachedBlock {
   PixelView pixels;               ///< Its data is null until the block's decoding begins.
   BlockBuffer* buffer = nullptr;  ///< The pool's buffer, unless the block has memory already.
   BlockBuffer prefetched;
+  std::int64_t place = 0;  ///< Where the block lies, if the cache is on the device.
   bool is_decoded = false;
   bool is_behind = false;  ///< No later chunk of this swath reads the block.
   int pins = 0;            ///< The chunks that have yet to copy from the block.
@@ -27,7 +29,8 @@ struct CachedBlock {
 
 class TileCache;
 
-/// The task of decoding one block, which any thread may run.
+/// The task of decoding one block on the host, which any thread may run. If the cache is on the
+/// device, the task also copies the block there.
 struct Decode {
   TileCache* cache = nullptr;
   CachedBlock* block = nullptr;
@@ -35,14 +38,24 @@ struct Decode {
   double seconds = 0;
 };
 
+/// The task of decoding several blocks on the device. Its thread reads them, and then waits.
+struct DecodeBatch {
+  TileCache* cache = nullptr;
+  LeasedCodec<formats::BlockReader>* reader = nullptr;
+  device::BlockBatch batch;
+};
+
 /// Keeps each decoded block of one store from the first chunk of a swath that reads it to the last.
 /// Chunks come in the order of the walk. It is for one thread at a time.
 class TileCache {
  public:
-  TileCache(OpenStore& open, const plan::IoAllocation& allocation, const memory::Grant& grant,
-            RunStats& stats);
+  /// Unless `on_device` is null, the blocks are kept on the device, which also decodes those that
+  /// it can.
+  TileCache(OpenStore& open, const plan::IoAllocation& allocation,
+            const plan::DecodedRead* on_device, const memory::Grant& grant, RunStats& stats);
 
   const plan::Store& store() const { return open_.store; }
+  const plan::DecodedRead* on_device() const { return on_device_; }
 
   /// Pins the blocks that `pixels` touches and adds them to `blocks`. Returns false if there is no
   /// room for all of them yet; call it again with the same `blocks` after an unpin().
@@ -55,6 +68,11 @@ class TileCache {
   /// Returns nothing if the next block is not ready, or none waits, or no reader is free.
   std::optional<Decode> next_decode();
   void decoded(const Decode& decode);
+
+  /// Returns nothing unless a batch is full, or holds a block of `needed_next`, or `is_last` says
+  /// that no more blocks will be pinned.
+  std::optional<DecodeBatch> next_batch(const std::vector<CachedBlock*>& needed_next, bool is_last);
+  void decoded(const DecodeBatch& decode);
 
   /// Ends a prefetch: gives up the decoded blocks, and a sequential reader, to a later cache.
   Prefetched take_decoded();
@@ -69,17 +87,19 @@ class TileCache {
 
   OpenStore& open_;
   plan::IoAllocation allocation_;
+  const plan::DecodedRead* on_device_;
+  std::optional<BatchQueue> batches_;
   const memory::Grant& grant_;
   RunStats& stats_;
   ObjectPool<BlockBuffer> buffers_{allocation_.blocks, [this] { return make_buffer(); }};
   ObjectPool<LeasedCodec<formats::BlockReader>> readers_{allocation_.workers,
                                                          [this] { return make_reader(); }};
-  std::int64_t free_buffers_ = allocation_.blocks;  ///< Buffers that no block has claimed.
+  std::int64_t free_blocks_;  ///< How many more blocks there is room for.
   std::int64_t unallocated_buffers_ = allocation_.blocks;
   BlockBuffer slab_rest_;
   std::map<std::int64_t, CachedBlock> blocks_;
-  std::deque<CachedBlock*> undecoded_;
-  std::optional<Decode> last_decode_;  ///< Empty while a later decode is in flight, or has failed.
+  std::deque<CachedBlock*> undecoded_;  ///< The blocks that wait for the host to decode them.
+  std::optional<Decode> last_decode_;   ///< Empty while a later decode is in flight, or has failed.
 };
 
 }  // namespace millrace::exec

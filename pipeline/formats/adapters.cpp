@@ -51,6 +51,7 @@ class ConvertedSource final : public BlockSource {
     header_.info = info;
     header_.layout.worker_bytes += source_->header().block_bytes();
     header_.layout.is_compressed = true;
+    header_.layout.streams.reset();
   }
 
   const Header& header() const override { return header_; }
@@ -218,6 +219,7 @@ class UprightSource final : public BlockSource {
     const Size block = joined_block(header_, orientation_);
     header_.layout.worker_bytes += header_.block_bytes();
     header_.layout.is_compressed = true;
+    header_.layout.streams.reset();
     header_.info = oriented(header_.info, exif_orientation);
     remove_previews(header_.info.metadata);
     header_.layout.grid = {header_.info.size, orientation_.transposes ? block.transposed() : block};

@@ -12,6 +12,7 @@
 #include "core/blocks.hpp"
 #include "core/error.hpp"
 #include "core/image_info.hpp"
+#include "core/jpeg_scan.hpp"
 #include "core/output_format.hpp"
 #include "core/packed_tiles.hpp"
 #include "core/pixel_view.hpp"
@@ -25,6 +26,18 @@
 //   writing   DatasetWriter     BlockSink     BlockWriter
 namespace millrace::formats {
 
+/// The rows of one compressed stream that lie in one block.
+struct StreamPiece {
+  const storage::File* file = nullptr;
+  std::int64_t offset = 0;  ///< Where the stream starts. That of a JPEG starts after its headers.
+  std::int64_t bytes = 0;
+  std::int64_t first_row = 0;  ///< Counted in the stream. Only a JPEG has more than one piece.
+  std::int64_t rows = 0;
+  std::int64_t block_row = 0;  ///< Where the rows go in their block.
+  int first_band = 0;
+  std::shared_ptr<const JpegScan> jpeg;
+};
+
 /// Decodes the blocks of one BlockSource, for one thread at a time. It holds at most
 /// BlockLayout::worker_bytes, and must not outlive its BlockSource.
 class BlockReader {
@@ -35,6 +48,10 @@ class BlockReader {
   /// in rows of the grid's block width. What lies outside the image may be left as it was.
   /// The reader of a sequential source takes rising indices only, and may skip some.
   virtual void read(std::int64_t index, std::span<std::byte> pixels) = 0;
+
+  /// Finds the streams of a block, for a device to decode as BlockLayout::streams describes.
+  /// Returns none if only read() can decode the block, as when it is absent or a header is unusual.
+  virtual std::vector<StreamPiece> locate(std::int64_t /*index*/) { return {}; }
 };
 
 /// All that is known of a plane before any of its pixels is decoded.
@@ -99,11 +116,10 @@ class BlockWriter {
   /// valid until write() returns.
   virtual void encode(std::int64_t index, const PixelView& pixels) = 0;
 
-  /// Prepares a block that a device has deflated, if BlockLayout::deflated_writers allows that.
+  /// Prepares a block that a device has encoded, if BlockLayout::packed_writers allows that.
   /// `tile` lies in `packed`, which stays valid until write() returns.
-  virtual void adopt(std::int64_t /*index*/, const PackedTile& /*tile*/,
-                     const std::byte* /*packed*/) {
-    ensure(false, "the sink takes deflated tiles");
+  virtual void adopt(std::int64_t /*index*/, const PackedTile& /*tile*/, std::byte* /*packed*/) {
+    ensure(false, "the sink takes packed tiles");
   }
 
   /// Stores the block that was prepared last.

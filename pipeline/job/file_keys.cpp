@@ -22,6 +22,11 @@ Parameter choice_key(const char* name, std::vector<std::string> choices, const c
   return {.name = name, .kind = Kind::choice, .help = help, .choices = std::move(choices)};
 }
 
+/// The choices are in the order of CodecChoice.
+Parameter codec_key(const char* name, const char* help) {
+  return choice_key(name, {"auto", "host", "device"}, help);
+}
+
 Parameter range_key(const char* name, const char* help) {
   return {.name = name, .kind = Kind::integers, .help = help, .minimum = 0, .maximum = max_planes};
 }
@@ -173,6 +178,9 @@ ReadOptions read_decoding_keys(const Node& keys, const DeclaredKeys& read) {
   if (const Node* node = keys.find("palette")) {
     reading.expand_palette = read.choice(*node) == 0;
   }
+  if (const Node* node = keys.find("decoder")) {
+    reading.decoder = static_cast<CodecChoice>(read.choice(*node));
+  }
   return reading;
 }
 
@@ -208,8 +216,7 @@ OutputFormat read_format_keys(const Node& keys, const DeclaredKeys& read) {
     format.sync = read_bool(*node);
   }
   if (const Node* node = keys.find("encoder")) {
-    constexpr std::array encoders{Encoder::automatic, Encoder::host, Encoder::device};
-    format.encoder = encoders.at(read.choice(*node));
+    format.encoder = static_cast<CodecChoice>(read.choice(*node));
   }
   return format;
 }
@@ -231,7 +238,8 @@ const std::vector<Parameter>& input_keys() {
       {"offset", Kind::texts, "In place of the file's, for all bands or for each"},
       {"unscale", Kind::boolean, "Whether the scale and offset are applied to the values"},
       {"orient", Kind::boolean, "false takes the pixels as they are stored"},
-      choice_key("palette", {"rgb", "index"}, "Whether a palette gives colours or indices")};
+      choice_key("palette", {"rgb", "index"}, "Whether a palette gives colours or indices"),
+      codec_key("decoder", "Where deflate, LZW and JPEG are decoded")};
   return keys;
 }
 
@@ -254,7 +262,7 @@ const std::vector<Parameter>& output_keys() {
       {"band_names", Kind::texts, "One name for each band"},
       {"metadata", Kind::texts,
        "What is kept: all, none, or a list of icc, copyright, exif, gps, xmp and iptc"},
-      choice_key("encoder", {"auto", "host", "device"}, "Where deflate runs"),
+      codec_key("encoder", "Where deflate and JPEG are encoded"),
       {"sync", Kind::boolean, "Flushes to disk before the file takes its name"}};
   return keys;
 }

@@ -81,6 +81,7 @@ Budgets settle_budgets(const job::Resources& resources, const EngineCaps& caps,
       .max_launch_ms = resources.max_launch_ms,
       .threads = resources.threads.value_or(memory::usable_cores()),
       .style = {.real_bits = in_float64 ? 64 : 32, .fast_math = resources.fast_math}};
+  limits.cores = resources.shares_device ? memory::usable_cores() : limits.threads;
   suit_device(limits, device);
   if (resources.shares_device && !device.unified_memory) {
     // A driver takes one command at a time, so fewer and larger launches pay. The other items keep

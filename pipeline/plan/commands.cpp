@@ -25,6 +25,7 @@ class CommandWriter {
   CommandWriter(const PlannedPass& planned, const Regions& regions, const KernelStyle& style)
       : pass_(planned.pass),
         program_(planned.program),
+        decoded_(planned.schedule.decoded),
         launchings_(planned.schedule.launchings),
         regions_(regions),
         style_(style) {}
@@ -32,6 +33,9 @@ class CommandWriter {
   Commands write() && {
     for (const NodeId node : program_.uploads) {
       commands_.upload_bytes.push_back(upload_bytes(node));
+    }
+    for (const DecodedRead& read : decoded_) {
+      add_gathering(read);
     }
     for (std::size_t kernel = 0; kernel < program_.kernels.size(); ++kernel) {
       for (const Term& term : program_.kernels[kernel].terms) {
@@ -54,6 +58,15 @@ class CommandWriter {
       return rect.area() * pass_.graph[node].bands * traits(read->type).bytes;
     }
     return band_pitch(rect.width, style_) * rect.height * style_.real_bytes();
+  }
+
+  void add_gathering(const DecodedRead& read) {
+    const NodeId node = program_.uploads[read.upload];
+    const Rect& pixels = regions_.computed[node];
+    const Grid grid{pass_.graph[node].size, read.format.block};
+    commands_.upload_bytes[read.upload] =
+        grid.span(pixels).area() * std::int64_t{sizeof(std::uint32_t)};
+    commands_.gatherings.push_back({read.upload, pixels});
   }
 
   const Rect& written(std::size_t write) const {
@@ -160,6 +173,7 @@ class CommandWriter {
 
   const Pass& pass_;
   const Program& program_;
+  const std::vector<DecodedRead>& decoded_;
   const std::vector<Launching>& launchings_;
   const Regions& regions_;
   const KernelStyle& style_;

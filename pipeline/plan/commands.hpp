@@ -39,9 +39,16 @@ struct Copy {
   std::int64_t upload_pitch_bytes = 0;
 };
 
+/// The pixels that a chunk reads from a tile cache on the device.
+struct Gathering {
+  std::size_t upload = 0;
+  Rect pixels;
+};
+
 /// All that a device does for one chunk.
 struct Commands {
   std::vector<std::int64_t> upload_bytes;
+  std::vector<Gathering> gatherings;
   std::vector<Launch> launches;
   std::vector<Copy> copies;
   std::vector<std::int64_t> download_bytes;

@@ -10,8 +10,9 @@ namespace {
 constexpr double chunk_overhead_s = 1e-4;
 constexpr double copy_bytes_per_s = 5e9;
 constexpr double decode_bytes_per_s = 5e8;
-constexpr double deflate_overhead_s = 2e-4;  // For each chunk, on the device.
+constexpr double encoder_overhead_s = 2e-4;  // For each chunk, on the device.
 constexpr double deflate_bytes_per_s = 6e7;
+constexpr double jpeg_bytes_per_s = 2e8;
 constexpr double spool_bytes_per_s = 1e9;
 constexpr double worst_cache_penalty = 1.25;
 
@@ -81,23 +82,39 @@ double CostModel::pass_s(const Bounds& chunk, const Bounds& swath, const Buffers
          decoded_bytes(chunk, swath) / (decode_bytes_per_s * limits_.threads);
 }
 
-double CostModel::deflating_s(const Schedule& schedule) const {
+double CostModel::encoding_s(const Schedule& schedule) const {
   double seconds = 0;
   for (std::size_t index = 0; index < pass_.writes.size(); ++index) {
     const Store& store = stores_[pass_.writes[index].store];
-    if (schedule.find_deflated(index) != nullptr) {
-      seconds += deflate_overhead_s * static_cast<double>(schedule.walk.chunks.count());
-    } else if (store.encoder != Encoder::host) {
+    if (schedule.find_encoded(index) != nullptr) {
+      seconds += encoder_overhead_s * static_cast<double>(schedule.walk.chunks.count());
+    } else if (store.encoder != CodecChoice::host) {
       const Grid& tiles = store.layout.grid;
       seconds += ratio(tiles.image.area() * store.pixel_bytes(),
                        std::min<std::int64_t>(limits_.threads, tiles.count())) /
-                 deflate_bytes_per_s;
+                 (store.layout.jpeg ? jpeg_bytes_per_s : deflate_bytes_per_s);
       // The job asked for the device by name, so a small saving must not overrule it.
-      const bool is_asked = store.encoder == Encoder::device && pass_.writes[index].halvings == 0;
-      seconds += is_asked ? schedule.cost_s + deflate_overhead_s : 0;
+      const bool is_asked =
+          store.encoder == CodecChoice::device && pass_.writes[index].halvings == 0;
+      seconds += is_asked ? schedule.cost_s + encoder_overhead_s : 0;
     }
   }
   return seconds;
+}
+
+double CostModel::decoding_delay_s(const DecodedRead& wanted, const Schedule& schedule) const {
+  const Store& store = stores_[wanted.store];
+  const std::int64_t blocks = whole_.stores.at(wanted.store).span.area();
+  const auto on_device_s = [&](const DecodedRead& read) {
+    return device_decoding_s(read.format, blocks, read.batch_blocks, limits_);
+  };
+  if (const DecodedRead* read = schedule.find_decoded(wanted.store)) {
+    return std::max(on_device_s(*read) - on_device_s(wanted), 0.0);
+  }
+  // If the job asked for the device by name, a small saving must not overrule it.
+  return store.decoder == CodecChoice::device
+             ? schedule.cost_s + on_device_s(wanted)
+             : host_decoding_s(store, blocks, limits_) - on_device_s(wanted);
 }
 
 double CostModel::holding_s(const Schedule& schedule) const {

@@ -25,8 +25,10 @@ class CostModel {
   /// The part of a pass's time that depends only on the number of its chunks.
   double fixed_s(Size chunk) const;
   double pass_s(const Bounds& chunk, const Bounds& swath, const Buffers& sizes) const;
-  /// The time to deflate the writes that ask for the device, wherever the schedule does that.
-  double deflating_s(const Schedule& schedule) const;
+  /// The time to encode the writes that ask for the device, wherever the schedule does that.
+  double encoding_s(const Schedule& schedule) const;
+  /// How much longer the schedule takes to decode a store than the `wanted` read would.
+  double decoding_delay_s(const DecodedRead& wanted, const Schedule& schedule) const;
   /// The price of the schedule's device memory.
   double holding_s(const Schedule& schedule) const;
 

@@ -87,9 +87,9 @@ const PlannedPass* with_other_chunks(const ScheduledWork& scheduled, Size asked)
   return found == scheduled.passes.end() ? nullptr : &*found;
 }
 
-bool is_deflated_on_device(const ScheduledWork& scheduled, StoreId store) {
+bool is_encoded_on_device(const ScheduledWork& scheduled, StoreId store) {
   return std::ranges::any_of(scheduled.passes, [&](const PlannedPass& planned) {
-    return std::ranges::any_of(planned.schedule.deflated, [&](const DeflatedWrite& each) {
+    return std::ranges::any_of(planned.schedule.encoded, [&](const EncodedWrite& each) {
       return planned.pass.writes[each.write].store == store;
     });
   });
@@ -99,8 +99,8 @@ bool is_deflated_on_device(const ScheduledWork& scheduled, StoreId store) {
 bool has_tuned_chunk(const ScheduledWork& scheduled, Size chunk) {
   for (StoreId id = 0; id < scheduled.stores.size(); ++id) {
     const Store& store = scheduled.stores[id];
-    if (store.output && store.output->layer == Layer{} && store.encoder != Encoder::host &&
-        !is_deflated_on_device(scheduled, id)) {
+    if (store.output && store.output->layer == Layer{} && store.encoder != CodecChoice::host &&
+        !is_encoded_on_device(scheduled, id)) {
       return false;
     }
   }
@@ -137,6 +137,7 @@ class Planner {
     ScheduledWork scheduled = schedule();
     make_room_for_overlap(scheduled);
     warn_of_unmet_requests(scheduled);
+    warn_of_host_decoders(scheduled);
     list_steps(std::move(scheduled));
     return std::move(plan_);
   }
@@ -200,16 +201,43 @@ class Planner {
     }
   }
 
-  bool devices_deflate_correctly() const {
-    return std::ranges::all_of(plan_.devices, machine_.deflates_correctly);
+  bool devices_have(DeviceCodec codec) const {
+    return std::ranges::all_of(plan_.devices, [&](const DeviceInfo& device) {
+      return machine_.has_working_codec(device, codec);
+    });
   }
 
-  Encoder encoder_for(const OutputFormat& format, const BlockLayout& layout) const {
-    const bool is_wanted = format.encoder == Encoder::automatic
+  bool devices_encode(const BlockLayout& layout) const {
+    return devices_have(layout.jpeg ? DeviceCodec::jpeg_encoder : DeviceCodec::deflate);
+  }
+
+  CodecChoice encoder_for(const OutputFormat& format, const BlockLayout& layout) const {
+    const bool is_wanted = format.encoder == CodecChoice::automatic
                                ? !plan_.devices.empty() && plan_.devices.front().type == "gpu"
-                               : format.encoder == Encoder::device;
-    return is_wanted && layout.deflated_writers > 0 && devices_deflate_correctly() ? format.encoder
-                                                                                   : Encoder::host;
+                               : format.encoder == CodecChoice::device;
+    return is_wanted && layout.packed_writers > 0 && devices_encode(layout) ? format.encoder
+                                                                            : CodecChoice::host;
+  }
+
+  /// The tile cache lies on the device that decodes, so no other device could share the pass.
+  CodecChoice decoder_for(const job::Input& input, const Store& store) const {
+    const CodecChoice asked = input.reading.decoder;
+    if (asked == CodecChoice::device && !decodable_format(store)) {
+      fail(ErrorKind::job,
+           "{}: the device cannot decode {}; it takes TIFF with deflate, LZW or JPEG, and "
+           "sequential JPEG files, whose pixels need no turning or converting; use decoder: auto",
+           input.place, store.name);
+    }
+    if (asked == CodecChoice::host || plan_.devices.size() != 1) {
+      return CodecChoice::host;
+    }
+    const DeviceInfo& device = plan_.devices.front();
+    const bool is_wanted =
+        asked == CodecChoice::device ||
+        (device.type == "gpu" && !device.unified_memory &&
+         device_decodes_sooner(store, store.layout.grid.count(), plan_.budgets.limits));
+    return is_wanted && devices_have(store.layout.streams.value().decoder()) ? asked
+                                                                             : CodecChoice::host;
   }
 
   Store output_store(std::size_t output, Layer layer) const {
@@ -242,7 +270,8 @@ class Planner {
       stores.push_back(output_store(output, layer));
     };
     for (std::size_t input = 0; input < job_.inputs.size(); ++input) {
-      stores.push_back(input_store(bound_, {input}, plan_.planes.first));
+      Store& store = stores.emplace_back(input_store(bound_, {input}, plan_.planes.first));
+      store.decoder = decoder_for(job_.inputs[input], store);
     }
     plan_.formats.clear();
     for (std::size_t output = 0; output < job_.outputs.size(); ++output) {
@@ -380,15 +409,36 @@ class Planner {
     for (std::size_t output = 0; output < job_.outputs.size() && computes_outputs(); ++output) {
       const StoreId id = job_.inputs.size() + output;
       const Store& store = scheduled.stores[id];
-      if (job_.outputs[output].format.encoder == Encoder::device &&
-          !is_deflated_on_device(scheduled, id)) {
+      if (job_.outputs[output].format.encoder == CodecChoice::device &&
+          !is_encoded_on_device(scheduled, id)) {
         const char* reason = "needs chunks of whole tiles, and room for them in the budget";
-        if (store.layout.deflated_writers == 0) {
-          reason = "can only deflate the tiles of a TIFF, at level 1 and with the predictor";
-        } else if (!devices_deflate_correctly()) {
-          reason = "deflates wrongly in a self-test";
+        if (store.layout.packed_writers == 0) {
+          reason =
+              "writes only JPEG files and tiles, and TIFF tiles with deflate at level 1 and the "
+              "predictor";
+        } else if (!devices_encode(store.layout)) {
+          reason = "encodes wrongly in a self-test";
         }
         warn(fmt::format("{}: the host encodes it, since the device {}", store.name, reason));
+      }
+    }
+  }
+
+  void warn_of_host_decoders(const ScheduledWork& scheduled) {
+    for (StoreId id = 0; id < job_.inputs.size(); ++id) {
+      const auto decodes_on_host = [&](const PlannedPass& planned) {
+        return planned.schedule.stores.contains(id) && planned.schedule.find_decoded(id) == nullptr;
+      };
+      if (job_.inputs[id].reading.decoder == CodecChoice::device &&
+          std::ranges::any_of(scheduled.passes, decodes_on_host)) {
+        const char* reason = "needs more room in the budget";
+        if (plan_.devices.size() > 1) {
+          reason = "cannot share what it decodes with other devices";
+        } else if (scheduled.stores[id].decoder == CodecChoice::host) {
+          reason = "decodes wrongly in a self-test";
+        }
+        warn(fmt::format("{}: the host decodes it, since the device {}", scheduled.stores[id].name,
+                         reason));
       }
     }
   }

@@ -16,7 +16,7 @@ namespace millrace::plan {
 struct Machine {
   /// Returns at least one device, the best first, and appends warnings about those passed over.
   std::function<std::vector<DeviceInfo>(std::vector<std::string>& warnings)> select_devices;
-  std::function<bool(const DeviceInfo&)> deflates_correctly;
+  std::function<bool(const DeviceInfo&, DeviceCodec)> has_working_codec;
   std::function<std::optional<job::LaunchConfig>(const TuningKey&)> recall_tuning;
 };
 

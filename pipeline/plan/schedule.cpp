@@ -95,8 +95,11 @@ Visit Walk::visit(std::int64_t ordinal, const Rect& region) const {
 
 std::int64_t Schedule::largest_buffer_bytes() const {
   std::int64_t largest = buffers.largest_bytes();
-  for (const DeflatedWrite& each : deflated) {
+  for (const EncodedWrite& each : encoded) {
     largest = std::max({largest, each.samples_bytes, std::ranges::max(each.buffers.scratch)});
+  }
+  for (const DecodedRead& each : decoded) {
+    largest = std::max(largest, each.largest_buffer_bytes());
   }
   for (const Launching& each : launchings) {
     largest = std::max({largest, each.arena_bytes, each.counter_bytes});
@@ -104,9 +107,14 @@ std::int64_t Schedule::largest_buffer_bytes() const {
   return largest;
 }
 
-const DeflatedWrite* Schedule::find_deflated(std::size_t write) const {
-  const auto found = std::ranges::find(deflated, write, &DeflatedWrite::write);
-  return found == deflated.end() ? nullptr : &*found;
+const EncodedWrite* Schedule::find_encoded(std::size_t write) const {
+  const auto found = std::ranges::find(encoded, write, &EncodedWrite::write);
+  return found == encoded.end() ? nullptr : &*found;
+}
+
+const DecodedRead* Schedule::find_decoded(StoreId store) const {
+  const auto found = std::ranges::find(decoded, store, &DecodedRead::store);
+  return found == decoded.end() ? nullptr : &*found;
 }
 
 }  // namespace millrace::plan

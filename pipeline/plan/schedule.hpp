@@ -5,7 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "plan/deflation.hpp"
+#include "plan/decoding.hpp"
+#include "plan/encoding.hpp"
 #include "plan/fusion.hpp"
 #include "plan/launching.hpp"
 #include "plan/limits.hpp"
@@ -66,19 +67,22 @@ struct IoAllocation {
 struct Schedule {
   Walk walk;
   Buffers buffers;
-  std::vector<DeflatedWrite> deflated;
+  std::vector<EncodedWrite> encoded;
   std::vector<Launching> launchings;  ///< Indexed like Program::kernels.
   int host_slots = 1;                 ///< The most chunks in flight, from gathering to writing.
   int device_slots = 1;               ///< How many of those chunks can be on the device.
   std::map<StoreId, IoAllocation> stores;
+  std::vector<DecodedRead> decoded;
   std::int64_t device_bytes = 0;
   std::int64_t host_bytes = 0;
   std::int64_t reductions_bytes = 0;  ///< The share of `host_bytes` that tables and counters hold.
   double cost_s = 0;                  ///< An estimate, good only for comparing schedules.
 
   std::int64_t largest_buffer_bytes() const;
+  /// Null if the host decodes that store.
+  const DecodedRead* find_decoded(StoreId store) const;
   /// Null if the host encodes that write.
-  const DeflatedWrite* find_deflated(std::size_t write) const;
+  const EncodedWrite* find_encoded(std::size_t write) const;
 };
 
 }  // namespace millrace::plan

@@ -203,8 +203,8 @@ std::optional<ScheduledWork> with_less_device_memory(const PlannedPass& planned,
 std::optional<PlannedPass> for_other_device(const PlannedPass& planned, std::vector<Store> stores,
                                             Limits limits) {
   for (Store& store : stores) {
-    if (store.encoder == Encoder::automatic && limits.style.is_for_cpu()) {
-      store.encoder = Encoder::host;
+    if (store.encoder == CodecChoice::automatic && limits.style.is_for_cpu()) {
+      store.encoder = CodecChoice::host;
     }
   }
   limits.host_bytes = std::numeric_limits<std::int64_t>::max();

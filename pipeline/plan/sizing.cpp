@@ -160,33 +160,106 @@ std::optional<Schedule> Footprint::arrange(const Bounds& chunk, Thoroughness tho
   if (would_step_back && chunk.chunk != image()) {
     return std::nullopt;
   }
-  const std::vector<DeflatedWrite> deflated = deflated_writes(pass_, stores_, chunk.chunk);
-  const std::optional<Schedule> schedule = arrange(chunk, thoroughness, deflated);
-  return schedule || deflated.empty() ? schedule : arrange(chunk, thoroughness, {});
+  // Where the device's codecs do not all fit, its decoders give way first.
+  std::vector<EncodedWrite> encoded = encoded_writes(pass_, stores_, chunk.chunk);
+  std::vector<DecodedRead> decoded = decoded_reads();
+  std::optional<Schedule> schedule = arrange(chunk, thoroughness, encoded, decoded);
+  if (!schedule && !decoded.empty()) {
+    schedule = arrange(chunk, thoroughness, encoded, {});
+  }
+  return schedule || encoded.empty() ? schedule : arrange(chunk, thoroughness, {}, {});
+}
+
+std::vector<DecodedRead> Footprint::decoded_reads() const {
+  std::vector<DecodedRead> reads;
+  for (std::size_t upload = 0; upload < program_.uploads.size(); ++upload) {
+    const auto* read = std::get_if<graph::Read>(&pass_.graph[program_.uploads[upload]].operation);
+    if (read == nullptr || stores_[read->store].decoder == CodecChoice::host) {
+      continue;
+    }
+    const Store& store = stores_[read->store];
+    const std::int64_t blocks = whole_.stores.at(read->store).span.area();
+    if (blocks > 0 &&
+        (store.decoder == CodecChoice::device || device_decodes_sooner(store, blocks, limits_))) {
+      const BlockFormat format = decodable_format(store).value();
+      reads.push_back({upload, read->store, format, wanted_batch_blocks(format, blocks)});
+    }
+  }
+  return reads;
 }
 
 std::optional<Schedule> Footprint::arrange(const Bounds& chunk, Thoroughness thoroughness,
-                                           const std::vector<DeflatedWrite>& deflated) const {
-  Schedule schedule{{{image(), chunk.chunk}}, buffers(chunk), deflated, launchings(chunk)};
-  for (const DeflatedWrite& each : deflated) {
+                                           const std::vector<EncodedWrite>& encoded,
+                                           const std::vector<DecodedRead>& decoded) const {
+  Schedule schedule{{{image(), chunk.chunk}}, buffers(chunk), encoded, launchings(chunk)};
+  for (const EncodedWrite& each : encoded) {
     schedule.buffers.downloads[each.write] = each.buffers.packed_bytes;
+  }
+  for (DecodedRead each : decoded) {
+    const std::int64_t places_bytes =
+        chunk.stores.at(each.store).span.area() * std::int64_t{sizeof(std::uint32_t)};
+    each.samples_bytes = std::exchange(schedule.buffers.uploads[each.upload], places_bytes);
+    each.batch_blocks = 1;
+    schedule.decoded.push_back(each);
   }
   if (!fit_device(schedule, chunk) || !fit_host(schedule, chunk, thoroughness)) {
     return std::nullopt;
   }
   schedule.device_slots = std::min(limits_.buffers, schedule.host_slots);
+  // The decoders' batches take the same memory whatever the chunk, so it has no price.
   schedule.device_bytes = device_bytes(schedule);
-  schedule.cost_s += costs_.deflating_s(schedule) + costs_.holding_s(schedule);
+  schedule.cost_s += costs_.encoding_s(schedule) + costs_.holding_s(schedule);
+  if (!fit_decoders(schedule)) {
+    return std::nullopt;
+  }
+  schedule.device_bytes = device_bytes(schedule);
+  for (const DecodedRead& wanted : decoded_reads()) {
+    schedule.cost_s += costs_.decoding_delay_s(wanted, schedule);
+  }
   schedule.cost_s *= shortage(schedule.host_slots, wanted_slots(chunk)) *
                      std::max(1.0, longest_launch_ms(chunk) / limits_.max_launch_ms);
   return schedule;
 }
 
+bool Footprint::fit_decoders(Schedule& schedule) const {
+  for (int halvings = 0; !schedule.decoded.empty(); ++halvings) {
+    bool can_shrink = false;
+    for (DecodedRead& read : schedule.decoded) {
+      const Store& store = stores_[read.store];
+      const IoAllocation& io = schedule.stores.at(read.store);
+      const std::int64_t blocks = whole_.stores.at(read.store).span.area();
+      read.batch_blocks =
+          std::max<std::int64_t>(wanted_batch_blocks(read.format, blocks) >> halvings, 1);
+      // One batch is read from the file while another is decoded, and chunks use a third.
+      read.batches = std::min(io.workers, read.batch_blocks < blocks ? 2 : 1);
+      read.cache_blocks = std::min(io.blocks + (read.batches + 1) * read.batch_blocks, blocks);
+      can_shrink |= read.batch_blocks > 1;
+      if (store.decoder == CodecChoice::automatic &&
+          device_decoding_s(read.format, blocks, read.batch_blocks, limits_) >=
+              host_decoding_s(store, blocks, limits_)) {
+        return false;
+      }
+    }
+    const bool fits = has_small_buffers(schedule) && device_bytes(schedule) <= limits_.device_bytes;
+    if (fits || !can_shrink) {
+      return fits;
+    }
+  }
+  return true;
+}
+
+bool Footprint::has_small_buffers(const Schedule& schedule) const {
+  return schedule.largest_buffer_bytes() <= std::min(limits_.max_alloc_bytes, max_buffer_bytes);
+}
+
 std::int64_t Footprint::device_bytes(const Schedule& schedule) const {
   std::int64_t bytes = device_bytes(schedule.buffers, schedule.host_slots);
-  for (const DeflatedWrite& each : schedule.deflated) {
+  for (const EncodedWrite& each : schedule.encoded) {
     bytes +=
         std::reduce(each.buffers.scratch.begin(), each.buffers.scratch.end(), each.samples_bytes);
+  }
+  for (const DecodedRead& each : schedule.decoded) {
+    bytes += each.device_bytes();
   }
   for (const Launching& each : schedule.launchings) {
     bytes += each.arena_bytes + each.counter_bytes;
@@ -221,7 +294,7 @@ int Footprint::wanted_slots(const Bounds& chunk) const {
 }
 
 bool Footprint::fit_device(Schedule& schedule, const Bounds& chunk) const {
-  if (schedule.largest_buffer_bytes() > std::min(limits_.max_alloc_bytes, max_buffer_bytes)) {
+  if (!has_small_buffers(schedule)) {
     return false;
   }
   schedule.host_slots = wanted_slots(chunk);
@@ -330,7 +403,11 @@ void Footprint::allocate_io(Schedule& schedule, const Bounds& chunk, const Bound
       const std::int64_t ahead = workers > 0 ? use.span.area() + 2 * std::int64_t{io.workers} : 0;
       io.blocks = std::min(use.span.area() + use.carry_rows * other_columns + ahead, all_blocks);
     }
-    schedule.host_bytes += io.blocks * store.block_bytes() + io.workers * store.layout.worker_bytes;
+    // A cache on the device needs the host's memory only for the blocks that the host decodes for
+    // it.
+    const std::int64_t held_blocks = schedule.find_decoded(id) != nullptr ? io.workers : io.blocks;
+    schedule.host_bytes +=
+        held_blocks * store.block_bytes() + io.workers * store.layout.worker_bytes;
   }
 }
 

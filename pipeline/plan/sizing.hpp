@@ -48,13 +48,20 @@ class Footprint {
 
  private:
   std::optional<Schedule> arrange(const Bounds& chunk, Thoroughness thoroughness,
-                                  const std::vector<DeflatedWrite>& deflated) const;
+                                  const std::vector<EncodedWrite>& encoded,
+                                  const std::vector<DecodedRead>& decoded) const;
+  /// The reads that the device should decode, with the batches that it would like.
+  std::vector<DecodedRead> decoded_reads() const;
   std::int64_t device_bytes(const Schedule& schedule) const;
   std::vector<Launching> launchings(const Bounds& chunk) const;
   bool is_whole_blocks(Size chunk, StoreId store) const;
   int wanted_slots(const Bounds& chunk) const;
+  bool has_small_buffers(const Schedule& schedule) const;
   bool fit_device(Schedule& schedule, const Bounds& chunk) const;
   bool fit_host(Schedule& schedule, const Bounds& chunk, Thoroughness thoroughness) const;
+  /// Shrinks the decoders' batches until they fit. Returns false if none do, or if the host would
+  /// be faster and the job has left the choice open.
+  bool fit_decoders(Schedule& schedule) const;
   /// The widths of swath to try, in pixels, from the widest down.
   std::vector<std::int64_t> swath_widths(Size chunk) const;
   /// Gives the schedule as many workers as fit in host memory, and returns their number.

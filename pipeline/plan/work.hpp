@@ -50,7 +50,8 @@ struct Store {
   int bands = 1;
   SampleType type = SampleType::uint8;
   bool is_spool = false;
-  Encoder encoder = Encoder::host;
+  CodecChoice encoder = CodecChoice::host;
+  CodecChoice decoder = CodecChoice::host;
   std::optional<KeptLevel> kept;  ///< Set for a spool that lies in the shards' parts.
   std::optional<InputLayer> input;
   std::optional<OutputLayer> output;

@@ -38,9 +38,9 @@ Concurrency concurrency_of(const std::vector<Interval>& intervals) {
 
 std::optional<double> busy_seconds(Lane lane, const Report::Busy& busy) {
   const std::map<Lane, double> by_lane{
-      {Lane::read, busy.read},       {Lane::upload, busy.upload},     {Lane::compute, busy.compute},
-      {Lane::deflate, busy.deflate}, {Lane::download, busy.download}, {Lane::encode, busy.encode},
-      {Lane::write, busy.write}};
+      {Lane::read, busy.read},       {Lane::upload, busy.upload}, {Lane::compute, busy.compute},
+      {Lane::deflate, busy.deflate}, {Lane::decode, busy.decode}, {Lane::download, busy.download},
+      {Lane::encode, busy.encode},   {Lane::write, busy.write}};
   return by_lane.contains(lane) ? std::optional(by_lane.at(lane)) : std::nullopt;
 }
 

@@ -14,12 +14,12 @@ namespace millrace::profile {
 
 using trace::Lane;
 
-/// These match the names in Report::limited_by, except that the report counts "deflate" as
-/// "encode".
+/// These match the names in Report::limited_by, except that the report counts "decode" as
+/// "read", and "deflate" as "encode".
 constexpr std::string_view lane_name(Lane lane) {
-  constexpr auto names =
-      std::to_array<std::string_view>({"start", "read", "gather", "upload", "compute", "deflate",
-                                       "download", "scatter", "encode", "write", "finish"});
+  constexpr auto names = std::to_array<std::string_view>(
+      {"start", "read", "gather", "decode", "upload", "compute", "deflate", "download", "scatter",
+       "encode", "write", "finish"});
   static_assert(names.size() == static_cast<std::size_t>(Lane::finish) + 1);
   return names.at(static_cast<std::size_t>(lane));
 }
@@ -30,7 +30,7 @@ constexpr bool is_overhead(Lane lane) {
 }
 
 constexpr bool runs_kernels(Lane lane) {
-  return lane == Lane::compute || lane == Lane::deflate;
+  return lane == Lane::decode || lane == Lane::compute || lane == Lane::deflate;
 }
 
 constexpr bool is_on_device(Lane lane) {
@@ -40,6 +40,9 @@ constexpr bool is_on_device(Lane lane) {
 /// The name of the lane that Report::limited_by refers to.
 inline std::string_view limiting_lane(const Report& report) {
   const Report::Busy& busy = report.busy_s;
+  if (report.limited_by == "read" && busy.decode >= busy.read) {
+    return lane_name(Lane::decode);
+  }
   const bool device_encodes = report.limited_by == "encode" && busy.deflate >= busy.encode;
   return device_encodes ? lane_name(Lane::deflate) : report.limited_by;
 }

@@ -58,6 +58,7 @@ std::map<std::string_view, std::string> remedies_by_lane(const Report& report,
                       threads,
                       {true, "a faster disk"},
                       {true, "tiled TIFF input with little or no compression"}})},
+      {"decode", list_remedies({budget, {true, "`decoder: host`"}, {true, "a faster GPU"}})},
       {"upload", list_remedies({budget, tune, one_job})},
       {"compute", list_remedies({tune,
                                  {!settings.fast_math, "`--fast-math`"},
@@ -122,10 +123,10 @@ std::string finish_verdict(const Analysis& analysis, const JobSettings& settings
                      {settings.sync, "`sync: false` if a power cut may cost the file"}}));
 }
 
-/// The busy time of the busiest lane. Compute and deflate share one queue, so their times add up.
+/// The busy time of the busiest lane. All kernels share one queue, so their times add up.
 double limit_seconds(const Report::Busy& busy) {
-  return std::max({busy.read, busy.upload, busy.compute + busy.deflate, busy.download, busy.encode,
-                   busy.write});
+  return std::max({busy.read, busy.upload, busy.decode + busy.compute + busy.deflate, busy.download,
+                   busy.encode, busy.write});
 }
 
 bool mostly_waits(const Analysis& analysis) {
@@ -141,8 +142,9 @@ std::string pixel_work_verdict(const Analysis& analysis, const Report& report,
   const std::string& limit = report.limited_by;
   const std::string_view lane = limiting_lane(report);
   std::string time = fraction_of_wall(limit_seconds(report.busy_s), analysis);
-  if (report.busy_s.deflate > 0 && (lane == "compute" || lane == "deflate")) {
-    time += " for compute and deflate together";
+  if (report.busy_s.decode + report.busy_s.deflate > 0 &&
+      (lane == "decode" || lane == "compute" || lane == "deflate")) {
+    time += " for the device's stages and codecs together";
   }
   if (mostly_waits(analysis)) {
     return fmt::format(
@@ -168,7 +170,7 @@ JobSettings settings_of(const job::Job& job, int cores) {
     settings.high_level |= is_high_level;
     settings.device_could_deflate |=
         format.has_compression_key && compression == Compression::deflate && !is_high_level &&
-        output.format.tile_px != 0 && output.format.encoder != Encoder::device;
+        output.format.tile_px != 0 && output.format.encoder != CodecChoice::device;
     settings.compressed_tiff |= format.has_compression_key && compression != Compression::none;
     settings.uncompressed_tiff |= format.has_compression_key && compression == Compression::none;
     settings.png |= format.encodes_in_parallel && !format.has_compression_key;

@@ -101,6 +101,15 @@ std::string File::peek(std::int64_t offset, std::int64_t count) const {
   return text;
 }
 
+void File::read_ahead(std::int64_t offset, std::int64_t bytes) const {
+  // Linux cuts a request to the disk's read-ahead window, which is at least this by default.
+  constexpr std::int64_t window_bytes = 128 * kib;
+  for (std::int64_t done = 0; done < bytes; done += window_bytes) {
+    posix_fadvise(descriptor_, offset + done, std::min(bytes - done, window_bytes),
+                  POSIX_FADV_WILLNEED);
+  }
+}
+
 void File::write(std::int64_t offset, std::span<const std::byte> bytes) const {
   iovec piece{const_cast<std::byte*>(bytes.data()), bytes.size()};
   write_pieces(offset, {&piece, 1});

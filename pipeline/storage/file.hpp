@@ -49,6 +49,8 @@ class File {
   void read(std::int64_t offset, std::span<std::byte> bytes) const;
   /// The `count` bytes at `offset`, or fewer where the file ends.
   std::string peek(std::int64_t offset, std::int64_t count) const;
+  /// Asks the system to start reading a range into its page cache, and does not wait for the disk.
+  void read_ahead(std::int64_t offset, std::int64_t bytes) const;
 
   void write(std::int64_t offset, std::span<const std::byte> bytes) const;
   /// Writes the pieces one after the other. It changes the elements of `pieces`.

@@ -19,12 +19,13 @@ namespace millrace::trace {
 // recording began.
 
 /// The kinds of work in a run. `start` covers the setup before a pass's first chunk, and `finish`
-/// what follows its last. `upload`, `compute`, `deflate` and `download` run on a device, and the
-/// other lanes on host threads.
+/// what follows its last. The lanes from `decode` to `download` run on a device, and the others on
+/// host threads. `deflate` holds all of a device's encoding, JPEG included.
 enum class Lane {
   start,
   read,
   gather,
+  decode,
   upload,
   compute,
   deflate,

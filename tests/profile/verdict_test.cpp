@@ -82,7 +82,7 @@ TEST_CASE("the device's encoder is advised only for tiles at the fastest level")
   FakeRun run = limited_by(Lane::encode, &Report::Busy::encode);
   const OutputFormat format =
       GENERATE(OutputFormat{.compression = Compression::zstd}, OutputFormat{.compression_level = 6},
-               OutputFormat{.tile_px = 0}, OutputFormat{.encoder = Encoder::device});
+               OutputFormat{.tile_px = 0}, OutputFormat{.encoder = CodecChoice::device});
   run.settings = settings_of({.outputs = {{.path = "a.tif", .format = format}}}, 16);
   CHECK_THAT(run.sentence(), !ContainsSubstring("encoder"));
 }

@@ -39,7 +39,9 @@ class Bench:
         return self.folder / "output.tif"
 
     def input_for(self, workload: str) -> Path:
-        kind = WORKLOADS[workload].input_kind
+        return self.tiles(WORKLOADS[workload].input_kind)
+
+    def tiles(self, kind: str) -> Path:
         width, height = self.size
         path = self.folder / f"{kind}-{width}x{height}.tif"
         if not path.exists():

@@ -45,6 +45,15 @@ class Output:
 
 
 @dataclass(frozen=True)
+class Copy:
+    source: Path
+    path: Path
+
+    def open(self) -> tuple[LargeImage, LargeImage]:
+        return open_tiled(self.path), open_tiled(self.source)
+
+
+@dataclass(frozen=True)
 class Level:
     """A page of a COG. The first is the input, and each other halves the one stored before it."""
 

@@ -1,9 +1,10 @@
 """Makes the inputs by repeating a picture, mirrored."""
 
 import zlib
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from itertools import product
+from functools import lru_cache
+from itertools import repeat
 from pathlib import Path
 from typing import BinaryIO
 
@@ -43,27 +44,39 @@ def write_tiled(picture: Path, kind: str, size: tuple[int, int], path: Path) -> 
     period_height, period_width, bands = period.shape
     deflate = kind == "rgb-deflate"
 
-    @cache
+    @lru_cache(maxsize=256)
     def tile_at(left: int, top: int) -> bytes:
         tile = _repeated(period, Window(left, top, left + TILE_PX, top + TILE_PX))
         if not deflate:
             return tile.tobytes()
         return zlib.compress(np.diff(tile, axis=1, prepend=np.uint8(0)).tobytes())
 
+    def tiles(pool: ThreadPoolExecutor) -> Iterator[bytes]:
+        lefts = [x % period_width for x in range(0, width, TILE_PX)]
+        for y in range(0, height, TILE_PX):
+            yield from pool.map(tile_at, lefts, repeat(y % period_height))
+
     width, height = size
-    corners = product(range(0, height, TILE_PX), range(0, width, TILE_PX))
-    tifffile.imwrite(
-        path,
-        (tile_at(x % period_width, y % period_height) for y, x in corners),
-        shape=(height, width, bands),
-        dtype=np.uint8,
-        tile=(TILE_PX, TILE_PX),
-        photometric="rgb",
-        compression="zlib" if deflate else None,
-        predictor=deflate,
-        bigtiff=True,
-        metadata=None,
-    )
+    with ThreadPoolExecutor() as pool:
+        tifffile.imwrite(
+            path,
+            tiles(pool),
+            shape=(height, width, bands),
+            dtype=np.uint8,
+            tile=(TILE_PX, TILE_PX),
+            photometric="rgb",
+            compression="zlib" if deflate else None,
+            predictor=deflate,
+            bigtiff=True,
+            metadata=None,
+        )
+
+
+def write_band(picture: Path, size: tuple[int, int], path: Path) -> None:
+    """One band like a satellite's: the picture's brightness in 13 bits, three of them noise."""
+    brightness = mirrored(picture, size).sum(axis=2, dtype=np.uint16) * np.uint16(8)
+    noise = np.random.default_rng(0).integers(0, 8, brightness.shape, np.uint16)
+    tifffile.imwrite(path, brightness + noise, tile=(TILE_PX, TILE_PX), metadata=None)
 
 
 def write_jpeg(samples: Samples, file: Path | BinaryIO) -> None:

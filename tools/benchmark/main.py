@@ -13,7 +13,9 @@ from pathlib import Path
 
 from benchmark import (
     arrays,
+    cold,
     comparison,
+    compressed,
     library,
     mandelbrot,
     rates,
@@ -37,6 +39,11 @@ class Study:
 
 STUDIES = {
     "peers": Study(comparison.HEADING, comparison.compare, comparison.CASES),
+    "codecs": Study(
+        compressed.CODECS_HEADING, compressed.against_uncompressed, compressed.CODECS_CASES
+    ),
+    "formats": Study(comparison.HEADING, compressed.against_peer, compressed.FORMATS_CASES),
+    "cold": Study(cold.HEADING, cold.study, cold.CASES),
     "library": Study(comparison.HEADING, library.compare, library.CASES),
     "rates": Study(rates.HEADING, rates.stage_rates, tuple(stage_cases.CASES)),
     "steps": Study(studies.STEPS_HEADING, studies.against_slowest_step),
@@ -101,7 +108,7 @@ def _libvips_peer(options: argparse.Namespace) -> Path:
     if options.peer:
         return Path(options.peer).absolute()
     program = ROOT / "build/millrace-peer"
-    if options.study in ("peers", "rates", "server") and set(options.only) != {"cog"}:
+    if options.study in ("peers", "formats", "rates", "server") and set(options.only) != {"cog"}:
         build_peer(ROOT / "tools/peer/peer.cpp", program, options.vips)
     return program
 

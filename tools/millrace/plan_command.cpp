@@ -68,6 +68,7 @@ Json pass_json(const plan::PlannedPass& planned, const plan::Plan& plan) {
             {"spools", Json::array()},
             {"sliced", Json::array()},
             {"scratch", Json::array()},
+            {"decodes", Json::array()},
             {"deflates", Json::array()}};
   for (const auto& [id, allocation] : schedule.stores) {
     json[pass.writes_to(id) ? "writes" : "reads"].push_back(plan.stores[id].name);
@@ -87,7 +88,10 @@ Json pass_json(const plan::PlannedPass& planned, const plan::Plan& plan) {
                                  {"arena_bytes", launching.arena_bytes}});
     }
   }
-  for (const plan::DeflatedWrite& each : schedule.deflated) {
+  for (const plan::DecodedRead& each : schedule.decoded) {
+    json["decodes"].push_back(plan.stores[each.store].name);
+  }
+  for (const plan::EncodedWrite& each : schedule.encoded) {
     json["deflates"].push_back(plan.stores[pass.writes[each.write].store].name);
   }
   for (const plan::Ceiling& ceiling : plan::ceilings(planned, plan.stores, plan.budgets.limits)) {
@@ -181,8 +185,11 @@ void print_pass(const Json& pass) {
         scratch["arena_bytes"] > 0 ? " (" + format_bytes(scratch["arena_bytes"]) + " in all)" : "",
         scratch["reason"].get<std::string>());
   }
+  if (!pass["decodes"].empty()) {
+    fmt::print("  decodes  {} on the device\n", names_text(pass["decodes"]));
+  }
   if (!pass["deflates"].empty()) {
-    fmt::print("  deflates {} on the device\n", names_text(pass["deflates"]));
+    fmt::print("  encodes  {} on the device\n", names_text(pass["deflates"]));
   }
   print_ceilings(pass);
   fmt::print("  It will use:\n");

@@ -23,6 +23,7 @@ using vips::VImage;
 constexpr auto usage = R"(usage:
   millrace-peer version
   millrace-peer time STAGE PROFILE RUNS INPUT OUTPUT
+  millrace-peer convert INPUT OUTPUT[OPTIONS]
   millrace-peer photos|recode OUTPUT_FOLDER JPEG...
   millrace-peer enhance|widen|shrink|flatten|denoise INPUT OUTPUT)";
 
@@ -107,6 +108,9 @@ void run(const std::vector<std::string>& words) {
                    words[5]);
   } else if (words.size() >= 3 && (words[0] == "photos" || words[0] == "recode")) {
     convert_photos(words[1], std::span(words).subspan(2), words[0] == "photos");
+  } else if (words.size() == 3 && words[0] == "convert") {
+    VImage::new_from_file(words[1].c_str(), VImage::option()->set("access", VIPS_ACCESS_SEQUENTIAL))
+        .write_to_file(words[2].c_str());
   } else if (words.size() == 3 && workloads.contains(words[0])) {
     const VImage input =
         VImage::tiffload(words[1].c_str(), VImage::option()->set("access", VIPS_ACCESS_SEQUENTIAL));

@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <optional>
 #include <utility>
 
 #include "core/error.hpp"
 #include "core/pixel_view.hpp"
 #include "core/units.hpp"
+#include "formats/jpeg/encoder.hpp"
 #include "storage/file.hpp"
 
 namespace millrace::formats::tiff {
@@ -71,39 +73,26 @@ class LibtiffStripEncoder {
   std::unique_ptr<TIFF, void (*)(TIFF*)> handle_{nullptr, TIFFClose};
 };
 
-/// Encodes the rows of one JPEG or G4 segment as a stream that needs no separate tables, and
-/// returns its length. libtiff may change `rows`. `out` has Coding::worst_bytes.
-std::int64_t encode_with_libtiff(const Coding& coding, std::span<std::byte> rows,
-                                 std::span<std::byte> out) {
+/// Encodes the rows of one G4 segment, and returns the stream's length. libtiff may change `rows`.
+/// `out` has Coding::worst_bytes.
+std::int64_t encode_g4(const Coding& coding, std::span<std::byte> rows, std::span<std::byte> out) {
   const auto height = static_cast<std::uint32_t>(std::ssize(rows) / coding.rows().bytes());
   LibtiffStripEncoder strip(out);
   strip.set(TIFFTAG_IMAGEWIDTH, static_cast<std::uint32_t>(coding.segment.width));
   strip.set(TIFFTAG_IMAGELENGTH, height);
   strip.set(TIFFTAG_ROWSPERSTRIP, height);
-  strip.set(TIFFTAG_SAMPLESPERPIXEL, coding.bands);
-  strip.set(TIFFTAG_BITSPERSAMPLE, coding.is_bilevel ? 1 : 8);
+  strip.set(TIFFTAG_SAMPLESPERPIXEL, 1);
+  strip.set(TIFFTAG_BITSPERSAMPLE, 1);
   strip.set(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
-  // Only YCbCr changes the samples, so any other colour space is encoded as separate grey bands.
-  strip.set(TIFFTAG_PHOTOMETRIC, coding.is_ycbcr ? PHOTOMETRIC_YCBCR : PHOTOMETRIC_MINISBLACK);
-  strip.set(TIFFTAG_COMPRESSION, coding.is_bilevel ? COMPRESSION_CCITTFAX4 : COMPRESSION_JPEG);
-  if (!coding.is_bilevel) {
-    strip.set(TIFFTAG_JPEGQUALITY, coding.level);
-    strip.set(TIFFTAG_JPEGTABLESMODE, 0);
-  }
-  if (coding.is_ycbcr) {
-    strip.set(TIFFTAG_YCBCRSUBSAMPLING, coding.subsampling(), coding.subsampling());
-    strip.set(TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
-  }
+  strip.set(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+  strip.set(TIFFTAG_COMPRESSION, COMPRESSION_CCITTFAX4);
   return strip.encode(rows);
 }
 
-/// The most memory that libtiff and its codec hold while they encode a segment.
-std::int64_t libtiff_encoder_bytes(const Coding& coding) {
-  // G4 holds two lists of runs. JPEG keeps every coefficient while it optimises its Huffman tables.
-  const std::int64_t codec_bytes = coding.is_bilevel
-                                       ? 16 * coding.segment.width
-                                       : 2 * coding.segment_bytes() + 64 * coding.rows().bytes();
-  return libtiff_buffer_bytes + 256 * kib + codec_bytes;
+/// The most memory that libtiff holds while it encodes a G4 segment. That includes two lists of
+/// runs.
+std::int64_t g4_encoder_bytes(const Coding& coding) {
+  return libtiff_buffer_bytes + 256 * kib + 16 * coding.segment.width;
 }
 
 /// Turns pixels into the stream of a tile or a strip. A stream is valid until the next call.
@@ -115,10 +104,12 @@ class SegmentEncoder {
 
   /// Encodes as many bands of `pixels` as the coding has, from `first_band` on.
   std::span<const std::byte> encode(const PixelView& pixels, int first_band);
-  /// Compresses a whole segment to which the predictor has already been applied.
-  std::span<const std::byte> compress(std::span<const std::byte> data);
+  /// Makes a stream of a tile that a device has packed.
+  std::span<const std::byte> complete(const PackedTile& tile, std::byte* packed);
 
  private:
+  /// Compresses whole rows to which the predictor has already been applied.
+  std::span<const std::byte> compress(std::span<std::byte> data);
   const std::byte* whole_row(const PixelView& pixels, std::int64_t row, int first_band);
   void pack_bits(const PixelView& pixels, std::int64_t row, int band);
   void pad_row(std::int64_t used_bytes);
@@ -127,6 +118,7 @@ class SegmentEncoder {
   const storage::File& file_;
   RowCoder rows_;
   std::unique_ptr<Encoder> encoder_;
+  std::optional<jpeg::Encoder> jpeg_;
   std::vector<std::byte> row_;
   std::vector<std::byte> data_;
   std::vector<std::byte> out_;
@@ -137,7 +129,11 @@ SegmentEncoder::SegmentEncoder(const Coding& coding, const storage::File& file)
       file_(file),
       rows_(coding.rows()),
       encoder_(coding.encoding() ? coding.encoding()->make(coding.level) : nullptr),
-      row_(coding.rows().bytes()) {}
+      row_(coding.rows().bytes()) {
+  if (const std::optional<JpegSettings> settings = coding.jpeg()) {
+    jpeg_.emplace(*settings, coding.segment, coding.bands);
+  }
+}
 
 std::span<const std::byte> SegmentEncoder::encode(const PixelView& pixels, int first_band) {
   const std::int64_t row_bytes = std::ssize(row_);
@@ -154,20 +150,28 @@ std::span<const std::byte> SegmentEncoder::encode(const PixelView& pixels, int f
                  &data[row * row_bytes]);
   }
   std::ranges::fill(data.subspan(rows * row_bytes), std::byte{0});
+  return compress(data);
+}
 
-  if (encoder_) {
-    return compress(data);
+std::span<const std::byte> SegmentEncoder::complete(const PackedTile& tile, std::byte* packed) {
+  const std::span bytes(packed + tile.offset, tile.bytes);
+  if (tile.for_host) {
+    return compress(bytes);
   }
+  return jpeg_ ? jpeg_->complete(bytes) : bytes;
+}
+
+std::span<const std::byte> SegmentEncoder::compress(std::span<std::byte> data) {
   if (coding_.compression == Compression::none) {
     return data;
   }
+  if (jpeg_) {
+    const Size size{coding_.segment.width, std::ssize(data) / std::ssize(row_)};
+    return jpeg_->encode(PixelView::tight(data.data(), Rect::of(size), coding_.bands));
+  }
   out_.resize(coding_.worst_bytes());
-  return std::span(out_).first(encode_with_libtiff(coding_, data, out_));
-}
-
-std::span<const std::byte> SegmentEncoder::compress(std::span<const std::byte> data) {
-  out_.resize(coding_.worst_bytes());
-  return std::span(out_).first(encoder_->encode(data, out_));
+  return std::span(out_).first(encoder_ ? encoder_->encode(data, out_)
+                                        : encode_g4(coding_, data, out_));
 }
 
 /// Returns one row with only the segment's bands, padded to the segment's width.
@@ -235,10 +239,9 @@ class EncodingWriter final : public BlockWriter {
     stream_ = encoder_.encode(pixels, 0);
   }
 
-  void adopt(std::int64_t index, const PackedTile& tile, const std::byte* packed) override {
-    const std::span bytes(packed + tile.offset, tile.bytes);
+  void adopt(std::int64_t index, const PackedTile& tile, std::byte* packed) override {
     index_ = index;
-    stream_ = tile.for_host ? encoder_.compress(bytes) : bytes;
+    stream_ = encoder_.complete(tile, packed);
   }
 
   void write() override { store_(0, index_, stream_); }
@@ -265,10 +268,13 @@ std::int64_t encoding_writer_bytes(const Coding& coding) {
   if (coding.compression == Compression::none) {
     return bytes;
   }
+  if (const std::optional<JpegSettings> settings = coding.jpeg()) {
+    return bytes + jpeg::Encoder::memory_bytes(*settings, coding.segment, coding.bands);
+  }
   const Encoding* encoding = coding.encoding();
   return bytes + coding.worst_bytes() +
          (encoding ? encoding->state_bytes(coding.level, coding.segment_bytes())
-                   : libtiff_encoder_bytes(coding));
+                   : g4_encoder_bytes(coding));
 }
 
 }  // namespace millrace::formats::tiff

@@ -11,7 +11,8 @@
 #include <string>
 #include <utility>
 
-#include "formats/jpeg/codec.hpp"
+#include "formats/jpeg/reader.hpp"
+#include "formats/jpeg/scan.hpp"
 #include "formats/tiff/segment_reader.hpp"
 
 namespace millrace::formats::tiff {
@@ -190,7 +191,45 @@ class LibtiffReader final : public SegmentReader {
     }
   }
 
+  /// Accepts a JPEG that libtiff would hand to libjpeg with no complaint.
+  bool describe(StreamPiece& piece) override {
+    const std::optional<jpeg::FoundScan> found =
+        jpeg::find_scan(*piece.file, piece.offset, piece.bytes, jpeg_tables());
+    if (!found) {
+      return false;
+    }
+    JpegScan scan = found->scan;
+    scan.is_ycbcr = storage_.jpeg_ycbcr ? 1 : 0;
+    const Size segment = storage_.segments.block;
+    const bool has_size = scan.width == segment.width &&
+                          scan.height == (storage_.tiled ? segment.height : piece.rows) &&
+                          scan.component_count == storage_.packing.bands;
+    std::array<std::uint16_t, 2> sampling{1, 1};
+    if (storage_.jpeg_ycbcr) {
+      TIFFGetFieldDefaulted(libtiff_.get(), TIFFTAG_YCBCRSUBSAMPLING, sampling.data(),
+                            &sampling[1]);
+    }
+    const auto is_sampled_once = [](const JpegComponent& component) {
+      return component.across == 1 && component.down == 1;
+    };
+    if (!has_size || found->stated_sampling != Size{sampling[0], sampling[1]} ||
+        !std::ranges::all_of(std::span(scan.components).subspan(1), is_sampled_once)) {
+      return false;
+    }
+    piece.bytes -= found->data_offset - piece.offset;
+    piece.offset = found->data_offset;
+    piece.jpeg = std::make_shared<const JpegScan>(scan);
+    return true;
+  }
+
  private:
+  std::span<const unsigned char> jpeg_tables() const {
+    std::uint32_t bytes = 0;
+    const unsigned char* tables = nullptr;
+    TIFFGetField(libtiff_.get(), TIFFTAG_JPEGTABLES, &bytes, &tables);
+    return {tables, bytes};
+  }
+
   /// A codec may stop early and report nothing. To detect that, the last row is filled with a
   /// marker byte before decoding. Real pixels may equal one marker, but not both.
   void read_segment(const SegmentPiece& piece) {
@@ -261,10 +300,7 @@ class LibtiffReader final : public SegmentReader {
     if (!libtiff_.take_jpeg_warning() || !error.empty()) {
       return error;
     }
-    std::uint32_t table_bytes = 0;
-    const unsigned char* tables = nullptr;
-    TIFFGetField(libtiff_.get(), TIFFTAG_JPEGTABLES, &table_bytes, &tables);
-    return jpeg::find_damage(storage_.tiff.file(), piece.extent.offset, {tables, table_bytes});
+    return jpeg::find_damage(storage_.tiff.file(), piece.extent.offset, jpeg_tables());
   }
 
   /// Scanners may end a G4 stream before its last rows, which are then blank. If libtiff's `error`

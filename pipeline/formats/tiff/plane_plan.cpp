@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/units.hpp"
 #include "formats/dataset.hpp"
+#include "formats/jpeg/encoder.hpp"
 #include "formats/tiff/pixel_format.hpp"
 #include "formats/tiff/storage.hpp"
 
@@ -183,6 +184,12 @@ const Encoding* Coding::encoding() const {
   return nullptr;
 }
 
+std::optional<JpegSettings> Coding::jpeg() const {
+  return compression == Compression::jpeg
+             ? std::optional(jpeg::settings_for(level, is_ycbcr, false))
+             : std::nullopt;
+}
+
 RowFormat Coding::rows() const {
   if (is_bilevel) {
     return {divide_up(segment.width, 8)};
@@ -196,9 +203,7 @@ RowFormat Coding::rows() const {
 
 std::int64_t Coding::worst_bytes() const {
   if (compression == Compression::jpeg) {
-    // Noise at the highest quality takes under two bytes a sample, in whole blocks.
-    const Size blocks{round_up(segment.width, 16), round_up(segment.height, 16)};
-    return 2 * blocks.area() * bands + 4 * kib;
+    return jpeg::Encoder::worst_bytes(segment, bands);
   }
   if (compression == Compression::g4) {
     // A change of colour costs at most Group 4's 7-bit vertical code and its 4-bit pass code.
@@ -221,7 +226,8 @@ void Coding::set_tags(IfdWriter& directory) const {
   if (is_ycbcr) {
     constexpr std::array<std::uint32_t, 12> full_range{0,   1, 255, 1, 128, 1,
                                                        255, 1, 128, 1, 255, 1};
-    directory.set_shorts(TIFFTAG_YCBCRSUBSAMPLING, {subsampling(), subsampling()});
+    directory.set_shorts(TIFFTAG_YCBCRSUBSAMPLING,
+                         Shorts(2, static_cast<std::uint16_t>(jpeg().value().subsampling)));
     directory.set_values(TIFFTAG_REFERENCEBLACKWHITE, TIFF_RATIONAL,
                          std::as_bytes(std::span(full_range)));
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -29,11 +30,11 @@ struct Coding {
   std::uint8_t set_bit = 255;  ///< The sample that G4 stores as 1.
 
   int bits() const { return is_bilevel ? 1 : static_cast<int>(8 * traits(type).bytes); }
-  /// Null if there is no compression, or if libtiff does the encoding.
+  /// Null if there is no compression, and for JPEG and G4.
   const Encoding* encoding() const;
   RowFormat rows() const;
-  /// The side of the square of pixels that share one chroma sample of YCbCr.
-  std::uint16_t subsampling() const { return level < 90 ? 2 : 1; }
+  /// Empty for any other compression.
+  std::optional<JpegSettings> jpeg() const;
 
   std::int64_t segment_bytes() const { return segment.height * rows().bytes(); }
   /// A segment's rows before compression. Tiles are padded to their full size, and strips are not.

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <vector>
 
+#include "core/codecs.hpp"
 #include "core/geometry.hpp"
 #include "core/pixel_view.hpp"
 #include "core/sample_type.hpp"
@@ -38,9 +39,6 @@ void with_word(std::int64_t bytes, Action action) {
     action(std::uint64_t{});
   }
 }
-
-/// A value of the Predictor tag.
-enum class Predictor : std::uint16_t { none = 1, horizontal = 2, floating_point = 3 };
 
 /// How the samples of one row of a tile or strip are stored.
 struct RowFormat {

@@ -28,6 +28,10 @@ class SegmentReader {
   virtual ~SegmentReader() = default;
 
   virtual void read(std::span<const SegmentPiece> pieces) = 0;
+
+  /// Completes `piece`, which has the segment's extent and rows, with what a device needs to decode
+  /// it. Returns false if a device cannot.
+  virtual bool describe(StreamPiece& /*piece*/) { return true; }
 };
 
 /// `whole` decodes a segment in one call. `streamed` decodes the strips of one band set a few rows

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/text.hpp"
-#include "formats/jpeg/codec.hpp"
+#include "formats/jpeg/library.hpp"
 #include "formats/tiff/segment_reader.hpp"
 
 namespace millrace::formats::tiff {

@@ -73,11 +73,39 @@ Size choose_block(const ReadPlan& plan, const ImageInfo& info, bool is_huge) {
   return {segment.width, round_up(rows, multiple)};
 }
 
+/// Returns nothing if a device cannot decode the channel's segments.
+std::optional<StreamFormat> stream_format(const SegmentStorage& storage) {
+  using enum StreamFormat::Codec;
+  const bool is_jpeg = storage.scheme == COMPRESSION_JPEG;
+  const bool is_lzw = storage.decoding == &lzw_decoding;
+  if ((!is_jpeg && !is_lzw && storage.decoding != &deflate_decoding) ||
+      !storage.packing.is_native() || storage.bits_reversed) {
+    return std::nullopt;
+  }
+  const StreamFormat::Codec lossless = is_lzw ? lzw : deflate;
+  return StreamFormat{.codec = is_jpeg ? jpeg : lossless,
+                      .rows = storage.segments.block.height,
+                      .bands = storage.packing.bands,
+                      .predictor = storage.rows.predictor,
+                      .is_swapped = storage.rows.swapped};
+}
+
+std::optional<StreamFormat> stream_format(const ReadPlan& plan) {
+  const std::optional<StreamFormat> first = stream_format(plan.channels.front());
+  const auto is_like_first = [&](const SegmentStorage& each) {
+    return stream_format(each) == first;
+  };
+  return plan.mode == DecodeMode::whole && std::ranges::all_of(plan.channels, is_like_first)
+             ? first
+             : std::nullopt;
+}
+
 BlockLayout layout_of(const ReadPlan& plan) {
   BlockLayout layout{.grid = plan.blocks,
                      .sequential = plan.mode == DecodeMode::streamed,
                      .worker_bytes = plan.stream_bytes() + plan.packed_bytes(),
-                     .is_compressed = !plan.is_direct()};
+                     .is_compressed = !plan.is_direct(),
+                     .streams = stream_format(plan)};
   for (const SegmentStorage& storage : plan.channels) {
     layout.worker_bytes += plan.readers_of(storage) * segment_reader_bytes(storage, plan.mode) +
                            RowCoder::scratch_bytes(storage.rows);
@@ -100,6 +128,25 @@ ReadPlan choose_read_plan(ReadPlan whole, const ImageInfo& info, std::int64_t ho
     return each.blocks.block.area() * each.pixel_bytes + layout_of(each).worker_bytes;
   };
   return held_bytes(streamed) < held_bytes(whole) ? streamed : whole;
+}
+
+struct Segment {
+  std::int64_t index = 0;
+  Extent extent;
+  Rect area;  ///< The segment's pixels that lie in the block.
+};
+
+/// Returns a band set's segments in a block: one tile, or a run of strips.
+std::vector<Segment> segments_in(const SegmentStorage& storage, int band_set, const Rect& block) {
+  const Grid& grid = storage.segments;
+  const Rect cells = grid.span(block);
+  std::int64_t index = band_set * grid.count() + cells.y * grid.columns() + cells.x;
+  std::vector<Segment> segments;
+  for (const Extent& extent : storage.extents(index, cells.height)) {
+    segments.push_back({index, extent, intersection(grid.rect(index % grid.count()), block)});
+    ++index;
+  }
+  return segments;
 }
 
 class StoredReader final : public BlockReader {
@@ -132,6 +179,29 @@ class StoredReader final : public BlockReader {
     }
   }
 
+  std::vector<StreamPiece> locate(std::int64_t index) override {
+    const Rect block = plan_.blocks.rect(index);
+    std::vector<StreamPiece> pieces;
+    int band = 0;
+    for (const Channel& channel : channels_) {
+      for (int band_set = 0; band_set < channel.storage.band_sets; ++band_set) {
+        for (const Segment& segment : segments_in(channel.storage, band_set, block)) {
+          pieces.push_back({.file = &channel.storage.tiff.file(),
+                            .offset = segment.extent.offset,
+                            .bytes = segment.extent.bytes,
+                            .rows = segment.area.height,
+                            .block_row = segment.area.y - block.y,
+                            .first_band = band});
+          if (segment.extent.bytes == 0 || !channel.readers.front()->describe(pieces.back())) {
+            return {};
+          }
+        }
+        band += channel.storage.packing.bands;
+      }
+    }
+    return pieces;
+  }
+
  private:
   struct Channel {
     const SegmentStorage& storage;
@@ -144,22 +214,14 @@ class StoredReader final : public BlockReader {
                      const PixelView& bands, int first_band) {
     const SegmentStorage& storage = channel.storage;
     const Grid& grid = storage.segments;
-    const Rect cells = grid.span(bands.rect);  // One tile, or a run of strips.
-    std::int64_t segment = band_set * grid.count() + cells.y * grid.columns() + cells.x;
-    const auto area_in = [&](std::int64_t each) {
-      return bands.subview(intersection(grid.rect(each % grid.count()), bands.rect));
-    };
-
     pieces_.clear();
-    for (const Extent& extent : storage.extents(segment, cells.height)) {
-      const PixelView area = area_in(segment);
+    for (const auto& [segment, extent, area] : segments_in(storage, band_set, bands.rect)) {
       if (extent.bytes > 0) {
-        const auto rest = out.subspan(storage.bytes_of(area.rect.y - bands.rect.y));
-        pieces_.push_back(piece_of(storage, segment, extent, area.rect, rest));
+        const auto rest = out.subspan(storage.bytes_of(area.y - bands.rect.y));
+        pieces_.push_back(piece_of(storage, segment, extent, area, rest));
       } else {
-        fill_absent(storage.packing, area, first_band);
+        fill_absent(storage.packing, bands.subview(area), first_band);
       }
-      ++segment;
     }
     channel.readers[band_set % channel.readers.size()]->read(pieces_);
 
@@ -169,7 +231,8 @@ class StoredReader final : public BlockReader {
         channel.rows.decode(piece.out.data() + row * row_bytes);
       }
       if (!plan_.is_direct()) {
-        unpack(storage.packing, piece.out.data(), row_bytes, area_in(piece.segment));
+        const Rect area = intersection(grid.rect(piece.segment % grid.count()), bands.rect);
+        unpack(storage.packing, piece.out.data(), row_bytes, bands.subview(area));
       }
     }
   }

@@ -356,15 +356,17 @@ BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info
   const Coding& coding = plan.coding(layer);
   const bool is_huge = appends_in_huge_pages(path, plan, format);
   // The kernel lets one thread at a time write to a file, so more writers would only spin.
-  const int deflated_writers = is_huge ? 8 : 2;
-  const bool is_as_device = coding.tiled && coding.compression == Compression::deflate &&
-                            coding.level == 1 && coding.predicts && !coding.is_bilevel &&
-                            plan.channels == 1;
+  const int packed_writers = is_huge ? 8 : 2;
+  const bool is_deflated_as_on_device = coding.compression == Compression::deflate &&
+                                        coding.level == 1 && coding.predicts && !coding.is_bilevel;
+  const bool is_as_device =
+      coding.tiled && plan.channels == 1 && (is_deflated_as_on_device || coding.jpeg());
   return {.grid = plan.grid(layer),
           .worker_bytes =
               encoding_writer_bytes(coding) + (is_huge ? storage::HugePages::page_bytes : 0),
           .is_compressed = coding.compression != Compression::none,
-          .deflated_writers = is_as_device ? deflated_writers : 0};
+          .packed_writers = is_as_device ? packed_writers : 0,
+          .jpeg = coding.jpeg()};
 }
 
 std::unique_ptr<DatasetWriter> create_sink(const storage::Location& output, const Stack& stack,

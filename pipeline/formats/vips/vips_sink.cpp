@@ -7,7 +7,7 @@
 
 #include "formats/dataset.hpp"
 #include "formats/direct_writer.hpp"
-#include "formats/jpeg/codec.hpp"
+#include "formats/jpeg/writer.hpp"
 #include "formats/metadata/profiles.hpp"
 #include "formats/png/codec.hpp"
 #include "formats/vips/savers.hpp"
@@ -183,7 +183,6 @@ std::int64_t writer_bytes(const Saver& saver, const ImageInfo& info) {
          info.size.area() * saver.held_bytes_per_px;
 }
 
-template <typename Encoding>
 class SequentialSink final : public DatasetWriter {
  public:
   SequentialSink(const Saver& saver, const storage::Location& output, ImageInfo info,
@@ -227,13 +226,13 @@ class SequentialSink final : public DatasetWriter {
   OutputFormat format_;
   Grid grid_;
   storage::OutputFile output_;
-  std::optional<Encoding> saving_;
+  std::optional<SaverThread> saving_;
   std::int64_t next_index_ = 0;
 };
 
-BlockLayout written_layout(const Saver& saver, const ImageInfo& info) {
-  if (saver.name == "PNG") {
-    return png::sink_layout(info);
+BlockLayout written_layout(const Saver& saver, const ImageInfo& info, const OutputFormat& format) {
+  if (!is_saved_by_libvips(saver, info)) {
+    return saver.name == "PNG" ? png::sink_layout(info) : jpeg::sink_layout(info, format);
   }
   return {.grid = {info.size, {info.size.width, rows_per_block(info)}},
           .sequential = true,
@@ -244,14 +243,11 @@ std::unique_ptr<DatasetWriter> create_plain_sink(const Saver& saver,
                                                  const storage::Location& output,
                                                  const ImageInfo& info,
                                                  const OutputFormat& format) {
-  const Grid grid = written_layout(saver, info).grid;
-  if (is_saved_by_libvips(saver, info)) {
-    return std::make_unique<SequentialSink<SaverThread>>(saver, output, info, format, grid);
+  if (!is_saved_by_libvips(saver, info)) {
+    return (saver.name == "PNG" ? png::create_sink : jpeg::create_sink)(output, info, format);
   }
-  if (saver.name == "PNG") {
-    return png::create_sink(output, info, format);
-  }
-  return std::make_unique<SequentialSink<jpeg::Saving>>(saver, output, info, format, grid);
+  return std::make_unique<SequentialSink>(saver, output, info, format,
+                                          written_layout(saver, info, format).grid);
 }
 
 }  // namespace
@@ -280,9 +276,10 @@ BlockLayout sink_layout(const Saver& saver, const std::filesystem::path& path,
                         const ImageInfo& info, const OutputFormat& format) {
   const Conversion conversion = conversion_for(saver, info);
   check_fit(saver, path, conversion.written, format);
-  BlockLayout layout = written_layout(saver, conversion.written);
+  BlockLayout layout = written_layout(saver, conversion.written, format);
   if (conversion.function) {
     layout.worker_bytes += 2 * layout.grid.block.area() * conversion.written.pixel_bytes();
+    layout.packed_writers = 0;
   }
   return layout;
 }

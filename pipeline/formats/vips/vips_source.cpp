@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "formats/adapters.hpp"
-#include "formats/jpeg/codec.hpp"
+#include "formats/jpeg/reader.hpp"
 #include "formats/png/codec.hpp"
 #include "formats/vips/description.hpp"
 #include "formats/vips/loaders.hpp"
@@ -130,6 +130,9 @@ class VipsDataset final : public Dataset {
         planes_{first_.planes} {
     if (planes_.count > max_planes) {
       inspected_->file.fail("it has {} frames; the limit is {}", planes_.count, max_planes);
+    }
+    if (inspected_->loader.name == "JPEG") {
+      first_.header.layout.streams = jpeg::stream_format(inspected_->file);
     }
     ImageInfo& info = first_.header.info;
     if (planes_.count > 1 && inspected_->loader.open_frames != nullptr) {

@@ -40,7 +40,8 @@ struct MILLRACE_API Report {
     double download = 0;
     double encode = 0;
     double write = 0;
-    double deflate = 0;  ///< The device's part of `encode`.
+    double deflate = 0;  ///< The device's part of `encode`, JPEG included.
+    double decode = 0;   ///< The device's part of `read`.
   };
 
   /// Seconds for which activities of different chunks ran on the device at the same time.
@@ -53,6 +54,9 @@ struct MILLRACE_API Report {
 
   enum class Status { done, skipped, failed };
 
+  /// `device` means that the device did at least one block of a file, and the host any others.
+  enum class Codec { host, device };
+
   struct Item {
     std::filesystem::path input;  ///< The first input; empty if the job has none.
     std::vector<std::filesystem::path> outputs;
@@ -62,6 +66,8 @@ struct MILLRACE_API Report {
     std::int64_t chunks = 0;
     double decoded_ratio = 0;
     bool tuned = false;  ///< The item ran with the settings that `millrace tune` found fastest.
+    std::vector<Codec> decoders;  ///< One for each input, unless the item computed nothing.
+    std::vector<Codec> encoders;  ///< Likewise for each output.
   };
 
   std::optional<Error> error;  ///< Empty if every output is complete.

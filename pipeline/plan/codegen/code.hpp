@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "core/packed_tiles.hpp"
 #include "plan/fusion.hpp"
 #include "plan/launching.hpp"
 #include "plan/limits.hpp"
@@ -36,9 +35,5 @@ struct Code {
 
 Code generate(const plan::Pass& pass, const plan::Program& program,
               const std::vector<plan::Launching>& launchings, const plan::KernelStyle& style);
-
-/// Generates the kernels of a device::Deflater, in the order of their launches. With `sift`, they
-/// leave to the host the tiles that its matching would make much smaller.
-Code generate_deflate(const TileFormat& format, bool sift);
 
 }  // namespace millrace::codegen

@@ -1,0 +1,51 @@
+#include "exec/batch_queue.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace millrace::exec {
+
+BatchQueue::BatchQueue(const plan::DecodedRead& read)
+    : batch_blocks_(read.batch_blocks),
+      free_feeders_(read.batches),
+      free_places_(read.cache_blocks) {
+  std::iota(free_feeders_.begin(), free_feeders_.end(), 0);
+  std::iota(free_places_.begin(), free_places_.end(), 0);
+}
+
+std::int64_t BatchQueue::add(std::int64_t index) {
+  waiting_.push_back({index, free_places_.back()});
+  free_places_.pop_back();
+  return waiting_.back().place;
+}
+
+std::vector<std::int64_t> BatchQueue::take_for_host() {
+  std::vector<std::int64_t> indices;
+  for (; refused_ > decoded_ && !waiting_.empty(); waiting_.pop_front()) {
+    indices.push_back(waiting_.front().index);
+  }
+  return indices;
+}
+
+bool BatchQueue::can_start(bool is_urgent) const {
+  return !free_feeders_.empty() && std::ssize(waiting_) >= (is_urgent ? 1 : batch_blocks_);
+}
+
+device::BlockBatch BatchQueue::start() {
+  const auto end = waiting_.begin() + std::min(std::ssize(waiting_), batch_blocks_);
+  device::BlockBatch batch{free_feeders_.back(), {waiting_.begin(), end}};
+  waiting_.erase(waiting_.begin(), end);
+  free_feeders_.pop_back();
+  return batch;
+}
+
+void BatchQueue::end(const device::BlockBatch& batch) {
+  using device::BlockRequest;
+  free_feeders_.push_back(batch.feeder);
+  decoded_ +=
+      std::ranges::count(batch.blocks, BlockRequest::Result::decoded, &BlockRequest::result);
+  refused_ +=
+      std::ranges::count(batch.blocks, BlockRequest::Result::refused, &BlockRequest::result);
+}
+
+}  // namespace millrace::exec

@@ -1,0 +1,72 @@
+#include "plan/encoding.hpp"
+
+namespace millrace::plan {
+
+std::int64_t deflate_blocks_per_tile(const TileFormat& format) {
+  return divide_up(format.tile_bytes(), deflate_block_bytes);
+}
+
+std::int64_t jpeg_blocks_per_tile(const TileFormat& format) {
+  const std::int64_t side = format.jpeg.value().subsampling;
+  return divide_up(format.tile.width, 8 * side) * divide_up(format.tile.height, 8 * side) *
+         (side * side + format.bands - 1);
+}
+
+std::int64_t worst_stream_bytes(const TileFormat& format) {
+  if (format.jpeg) {
+    return std::int64_t{sizeof(JpegHuffmanTables)} + format.tile_bytes();
+  }
+  constexpr std::int64_t zlib_bytes = 6;
+  constexpr std::int64_t stored_header_bytes = 5;
+  return zlib_bytes + format.tile_bytes() + stored_header_bytes * deflate_blocks_per_tile(format);
+}
+
+EncoderBuffers encoder_buffers(const TileFormat& format, Size chunk) {
+  const std::int64_t tiles = format.tiles_in(chunk);
+  const std::int64_t packed = index_bytes(tiles) + tiles * round_up(worst_stream_bytes(format), 4);
+  if (format.jpeg) {
+    return {{tiles * jpeg_blocks_per_tile(format) * jpeg_block_record_bytes,
+             tiles * jpeg_tile_record_bytes, tiles * round_up(format.tile_bytes(), 4),
+             sizeof(JpegScan)},
+            packed};
+  }
+  return {
+      {tiles * format.tile_bytes(), tiles * deflate_blocks_per_tile(format) * deflate_record_bytes},
+      packed};
+}
+
+bool can_encode(const TileFormat& format, Size chunk) {
+  // The kernels' sums may pass the end of a buffer by a block or so.
+  constexpr std::int64_t most_bytes = 2 * gib - mib;
+  if (format.tile.area() <= 0 || chunk.area() <= 0 || chunk.area() > most_bytes) {
+    return false;
+  }
+  // One work-group codes a whole JPEG tile, and counts its symbols in 23 bits. A launch has a row
+  // of work-groups for each tile.
+  constexpr std::int64_t most_jpeg_tile_bytes = 6 * mib;
+  constexpr std::int64_t most_jpeg_tiles = 16'384;
+  const bool suits_kernels =
+      format.jpeg
+          ? format.tile_bytes() <= most_jpeg_tile_bytes && format.tiles_in(chunk) <= most_jpeg_tiles
+          : format.tile.width % 16 == 0 && format.tile.height % 16 == 0;
+  return suits_kernels && encoder_buffers(format, chunk).packed_bytes <= most_bytes;
+}
+
+std::vector<EncodedWrite> encoded_writes(const Pass& pass, const std::vector<Store>& stores,
+                                         Size chunk) {
+  std::vector<EncodedWrite> writes;
+  for (std::size_t index = 0; index < pass.writes.size(); ++index) {
+    const Store& store = stores[pass.writes[index].store];
+    const int halvings = pass.writes[index].halvings;
+    const Size share = halved(chunk, halvings);
+    const TileFormat format{store.layout.grid.block, store.bands, store.type, store.layout.jpeg};
+    if (store.encoder != CodecChoice::host && store.layout.grid.is_whole_blocks(share) &&
+        can_encode(format, share)) {
+      writes.push_back({index, halvings, format, store.encoder == CodecChoice::automatic,
+                        share.area() * store.pixel_bytes(), encoder_buffers(format, share)});
+    }
+  }
+  return writes;
+}
+
+}  // namespace millrace::plan
