@@ -109,7 +109,7 @@ INLINE int length_of_leaf(__local const Tree* tree, int leaf, int limit) {
 }
 
 // Gives each symbol its code length, and returns this work-item's part of the bits that all the
-// counted symbols then take. At least two must have a count.
+// counted symbols then take. At least two must have a count, unless `symbols` is 0.
 INLINE uint choose_lengths(__local Tree* tree, __local const uint* counts, int symbols, int limit,
                            __local uchar* lengths) {
   clear_tree(tree);

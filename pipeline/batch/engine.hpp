@@ -20,10 +20,9 @@ namespace millrace::batch {
 /// and the memory governor. All of its calls are thread-safe.
 class Engine {
  public:
-  /// Programs for CPU devices are compiled by `cpu_compiler`, if there is one.
-  explicit Engine(const plan::EngineCaps& caps = {}, device::ExternalCompiler cpu_compiler = {},
+  explicit Engine(const plan::EngineCaps& caps = {}, device::ExternalCompiler compiler = {},
                   formats::DriverTable drivers = formats::builtin_drivers())
-      : caps_(caps), drivers_(std::move(drivers)), devices_(std::move(cpu_compiler)) {}
+      : caps_(caps), drivers_(std::move(drivers)), devices_(std::move(compiler)) {}
 
   /// Runs the batch's portion of every item, several at once, within the job's threads and budgets.
   /// A failure is returned in Report::error. Only the items that failed have their paths in the

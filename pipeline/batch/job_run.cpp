@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "device/self_test.hpp"
 #include "exec/executor.hpp"
+#include "plan/codegen/codecs.hpp"
 #include "plan/planner.hpp"
 
 namespace millrace::batch {
@@ -24,6 +25,13 @@ Error cause_of_failure(const std::optional<plan::BoundJob>& bound) {
     return change;
   }
   return error;
+}
+
+std::vector<codegen::Code> code_of_first_pass(const plan::Plan& plan) {
+  return plan.steps.empty()
+             ? std::vector<codegen::Code>()
+             : codegen::generate_pass(std::get<plan::PlannedPass>(plan.steps.front()),
+                                      plan.budgets.limits.style);
 }
 
 }  // namespace
@@ -49,8 +57,7 @@ Report run_job(const job::Job& job, const plan::EngineCaps& caps,
         executor.prefetch();
       }
       for (const plan::PlaneRange& planes : bound->plane_ranges()) {
-        const plan::Plan plan =
-            plan_for_this_machine(*bound, planes, target->scope(), context.recorder);
+        const plan::Plan plan = plan_for_this_machine(*bound, planes, target->scope(), &context);
         executor.run(plan, *target);
       }
       target->publish();
@@ -65,21 +72,42 @@ Report run_job(const job::Job& job, const plan::EngineCaps& caps,
 }
 
 plan::Plan plan_for_this_machine(plan::BoundJob& bound, const plan::PlaneRange& planes,
-                                 const plan::Scope& scope, trace::Recorder* recorder) {
+                                 const plan::Scope& scope, exec::RunContext* run) {
+  trace::Recorder* recorder = run != nullptr ? run->recorder : nullptr;
   std::optional<trace::Scope> activity;
   const auto begin = [&](std::string_view name) {
     activity.emplace(recorder, trace::Activity{trace::Lane::start, name});
   };
+  device::DeferredTests tests;
   const auto select_devices = [&](std::vector<std::string>& warnings) {
     begin("list devices");
-    device::Selection selection = device::select_devices(bound.job().resources.device);
+    device::Selection selection = device::select_devices(
+        bound.job().resources.device, [&](const device::Info& info) { return tests.passes(info); });
     std::ranges::move(selection.warnings, std::back_inserter(warnings));
     begin("plan");
     return std::move(selection.devices);
   };
-  begin("read headers");
-  return plan::make_plan(bound, planes, scope,
-                         {select_devices, device::has_working_codec, recall_tuning});
+  const auto has_working_codec = [&](const device::Info& info, DeviceCodec codec) {
+    return tests.passes(info, codec);
+  };
+  exec::DevicePool own_devices;
+  const auto open = [&](const device::Info& info) -> device::Device& {
+    begin(trace::compile_activity);
+    return (run != nullptr ? run->devices.pool() : own_devices).open(info, recorder).get();
+  };
+
+  // A self-test that fails is remembered, so the next plan does without that device or codec.
+  for (;;) {
+    begin("read headers");
+    plan::Plan plan =
+        plan::make_plan(bound, planes, scope, {select_devices, has_working_codec, recall_tuning});
+    const auto job_code = [&] {
+      return run != nullptr ? code_of_first_pass(plan) : std::vector<codegen::Code>();
+    };
+    if (tests.confirm(open, job_code, run != nullptr ? run->observer.stop : std::stop_token())) {
+      return plan;
+    }
+  }
 }
 
 }  // namespace millrace::batch

@@ -11,10 +11,9 @@ namespace millrace::batch {
 Report run_job(const job::Job& job, const plan::EngineCaps& caps,
                const formats::DriverTable& drivers, exec::RunContext& context);
 
-/// Plans a range of planes for this machine's devices and stored tuning. It writes nothing and
-/// opens no device.
+/// Plans a range of planes for this machine's devices and stored tuning. It writes nothing, and
+/// opens a device only for a self-test. That is one of the devices of `run`, if there is a run.
 plan::Plan plan_for_this_machine(plan::BoundJob& bound, const plan::PlaneRange& planes,
-                                 const plan::Scope& scope = {},
-                                 trace::Recorder* recorder = nullptr);
+                                 const plan::Scope& scope = {}, exec::RunContext* run = nullptr);
 
 }  // namespace millrace::batch

@@ -94,13 +94,15 @@ std::vector<Buffer> Allocator::on_device(const std::vector<std::int64_t>& sizes,
   return buffers;
 }
 
-std::vector<Buffer> Allocator::pinned(const std::vector<std::int64_t>& sizes,
-                                      const std::string& owner) {
-  std::vector<Buffer> buffers;
-  std::ranges::transform(sizes, std::back_inserter(buffers), [&](std::int64_t bytes) {
-    return allocate(CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, owner);
-  });
-  return buffers;
+Buffer Allocator::pinned(std::int64_t bytes, const std::string& owner) {
+  return allocate(CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, owner);
+}
+
+Buffer Allocator::pageable(std::int64_t bytes, const std::string& owner) {
+  Buffer buffer{grant_.lease(memory::Pool::device, bytes, owner), bytes};
+  buffer.pageable = std::make_unique_for_overwrite<std::byte[]>(bytes);  // NOLINT(*-avoid-c-arrays)
+  buffer.mapped = buffer.pageable.get();
+  return buffer;
 }
 
 void Allocator::return_to_pool() {
@@ -116,12 +118,19 @@ void Allocator::return_to_pool() {
 
 // Because this constructor delegates, the destructor runs even if a later slot fails to allocate.
 HostSlots::HostSlots(Allocator& allocator, const std::vector<std::int64_t>& upload_sizes,
-                     const std::vector<std::int64_t>& download_sizes, int count)
+                     const std::vector<std::int64_t>& download_sizes, int count,
+                     const std::set<std::size_t>& pageable_downloads)
     : HostSlots(allocator.compute_queue()) {
   for (int index = 0; index < count; ++index) {
     Slot& slot = slots_.emplace_back();
-    slot.uploads = allocator.pinned(upload_sizes, "host slots");
-    slot.downloads = allocator.pinned(download_sizes, "host slots");
+    for (const std::int64_t bytes : upload_sizes) {
+      slot.uploads.push_back(allocator.pinned(bytes, "host slots"));
+    }
+    for (const std::int64_t bytes : download_sizes) {
+      slot.downloads.push_back(pageable_downloads.contains(slot.downloads.size())
+                                   ? allocator.pageable(bytes, "host slots")
+                                   : allocator.pinned(bytes, "host slots"));
+    }
     await(map(slot));
   }
 }
@@ -131,7 +140,7 @@ HostSlots::~HostSlots() {
     for (const std::vector<Buffer>* buffers : {&slot.uploads, &slot.downloads}) {
       for (const Buffer& buffer : *buffers) {
         // A destructor can do nothing about a failure, so it uses the C API, which does not throw.
-        if (buffer.mapped != nullptr) {
+        if (buffer.mapped != nullptr && !buffer.pageable) {
           clEnqueueUnmapMemObject(queue_(), buffer.memory(), buffer.mapped, 0, nullptr, nullptr);
         }
       }
@@ -144,8 +153,10 @@ cl::Event HostSlots::map(Slot& slot) {
   cl::Event last;
   const auto map_all = [&](std::vector<Buffer>& buffers, cl_map_flags flags) {
     for (Buffer& buffer : buffers) {
-      buffer.mapped = static_cast<std::byte*>(
-          queue_.enqueueMapBuffer(buffer.memory, CL_FALSE, flags, 0, buffer.bytes, nullptr, &last));
+      if (!buffer.pageable) {
+        buffer.mapped = static_cast<std::byte*>(queue_.enqueueMapBuffer(
+            buffer.memory, CL_FALSE, flags, 0, buffer.bytes, nullptr, &last));
+      }
     }
   };
   map_all(slot.uploads, CL_MAP_WRITE_INVALIDATE_REGION);

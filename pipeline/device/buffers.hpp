@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +20,8 @@ struct Buffer {
   std::int64_t bytes = 0;
   cl::Buffer memory;
   std::byte* mapped = nullptr;  ///< The host's address of the buffer, while it is mapped.
+  /// Set in place of `memory` for a buffer that the driver does not know.
+  std::unique_ptr<std::byte[]> pageable;  // NOLINT(*-avoid-c-arrays)
 };
 
 /// The input and output buffers that one chunk has to itself.
@@ -79,7 +83,9 @@ class Allocator {
   Buffer on_device(std::int64_t bytes, const std::string& owner);
   std::vector<Buffer> on_device(const std::vector<std::int64_t>& sizes, const std::string& owner);
   /// Allocates pinned host memory, which is not yet mapped.
-  std::vector<Buffer> pinned(const std::vector<std::int64_t>& sizes, const std::string& owner);
+  Buffer pinned(std::int64_t bytes, const std::string& owner);
+  /// Allocates ordinary host memory, which is slower to copy to but costs nothing until it is used.
+  Buffer pageable(std::int64_t bytes, const std::string& owner);
 
   /// Call this after a successful pass, once its queues are drained and its buffers unmapped.
   void return_to_pool();
@@ -100,8 +106,10 @@ class Allocator {
 /// out mapped, and the destructor unmaps them.
 class HostSlots {
  public:
+  /// `pageable_downloads` are the indices of those that are not pinned.
   HostSlots(Allocator& allocator, const std::vector<std::int64_t>& upload_sizes,
-            const std::vector<std::int64_t>& download_sizes, int count);
+            const std::vector<std::int64_t>& download_sizes, int count,
+            const std::set<std::size_t>& pageable_downloads = {});
   HostSlots(const HostSlots&) = delete;
   HostSlots& operator=(const HostSlots&) = delete;
   ~HostSlots();

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <charconv>
+#include <memory>
 #include <optional>
 #include <regex>
 #include <sstream>
@@ -146,7 +147,8 @@ std::string serialise(const BuiltProgram& built) {
 }
 
 BuiltProgram compile_source(const Context& context, const codegen::Code::Program& source,
-                            const ExternalCompiler& external, const std::stop_token& stop) {
+                            const ExternalCompiler& external, std::atomic<int>& running_builds,
+                            const std::stop_token& stop) {
   const std::string options = build_options(context.device);
   const std::string key = fmt::format("{}\n{}\n{}", context.info.identity(), options, source.text);
   const storage::CacheFolder cache("programs-1");
@@ -155,7 +157,10 @@ BuiltProgram compile_source(const Context& context, const codegen::Code::Program
       return *loaded;
     }
   }
-  if (external) {
+  const bool is_driver_busy = running_builds++ > 0;
+  const std::unique_ptr<std::atomic<int>, void (*)(std::atomic<int>*)> counted(
+      &running_builds, [](std::atomic<int>* count) { --*count; });
+  if (external && (is_driver_busy || context.info.type == "cpu")) {
     if (auto loaded = load_serialised(context, external(context.info, source, stop), options)) {
       return *loaded;
     }

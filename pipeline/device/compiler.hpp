@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -18,8 +19,10 @@ struct BuiltProgram {
 /// Loads the program from the cache on disk, or else builds and caches it. A failing cache only
 /// costs time. A source that does not compile throws ErrorKind::kernel if it holds a user's code,
 /// and otherwise ErrorKind::device. Only an `external` compiler can be interrupted by `stop`.
+/// `running_builds` counts the device's programs that are being built.
 BuiltProgram compile_source(const Context& context, const codegen::Code::Program& source,
-                            const ExternalCompiler& external, const std::stop_token& stop);
+                            const ExternalCompiler& external, std::atomic<int>& running_builds,
+                            const std::stop_token& stop);
 
 /// Returns the build log, a zero byte and the driver's binary. The cache holds programs in this
 /// form.

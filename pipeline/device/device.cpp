@@ -1,6 +1,7 @@
 #include "device/device.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <future>
 #include <list>
@@ -37,6 +38,7 @@ struct Device::State {
 
   const Context context;
   const ExternalCompiler compiler;
+  std::atomic<int> running_builds = 0;
   std::mutex mutex;
   std::list<Build> builds;  ///< The most recently used first. A running build is never evicted.
   BufferPool pool;
@@ -52,7 +54,8 @@ struct Device::State {
     } else {
       Build build{source.text};
       build.result = std::async(std::launch::async, [this, source, stop = build.stop.get_token()] {
-        return translate_errors([&] { return compile_source(context, source, compiler, stop); });
+        return translate_errors(
+            [&] { return compile_source(context, source, compiler, running_builds, stop); });
       });
       builds.push_front(std::move(build));
     }
@@ -102,8 +105,9 @@ struct Device::State {
 
 std::string build_binary(const Info& info, const codegen::Code::Program& source) {
   const Device device(info);
+  std::atomic<int> running_builds = 0;
   return translate_errors(
-      [&] { return serialise(compile_source(device.context(), source, {}, {})); });
+      [&] { return serialise(compile_source(device.context(), source, {}, running_builds, {})); });
 }
 
 Device::Device(const Info& info, const ExternalCompiler& compiler)
@@ -125,13 +129,11 @@ std::vector<std::vector<CompiledKernel>> Device::compile_all(
          "with --device cpu",
          context().info.name);
   }
-  // PoCL builds one program at a time whatever it is asked, and Oclgrind crashes on two.
-  const bool builds_side_by_side = context().info.type == "gpu" && !context().info.unified_memory;
   std::map<const codegen::Code::Program*, State::Waiter> waiters;
   const auto start = [&](const codegen::Code::Program& source) -> State::Waiter& {
     return waiters.try_emplace(&source, *state_, source).first->second;
   };
-  if (builds_side_by_side) {
+  if (builds_side_by_side()) {
     for (const codegen::Code& code : codes) {
       std::ranges::for_each(code.programs, start);
     }
@@ -151,6 +153,11 @@ std::vector<std::vector<CompiledKernel>> Device::compile_all(
     }
   });
   return all;
+}
+
+bool Device::builds_side_by_side() const {
+  // PoCL would gain nothing, and Oclgrind crashes on two builds at once.
+  return context().info.type == "gpu" && !context().info.platform.starts_with("Oclgrind");
 }
 
 bool Device::is_responsive() const {

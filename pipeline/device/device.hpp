@@ -22,7 +22,9 @@ class BufferPool;
 struct CompiledKernel;
 struct Context;
 
-/// A function that runs build_binary() in another process, and returns the result.
+/// A function that runs build_binary() in another process, and returns the result, or an empty text
+/// if it declines. It is offered every program for a CPU. It is offered a GPU's program only while
+/// this process is building another, since a driver builds one at a time.
 using ExternalCompiler =
     std::function<std::string(const Info&, const codegen::Code::Program&, const std::stop_token&)>;
 
@@ -43,9 +45,12 @@ class Device {
   /// cannot run the code. A driver's compiler cannot be interrupted, so `stop` only ends the wait,
   /// and the build finishes on its own thread.
   std::vector<CompiledKernel> compile(const codegen::Code& code, const std::stop_token& stop = {});
-  /// Works like compile() on each of `codes`. A GPU's programs are all built side by side.
+  /// Works like compile() on each of `codes`, and starts all builds at once if
+  /// builds_side_by_side().
   std::vector<std::vector<CompiledKernel>> compile_all(const std::vector<codegen::Code>& codes,
                                                        const std::stop_token& stop = {});
+
+  bool builds_side_by_side() const;
 
   /// Whether the device still executes commands. Some drivers fail them all after a kernel's fault.
   bool is_responsive() const;

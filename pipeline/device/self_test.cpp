@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 #include <span>
+#include <utility>
 
 #include "core/error.hpp"
 #include "device/codecs/codec_tests.hpp"
@@ -48,10 +49,14 @@ std::vector<std::uint32_t> expected_numbers(std::vector<std::uint32_t> numbers,
   return numbers;
 }
 
-bool passes_arithmetic(Device& device) {
+codegen::Code arithmetic_code() {
   const std::string source = fmt::format("#define ITEMS {}\n#define RESULTS {}\n{}", test_items,
                                          results_per_item, kernels::embedded_source("self_test"));
-  const auto compiled = device.compile({.programs = {{source}}, .kernels = {{0, "self_test"}}});
+  return {.programs = {{source}}, .kernels = {{0, "self_test"}}};
+}
+
+bool passes_arithmetic(Device& device) {
+  const auto compiled = device.compile(arithmetic_code());
   const Context& context = device.context();
   Kernel kernel = context.new_kernel(compiled.front(), {test_items, 1});
   const auto group_items = std::bit_floor<std::size_t>(kernel.group.width);
@@ -70,44 +75,101 @@ bool passes_arithmetic(Device& device) {
   return numbers == expected;
 }
 
-/// Runs `test`, unless its result is known. Change `name` whenever the test changes, so that cached
-/// successes of the old test do not count.
-bool passes(const Info& info, std::string_view name, const std::function<bool(Device&)>& test) {
-  // A driver is loaded once for the whole process, so its results are kept for the process too.
-  static std::mutex mutex;
-  static std::map<std::string, bool> results;
-  const std::string key = fmt::format("{}\n{}", info.identity(), name);
-  const std::scoped_lock lock(mutex);
-  const auto [result, is_new] = results.try_emplace(key, true);
-  const storage::CacheFolder cache("self-tests-1");
-  if (!is_new || cache.find(key)) {
-    return result->second;
+using SelfTest = std::optional<DeviceCodec>;
+
+/// The results of self-tests. A driver is loaded once for the whole process, so they are kept for
+/// the process too.
+class Results {
+ public:
+  static Results& of_process() {
+    static Results results;
+    return results;
   }
-  try {
-    Device device(info);
-    result->second = translate_errors([&] { return test(device); });
-    if (result->second) {
-      cache.store(key, "passed");
+
+  std::optional<bool> find(const Info& info, SelfTest test) {
+    const std::string key = key_of(info, test);
+    const std::scoped_lock lock(mutex_);
+    if (!results_.contains(key) && storage::CacheFolder(folder).find(key)) {
+      results_[key] = true;
     }
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::file) {
-      results.erase(result);
-    }
-    return true;
+    return results_.contains(key) ? std::optional(results_[key]) : std::nullopt;
   }
-  return result->second;
-}
+
+  /// Runs the test on the device that `open` gives, unless its result is known.
+  bool find_or_run(const Info& info, SelfTest test, const std::function<Device&()>& open) {
+    const std::scoped_lock running(running_);
+    if (const std::optional<bool> known = find(info, test)) {
+      return *known;
+    }
+    try {
+      const bool has_passed = translate_errors(
+          [&] { return test ? passes_codec_test(open(), *test) : passes_arithmetic(open()); });
+      const std::scoped_lock lock(mutex_);
+      results_[key_of(info, test)] = has_passed;
+      if (has_passed) {
+        storage::CacheFolder(folder).store(key_of(info, test), "passed");
+      }
+      return has_passed;
+    } catch (const Error&) {
+      return true;
+    }
+  }
+
+ private:
+  static constexpr const char* folder = "self-tests-1";
+
+  /// Change a name whenever its test changes, so that cached successes of the old test do not
+  /// count.
+  static std::string key_of(const Info& info, SelfTest test) {
+    constexpr std::array names{"inflate 1", "lzw 1", "jpeg decoder 1", "deflate 2",
+                               "jpeg encoder 1"};
+    return fmt::format("{}\n{}", info.identity(),
+                       test ? names.at(static_cast<std::size_t>(*test)) : "arithmetic 1");
+  }
+
+  std::mutex running_;
+  std::mutex mutex_;
+  std::map<std::string, bool> results_;
+};
 
 }  // namespace
 
 bool computes_correctly(const Info& info) {
-  return passes(info, "arithmetic 1", passes_arithmetic);
+  std::optional<Device> device;
+  return Results::of_process().find_or_run(info, std::nullopt,
+                                           [&]() -> Device& { return device.emplace(info); });
 }
 
-bool has_working_codec(const Info& info, DeviceCodec codec) {
-  constexpr std::array names{"inflate 1", "lzw 1", "jpeg decoder 1", "deflate 1", "jpeg encoder 1"};
-  return passes(info, names.at(static_cast<std::size_t>(codec)),
-                [codec](Device& device) { return passes_codec_test(device, codec); });
+bool DeferredTests::passes(const Info& info, std::optional<DeviceCodec> codec) {
+  const std::optional<bool> known = Results::of_process().find(info, codec);
+  if (!known) {
+    assumed_.try_emplace(info.index, Assumed{info}).first->second.tests.insert(codec);
+  }
+  return known.value_or(true);
+}
+
+bool DeferredTests::confirm(const std::function<Device&(const Info&)>& open,
+                            const std::function<std::vector<codegen::Code>()>& job_code,
+                            const std::stop_token& stop) {
+  for (const auto& [index, assumed] : std::exchange(assumed_, {})) {
+    const auto open_device = [&, &info = assumed.info]() -> Device& { return open(info); };
+    try {
+      std::vector<codegen::Code> codes =
+          open_device().builds_side_by_side() ? job_code() : std::vector<codegen::Code>();
+      for (const SelfTest test : assumed.tests) {
+        codes.push_back(test ? code_of_test(*test) : arithmetic_code());
+      }
+      open_device().compile_all(codes, stop);
+    } catch (const Error&) {
+      fail_if_cancelled(stop);  // The test or the pass that needs the code meets any other error.
+    }
+    for (const SelfTest test : assumed.tests) {
+      if (!Results::of_process().find_or_run(assumed.info, test, open_device)) {
+        return false;
+      }
+    }
+  }
+  return true;
 }
 
 std::string self_test_failure_message(const Info& info) {
@@ -116,12 +178,13 @@ std::string self_test_failure_message(const Info& info) {
       info.index, info.name, info.platform, info.driver);
 }
 
-Selection select_devices(const job::DeviceChoice& choice) {
+Selection select_devices(const job::DeviceChoice& choice,
+                         const std::function<bool(const Info&)>& is_sound) {
   using enum job::DeviceChoice::Kind;
   std::vector<Info> candidates = list_devices();
   Selection selection{choose_devices(candidates, choice)};
   for (auto broken = selection.devices.begin();
-       (broken = std::ranges::find_if_not(selection.devices, computes_correctly)) !=
+       (broken = std::ranges::find_if_not(selection.devices, is_sound)) !=
        selection.devices.end();) {
     selection.warnings.push_back(self_test_failure_message(*broken));
     std::erase_if(candidates, [&](const Info& info) { return info.index == broken->index; });

@@ -1,9 +1,15 @@
 #pragma once
 
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "core/codecs.hpp"
+#include "device/device.hpp"
 #include "device/discovery.hpp"
 
 // Short tests that detect a driver that silently gives wrong results. A success is cached on disk
@@ -12,8 +18,28 @@
 namespace millrace::device {
 
 bool computes_correctly(const Info& info);
-/// This compiles the codec's kernels, so call it only if the job would use them.
-bool has_working_codec(const Info& info, DeviceCodec codec);
+
+/// Assumes that the self-tests whose results are not known will pass, so that a job can be planned
+/// first, and the tests' programs then be compiled together with the job's.
+class DeferredTests {
+ public:
+  /// Without a codec, this is the test of arithmetic.
+  bool passes(const Info& info, std::optional<DeviceCodec> codec = std::nullopt);
+
+  /// Runs the tests that were assumed to pass, and returns whether they did. `job_code` gives the
+  /// code that the job will need next.
+  bool confirm(const std::function<Device&(const Info&)>& open,
+               const std::function<std::vector<codegen::Code>()>& job_code,
+               const std::stop_token& stop);
+
+ private:
+  struct Assumed {
+    Info info;
+    std::set<std::optional<DeviceCodec>> tests;
+  };
+
+  std::map<int, Assumed> assumed_;  ///< By the device's index.
+};
 
 struct Selection {
   std::vector<Info> devices;  ///< At least one, the best first.
@@ -24,7 +50,8 @@ struct Selection {
 /// Works like choose_devices(), but passes over devices that fail the self-test. Only the chosen
 /// devices are tested. Throws ErrorKind::device if none is left, or if a device that was requested
 /// by index fails.
-Selection select_devices(const job::DeviceChoice& choice);
+Selection select_devices(const job::DeviceChoice& choice,
+                         const std::function<bool(const Info&)>& is_sound = computes_correctly);
 
 std::string self_test_failure_message(const Info& info);
 

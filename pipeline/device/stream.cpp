@@ -5,6 +5,7 @@
 #include <deque>
 #include <limits>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <utility>
 
@@ -154,6 +155,18 @@ void try_unless_failed(std::exception_ptr& failure, const Action& action) {
   }
 }
 
+/// JPEG tiles fill only about a tenth of their packed buffer, so pinning it would take longer than
+/// it saves.
+std::set<std::size_t> pageable_downloads(const plan::Schedule& schedule, const Info& info) {
+  std::set<std::size_t> downloads;
+  for (const plan::EncodedWrite& write : schedule.encoded) {
+    if (write.format.jpeg && !info.unified_memory) {
+      downloads.insert(write.write);
+    }
+  }
+  return downloads;
+}
+
 PassKernels compile_pass(Device& device, const plan::PlannedPass& planned,
                          const plan::Limits& limits, const std::stop_token& stop,
                          trace::Recorder* recorder) {
@@ -174,8 +187,8 @@ class DeviceStream::State {
         recorder_(recorder),
         device_index_(allocator.context().info.index),
         launcher_(std::move(launcher)),
-        slots_(allocator, schedule.buffers.uploads, schedule.buffers.downloads,
-               schedule.host_slots) {
+        slots_(allocator, schedule.buffers.uploads, schedule.buffers.downloads, schedule.host_slots,
+               pageable_downloads(schedule, allocator.context().info)) {
     if (allocator.context().info.unified_memory) {
       transfer_ = std::make_unique<ZeroCopyTransfer>(allocator, slots_, launcher_);
     } else {

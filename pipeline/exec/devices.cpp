@@ -34,7 +34,7 @@ std::shared_future<device::Device&> DevicePool::open(const device::Info& info,
       const trace::Scope scope(recorder, {trace::Lane::start, "open the device"});
       const std::scoped_lock opening(entry.opening);
       if (!entry.device) {
-        entry.device.emplace(info, info.type == "cpu" ? cpu_compiler_ : nullptr);
+        entry.device.emplace(info, compiler_);
         entry.is_open = true;
       }
     }

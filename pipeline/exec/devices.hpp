@@ -26,9 +26,7 @@ namespace millrace::exec {
 /// Keeps an engine's devices open, with their programs, from one run to the next. Thread-safe.
 class DevicePool {
  public:
-  /// Programs for CPU devices are compiled by `cpu_compiler`, if there is one.
-  explicit DevicePool(device::ExternalCompiler cpu_compiler = {})
-      : cpu_compiler_(std::move(cpu_compiler)) {}
+  explicit DevicePool(device::ExternalCompiler compiler = {}) : compiler_(std::move(compiler)) {}
 
   /// Starts to open a device, unless it is open, and returns at once.
   std::shared_future<device::Device&> open(const device::Info& info, trace::Recorder* recorder);
@@ -43,7 +41,7 @@ class DevicePool {
     std::atomic<bool> is_open = false;
   };
 
-  device::ExternalCompiler cpu_compiler_;
+  device::ExternalCompiler compiler_;
   mutable std::mutex mutex_;
   mutable std::map<int, Entry> entries_;
 };
@@ -76,6 +74,8 @@ class DeviceSet {
 
   /// Starts to open the devices. Only the first call with any does so.
   void open(const std::vector<device::Info>& devices, trace::Recorder* recorder);
+
+  DevicePool& pool() const { return pool_; }
 
   /// Gives a pass to at most `most` devices, choosing those on which the governor has granted
   /// least. The result is in order of device index, and has no grants or streams yet. Throws

@@ -14,6 +14,7 @@
 #include "formats/raw_blocks.hpp"
 #include "plan/bounds.hpp"
 #include "plan/planner.hpp"
+#include "plan/prefetching.hpp"
 
 namespace millrace::exec {
 namespace {
@@ -71,10 +72,16 @@ Counts read_counters(const plan::PlannedPass& planned, const std::vector<DeviceP
 void Executor::prefetch() {
   prefetch_bytes_ =
       plan::prefetch_bytes(bound_.job().resources, bound_.caps(), context_.prefetch_share);
-  if (prefetch_bytes_ > 0) {
-    if (std::optional<plan::ScheduledWork> work = plan::plan_prefetch(bound_, prefetch_bytes_)) {
-      prefetch_.emplace(std::move(*work), bound_.open_inputs(0), context_);
-    }
+  if (prefetch_bytes_ == 0) {
+    return;
+  }
+  plan::Prefetching planned = plan::plan_prefetch(bound_, prefetch_bytes_);
+  if (!planned.reading_ahead.empty()) {
+    reading_ahead_ = start_reading_ahead(std::move(planned.reading_ahead), bound_.open_inputs(0),
+                                         prefetch_bytes_);
+  }
+  if (planned.decoding) {
+    prefetch_.emplace(std::move(*planned.decoding), bound_.open_inputs(0), context_);
   }
 }
 
@@ -285,6 +292,7 @@ void Executor::begin_plane(std::int64_t plane, Destination& destination) {
 void Executor::end_plane(Destination& destination) {
   stores_.clear();
   prefetch_.reset();
+  reading_ahead_ = {};
   destination.end_plane(plane_);
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <thread>
 #include <vector>
 
 #include "exec/open_store.hpp"
@@ -104,6 +105,7 @@ class Executor {
   plan::BoundJob& bound_;
   RunContext& context_;
   std::int64_t prefetch_bytes_ = 0;
+  std::jthread reading_ahead_;
   std::optional<Prefetch> prefetch_;
 
   // The state of the present plane. Its steps and stores start as copies of the Plan's, so that

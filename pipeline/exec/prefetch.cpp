@@ -1,5 +1,6 @@
 #include "exec/prefetch.hpp"
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <limits>
@@ -15,7 +16,33 @@ namespace {
 constexpr memory::Bytes unlimited_capacity{std::numeric_limits<std::int64_t>::max(),
                                            std::numeric_limits<std::int64_t>::max()};
 
+void read_ahead(const formats::BlockSource& source, const Rect& pixels, std::int64_t budget_bytes,
+                const std::stop_token& stop) {
+  const Grid& grid = source.header().layout.grid;
+  const Rect span = grid.span(pixels);
+  const std::int64_t blocks =
+      std::min(span.area(), 2 * budget_bytes / source.header().block_bytes());
+  for (std::int64_t nth = 0; nth < blocks && budget_bytes > 0 && !stop.stop_requested(); ++nth) {
+    budget_bytes -=
+        source.read_ahead((span.y + nth / span.width) * grid.columns() + span.x + nth % span.width);
+  }
+}
+
 }  // namespace
+
+std::jthread start_reading_ahead(std::map<plan::StoreId, Rect> pixels,
+                                 plan::BoundJob::Sources sources, std::int64_t budget_bytes) {
+  return std::jthread([pixels = std::move(pixels), sources = std::move(sources),
+                       budget_bytes](const std::stop_token& stop) {
+    try {
+      for (const auto& [id, rect] : pixels) {
+        read_ahead(*sources[id], rect, budget_bytes / std::ssize(pixels), stop);
+      }
+    } catch (const std::exception&) {
+      return;  // The pass meets a damaged table of blocks itself.
+    }
+  });
+}
 
 Prefetch::Prefetch(plan::ScheduledWork work, const plan::BoundJob::Sources& sources,
                    RunContext& run)

@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <future>
+#include <map>
 #include <span>
 #include <stop_token>
+#include <thread>
 #include <vector>
 
 #include "exec/open_store.hpp"
@@ -46,5 +48,10 @@ class Prefetch {
   std::vector<OpenStore> stores_;
   std::future<void> running_;
 };
+
+/// Starts to bring the first stored bytes of some inputs into the system's cache, at most
+/// `budget_bytes` in all. `pixels` is what will be read of each.
+std::jthread start_reading_ahead(std::map<plan::StoreId, Rect> pixels,
+                                 plan::BoundJob::Sources sources, std::int64_t budget_bytes);
 
 }  // namespace millrace::exec

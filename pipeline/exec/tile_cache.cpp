@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/units.hpp"
 #include "memory/machine.hpp"
 
 namespace millrace::exec {
@@ -19,6 +20,18 @@ TileCache::TileCache(OpenStore& open, const plan::IoAllocation& allocation,
   if (on_device != nullptr) {
     batches_.emplace(*on_device);
     open_.prefetched.blocks.clear();
+  }
+}
+
+void TileCache::read_ahead_of(std::int64_t index) const {
+  constexpr std::int64_t ahead_bytes = 64 * mib;
+  constexpr std::int64_t usual_swath_blocks = 16;
+  const Grid& grid = open_.grid();
+  const std::int64_t row_bytes =
+      std::min(grid.columns(), usual_swath_blocks) * store().block_bytes();
+  const std::int64_t later = index + divide_up(ahead_bytes, row_bytes) * grid.columns();
+  if (later < grid.count() && !allocation_.is_scattered) {
+    open_.source->read_ahead(later);
   }
 }
 

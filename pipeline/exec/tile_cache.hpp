@@ -57,6 +57,10 @@ class TileCache {
   const plan::Store& store() const { return open_.store; }
   const plan::DecodedRead* on_device() const { return on_device_; }
 
+  /// Starts the disk on a block that the walk will reach some time after block `index`, so that
+  /// more reads are in flight than there are threads. Any thread may call it.
+  void read_ahead_of(std::int64_t index) const;
+
   /// Pins the blocks that `pixels` touches and adds them to `blocks`. Returns false if there is no
   /// room for all of them yet; call it again with the same `blocks` after an unpin().
   bool pin(const Rect& pixels, std::vector<CachedBlock*>& blocks);

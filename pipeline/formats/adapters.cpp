@@ -58,6 +58,7 @@ class ConvertedSource final : public BlockSource {
   std::unique_ptr<BlockReader> reader() const override {
     return std::make_unique<ConvertedReader>(*source_, header_.info.pixel_bytes(), function_);
   }
+  std::int64_t read_ahead(std::int64_t index) const override { return source_->read_ahead(index); }
 
  private:
   std::unique_ptr<BlockSource> source_;

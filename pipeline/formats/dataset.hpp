@@ -82,6 +82,10 @@ class BlockSource {
   /// not write to it.
   virtual PixelView view(std::int64_t /*index*/) const { return {}; }
 
+  /// Starts to bring a block's stored bytes from the disk into the system's cache, and returns how
+  /// many they are, or 0 if the source cannot tell. Thread-safe.
+  virtual std::int64_t read_ahead(std::int64_t /*index*/) const { return 0; }
+
   /// False while another pass has yet to write the block. Thread-safe.
   virtual bool is_ready(std::int64_t /*index*/) const { return true; }
 

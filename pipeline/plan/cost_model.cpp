@@ -10,9 +10,10 @@ namespace {
 constexpr double chunk_overhead_s = 1e-4;
 constexpr double copy_bytes_per_s = 5e9;
 constexpr double decode_bytes_per_s = 5e8;
-constexpr double encoder_overhead_s = 2e-4;  // For each chunk, on the device.
-constexpr double deflate_bytes_per_s = 6e7;
-constexpr double jpeg_bytes_per_s = 2e8;
+// A device's encoders take about a quarter of this for a chunk, whatever its size. They count four
+// times, because the host's work, which these costs add them to, is spread over several cores.
+constexpr double deflate_chunk_s = 1e-3;
+constexpr double jpeg_chunk_s = 2.2e-3;
 constexpr double spool_bytes_per_s = 1e9;
 constexpr double worst_cache_penalty = 1.25;
 
@@ -86,13 +87,14 @@ double CostModel::encoding_s(const Schedule& schedule) const {
   double seconds = 0;
   for (std::size_t index = 0; index < pass_.writes.size(); ++index) {
     const Store& store = stores_[pass_.writes[index].store];
+    const double encoder_overhead_s = store.layout.jpeg ? jpeg_chunk_s : deflate_chunk_s;
     if (schedule.find_encoded(index) != nullptr) {
       seconds += encoder_overhead_s * static_cast<double>(schedule.walk.chunks.count());
     } else if (store.encoder != CodecChoice::host) {
       const Grid& tiles = store.layout.grid;
       seconds += ratio(tiles.image.area() * store.pixel_bytes(),
                        std::min<std::int64_t>(limits_.threads, tiles.count())) /
-                 (store.layout.jpeg ? jpeg_bytes_per_s : deflate_bytes_per_s);
+                 host_encoding_bytes_per_s(store);
       // The job asked for the device by name, so a small saving must not overrule it.
       const bool is_asked =
           store.encoder == CodecChoice::device && pass_.writes[index].halvings == 0;

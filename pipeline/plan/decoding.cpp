@@ -24,7 +24,7 @@ struct Rates {
 };
 
 Rates rates_of(StreamFormat::Codec codec) {
-  constexpr std::array<Rates, 3> rates{{{2.5e8, 2e8}, {2.5e8, 3e8}, {4e8, 3e8}}};
+  constexpr std::array<Rates, 3> rates{{{2.5e8, 1.5e8}, {2.5e8, 2e8}, {4e8, 1.5e8}}};
   return rates.at(static_cast<std::size_t>(codec));
 }
 
@@ -55,7 +55,7 @@ DecoderBuffers DecodedRead::buffers() const {
                                 : round_up(format.streams.rows, 16);
   const std::int64_t scratch_bytes =
       format.is_jpeg() ? rows * round_up(format.block.width, largest_mcu_px) * format.streams.bands
-                       : round_up(2 * format.stream_bytes(), 8);
+                       : format.cells_bytes();
   // LZW makes noise longer by over a third.
   const std::int64_t quarters = format.streams.codec == StreamFormat::Codec::lzw ? 6 : 4;
   const std::int64_t data_bytes =

@@ -36,6 +36,8 @@ struct BlockFormat {
   std::int64_t block_bytes() const { return block.area() * pixel_bytes(); }
   std::int64_t stream_row_bytes() const { return block.width * streams.bands * traits(type).bytes; }
   std::int64_t stream_bytes() const { return streams.rows * stream_row_bytes(); }
+  /// The scratch for a stream of deflate or LZW.
+  std::int64_t cells_bytes() const { return 2 * round_up(stream_bytes(), 8); }
   std::int64_t pieces_per_block() const {
     return divide_up(block.height, streams.rows) * (bands / streams.bands);
   }

@@ -1,5 +1,7 @@
 #include "plan/encoding.hpp"
 
+#include <algorithm>
+
 namespace millrace::plan {
 
 std::int64_t deflate_blocks_per_tile(const TileFormat& format) {
@@ -50,6 +52,19 @@ bool can_encode(const TileFormat& format, Size chunk) {
           ? format.tile_bytes() <= most_jpeg_tile_bytes && format.tiles_in(chunk) <= most_jpeg_tiles
           : format.tile.width % 16 == 0 && format.tile.height % 16 == 0;
   return suits_kernels && encoder_buffers(format, chunk).packed_bytes <= most_bytes;
+}
+
+double host_encoding_bytes_per_s(const Store& store) {
+  return store.layout.jpeg ? 2e8 : 6e7;
+}
+
+bool device_encodes_sooner(const Store& store, const Limits& limits) {
+  constexpr double setting_up_s = 2e-3;
+  const Grid& grid = store.layout.grid;
+  const std::int64_t cores = std::min<std::int64_t>(limits.threads, grid.count());
+  const double host_s = static_cast<double>(grid.image.area() * store.pixel_bytes()) /
+                        (static_cast<double>(cores) * host_encoding_bytes_per_s(store));
+  return !store.layout.jpeg || host_s > setting_up_s;
 }
 
 std::vector<EncodedWrite> encoded_writes(const Pass& pass, const std::vector<Store>& stores,

@@ -7,6 +7,7 @@
 #include "core/jpeg_scan.hpp"
 #include "core/packed_tiles.hpp"
 #include "core/units.hpp"
+#include "plan/limits.hpp"
 #include "plan/work.hpp"
 
 // Which writes the device encodes, and the buffers that this needs.
@@ -40,6 +41,13 @@ EncoderBuffers encoder_buffers(const TileFormat& format, Size chunk);
 
 /// Whether the kernels can take such tiles, and 32 bits index the chunk.
 bool can_encode(const TileFormat& format, Size chunk);
+
+/// The rate at which one core encodes a store, roughly.
+double host_encoding_bytes_per_s(const Store& store);
+
+/// Whether a GPU should encode a store if the job leaves the choice open. That is so unless the
+/// store is a small JPEG: even one tile takes the host longer to deflate than the device.
+bool device_encodes_sooner(const Store& store, const Limits& limits);
 
 /// A write whose tiles the device encodes. Its download is a packed buffer, and its samples stay
 /// in a buffer of their own.

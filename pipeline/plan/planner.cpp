@@ -7,7 +7,6 @@
 
 #include "core/error.hpp"
 #include "core/units.hpp"
-#include "memory/machine.hpp"
 #include "plan/bounds.hpp"
 #include "plan/layers.hpp"
 
@@ -18,16 +17,6 @@ using Passes = Scope::Passes;
 
 /// With less host memory than this for each output, none of it is spent on writing faster.
 constexpr std::int64_t ample_host_bytes = 128 * mib;
-
-Store input_store(BoundJob& bound, const InputLayer& layer, std::int64_t plane) {
-  const formats::Header& header = bound.open(layer, plane)->header();
-  const std::string path = bound.job().inputs[layer.input].path;
-  return {.name = layer.is_mask ? "the mask of " + path : path,
-          .layout = header.layout,
-          .bands = header.info.bands,
-          .type = header.info.type,
-          .input = layer};
-}
 
 /// Appends the two stores of each function of the caller's: its tiles and its results.
 void add_function_stores(const Graph& graph, std::vector<Store>& stores) {
@@ -211,12 +200,14 @@ class Planner {
     return devices_have(layout.jpeg ? DeviceCodec::jpeg_encoder : DeviceCodec::deflate);
   }
 
-  CodecChoice encoder_for(const OutputFormat& format, const BlockLayout& layout) const {
-    const bool is_wanted = format.encoder == CodecChoice::automatic
-                               ? !plan_.devices.empty() && plan_.devices.front().type == "gpu"
-                               : format.encoder == CodecChoice::device;
-    return is_wanted && layout.packed_writers > 0 && devices_encode(layout) ? format.encoder
-                                                                            : CodecChoice::host;
+  CodecChoice encoder_for(CodecChoice asked, const Store& store) const {
+    const bool has_gpu = !plan_.devices.empty() && plan_.devices.front().type == "gpu";
+    const bool is_wanted = asked == CodecChoice::automatic
+                               ? has_gpu && device_encodes_sooner(store, plan_.budgets.limits)
+                               : asked == CodecChoice::device;
+    return is_wanted && store.layout.packed_writers > 0 && devices_encode(store.layout)
+               ? asked
+               : CodecChoice::host;
   }
 
   /// The tile cache lies on the device that decodes, so no other device could share the pass.
@@ -256,7 +247,7 @@ class Planner {
       store.bands = info.bands;
       store.type = info.type;
     }
-    store.encoder = encoder_for(format, store.layout);
+    store.encoder = encoder_for(format.encoder, store);
     return store;
   }
 
@@ -465,76 +456,21 @@ class Planner {
   Plan plan_;
 };
 
-/// Divides `budget_bytes` between the readers of one input and the blocks that they decode.
-IoAllocation prefetch_allocation(const Store& store, const Rect& needed, std::int64_t budget_bytes,
-                                 int threads) {
-  // Tiny blocks cost more to keep track of than to decode.
-  constexpr std::int64_t most_blocks = 16'384;
-  // Faults of small pages would hold up the starting driver, so blocks lie in slabs of huge pages.
-  constexpr std::int64_t slab_bytes = 32 * mib;
-
-  const BlockLayout& layout = store.layout;
-  const std::int64_t needed_blocks = layout.grid.span(needed).area();
-  const std::int64_t readers =
-      std::min({std::int64_t{layout.sequential ? 1 : threads}, needed_blocks,
-                budget_bytes / (2 * layout.worker_bytes + store.block_bytes())});
-  const std::int64_t fitting_blocks =
-      (budget_bytes - readers * layout.worker_bytes) / store.block_bytes();
-  return {.workers = static_cast<int>(readers),
-          .blocks = std::min({fitting_blocks, needed_blocks, most_blocks}),
-          .slab_blocks = divide_up(slab_bytes, store.block_bytes())};
-}
-
 }  // namespace
+
+Store input_store(BoundJob& bound, const InputLayer& layer, std::int64_t plane) {
+  const formats::Header& header = bound.open(layer, plane)->header();
+  const std::string path = bound.job().inputs[layer.input].path;
+  return {.name = layer.is_mask ? "the mask of " + path : path,
+          .layout = header.layout,
+          .bands = header.info.bands,
+          .type = header.info.type,
+          .input = layer};
+}
 
 Plan make_plan(BoundJob& bound, const PlaneRange& planes, const Scope& scope,
                const Machine& machine) {
   return Planner(bound, planes, scope, machine).run();
-}
-
-std::optional<ScheduledWork> plan_prefetch(BoundJob& bound, std::int64_t budget_bytes) {
-  const std::shared_ptr<const Description> description = bound.description(0);
-  if (bound.job().wanted_tiles() != nullptr) {
-    return std::nullopt;
-  }
-  std::vector<Pass> passes =
-      earlier_passes(description->graph, description->writes, description->tiles);
-  if (passes.empty()) {
-    passes = passes_by_size(description->graph, description->writes);
-  }
-  PlannedPass planned{std::move(passes.front())};
-  const Size size = planned.pass.size();
-  planned.schedule.walk.chunks = {size, size};
-
-  std::vector<Store> stores;
-  stores.reserve(bound.job().inputs.size());
-  for (std::size_t input = 0; input < bound.job().inputs.size(); ++input) {
-    stores.push_back(input_store(bound, {input}, 0));
-  }
-  std::map<StoreId, Rect> needed = infer_bounds(planned.pass, Rect::of(size)).stores;
-  std::erase_if(needed, [&](const auto& entry) {
-    const auto& [id, pixels] = entry;
-    return id >= stores.size() || pixels.empty() || !stores[id].layout.is_compressed ||
-           stores[id].layout.is_spooled;
-  });
-
-  // One core is left to the driver.
-  const int threads = bound.job().resources.threads.value_or(memory::usable_cores()) - 1;
-  const auto inputs = static_cast<int>(needed.size());
-  for (const auto& [id, pixels] : needed) {
-    const Store& store = stores[id];
-    const IoAllocation allocation =
-        prefetch_allocation(store, pixels, budget_bytes / inputs, std::max(threads / inputs, 1));
-    if (allocation.workers > 0) {
-      planned.schedule.stores[id] = allocation;
-      planned.schedule.host_bytes +=
-          allocation.workers * store.layout.worker_bytes + allocation.blocks * store.block_bytes();
-    }
-  }
-  if (planned.schedule.stores.empty()) {
-    return std::nullopt;
-  }
-  return ScheduledWork{std::move(stores), {std::move(planned)}};
 }
 
 }  // namespace millrace::plan

@@ -25,9 +25,7 @@ struct Machine {
 Plan make_plan(BoundJob& bound, const PlaneRange& planes, const Scope& scope,
                const Machine& machine);
 
-/// Plans the decoding that can start before any device is known: a pass with no kernels and a
-/// single chunk, whose caches have room for the first blocks that the job will read of its
-/// compressed inputs. Returns nothing if no input is worth prefetching within `budget_bytes`.
-std::optional<ScheduledWork> plan_prefetch(BoundJob& bound, std::int64_t budget_bytes);
+/// Describes a layer of an input at one plane, as the host would decode it.
+Store input_store(BoundJob& bound, const InputLayer& layer, std::int64_t plane);
 
 }  // namespace millrace::plan

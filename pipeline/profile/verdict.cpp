@@ -173,7 +173,7 @@ JobSettings settings_of(const job::Job& job, int cores) {
         output.format.tile_px != 0 && output.format.encoder != CodecChoice::device;
     settings.compressed_tiff |= format.has_compression_key && compression != Compression::none;
     settings.uncompressed_tiff |= format.has_compression_key && compression == Compression::none;
-    settings.png |= format.encodes_in_parallel && !format.has_compression_key;
+    settings.png |= driver != nullptr && driver->traits().name == "PNG";
     settings.other_format |= !format.encodes_in_parallel;
   }
   return settings;

@@ -24,7 +24,7 @@ std::vector<ByteString> varied_contents(std::int64_t bytes) {
       [&](const ByteString& before) { return random() % 23 == 0 ? random() : earlier(before, 37); },
       [&](const ByteString&) { return std::countr_zero(random()) * 11; },
       [&](const ByteString& before) {
-        return before.size() < 32'768 ? random() % 64 : earlier(before, 32'768);
+        return before.size() < 32'768 ? random() % 40 + random() % 40 : earlier(before, 32'768);
       }};
   std::vector<ByteString> contents(kinds.size() + 1);
   for (std::int64_t index = 0; index < bytes; ++index) {

@@ -175,6 +175,7 @@ struct SimulatedPass {
   }
 
   static void perform(const Open& /*open*/) {}
+  static void perform(const DecodeBatch& /*decode*/) { FAIL("the host decodes every block"); }
   static void perform(const Compute& /*compute*/) {}
 
   static void perform(const Decode& decode) {

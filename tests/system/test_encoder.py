@@ -4,6 +4,7 @@ import subprocess
 import zlib
 
 import numpy as np
+import PIL.Image
 import pytest
 import tifffile
 
@@ -54,7 +55,7 @@ def test_zlib_libtiff_and_gdal_read_every_tile(millrace, sample_type):
 @pytest.mark.parametrize(
     ("flags", "output", "words"),
     [
-        ([], {"tile": 0}, "tiles of a TIFF"),
+        ([], {"tile": 0}, "TIFF tiles"),
         ([], {"compression_level": 6}, "level 1"),
         (["--chunk", "50x50"], {"tile": 32}, "whole tiles"),
     ],
@@ -87,3 +88,55 @@ def test_auto_takes_the_device_only_on_a_gpu(millrace):
     report, _ = convert(millrace, Picture(noise(200, 100)))
     assert (report["busy_s"]["deflate"] > 0) == (report["devices"][0]["type"] == "gpu")
     assert report["warnings"] == []
+
+
+def photograph(bands):
+    y, x, band = np.ogrid[:203, :301, :bands]
+    grain = np.random.default_rng(2).integers(0, 20, (203, 301, bands))
+    return (110 + 100 * np.sin(x / 9 + band) * np.cos(y / 13) + grain).astype(np.uint8)
+
+
+@pytest.mark.parametrize(("bands", "quality"), [(1, 75), (3, 10), (3, 75), (3, 95), (4, 90)])
+def test_gdal_reads_the_same_pixels_from_the_devices_jpeg_tiles(millrace, bands, quality):
+    millrace.write(Picture(photograph(bands)))
+    sizes, pixels = [], []
+    for encoder in ("host", "device"):
+        output = {"compression": "jpeg", "quality": quality, "tile": 96, "encoder": encoder}
+        report = millrace.run(millrace.job(output=output))
+        assert report["items"][0]["encoders"] == [encoder]
+        command = ["gdal_translate", "-q", "out.tif", "plain.tif"]
+        reader = subprocess.run(command, cwd=millrace.folder, capture_output=True, text=True)
+        assert (reader.returncode, reader.stderr) == (0, "")
+        pixels.append(millrace.read("plain.tif").samples)
+        sizes.append((millrace.folder / "out.tif").stat().st_size)
+    assert np.array_equal(*pixels)
+    assert sizes[1] <= 1.01 * sizes[0]
+
+
+def test_openslide_reads_a_jpeg_pyramid_from_the_device(millrace):
+    millrace.write(Picture(photograph(3)))
+    levels = []
+    for encoder in ("host", "device"):
+        output = {"compression": "jpeg", "layout": "pyramid", "tile": 64, "encoder": encoder}
+        assert millrace.run(millrace.job(output=output))["items"][0]["encoders"] == [encoder]
+        for level in (0, 1):
+            command = ["vips", "openslideload", "out.tif", "slide.png", f"--level={level}"]
+            subprocess.run(command, cwd=millrace.folder, check=True)
+            levels.append(np.asarray(PIL.Image.open(millrace.folder / "slide.png")))
+    assert np.abs(levels[2][..., :3] - photograph(3).astype(int)).mean() < 5
+    assert all(map(np.array_equal, levels[:2], levels[2:]))
+
+
+@pytest.mark.parametrize("encoder", ["host", "device"])
+@pytest.mark.parametrize(("bands", "quality"), [(1, 75), (3, 75), (3, 90)])
+def test_a_jpeg_file_of_many_blocks_has_libjpegs_pixels(millrace, encoder, bands, quality):
+    samples = np.tile(photograph(bands), (6, 10, 1))[:-4, :-1].squeeze()
+    PIL.Image.fromarray(samples).save(millrace.folder / "in.png", compress_level=0)
+    flags = ["-O", f"quality={quality}", "-O", f"encoder={encoder}"]
+    report = millrace.run("-i", "in.png", "-o", "out.jpg", *flags)
+    assert report["items"][0]["encoders"] == [encoder]
+    written, expected = millrace.folder / "out.jpg", millrace.folder / "libjpeg.jpg"
+    subsampling = "4:2:0" if bands == 3 and quality < 90 else "4:4:4"
+    PIL.Image.fromarray(samples).save(expected, quality=quality, subsampling=subsampling)
+    assert np.array_equal(*(np.asarray(PIL.Image.open(path)) for path in (written, expected)))
+    assert written.stat().st_size <= 1.01 * expected.stat().st_size

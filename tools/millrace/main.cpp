@@ -278,7 +278,7 @@ class CommandLine {
   }
 
  private:
-  batch::Engine engine_;
+  std::optional<batch::Engine> engine_;
   JobArguments job_;
   RunOptions run_options_;
   TuneOptions tune_options_;
@@ -310,7 +310,8 @@ class CommandLine {
   CLI::App* serve_ = app_.add_subcommand("serve", "Take jobs over HTTP, with the device kept warm");
   CLI::App* submit_ =
       app_.add_subcommand("submit", "Send a job to a server, or to Slurm in shards");
-  CLI::App* worker_ = app_.add_subcommand("worker", "What 'serve' starts")->group("");
+  CLI::App* worker_ =
+      app_.add_subcommand("worker", "What 'serve' and a compiling run start")->group("");
 };
 
 void flush_standard_output() {

@@ -17,6 +17,7 @@
 #include "profile/page.hpp"
 #include "profile/summary.hpp"
 #include "run_display.hpp"
+#include "server/worker/child_compiler.hpp"
 #include "side_files.hpp"
 
 namespace millrace::cli {
@@ -89,9 +90,16 @@ int write_side_files(const SideFiles& files, const RunResult& result) {
   return status;
 }
 
+/// The drivers of child processes would take memory that a job's caps know nothing of.
+device::ExternalCompiler compiler_for(const job::Resources& resources) {
+  const bool is_capped = resources.device_memory_bytes || resources.host_memory_bytes;
+  return is_capped ? nullptr : server::parallel_gpu_compiler();
+}
+
 }  // namespace
 
-int run_command(const JobArguments& arguments, const RunOptions& options, batch::Engine& engine) {
+int run_command(const JobArguments& arguments, const RunOptions& options,
+                std::optional<batch::Engine>& engine) {
   SideFiles files = side_files_of(arguments, options);
   RunResult result;
   std::optional<Interrupts> interrupts;
@@ -108,7 +116,8 @@ int run_command(const JobArguments& arguments, const RunOptions& options, batch:
     observer.stop = stop;
     trace::Recorder recorder;
     const bool is_recorded = options.trace || options.html || options.summary;
-    Report report = engine.run(batch, observer, is_recorded ? &recorder : nullptr);
+    engine.emplace(plan::EngineCaps{}, compiler_for(batch.job(0).resources));
+    Report report = engine->run(batch, observer, is_recorded ? &recorder : nullptr);
     display.finish(report, batch);
 
     if (options.html) {

@@ -22,7 +22,8 @@ struct RunOptions {
 };
 
 /// `run`, `profile`, `measure` and `merge`. Prints any failure, and returns the exit status. Call
-/// it before any thread starts.
-int run_command(const JobArguments& arguments, const RunOptions& options, batch::Engine& engine);
+/// it before any thread starts. It makes `engine`, which the process can leave open when it exits.
+int run_command(const JobArguments& arguments, const RunOptions& options,
+                std::optional<batch::Engine>& engine);
 
 }  // namespace millrace::cli

@@ -6,7 +6,7 @@
 typedef struct {
   uint offset;  // The position of its bytes in the batch's data, which is a multiple of 4.
   uint bytes;
-  uint scratch;    // The position of its decoded rows in the scratch buffer, in bytes.
+  uint scratch;  // The position of its decoded rows in the scratch buffer: a multiple of 16 bytes.
   uint first_row;  // The scratch buffer gets the rows from `first_row` to `end_row`.
   uint end_row;
   uint checked_rows;   // An earlier batch has found this many rows of a JPEG to be sound.

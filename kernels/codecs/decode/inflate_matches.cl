@@ -7,42 +7,58 @@
 #define WINDOW_CELLS 4096
 #define ADLER_MODULUS 65521
 
+// Work-items take cells eight at a time, so that they wait for memory once for all eight.
+#define EIGHT_TIMES(expression)                                                        \
+  (ushort8)(expression(0), expression(1), expression(2), expression(3), expression(4), \
+            expression(5), expression(6), expression(7))
+
 // In local memory, a cell is a byte, or 256 plus the index of the cell that it repeats.
 INLINE bool is_byte(Cell cell) {
   return cell < 256;
 }
 
-INLINE void load_window(__local Cell* window, __global const Cell* cells, int count) {
-#pragma unroll 8
-  FOR_EACH(index, count) {
-    window[index] = cells[index];
+INLINE Cell cell_for_window(Cell cell, int index, __global const Cell* cells) {
+  const int source = index - (cell - 255);
+  const bool is_before = !is_byte(cell) && source < 0;
+  const Cell earlier = cells[is_before ? source : index];
+  return is_before ? earlier : is_byte(cell) ? cell : 256 + source;
+}
+
+// The cells from `count` to the next multiple of eight become zeros.
+INLINE void load_window(__local ushort8* window, __global const Cell* cells, int count) {
+  FOR_EACH(vector, divide_up(count, 8)) {
+    const ushort8 loaded = ((__global const ushort8*)cells)[vector];
+#define LOADED(lane) \
+  cell_for_window(8 * vector + lane < count ? loaded.s##lane : 0, 8 * vector + lane, cells)
+    window[vector] = EIGHT_TIMES(LOADED);
   }
-#pragma unroll 8
-  FOR_EACH(index, count) {
-    const Cell cell = window[index];
-    const int source = index - (cell - 255);
-    const bool is_before = !is_byte(cell) && source < 0;
-    const Cell earlier = cells[is_before ? source : index];
-    window[index] = is_byte(cell) || is_before ? earlier : 256 + source;
-  }
+}
+
+INLINE Cell follow(Cell cell, __local const Cell* window) {
+  const Cell source = window[is_byte(cell) ? 0 : cell - 256];
+  return is_byte(cell) ? cell : source;
 }
 
 // Returns whether any of this work-item's cells is still a reference.
-INLINE bool jump(__local const Cell* from, __local Cell* to, int count) {
-  bool has_references = false;
-#pragma unroll 8
-  FOR_EACH(index, count) {
-    const Cell cell = from[index];
-    const Cell source = from[is_byte(cell) ? index : cell - 256];
-    to[index] = source;
-    has_references |= !is_byte(source);
+INLINE bool jump(__local const ushort8* from, __local ushort8* to, int count) {
+  ushort8 all_bits = 0;
+  FOR_EACH(vector, divide_up(count, 8)) {
+    const ushort8 cells = from[vector];
+#define FOLLOWED(lane) follow(cells.s##lane, (__local const Cell*)from)
+    all_bits |= to[vector] = EIGHT_TIMES(FOLLOWED);
   }
-  return has_references;
+  const ushort4 fewer = all_bits.lo | all_bits.hi;
+  return !is_byte(fewer.x | fewer.y | fewer.z | fewer.w);
+}
+
+INLINE uint sum_of(uint8 values) {
+  const uint4 fewer = values.lo + values.hi;
+  return fewer.x + fewer.y + fewer.z + fewer.w;
 }
 
 __kernel void inflate_matches(__global Stream* streams, __global uchar* scratch) {
-  __local Cell window[WINDOW_CELLS];
-  __local Cell jumped[WINDOW_CELLS];
+  __local ushort8 window[WINDOW_CELLS / 8];
+  __local ushort8 jumped[WINDOW_CELLS / 8];
   __local uint unfinished_steps;
   __local Amounts amounts;
 
@@ -69,10 +85,11 @@ __kernel void inflate_matches(__global Stream* streams, __global uchar* scratch)
       local_barrier();
     } while (unfinished_steps == steps);
 
-    FOR_EACH(index, count) {
-      const Cell byte = cells[index] = window[index];
-      sum += byte;
-      weighted_sum += (uint)(bytes - first - index) * byte;
+    FOR_EACH(vector, divide_up(count, 8)) {
+      const uint8 values = convert_uint8(((__global ushort8*)cells)[vector] = window[vector]);
+      sum += sum_of(values);
+      weighted_sum += (ulong)(bytes - first - 8 * vector) * sum_of(values) -
+                      sum_of(values * (uint8)(0, 1, 2, 3, 4, 5, 6, 7));
     }
     global_barrier();
   }

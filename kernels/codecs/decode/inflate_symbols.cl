@@ -8,7 +8,7 @@
 
 #define LEAST_SLICE_BITS 128
 #define MOST_SLICE_BITS 544  // An odd number of words, which spreads the items over memory's banks.
-// A symbol that starts in the last slice may end two words past it, and peek() reads one more.
+// A slice starts anywhere in its first word, and a symbol at its end is read as three words.
 #define WORDS_FOR(bits) ((bits) / 32 + 5)
 
 // A stream that needs many times the usual effort is refused, so that no launch is long. The unit
@@ -30,7 +30,7 @@ typedef struct {
   uint ends[MOST_ITEMS];  // Each item's Slice::end times 4, plus its outcome.
   uint first_misplaced;   // The first item that did not start where the one before it ended.
   uint first_stopped;     // The first item whose outcome is not GOES_ON.
-  uint has_wild_match;
+  uint is_invalid;
   Amounts amounts;
 } Shared;
 
@@ -60,16 +60,15 @@ INLINE uint stage_bits(const Inflater* inflater, uint bits, __local Shared* shar
   return inflater->position % 32;
 }
 
-// Reads the extra bits of a match's length or distance, whose symbols come in groups of
-// `1 << group_bits` with equally many extra bits. `bits` starts with the extra bits.
-INLINE uint read_offset(uint rank, uint group_bits, uint bits, uint* position) {
-  const uint group = rank >> group_bits;
-  if (group == 0) {
-    return rank;
-  }
-  *position += group - 1;
-  return (((1 << group_bits) + low_bits(rank, group_bits)) << (group - 1)) +
-         low_bits(bits, group - 1);
+// Returns the value of a match with its extra bits, and passes them both. `bits` starts with its
+// code.
+INLINE uint take_match(Match match, ulong* bits, uint* position) {
+  const uint value =
+      value_of(match) + low_bits((uint)*bits >> length_of(match), extra_bits_of(match));
+  const uint count = length_of(match) + extra_bits_of(match);
+  *bits >>= count;
+  *position += count;
+  return value;
 }
 
 // Reads the symbols that start from `position` to `limit`. If `writes`, it also writes their cells,
@@ -78,37 +77,31 @@ INLINE Slice read_slice(__local const Shared* shared, uint position, uint limit,
                         __global Cell* cells, uint done) {
   __local const Codes* codes = &shared->codes;
   uint next = done;
-  enum Outcome outcome = GOES_ON;
-  while (position < limit && outcome == GOES_ON) {
-    uint bits = peek(shared->words, position);
-    Match match = match_code(&codes->literals, codes->literal_table, LITERAL_TABLE_BITS, bits);
-    position += length_of(match);
-    uint cell = symbol_of(match);
-    uint count = 1;
-    if (match == 0 || cell >= LITERAL_SYMBOLS) {
-      outcome = IS_INVALID;
-    } else if (cell == END_OF_BLOCK) {
-      outcome = ENDS_BLOCK;
-    } else if (cell > END_OF_BLOCK) {
-      count = cell == LITERAL_SYMBOLS - 1
-                  ? 258
-                  : 3 + read_offset(cell - 257, 2, bits >> length_of(match), &position);
-      bits = peek(shared->words, position);
-      match = match_code(&codes->distances, codes->distance_table, DISTANCE_TABLE_BITS, bits);
-      position += length_of(match);
-      const uint distance =
-          1 + read_offset(symbol_of(match), 1, bits >> length_of(match), &position);
-      if (match == 0 || symbol_of(match) >= DISTANCE_SYMBOLS || (writes && distance > next)) {
-        outcome = IS_INVALID;
-      }
+  enum Meaning meaning = LITERAL;
+  while (position < limit && meaning <= COPY) {
+    // A copy takes at most 48 bits, so its length and its distance need only one look.
+    ulong bits = upsample(peek(shared->words, position + 32), peek(shared->words, position));
+    Match match =
+        match_code(&codes->literals, LITERALS, codes->literal_table, LITERAL_TABLE_BITS, bits);
+    meaning = meaning_of(match);
+    uint cell = take_match(match, &bits, &position);
+    uint count = meaning == LITERAL;
+    if (meaning == COPY) {
+      match = match_code(&codes->distances, DISTANCES, codes->distance_table, DISTANCE_TABLE_BITS,
+                         bits);
+      const uint distance = take_match(match, &bits, &position);
+      meaning = writes && distance > next ? NONSENSE : meaning_of(match);
+      count = cell;
       cell = 255 + distance;
     }
-    count = outcome == GOES_ON ? count : 0;
     for (uint index = 0; writes && index < count; index++) {
       cells[next + index] = cell;
     }
     next += count;
   }
+  const enum Outcome outcome = meaning <= COPY        ? GOES_ON
+                               : meaning == BLOCK_END ? ENDS_BLOCK
+                                                      : IS_INVALID;
   const Slice slice = {position, next - done, outcome};
   return slice;
 }
@@ -155,14 +148,14 @@ INLINE bool decode_round(Inflater* inflater, uint slice_bits, __local Shared* sh
   if (has_room && item <= last) {
     slice = read_slice(shared, start, limit, true, inflater->cells, inflater->bytes + sums.before);
     if (slice.outcome == IS_INVALID) {
-      atomic_or(&shared->has_wild_match, 1);
+      atomic_or(&shared->is_invalid, 1);
     }
   }
   local_barrier();
   const uint end = shared->ends[last];
   inflater->position += end / 4 - first;
   inflater->bytes += sums.total;
-  inflater->is_sound &= has_room && !shared->has_wild_match && inflater->effort_left >= 0 &&
+  inflater->is_sound &= has_room && !shared->is_invalid && inflater->effort_left >= 0 &&
                         inflater->position <= inflater->stream_bits;
   return inflater->is_sound && end % 4 == GOES_ON;
 }
@@ -204,7 +197,7 @@ __kernel void inflate_symbols(__global Stream* streams, __global const uchar* da
                        .effort_left = MOST_EFFORT(room_bytes),
                        .is_sound = stream->bytes > 2 && is_zlib_header(bytes[0], bytes[1])};
   if (is_first_item()) {
-    shared.has_wild_match = 0;
+    shared.is_invalid = 0;
   }
 
   // Every kind of block passes the same barriers, since PoCL compiles a copy of all that follows a

@@ -2,7 +2,7 @@
 // work-item has one band of one row.
 
 // The values of the Predictor tag.
-enum Predictor { NO_PREDICTOR = 1, HORIZONTAL_PREDICTOR, FLOAT_PREDICTOR };
+enum Predictor { NO_PREDICTOR = 1, HORIZONTAL_PREDICTOR, FLOATING_POINT_PREDICTOR };
 
 // The cells of one band of a row, and the place of its samples.
 typedef struct {
@@ -62,7 +62,7 @@ __kernel void unpredict(__global const Stream* streams, __global const Piece* pi
                      pixel_bytes};
   const bool accumulates = predictor == HORIZONTAL_PREDICTOR;
   // The usual sizes are constants here, so that their loops over bytes are unrolled.
-  if (predictor == FLOAT_PREDICTOR) {
+  if (predictor == FLOATING_POINT_PREDICTOR) {
     unpredict_floats(line, sample_bytes);
   } else if (sample_bytes == 1) {
     unpredict_words(line, 1, accumulates, false);

@@ -86,19 +86,19 @@ INLINE void take_blocks(Coder* coder, __global const Block* blocks, Share share,
   }
 }
 
-// Makes the table that suits the counts. Every work-item must call it.
-INLINE void choose_table(__local HuffmanTable* table, __local uint* counts, __local Tree* tree,
-                         __local uchar* lengths) {
+// Makes the table that suits the counts, if it is wanted. Every work-item must call it.
+INLINE void choose_table(__local HuffmanTable* table, bool is_wanted, __local uint* counts,
+                         __local Tree* tree, __local uchar* lengths) {
   // No code may be all ones. So the first entry counts as the rarest symbol, and is then left out.
   if (is_first_item()) {
     counts[0] = 1;
   }
-  choose_lengths(tree, counts, SYMBOLS, LONGEST_CODE, lengths);
-  FOR_EACH(index, LONGEST_CODE) {
+  choose_lengths(tree, counts, is_wanted ? SYMBOLS : 0, LONGEST_CODE, lengths);
+  FOR_EACH(index, is_wanted ? LONGEST_CODE : 0) {
     table->counts[index] = tree->leaves_of_length[index + 1] - (lengths[0] == index + 1);
   }
   const int last_leaf = tree->leaves - 1;
-  FOR_EACH(index, 256) {
+  FOR_EACH(index, is_wanted ? 256 : 0) {
     table->symbols[index] = index < last_leaf ? tree->leaf_symbols[last_leaf - index] - 1 : 0;
   }
   local_barrier();
@@ -167,8 +167,9 @@ __kernel void jpeg_code(__global const Scan* scan, int4 chunk, __global const Bl
     take_blocks(&counter, blocks, share, &phases);
   }
   local_barrier();
-  for (int table = 0; table < (chooses_tables ? table_count : 0); table++) {
-    choose_table(tables + table, entries + table * SYMBOLS, &tree, lengths);
+  for (int table = 0; table < TABLES; table++) {
+    choose_table(tables + table, chooses_tables && table < table_count, entries + table * SYMBOLS,
+                 &tree, lengths);
   }
   for (int table = 0; table < table_count; table++) {
     assign_codes(tables + table, entries + table * SYMBOLS);

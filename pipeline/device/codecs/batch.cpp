@@ -72,7 +72,7 @@ BatchLayout::Usage BatchLayout::usage() const {
   const JpegScan* scan = sources.back().jpeg.get();
   const std::int64_t scratch_bytes = scan != nullptr
                                          ? 64 * scan->blocks_in_rows(last.end_row - last.first_row)
-                                         : round_up(2 * format_.stream_bytes(), 8);
+                                         : format_.cells_bytes();
   return {
       last.offset + round_up(last.bytes, 4), last.scratch + scratch_bytes,
       scan != nullptr ? last.first_section + divide_up(last.bytes, plan::jpeg_section_bytes) : 0};

@@ -177,8 +177,23 @@ bool passes_encoder_test(CodecTest& test, const std::optional<JpegSettings>& jpe
 
 }  // namespace
 
+codegen::Code code_of_test(DeviceCodec codec) {
+  if (codec < DeviceCodec::deflate) {
+    return codegen::generate_decoder(static_cast<StreamFormat::Codec>(codec));
+  }
+  return codegen::generate_encoder(
+      {.jpeg = codec == DeviceCodec::deflate ? std::nullopt : std::optional(test_jpeg)}, false);
+}
+
 bool passes_codec_test(Device& device, DeviceCodec codec) {
   using enum StreamFormat::Codec;
+  try {
+    device.compile(code_of_test(codec));
+  } catch (const OutOfDeviceMemory&) {
+    throw;
+  } catch (const Error&) {
+    return false;
+  }
   CodecTest test(device);
   switch (codec) {
     case DeviceCodec::inflate:

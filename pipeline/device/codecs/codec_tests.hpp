@@ -5,7 +5,9 @@
 
 namespace millrace::device {
 
-/// Runs a codec on one small image, and returns whether it agrees with the host's.
+codegen::Code code_of_test(DeviceCodec codec);
+
+/// Runs a codec on one small image, and returns whether it compiles and agrees with the host's.
 bool passes_codec_test(Device& device, DeviceCodec codec);
 
 }  // namespace millrace::device

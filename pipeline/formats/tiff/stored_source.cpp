@@ -274,6 +274,21 @@ class StoredSource final : public BlockSource {
     return std::make_unique<StoredReader>(plan_);
   }
 
+  /// A segment that is larger than a block is read in order, which the system sees for itself.
+  std::int64_t read_ahead(std::int64_t index) const override {
+    std::int64_t bytes = 0;
+    for (const SegmentStorage& storage : plan_.channels) {
+      const bool is_cut = storage.segments.block.height > plan_.blocks.block.height;
+      for (int band_set = 0; band_set < storage.band_sets && !is_cut; ++band_set) {
+        for (const Segment& segment : segments_in(storage, band_set, plan_.blocks.rect(index))) {
+          storage.tiff.file().read_ahead(segment.extent.offset, segment.extent.bytes);
+          bytes += segment.extent.bytes;
+        }
+      }
+    }
+    return bytes;
+  }
+
  private:
   ReadPlan plan_;
   Header header_;

@@ -277,6 +277,7 @@ class PlaneSource final : public BlockSource {
 
   const Header& header() const override { return header_; }
   std::unique_ptr<BlockReader> reader() const override { return pixels_->reader(); }
+  std::int64_t read_ahead(std::int64_t index) const override { return pixels_->read_ahead(index); }
   std::unique_ptr<BlockSource> open_mask() const override { return mask_ ? mask_() : nullptr; }
 
  private:

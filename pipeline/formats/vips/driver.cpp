@@ -46,7 +46,7 @@ class SaverDriver final : public Driver {
                               .holds_alpha = saver.holds_alpha,
                               .holds_palette_alpha = saver.holds_palette,
                               .keeps_values = saver.setting != Saver::Setting::quality,
-                              .encodes_in_parallel = saver.name == "PNG"}}),
+                              .encodes_in_parallel = saver.name == "PNG" || saver.name == "JPEG"}}),
         saver_(saver) {}
 
   Revision revision(const ImageInfo& info, const OutputFormat& /*format*/) const override {

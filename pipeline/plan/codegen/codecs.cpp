@@ -16,72 +16,82 @@ namespace {
 using Constants = std::initializer_list<std::pair<const char*, std::int64_t>>;
 using Names = std::initializer_list<const char*>;
 
-void add_program(Code& code, Constants constants, Names files, Names kernel_names) {
-  std::string text = fmt::format("#define MOST_ITEMS {}\n", plan::most_codec_items);
-  for (const auto& [name, value] : constants) {
-    text += fmt::format("#define {} {}\n", name, value);
+/// A codec is several programs, since they can then be compiled side by side.
+class CodecCode {
+ public:
+  /// Every program starts with `constants` and `shared_files`.
+  CodecCode(Constants constants, Names shared_files)
+      : preamble_(fmt::format("#define MOST_ITEMS {}\n", plan::most_codec_items)) {
+    for (const auto& [name, value] : constants) {
+      preamble_ += fmt::format("#define {} {}\n", name, value);
+    }
+    preamble_ += text_of({"work_group"}) + text_of(shared_files);
   }
-  text += kernels::embedded_source("work_group");
-  for (const char* file : files) {
-    text += kernels::embedded_source(file);
+
+  /// Adds a program. Each of `kernel_files` has a kernel of its own name.
+  CodecCode& add(Names helper_files, Names kernel_files) {
+    for (const char* name : kernel_files) {
+      code_.kernels.push_back({code_.programs.size(), name});
+    }
+    code_.programs.push_back({preamble_ + text_of(helper_files) + text_of(kernel_files)});
+    return *this;
   }
-  for (const char* name : kernel_names) {
-    code.kernels.push_back({code.programs.size(), name});
+
+  Code take() { return std::move(code_); }
+
+ private:
+  static std::string text_of(Names files) {
+    std::string text;
+    for (const char* file : files) {
+      text += kernels::embedded_source(file);
+    }
+    return text;
   }
-  code.programs.push_back({text});
-}
+
+  std::string preamble_;
+  Code code_;
+};
 
 }  // namespace
 
 Code generate_encoder(const TileFormat& format, bool sift) {
-  Code code;
   if (format.jpeg) {
-    add_program(code,
-                {{"BLOCK_RECORD_BYTES", plan::jpeg_block_record_bytes},
-                 {"TILE_RECORD_BYTES", plan::jpeg_tile_record_bytes}},
-                {"packed_tiles", "jpeg_common", "jpeg_dct", "jpeg_forward", "huffman_lengths",
-                 "jpeg_code", "jpeg_pack"},
-                {"jpeg_forward", "jpeg_code", "jpeg_pack"});
-    return code;
+    return CodecCode({{"BLOCK_RECORD_BYTES", plan::jpeg_block_record_bytes},
+                      {"TILE_RECORD_BYTES", plan::jpeg_tile_record_bytes}},
+                     {"jpeg_common", "jpeg_tiles"})
+        .add({"jpeg_dct"}, {"jpeg_forward"})
+        .add({"packed_tiles", "huffman_lengths"}, {"jpeg_code", "jpeg_pack"})
+        .take();
   }
-  add_program(code,
-              {{"BLOCK_BYTES", plan::deflate_block_bytes},
-               {"RECORD_BYTES", plan::deflate_record_bytes},
-               {"FLOAT_PREDICTOR", traits(format.type).is_float ? 1 : 0}},
-              {"packed_tiles", "deflate_common", "deflate_predict", "deflate_coder",
-               "deflate_tokens", "huffman_lengths", "deflate_huffman", "deflate_survey",
-               "deflate_matches", "deflate_sift", "deflate_place", "deflate_write"},
-              {"deflate_survey", "deflate_sift", "deflate_place", "deflate_write"});
-  std::erase_if(code.kernels,
-                [&](const Code::Entry& entry) { return entry.name == "deflate_sift" && !sift; });
-  return code;
+  CodecCode code({{"BLOCK_BYTES", plan::deflate_block_bytes},
+                  {"RECORD_BYTES", plan::deflate_record_bytes},
+                  {"FLOAT_PREDICTOR", traits(format.type).is_float ? 1 : 0}},
+                 {"deflate_common", "deflate_coder", "deflate_tokens"});
+  code.add({"deflate_predict", "huffman_lengths"}, {"deflate_survey"})
+      .add({"packed_tiles", "deflate_huffman"}, {"deflate_place", "deflate_write"});
+  return (sift ? code.add({"deflate_matches"}, {"deflate_sift"}) : code).take();
 }
 
 Code generate_decoder(StreamFormat::Codec codec) {
-  const Constants constants{{"ITEM_ROWS", plan::codec_item_rows},
-                            {"SLICE_BYTES", plan::jpeg_slice_bytes},
-                            {"SECTION_SLICES", plan::jpeg_section_slices},
-                            {"SECTION_RECORD_BYTES", plan::jpeg_section_record_bytes}};
-  Code code;
+  CodecCode code({{"ITEM_ROWS", plan::codec_item_rows},
+                  {"SLICE_BYTES", plan::jpeg_slice_bytes},
+                  {"SECTION_SLICES", plan::jpeg_section_slices},
+                  {"SECTION_RECORD_BYTES", plan::jpeg_section_record_bytes}},
+                 {"decode_common"});
   switch (codec) {
     case StreamFormat::Codec::deflate:
-      add_program(code, constants,
-                  {"decode_common", "inflate_codes", "inflate_symbols", "inflate_matches",
-                   "unpredict", "gather_blocks"},
-                  {"inflate_symbols", "inflate_matches", "unpredict", "gather_blocks"});
-      break;
+      return code.add({"inflate_codes"}, {"inflate_symbols"})
+          .add({}, {"inflate_matches", "unpredict", "gather_blocks"})
+          .take();
     case StreamFormat::Codec::lzw:
-      add_program(code, constants, {"decode_common", "lzw", "unpredict", "gather_blocks"},
-                  {"lzw_phrases", "unpredict", "gather_blocks"});
-      break;
+      return code.add({}, {"lzw_phrases", "unpredict", "gather_blocks"}).take();
     case StreamFormat::Codec::jpeg:
-      add_program(code, constants,
-                  {"decode_common", "jpeg_common", "jpeg_dct", "jpeg_reader", "jpeg_synchronise",
-                   "jpeg_inverse", "jpeg_pixels", "gather_blocks"},
-                  {"jpeg_synchronise", "jpeg_inverse", "jpeg_pixels", "gather_blocks"});
       break;
   }
-  return code;
+  return code.add({"jpeg_common", "jpeg_reader", "jpeg_sections"}, {"jpeg_synchronise"})
+      .add({"jpeg_common", "jpeg_reader", "jpeg_sections", "jpeg_dct"},
+           {"jpeg_inverse", "jpeg_pixels", "gather_blocks"})
+      .take();
 }
 
 std::vector<Code> generate_pass(const plan::PlannedPass& planned, const plan::KernelStyle& style) {

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -19,54 +18,19 @@
 #include "core/stopwatch.hpp"
 #include "device/device.hpp"
 #include "server/system.hpp"
+#include "server/worker/child_compiler.hpp"
 #include "server/worker/job_executor.hpp"
 #include "server/worker/protocol.hpp"
-#include "server/worker/worker_process.hpp"
 
 namespace millrace::server {
 namespace {
 
-/// Compiles a program in a child process, which a stop kills. PoCL holds a process-wide lock while
-/// it compiles, and every launch needs that lock, so compiling in the worker would stall all other
-/// jobs. This is used only for CPU devices: a GPU's driver does not block launches, and a second
+/// PoCL holds a process-wide lock while it compiles, and every launch needs that lock, so compiling
+/// in the worker would stall all other jobs. A GPU's driver does not block launches, and a second
 /// process would take much of the card's memory.
-std::string compile_in_child(const device::Info& info, const codegen::Code::Program& source,
-                             const std::stop_token& stop) {
-  Message request{{"device", info.index}, {"text", source.text}};
-  if (const std::optional<graph::UsersCode>& code = source.users_code) {
-    request["file"] = code->file;
-    request["place"] = code->place;
-  }
-  WorkerProcess child;
-  const std::stop_callback kill_child(stop, [&] { child.kill(); });
-  child.channel().send("compile", std::move(request));
-  const std::optional<Message> reply = child.channel().receive();
-  fail_if_cancelled(stop);
-  if (!reply) {
-    fail(ErrorKind::device, "the compiler for {} has ended: {}", info.name, child.reap().cause);
-  }
-  if (reply->contains("error")) {
-    throw Error(reply->front().at("kind"), reply->front().at("message").get<std::string>());
-  }
-  return reply->at("binary");
-}
-
-/// The child's side of compile_in_child(): replies to `request`, and exits.
-[[noreturn]] void compile_for_parent(Channel& channel, const Message& request) {
-  prctl(PR_SET_NAME, "millrace-build");
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  try {
-    codegen::Code::Program source{request.at("text")};
-    if (request.contains("file")) {
-      source.users_code = {.file = request.at("file"), .place = request.at("place")};
-    }
-    channel.send("binary",
-                 device::build_binary(device::list_devices().at(request.at("device")), source));
-  } catch (...) {
-    const Error error = current_error();
-    channel.send("error", {{"kind", error.kind()}, {"message", error.what()}});
-  }
-  std::_Exit(EXIT_SUCCESS);
+std::string compile_for_cpu(const device::Info& info, const codegen::Code::Program& source,
+                            const std::stop_token& stop) {
+  return info.type == "cpu" ? compile_in_child(info, source, stop) : "";
 }
 
 [[noreturn]] void exit_with_error(Channel& channel, const Error& error) {
@@ -78,7 +42,7 @@ std::string compile_in_child(const device::Info& info, const codegen::Code::Prog
 class Worker {
  public:
   Worker(Channel& channel, const Settings& settings)
-      : channel_(channel), idle_s_(settings.idle_s), executor_(settings, compile_in_child) {}
+      : channel_(channel), idle_s_(settings.idle_s), executor_(settings, compile_for_cpu) {}
 
   [[noreturn]] void serve() {
     start_thread([this] { monitor(); });
