@@ -25,6 +25,8 @@ struct ReadOptions {
   std::filesystem::path spool_folder;
   /// The run's host budget. A TIFF strip that is large in proportion to it is decoded as a stream.
   std::int64_t host_budget_bytes = 256 * mib;
+  /// The input's share of the run's threads. A codec with threads of its own keeps within it.
+  int threads = 1;
   /// If set, the only untrusted libvips loaders that may run, by names such as "jxl".
   std::optional<std::vector<std::string>> allowed_loaders;
 

@@ -9,6 +9,7 @@
 #include "formats/array.hpp"
 #include "formats/metadata/selection.hpp"
 #include "job/paths.hpp"
+#include "memory/machine.hpp"
 #include "plan/input_datasets.hpp"
 #include "plan/inputs.hpp"
 
@@ -141,6 +142,9 @@ BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::D
     ReadOptions options = input.reading;
     options.spool_folder = spool_folder();
     options.host_budget_bytes = host_budget_bytes(job.resources, caps);
+    options.threads = std::max(job.resources.threads.value_or(memory::usable_cores()) /
+                                   static_cast<int>(job.inputs.size()),
+                               1);
     datasets_.push_back(open_input(input, options, drivers));
     const Planes& planes = datasets_.back()->planes();
     if (input.page && *input.page >= planes.count) {
