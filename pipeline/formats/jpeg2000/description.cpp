@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <optional>
 #include <string>
 #include <utility>
@@ -17,73 +16,7 @@
 namespace millrace::formats::jpeg2000 {
 namespace {
 
-using vips::big_endian_at;
 using vips::Box;
-
-constexpr std::string_view start_of_tile_part = "\xFF\x90";
-constexpr std::string_view end_of_codestream = "\xFF\xD9";
-
-void read_components(const storage::File& file, Codestream& stream) {
-  const std::int64_t count = big_endian_at(file, stream.offset + 40, 2);
-  check_limits(file, {.size = {1, 1}, .bands = static_cast<int>(count)});
-  for (std::int64_t at = stream.offset + 42; std::ssize(stream.components) < count; at += 3) {
-    const Size spacing{big_endian_at(file, at + 1, 1), big_endian_at(file, at + 2, 1)};
-    if (spacing.area() == 0) {
-      vips::fail_damaged(file, format_name, "a component has a spacing of 0");
-    }
-    stream.components.push_back({Precision::of(big_endian_at(file, at, 1)), spacing});
-    stream.pixel_spacing = {std::gcd(stream.pixel_spacing.width, spacing.width),
-                            std::gcd(stream.pixel_spacing.height, spacing.height)};
-  }
-}
-
-/// Follows the tile-parts to the end marker, so that a truncated file is refused when it is opened.
-void check_tile_parts(const storage::File& file, const Codestream& stream) {
-  const std::int64_t end = stream.offset + stream.bytes;
-  std::int64_t at = stream.offset + 2;
-  while (at + 4 <= end && file.peek(at, 2) != start_of_tile_part) {
-    at += 2 + big_endian_at(file, at + 2, 2);
-  }
-  while (at + 12 <= end && file.peek(at, 2) == start_of_tile_part) {
-    const std::int64_t length = big_endian_at(file, at + 6, 4);
-    at = length > 0 ? at + length : end - 2;  // Only the last tile-part may leave its length out.
-  }
-  if (at + 2 > end || file.peek(at, 2) != end_of_codestream) {
-    vips::fail_damaged(file, format_name, "its tiles are not followed by an end mark");
-  }
-}
-
-/// Reads the main header, and refuses a codestream that is cut off or past a limit.
-Codestream read_codestream(const storage::File& file, std::int64_t offset, std::int64_t bytes) {
-  if (file.peek(offset, 4) != codestream_start) {
-    vips::fail_damaged(file, format_name, "it has no codestream");
-  }
-  const auto field = [&](int index) { return big_endian_at(file, offset + 8 + 4 * index, 4); };
-  Codestream stream{.offset = offset,
-                    .bytes = bytes,
-                    .area = {field(2), field(3), field(0) - field(2), field(1) - field(3)},
-                    .first_tile = {field(6), field(7), field(4), field(5)}};
-  const Rect& area = stream.area;
-  const Rect& tile = stream.first_tile;
-  vips::check_size(file, area.size());
-  read_components(file, stream);
-  const auto [across, down] = stream.pixel_spacing;
-  const std::int64_t left = divide_up(area.x, across);
-  const std::int64_t top = divide_up(area.y, down);
-  stream.pixels = {left, top, divide_up(area.right(), across) - left,
-                   divide_up(area.bottom(), down) - top};
-
-  constexpr std::int64_t most_tiles = 65'535;
-  if (tile.contains({area.x, area.y, 1, 1})) {
-    stream.tile_count = divide_up(area.right() - tile.x, tile.width) *
-                        divide_up(area.bottom() - tile.y, tile.height);
-  }
-  if (stream.tile_count < 1 || stream.tile_count > most_tiles) {
-    vips::fail_damaged(file, format_name, "its tiles do not fit its size");
-  }
-  check_tile_parts(file, stream);
-  return stream;
-}
 
 /// The numbers by which a colr box names a colour space.
 enum ColourSpace : std::uint64_t { unstated = 0, cmyk = 12, lab = 14, greyscale = 17, sycc = 18 };
@@ -99,11 +32,6 @@ struct Boxes {
     return header.contains(type) ? std::string_view(header.at(type)) : std::string_view();
   }
 };
-
-[[noreturn]] void refuse_jpeg_2000(const storage::File& file, const std::string& feature) {
-  file.fail("JPEG 2000 with {} is not supported; convert it with `gdal_translate IN OUT.tif`",
-            feature);
-}
 
 void read_uuid_box(const storage::File& file, const Box& box, Boxes& boxes, Header& header) {
   constexpr std::string_view geo_tiff =
@@ -171,7 +99,7 @@ std::vector<BandSource> palette_columns(const storage::File& file, std::string_v
   for (BandSource& column : columns) {
     column.precision = Precision::of(static_cast<std::int64_t>(unpack(part_of(content, at++, 1))));
     if (column.precision.is_signed || column.precision.bits > 16) {
-      refuse_jpeg_2000(file, "a palette that is signed or deeper than 16 bits");
+      refuse_feature(file, "a palette that is signed or deeper than 16 bits");
     }
   }
   for (std::uint64_t entry = 0; entry < entries && at <= content.size(); ++entry) {
@@ -182,7 +110,7 @@ std::vector<BandSource> palette_columns(const storage::File& file, std::string_v
     }
   }
   if (entries == 0 || columns.empty() || at > content.size()) {
-    vips::fail_damaged(file, format_name, "its palette is incomplete");
+    fail_damaged(file, "its palette is incomplete");
   }
   return columns;
 }
@@ -207,7 +135,7 @@ std::vector<BandSource> mapped_bands(const storage::File& file, const Boxes& box
     const std::uint64_t column = unpack(map.substr(3, 1));
     const bool is_direct = map[2] == 0;
     if (component >= stream.components.size() || column >= columns.size()) {
-      vips::fail_damaged(file, format_name, "its palette is mapped to a component that it lacks");
+      fail_damaged(file, "its palette is mapped to a component that it lacks");
     }
     bands.push_back(is_direct ? BandSource{.precision = stream.components[component].precision}
                               : columns[column]);
@@ -280,7 +208,7 @@ void choose_colour(const storage::File& file, std::string_view colr, Description
   const bool is_by_number = colr.starts_with('\1');
   const std::uint64_t space = is_by_number ? unpack(part_of(colr, 3, 4)) : unstated;
   if (space == lab) {
-    refuse_jpeg_2000(file, "Lab colour");
+    refuse_feature(file, "Lab colour");
   }
   if (colr.starts_with('\2') || colr.starts_with('\3')) {
     info.icc_profile = Blob(part_of(colr, 3));
@@ -309,7 +237,7 @@ void choose_sample_type(const storage::File& file, Description& description) {
   info.white = 1;
   for (const BandSource& band : description.bands) {
     if (band.precision.bits > 31) {
-      refuse_jpeg_2000(file, fmt::format("{}-bit samples", band.precision.bits));
+      refuse_feature(file, fmt::format("{}-bit samples", band.precision.bits));
     }
     info.white = std::max(info.white, band.precision.highest());
   }
@@ -337,18 +265,37 @@ bool was_misread(const Description& description) {
          !std::ranges::is_sorted(description.bands, {}, &BandSource::component);
 }
 
+/// Lists the levels as the image is shown, and turns the description into that of the chosen one.
+void choose_level(const storage::File& file, const ReadOptions& options, Description& description) {
+  Header& header = description.header;
+  const std::vector<Size> sizes = description.codestream.level_sizes();
+  check_level(file, options.level, std::ssize(sizes));
+  description.level = options.level;
+  if (options.level > 0) {
+    header.info = resized(header.info, sizes[options.level]);
+  }
+  if (sizes.size() > 1) {
+    const bool transposes =
+        options.orient && Orientation(header.info.metadata.orientation).transposes;
+    for (const Size size : sizes) {
+      header.levels.push_back(transposes ? size.transposed() : size);
+    }
+  }
+}
+
 }  // namespace
 
 Description describe(const storage::File& file, const ReadOptions& options) {
   Description description{.header = {.format = std::string(format_name)}};
   const Boxes boxes = read_jp2_boxes(file, description.header);
   if (!boxes.codestream) {
-    vips::fail_damaged(file, format_name, "it has no codestream");
+    fail_damaged(file, "it has no codestream");
   }
-  description.codestream = read_codestream(file, boxes.codestream->offset, boxes.codestream->bytes);
+  description.codestream =
+      read_codestream(file, {boxes.codestream->offset, boxes.codestream->bytes});
 
   ImageInfo& info = description.header.info;
-  info.size = description.codestream.pixels.size();
+  info.size = description.codestream.pixels(0).size();
   if (boxes.has_geo_tiff || boxes.has_gml) {
     info.kind = boxes.header.contains("pclr") ? ImageKind::labels : ImageKind::measurement;
   }
@@ -362,6 +309,7 @@ Description describe(const storage::File& file, const ReadOptions& options) {
   }
   read_resolution_box(boxes.content("res "), info.metadata);
   vips::read_exif_and_sidecars(file, boxes.exif, description.header);
+  choose_level(file, options, description);
   return description;
 }
 
