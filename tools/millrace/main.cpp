@@ -329,6 +329,7 @@ int main(int count, char** words) {
   try {
     restart_for_drivers(words);
     set_driver_defaults();
+    unset_codec_threads();
     raise_descriptor_limit();
     CommandLine command_line;
     const std::optional<int> help_status = command_line.parse(count, words);

@@ -76,6 +76,10 @@ void set_driver_defaults() {
   }
 }
 
+void unset_codec_threads() {
+  unsetenv("OPJ_NUM_THREADS");  // NOLINT(concurrency-mt-unsafe)
+}
+
 void raise_descriptor_limit() {
   constexpr rlim_t wanted = 65'536;
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < wanted) {

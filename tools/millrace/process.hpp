@@ -19,6 +19,10 @@ void restart_for_drivers(char** argv);
 /// has set them. Call this before any thread starts.
 void set_driver_defaults();
 
+/// Unsets OPJ_NUM_THREADS, for which OpenJPEG would start threads with every tile, only for the
+/// reader to end them unused. Call this before any thread starts.
+void unset_codec_threads();
+
 /// Raises the soft limit on open files, whose usual value would hold back a batch on many cores.
 void raise_descriptor_limit();
 

@@ -101,7 +101,7 @@ int CodingStyle::passes_in_segment(int first) const {
   constexpr int terminates_each_pass = 0x04;
   constexpr int high_throughput = 0x40;
   if ((block_flags & high_throughput) != 0) {
-    return first == 0 ? 1 : max_passes;
+    return first == 0 ? 1 : max_passes - first;
   }
   if ((block_flags & terminates_each_pass) != 0) {
     return 1;
@@ -113,9 +113,7 @@ int CodingStyle::passes_in_segment(int first) const {
     }
     return (first - 10) % 3 == 0 ? 2 : 1;
   }
-  // This many passes code the 37 bit-planes that a subband can have.
-  constexpr int longest_segment = 109;
-  return longest_segment - first % longest_segment;
+  return max_passes - first;
 }
 
 void CodingExtremes::include(const CodingStyle& style) {

@@ -13,8 +13,8 @@
 namespace millrace::formats::jpeg2000 {
 
 constexpr int max_decompositions = 32;
-/// The most coding passes that one packet can give to a code-block. No valid block has more in all.
-constexpr int max_passes = 164;
+/// The coding passes of a code-block with 31 bit-planes, which is more than OpenJPEG decodes.
+constexpr int max_passes = 91;
 
 /// How one component is transformed and cut into code-blocks, as a COD or COC segment says.
 struct CodingStyle {

@@ -6,23 +6,25 @@
 #include "formats/jpeg2000/description.hpp"
 #include "storage/file.hpp"
 
-// The choice of the blocks in which an image is read, and what one of them may cost.
+// The choice of the blocks in which an image is read, and of the threads that decode one.
 namespace millrace::formats::jpeg2000 {
 
 struct ReadLayout {
   BlockLayout blocks;
   /// The most bytes of code-blocks in one excerpt for which BlockLayout::worker_bytes has room.
   std::int64_t most_coded_bytes = 0;
-  int threads = 1;  ///< ReadOptions::threads.
-  int most_block_threads = 1;
-  bool has_every_core = false;  ///< `threads` are all that the process can run at once.
+  /// The threads with which OpenJPEG decodes one block.
+  int block_threads = 1;
+  /// The same for the blocks from `first_tail_block` on, which end a run over the whole image.
+  int tail_threads = 1;
+  std::int64_t first_tail_block = 0;
 
-  /// The threads with which OpenJPEG decodes a block.
-  int threads_for(std::int64_t block) const;
+  int threads_for(std::int64_t block) const {
+    return block < first_tail_block ? block_threads : tail_threads;
+  }
 };
 
-/// Blocks are whole tiles where those are small enough, and otherwise windows. Refuses tiles with
-/// more code-blocks than any machine could keep track of.
+/// Blocks are whole tiles where those are small enough, and otherwise windows.
 ReadLayout choose_layout(const storage::File& file, const Description& description,
                          const ReadOptions& options);
 

@@ -7,6 +7,7 @@
 #include "formats/jpeg2000/decoder.hpp"
 #include "formats/jpeg2000/excerpt.hpp"
 #include "formats/jpeg2000/pixels.hpp"
+#include "formats/jpeg2000/reader_thread.hpp"
 #include "formats/jpeg2000/tile_index.hpp"
 
 namespace millrace::formats::jpeg2000 {
@@ -58,6 +59,11 @@ class Jpeg2000Reader final : public BlockReader {
         indices_(indices) {}
 
   void read(std::int64_t index, std::span<std::byte> pixels) override {
+    thread_.run([&] { read_block(index, pixels); });
+  }
+
+ private:
+  void read_block(std::int64_t index, std::span<std::byte> pixels) {
     const Header& header = description_.header;
     ensure(std::ssize(pixels) >= header.block_bytes(), "there is room for a block");
     const Grid& grid = header.layout.grid;
@@ -97,7 +103,6 @@ class Jpeg2000Reader final : public BlockReader {
     make_pixels(description_, needed, block);
   }
 
- private:
   DecodedExcerpt decode(std::int64_t tile, const Rect& window, int threads) {
     if (!index_ || index_->tile.index != tile) {
       index_.reset();  // A reader has room for only one index.
@@ -116,6 +121,7 @@ class Jpeg2000Reader final : public BlockReader {
   std::shared_ptr<const TileIndex> index_;
   /// By component, the samples of a block that spans several tiles.
   std::vector<std::vector<std::int32_t>> joined_;
+  ReaderThread thread_;
 };
 
 class Jpeg2000Source final : public BlockSource {

@@ -211,14 +211,16 @@ class PacketParser {
   void read_contributions(HeaderBitReader& header, const CodingStyle& style, CodeBlock& block) {
     constexpr int most_length_bits = 32;
     int new_passes = header.pass_count();
+    if (block.passes + new_passes > max_passes) {
+      fail("has a code-block with too many bit-planes");
+    }
     while (block.length_bits <= most_length_bits && header.bit()) {
       ++block.length_bits;
     }
     while (new_passes > 0) {
       const int passes = std::min(new_passes, style.passes_in_segment(block.passes));
       const int bits = block.length_bits + extra_length_bits(passes);
-      if (bits > most_length_bits || block.passes + passes > max_passes ||
-          index_.contributions.size() == Contribution::none) {
+      if (bits > most_length_bits || index_.contributions.size() == Contribution::none) {
         fail("has a packet header that is not valid");
       }
       index_.contributions.push_back({.passes = static_cast<std::uint8_t>(passes),
