@@ -213,6 +213,13 @@ def test_windows_and_levels_of_any_coding_are_those_of_a_whole_decode(millrace, 
     assert width * height < size[0] * size[1] / 2
 
 
+def test_the_irreversible_filter_is_exact_at_the_edge_of_a_window(millrace):
+    # OpenJPEG's own decoding of these windows leaves out code-blocks that they depend on.
+    planes = planes_of(noise(1100, 64, 1, "uint16"))
+    actual = read(millrace, encode(millrace, planes, "-I", "-n", "6", "-b", "4,4", bits=16)).samples
+    assert np.array_equal(actual, np.dstack(decompressed(millrace)))
+
+
 def test_a_subsampled_sample_may_lie_in_another_tile(millrace):
     # Every other tile starts between two samples of the second band, and the last has none.
     fine, coarse = noise(100, 1090, 1)[..., 0], noise(50, 545, 1)[..., 0]
@@ -282,10 +289,11 @@ def test_a_level_has_gdals_pixels_and_covers_the_same_ground(millrace):
     assert report["decoded_bytes"] == 301 * 262 * 2
     full, level = gdal.Open(paths[0]), gdal.Open(str(millrace.folder / "out.tif"))
     overview = full.GetRasterBand(1).GetOverview(0).ReadAsArray()
+    # GDAL may round the size of an overview down.
     assert np.array_equal(level.ReadAsArray()[: len(overview), : len(overview[0])], overview)
     x, across, _, y, _, down = full.GetGeoTransform()
-    expected = (x, across * 601 / 301, 0, y, 0, down * 523 / 262)
-    assert level.GetGeoTransform() == pytest.approx(expected, rel=1e-12)
+    expected = (x, across * (601 / 301), 0, y, 0, down * (523 / 262))
+    assert level.GetGeoTransform() == expected
 
     job = millrace.job(input={"path": "in.jp2", "level": 3})
     millrace.refuse([job], FAILED, "there is no level 3; it has levels 0 to 2")

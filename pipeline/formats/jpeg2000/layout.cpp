@@ -9,6 +9,7 @@
 namespace millrace::formats::jpeg2000 {
 namespace {
 
+/// Unless memory is short, windows aim for a side between these two.
 constexpr std::int64_t usual_side_px = 1024;
 constexpr std::int64_t largest_side_px = 2048;
 
