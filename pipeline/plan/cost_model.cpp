@@ -10,10 +10,12 @@ namespace {
 constexpr double chunk_overhead_s = 1e-4;
 constexpr double copy_bytes_per_s = 5e9;
 constexpr double decode_bytes_per_s = 5e8;
-// A device's encoders take about a quarter of this for a chunk, whatever its size. They count four
-// times, because the host's work, which these costs add them to, is spread over several cores.
-constexpr double deflate_chunk_s = 1e-3;
-constexpr double jpeg_chunk_s = 2.2e-3;
+// The time that a device's encoder takes for a chunk, nearly whatever its size.
+constexpr double deflate_chunk_s = 2.5e-4;
+constexpr double jpeg_chunk_s = 5.5e-4;
+/// Times of encoding are elapsed times. They are added to that of the host's copying, which about
+/// this many cores share, so they count as often.
+constexpr double encoding_weight = 4;
 constexpr double spool_bytes_per_s = 1e9;
 constexpr double worst_cache_penalty = 1.25;
 
@@ -101,7 +103,7 @@ double CostModel::encoding_s(const Schedule& schedule) const {
       seconds += is_asked ? schedule.cost_s + encoder_overhead_s : 0;
     }
   }
-  return seconds;
+  return encoding_weight * seconds;
 }
 
 double CostModel::decoding_delay_s(const DecodedRead& wanted, const Schedule& schedule) const {

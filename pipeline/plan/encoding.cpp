@@ -55,7 +55,7 @@ bool can_encode(const TileFormat& format, Size chunk) {
 }
 
 double host_encoding_bytes_per_s(const Store& store) {
-  return store.layout.jpeg ? 2e8 : 6e7;
+  return store.layout.jpeg ? 1.5e8 : 6e7;
 }
 
 bool device_encodes_sooner(const Store& store, const Limits& limits) {

@@ -186,6 +186,11 @@ def test_two_inputs_and_the_planes_of_a_stack_each_have_their_decoder(millrace):
     assert np.array_equal(tifffile.imread(millrace.folder / "out.tif"), planes + planes[::-1])
 
 
+def page_bytes(path):
+    with tifffile.TiffFile(path) as tiff:
+        return [page.asarray().tobytes() for page in tiff.pages]
+
+
 def test_device_and_host_agree_on_the_public_files(millrace):
     folder = os.environ.get("MILLRACE_TEST_DATA")
     if not folder:
@@ -198,9 +203,9 @@ def test_device_and_host_agree_on_the_public_files(millrace):
         on_device = millrace.attempt(*job, *ON_DEVICE, "--report", "report.json")
         if "the device cannot decode" in on_device.stderr:
             continue
-        written = output.read_bytes() if on_device.returncode == 0 else None
+        written = page_bytes(output) if on_device.returncode == 0 else None
         decoded += millrace.report()["items"][0]["decoders"] == ["device"]
         on_host = millrace.attempt(*job, *ON_HOST)
         assert on_host.stderr == on_device.stderr, path
-        assert written is None or written == output.read_bytes(), path
+        assert written is None or written == page_bytes(output), path
     assert decoded >= 30

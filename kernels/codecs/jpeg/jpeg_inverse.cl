@@ -49,7 +49,8 @@ INLINE bool invert_block(const short* coded, __global const ushort* quantisers,
     const int8 column =
         descaled(inverse_dct(column_of(block, x)), COSINE_BITS - BETWEEN_PASSES_BITS);
     excesses |= abs(column) / BETWEEN_PASSES_LIMIT;
-    vstore8(clamp(column, -BETWEEN_PASSES_LIMIT, BETWEEN_PASSES_LIMIT), x, transposed);
+    vstore8(clamp(column, (int8)(-BETWEEN_PASSES_LIMIT), (int8)(BETWEEN_PASSES_LIMIT)), x,
+            transposed);
   }
 #pragma unroll
   for (int y = 0; y < 8; y++) {
@@ -91,7 +92,7 @@ INLINE bool decode_slice(__global const Slice* slice, Tally before, __global con
     const int component = codes->components[phase];
     short coded[64] = {0};
     is_sound = read_block(&reader, codes, true, coded) && phase == index % codes->mcu_blocks;
-    coded[0] = shuffle(reader.dc, (uint2)(component)).x;
+    coded[0] = dc_of(&reader, component);
     is_sound &=
         pass_marker(&reader) == marker_after(scan, index + 1, all_blocks, codes->mcu_blocks);
     if (is_sound && index >= first_kept) {

@@ -51,7 +51,7 @@ INLINE int4 rgb_of(int4 ycbcr) {
   const int blue = ycbcr.y - 128;
   const int red = ycbcr.z - 128;
   const int4 scaled = (int4)(91881 * red, -22554 * blue - 46802 * red, 116130 * blue, 0);
-  return clamp(ycbcr.x + ((scaled + 32768) >> 16), 0, 255);
+  return clamp(ycbcr.x + ((scaled + 32768) >> 16), (int4)(0), (int4)(255));
 }
 
 __kernel void jpeg_pixels(__global const Stream* streams, __global const Piece* pieces,

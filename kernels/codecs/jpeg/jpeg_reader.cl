@@ -130,6 +130,11 @@ INLINE Cursor cursor_of(const Reader* reader) {
   return cursor_at_byte(reader->next - stuffed) - 16 * reader->count + reader->phase;
 }
 
+INLINE uint dc_of(const Reader* reader, int component) {
+  const uint2 pair = component < 2 ? reader->dc.lo : reader->dc.hi;
+  return component % 2 == 0 ? pair.x : pair.y;
+}
+
 // Reads one block. If `keeps`, it puts the AC coefficients that are not 0 into `block`. Returns
 // whether the block is valid.
 INLINE bool read_block(Reader* reader, __local const Codes* codes, bool keeps, short* block) {
