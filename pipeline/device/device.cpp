@@ -156,8 +156,8 @@ std::vector<std::vector<CompiledKernel>> Device::compile_all(
 }
 
 bool Device::builds_side_by_side() const {
-  // PoCL would gain nothing, and Oclgrind crashes on two builds at once.
-  return context().info.type == "gpu" && !context().info.platform.starts_with("Oclgrind");
+  // PoCL would gain nothing, and Oclgrind, which counts as a CPU, crashes on two builds at once.
+  return context().info.type == "gpu";
 }
 
 bool Device::is_responsive() const {

@@ -131,6 +131,21 @@ std::vector<cl_platform_id> platforms_of(const std::vector<std::string>& drivers
   return platforms;
 }
 
+std::vector<cl::Platform> loaders_platforms() {
+  // Khronos' loader splits OCL_ICD_FILENAMES in the environment itself, so a child process would
+  // find only the first driver. The variable is therefore put back.
+  char* variable = secure_getenv("OCL_ICD_FILENAMES");
+  const std::string listed = variable != nullptr ? variable : "";
+  std::vector<cl::Platform> platforms;
+  if (cl_uint count = 0; clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0) {
+    cl::Platform::get(&platforms);
+  }
+  if (variable != nullptr && listed != variable) {
+    std::ranges::copy(listed, variable);
+  }
+  return platforms;
+}
+
 std::string type_name(cl_device_type type) {
   // A simulator claims every type, and runs on the CPU.
   if ((type & CL_DEVICE_TYPE_CPU) != 0) {
@@ -215,11 +230,7 @@ std::vector<cl::Device> all_devices() {
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
 
-  cl_uint count = 0;
-  std::vector<cl::Platform> platforms;
-  if (clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0) {
-    cl::Platform::get(&platforms);
-  }
+  std::vector<cl::Platform> platforms = loaders_platforms();
   static const std::vector<cl_platform_id> unregistered = platforms_of(unregistered_drivers());
   for (cl_platform_id id : unregistered) {
     if (std::ranges::count(platforms, id, [](const cl::Platform& each) { return each(); }) == 0) {
@@ -229,7 +240,8 @@ std::vector<cl::Device> all_devices() {
   std::vector<cl::Device> devices;
   for (const cl::Platform& platform : platforms) {
     // A platform with no hardware or a broken driver must not hide the others.
-    if (clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 0, nullptr, &count) == CL_SUCCESS &&
+    if (cl_uint count = 0;
+        clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 0, nullptr, &count) == CL_SUCCESS &&
         count > 0) {
       std::vector<cl::Device> more;
       platform.getDevices(CL_DEVICE_TYPE_ALL, &more);

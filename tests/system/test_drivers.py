@@ -111,6 +111,27 @@ def test_the_host_encodes_for_a_device_that_deflates_wrongly(millrace, kernel):
     assert np.array_equal(millrace.read().samples, SAMPLES)
 
 
+@pytest.mark.usefixtures("launches")
+def test_the_host_encodes_jpeg_for_a_device_that_does_so_wrongly(millrace):
+    millrace.environment["WRONG_KERNEL"] = "jpeg_forward"
+    report = millrace.run(*JOB, "-O", "encoder=device", "-O", "compression=jpeg")
+    assert ["self-test" in warning for warning in report["warnings"]] == [True]
+    assert report["items"][0]["encoders"] == ["host"]
+
+
+@pytest.mark.usefixtures("launches")
+@pytest.mark.parametrize(
+    ("compression", "kernel"),
+    [("deflate", "unpredict"), ("lzw", "lzw_phrases"), ("jpeg", "jpeg_pixels")],
+)
+def test_the_host_decodes_for_a_device_that_does_so_wrongly(millrace, compression, kernel):
+    millrace.run("-i", "in.tif", "-o", "packed.tif", "-O", f"compression={compression}")
+    millrace.environment["WRONG_KERNEL"] = kernel
+    report = millrace.run("-i", "packed.tif", "-I", "decoder=device", "-o", "out.tif")
+    assert ["self-test" in warning for warning in report["warnings"]] == [True]
+    assert report["items"][0]["decoders"] == ["host"]
+
+
 def test_a_warm_start_repeats_no_self_test(millrace, launches):
     for self_tests in (1, 0):
         launches.write_text("")
@@ -154,3 +175,12 @@ def test_a_driver_that_only_the_environment_names_is_found_once(millrace, vendor
     assert millrace.succeed("devices").count("(cpu") == 1
     millrace.run("-i", "in.tif", "-s", "flip", "-o", "out.tif")
     np.testing.assert_array_equal(millrace.read().samples, SAMPLES[:, ::-1])
+
+
+@pytest.mark.usefixtures("vendors")
+def test_the_list_of_drivers_survives_a_loader_that_splits_it_in_place(millrace):
+    millrace.environment |= {
+        "OCL_ICD_FILENAMES": f"libmissing.so:{Path(POCL).read_text().strip()}",
+        "LD_PRELOAD": build_driver("splitting_driver", millrace.folder),
+    }
+    assert millrace.succeed("devices").count("(cpu") == 1

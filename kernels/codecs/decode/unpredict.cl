@@ -16,7 +16,7 @@ typedef struct {
 
 INLINE void unpredict_words(Line line, int sample_bytes, bool accumulates, bool is_swapped) {
   ulong previous = 0;
-#pragma unroll 8
+#pragma unroll 4
   for (int x = 0; x < line.width; x++) {
     __global const Cell* cells = line.cells + (x * line.bands + line.band) * sample_bytes;
     ulong word = 0;
@@ -34,6 +34,7 @@ INLINE void unpredict_words(Line line, int sample_bytes, bool accumulates, bool 
 // The row holds a run for each byte of a sample, the highest first, and is differenced as bytes.
 INLINE void unpredict_floats(Line line, int sample_bytes) {
   uchar sum = 0;
+#pragma unroll 1
   for (int run = 0; run < sample_bytes; run++) {
 #pragma unroll 8
     for (int x = 0; x < line.width; x++) {
@@ -61,14 +62,16 @@ __kernel void unpredict(__global const Stream* streams, __global const Piece* pi
                      bands,
                      pixel_bytes};
   const bool accumulates = predictor == HORIZONTAL_PREDICTOR;
-  // The usual sizes are constants here, so that their loops over bytes are unrolled.
+  // The sizes are constants here, so that their loops over bytes are unrolled.
   if (predictor == FLOATING_POINT_PREDICTOR) {
     unpredict_floats(line, sample_bytes);
   } else if (sample_bytes == 1) {
     unpredict_words(line, 1, accumulates, false);
   } else if (sample_bytes == 2) {
     unpredict_words(line, 2, accumulates, is_swapped);
+  } else if (sample_bytes == 4) {
+    unpredict_words(line, 4, accumulates, is_swapped);
   } else {
-    unpredict_words(line, sample_bytes, accumulates, is_swapped);
+    unpredict_words(line, 8, accumulates, is_swapped);
   }
 }

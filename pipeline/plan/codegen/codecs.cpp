@@ -68,7 +68,8 @@ Code generate_encoder(const TileFormat& format, bool sift) {
                   {"FLOAT_PREDICTOR", traits(format.type).is_float ? 1 : 0}},
                  {"deflate_common", "deflate_coder", "deflate_tokens"});
   code.add({"deflate_predict", "huffman_lengths"}, {"deflate_survey"})
-      .add({"packed_tiles", "deflate_huffman"}, {"deflate_place", "deflate_write"});
+      .add({"packed_tiles"}, {"deflate_place"})
+      .add({"deflate_huffman"}, {"deflate_write"});
   return (sift ? code.add({"deflate_matches"}, {"deflate_sift"}) : code).take();
 }
 
@@ -81,10 +82,11 @@ Code generate_decoder(StreamFormat::Codec codec) {
   switch (codec) {
     case StreamFormat::Codec::deflate:
       return code.add({"inflate_codes"}, {"inflate_symbols"})
-          .add({}, {"inflate_matches", "unpredict", "gather_blocks"})
+          .add({}, {"inflate_matches"})
+          .add({}, {"unpredict", "gather_blocks"})
           .take();
     case StreamFormat::Codec::lzw:
-      return code.add({}, {"lzw_phrases", "unpredict", "gather_blocks"}).take();
+      return code.add({}, {"lzw_phrases"}).add({}, {"unpredict", "gather_blocks"}).take();
     case StreamFormat::Codec::jpeg:
       break;
   }
