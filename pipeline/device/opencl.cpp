@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <string_view>
+#include <thread>
 
 #include "core/error.hpp"
 #include "device/device.hpp"
@@ -65,6 +67,12 @@ void await(const cl::Event& event) {
   if (waited != CL_SUCCESS) {
     const cl_int status = event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
     throw_status(status < 0 ? status : waited, "clWaitForEvents");
+  }
+}
+
+void sleep_until_ended(const cl::Event& event) {
+  while (event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE) {
+    std::this_thread::sleep_for(std::chrono::microseconds(20));
   }
 }
 

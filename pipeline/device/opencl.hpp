@@ -31,6 +31,10 @@ auto translate_errors(const Action& action) {
 /// Waits for a command, and throws its execution status if it failed. A null event is complete.
 void await(const cl::Event& event);
 
+/// Sleeps until a flushed command has ended. NVIDIA's driver spins a core in await(), which is
+/// quicker to notice the end, but starves the other threads if several wait.
+void sleep_until_ended(const cl::Event& event);
+
 /// Waits for a command, and returns how long the device took to execute it.
 double await_seconds(const cl::Event& event);
 

@@ -181,9 +181,10 @@ PassKernels compile_pass(Device& device, const plan::PlannedPass& planned,
 /// The queue of submitted chunks, and the threads that enqueue them and wait for them.
 class DeviceStream::State {
  public:
-  State(Allocator& allocator, Launcher launcher, const plan::Schedule& schedule, Timeline& timeline,
-        trace::Recorder* recorder)
-      : timeline_(timeline),
+  State(Allocator& allocator, Launcher launcher, const plan::Schedule& schedule, bool shares_gpu,
+        Timeline& timeline, trace::Recorder* recorder)
+      : shares_gpu_(shares_gpu),
+        timeline_(timeline),
         recorder_(recorder),
         device_index_(allocator.context().info.index),
         launcher_(std::move(launcher)),
@@ -284,6 +285,9 @@ class DeviceStream::State {
   }
 
   void complete(InFlightChunk& chunk) {
+    if (shares_gpu_) {
+      sleep_until_ended(chunk.last_event);
+    }
     // Every event is checked, because a queue may carry on after a command has failed.
     for (const TracedEvent& traced : chunk.work.events) {
       await(traced.event);
@@ -317,6 +321,7 @@ class DeviceStream::State {
     }
   }
 
+  bool shares_gpu_;  ///< Other items of a batch have streams on it too.
   Timeline& timeline_;
   trace::Recorder* recorder_;
   int device_index_;
@@ -342,9 +347,10 @@ DeviceStream::DeviceStream(Device& device, const plan::PlannedPass& planned,
   const PassKernels kernels = compile_pass(device, planned, limits, stop, recorder);
   const trace::Scope scope(recorder, {Lane::start, trace::allocate_activity});
   state_ = translate_errors([&] {
-    return std::make_unique<State>(*allocator_,
-                                   Launcher(*allocator_, kernels, planned, limits, stop, recorder),
-                                   planned.schedule, timeline, recorder);
+    return std::make_unique<State>(
+        *allocator_, Launcher(*allocator_, kernels, planned, limits, stop, recorder),
+        planned.schedule, limits.cores > limits.threads && !limits.unified_memory, timeline,
+        recorder);
   });
 }
 

@@ -24,12 +24,13 @@ Dispatcher::Dispatcher(const plan::PlannedPass& planned, const Rect& region,
       context_(context),
       slots_(devices, grant),
       chunk_count_(planned.schedule.walk.chunk_count(region)) {
+  const plan::Regions needed = plan::infer_bounds(planned.pass, region);
   for (const auto& [id, allocation] : planned.schedule.stores) {
     if (planned.pass.writes_to(id)) {
       assemblers_.try_emplace(id, stores[id], allocation, grant, context.stats);
     } else {
-      caches_.try_emplace(id, stores[id], allocation, planned.schedule.find_decoded(id), grant,
-                          context.stats);
+      caches_.try_emplace(id, stores[id], needed.stores.at(id), allocation,
+                          planned.schedule.find_decoded(id), grant, context.stats);
     }
   }
   for (DevicePass& device : devices) {

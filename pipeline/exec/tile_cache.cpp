@@ -8,10 +8,11 @@
 
 namespace millrace::exec {
 
-TileCache::TileCache(OpenStore& open, const plan::IoAllocation& allocation,
+TileCache::TileCache(OpenStore& open, const Rect& needed, const plan::IoAllocation& allocation,
                      const plan::DecodedRead* on_device, const memory::Grant& grant,
                      RunStats& stats)
     : open_(open),
+      needed_blocks_(open.grid().span(needed)),
       allocation_(allocation),
       on_device_(on_device),
       grant_(grant),
@@ -28,9 +29,9 @@ void TileCache::read_ahead_of(std::int64_t index) const {
   constexpr std::int64_t usual_swath_blocks = 16;
   const Grid& grid = open_.grid();
   const std::int64_t row_bytes =
-      std::min(grid.columns(), usual_swath_blocks) * store().block_bytes();
+      std::clamp<std::int64_t>(needed_blocks_.width, 1, usual_swath_blocks) * store().block_bytes();
   const std::int64_t later = index + divide_up(ahead_bytes, row_bytes) * grid.columns();
-  if (later < grid.count() && !allocation_.is_scattered) {
+  if (later / grid.columns() < needed_blocks_.bottom() && !allocation_.is_scattered) {
     open_.source->read_ahead(later);
   }
 }

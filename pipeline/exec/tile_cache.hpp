@@ -49,9 +49,9 @@ struct DecodeBatch {
 /// Chunks come in the order of the walk. It is for one thread at a time.
 class TileCache {
  public:
-  /// Unless `on_device` is null, the blocks are kept on the device, which also decodes those that
-  /// it can.
-  TileCache(OpenStore& open, const plan::IoAllocation& allocation,
+  /// `needed` holds all the pixels that will be pinned. Unless `on_device` is null, the blocks are
+  /// kept on the device, which also decodes those that it can.
+  TileCache(OpenStore& open, const Rect& needed, const plan::IoAllocation& allocation,
             const plan::DecodedRead* on_device, const memory::Grant& grant, RunStats& stats);
 
   const plan::Store& store() const { return open_.store; }
@@ -90,6 +90,7 @@ class TileCache {
   LeasedCodec<formats::BlockReader> make_reader();
 
   OpenStore& open_;
+  Rect needed_blocks_;  ///< As columns and rows of the grid.
   plan::IoAllocation allocation_;
   const plan::DecodedRead* on_device_;
   std::optional<BatchQueue> batches_;

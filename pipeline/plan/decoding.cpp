@@ -77,6 +77,15 @@ std::int64_t DecodedRead::device_bytes() const {
          batches * (sizes.pieces * record_bytes + sizes.data_bytes + 2 * sizes.staging_bytes);
 }
 
+std::int64_t DecodedRead::host_bytes() const {
+  constexpr std::int64_t entry_bytes = 384;
+  // Each stream's JpegScan is held once where it was found, and once for its upload.
+  const bool has_scans = format.is_jpeg() && format.streams.whole_image_bytes == 0;
+  const std::int64_t piece_bytes =
+      entry_bytes + (has_scans ? 2 * std::int64_t{sizeof(JpegScan)} : 0);
+  return cache_blocks * entry_bytes + batches * buffers().pieces * piece_bytes;
+}
+
 std::int64_t DecodedRead::largest_buffer_bytes() const {
   const DecoderBuffers sizes = buffers();
   return std::max({samples_bytes, sizes.cache_bytes, sizes.scratch_bytes, sizes.data_bytes,
@@ -119,7 +128,11 @@ double device_decoding_s(const BlockFormat& format, std::int64_t blocks, std::in
 
 bool device_decodes_sooner(const Store& store, std::int64_t blocks, const Limits& limits) {
   const std::optional<BlockFormat> format = decodable_format(store);
-  return format && blocks > 0 &&
+  // A JPEG this short is mostly one colour. The host is then at its fastest, and the device may
+  // have to read it in order.
+  const std::int64_t whole_bytes = format ? format->streams.whole_image_bytes : 0;
+  const bool is_nearly_blank = whole_bytes > 0 && whole_bytes < store.layout.grid.image.area() / 64;
+  return format && blocks > 0 && !is_nearly_blank &&
          device_decoding_s(*format, blocks, wanted_batch_blocks(*format, blocks), limits) <
              host_decoding_s(store, blocks, limits);
 }

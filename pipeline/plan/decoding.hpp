@@ -70,6 +70,8 @@ struct DecodedRead {
 
   DecoderBuffers buffers() const;
   std::int64_t device_bytes() const;
+  /// What the host keeps about the blocks in the cache and the pieces in flight.
+  std::int64_t host_bytes() const;
   std::int64_t largest_buffer_bytes() const;
 };
 

@@ -222,7 +222,9 @@ std::optional<Schedule> Footprint::arrange(const Bounds& chunk, Thoroughness tho
 }
 
 bool Footprint::fit_decoders(Schedule& schedule) const {
+  const std::int64_t other_host_bytes = schedule.host_bytes;
   for (int halvings = 0; !schedule.decoded.empty(); ++halvings) {
+    schedule.host_bytes = other_host_bytes;
     bool can_shrink = false;
     for (DecodedRead& read : schedule.decoded) {
       const Store& store = stores_[read.store];
@@ -233,6 +235,7 @@ bool Footprint::fit_decoders(Schedule& schedule) const {
       // One batch is read from the file while another is decoded, and chunks use a third.
       read.batches = std::min(io.workers, read.batch_blocks < blocks ? 2 : 1);
       read.cache_blocks = std::min(io.blocks + (read.batches + 1) * read.batch_blocks, blocks);
+      schedule.host_bytes += read.host_bytes();
       can_shrink |= read.batch_blocks > 1;
       if (store.decoder == CodecChoice::automatic &&
           device_decoding_s(read.format, blocks, read.batch_blocks, limits_) >=
@@ -240,7 +243,9 @@ bool Footprint::fit_decoders(Schedule& schedule) const {
         return false;
       }
     }
-    const bool fits = has_small_buffers(schedule) && device_bytes(schedule) <= limits_.device_bytes;
+    const bool fits = has_small_buffers(schedule) &&
+                      device_bytes(schedule) <= limits_.device_bytes &&
+                      schedule.host_bytes <= limits_.host_bytes;
     if (fits || !can_shrink) {
       return fits;
     }

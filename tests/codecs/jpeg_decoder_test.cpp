@@ -77,11 +77,15 @@ TEST_CASE("the device gives libjpeg's pixels for every quality, table and restar
   }
 }
 
-TEST_CASE("a long stream of one colour, which may never fall into step, is still decoded") {
-  const Size size{4000, 2000};
-  const ByteString stream = libjpeg_stream(one_colour(image_of(size)));
-  REQUIRE(std::ssize(stream) > 2 * plan::jpeg_section_bytes);
-  check_same_pixels(plain_format(StreamFormat::Codec::jpeg, size), {stream}, 256);
+TEST_CASE("a page that is mostly blank, where no reader falls into step by itself, is decoded") {
+  const Size size{4000, 3000};
+  Picture page = Picture::blank(image_of(size, 3));
+  const Picture text = Picture::noise(image_of({300, 40}, 3));
+  copy_overlap(PixelView::tight(text.view().data, {1000, 2000, 300, 40}, 3), page.view());
+  check_same_pixels(plain_format(StreamFormat::Codec::jpeg, size, 3),
+                    {libjpeg_stream(page), libjpeg_stream(page, {.optimises = true}),
+                     libjpeg_stream(page, {.luma_sampling = {2, 2}, .restart_mcus = 999})},
+                    256);
 }
 
 TEST_CASE("one JPEG is decoded in any blocks of rows, whatever follows its end") {

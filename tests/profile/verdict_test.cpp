@@ -53,7 +53,7 @@ TEST_CASE("a second run is advised only if this one compiled") {
 
 TEST_CASE("the disk is not blamed for a format that encodes as it writes") {
   FakeRun run = limited_by(Lane::write, &Report::Busy::write);
-  run.settings = settings_of({.outputs = {{.path = "a.jpg"}}}, 16);
+  run.settings = settings_of({.outputs = {{.path = "a.webp"}}}, 16);
   CHECK_THAT(run.sentence(), ContainsSubstring("TIFF output") && !ContainsSubstring("disk"));
 }
 
@@ -95,7 +95,7 @@ TEST_CASE("advice fits the job and the device") {
              ContainsSubstring("try `encoder: device`, more `--threads` or `compression: none`."));
   encoding.report.devices = {{"PoCL", "cpu"}};
   CHECK_THAT(encoding.sentence(), !ContainsSubstring("encoder"));
-  encoding.settings = settings_of({.outputs = {{.path = "a.jpg"}}}, 16);
+  encoding.settings = settings_of({.outputs = {{.path = "a.webp"}}}, 16);
   CHECK_THAT(encoding.sentence(), ContainsSubstring("try TIFF output, which all cores encode."));
   encoding.settings = settings_of({.outputs = {{.path = "a.PNG"}}}, 16);
   CHECK_THAT(

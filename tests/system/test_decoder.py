@@ -1,5 +1,6 @@
 """`decoder: device`, which must give the host's pixels and the host's errors."""
 
+import io
 import json
 import os
 import subprocess
@@ -137,6 +138,53 @@ def test_a_damaged_tile_gets_the_hosts_error(millrace, codec):
         for decoder in (ON_HOST, ON_DEVICE)
     ]
     assert errors[0] == errors[1]
+
+
+def test_damage_below_the_image_in_a_jpeg_tile_gets_the_hosts_error(millrace):
+    translate(millrace, scene(64, 60), "COMPRESS=JPEG", *TILES)
+    path = millrace.folder / "in.tif"
+    with tifffile.TiffFile(path) as tiff:
+        end = tiff.pages.first.dataoffsets[1] + tiff.pages.first.databytecounts[1]
+    data = bytearray(path.read_bytes())
+    data[end - 8 : end - 6] = b"\xff\xd9"
+    path.write_bytes(data)
+    for decoder in (ON_HOST, ON_DEVICE):
+        millrace.refuse(["-i", "in.tif", *decoder, *RAW], FAILED, "tile 1")
+
+
+def test_a_jpeg_tiles_own_tables_are_not_used_for_the_next_tile(millrace):
+    translate(millrace, scene(128, 48, 1), "COMPRESS=JPEG", *TILES)
+    millrace.run("-i", "in.tif", *RAW)
+    expected = millrace.read().samples[:, 64:]
+    path = millrace.folder / "in.tif"
+    tile = io.BytesIO()
+    PIL.Image.fromarray(scene(64, 48, 1)[..., 0]).save(tile, "JPEG", quality=20)
+    offset = path.stat().st_size
+    path.write_bytes(path.read_bytes() + tile.getvalue())
+    with tifffile.TiffFile(path, mode="r+b") as tiff:
+        page = tiff.pages.first
+        page.tags["TileOffsets"].overwrite((offset, page.dataoffsets[1]))
+        page.tags["TileByteCounts"].overwrite((tile.tell(), page.databytecounts[1]))
+    same_both_ways(millrace, "in.tif", "--threads", "1")
+    assert np.array_equal(millrace.read().samples[:, 64:], expected)
+
+
+def test_the_headers_of_many_small_jpeg_tiles_keep_to_the_hosts_cap(millrace):
+    tiles = ("TILED=YES", "BLOCKXSIZE=16", "BLOCKYSIZE=16")
+    translate(millrace, scene(1024, 1024, 1), "COMPRESS=JPEG", *tiles)
+    flags = [
+        "--host-memory",
+        "4MiB",
+        "--chunk",
+        "256x256",
+        "-O",
+        "tile=256",
+        "--trace",
+        "trace.json",
+    ]
+    same_both_ways(millrace, "in.tif", *flags)
+    batches = (millrace.folder / "trace.json").read_text().count("compressed blocks")
+    assert 64 * 64 / batches * 5000 < 4 << 20
 
 
 def test_a_cut_off_jpeg_gets_the_hosts_error(millrace):

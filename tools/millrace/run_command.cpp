@@ -109,6 +109,7 @@ int run_command(const JobArguments& arguments, const RunOptions& options,
     files.check(batch);
     const profile::JobSettings settings =
         profile::settings_of(batch.job(0), memory::usable_cores());
+    engine.emplace(plan::EngineCaps{}, compiler_for(batch.job(0).resources));
     assign_portion(batch, options);
 
     RunDisplay display(options.quiet);
@@ -116,7 +117,6 @@ int run_command(const JobArguments& arguments, const RunOptions& options,
     observer.stop = stop;
     trace::Recorder recorder;
     const bool is_recorded = options.trace || options.html || options.summary;
-    engine.emplace(plan::EngineCaps{}, compiler_for(batch.job(0).resources));
     Report report = engine->run(batch, observer, is_recorded ? &recorder : nullptr);
     display.finish(report, batch);
 

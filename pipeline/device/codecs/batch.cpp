@@ -49,7 +49,10 @@ void BatchLayout::add_piece(const formats::StreamPiece& piece, std::int64_t plac
   }
   std::int64_t first_row = piece.first_row;
   std::int64_t end_row = piece.first_row + piece.rows;
-  if (piece.jpeg) {
+  if (piece.jpeg && format_.streams.whole_image_bytes == 0) {
+    // Damage may show only at the end of a tile, so its rows below the image are decoded too.
+    end_row = piece.jpeg->height;
+  } else if (piece.jpeg) {
     // Upsampling looks one row further each way, and whole MCUs are decoded.
     const std::int64_t mcu_rows = piece.jpeg->mcu_size().height;
     first_row = std::max<std::int64_t>(first_row - 1, 0) / mcu_rows * mcu_rows;

@@ -42,6 +42,7 @@ BlockDecoder::BlockDecoder(Allocator& allocator, const std::vector<CompiledKerne
     : read_(read),
       recorder_(recorder),
       device_index_(allocator.context().info.index),
+      is_gpu_(allocator.context().info.type == "gpu"),
       kernels_(allocator, compiled, recorder, group_items),
       cache_(allocator.on_device(read.buffers().cache_bytes, "tile cache")),
       scratch_(allocator.on_device(read.buffers().scratch_bytes, decoder_owner)) {
@@ -83,6 +84,9 @@ void BlockDecoder::decode(formats::BlockReader& reader, BlockBatch& batch) {
       read_.format.is_jpeg() ? launch_jpeg(feeder, layout) : launch_lossless(feeder, layout);
   lock.unlock();
   kernels_.queue().flush();
+  if (is_gpu_) {
+    sleep_until_ended(events.back().event);
+  }
   account_for(events, enqueued_at, batch);
   feeder.uploads.queue.enqueueReadBuffer(feeder.streams.memory, CL_TRUE, 0,
                                          std::span(layout.streams).size_bytes(),

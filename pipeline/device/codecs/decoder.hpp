@@ -61,6 +61,7 @@ class BlockDecoder {
   plan::DecodedRead read_;
   trace::Recorder* recorder_;
   int device_index_;
+  bool is_gpu_;
   std::mutex mutex_;  ///< Keeps the launches of one batch together.
   CodecKernels kernels_;
   Buffer cache_;

@@ -161,24 +161,8 @@ std::int64_t codec_state_bytes(const SegmentStorage& storage, DecodeMode mode) {
 
 class LibtiffReader final : public SegmentReader {
  public:
-  LibtiffReader(const SegmentStorage& storage, DecodeMode mode)
-      : storage_(storage), mode_(mode), libtiff_(storage, codec_state_bytes(storage, mode)) {
-    if (storage.is_mislabelled_jpeg) {
-      const Size subsampling = storage.jpeg_ycbcr.value_or(Size{1, 1});
-      TIFFSetField(libtiff_.get(), TIFFTAG_PHOTOMETRIC,
-                   storage.jpeg_ycbcr ? PHOTOMETRIC_YCBCR : PHOTOMETRIC_RGB);
-      TIFFSetField(libtiff_.get(), TIFFTAG_YCBCRSUBSAMPLING, static_cast<int>(subsampling.width),
-                   static_cast<int>(subsampling.height));
-    }
-    if (storage.jpeg_ycbcr) {
-      TIFFSetField(libtiff_.get(), TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
-    }
-    const auto size_of = storage.tiled ? TIFFTileSize : TIFFStripSize;
-    if (size_of(libtiff_.get()) != storage.segment_bytes()) {
-      storage.fail_segment(0, "is not of the size that the header states");
-    }
-    libtiff_.take_error();
-    libtiff_.take_jpeg_warning();
+  LibtiffReader(const SegmentStorage& storage, DecodeMode mode) : storage_(storage), mode_(mode) {
+    open();
   }
 
   void read(std::span<const SegmentPiece> pieces) override {
@@ -187,6 +171,9 @@ class LibtiffReader final : public SegmentReader {
         read_rows(piece);
       } else {
         read_segment(piece);
+        if (replaces_shared_tables(piece)) {
+          open();
+        }
       }
     }
   }
@@ -206,7 +193,7 @@ class LibtiffReader final : public SegmentReader {
                           scan.component_count == storage_.packing.bands;
     std::array<std::uint16_t, 2> sampling{1, 1};
     if (storage_.jpeg_ycbcr) {
-      TIFFGetFieldDefaulted(libtiff_.get(), TIFFTAG_YCBCRSUBSAMPLING, sampling.data(),
+      TIFFGetFieldDefaulted(libtiff_->get(), TIFFTAG_YCBCRSUBSAMPLING, sampling.data(),
                             &sampling[1]);
     }
     const auto is_sampled_once = [](const JpegComponent& component) {
@@ -223,10 +210,46 @@ class LibtiffReader final : public SegmentReader {
   }
 
  private:
+  void open() {
+    libtiff_.reset();
+    libtiff_ = std::make_unique<LibtiffHandle>(storage_, codec_state_bytes(storage_, mode_));
+    if (storage_.is_mislabelled_jpeg) {
+      const Size subsampling = storage_.jpeg_ycbcr.value_or(Size{1, 1});
+      TIFFSetField(libtiff_->get(), TIFFTAG_PHOTOMETRIC,
+                   storage_.jpeg_ycbcr ? PHOTOMETRIC_YCBCR : PHOTOMETRIC_RGB);
+      TIFFSetField(libtiff_->get(), TIFFTAG_YCBCRSUBSAMPLING, static_cast<int>(subsampling.width),
+                   static_cast<int>(subsampling.height));
+    }
+    if (storage_.jpeg_ycbcr) {
+      TIFFSetField(libtiff_->get(), TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
+    }
+    const auto size_of = storage_.tiled ? TIFFTileSize : TIFFStripSize;
+    if (size_of(libtiff_->get()) != storage_.segment_bytes()) {
+      storage_.fail_segment(0, "is not of the size that the header states");
+    }
+    libtiff_->take_error();
+    libtiff_->take_jpeg_warning();
+  }
+
+  /// Whether a JPEG segment has a kind of table that the file's shared tables have too. libtiff
+  /// would then use the segment's for whichever segments it decodes next.
+  bool replaces_shared_tables(const SegmentPiece& piece) const {
+    if (storage_.scheme != COMPRESSION_JPEG || jpeg_tables().empty()) {
+      return false;
+    }
+    const std::string_view shared(reinterpret_cast<const char*>(jpeg_tables().data()),
+                                  jpeg_tables().size());
+    const std::string start = storage_.tiff.file().peek(piece.extent.offset, 2 * kib);
+    const std::string_view headers = std::string_view(start).substr(0, start.find("\xFF\xDA"));
+    return std::ranges::any_of(std::array{"\xFF\xDB", "\xFF\xC4"}, [&](const char* marker) {
+      return headers.find(marker) != std::string::npos && shared.find(marker) != std::string::npos;
+    });
+  }
+
   std::span<const unsigned char> jpeg_tables() const {
     std::uint32_t bytes = 0;
     const unsigned char* tables = nullptr;
-    TIFFGetField(libtiff_.get(), TIFFTAG_JPEGTABLES, &bytes, &tables);
+    TIFFGetField(libtiff_->get(), TIFFTAG_JPEGTABLES, &bytes, &tables);
     return {tables, bytes};
   }
 
@@ -241,7 +264,7 @@ class LibtiffReader final : public SegmentReader {
     const auto decode = storage_.tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
     for (const std::byte mark : std::array{std::byte{0xA5}, std::byte{0x5A}}) {
       std::ranges::fill(last_row, mark);
-      const tmsize_t bytes = decode(libtiff_.get(), static_cast<std::uint32_t>(piece.segment),
+      const tmsize_t bytes = decode(libtiff_->get(), static_cast<std::uint32_t>(piece.segment),
                                     piece.out.data(), std::ssize(piece.out));
       const std::string error = take_error(piece);
       if (const std::optional<std::int64_t> rows = rows_before_end_mark(piece, error)) {
@@ -282,7 +305,7 @@ class LibtiffReader final : public SegmentReader {
       std::byte* row =
           piece.out.data() + std::max<std::int64_t>(next_row_ - first, 0) * storage_.row_bytes();
       if (ended_segment_ != piece.segment) {
-        const bool is_read = TIFFReadScanline(libtiff_.get(), row,
+        const bool is_read = TIFFReadScanline(libtiff_->get(), row,
                                               static_cast<std::uint32_t>(next_row_), band_set) > 0;
         const std::string error = take_error(piece);
         if (!rows_before_end_mark(piece, error)) {
@@ -296,8 +319,8 @@ class LibtiffReader final : public SegmentReader {
   }
 
   std::string take_error(const SegmentPiece& piece) {
-    std::string error = libtiff_.take_error();
-    if (!libtiff_.take_jpeg_warning() || !error.empty()) {
+    std::string error = libtiff_->take_error();
+    if (!libtiff_->take_jpeg_warning() || !error.empty()) {
       return error;
     }
     return jpeg::find_damage(storage_.tiff.file(), piece.extent.offset, jpeg_tables());
@@ -326,7 +349,7 @@ class LibtiffReader final : public SegmentReader {
 
   const SegmentStorage& storage_;
   DecodeMode mode_;
-  LibtiffHandle libtiff_;
+  std::unique_ptr<LibtiffHandle> libtiff_;
   std::int64_t next_row_ = 0;
   /// The streamed strip, if any, whose remaining rows are blank.
   std::int64_t ended_segment_ = -1;
