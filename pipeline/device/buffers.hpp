@@ -15,6 +15,7 @@
 namespace millrace::device {
 
 /// An OpenCL buffer with its lease.
+// NOLINTNEXTLINE(bugprone-exception-escape): OpenCL's wrappers throw only if a release fails.
 struct Buffer {
   memory::Lease lease;
   std::int64_t bytes = 0;

@@ -67,6 +67,7 @@ class Launcher {
 
   /// An input that the device decodes. The stages read `samples` instead of the slot's upload
   /// buffer, which only says where in the decoder's cache to gather them from.
+  // NOLINTNEXTLINE(bugprone-exception-escape): OpenCL's wrappers throw only if a release fails.
   struct DecodedInput {
     Buffer samples;
     std::unique_ptr<BlockDecoder> decoder;
