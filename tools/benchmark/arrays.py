@@ -13,7 +13,9 @@ import numpy as np
 
 from benchmark.bench import Bench, Figures
 from benchmark.checking import WINDOW_PX, Output, check_sample, same_work, within_tolerance
+from benchmark.enhance_peers import with_cupy
 from benchmark.inputs import mirrored
+from benchmark.timing import SLOW_S
 from benchmark.windows import LargeImage, Window
 from benchmark.workloads import WORKLOADS
 from reference.image import Image, Samples
@@ -22,8 +24,6 @@ HEADING = "case       program         median s    times Millrace's"
 CASES = ("megapixel", "large", "model")
 MEGAPIXEL_RUNS = 100
 """The most calls that are timed on a megapixel for each of `--runs`."""
-SLOW_S = 20
-"""A peer that takes longer than this is timed only once."""
 MODEL_TILE_PX = 512
 MODEL_S_PER_TILE = 0.02
 
@@ -54,28 +54,11 @@ def _scikit_image(samples: Samples) -> Any:
     return exposure.adjust_gamma(sharp, 1 / 1.1)
 
 
-def _cupy(samples: Samples) -> Any:
-    """The time includes the copies to and from the device."""
-    import cupy
-    from cupyx.scipy import ndimage
-
-    median = ndimage.median_filter(cupy.asarray(samples), (3, 3, 1), mode="nearest")
-    blurred = ndimage.gaussian_filter(
-        median, (3, 3, 0), output=cupy.float32, truncate=3, mode="nearest"
-    )
-    finish = cupy.ElementwiseKernel(
-        "uint8 v, float32 blurred",
-        "uint8 result",
-        "result = rintf(255 * powf(__saturatef((v + 0.8f * (v - blurred)) / 255), 1 / 1.1f))",
-    )
-    return finish(median, blurred).get()
-
-
 # The programs by the names of their modules.
 PROGRAMS: dict[str, Callable[[Samples], Samples]] = {
     "millrace": _millrace,
     "pyvips": _pyvips,
-    "cupy": _cupy,
+    "cupy": with_cupy,
     "skimage": _scikit_image,
 }
 

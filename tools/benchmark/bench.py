@@ -33,6 +33,7 @@ class Bench:
     folder: Path
     device: str
     runs: int
+    checks_windows: bool = False
 
     @property
     def output(self) -> Path:

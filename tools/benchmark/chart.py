@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 WIDTH_PX = 760
-LABEL_PX = 80
-LONGEST_BAR_PX = 560
+LABEL_PX = 110
+LONGEST_BAR_PX = 470
 BAR_PX = 13
 ROW_PX = 36
 TITLE_PX = 34

@@ -11,7 +11,7 @@ from benchmark.bench import MIB, UNTUNED, Bench, Figures
 from benchmark.checking import Copy, Output, check_all, check_sample
 from benchmark.comparison import Side, table_row, version_of
 from benchmark.inputs import PHOTO_QUALITY, TILE_PX, mirrored, write_band, write_jpeg
-from benchmark.timing import Command, measure, measure_in_turn
+from benchmark.timing import Command, measure, measure_in_turn, measure_peer
 
 CODECS_HEADING = "case     base s  auto s  ratio  host codecs s  device GB/s  resident MiB"
 CODECS_CASES = ("deflate", "lzw", "jpeg", "to-jpeg")
@@ -91,8 +91,9 @@ def against_peer(bench: Bench, case: str) -> Figures:
         peer = [bench.peer, "convert", source, f"{bench.output}[{_vips_tiles(TILE_PX)},tile]"]
         name = version_of([bench.peer, "version"])
     sides = []
-    for command in (bench.run(["-i", source, "-O", "compression=none", *UNTUNED]), peer):
-        timing = measure(command, bench.output, bench.runs)
+    ours = bench.run(["-i", source, "-O", "compression=none", *UNTUNED])
+    for timer, command in ((measure, ours), (measure_peer, peer)):
+        timing = timer(command, bench.output, bench.runs)
         copy = Copy(bench.folder / "band.tif", bench.output)
         sides.append(Side(timing, check_all(copy, checking.identical)))
     return table_row(case, sides[0], sides[1], name)

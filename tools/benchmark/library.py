@@ -16,7 +16,7 @@ from benchmark.gdal_peer import gdal_command
 from benchmark.rates import middle_of, other_work
 from benchmark.stage_cases import CASES as STAGE_CASES
 from benchmark.stage_cases import stage_input, stage_job
-from benchmark.timing import measure
+from benchmark.timing import measure, measure_peer
 from benchmark.windows import LargeImage, Window, open_tiled
 from reference import filters, terrain
 from reference.image import Image
@@ -66,7 +66,7 @@ def compare(bench: Bench, name: str) -> Figures:
     output = StageOutput(name, source, bench.output, bench.folder / "peer.tif")
     gdal = gdal_command(bench, name)
     command = gdal or [sys.executable, "-I", opencv_peer.__file__, name, source, bench.output]
-    theirs = measure(command, bench.output, bench.runs)
+    theirs = measure_peer(command, bench.output, bench.runs)
     bench.output.replace(output.peers_path)
     ours = measure(bench.run(stage_job(bench, name)), bench.output, bench.runs)
 

@@ -81,6 +81,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--dir", type=Path, default="/dev/shm", help="for inputs and outputs; default: %(default)s")
     add("--device", default="auto", help="as for millrace run; default: %(default)s")
     add("--runs", type=_count, default=3, help="timed after one warm-up; default: %(default)s")
+    add("--windows", action="store_true", help="check windows where the study checks every pixel")
     add("--only", metavar="A,B", help="the cases to run, such as enhance; default: all")
     add("--millrace", type=Path, default=ROOT / "build/millrace", help="default: build/millrace")
     add("--json", type=Path, metavar="FILE", help="also write every figure here")
@@ -126,6 +127,7 @@ def _bench(options: argparse.Namespace, folder: Path) -> Bench:
         folder=folder,
         device=options.device,
         runs=options.runs,
+        checks_windows=options.windows,
     )
 
 

@@ -12,6 +12,8 @@ from pathlib import Path
 Command = Sequence[str | Path]
 
 STOPWATCH = (sys.executable, "-I", "-S", str(Path(__file__).with_name("stopwatch.py")))
+SLOW_S = 10
+"""A peer that takes longer than this is timed only once."""
 
 
 @dataclass(frozen=True)
@@ -65,3 +67,8 @@ def measure_in_turn(
 
 def measure(command: Command, output: Path, runs: int, *, warm: bool = True) -> Timing:
     return measure_in_turn([command], output, runs, warm=warm)[0]
+
+
+def measure_peer(command: Command, output: Path, runs: int) -> Timing:
+    first = measure(command, output, 1, warm=False)
+    return first if first.median_s > SLOW_S else measure(command, output, runs, warm=False)
