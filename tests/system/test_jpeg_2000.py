@@ -340,6 +340,7 @@ def repeated_tile(millrace, side, columns):
     return np.tile(tile, (columns, columns, 1))
 
 
+@pytest.mark.resident
 def test_tens_of_thousands_of_tiles_are_each_read_and_decoded_once(millrace):
     samples = repeated_tile(millrace, 8, 160)
     base = overhead(millrace)
@@ -359,6 +360,7 @@ def test_a_crop_decodes_only_the_tiles_that_it_touches(millrace):
     assert report["decoded_bytes"] == 2 * 256 * 256 * 2
 
 
+@pytest.mark.resident
 def test_a_single_tile_larger_than_the_cap_is_read_in_windows(millrace):
     samples = noise(2560, 2560, 1, "uint16")
     codestream = encode(millrace, planes_of(samples), "-M", "1", bits=16)
