@@ -3,10 +3,11 @@
 //   LANES                    neighbouring pixels of a row that are computed as one vector
 //   ITEM_WIDTH, ITEM_HEIGHT  the pixels that one work-item usually covers
 //   FAST_MATH                0 or 1
+//   FOR_WINDOW_TYPES         see typed_windows.cl
 //
 // A stage is a function of (Place, operands, arguments, vreal* out) that fills out[band] for the
 // LANES pixels that start at the place. An operand is a `const vreal*`, indexed by band, or a
-// Window. Lanes past the end of a row hold anything, and are thrown away. So no lane's result may
+// window. Lanes past the end of a row hold anything, and are thrown away. So no lane's result may
 // depend on another lane, and a loop must end whatever the lanes hold.
 
 #if FAST_MATH
@@ -18,15 +19,23 @@
 // Arguments that are constants at the call become constants in the body: OpenCL C's templates.
 #define INLINE static inline __attribute__((always_inline))
 
+// Qualifies the function that computes a work-item's pixels, or one of its strips. On a CPU it is
+// not inlined. PoCL would give every item of a work-group its own copy of the function's arrays,
+// all on one stack, and its loops over the items would take registers from the loops over the
+// pixels.
+#if LANES == 1
+#define ITEM_FUNCTION INLINE
+#else
+#define ITEM_FUNCTION static __attribute__((noinline))
+#endif
+
 #define JOIN_NOW(a, b) a##b
 #define JOIN(a, b) JOIN_NOW(a, b)
 
 #if LANES == 1
 #define VECTOR(type) type
-#define any_lane(mask) ((mask) != 0)
 #else
 #define VECTOR(type) JOIN(type, LANES)
-#define any_lane(mask) any(mask)
 #endif
 
 // A tally of true conditions counts downwards, since true is -1 in a vector and Oclgrind 21.10
@@ -72,6 +81,14 @@ typedef JOIN(REAL, 4) real4;
 // The result of a comparison. True is 1 in a scalar and -1 in a vector, so test it with `?:`.
 typedef VECTOR(MASK) vmask;
 
+// A distance between samples of one buffer. It fits an int, but a CPU would widen that for every
+// access rather than step a pointer.
+#if LANES == 1
+typedef int sample_distance;
+#else
+typedef ptrdiff_t sample_distance;
+#endif
+
 typedef LANES_OF(REAL) RealLanes;
 typedef LANES_OF(int) IntLanes;
 
@@ -93,6 +110,17 @@ INLINE vreal lesser(vreal a, vreal b) {
 
 INLINE vreal greater(vreal a, vreal b) {
   return a > b ? a : b;
+}
+
+// PoCL's any() branches on each pair of lanes.
+INLINE int any_lane(vmask mask) {
+  const LANES_OF(MASK) lanes = {mask};
+  MASK bits = 0;
+#pragma unroll
+  for (int lane = 0; lane < LANES; lane++) {
+    bits |= lanes.lane[lane];
+  }
+  return bits != 0;
 }
 
 // Rounds to nearest, ties to even, for a magnitude below 2^22. PoCL's rint takes a dozen
@@ -143,8 +171,9 @@ INLINE Window window_on(__global real* samples, int4 shape) {
 }
 
 INLINE __global real* sample_at(Window window, int x, int y, int band) {
-  const int index = band * window.band_stride + (y - window.top) * window.pitch + (x - window.left);
-  return window.samples + index;
+  return window.samples +
+         (band * (sample_distance)window.band_stride +
+          ((sample_distance)y - window.top) * window.pitch + ((sample_distance)x - window.left));
 }
 
 // Reads one lane's sample safely: an idle lane's position may be outside the window.

@@ -1,28 +1,31 @@
 // Extends an image beyond its edges, in the buffer that a window is about to read.
 #include "edges.cl"
+#include "typed_windows.cl"
 
-// `image` is the width, height and bands.
-INLINE void fill_edge_row(Window window, int4 image, int4 edge, int y, int left, int right,
+INLINE void fill_edge_row(TypedWindow window, int4 image, int4 edge, int y, int left, int right,
                           int band) {
   const int mode = edge.s0;
-  const int from_y = edge_source(y, image.s1, mode);
+  const sample_distance from = sample_index(window, 0, edge_source(y, image.s1, mode), band);
+  const sample_distance to = sample_index(window, 0, y, band);
   const real constant_value = band >= edge.s1 && band < edge.s2 ? 1 : 0;
   int x = left;
   for (; LANES > 1 && x >= 0 && x + LANES <= min(right, image.s0); x += LANES) {
-    const vreal values =
-        mode == EDGE_ZERO ? (vreal)constant_value : load_lanes(sample_at(window, x, from_y, band));
-    store_lanes(values, sample_at(window, x, y, band));
+    write_lanes(window, to + x,
+                mode == EDGE_ZERO ? (vreal)constant_value : read_lanes(window, from + x));
   }
   for (; x < right; x++) {
     const int from_x = edge_source(x, image.s0, mode);
-    *sample_at(window, x, y, band) =
-        mode == EDGE_ZERO ? constant_value : *sample_at(window, from_x, from_y, band);
+    write_sample(window, to + x,
+                 mode == EDGE_ZERO ? constant_value : read_sample(window, from + from_x));
   }
 }
 
-// Fills `area`, which lies outside the image. `edge` holds the members of a graph::Edge.
+// Fills `area`, which lies outside the image. `image` is the width, the height, the bands and the
+// bytes of a sample. `edge` holds the members of a graph::Edge.
 __kernel void fill_edge(int4 area, __global real* samples, int4 shape, int4 image, int4 edge) {
-  const Window window = window_on(samples, shape);
+  // Samples are only copied or cleared, so an unsigned type serves for the signed one too.
+  const int type = image.s3 == 1 ? TYPE_uchar : (image.s3 == 2 ? TYPE_ushort : TYPE_real);
+  const TypedWindow window = typed_window(samples, shape, type);
   const Bounds item = item_bounds(area, own_cell(), ITEM_WIDTH, ITEM_HEIGHT);
   for (int band = 0; band < image.s2; band++) {
     for (int y = item.top; y < item.bottom; y++) {

@@ -1,6 +1,14 @@
 // Converts between a vector for each band and the same samples interleaved, as a file has them. The
 // functions compile to a few shuffles, and do nothing for more than FEW_BANDS bands.
 
+// The index of a pixel's first sample. `shape` starts with the left column, the top row and the
+// width of the buffer's pixels.
+INLINE sample_distance stored_index(int4 shape, Place place, int bands) {
+  return (((sample_distance)place.y - shape.s1) * shape.s2 +
+          ((sample_distance)place.x - shape.s0)) *
+         bands;
+}
+
 #if LANES == 1
 
 INLINE void separate_bands(int bands, vreal* vectors) {}

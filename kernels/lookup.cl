@@ -1,14 +1,19 @@
 // Tables that each lane reads at its own index.
 
-// `index` holds whole numbers, all inside the table.
-INLINE vreal look_up(__global const real* table, vreal index) {
-  const IntLanes places = {CONVERT(int, index)};
+// Every lane's index must be inside the table.
+INLINE vreal entries_at(__global const real* table, vint index) {
+  const IntLanes places = {index};
   RealLanes found;
 #pragma unroll
   for (int lane = 0; lane < LANES; lane++) {
     found.lane[lane] = table[places.lane[lane]];
   }
   return found.all;
+}
+
+// `index` holds whole numbers.
+INLINE vreal look_up(__global const real* table, vreal index) {
+  return entries_at(table, CONVERT(int, index));
 }
 
 // Clamps an index to the range from 0 to `most`, whatever a lane holds: NaN gives 0.

@@ -12,8 +12,7 @@ typedef VECTOR(SAMPLE) JOIN(loose_, SAMPLE) __attribute__((aligned(SAMPLE_BITS /
 INLINE void JOIN(unpack_, SAMPLE)(__global const SAMPLE* samples, int4 shape, Place place,
                                   int bands, int has_nodata, SAMPLE nodata_low, SAMPLE nodata_high,
                                   int alpha_band, vreal* out) {
-  __global const SAMPLE* first =
-      samples + ((place.y - shape.s1) * shape.s2 + (place.x - shape.s0)) * bands;
+  __global const SAMPLE* first = samples + stored_index(shape, place, bands);
   FOR_BANDS(bands) {
     LANES_OF(SAMPLE) stored;
     if (bands <= FEW_BANDS) {
@@ -41,8 +40,9 @@ INLINE void JOIN(unpack_, SAMPLE)(__global const SAMPLE* samples, int4 shape, Pl
   }
 }
 
-// The only rounding of a result: to nearest, ties to even, then saturated.
-INLINE VECTOR(SAMPLE) JOIN(round_to_, SAMPLE)(vreal value) {
+// The only rounding of a result: to nearest, ties to even, then saturated. With `is_exact`, the
+// value is known to be a sample already.
+INLINE VECTOR(SAMPLE) JOIN(round_to_, SAMPLE)(vreal value, int is_exact) {
 #if SAMPLE_IS_FLOAT
   return CONVERT(SAMPLE, value);
 #elif SAMPLE_BITS == 32
@@ -50,47 +50,66 @@ INLINE VECTOR(SAMPLE) JOIN(round_to_, SAMPLE)(vreal value) {
 #else
   // Several times faster on PoCL than a saturating conversion.
   const vreal inside = lesser(greater(value, (vreal)SAMPLE_LOWEST), (vreal)SAMPLE_HIGHEST);
-  return CONVERT(SAMPLE, CONVERT(int, nearest_whole(inside)));
+  return CONVERT(SAMPLE, CONVERT(int, is_exact ? value : nearest_whole(inside)));
 #endif
 }
 
 // NaN is written as `missing`. If that value is `reserved`, a valid result that rounds to it
 // becomes `below` or `above` instead, except in the lanes where `is_alpha` holds.
-INLINE VECTOR(SAMPLE) JOIN(sample_of_, SAMPLE)(vreal value, SAMPLE missing, int reserved,
-                                               vint is_alpha, SAMPLE below, SAMPLE above) {
+INLINE VECTOR(SAMPLE)
+    JOIN(sample_of_, SAMPLE)(vreal value, int is_exact, SAMPLE missing, int reserved, vint is_alpha,
+                             SAMPLE below, SAMPLE above) {
   typedef VECTOR(SAMPLE) vsample;
-  vsample rounded = JOIN(round_to_, SAMPLE)(value);
+  vsample rounded = JOIN(round_to_, SAMPLE)(value, is_exact);
   if (reserved) {
     const vsample beside =
         CONVERT(SAMPLE_MASK, value < (real)missing) ? (vsample)below : (vsample)above;
     const vsample moved = rounded == missing ? beside : rounded;
     rounded = CONVERT(SAMPLE_MASK, is_alpha) ? rounded : moved;
   }
+  if (is_exact) {
+    return rounded;
+  }
   return CONVERT(SAMPLE_MASK, is_missing(value)) ? (vsample)missing : rounded;
 }
 
 // Stores one vector of pixels as samples. It may overwrite `pixels`.
 INLINE void JOIN(pack_, SAMPLE)(__global SAMPLE* samples, int4 shape, Place place, int bands,
-                                SAMPLE missing, int reserved, SAMPLE below, SAMPLE above,
-                                int alpha_band, vreal* pixels) {
-  const int column = place.x - shape.s0;
-  const int busy_lanes = LANES == 1 ? 1 : min(shape.s2 - column, LANES);
-  __global SAMPLE* first = samples + ((place.y - shape.s1) * shape.s2 + column) * bands;
+                                int is_exact, SAMPLE missing, int reserved, SAMPLE below,
+                                SAMPLE above, int alpha_band, vreal* pixels) {
+  const int busy_lanes = LANES == 1 ? 1 : min(shape.s0 + shape.s2 - place.x, LANES);
+  __global SAMPLE* first = samples + stored_index(shape, place, bands);
   interleave_bands(bands, pixels);
+  VECTOR(SAMPLE) packed[FEW_BANDS];
   FOR_BANDS(bands) {
-    LANES_OF(SAMPLE) stored;
     const vint own_bands = bands > FEW_BANDS ? (vint)band : (band * LANES + lane_numbers()) % bands;
-    stored.all = JOIN(sample_of_, SAMPLE)(pixels[band], missing, reserved, own_bands == alpha_band,
-                                          below, above);
+    const LANES_OF(SAMPLE) stored = {JOIN(sample_of_, SAMPLE)(
+        pixels[band], is_exact, missing, reserved, own_bands == alpha_band, below, above)};
     if (bands > FEW_BANDS) {
       for (int lane = 0; lane < busy_lanes; lane++) {
         first[lane * bands + band] = stored.lane[lane];
       }
-    } else if (busy_lanes == LANES) {
-      ((__global JOIN(loose_, SAMPLE)*)first)[band] = stored.all;
     } else {
-      for (int lane = 0; lane < min(LANES, busy_lanes * bands - band * LANES); lane++) {
-        first[band * LANES + lane] = stored.lane[lane];
+      packed[band] = stored.all;
+    }
+  }
+  if (bands <= FEW_BANDS && busy_lanes == LANES) {
+    FOR_BANDS(bands) {
+      ((__global JOIN(loose_, SAMPLE)*)first)[band] = packed[band];
+    }
+  } else if (bands <= FEW_BANDS) {
+    // Only the end of a row goes through memory, so other vectors stay in their registers.
+    union {
+      VECTOR(SAMPLE) vectors[FEW_BANDS];
+      SAMPLE samples[FEW_BANDS * LANES];
+    } end;
+    FOR_BANDS(bands) {
+      end.vectors[band] = packed[band];
+    }
+#pragma unroll 1
+    for (int index = 0; index < LANES * bands; index++) {
+      if (index < busy_lanes * bands) {
+        first[index] = end.samples[index];
       }
     }
   }

@@ -12,15 +12,6 @@ typedef struct {
   int right;  // Lanes from this column on are idle.
 } Strip;
 
-// Qualifies the function that computes and stores one strip. On a CPU it is not inlined: PoCL gives
-// every item of a work-group its own copy of a kernel's arrays, all on one stack, which a strip's
-// arrays would overflow.
-#if LANES == 1
-#define STRIP_FUNCTION INLINE
-#else
-#define STRIP_FUNCTION static __attribute__((noinline))
-#endif
-
 // The leftmost of this work-item's strips. It has no rows in the grid's padding.
 INLINE Strip first_strip(int4 area, int2 cell, int item_width, int most_rows, int bands) {
   const int bottom = area.s1 + area.s3;

@@ -7,11 +7,11 @@ INLINE void mix_bands(Place place, const vreal* in, Window matrix, int bands, in
   FOR_BANDS(rows) {
     __global const real* weights = matrix.samples + band * (columns + 1);
     vreal sum = weights[columns] * share;
+#pragma unroll 4
     for (int column = 0; column < columns; column++) {
-      // A band with no weight is not read, so its nodata does no harm.
-      if (weights[column] != 0) {
-        sum += in[plain_band(column, alpha_band)] * weights[column];
-      }
+      // A band with no weight is left out, so its nodata does no harm.
+      const vreal more = sum + in[plain_band(column, alpha_band)] * weights[column];
+      sum = weights[column] != 0 ? more : sum;
     }
     out[band] = sum;
   }

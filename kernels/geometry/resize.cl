@@ -4,6 +4,7 @@
 //
 // The weights of a column form a ring: that of sample `at` has the place (at - column) mod taps. So
 // lanes that read neighbouring samples find their weights side by side.
+#include "typed_windows.cl"
 
 // The padding of a table is 0, which would send the idle lanes outside the window.
 INLINE vint first_columns(Window table, Place place) {
@@ -52,7 +53,8 @@ INLINE void resample_columns(Place place, Window in, Window table, int bands, in
   }
 }
 
-INLINE void resample_rows(Place place, Window in, Window table, int bands, int taps, vreal* out) {
+INLINE void resample_rows(Place place, TypedWindow in, Window table, int bands, int taps,
+                          vreal* out) {
   __global const real* entry = sample_at(table, 0, place.y, 0);
   const int first_row = (int)entry[0];
   FOR_BANDS(bands) {
@@ -62,23 +64,16 @@ INLINE void resample_rows(Place place, Window in, Window table, int bands, int t
     const real weight = entry[1 + tap];
     if (weight != 0) {
       FOR_BANDS(bands) {
-        const vreal sample = load_lanes(sample_at(in, place.x, first_row + tap, band));
+        const vreal sample = read_unsorted(in, place_at(place.x, first_row + tap), band);
         out[band] = fma(sample, (vreal)weight, out[band]);
       }
     }
   }
+  sort_into_bands(in, out);
 }
 
-INLINE void resample_nearest(Place place, Window in, Window column_table, Window row_table,
+INLINE void resample_nearest(Place place, TypedWindow in, Window column_table, Window row_table,
                              int bands, vreal* out) {
-  const IntLanes columns = {first_columns(column_table, place)};
   const int row = (int)*sample_at(row_table, 0, place.y, 0);
-  for (int band = 0; band < bands; band++) {
-    RealLanes gathered;
-#pragma unroll
-    for (int lane = 0; lane < LANES; lane++) {
-      gathered.lane[lane] = *sample_at(in, columns.lane[lane], row, band);
-    }
-    out[band] = gathered.all;
-  }
+  gather_pixels(in, first_columns(column_table, place), (vint)row, bands, out);
 }

@@ -1,4 +1,5 @@
 #include "clahe_levels.cl"
+#include "lookup.cl"
 #include "pixel_rules.cl"
 
 // The two cells whose centres lie on either side of a pixel, along one axis.
@@ -31,6 +32,7 @@ INLINE void clahe(Place place, const vreal* in, Window curves, int bands, int al
   IntLanes rights;
   IntLanes rests;
   Between across = cells_around(place.x, cell_width);
+#pragma unroll
   for (int lane = 0; lane < LANES; lane++) {
     lefts.lane[lane] = clamp(across.after - 1, 0, columns - 1) * bands * levels - curves.left;
     rights.lane[lane] = min(across.after, columns - 1) * bands * levels - curves.left;
@@ -43,22 +45,16 @@ INLINE void clahe(Place place, const vreal* in, Window curves, int bands, int al
 
   const Tone tone = tone_of(in, alpha_band, associated, white);
   FOR_BANDS(bands) {
-    const RealLanes samples = {in[band] / tone.coverage};
-    RealLanes corners[4];
-    for (int lane = 0; lane < LANES; lane++) {
-      const int entry =
-          band * levels + level_of(samples.lane[lane], lowest, levels_per_unit, levels);
-      corners[0].lane[lane] = above[lefts.lane[lane] + entry];
-      corners[1].lane[lane] = above[rights.lane[lane] + entry];
-      corners[2].lane[lane] = below[lefts.lane[lane] + entry];
-      corners[3].lane[lane] = below[rights.lane[lane] + entry];
-    }
+    const vint entries =
+        band * levels + levels_of(in[band] / tone.coverage, lowest, levels_per_unit, levels);
+    const vint left = lefts.all + entries;
+    const vint right = rights.all + entries;
     vreal sum = 0;
     vreal weights = 0;
-    weigh_curve(corners[0].all, (1 - right_share) * (1 - lower_share), &sum, &weights);
-    weigh_curve(corners[1].all, right_share * (1 - lower_share), &sum, &weights);
-    weigh_curve(corners[2].all, (1 - right_share) * lower_share, &sum, &weights);
-    weigh_curve(corners[3].all, right_share * lower_share, &sum, &weights);
+    weigh_curve(entries_at(above, left), (1 - right_share) * (1 - lower_share), &sum, &weights);
+    weigh_curve(entries_at(above, right), right_share * (1 - lower_share), &sum, &weights);
+    weigh_curve(entries_at(below, left), (1 - right_share) * lower_share, &sum, &weights);
+    weigh_curve(entries_at(below, right), right_share * lower_share, &sum, &weights);
     const vreal equalised = (sum / weights / levels_per_unit + lowest) * tone.coverage;
     // Only a missing or clear pixel can lie among cells that have no curve.
     const vreal result = weights > 0 ? equalised : in[band];

@@ -7,3 +7,9 @@ INLINE int level_of(real value, real lowest, real levels_per_unit, int levels) {
   const real nearest = (level + without_fraction) - without_fraction;
   return level > 0 ? (level < levels - 1 ? (int)nearest : levels - 1) : 0;
 }
+
+// Gives level_of() for each lane.
+INLINE vint levels_of(vreal values, real lowest, real levels_per_unit, int levels) {
+  const vreal level = greater((values - lowest) * levels_per_unit, (vreal)0);
+  return CONVERT(int, nearest_whole(lesser(level, (vreal)(levels - 1))));
+}

@@ -1,4 +1,5 @@
 // Routines that count samples: see stages/statistics. Each skips nodata and infinities.
+#include "typed_windows.cl"
 
 enum { KEYS_OF_FLOATS, KEYS_OF_UNSIGNED, KEYS_OF_SIGNED };
 
@@ -24,10 +25,10 @@ INLINE int counter_index(int band, int counters, uint counter) {
 }
 
 // Counts keys by their first `digit_bits` bits.
-INLINE void count_first_digits(Place place, Window in, int bands, int kind, int bits,
+INLINE void count_first_digits(Place place, TypedWindow in, int bands, int kind, int bits,
                                int digit_bits, Kit kit) {
   FOR_BANDS(bands) {
-    const real value = *sample_at(in, place.x, place.y, band);
+    const real value = read_sample(in, sample_index(in, place.x, place.y, band));
     if (is_counted(value)) {
       const uint digit = key_of(value, kind, bits) >> (bits - digit_bits);
       add_to_counter(kit, counter_index(band, 1 << digit_bits, digit), 1);
@@ -37,10 +38,10 @@ INLINE void count_first_digits(Place place, Window in, int bands, int kind, int 
 
 // Each band has `searches` prefixes of `known_bits` bits, which is at most 24. For each, counts the
 // keys that start with it by their next bits.
-INLINE void count_next_digits(Place place, Window in, Window prefixes, int bands, int kind,
+INLINE void count_next_digits(Place place, TypedWindow in, Window prefixes, int bands, int kind,
                               int bits, int digit_bits, int known_bits, int searches, Kit kit) {
   FOR_BANDS(bands) {
-    const real value = *sample_at(in, place.x, place.y, band);
+    const real value = read_sample(in, sample_index(in, place.x, place.y, band));
     if (is_counted(value)) {
       const uint start = key_of(value, kind, bits) >> (bits - known_bits - digit_bits);
       for (int search = band * searches; search < (band + 1) * searches; search++) {
@@ -55,11 +56,11 @@ INLINE void count_next_digits(Place place, Window in, Window prefixes, int bands
 // Sums whole numbers, which unlike floats add up alike in any order. A key's first bits choose a
 // bucket, within which values are evenly spaced. For the `rest` of the key, a bucket has a count,
 // a sum, and the two halves of the sum of squares. The bands' extreme keys come after all buckets.
-INLINE void count_moments(Place place, Window in, int bands, int kind, int bits, int rest_bits,
+INLINE void count_moments(Place place, TypedWindow in, int bands, int kind, int bits, int rest_bits,
                           int buckets, Kit kit) {
   const uint rest_mask = (1u << rest_bits) - 1;
   FOR_BANDS(bands) {
-    const real value = *sample_at(in, place.x, place.y, band);
+    const real value = read_sample(in, sample_index(in, place.x, place.y, band));
     if (is_counted(value)) {
       const uint key = key_of(value, kind, bits);
       const uint rest = key & rest_mask;
@@ -76,9 +77,10 @@ INLINE void count_moments(Place place, Window in, int bands, int kind, int bits,
 }
 
 // `ranges` has half of each band's least value and half of its span, which cannot overflow.
-INLINE void count_in_bins(Place place, Window in, Window ranges, int bands, int bins, Kit kit) {
+INLINE void count_in_bins(Place place, TypedWindow in, Window ranges, int bands, int bins,
+                          Kit kit) {
   FOR_BANDS(bands) {
-    const real value = *sample_at(in, place.x, place.y, band);
+    const real value = read_sample(in, sample_index(in, place.x, place.y, band));
     if (is_counted(value)) {
       const real share = (value / 2 - ranges.samples[2 * band]) / ranges.samples[2 * band + 1];
       const real bin = share > 0 ? share * bins : 0;

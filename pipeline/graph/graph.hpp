@@ -119,6 +119,14 @@ enum class Order {
   none,
 };
 
+/// The buffers that a call can read through a window. Each value allows those before it too, and
+/// the planner chooses among them. See kernels/typed_windows.cl.
+enum class BufferFormat {
+  reals,   ///< A band buffer of `real` for each band. The call takes a `Window`.
+  typed,   ///< Band buffers of the node's integer type. The call takes a `TypedWindow`.
+  stored,  ///< The interleaved samples of a read. The window must never leave the image.
+};
+
 /// An image that an operation reads: through `window`, or if that is empty, only at the pixel that
 /// is being computed.
 struct Operand {
@@ -129,6 +137,7 @@ struct Operand {
   /// call that works in strips, and its node has no other user.
   bool transposed = false;
   Order order = Order::kept;
+  BufferFormat format = BufferFormat::reals;
 };
 
 /// An `int` that is passed at each launch, so that a new value needs no compile. Sizes are passed
@@ -209,6 +218,12 @@ struct Call {
   /// The type of the results. If it is not set, a call that only moves samples has the common type
   /// of its operands, and any other call has the real type.
   std::optional<NodeType> type;
+  /// Each band of the result depends only on the same band of the first operand, and not on the
+  /// place. So a table may stand in for the call, where that operand has few values.
+  bool maps_samples = false;
+  /// Much of the work depends only on the column. A CPU then walks down each column of vectors, so
+  /// that the compiler can hoist that work.
+  bool shares_columns = false;
 };
 
 /// One operation of a graph. Kernels hold its values as `real`, with NaN for nodata.

@@ -105,6 +105,12 @@ std::vector<Argument> tone_arguments(const ImageInfo& info) {
   return arguments;
 }
 
+Call tone_call(std::string file, std::string function, const ImageInfo& info, double cost) {
+  Call call{std::move(file), std::move(function), tone_arguments(info), cost};
+  call.maps_samples = !info.alpha || !info.alpha->associated;
+  return call;
+}
+
 Image with_straight_colour(Context& context, const Image& image) {
   if (!image.info.alpha || !image.info.alpha->associated) {
     return image;

@@ -39,6 +39,9 @@ NodeId add_average(Context& context, const Image& image, Edge edge, const Averag
 /// white`. kernels/pixel_rules.cl makes a `Tone` from them.
 std::vector<Argument> tone_arguments(const ImageInfo& info);
 
+/// Returns the call of a tone stage that maps each band by itself, with the tone_arguments().
+Call tone_call(std::string file, std::string function, const ImageInfo& info, double cost);
+
 /// Divides associated (premultiplied) alpha out of the colour, for a tone stage that measures the
 /// image.
 Image with_straight_colour(Context& context, const Image& image);

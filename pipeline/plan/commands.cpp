@@ -99,7 +99,13 @@ class CommandWriter {
   }
 
   void bind(Launch& launch, const Source& source) const {
-    if (source.stored || pass_.graph[source.node].is<graph::Table>()) {
+    if (source.stored) {
+      const auto [read, offset] = origin_of(pass_.graph, source.node);
+      launch.arguments.emplace_back(BufferId{BufferId::Kind::upload, upload_index(read)});
+      launch.arguments.emplace_back(int4_of(regions_.computed[read].moved(-offset.dx, -offset.dy)));
+      return;
+    }
+    if (pass_.graph[source.node].is<graph::Table>()) {
       launch.arguments.emplace_back(BufferId{BufferId::Kind::upload, upload_index(source.node)});
     } else {
       launch.arguments.emplace_back(
@@ -107,8 +113,7 @@ class CommandWriter {
     }
     const Rect held = as_stored(source.node, regions_.held[source.node]);
     const std::int64_t pitch = band_pitch(held.width, style_);
-    launch.arguments.emplace_back(source.stored ? int4_of(regions_.computed[source.node])
-                                                : int4(held.x, held.y, pitch, pitch * held.height));
+    launch.arguments.emplace_back(int4(held.x, held.y, pitch, pitch * held.height));
   }
 
   void fill_edges_for(NodeId user) {
@@ -123,7 +128,8 @@ class CommandWriter {
         if (!margin.empty()) {
           Launch& launch = add_launch(program_.kernels.size(), margin);
           bind(launch, {operand.node});
-          launch.arguments.emplace_back(int4(image.width, image.height, node.bands, 0));
+          launch.arguments.emplace_back(int4(image.width, image.height, node.bands,
+                                             program_.sample_bytes(operand.node, style_)));
           launch.arguments.emplace_back(int4(static_cast<int>(operand.edge.mode),
                                              operand.edge.ones_begin, operand.edge.ones_end, 0));
         }

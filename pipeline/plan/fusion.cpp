@@ -1,12 +1,14 @@
 #include "plan/fusion.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
 namespace millrace::plan {
 namespace {
 
+using graph::BufferFormat;
 using graph::Call;
 using graph::Node;
 using graph::Operand;
@@ -16,8 +18,45 @@ bool is_repeated(const Node& node) {
   return node.is<graph::Read>() || node.is<graph::Shift>();
 }
 
+/// Whether a window can read a node straight from an upload, with no kernel to unpack it first.
+bool can_stay_stored(const Graph& graph, NodeId id) {
+  // FEW_BANDS of kernels/common.cl. More bands are not separated a vector at a time.
+  constexpr int most_bands = 4;
+  const graph::Read* read = moved_read(graph, id);
+  return read != nullptr && (!read->nodata || std::isnan(*read->nodata)) &&
+         graph[id].bands <= most_bands;
+}
+
+/// Whether a node's band buffers can hold integers of 8 or 16 bits. Those have no NaN for nodata,
+/// and strips and routines store their own results.
+bool can_be_narrow(const Node& node) {
+  return node.type.integer && traits(*node.type.integer).bytes <= 2 && !node.type.may_be_missing &&
+         node.strip_px() == 0 && node.routine() == nullptr;
+}
+
+/// Chooses for each node the most compact format that it can have and that all its windows accept.
+/// A GPU keeps `real` throughout, since files limit it long before its memory does.
+std::vector<BufferFormat> choose_formats(const Graph& graph, const KernelStyle& style) {
+  std::vector<BufferFormat> formats(
+      graph.size(), style.is_for_cpu() ? BufferFormat::stored : BufferFormat::reals);
+  for (NodeId id = graph.size(); id-- > 0;) {
+    if (formats[id] == BufferFormat::stored && !can_stay_stored(graph, id)) {
+      formats[id] = BufferFormat::typed;
+    }
+    if (formats[id] == BufferFormat::typed && !can_be_narrow(graph[id])) {
+      formats[id] = BufferFormat::reals;
+    }
+    for (const Operand& operand : graph[id].operands) {
+      if (operand.window) {
+        formats[operand.node] = std::min(formats[operand.node], operand.format);
+      }
+    }
+  }
+  return formats;
+}
+
 /// The nodes that need a buffer because of how they are used.
-std::vector<bool> buffered_by_use(const Pass& pass) {
+std::vector<bool> buffered_by_use(const Pass& pass, const std::vector<BufferFormat>& formats) {
   std::vector<bool> buffered(pass.graph.size());
   std::vector<int> point_uses(pass.graph.size());
   for (const Write& write : pass.writes) {
@@ -30,7 +69,8 @@ std::vector<bool> buffered_by_use(const Pass& pass) {
     const int evaluations = is_repeated(node) ? point_uses[id] + (buffered[id] ? 1 : 0) : 1;
     for (const Operand& operand : node.operands) {
       if (operand.window) {
-        buffered[operand.node] = !pass.graph[operand.node].is<graph::Table>();
+        buffered[operand.node] = !pass.graph[operand.node].is<graph::Table>() &&
+                                 formats[operand.node] != BufferFormat::stored;
       } else {
         point_uses[operand.node] += evaluations;
       }
@@ -145,7 +185,7 @@ class KernelBuilder {
   void add_call(Term& term, graph::Shift offset) {
     const Node& node = graph_[term.node];
     for (const Operand& operand : node.operands) {
-      term.operands.push_back(operand.window ? add_source({operand.node})
+      term.operands.push_back(operand.window ? add_window(operand.node)
                                              : add_term(operand.node, offset));
     }
     const Call& call = std::get<Call>(node.operation);
@@ -156,6 +196,10 @@ class KernelBuilder {
       }
     }
     kernel_.operations_per_px += call.cost * std::max(node.bands, 1);
+  }
+
+  std::size_t add_window(NodeId node) {
+    return add_source({node, !buffered_[node] && !graph_[node].is<graph::Table>()});
   }
 
   std::size_t add_source(const Source& source) {
@@ -222,8 +266,9 @@ void assign_intermediates(const Graph& graph, Program& program) {
 
 }  // namespace
 
-Program fuse(const Pass& pass) {
-  std::vector<bool> buffered = buffered_by_use(pass);
+Program fuse(const Pass& pass, const KernelStyle& style) {
+  const std::vector<BufferFormat> formats = choose_formats(pass.graph, style);
+  std::vector<bool> buffered = buffered_by_use(pass, formats);
   limit_kernels(pass.graph, buffered);
 
   Program program;
@@ -233,6 +278,9 @@ Program fuse(const Pass& pass) {
     }
     if (pass.graph[id].works_transposed()) {
       program.transposed.insert(pass.graph[id].operands.front().node);
+    }
+    if (buffered[id] && formats[id] == BufferFormat::typed) {
+      program.narrow[id] = pass.graph[id].type.sample_type(style.real_type());
     }
     if (buffered[id]) {
       program.kernels.push_back(KernelBuilder(pass.graph, buffered, id, std::nullopt).build());

@@ -7,11 +7,13 @@
 #include <set>
 #include <vector>
 
+#include "plan/limits.hpp"
 #include "plan/work.hpp"
 
 namespace millrace::plan {
 
-/// A buffer that a kernel reads: a node's band buffers of `real`, or the stored samples of a read.
+/// A buffer that a kernel reads: a node's band buffers, or the stored samples of a read. The node
+/// of stored samples may also be a shift of that read.
 struct Source {
   NodeId node = 0;
   bool stored = false;
@@ -60,10 +62,18 @@ struct Program {
   std::map<NodeId, std::size_t> intermediate_of;
   std::size_t intermediate_count = 0;
   std::set<NodeId> transposed;  ///< The nodes whose intermediate has columns and rows exchanged.
+  /// The nodes whose intermediate holds integers of 8 or 16 bits. All others hold `real`.
+  std::map<NodeId, SampleType> narrow;
+
+  /// The size of one sample in a node's band buffers.
+  std::int64_t sample_bytes(NodeId node, const KernelStyle& style) const {
+    return narrow.contains(node) ? traits(narrow.at(node)).bytes : style.real_bytes();
+  }
 };
 
 /// Compiles each node into the kernel that uses it, unless it is a routine or works in strips, or a
 /// window or a second user needs it in a buffer. Nodes whose lives do not overlap share a buffer.
-Program fuse(const Pass& pass);
+/// On a CPU, samples stay in their own type as far as the formats of their windows allow.
+Program fuse(const Pass& pass, const KernelStyle& style);
 
 }  // namespace millrace::plan

@@ -48,7 +48,8 @@ Buffers size_buffers(const Pass& pass, const Program& program, const std::vector
   };
   const auto band_buffers_bytes = [&](NodeId node) {
     const Size stored = program.transposed.contains(node) ? held[node].transposed() : held[node];
-    return bytes_of(band_pitch(stored.width, style) * stored.height, node, style.real_bytes());
+    return bytes_of(band_pitch(stored.width, style) * stored.height, node,
+                    program.sample_bytes(node, style));
   };
 
   for (const NodeId node : program.uploads) {

@@ -18,7 +18,7 @@ namespace millrace::plan {
 std::int64_t band_pitch(std::int64_t width_px, const KernelStyle& style);
 
 /// The size in bytes of each device buffer that a chunk needs. Stored samples are interleaved, in
-/// rows with no gap. Values of `real` have a band buffer for each band, with rows of band_pitch().
+/// rows with no gap. Other values have a band buffer for each band, with rows of band_pitch().
 struct Buffers {
   std::vector<std::int64_t> uploads;        ///< Indexed like Program::uploads.
   std::vector<std::int64_t> intermediates;  ///< Indexed by the values of Program::intermediate_of.

@@ -40,7 +40,7 @@ std::optional<ScheduledWork> schedule_passes(const Work& work, const Limits& lim
 
 std::optional<ScheduledWork> schedule_pass(const Pass& pass, const std::vector<Store>& stores,
                                            const Limits& limits, std::span<const Split> splits) {
-  const Program program = fuse(pass);
+  const Program program = fuse(pass, limits.style);
   const Footprint footprint(pass, program, stores, limits);
   std::optional<ScheduledWork> best;
   if (const std::optional<Schedule> schedule = choose_schedule(footprint, limits)) {

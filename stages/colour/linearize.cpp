@@ -12,7 +12,7 @@ using namespace graph;
 Image build_linearize(Context& context, IccConverter& converter) {
   const Image& input = use_srgb_values(context, converter);
   require_rgb_space(input);
-  const Call call{"linearize", "linearize", tone_arguments(input.info), 45};
+  const Call call = tone_call("linearize", "linearize", input.info, 45);
   Image result = input.float_by(context.add({{input.node}}, call));
   result.info.white = 1;
   result.info.icc_profile = {};

@@ -74,13 +74,18 @@ Operand run_singles(const RunAxis& axis, std::int64_t length_px, int margin_px, 
     const std::int64_t right = std::max(rect.right() - margin_px + reach_px, radius_px);
     return Rect{left, rect.y, right - left, rect.height};
   };
-  return {axis.source, along_run_axis(axis.vertical, window), axis.edge};
+  return {.node = axis.source,
+          .window = along_run_axis(axis.vertical, window),
+          .edge = axis.edge,
+          .format = BufferFormat::typed};
 }
 
 Operand run_blocks(NodeId blocks, bool vertical, int reach_px) {
-  return {blocks, along_run_axis(vertical, [reach_px](const Rect& rect) {
-            return rect.grown(reach_px, 0).moved(reach_px, 0);
-          })};
+  const auto window = [reach_px](const Rect& rect) {
+    return rect.grown(reach_px, 0).moved(reach_px, 0);
+  };
+  return {
+      .node = blocks, .window = along_run_axis(vertical, window), .format = BufferFormat::typed};
 }
 
 /// Adds the passes along one axis. No edge mode gives the blocks that lie beyond the image, so each

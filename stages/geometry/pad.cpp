@@ -62,8 +62,9 @@ Image build_pad(Context& context) {
                   .only_moves = true,
                   .marks_missing = is_missing,
                   .type = context.type_of(image.node).or_missing(zero_is_missing)};
-  image.node = context.add(padded.size(), image.info.bands,
-                           {{.node = image.node, .window = window, .order = order}}, call);
+  const Operand operand{
+      .node = image.node, .window = window, .order = order, .format = BufferFormat::stored};
+  image.node = context.add(padded.size(), image.info.bands, {operand}, call);
   image.info = cropped(image.info, padded);
   if (is_missing) {
     record_missing_pixels(context, image);

@@ -9,7 +9,8 @@ graph::Image add_turn(graph::Context& context, Turn turn) {
   const graph::Operand window{
       .node = image.node,
       .window = [=](const Rect& rect) { return way.to_stored(rect, size); },
-      .order = turn == Turn::left_to_right ? graph::Order::kept : graph::Order::separable};
+      .order = turn == Turn::left_to_right ? graph::Order::kept : graph::Order::separable,
+      .format = graph::BufferFormat::stored};
   const graph::Call call{
       .file = "turning",
       .function = "turn_exactly",

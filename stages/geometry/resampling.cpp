@@ -248,12 +248,15 @@ class ResizeAxis {
     Rect result = as_columns(Rect::of(context.node(node).size));
     result.width = sampling_->to_px();
     const int bands = context.node(node).bands;
-    const Operand window{node, [*this](const Rect& rect) { return with_run_up(region(rect)); }};
-    return context.add(as_columns(result).size(), bands, {window, add_table(context)},
-                       {"resize",
-                        vertical_ ? "resample_rows" : "resample_columns",
-                        {bands, LaunchInt{sampling_->taps()}},
-                        static_cast<double>(sampling_->taps()) * (vertical_ ? 3 : 8)});
+    const Operand window{.node = node,
+                         .window = [*this](const Rect& rect) { return with_run_up(region(rect)); },
+                         .format = vertical_ ? BufferFormat::stored : BufferFormat::reals};
+    const Call call{.file = "resize",
+                    .function = vertical_ ? "resample_rows" : "resample_columns",
+                    .arguments = {bands, LaunchInt{sampling_->taps()}},
+                    .cost = static_cast<double>(sampling_->taps()) * (vertical_ ? 3 : 8),
+                    .shares_columns = !vertical_};
+    return context.add(as_columns(result).size(), bands, {window, add_table(context)}, call);
   }
 
  private:
@@ -295,7 +298,10 @@ NodeId add_nearest(Context& context, NodeId node, const Resampling& resampling) 
   const ResizeAxis columns("nearest", resampling, false);
   const ResizeAxis rows("nearest", resampling, true);
   const int bands = context.node(node).bands;
-  const Operand window{node, [=](const Rect& rect) { return rows.region(columns.region(rect)); }};
+  const Operand window{
+      .node = node,
+      .window = [=](const Rect& rect) { return rows.region(columns.region(rect)); },
+      .format = BufferFormat::stored};
   return context.add(resampling.size(), bands,
                      {window, columns.add_table(context), rows.add_table(context)},
                      {"resize", "resample_nearest", {bands}, 10, {}, true});

@@ -33,7 +33,8 @@ class Rotation {
     const int bands = context.node(node).bands;
     const Operand window{.node = node,
                          .window = [*this](const Rect& rect) { return region(rect); },
-                         .order = Order::none};
+                         .order = Order::none,
+                         .format = BufferFormat::stored};
     Call call{"rotate",
               "rotate_freely",
               {bands, int{interpolates}, int{corners_are_missing}, LaunchInt{cosine_ / part},

@@ -113,6 +113,14 @@ int extreme_runs_in_a_pass(int side_px) {
   return runs;
 }
 
+/// An extreme is one of the samples, so the kernels compare them in their own type.
+Operand typed_neighbourhood(NodeId node, std::int64_t halo_x_px, std::int64_t halo_y_px,
+                            Edge edge) {
+  Operand window = neighbourhood(node, halo_x_px, halo_y_px, edge);
+  window.format = BufferFormat::typed;
+  return window;
+}
+
 /// Adds the passes of one erosion or dilation.
 ///
 /// Every pass clamps at the edges, which is right for every edge mode. Clamping moves a run or a
@@ -132,7 +140,7 @@ class ExtremeBuilder {
     const Edge edge = edge_argument(context_);
     NodeId node = is_disk ? add_disk(source) : add_square(source, radius_px_);
     if (is_disk || edge.mode == Edge::Mode::zero) {
-      node = context_.add({{node}, neighbourhood(source, radius_px_, radius_px_, edge)},
+      node = context_.add({{node}, typed_neighbourhood(source, radius_px_, radius_px_, edge)},
                           call("extreme_with_tips", {LaunchInt{radius_px_}}, 4));
     }
     if (context_.input().may_be_missing) {
@@ -161,11 +169,11 @@ class ExtremeBuilder {
     for (int reached_px = 0; reached_px < radius_px;) {
       const int run_px = 2 * reached_px + 1;
       const int reach_px = std::min(pairs * run_px, radius_px - reached_px);
-      node =
-          context_.add({neighbourhood(node, vertical ? 0 : reach_px, vertical ? reach_px : 0, {})},
-                       call("extreme_of_runs",
-                            {LaunchInt{vertical ? 1 : 0}, LaunchInt{run_px}, LaunchInt{reach_px}},
-                            2 * pairs + 1));
+      node = context_.add(
+          {typed_neighbourhood(node, vertical ? 0 : reach_px, vertical ? reach_px : 0, {})},
+          call("extreme_of_runs",
+               {LaunchInt{vertical ? 1 : 0}, LaunchInt{run_px}, LaunchInt{reach_px}},
+               2 * pairs + 1));
       reached_px += reach_px;
     }
     return node;
@@ -180,7 +188,7 @@ class ExtremeBuilder {
     const int count = static_cast<int>(cover.centres.size() / 2);
     const auto reach_px = static_cast<std::int64_t>(std::ranges::max(cover.centres));
     return context_.add(
-        {neighbourhood(add_square(node, cover.square_radius_px), reach_px, reach_px, {})},
+        {typed_neighbourhood(add_square(node, cover.square_radius_px), reach_px, reach_px, {})},
         call("extreme_of_squares", {count, cover.centres}, 4 * count));
   }
 

@@ -111,7 +111,8 @@ statistics::Reduction<std::vector<float>> measure_curves(Context& context, const
   const NodeId colour =
       clear_to_nodata(context, with_straight_colour(context, context.input())).node;
   return statistics::measure(
-      context, grid.covered(), {{colour, with_reflection}}, call,
+      context, grid.covered(),
+      {{.node = colour, .window = with_reflection, .format = BufferFormat::stored}}, call,
       {.sums = grid.cells.area() * grid.cell_entries()},
       [levels = grid.levels, clip = context.arguments().number("clip")](statistics::Counts counts) {
         std::vector<float> curves(counts.size());
@@ -157,6 +158,7 @@ Image build_clahe(Context& context) {
   const Image& input = context.input();
   const CellGrid grid = cell_grid(input.info, context.arguments().numbers("grid"));
   Call call{"clahe", "clahe", tone_arguments(input.info), 120};
+  call.shares_columns = true;
   call.arguments.insert(
       call.arguments.end(),
       {grid.levels, grid.lowest, grid.levels_per_unit, LaunchInt{grid.cells.width},

@@ -25,9 +25,11 @@ struct Reduction {
   std::int64_t held_bytes = 0;  ///< The host memory of the result, where that can be large.
 };
 
-/// Returns a window on only the pixel that is being measured.
+/// Returns a typed window on only the pixel that is being measured.
 inline graph::Operand own_pixel(graph::NodeId node) {
-  return {node, [](const Rect& rect) { return rect; }};
+  return {.node = node,
+          .window = [](const Rect& rect) { return rect; },
+          .format = graph::BufferFormat::stored};
 }
 
 /// Adds a reduction that applies the routine `call` to every pixel of `size`. Its host step is

@@ -32,7 +32,7 @@ Image build_stretch(Context& context) {
     context.mark_revised();
   }
   result.info.metadata.forget_quantities();
-  Call call{"stretch", "stretch", tone_arguments(input.info), 12};
+  Call call = tone_call("stretch", "stretch", input.info, 12);
   call.arguments.emplace_back(result.info.white);
   context.add({{input.node}, ends}, call);
   return result;

@@ -10,7 +10,7 @@ using namespace graph;
 Image build_curve(Context& context) {
   const Image& input = context.input();
   const Matrix& points = checked_knots(context.arguments(), "points", 2, "[in, out]");
-  Call call{"curve", "apply_curve", tone_arguments(input.info), knots_cost(points)};
+  Call call = tone_call("curve", "apply_curve", input.info, knots_cost(points));
   call.arguments.emplace_back(static_cast<int>(points.size()));
   Image result = input.computed_by(context.add({{input.node}, add_knots(context, points)}, call));
   result.info.metadata.forget_quantities();

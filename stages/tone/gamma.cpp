@@ -8,7 +8,7 @@ using namespace graph;
 
 Image build_gamma(Context& context) {
   const Image& input = context.input();
-  Call call{"gamma", "apply_gamma", tone_arguments(input.info), 40};
+  Call call = tone_call("gamma", "apply_gamma", input.info, 40);
   call.arguments.emplace_back(input.info.colour == Colour::cmyk ? 4 : 0);
   call.arguments.emplace_back(1 / context.arguments().number("gamma"));
   Image result = input.computed_by(context.add({{input.node}}, call));

@@ -23,7 +23,7 @@ Image build_rescale(Context& context) {
     fail(ErrorKind::job, "both ends of in_range are {}; give two different values", from[0]);
   }
 
-  Call call{"rescale", "rescale_samples", tone_arguments(input.info), 8};
+  Call call = tone_call("rescale", "rescale_samples", input.info, 8);
   call.arguments.insert(call.arguments.end(),
                         {white, from[0], from[1] - from[0], to[0], to[1] - to[0]});
   context.add({{input.node}}, call);

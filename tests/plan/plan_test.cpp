@@ -57,21 +57,22 @@ TEST_CASE("bounds are inferred through halos and crops") {
 }
 
 TEST_CASE("point stages, unpacking and packing are one kernel with no intermediate") {
-  const Program program = fuse(work_for({"gamma: 2", "linearize", "expr: v + 1"}).passes.front());
+  const Program program =
+      fuse(work_for({"gamma: 2", "linearize", "expr: v + 1"}).passes.front(), {});
   CHECK(program.kernels.size() == 1);
   CHECK(program.intermediate_count == 0);
 }
 
 TEST_CASE("twenty stages need no more buffers than three") {
   const auto buffers_for = [](std::size_t stages) {
-    return fuse(work_for({stages, "unsharp: 1"}).passes.front()).intermediate_count;
+    return fuse(work_for({stages, "unsharp: 1"}).passes.front(), {}).intermediate_count;
   };
   CHECK(buffers_for(20) == buffers_for(3));
 }
 
 TEST_CASE("a wide blur transposes the one buffer between its axes, even after a spool") {
   const Work work = work_for({"gaussian_blur: 1000"});
-  const Program program = fuse(work.passes.front());
+  const Program program = fuse(work.passes.front(), {});
   CHECK(program.transposed.size() == 1);
   CHECK(program.intermediate_count == 2);
   const ScheduledWork plan = schedule_work(work, card_with(32 * mib, 256 * mib));

@@ -1,6 +1,7 @@
 #include "plan/codegen/code.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -13,6 +14,7 @@
 #include "core/units.hpp"
 #include "kernels/embedded.hpp"
 #include "plan/codegen/program_text.hpp"
+#include "plan/codegen/tabulation.hpp"
 
 namespace millrace::codegen {
 namespace {
@@ -28,6 +30,7 @@ class KernelWriter {
   KernelWriter(const plan::Pass& pass, const plan::Program& fused, const plan::Kernel& kernel,
                const plan::Launching& launching, ProgramText& program)
       : pass_(pass),
+        fused_(fused),
         kernel_(kernel),
         launching_(launching),
         routine_(kernel.routine(pass.graph)),
@@ -89,8 +92,9 @@ class KernelWriter {
 
   std::string item_body() {
     if (routine_ != nullptr) {
-      return over_item(
-          "1", fmt::format("      {}, kit);\n", call(kernel_.terms.back(), "place_at(x, y)")));
+      return fmt::format("  const Bounds item = {};\n{}", item_bounds(),
+                         over_item("1", fmt::format("      {}, kit);\n",
+                                                    call(kernel_.terms.back(), "place_at(x, y)"))));
     }
     return kernel_.strip_px(pass_.graph) > 0 ? strips_body() : pixels_body();
   }
@@ -101,32 +105,67 @@ class KernelWriter {
   }
 
   std::string over_item(std::string_view step, const std::string& statements) const {
+    std::string outer = "for (int y = item.top; y < item.bottom; y++)";
+    std::string inner = fmt::format("for (int x = item.left; x < item.right; x += {})", step);
+    if (std::ranges::any_of(kernel_.terms, [&](const Term& term) {
+          return !term.source &&
+                 std::get<graph::Call>(pass_.graph[term.node].operation).shares_columns;
+        })) {
+      std::swap(outer, inner);
+    }
+    return fmt::format("  {} {{\n    {} {{\n{}    }}\n  }}\n", outer, inner, statements);
+  }
+
+  int bands_of(std::size_t term) const { return pass_.graph[kernel_.terms[term].node].bands; }
+
+  /// The statements that give a term its value. `opening` is a call without its last argument.
+  std::string definition(std::size_t term, const std::string& opening) const {
+    return fmt::format("      vreal term{0}[{1}];\n      {2}, term{0});\n", term, bands_of(term),
+                       opening);
+  }
+
+  /// Returns the statements that fill a table, and turns the chain's `statements` into a lookup.
+  std::string tabulate(const Tabulation& tabulation, std::vector<std::string>& statements) {
+    program_.add_file("tabulation");
+    const std::size_t last = tabulation.chain.back();
+    const int bands = bands_of(last);
+    std::string entries = definition(tabulation.index, fmt::format("list_values(first, {}", bands));
+    for (const std::size_t term : tabulation.chain) {
+      entries += definition(term, call(kernel_.terms[term], "place_at(0, 0)"));
+      statements[term].clear();
+    }
+    statements[last] = definition(
+        last, fmt::format("look_up_bands(table{}, term{}, {}", last, tabulation.index, bands));
     return fmt::format(
-        "  const Bounds item = {};\n"
-        "  for (int y = item.top; y < item.bottom; y++) {{\n"
-        "    for (int x = item.left; x < item.right; x += {}) {{\n"
-        "{}    }}\n"
+        "  BandTable table{0}[{1}];\n"
+        "  for (int first = 0; first < TABLE_ENTRIES; first += LANES) {{\n"
+        "{2}      store_entries(table{0}, first, {1}, term{0});\n"
         "  }}\n",
-        item_bounds(), step, statements);
+        last, bands, entries);
   }
 
   std::string pixels_body() {
-    std::string statements;
-    for (std::size_t index = 0; index < kernel_.terms.size(); ++index) {
-      const Term& term = kernel_.terms[index];
-      statements += fmt::format("      vreal term{0}[{1}];\n      {2}, term{0});\n", index,
-                                pass_.graph[term.node].bands,
-                                term.source ? load(term) : call(term, place(term)));
+    std::vector<std::string> statements;
+    for (const Term& term : kernel_.terms) {
+      statements.push_back(
+          definition(statements.size(), term.source ? load(term) : call(term, place(term))));
     }
-    return over_item("LANES", fmt::format("{}      {}, term{});\n", statements, store(),
-                                          kernel_.terms.size() - 1));
+    statements.push_back(fmt::format("      {}, term{});\n", store(), kernel_.terms.size() - 1));
+    std::string tables;
+    for (const Tabulation& each : find_tabulations(pass_.graph, kernel_, launching_)) {
+      tables += tabulate(each, statements);
+    }
+    const std::string function = program_.add_item_function(fmt::format(
+        "(Bounds item, {}) {{\n{}{}{}}}\n", parameters(), std::exchange(list_declarations_, {}),
+        tables, over_item("LANES", fmt::to_string(fmt::join(statements, "")))));
+    return fmt::format("  {}({}, {});\n", function, item_bounds(), parameter_names());
   }
 
   std::string strips_body() {
     const graph::Node& root = pass_.graph[kernel_.root];
     program_.add_file("strips");
     const std::string statement = call(kernel_.terms.back(), "strip");
-    const std::string function = program_.add_strip_function(fmt::format(
+    const std::string function = program_.add_item_function(fmt::format(
         "(Strip strip, {}) {{\n{}"
         "  vreal results[{}];\n"
         "  {}, results);\n"
@@ -145,7 +184,7 @@ class KernelWriter {
   }
 
   const graph::Read& read_of(plan::NodeId node) const {
-    return std::get<graph::Read>(pass_.graph[node].operation);
+    return *plan::moved_read(pass_.graph, node);
   }
 
   std::string_view sample_name(SampleType type) {
@@ -153,17 +192,30 @@ class KernelWriter {
     return traits(type).opencl_name;
   }
 
+  /// The type of the samples in a source, or nothing for `real`.
+  std::optional<SampleType> type_of(const plan::Source& source) const {
+    if (source.stored) {
+      return read_of(source.node).type;
+    }
+    const auto narrow = fused_.narrow.find(source.node);
+    return narrow == fused_.narrow.end() ? std::nullopt : std::optional(narrow->second);
+  }
+
+  std::string_view name_of_samples(const plan::Source& source) const {
+    const std::optional<SampleType> type = type_of(source);
+    return type ? traits(*type).opencl_name : "real";
+  }
+
   std::string parameters() {
     std::string text = "int4 area";
     for (std::size_t index = 0; index < kernel_.sources.size(); ++index) {
-      const plan::Source& source = kernel_.sources[index];
       text += fmt::format(",\n    __global {0}* restrict source{1}, int4 shape{1}",
-                          source.stored ? sample_name(read_of(source.node).type) : "real", index);
+                          name_of_samples(kernel_.sources[index]), index);
     }
     if (!pass_.graph[kernel_.root].only_measures()) {
-      text += fmt::format(
-          ",\n    __global {}* restrict target, int4 shape",
-          kernel_.write ? sample_name(pass_.writes[*kernel_.write].packing.type) : "real");
+      text += fmt::format(",\n    __global {}* restrict target, int4 shape",
+                          kernel_.write ? sample_name(pass_.writes[*kernel_.write].packing.type)
+                                        : name_of_samples({kernel_.root}));
     }
     for (std::size_t index = 0; index < kernel_.integers.size(); ++index) {
       text += fmt::format(", int integer{}", index);
@@ -206,10 +258,37 @@ class KernelWriter {
     return fmt::format("window_on(source{0}, shape{0})", source);
   }
 
+  std::string typed_window(const plan::Source& source, std::string_view buffer,
+                           std::string_view shape) {
+    program_.add_file("typed_windows");
+    if (const std::optional<SampleType> type = type_of(source)) {
+      program_.add_window_type(*type);
+    }
+    return source.stored ? fmt::format("stored_window({}, {}, TYPE_{}, {})", buffer, shape,
+                                       name_of_samples(source), pass_.graph[source.node].bands)
+                         : fmt::format("typed_window({}, {}, TYPE_{})", buffer, shape,
+                                       name_of_samples(source));
+  }
+
+  std::string typed_window(std::size_t source) {
+    return typed_window(kernel_.sources[source], fmt::format("source{}", source),
+                        fmt::format("shape{}", source));
+  }
+
+  std::string operand_text(const graph::Operand& operand, std::size_t index) {
+    if (!operand.window) {
+      return fmt::format("term{}", index);
+    }
+    return operand.format == graph::BufferFormat::reals ? window(index) : typed_window(index);
+  }
+
   // The next three functions write a call without its last argument, which is the pixels.
 
   std::string load(const Term& term) {
     const int bands = pass_.graph[term.node].bands;
+    if (fused_.narrow.contains(term.node) && !kernel_.sources[*term.source].stored) {
+      return fmt::format("read_pixels({}, {}, {}", typed_window(*term.source), place(term), bands);
+    }
     if (!kernel_.sources[*term.source].stored) {
       return fmt::format("load_pixels({}, {}, {}", window(*term.source), place(term), bands);
     }
@@ -236,9 +315,7 @@ class KernelWriter {
 
     std::string text = fmt::format("{}({}", operation.function, where);
     for (std::size_t index = 0; index < node.operands.size(); ++index) {
-      const std::size_t operand = term.operands[index];
-      text +=
-          ", " + (node.operands[index].window ? window(operand) : fmt::format("term{}", operand));
+      text += ", " + operand_text(node.operands[index], term.operands[index]);
     }
     NextParameters next{term.first_integer, term.first_real};
     for (const graph::Argument& argument : operation.arguments) {
@@ -255,14 +332,20 @@ class KernelWriter {
           "store_pixels_transposed(window_on(target, shape), place_at(x, y), item.right, {}",
           bands);
     }
+    if (!kernel_.write && fused_.narrow.contains(kernel_.root)) {
+      return fmt::format("write_pixels({}, place_at(x, y), {}",
+                         typed_window({kernel_.root}, "target", "shape"), bands);
+    }
     if (!kernel_.write) {
       return fmt::format("store_pixels(window_on(target, shape), place_at(x, y), {}", bands);
     }
     const plan::Packing& packing = pass_.writes[*kernel_.write].packing;
-    return fmt::format("pack_{}(target, shape, place_at(x, y), {}, {}, {:d}, {}, {}, {}",
-                       sample_name(packing.type), bands, literal(packing.missing, packing.type),
-                       packing.reserved, literal(packing.below, packing.type),
-                       literal(packing.above, packing.type),
+    const graph::NodeType exact{packing.type, false};
+    const bool is_exact = graph::common_type(pass_.graph[kernel_.root].type, exact) == exact;
+    return fmt::format("pack_{}(target, shape, place_at(x, y), {}, {:d}, {}, {:d}, {}, {}, {}",
+                       sample_name(packing.type), bands, is_exact,
+                       literal(packing.missing, packing.type), packing.reserved,
+                       literal(packing.below, packing.type), literal(packing.above, packing.type),
                        packing.reserved ? packing.alpha_band : -1);
   }
 
@@ -294,6 +377,7 @@ class KernelWriter {
   }
 
   const plan::Pass& pass_;
+  const plan::Program& fused_;
   const plan::Kernel& kernel_;
   const plan::Launching& launching_;
   const graph::Routine* routine_;
@@ -373,6 +457,10 @@ Code generate(const plan::Pass& pass, const plan::Program& program,
     // As a program of its own, this kernel is compiled once for all jobs.
     code.kernels.push_back({add_program(nullptr), "fill_edge"});
     texts.back().add_file("fill_edge");
+    if (style.is_for_cpu()) {
+      texts.back().add_window_type(SampleType::uint8);
+      texts.back().add_window_type(SampleType::uint16);
+    }
   }
   for (std::size_t index = 0; index < texts.size(); ++index) {
     code.programs[index].text = texts[index].text();

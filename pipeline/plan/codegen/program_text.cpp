@@ -43,6 +43,11 @@ void ProgramText::add_sample_type(SampleType type) {
   body_ += kernels::embedded_source("samples");
 }
 
+void ProgramText::add_window_type(SampleType type) {
+  window_types_.insert(type);
+  add_file("typed_windows");
+}
+
 void ProgramText::add_routine(const graph::Routine& routine, graph::ScratchIn scratch_in) {
   body_ +=
       fmt::format("#define SCRATCH_SPACE __{}\n#define SCRATCH_FLOATS {}\n#define COUNTERS {}\n",
@@ -82,25 +87,31 @@ std::string ProgramText::add_kernel(std::string_view stem, const std::string& de
   return entry->second;
 }
 
-std::string ProgramText::add_strip_function(const std::string& definition) {
-  const auto [entry, is_new] = strip_function_names_.emplace(
-      definition, fmt::format("compute_strip_{}", strip_function_names_.size()));
+std::string ProgramText::add_item_function(const std::string& definition) {
+  const auto [entry, is_new] = item_function_names_.emplace(
+      definition, fmt::format("compute_item_{}", item_function_names_.size()));
   if (is_new) {
-    body_ += fmt::format("\nSTRIP_FUNCTION void {}{}", entry->second, definition);
+    body_ += fmt::format("\nITEM_FUNCTION void {}{}", entry->second, definition);
   }
   return entry->second;
 }
 
 bool ProgramText::uses_float64() const {
-  return style_.real_bits == 64 || types_.contains(SampleType::float64);
+  return style_.real_bits == 64 || types_.contains(SampleType::float64) ||
+         window_types_.contains(SampleType::float64);
 }
 
 std::string ProgramText::text() const {
+  std::string window_types;
+  for (const SampleType type : window_types_) {
+    window_types += fmt::format(" APPLY({})", traits(type).opencl_name);
+  }
   return fmt::format(
       "{}#define REAL_BITS {}\n#define LANES {}\n#define ITEM_WIDTH {}\n#define ITEM_HEIGHT {}\n"
-      "#define FAST_MATH {:d}\n{}{}",
+      "#define FAST_MATH {:d}\n#define FOR_WINDOW_TYPES(APPLY){}\n{}{}",
       uses_float64() ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "", style_.real_bits,
-      style_.lanes, style_.item.width, style_.item.height, style_.fast_math, body_, users_code_);
+      style_.lanes, style_.item.width, style_.item.height, style_.fast_math, window_types, body_,
+      users_code_);
 }
 
 }  // namespace millrace::codegen

@@ -23,6 +23,8 @@ class ProgramText {
   void add_file(const std::string& name);
   /// Adds the functions that pack and unpack samples of a type.
   void add_sample_type(SampleType type);
+  /// Lets a TypedWindow of kernels/typed_windows.cl hold samples of a type.
+  void add_window_type(SampleType type);
   /// Adds the definitions that a routine needs. Call it first, and once for a program.
   void add_routine(const graph::Routine& routine, graph::ScratchIn scratch_in);
   void add_function(const std::string& text);
@@ -30,8 +32,8 @@ class ProgramText {
   std::string add_list(const std::vector<double>& numbers);
   /// `definition` starts at the parameters. Returns the kernel's name, which starts with `stem`.
   std::string add_kernel(std::string_view stem, const std::string& definition);
-  /// Like add_kernel(), for a STRIP_FUNCTION of kernels/strips.cl.
-  std::string add_strip_function(const std::string& definition);
+  /// Like add_kernel(), for an ITEM_FUNCTION of kernels/common.cl.
+  std::string add_item_function(const std::string& definition);
 
   std::int64_t constant_bytes() const { return constant_bytes_; }
   SampleType real_type() const { return style_.real_type(); }
@@ -44,10 +46,11 @@ class ProgramText {
   std::string users_code_;  ///< Placed last, so that its macros change none of our code.
   std::set<std::string> files_;
   std::set<SampleType> types_;
+  std::set<SampleType> window_types_;
   std::set<std::string> functions_;
   std::map<std::string, std::string> list_names_;
   std::map<std::string, std::string> kernel_names_;
-  std::map<std::string, std::string> strip_function_names_;
+  std::map<std::string, std::string> item_function_names_;
   std::int64_t constant_bytes_ = 0;
 };
 

@@ -23,7 +23,7 @@ void generate_source(const job::Job& job, const std::vector<ImageInfo>& inputs) 
                             .max_alloc_bytes = 512 * mib,
                             .style = {.real_bits = description.wants_float64 ? 64 : 32}};
   for (const plan::Pass& pass : plan::passes_by_size(description.graph, description.writes)) {
-    const plan::Program program = plan::fuse(pass);
+    const plan::Program program = plan::fuse(pass, limits.style);
     std::vector<plan::Launching> launchings;
     launchings.reserve(program.kernels.size());
     for (const plan::Kernel& kernel : program.kernels) {

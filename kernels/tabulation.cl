@@ -1,0 +1,35 @@
+// Tables of what a chain of calls makes of each 8-bit sample: see plan/codegen/tabulation.hpp.
+
+#define TABLE_ENTRIES 256
+
+typedef union {
+  vreal vectors[TABLE_ENTRIES / LANES];
+  real entries[TABLE_ENTRIES];
+} BandTable;
+
+// Gives every band the values from `first` up.
+INLINE void list_values(int first, int bands, vreal* out) {
+  FOR_BANDS(bands) {
+    out[band] = CONVERT(REAL, first + lane_numbers());
+  }
+}
+
+INLINE void store_entries(BandTable* tables, int first, int bands, const vreal* results) {
+  FOR_BANDS(bands) {
+    tables[band].vectors[first / LANES] = results[band];
+  }
+}
+
+INLINE void look_up_bands(const BandTable* tables, const vreal* in, int bands, vreal* out) {
+  FOR_BANDS(bands) {
+    // An idle lane may hold anything.
+    const IntLanes places = {
+        CONVERT(int, lesser(greater(in[band], (vreal)0), (vreal)(TABLE_ENTRIES - 1)))};
+    RealLanes found;
+#pragma unroll
+    for (int lane = 0; lane < LANES; lane++) {
+      found.lane[lane] = tables[band].entries[places.lane[lane]];
+    }
+    out[band] = found.all;
+  }
+}
