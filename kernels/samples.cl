@@ -80,7 +80,7 @@ INLINE void JOIN(pack_, SAMPLE)(__global SAMPLE* samples, int4 shape, Place plac
   const int busy_lanes = LANES == 1 ? 1 : min(shape.s0 + shape.s2 - place.x, LANES);
   __global SAMPLE* first = samples + stored_index(shape, place, bands);
   interleave_bands(bands, pixels);
-  VECTOR(SAMPLE) packed[FEW_BANDS];
+  VECTOR(SAMPLE) rounded[FEW_BANDS];
   FOR_BANDS(bands) {
     const vint own_bands = bands > FEW_BANDS ? (vint)band : (band * LANES + lane_numbers()) % bands;
     const LANES_OF(SAMPLE) stored = {JOIN(sample_of_, SAMPLE)(
@@ -90,12 +90,12 @@ INLINE void JOIN(pack_, SAMPLE)(__global SAMPLE* samples, int4 shape, Place plac
         first[lane * bands + band] = stored.lane[lane];
       }
     } else {
-      packed[band] = stored.all;
+      rounded[band] = stored.all;
     }
   }
   if (bands <= FEW_BANDS && busy_lanes == LANES) {
     FOR_BANDS(bands) {
-      ((__global JOIN(loose_, SAMPLE)*)first)[band] = packed[band];
+      ((__global JOIN(loose_, SAMPLE)*)first)[band] = rounded[band];
     }
   } else if (bands <= FEW_BANDS) {
     // Only the end of a row goes through memory, so other vectors stay in their registers.
@@ -104,7 +104,7 @@ INLINE void JOIN(pack_, SAMPLE)(__global SAMPLE* samples, int4 shape, Place plac
       SAMPLE samples[FEW_BANDS * LANES];
     } end;
     FOR_BANDS(bands) {
-      end.vectors[band] = packed[band];
+      end.vectors[band] = rounded[band];
     }
 #pragma unroll 1
     for (int index = 0; index < LANES * bands; index++) {

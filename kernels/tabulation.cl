@@ -22,9 +22,8 @@ INLINE void store_entries(BandTable* tables, int first, int bands, const vreal* 
 
 INLINE void look_up_bands(const BandTable* tables, const vreal* in, int bands, vreal* out) {
   FOR_BANDS(bands) {
-    // An idle lane may hold anything.
-    const IntLanes places = {
-        CONVERT(int, lesser(greater(in[band], (vreal)0), (vreal)(TABLE_ENTRIES - 1)))};
+    // The mask is for idle lanes, which may hold anything.
+    const IntLanes places = {CONVERT(int, in[band]) & (TABLE_ENTRIES - 1)};
     RealLanes found;
 #pragma unroll
     for (int lane = 0; lane < LANES; lane++) {

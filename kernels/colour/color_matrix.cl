@@ -7,7 +7,6 @@ INLINE void mix_bands(Place place, const vreal* in, Window matrix, int bands, in
   FOR_BANDS(rows) {
     __global const real* weights = matrix.samples + band * (columns + 1);
     vreal sum = weights[columns] * share;
-#pragma unroll 4
     for (int column = 0; column < columns; column++) {
       // A band with no weight is left out, so its nodata does no harm.
       const vreal more = sum + in[plain_band(column, alpha_band)] * weights[column];

@@ -35,21 +35,25 @@ INLINE void resample_columns(Place place, Window in, Window table, int bands, in
                              vreal* out) {
   const vint starts = first_columns(table, place) - lane_numbers();
   const Range range = range_of(starts);
-  const vmask wide_starts = CONVERT(MASK, starts);
   int ring_place = (range.least - place.x) % taps;
   ring_place += ring_place < 0 ? taps : 0;
 
   FOR_BANDS(bands) {
     out[band] = 0;
   }
+  __global const real* ring = sample_at(table, place.x, 1, 0);
+  sample_distance in_ring = ring_place * table.pitch;
+  // Each lane's tap. Before the lane's first sample it is negative, and so large as an unsigned.
+  VECTOR(uint) tap = JOIN(as_, VECTOR(uint))(range.least - starts);
   for (int x = range.least; x < range.most + taps; x++) {
-    const vreal weight = load_lanes(sample_at(table, place.x, 1 + ring_place, 0));
-    const vmask takes = weight != 0 && wide_starts <= x && wide_starts > x - taps;
+    const vreal weight = load_lanes(ring + in_ring);
+    const vmask takes = weight != 0 && CONVERT(MASK, tap < (uint)taps);
     FOR_BANDS(bands) {
       const vreal sample = load_lanes(sample_at(in, x, place.y, band));
       out[band] = takes ? fma(sample, weight, out[band]) : out[band];
     }
-    ring_place = ring_place + 1 == taps ? 0 : ring_place + 1;
+    tap += 1;
+    in_ring = in_ring == (taps - 1) * table.pitch ? 0 : in_ring + table.pitch;
   }
 }
 

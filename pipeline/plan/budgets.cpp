@@ -36,7 +36,8 @@ void suit_device(Limits& limits, const DeviceInfo& device) {
   const double units = device.compute_units;
   if (device.type == "cpu") {
     limits.style.lanes = 16;
-    limits.style.item = {256, 16};
+    // A CPU prefetches long runs of a row far better than short ones.
+    limits.style.item = {1024, 4};
     limits.speed = {.operations_per_s = units * 1e10,
                     .launch_s = 5e-5,
                     .parallel_px = 2 * device.compute_units * limits.style.item.area(),
