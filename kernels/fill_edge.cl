@@ -20,16 +20,23 @@ INLINE void fill_edge_row(TypedWindow window, int4 image, int4 edge, int y, int 
   }
 }
 
-// Fills `area`, which lies outside the image. `image` is the width, the height, the bands and the
-// bytes of a sample. `edge` holds the members of a graph::Edge.
-__kernel void fill_edge(int4 area, __global real* samples, int4 shape, int4 image, int4 edge) {
-  // Samples are only copied or cleared, so an unsigned type serves for the signed one too.
-  const int type = image.s3 == 1 ? TYPE_uchar : (image.s3 == 2 ? TYPE_ushort : TYPE_real);
-  const TypedWindow window = typed_window(samples, shape, type);
-  const Bounds item = item_bounds(area, own_cell(), ITEM_WIDTH, ITEM_HEIGHT);
+INLINE void fill_edge_item(TypedWindow window, Bounds item, int4 image, int4 edge) {
   for (int band = 0; band < image.s2; band++) {
     for (int y = item.top; y < item.bottom; y++) {
       fill_edge_row(window, image, edge, y, item.left, item.right, band);
     }
   }
+}
+
+// Fills `area`, which lies outside the image. `image` is the width, the height, the bands and the
+// bytes of a sample. `edge` holds the members of a graph::Edge.
+__kernel void fill_edge(int4 area, __global real* samples, int4 shape, int4 image, int4 edge) {
+  const Bounds item = item_bounds(area, own_cell(), ITEM_WIDTH, ITEM_HEIGHT);
+  // Samples are only copied or cleared, so an unsigned type serves for the signed one too.
+#define FILL_ITEM(T)                                                           \
+  if (image.s3 == sizeof(T)) {                                                 \
+    fill_edge_item(typed_window(samples, shape, TYPE_##T), item, image, edge); \
+  }
+  FOR_WINDOW_TYPES(FILL_ITEM)
+  FILL_ITEM(real)
 }

@@ -51,8 +51,8 @@ INLINE void sample_bilinearly(TypedWindow in, FinePlaces sources, int bands, int
                               vreal* out) {
   const vint left = pixel_of(sources.x);
   const vint top = pixel_of(sources.y);
-  const vint right = min(left + 1, width - 1);
-  const vint bottom = min(top + 1, height - 1);
+  const vint right = min(left + 1, (vint)(width - 1));
+  const vint bottom = min(top + 1, (vint)(height - 1));
   const vreal across = fraction_of(sources.x);
   const vreal down = fraction_of(sources.y);
   const int together = bands_in_group(bands);

@@ -7,6 +7,7 @@
 #include "core/units.hpp"
 #include "job/request.hpp"
 #include "plan/bounds.hpp"
+#include "plan/codegen/tabulation.hpp"
 #include "plan/describe.hpp"
 #include "plan/scheduling.hpp"
 #include "stages/builtin.hpp"
@@ -17,6 +18,7 @@ namespace millrace::plan {
 namespace {
 
 constexpr Size large_image{16507, 21244};
+constexpr KernelStyle cpu_style{.lanes = 16, .item = {1024, 4}};
 
 /// From 8-bit tiles of 512 to the same.
 Work work_for(const std::vector<std::string>& stages, Size size = large_image, int bands = 3) {
@@ -61,6 +63,37 @@ TEST_CASE("point stages, unpacking and packing are one kernel with no intermedia
       fuse(work_for({"gamma: 2", "linearize", "expr: v + 1"}).passes.front(), {});
   CHECK(program.kernels.size() == 1);
   CHECK(program.intermediate_count == 0);
+}
+
+TEST_CASE("a CPU moves and resamples stored samples with no kernel to unpack them") {
+  const std::string stage = GENERATE("flip: x", "pad: 9", "rotate: 30");
+  const Pass pass = work_for({"crop: 5", stage}).passes.front();
+  CHECK(fuse(pass, cpu_style).intermediate_count == 0);
+  CHECK(fuse(pass, {}).intermediate_count == 1);
+}
+
+TEST_CASE("a CPU's buffer is narrow if all its windows accept that") {
+  const Pass opening = work_for({"open: 25"}).passes.front();
+  const Program program = fuse(opening, cpu_style);
+  CHECK(program.narrow.size() == program.intermediate_of.size());
+  CHECK(fuse(opening, {}).narrow.empty());
+  CHECK(fuse(work_for({"sobel", "erode: 1"}).passes.front(), cpu_style).narrow.empty());
+}
+
+TEST_CASE("costly point stages on 8 bits share one table on a CPU") {
+  const auto chain_lengths = [](const std::vector<std::string>& stages, Size item) {
+    const Pass pass = work_for(stages).passes.front();
+    const Kernel kernel = fuse(pass, cpu_style).kernels.back();
+    std::vector<std::size_t> lengths;
+    for (const auto& each : codegen::find_tabulations(pass.graph, kernel, {.item = item})) {
+      lengths.push_back(each.chain.size());
+    }
+    return lengths;
+  };
+  CHECK(chain_lengths({"gamma: 2", "linearize"}, cpu_style.item) == std::vector<std::size_t>{2});
+  CHECK(chain_lengths({"gamma: 2"}, {1, 1}).empty());
+  CHECK(chain_lengths({"unsharp: 1", "gamma: 2"}, cpu_style.item).empty());
+  CHECK(chain_lengths({"rescale: {in_range: [20, 220]}"}, cpu_style.item).empty());
 }
 
 TEST_CASE("twenty stages need no more buffers than three") {

@@ -40,6 +40,10 @@ BRANCHES = {
         {"resize": {"scale": 2, "filter": "nearest"}},
     ],
 }
+TYPED_BRANCHES = {
+    "stored": [{"flip": "x"}, {"rotate": 90}, {"pad": 3}, {"rotate": 30}, {"resize": 0.6}],
+    "narrow": [{"erode": 2}, {"dilate": {"radius": 3, "shape": "disk"}}, {"box_blur": 2}],
+}
 
 
 @pytest.fixture
@@ -79,6 +83,15 @@ def test_a_wide_blur(simulated, picture):
     blur = {"gaussian_blur": {"sigma": 11, "edge": "mirror"}}
     simulated.check_chain(
         PICTURES[picture], [blur, {"crop": 1}], "--chunk", "19x9", within=FLOAT_ROUNDING
+    )
+
+
+@pytest.mark.parametrize(("sample_type", "bands"), [("uint8", 3), ("int16", 1)])
+@pytest.mark.parametrize("stages", TYPED_BRANCHES)
+def test_samples_in_their_own_type(simulated, stages, sample_type, bands):
+    picture = Picture(noise(WIDTH, HEIGHT, bands, sample_type))
+    simulated.check_branches(
+        picture, TYPED_BRANCHES[stages], *CHUNKS, tile=16, within=FLOAT_ROUNDING
     )
 
 
