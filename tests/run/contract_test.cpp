@@ -91,12 +91,9 @@ void check_gpu_forms(std::optional<double> nodata) {
   }
 }
 
-}  // namespace
-
-// Poison shows a kernel that reads beyond the region that its stage declared.
-TEST_CASE("every stage gives the whole image's pixels in awkward chunks of poisoned memory",
-          "[contract]") {
-  ExampleFixture fixture(200);
+/// Poison shows a kernel that reads beyond the region that its stage declared.
+void check_awkward_chunks(std::optional<double> nodata) {
+  ExampleFixture fixture(nodata);
   for (const std::string& stage : example_stages()) {
     CAPTURE(stage);
     Job job = fixture.example(stage);
@@ -109,6 +106,18 @@ TEST_CASE("every stage gives the whole image's pixels in awkward chunks of poiso
       CHECK(report.items.front().chunks > 1);
     }
   }
+}
+
+}  // namespace
+
+TEST_CASE("every stage gives the whole image's pixels in awkward chunks of poisoned memory",
+          "[contract]") {
+  check_awkward_chunks(200);
+}
+
+// Without nodata a CPU takes its typed paths, so this compiles every example once more.
+TEST_CASE("awkward chunks change no pixel without nodata either", "[contract][.slow]") {
+  check_awkward_chunks(std::nullopt);
 }
 
 TEST_CASE("every stage gives the same values in the form that a GPU gets", "[contract]") {
