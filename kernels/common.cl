@@ -64,6 +64,9 @@
 #define FEW_BANDS 4
 #define FOR_BANDS(bands) _Pragma("unroll 4") for (int band = 0; band < (bands); band++)
 
+// The entries of a table that an 8-bit sample indexes.
+#define UCHAR_VALUES 256
+
 #define CONVERT(type, value) JOIN(convert_, VECTOR(type))(value)
 
 #if REAL_BITS == 64

@@ -73,10 +73,12 @@ INLINE VECTOR(SAMPLE)
   return CONVERT(SAMPLE_MASK, is_missing(value)) ? (vsample)missing : rounded;
 }
 
+#define PACKING_PARAMETERS \
+  int bands, int is_exact, SAMPLE missing, int reserved, SAMPLE below, SAMPLE above, int alpha_band
+
 // Stores one vector of pixels as samples. It may overwrite `pixels`.
-INLINE void JOIN(pack_, SAMPLE)(__global SAMPLE* samples, int4 shape, Place place, int bands,
-                                int is_exact, SAMPLE missing, int reserved, SAMPLE below,
-                                SAMPLE above, int alpha_band, vreal* pixels) {
+INLINE void JOIN(pack_, SAMPLE)(__global SAMPLE* samples, int4 shape, Place place,
+                                PACKING_PARAMETERS, vreal* pixels) {
   const int busy_lanes = LANES == 1 ? 1 : min(shape.s0 + shape.s2 - place.x, LANES);
   __global SAMPLE* first = samples + stored_index(shape, place, bands);
   interleave_bands(bands, pixels);
@@ -111,6 +113,26 @@ INLINE void JOIN(pack_, SAMPLE)(__global SAMPLE* samples, int4 shape, Place plac
       if (index < busy_lanes * bands) {
         first[index] = end.samples[index];
       }
+    }
+  }
+}
+
+// Stores one vector of each band's table: see tabulation.cl.
+INLINE void JOIN(pack_entries_, SAMPLE)(SAMPLE tables[][UCHAR_VALUES], int first,
+                                        PACKING_PARAMETERS, const vreal* results) {
+  FOR_BANDS(bands) {
+    *(JOIN(loose_, SAMPLE)*)&tables[band][first] = JOIN(sample_of_, SAMPLE)(
+        results[band], is_exact, missing, reserved, (vint)band == alpha_band, below, above);
+  }
+}
+
+// Replaces each stored sample of a run of pixels by its entry in its band's table.
+INLINE void JOIN(translate_to_, SAMPLE)(SAMPLE tables[][UCHAR_VALUES], __global const uchar* from,
+                                        int pixels, int bands, __global SAMPLE* to) {
+#pragma unroll 4
+  for (sample_distance pixel = 0; pixel < pixels; pixel++) {
+    FOR_BANDS(bands) {
+      to[pixel * bands + band] = tables[band][from[pixel * bands + band]];
     }
   }
 }

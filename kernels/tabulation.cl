@@ -1,10 +1,8 @@
 // Tables of what a chain of calls makes of each 8-bit sample: see plan/codegen/tabulation.hpp.
 
-#define TABLE_ENTRIES 256
-
 typedef union {
-  vreal vectors[TABLE_ENTRIES / LANES];
-  real entries[TABLE_ENTRIES];
+  vreal vectors[UCHAR_VALUES / LANES];
+  real entries[UCHAR_VALUES];
 } BandTable;
 
 // Gives every band the values from `first` up.
@@ -23,7 +21,7 @@ INLINE void store_entries(BandTable* tables, int first, int bands, const vreal* 
 INLINE void look_up_bands(const BandTable* tables, const vreal* in, int bands, vreal* out) {
   FOR_BANDS(bands) {
     // The mask is for idle lanes, which may hold anything.
-    const IntLanes places = {CONVERT(int, in[band]) & (TABLE_ENTRIES - 1)};
+    const IntLanes places = {CONVERT(int, in[band]) & (UCHAR_VALUES - 1)};
     RealLanes found;
 #pragma unroll
     for (int lane = 0; lane < LANES; lane++) {

@@ -78,8 +78,9 @@ def test_arithmetic_is_the_same_on_every_kind_of_buffer(millrace, sample_type, b
     [Picture(row(range(256), "uint8")), with_alpha(noise(bands=4), clear_block=True)],
     ids=["every value", "alpha"],
 )
-def test_a_table_holds_what_the_stages_compute(millrace, picture):
-    stages = [{"rescale": {"in_range": [20, 220]}}, {"gamma": 2.2}, {"linearize": {}}]
+@pytest.mark.parametrize("before", [[], [{"flip": "x"}]], ids=["translated", "looked up"])
+def test_a_table_holds_what_the_stages_compute(millrace, picture, before):
+    stages = [*before, {"rescale": {"in_range": [20, 220]}}, {"gamma": 2.2}, {"linearize": {}}]
     looked_up = millrace.chain(picture, stages)
     # A work-item this small makes no table.
     computed = millrace.chain(picture, stages, "--work-item", "16x1")
@@ -89,5 +90,14 @@ def test_a_table_holds_what_the_stages_compute(millrace, picture):
 def test_a_table_of_a_long_curve(millrace):
     points = [[value, value * 37 % 256] for value in range(256)]
     picture = Picture(noise())
-    result = millrace.chain(picture, [{"curve": points}], *ODD_CHUNKS)
-    assert np.array_equal(result.samples, picture.samples * np.uint8(37))
+    result = millrace.chain(picture, from_a_crop({"curve": points}), *ODD_CHUNKS)
+    assert np.array_equal(result.samples, picture.samples[2:42, 3:64] * np.uint8(37))
+
+
+def test_a_table_avoids_the_nodata_value_of_its_output(millrace):
+    picture = with_alpha(noise(bands=4), clear_block=True)
+    results = [
+        millrace.chain(picture, [{"gamma": 2.2}], "--work-item", item, nodata=255).samples
+        for item in ("1024x4", "16x1")
+    ]
+    assert np.array_equal(*results)

@@ -124,27 +124,39 @@ class KernelWriter {
                        opening);
   }
 
-  /// Returns the statements that fill a table, and turns the chain's `statements` into a lookup.
-  std::string tabulate(const Tabulation& tabulation, std::vector<std::string>& statements) {
+  /// The loop that computes a table's entries, and hands each vector of them to `store`.
+  std::string table_loop(const Tabulation& tabulation, const std::string& store) {
     program_.add_file("tabulation");
-    const std::size_t last = tabulation.chain.back();
-    const int bands = bands_of(last);
-    std::string entries = definition(tabulation.index, fmt::format("list_values(first, {}", bands));
+    std::string statements = definition(
+        tabulation.index, fmt::format("list_values(first, {}", bands_of(tabulation.index)));
     for (const std::size_t term : tabulation.chain) {
-      entries += definition(term, call(kernel_.terms[term], "place_at(0, 0)"));
-      statements[term].clear();
+      statements += definition(term, call(kernel_.terms[term], "place_at(0, 0)"));
     }
-    statements[last] = definition(
-        last, fmt::format("look_up_bands(table{}, term{}, {}", last, tabulation.index, bands));
     return fmt::format(
-        "  BandTable table{0}[{1}];\n"
-        "  for (int first = 0; first < TABLE_ENTRIES; first += LANES) {{\n"
-        "{2}      store_entries(table{0}, first, {1}, term{0});\n"
+        "  for (int first = 0; first < UCHAR_VALUES; first += LANES) {{\n"
+        "{}      {}, term{});\n"
         "  }}\n",
-        last, bands, entries);
+        statements, store, tabulation.chain.back());
   }
 
-  std::string pixels_body() {
+  std::string translation(const Tabulation& tabulation) {
+    const std::string_view type = sample_name(pass_.writes[*kernel_.write].packing.type);
+    const int bands = bands_of(tabulation.index);
+    const Term& stored = kernel_.terms[tabulation.index];
+    return fmt::format(
+        "  {0} tables[{1}][UCHAR_VALUES];\n{2}"
+        "  for (int x = item.left, y = item.top; y < item.bottom; y++) {{\n"
+        "    translate_to_{0}(tables, source{3} + stored_index(shape{3}, {4}, {1}), item.right - "
+        "x, {1},\n"
+        "        target + stored_index(shape, place_at(x, y), {1}));\n"
+        "  }}\n",
+        type, bands,
+        table_loop(tabulation,
+                   fmt::format("pack_entries_{}(tables, first, {}", type, packing_arguments())),
+        *stored.source, place(stored));
+  }
+
+  std::string vector_loops(const std::vector<Tabulation>& tabulations) {
     std::vector<std::string> statements;
     for (const Term& term : kernel_.terms) {
       statements.push_back(
@@ -152,12 +164,28 @@ class KernelWriter {
     }
     statements.push_back(fmt::format("      {}, term{});\n", store(), kernel_.terms.size() - 1));
     std::string tables;
-    for (const Tabulation& each : find_tabulations(pass_.graph, kernel_, launching_)) {
-      tables += tabulate(each, statements);
+    for (const Tabulation& each : tabulations) {
+      const std::size_t last = each.chain.back();
+      const int bands = bands_of(last);
+      tables += fmt::format("  BandTable tables{}[{}];\n", last, bands) +
+                table_loop(each, fmt::format("store_entries(tables{}, first, {}", last, bands));
+      for (const std::size_t term : each.chain) {
+        statements[term].clear();
+      }
+      statements[last] = definition(
+          last, fmt::format("look_up_bands(tables{}, term{}, {}", last, each.index, bands));
     }
-    const std::string function = program_.add_item_function(fmt::format(
-        "(Bounds item, {}) {{\n{}{}{}}}\n", parameters(), std::exchange(list_declarations_, {}),
-        tables, over_item("LANES", fmt::to_string(fmt::join(statements, "")))));
+    return tables + over_item("LANES", fmt::to_string(fmt::join(statements, "")));
+  }
+
+  std::string pixels_body() {
+    const std::vector<Tabulation> tabulations = find_tabulations(pass_.graph, kernel_, launching_);
+    const std::string loops = !tabulations.empty() && tabulations.front().translates
+                                  ? translation(tabulations.front())
+                                  : vector_loops(tabulations);
+    const std::string function =
+        program_.add_item_function(fmt::format("(Bounds item, {}) {{\n{}{}}}\n", parameters(),
+                                               std::exchange(list_declarations_, {}), loops));
     return fmt::format("  {}({}, {});\n", function, item_bounds(), parameter_names());
   }
 
@@ -339,11 +367,17 @@ class KernelWriter {
     if (!kernel_.write) {
       return fmt::format("store_pixels(window_on(target, shape), place_at(x, y), {}", bands);
     }
+    return fmt::format("pack_{}(target, shape, place_at(x, y), {}",
+                       sample_name(pass_.writes[*kernel_.write].packing.type), packing_arguments());
+  }
+
+  /// The PACKING_PARAMETERS of kernels/samples.cl.
+  std::string packing_arguments() const {
+    const graph::Node& root = pass_.graph[kernel_.root];
     const plan::Packing& packing = pass_.writes[*kernel_.write].packing;
     const graph::NodeType exact{packing.type, false};
-    const bool is_exact = graph::common_type(pass_.graph[kernel_.root].type, exact) == exact;
-    return fmt::format("pack_{}(target, shape, place_at(x, y), {}, {:d}, {}, {:d}, {}, {}, {}",
-                       sample_name(packing.type), bands, is_exact,
+    return fmt::format("{}, {:d}, {}, {:d}, {}, {}, {}", root.bands,
+                       graph::common_type(root.type, exact) == exact,
                        literal(packing.missing, packing.type), packing.reserved,
                        literal(packing.below, packing.type), literal(packing.above, packing.type),
                        packing.reserved ? packing.alpha_band : -1);

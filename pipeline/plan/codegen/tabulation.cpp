@@ -8,8 +8,9 @@ namespace {
 
 /// A work-item with fewer pixels, such as a GPU's, would spend too long on its table.
 constexpr std::int64_t least_item_px = 2048;
-/// A lookup takes about as long as calls of this graph::Call::cost.
+/// A lookup and a translation take about as long as calls of these graph::Call::cost.
 constexpr double lookup_cost = 30;
+constexpr double translation_cost = 15;
 /// The tables of more bands would crowd the pixels out of the first cache.
 constexpr int most_table_bands = 16;
 
@@ -42,12 +43,15 @@ std::vector<Tabulation> find_tabulations(const plan::Graph& graph, const plan::K
       found.push_back({operand, {term}});
     }
   }
+  if (found.size() == 1 && kernel.write && kernel.terms.size() == 1 + found.front().chain.size()) {
+    found.front().translates = graph[kernel.terms.front().node].is<graph::Read>();
+  }
   std::erase_if(found, [&](const Tabulation& each) {
     double cost = 0;
     for (const std::size_t term : each.chain) {
       cost += call_of(term).cost;
     }
-    return cost < lookup_cost;
+    return cost < (each.translates ? translation_cost : lookup_cost);
   });
   return found;
 }

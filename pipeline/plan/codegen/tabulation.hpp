@@ -14,6 +14,9 @@ namespace millrace::codegen {
 struct Tabulation {
   std::size_t index = 0;           ///< The term whose samples are looked up.
   std::vector<std::size_t> chain;  ///< In order. The table holds the values of the last.
+  /// The chain is all that lies between unpacking and packing. The table then holds packed samples,
+  /// and the kernel translates stored samples one by one, with no vectors.
+  bool translates = false;
 };
 
 /// Returns the chains of a kernel that are quicker to look up than to compute.
