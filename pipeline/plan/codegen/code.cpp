@@ -158,6 +158,7 @@ class KernelWriter {
 
   std::string vector_loops(const std::vector<Tabulation>& tabulations) {
     std::vector<std::string> statements;
+    statements.reserve(kernel_.terms.size() + 1);
     for (const Term& term : kernel_.terms) {
       statements.push_back(
           definition(statements.size(), term.source ? load(term) : call(term, place(term))));
