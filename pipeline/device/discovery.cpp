@@ -14,6 +14,7 @@
 #include <sstream>
 #include <system_error>
 #include <tuple>
+#include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "device/opencl.hpp"
@@ -146,6 +147,28 @@ std::vector<cl::Platform> loaders_platforms() {
   return platforms;
 }
 
+std::vector<cl::Device> ask_for_devices() {
+  std::vector<cl::Platform> platforms = loaders_platforms();
+  static const std::vector<cl_platform_id> unregistered = platforms_of(unregistered_drivers());
+  for (cl_platform_id id : unregistered) {
+    if (std::ranges::count(platforms, id, [](const cl::Platform& each) { return each(); }) == 0) {
+      platforms.emplace_back(id);
+    }
+  }
+  std::vector<cl::Device> devices;
+  for (const cl::Platform& platform : platforms) {
+    // A platform with no hardware or a broken driver must not hide the others.
+    if (cl_uint count = 0;
+        clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 0, nullptr, &count) == CL_SUCCESS &&
+        count > 0) {
+      std::vector<cl::Device> more;
+      platform.getDevices(CL_DEVICE_TYPE_ALL, &more);
+      devices.insert(devices.end(), more.begin(), more.end());
+    }
+  }
+  return devices;
+}
+
 std::string type_name(cl_device_type type) {
   // A simulator claims every type, and runs on the CPU.
   if ((type & CL_DEVICE_TYPE_CPU) != 0) {
@@ -226,29 +249,13 @@ std::vector<std::filesystem::path> libraries_to_preload() {
 }
 
 std::vector<cl::Device> all_devices() {
-  // While PoCL initialises in the first call, it tells other threads that it has no devices.
+  // The first call starts the drivers. PoCL would tell other threads meanwhile that it has no
+  // devices.
+  static std::once_flag started;
+  std::call_once(started, [] { start_with_stable_environment([] { ask_for_devices(); }); });
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
-
-  std::vector<cl::Platform> platforms = loaders_platforms();
-  static const std::vector<cl_platform_id> unregistered = platforms_of(unregistered_drivers());
-  for (cl_platform_id id : unregistered) {
-    if (std::ranges::count(platforms, id, [](const cl::Platform& each) { return each(); }) == 0) {
-      platforms.emplace_back(id);
-    }
-  }
-  std::vector<cl::Device> devices;
-  for (const cl::Platform& platform : platforms) {
-    // A platform with no hardware or a broken driver must not hide the others.
-    if (cl_uint count = 0;
-        clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 0, nullptr, &count) == CL_SUCCESS &&
-        count > 0) {
-      std::vector<cl::Device> more;
-      platform.getDevices(CL_DEVICE_TYPE_ALL, &more);
-      devices.insert(devices.end(), more.begin(), more.end());
-    }
-  }
-  return devices;
+  return ask_for_devices();
 }
 
 std::vector<Info> list_devices() {

@@ -73,7 +73,7 @@ std::int64_t quota_bytes() {
 
 /// Reads a number from one of Slurm's environment variables, or returns 0 if it is not set.
 std::int64_t slurm_number(const char* name) {
-  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): only main() calls setenv.
+  const char* text = secure_getenv(name);
   return text == nullptr ? 0 : std::max(std::strtoll(text, nullptr, 10), 0LL);
 }
 

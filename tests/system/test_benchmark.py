@@ -11,6 +11,7 @@ from benchmark.checking import Level, Output, Photo, check_all, check_photos
 from benchmark.inputs import write_jpeg, write_tiled
 from benchmark.windows import Window, open_tiled
 from benchmark.workloads import WORKLOADS
+from gdal_oracle import square_means
 from harness import reference
 from pictures import Picture, noise
 
@@ -45,12 +46,15 @@ def test_one_wrong_sample_is_found(tmp_path):
     assert "window at 1024,0: 1 of" in check_all(output, checking.within_tolerance)
 
 
-@pytest.mark.parametrize(("corner", "is_right"), [(2, True), (3, False)])
-def test_a_level_must_round_ties_to_even(tmp_path, corner, is_right):
+@pytest.mark.parametrize("error", [0, 2])
+def test_a_level_must_be_the_means_where_viewers_draw_them(tmp_path, error):
     path = tmp_path / "levels.tif"
-    for level in ([[1, 2, 7], [3, 4, 8], [0, 9, 5]], [[corner, 8], [4, 5]]):
-        tifffile.imwrite(path, np.uint8(level), tile=(16, 16), append=True, metadata=None)
-    assert (check_all(Level(path, path, 1), checking.identical) is None) == is_right
+    full = noise(2101, 38) // 2
+    level = np.rint(square_means(full, np.ones(1))).astype(np.uint8)
+    level[-1, -1, -1] += error
+    for page in (full, level):
+        tifffile.imwrite(path, page, tile=(16, 16), append=True, metadata=None)
+    assert (check_all(Level(path, path, 1), checking.nearest_whole) is None) == (error == 0)
 
 
 @pytest.mark.parametrize(("amount", "is_right"), [(0.8, True), (0.6, False)])

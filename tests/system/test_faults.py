@@ -142,7 +142,8 @@ def test_a_marker_past_four_gigapixels_is_found(millrace):
 def test_a_png_may_be_read_out_of_order(millrace, stage):
     picture = Picture(noise(2000, 1500, 1) // 2)
     PIL.Image.fromarray(picture.samples[..., 0]).save(millrace.folder / "in.png", compress_level=1)
-    report = millrace.run(millrace.job([stage], input="in.png"), *SMALL_BUDGET)
+    budget = ["--device-memory", "2MiB", "--host-memory", "16MiB"]  # Less than the image.
+    report = millrace.run(millrace.job([stage], input="in.png"), *budget)
     assert_within_small_budget(report)
     assert report["items"][0]["chunks"] > 4
     assert_matches(

@@ -80,6 +80,11 @@ def identical(actual: Image, expected: Image) -> str | None:
     return mismatch(actual, expected)
 
 
+def nearest_whole(actual: Image, expected: Image) -> str | None:
+    reason = "A mean along an odd side is computed in float32, so a near tie may round either way."
+    return mismatch(actual, expected, Tolerance(reason, absolute=0.51))
+
+
 def within_tolerance(actual: Image, expected: Image) -> str | None:
     # One window does not show the range of a float image, which is from 0 to white here.
     error = FLOAT_TOLERANCE * expected.white if expected.type.kind == "f" else 1

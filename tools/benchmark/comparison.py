@@ -114,7 +114,7 @@ def _check_top_level(path: Path) -> str | None:
 
 def _check_levels(bench: Bench, source: Path, path: Path) -> str | None:
     for index in range(len(_level_sides_px(path))):
-        if fault := _checker(bench)(Level(source, path, index), checking.identical):
+        if fault := _checker(bench)(Level(source, path, index), checking.nearest_whole):
             return f"level {index}: {fault}"
     return None
 

@@ -11,7 +11,7 @@ import PIL.Image
 import tifffile
 
 from reference import resampling, stages
-from reference.image import Image
+from reference.image import Image, Samples
 
 
 @dataclass(frozen=True)
@@ -76,20 +76,33 @@ class LargeImage:
         return LargeImage(width, height, read)
 
     def halved(self) -> "LargeImage":
-        """The means of 2 x 2 pixels, or of those that an odd side leaves. No alpha or nodata."""
+        """The next level of an image with neither alpha nor nodata."""
 
         def read(window: Window) -> Image:
-            doubled = Window(2 * window.left, 2 * window.top, 2 * window.right, 2 * window.bottom)
-            part = self.read(self._clip(doubled))
-            even = np.pad(part.pixels, [(0, part.height % 2), (0, part.width % 2), (0, 0)], "edge")
-            rows = even[0::2] + even[1::2]
-            return part.with_pixels((rows[:, 0::2] + rows[:, 1::2]) / 4)
+            left, top = 2 * window.left - 1, 2 * window.top - 1
+            covered = self._clip(Window(left, top, 2 * window.right, 2 * window.bottom))
+            part = self.read(covered)
+            rows = _halve_rows(part.pixels, covered.top, window.top, window.bottom, self.height)
+            columns = rows.swapaxes(0, 1)
+            means = _halve_rows(columns, covered.left, window.left, window.right, self.width)
+            return part.with_pixels(means.swapaxes(0, 1))
 
         return LargeImage(-(-self.width // 2), -(-self.height // 2), read)
 
     def _clip(self, window: Window) -> Window:
         right, bottom = min(window.right, self.width), min(window.bottom, self.height)
         return Window(max(window.left, 0), max(window.top, 0), right, bottom)
+
+
+def _halve_rows(rows: Samples, top: int, first: int, end: int, side: int) -> Samples:
+    """Gives rows `first` to `end` of the next level, from those of `side` that start at `top`.
+
+    Along an odd side a row covers fractions of three, so that it lies where viewers draw it.
+    """
+    index, count = np.arange(first, end).reshape(-1, 1, 1), (side + 1) // 2
+    weights = (index, count + 1, count - 1 - index) if side % 2 else (0, count, count)
+    taps = (rows.take(2 * index.ravel() + tap - top, axis=0, mode="clip") for tap in (-1, 0, 1))
+    return np.asarray(sum(w * tap for w, tap in zip(weights, taps, strict=True)) / (2 * count))
 
 
 def open_jpeg(file: Path | BinaryIO) -> LargeImage:

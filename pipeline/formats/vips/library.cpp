@@ -4,6 +4,7 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include "core/environment.hpp"
 #include "core/error.hpp"
 
 namespace millrace::formats::vips {
@@ -61,7 +62,9 @@ void start_library() {
   std::call_once(started, [] {
     const auto ignore = [](const char*, GLogLevelFlags, const char*, void*) {};
     g_log_set_handler("VIPS", G_LOG_LEVEL_WARNING, ignore, nullptr);
-    if (vips_init("millrace") != 0) {
+    int status = 0;
+    start_with_stable_environment([&] { status = vips_init("millrace"); });
+    if (status != 0) {
       fail(ErrorKind::file, "libvips cannot start: {}", vips_error_buffer());
     }
     // libvips' operation cache would return a file's old contents.
