@@ -40,12 +40,9 @@ device::BlockBatch BatchQueue::start() {
 }
 
 void BatchQueue::end(const device::BlockBatch& batch) {
-  using device::BlockRequest;
   free_feeders_.push_back(batch.feeder);
-  decoded_ +=
-      std::ranges::count(batch.blocks, BlockRequest::Result::decoded, &BlockRequest::result);
-  refused_ +=
-      std::ranges::count(batch.blocks, BlockRequest::Result::refused, &BlockRequest::result);
+  decoded_ += batch.count(device::BlockRequest::Result::decoded);
+  refused_ += batch.count(device::BlockRequest::Result::refused);
 }
 
 }  // namespace millrace::exec

@@ -98,8 +98,7 @@ void Dispatcher::complete(const Decode& decode) {
 
 void Dispatcher::complete(const DecodeBatch& decode) {
   decode.cache->decoded(decode);
-  if (std::ranges::count(decode.batch.blocks, device::BlockRequest::Result::decoded,
-                         &device::BlockRequest::result) > 0) {
+  if (decode.batch.count(device::BlockRequest::Result::decoded) > 0) {
     context_.item().decoders.at(decode.cache->store().input.value().input) = Report::Codec::device;
   }
 }

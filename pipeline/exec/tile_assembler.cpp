@@ -71,7 +71,7 @@ std::int64_t TileAssembler::accept_packed(const Rect& chunk, std::byte* packed, 
       continue;
     }
     const CompleteBlock block{index, {packed, open_.grid().rect(index)}, &slot, tiles[nth]};
-    if (block.is_encoded() && !store().layout.sequential) {
+    if (can_adopt(block)) {
       to_adopt_.push_back(block);
     } else {
       to_encode_[index] = block;
@@ -130,7 +130,7 @@ void TileAssembler::written(const Encode& encode) {
   stats_.progress.done_pixels += block.pixels.rect.area();
   stats_.encode_s += encode.seconds / static_cast<double>(writers_.capacity());
   writers_.release(encode.writer);
-  adopted_in_flight_ -= block.is_encoded() && !store().layout.sequential ? 1 : 0;
+  adopted_in_flight_ -= can_adopt(block) ? 1 : 0;
   if (block.slot == nullptr) {
     buffers_.release(assemblies_.at(block.index).buffer);
     assemblies_.erase(block.index);

@@ -91,6 +91,10 @@ class TileAssembler {
   /// Returns false if no buffer is free.
   bool begin_assembly(std::int64_t index);
   bool is_next_in_file(std::int64_t index) const { return index == open_.first_unwritten; }
+  /// Whether the device has encoded the block, and the sink takes blocks in any order.
+  bool can_adopt(const CompleteBlock& block) const {
+    return block.is_encoded() && !store().layout.sequential;
+  }
 
   OpenStore& open_;
   RunStats& stats_;
@@ -99,8 +103,7 @@ class TileAssembler {
   std::map<std::int64_t, Assembly> assemblies_;
   std::map<std::int64_t, CompleteBlock> to_encode_;
   std::map<std::int64_t, Encode> to_write_;  ///< Encoded blocks that wait for their turn.
-  std::deque<CompleteBlock>
-      to_adopt_;  ///< Blocks that the device has encoded, unless they must go in order.
+  std::deque<CompleteBlock> to_adopt_;
   int adopted_in_flight_ = 0;
   std::int64_t last_begun_ = -1;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -25,6 +26,10 @@ struct BlockBatch {
   double reading_s = 0;  ///< The host's time to read and upload the streams.
   double kernels_s = 0;
   double longest_launch_s = 0;
+
+  std::int64_t count(BlockRequest::Result result) const {
+    return std::ranges::count(blocks, result, &BlockRequest::result);
+  }
 };
 
 }  // namespace millrace::device
