@@ -36,6 +36,7 @@ INLINE int busy_lanes(Strip strip) {
 INLINE void store_strip(Window window, Strip strip, const vreal* results) {
   __global real* first = sample_at(window, strip.x, strip.top, strip.band);
   for (int row = 0; row < strip.rows; row++) {
+    expect_to_use(first + row * window.pitch + LANES);
     store_lanes(results[row], first + row * window.pitch);
   }
 }

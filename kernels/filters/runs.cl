@@ -134,6 +134,14 @@ INLINE void add_run(MomentsLine blocks, MomentsLine singles, int bands, int radi
   }
 }
 
+// `shift` is the mean less the pivot, and `own` is the band's place in the first group.
+INLINE void store_moments(PivotSums sums, vreal shift, int bands, vreal* own) {
+  const vreal mean = sums.pivot + shift;
+  own[MOMENT_MEAN * bands] = mean;
+  own[MOMENT_REST * bands] = shift - (mean - sums.pivot);
+  own[MOMENT_SQUARES * bands] = greater((vreal)0, sums.squares - sums.sum * shift);
+}
+
 // Squares are summed about a pivot that is near the mean, so little cancels. The middle block's
 // mean is near enough, since that block is a large share of the run, unless it has holes.
 INLINE void moments_of_run(Place place, TypedWindow blocks, TypedWindow singles, RUN_PARAMETERS,
@@ -163,12 +171,7 @@ INLINE void moments_of_run(Place place, TypedWindow blocks, TypedWindow singles,
     }
     add_run(middle, ends, together, radius, block_pairs, block_px, sums);
     FOR_BANDS(together) {
-      const vreal shift = sums[band].sum / counts[band];
-      const vreal mean = sums[band].pivot + shift;
-      vreal* own = out + first + band;
-      own[MOMENT_MEAN * bands] = mean;
-      own[MOMENT_REST * bands] = shift - (mean - sums[band].pivot);
-      own[MOMENT_SQUARES * bands] = greater((vreal)0, sums[band].squares - sums[band].sum * shift);
+      store_moments(sums[band], sums[band].sum / counts[band], bands, out + first + band);
     }
   }
 }

@@ -38,10 +38,13 @@ void suit_device(Limits& limits, const DeviceInfo& device) {
     limits.style.lanes = 16;
     // A CPU prefetches long runs of a row far better than short ones.
     limits.style.item = {1024, 4};
+    // The rate is that of a slow core, so that launches stay short. Launches and copies take
+    // time from the same cores, and are priced to match.
     limits.speed = {.operations_per_s = units * 1e10,
-                    .launch_s = 5e-5,
+                    .launch_s = 2e-4,
+                    .assembled_bytes_per_s = 7e8,
                     .parallel_px = 2 * device.compute_units * limits.style.item.area(),
-                    .cache_bytes = 4 * mib};
+                    .cache_bytes = device.compute_units * (2 * mib)};
   } else {
     limits.group = {64, 4};
     limits.speed = {.operations_per_s = units * 2e10,

@@ -17,7 +17,10 @@ constexpr double jpeg_chunk_s = 5.5e-4;
 /// this many cores share, so they count as often.
 constexpr double encoding_weight = 4;
 constexpr double spool_bytes_per_s = 1e9;
-constexpr double worst_cache_penalty = 1.25;
+/// Kernels take this much longer each time that their buffers double beyond the cache, up to a
+/// limit.
+constexpr double cache_penalty_per_doubling = 0.2;
+constexpr double worst_cache_penalty = 2;
 
 /// The price of holding a discrete device's memory, which other programs could use. It grows with
 /// the image, as every other cost does, so that a larger image does not get larger chunks.
@@ -68,8 +71,10 @@ double CostModel::fixed_s(Size chunk) const {
 }
 
 double CostModel::pass_s(const Bounds& chunk, const Bounds& swath, const Buffers& sizes) const {
-  const double cache_penalty = std::clamp(
-      ratio(sizes.intermediate_bytes(), limits_.speed.cache_bytes), 1.0, worst_cache_penalty);
+  const double doublings =
+      std::log2(std::max(ratio(sizes.intermediate_bytes(), limits_.speed.cache_bytes), 1.0));
+  const double cache_penalty =
+      std::min(1 + cache_penalty_per_doubling * doublings, worst_cache_penalty);
   double work_s = static_cast<double>(sizes.slot_bytes()) / copy_bytes_per_s;
   for (const Kernel& kernel : program_.kernels) {
     work_s += kernel_s(kernel, chunk) * cache_penalty;
@@ -78,7 +83,8 @@ double CostModel::pass_s(const Bounds& chunk, const Bounds& swath, const Buffers
     const Store& store = stores_[write.store];
     const Size share = halved(chunk.chunk, write.halvings);
     const auto bytes = static_cast<double>(share.area() * store.pixel_bytes());
-    work_s += store.layout.grid.is_whole_blocks(share) ? 0 : bytes / copy_bytes_per_s;
+    work_s +=
+        store.layout.grid.is_whole_blocks(share) ? 0 : bytes / limits_.speed.assembled_bytes_per_s;
     work_s += store.is_spool ? bytes / spool_bytes_per_s : 0;
   }
   return work_s * ratio(pass_.size().area(), chunk.chunk.area()) + fixed_s(chunk.chunk) +

@@ -33,6 +33,8 @@ struct Speed {
   double operations_per_s = 1e10;
   double launch_s = 5e-5;
   double allocating_s_per_byte = 0;
+  /// The rate at which the host joins chunks into blocks, where a chunk is not whole blocks.
+  double assembled_bytes_per_s = 5e9;
   std::int64_t parallel_px = 1;  ///< A launch of fewer pixels takes as long as one of this many.
   /// Kernels slow down once the buffers between them outgrow this.
   std::int64_t cache_bytes = std::numeric_limits<std::int64_t>::max();

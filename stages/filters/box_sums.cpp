@@ -1,6 +1,7 @@
 #include "stages/filters/box_sums.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "graph/pixel_rules.hpp"
@@ -119,9 +120,50 @@ NodeId add_runs(Context& context, const RunAxis& axis) {
   return node;
 }
 
+/// What kernels/filters/integer_box_sums.cl sums. Each value is the highest power of a sample.
+enum class Powers { samples = 1, samples_and_squares = 2 };
+
+/// Whether integer sums over the square are exact, and quicker than runs.
+bool suits_integer_sums(const NodeType& type, Powers powers, int radius_px) {
+  // A GPU sums each row of a square sample by sample.
+  constexpr int largest_radius_px = 127;
+  if (!type.integer || type.may_be_missing || radius_px > largest_radius_px) {
+    return false;
+  }
+  const double largest = std::max(traits(*type.integer).highest, -traits(*type.integer).lowest);
+  const double side_px = 2 * radius_px + 1;
+  return std::pow(largest, static_cast<int>(powers)) * side_px <= 0x1p24 &&
+         largest * side_px * side_px < 0x1p31;
+}
+
+NodeId add_integer_sums(Context& context, NodeId node, Powers powers, int radius_px, Edge edge) {
+  constexpr int strip_px = 64;
+  const int bands = context.node(node).bands;
+  const Size size = context.node(node).size;
+  const double side_px = 2 * radius_px + 1;
+  Operand samples = neighbourhood(node, 0, radius_px, edge);
+  samples.format = BufferFormat::typed;
+  const NodeId columns = context.add(size, static_cast<int>(powers) * bands, {samples},
+                                     {.file = "integer_box_sums",
+                                      .function = "sum_columns",
+                                      .arguments = {bands, LaunchInt{radius_px, true}},
+                                      .cost = 4 + 2 * side_px / strip_px,
+                                      .strip_px = strip_px});
+  const bool is_mean = powers == Powers::samples;
+  return context.add(size, is_mean ? bands : 3 * bands,
+                     {neighbourhood(columns, radius_px, 0, edge)},
+                     {"integer_box_sums",
+                      is_mean ? "mean_of_columns" : "moments_of_columns",
+                      {bands, LaunchInt{radius_px, true}, 1 / (side_px * side_px)},
+                      20 + side_px / 4});
+}
+
 }  // namespace
 
 NodeId add_box_mean(Context& context, NodeId node, int radius_px, Edge edge) {
+  if (suits_integer_sums(context.type_of(node), Powers::samples, radius_px)) {
+    return add_integer_sums(context, node, Powers::samples, radius_px, edge);
+  }
   const int bands = context.node(node).bands;
   const auto call = [bands](bool) { return Call{"runs", "mean_of_run", {bands}, 2}; };
   for (const bool vertical : {false, true}) {
@@ -132,6 +174,10 @@ NodeId add_box_mean(Context& context, NodeId node, int radius_px, Edge edge) {
 
 NodeId add_box_moments(Context& context, NodeId node, bool may_be_missing, int radius_px,
                        Edge edge) {
+  if (!may_be_missing &&
+      suits_integer_sums(context.type_of(node), Powers::samples_and_squares, radius_px)) {
+    return add_integer_sums(context, node, Powers::samples_and_squares, radius_px, edge);
+  }
   const int bands = context.node(node).bands;
   const int groups = may_be_missing ? 4 : 3;
   for (const bool vertical : {false, true}) {

@@ -3,7 +3,7 @@
 #include "graph/context.hpp"
 
 // Sums over a square of side 2 * radius + 1, in a few passes along each axis: see
-// kernels/filters/runs.cl.
+// kernels/filters/runs.cl, and integer_box_sums.cl for small integers.
 namespace millrace::stages {
 
 /// Up to this radius, the count of a square's pixels is exact in a float32.

@@ -37,7 +37,9 @@ NodeId add_sauvola_margin(Context& context, int margin_px) {
       {"sauvola",
        "with_reflected_margin",
        {input.info.bands, LaunchInt{margin_px}, LaunchInt{size.width}, LaunchInt{size.height}},
-       4});
+       4,
+       {},
+       true});
 }
 
 NodeId add_sauvola_moments(Context& context, int radius_px) {

@@ -122,6 +122,23 @@ def test_windows_from_one_pixel_to_wider_than_the_image(millrace, name):
     millrace.check_branches(Picture(noise(bands=1)), stages, type="float32", within=FLOAT_ROUNDING)
 
 
+@pytest.mark.parametrize(
+    ("sample_type", "radius"),
+    [("uint8", 127), ("int8", 127), ("uint8", 128), ("uint16", 90), ("uint16", 91), ("int16", 127)],
+)
+def test_integer_sums_at_their_limits(millrace, sample_type, radius):
+    limits = np.iinfo(sample_type)
+    samples = noise(67, 45, 5, sample_type)
+    samples[..., 0], samples[..., 1], samples[..., 2] = limits.min, limits.max, limits.max
+    samples[:, ::2, 2] = limits.min
+    stages = [{name: {"radius": radius, "edge": "mirror"}} for name in ("box_blur", "local_std")]
+    mean, deviation = millrace.check_branches(
+        Picture(samples), stages, "--chunk", "37x19", type="float32", within=FLOAT_ROUNDING
+    )
+    assert np.array_equal(mean.samples[..., :2], samples[..., :2])
+    assert np.all(deviation.samples[..., :2] == 0)
+
+
 def test_the_largest_window(millrace):
     picture = Picture(noise(9, 7, 1, "uint16"))
     stages = [{"box_blur": {"radius": 2000, "edge": "mirror"}}, {"box_blur": 2000}]
@@ -243,7 +260,7 @@ def test_nl_means_with_the_smallest_and_largest_patches(millrace):
     ],
 )
 def test_a_wide_window_is_the_same_through_spools(millrace, stage):
-    picture = Picture(noise(330, 300, 1))
+    picture = Picture(noise(330, 300, 1, "uint16"))
     whole = millrace.chain(picture, [stage])
     budget = ["--device-memory", "256KiB"]
     spooled = millrace.chain(picture, [stage], *budget)

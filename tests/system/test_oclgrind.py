@@ -43,6 +43,7 @@ BRANCHES = {
 TYPED_BRANCHES = {
     "stored": [{"flip": "x"}, {"rotate": 90}, {"pad": 3}, {"rotate": 30}, {"resize": 0.6}],
     "narrow": [{"erode": 2}, {"dilate": {"radius": 3, "shape": "disk"}}, {"box_blur": 2}],
+    "integer sums": [{"box_blur": 9}, {"local_std": 2}],
     "tables": [{"gamma": 2}, {"linearize": {}}],
 }
 
