@@ -380,9 +380,9 @@ void DeviceStream::decode(std::size_t upload, formats::BlockReader& reader, Bloc
   translate_errors([&] { state_->launcher().decoder(upload).decode(reader, batch); });
 }
 
-void DeviceStream::store_block(std::size_t upload, std::int64_t place,
+void DeviceStream::store_block(std::size_t upload, std::int64_t entry,
                                std::span<const std::byte> pixels) {
-  translate_errors([&] { state_->launcher().decoder(upload).store(place, pixels); });
+  translate_errors([&] { state_->launcher().decoder(upload).store(entry, pixels); });
 }
 
 std::vector<std::uint64_t> DeviceStream::read_counters(std::size_t kernel) const {

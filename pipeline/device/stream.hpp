@@ -55,8 +55,8 @@ class DeviceStream {
 
   /// Decodes what it can of a batch, and sets the batch's results.
   void decode(std::size_t upload, formats::BlockReader& reader, BlockBatch& batch);
-  /// Copies a block that the host has decoded to a place in the cache.
-  void store_block(std::size_t upload, std::int64_t place, std::span<const std::byte> pixels);
+  /// Copies a block that the host has decoded to an entry of the cache.
+  void store_block(std::size_t upload, std::int64_t entry, std::span<const std::byte> pixels);
 
   /// Reads the counters of a routine's kernel. Call it once every chunk is done.
   std::vector<std::uint64_t> read_counters(std::size_t kernel) const;

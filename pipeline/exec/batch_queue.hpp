@@ -9,15 +9,15 @@
 
 namespace millrace::exec {
 
-/// Gives blocks their places in a tile cache on the device, and groups them into batches in the
+/// Gives blocks their entries in a tile cache on the device, and groups them into batches in the
 /// order in which they come. It is for one thread at a time.
 class BatchQueue {
  public:
   explicit BatchQueue(const plan::DecodedRead& read);
 
-  /// Queues a block, and returns its place. The caller must know that one is free.
+  /// Queues a block, and returns its entry. The caller must know that one is free.
   std::int64_t add(std::int64_t index);
-  void free_place(std::int64_t place) { free_places_.push_back(place); }
+  void free_entry(std::int64_t entry) { free_entries_.push_back(entry); }
 
   bool is_empty() const { return waiting_.empty(); }
   bool starts_with(std::int64_t index) const { return !is_empty() && waiting_[0].index == index; }
@@ -33,8 +33,8 @@ class BatchQueue {
 
  private:
   std::int64_t batch_blocks_;
-  std::vector<int> free_feeders_;
-  std::vector<std::int64_t> free_places_;
+  std::vector<int> free_buffer_sets_;
+  std::vector<std::int64_t> free_entries_;
   std::deque<device::BlockRequest> waiting_;
   std::int64_t decoded_ = 0;
   std::int64_t refused_ = 0;

@@ -1,8 +1,6 @@
 #include "exec/flow_graph.hpp"
 
 #include <oneapi/tbb/flow_graph.h>
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
@@ -14,6 +12,7 @@
 #include <mutex>
 #include <utility>
 
+#include "exec/arenas.hpp"
 #include "plan/commands.hpp"
 #include "plan/schedule.hpp"
 
@@ -60,11 +59,11 @@ void gather_table(const graph::Table& table, const Rect& rect, const plan::Kerne
 }
 
 /// Lists where blocks lie in a cache on the device, which gathers them itself.
-void list_places(const std::vector<CachedBlock*>& blocks, std::int64_t block_bytes,
-                 std::byte* upload) {
+void list_offsets(const std::vector<CachedBlock*>& blocks, std::int64_t block_bytes,
+                  std::byte* upload) {
   std::ranges::transform(blocks, reinterpret_cast<std::uint32_t*>(upload),
                          [&](const CachedBlock* block) {
-                           return static_cast<std::uint32_t>(block->place * block_bytes);
+                           return static_cast<std::uint32_t>(block->entry * block_bytes);
                          });
 }
 
@@ -81,7 +80,7 @@ void gather_slot(const Slot& slot) {
       gather_table(std::get<graph::Table>(node.operation), rect, device.limits.style,
                    slot.table.values(), upload);
     } else if (const auto* decoded = device.planned.schedule.find_decoded(read->store)) {
-      list_places(slot.chunk.blocks.at(read->store), decoded->format.block_bytes(), upload);
+      list_offsets(slot.chunk.blocks.at(read->store), decoded->format.block_bytes(), upload);
     } else {
       const std::int64_t pixel_bytes = node.bands * traits(read->type).bytes;
       gather_blocks(slot.chunk.blocks.at(read->store), PixelView::tight(upload, rect, pixel_bytes),
@@ -191,7 +190,7 @@ class PassNodes {
     decode.cache->read_ahead_of(block.index);
     decode.reader->codec->read(block.index, block.buffer->bytes);
     if (const plan::DecodedRead* read = decode.cache->on_device()) {
-      dispatcher_.decoding_stream().store_block(read->upload, block.place, block.buffer->bytes);
+      dispatcher_.decoding_stream().store_block(read->upload, block.entry, block.buffer->bytes);
     }
     decode.seconds = scope.seconds();
   }
@@ -309,26 +308,10 @@ class PassNodes {
   std::vector<std::future<void>> openings_;
 };
 
-/// Lets oneTBB have more threads than cores. The limit only ever rises, because oneTBB obeys the
-/// lowest of the limits that exist, and prints a warning for a run that asks for more.
-void allow_threads(int threads) {
-  static std::mutex mutex;
-  static int allowed = tbb::info::default_concurrency();
-  // The last limit is never destroyed, since other threads may be running when the process exits.
-  static auto* const limit = new std::unique_ptr<tbb::global_control>;
-  const std::scoped_lock lock(mutex);
-  if (threads > allowed) {
-    allowed = threads;
-    *limit = std::make_unique<tbb::global_control>(tbb::global_control::max_allowed_parallelism,
-                                                   threads);
-  }
-}
-
 }  // namespace
 
 void run_flow_graph(std::span<Dispatcher* const> dispatchers, int threads, RunContext& context) {
-  allow_threads(threads);
-  tbb::task_arena(threads).execute([&] {
+  run_in_arena(threads, [&] {
     FlowGraph flow_graph;
     for (Dispatcher* dispatcher : dispatchers) {
       flow_graph.passes.emplace_back(flow_graph, *dispatcher, context);

@@ -67,7 +67,7 @@ bool TileCache::admit(std::int64_t index) {
       {nullptr, open_.grid().rect(index), pixel_bytes, open_.grid().block.width * pixel_bytes}};
   if (batches_) {
     --free_blocks_;
-    block.place = batches_->add(index);
+    block.entry = batches_->add(index);
   } else if (prefetched.empty()) {
     --free_blocks_;
     undecoded_.push_back(&block);
@@ -102,7 +102,7 @@ void TileCache::evict_if_unused(const CachedBlock& block) {
     return;
   }
   if (batches_) {
-    batches_->free_place(block.place);
+    batches_->free_entry(block.entry);
     ++free_blocks_;
   } else if (block.buffer != nullptr) {
     buffers_.release(block.buffer);

@@ -21,7 +21,7 @@ struct CachedBlock {
   PixelView pixels;               ///< Its data is null until the block's decoding begins.
   BlockBuffer* buffer = nullptr;  ///< The pool's buffer, unless the block has memory already.
   BlockBuffer prefetched;
-  std::int64_t place = 0;  ///< Where the block lies, if the cache is on the device.
+  std::int64_t entry = 0;  ///< Where the block lies, if the cache is on the device.
   bool is_decoded = false;
   bool is_behind = false;  ///< No later chunk of this swath reads the block.
   int pins = 0;            ///< The chunks that have yet to copy from the block.

@@ -57,7 +57,7 @@ struct DecoderBuffers {
   std::int64_t staging_bytes = 0;  ///< There are two: one is read into while the other is uploaded.
 };
 
-/// A read whose blocks the device decodes. Its upload lists the places of a chunk's blocks in the
+/// A read whose blocks the device decodes. Its upload lists the offsets of a chunk's blocks in the
 /// cache, and its samples are gathered from there to a buffer of their own.
 struct DecodedRead {
   std::size_t upload = 0;  ///< Indexes Program::uploads.

@@ -196,9 +196,9 @@ std::optional<Schedule> Footprint::arrange(const Bounds& chunk, Thoroughness tho
     schedule.buffers.downloads[each.write] = each.buffers.packed_bytes;
   }
   for (DecodedRead each : decoded) {
-    const std::int64_t places_bytes =
+    const std::int64_t offsets_bytes =
         chunk.stores.at(each.store).span.area() * std::int64_t{sizeof(std::uint32_t)};
-    each.samples_bytes = std::exchange(schedule.buffers.uploads[each.upload], places_bytes);
+    each.samples_bytes = std::exchange(schedule.buffers.uploads[each.upload], offsets_bytes);
     each.batch_blocks = 1;
     schedule.decoded.push_back(each);
   }

@@ -67,7 +67,7 @@ DecoderFixture::DecoderFixture(const plan::BlockFormat& format, std::int64_t bat
       decoder_(allocator_, test_device().compile(codegen::generate_decoder(format.streams.codec)),
                {.format = format, .batch_blocks = 2 * batch_blocks, .cache_blocks = batch_blocks},
                nullptr, group_items),
-      places_(allocator_.on_device(sizeof(std::uint32_t), "test")),
+      offsets_(allocator_.on_device(sizeof(std::uint32_t), "test")),
       samples_(allocator_.on_device(format.block_bytes(), "test")) {}
 
 std::vector<Decoding> DecoderFixture::decode(formats::BlockReader& reader, const Grid& grid,
@@ -80,12 +80,12 @@ std::vector<Decoding> DecoderFixture::decode(formats::BlockReader& reader, const
 
   const cl::CommandQueue& queue = allocator_.compute_queue();
   std::vector<Decoding> blocks;
-  for (const auto& [index, place, result] : batch.blocks) {
+  for (const auto& [index, entry, result] : batch.blocks) {
     Decoding& pixels = blocks.emplace_back();
     if (result == device::BlockRequest::Result::decoded) {
-      const auto offset = static_cast<std::uint32_t>(place * format_.block_bytes());
-      queue.enqueueWriteBuffer(places_.memory, CL_TRUE, 0, sizeof(offset), &offset);
-      decoder_.gather(grid.rect(index), places_, samples_);
+      const auto offset = static_cast<std::uint32_t>(entry * format_.block_bytes());
+      queue.enqueueWriteBuffer(offsets_.memory, CL_TRUE, 0, sizeof(offset), &offset);
+      decoder_.gather(grid.rect(index), offsets_, samples_);
       ByteString& bytes = pixels.emplace(grid.rect(index).area() * format_.pixel_bytes());
       queue.enqueueReadBuffer(samples_.memory, CL_TRUE, 0, bytes.size(), bytes.data());
     }

@@ -35,7 +35,7 @@ class DecoderFixture {
   memory::Grant grant_;
   device::Allocator allocator_;
   device::BlockDecoder decoder_;
-  device::Buffer places_;
+  device::Buffer offsets_;
   device::Buffer samples_;
 };
 

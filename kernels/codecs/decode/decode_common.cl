@@ -21,7 +21,7 @@ typedef struct {
   uint stream;
   uint first_row;
   uint rows;
-  uint place;  // The position of its first sample in the tile cache, in bytes.
+  uint cache_offset;  // The position of its first sample in the tile cache, in bytes.
 } Piece;
 
 // Inflate and LZW decode each byte to a cell of 16 bits, which also has room for a reference to an

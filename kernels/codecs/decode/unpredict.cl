@@ -56,7 +56,7 @@ __kernel void unpredict(__global const Stream* streams, __global const Piece* pi
     return;
   }
   const Line line = {cells_of(streams + piece.stream, scratch) + row * width * bands * sample_bytes,
-                     cache + piece.place + row * width * pixel_bytes + band * sample_bytes,
+                     cache + piece.cache_offset + row * width * pixel_bytes + band * sample_bytes,
                      width,
                      band,
                      bands,

@@ -85,7 +85,7 @@ __kernel void jpeg_pixels(__global const Stream* streams, __global const Piece* 
 #pragma unroll
     for (int component = 0; component < MOST_COMPONENTS; component++) {
       if (component < components) {
-        cache[piece.place + (y * width + x) * pixel_bytes + component] = values[component];
+        cache[piece.cache_offset + (y * width + x) * pixel_bytes + component] = values[component];
       }
     }
   }

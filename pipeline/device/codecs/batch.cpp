@@ -14,7 +14,7 @@ std::uint32_t narrow(std::int64_t number) {
 
 }  // namespace
 
-void BatchLayout::add_block(const std::vector<formats::StreamPiece>& located, std::int64_t place) {
+void BatchLayout::add_block(const std::vector<formats::StreamPiece>& located, std::int64_t entry) {
   const std::size_t first_piece = pieces.size();
   const std::size_t stream_count = streams.size();
   const StreamRecord last_stream = streams.empty() ? StreamRecord{} : streams.back();
@@ -22,7 +22,7 @@ void BatchLayout::add_block(const std::vector<formats::StreamPiece>& located, st
   const std::int64_t most_bytes = std::max(format_.streams.whole_image_bytes, 256 * mib);
   for (const formats::StreamPiece& piece : located) {
     if (piece.bytes <= most_bytes) {
-      add_piece(piece, place);
+      add_piece(piece, entry);
     }
     if (piece.bytes > most_bytes || !has_room()) {
       pieces.resize(first_piece);
@@ -36,7 +36,7 @@ void BatchLayout::add_block(const std::vector<formats::StreamPiece>& located, st
   }
 }
 
-void BatchLayout::add_piece(const formats::StreamPiece& piece, std::int64_t place) {
+void BatchLayout::add_piece(const formats::StreamPiece& piece, std::int64_t entry) {
   const bool is_new_stream = streams.empty() || format_.streams.whole_image_bytes == 0;
   if (is_new_stream) {
     const Usage used = usage();
@@ -62,7 +62,7 @@ void BatchLayout::add_piece(const formats::StreamPiece& piece, std::int64_t plac
   stream.first_row = std::min(stream.first_row, narrow(first_row));
   stream.end_row = std::max(stream.end_row, narrow(end_row));
   pieces.push_back({narrow(std::ssize(streams) - 1), narrow(piece.first_row), narrow(piece.rows),
-                    narrow(place * format_.block_bytes() +
+                    narrow(entry * format_.block_bytes() +
                            piece.block_row * format_.block.width * format_.pixel_bytes() +
                            piece.first_band * traits(format_.type).bytes)});
 }

@@ -28,7 +28,7 @@ struct PieceRecord {
   std::uint32_t stream = 0;
   std::uint32_t first_row = 0;
   std::uint32_t rows = 0;
-  std::uint32_t place = 0;
+  std::uint32_t cache_offset = 0;
 };
 
 /// Lays out the blocks of one batch in a decoder's buffers. It touches no device and no file.
@@ -37,8 +37,8 @@ class BatchLayout {
   explicit BatchLayout(const plan::DecodedRead& read)
       : format_(read.format), buffers_(read.buffers()) {}
 
-  /// Adds a block that goes to the cache's place number `place`, unless it finds no room.
-  void add_block(const std::vector<formats::StreamPiece>& located, std::int64_t place);
+  /// Adds a block that goes to the cache's entry number `entry`, unless it finds no room.
+  void add_block(const std::vector<formats::StreamPiece>& located, std::int64_t entry);
 
   /// The sections of the longest stream, if the streams are JPEG.
   std::int64_t most_sections() const;
@@ -57,7 +57,7 @@ class BatchLayout {
 
   Usage usage() const;
   bool has_room() const;
-  void add_piece(const formats::StreamPiece& piece, std::int64_t place);
+  void add_piece(const formats::StreamPiece& piece, std::int64_t entry);
 
   plan::BlockFormat format_;
   plan::DecoderBuffers buffers_;

@@ -105,10 +105,10 @@ class CodecTest {
                          {.format = {streams, test_size, test_bands}});
     BlockBatch batch{.blocks = {{}}};
     decoder.decode(reader, batch);
-    // A new buffer is zeros, which is the place of the only block.
-    const Buffer places = allocator_.on_device(sizeof(std::uint32_t), "self-test");
+    // A new buffer is zeros, which is the offset of the only block.
+    const Buffer offsets = allocator_.on_device(sizeof(std::uint32_t), "self-test");
     const Buffer samples = allocator_.on_device(test_size.area() * test_bands, "self-test");
-    decoder.gather(Rect::of(test_size), places, samples);
+    decoder.gather(Rect::of(test_size), offsets, samples);
     return batch.blocks.front().result == BlockRequest::Result::decoded &&
            download(samples) == pixels_of(reader);
   }

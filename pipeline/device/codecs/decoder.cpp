@@ -23,7 +23,7 @@ void write_records(const cl::CommandQueue& queue, const Buffer& to,
 
 }  // namespace
 
-BlockDecoder::Feeder::Feeder(Allocator& allocator, const plan::DecodedRead& read)
+BlockDecoder::BatchBuffers::BatchBuffers(Allocator& allocator, const plan::DecodedRead& read)
     : data(allocator.on_device(read.buffers().data_bytes, decoder_owner)),
       streams(
           allocator.on_device(read.buffers().pieces * plan::stream_record_bytes, decoder_owner)),
@@ -51,7 +51,7 @@ BlockDecoder::BlockDecoder(Allocator& allocator, const std::vector<CompiledKerne
                                     decoder_owner);
   }
   for (int count = 0; count < read.batches; ++count) {
-    feeders_.emplace_back(allocator, read);
+    buffer_sets_.emplace_back(allocator, read);
   }
 }
 
@@ -63,34 +63,34 @@ void BlockDecoder::decode(formats::BlockReader& reader, BlockBatch& batch) {
   BatchLayout layout(read_);
   std::vector<std::size_t> ends;  // Where each block's pieces end.
   for (const BlockRequest& block : batch.blocks) {
-    layout.add_block(reader.locate(block.index), block.place);
+    layout.add_block(reader.locate(block.index), block.entry);
     ends.push_back(layout.pieces.size());
   }
   if (layout.streams.empty()) {
     return;
   }
-  Feeder& feeder = feeders_.at(batch.feeder);
+  BatchBuffers& buffers = buffer_sets_.at(batch.buffer_set);
   if (checked_rows_ == 0) {
-    upload_streams(feeder, layout);
+    upload_streams(buffers, layout);
   }
   layout.streams.front().checked_rows = checked_rows_;
-  upload_records(feeder, layout);
+  upload_records(buffers, layout);
   batch.reading_s = reading->seconds();
   reading.reset();
 
   const trace::Clock::time_point enqueued_at = trace::Clock::now();
   std::unique_lock lock(mutex_);
   const std::vector<TracedEvent> events =
-      read_.format.is_jpeg() ? launch_jpeg(feeder, layout) : launch_lossless(feeder, layout);
+      read_.format.is_jpeg() ? launch_jpeg(buffers, layout) : launch_lossless(buffers, layout);
   lock.unlock();
   kernels_.queue().flush();
   if (is_gpu_) {
     sleep_until_ended(events.back().event);
   }
   account_for(events, enqueued_at, batch);
-  feeder.uploads.queue.enqueueReadBuffer(feeder.streams.memory, CL_TRUE, 0,
-                                         std::span(layout.streams).size_bytes(),
-                                         layout.streams.data());
+  buffers.uploads.queue.enqueueReadBuffer(buffers.streams.memory, CL_TRUE, 0,
+                                          std::span(layout.streams).size_bytes(),
+                                          layout.streams.data());
 
   const auto is_refused = [&](const PieceRecord& piece) {
     return layout.streams[piece.stream].is_refused != 0;
@@ -109,11 +109,11 @@ void BlockDecoder::decode(formats::BlockReader& reader, BlockBatch& batch) {
 }
 
 /// The streams are read into one staging buffer while the other is uploaded.
-void BlockDecoder::upload_streams(Feeder& feeder, const BatchLayout& layout) {
+void BlockDecoder::upload_streams(BatchBuffers& buffers, const BatchLayout& layout) {
   for (const formats::StreamPiece& source : layout.sources) {
     source.file->read_ahead(source.offset, source.bytes);
   }
-  const std::vector<Buffer>& staging = feeder.staging[0].uploads;
+  const std::vector<Buffer>& staging = buffers.staging[0].uploads;
   const std::int64_t step_bytes = staging.front().bytes;
   const std::int64_t all_bytes = layout.streams.back().offset + layout.sources.back().bytes;
   std::array<cl::Event, 2> uploaded;
@@ -133,48 +133,48 @@ void BlockDecoder::upload_streams(Feeder& feeder, const BatchLayout& layout) {
         break;
       }
     }
-    feeder.uploads.queue.enqueueWriteBuffer(feeder.data.memory, CL_FALSE, first, end - first,
-                                            staging[turn].mapped, nullptr, &uploaded.at(turn));
-    feeder.uploads.queue.flush();
+    buffers.uploads.queue.enqueueWriteBuffer(buffers.data.memory, CL_FALSE, first, end - first,
+                                             staging[turn].mapped, nullptr, &uploaded.at(turn));
+    buffers.uploads.queue.flush();
   }
   std::ranges::for_each(uploaded, await);
 }
 
-void BlockDecoder::upload_records(Feeder& feeder, const BatchLayout& layout) {
-  write_records(feeder.uploads.queue, feeder.streams, layout.streams);
-  write_records(feeder.uploads.queue, feeder.pieces, layout.pieces);
+void BlockDecoder::upload_records(BatchBuffers& buffers, const BatchLayout& layout) {
+  write_records(buffers.uploads.queue, buffers.streams, layout.streams);
+  write_records(buffers.uploads.queue, buffers.pieces, layout.pieces);
   if (layout.sources.front().jpeg) {
     std::vector<JpegScan> scans(layout.sources.size());
     std::ranges::transform(layout.sources, scans.begin(),
                            [](const formats::StreamPiece& source) { return *source.jpeg; });
-    write_records(feeder.uploads.queue, feeder.scans, scans);
+    write_records(buffers.uploads.queue, buffers.scans, scans);
   }
   // A blocking write may return while the driver still holds the bytes.
-  feeder.uploads.queue.finish();
+  buffers.uploads.queue.finish();
 }
 
-std::vector<TracedEvent> BlockDecoder::launch_lossless(const Feeder& feeder,
+std::vector<TracedEvent> BlockDecoder::launch_lossless(const BatchBuffers& buffers,
                                                        const BatchLayout& layout) {
   const plan::BlockFormat& format = read_.format;
   const bool is_lzw = format.streams.codec == StreamFormat::Codec::lzw;
   const Size streams{std::ssize(layout.streams), 1};
   std::vector<TracedEvent> events{kernels_.launch_groups(
-      decoding(is_lzw ? "lzw_phrases" : "inflate_symbols"), streams, feeder.streams, feeder.data,
+      decoding(is_lzw ? "lzw_phrases" : "inflate_symbols"), streams, buffers.streams, buffers.data,
       scratch_, format.stream_row_bytes(), format.stream_bytes())};
   if (!is_lzw) {
     events.push_back(
-        kernels_.launch_groups(decoding("inflate_matches"), streams, feeder.streams, scratch_));
+        kernels_.launch_groups(decoding("inflate_matches"), streams, buffers.streams, scratch_));
   }
   events.push_back(
       kernels_.launch_items(decoding("unpredict"),
                             {format.streams.rows * format.streams.bands, std::ssize(layout.pieces)},
-                            feeder.streams, feeder.pieces, scratch_, cache_, format.block.width,
+                            buffers.streams, buffers.pieces, scratch_, cache_, format.block.width,
                             format.pixel_bytes(), format.streams.bands, traits(format.type).bytes,
                             format.streams.predictor, format.streams.is_swapped));
   return events;
 }
 
-std::vector<TracedEvent> BlockDecoder::launch_jpeg(const Feeder& feeder,
+std::vector<TracedEvent> BlockDecoder::launch_jpeg(const BatchBuffers& buffers,
                                                    const BatchLayout& layout) {
   enum class Step { guess, correct, link };  // As in kernels/codecs/jpeg/jpeg_synchronise.cl.
   const plan::BlockFormat& format = read_.format;
@@ -184,17 +184,17 @@ std::vector<TracedEvent> BlockDecoder::launch_jpeg(const Feeder& feeder,
     for (const Step step : {Step::guess, Step::correct, Step::link}) {
       events.push_back(kernels_.launch_groups(
           decoding("jpeg_synchronise"), {step == Step::link ? 1 : sections.width, sections.height},
-          feeder.streams, feeder.scans, feeder.data, sections_, step));
+          buffers.streams, buffers.scans, buffers.data, sections_, step));
     }
   }
-  events.push_back(kernels_.launch_groups(decoding("jpeg_inverse"), sections, feeder.streams,
-                                          feeder.scans, feeder.data, sections_, scratch_));
+  events.push_back(kernels_.launch_groups(decoding("jpeg_inverse"), sections, buffers.streams,
+                                          buffers.scans, buffers.data, sections_, scratch_));
   const std::int64_t rows = std::min(format.streams.rows, format.block.height);
   events.push_back(kernels_.launch_items(
       decoding("jpeg_pixels"),
       {format.block.width * divide_up(rows, plan::codec_item_rows), std::ssize(layout.pieces)},
-      feeder.streams, feeder.pieces, scratch_, cache_, format.block.width, format.pixel_bytes(),
-      feeder.scans));
+      buffers.streams, buffers.pieces, scratch_, cache_, format.block.width, format.pixel_bytes(),
+      buffers.scans));
   return events;
 }
 
@@ -224,20 +224,20 @@ void BlockDecoder::account_for(const std::vector<TracedEvent>& events,
   }
 }
 
-void BlockDecoder::store(std::int64_t place, std::span<const std::byte> pixels) {
-  kernels_.queue().enqueueWriteBuffer(cache_.memory, CL_TRUE, place * read_.format.block_bytes(),
+void BlockDecoder::store(std::int64_t entry, std::span<const std::byte> pixels) {
+  kernels_.queue().enqueueWriteBuffer(cache_.memory, CL_TRUE, entry * read_.format.block_bytes(),
                                       pixels.size(), pixels.data());
 }
 
-TracedEvent BlockDecoder::gather(const Rect& pixels, const Buffer& places, const Buffer& samples) {
+TracedEvent BlockDecoder::gather(const Rect& pixels, const Buffer& offsets, const Buffer& samples) {
   const Size block = read_.format.block;
   const std::int64_t pixel_bytes = read_.format.pixel_bytes();
   const std::int64_t left = pixels.x % block.width;
   const std::scoped_lock lock(mutex_);
   return kernels_.launch_items(
       {.lane = trace::Lane::compute, .name = "gather_blocks", .pixels = pixels.area()},
-      {pixels.width * pixel_bytes, divide_up(pixels.height, plan::codec_item_rows)}, cache_, places,
-      samples,
+      {pixels.width * pixel_bytes, divide_up(pixels.height, plan::codec_item_rows)}, cache_,
+      offsets, samples,
       plan::int4(left * pixel_bytes, pixels.y % block.height, pixels.width * pixel_bytes,
                  pixels.height),
       plan::int4(block.width * pixel_bytes, block.height,

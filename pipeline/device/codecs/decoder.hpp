@@ -15,7 +15,7 @@
 namespace millrace::device {
 
 /// Decodes the blocks of one store into a tile cache on the device, and gathers chunks from there.
-/// The caller chooses each block's place in the cache. Thread-safe.
+/// The caller chooses each block's entry in the cache. Thread-safe.
 ///
 /// Every kernel runs on the pass's compute queue, so the cache is never used by two queues, and all
 /// batches share one scratch buffer.
@@ -29,19 +29,19 @@ class BlockDecoder {
   /// Reads, uploads and decodes a batch, waits for it, and sets its results.
   void decode(formats::BlockReader& reader, BlockBatch& batch);
 
-  /// Copies a block that the host has decoded to a place in the cache, and waits.
-  void store(std::int64_t place, std::span<const std::byte> pixels);
+  /// Copies a block that the host has decoded to an entry of the cache, and waits.
+  void store(std::int64_t entry, std::span<const std::byte> pixels);
 
-  /// Enqueues the copying of `pixels` to `samples`, in rows with no gap. `places` lists the blocks
+  /// Enqueues the copying of `pixels` to `samples`, in rows with no gap. `offsets` lists the blocks
   /// that the pixels touch, row by row, each as the position in the cache of its first byte.
-  TracedEvent gather(const Rect& pixels, const Buffer& places, const Buffer& samples);
+  TracedEvent gather(const Rect& pixels, const Buffer& offsets, const Buffer& samples);
 
   const std::vector<Kernel>& kernels() const { return kernels_.all(); }
 
  private:
   /// What one batch in flight needs to reach the device.
-  struct Feeder {
-    Feeder(Allocator& allocator, const plan::DecodedRead& read);
+  struct BatchBuffers {
+    BatchBuffers(Allocator& allocator, const plan::DecodedRead& read);
 
     Buffer data;
     Buffer streams;
@@ -51,10 +51,10 @@ class BlockDecoder {
     DrainedQueue uploads;
   };
 
-  static void upload_streams(Feeder& feeder, const BatchLayout& layout);
-  static void upload_records(Feeder& feeder, const BatchLayout& layout);
-  std::vector<TracedEvent> launch_lossless(const Feeder& feeder, const BatchLayout& layout);
-  std::vector<TracedEvent> launch_jpeg(const Feeder& feeder, const BatchLayout& layout);
+  static void upload_streams(BatchBuffers& buffers, const BatchLayout& layout);
+  static void upload_records(BatchBuffers& buffers, const BatchLayout& layout);
+  std::vector<TracedEvent> launch_lossless(const BatchBuffers& buffers, const BatchLayout& layout);
+  std::vector<TracedEvent> launch_jpeg(const BatchBuffers& buffers, const BatchLayout& layout);
   void account_for(const std::vector<TracedEvent>& events, trace::Clock::time_point enqueued_at,
                    BlockBatch& batch) const;
 
@@ -67,7 +67,7 @@ class BlockDecoder {
   Buffer cache_;
   Buffer scratch_;
   Buffer sections_;
-  std::deque<Feeder> feeders_;
+  std::deque<BatchBuffers> buffer_sets_;
   /// A stream that is a whole image stays on the device, and has only one batch in flight. This is
   /// how many of its rows have been found sound, or 0 before it is uploaded.
   std::uint32_t checked_rows_ = 0;

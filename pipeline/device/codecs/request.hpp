@@ -15,13 +15,13 @@ struct BlockRequest {
   };
 
   std::int64_t index = 0;
-  std::int64_t place = 0;  ///< The number of its place in the cache.
+  std::int64_t entry = 0;  ///< The number of its entry in the cache.
   Result result = Result::skipped;
 };
 
 /// Blocks that are decoded together, and how long that took.
 struct BlockBatch {
-  int feeder = 0;  ///< Below plan::DecodedRead::batches. Batches in flight have different ones.
+  int buffer_set = 0;  ///< Below plan::DecodedRead::batches. Batches in flight have different ones.
   std::vector<BlockRequest> blocks;
   double reading_s = 0;  ///< The host's time to read and upload the streams.
   double kernels_s = 0;
