@@ -7,6 +7,7 @@ find_package(OpenCL REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(TBB REQUIRED)
 find_package(yaml-cpp REQUIRED)
+pkg_check_modules(millrace_gdal REQUIRED gdal>=3.6)
 pkg_check_modules(millrace_lcms REQUIRED IMPORTED_TARGET lcms2)
 pkg_check_modules(millrace_codecs REQUIRED IMPORTED_TARGET libopenjp2>=2.5 libwebpdemux
   libbrotlidec)

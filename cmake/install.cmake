@@ -37,6 +37,8 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 # A driver is loaded at run time, so dpkg-shlibdeps cannot see the need for one.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "pocl-opencl-icd | opencl-icd")
+# GDAL is loaded only by the jobs that need it.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS gdal-bin)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
   ${PROJECT_SOURCE_DIR}/packaging/postinst ${PROJECT_SOURCE_DIR}/packaging/prerm)
 # With this, CPack installs to /usr below a staging folder, so the unit gets the final path.

@@ -71,7 +71,8 @@ class Engine::BatchRun {
       }
       // Provenance is taken before any pixel is read, so an input that changes meanwhile is rerun.
       if (!job.depends_on_caller()) {
-        job.provenance = storage::provenance_of(batch_.recipe(), job.input_paths()).value_or("");
+        job.provenance =
+            storage::provenance_of(batch_.recipe(), files_read(job, engine_.drivers_)).value_or("");
       }
       if (can_skip(job, batch_.files_written(index))) {
         thread_budget_.skip();

@@ -160,6 +160,10 @@ void OutputFiles::publish() {
 void OutputFiles::publish_files(std::int64_t plane, bool is_last) {
   const trace::Scope scope(context_.recorder, {trace::Lane::finish, "publish outputs"});
   std::vector<std::size_t> complete;
+  std::vector<std::list<storage::OutputFile>> world_files(writers_.size());
+  const auto location_of = [&](const job::Output& output) {
+    return storage::Location(output.path_of(bound_.page_number(plane)), output.sandbox);
+  };
   for (std::size_t index = 0; index < writers_.size(); ++index) {
     if (!is_last && !job_.outputs[index].is_by_page()) {
       continue;
@@ -171,6 +175,12 @@ void OutputFiles::publish_files(std::int64_t plane, bool is_last) {
     } else {
       finish({1, context_.observer.stop});
     }
+    if (const job::Output& output = job_.outputs[index];
+        output.format.has_world_file && !output.region) {
+      const ImageInfo info = bound_.description(plane)->outputs[index];
+      world_files[index] = formats::write_world_file(
+          location_of(output), info.metadata.georeferencing, output.format.sync);
+    }
   }
 
   // No output replaces an older file until all of them are complete.
@@ -180,7 +190,10 @@ void OutputFiles::publish_files(std::int64_t plane, bool is_last) {
     const job::Output& output = job_.outputs[index];
     writers_[index]->publish();
     if (!output.region) {
-      formats::remove_sidecars({output.path_of(bound_.page_number(plane)), output.sandbox});
+      formats::remove_sidecars(location_of(output));
+    }
+    for (storage::OutputFile& file : world_files[index]) {
+      file.publish();
     }
     writers_[index].reset();
   }

@@ -46,6 +46,20 @@ std::string corrections_of(plan::BoundJob& bound, std::optional<int> shards) {
                      choices.empty() ? "" : ' ' + storage::portable_digest(choices).substr(0, 16));
 }
 
+std::vector<std::filesystem::path> files_read(const job::Job& job,
+                                              const formats::DriverTable& drivers) {
+  std::vector<std::filesystem::path> paths = job.input_paths();
+  for (const job::Input& input : job.inputs) {
+    try {
+      std::ranges::move(drivers.other_files({input.path, input.sandbox}, input.reading),
+                        std::back_inserter(paths));
+    } catch (const Error&) {
+      continue;  // The run reports an input that cannot be opened.
+    }
+  }
+  return paths;
+}
+
 std::string maker_text(const job::Job& job, const std::string& role,
                        const std::string& corrections) {
   return job.provenance.empty() ? "" : job.provenance + ' ' + role + corrections;
@@ -66,7 +80,9 @@ bool RecordCheck::is_current(const job::Batch::Written& file) {
 bool has_current_outputs(const job::Batch& batch, std::filesystem::file_time_type since) {
   for (std::size_t index = 0; index < batch.size(); ++index) {
     job::Job job = batch.job(index);
-    job.provenance = storage::provenance_of(batch.recipe(), job.input_paths()).value_or("");
+    job.provenance =
+        storage::provenance_of(batch.recipe(), files_read(job, formats::builtin_drivers()))
+            .value_or("");
     RecordCheck records(job, formats::builtin_drivers());
     for (const job::Batch::Written& file : batch.files_written(index)) {
       std::error_code missing;

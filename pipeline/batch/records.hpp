@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "formats/driver.hpp"
 #include "job/batch.hpp"
@@ -18,6 +19,10 @@ namespace millrace::batch {
 /// from before a correction are neither skipped as up to date nor merged with new ones. With
 /// `shards`, only the levels that the parts of so many shards hold are considered.
 std::string corrections_of(plan::BoundJob& bound, std::optional<int> shards = {});
+
+/// The job's inputs, followed by their sidecars and by the files that they name.
+std::vector<std::filesystem::path> files_read(const job::Job& job,
+                                              const formats::DriverTable& drivers);
 
 /// The text that a record gives as a file's maker. `role` comes from job::role_of().
 std::string maker_text(const job::Job& job, const std::string& role,

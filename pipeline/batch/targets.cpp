@@ -6,6 +6,7 @@
 #include "batch/items.hpp"
 #include "batch/job_run.hpp"
 #include "batch/part_targets.hpp"
+#include "batch/records.hpp"
 #include "storage/output_record.hpp"
 
 namespace millrace::batch {
@@ -21,7 +22,11 @@ std::string counts_stem(int round) {
 
 /// Shards may run on different machines, so they know their inputs by a portable digest.
 PartsFolder shards_folder(plan::BoundJob& bound) {
-  return {bound, storage::portable_digest("", bound.job().input_paths())};
+  // Under the first rules no other file changed a pixel, and the parts' digest leaves them out.
+  const job::Job& job = bound.job();
+  return {bound, storage::portable_digest("", corrections_of(bound).empty()
+                                                  ? job.input_paths()
+                                                  : files_read(job, bound.drivers()))};
 }
 
 /// The files of the rounds of counting that every shard has finished.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace millrace {
@@ -27,6 +28,18 @@ void remap_rpc(Rpc& rpc, const Affine& to_new) {
                               to_new.origin.y);
 }
 
+bool is_same_key_value(const GeoKeyValue& a, const GeoKeyValue& b) {
+  const auto* these = std::get_if<std::vector<double>>(&a);
+  const auto* those = std::get_if<std::vector<double>>(&b);
+  if (these != nullptr && those != nullptr) {
+    return std::ranges::equal(*these, *those, [](double x, double y) {
+      return std::abs(x - y) <= 1e-9 * std::max(1.0, std::abs(x));
+    });
+  }
+  // Text is only a citation, which each program words in its own way.
+  return a == b || std::holds_alternative<std::string>(a);
+}
+
 }  // namespace
 
 Point Affine::operator()(Point at) const {
@@ -39,10 +52,8 @@ Affine Affine::after(const Affine& first) const {
 }
 
 Affine Affine::inverse() const {
-  const double determinant = across.x * down.y - down.x * across.y;
-  Affine result{{},
-                {down.y / determinant, -across.y / determinant},
-                {-down.x / determinant, across.x / determinant}};
+  const double area = determinant();
+  Affine result{{}, {down.y / area, -across.y / area}, {-down.x / area, across.x / area}};
   result.origin = result({-origin.x, -origin.y});
   return result;
 }
@@ -82,7 +93,39 @@ std::string Georeferencing::crs_name() const {
       return fmt::format("\"{}\"", std::get<std::string>(keys.at(key)));
     }
   }
-  return keys.empty() ? "" : "a user-defined one";
+  return has_crs() ? "a user-defined one" : "";
+}
+
+bool Georeferencing::is_geographic() const {
+  constexpr std::uint16_t geographic_model = 2;
+  if (const auto model = code(geo_key::model_type)) {
+    return model == geographic_model;
+  }
+  return keys.contains(geo_key::geographic_crs) && !keys.contains(geo_key::projected_crs);
+}
+
+std::optional<std::uint16_t> differing_crs_key(const Georeferencing& a, const Georeferencing& b) {
+  if (a.epsg() && a.epsg() == b.epsg()) {
+    return std::nullopt;
+  }
+  for (const auto& [key, value] : a.keys) {
+    const auto other = b.keys.find(key);
+    if (key != geo_key::raster_type && key < geo_key::first_vertical && other != b.keys.end() &&
+        !is_same_key_value(value, other->second)) {
+      return key;
+    }
+  }
+  return std::nullopt;
+}
+
+bool has_same_crs(const Georeferencing& a, const Georeferencing& b) {
+  return !a.has_crs() || !b.has_crs() || (a.wkt == b.wkt && !differing_crs_key(a, b));
+}
+
+void Georeferencing::set_crs(const Georeferencing& other) {
+  keys = other.keys;
+  keys_minor_revision = other.keys_minor_revision;
+  wkt = other.wkt;
 }
 
 void Georeferencing::remap(const Affine& to_old) {

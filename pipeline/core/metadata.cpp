@@ -36,6 +36,28 @@ std::optional<Resolution> Metadata::stated_resolution() const {
                     um_per_centimetre / pixel_size->height_um, ResolutionUnit::centimetre};
 }
 
+void Metadata::keep_shared(const Metadata& other) {
+  for (auto& [domain, properties] : items) {
+    const auto theirs = other.items.find(domain);
+    std::erase_if(properties, [&](const auto& item) {
+      return theirs == other.items.end() || !theirs->second.contains(item.first) ||
+             theirs->second.at(item.first) != item.second;
+    });
+  }
+  std::erase_if(items, [](const auto& domain) { return domain.second.empty(); });
+  if (other.exif != exif) {
+    other_exifs.push_back(other.exif);
+  }
+  other_exifs.insert(other_exifs.end(), other.other_exifs.begin(), other.other_exifs.end());
+  if (other.xmp != xmp || other.extended_xmp != extended_xmp) {
+    xmp = extended_xmp = {};
+  }
+  iptc = other.iptc == iptc ? iptc : Blob();
+  std::erase_if(png.text, [&](const PngChunk& chunk) {
+    return std::ranges::count(other.png.text, chunk) == 0;
+  });
+}
+
 void Metadata::forget_statistics() {
   for (BandMetadata& band : bands) {
     band.statistics.clear();

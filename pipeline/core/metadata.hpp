@@ -103,6 +103,8 @@ struct Metadata {
   /// The EXIF block, starting at its TIFF header. For a TIFF input it includes descriptive tags
   /// such as Artist. Size, resolution and orientation in the EXIF and XMP are updated on writing.
   Blob exif;
+  /// The EXIF of the other images of a composite. An output keeps only the tags that all share.
+  std::vector<Blob> other_exifs;
   Blob xmp;
   Blob extended_xmp;  ///< The second packet of a JPEG whose XMP is too long for one segment.
   Blob iptc;          ///< The IIM records, with no Photoshop resource around them.
@@ -119,6 +121,8 @@ struct Metadata {
   /// The resolution to write to a file. The pixel size, if there is one, takes precedence.
   std::optional<Resolution> stated_resolution() const;
 
+  /// Drops the descriptions, such as dates, that another image of a composite does not share.
+  void keep_shared(const Metadata& other);
   /// Clears the bands' statistics. Call it when pixels change or are removed.
   void forget_statistics();
   /// Resets scale, offset and unit. Call it when samples no longer measure the same quantity.

@@ -37,6 +37,7 @@ struct OutputFormat {
   std::optional<bool> predictor;
   CodecChoice encoder = CodecChoice::automatic;
   bool sync = true;
+  bool has_world_file = false;
 
   // The engine sets the remaining members. They are not keys of a job.
 

@@ -16,6 +16,7 @@ namespace millrace {
 struct ReadOptions {
   int level = 0;  ///< The pyramid level to read, where 0 is the full size.
   bool orient = true;
+  std::string variable;           ///< Chooses a raster of a NetCDF or HDF file.
   std::optional<ImageKind> kind;  ///< Overrides the kind that the file implies.
   /// Whether a palette gives its colours rather than its indices. If empty, the kind decides.
   std::optional<bool> expand_palette;
@@ -27,7 +28,7 @@ struct ReadOptions {
   std::int64_t host_budget_bytes = 256 * mib;
   /// The input's share of the run's threads. A codec with threads of its own keeps within it.
   int threads = 1;
-  /// If set, the only untrusted libvips loaders that may run, by names such as "jxl".
+  /// If set, the only untrusted loaders that may run, by names such as "jxl".
   std::optional<std::vector<std::string>> allowed_loaders;
 
   /// Whether to expand a palette to colours, for a file that implies the kind `implied`.

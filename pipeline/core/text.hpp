@@ -15,6 +15,15 @@ inline std::string lower_case(std::string text) {
   return text;
 }
 
+inline std::string upper_case(std::string text) {
+  for (char& letter : text) {
+    if (letter >= 'a' && letter <= 'z') {
+      letter = static_cast<char>(letter - 'a' + 'A');
+    }
+  }
+  return text;
+}
+
 /// Removes white space from both ends.
 inline std::string_view trimmed(std::string_view text) {
   constexpr std::string_view spaces = " \t\r\n";

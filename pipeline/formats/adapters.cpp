@@ -237,7 +237,30 @@ class UprightSource final : public BlockSource {
   Header header_;
 };
 
+class DescribedSource final : public BlockSource {
+ public:
+  DescribedSource(std::shared_ptr<const BlockSource> pixels, Header header, SourceOpener mask)
+      : pixels_(std::move(pixels)), header_(std::move(header)), mask_(std::move(mask)) {}
+
+  const Header& header() const override { return header_; }
+  std::unique_ptr<BlockReader> reader() const override { return pixels_->reader(); }
+  std::int64_t read_ahead(std::int64_t index) const override { return pixels_->read_ahead(index); }
+  std::unique_ptr<BlockSource> open_mask() const override {
+    return header_.info.masked ? mask_() : nullptr;
+  }
+
+ private:
+  std::shared_ptr<const BlockSource> pixels_;
+  Header header_;
+  SourceOpener mask_;
+};
+
 }  // namespace
+
+std::unique_ptr<BlockSource> with_header(std::shared_ptr<const BlockSource> source, Header header,
+                                         SourceOpener mask) {
+  return std::make_unique<DescribedSource>(std::move(source), std::move(header), std::move(mask));
+}
 
 std::unique_ptr<BlockSource> converted(std::unique_ptr<BlockSource> source, const ImageInfo& info,
                                        PixelFunction function) {

@@ -17,6 +17,12 @@ using PixelFunction = std::function<void(const std::byte* from, std::byte* to, s
 std::unique_ptr<BlockSource> converted(std::unique_ptr<BlockSource> source, const ImageInfo& info,
                                        PixelFunction function);
 
+using SourceOpener = std::function<std::unique_ptr<BlockSource>()>;
+
+/// The blocks of `source`, described by `header`. `mask` opens the mask, if the header states one.
+std::unique_ptr<BlockSource> with_header(std::shared_ptr<const BlockSource> source, Header header,
+                                         SourceOpener mask);
+
 /// The pixels of `source`, made upright from an orientation of 1 to 8, as in EXIF and TIFF. A large
 /// source whose blocks do not suit the new order is first copied to a file in `spool_folder`, or in
 /// the system's temporary folder if that is empty.

@@ -4,9 +4,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 
 #include "core/text.hpp"
+#include "formats/foreign_formats.hpp"
+#include "formats/gdal/driver.hpp"
+#include "formats/gdal/installation.hpp"
+#include "formats/gdal/sidecars.hpp"
 #include "formats/jpeg2000/driver.hpp"
 #include "formats/tiff/driver.hpp"
 #include "formats/vips/driver.hpp"
@@ -38,121 +41,21 @@ const DriverTable& builtin_drivers() {
       vips::writer("PPM"),
       vips::writer("PGM"),
       vips::slide_reader(),
+      gdal::driver(),
   });
   return table;
 }
 
 const std::vector<std::string>& untrusted_loaders() {
-  return vips::untrusted_loaders();
+  static const std::vector<std::string> names = [] {
+    std::vector<std::string> all = vips::untrusted_loaders();
+    all.emplace_back(gdal::loader_name);
+    return all;
+  }();
+  return names;
 }
 
 namespace {
-
-using namespace std::string_view_literals;
-
-constexpr std::string_view by_gdal = "gdal_translate IN OUT.tif";
-constexpr std::string_view by_libvips = "vips copy IN OUT.tif";
-constexpr std::string_view by_bio_formats = "bfconvert IN OUT.ome.tif";
-constexpr std::string_view by_image_magick = "convert IN OUT.tif";
-constexpr std::string_view by_libraw = "dcraw_emu -T -6 IN";
-constexpr std::string_view by_ffmpeg = "ffmpeg -i IN OUT%04d.png";
-
-/// The offset for a text format, whose magic may follow a declaration or a comment.
-constexpr std::size_t anywhere = std::string_view::npos;
-
-/// A format that people will try and Millrace does not read, and a command that converts it.
-struct ForeignFormat {
-  std::size_t offset;
-  std::string_view magic;
-  std::string_view name;
-  std::string_view command;
-};
-
-/// The first match counts.
-constexpr auto foreign_formats = std::to_array<ForeignFormat>({
-    {0, "%PDF", "PDF", by_libvips},
-    {anywhere, "<VRTDataset", "VRT", by_gdal},
-    {anywhere, "<svg", "SVG", by_libvips},
-    {0, "<?xml", "XML", by_gdal},
-    {0, "CDF", "NetCDF", by_gdal},
-    {0, "\x89HDF", "HDF5 or NetCDF-4", by_gdal},
-    {0, "\x0E\x03\x13\x01", "HDF4", by_gdal},
-    {anywhere, "\"zarr_format\"", "Zarr", by_gdal},
-    {0, "GRIB", "GRIB", by_gdal},
-    {0, "EHFA_HEADER_TAG", "Erdas Imagine (IMG)", by_gdal},
-    {0, "ENVI", "ENVI", by_gdal},
-    {0, "e\x02", "ECW", by_gdal},
-    {0, "e\x03", "ECW", by_gdal},
-    {0, "msid", "MrSID", by_gdal},
-    {0, "NITF", "NITF", by_gdal},
-    {0, "SQLite format 3", "GeoPackage or MBTiles", by_gdal},
-    {0, "ncols", "Esri ASCII grid", by_gdal},
-    {0, "NCOLS", "Esri ASCII grid", by_gdal},
-    {0, "SIMPLE  =", "FITS", by_gdal},
-    {0, "\x76\x2F\x31\x01", "OpenEXR", by_gdal},
-    {0, "ZISRAWFILE", "Zeiss CZI", by_bio_formats},
-    {0, "\xDA\xCE\xBE\x0A", "Nikon ND2", by_bio_formats},
-    {0, "\x70\0\0\0"sv, "Leica LIF", by_bio_formats},
-    {128, "DICM", "DICOM", by_bio_formats},
-    {208, "MAP ", "MRC", by_bio_formats},
-    {344, "n+1", "NIfTI", by_bio_formats},
-    {0, "NRRD", "NRRD", by_bio_formats},
-    {4, "ftypcrx ", "camera raw (CR3)", by_libraw},
-    {6, "HEAPCCDR", "camera raw (CRW)", by_libraw},
-    {0, "FUJIFILMCCD-RAW", "camera raw (RAF)", by_libraw},
-    {0, "IIR", "camera raw (ORF)", by_libraw},
-    {0, "MMOR", "camera raw (ORF)", by_libraw},
-    {0, "IIU\0"sv, "camera raw (RW2)", by_libraw},
-    {4, "ftyp", "video or an image sequence", by_ffmpeg},
-    {8, "AVI ", "video", by_ffmpeg},
-    {0, "8BPS", "Photoshop (PSD)", by_image_magick},
-    {0, "#?RADIANCE", "Radiance HDR", "vips rad2float IN OUT.tif"},
-    {0, "PF\n", "PFM", by_image_magick},
-    {0, "Pf\n", "PFM", by_image_magick},
-    {0, "P7\n", "PAM", by_image_magick},
-    {0, "PK\x03\x04", "a ZIP archive", "unzip IN"},
-    {0, "\x1F\x8B", "a gzip archive", "gunzip IN"},
-});
-
-[[noreturn]] void refuse_format(const std::string& path, std::string_view name,
-                                std::string_view command) {
-  fail(ErrorKind::file, "{}: {} is not supported; convert it with `{}`", path, name, command);
-}
-
-/// ENVI's samples have no magic of their own, only a header beside them.
-bool has_envi_header(const std::filesystem::path& path) {
-  const auto is_header = [](const std::filesystem::path& header) {
-    std::error_code unreadable;
-    return std::filesystem::is_regular_file(header, unreadable) &&
-           storage::File::open_for_reading(header).peek(0, 4) == "ENVI";
-  };
-  return is_header(path.string() + ".hdr") ||
-         is_header(std::filesystem::path(path).replace_extension(".hdr"));
-}
-
-void refuse_foreign_format(const OpenRequest& request) {
-  const std::string& name = request.location.name();
-  if (has_envi_header(name)) {
-    refuse_format(name, "ENVI", by_gdal);
-  }
-  const std::string_view start = request.first_bytes;
-  for (const ForeignFormat& format : foreign_formats) {
-    if (format.offset == anywhere
-            ? start.find(format.magic) != std::string_view::npos
-            : start.substr(std::min(format.offset, start.size())).starts_with(format.magic)) {
-      refuse_format(name, format.name, format.command);
-    }
-  }
-}
-
-void refuse_foreign_folder(const std::filesystem::path& path) {
-  std::error_code unreadable;
-  for (const char* mark : {".zarray", ".zgroup", "zarr.json"}) {
-    if (std::filesystem::exists(path / mark, unreadable)) {
-      refuse_format(path.string(), "Zarr", by_gdal);
-    }
-  }
-}
 
 /// A driver's dataset, with a watch on the files that it reads.
 class WatchedDataset final : public Dataset {
@@ -170,6 +73,13 @@ class WatchedDataset final : public Dataset {
   storage::FileWatch watch_;
   std::unique_ptr<Dataset> dataset_;
 };
+
+/// GDAL reads the sidecars of its own formats unasked.
+std::vector<std::filesystem::path> sidecars_for(const Driver& driver,
+                                                const storage::Location& input) {
+  return driver.traits().is_gdal ? std::vector<std::filesystem::path>()
+                                 : gdal::find_sidecars(input.path());
+}
 
 [[noreturn]] void fail_unable(const Driver& driver, std::string_view action) {
   fail(ErrorKind::internal, "the {} driver cannot {}", driver.traits().name, action);
@@ -205,6 +115,9 @@ BlockLayout Driver::layout(const storage::Location& output, const ImageInfo& inf
     fail(ErrorKind::job, "{}: only a TIFF has a layout with levels; remove it, or write a .tif",
          output.name());
   }
+  if (format.has_world_file && !info.metadata.georeferencing.transform) {
+    fail(ErrorKind::job, "{}: the image has no transform to write to a world file", output.name());
+  }
   const bool is_cog = format.layout == Layout::cog;
   if (format.is_stack && (is_cog || !abilities().holds_planes)) {
     fail(ErrorKind::job,
@@ -227,7 +140,15 @@ std::vector<std::string> Driver::losses(const storage::Location& output, const I
     warnings.push_back(
         fmt::format("{}: it cannot hold the palette's transparency; a .png can", output.name()));
   }
-  if (const std::vector<std::string> lost = lost_metadata(info); !lost.empty()) {
+  if (!info.metadata.georeferencing.wkt.empty() && !format.has_world_file) {
+    warnings.push_back(fmt::format(
+        "{}: the file cannot state the image's CRS; `world_file: true` writes it beside the file",
+        output.name()));
+  }
+  ImageInfo in_file = info;
+  in_file.metadata.georeferencing =
+      format.has_world_file ? Georeferencing{} : info.metadata.georeferencing;
+  if (const std::vector<std::string> lost = lost_metadata(in_file); !lost.empty()) {
     warnings.push_back(fmt::format("{}: {} cannot hold the image's {}; a .tif can", output.name(),
                                    traits_.name, fmt::join(lost, ", ")));
   }
@@ -245,13 +166,33 @@ std::unique_ptr<Dataset> DriverTable::open(const storage::Location& input,
   refuse_foreign_folder(input.path());
   OpenRequest request{input, options, input.open()};
   storage::FileWatch watch(request.file);
+  const Driver& driver = reader_for(request);
+  if (!options.variable.empty() && !driver.traits().is_gdal) {
+    fail(ErrorKind::job, "{}: {} has no variables, so leave that key out", input.name(),
+         driver.traits().name);
+  }
+  std::vector<std::filesystem::path> sidecars = sidecars_for(driver, input);
+  for (const auto& files : {driver.data_files(request), sidecars}) {
+    std::ranges::for_each(files, [&](const std::filesystem::path& path) { watch.add(path); });
+  }
+  return std::make_unique<WatchedDataset>(
+      std::move(watch), gdal::open_with_sidecars(driver, std::move(request), std::move(sidecars)));
+}
+
+std::vector<std::filesystem::path> DriverTable::other_files(const storage::Location& input,
+                                                            const ReadOptions& options) const {
+  OpenRequest request{input, options, input.open()};
+  const Driver& driver = reader_for(request);
+  std::vector<std::filesystem::path> files = driver.data_files(request);
+  std::ranges::move(sidecars_for(driver, input), std::back_inserter(files));
+  return files;
+}
+
+const Driver& DriverTable::reader_for(OpenRequest& request) const {
   request.first_bytes = request.file.peek(0, 4 * kib);
   for (const Row& driver : rows_) {
     if (driver->recognises(request)) {
-      for (const std::filesystem::path& path : driver->data_files(input.path())) {
-        watch.add(path);
-      }
-      return std::make_unique<WatchedDataset>(std::move(watch), driver->open(std::move(request)));
+      return *driver;
     }
   }
   fail_unrecognised(request);
@@ -262,19 +203,22 @@ void DriverTable::fail_unrecognised(const OpenRequest& request) const {
     request.file.fail("the file is empty");
   }
   refuse_foreign_format(request);
-  std::string names;
+  const bool has_gdal = gdal::is_allowed(request.options) && gdal::is_installed();
+  std::vector<std::string> names;
   for (const Row& driver : rows_) {
-    if (!driver->traits().input_extensions.empty()) {
-      const char* separator = driver == rows_.back() ? " and " : ", ";
-      names += (names.empty() ? "" : separator) + driver->traits().name;
+    const Driver::Traits& traits = driver->traits();
+    if (!traits.input_extensions.empty() && (has_gdal || !traits.is_gdal)) {
+      names.push_back(traits.name);
     }
   }
   request.file.fail(
-      "not a format that Millrace reads ({}{}); if it is an image, convert it with `vips copy IN "
-      "OUT.tif` or `gdal_translate IN OUT.tif`",
-      names,
-      vips::is_allowed(vips::slide_loader, request.options) ? ""
-                                                            : " with --allow-loaders openslide");
+      "not a format that Millrace reads ({} and {}{}); if it is an image, convert it with `vips "
+      "copy IN OUT.tif`{}",
+      fmt::join(names.begin(), names.end() - 1, ", "), names.back(),
+      has_gdal || vips::is_allowed(vips::slide_loader, request.options)
+          ? ""
+          : " with --allow-loaders openslide",
+      has_gdal ? "" : " or `gdal_translate IN OUT.tif`");
 }
 
 const Driver* DriverTable::find_writer(const std::filesystem::path& output) const {

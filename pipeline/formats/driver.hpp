@@ -57,6 +57,8 @@ class Driver {
     std::vector<std::string> output_extensions;
     std::string media_type;  ///< As HTTP names the format: "image/tiff".
     WriteAbilities abilities;
+    bool may_hold_gml = false;  ///< A file may have georeferencing that only GDAL can parse.
+    bool is_gdal = false;
   };
 
   explicit Driver(Traits traits) : traits_(std::move(traits)) {}
@@ -73,9 +75,8 @@ class Driver {
   /// Opens a file that this driver has recognised.
   virtual std::unique_ptr<Dataset> open(OpenRequest request) const;
 
-  /// The other files that hold pixels of the image at `path`.
-  virtual std::vector<std::filesystem::path> data_files(
-      const std::filesystem::path& /*path*/) const {
+  /// The files that the driver opens by name to read the image.
+  virtual std::vector<std::filesystem::path> data_files(const OpenRequest& /*request*/) const {
     return {};
   }
 
@@ -148,6 +149,10 @@ class DriverTable {
   std::unique_ptr<Dataset> open(const storage::Location& input,
                                 const ReadOptions& options = {}) const;
 
+  /// The files that open() would read besides `input`: its sidecars, and any that it names.
+  std::vector<std::filesystem::path> other_files(const storage::Location& input,
+                                                 const ReadOptions& options) const;
+
   /// The driver that an output's extension chooses. Null if there is none.
   const Driver* find_writer(const std::filesystem::path& output) const;
   /// As find_writer(), but throws ErrorKind::job, with the known extensions, if there is none.
@@ -159,6 +164,8 @@ class DriverTable {
   static std::vector<std::string> folder_image_extensions() { return {".zarr"}; }
 
  private:
+  /// Reads the first bytes into `request`, and finds the driver that recognises them.
+  const Driver& reader_for(OpenRequest& request) const;
   [[noreturn]] void fail_unrecognised(const OpenRequest& request) const;
 
   std::vector<Row> rows_;

@@ -4,6 +4,7 @@
 #include <functional>
 #include <limits>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "core/blob.hpp"
+#include "core/path_sandbox.hpp"
 
 namespace millrace::graph {
 
@@ -20,7 +22,9 @@ using Matrix = std::vector<std::vector<double>>;
 /// A file that a job names. It is read when the job is checked, so a batch sees one version of it.
 struct File {
   std::string name;
+  /// The file's content. For Parameter::is_opened_by_name, only its size and time of change.
   Blob bytes;
+  std::shared_ptr<const PathSandbox> sandbox;  ///< Where the file and all that it names must lie.
 };
 
 template <typename Entry>
@@ -63,6 +67,7 @@ struct Parameter {
   int count = 0;
   bool is_code = false;     ///< The value is code to run, so a server accepts it only from presets.
   bool is_formula = false;  ///< The value is text that may name other images.
+  bool is_opened_by_name = false;  ///< The value is a file of any size, which the stage opens.
 };
 
 /// Declares a parameter that is a position or a length in pixels.
@@ -141,7 +146,8 @@ struct Definition {
   std::string same_as;
   /// Examples of the stage's arguments in YAML, one for each of its methods. The first is shown to
   /// users. The contract tests run them all in a job with two inputs of one size: `input`, which is
-  /// RGB, and `grey`, which a stage of one band gets.
+  /// RGB, and `grey`, which a stage of one band gets. They have pixels of 10 m in a UTM zone, and
+  /// `field.geojson` covers a part of them.
   std::vector<std::string> examples;
   /// Adds the stage's operations to the context's graph, and describes their result.
   std::function<Image(Context&)> build;

@@ -12,34 +12,6 @@ namespace {
 /// smaller.
 constexpr double most_grid_drift_px = 0.01;
 
-bool is_same_key_value(const GeoKeyValue& a, const GeoKeyValue& b) {
-  const auto* these = std::get_if<std::vector<double>>(&a);
-  const auto* those = std::get_if<std::vector<double>>(&b);
-  if (these != nullptr && those != nullptr) {
-    return std::ranges::equal(*these, *those, [](double x, double y) {
-      return std::abs(x - y) <= 1e-9 * std::max(1.0, std::abs(x));
-    });
-  }
-  // Text is only a citation, which each program words in its own way.
-  return a == b || std::holds_alternative<std::string>(a);
-}
-
-/// Returns the first key of the horizontal CRS for which the two state different values. A key that
-/// only one states is ignored, since programs differ in which implied keys they write.
-std::optional<std::uint16_t> differing_key(const Georeferencing& a, const Georeferencing& b) {
-  if (a.epsg() && a.epsg() == b.epsg()) {
-    return std::nullopt;
-  }
-  for (const auto& [key, value] : a.keys) {
-    const auto other = b.keys.find(key);
-    if (key != geo_key::raster_type && key < geo_key::first_vertical && other != b.keys.end() &&
-        !is_same_key_value(value, other->second)) {
-      return key;
-    }
-  }
-  return std::nullopt;
-}
-
 bool is_same_transform(const Affine& a, const Affine& b, Size size) {
   const Affine b_to_a = a.inverse().after(b);
   const auto width = static_cast<double>(size.width);
@@ -53,21 +25,30 @@ bool is_same_transform(const Affine& a, const Affine& b, Size size) {
 
 void require_same_ground(const std::string& a_name, const Georeferencing& a,
                          const std::string& b_name, const Georeferencing& b, Size size) {
-  if (const auto key = differing_key(a, b)) {
+  if (!has_same_crs(a, b)) {
+    const std::optional<std::uint16_t> key = differing_crs_key(a, b);
     fail(ErrorKind::job,
-         R"("{}" has the CRS {}, but "{}" has {}{}; reproject one of them with gdalwarp)", a_name,
+         R"("{}" has the CRS {}, but "{}" has {}{}; bring one onto the other with warp)", a_name,
          a.crs_name(), b_name, b.crs_name(),
-         a.crs_name() == b.crs_name() ? fmt::format(" with another GeoTIFF key {}", *key) : "");
+         key && a.crs_name() == b.crs_name() ? fmt::format(" with another GeoTIFF key {}", *key)
+                                             : "");
   }
   if (a.transform && b.transform && !is_same_transform(*a.transform, *b.transform, size)) {
     fail(ErrorKind::job,
          R"("{}" and "{}" are on different grids: the first has {}, and the second {}; crop or )"
-         "resize one to match, or warp it with gdalwarp",
+         "resize one to match, or use warp with like",
          a_name, b_name, describe_grid(*a.transform), describe_grid(*b.transform));
   }
 }
 
 }  // namespace
+
+bool is_on_same_grid(const ImageInfo& one, const ImageInfo& other) {
+  const Georeferencing& a = one.metadata.georeferencing;
+  const Georeferencing& b = other.metadata.georeferencing;
+  return has_same_crs(a, b) &&
+         (!a.transform || !b.transform || is_same_transform(*a.transform, *b.transform, one.size));
+}
 
 void SameGrid::add(const std::string& name, const ImageInfo& info) {
   for (const Member& member : members_) {

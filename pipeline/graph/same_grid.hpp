@@ -7,6 +7,9 @@
 
 namespace millrace::graph {
 
+/// Whether two images of one size have the same CRS and transform, as far as both state them.
+bool is_on_same_grid(const ImageInfo& one, const ImageInfo& other);
+
 /// Checks that the images which a stage combines pixel for pixel lie on the same grid.
 class SameGrid {
  public:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "core/image_info.hpp"
@@ -164,6 +165,20 @@ KeptMetadata read_kept_metadata(const Node& node) {
   return kept;
 }
 
+Affine read_transform(const Node& node) {
+  const std::vector<double> numbers = read_band_numbers(&node);
+  std::array<double, 6> terms{};
+  if (numbers.size() == terms.size()) {
+    std::ranges::copy(numbers, terms.begin());
+  }
+  const Affine transform = Affine::of_geotransform(terms);
+  if (!std::isnormal(transform.determinant())) {
+    refuse_value(node,
+                 "six numbers that give pixels an area, as in [west, width, 0, north, 0, -height]");
+  }
+  return transform;
+}
+
 ReadOptions read_decoding_keys(const Node& keys, const DeclaredKeys& read) {
   ReadOptions reading;
   if (const Node* node = keys.find("level")) {
@@ -171,6 +186,9 @@ ReadOptions read_decoding_keys(const Node& keys, const DeclaredKeys& read) {
   }
   if (const Node* node = keys.find("orient")) {
     reading.orient = read_bool(*node);
+  }
+  if (const Node* node = keys.find("variable")) {
+    reading.variable = read_text(*node);
   }
   if (const Node* node = keys.find("kind")) {
     reading.kind = static_cast<ImageKind>(read.choice(*node));
@@ -215,6 +233,9 @@ OutputFormat read_format_keys(const Node& keys, const DeclaredKeys& read) {
   if (const Node* node = keys.find("sync")) {
     format.sync = read_bool(*node);
   }
+  if (const Node* node = keys.find("world_file")) {
+    format.has_world_file = read_bool(*node);
+  }
   if (const Node* node = keys.find("encoder")) {
     format.encoder = static_cast<CodecChoice>(read.choice(*node));
   }
@@ -230,6 +251,12 @@ const std::vector<Parameter>& input_keys() {
       range_key("t", "One time point of a stack, or a range [first, end] without its end"),
       range_key("z", "One slice of a stack, or a range [first, end] without its end"),
       integer_key("level", 0, 255, "A reduced level of a pyramid; 0 is the full size"),
+      {"variable", Kind::text, "One raster of a NetCDF or HDF file that holds several"},
+      {"crs", Kind::text, "In place of the file's: a code such as EPSG:4326, WKT or a PROJ string"},
+      {.name = "transform",
+       .kind = Kind::numbers,
+       .help = "In place of the file's, in GDAL's order: [west, width, 0, north, 0, -height]",
+       .count = 6},
       nodata_key("In place of what the file declares"),
       choice_key("kind", {image_kind_names.begin(), image_kind_names.end()},
                  "In place of the kind that the file implies"),
@@ -262,6 +289,8 @@ const std::vector<Parameter>& output_keys() {
       {"band_names", Kind::texts, "One name for each band"},
       {"metadata", Kind::texts,
        "What is kept: all, none, or a list of icc, copyright, exif, gps, xmp and iptc"},
+      {"world_file", Kind::boolean,
+       "Writes the transform to a world file, and the CRS to an .aux.xml"},
       codec_key("encoder", "Where deflate and JPEG are encoded"),
       {"sync", Kind::boolean, "Flushes to disk before the file takes its name"}};
   return keys;
@@ -279,6 +308,12 @@ Input read_input_keys(const Node& keys) {
     if (const Node* node = keys.find(key)) {
       input.ranges.push_back(read_axis_range(*node, axis, read));
     }
+  }
+  if (const Node* node = keys.find("crs")) {
+    input.crs = read_text(*node);
+  }
+  if (const Node* node = keys.find("transform")) {
+    input.transform = read_transform(*node);
   }
   if (const Node* node = keys.find("unscale")) {
     input.unscale = read_bool(*node);

@@ -56,6 +56,8 @@ struct Input {
   /// The pixels, if the caller holds them. `path` is then only a name for messages.
   std::optional<CallersImage> callers_image;
   std::vector<AxisRange> ranges;  ///< They apply before `page`.
+  std::optional<std::string> crs;
+  std::optional<Affine> transform;
 };
 
 /// The number of an image in a job. The inputs come first, then the result of each stage.

@@ -167,6 +167,13 @@ bool read_bool(const Node& node) {
   return false;
 }
 
+std::string read_text(const Node& node) {
+  if (!node.is_scalar()) {
+    refuse_value(node, "a text");
+  }
+  return node.text;
+}
+
 std::string read_name(const Node& node) {
   if (!is_name(node.text)) {
     refuse_value(node, "a name of letters, digits and _ that starts with no digit");

@@ -104,6 +104,7 @@ double read_number(const Node& node, const Range& range);
 std::int64_t read_integer(const Node& node, const Range& range);
 std::int64_t read_bytes(const Node& node);
 bool read_bool(const Node& node);
+std::string read_text(const Node& node);
 std::string read_name(const Node& node);
 /// Returns the index of the node's text in `choices`.
 std::size_t read_choice(const Node& node, const Keywords& choices);

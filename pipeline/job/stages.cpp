@@ -15,7 +15,8 @@ namespace millrace::job {
 namespace {
 
 /// Loads the file that a parameter names. A path in a job file is relative to that file's folder.
-graph::File load_parameter_file(const Node& path, const Request& request) {
+graph::File load_parameter_file(const Node& path, const Request& request,
+                                bool is_opened_by_name = false) {
   constexpr std::int64_t max_file_bytes = 16 * mib;
   if (!path.is_scalar() || path.text.empty() || path.text.find('\0') != std::string::npos) {
     refuse_value(path, "the path of a file");
@@ -29,6 +30,11 @@ graph::File load_parameter_file(const Node& path, const Request& request) {
   const CheckedPath checked(file, sandbox.get());
   std::error_code error = checked.error();
   const std::uintmax_t size = error ? 0 : std::filesystem::file_size(checked.path(), error);
+  if (!error && is_opened_by_name) {
+    const auto changed = std::filesystem::last_write_time(checked.path(), error);
+    return {file.string(), Blob(fmt::format("{} {}", size, changed.time_since_epoch().count())),
+            sandbox};
+  }
   if (!error && size > max_file_bytes) {
     refuse(path.place, "{}: {} is larger than the limit of {}", path.key, in_quotes(file.string()),
            format_bytes(max_file_bytes));
@@ -173,7 +179,7 @@ graph::Value read_value(const Node& node, const Parameter& parameter, const Imag
     case Kind::integers:
       return read_integers(node, parameter);
     case Kind::file:
-      return load_parameter_file(node, request);
+      return load_parameter_file(node, request, parameter.is_opened_by_name);
     case Kind::named_numbers:
       return read_named(node, [](const Node& entry) { return read_number(entry, {}); });
     case Kind::tables:

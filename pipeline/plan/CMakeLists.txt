@@ -1,1 +1,1 @@
-millrace_module(plan USES millrace_job millrace_memory millrace_formats millrace_kernels)
+millrace_module(plan USES millrace_job millrace_memory millrace_formats millrace_geo millrace_kernels)

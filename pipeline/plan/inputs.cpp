@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/error.hpp"
+#include "geo/crs.hpp"
 
 namespace millrace::plan {
 namespace {
@@ -61,6 +62,18 @@ void apply_kind_keys(const job::Input& input, ImageInfo& info) {
   }
 }
 
+void apply_map_keys(const job::Input& input, Georeferencing& ground) {
+  if (input.transform) {
+    ground.transform = input.transform;
+    ground.control_points.clear();
+  }
+  try {
+    ground.set_crs(input.crs ? geo::parse_crs(*input.crs) : ground);
+  } catch (const Error& error) {
+    fail(error.kind(), "{}: {}", input.place, error.what());
+  }
+}
+
 constexpr std::string_view masking_function = "apply_mask";
 
 template <typename Value>
@@ -88,6 +101,7 @@ graph::Read read_of(StoreId store, const ImageInfo& info) {
 
 graph::Image add_input(Graph& graph, const job::Input& input, ImageInfo info) {
   apply_nodata_key(input, info);
+  apply_map_keys(input, info.metadata.georeferencing);
   apply_kind_keys(input, info);
   declare_scaling(input.scaling, input.place, info);
   const NodeId node = add_node(

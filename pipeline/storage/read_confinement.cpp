@@ -3,12 +3,16 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <linux/filter.h>
 #include <linux/landlock.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <filesystem>
 #include <future>
 #include <system_error>
@@ -46,9 +50,23 @@ std::filesystem::path library_folder() {
   return std::filesystem::canonical(library.dli_fname).parent_path();
 }
 
+/// Makes socket() fail in this thread, and in any thread that it starts.
+bool forbid_sockets() {
+  auto instructions = std::to_array<sock_filter>({
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EACCES),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  });
+  const sock_fprog filter{instructions.size(), instructions.data()};
+  return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
+}
+
 }  // namespace
 
-ReadConfinement::ReadConfinement(const File& input, const PathSandbox* sandbox) {
+ReadConfinement::ReadConfinement(const File& input, const PathSandbox* sandbox, std::string library,
+                                 const std::vector<std::filesystem::path>& own_folders)
+    : library_(std::move(library)) {
   if (sandbox == nullptr) {
     return;
   }
@@ -56,12 +74,17 @@ ReadConfinement::ReadConfinement(const File& input, const PathSandbox* sandbox) 
   const auto descriptor =
       static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0));
   if (descriptor < 0) {
-    input.fail_to("keep OpenSlide inside the server's root without Landlock (Linux 5.13)");
+    input.fail_to(
+        fmt::format("keep {} inside the server's root without Landlock (Linux 5.13)", library_));
   }
   const File& ruleset = ruleset_.emplace(descriptor, input.name());
   allow_reading(ruleset, sandbox->root, sandbox->closed);
   allow_reading(ruleset, sandbox->own_folder);
   allow_reading(ruleset, library_folder());
+  for (const std::filesystem::path& folder : own_folders) {
+    std::error_code absent;
+    allow_reading(ruleset, std::filesystem::canonical(folder, absent), sandbox->closed);
+  }
 }
 
 void ReadConfinement::run(const std::function<void()>& work) const {
@@ -69,10 +92,10 @@ void ReadConfinement::run(const std::function<void()>& work) const {
     work();
     return;
   }
-  std::async(std::launch::async, [&work, &ruleset = *ruleset_] {
+  std::async(std::launch::async, [&work, this, &ruleset = *ruleset_] {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        syscall(SYS_landlock_restrict_self, ruleset.descriptor(), 0) != 0) {
-      ruleset.fail_to("keep OpenSlide inside the server's root");
+        syscall(SYS_landlock_restrict_self, ruleset.descriptor(), 0) != 0 || !forbid_sockets()) {
+      ruleset.fail_to(fmt::format("keep {} inside the server's root", library_));
     }
     work();
   }).get();

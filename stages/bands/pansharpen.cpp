@@ -54,7 +54,7 @@ Resampling onto_pan(const ImageInfo& colour, const std::string& name, const Imag
       !place_pan_axis(resampling.rows, origin.y, down.y)) {
     fail(ErrorKind::job,
          R"("{}" must lie within the image and the same way up, but it has {}, and the image {}; )"
-         "crop it, or warp it with gdalwarp",
+         "crop it, or use warp",
          name, describe_grid(*to), describe_grid(*from));
   }
   return resampling;

@@ -97,6 +97,7 @@ Image describe_reduced(Context& context, const ImageList& list) {
       fail(ErrorKind::job, R"("{}" has {} bands, but "{}" has {}; pick the same ones with `bands`)",
            names.front(), result.info.bands, names[index], info.bands);
     }
+    result.info.metadata.keep_shared(info.metadata);
     scales_agree = keep_shared_bands(result.info.metadata, info.metadata) && scales_agree;
     if (!info.icc_profile.empty() && info.icc_profile != list.common.info.icc_profile) {
       result.info.icc_profile = {};

@@ -60,7 +60,8 @@ Image build_color_matrix(Context& context) {
     replace_bands(result.info, columns, rows, rows == 3 ? Colour::rgb : Colour::grey);
   }
   Call call{"color_matrix", "mix_bands", tone_arguments(input.info), 3.0 * columns};
-  call.arguments.insert(call.arguments.end(), {columns, rows});
+  call.arguments.insert(call.arguments.end(),
+                        {columns, rows, int{!context.type_of(input.node).may_be_missing}});
   result.node = context.add(input.info.size, result.info.bands,
                             {{input.node}, context.add_numbers(std::move(table))}, call);
   return result;

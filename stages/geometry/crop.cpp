@@ -2,17 +2,26 @@
 #include "core/image_info.hpp"
 #include "graph/context.hpp"
 #include "stages/builtin.hpp"
+#include "stages/maps/target_grid.hpp"
 
 namespace millrace::stages {
 namespace {
 
 using namespace graph;
 
-Rect cropped_part(const Arguments& arguments, Size size) {
+Rect cropped_part(const Context& context) {
+  const Arguments& arguments = context.arguments();
+  const Size size = context.input().info.size;
   const bool has_box =
       arguments.has("x") || arguments.has("y") || arguments.has("width") || arguments.has("height");
-  if (arguments.has("margin") == has_box) {
-    fail(ErrorKind::job, "give either margin, or x, y, width and height");
+  if (int{arguments.has("margin")} + int{has_box} + int{arguments.has("bounds")} != 1) {
+    fail(ErrorKind::job, "give either margin, or x, y, width and height, or bounds");
+  }
+  if (arguments.has("bounds")) {
+    return pixels_in_bounds(context);
+  }
+  if (arguments.has("crs")) {
+    fail(ErrorKind::job, "crs is the CRS of bounds, so give those too");
   }
   if (!has_box) {
     const std::int64_t margin_px = arguments.integer("margin");
@@ -38,7 +47,7 @@ Rect cropped_part(const Arguments& arguments, Size size) {
 
 Image build_crop(Context& context) {
   Image image = context.input();
-  const Rect part = cropped_part(context.arguments(), image.info.size);
+  const Rect part = cropped_part(context);
   image.node = context.add_crop(image.node, part);
   image.info = cropped(image.info, part);
   return image;
@@ -49,11 +58,15 @@ Image build_crop(Context& context) {
 Definition crop_stage() {
   return {.name = "crop",
           .summary = "Cuts out a rectangle, and reads only what that needs",
-          .parameters = {pixels_parameter("margin", 0, "Pixels to cut from every side"),
-                         pixels_parameter("x", 0, "The first column; 0 if not given"),
-                         pixels_parameter("y", 0, "The first row; 0 if not given"),
-                         pixels_parameter("width", 1, "To the right edge if not given"),
-                         pixels_parameter("height", 1, "To the bottom edge if not given")},
+          .parameters =
+              {pixels_parameter("margin", 0, "Pixels to cut from every side"),
+               pixels_parameter("x", 0, "The first column; 0 if not given"),
+               pixels_parameter("y", 0, "The first row; 0 if not given"),
+               pixels_parameter("width", 1, "To the right edge if not given"),
+               pixels_parameter("height", 1, "To the bottom edge if not given"),
+               bounds_parameter(
+                   "West, south, east and north on the map; the pixels that they touch are kept"),
+               crs_parameter("The CRS of the bounds; the image's own if not given")},
           .examples = {"{x: 3, y: 5, width: 17, height: 11}", "2"},
           .build = build_crop};
 }

@@ -5,8 +5,10 @@
 #include "core/error.hpp"
 #include "core/image_info.hpp"
 #include "graph/context.hpp"
+#include "graph/same_grid.hpp"
 #include "stages/builtin.hpp"
 #include "stages/geometry/resampling.hpp"
+#include "stages/maps/target_grid.hpp"
 
 namespace millrace::stages {
 namespace {
@@ -26,11 +28,6 @@ std::int64_t scaled_side(std::int64_t side_px, double scale) {
 TargetSize target_size(const Context& context) {
   const Arguments& arguments = context.arguments();
   const Size from = context.input().info.size;
-  const bool has_side = arguments.has("width") || arguments.has("height");
-  if (std::ranges::count(std::array{arguments.has("scale"), arguments.has("like"), has_side},
-                         true) != 1) {
-    fail(ErrorKind::job, "give just one of: scale; like; width, height or both");
-  }
   const auto scale_to = [](std::int64_t side_px, std::int64_t from_px) {
     return static_cast<double>(side_px) / static_cast<double>(from_px);
   };
@@ -83,8 +80,67 @@ std::string resize_filter(Context& context) {
   return "nearest";
 }
 
+/// The pixels get exactly the size that is asked for, so the result may end up to half a pixel
+/// short of the input's far sides, or beyond them.
+Image resize_to_resolution(Context& context) {
+  const Image& input = context.input();
+  const std::optional<Affine>& transform = input.info.metadata.georeferencing.transform;
+  if (!transform) {
+    fail(ErrorKind::job, "the image has no transform, so its pixels have no size on a map");
+  }
+  const Point pixel = resolution_argument(context.arguments());
+  const auto axis = [&](std::int64_t from_px, double wanted, Point step) {
+    const double least_step = context.arguments().flag("enlarge") ? 0 : 1;
+    const double step_px = std::max(wanted / std::hypot(step.x, step.y), least_step);
+    const std::int64_t to_px = side_of_grid(static_cast<double>(from_px) / step_px);
+    const double length_px = static_cast<double>(to_px) * step_px;
+    const auto whole_px = static_cast<double>(from_px);
+    return SampledAxis{from_px, to_px, 0,
+                       std::abs(length_px - whole_px) < 1e-6 ? whole_px : length_px};
+  };
+  const Resampling resampling{axis(input.info.size.width, pixel.x, transform->across),
+                              axis(input.info.size.height, pixel.y, transform->down)};
+  const Affine to_whole{
+      {},
+      {resampling.columns.length_px / static_cast<double>(input.info.size.width), 0},
+      {0, resampling.rows.length_px / static_cast<double>(input.info.size.height)}};
+  const std::string filter = resize_filter(context);
+  if ((filter == "mode" && to_whole != Affine{}) ||
+      std::max(to_whole.across.x, to_whole.down.y) >= 2) {
+    fail(ErrorKind::job,
+         "the image is no whole number of such pixels; use warp for this resolution");
+  }
+  Image result = add_resampled(context, input, filter, resampling);
+  result.info = resized(result.info, resampling.size());
+  result.info.metadata.georeferencing.remap(to_whole);
+  return result;
+}
+
+/// Taking only the size of an image that covers other ground would misplace every pixel.
+void require_same_ground(const Context& context) {
+  const std::string& name = context.arguments().text("like");
+  const ImageInfo& model = context.image(name).info;
+  const ImageInfo result = resized(context.input().info, model.size);
+  if (!is_on_same_grid(result, model)) {
+    fail(ErrorKind::job, R"("{0}" covers other ground than the image; use `warp: {{like: {0}}}`)",
+         name);
+  }
+}
+
 Image build_resize(Context& context) {
   const Image& input = context.input();
+  const Arguments& arguments = context.arguments();
+  const std::array ways{arguments.has("scale"), arguments.has("like"), arguments.has("resolution"),
+                        arguments.has("width") || arguments.has("height")};
+  if (std::ranges::count(ways, true) != 1) {
+    fail(ErrorKind::job, "give just one of: scale; like; resolution; width, height or both");
+  }
+  if (arguments.has("resolution")) {
+    return resize_to_resolution(context);
+  }
+  if (arguments.has("like")) {
+    require_same_ground(context);
+  }
   const TargetSize target = target_size(context);
   Image result = add_resampled(context, input, resize_filter(context),
                                Resampling::of_whole(input.info.size, target.resized));
@@ -107,6 +163,8 @@ Definition resize_stage() {
                       .maximum = max_side_px,
                       .above_minimum = true},
                      {.name = "like", .kind = Kind::image, .help = "Takes this image's size"},
+                     resolution_parameter(
+                         "A pixel's side, or its width and height, in the units of the map"),
                      pixels_parameter("width", 1, "Alone, it keeps the aspect"),
                      pixels_parameter("height", 1, "Alone, it keeps the aspect"),
                      {.name = "fit",

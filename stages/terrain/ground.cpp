@@ -9,6 +9,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "geo/crs.hpp"
 #include "graph/pixel_rules.hpp"
 #include "stages/bands/layout.hpp"
 
@@ -18,7 +19,6 @@ namespace {
 using namespace graph;
 
 namespace unit_key {
-constexpr std::uint16_t angular = 2054;
 constexpr std::uint16_t angular_size = 2055;
 constexpr std::uint16_t semi_major_axis = 2057;
 constexpr std::uint16_t semi_minor_axis = 2058;
@@ -82,18 +82,9 @@ std::optional<double> height_unit_m(const Metadata& metadata) {
   if (const auto keyed = metres_by_key(ground, unit_key::vertical)) {
     return keyed;
   }
-  // GeoTIFF 1.1 leaves the unit to the vertical CRS. These are NGVD29 and NAVD88 in feet.
-  return unit_size<int>({{5702, us_survey_foot_m}, {6360, us_survey_foot_m}, {8228, foot_m}},
-                        ground.code(geo_key::first_vertical).value_or(0));
-}
-
-bool has_geographic_crs(const Georeferencing& ground) {
-  constexpr std::uint16_t geographic_model = 2;
-  if (const auto model = ground.code(geo_key::model_type)) {
-    return model == geographic_model;
-  }
-  return ground.keys.contains(geo_key::geographic_crs) &&
-         !ground.keys.contains(geo_key::projected_crs);
+  // GeoTIFF 1.1 leaves the unit to the vertical CRS.
+  const bool has_vertical_crs = ground.keys.contains(geo_key::first_vertical);
+  return has_vertical_crs || !ground.wkt.empty() ? geo::units_of(ground).height_m : std::nullopt;
 }
 
 /// Returns the ellipsoid and angular unit that the keys state. The default is WGS 84 in degrees.
@@ -112,7 +103,7 @@ Ground::Globe globe_of(const Georeferencing& ground) {
                       {9103, degree / 60},
                       {9104, degree / 3600},
                       {9105, degree * 0.9}},
-                     ground.code(unit_key::angular).value_or(0))
+                     ground.code(geo_key::angular_unit).value_or(0))
           .value_or(positive_key(ground, unit_key::angular_size).value_or(degree));
   return globe;
 }
@@ -144,27 +135,29 @@ Ground::Ground(graph::Context& context)
   if (!ground.transform) {
     if (!ground.control_points.empty() || ground.rpc) {
       fail(ErrorKind::job,
-           "the image has control points or an RPC, but no pixel size on the ground; warp it "
-           "with gdalwarp");
+           "the image has control points or an RPC, but no pixel size on the ground; put a warp "
+           "stage first");
     }
     return;
   }
   transform_ = *ground.transform;
-  if (!std::isnormal(transform_.across.x * transform_.down.y -
-                     transform_.down.x * transform_.across.y)) {
-    fail(ErrorKind::file,
-         "the image's pixels have no area: it has {}; correct it with gdal_edit.py",
+  if (!std::isnormal(transform_.determinant())) {
+    fail(ErrorKind::file, "the image's pixels have no area: it has {}; give the input a transform",
          describe_grid(transform_));
   }
 
   const std::optional<double> height_m = height_unit_m(metadata);
-  if (has_geographic_crs(ground)) {
+  if (ground.is_geographic()) {
     globe_ = globe_of(ground);
     scale_ = 1 / height_m.value_or(1);
     return;
   }
   std::optional<double> length_m = metres_by_key(ground, unit_key::linear);
   length_m = length_m ? length_m : positive_key(ground, unit_key::linear_size);
+  if (!length_m && height_m && ground.has_crs()) {
+    length_m = geo::units_of(ground).length_m;
+    context.mark_revised();
+  }
   if (length_m && height_m) {
     scale_ = *length_m / *height_m;
   } else if (height_m.value_or(1) != 1) {

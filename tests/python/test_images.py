@@ -16,7 +16,7 @@ import tifffile
 import yaml
 
 import millrace as mr
-from harness import DEVICE, names_in
+from harness import DEVICE, EXAMPLE_PLACE, names_in, write_example_field
 from helpers import assert_same, enhance, script_output, write_tiled
 from pictures import Picture, noise
 
@@ -60,7 +60,8 @@ def test_every_stages_examples_become_the_same_job(command):
     """No pixel is computed. Asking for the shape makes the engine check the whole job."""
     command.write(Picture(noise()))
     command.write(Picture(noise(bands=1)), "grey.tif")
-    images = {"input": mr.open("in.tif"), "grey": mr.open("grey.tif")}
+    write_example_field(command.folder)
+    images = {"input": mr.open("in.tif", **EXAMPLE_PLACE), "grey": mr.open("grey.tif")}
     for stage in json.loads(command.succeed("stages", "--json")):
         kinds = {parameter["name"]: parameter["type"] for parameter in stage["parameters"]}
         example = yaml.safe_load(stage["examples"][0])
@@ -74,7 +75,7 @@ def test_every_stages_examples_become_the_same_job(command):
         is_function = stage["generator"] or "images" in kinds.values()
         result = getattr(mr if is_function else owner, stage["name"])(**arguments)
         [entry] = yaml.safe_load(result.to_job())["stages"]
-        plain = {key for key in given if kinds[key] not in ("image", "images")}
+        plain = {key for key in given if kinds[key] not in ("image", "images", "file")}
         assert {key: entry[stage["name"]][key] for key in plain} == {
             key: given[key] for key in plain
         }

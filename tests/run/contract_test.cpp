@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "engine_fixture.hpp"
+#include "examples.hpp"
 #include "job/request.hpp"
 #include "opencl_spy.hpp"
 #include "plan/describe.hpp"
@@ -23,13 +24,14 @@ struct ExampleFixture : EngineFixture {
   }
 
   static Picture picture_of(int bands, std::optional<double> nodata) {
-    ImageInfo info = image_of({93, 50}, bands);
+    ImageInfo info = on_the_map(image_of({93, 50}, bands));
     info.nodata = nodata;
     return Picture::noise(info);
   }
 
   Job example(const std::string& stage) const {
-    return job({stage}, Job::from_yaml("inputs: {input: in.tif, grey: grey.tif}"))
+    return job({with_its_file(stage, folder / "")},
+               Job::from_yaml("inputs: {input: in.tif, grey: grey.tif}"))
         .input("grey", folder / "grey.tif");
   }
 };
@@ -134,7 +136,7 @@ TEST_CASE("every stage's results are of the integer type that it declares", "[co
   ExampleFixture fixture(nodata);
   for (const std::string& stage : example_stages()) {
     CAPTURE(stage);
-    const graph::NodeType type = declared_type(stage, nodata);
+    const graph::NodeType type = declared_type(with_its_file(stage, fixture.folder / ""), nodata);
     if (!type.integer) {
       continue;
     }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine_fixture.hpp"
+#include "examples.hpp"
 #include "opencl_spy.hpp"
 #include "stages/builtin.hpp"
 #include "tests/support/catch.hpp"
@@ -25,7 +26,7 @@ Picture any_picture(Random& random) {
   if (info.bands == 2) {
     info.alpha = Alpha{1};
   }
-  return Picture::noise(info);
+  return Picture::noise(random.one_of({false, true}) ? on_the_map(info) : info);
 }
 
 Job with_any_resources(Job job, Random& random, std::int64_t max_alloc_bytes) {
@@ -87,7 +88,8 @@ class StagePool {
       if ((*stage)->takes == graph::Takes::one_band) {
         longer.emplace_back("bands: 0");
       }
-      longer.push_back(with_any_arguments(**stage, random, fixture.size));
+      longer.push_back(
+          with_its_file(with_any_arguments(**stage, random, fixture.size), fixture.folder / ""));
       // A generator later in a chain would discard the stages before it.
       const bool discards_chain = (*stage)->takes == graph::Takes::nothing && !chain.empty();
       if (!discards_chain && fixture.accepts(longer)) {

@@ -194,3 +194,14 @@ class Millrace:
         cases = zip(stages, results, expected, strict=True)
         assert_all_match(cases, within=lambda stage: unless_exact(within, stage))
         return results
+
+
+EXAMPLE_PLACE = {"crs": "EPSG:32633", "transform": [600_000, 10, 0, 5_000_000, 0, -10]}
+"""The input keys that put an image where the stages' declared examples expect it."""
+
+
+def write_example_field(folder):
+    corners = [[599_990, 5_000_010], [600_200, 4_999_980], [600_050, 4_999_800]]
+    polygon = {"type": "Polygon", "coordinates": [[*corners, corners[0]]]}
+    crs = {"type": "name", "properties": {"name": EXAMPLE_PLACE["crs"]}}
+    (folder / "field.geojson").write_text(json.dumps({**polygon, "crs": crs}))

@@ -256,24 +256,6 @@ def test_what_a_file_cannot_give_is_refused(millrace, name, keys, words):
     millrace.refuse([millrace.job(input={"path": name, **keys})], FAILED, name, words)
 
 
-@pytest.mark.parametrize(
-    ("driver", "name", "words"),
-    [
-        ("VRT", "a.vrt", "VRT"),
-        ("netCDF", "a.nc", "NetCDF"),
-        ("HFA", "a.img", "Erdas Imagine"),
-        ("ENVI", "a.dat", "ENVI"),
-        ("Zarr", "a.zarr", "Zarr"),
-        ("GPKG", "a.gpkg", "GeoPackage"),
-        ("AAIGrid", "a.asc", "ASCII grid"),
-    ],
-)
-def test_other_formats_are_refused_by_name(millrace, driver, name, words):
-    write_raster(millrace.folder / "in.tif")
-    gdal.Translate(str(millrace.folder / name), str(millrace.folder / "in.tif"), format=driver)
-    millrace.refuse([millrace.job(input=name)], FAILED, name, words, "`gdal_translate IN")
-
-
 def test_info_shows_the_metadata(millrace):
     def edit(dataset):
         dataset.GetRasterBand(1).SetDescription("height")

@@ -253,26 +253,6 @@ def test_damaged_metadata_is_named_and_the_pixels_are_read(millrace, tag, words)
     assert (tifffile.imread(millrace.folder / "out.tif") == pixels).all()
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "warns"),
-    [
-        ("in.tfw", "10\n0\n0\n-10\n5\n5\n", True),
-        ("in.tif.aux.xml", "<PAMDataset><SRS>EPSG:4326</SRS></PAMDataset>", True),
-        ("in.tif.aux.xml", "<PAMDataset><PAMRasterBand/></PAMDataset>", False),
-    ],
-)
-def test_georeferencing_beside_the_file_is_named(millrace, name, text, warns):
-    write_raster(millrace.folder / "in.tif", transform=None, projection=None)
-    (millrace.folder / name).write_text(text)
-    assert (f"georeferencing in {name}" in millrace.attempt(millrace.job()).stderr) == warns
-
-
-def test_a_mask_beside_the_input_is_named(millrace):
-    write_raster(millrace.folder / "in.tif")
-    (millrace.folder / "in.tif.msk").touch()
-    assert "mask in in.tif.msk" in millrace.attempt(millrace.job()).stderr
-
-
 def test_each_channel_of_an_ome_tiff_keeps_its_scale(millrace, described):
     millrace.run("-i", "in.tif", "-o", "channels.ome.tif")
     result = result_of(millrace, [], input="channels.ome.tif")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from harness import PROGRAM, assert_matches, reference
+from harness import EXAMPLE_PLACE, PROGRAM, assert_matches, reference, write_example_field
 from pictures import Picture, noise, with_alpha, with_holes
 from reference.stages import mandelbrot
 from tolerances import ESCAPE_COUNT, FLOAT_ROUNDING
@@ -152,6 +152,8 @@ def declared_examples():
 def test_a_declared_example(simulated, stage, example):
     simulated.write(with_holes(noise(WIDTH, HEIGHT, 3), 200))
     simulated.write(Picture(noise(WIDTH, HEIGHT, 1)), "grey.tif")
-    job = simulated.job(inputs={"input": "in.tif", "grey": "grey.tif"}, output={"tile": 16})
+    write_example_field(simulated.folder)
+    inputs = {"input": {"path": "in.tif", **EXAMPLE_PLACE}, "grey": "grey.tif"}
+    job = simulated.job(inputs=inputs, output={"tile": 16})
     step = f"{stage['name']}: {example}" + ("\nfrom: grey" if stage["one_band"] else "")
     simulated.run(job, "-s", step, *CHUNKS)

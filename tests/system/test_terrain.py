@@ -160,7 +160,7 @@ def test_control_points_give_no_pixel_size(millrace):
         projection=None,
         edit=lambda dataset: dataset.SetGCPs(points, crs("EPSG:32618")),
     )
-    millrace.refuse([millrace.job(["slope"])], WRONG_JOB, "no pixel size", "gdalwarp")
+    millrace.refuse([millrace.job(["slope"])], WRONG_JOB, "no pixel size", "warp stage")
 
 
 def test_several_bands_are_refused(millrace):

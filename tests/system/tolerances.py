@@ -11,6 +11,9 @@ FLOAT_ROUNDING = Tolerance(
 )
 LAST_BITS = Tolerance("Each operation in float32 may change the last bit.", relative=1e-6)
 STEP_OFF_NODATA = Tolerance("A valid result that equals nodata moves by one.", absolute=1)
+SAME_GRID = Tolerance(
+    "A geotransform may be computed in another order.", relative=1e-9, absolute=1e-9
+)
 ESCAPE_COUNT = Tolerance("Rounding may let an orbit escape one iteration apart.", absolute=1)
 
 EXACT_STAGES = {

@@ -18,6 +18,7 @@ from benchmark import (
     compressed,
     library,
     mandelbrot,
+    maps,
     rates,
     server,
     shards,
@@ -43,6 +44,7 @@ STUDIES = {
         compressed.CODECS_HEADING, compressed.against_uncompressed, compressed.CODECS_CASES
     ),
     "formats": Study(comparison.HEADING, compressed.against_peer, compressed.FORMATS_CASES),
+    "maps": Study(comparison.HEADING, maps.compare, maps.CASES),
     "cold": Study(cold.HEADING, cold.study, cold.CASES),
     "library": Study(comparison.HEADING, library.compare, library.CASES),
     "rates": Study(rates.HEADING, rates.stage_rates, tuple(stage_cases.CASES)),

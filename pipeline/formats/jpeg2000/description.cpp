@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 #include "formats/dataset.hpp"
+#include "formats/jpeg2000/driver.hpp"
 #include "formats/metadata/bytes.hpp"
 #include "formats/tiff/metadata_tags.hpp"
 #include "formats/vips/description.hpp"
@@ -74,7 +75,7 @@ Boxes read_jp2_boxes(const storage::File& file, Header& header) {
     }
   }
   if (boxes.has_gml && header.info.metadata.georeferencing.empty()) {
-    header.unread_metadata.emplace_back("georeferencing in GML");
+    header.unread_metadata.emplace_back(unread_gml);
   }
   return boxes;
 }
@@ -308,7 +309,7 @@ Description describe(const storage::File& file, const ReadOptions& options) {
     info.revision = Revision::second;
   }
   read_resolution_box(boxes.content("res "), info.metadata);
-  vips::read_exif_and_sidecars(file, boxes.exif, description.header);
+  vips::read_exif_metadata(boxes.exif, description.header);
   choose_level(file, options, description);
   return description;
 }

@@ -34,7 +34,9 @@ class Jpeg2000Dataset final : public Dataset {
 class Jpeg2000Driver final : public Driver {
  public:
   Jpeg2000Driver()
-      : Driver({.name = std::string(format_name), .input_extensions = {".jp2", ".j2k"}}) {}
+      : Driver({.name = std::string(format_name),
+                .input_extensions = {".jp2", ".j2k"},
+                .may_hold_gml = true}) {}
 
   bool recognises(const OpenRequest& request) const override {
     const std::string_view start = request.first_bytes;

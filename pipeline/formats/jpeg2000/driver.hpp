@@ -15,6 +15,9 @@
 //                  pixels       the samples become bands
 namespace millrace::formats::jpeg2000 {
 
+/// The entry of Header::unread_metadata for a file whose only georeferencing is GML.
+constexpr std::string_view unread_gml = "georeferencing in GML";
+
 /// Reads JP2 files and bare codestreams.
 DriverTable::Row driver();
 

@@ -140,9 +140,27 @@ void blank_picture(std::string& bytes, std::size_t begin, std::string_view endin
   }
 }
 
+Blob shared_exif(const Blob& own, const std::vector<Blob>& others) {
+  Exif exif = parse_exif(own);
+  for (const Blob& block : others) {
+    const Exif other = parse_exif(block);
+    for (Fields Exif::* directory :
+         {&Exif::image, &Exif::photo, &Exif::interoperability, &Exif::gps}) {
+      const Fields& theirs = other.*directory;
+      std::erase_if(exif.*directory, [&](const auto& field) {
+        return !theirs.contains(field.first) || theirs.at(field.first).bytes != field.second.bytes;
+      });
+    }
+  }
+  return exif.empty() ? Blob() : Blob(serialise_exif(exif));
+}
+
 }  // namespace
 
 void keep_only(Metadata& metadata, const KeptMetadata& kept) {
+  if (!metadata.other_exifs.empty()) {
+    metadata.exif = shared_exif(metadata.exif, std::exchange(metadata.other_exifs, {}));
+  }
   if (kept == KeptMetadata{}) {
     return;
   }

@@ -1,11 +1,15 @@
 #include "formats/metadata/sidecars.hpp"
 
 #include <unistd.h>
+#include <pugixml.hpp>
 
-#include <algorithm>
+#include <sstream>
 
+#include "core/metadata.hpp"
 #include "core/path_sandbox.hpp"
+#include "core/text.hpp"
 #include "core/units.hpp"
+#include "formats/gdal/georeferencing.hpp"
 
 namespace millrace::formats {
 namespace {
@@ -13,38 +17,6 @@ namespace {
 bool is_readable_file(const std::filesystem::path& path) {
   std::error_code unreadable;
   return std::filesystem::is_regular_file(path, unreadable) && access(path.c_str(), R_OK) == 0;
-}
-
-/// The endings that a world file may have. For a.tif they are .tfw, .tifw and .wld, and the first
-/// two follow the letter case of the image's extension.
-std::vector<std::string> world_file_endings(const std::string& extension) {
-  if (extension.size() < 3) {
-    return {".wld"};
-  }
-  const char w = extension[1] >= 'A' && extension[1] <= 'Z' ? 'W' : 'w';
-  return {{'.', extension[1], extension.back(), w}, extension + w, ".wld"};
-}
-
-/// Names the metadata in an .aux.xml file. Returns null if it holds only a viewer's statistics, as
-/// most do.
-const char* what_auxiliary_states(const std::filesystem::path& path) {
-  if (is_symlink(path)) {
-    return "metadata";  // The link may lead out of a server's root.
-  }
-  const std::string xml = storage::File::open_for_reading(path).peek(0, 64 * kib);
-  const auto has_any = [&](std::initializer_list<const char*> elements) {
-    return std::ranges::any_of(elements,
-                               [&](auto name) { return xml.find(name) != std::string::npos; });
-  };
-  if (has_any({"<SRS", "<GeoTransform", "<GCPList", "\"RPC\""})) {
-    return "georeferencing";
-  }
-  if (has_any({"<NoDataValue", "<Scale", "<Offset"})) {
-    return "nodata, scale or offset";
-  }
-  return has_any({"<Description", "<CategoryNames", "<ColorTable", "<GDALRasterAttributeTable"})
-             ? "names or colours"
-             : nullptr;
 }
 
 /// Whether an Erdas overview file belongs to `image`. The name a.aux suits a.png as well as a.tif,
@@ -74,41 +46,35 @@ std::vector<std::string> sidecar_names(const storage::Location& location) {
 
 }  // namespace
 
-bool sidecar_names_classes(const storage::File& file) {
-  const std::filesystem::path auxiliary = file.name() + ".aux.xml";
-  if (!is_readable_file(auxiliary)) {
-    return false;
-  }
-  const std::string xml = storage::File::open_for_reading(auxiliary).peek(0, 64 * kib);
-  return xml.find("<CategoryNames") != std::string::npos ||
-         xml.find(R"(tableType="thematic")") != std::string::npos;
+std::filesystem::path world_file_of(std::filesystem::path image) {
+  const std::string extension = lower_case(image.extension());
+  return image.replace_extension(
+      extension.size() < 3 ? ".wld" : std::string{'.', extension[1], extension.back(), 'w'});
 }
 
-std::vector<std::string> unread_sidecars(const storage::File& file, const Metadata& metadata) {
-  const std::filesystem::path path = file.name();
-  std::vector<std::string> endings;
-  if (!metadata.georeferencing.transform) {
-    endings = world_file_endings(path.extension().string());
+std::list<storage::OutputFile> write_world_file(const storage::Location& output,
+                                                const Georeferencing& ground, bool sync) {
+  std::list<storage::OutputFile> files;
+  const auto write = [&](const std::filesystem::path& path, const std::string& text) {
+    files.emplace_back(path, sync, output.sandbox())
+        .file()
+        .write(0, std::as_bytes(std::span(text)));
+    files.back().finish();
+  };
+  // A world file gives the centre of the first pixel.
+  const auto [centre, across, down] = ground.transform.value().after({.origin = {0.5, 0.5}});
+  write(world_file_of(output.path()), fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n", across.x, across.y,
+                                                  down.x, down.y, centre.x, centre.y));
+  if (ground.has_crs()) {
+    gdal::require(fmt::format("{}: writing its CRS to a sidecar", output.name()));
+    pugi::xml_document document;
+    document.append_child("PAMDataset").append_child("SRS").text() =
+        gdal::wkt_of(gdal::crs_of(ground).get()).c_str();
+    std::ostringstream xml;
+    document.print(xml);
+    write(output.name() + ".aux.xml", xml.str());
   }
-  if (!metadata.georeferencing.rpc) {
-    endings.insert(endings.end(), {".RPB", ".rpb", "_RPC.TXT", "_rpc.txt"});
-  }
-
-  std::vector<std::string> unread;
-  for (const std::string& ending : endings) {
-    const std::string name = path.stem().string() + ending;
-    if (is_readable_file(path.parent_path() / name)) {
-      unread.push_back("georeferencing in " + name);
-    }
-  }
-  const std::filesystem::path auxiliary = file.name() + ".aux.xml";
-  if (const char* what = is_readable_file(auxiliary) ? what_auxiliary_states(auxiliary) : nullptr) {
-    unread.push_back(fmt::format("{} in {}", what, auxiliary.filename().string()));
-  }
-  if (is_readable_file(file.name() + ".msk")) {
-    unread.push_back(fmt::format("mask in {}.msk", path.filename().string()));
-  }
-  return unread;
+  return files;
 }
 
 void remove_sidecars(const storage::Location& output) {

@@ -1,19 +1,19 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <filesystem>
+#include <list>
 
-#include "core/metadata.hpp"
+#include "core/georeferencing.hpp"
 #include "storage/location.hpp"
 
 namespace millrace::formats {
 
-/// Whether the image's .aux.xml lists class names, which GDAL cannot keep in a TIFF itself.
-bool sidecar_names_classes(const storage::File& file);
+/// The world file of `image`: a.pgw for a.png.
+std::filesystem::path world_file_of(std::filesystem::path image);
 
-/// Names the metadata that GDAL would read from sidecar files and Millrace does not, for
-/// Header::unread_metadata. `metadata` is what the image itself holds.
-std::vector<std::string> unread_sidecars(const storage::File& file, const Metadata& metadata);
+/// Writes the world file of `output`, and an .aux.xml if there is a CRS. The caller publishes them.
+std::list<storage::OutputFile> write_world_file(const storage::Location& output,
+                                                const Georeferencing& ground, bool sync);
 
 /// Removes the old sidecar files that GDAL would trust over an image that has just been written to
 /// `path`. If `path` is a link, the sidecars of its target go too. Throws ErrorKind::file if one

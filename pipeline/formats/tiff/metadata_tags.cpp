@@ -7,7 +7,6 @@
 #include "formats/metadata/iptc.hpp"
 #include "formats/metadata/profiles.hpp"
 #include "formats/metadata/selection.hpp"
-#include "formats/metadata/sidecars.hpp"
 #include "formats/metadata/xmp.hpp"
 #include "formats/tiff/series.hpp"
 
@@ -159,9 +158,6 @@ std::vector<std::string> read_metadata_tags(const Ifd& tags, ImageInfo& info) {
   if (fields.contains(TIFFTAG_GDAL_NODATA) || fields.contains(TIFFTAG_GDAL_METADATA)) {
     info.kind = ImageKind::measurement;
   }
-  if (sidecar_names_classes(tags.file())) {
-    info.kind = ImageKind::labels;
-  }
 
   std::vector<std::string> unread;
   if (!read_geo_tags(directory, info.metadata.georeferencing)) {
@@ -175,8 +171,6 @@ std::vector<std::string> read_metadata_tags(const Ifd& tags, ImageInfo& info) {
   if (reader.met_damage()) {
     unread.emplace_back("damaged EXIF or other tags");
   }
-  const std::vector<std::string> beside = unread_sidecars(tags.file(), info.metadata);
-  unread.insert(unread.end(), beside.begin(), beside.end());
   return unread;
 }
 

@@ -16,8 +16,8 @@
 namespace millrace::formats::tiff {
 
 /// Sets the nodata value, profile and metadata of `info` from a full-size directory. `info` already
-/// has the stored size, bands and type. Any of GDAL's tags makes the image a measurement, and class
-/// names in a sidecar make it labels. Returns the entries for Header::unread_metadata.
+/// has the stored size, bands and type. Any of GDAL's tags makes the image a measurement.
+/// Returns the entries for Header::unread_metadata.
 std::vector<std::string> read_metadata_tags(const Ifd& tags, ImageInfo& info);
 
 /// Reads the band metadata from the directory of a channel other than the first. Returns no bands
@@ -32,7 +32,7 @@ void set_level_tags(IfdWriter& directory, const ImageInfo& info);
 void set_metadata_tags(IfdWriter& directory, const ImageInfo& info);
 
 /// The kind of image that the metadata and palette in `info` imply. `otherwise` is the kind that
-/// the file's tags, description and sidecars suggest.
+/// the file's tags and description suggest.
 ImageKind implied_kind(const ImageInfo& info, ImageKind otherwise);
 
 /// Removes Millrace's item of significant bits, and returns its value or 0.

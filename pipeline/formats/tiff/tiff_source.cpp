@@ -35,8 +35,6 @@ struct ChannelPages {
   Properties ome_plane;
 };
 
-using SourceOpener = std::function<std::unique_ptr<BlockSource>()>;
-
 /// The directories that hold one level of a plane, one for each channel.
 struct StoredLevel {
   PixelFormat format;
@@ -270,22 +268,6 @@ SourceOpener find_mask(const IfdReader& tiff, std::uint64_t mask_offset, const S
   return {};
 }
 
-class PlaneSource final : public BlockSource {
- public:
-  PlaneSource(Header header, std::unique_ptr<BlockSource> pixels, SourceOpener mask)
-      : header_(std::move(header)), pixels_(std::move(pixels)), mask_(std::move(mask)) {}
-
-  const Header& header() const override { return header_; }
-  std::unique_ptr<BlockReader> reader() const override { return pixels_->reader(); }
-  std::int64_t read_ahead(std::int64_t index) const override { return pixels_->read_ahead(index); }
-  std::unique_ptr<BlockSource> open_mask() const override { return mask_ ? mask_() : nullptr; }
-
- private:
-  Header header_;
-  std::unique_ptr<BlockSource> pixels_;
-  SourceOpener mask_;
-};
-
 std::vector<Size> level_sizes(const std::vector<LevelPages>& levels, int orientation) {
   std::vector<Size> sizes;
   if (levels.size() > 1) {
@@ -333,7 +315,7 @@ std::unique_ptr<BlockSource> open_plane_source(const IfdReader& tiff,
   if (levels.front().mask_offset != 0 && !mask) {
     header.unread_metadata.emplace_back("mask, which this level lacks,");
   }
-  return std::make_unique<PlaneSource>(std::move(header), std::move(pixels), std::move(mask));
+  return with_header(std::move(pixels), std::move(header), std::move(mask));
 }
 
 class TiffDataset final : public Dataset {

@@ -12,7 +12,6 @@
 #include "formats/metadata/exif.hpp"
 #include "formats/metadata/iptc.hpp"
 #include "formats/metadata/profiles.hpp"
-#include "formats/metadata/sidecars.hpp"
 #include "formats/vips/embedding.hpp"
 
 namespace millrace::formats::vips {
@@ -125,8 +124,7 @@ void read_plane_metadata(const InspectedFile& inspected, VipsImage* image, Heade
   const Revision revision = header.info.revision;
   metadata.xmp = Blob(find_block(metadata.xmp, image, VIPS_META_XMP_NAME, "xmp"));
   metadata.iptc = iptc_records(find_block({}, image, VIPS_META_IPTC_NAME, "iptc"));
-  read_exif_and_sidecars(
-      inspected.file,
+  read_exif_metadata(
       find_block(std::exchange(metadata.exif, {}), image, VIPS_META_EXIF_NAME, "exif"), header);
   if (inspected.loader.applies_orientation) {
     metadata.orientation = 1;
@@ -210,15 +208,12 @@ std::vector<int> choose_bands(const InspectedFile& inspected, ImageInfo& info) {
 
 }  // namespace
 
-void read_exif_and_sidecars(const storage::File& file, std::string_view exif, Header& header) {
-  std::vector<std::string>& unread = header.unread_metadata;
+void read_exif_metadata(std::string_view exif, Header& header) {
   if (exif.empty()) {
     read_xmp_orientation(header.info);
   } else if (!read_exif_block(exif, header.info)) {
-    unread.emplace_back("damaged EXIF");
+    header.unread_metadata.emplace_back("damaged EXIF");
   }
-  const std::vector<std::string> beside = unread_sidecars(file, header.info.metadata);
-  unread.insert(unread.end(), beside.begin(), beside.end());
 }
 
 Header describe_plane(const InspectedFile& inspected, VipsImage* image) {

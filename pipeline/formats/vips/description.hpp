@@ -13,8 +13,8 @@ namespace millrace::formats::vips {
 Header describe_plane(const InspectedFile& inspected, VipsImage* image);
 
 /// Reads an EXIF block, which may be empty. The orientation falls back on the XMP that `header`
-/// already has. Sidecar files are listed as unread metadata.
-void read_exif_and_sidecars(const storage::File& file, std::string_view exif, Header& header);
+/// already has.
+void read_exif_metadata(std::string_view exif, Header& header);
 
 // libvips expands palettes, and converts samples of unusual depths to 8 or 16 bits, differently for
 // each format. The next two functions recover the samples that the image's kind calls for.

@@ -99,7 +99,8 @@ class SlideDriver : public Driver {
 
   /// A MIRAX slide has its data in a folder of its own name. A Hamamatsu slide has them in files
   /// whose names begin with its own.
-  std::vector<std::filesystem::path> data_files(const std::filesystem::path& path) const override {
+  std::vector<std::filesystem::path> data_files(const OpenRequest& request) const override {
+    const std::filesystem::path& path = request.location.path();
     const std::string extension = lower_case(path.extension());
     const bool is_mirax = extension == ".mrxs";
     if (!is_mirax && extension != ".vms" && extension != ".vmu") {

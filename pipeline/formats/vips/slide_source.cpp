@@ -20,7 +20,7 @@ constexpr int slide_bands = 3;
 /// others by name.
 struct Slide {
   Slide(storage::File opened, const PathSandbox* sandbox)
-      : file(std::move(opened)), confinement(file, sandbox) {}
+      : file(std::move(opened)), confinement(file, sandbox, "OpenSlide") {}
 
   /// Runs `attempt`, which calls libvips and returns whether it succeeded, and throws if it did
   /// not.
@@ -189,7 +189,7 @@ bool is_slide(const storage::File& file, const PathSandbox* sandbox) {
   start_library();
   bool is_recognised = false;
   if (vips_type_find("VipsOperation", slide_loader) != 0) {
-    storage::ReadConfinement(file, sandbox).run([&] {
+    storage::ReadConfinement(file, sandbox, "OpenSlide").run([&] {
       is_recognised = vips_foreign_is_a(slide_loader, file.name().c_str()) != 0;
     });
   }

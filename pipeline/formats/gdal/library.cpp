@@ -1,0 +1,147 @@
+#include "formats/gdal/library.hpp"
+
+#include <dlfcn.h>
+#include <glib.h>
+
+#include <algorithm>
+#include <regex>
+
+#include "core/environment.hpp"
+#include "core/error.hpp"
+
+namespace millrace::formats::gdal {
+namespace {
+
+/// The names to try, with the newest release first. Each release of GDAL has a name of its own.
+std::vector<std::string> library_names() {
+  if (const char* chosen = g_getenv("MILLRACE_GDAL")) {
+    return {chosen};
+  }
+  constexpr int abi_of_gdal_3_6 = 32;
+  constexpr int highest_abi_tried = 60;
+  std::vector<std::string> names;
+  for (int abi = highest_abi_tried; abi >= abi_of_gdal_3_6; --abi) {
+    names.push_back(fmt::format("libgdal.so.{}", abi));
+  }
+  return names;
+}
+
+std::optional<Functions> load_functions(const std::string& file) {
+  void* library = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  Functions functions;
+  bool is_whole = library != nullptr;
+  const auto find = [&]<typename Function>(Function& function, const char* name) {
+    function = is_whole ? reinterpret_cast<Function>(dlsym(library, name)) : nullptr;
+    is_whole = function != nullptr;
+  };
+#define MILLRACE_FIND_FUNCTION(name) find(functions.name, #name);
+  MILLRACE_GDAL_FUNCTIONS(MILLRACE_FIND_FUNCTION)
+#undef MILLRACE_FIND_FUNCTION
+  return is_whole ? std::optional(functions) : std::nullopt;
+}
+
+const std::optional<Functions>& loaded_functions() {
+  static const std::optional<Functions> functions = [] {
+    std::optional<Functions> found;
+    start_with_stable_environment([&] {
+      for (const std::string& name : library_names()) {
+        found = load_functions(name);
+        if (found) {
+          found->GDALAllRegister();
+          return;
+        }
+      }
+    });
+    return found;
+  }();
+  return functions;
+}
+
+void record_failure(CPLErr level, CPLErrorNum /*number*/, const char* message) {
+  auto& failure = *static_cast<std::optional<std::string>*>(api().CPLGetErrorHandlerUserData());
+  if (level >= CE_Failure && !failure) {
+    failure = message;
+  }
+}
+
+}  // namespace
+
+bool is_installed() {
+  return loaded_functions().has_value();
+}
+
+void require(std::string_view purpose) {
+  if (!is_installed()) {
+    fail(ErrorKind::file,
+         "{} needs GDAL 3.6 or later, which is not installed; install it, as with `apt install "
+         "gdal-bin`, or set MILLRACE_GDAL to the path of libgdal.so",
+         purpose);
+  }
+}
+
+const Functions& api() {
+  const std::optional<Functions>& functions = loaded_functions();
+  if (!functions) {
+    fail(ErrorKind::internal, "GDAL is used without a check that it is installed");
+  }
+  return *functions;
+}
+
+void CloseDataset::operator()(GDALDatasetH dataset) const {
+  const ErrorTrap quiet;
+  api().GDALClose(dataset);
+}
+
+ErrorTrap::ErrorTrap() {
+  api().CPLPushErrorHandlerEx(record_failure, &failure_);
+}
+
+ErrorTrap::~ErrorTrap() {
+  api().CPLPopErrorHandler();
+}
+
+std::string ErrorTrap::message() const {
+  constexpr std::size_t longest_bytes = 1000;
+  static const std::regex query(R"((://[^\s?]*|/vsi\w+)\?[^\s'"`]*)");
+  static const std::regex credentials(R"(://[^\s/]*@)");
+  std::string text = failure_.value_or("GDAL gives no reason").substr(0, longest_bytes);
+  std::ranges::replace(text, '\n', ' ');
+  return std::regex_replace(std::regex_replace(text, query, "$1"), credentials, "://");
+}
+
+ThreadOption::ThreadOption(const char* name, const char* value) : name_(name) {
+  if (const char* earlier = api().CPLGetThreadLocalConfigOption(name, nullptr)) {
+    earlier_ = earlier;
+  }
+  api().CPLSetThreadLocalConfigOption(name, value);
+}
+
+ThreadOption::~ThreadOption() {
+  api().CPLSetThreadLocalConfigOption(name_, earlier_ ? earlier_->c_str() : nullptr);
+}
+
+std::vector<std::string> strings_of(CSLConstList list) {
+  std::vector<std::string> strings;
+  for (; list != nullptr && *list != nullptr; ++list) {
+    strings.emplace_back(*list);
+  }
+  return strings;
+}
+
+std::vector<const char*> list_of(const std::vector<std::string>& strings) {
+  std::vector<const char*> list(strings.size() + 1);
+  std::ranges::transform(strings, list.begin(), &std::string::c_str);
+  return list;
+}
+
+Properties items_of(GDALMajorObjectH object, const char* domain) {
+  Properties items;
+  for (const std::string& item : strings_of(api().GDALGetMetadata(object, domain))) {
+    if (const std::size_t equals = item.find('='); equals != std::string::npos) {
+      items[item.substr(0, equals)] = item.substr(equals + 1);
+    }
+  }
+  return items;
+}
+
+}  // namespace millrace::formats::gdal

@@ -1,0 +1,2 @@
+millrace_module(geo USES millrace_core)
+target_link_libraries(millrace_geo PRIVATE millrace_formats)

@@ -1,0 +1,199 @@
+#include "geo/outlines.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/error.hpp"
+#include "formats/gdal/georeferencing.hpp"
+#include "formats/gdal/handle.hpp"
+#include "geo/reprojection.hpp"
+
+namespace millrace::geo {
+namespace {
+
+using formats::gdal::api;
+
+struct PolygonLayer {
+  Georeferencing map;
+  std::vector<Ring> outer_rings;
+  std::vector<Ring> holes;
+};
+
+void add_polygons(OGRGeometryH geometry, PolygonLayer& layer) {
+  const bool is_polygon = api().OGR_GT_Flatten(api().OGR_G_GetGeometryType(geometry)) == wkbPolygon;
+  for (int index = 0; index < api().OGR_G_GetGeometryCount(geometry); ++index) {
+    OGRGeometryH part = api().OGR_G_GetGeometryRef(geometry, index);
+    if (!is_polygon) {
+      add_polygons(part, layer);
+      continue;
+    }
+    Ring& ring = (index == 0 ? layer.outer_rings : layer.holes).emplace_back();
+    for (int point = 0; point < api().OGR_G_GetPointCount(part); ++point) {
+      ring.push_back({api().OGR_G_GetX(part, point), api().OGR_G_GetY(part, point)});
+    }
+  }
+}
+
+PolygonLayer read_layer(OGRLayerH features) {
+  PolygonLayer layer;
+  using Feature = std::unique_ptr<std::remove_pointer_t<OGRFeatureH>, void (*)(OGRFeatureH)>;
+  using Geometry = std::unique_ptr<std::remove_pointer_t<OGRGeometryH>, void (*)(OGRGeometryH)>;
+  while (const Feature feature{api().OGR_L_GetNextFeature(features), api().OGR_F_Destroy}) {
+    if (OGRGeometryH curved = api().OGR_F_GetGeometryRef(feature.get())) {
+      const Geometry straight(api().OGR_G_GetLinearGeometry(curved, 0, nullptr),
+                              api().OGR_G_DestroyGeometry);
+      add_polygons(straight.get(), layer);
+    }
+  }
+  if (OGRSpatialReferenceH crs = api().OGR_L_GetSpatialRef(features)) {
+    layer.map = formats::gdal::stating_crs(crs);
+  }
+  return layer;
+}
+
+std::vector<PolygonLayer> read_layers(const storage::Location& location) {
+  auto address = formats::gdal::DatasetAddress::of(location, location.open());
+  address.is_vector = true;
+  if (location.sandbox() != nullptr) {
+    address.drivers = {"GeoJSON", "GeoJSONSeq", "GPKG", "FlatGeobuf", "ESRI Shapefile"};
+  }
+  std::vector<PolygonLayer> layers;
+  formats::gdal::Handle(std::move(address)).read([&](GDALDatasetH dataset) {
+    for (int index = 0; index < api().GDALDatasetGetLayerCount(dataset); ++index) {
+      layers.push_back(read_layer(api().GDALDatasetGetLayer(dataset, index)));
+    }
+    return CE_None;
+  });
+  std::erase_if(layers, [](const PolygonLayer& layer) { return layer.outer_rings.empty(); });
+  if (layers.empty()) {
+    fail(ErrorKind::file, "{}: it holds no polygon", location.name());
+  }
+  return layers;
+}
+
+/// Keeps the part of a ring on one side of a line, as Sutherland and Hodgman do.
+Ring clipped(const Ring& ring, double Point::* axis, double limit, double side) {
+  Ring kept;
+  for (std::size_t index = 0; index < ring.size(); ++index) {
+    const Point from = ring[index];
+    const Point to = ring[(index + 1) % ring.size()];
+    const bool starts_inside = side * (from.*axis - limit) >= 0;
+    if (starts_inside) {
+      kept.push_back(from);
+    }
+    if (starts_inside != (side * (to.*axis - limit) >= 0)) {
+      const double share = (limit - from.*axis) / (to.*axis - from.*axis);
+      kept.push_back({std::lerp(from.x, to.x, share), std::lerp(from.y, to.y, share)});
+      kept.back().*axis = limit;
+    }
+  }
+  return kept;
+}
+
+double signed_area(const Ring& ring) {
+  double twice = 0;
+  for (std::size_t index = 1; index + 1 < ring.size(); ++index) {
+    twice += (ring[index].x - ring[0].x) * (ring[index + 1].y - ring[0].y) -
+             (ring[index + 1].x - ring[0].x) * (ring[index].y - ring[0].y);
+  }
+  return twice / 2;
+}
+
+/// Takes rings from a map into an image.
+class RingProjector {
+ public:
+  RingProjector(const Georeferencing& image, Size size, const Georeferencing& map)
+      : reprojection_(image, size, map), near_(reprojection_.default_grid().extent()) {
+    const bool is_globe = reprojection_.map().is_geographic();
+    const double margin = std::max(near_.east - near_.west, near_.north - near_.south) / 50;
+    const double across =
+        is_globe ? std::clamp((360 - (near_.east - near_.west)) / 2, 0.0, margin) : margin;
+    near_ = {near_.west - across, near_.south - margin, near_.east + across, near_.north + margin};
+    shifts_ = is_globe ? std::vector{-360.0, 0.0, 360.0} : std::vector{0.0};
+  }
+
+  /// Far from the image its projection may wrap around or fail, so the ring is first cut to size.
+  void add(const Ring& ring, bool is_hole, std::vector<Ring>& rings) const {
+    for (const double shift : shifts_) {
+      Ring part = ring;
+      std::ranges::for_each(part, [&](Point& point) { point.x += shift; });
+      part = clipped(clipped(part, &Point::x, near_.west, 1), &Point::x, near_.east, -1);
+      part =
+          in_image(clipped(clipped(part, &Point::y, near_.south, 1), &Point::y, near_.north, -1));
+      if ((signed_area(part) < 0) != is_hole) {
+        std::ranges::reverse(part);
+      }
+      if (part.size() > 2) {
+        rings.push_back(std::move(part));
+      }
+    }
+  }
+
+ private:
+  struct Vertex {
+    Point on_map;
+    Point in_image;
+  };
+
+  Vertex vertex_at(Point on_map) const {
+    Vertex vertex{on_map, on_map};
+    reprojection_.to_image({&vertex.in_image, 1});
+    return vertex;
+  }
+
+  /// A side is straight on the map, so it is halved until its parts are straight in the image.
+  void add_side(const Vertex& from, const Vertex& to, int halvings_left, Ring& ring) const {
+    constexpr double tolerance_px = 0.02;
+    const auto middle_of = [](Point a, Point b) { return Point{(a.x + b.x) / 2, (a.y + b.y) / 2}; };
+    const Vertex middle = vertex_at(middle_of(from.on_map, to.on_map));
+    const Point guess = middle_of(from.in_image, to.in_image);
+    if (halvings_left > 0 &&
+        std::hypot(guess.x - middle.in_image.x, guess.y - middle.in_image.y) > tolerance_px) {
+      add_side(from, middle, halvings_left - 1, ring);
+      add_side(middle, to, halvings_left - 1, ring);
+    } else if (!std::isnan(to.in_image.x)) {
+      ring.push_back(to.in_image);
+    }
+  }
+
+  Ring in_image(const Ring& on_map) const {
+    constexpr int most_halvings = 14;
+    Ring points = on_map;
+    reprojection_.to_image(points);
+    Ring ring;
+    for (std::size_t from = 0; from < points.size(); ++from) {
+      const std::size_t to = (from + 1) % points.size();
+      add_side({on_map[from], points[from]}, {on_map[to], points[to]}, most_halvings, ring);
+    }
+    return ring;
+  }
+
+  Reprojection reprojection_;
+  Extent near_;
+  std::vector<double> shifts_;
+};
+
+}  // namespace
+
+std::vector<Ring> read_outlines(const std::filesystem::path& path,
+                                std::shared_ptr<const PathSandbox> sandbox,
+                                const Georeferencing& image, Size size) {
+  formats::gdal::require(fmt::format("{}: a vector file", path.string()));
+  const Georeferencing placed =
+      image.places_pixels() ? image : Georeferencing{.transform = Affine{}};
+  std::vector<Ring> rings;
+  for (const PolygonLayer& layer : read_layers({path, std::move(sandbox)})) {
+    const RingProjector projector(placed, size,
+                                  placed.has_crs() || placed.rpc ? layer.map : Georeferencing{});
+    for (const Ring& ring : layer.outer_rings) {
+      projector.add(ring, false, rings);
+    }
+    for (const Ring& ring : layer.holes) {
+      projector.add(ring, true, rings);
+    }
+  }
+  return rings;
+}
+
+}  // namespace millrace::geo

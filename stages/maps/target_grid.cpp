@@ -1,0 +1,168 @@
+#include "stages/maps/target_grid.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/error.hpp"
+#include "geo/crs.hpp"
+
+namespace millrace::stages {
+namespace {
+
+using namespace graph;
+
+std::string describe_extent(const geo::Extent& extent) {
+  return fmt::format("[{:.10g}, {:.10g}, {:.10g}, {:.10g}]", extent.west, extent.south, extent.east,
+                     extent.north);
+}
+
+TargetGrid grid_like(const Context& context) {
+  const Arguments& arguments = context.arguments();
+  if (arguments.has("crs") || arguments.has("resolution") || arguments.has("bounds")) {
+    fail(ErrorKind::job, "give either like, or any of crs, resolution and bounds");
+  }
+  const ImageInfo& input = context.input().info;
+  const ImageInfo& model = context.image(arguments.text("like")).info;
+  const Georeferencing& ground = model.metadata.georeferencing;
+  if (!ground.transform) {
+    fail(ErrorKind::job, R"("{}" has no transform, so it has no grid to follow)",
+         arguments.text("like"));
+  }
+  return {std::make_shared<geo::Reprojection>(input.metadata.georeferencing, input.size, ground),
+          {model.size, *ground.transform}};
+}
+
+}  // namespace
+
+Parameter crs_parameter(std::string help) {
+  return {.name = "crs", .kind = Kind::text, .help = std::move(help)};
+}
+
+Parameter bounds_parameter(std::string help) {
+  return {.name = "bounds", .kind = Kind::numbers, .help = std::move(help), .count = 4};
+}
+
+Parameter resolution_parameter(std::string help) {
+  return {.name = "resolution",
+          .kind = Kind::numbers,
+          .help = std::move(help),
+          .minimum = 0,
+          .above_minimum = true};
+}
+
+Georeferencing crs_argument(const Arguments& arguments) {
+  return arguments.has("crs") ? geo::parse_crs(arguments.text("crs")) : Georeferencing{};
+}
+
+geo::Extent bounds_argument(const Arguments& arguments, const Georeferencing& map) {
+  const std::vector<double>& sides = arguments.numbers("bounds");
+  geo::Extent extent{sides[0], sides[1], sides[2], sides[3]};
+  extent.east += map.is_geographic() && extent.east < extent.west ? 360 : 0;
+  if (extent.east <= extent.west || extent.north <= extent.south) {
+    fail(ErrorKind::job, "the bounds {} hold nothing; their order is west, south, east, north",
+         describe_extent(extent));
+  }
+  return extent;
+}
+
+Point resolution_argument(const Arguments& arguments) {
+  const std::vector<double>& sides = arguments.numbers("resolution");
+  if (sides.size() > 2) {
+    fail(ErrorKind::job, "resolution is one number, or a pixel's width and height");
+  }
+  return {sides.front(), sides.back()};
+}
+
+std::int64_t side_of_grid(double pixels) {
+  if (!(pixels < max_side_px + 0.5)) {
+    fail(ErrorKind::job,
+         "a side of the result would have {:.6g} pixels, and the limit is {}; is the resolution in "
+         "the units of the CRS?",
+         pixels, max_side_px);
+  }
+  return std::max<std::int64_t>(std::llround(pixels), 1);
+}
+
+TargetGrid target_grid(const Context& context) {
+  const Arguments& arguments = context.arguments();
+  if (arguments.has("like")) {
+    return grid_like(context);
+  }
+  const ImageInfo& input = context.input().info;
+  auto reprojection = std::make_shared<const geo::Reprojection>(
+      input.metadata.georeferencing, input.size, crs_argument(arguments));
+  const bool has_bounds = arguments.has("bounds");
+  const bool has_resolution = arguments.has("resolution");
+  const geo::MapGrid usual =
+      has_bounds && has_resolution ? geo::MapGrid{} : reprojection->default_grid();
+  const auto [west, south, east, north] =
+      has_bounds ? bounds_argument(arguments, reprojection->map()) : usual.extent();
+  Point pixel = has_resolution ? resolution_argument(arguments)
+                               : Point{usual.transform.across.x, -usual.transform.down.y};
+  const Size size{side_of_grid((east - west) / pixel.x), side_of_grid((north - south) / pixel.y)};
+  if (size.area() > max_area_px) {
+    fail(ErrorKind::job, "the result would be {}x{}; the limit is {} pixels", size.width,
+         size.height, max_area_px);
+  }
+  if (has_bounds && !has_resolution) {
+    pixel = {(east - west) / static_cast<double>(size.width),
+             (north - south) / static_cast<double>(size.height)};
+  }
+  return {std::move(reprojection), {size, {{west, north}, {pixel.x, 0}, {0, -pixel.y}}}};
+}
+
+Rect pixels_in_bounds(const Context& context) {
+  // The sides of the bounds may be curves in the image, and a pole may lie between them.
+  constexpr int steps = 100;
+  constexpr double rounding_px = 1e-3;
+  const ImageInfo& input = context.input().info;
+  const geo::Reprojection reprojection(input.metadata.georeferencing, input.size,
+                                       crs_argument(context.arguments()));
+  const geo::Extent bounds = bounds_argument(context.arguments(), reprojection.map());
+  // Far from the image, its projection may wrap around or fail, so only the overlap is followed.
+  geo::Extent near = reprojection.default_grid().extent();
+  const double margin = std::max(near.east - near.west, near.north - near.south) / steps;
+  near.south = std::max(bounds.south, near.south - margin);
+  near.north = std::min(bounds.north, near.north + margin);
+  const double turn = reprojection.map().is_geographic() ? 360 : 0;
+  std::vector<Point> points;
+  for (const double shift : {-turn, 0.0, turn}) {
+    const double west = std::max(bounds.west + shift, near.west - (turn == 0 ? margin : 0));
+    const double east = std::min(bounds.east + shift, near.east + (turn == 0 ? margin : 0));
+    for (int row = 0; row <= steps && west < east && near.south < near.north; ++row) {
+      for (int column = 0; column <= steps; ++column) {
+        points.push_back({std::lerp(west, east, 1.0 * column / steps),
+                          std::lerp(near.south, near.north, 1.0 * row / steps)});
+      }
+    }
+  }
+  reprojection.to_image(points);
+  std::erase_if(points, [](const Point& point) { return std::isnan(point.x); });
+  if (points.empty()) {
+    refuse_missed_image(bounds, reprojection);
+  }
+  const auto covered = [&](double Point::* axis, std::int64_t side_px) {
+    const auto [least, most] = std::ranges::minmax(points, {}, axis);
+    const auto inside = [&](double at) {
+      return static_cast<std::int64_t>(std::clamp(at, 0.0, static_cast<double>(side_px)));
+    };
+    const std::int64_t first = inside(std::floor(least.*axis + rounding_px));
+    return std::pair(first, inside(std::ceil(most.*axis - rounding_px)) - first);
+  };
+  const auto [x, width] = covered(&Point::x, input.size.width);
+  const auto [y, height] = covered(&Point::y, input.size.height);
+  if (width <= 0 || height <= 0) {
+    refuse_missed_image(bounds, reprojection);
+  }
+  return {x, y, width, height};
+}
+
+void refuse_missed_image(const geo::Extent& extent, const geo::Reprojection& reprojection) {
+  const Georeferencing& map = reprojection.map();
+  fail(ErrorKind::job, "the bounds {} miss the image, which lies in {}{}", describe_extent(extent),
+       describe_extent(reprojection.default_grid().extent()),
+       map.epsg() ? " of " + map.crs_name() : "");
+}
+
+}  // namespace millrace::stages
