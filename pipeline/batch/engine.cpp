@@ -69,10 +69,13 @@ class Engine::BatchRun {
       if (job.array_output() == nullptr) {
         remove_leftovers(item.outputs, job.outputs.front().sandbox.get());
       }
+      const std::vector<std::filesystem::path> files = files_read(job, engine_.drivers_);
+      if (job.array_output() == nullptr) {
+        refuse_replacing(files, batch_.files_written(index));
+      }
       // Provenance is taken before any pixel is read, so an input that changes meanwhile is rerun.
       if (!job.depends_on_caller()) {
-        job.provenance =
-            storage::provenance_of(batch_.recipe(), files_read(job, engine_.drivers_)).value_or("");
+        job.provenance = storage::provenance_of(batch_.recipe(), files).value_or("");
       }
       if (can_skip(job, batch_.files_written(index))) {
         thread_budget_.skip();

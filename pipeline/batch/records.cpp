@@ -50,6 +50,9 @@ std::vector<std::filesystem::path> files_read(const job::Job& job,
                                               const formats::DriverTable& drivers) {
   std::vector<std::filesystem::path> paths = job.input_paths();
   for (const job::Input& input : job.inputs) {
+    if (input.callers_image) {
+      continue;
+    }
     try {
       std::ranges::move(drivers.other_files({input.path, input.sandbox}, input.reading),
                         std::back_inserter(paths));
@@ -58,6 +61,19 @@ std::vector<std::filesystem::path> files_read(const job::Job& job,
     }
   }
   return paths;
+}
+
+void refuse_replacing(const std::vector<std::filesystem::path>& files,
+                      const std::vector<job::Batch::Written>& outputs) {
+  for (const job::Batch::Written& output : outputs) {
+    std::error_code absent;
+    const auto is_same = [&](const auto& file) { return equivalent(file, output.path, absent); };
+    if (exists(output.path, absent) && std::ranges::any_of(files, is_same)) {
+      fail(ErrorKind::job,
+           "{}: an input reads this file, so it cannot be an output; choose another path",
+           output.path.string());
+    }
+  }
 }
 
 std::string maker_text(const job::Job& job, const std::string& role,

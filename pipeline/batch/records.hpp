@@ -24,6 +24,11 @@ std::string corrections_of(plan::BoundJob& bound, std::optional<int> shards = {}
 std::vector<std::filesystem::path> files_read(const job::Job& job,
                                               const formats::DriverTable& drivers);
 
+/// Throws ErrorKind::job if one of `outputs` is among the `files` that a job reads. A batch has
+/// checked the inputs themselves, but cannot know of the sources of a VRT.
+void refuse_replacing(const std::vector<std::filesystem::path>& files,
+                      const std::vector<job::Batch::Written>& outputs);
+
 /// The text that a record gives as a file's maker. `role` comes from job::role_of().
 std::string maker_text(const job::Job& job, const std::string& role,
                        const std::string& corrections);

@@ -204,19 +204,14 @@ bool Dispatcher::pin_next_chunk() {
 }
 
 void Dispatcher::advance_caches(const Chunk& chunk) {
-  std::map<plan::StoreId, std::vector<Rect>> later;
-  for (const std::optional<Rect>& neighbour : {chunk.visit.right, chunk.visit.below}) {
-    if (!neighbour) {
-      continue;
-    }
-    for (const auto& [id, pixels] : plan::infer_bounds(planned_.pass, *neighbour).stores) {
-      if (neighbour == chunk.visit.right || !planned_.schedule.stores.at(id).is_scattered) {
-        later[id].push_back(pixels);
-      }
-    }
-  }
+  const auto reads_of = [&](const std::optional<Rect>& neighbour) {
+    return neighbour ? plan::infer_bounds(planned_.pass, *neighbour).stores
+                     : std::map<plan::StoreId, Rect>();
+  };
+  auto right = reads_of(chunk.visit.right);
+  auto below = reads_of(chunk.visit.below);
   for (auto& [id, cache] : caches_) {
-    cache.advance(chunk.regions.stores.at(id), later[id]);
+    cache.advance(chunk.regions.stores.at(id), right[id], below[id]);
   }
 }
 

@@ -46,6 +46,7 @@ bool TileCache::pin(const Rect& pixels, std::vector<CachedBlock*>& blocks) {
       return false;
     }
     CachedBlock& block = blocks_.at(index);
+    std::erase(spare_, index);
     ++block.pins;
     blocks.push_back(&block);
   }
@@ -86,12 +87,15 @@ void TileCache::unpin(const std::vector<CachedBlock*>& blocks) {
   }
 }
 
-void TileCache::advance(const Rect& pixels, const std::vector<Rect>& later) {
+void TileCache::advance(const Rect& pixels, const Rect& right, const Rect& below) {
   for (const std::int64_t index : open_.grid().touching(pixels)) {
     if (const auto found = blocks_.find(index); found != blocks_.end()) {
       CachedBlock& block = found->second;
-      block.is_behind = std::ranges::all_of(
-          later, [&](const Rect& rect) { return intersection(rect, block.pixels.rect).empty(); });
+      const bool is_read_below = !intersection(below, block.pixels.rect).empty();
+      block.is_spare = is_read_below && allocation_.is_scattered;
+      block.is_behind =
+          intersection(right, block.pixels.rect).empty() && (!is_read_below || block.is_spare);
+      std::erase(spare_, index);
       evict_if_unused(block);
     }
   }
@@ -101,6 +105,18 @@ void TileCache::evict_if_unused(const CachedBlock& block) {
   if (!block.is_behind || block.pins > 0) {
     return;
   }
+  if (!block.is_spare) {
+    evict(block);
+    return;
+  }
+  spare_.push_back(block.index);
+  if (std::ssize(spare_) > allocation_.spare_blocks) {
+    evict(blocks_.at(spare_.front()));
+    spare_.pop_front();
+  }
+}
+
+void TileCache::evict(const CachedBlock& block) {
   if (batches_) {
     batches_->free_entry(block.entry);
     ++free_blocks_;

@@ -24,7 +24,9 @@ struct CachedBlock {
   std::int64_t entry = 0;  ///< Where the block lies, if the cache is on the device.
   bool is_decoded = false;
   bool is_behind = false;  ///< No later chunk of this swath reads the block.
-  int pins = 0;            ///< The chunks that have yet to copy from the block.
+  /// A later row of scattered chunks reads the block, so it is kept while there is room for it.
+  bool is_spare = false;
+  int pins = 0;  ///< The chunks that have yet to copy from the block.
 };
 
 class TileCache;
@@ -66,8 +68,9 @@ class TileCache {
   bool pin(const Rect& pixels, std::vector<CachedBlock*>& blocks);
   void unpin(const std::vector<CachedBlock*>& blocks);
 
-  /// Records that the walk has left `pixels`. `later` is what the neighbouring chunks will read.
-  void advance(const Rect& pixels, const std::vector<Rect>& later);
+  /// Records that the walk has left `pixels`. The neighbouring chunks will read `right` and
+  /// `below`.
+  void advance(const Rect& pixels, const Rect& right, const Rect& below);
 
   /// Returns nothing if the next block is not ready, or none waits, or no reader is free.
   std::optional<Decode> next_decode();
@@ -86,6 +89,7 @@ class TileCache {
   bool admit(std::int64_t index);
   void mark_decoded(CachedBlock& block);
   void evict_if_unused(const CachedBlock& block);
+  void evict(const CachedBlock& block);
   BlockBuffer make_buffer();
   LeasedCodec<formats::BlockReader> make_reader();
 
@@ -104,6 +108,7 @@ class TileCache {
   BlockBuffer slab_rest_;
   std::map<std::int64_t, CachedBlock> blocks_;
   std::deque<CachedBlock*> undecoded_;  ///< The blocks that wait for the host to decode them.
+  std::deque<std::int64_t> spare_;      ///< The spare blocks that no chunk pins, the oldest first.
   std::optional<Decode> last_decode_;   ///< Empty while a later decode is in flight, or has failed.
 };
 

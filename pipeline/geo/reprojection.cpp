@@ -21,6 +21,16 @@ Georeferencing without_heights(Georeferencing ground) {
   return ground;
 }
 
+/// Whether a map rightly goes on beyond the antimeridian, as the cylindrical ones do.
+bool repeats_the_world(OGRSpatialReferenceH crs) {
+  const std::string definition = gdal::proj_string_of(crs);
+  return gdal::api().OSRIsGeographic(crs) != 0 ||
+         std::ranges::any_of(std::array{"merc", "webmerc", "eqc", "cea", "mill", "gall"},
+                             [&](const char* name) {
+                               return definition.starts_with(fmt::format("+proj={} ", name));
+                             });
+}
+
 bool is_in_degrees(const Georeferencing& ground) {
   constexpr std::uint16_t degree = 9102;
   return ground.is_geographic() && ground.code(geo_key::angular_unit).value_or(degree) == degree;
@@ -42,11 +52,12 @@ Extent MapGrid::extent() const {
 class Reprojection::Transformer {
  public:
   Transformer(const Georeferencing& image, Size size, const Georeferencing& map)
-      : dataset_(gdal::dataset_with(without_heights(image), size)) {
+      : dataset_(gdal::dataset_with(without_heights(image), size)), size_(size) {
     const gdal::ErrorTrap errors;
     std::vector<std::string> options;
     if (const gdal::OwnedCrs crs = gdal::crs_of(without_heights(map))) {
       options.push_back("DST_SRS=" + gdal::wkt_of(crs.get()));
+      checks_round_trip_ = image.transform && !repeats_the_world(crs.get());
     }
     // GDAL 3.6 takes a list that is not const, and does not change it.
     handle_ = gdal::api().GDALCreateGenImgProjTransformer2(
@@ -62,22 +73,12 @@ class Reprojection::Transformer {
   ~Transformer() { gdal::api().GDALDestroyGenImgProjTransformer(handle_); }
 
   void to_image(std::span<Point> points) {
-    std::vector<double> x(points.size());
-    std::vector<double> y(points.size());
-    std::vector<double> z(points.size());
-    std::vector<int> has_result(points.size());
-    std::ranges::transform(points, x.begin(), &Point::x);
-    std::ranges::transform(points, y.begin(), &Point::y);
-    {
-      const std::scoped_lock lock(mutex_);
-      const gdal::ErrorTrap quiet;
-      gdal::api().GDALGenImgProjTransform(handle_, TRUE, static_cast<int>(points.size()), x.data(),
-                                          y.data(), z.data(), has_result.data());
+    std::vector<Point> in_image(points.begin(), points.end());
+    transform(in_image, true);
+    if (checks_round_trip_) {
+      remove_ghosts(points, in_image);
     }
-    for (std::size_t index = 0; index < points.size(); ++index) {
-      const bool is_valid = has_result[index] != 0 && std::isfinite(x[index] + y[index]);
-      points[index] = is_valid ? Point{x[index], y[index]} : Point{NAN, NAN};
-    }
+    std::ranges::copy(in_image, points.begin());
   }
 
   MapGrid suggested_grid() {
@@ -97,7 +98,52 @@ class Reprojection::Transformer {
   }
 
  private:
+  void transform(std::span<Point> points, bool is_to_image) {
+    std::vector<double> x(points.size());
+    std::vector<double> y(points.size());
+    std::vector<double> z(points.size());
+    std::vector<int> has_result(points.size());
+    std::ranges::transform(points, x.begin(), &Point::x);
+    std::ranges::transform(points, y.begin(), &Point::y);
+    if (!points.empty()) {
+      const std::scoped_lock lock(mutex_);
+      const gdal::ErrorTrap quiet;
+      gdal::api().GDALGenImgProjTransform(handle_, int{is_to_image},
+                                          static_cast<int>(points.size()), x.data(), y.data(),
+                                          z.data(), has_result.data());
+    }
+    for (std::size_t index = 0; index < points.size(); ++index) {
+      const bool is_valid = has_result[index] != 0 && std::isfinite(x[index] + y[index]);
+      points[index] = is_valid ? Point{x[index], y[index]} : Point{NAN, NAN};
+    }
+  }
+
+  /// Beyond the outline of a map such as the sinusoidal, PROJ gives the places of the world's other
+  /// side. Those do not lead back to where they came from.
+  void remove_ghosts(std::span<const Point> on_map, std::span<Point> in_image) {
+    constexpr double largest_drift = 1000;
+    std::vector<std::size_t> inside;
+    std::vector<Point> back;
+    for (std::size_t index = 0; index < in_image.size(); ++index) {
+      const auto [x, y] = in_image[index];
+      if (x >= 0 && y >= 0 && x <= static_cast<double>(size_.width) &&
+          y <= static_cast<double>(size_.height)) {
+        inside.push_back(index);
+        back.push_back(in_image[index]);
+      }
+    }
+    transform(back, false);
+    for (std::size_t nth = 0; nth < inside.size(); ++nth) {
+      const Point start = on_map[inside[nth]];
+      if (std::hypot(back[nth].x - start.x, back[nth].y - start.y) > largest_drift) {
+        in_image[inside[nth]] = {NAN, NAN};
+      }
+    }
+  }
+
   gdal::OwnedDataset dataset_;
+  Size size_;
+  bool checks_round_trip_ = false;
   void* handle_ = nullptr;
   std::mutex mutex_;
 };

@@ -104,6 +104,9 @@ Bounds largest_bounds(const Pass& pass, const std::vector<Store>& stores, Size c
       use.is_scattered = orders.contains(store) && orders.at(store) != graph::Order::kept;
       if (row == last_row + 1 && !use.is_scattered) {
         use.carry_rows = std::max(use.carry_rows, bottom_above[store] - span.y);
+      } else if (use.is_scattered && orders.at(store) == graph::Order::none) {
+        // A slanting border between two rows of chunks touches about two blocks in each column.
+        use.carry_rows = std::min<std::int64_t>(use.span.height, 2);
       }
       bottom_above[store] = span.bottom();
     }

@@ -57,9 +57,10 @@ struct Walk {
 struct IoAllocation {
   int workers = 1;          ///< Readers or writers.
   std::int64_t blocks = 0;  ///< The most blocks that are held at once, decoded or being assembled.
-  /// Chunks read the store out of order, so a block is kept only for the next chunk, not the next
-  /// row.
+  /// Chunks read the store out of order, so a block is sure to be kept only for the next chunk.
   bool is_scattered = false;
+  /// How many of `blocks` may wait for the next row of scattered chunks.
+  std::int64_t spare_blocks = 0;
   std::int64_t slab_blocks = 1;  ///< How many decoded blocks share one allocation.
 };
 

@@ -401,12 +401,14 @@ void Footprint::allocate_io(Schedule& schedule, const Bounds& chunk, const Bound
     const int wanted_workers = store.call ? 2 * workers : workers;
     io.workers = static_cast<int>(std::clamp<std::int64_t>(wanted_workers, 1, most_workers));
     io.blocks = 0;
+    io.spare_blocks = 0;
     io.is_scattered = use.is_scattered;
     if (pass_.writes_to(id) ? !is_whole_blocks(chunk.chunk, id) : !store.layout.is_in_place) {
       const std::int64_t other_columns =
           std::max<std::int64_t>(swath.stores.at(id).span.width - use.span.width, 0);
       const std::int64_t ahead = workers > 0 ? use.span.area() + 2 * std::int64_t{io.workers} : 0;
       io.blocks = std::min(use.span.area() + use.carry_rows * other_columns + ahead, all_blocks);
+      io.spare_blocks = use.is_scattered ? use.carry_rows * other_columns : 0;
     }
     // A cache on the device needs the host's memory only for the blocks that the host decodes for
     // it.

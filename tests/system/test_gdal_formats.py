@@ -175,6 +175,11 @@ def test_a_file_that_is_cut_short_is_refused(millrace, driver, name, cut):
     millrace.refuse([millrace.job(input=name)], FAILED, name)
 
 
+def test_the_source_of_a_vrt_is_not_replaced(millrace):
+    translated(millrace, "a.vrt", "VRT")
+    millrace.refuse(["-i", "a.vrt", "-o", "in.tif"], WRONG_JOB, "in.tif", "an input reads")
+
+
 def test_resuming_notices_a_new_source_of_a_vrt(millrace):
     job = millrace.job(input=translated(millrace, "a.vrt", "VRT"))
     millrace.run(job, "--resume")

@@ -153,6 +153,21 @@ def test_the_space_around_a_globe_is_missing(millrace):
     assert np.array_equal(np.isnan(values), radius > 6.4e6)
 
 
+def test_the_world_does_not_repeat_beyond_a_maps_outline(millrace):
+    write_planet(millrace)
+    grid = {"bounds": [-2e7, -1e7, 2e7, 1e7], "resolution": 1e5}
+    values = warped(millrace, crs="+proj=sinu +R=6400000", **grid).ReadAsArray()
+    y, x = (np.indices(values.shape) + 0.5) * 1e5 - np.reshape([1e7, 2e7], (2, 1, 1))
+    assert np.array_equal(np.isnan(values), np.abs(x) > np.pi * 6.4e6 * np.cos(y / 6.4e6))
+
+
+def test_each_tile_is_decoded_about_once(millrace):
+    write_at(millrace, "UTM", np.tile(waves(), (1, 4, 4)))
+    millrace.run("-i", "in.tif", "-o", "tiled.tif", "-O", "tile=128")
+    warped(millrace, "--chunk", "128x128", source="tiled.tif", crs="EPSG:3857")
+    assert millrace.report()["decoded_bytes"] < 1.1 * 16 * WIDTH * HEIGHT
+
+
 @pytest.mark.parametrize("name", ["linear", "cubic", "lanczos3", "box"])
 def test_shrinking_removes_what_is_too_fine(millrace, name):
     y, x = np.indices((HEIGHT, WIDTH))

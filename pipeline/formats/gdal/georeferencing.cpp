@@ -93,10 +93,7 @@ std::string take_text(char* allocated) {
 
 /// PROJ would open any file that a CRS names as a grid, even outside a server's root.
 void refuse_paths(OGRSpatialReferenceH crs) {
-  const ErrorTrap quiet;
-  char* definition = nullptr;
-  api().OSRExportToProj4(crs, &definition);
-  if (take_text(definition).find('/') != std::string::npos) {
+  if (proj_string_of(crs).find('/') != std::string::npos) {
     fail(ErrorKind::job,
          "the CRS names a file by its path; put the file in PROJ's data folder, and name it alone");
   }
@@ -168,6 +165,13 @@ std::string wkt_of(OGRSpatialReferenceH crs) {
   if (crs != nullptr) {
     api().OSRExportToWktEx(crs, &text, options.data());
   }
+  return take_text(text);
+}
+
+std::string proj_string_of(OGRSpatialReferenceH crs) {
+  const ErrorTrap quiet;
+  char* text = nullptr;
+  api().OSRExportToProj4(crs, &text);
   return take_text(text);
 }
 

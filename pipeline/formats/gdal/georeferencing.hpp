@@ -25,6 +25,8 @@ OwnedCrs parse_crs(const std::string& text);
 OwnedCrs crs_of(const Georeferencing& ground);
 
 std::string wkt_of(OGRSpatialReferenceH crs);
+/// Empty if the CRS has no such form.
+std::string proj_string_of(OGRSpatialReferenceH crs);
 
 bool is_same_crs(OGRSpatialReferenceH one, OGRSpatialReferenceH other);
 
