@@ -10,6 +10,14 @@ INLINE void extreme_across(Place place, const vreal* a, const vreal* b, int band
   }
 }
 
+INLINE void valid_across(Place place, const vreal* a, const vreal* b, int bands, int is_first,
+                         vreal* out) {
+  FOR_BANDS(bands) {
+    const vreal preferred = is_first ? a[band] : b[band];
+    out[band] = is_missing(preferred) ? (is_first ? b[band] : a[band]) : preferred;
+  }
+}
+
 // A mean is carried as each band's sum, then each band's count.
 INLINE void start_sums_across(Place place, const vreal* in, int bands, vreal* out) {
   FOR_BANDS(bands) {
@@ -18,11 +26,22 @@ INLINE void start_sums_across(Place place, const vreal* in, int bands, vreal* ou
   }
 }
 
-INLINE void add_across(Place place, const vreal* sums, const vreal* in, int bands, vreal* out) {
-  start_sums_across(place, in, bands, out);
+// A weight may be NaN where its image is missing.
+INLINE void weigh_sums(Place place, const vreal* sums, const vreal* weight, int bands, vreal* out) {
+  FOR_BANDS(2 * bands) {
+    out[band] = weight[0] > 0 ? sums[band] * weight[0] : (vreal)0;
+  }
+}
+
+INLINE void add_across(Place place, const vreal* sums, const vreal* more, int bands, vreal* out) {
+  FOR_BANDS(2 * bands) {
+    out[band] = sums[band] + more[band];
+  }
+}
+
+INLINE void count_across(Place place, const vreal* sums, int bands, vreal* out) {
   FOR_BANDS(bands) {
-    out[band] += sums[band];
-    out[bands + band] += sums[bands + band];
+    out[band] = sums[bands + band];
   }
 }
 

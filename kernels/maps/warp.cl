@@ -1,12 +1,15 @@
-// Samples an image at the positions that stages/maps/lattice.cpp tabulates.
+// Samples an image at the positions that stages/maps/sampling.hpp tabulates.
 //
-// The table has a lattice row for every `row_pitch` rows of the result. A lattice row is six rows
-// of numbers, with an entry for each column of the result: the whole part of the source's x, the
-// rest of it and the filter's stretch, and then the same for y. With the whole part kept apart, a
-// position is as precise in the far corner of the largest image as at its origin.
+// The result is cut into cells of `row_pitch` rows, and the table has a row of positions for the
+// upper and for the lower side of each. If `rows_each` is 1, neighbours share a row. A row of
+// positions is six rows of numbers, with an entry for each column of the result: the whole part of
+// the source's x, the rest of it and the filter's stretch, and then the same for y. With the whole
+// part kept apart, a position is as precise in the far corner of the largest image as at its
+// origin.
 #include "typed_windows.cl"
 
-#define WARP_PARAMETERS int bands, int marks_outside, int row_pitch, int width, int height
+#define WARP_PARAMETERS \
+  int bands, int marks_outside, int rows_each, int row_pitch, int width, int height
 
 enum { WARP_BOX, WARP_LINEAR, WARP_CUBIC, WARP_LANCZOS3 };
 
@@ -24,9 +27,10 @@ INLINE vreal whole_below(vreal value) {
   return truncated > value ? truncated - 1 : truncated;
 }
 
-INLINE WarpAxis warp_axis(Place place, Window table, int axis, int row_pitch, int size) {
+INLINE WarpAxis warp_axis(Place place, Window table, int axis, int rows_each, int row_pitch,
+                          int size) {
   const int row = place.y / row_pitch;
-  __global const real* above = sample_at(table, place.x, 6 * row + 3 * axis, 0);
+  __global const real* above = sample_at(table, place.x, 6 * rows_each * row + 3 * axis, 0);
   const vreal whole = load_lanes(above);
   vreal rest = load_lanes(above + table.pitch);
   if (place.y > row * row_pitch) {
@@ -57,8 +61,8 @@ INLINE void mark_outside(WarpAxis x, WarpAxis y, int bands, int marks_outside, v
 }
 
 INLINE void warp_nearest(Place place, TypedWindow in, Window table, WARP_PARAMETERS, vreal* out) {
-  const WarpAxis x = warp_axis(place, table, 0, row_pitch, width);
-  const WarpAxis y = warp_axis(place, table, 1, row_pitch, height);
+  const WarpAxis x = warp_axis(place, table, 0, rows_each, row_pitch, width);
+  const WarpAxis y = warp_axis(place, table, 1, rows_each, row_pitch, height);
   gather_pixels(in, CONVERT(int, x.pixel), CONVERT(int, y.pixel), bands, out);
   mark_outside(x, y, bands, marks_outside, out);
 }
@@ -179,8 +183,8 @@ INLINE void filter_bands(TypedWindow in, Taps across, Taps down, int filter, int
 
 INLINE void warp_filtered(Place place, TypedWindow in, Window table, WARP_PARAMETERS, int filter,
                           int is_stretched, vreal* out) {
-  const WarpAxis x = warp_axis(place, table, 0, row_pitch, width);
-  const WarpAxis y = warp_axis(place, table, 1, row_pitch, height);
+  const WarpAxis x = warp_axis(place, table, 0, rows_each, row_pitch, width);
+  const WarpAxis y = warp_axis(place, table, 1, rows_each, row_pitch, height);
   if (!marks_outside || any_lane(x.is_inside && y.is_inside)) {
     const Taps across = taps_around(x, filter, is_stretched, width);
     const Taps down = taps_around(y, filter, is_stretched, height);

@@ -20,8 +20,8 @@ INLINE int2 covered_samples(WarpAxis position, int size) {
 }
 
 INLINE void warp_by_mode(Place place, Window in, Window table, WARP_PARAMETERS, Kit kit) {
-  const WarpAxis x = warp_axis(place, table, 0, row_pitch, width);
-  const WarpAxis y = warp_axis(place, table, 1, row_pitch, height);
+  const WarpAxis x = warp_axis(place, table, 0, rows_each, row_pitch, width);
+  const WarpAxis y = warp_axis(place, table, 1, rows_each, row_pitch, height);
   const int is_missed =
       marks_outside && first_lane(x.is_inside && y.is_inside ? (vreal)0 : (vreal)1) != 0;
   const int2 columns = covered_samples(x, width);

@@ -53,11 +53,14 @@ std::vector<std::filesystem::path> files_read(const job::Job& job,
     if (input.callers_image) {
       continue;
     }
-    try {
-      std::ranges::move(drivers.other_files({input.path, input.sandbox}, input.reading),
-                        std::back_inserter(paths));
-    } catch (const Error&) {
-      continue;  // The run reports an input that cannot be opened.
+    for (const std::filesystem::path& path :
+         input.is_each ? input.files : std::vector{input.path}) {
+      try {
+        std::ranges::move(drivers.other_files({path, input.sandbox}, input.reading),
+                          std::back_inserter(paths));
+      } catch (const Error&) {
+        break;  // The run reports an input that cannot be opened.
+      }
     }
   }
   return paths;

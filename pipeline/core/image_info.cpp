@@ -52,6 +52,10 @@ Point far_corner(Size size) {
 
 }  // namespace
 
+bool is_same_nodata(std::optional<double> one, std::optional<double> other) {
+  return one == other || (one && other && std::isnan(*one) && std::isnan(*other));
+}
+
 ImageInfo cropped(ImageInfo info, const Rect& region) {
   return remapped(std::move(info), region.size(), {.origin = far_corner({region.x, region.y})});
 }

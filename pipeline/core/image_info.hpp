@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -50,6 +51,8 @@ enum class Revision {
   latest = second,
 };
 
+struct Collection;
+
 /// Describes one 2-D image: everything about it except its pixels.
 struct ImageInfo {
   Size size;
@@ -66,10 +69,15 @@ struct ImageInfo {
   /// The latest revision that changed how this image is read or computed. Whatever applies a
   /// corrected rule raises it, so that pixels from before the correction are not reused.
   Revision revision = Revision::first;
+  /// Set for an `each` input, which is no single image. The rest then describes its first file.
+  std::shared_ptr<const Collection> collection;
 
   std::int64_t pixel_bytes() const { return bands * traits(type).bytes; }
   bool operator==(const ImageInfo&) const = default;
 };
+
+/// Compares nodata values, and takes NaN to equal itself.
+bool is_same_nodata(std::optional<double> one, std::optional<double> other);
 
 constexpr std::int64_t max_planes = 1'000'000;
 

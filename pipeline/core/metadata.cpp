@@ -36,6 +36,14 @@ std::optional<Resolution> Metadata::stated_resolution() const {
                     um_per_centimetre / pixel_size->height_um, ResolutionUnit::centimetre};
 }
 
+bool has_same_scaling(const Metadata& one, const Metadata& other) {
+  const auto scaling_of = [](const BandMetadata& band) {
+    return std::pair(band.scale, band.offset);
+  };
+  return (!one.is_scaled() && !other.is_scaled()) ||
+         std::ranges::equal(one.bands, other.bands, {}, scaling_of, scaling_of);
+}
+
 void Metadata::keep_shared(const Metadata& other) {
   for (auto& [domain, properties] : items) {
     const auto theirs = other.items.find(domain);

@@ -131,6 +131,9 @@ struct Metadata {
   bool operator==(const Metadata&) const = default;
 };
 
+/// Whether the samples of two images with as many bands stand for the same values.
+bool has_same_scaling(const Metadata& one, const Metadata& other);
+
 /// The kinds of metadata that an output keeps, from its `metadata` key.
 struct KeptMetadata {
   bool icc = true;

@@ -77,11 +77,11 @@ void Executor::prefetch() {
   }
   plan::Prefetching planned = plan::plan_prefetch(bound_, prefetch_bytes_);
   if (!planned.reading_ahead.empty()) {
-    reading_ahead_ = start_reading_ahead(std::move(planned.reading_ahead), bound_.open_inputs(0),
+    reading_ahead_ = start_reading_ahead(std::move(planned.reading_ahead), bound_.open_stores(0),
                                          prefetch_bytes_);
   }
   if (planned.decoding) {
-    prefetch_.emplace(std::move(*planned.decoding), bound_.open_inputs(0), context_);
+    prefetch_.emplace(std::move(*planned.decoding), bound_.open_stores(0), context_);
   }
 }
 

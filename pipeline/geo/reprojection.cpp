@@ -81,6 +81,8 @@ class Reprojection::Transformer {
     std::ranges::copy(in_image, points.begin());
   }
 
+  void to_map(std::span<Point> points) { transform(points, false); }
+
   MapGrid suggested_grid() {
     const std::scoped_lock lock(mutex_);
     const gdal::ErrorTrap errors;
@@ -185,6 +187,14 @@ void Reprojection::to_image(std::span<Point> points) const {
     const bool is_beyond = point.x < extent.west || point.x > extent.east;
     point.x -= wraps && is_beyond ? 360 * std::round((point.x - middle) / 360) : 0;
     point = to_pixels(point);
+  }
+}
+
+void Reprojection::to_map(std::span<Point> points) const {
+  if (transformer_) {
+    transformer_->to_map(points);
+  } else {
+    std::ranges::transform(points, points.begin(), image_.transform.value());
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <span>
 
@@ -14,6 +15,12 @@ struct Extent {
   double south = 0;
   double east = 0;
   double north = 0;
+
+  /// The least extent that holds both.
+  Extent joined(const Extent& other) const {
+    return {std::min(west, other.west), std::min(south, other.south), std::max(east, other.east),
+            std::max(north, other.north)};
+  }
 };
 
 /// Pixels on a map.
@@ -39,8 +46,9 @@ class Reprojection {
   /// The map's CRS, which for an RPC is WGS 84 unless another was given.
   const Georeferencing& map() const { return map_; }
 
-  /// Converts the points in place. One that has no place in the image's CRS becomes NaN.
+  /// These convert the points in place. One that has no place in the other CRS becomes NaN.
   void to_image(std::span<Point> points) const;
+  void to_map(std::span<Point> points) const;
 
   /// The grid that gdalwarp would choose: north is up, and it covers the image with square pixels
   /// of about the same number. An image that is already such a grid keeps its own.

@@ -103,7 +103,7 @@ Operand Context::add_row(std::int64_t count, Table table) {
   return {add_table(whole.size(), std::move(table)), [whole](const Rect&) { return whole; }};
 }
 
-NodeId Context::add_results(Size size, int bands, Read read) {
+NodeId Context::add_read(Size size, int bands, Read read) {
   return add_node(graph_, {label_, size, bands, {}, std::move(read)});
 }
 

@@ -92,8 +92,9 @@ class Context {
   Operand add_numbers(std::vector<double> numbers, bool as_floats = false);
   /// Like add_numbers(), for a table that computes its `count` numbers when a pass runs.
   Operand add_row(std::int64_t count, Table table);
-  /// Adds a node that reads the results of a caller's function. The planner gives it a store.
-  NodeId add_results(Size size, int bands, Read read);
+  /// Adds a node that reads an atlas, or the results of a caller's function, to which the planner
+  /// gives a store.
+  NodeId add_read(Size size, int bands, Read read);
   NodeId add_crop(NodeId from, const Rect& part);
   /// Gives the node of the stage's result the kind that the stage has described.
   void set_result_kind(const Image& result);

@@ -13,6 +13,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/collection.hpp"
 #include "core/geometry.hpp"
 #include "core/image_info.hpp"
 #include "core/sample_type.hpp"
@@ -180,6 +181,8 @@ struct Read {
   /// are.
   int alpha_band = -1;
   std::shared_ptr<const TileCall> call = nullptr;  ///< The function that gives the pixels, if any.
+  /// How the files of an `each` input are laid out, if the store is such an input.
+  std::shared_ptr<const AtlasLayout> atlas = nullptr;
 };
 
 /// One band of numbers that the host computes for each chunk. Calls read it only through windows.

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cstring>
 #include <iterator>
 #include <ranges>
 #include <unordered_map>
@@ -88,17 +89,26 @@ class ItemFinder {
       }
       return {item};
     }
-    for (const PathTemplate& path : template_.inputs.front()) {
-      list_file_path(path).empty() ? add_items(path, fill_input_path(path, {})) : add_listed(path);
+    if (template_.job.inputs.front().is_each) {
+      add_collection_item();
+    } else {
+      for (const PathTemplate& path : template_.inputs.front()) {
+        for_each_pattern(path, {}, [&](const auto&... found) { add_items(found...); });
+      }
+      count_planes_of(0);
+      leave_out_own_outputs();
     }
-    count_planes_of(0);
-    leave_out_own_outputs();
     for (std::size_t index = 0; index < items_.size() && template_.inputs.size() > 1; ++index) {
       std::ranges::move(names_written(items_[index]),
                         std::inserter(written_names_, written_names_.end()));
     }
     for (std::size_t input = 1; input < template_.inputs.size(); ++input) {
       for (Batch::Item& item : items_) {
+        if (template_.job.inputs[input].is_each) {
+          item.collections[input] = collection_of(input, item.first_input);
+          item.other_inputs.push_back(item.collections[input].front());
+          continue;
+        }
         item.other_inputs.push_back(only_match(template_.inputs[input].front(), item.first_input));
         count_path(item.other_inputs.back());
       }
@@ -114,17 +124,68 @@ class ItemFinder {
     std::size_t end = 0;
   };
 
-  void add_listed(const PathTemplate& path) {
-    const std::size_t before = items_.size();
+  /// Calls `visit` with the pattern of a path, or with that of each line if the path is "@FILE".
+  static void for_each_pattern(
+      const PathTemplate& path, const FoundFile& first_input,
+      const std::function<void(const PathTemplate&, const Pattern&)>& visit) {
+    if (list_file_path(path).empty()) {
+      visit(path, fill_input_path(path, first_input));
+      return;
+    }
+    bool is_empty = true;
     read_list_file(path, [&](const PathTemplate& line) {
       // In a list, brackets alone do not make a glob, so a missing file cannot match other files.
       const bool is_glob = line.text.find_first_of("*?") != std::string::npos;
       line.check_access(line.folder / line.text);
-      add_items(line, is_glob ? fill_input_path(line, {}) : Pattern{line.folder / line.text});
+      visit(line, is_glob ? fill_input_path(line, first_input) : Pattern{line.folder / line.text});
+      is_empty = false;
     });
-    if (items_.size() == before) {
+    if (is_empty) {
       refuse({path.place}, "the list {} names no file", in_quotes(list_file_path(path).string()));
     }
+  }
+
+  /// The files of an `each` input. Those of one glob are in natural order, with 9 before 10.
+  std::vector<std::string> collection_of(std::size_t input, const FoundFile& first_input) {
+    std::vector<std::string> files;
+    for (const PathTemplate& each : template_.inputs[input]) {
+      for_each_pattern(each, first_input, [&](const PathTemplate& path, const Pattern& pattern) {
+        std::vector<FoundFile> found = names_one_file(pattern)
+                                           ? std::vector{FoundFile{pattern.prefix}}
+                                           : matches_of(path, pattern);
+        std::ranges::sort(found, [](const FoundFile& a, const FoundFile& b) {
+          return strverscmp(a.path.c_str(), b.path.c_str()) < 0;
+        });
+        for (FoundFile& file : found) {
+          count_path(files.emplace_back(std::move(file.path)));
+        }
+      });
+    }
+    leave_out_written(files);
+    return files;
+  }
+
+  /// Drops the files that this job has written in an earlier run, unless they are all there is.
+  void leave_out_written(std::vector<std::string>& files) {
+    std::vector<std::string> kept;
+    std::ranges::copy_if(files, std::back_inserter(kept), [&](const std::string& file) {
+      return !written_names_.contains(identities_.canonical_name(file)) ||
+             !queries_.is_output(file);
+    });
+    if (!kept.empty()) {
+      files = std::move(kept);
+    }
+  }
+
+  /// A job whose first input is `each` has one item.
+  void add_collection_item() {
+    std::vector<std::string> files = collection_of(0, {});
+    add_item({files.front()}, template_.inputs.front().front());
+    std::ranges::move(names_written(items_.front()),
+                      std::inserter(written_names_, written_names_.end()));
+    leave_out_written(files);
+    items_.front().first_input = {files.front()};
+    items_.front().collections[0] = std::move(files);
   }
 
   void add_item(FoundFile first_input, const PathTemplate& path) {
@@ -146,11 +207,15 @@ class ItemFinder {
     }
   }
 
+  bool names_one_file(const Pattern& pattern) const {
+    return pattern.components.empty() &&
+           (!is_folder(pattern.prefix) ||
+            std::ranges::count(queries_.folder_image_extensions,
+                               pattern.prefix.extension().string()) > 0);
+  }
+
   void add_items(const PathTemplate& path, const Pattern& pattern) {
-    if (pattern.components.empty() &&
-        (!is_folder(pattern.prefix) ||
-         std::ranges::count(queries_.folder_image_extensions, pattern.prefix.extension().string()) >
-             0)) {
+    if (names_one_file(pattern)) {
       add_item({pattern.prefix}, path);
     } else {
       add_matches(path, pattern);
@@ -161,7 +226,7 @@ class ItemFinder {
     }
   }
 
-  void add_matches(const PathTemplate& path, const Pattern& pattern) {
+  std::vector<FoundFile> matches_of(const PathTemplate& path, const Pattern& pattern) {
     const bool is_glob = !pattern.components.empty();
     std::vector<FoundFile> found =
         is_glob && !path.text.ends_with('/')
@@ -173,6 +238,11 @@ class ItemFinder {
       refuse({path.place}, "{} {}", is_glob ? "no file matches" : "there is no image in the folder",
              in_quotes((path.folder / path.text).string()));
     }
+    return found;
+  }
+
+  void add_matches(const PathTemplate& path, const Pattern& pattern) {
+    std::vector<FoundFile> found = matches_of(path, pattern);
     matches_.push_back({items_.size(), items_.size() + found.size()});
     for (FoundFile& file : found) {
       add_item(std::move(file), path);
@@ -181,7 +251,7 @@ class ItemFinder {
 
   void count_planes_of(std::size_t index) {
     Input input = template_.job.inputs[index];
-    if (input.page ||
+    if (input.page || input.is_each ||
         std::ranges::none_of(template_.outputs_with(items_.front().outputs), &Output::is_by_page)) {
       return;
     }
@@ -288,6 +358,9 @@ void check_outputs(const JobTemplate& job_template, const std::vector<Batch::Ite
   std::unordered_map<std::string, const std::string*> inputs;
   bool reads_a_sidecar = false;
   for (const Batch::Item& item : items) {
+    for (const std::string& file : item.collections | std::views::values | std::views::join) {
+      inputs.try_emplace(identities.file_id(file), &file);
+    }
     for (std::size_t index = 0; index < job_template.inputs.size(); ++index) {
       inputs.try_emplace(identities.file_id(item.input(index)), &item.input(index));
       const std::string target = identities.link_target(item.input(index));
@@ -394,6 +467,13 @@ Job Batch::job(std::size_t index) const {
     job.inputs[input].path = item.input(input);
     job.inputs[input].sandbox = input == 0 ? item.sandbox : template_.inputs[input].front().sandbox;
   }
+  for (const auto& [input, files] : item.collections) {
+    job.inputs[input].files.assign(files.begin(), files.end());
+    // If any of the input's paths is confined, all its files are.
+    for (const PathTemplate& path : template_.inputs[input]) {
+      job.inputs[input].sandbox = path.sandbox ? path.sandbox : job.inputs[input].sandbox;
+    }
+  }
   job.outputs = template_.outputs_with(item.outputs);
   for (std::size_t output = 0; output < job.outputs.size(); ++output) {
     job.outputs[output].sandbox = template_.outputs[output].path.sandbox;
@@ -412,9 +492,10 @@ std::vector<Batch::Written> Batch::files_written(std::size_t index) const {
 
 std::vector<fs::path> Batch::list_files() const {
   std::vector<fs::path> files;
-  if (!template_.inputs.empty()) {
-    for (const PathTemplate& path : template_.inputs.front()) {
-      if (fs::path file = list_file_path(path); !file.empty()) {
+  for (std::size_t input = 0; input < template_.inputs.size(); ++input) {
+    for (const PathTemplate& path : template_.inputs[input]) {
+      if (fs::path file = list_file_path(path);
+          !file.empty() && (input == 0 || template_.job.inputs[input].is_each)) {
         files.push_back(std::move(file));
       }
     }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -21,7 +22,7 @@ struct JobTemplate {
   };
 
   Job job;  ///< Everything but the paths.
-  /// The paths of each of Job::inputs. Only the first input may have several.
+  /// The paths of each of Job::inputs. Only the first input and an `each` input may have several.
   std::vector<std::vector<PathTemplate>> inputs;
   std::vector<OutputTemplate> outputs;  ///< One for each of Job::outputs.
   /// A text of everything that decides the outputs' contents, apart from the input files. Records
@@ -64,6 +65,8 @@ class Batch {
     JobTemplate::OutputPaths outputs;
     std::int64_t planes = 1;                        ///< Counted only if an output has {page}.
     std::shared_ptr<const RequestSandbox> sandbox;  ///< Confines the first input. May be null.
+    /// The files of each `each` input, by the input's index.
+    std::map<std::size_t, std::vector<std::string>> collections;
 
     const std::string& input(std::size_t index) const {
       return index == 0 ? first_input.path : other_inputs[index - 1];

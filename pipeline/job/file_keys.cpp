@@ -247,6 +247,8 @@ OutputFormat read_format_keys(const Node& keys, const DeclaredKeys& read) {
 const std::vector<Parameter>& input_keys() {
   static const std::vector<Parameter> keys{
       {"path", Kind::texts, "The file; for the first input, a glob, a folder or a list too"},
+      {"each", Kind::texts,
+       "In place of path: globs, folders or lists whose files are one input, for mosaic or reduce"},
       integer_key("page", 0, max_planes - 1, "One plane of the file; all if not given"),
       range_key("t", "One time point of a stack, or a range [first, end] without its end"),
       range_key("z", "One slice of a stack, or a range [first, end] without its end"),
@@ -307,6 +309,12 @@ Input read_input_keys(const Node& keys) {
   for (const auto& [key, axis] : {std::pair("t", 'T'), std::pair("z", 'Z')}) {
     if (const Node* node = keys.find(key)) {
       input.ranges.push_back(read_axis_range(*node, axis, read));
+    }
+  }
+  input.is_each = keys.find("each") != nullptr;
+  for (const char* key : {"transform", "unscale"}) {
+    if (const Node* node = keys.find(key); node != nullptr && input.is_each) {
+      refuse(node->place, "{} is for a single image, and does not go with each", key);
     }
   }
   if (const Node* node = keys.find("crs")) {

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <span>
 
 namespace millrace::job {
 
@@ -18,7 +19,8 @@ std::vector<std::filesystem::path> Job::input_paths() const {
   std::vector<std::filesystem::path> paths;
   paths.reserve(inputs.size());
   for (const Input& input : inputs) {
-    paths.push_back(input.path);
+    const std::span own = input.is_each ? std::span(input.files) : std::span(&input.path, 1);
+    paths.insert(paths.end(), own.begin(), own.end());
   }
   return paths;
 }

@@ -56,6 +56,9 @@ struct Input {
   /// The pixels, if the caller holds them. `path` is then only a name for messages.
   std::optional<CallersImage> callers_image;
   std::vector<AxisRange> ranges;  ///< They apply before `page`.
+  /// The input is all the files that its paths match, which `files` lists. `path` is the first.
+  bool is_each = false;
+  std::vector<std::filesystem::path> files;
   std::optional<std::string> crs;
   std::optional<Affine> transform;
 };

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <system_error>
 #include <utility>
 #include <variant>
@@ -106,6 +107,19 @@ struct FileEntry {
     }
   }
 
+  /// Moves the value of an input's `each` to `path`, where flags can replace it. The empty key
+  /// stays.
+  void take_each() {
+    if (const Node* each = keys.find("each")) {
+      if (keys.find("path") != nullptr) {
+        refuse(each->place, "give either path or each");
+      }
+      const Node paths = each->renamed("path");
+      keys.set(Node::scalar(paths.place, "each", ""));
+      keys.set(paths);
+    }
+  }
+
   void replace_path(const Place& flag, const std::string& path) {
     keys.set(Node::scalar(flag, "path", path));
     from_command_line = true;
@@ -155,7 +169,7 @@ std::vector<FileEntry> declared_inputs(const Node& root) {
   const auto [one, several] = one_or_several(root, "input");
   std::vector<FileEntry> entries;
   if (one != nullptr) {
-    entries.emplace_back(one->renamed("input"));
+    entries.emplace_back(one->renamed("input")).take_each();
   }
   if (several == nullptr) {
     return entries;
@@ -167,7 +181,7 @@ std::vector<FileEntry> declared_inputs(const Node& root) {
     refuse(several->place, "a job may have at most {} inputs", max_inputs);
   }
   for (const Node& node : several->children) {
-    entries.emplace_back(node);
+    entries.emplace_back(node).take_each();
   }
   return entries;
 }
@@ -201,6 +215,9 @@ void override_inputs(std::vector<FileEntry>& entries, const Request::Settings& o
 
 /// Applies -I.
 void set_input_options(std::vector<FileEntry>& entries, const Request::Settings& options) {
+  if (entries.empty() && std::ranges::count(std::views::keys(options), "each") > 0) {
+    entries.emplace_back(Node{.place = input_option_flag, .key = "input"});
+  }
   const std::vector<std::string> names = names_of(entries);
   for (const auto& [target, value] : options) {
     if (entries.empty()) {
@@ -213,8 +230,12 @@ void set_input_options(std::vector<FileEntry>& entries, const Request::Settings&
       refuse(input_option_flag, "the job has no input {}; it has {}",
              in_quotes(target.substr(0, dot)), comma_list(names));
     }
-    entries[name - names.begin()].set_option(input_option_flag,
-                                             is_named ? target.substr(dot + 1) : target, value);
+    FileEntry& entry = entries[name - names.begin()];
+    const std::string key = is_named ? target.substr(dot + 1) : target;
+    if (key == "each") {
+      entry.replace_path(input_option_flag, value);
+    }
+    entry.set_option(input_option_flag, key, key == "each" ? "" : value);
   }
 }
 
@@ -314,7 +335,7 @@ void read_inputs(const Node& root, const Request& request, ImageNames& images,
       input.reading.allowed_loaders = request.sandbox->loaders;
     }
     job_template.inputs.push_back(read_input_paths(entry, request));
-    if (job_template.inputs.size() > 1 && job_template.inputs.back().size() > 1) {
+    if (job_template.inputs.size() > 1 && job_template.inputs.back().size() > 1 && !input.is_each) {
       refuse({input.place},
              "only the first input may be a list of files; give {} one path, with templates as in "
              "\"{{dir}}/{{stem}}_{}.tif\"",

@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "formats/array.hpp"
+#include "formats/collection/atlas.hpp"
 #include "formats/metadata/selection.hpp"
 #include "job/paths.hpp"
 #include "memory/machine.hpp"
@@ -145,6 +146,12 @@ BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::D
     options.threads = std::max(job.resources.threads.value_or(memory::usable_cores()) /
                                    static_cast<int>(job.inputs.size()),
                                1);
+    if (input.is_each) {
+      const OpenCollection& opened =
+          collections_[datasets_.size()] = {open_file_set(input, options, drivers), options};
+      datasets_.push_back(formats::as_dataset(opened.files));
+      continue;
+    }
     datasets_.push_back(open_input(input, options, drivers));
     const Planes& planes = datasets_.back()->planes();
     if (input.page && *input.page >= planes.count) {
@@ -218,7 +225,7 @@ const std::vector<PlaneRange>& BoundJob::plane_ranges() {
 std::vector<formats::Header> BoundJob::headers_of(std::int64_t plane) {
   std::vector<formats::Header> headers;
   for (std::size_t input = 0; input < datasets_.size(); ++input) {
-    headers.push_back(open({input}, plane)->header());
+    headers.push_back(open_inputs(plane)[input]->header());
     // A mask has blocks of its own. `nodata: none` leaves it unread.
     const job::NodataChoice& nodata = job_.inputs[input].nodata;
     if (headers.back().info.masked && (!nodata.given || nodata.value)) {
@@ -253,6 +260,9 @@ const BoundJob::Sources& BoundJob::open_inputs(std::int64_t plane) {
 
 std::shared_ptr<const formats::BlockSource> BoundJob::open(const InputLayer& layer,
                                                            std::int64_t plane) {
+  if (collections_.contains(layer.input)) {
+    return open_atlas(layer.input, plane);
+  }
   const auto& pixels = open_inputs(plane).at(layer.input);
   if (!layer.is_mask) {
     return pixels;
@@ -262,6 +272,29 @@ std::shared_ptr<const formats::BlockSource> BoundJob::open(const InputLayer& lay
     mask = pixels->open_mask();
   }
   return mask;
+}
+
+BoundJob::Sources BoundJob::open_stores(std::int64_t plane) {
+  Sources sources;
+  for (std::size_t input = 0; input < datasets_.size(); ++input) {
+    sources.push_back(open({input}, plane));
+  }
+  return sources;
+}
+
+std::shared_ptr<const formats::BlockSource> BoundJob::open_atlas(std::size_t input,
+                                                                 std::int64_t plane) {
+  OpenCollection& collection = collections_.at(input);
+  const std::shared_ptr<const Description> described = description(plane);
+  for (const graph::Node& node : described->graph) {
+    const auto* read = std::get_if<graph::Read>(&node.operation);
+    if (read != nullptr && read->atlas && read->store == input &&
+        read->atlas != collection.layout) {
+      collection.layout = read->atlas;
+      collection.atlas = formats::open_atlas(collection.files, read->atlas, collection.options);
+    }
+  }
+  return collection.atlas ? collection.atlas : open_inputs(plane).at(input);
 }
 
 void BoundJob::close_plane() {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/path_sandbox.hpp"
+#include "formats/collection/file_set.hpp"
 #include "formats/driver.hpp"
 #include "job/job.hpp"
 #include "plan/budgets.hpp"
@@ -50,8 +51,11 @@ class BoundJob {
   /// differ from those of the last call.
   std::shared_ptr<const Description> description(std::int64_t plane);
 
-  /// Returns one source for each input. A plane stays open until another is asked for.
+  /// Returns one source for each input, of which an `each` input's has only a header. A plane stays
+  /// open until another is asked for.
   const Sources& open_inputs(std::int64_t plane);
+  /// Returns the source of each input's store, which for an `each` input is its atlas.
+  Sources open_stores(std::int64_t plane);
   std::shared_ptr<const formats::BlockSource> open(const InputLayer& layer, std::int64_t plane);
   void close_plane();
 
@@ -80,6 +84,8 @@ class BoundJob {
   /// The headers of a plane's inputs and of their masks.
   std::vector<formats::Header> headers_of(std::int64_t plane);
 
+  std::shared_ptr<const formats::BlockSource> open_atlas(std::size_t input, std::int64_t plane);
+
   /// Keeps only the planes that an output array takes.
   void select_planes(const job::Output& output);
 
@@ -88,6 +94,14 @@ class BoundJob {
   formats::DriverTable drivers_;
   CheckedPath spool_folder_;
   std::vector<std::unique_ptr<formats::Dataset>> datasets_;
+  /// The files of each `each` input, and its atlas once a stage has laid that out.
+  struct OpenCollection {
+    std::shared_ptr<const formats::FileSet> files;
+    ReadOptions options;
+    std::shared_ptr<const AtlasLayout> layout;
+    std::shared_ptr<const formats::BlockSource> atlas;
+  };
+  std::map<std::size_t, OpenCollection> collections_;
   Planes planes_;
   std::int64_t first_plane_ = 0;  ///< An output array may leave out the inputs' earlier planes.
   /// Each input's page for each plane of the job. A list is empty where the two are the same.

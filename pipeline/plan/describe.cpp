@@ -97,6 +97,30 @@ graph::Precision precision_for(const Graph& inputs, job::Precision asked) {
   return {is_wide ? SampleType::float64 : SampleType::float32, is_automatic};
 }
 
+/// Throws ErrorKind::job if an `each` input, whose node is `node`, has been taken for one image, or
+/// has been laid out twice.
+void check_collection_use(const Graph& graph, NodeId node, const job::Input& input,
+                          bool is_output) {
+  const auto takes_it = [&](const graph::Node& user) {
+    return std::ranges::count(user.operands, node, &graph::Operand::node) > 0;
+  };
+  const auto is_its_atlas = [&](const graph::Node& other) {
+    const auto* read = std::get_if<graph::Read>(&other.operation);
+    return read != nullptr && read->atlas && read->store == node;
+  };
+  if (is_output || std::ranges::any_of(graph, takes_it)) {
+    fail(ErrorKind::job,
+         R"({}: "{}" is several files; join them with mosaic, reduce or stack first)", input.place,
+         input.name);
+  }
+  if (std::ranges::count_if(graph, is_its_atlas) > 1) {
+    fail(
+        ErrorKind::job,
+        R"({}: only one stage can join the files of "{}"; declare the input again under another name)",
+        input.place, input.name);
+  }
+}
+
 }  // namespace
 
 Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
@@ -139,6 +163,15 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
     }
   }
 
+  for (std::size_t index = 0; index < job.inputs.size(); ++index) {
+    if (job.inputs[index].is_each) {
+      const auto writes_it = [&](const job::Output& output) {
+        return images[output.from].node == index;
+      };
+      check_collection_use(description.graph, index, job.inputs[index],
+                           std::ranges::any_of(job.outputs, writes_it));
+    }
+  }
   for (const graph::Image& image : images) {
     description.revision = std::max(description.revision, image.info.revision);
   }

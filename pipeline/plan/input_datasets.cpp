@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "formats/array.hpp"
+#include "geo/crs.hpp"
 
 namespace millrace::plan {
 namespace {
@@ -79,6 +80,37 @@ std::unique_ptr<formats::Dataset> open_input(const job::Input& input, const Read
     dataset = select_range(std::move(dataset), input, range);
   }
   return dataset;
+}
+
+std::shared_ptr<const formats::FileSet> open_file_set(const job::Input& input,
+                                                      const ReadOptions& options,
+                                                      const formats::DriverTable& drivers) {
+  job::Input keys = input;
+  keys.files.clear();
+  const auto open = [keys, options, drivers](const std::filesystem::path& path) {
+    job::Input file = keys;
+    file.path = path;
+    const std::unique_ptr<formats::Dataset> dataset = open_input(file, options, drivers);
+    const std::int64_t planes = dataset->planes().count;
+    if (file.page ? *file.page >= planes : planes > 1) {
+      fail(ErrorKind::job, "{}: {} has {} planes; give the input the page, t or z of one",
+           file.place, path.string(), planes);
+    }
+    return dataset->open_plane(file.page.value_or(0));
+  };
+  std::vector<storage::Location> locations;
+  locations.reserve(input.files.size());
+  for (const std::filesystem::path& path : input.files) {
+    locations.emplace_back(path, input.sandbox);
+  }
+  formats::FileSet::Overrides overrides{.ignores_alpha = input.ignores_alpha};
+  if (input.nodata.given) {
+    overrides.nodata.emplace(input.nodata.value);
+  }
+  if (input.crs) {
+    overrides.crs = geo::parse_crs(*input.crs);
+  }
+  return std::make_shared<const formats::FileSet>(locations, open, overrides);
 }
 
 }  // namespace millrace::plan

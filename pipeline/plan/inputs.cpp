@@ -100,7 +100,10 @@ graph::Read read_of(StoreId store, const ImageInfo& info) {
 }
 
 graph::Image add_input(Graph& graph, const job::Input& input, ImageInfo info) {
-  apply_nodata_key(input, info);
+  // A collection has given the key to each of its files, and with alpha has no value in common.
+  if (!info.collection || !info.alpha) {
+    apply_nodata_key(input, info);
+  }
   apply_map_keys(input, info.metadata.georeferencing);
   apply_kind_keys(input, info);
   declare_scaling(input.scaling, input.place, info);

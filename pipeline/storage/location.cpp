@@ -44,11 +44,13 @@ void FileWatch::add(const std::filesystem::path& path) {
 
 void FileWatch::check() const {
   const bool has_same_name = fresh_status(AT_FDCWD, file_.name()).stx_ino == first_status_.stx_ino;
+  const auto other = std::ranges::find_if(other_files_, [](const auto& file) {
+    return was_written(file.second, fresh_status(AT_FDCWD, file.first), true);
+  });
   if (was_written(first_status_, fresh_status(file_.descriptor()), has_same_name) ||
-      std::ranges::any_of(other_files_, [](const auto& file) {
-        return was_written(file.second, fresh_status(AT_FDCWD, file.first), true);
-      })) {
-    file_.fail("the file changed while it was being read; run the job again once it is complete");
+      other != other_files_.end()) {
+    file_.fail("{} changed while it was being read; run the job again once it is complete",
+               other == other_files_.end() ? "the file" : other->first.string());
   }
 }
 

@@ -7,7 +7,7 @@
 from . import _native, _stages
 from ._engine import Engine
 from ._errors import Error, JobError, MillraceWarning, RunError
-from ._image import Image, asarray, open, where
+from ._image import Image, asarray, each, open, where
 from ._jobs import run
 from ._stages import *  # noqa: F403 (the stages that need no image of their own)
 
@@ -20,6 +20,7 @@ __all__ = [
     "MillraceWarning",
     "RunError",
     "asarray",
+    "each",
     "open",
     "run",
     "where",

@@ -6,7 +6,7 @@ import copy
 import functools
 import numbers
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 import numpy as np
@@ -378,6 +378,23 @@ def open(path: StrPath, **keys: Unpack[InputKeys]) -> Image:
     # A file whose pages differ has no one shape, but it can still be saved.
     Image(Source(source.data, {"page": 0, **source.keys}))._description()
     return Image(source)
+
+
+def each(paths: StrPath | Iterable[StrPath], **keys: Unpack[InputKeys]) -> Image:
+    """Takes many files as one input, which only `mosaic`, `reduce` and `stack` accept.
+
+    Parameters
+    ----------
+    paths
+        A glob, a folder or a file, or a list of those.
+    **keys
+        Any key of a job's input, which then holds for every file.
+    """
+    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    absolute = [absolute_path("paths", path) for path in listed]
+    if not absolute:
+        raise JobError("paths must name at least one file")
+    return Image(Source(absolute[0], {"each": list(map(str, absolute)), **plain_keys(keys)}))
 
 
 def asarray(array: Any, axes: str | None = None, **keys: Unpack[InputKeys]) -> Image:

@@ -218,8 +218,9 @@ def job_text(root: Node) -> JobText:
     for source in sources:
         keys = dict(source.keys)
         if isinstance(source.data, Path):
-            keys = {"path": str(source.data), **keys}
-            job.files.append(source.data)
+            keys = keys if "each" in keys else {"path": str(source.data), **keys}
+            # The files of `each` may change in any folder, so no one path vouches for them.
+            job.files.append(source.data / "*" if "each" in keys else source.data)
         else:
             job.arrays[names[source]] = source.data
         job.text += f"  {names[source]}: {_yaml(keys)}\n"

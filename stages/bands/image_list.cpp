@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/error.hpp"
 #include "graph/same_grid.hpp"
+#include "stages/maps/layers.hpp"
 
 namespace millrace::stages {
 namespace {
@@ -33,14 +35,34 @@ SampleType widest_type(const std::vector<Image>& images, bool must_be_float = fa
   return SampleType::float64;
 }
 
+std::vector<Image> add_files_of(Context& context, const Image& files) {
+  const Collection& collection = *files.info.collection;
+  for (const Collection::Member& member : collection.members) {
+    ImageInfo info{.size = member.size,
+                   .metadata = {.georeferencing = collection.crs_list[member.crs]}};
+    info.metadata.georeferencing.transform = member.transform;
+    if (info.size != files.info.size || !is_on_same_grid(info, files.info)) {
+      fail(ErrorKind::job, "{} and {} are on different grids; join them with mosaic",
+           collection.members.front().name, member.name);
+    }
+  }
+  const std::vector places(collection.members.size(), Rect::of(files.info.size));
+  std::vector<Image> images;
+  std::ranges::transform(add_aligned_layers(context, files, files.info.size, places, "all").layers,
+                         std::back_inserter(images), &ImageLayer::image);
+  return images;
+}
+
 }  // namespace
 
-std::vector<Image> listed_images(const Context& context) {
+std::vector<Image> listed_images(Context& context) {
   std::vector<Image> images;
   SameGrid grid;
   for (const std::string& name : context.arguments().texts("images")) {
     grid.add(name, context.image(name).info);
-    images.push_back(context.image(name));
+    const Image& image = context.image(name);
+    std::ranges::move(image.info.collection ? add_files_of(context, image) : std::vector{image},
+                      std::back_inserter(images));
   }
   grid.complete(images.front().info.metadata);
   return images;

@@ -15,9 +15,9 @@ struct ImageList {
   graph::Image common;
 };
 
-/// Returns the images that the stage's `images` names. Throws ErrorKind::job unless they are on one
-/// grid.
-std::vector<graph::Image> listed_images(const graph::Context& context);
+/// Returns the images that the stage's `images` names. An `each` input gives one for each of its
+/// files. Throws ErrorKind::job unless they are on one grid.
+std::vector<graph::Image> listed_images(graph::Context& context);
 
 ImageList image_list_of(std::vector<graph::Image> images);
 

@@ -128,7 +128,7 @@ Image build_tile_function(Context& context, const TileFunction& function) {
   }
   const auto call = std::make_shared<const TileCall>(
       TileCall{function, add_tiles(context, function), input.info});
-  result.node = context.add_results(info.size, info.bands, {.type = info.type, .call = call});
+  result.node = context.add_read(info.size, info.bands, {.type = info.type, .call = call});
   result.may_be_missing = context.type_of(result.node).may_be_missing;
 
   // The function sees a missing pixel as an ordinary number, unless that number is NaN.

@@ -17,20 +17,17 @@ std::string describe_extent(const geo::Extent& extent) {
                      extent.north);
 }
 
-TargetGrid grid_like(const Context& context) {
+const ImageInfo& model_image(const Context& context) {
   const Arguments& arguments = context.arguments();
   if (arguments.has("crs") || arguments.has("resolution") || arguments.has("bounds")) {
     fail(ErrorKind::job, "give either like, or any of crs, resolution and bounds");
   }
-  const ImageInfo& input = context.input().info;
   const ImageInfo& model = context.image(arguments.text("like")).info;
-  const Georeferencing& ground = model.metadata.georeferencing;
-  if (!ground.transform) {
-    fail(ErrorKind::job, R"("{}" has no transform, so it has no grid to follow)",
+  if (!model.metadata.georeferencing.transform || model.collection) {
+    fail(ErrorKind::job, R"("{}" is no single image with a transform, so it has no grid to follow)",
          arguments.text("like"));
   }
-  return {std::make_shared<geo::Reprojection>(input.metadata.georeferencing, input.size, ground),
-          {model.size, *ground.transform}};
+  return model;
 }
 
 }  // namespace
@@ -84,22 +81,37 @@ std::int64_t side_of_grid(double pixels) {
   return std::max<std::int64_t>(std::llround(pixels), 1);
 }
 
-TargetGrid target_grid(const Context& context) {
+std::vector<Parameter> target_grid_parameters() {
+  return {
+      crs_parameter(
+          "A code such as EPSG:3857, WKT or a PROJ string; the source's own if not given"),
+      resolution_parameter("A pixel's side, or its width and height, in the units of the CRS; "
+                           "about the source's own if not given"),
+      bounds_parameter("West, south, east and north in the CRS; all of the source if not given"),
+      {.name = "like", .kind = Kind::image, .help = "Takes this image's CRS, grid and size"}};
+}
+
+Georeferencing target_crs(const Context& context) {
+  Georeferencing map;
+  map.set_crs(context.arguments().has("like") ? model_image(context).metadata.georeferencing
+                                              : crs_argument(context.arguments()));
+  return map;
+}
+
+geo::MapGrid target_grid(const Context& context, const Georeferencing& map,
+                         const std::function<geo::MapGrid()>& usual) {
   const Arguments& arguments = context.arguments();
   if (arguments.has("like")) {
-    return grid_like(context);
+    const ImageInfo& model = model_image(context);
+    return {model.size, model.metadata.georeferencing.transform.value()};
   }
-  const ImageInfo& input = context.input().info;
-  auto reprojection = std::make_shared<const geo::Reprojection>(
-      input.metadata.georeferencing, input.size, crs_argument(arguments));
   const bool has_bounds = arguments.has("bounds");
   const bool has_resolution = arguments.has("resolution");
-  const geo::MapGrid usual =
-      has_bounds && has_resolution ? geo::MapGrid{} : reprojection->default_grid();
+  const geo::MapGrid whole = has_bounds && has_resolution ? geo::MapGrid{} : usual();
   const auto [west, south, east, north] =
-      has_bounds ? bounds_argument(arguments, reprojection->map()) : usual.extent();
+      has_bounds ? bounds_argument(arguments, map) : whole.extent();
   Point pixel = has_resolution ? resolution_argument(arguments)
-                               : Point{usual.transform.across.x, -usual.transform.down.y};
+                               : Point{whole.transform.across.x, -whole.transform.down.y};
   const Size size{side_of_grid((east - west) / pixel.x), side_of_grid((north - south) / pixel.y)};
   if (size.area() > max_area_px) {
     fail(ErrorKind::job, "the result would be {}x{}; the limit is {} pixels", size.width,
@@ -109,7 +121,24 @@ TargetGrid target_grid(const Context& context) {
     pixel = {(east - west) / static_cast<double>(size.width),
              (north - south) / static_cast<double>(size.height)};
   }
-  return {std::move(reprojection), {size, {{west, north}, {pixel.x, 0}, {0, -pixel.y}}}};
+  return {size, {{west, north}, {pixel.x, 0}, {0, -pixel.y}}};
+}
+
+Georeferencing placed_on(const Context& context, Georeferencing map, const geo::MapGrid& grid,
+                         const Georeferencing& source) {
+  const std::optional<std::uint16_t> asked = map.code(geo_key::first_vertical);
+  if (context.arguments().has("crs") && asked && asked != source.code(geo_key::first_vertical)) {
+    fail(ErrorKind::job, "heights are not converted, so leave the vertical CRS out of crs");
+  }
+  map.keys.erase(map.keys.lower_bound(geo_key::first_vertical), map.keys.end());
+  map.keys.insert(source.keys.lower_bound(geo_key::first_vertical), source.keys.end());
+  if (source.keys.contains(geo_key::first_vertical)) {
+    map.keys_minor_revision = source.keys_minor_revision;
+  }
+  map.transform = grid.transform;
+  map.z_origin = source.z_origin;
+  map.z_scale = source.z_scale;
+  return map;
 }
 
 Rect pixels_in_bounds(const Context& context) {
@@ -140,7 +169,7 @@ Rect pixels_in_bounds(const Context& context) {
   reprojection.to_image(points);
   std::erase_if(points, [](const Point& point) { return std::isnan(point.x); });
   if (points.empty()) {
-    refuse_missed_image(bounds, reprojection);
+    refuse_missed_image(bounds, reprojection.default_grid().extent(), reprojection.map());
   }
   const auto covered = [&](double Point::* axis, std::int64_t side_px) {
     const auto [least, most] = std::ranges::minmax(points, {}, axis);
@@ -153,16 +182,15 @@ Rect pixels_in_bounds(const Context& context) {
   const auto [x, width] = covered(&Point::x, input.size.width);
   const auto [y, height] = covered(&Point::y, input.size.height);
   if (width <= 0 || height <= 0) {
-    refuse_missed_image(bounds, reprojection);
+    refuse_missed_image(bounds, reprojection.default_grid().extent(), reprojection.map());
   }
   return {x, y, width, height};
 }
 
-void refuse_missed_image(const geo::Extent& extent, const geo::Reprojection& reprojection) {
-  const Georeferencing& map = reprojection.map();
-  fail(ErrorKind::job, "the bounds {} miss the image, which lies in {}{}", describe_extent(extent),
-       describe_extent(reprojection.default_grid().extent()),
-       map.epsg() ? " of " + map.crs_name() : "");
+void refuse_missed_image(const geo::Extent& bounds, const geo::Extent& image,
+                         const Georeferencing& map) {
+  fail(ErrorKind::job, "the bounds {} miss the image, which lies in {}{}", describe_extent(bounds),
+       describe_extent(image), map.epsg() ? " of " + map.crs_name() : "");
 }
 
 }  // namespace millrace::stages

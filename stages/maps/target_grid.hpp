@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -26,21 +27,33 @@ Point resolution_argument(const graph::Arguments& arguments);
 /// Rounds a side to whole pixels. Throws ErrorKind::job if it is past the limit.
 std::int64_t side_of_grid(double pixels);
 
-/// The result's grid, and the way from its map to the stage's input.
+/// The result's grid, and the way from its map to a source.
 struct TargetGrid {
   std::shared_ptr<const geo::Reprojection> reprojection;
   geo::MapGrid grid;
 };
 
-/// Follows the arguments `crs`, `resolution`, `bounds` and `like`.
-TargetGrid target_grid(const graph::Context& context);
+/// Declares `crs`, `resolution`, `bounds` and `like`, which the next two functions follow.
+std::vector<graph::Parameter> target_grid_parameters();
+
+/// The CRS that the arguments ask for, or none.
+Georeferencing target_crs(const graph::Context& context);
+
+/// The grid that the arguments ask for on `map`. `usual` gives the one that they leave open.
+geo::MapGrid target_grid(const graph::Context& context, const Georeferencing& map,
+                         const std::function<geo::MapGrid()>& usual);
+
+/// The georeferencing of a result on `grid`. Heights are not shifted, so it keeps the vertical CRS
+/// of `source`.
+Georeferencing placed_on(const graph::Context& context, Georeferencing map,
+                         const geo::MapGrid& grid, const Georeferencing& source);
 
 /// The least rectangle of the input's pixels that covers the arguments `bounds` and `crs`, as far
 /// as the input reaches. Throws ErrorKind::job if the bounds miss it.
 Rect pixels_in_bounds(const graph::Context& context);
 
-/// Throws ErrorKind::job, for an image that has no pixel in `extent`.
-[[noreturn]] void refuse_missed_image(const geo::Extent& extent,
-                                      const geo::Reprojection& reprojection);
+/// Throws ErrorKind::job, for an image that lies in `image` and has no pixel in `bounds`.
+[[noreturn]] void refuse_missed_image(const geo::Extent& bounds, const geo::Extent& image,
+                                      const Georeferencing& map);
 
 }  // namespace millrace::stages

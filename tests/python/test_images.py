@@ -257,3 +257,10 @@ def test_an_image_follows_its_file():
     write_tiled("in.tif", noise(20, 20))
     assert image.shape == (20, 20, 3)
     assert_same(image[:10, :10], noise(20, 20)[:10, :10])
+
+
+def test_a_mosaic_of_each_file_of_a_glob(command):
+    samples = noise(60, 20)
+    for index in range(3):
+        command.write(Picture(samples[:, 20 * index :][:, :20]), f"part{index}.tif")
+    assert np.array_equal(mr.mosaic([mr.each("part*.tif")], grid=[3, 1]).numpy(), samples)

@@ -26,7 +26,7 @@ Picture any_picture(Random& random) {
   if (info.bands == 2) {
     info.alpha = Alpha{1};
   }
-  return Picture::noise(random.one_of({false, true}) ? on_the_map(info) : info);
+  return Picture::noise(size.width % 2 == 0 ? on_the_map(info) : info);
 }
 
 Job with_any_resources(Job job, Random& random, std::int64_t max_alloc_bytes) {

@@ -44,3 +44,19 @@ def write_raster(path, pixels=None, transform=NORTH_UP, projection="EPSG:32618",
 
 def open_raster(path):
     return gdal.Open(str(path))
+
+
+def valid_in(dataset):
+    return dataset.GetRasterBand(1).GetMaskBand().ReadAsArray() > 0
+
+
+def places_of(dataset, target):
+    """The coordinates of each pixel's centre in another CRS."""
+    y, x = np.indices((dataset.RasterYSize, dataset.RasterXSize)) + 0.5
+    g = dataset.GetGeoTransform()
+    points = np.stack([g[0] + g[1] * x + g[2] * y, g[3] + g[4] * x + g[5] * y], -1)
+    ends = dataset.GetSpatialRef().Clone(), crs(target)
+    for end in ends:
+        end.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
+    moved = osr.CoordinateTransformation(*ends).TransformPoints(points.reshape(-1, 2))
+    return np.array(moved)[:, :2].T.reshape(2, *x.shape)

@@ -206,6 +206,12 @@ def test_only_the_jobs_that_need_gdal_miss_it(millrace):
     millrace.refuse([millrace.job([{"warp": "EPSG:4326"}])], FAILED, "needs GDAL")
 
 
+def test_a_missing_database_of_proj_is_named(millrace):
+    translated(millrace, "a.vrt", "VRT")
+    millrace.environment["PROJ_DATA"] = str(millrace.folder)
+    millrace.refuse([millrace.job(input="a.vrt")], FAILED, "a.vrt", "PROJ_DATA")
+
+
 def test_an_ordinary_job_does_not_load_gdal(millrace):
     translated(millrace, "a.vrt", "VRT")
     millrace.environment["LD_DEBUG"] = "files"

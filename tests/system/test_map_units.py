@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from geo import NORTH_UP, gdal, open_raster, write_raster
+from geo import NORTH_UP, gdal, open_raster, valid_in, write_raster
 from harness import FAILED, WRONG_JOB
 from tolerances import LAST_BITS, SAME_GRID, assert_close
 
@@ -32,10 +32,6 @@ def write_polygons(millrace, *polygons):
 def result_of(millrace, stages, *flags, **keys):
     millrace.run(millrace.job(stages, **keys), *flags)
     return open_raster(millrace.folder / "out.tif")
-
-
-def valid_in(dataset):
-    return dataset.GetRasterBand(1).GetMaskBand().ReadAsArray() > 0
 
 
 @pytest.mark.parametrize("name", ["field.shp", "field.gpkg", "field.fgb"])

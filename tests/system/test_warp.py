@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from geo import crs, gdal, open_raster, osr, write_raster
+from geo import crs, gdal, open_raster, places_of, valid_in, write_raster
 from harness import WRONG_JOB
 from tolerances import LAST_BITS, SAME_GRID, assert_close
 
@@ -56,22 +56,6 @@ def by_gdal(millrace, **options):
         dstAlpha=True,
         **options,
     )
-
-
-def valid_in(dataset):
-    return dataset.GetRasterBand(1).GetMaskBand().ReadAsArray() > 0
-
-
-def places_of(dataset, target):
-    """The coordinates of each pixel's centre in another CRS."""
-    y, x = np.indices((dataset.RasterYSize, dataset.RasterXSize)) + 0.5
-    g = dataset.GetGeoTransform()
-    points = np.stack([g[0] + g[1] * x + g[2] * y, g[3] + g[4] * x + g[5] * y], -1)
-    ends = dataset.GetSpatialRef().Clone(), crs(target)
-    for end in ends:
-        end.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
-    moved = osr.CoordinateTransformation(*ends).TransformPoints(points.reshape(-1, 2))
-    return np.array(moved)[:, :2].T.reshape(2, *x.shape)
 
 
 def planet(longitude, latitude):

@@ -1,15 +1,19 @@
-"""Reprojecting, against GDAL."""
+"""Reprojecting and mosaicking, against GDAL."""
 
+import itertools
+import shlex
 import subprocess
 from pathlib import Path
 
 from benchmark.bench import UNTUNED, Bench, Figures
-from benchmark.checking import Copy, check_sample, same_work
+from benchmark.checking import Copy, check_sample, identical, same_work
 from benchmark.comparison import Side, table_row, version_of
 from benchmark.inputs import TILE_PX
 from benchmark.timing import Command, measure, measure_peer
 
-CASES = ("warp",)
+CASES = ("warp", "mosaic")
+FILES_ACROSS = 8
+OVERLAP_PX = 64
 PIXEL_M = 10
 NORTH_WEST_M = (400_000, 5_600_000)
 GDAL_OPTIONS = (
@@ -35,13 +39,44 @@ def scene(bench: Bench) -> Path:
     return path
 
 
-def compare(bench: Bench, case: str) -> Figures:
-    source, theirs = scene(bench), bench.folder / "peer.tif"
-    job: Command = ["-i", source, "-s", "warp: {crs: EPSG:3857, filter: cubic}"]
-    ours = measure(bench.run([*job, *UNTUNED]), bench.output, bench.runs)
+def pieces(bench: Bench) -> Path:
+    """A folder with the scene as 64 overlapping files."""
+    width, height = bench.size
+    folder = bench.folder / f"pieces-{width}x{height}"
+    if not folder.exists():
+        folder.mkdir()
+        steps = [(side - OVERLAP_PX) // FILES_ACROSS for side in bench.size]
+        for row, column in itertools.product(range(FILES_ACROSS), repeat=2):
+            window = [column * steps[0], row * steps[1], *(step + OVERLAP_PX for step in steps)]
+            command: Command = [bench.gdal, "-q", "-srcwin", *map(str, window), *_creation_flags()]
+            subprocess.run([*command, scene(bench), folder / f"{row}{column}.tif"], check=True)
+    return folder
+
+
+def _warp(bench: Bench, theirs: Path) -> tuple[Command, Command]:
+    source = scene(bench)
     peer: Command = [bench.gdal.with_name("gdalwarp"), "-q", "-t_srs", "EPSG:3857", "-r", "cubic"]
     peer += ["-multi", "-wo", "NUM_THREADS=ALL_CPUS", *_creation_flags("ZLEVEL=1"), source, theirs]
+    return ["-i", source, "-s", "warp: {crs: EPSG:3857, filter: cubic}"], peer
+
+
+def _mosaic(bench: Bench, theirs: Path) -> tuple[Command, Command]:
+    folder, vrt = pieces(bench), bench.folder / "pieces.vrt"
+    options = ("COMPRESS=DEFLATE", "LEVEL=1", "PREDICTOR=YES", "RESAMPLING=AVERAGE")
+    flags = [word for each in (*options, "NUM_THREADS=ALL_CPUS") for word in ("-co", each)]
+    commands: list[Command] = [
+        [bench.gdal.with_name("gdalbuildvrt"), "-q", vrt, *sorted(folder.iterdir())],
+        [bench.gdal, "-q", "-of", "COG", "-co", "BIGTIFF=IF_SAFER", *flags, vrt, theirs],
+    ]
+    script = " && ".join(shlex.join(map(str, command)) for command in commands)
+    return ["-I", f"each={folder}", "-s", "mosaic", "-O", "layout=cog"], ["sh", "-c", script]
+
+
+def compare(bench: Bench, case: str) -> Figures:
+    theirs = bench.folder / "peer.tif"
+    job, peer = (_warp if case == "warp" else _mosaic)(bench, theirs)
+    ours = measure(bench.run([*job, *UNTUNED]), bench.output, bench.runs)
     timing = measure_peer(peer, theirs, bench.runs)
-    fault = check_sample(Copy(theirs, bench.output), same_work)
+    fault = check_sample(Copy(theirs, bench.output), same_work if case == "warp" else identical)
     version = version_of([bench.gdal, "--version"])
     return table_row(case, Side(ours, fault), Side(timing, None), version)

@@ -146,9 +146,7 @@ std::string driver_of(GDALDatasetH dataset) {
 }  // namespace
 
 bool BandsDescription::has_mixed_nodata() const {
-  return std::ranges::any_of(nodata, [&first = nodata.front()](const std::optional<double>& each) {
-    return each != first && !(each && first && std::isnan(*each) && std::isnan(*first));
-  });
+  return std::ranges::adjacent_find(nodata, std::not_fn(is_same_nodata)) != nodata.end();
 }
 
 BandsDescription describe_bands(const Handle& raster, std::vector<int> bands) {

@@ -64,13 +64,31 @@ void record_failure(CPLErr level, CPLErrorNum /*number*/, const char* message) {
   }
 }
 
+/// Without its database, PROJ would quietly misread every CRS.
+bool finds_proj_database() {
+  static const bool finds = [] {
+    const ErrorTrap quiet;
+    OGRSpatialReferenceH crs = api().OSRNewSpatialReference(nullptr);
+    const bool is_known = api().OSRSetFromUserInput(crs, "EPSG:4326") == OGRERR_NONE;
+    api().OSRRelease(crs);
+    return is_known;
+  }();
+  return finds;
+}
+
 }  // namespace
 
 bool is_installed() {
-  return loaded_functions().has_value();
+  return loaded_functions() && finds_proj_database();
 }
 
 void require(std::string_view purpose) {
+  if (loaded_functions() && !finds_proj_database()) {
+    fail(ErrorKind::file,
+         "{} needs GDAL, which cannot find PROJ's database; activate its conda environment, or set "
+         "PROJ_DATA to the folder of proj.db",
+         purpose);
+  }
   if (!is_installed()) {
     fail(ErrorKind::file,
          "{} needs GDAL 3.6 or later, which is not installed; install it, as with `apt install "

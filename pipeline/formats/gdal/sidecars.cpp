@@ -106,10 +106,7 @@ class Additions {
 
   bool adds_mask() const { return whole_.info.masked && !bare_.info.masked; }
   bool changes_nodata() const {
-    const auto is_same = [](std::optional<double> one, std::optional<double> other) {
-      return one == other || (one && other && std::isnan(*one) && std::isnan(*other));
-    };
-    return !std::ranges::equal(whole_.nodata, bare_.nodata, is_same);
+    return !std::ranges::equal(whole_.nodata, bare_.nodata, is_same_nodata);
   }
 
   void add_georeferencing(ImageInfo& info) const {
