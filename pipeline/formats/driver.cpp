@@ -207,7 +207,7 @@ void DriverTable::fail_unrecognised(const OpenRequest& request) const {
   std::vector<std::string> names;
   for (const Row& driver : rows_) {
     const Driver::Traits& traits = driver->traits();
-    if (!traits.input_extensions.empty() && (has_gdal || !traits.is_gdal)) {
+    if (traits.is_gdal ? has_gdal : !traits.input_extensions.empty()) {
       names.push_back(traits.name);
     }
   }

@@ -29,9 +29,10 @@ Picture any_picture(Random& random) {
   return Picture::noise(size.width % 2 == 0 ? on_the_map(info) : info);
 }
 
-Job with_any_resources(Job job, Random& random, std::int64_t max_alloc_bytes) {
-  job.resource("device_memory", std::to_string(random.magnitude(200'000, 20'000'000)));
-  job.resource("host_memory", std::to_string(random.magnitude(500'000, 20'000'000)));
+/// The budgets are `scale` times as large as usual.
+Job with_any_resources(Job job, Random& random, std::int64_t max_alloc_bytes, std::int64_t scale) {
+  job.resource("device_memory", std::to_string(scale * random.magnitude(200'000, 20'000'000)));
+  job.resource("host_memory", std::to_string(scale * random.magnitude(500'000, 20'000'000)));
   job.resource("max_alloc", std::to_string(max_alloc_bytes));
   job.resource("buffers", std::to_string(random.between(1, 3)));
   job.resource("threads", std::to_string(random.between(1, 5)));
@@ -134,9 +135,11 @@ void check_with_any_resources(RandomFixture& fixture, const std::vector<std::str
   for (int finished = 0, attempt = 0; finished < 8; ++attempt) {
     REQUIRE(attempt < 100);
     const OpenClSpy spy({.as_gpu = as_gpu, .poison = true});
-    const std::int64_t max_alloc_bytes = random.magnitude(100'000, 10'000'000);
-    const Report report =
-        fixture.engine.run(with_any_resources(fixture.job_of(stages), random, max_alloc_bytes));
+    // Some chains need more than most of the usual budgets, as for histograms of 16 bits.
+    const std::int64_t scale = 1 + (attempt - finished) / 16;
+    const std::int64_t max_alloc_bytes = scale * random.magnitude(100'000, 10'000'000);
+    const Report report = fixture.engine.run(
+        with_any_resources(fixture.job_of(stages), random, max_alloc_bytes, scale));
     if (report.error && report.error->kind() == ErrorKind::budget) {
       CHECK(OpenClSpy::counts().calls == 0);
       continue;

@@ -5,6 +5,7 @@ comment on its first line.
 """
 
 import contextlib
+import json
 import os
 import re
 import signal
@@ -19,7 +20,7 @@ from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
 from examples import scenes
-from geo import NORTH_UP, open_raster, write_raster
+from geo import NORTH_UP, gdal, open_raster, write_raster
 from harness import HANG_S, PROGRAM, ROOT, assert_matches, names_in, reference
 from pictures import Picture, noise
 from reference import statistics
@@ -148,6 +149,40 @@ def test_satellite(millrace):
         assert is_cog(folder / name)
         assert open_raster(folder / name).GetGeoTransform() == NORTH_UP
     assert np.array_equal(read("shade.tif") == 0, read("dem.tif") == -32768)
+
+
+@pytest.mark.filterwarnings("ignore:All-NaN slice")
+def test_maps(millrace):
+    folder = millrace.folder
+    (folder / "dem").mkdir()
+    for index in range(4):
+        plane = np.float32(10 * (np.indices((1, 80, 50))[2] + 50 * index))
+        write_raster(folder / f"dem/{index}.tif", plane, (500_000 + 500 * index, *NORTH_UP[1:]))
+    dates = []
+    for index in range(3):
+        scene = folder / f"scenes/{index}"
+        is_missing = np.isnan(write_scene(scene, 50 * index, 0))
+        red = tifffile.imread(scene / "B04.tif") * np.uint16(index + 1)
+        write_raster(scene / "B04.tif", red[None])
+        dates.append(np.where(is_missing, np.nan, red))
+        for name in "B04", "SCL":
+            lossless = ["REVERSIBLE=YES", "QUALITY=100", "GeoJP2=NO"]
+            gdal.Translate(f"{scene}/{name}.jp2", f"{scene}/{name}.tif", creationOptions=lossless)
+    ring = [[500_100, 4_099_950], [503_000, 4_099_950], [503_000, 4_098_000], [500_100, 4_098_000]]
+    place = {"type": "name", "properties": {"name": "EPSG:32618"}}
+    field = {"type": "Polygon", "crs": place, "coordinates": [[*ring, ring[0]]]}
+    (folder / "field.geojson").write_text(json.dumps(field))
+    follow(millrace, GUIDES / "maps.md")
+
+    assert open_raster(folder / "degrees.tif").GetSpatialRef().IsGeographic()
+    shade = open_raster(folder / "shade.tif")
+    assert shade.GetSpatialRef().GetAuthorityCode(None) == "3857"
+    # A plane of 45 degrees that faces west is lit alike everywhere, so no border of a tile shows.
+    lit = 1 + 254 * (0.5 + 0.5 * np.cos(np.pi / 4))
+    assert np.all(shade.ReadAsArray()[5:-5, 5:-5] == round(lit))
+    composite = open_raster(folder / "composite.tif").ReadAsArray()
+    assert np.array_equal(composite, np.nanmedian(dates, 0)[5:200, 10:300], equal_nan=True)
+    assert is_cog(folder / "shade.tif")
 
 
 def test_microscopy(millrace):

@@ -189,11 +189,8 @@ void add_files(DatasetAddress address, std::set<std::filesystem::path>& files) {
 
 class GdalDriver final : public Driver {
  public:
-  GdalDriver()
-      : Driver({.name = "what GDAL reads",
-                .input_extensions = {".vrt", ".nc", ".nc4", ".hdf", ".h5", ".he5", ".grb", ".grb2",
-                                     ".grib", ".grib2", ".img", ".asc", ".hgt", ".fits", ".ntf"},
-                .is_gdal = true}) {}
+  /// It claims no extension, since a folder of images often holds a VRT of them, or other data.
+  GdalDriver() : Driver({.name = "what GDAL reads", .is_gdal = true}) {}
 
   bool recognises(const OpenRequest& request) const override {
     const ForeignFormat* foreign = find_foreign_format(request);
