@@ -164,7 +164,10 @@ Reprojection::Reprojection(const Georeferencing& image, Size size, const Georefe
   if (map.has_crs() && !image.has_crs() && !has_only_rpc) {
     fail(ErrorKind::job, "the image has no CRS to convert from; give the input a crs");
   }
-  map_.set_crs(map.has_crs() ? map : has_only_rpc ? parse_crs("EPSG:4326") : image);
+  map_.set_crs(map.has_crs() ? map : image);
+  if (has_only_rpc && !map.has_crs()) {
+    map_ = parse_crs("EPSG:4326");
+  }
   if (!image.transform || !has_same_crs(image, map_)) {
     gdal::require("reprojecting");
     transformer_ = std::make_unique<Transformer>(image, size, map_);

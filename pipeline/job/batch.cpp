@@ -352,22 +352,32 @@ void check_sidecars(const fs::path& path, const Output& output, FileIdentities& 
   }
 }
 
+/// The path of every file that the items read.
+std::vector<const std::string*> paths_read(const JobTemplate& job_template,
+                                           const std::vector<Batch::Item>& items) {
+  std::vector<const std::string*> paths;
+  for (const Batch::Item& item : items) {
+    for (std::size_t index = 0; index < job_template.inputs.size(); ++index) {
+      paths.push_back(&item.input(index));
+    }
+    for (const std::string& file : item.collections | std::views::values | std::views::join) {
+      paths.push_back(&file);
+    }
+  }
+  return paths;
+}
+
 /// Refuses an output that is a folder, an input, or the same file as another output.
 void check_outputs(const JobTemplate& job_template, const std::vector<Batch::Item>& items) {
   FileIdentities identities;
   std::unordered_map<std::string, const std::string*> inputs;
   bool reads_a_sidecar = false;
-  for (const Batch::Item& item : items) {
-    for (const std::string& file : item.collections | std::views::values | std::views::join) {
-      inputs.try_emplace(identities.file_id(file), &file);
-    }
-    for (std::size_t index = 0; index < job_template.inputs.size(); ++index) {
-      inputs.try_emplace(identities.file_id(item.input(index)), &item.input(index));
-      const std::string target = identities.link_target(item.input(index));
-      reads_a_sidecar |= std::ranges::any_of(sidecar_endings, [&](const char* ending) {
-        return target.ends_with(ending) || item.input(index).ends_with(ending);
-      });
-    }
+  for (const std::string* input : paths_read(job_template, items)) {
+    inputs.try_emplace(identities.file_id(*input), input);
+    const std::string target = identities.link_target(*input);
+    reads_a_sidecar |= std::ranges::any_of(sidecar_endings, [&](const char* ending) {
+      return target.ends_with(ending) || input->ends_with(ending);
+    });
   }
   std::unordered_map<std::string, std::pair<const Batch::Item*, std::string>> outputs;
   for (const Batch::Item& item : items) {

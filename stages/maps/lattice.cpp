@@ -157,7 +157,7 @@ Rect Lattice::region_of(const Cell& cell, const Rect& result) const {
   const auto [least, most] = span_of(cell, result);
   const auto along = [&, &from = least, &to = most](double Point::* axis, std::int64_t side_px) {
     const auto side = static_cast<double>(side_px);
-    if (!(to.*axis > -rounding_px && from.*axis < side + rounding_px)) {
+    if (std::isnan(from.*axis) || to.*axis <= -rounding_px || from.*axis >= side + rounding_px) {
       return std::pair<std::int64_t, std::int64_t>();
     }
     const double reach = support_ * (cell.stretch.*axis) + 1;

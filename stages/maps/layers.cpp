@@ -36,7 +36,7 @@ class PlaceIndex {
     constexpr double most_buckets = 65536;
     const auto least_px =
         static_cast<std::int64_t>(std::sqrt(static_cast<double>(size.area()) / most_buckets));
-    const std::int64_t side_px = round_up(std::max(median_side_px(places_), least_px), unit_px);
+    const std::int64_t side_px = round_up(std::max(typical_side_px(places_), least_px), unit_px);
     buckets_ = {size, {side_px, side_px}};
     for (std::size_t member = 0; member < places_.size(); ++member) {
       if (const Rect inside = intersection(places_[member], Rect::of(size)); !inside.empty()) {
@@ -154,13 +154,13 @@ bool only_overlays(const std::string& overlap) {
   return overlap == "first" || overlap == "last";
 }
 
-std::int64_t median_side_px(const std::vector<Rect>& places) {
+std::int64_t typical_side_px(const std::vector<Rect>& places) {
   std::vector<std::int64_t> sides(places.size());
   std::ranges::transform(places, sides.begin(),
                          [](const Rect& place) { return std::min(place.width, place.height); });
   const auto middle = sides.begin() + std::ssize(sides) / 2;
   std::ranges::nth_element(sides, middle);
-  return std::max<std::int64_t>(*middle, 1);
+  return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(*middle) | 1U));
 }
 
 ImageLayer add_sampled_layer(Context& context, const ImageLayer& layer,
@@ -237,8 +237,7 @@ AlignedLayers add_aligned_layers(Context& context, const Image& files, Size size
   // A block takes a layer for each file that it touches, so blocks should be no larger than files.
   std::int64_t side_px =
       overlays ? usual_side_px
-               : std::clamp<std::int64_t>(std::bit_floor<std::uint64_t>(median_side_px(places)),
-                                          least_side_px, usual_side_px);
+               : std::clamp<std::int64_t>(typical_side_px(places), least_side_px, usual_side_px);
   const auto index = std::make_shared<const PlaceIndex>(places, size, side_px);
   if (index->is_empty()) {
     return {};

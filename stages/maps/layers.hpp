@@ -44,7 +44,7 @@ ImageLayer add_sampled_layer(graph::Context& context, const ImageLayer& layer,
 /// The weights of ImageLayer for a single image of `size`.
 graph::NodeId add_feather_weights(graph::Context& context, Size size);
 
-/// The median of the rectangles' shorter sides.
-std::int64_t median_side_px(const std::vector<Rect>& places);
+/// The median of the rectangles' shorter sides, rounded down to a power of two.
+std::int64_t typical_side_px(const std::vector<Rect>& places);
 
 }  // namespace millrace::stages

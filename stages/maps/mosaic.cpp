@@ -44,49 +44,75 @@ std::vector<MosaicSource> mosaic_sources(const Context& context) {
   return sources;
 }
 
+/// The corners of the cells of `grid`, row by row. `size` is that of the first image.
+std::vector<Point> corners_of_grid(const Arguments& arguments, Size size, std::size_t images) {
+  const std::vector<double>& shape = arguments.numbers("grid");
+  if (shape.size() != 2) {
+    fail(ErrorKind::job, "grid is two numbers: columns and rows");
+  }
+  if (shape[0] * shape[1] != static_cast<double>(images)) {
+    fail(ErrorKind::job, "the grid has {} cells, but there are {} images", shape[0] * shape[1],
+         images);
+  }
+  const std::vector<double> step =
+      arguments.has("step")
+          ? arguments.numbers("step")
+          : std::vector{static_cast<double>(size.width), static_cast<double>(size.height)};
+  std::vector<Point> corners;
+  corners.reserve(images);
+  for (std::size_t index = 0; index < images; ++index) {
+    const auto cell = static_cast<double>(index);
+    corners.push_back({std::fmod(cell, shape[0]) * step[0], std::floor(cell / shape[0]) * step[1]});
+  }
+  return corners;
+}
+
+/// A stage is far less precise than a pixel, so positions are rounded and nothing is resampled.
+std::vector<Point> corners_by_stage(const std::vector<Collection::Member*>& members) {
+  std::vector<Point> corners;
+  for (const Collection::Member* member : members) {
+    if (!member->stage_position_px) {
+      fail(ErrorKind::job,
+           "{} has no stage position, and {} no transform; give grid: [columns, rows]",
+           member->name, members.front()->name);
+    }
+    corners.push_back(
+        {std::round(member->stage_position_px->x), std::round(member->stage_position_px->y)});
+  }
+  return corners;
+}
+
 /// Puts files that have no place on a map onto one whose unit is the pixel, by `grid` or by their
 /// stage positions. Returns false if they are on a real map.
 bool place_in_pixels(const Arguments& arguments, std::vector<MosaicSource>& sources) {
-  const Collection::Member first = sources.front().files.members.front();
-  const bool has_grid = arguments.has("grid");
-  if (arguments.has("step") && !has_grid) {
+  if (arguments.has("step") && !arguments.has("grid")) {
     fail(ErrorKind::job, "step is the distance between the cells of grid, so give that too");
   }
-  const bool is_on_map = !has_grid && first.transform;
-  const std::vector<double> shape = has_grid ? arguments.numbers("grid") : std::vector<double>();
-  if (has_grid && shape.size() != 2) {
-    fail(ErrorKind::job, "grid is two numbers: columns and rows");
-  }
-  const std::vector<double> step = arguments.has("step")
-                                       ? arguments.numbers("step")
-                                       : std::vector{static_cast<double>(first.size.width),
-                                                     static_cast<double>(first.size.height)};
-  double count = 0;
+  std::vector<Collection::Member*> members;
   for (MosaicSource& source : sources) {
-    for (Collection::Member& member : source.files.members) {
-      if (!has_grid &&
-          !(is_on_map ? member.transform.has_value() : member.stage_position_px.has_value())) {
-        fail(ErrorKind::job, "{} has no {}; give grid: [columns, rows]", member.name,
-             is_on_map ? "transform" : "transform and no stage position");
-      }
-      if (!is_on_map) {
-        // A stage is far less precise than a pixel, so its files are not resampled.
-        const Point corner = has_grid ? Point{std::fmod(count, shape[0]) * step[0],
-                                              std::floor(count / shape[0]) * step[1]}
-                                      : Point{std::round(member.stage_position_px.value().x),
-                                              std::round(member.stage_position_px.value().y)};
-        member.transform = Affine{{corner.x, -corner.y}, {1, 0}, {0, -1}};
-        member.crs = 0;
-      }
-      ++count;
+    std::ranges::transform(source.files.members, std::back_inserter(members),
+                           [](Collection::Member& member) { return &member; });
+  }
+  if (!arguments.has("grid") && members.front()->transform) {
+    if (const auto lost =
+            std::ranges::find(members, std::optional<Affine>(), &Collection::Member::transform);
+        lost != members.end()) {
+      fail(ErrorKind::job, "{} has no transform, so it has no place among the others",
+           (*lost)->name);
     }
-    source.files.crs_list = is_on_map ? source.files.crs_list : std::vector<Georeferencing>(1);
+    return false;
   }
-  if (has_grid && count != shape[0] * shape[1]) {
-    fail(ErrorKind::job, "the grid has {} cells, but there are {} images", shape[0] * shape[1],
-         count);
+  const std::vector<Point> corners =
+      arguments.has("grid") ? corners_of_grid(arguments, members.front()->size, members.size())
+                            : corners_by_stage(members);
+  for (std::size_t index = 0; index < members.size(); ++index) {
+    members[index]->transform = Affine{{corners[index].x, -corners[index].y}, {1, 0}, {0, -1}};
+    members[index]->crs = 0;
   }
-  return !is_on_map;
+  for (MosaicSource& source : sources) {
+    source.files.crs_list.assign(1, {});
+  }
+  return true;
 }
 
 class MosaicBuilder {

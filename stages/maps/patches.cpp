@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <memory>
 #include <unordered_map>
@@ -41,8 +40,7 @@ class PatchPlan {
     if (inside.empty()) {
       return;
     }
-    auto side_px = std::clamp<std::int64_t>(std::bit_floor<std::uint64_t>(median_side_px(inside)),
-                                            1, usual_side_px);
+    auto side_px = std::clamp<std::int64_t>(typical_side_px(inside), 1, usual_side_px);
     for (;; side_px /= 2) {
       *this = PatchPlan(Grid{grid.size, {side_px, side_px}});
       std::size_t member = 0;

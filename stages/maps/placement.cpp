@@ -65,7 +65,7 @@ std::vector<Point> Placement::spread_over(std::size_t member) const {
 }
 
 geo::Extent Placement::extent() const {
-  geo::Extent all{INFINITY, INFINITY, -INFINITY, -INFINITY};
+  geo::Extent all{HUGE_VAL, HUGE_VAL, -HUGE_VAL, -HUGE_VAL};
   for (std::size_t member = 0; member < files_.members.size(); ++member) {
     for (const auto& [x, y] : spread_over(member)) {
       all = all.joined({x, y, x, y});

@@ -77,9 +77,9 @@ class Sampler {
     const Node& source = context_.node(node);
     return {.file = "warp",
             .function = function,
-            .arguments = {source.bands, int{!summary_.covers_all},
-                          int{summary_.shares_rows ? 1 : 2}, LaunchInt{summary_.row_pitch_px},
-                          LaunchInt{source.size.width}, LaunchInt{source.size.height}},
+            .arguments = {source.bands, int{!summary_.covers_all}, summary_.shares_rows ? 1 : 2,
+                          LaunchInt{summary_.row_pitch_px}, LaunchInt{source.size.width},
+                          LaunchInt{source.size.height}},
             .cost = cost,
             .marks_missing = !summary_.covers_all};
   }

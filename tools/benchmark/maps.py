@@ -55,8 +55,9 @@ def pieces(bench: Bench) -> Path:
 
 def _warp(bench: Bench, theirs: Path) -> tuple[Command, Command]:
     source = scene(bench)
-    peer: Command = [bench.gdal.with_name("gdalwarp"), "-q", "-t_srs", "EPSG:3857", "-r", "cubic"]
-    peer += ["-multi", "-wo", "NUM_THREADS=ALL_CPUS", *_creation_flags("ZLEVEL=1"), source, theirs]
+    flags = ["-q", "-t_srs", "EPSG:3857", "-r", "cubic", "-multi", "-wo", "NUM_THREADS=ALL_CPUS"]
+    flags += _creation_flags("ZLEVEL=1")
+    peer: Command = [bench.gdal.with_name("gdalwarp"), *flags, source, theirs]
     return ["-i", source, "-s", "warp: {crs: EPSG:3857, filter: cubic}"], peer
 
 

@@ -210,9 +210,10 @@ Planes planes_of(const Handle& raster) {
   Planes planes;
   raster.use([&](GDALDatasetH dataset) {
     const std::string driver = driver_of(dataset);
-    std::vector<Axis> axes = driver == "netCDF" ? netcdf_axes(dataset)
-                             : driver == "GRIB" ? grib_axes(dataset)
-                                                : std::vector<Axis>();
+    if (driver != "netCDF" && driver != "GRIB") {
+      return;
+    }
+    std::vector<Axis> axes = driver == "GRIB" ? grib_axes(dataset) : netcdf_axes(dataset);
     if (axes.empty()) {
       return;
     }

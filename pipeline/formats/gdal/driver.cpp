@@ -46,8 +46,9 @@ Handle open_variable(DatasetAddress address, const std::string& variable) {
     return file;
   }
   const bool is_the_only_one = variable.empty() && variables.size() == 1;
-  const auto found = is_the_only_one ? variables.begin()
-                                     : variables.find(variable.substr(variable.starts_with('/')));
+  const auto found = is_the_only_one
+                         ? variables.begin()
+                         : variables.find(variable.substr(variable.starts_with('/') ? 1 : 0));
   if (found == variables.end()) {
     const auto names = std::views::keys(variables);
     fail(ErrorKind::job, "{}: {}; {}", address.name,

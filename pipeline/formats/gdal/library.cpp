@@ -98,11 +98,9 @@ void require(std::string_view purpose) {
 }
 
 const Functions& api() {
+  static constexpr Functions none;
   const std::optional<Functions>& functions = loaded_functions();
-  if (!functions) {
-    fail(ErrorKind::internal, "GDAL is used without a check that it is installed");
-  }
-  return *functions;
+  return functions ? *functions : none;
 }
 
 void CloseDataset::operator()(GDALDatasetH dataset) const {

@@ -188,7 +188,7 @@ class ChangedDataset final : public Dataset {
 std::unique_ptr<Dataset> with_unread(std::unique_ptr<Dataset> dataset, const Paths& sidecars,
                                      const std::string& reason) {
   return std::make_unique<ChangedDataset>(
-      std::move(dataset), [=](std::shared_ptr<const BlockSource> source) {
+      std::move(dataset), [=](const std::shared_ptr<const BlockSource>& source) {
         Header header = source->header();
         for (const std::filesystem::path& sidecar : sidecars) {
           header.unread_metadata.push_back(
@@ -199,7 +199,7 @@ std::unique_ptr<Dataset> with_unread(std::unique_ptr<Dataset> dataset, const Pat
 }
 
 /// Makes a plane and its mask upright.
-std::unique_ptr<BlockSource> upright_with_mask(std::shared_ptr<const BlockSource> stored,
+std::unique_ptr<BlockSource> upright_with_mask(const std::shared_ptr<const BlockSource>& stored,
                                                const std::filesystem::path& spool_folder) {
   const int orientation = stored->header().info.metadata.orientation;
   std::shared_ptr<const BlockSource> pixels =
