@@ -71,7 +71,7 @@ class Engine::BatchRun {
       }
       const std::vector<std::filesystem::path> files = files_read(job, engine_.drivers_);
       if (job.array_output() == nullptr) {
-        refuse_replacing(files, batch_.files_written(index));
+        refuse_replacing(files, batch_.files_written(index), engine_.drivers_);
       }
       // Provenance is taken before any pixel is read, so an input that changes meanwhile is rerun.
       if (!job.depends_on_caller()) {

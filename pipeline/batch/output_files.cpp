@@ -175,11 +175,8 @@ void OutputFiles::publish_files(std::int64_t plane, bool is_last) {
     } else {
       finish({1, context_.observer.stop});
     }
-    if (const job::Output& output = job_.outputs[index];
-        output.format.has_world_file && !output.region) {
-      const ImageInfo info = bound_.description(plane)->outputs[index];
-      world_files[index] = formats::write_world_file(
-          location_of(output), info.metadata.georeferencing, output.format.sync);
+    if (const job::Output& output = job_.outputs[index]; !output.region) {
+      world_files[index] = write_any_world_file(index, location_of(output), plane);
     }
   }
 
@@ -197,6 +194,25 @@ void OutputFiles::publish_files(std::int64_t plane, bool is_last) {
     }
     writers_[index].reset();
   }
+}
+
+std::list<storage::OutputFile> OutputFiles::write_any_world_file(std::size_t output,
+                                                                 const storage::Location& location,
+                                                                 std::int64_t plane) {
+  const OutputFormat& format = job_.outputs[output].format;
+  std::error_code absent;
+  const bool has_older = !bound_.driver_of(output).abilities().holds_georeferencing &&
+                         exists(formats::world_file_of(location.path()), absent);
+  if (!format.has_world_file && !has_older) {
+    return {};
+  }
+  const Georeferencing ground = bound_.description(plane)->outputs[output].metadata.georeferencing;
+  if (!ground.transform) {
+    return {};
+  }
+  return formats::write_world_file(
+      location, format.has_world_file ? ground : Georeferencing{.transform = ground.transform},
+      format.sync);
 }
 
 void OutputFiles::with_copying_threads(const std::function<void(const formats::Copying&)>& copy) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <memory>
 #include <span>
 #include <string>
@@ -38,6 +39,10 @@ class OutputFiles final : public Target {
   void lay_out_stacks();
   void check_page_paths() const;
   void publish_files(std::int64_t plane, bool is_last);
+  /// Writes a world file if the job asks for one, or if an older one would misplace the image.
+  std::list<storage::OutputFile> write_any_world_file(std::size_t output,
+                                                      const storage::Location& location,
+                                                      std::int64_t plane);
 
   plan::BoundJob& bound_;
   const job::Job& job_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/metadata/sidecars.hpp"
 #include "plan/layers.hpp"
 #include "storage/output_record.hpp"
 
@@ -67,14 +68,22 @@ std::vector<std::filesystem::path> files_read(const job::Job& job,
 }
 
 void refuse_replacing(const std::vector<std::filesystem::path>& files,
-                      const std::vector<job::Batch::Written>& outputs) {
-  for (const job::Batch::Written& output : outputs) {
+                      const std::vector<job::Batch::Written>& outputs,
+                      const formats::DriverTable& drivers) {
+  const auto refuse_if_read = [&](const std::filesystem::path& path) {
     std::error_code absent;
-    const auto is_same = [&](const auto& file) { return equivalent(file, output.path, absent); };
-    if (exists(output.path, absent) && std::ranges::any_of(files, is_same)) {
+    const auto is_same = [&](const auto& file) { return equivalent(file, path, absent); };
+    if (exists(path, absent) && std::ranges::any_of(files, is_same)) {
       fail(ErrorKind::job,
            "{}: an input reads this file, so it cannot be an output; choose another path",
-           output.path.string());
+           path.string());
+    }
+  };
+  for (const job::Batch::Written& output : outputs) {
+    refuse_if_read(output.path);
+    const formats::Driver* driver = drivers.find_writer(output.path);
+    if (output.has_world_file || (driver != nullptr && !driver->abilities().holds_georeferencing)) {
+      refuse_if_read(formats::world_file_of(output.path));
     }
   }
 }
@@ -87,6 +96,10 @@ std::string maker_text(const job::Job& job, const std::string& role,
 bool RecordCheck::is_current(const job::Batch::Written& file) {
   const std::optional<std::string> maker = storage::recorded_maker(file.path);
   if (!maker || job_.provenance.empty() || !maker->starts_with(job_.provenance)) {
+    return false;
+  }
+  std::error_code absent;
+  if (file.has_world_file && !exists(formats::world_file_of(file.path), absent)) {
     return false;
   }
   if (!corrections_) {

@@ -27,7 +27,8 @@ std::vector<std::filesystem::path> files_read(const job::Job& job,
 /// Throws ErrorKind::job if one of `outputs` is among the `files` that a job reads. A batch has
 /// checked the inputs themselves, but cannot know of the sources of a VRT.
 void refuse_replacing(const std::vector<std::filesystem::path>& files,
-                      const std::vector<job::Batch::Written>& outputs);
+                      const std::vector<job::Batch::Written>& outputs,
+                      const formats::DriverTable& drivers);
 
 /// The text that a record gives as a file's maker. `role` comes from job::role_of().
 std::string maker_text(const job::Job& job, const std::string& role,

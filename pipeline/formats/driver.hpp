@@ -21,6 +21,7 @@ struct WriteAbilities {
   bool holds_profile = false;  ///< An ICC profile.
   bool holds_mask = false;     ///< A layer beside the pixels that marks nodata.
   bool holds_alpha = false;
+  bool holds_georeferencing = false;
   bool holds_palette_alpha = false;  ///< Transparency for each entry of a palette.
   bool holds_min_white = false;      ///< Samples in which 0 is white.
   bool holds_levels = false;         ///< Reduced levels, which the `layout` key asks for.

@@ -112,6 +112,9 @@ void refuse_foreign_format(const OpenRequest& request) {
   if (!format->is_read_by_gdal()) {
     refuse_format(request.location.name(), format->name, format->command);
   }
+  if (request.first_bytes.starts_with("ENVI")) {
+    request.file.fail("it is the header of an ENVI image; give the file that holds the samples");
+  }
   if (!gdal::is_allowed(request.options)) {
     request.file.fail("{} is read by GDAL, which the server uses only with --allow-loaders {}",
                       format->name, gdal::loader_name);

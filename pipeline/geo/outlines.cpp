@@ -100,6 +100,18 @@ double signed_area(const Ring& ring) {
   return twice / 2;
 }
 
+/// Gives an image that has no CRS that of `map`, if both are in degrees, so that longitudes wrap. A
+/// NetCDF file often states none.
+Georeferencing in_degrees_if_plausible(Georeferencing image, Size size, const Georeferencing& map) {
+  if (image.transform && !image.has_crs() && map.is_geographic()) {
+    const auto [west, south, east, north] = MapGrid{size, *image.transform}.extent();
+    if (std::max(-west, east) < 365 && std::max(-south, north) < 95) {
+      image.set_crs(map);
+    }
+  }
+  return image;
+}
+
 /// Takes rings from a map into an image.
 class RingProjector {
  public:
@@ -184,8 +196,9 @@ std::vector<Ring> read_outlines(const std::filesystem::path& path,
       image.places_pixels() ? image : Georeferencing{.transform = Affine{}};
   std::vector<Ring> rings;
   for (const PolygonLayer& layer : read_layers({path, std::move(sandbox)})) {
-    const RingProjector projector(placed, size,
-                                  placed.has_crs() || placed.rpc ? layer.map : Georeferencing{});
+    const RingProjector projector(
+        in_degrees_if_plausible(placed, size, image.transform ? layer.map : Georeferencing{}), size,
+        placed.has_crs() || placed.rpc ? layer.map : Georeferencing{});
     for (const Ring& ring : layer.outer_rings) {
       projector.add(ring, false, rings);
     }

@@ -494,8 +494,8 @@ Job Batch::job(std::size_t index) const {
 std::vector<Batch::Written> Batch::files_written(std::size_t index) const {
   std::vector<Written> files;
   for_each_written(template_, items_.at(index),
-                   [&](const fs::path& path, const Output&, std::string role) {
-                     files.push_back({path, std::move(role)});
+                   [&](const fs::path& path, const Output& output, std::string role) {
+                     files.push_back({path, std::move(role), output.format.has_world_file});
                    });
   return files;
 }

@@ -77,6 +77,7 @@ class Batch {
   struct Written {
     std::filesystem::path path;  ///< With {page} filled in.
     std::string role;            ///< See role_of().
+    bool has_world_file = false;
   };
 
   /// Finds the files. Throws ErrorKind::job if a pattern matches none, or if files would collide.

@@ -73,7 +73,8 @@ std::vector<Point> corners_by_stage(const std::vector<Collection::Member*>& memb
   for (const Collection::Member* member : members) {
     if (!member->stage_position_px) {
       fail(ErrorKind::job,
-           "{} has no stage position, and {} no transform; give grid: [columns, rows]",
+           "{} has no stage position, and {} no transform; give grid: [columns, rows], or first "
+           "warp a file that has control points",
            member->name, members.front()->name);
     }
     corners.push_back(

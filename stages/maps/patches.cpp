@@ -23,6 +23,24 @@ struct CellPatch {
   Point stretch;
 };
 
+/// The places of a cell in a file. In degrees, the cell is made whole where the file's longitudes
+/// wrap around, and also lies a `turn` of the globe to either side.
+std::vector<Stencil> places_of_cell(const Stencil& stencil, std::optional<Point> turn) {
+  if (!turn) {
+    return {stencil};
+  }
+  std::vector<Stencil> places;
+  const Point centre = stencil.points[4];
+  for (const double extra : {-1, 0, 1}) {
+    for (Point& point : places.emplace_back(stencil).points) {
+      const double along = (point.x - centre.x) * turn->x + (point.y - centre.y) * turn->y;
+      const double turns = extra - std::round(along / (turn->x * turn->x + turn->y * turn->y));
+      point = {point.x + turns * turn->x, point.y + turns * turn->y};
+    }
+  }
+  return places;
+}
+
 /// The patches of every cell of a grid.
 class PatchPlan {
  public:
@@ -85,6 +103,7 @@ class PatchPlan {
     };
     // Cells are never split, so a finer tolerance would only make them too small to be of use.
     const double tolerance_px = std::max(filter.tolerance_px, 0.01);
+    const std::optional<Point> turn = placement.turn_of(member);
     const Size size = placement.members()[member].size;
     const Rect span = footprint.empty() ? Rect{} : cells_.span(footprint);
     const std::int64_t side_px = cells_.block.width;
@@ -92,12 +111,13 @@ class PatchPlan {
       std::int64_t index = row * cells_.columns() + span.x;
       for (const Stencil& stencil : stencils_of(
                to_file, {span.x * side_px, row * side_px, side_px, side_px}, span.width, 1)) {
-        if (!stencil.misses(size)) {
-          if (!(stencil.error_px() <= tolerance_px)) {
+        std::vector<Stencil> places = places_of_cell(stencil, turn);
+        std::erase_if(places, [&](const Stencil& place) { return place.misses(size); });
+        for (const Stencil& place : places) {
+          if (!(place.error_px() <= tolerance_px)) {
             return false;
           }
-          add_patch(index, member, stencil, filter.support(),
-                    stencil.stretch(side_px, size, filter));
+          add_patch(index, member, place, filter.support(), place.stretch(side_px, size, filter));
         }
         ++index;
       }

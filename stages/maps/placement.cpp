@@ -1,6 +1,7 @@
 #include "stages/maps/placement.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -61,17 +62,51 @@ std::vector<Point> Placement::spread_over(std::size_t member) const {
       points.push_back({2 * middle.x * column / steps, 2 * middle.y * row / steps});
     }
   }
-  return on_map(member, std::move(points));
+  points = on_map(member, std::move(points));
+  if (map_.is_geographic() && !has_same_crs(files_.crs_list[files_.members[member].crs], map_) &&
+      !points.empty()) {
+    const auto [west, east] = std::ranges::minmax(points, {}, &Point::x);
+    const auto is_far = [](const Point& point) { return std::abs(point.x) > 90; };
+    if (east.x - west.x > 180 && std::ranges::all_of(points, is_far)) {
+      std::ranges::for_each(points, [](Point& point) { point.x = longitude_near(point.x, 180); });
+    }
+  }
+  return points;
 }
 
 geo::Extent Placement::extent() const {
   geo::Extent all{HUGE_VAL, HUGE_VAL, -HUGE_VAL, -HUGE_VAL};
+  geo::Extent across_antimeridian = all;
   for (std::size_t member = 0; member < files_.members.size(); ++member) {
     for (const auto& [x, y] : spread_over(member)) {
       all = all.joined({x, y, x, y});
+      across_antimeridian =
+          across_antimeridian.joined({longitude_near(x, 180), y, longitude_near(x, 180), y});
     }
   }
-  return all;
+  // Files that are already in degrees keep their longitudes.
+  const bool is_reprojected = common_crs() == nullptr || !has_same_crs(*common_crs(), map_);
+  const bool is_shorter =
+      all.east - all.west > 180 && across_antimeridian.east - across_antimeridian.west < 180;
+  return map_.is_geographic() && is_reprojected && is_shorter ? across_antimeridian : all;
+}
+
+double Placement::reprojected_pixel(std::size_t member) const {
+  const Point middle = middle_of(files_.members[member].size);
+  std::vector<double> sides;
+  for (const auto& [across, down] :
+       std::to_array<Point>({{1, 1}, {0.5, 0.5}, {1.5, 0.5}, {0.5, 1.5}, {1.5, 1.5}})) {
+    const Point at{across * middle.x, down * middle.y};
+    const std::vector<Point> corners = on_map(member, {at, {at.x + 1, at.y}, {at.x, at.y + 1}});
+    const auto step = [&](std::size_t to) {
+      return Point{corners[to].x - corners[0].x, corners[to].y - corners[0].y};
+    };
+    if (corners.size() == 3) {
+      sides.push_back(std::sqrt(std::abs(Affine{{}, step(1), step(2)}.determinant())));
+    }
+  }
+  std::ranges::sort(sides);
+  return sides.empty() ? HUGE_VAL : sides[sides.size() / 2];
 }
 
 Point Placement::finest_pixel() const {
@@ -79,17 +114,9 @@ Point Placement::finest_pixel() const {
   for (std::size_t member = 0; member < files_.members.size(); ++member) {
     const Collection::Member& file = files_.members[member];
     const auto& [origin, across, down] = file.transform.value();
-    const auto [x, y] = middle_of(file.size);
     Point pixel{std::abs(across.x), std::abs(down.y)};
     if (across.y != 0 || down.x != 0 || !has_same_crs(files_.crs_list[file.crs], map_)) {
-      const std::vector<Point> corners = on_map(member, {{x, y}, {x + 1, y}, {x, y + 1}});
-      if (corners.size() < 3) {
-        continue;
-      }
-      const auto step = [&](std::size_t to) {
-        return Point{corners[to].x - corners[0].x, corners[to].y - corners[0].y};
-      };
-      pixel.x = pixel.y = std::sqrt(std::abs(Affine{{}, step(1), step(2)}.determinant()));
+      pixel.x = pixel.y = reprojected_pixel(member);
     }
     finest = {std::min(finest.x, pixel.x), std::min(finest.y, pixel.y)};
   }
@@ -118,27 +145,37 @@ std::optional<std::vector<Rect>> Placement::places_on(const Affine& grid) const 
 }
 
 Rect Placement::footprint(std::size_t member, const geo::MapGrid& grid) const {
-  std::vector<Point> points = spread_over(member);
-  if (points.empty()) {
-    return {};
-  }
+  const std::vector<Point> on_the_map = spread_over(member);
   const Affine to_grid = grid.transform.inverse();
-  const double middle = grid.transform(middle_of(grid.size)).x;
-  for (Point& point : points) {
-    point = to_grid({map_.is_geographic() ? longitude_near(point.x, middle) : point.x, point.y});
-  }
-  const auto along = [&](double Point::* axis, std::int64_t side_px) {
-    const auto [least, most] = std::ranges::minmax(points, {}, axis);
-    // A side may bulge between the points, and a seam may lie between two of them.
-    const double margin = 1 + (most.*axis - least.*axis) / 7;
-    const auto inside = [&](double at) {
-      return std::llround(std::clamp(at, 0.0, static_cast<double>(side_px)));
+  Rect all;
+  for (const double shift : {0.0, -360.0, 360.0}) {
+    if (on_the_map.empty() || (shift != 0 && !map_.is_geographic())) {
+      break;
+    }
+    std::vector<Point> points(on_the_map.size());
+    std::ranges::transform(on_the_map, points.begin(),
+                           [&](Point point) { return to_grid({point.x + shift, point.y}); });
+    const auto along = [&](double Point::* axis, std::int64_t side_px) {
+      const auto [least, most] = std::ranges::minmax(points, {}, axis);
+      // A side may bulge between the points, and a seam may lie between two of them.
+      const double margin = 1 + (most.*axis - least.*axis) / 7;
+      const auto inside = [&](double at) {
+        return std::llround(std::clamp(at, 0.0, static_cast<double>(side_px)));
+      };
+      return std::pair(inside(least.*axis - margin), inside(most.*axis + margin));
     };
-    return std::pair(inside(least.*axis - margin), inside(most.*axis + margin));
-  };
-  const auto [left, right] = along(&Point::x, grid.size.width);
-  const auto [top, bottom] = along(&Point::y, grid.size.height);
-  return {left, top, right - left, bottom - top};
+    const auto [left, right] = along(&Point::x, grid.size.width);
+    const auto [top, bottom] = along(&Point::y, grid.size.height);
+    all = bounding(all, {left, top, right - left, bottom - top});
+  }
+  return all;
+}
+
+std::optional<Point> Placement::turn_of(std::size_t member) const {
+  const Collection::Member& file = files_.members[member];
+  const Affine to_pixels = file.transform.value().inverse();
+  const Point turn{360 * to_pixels.across.x, 360 * to_pixels.across.y};
+  return files_.crs_list[file.crs].is_geographic() ? std::optional(turn) : std::nullopt;
 }
 
 void Placement::to_file(std::size_t member, std::span<Point> points) const {

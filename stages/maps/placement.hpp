@@ -34,6 +34,9 @@ class Placement {
 
   /// Converts points of the map to a file's image coordinates in place, or to NaN.
   void to_file(std::size_t member, std::span<Point> points) const;
+  /// The step in a file's image coordinates that goes once round the globe, if its CRS is in
+  /// degrees.
+  std::optional<Point> turn_of(std::size_t member) const;
 
  private:
   /// The reprojection of the first file of a CRS, and that file's transform.
@@ -44,7 +47,10 @@ class Placement {
 
   /// Converts a file's image coordinates to the map's, and drops those that have no place there.
   std::vector<Point> on_map(std::size_t member, std::vector<Point> points) const;
-  /// Points all over a file, on the map.
+  /// The side of a square as large as a file's pixel on the map. It is the median of a few places,
+  /// since one of them may be a pole.
+  double reprojected_pixel(std::size_t member) const;
+  /// Points all over a file, on the map. Their longitudes do not jump at the antimeridian.
   std::vector<Point> spread_over(std::size_t member) const;
 
   Collection files_;

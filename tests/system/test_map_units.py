@@ -71,6 +71,16 @@ def test_clip_takes_pixels_for_an_image_with_no_place(millrace):
     assert np.array_equal(result.ReadAsArray(), PIXELS[0, 20:45, 10:50])
 
 
+@pytest.mark.parametrize("projection", ["EPSG:4326", None])
+def test_a_polygon_across_the_seam_of_a_global_grid(millrace, projection):
+    write_raster(
+        millrace.folder / "in.tif", PIXELS[:, :180, :360], (0, 1, 0, 90, 0, -1), projection
+    )
+    write_polygons(millrace, [[[-10, 0], [30, 0], [30, 6], [-10, 6], [-10, 0]]])
+    kept = valid_in(result_of(millrace, [{"clip": "field.geojson"}]))
+    assert list(np.flatnonzero(kept[86])) == [*range(30), *range(350, 360)]
+
+
 def test_polygons_that_are_elsewhere_or_absent(millrace):
     job = millrace.job([{"clip": "field.geojson"}])
     millrace.refuse([job], WRONG_JOB, "field.geojson", "No such file")

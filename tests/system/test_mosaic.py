@@ -195,7 +195,8 @@ def test_files_of_any_crs_and_resolution(millrace, scenes, overlap, grid):
     assert np.mean(valid_in(result) != (covered > 0)) < 1e-3
     errors = np.abs(values_of(result) - ground(*places_of(result, "EPSG:4326")))
     # The ground changes by up to 7 from one pixel to the next, and a file's rim is extrapolated.
-    assert np.nanquantile(errors, 0.95) < 0.05
+    # A cubic filter that is stretched by a fraction has a ripple, which is 0.12 in gdalwarp here.
+    assert np.nanquantile(errors, 0.95) < (0.12 if grid else 0.05)
     assert np.nanmax(errors) < 5
 
 
@@ -217,6 +218,44 @@ def test_the_same_bits_for_any_chunk_budget_and_shards(millrace, overlap):
         millrace.run(job, "--shard", f"{shard}/3")
     millrace.succeed("merge", job, "--device", millrace.device)
     assert pixels() == expected
+
+
+@pytest.mark.parametrize("west", [-180, 0])
+def test_global_files_of_several_resolutions(millrace, tiles, west):
+    for name, value, shape, transform in [
+        ("a", 1, (90, 180), (west, 2, 0, 90, 0, -2)),
+        ("b", 2, (10, 20), (-180, 1, 0, 10, 0, -1)),
+        ("c", 3, (10, 10), (160, 2, 0, 10, 0, -1)),
+    ]:
+        write_raster(
+            tiles / f"{name}.tif", np.full((1, *shape), value, np.uint8), transform, "EPSG:4326"
+        )
+    expected = np.ones((180, 360))
+    expected[80:90, :20], expected[80:90, -20:] = 2, 3
+    assert np.array_equal(values_of(mosaic(millrace, bounds=[-180, -90, 180, 90])), expected)
+
+
+def test_scenes_on_both_sides_of_the_antimeridian(millrace, tiles):
+    for zone, west in (32760, 790_000), (32701, 170_000):
+        transform = (west, 500, 0, 8_100_000, 0, -500)
+        write_raster(
+            tiles / f"{zone}.tif", np.ones((1, 80, 80), np.uint8), transform, f"EPSG:{zone}"
+        )
+    result = mosaic(millrace, crs="EPSG:4326")
+    assert 179.5 < result.GetGeoTransform()[0] < 180
+    assert result.RasterXSize < 150
+    assert valid_in(result)[40, 5:-5].all()
+
+
+def test_bands_in_another_order_are_refused(millrace, tiles):
+    for name, order in ("a", ["red", "nir"]), ("b", ["nir", "red"]):
+
+        def edit(dataset, order=order):
+            for number, band in enumerate(order, 1):
+                dataset.GetRasterBand(number).SetDescription(band)
+
+        write_raster(tiles / f"{name}.tif", np.ones((2, 9, 9), np.uint8), edit=edit)
+    millrace.refuse([millrace.job(["mosaic"], input=EACH)], WRONG_JOB, "b.tif", "order of bands")
 
 
 def test_ten_thousand_files_under_a_limit_of_256_descriptors(millrace, tiles):

@@ -95,4 +95,7 @@ def test_an_overview_file_cannot_lead_outside_the_root(server):
     Picture(np.zeros_like(SAMPLES[..., :1]).repeat(2, 0).repeat(2, 1)).write(server.root / "b.tif")
     (server.root / "b.tif.ovr").write_text(vrt_of("../secret.tif"))
     job = {"input": {"path": "b.tif", "level": 1}, "output": "out.tif"}
-    assert "Permission denied" in server.start().run(job, "failed")["error"]
+    assert "level" in server.start().run(job, "failed")["error"]
+    server.stop()
+    server.start("--allow-loaders", "gdal")
+    assert "Permission denied" in server.run(job, "failed")["error"]

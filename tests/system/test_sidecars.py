@@ -117,6 +117,13 @@ def test_an_overview_file_gives_levels(millrace):
     assert result.GetGeoTransform()[1] == 40
 
 
+def test_an_overview_keeps_the_crs_of_a_prj_file(millrace):
+    beside(millrace, "in.tif", tfw=WORLD, prj=crs("EPSG:32618").ExportToWkt())
+    open_raster(millrace.folder / "in.tif").BuildOverviews("AVERAGE", [2])
+    result = result_of(millrace, {"path": "in.tif", "level": 1})
+    assert result.GetSpatialRef().IsSame(crs("EPSG:32618"))
+
+
 def test_an_rpc_file(millrace):
     terms = ["LINE_NUM", "LINE_DEN", "SAMP_NUM", "SAMP_DEN"]
     lines = [f"{name}_COEFF_{n}: {n}" for name in terms for n in range(1, 21)]
@@ -176,6 +183,22 @@ def test_an_output_with_a_world_file(millrace, name, world_file):
     result = open_raster(millrace.folder / name)
     assert result.GetGeoTransform() == turned
     assert result.GetSpatialRef().IsSame(crs("EPSG:32618"))
+
+
+def test_a_world_file_follows_its_image(millrace):
+    write_raster(millrace.folder / "in.tif", PIXELS[None])
+    arguments = ["-i", "in.tif", "-o", "out.png"]
+    for _ in range(2):
+        millrace.run(*arguments, "-O", "world_file=true", "--resume")
+        (millrace.folder / "out.pgw").rename(millrace.folder / "older")
+    (millrace.folder / "older").rename(millrace.folder / "out.pgw")
+    millrace.run(*arguments, "-s", "resize: 0.5")
+    assert open_raster(millrace.folder / "out.png").GetGeoTransform()[1] == 20
+
+
+def test_the_world_file_of_an_input_is_not_replaced(millrace):
+    arguments = ["-i", beside(millrace, "in.jpg", jgw=WORLD), "-s", "resize: 0.5", "-o", "in.jpeg"]
+    millrace.refuse(arguments, WRONG_JOB, "in.jgw", "an input reads")
 
 
 def test_a_world_file_needs_a_transform(millrace):

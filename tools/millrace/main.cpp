@@ -138,7 +138,7 @@ void add_serve_options(CLI::App& command, server::Settings& settings) {
   command.add_flag("--allow-kernels", settings.allows_kernels,
                    "Let requests bring kernels, which can do whatever the server can");
   add("--allow-loaders", settings.loaders, "A,B",
-      "Untrusted loaders: openslide, ppm, jp2k, jxl, magick")
+      "Untrusted loaders: openslide, ppm, jp2k, jxl, magick, gdal")
       ->delimiter(',');
   add_all_resource_flags(command, settings.resources);
 }

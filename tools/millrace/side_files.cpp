@@ -81,8 +81,8 @@ void SideFiles::check(const job::Batch& batch) {
     for (const job::Input& input : batch.job(index).inputs) {
       protect(input.path, "input");
     }
-    for (const auto& [output, role] : batch.files_written(index)) {
-      protect(output, "output");
+    for (const job::Batch::Written& output : batch.files_written(index)) {
+      protect(output.path, "output");
     }
   }
   knows_job_files_ = true;

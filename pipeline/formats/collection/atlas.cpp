@@ -84,14 +84,14 @@ class AtlasReader final : public BlockReader {
     mask_.resize(file.is_masked ? rect.area() : 0);
     const PixelView mask{mask_.data(), rect, 1, rect.width};
     if (file.is_masked) {
-      cache_.visit(patch.member, true, rect,
+      cache_.visit({patch.member, true}, rect, last_reader_,
                    [&](const PixelView& part) { copy_overlap(part, mask); });
     }
     const MissingTest<Sample> is_missing(file.nodata);
     const int step = atlas_.header.info.bands;
     const bool is_plain =
         step == info_.bands && !is_missing.is_needed() && !file.is_masked && !info_.alpha;
-    cache_.visit(patch.member, false, rect, [&](const PixelView& part) {
+    cache_.visit({patch.member, false}, rect, last_reader_, [&](const PixelView& part) {
       for (std::int64_t y = part.rect.y; y < part.rect.bottom(); ++y) {
         const auto* from = reinterpret_cast<const Sample*>(part.row(y - part.rect.y));
         Sample* to = layer + step * ((patch.y + y - patch.source.y) * layout_.grid.block.width +
@@ -134,6 +134,7 @@ class AtlasReader final : public BlockReader {
   const AtlasLayout& layout_;
   const ImageInfo& info_;
   BlockCache& cache_;
+  BlockCache::LastReader last_reader_;
   std::vector<std::byte> mask_;
 };
 
@@ -176,6 +177,19 @@ class AtlasSource final : public BlockSource {
   std::unique_ptr<BlockCache> cache_;
 };
 
+/// The files' blocks straddle the atlas's, so the cache should keep a row of them for every layer.
+/// A row of tiles is cut short, since at worst each tile is then decoded twice.
+std::int64_t wanted_cache_bytes(const FileSet& files, const AtlasLayout& layout) {
+  constexpr std::int64_t longest_tile_row_bytes = 48 * mib;
+  const Grid& first = files.file(0).grid;
+  const std::int64_t rows =
+      std::min(first.block.height + layout.grid.block.height, first.image.height);
+  const std::int64_t width_px = round_up(layout.grid.image.width, first.image.width);
+  const std::int64_t row_bytes = rows * width_px * files.header().info.pixel_bytes();
+  return (layout.layers + 1) *
+         (first.columns() > 1 ? std::min(row_bytes, longest_tile_row_bytes) : row_bytes);
+}
+
 }  // namespace
 
 std::unique_ptr<BlockSource> open_atlas(std::shared_ptr<const FileSet> files,
@@ -185,10 +199,11 @@ std::unique_ptr<BlockSource> open_atlas(std::shared_ptr<const FileSet> files,
   Header header{.info = {.size = layout->grid.image,
                          .bands = layout->layers * (shared.bands + int{layout->has_validity_band}),
                          .type = shared.type}};
-  // The files' blocks straddle the atlas's, so the cache must keep about a row of them.
   const std::int64_t block_bytes = files->largest_block_bytes();
   const std::int64_t share_bytes =
-      std::max(std::min(options.host_budget_bytes / 4, 96 * mib) / options.threads, block_bytes);
+      std::max(std::min(wanted_cache_bytes(*files, *layout), options.host_budget_bytes / 3) /
+                   options.threads,
+               block_bytes);
   // A reader also holds a block that the cache may have let go, and a patch of a mask.
   header.layout = {.grid = layout->grid,
                    .worker_bytes = share_bytes + block_bytes + files->largest_reader_bytes() +

@@ -21,17 +21,26 @@ class BlockCache {
   /// Receives some pixels of a file, which are valid during the call.
   using Visitor = std::function<void(const PixelView&)>;
 
+  /// The index of a file, and whether its mask is meant.
+  using Raster = std::pair<std::size_t, bool>;
+
+  /// The reader that a thread used last, which often serves its next block too.
+  struct LastReader {
+    Raster raster;
+    std::shared_ptr<const BlockSource> source;
+    std::unique_ptr<BlockReader> reader;
+  };
+
   explicit BlockCache(std::shared_ptr<const FileSet> files) : files_(std::move(files)) {}
 
   /// Raises or lowers the capacity, which starts at 0.
   void add_capacity(std::int64_t bytes);
 
   /// Visits the parts of `rect`, which lies inside the file, in the file's pixels or in its mask.
-  void visit(std::size_t member, bool is_mask, const Rect& rect, const Visitor& visitor);
+  void visit(const Raster& raster, const Rect& rect, LastReader& last, const Visitor& visitor);
 
  private:
-  using Layer = std::pair<std::size_t, bool>;
-  using Key = std::pair<Layer, std::int64_t>;
+  using Key = std::pair<Raster, std::int64_t>;
   using Pixels =
       std::shared_ptr<std::byte[]>;  // NOLINT(*-avoid-c-arrays): it is left uninitialised.
 
@@ -46,15 +55,15 @@ class BlockCache {
     std::int64_t pixel_bytes = 0;
   };
 
-  std::shared_ptr<const BlockSource> source_of(const Layer& layer);
-  Blocks blocks_of(const Layer& layer) const;
-  Pixels block(const Key& key, const Blocks& blocks);
-  Pixels decode(const Key& key);
+  std::shared_ptr<const BlockSource> source_of(const Raster& raster);
+  Blocks blocks_of(const Raster& raster) const;
+  Pixels block(const Key& key, const Blocks& blocks, LastReader& last);
+  Pixels decode(const Key& key, LastReader& last);
   void make_room();
 
   std::shared_ptr<const FileSet> files_;
   std::mutex mutex_;
-  std::list<std::pair<Layer, std::shared_ptr<const BlockSource>>> open_;  ///< The newest first.
+  std::list<std::pair<Raster, std::shared_ptr<const BlockSource>>> open_;  ///< The newest first.
   std::map<Key, Entry> entries_;
   std::list<Key> order_;  ///< The newest first.
   std::int64_t spare_bytes_ = 0;

@@ -35,6 +35,15 @@ const char* difference_between(const ImageInfo& first, const ImageInfo& other) {
   if (first.bands != other.bands || first.alpha != other.alpha) {
     return "bands";
   }
+  const auto& ours = first.metadata.bands;
+  const auto& theirs = other.metadata.bands;
+  for (std::size_t index = 0; index < std::min(ours.size(), theirs.size()); ++index) {
+    const std::string& name = ours[index].name;
+    if (!name.empty() && theirs[index].name != name &&
+        std::ranges::count(theirs, name, &BandMetadata::name) > 0) {
+      return "order of bands";
+    }
+  }
   if (first.type != other.type) {
     return "sample type";
   }

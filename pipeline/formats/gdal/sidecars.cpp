@@ -12,6 +12,7 @@
 #include "formats/gdal/source.hpp"
 #include "formats/jpeg2000/driver.hpp"
 #include "formats/metadata/sidecars.hpp"
+#include "formats/tiff/driver.hpp"
 #include "formats/tiff/metadata_tags.hpp"
 
 namespace millrace::formats::gdal {
@@ -39,6 +40,16 @@ bool can_add(const std::filesystem::path& sidecar, const Georeferencing& own) {
   return has_ending(sidecar, ".prj") ? !own.has_crs() : !has_ending(sidecar, ".ovr");
 }
 
+/// GDAL reads a .prj file only for the formats that Esri defined it for.
+void add_prj(const storage::Location& image, const Paths& sidecars, Georeferencing& ground) {
+  for (const std::filesystem::path& sidecar : sidecars) {
+    if (has_ending(sidecar, ".prj") && ground.places_pixels() && !ground.has_crs()) {
+      const std::string text = image.at(sidecar).open().peek(0, 64 * kib);
+      ground.set_crs(stating_crs(parse_crs(std::string(without_byte_order_mark(text))).get()));
+    }
+  }
+}
+
 /// What GDAL finds in an image with its sidecars, and without them. Only the differences are
 /// adopted, because GDAL interprets some images in another way than their own driver does.
 class Additions {
@@ -49,11 +60,15 @@ class Additions {
     address_.siblings = {request.location.path().filename()};
     bare_ = describe_bands(Handle(address_));
     for (const std::filesystem::path& sidecar : sidecars) {
-      request.location.at(sidecar).open();  // A link that leads out of the sandbox throws.
+      // Opening throws for a link that leads out of the sandbox. GDAL opens a mask with any driver.
+      const storage::File file = request.location.at(sidecar).open();
+      if (has_ending(sidecar, ".msk") && !is_allowed(options_) && !tiff::recognises(file)) {
+        file.fail("it is no TIFF");
+      }
       address_.siblings.push_back(sidecar.filename());
     }
     whole_ = describe_bands(Handle(address_));
-    add_prj(request.location, sidecars);
+    add_prj(request.location, sidecars, whole_.info.metadata.georeferencing);
   }
 
   ImageKind kind_of(ImageInfo info) const {
@@ -93,17 +108,6 @@ class Additions {
   }
 
  private:
-  /// GDAL reads a .prj file only for the formats that Esri defined it for.
-  void add_prj(const storage::Location& image, const Paths& sidecars) {
-    Georeferencing& ground = whole_.info.metadata.georeferencing;
-    for (const std::filesystem::path& sidecar : sidecars) {
-      if (has_ending(sidecar, ".prj") && ground.places_pixels() && !ground.has_crs()) {
-        const std::string text = image.at(sidecar).open().peek(0, 64 * kib);
-        ground.set_crs(stating_crs(parse_crs(std::string(without_byte_order_mark(text))).get()));
-      }
-    }
-  }
-
   bool adds_mask() const { return whole_.info.masked && !bare_.info.masked; }
   bool changes_nodata() const {
     return !std::ranges::equal(whole_.nodata, bare_.nodata, is_same_nodata);
@@ -214,6 +218,16 @@ std::unique_ptr<BlockSource> upright_with_mask(const std::shared_ptr<const Block
                      [=] { return upright(stored->open_mask(), orientation, spool_folder); });
 }
 
+std::unique_ptr<Dataset> open_overview(const OpenRequest& request, const Paths& sidecars) {
+  return std::make_unique<ChangedDataset>(
+      open_raster(request, picture_drivers()),
+      [image = request.location, sidecars](const std::shared_ptr<const BlockSource>& source) {
+        Header header = source->header();
+        add_prj(image, sidecars, header.info.metadata.georeferencing);
+        return with_header(source, std::move(header), [source] { return source->open_mask(); });
+      });
+}
+
 std::unique_ptr<Dataset> reopen(const Driver& driver, const OpenRequest& request,
                                 const ReadOptions& options) {
   return driver.open({request.location, options, request.file.duplicate(), request.first_bytes});
@@ -251,8 +265,10 @@ std::unique_ptr<Dataset> open_with_sidecars(const Driver& driver, OpenRequest re
   }
   ReadOptions options = request.options;
   const auto is_overviews = [](const auto& path) { return has_ending(path, ".ovr"); };
-  if (options.level > 0 && std::ranges::any_of(sidecars, is_overviews) && is_installed()) {
-    return open_raster(request, picture_drivers());
+  // GDAL opens overviews with any of its drivers, so a server must allow those.
+  if (options.level > 0 && std::ranges::any_of(sidecars, is_overviews) && is_allowed(options) &&
+      is_installed()) {
+    return open_overview(request, sidecars);
   }
   std::unique_ptr<Dataset> dataset = reopen(driver, request, options);
   const Header own = dataset->open_plane(0)->header();

@@ -17,6 +17,7 @@ class TiffDriver final : public Driver {
                 .abilities = {.holds_profile = true,
                               .holds_mask = true,
                               .holds_alpha = true,
+                              .holds_georeferencing = true,
                               .holds_min_white = true,
                               .holds_levels = true,
                               .holds_planes = true,
