@@ -108,7 +108,7 @@ class DescribedResult {
         has_input ? bound_.open_inputs(0).front()->header() : formats::Header{};
     header.info = bound_.description(0)->outputs.front();
     return json_text(
-        image_json(has_input ? job_.inputs.front().path : "", header, bound_.planes()));
+        image_json(has_input ? job_.inputs.front().shown_path() : "", header, bound_.planes()));
   }
 
  private:

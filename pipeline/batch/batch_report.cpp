@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/url.hpp"
 #include "exec/run_context.hpp"
 
 namespace millrace::batch {
@@ -178,7 +179,7 @@ bool stops_a_batch(const Error& error) {
 }
 
 Report::Item listed_item(const job::Batch& batch, std::size_t index, Report::Item item) {
-  item.input = batch.first_input(index);
+  item.input = shown_path(batch.first_input(index));
   std::ranges::transform(batch.files_written(index), std::back_inserter(item.outputs),
                          &job::Batch::Written::path);
   return item;

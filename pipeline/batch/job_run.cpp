@@ -39,7 +39,7 @@ std::vector<codegen::Code> code_of_first_pass(const plan::Plan& plan) {
 Report run_job(const job::Job& job, const plan::EngineCaps& caps,
                const formats::DriverTable& drivers, exec::RunContext& context) {
   Report::Item& item = context.item();
-  item.input = job.inputs.empty() ? "" : job.inputs.front().path;
+  item.input = job.inputs.empty() ? "" : job.inputs.front().shown_path();
   std::ranges::transform(job.outputs, std::back_inserter(item.outputs), &job::Output::path);
 
   std::optional<plan::BoundJob> bound;

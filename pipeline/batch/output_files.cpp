@@ -104,7 +104,7 @@ void OutputFiles::check_page_paths() const {
   job::FileIdentities identities;
   std::map<std::string, std::string> owners;
   for (const job::Input& input : job_.inputs) {
-    owners[identities.file_id(input.path)] = "input " + input.path.string();
+    owners[identities.file_id(input.path)] = "input " + input.shown_path();
   }
   for (const std::filesystem::path& path : bound_.output_paths()) {
     const auto [owner, is_new] =

@@ -30,9 +30,24 @@ void TileCache::read_ahead_of(std::int64_t index) const {
   const Grid& grid = open_.grid();
   const std::int64_t row_bytes =
       std::clamp<std::int64_t>(needed_blocks_.width, 1, usual_swath_blocks) * store().block_bytes();
-  const std::int64_t later = index + divide_up(ahead_bytes, row_bytes) * grid.columns();
-  if (later / grid.columns() < needed_blocks_.bottom() && !allocation_.is_scattered) {
-    open_.source->read_ahead(later);
+  if (allocation_.is_scattered) {
+    return;
+  }
+  const std::int64_t ahead_rows = divide_up(ahead_bytes, row_bytes);
+  const std::int64_t row = index / grid.columns();
+  const std::int64_t column = index % grid.columns();
+  // No earlier block has announced the first rows of a swath.
+  if (row == needed_blocks_.y && (column - needed_blocks_.x) % usual_swath_blocks == 0) {
+    constexpr std::int64_t most_blocks = 256;
+    const Rect first_rows =
+        intersection({column, row, usual_swath_blocks, ahead_rows}, needed_blocks_);
+    for (std::int64_t nth = 0; nth < std::min(first_rows.area(), most_blocks); ++nth) {
+      open_.source->read_ahead(index + nth / first_rows.width * grid.columns() +
+                               nth % first_rows.width);
+    }
+  }
+  if (row + ahead_rows < needed_blocks_.bottom()) {
+    open_.source->read_ahead(index + ahead_rows * grid.columns());
   }
 }
 

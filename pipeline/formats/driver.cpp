@@ -7,8 +7,8 @@
 
 #include "core/text.hpp"
 #include "formats/foreign_formats.hpp"
+#include "formats/gdal/datasets.hpp"
 #include "formats/gdal/driver.hpp"
-#include "formats/gdal/installation.hpp"
 #include "formats/gdal/sidecars.hpp"
 #include "formats/jpeg2000/driver.hpp"
 #include "formats/tiff/driver.hpp"
@@ -172,7 +172,10 @@ std::unique_ptr<Dataset> DriverTable::open(const storage::Location& input,
          driver.traits().name);
   }
   std::vector<std::filesystem::path> sidecars = sidecars_for(driver, input);
-  for (const auto& files : {driver.data_files(request), sidecars}) {
+  std::vector<std::filesystem::path> data_files = driver.data_files(request);
+  // A VRT may name thousands of URLs, of which a job reads a few.
+  std::erase_if(data_files, [](const auto& path) { return is_url(path.native()); });
+  for (const auto& files : {data_files, sidecars}) {
     std::ranges::for_each(files, [&](const std::filesystem::path& path) { watch.add(path); });
   }
   return std::make_unique<WatchedDataset>(

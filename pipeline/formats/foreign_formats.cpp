@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/gdal/datasets.hpp"
 #include "formats/gdal/driver.hpp"
-#include "formats/gdal/installation.hpp"
 
 namespace millrace::formats {
 namespace {

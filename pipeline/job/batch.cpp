@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "core/metadata.hpp"
+#include "core/url.hpp"
 #include "job/file_search.hpp"
 #include "job/paths.hpp"
 
@@ -135,7 +136,7 @@ class ItemFinder {
     bool is_empty = true;
     read_list_file(path, [&](const PathTemplate& line) {
       // In a list, brackets alone do not make a glob, so a missing file cannot match other files.
-      const bool is_glob = line.text.find_first_of("*?") != std::string::npos;
+      const bool is_glob = line.text.find_first_of("*?") != std::string::npos && !is_url(line.text);
       line.check_access(line.folder / line.text);
       visit(line, is_glob ? fill_input_path(line, first_input) : Pattern{line.folder / line.text});
       is_empty = false;

@@ -6,7 +6,13 @@
 #include <algorithm>
 #include <span>
 
+#include "core/url.hpp"
+
 namespace millrace::job {
+
+std::string Input::shown_path() const {
+  return millrace::shown_path(path.native());
+}
 
 std::filesystem::path Output::path_of(std::int64_t page) const {
   if (!is_by_page()) {

@@ -61,6 +61,9 @@ struct Input {
   std::vector<std::filesystem::path> files;
   std::optional<std::string> crs;
   std::optional<Affine> transform;
+
+  /// What messages and reports call the input's file.
+  std::string shown_path() const;
 };
 
 /// The number of an image in a job. The inputs come first, then the result of each stage.

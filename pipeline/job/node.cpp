@@ -7,6 +7,7 @@
 #include <span>
 
 #include "core/units.hpp"
+#include "core/url.hpp"
 
 namespace millrace::job {
 namespace {
@@ -51,7 +52,8 @@ Node Node::renamed(std::string name) const {
   return copy;
 }
 
-std::string in_quotes(std::string_view text) {
+std::string in_quotes(std::string_view any_text) {
+  const std::string text = is_url(any_text) ? shown_path(any_text) : std::string(any_text);
   constexpr std::size_t max_bytes = 200;
   std::string shown;
   for (const char character : text.substr(0, max_bytes)) {

@@ -68,7 +68,7 @@ template <typename... Values>
 constexpr std::string_view no_break_space = "\u00a0";
 
 /// Quotes a user's text for a message, escaping control characters and truncating a long text.
-std::string in_quotes(std::string_view text);
+std::string in_quotes(std::string_view any_text);
 
 /// Joins words as "a, b, c".
 template <typename Words>

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "core/text.hpp"
+#include "core/url.hpp"
 #include "job/node.hpp"
 
 namespace millrace::job {
@@ -58,6 +59,9 @@ class PathFiller {
       : path_(path), first_input_(first_input), role_(role) {}
 
   Pattern pattern() const {
+    if (is_url(path_.text) || (path_.text.starts_with("{dir}") && is_url(first_input_.path))) {
+      return {url()};
+    }
     std::string prefix;
     std::vector<Pattern::Component> components;
     for (std::string_view rest = path_.text; !rest.empty();) {
@@ -99,12 +103,13 @@ class PathFiller {
       refuse({path_.place}, "{} needs the {} of an earlier input, and there is none; write it out",
              in_quotes(path_.text), name);
     }
-    const fs::path input = first_input_.path;
+    const bool is_remote = is_url(first_input_.path);
+    const fs::path input = is_remote ? without_query(first_input_.path) : first_input_.path;
     if (name == "stem") {
       return is_ome_name(input) ? input.stem().stem() : input.stem();
     }
     if (name == "dir") {
-      return fs::absolute(input).parent_path();
+      return (is_remote ? input : fs::absolute(input)).parent_path();
     }
     return name == "name" ? input.filename().string() : first_input_.relative_folder;
   }
@@ -112,6 +117,18 @@ class PathFiller {
  private:
   bool exists(const std::string& text) const {
     return text.find(page_mark) == std::string::npos && name_exists(path_.folder / text);
+  }
+
+  std::string url() const {
+    const std::string filled = fill(path_.text).name;
+    if (role_ == Role::output) {
+      check_local_output(filled, path_.place);
+    }
+    if (without_query(path_.text).find('*') != std::string_view::npos) {
+      refuse({path_.place}, "{} has a wildcard, which a URL cannot have; give a list of URLs",
+             in_quotes(filled));
+    }
+    return filled;
   }
 
   /// Fills in one component. Braces around anything but a name are taken literally.
@@ -172,7 +189,7 @@ PathTemplate read_path(const Node& node, const fs::path& folder,
       node.text.find('\0') != std::string::npos) {
     refuse_value(node, "the name of a file");
   }
-  return {node.text, sandbox ? "" : folder, node.place.text(), sandbox};
+  return {node.text, sandbox || is_url(node.text) ? "" : folder, node.place.text(), sandbox};
 }
 
 Pattern fill_input_path(const PathTemplate& path, const FoundFile& first_input) {

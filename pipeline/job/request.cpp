@@ -11,6 +11,7 @@
 #include <utility>
 #include <variant>
 
+#include "core/url.hpp"
 #include "job/file_keys.hpp"
 #include "job/node.hpp"
 #include "job/paths.hpp"
@@ -429,7 +430,7 @@ void check_top_level(const Node& root) {
 
 Request load_request(const std::filesystem::path& file) {
   Request request;
-  request.label = file.string();
+  request.label = shown_path(file.native());
   // Reading one byte more than the limit detects an overlong file, even an endless pipe.
   request.text.resize(max_text_bytes + 1);
   std::ifstream stream(file, std::ios::binary);

@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "core/units.hpp"
+#include "core/url.hpp"
 
 namespace millrace::job {
 namespace {
@@ -49,6 +50,9 @@ void RequestSandbox::check(const fs::path& path, std::string_view place) const {
   const auto forbid = [&](std::string_view problem) {
     throw Forbidden(fmt::format("{}: {} {}", place, in_quotes(path.native()), problem));
   };
+  if (is_url(path.native())) {
+    forbid("is a URL, which the server opens only where a preset names it");
+  }
   const fs::path absolute = root / path;
   const bool is_own = !own_folder.empty() && lies_in(absolute, own_folder);
   const fs::path& top = is_own ? own_folder : root;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/units.hpp"
+#include "core/url.hpp"
 #include "job/node.hpp"
 #include "job/number_table.hpp"
 
@@ -20,6 +21,9 @@ graph::File load_parameter_file(const Node& path, const Request& request,
   constexpr std::int64_t max_file_bytes = 16 * mib;
   if (!path.is_scalar() || path.text.empty() || path.text.find('\0') != std::string::npos) {
     refuse_value(path, "the path of a file");
+  }
+  if (is_url(path.text)) {
+    refuse_value(path, "the path of a local file");
   }
   const auto sandbox = request.sandbox_for(path);
   const std::filesystem::path file =

@@ -156,7 +156,7 @@ BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::D
     const Planes& planes = datasets_.back()->planes();
     if (input.page && *input.page >= planes.count) {
       fail(ErrorKind::job, "{}: page is {}, but the last plane of {} is {}, counted from 0",
-           input.place, *input.page, input.path.string(), planes.count - 1);
+           input.place, *input.page, input.shown_path(), planes.count - 1);
     }
     if (!input.page && planes.count > planes_.count) {
       leading = &input;
@@ -174,7 +174,7 @@ BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::D
     std::optional<std::vector<std::int64_t>> pages = pair_planes(planes_, planes);
     if (!pages) {
       fail(ErrorKind::job, "{}: {} has {}, but {} has {}; give one of them a page", input.place,
-           input.path.string(), planes_text(planes), leading->path.string(), planes_text(planes_));
+           input.shown_path(), planes_text(planes), leading->shown_path(), planes_text(planes_));
     }
     paired_pages_[index] = std::move(*pages);
   }

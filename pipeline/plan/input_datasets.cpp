@@ -52,7 +52,7 @@ std::unique_ptr<formats::Dataset> select_range(std::unique_ptr<formats::Dataset>
   const Planes& planes = dataset->planes();
   if (planes.series.size() > 1) {
     fail(ErrorKind::job, "{}: {} holds several images, so it has no one {} axis; give it a page",
-         input.place, input.path.string(), key);
+         input.place, input.shown_path(), key);
   }
   // Plain pages count as depth, and an axis that a stack lacks has one position.
   std::vector<Axis> axes =
@@ -61,7 +61,7 @@ std::unique_ptr<formats::Dataset> select_range(std::unique_ptr<formats::Dataset>
   const std::int64_t size = chosen < axes.size() ? axes[chosen].size : 1;
   if (range.end > size) {
     fail(ErrorKind::job, "{}: {} reaches {}, but the last {} of {} is {}, counted from 0",
-         input.place, key, range.end - 1, key, input.path.string(), size - 1);
+         input.place, key, range.end - 1, key, input.shown_path(), size - 1);
   }
   if (range.end - range.first == size) {
     return dataset;
@@ -94,7 +94,7 @@ std::shared_ptr<const formats::FileSet> open_file_set(const job::Input& input,
     const std::int64_t planes = dataset->planes().count;
     if (file.page ? *file.page >= planes : planes > 1) {
       fail(ErrorKind::job, "{}: {} has {} planes; give the input the page, t or z of one",
-           file.place, path.string(), planes);
+           file.place, file.shown_path(), planes);
     }
     return dataset->open_plane(file.page.value_or(0));
   };

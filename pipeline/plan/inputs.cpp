@@ -43,7 +43,7 @@ void apply_nodata_key(const job::Input& input, ImageInfo& info) {
     info.revision = Revision::second;
   } else if (input.nodata.given) {
     fail(ErrorKind::job, "{}: nodata is {}, but no {} sample of {} can have that value",
-         input.place, *info.nodata, traits(info.type).name, input.path.string());
+         input.place, *info.nodata, traits(info.type).name, input.shown_path());
   } else {
     info.nodata.reset();
   }

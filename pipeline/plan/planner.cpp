@@ -144,7 +144,7 @@ class Planner {
     const BoundJob::Sources& inputs = bound_.open_inputs(plan_.planes.first);
     for (std::size_t index = 0; index < inputs.size(); ++index) {
       for (const std::string& what : inputs[index]->header().unread_metadata) {
-        warn(fmt::format("{}: its {} will not be in the output", job_.inputs[index].path.string(),
+        warn(fmt::format("{}: its {} will not be in the output", job_.inputs[index].shown_path(),
                          what));
       }
     }
@@ -460,7 +460,7 @@ class Planner {
 
 Store input_store(BoundJob& bound, const InputLayer& layer, std::int64_t plane) {
   const formats::Header& header = bound.open(layer, plane)->header();
-  const std::string path = bound.job().inputs[layer.input].path;
+  const std::string path = bound.job().inputs[layer.input].shown_path();
   return {.name = layer.is_mask ? "the mask of " + path : path,
           .layout = header.layout,
           .bands = header.info.bands,

@@ -11,6 +11,8 @@
 
 #include "core/path_sandbox.hpp"
 #include "core/units.hpp"
+#include "core/url.hpp"
+#include "storage/remote_file.hpp"
 
 namespace millrace::storage {
 namespace {
@@ -38,7 +40,11 @@ std::span<iovec> without_first_bytes(std::span<iovec> pieces, std::size_t bytes)
 }  // namespace
 
 File File::open_for_reading(const std::filesystem::path& path, const PathSandbox* sandbox) {
-  File file(-1, path.string());
+  File file(-1, shown_path(path.native()));
+  if (sandbox == nullptr && is_url(path.native())) {
+    file.remote_ = std::make_shared<RemoteFile>(path);
+    return file;
+  }
   const CheckedPath checked(path, sandbox);
   if (checked.error()) {
     file.fail("cannot open: {}", checked.error().message());
@@ -62,6 +68,11 @@ File::~File() {
 }
 
 File File::duplicate() const {
+  if (remote_) {
+    File file(-1, name_);
+    file.remote_ = remote_;
+    return file;
+  }
   const int descriptor = ::fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);
   if (descriptor < 0) {
     fail_to("open it");
@@ -70,10 +81,13 @@ File File::duplicate() const {
 }
 
 std::int64_t File::size_bytes() const {
-  return status_of(*this).st_size;
+  return remote_ ? remote_->status.size_bytes : status_of(*this).st_size;
 }
 
 std::int64_t File::read_some(std::int64_t offset, std::span<std::byte> bytes) const {
+  if (remote_) {
+    return remote_->cache.read_some(offset, bytes);
+  }
   std::int64_t done = 0;
   while (done < std::ssize(bytes)) {
     const ssize_t count = TEMP_FAILURE_RETRY(
@@ -89,6 +103,28 @@ std::int64_t File::read_some(std::int64_t offset, std::span<std::byte> bytes) co
   return done;
 }
 
+std::int64_t File::try_read(std::int64_t offset, std::span<std::byte> bytes) const noexcept {
+  try {
+    return read_some(offset, bytes);
+  } catch (const std::exception&) {
+    if (remote_) {
+      const std::scoped_lock lock(remote_->mutex);
+      remote_->withheld_failure = std::current_exception();
+    }
+    return -1;
+  }
+}
+
+void File::fail_with(std::string_view problem) const {
+  if (remote_) {
+    const std::scoped_lock lock(remote_->mutex);
+    if (remote_->withheld_failure) {
+      std::rethrow_exception(remote_->withheld_failure);
+    }
+  }
+  millrace::fail(ErrorKind::file, "{}: {}", name_, problem);
+}
+
 void File::read(std::int64_t offset, std::span<std::byte> bytes) const {
   if (read_some(offset, bytes) < std::ssize(bytes)) {
     fail_cut_off(offset + bytes.size());
@@ -102,6 +138,10 @@ std::string File::peek(std::int64_t offset, std::int64_t count) const {
 }
 
 void File::read_ahead(std::int64_t offset, std::int64_t bytes) const {
+  if (remote_) {
+    remote_->cache.read_ahead(offset, bytes);
+    return;
+  }
   // Linux cuts a request to the disk's read-ahead window, which is at least this by default.
   constexpr std::int64_t window_bytes = 128 * kib;
   for (std::int64_t done = 0; done < bytes; done += window_bytes) {

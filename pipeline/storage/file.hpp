@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,18 +19,22 @@ struct PathSandbox;
 
 namespace millrace::storage {
 
+struct RemoteFile;
+
 /// An open file. Every read and write gives its offset, so threads can share it. Every failure is
 /// an ErrorKind::file that begins with the file's name.
 class File {
  public:
-  /// Opens a regular file. Unless `sandbox` is null, the file must lie in it.
+  /// Opens a regular file or a URL. Unless `sandbox` is null, it must be a file that lies there.
   static File open_for_reading(const std::filesystem::path& path,
                                const PathSandbox* sandbox = nullptr);
 
   /// Owns `descriptor`. `name` is what messages call the file.
   File(int descriptor, std::string name) : descriptor_(descriptor), name_(std::move(name)) {}
   File(File&& other) noexcept
-      : descriptor_(std::exchange(other.descriptor_, -1)), name_(std::move(other.name_)) {}
+      : descriptor_(std::exchange(other.descriptor_, -1)),
+        name_(std::move(other.name_)),
+        remote_(std::move(other.remote_)) {}
   File& operator=(File&&) = delete;
   ~File();
 
@@ -40,16 +45,22 @@ class File {
   int release() && { return std::exchange(descriptor_, -1); }
 
   const std::string& name() const { return name_; }
+  /// Negative for a URL.
   int descriptor() const { return descriptor_; }
   std::int64_t size_bytes() const;
+  /// Null for a local file.
+  const RemoteFile* remote() const { return remote_.get(); }
 
   /// Reads until `bytes` is full or the file ends, and returns how many bytes it read.
   std::int64_t read_some(std::int64_t offset, std::span<std::byte> bytes) const;
+  /// As read_some(), for the callbacks of C libraries. It returns -1 in place of throwing. If a
+  /// URL could not be read, fail() then gives that reason in place of the library's.
+  std::int64_t try_read(std::int64_t offset, std::span<std::byte> bytes) const noexcept;
   /// Fills `bytes`, and throws if the file ends first.
   void read(std::int64_t offset, std::span<std::byte> bytes) const;
   /// The `count` bytes at `offset`, or fewer where the file ends.
   std::string peek(std::int64_t offset, std::int64_t count) const;
-  /// Asks the system to start reading a range into its page cache, and does not wait for the disk.
+  /// Starts to read a range into a cache, and does not wait for the disk or the network.
   void read_ahead(std::int64_t offset, std::int64_t bytes) const;
 
   void write(std::int64_t offset, std::span<const std::byte> bytes) const;
@@ -65,8 +76,7 @@ class File {
 
   template <typename... Values>
   [[noreturn]] void fail(fmt::format_string<Values...> problem, Values&&... values) const {
-    millrace::fail(ErrorKind::file, "{}: {}", name_,
-                   fmt::format(problem, std::forward<Values>(values)...));
+    fail_with(fmt::format(problem, std::forward<Values>(values)...));
   }
   /// Reports that the file ends before `needed_bytes`.
   [[noreturn]] void fail_cut_off(std::uint64_t needed_bytes) const;
@@ -74,8 +84,11 @@ class File {
   [[noreturn]] void fail_to(std::string_view action) const;
 
  private:
+  [[noreturn]] void fail_with(std::string_view problem) const;
+
   int descriptor_;
   std::string name_;
+  std::shared_ptr<RemoteFile> remote_;
 };
 
 /// Reads a file byte by byte, through a buffer.

@@ -2,8 +2,9 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
 #include <tuple>
+
+#include "storage/remote_file.hpp"
 
 namespace millrace::storage {
 namespace {
@@ -36,21 +37,38 @@ bool was_written(const struct statx& before, const struct statx& now, bool has_s
 }  // namespace
 
 FileWatch::FileWatch(const File& file)
-    : file_(file.duplicate()), first_status_(fresh_status(file_.descriptor())) {}
+    : file_(file.duplicate()), first_status_(fresh_status(file_.descriptor())) {
+  if (const RemoteFile* remote = file.remote()) {
+    urls_.emplace_back(remote->url, remote->status);
+  }
+}
 
 void FileWatch::add(const std::filesystem::path& path) {
-  other_files_.emplace_back(path, fresh_status(AT_FDCWD, path));
+  if (is_url(path.native())) {
+    urls_.emplace_back(path, gdal::remote_status(path));
+  } else {
+    other_files_.emplace_back(path, fresh_status(AT_FDCWD, path));
+  }
 }
 
 void FileWatch::check() const {
-  const bool has_same_name = fresh_status(AT_FDCWD, file_.name()).stx_ino == first_status_.stx_ino;
-  const auto other = std::ranges::find_if(other_files_, [](const auto& file) {
-    return was_written(file.second, fresh_status(AT_FDCWD, file.first), true);
-  });
-  if (was_written(first_status_, fresh_status(file_.descriptor()), has_same_name) ||
-      other != other_files_.end()) {
+  const auto fail_changed = [&](const std::string& name) {
     file_.fail("{} changed while it was being read; run the job again once it is complete",
-               other == other_files_.end() ? "the file" : other->first.string());
+               name == file_.name() ? "the file" : name);
+  };
+  for (const auto& [url, status] : urls_) {
+    if (gdal::remote_status(url) != status) {
+      fail_changed(shown_path(url));
+    }
+  }
+  const bool has_same_name = fresh_status(AT_FDCWD, file_.name()).stx_ino == first_status_.stx_ino;
+  if (was_written(first_status_, fresh_status(file_.descriptor()), has_same_name)) {
+    fail_changed(file_.name());
+  }
+  for (const auto& [path, status] : other_files_) {
+    if (was_written(status, fresh_status(AT_FDCWD, path), true)) {
+      fail_changed(path);
+    }
   }
 }
 

@@ -9,12 +9,14 @@
 #include <vector>
 
 #include "core/path_sandbox.hpp"
+#include "core/url.hpp"
 #include "storage/file.hpp"
+#include "storage/gdal/requests.hpp"
 #include "storage/output_file.hpp"
 
 namespace millrace::storage {
 
-/// Where an image's bytes are, or will be: a path, and the sandbox that the path must lie in.
+/// Where an image's bytes are, or will be: a path or a URL, and the sandbox it must lie in.
 /// Drivers reach their bytes only through a Location.
 class Location {
  public:
@@ -25,13 +27,13 @@ class Location {
   const std::filesystem::path& path() const { return path_; }
   const PathSandbox* sandbox() const { return sandbox_.get(); }
   /// What messages call the location.
-  const std::string& name() const { return path_.native(); }
+  std::string name() const { return shown_path(path_.native()); }
 
   /// Another path in the same sandbox.
   Location at(std::filesystem::path path) const { return {std::move(path), sandbox_}; }
 
-  /// Opens the file for reads of any range, from any thread. Throws ErrorKind::file unless it is a
-  /// regular file in the sandbox.
+  /// Opens the file for reads of any range, from any thread. Throws ErrorKind::file as
+  /// File::open_for_reading() does.
   File open() const { return File::open_for_reading(path_, sandbox()); }
 
   /// Begins a file that appears here whole or not at all. With `sync`, its bytes reach the disk
@@ -61,6 +63,7 @@ class FileWatch {
   File file_;
   struct statx first_status_;
   std::vector<std::pair<std::filesystem::path, struct statx>> other_files_;
+  std::vector<std::pair<std::string, gdal::RemoteStatus>> urls_;
 };
 
 }  // namespace millrace::storage

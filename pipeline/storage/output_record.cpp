@@ -12,7 +12,9 @@
 #include <utility>
 
 #include "core/units.hpp"
+#include "core/url.hpp"
 #include "storage/cache_folder.hpp"
+#include "storage/remote_file.hpp"
 
 namespace millrace::storage {
 namespace {
@@ -36,6 +38,25 @@ std::string time_text(const timespec& time) {
 /// or a container.
 std::string state_text(const struct stat& status) {
   return fmt::format("{} {} {}", status.st_ino, status.st_size, time_text(status.st_mtim));
+}
+
+/// A text that changes whenever the input does. Empty if the input is missing or gives no sign.
+std::optional<std::string> input_state(const std::filesystem::path& input) {
+  if (is_url(input.native())) {
+    try {
+      const auto [size_bytes, version] = gdal::remote_status(input);
+      return version.empty()
+                 ? std::nullopt
+                 : std::optional(fmt::format("{} {} {}", input.native(), size_bytes, version));
+    } catch (const Error&) {
+      return std::nullopt;  // The run reports an input that cannot be opened.
+    }
+  }
+  struct stat status{};
+  if (stat(input.c_str(), &status) != 0) {
+    return std::nullopt;
+  }
+  return fmt::format("{} {}", state_text(status), time_text(status.st_ctim));
 }
 
 /// An output and its record, which is in an extended attribute, or else in the user's cache.
@@ -87,13 +108,18 @@ class RecordedFile {
 
 std::optional<std::string> provenance_of(const std::string& recipe,
                                          const std::vector<std::filesystem::path>& inputs) {
+  // Each URL costs a request.
+  constexpr std::int64_t most_urls = 256;
+  if (std::ranges::count_if(inputs, is_url, &std::filesystem::path::native) > most_urls) {
+    return std::nullopt;
+  }
   std::string text = recipe;
   for (const std::filesystem::path& input : inputs) {
-    struct stat status{};
-    if (stat(input.c_str(), &status) != 0) {
+    const std::optional<std::string> state = input_state(input);
+    if (!state) {
       return std::nullopt;
     }
-    text += fmt::format("file {} {}\n", state_text(status), time_text(status.st_ctim));
+    text += fmt::format("file {}\n", *state);
   }
   return sha256_of(text);
 }
@@ -105,12 +131,15 @@ std::string portable_digest(const std::string& text,
   for (const std::filesystem::path& input : inputs) {
     const File file = File::open_for_reading(input);
     struct stat status{};
-    if (fstat(file.descriptor(), &status) != 0) {
+    if (file.remote() == nullptr && fstat(file.descriptor(), &status) != 0) {
       file.fail_to("read");
     }
-    whole += fmt::format("file {} {}\n", status.st_size, time_text(status.st_mtim));
+    const std::int64_t size_bytes = file.size_bytes();
+    whole += fmt::format(
+        "file {} {}\n", size_bytes,
+        file.remote() != nullptr ? file.remote()->status.version : time_text(status.st_mtim));
     for (const std::int64_t half : {0, 1, 2}) {
-      const std::int64_t last = std::max<std::int64_t>(status.st_size - sample_bytes, 0);
+      const std::int64_t last = std::max<std::int64_t>(size_bytes - sample_bytes, 0);
       whole += file.peek(half * last / 2, sample_bytes);
     }
   }

@@ -26,6 +26,7 @@ from ._nodes import (
     StrPath,
     TileFunction,
     absolute_path,
+    input_path,
     job_text,
     plain_keys,
     plain_value,
@@ -370,11 +371,11 @@ def open(path: StrPath, **keys: Unpack[InputKeys]) -> Image:
     Parameters
     ----------
     path
-        The file.
+        The file, or its URL as a string.
     **keys
         Any key of a job's input, such as `nodata=0`, `level=2` or `page=3`.
     """
-    source = Source(absolute_path("path", path), plain_keys(keys))
+    source = Source(input_path("path", path), plain_keys(keys))
     # A file whose pages differ has no one shape, but it can still be saved.
     Image(Source(source.data, {"page": 0, **source.keys}))._description()
     return Image(source)
@@ -386,15 +387,15 @@ def each(paths: StrPath | Iterable[StrPath], **keys: Unpack[InputKeys]) -> Image
     Parameters
     ----------
     paths
-        A glob, a folder or a file, or a list of those.
+        A glob, a folder, a file or a URL, or a list of those.
     **keys
         Any key of a job's input, which then holds for every file.
     """
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    absolute = [absolute_path("paths", path) for path in listed]
+    absolute = [input_path("paths", path) for path in listed]
     if not absolute:
         raise JobError("paths must name at least one file")
-    return Image(Source(absolute[0], {"each": list(map(str, absolute)), **plain_keys(keys)}))
+    return Image(Source(absolute[0], {"each": absolute, **plain_keys(keys)}, stack=()))
 
 
 def asarray(array: Any, axes: str | None = None, **keys: Unpack[InputKeys]) -> Image:

@@ -31,7 +31,8 @@ class StackAxis:
 class Source:
     """An input of the job."""
 
-    data: Path | NamedArray
+    data: str | NamedArray
+    """An absolute path, a URL or an array."""
     keys: Mapping[str, Any]
     stack: tuple[StackAxis, ...] | None = None
     """The axes of its planes, or None if only the file knows them."""
@@ -165,8 +166,16 @@ def absolute_path(name: str, path: Any) -> Path:
         raise JobError(f"{name} must be a path, not a value of the type {type(path).__name__}")
     text = os.fsdecode(path)
     if "://" in text or not text:
-        raise JobError(f"{name} must be the path of a local file, not {text!r}")
+        shown = text and text.partition("://")[0] + "://..."
+        raise JobError(f"{name} must be the path of a local file, not {shown!r}")
     return Path(text).absolute()
+
+
+def input_path(name: str, path: Any) -> str:
+    """As `absolute_path`, but a URL or one of GDAL's virtual paths stays as it is."""
+    schemes = ("http://", "https://", "s3://", "gs://", "az://", "/vsi")
+    is_url = isinstance(path, str) and path.startswith(schemes)
+    return str(path if is_url else absolute_path(name, path))
 
 
 def _yaml(value: object, text_of: Callable[[Any], str] | None = None) -> str:
@@ -217,10 +226,10 @@ def job_text(root: Node) -> JobText:
         job.text += "inputs:\n"
     for source in sources:
         keys = dict(source.keys)
-        if isinstance(source.data, Path):
-            keys = keys if "each" in keys else {"path": str(source.data), **keys}
+        if isinstance(source.data, str):
+            keys = keys if "each" in keys else {"path": source.data, **keys}
             # The files of `each` may change in any folder, so no one path vouches for them.
-            job.files.append(source.data / "*" if "each" in keys else source.data)
+            job.files.append(Path(source.data, "*" if "each" in keys else ""))
         else:
             job.arrays[names[source]] = source.data
         job.text += f"  {names[source]}: {_yaml(keys)}\n"

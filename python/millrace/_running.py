@@ -267,7 +267,7 @@ def describe(engine: Engine, graph: JobText, output_keys: Mapping[str, Any]) -> 
 
 
 def _version_of(file: Path) -> object:
-    """A value that changes whenever the file does. That of a glob is always new."""
+    """A value that changes whenever the file does. That of a glob or a URL is always new."""
     try:
         status = file.stat()
     except OSError:

@@ -19,6 +19,7 @@ import millrace as mr
 from harness import DEVICE, EXAMPLE_PLACE, names_in, write_example_field
 from helpers import assert_same, enhance, script_output, write_tiled
 from pictures import Picture, noise
+from web import ISOLATED, serving_files
 
 ENHANCE = [{"median": 1}, {"unsharp": {"sigma": 3, "amount": 0.8}}, {"gamma": 1.1}]
 GEO_TAGS = [
@@ -257,6 +258,17 @@ def test_an_image_follows_its_file():
     write_tiled("in.tif", noise(20, 20))
     assert image.shape == (20, 20, 3)
     assert_same(image[:10, :10], noise(20, 20)[:10, :10])
+
+
+def test_a_url_is_an_input(command, monkeypatch):
+    for name, value in ISOLATED.items():
+        monkeypatch.setenv(name, value)
+    samples = noise(60, 20)
+    command.write(Picture(samples))
+    with serving_files(command.folder) as web:
+        image = mr.open(f"{web.url}/in.tif?signature=hunter2")
+        assert np.array_equal(image.numpy(), samples)
+        assert "hunter2" not in f"{image!r} {image.metadata} {image.save('out.tif')}"
 
 
 def test_a_mosaic_of_each_file_of_a_glob(command):

@@ -190,6 +190,7 @@ def test_new_numbers_compile_nothing(tmp_path):
 
 
 def test_a_short_run_and_a_log_get_no_bar(capfd):
+    mr.asarray(noise()).numpy()  # A run that compiles its kernels may not be short.
     with mr.Engine(device=DEVICE, progress=True):
         mr.asarray(noise()).numpy()
     mr.asarray(noise()).map_tiles(lambda tile: time.sleep(2.5) or tile).numpy()

@@ -11,6 +11,7 @@
 #include "commands.hpp"
 #include "core/metadata.hpp"
 #include "core/units.hpp"
+#include "core/url.hpp"
 #include "formats/driver.hpp"
 #include "job/node.hpp"
 #include "job/request.hpp"
@@ -140,7 +141,7 @@ void print_header(const std::filesystem::path& file, const Planes& planes,
                   const formats::Header& header) {
   const ImageInfo& info = header.info;
   const Size block = header.layout.grid.block;
-  fmt::print("{}\n", file.string());
+  fmt::print("{}\n", shown_path(file.native()));
   print_info_row("format", header.format);
   print_info_row("compression", header.compression);
   print_info_row("kind", std::string(image_kind_names.at(static_cast<std::size_t>(info.kind))));
@@ -175,7 +176,7 @@ void info_command(const std::filesystem::path& file, const InfoOptions& options,
   const std::vector<BandStatistics> bands =
       options.stats ? measure_file(file, options.resources) : std::vector<BandStatistics>();
   if (json) {
-    Json all = image_json(file, header, image->planes());
+    Json all = image_json(shown_path(file.native()), header, image->planes());
     for (const BandStatistics& band : bands) {
       all["statistics"].push_back(statistics_json(band));
     }

@@ -101,7 +101,7 @@ job::Job first_item(const job::Batch& batch) {
   job::Job job = batch.job(0);
   if (batch.size() > 1) {
     print_to_stderr(fmt::format("millrace: this is for {}, the first of {} files\n",
-                                job.inputs.front().path.string(), batch.size()));
+                                job.inputs.front().shown_path(), batch.size()));
   }
   return job;
 }

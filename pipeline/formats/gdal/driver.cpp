@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "core/url.hpp"
 #include "formats/adapters.hpp"
 #include "formats/foreign_formats.hpp"
 #include "formats/gdal/source.hpp"
@@ -170,7 +171,7 @@ class RasterDataset final : public Dataset {
   std::vector<Size> levels_;
 };
 
-/// Adds the local files of a raster, and those of any VRT among them.
+/// Adds the files of a raster, and those of any VRT among them.
 void add_files(DatasetAddress address, std::set<std::filesystem::path>& files) {
   std::vector<std::string> listed;
   Handle(address).use([&](GDALDatasetH dataset) {
@@ -180,7 +181,8 @@ void add_files(DatasetAddress address, std::set<std::filesystem::path>& files) {
   });
   for (const std::string& name : listed) {
     std::error_code absent;
-    const std::filesystem::path path = std::filesystem::canonical(name, absent);
+    const std::filesystem::path path =
+        is_url(name) ? std::filesystem::path(name) : std::filesystem::canonical(name, absent);
     if (!absent && files.insert(path).second && lower_case(path.extension()) == ".vrt") {
       address.dataset = name;
       add_files(address, files);

@@ -5,7 +5,7 @@
 
 #include "core/geometry.hpp"
 #include "core/georeferencing.hpp"
-#include "formats/gdal/library.hpp"
+#include "formats/gdal/datasets.hpp"
 
 // Converts between Georeferencing, which states a CRS as GeoTIFF keys, and GDAL's objects. GDAL
 // translates the keys itself, through a GeoTIFF in memory.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/url.hpp"
 
 namespace millrace::formats::gdal {
 namespace {
@@ -31,7 +32,7 @@ std::vector<std::filesystem::path> data_folders() {
 DatasetAddress DatasetAddress::of(const storage::Location& location, const storage::File& file) {
   const PathSandbox* sandbox = location.sandbox();
   // GDAL would take a relative name such as "WMS:a" for a connection to make.
-  return {file.name(), std::filesystem::absolute(location.path()),
+  return {file.name(), std::filesystem::absolute(virtual_path_of(location.path().native())),
           std::make_shared<storage::ReadConfinement>(
               file, sandbox, "GDAL",
               sandbox == nullptr ? std::vector<std::filesystem::path>() : data_folders())};
@@ -59,6 +60,7 @@ Handle::Handle(DatasetAddress address) : address_(std::move(address)) {
 void Handle::use(const std::function<void(GDALDatasetH)>& work) const {
   address_.confinement->run([&] {
     const ErrorTrap quiet;
+    const storage::gdal::NetworkDefaults network;
     // Handles that one thread has opened would otherwise share the sources of a VRT.
     const ThreadOption own_sources("VRT_SHARED_SOURCE", "0");
     const ThreadOption strict_jpeg("GDAL_ERROR_ON_LIBJPEG_WARNING", "TRUE");

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/gdal/library.hpp"
+#include "formats/gdal/datasets.hpp"
 #include "storage/location.hpp"
 #include "storage/read_confinement.hpp"
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "core/url.hpp"
 #include "formats/adapters.hpp"
 #include "formats/gdal/driver.hpp"
 #include "formats/gdal/georeferencing.hpp"
@@ -14,6 +15,7 @@
 #include "formats/metadata/sidecars.hpp"
 #include "formats/tiff/driver.hpp"
 #include "formats/tiff/metadata_tags.hpp"
+#include "storage/gdal/requests.hpp"
 
 namespace millrace::formats::gdal {
 namespace {
@@ -233,6 +235,26 @@ std::unique_ptr<Dataset> reopen(const Driver& driver, const OpenRequest& request
   return driver.open({request.location, options, request.file.duplicate(), request.first_bytes});
 }
 
+/// Those of `names`, each in two parts, that exist beside a remote image. As in GDAL, a URL with a
+/// query has no sidecars, and the user can turn the search off.
+Paths remote_sidecars(const std::string& image,
+                      const std::vector<std::pair<std::string, std::string>>& names) {
+  if (without_query(image) != image ||
+      upper_case(api().CPLGetConfigOption("GDAL_DISABLE_READDIR_ON_OPEN", "")) == "EMPTY_DIR") {
+    return {};
+  }
+  std::vector<std::string> urls;
+  for (const auto& [start, ending] : names) {
+    urls.push_back(start + ending);
+    // Each name costs a request, and these two alone are commonly in upper case.
+    if (ending == ".rpb" || ending == "_rpc.txt") {
+      urls.push_back(start + upper_case(ending));
+    }
+  }
+  urls = storage::gdal::existing_urls(urls);
+  return {urls.begin(), urls.end()};
+}
+
 }  // namespace
 
 Paths find_sidecars(const std::filesystem::path& image) {
@@ -244,6 +266,9 @@ Paths find_sidecars(const std::filesystem::path& image) {
   if (extension.size() >= 3) {
     names.emplace_back(stem, world_file_of(image).extension());
     names.emplace_back(stem, extension + 'w');
+  }
+  if (is_url(image.native())) {
+    return remote_sidecars(image, names);
   }
   Paths found;
   for (const auto& [start, ending] : names) {

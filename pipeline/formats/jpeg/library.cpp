@@ -52,8 +52,8 @@ FileSource::FileSource(const storage::File& file, std::int64_t offset, std::int6
 
 boolean FileSource::fill(j_decompress_ptr codec) {
   auto& self = *static_cast<FileSource*>(codec->src);
-  const ssize_t count = TEMP_FAILURE_RETRY(
-      pread(self.file_.descriptor(), self.buffer_.data(), self.buffer_.size(), self.position_));
+  const std::int64_t count =
+      self.file_.try_read(self.position_, std::as_writable_bytes(std::span(self.buffer_)));
   if (count <= 0) {
     static_cast<Errors*>(codec->err)->give_up(count == 0 ? JERR_INPUT_EOF : JERR_FILE_READ);
   }

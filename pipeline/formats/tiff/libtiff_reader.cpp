@@ -78,8 +78,9 @@ class LibtiffHandle {
  private:
   static tmsize_t on_read(thandle_t handle, void* data, tmsize_t bytes) {
     auto& self = *static_cast<LibtiffHandle*>(handle);
-    const ssize_t count = TEMP_FAILURE_RETRY(
-        pread(self.file_.descriptor(), data, bytes, static_cast<off_t>(self.position_)));
+    const std::int64_t count =
+        self.file_.try_read(static_cast<std::int64_t>(self.position_),
+                            {static_cast<std::byte*>(data), static_cast<std::size_t>(bytes)});
     self.position_ += count > 0 ? count : 0;
     return count;
   }

@@ -94,6 +94,9 @@ class SlideDriver : public Driver {
   }
 
   std::unique_ptr<Dataset> open(OpenRequest request) const override {
+    if (request.file.remote() != nullptr) {
+      request.file.fail("OpenSlide reads only local files, so download this slide first");
+    }
     return open_slide(std::move(request.file), request.location.sandbox(), request.options);
   }
 

@@ -12,8 +12,7 @@ namespace millrace::formats::vips {
 
 std::int64_t InspectedFile::read_patched(std::int64_t offset,
                                          std::span<char> bytes) const noexcept {
-  const ssize_t count =
-      TEMP_FAILURE_RETRY(pread(file.descriptor(), bytes.data(), bytes.size(), offset));
+  const std::int64_t count = file.try_read(offset, std::as_writable_bytes(bytes));
   if (reads_indices) {
     const Patch& patch = inspection.index_patch;
     const std::int64_t end = std::min(offset + count, patch.offset + std::ssize(patch.bytes));

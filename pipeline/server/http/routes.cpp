@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "core/text.hpp"
+#include "core/url.hpp"
 #include "formats/driver.hpp"
 #include "graph/registry.hpp"
 #include "job/node.hpp"
@@ -127,7 +128,7 @@ class JobRoutes {
     for (const job::Output& output : first.outputs) {
       formats::builtin_drivers().writer_for(output.path);
     }
-    entry.input = batch.first_input(0);
+    entry.input = shown_path(batch.first_input(0));
     entry.output = first.outputs.front().path;
     entry.items = std::ssize(batch);
   }

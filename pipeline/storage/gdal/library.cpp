@@ -1,4 +1,4 @@
-#include "formats/gdal/library.hpp"
+#include "storage/gdal/library.hpp"
 
 #include <dlfcn.h>
 #include <glib.h>
@@ -9,7 +9,7 @@
 #include "core/environment.hpp"
 #include "core/error.hpp"
 
-namespace millrace::formats::gdal {
+namespace millrace::storage::gdal {
 namespace {
 
 /// The names to try, with the newest release first. Each release of GDAL has a name of its own.
@@ -103,11 +103,6 @@ const Functions& api() {
   return functions ? *functions : none;
 }
 
-void CloseDataset::operator()(GDALDatasetH dataset) const {
-  const ErrorTrap quiet;
-  api().GDALClose(dataset);
-}
-
 ErrorTrap::ErrorTrap() {
   api().CPLPushErrorHandlerEx(record_failure, &failure_);
 }
@@ -117,10 +112,14 @@ ErrorTrap::~ErrorTrap() {
 }
 
 std::string ErrorTrap::message() const {
+  return shown_message(failure_.value_or("GDAL gives no reason"));
+}
+
+std::string shown_message(std::string_view message) {
   constexpr std::size_t longest_bytes = 1000;
   static const std::regex query(R"((://[^\s?]*|/vsi\w+)\?[^\s'"`]*)");
   static const std::regex credentials(R"(://[^\s/]*@)");
-  std::string text = failure_.value_or("GDAL gives no reason").substr(0, longest_bytes);
+  std::string text(message.substr(0, longest_bytes));
   std::ranges::replace(text, '\n', ' ');
   return std::regex_replace(std::regex_replace(text, query, "$1"), credentials, "://");
 }
@@ -134,6 +133,18 @@ ThreadOption::ThreadOption(const char* name, const char* value) : name_(name) {
 
 ThreadOption::~ThreadOption() {
   api().CPLSetThreadLocalConfigOption(name_, earlier_ ? earlier_->c_str() : nullptr);
+}
+
+NetworkDefaults::NetworkDefaults() {
+  for (const auto& [name, value] : {std::pair("GDAL_HTTP_MAX_RETRY", "4"),
+                                    {"GDAL_HTTP_RETRY_DELAY", "0.1"},
+                                    {"GDAL_HTTP_CONNECTTIMEOUT", "20"},
+                                    {"GDAL_HTTP_LOW_SPEED_TIME", "30"},
+                                    {"GDAL_HTTP_LOW_SPEED_LIMIT", "1"}}) {
+    if (api().CPLGetConfigOption(name, nullptr) == nullptr) {
+      options_.emplace_back(name, value);
+    }
+  }
 }
 
 std::vector<std::string> strings_of(CSLConstList list) {
@@ -150,14 +161,4 @@ std::vector<const char*> list_of(const std::vector<std::string>& strings) {
   return list;
 }
 
-Properties items_of(GDALMajorObjectH object, const char* domain) {
-  Properties items;
-  for (const std::string& item : strings_of(api().GDALGetMetadata(object, domain))) {
-    if (const std::size_t equals = item.find('='); equals != std::string::npos) {
-      items[item.substr(0, equals)] = item.substr(equals + 1);
-    }
-  }
-  return items;
-}
-
-}  // namespace millrace::formats::gdal
+}  // namespace millrace::storage::gdal

@@ -3,22 +3,21 @@
 #include <cpl_conv.h>
 #include <cpl_string.h>
 #include <cpl_vsi.h>
+#include <cpl_vsi_error.h>
 #include <gdal.h>
 #include <gdal_alg.h>
 #include <ogr_api.h>
 #include <ogr_srs_api.h>
 
-#include <memory>
+#include <list>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
-
-#include "core/metadata.hpp"
-#include "formats/gdal/installation.hpp"
 
 // GDAL's C API, which is the same in every GDAL 3. The library is loaded when a job first needs it,
 // so other jobs do not wait for it, and run where it is not installed.
-namespace millrace::formats::gdal {
+namespace millrace::storage::gdal {
 
 // clang-format off
 #define MILLRACE_GDAL_FUNCTIONS(APPLY) \
@@ -50,7 +49,10 @@ namespace millrace::formats::gdal {
   APPLY(OSRImportFromWkt) APPLY(OSRIsGeographic) APPLY(OSRIsProjected) APPLY(OSRIsSameEx) \
   APPLY(OSRIsVertical) APPLY(OSRNewSpatialReference) APPLY(OSRRelease) \
   APPLY(OSRSetAxisMappingStrategy) APPLY(OSRSetFromUserInput) APPLY(VSIFCloseL) \
-  APPLY(VSIFileFromMemBuffer) APPLY(VSIFree) APPLY(VSIGetMemFileBuffer) APPLY(VSIUnlink)
+  APPLY(VSIFileFromMemBuffer) APPLY(VSIFree) APPLY(VSIGetMemFileBuffer) APPLY(VSIUnlink) \
+  APPLY(CPLGetConfigOption) APPLY(VSICurlPartialClearCache) APPLY(VSIErrorReset) \
+  APPLY(VSIFOpenExL) APPLY(VSIFReadMultiRangeL) APPLY(VSIGetFileMetadata) \
+  APPLY(VSIGetLastErrorMsg) APPLY(VSIStatExL)
 // clang-format on
 
 struct Functions {
@@ -60,13 +62,17 @@ struct Functions {
 #undef MILLRACE_DECLARE_FUNCTION
 };
 
+/// Loads GDAL if need be, and says whether it is there with the database of PROJ.
+bool is_installed();
+
+/// Throws ErrorKind::file, with a message that begins with `purpose`, if GDAL is not installed.
+void require(std::string_view purpose);
+
 /// The caller must know that GDAL is installed.
 const Functions& api();
 
-struct CloseDataset {
-  void operator()(GDALDatasetH dataset) const;
-};
-using OwnedDataset = std::unique_ptr<void, CloseDataset>;
+/// One of GDAL's messages on one line, with no URL's credentials or query in it.
+std::string shown_message(std::string_view message);
 
 /// Keeps what GDAL reports on this thread off the standard error, and records the first failure.
 class ErrorTrap {
@@ -77,7 +83,7 @@ class ErrorTrap {
   ~ErrorTrap();
 
   bool has_failed() const { return failure_.has_value(); }
-  /// The failure on one line, with no URL's credentials or query in it.
+  /// The failure, as shown_message() gives it.
   std::string message() const;
 
  private:
@@ -97,13 +103,20 @@ class ThreadOption {
   std::optional<std::string> earlier_;
 };
 
+/// Makes this thread's requests give up on a silent server, and repeat after a status such as 503,
+/// while the object lives. The user's own settings take precedence.
+class NetworkDefaults {
+ public:
+  NetworkDefaults();
+
+ private:
+  std::list<ThreadOption> options_;
+};
+
 /// The strings of a list that ends with a null pointer. The list itself may be null.
 std::vector<std::string> strings_of(CSLConstList list);
 
 /// Such a list of `strings`, which must outlive it.
 std::vector<const char*> list_of(const std::vector<std::string>& strings);
 
-/// The metadata items of a dataset or a band in one domain.
-Properties items_of(GDALMajorObjectH object, const char* domain = nullptr);
-
-}  // namespace millrace::formats::gdal
+}  // namespace millrace::storage::gdal

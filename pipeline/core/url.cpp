@@ -1,0 +1,65 @@
+#include "core/url.hpp"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <system_error>
+
+namespace millrace {
+namespace {
+
+struct Scheme {
+  std::string_view start;
+  std::string_view virtual_start;
+};
+
+const Scheme* scheme_of(std::string_view path) {
+  static constexpr auto schemes = std::to_array<Scheme>({{"http://", "/vsicurl/http://"},
+                                                         {"https://", "/vsicurl/https://"},
+                                                         {"s3://", "/vsis3/"},
+                                                         {"gs://", "/vsigs/"},
+                                                         {"az://", "/vsiaz/"}});
+  const auto* found = std::ranges::find_if(
+      schemes, [&](const Scheme& scheme) { return path.starts_with(scheme.start); });
+  return found == schemes.end() ? nullptr : found;
+}
+
+}  // namespace
+
+bool is_url(std::string_view path) {
+  if (!path.starts_with("/vsi")) {
+    return scheme_of(path) != nullptr;
+  }
+  const std::size_t end = path.find_first_of("/?", 1);
+  std::error_code absent;
+  return end != std::string_view::npos && !std::filesystem::exists(path.substr(0, end), absent);
+}
+
+std::string virtual_path_of(std::string_view path) {
+  const Scheme* scheme = scheme_of(path);
+  return scheme == nullptr
+             ? std::string(path)
+             : std::string(scheme->virtual_start).append(path.substr(scheme->start.size()));
+}
+
+std::string_view without_query(std::string_view url) {
+  return url.substr(0, url.find('?'));
+}
+
+std::string shown_path(std::string_view path) {
+  const std::size_t slashes = path.find("://");
+  if (slashes == std::string_view::npos && !is_url(path)) {
+    return std::string(path);
+  }
+  std::string shown(without_query(path));
+  if (slashes < shown.size()) {
+    const std::size_t host = slashes + 3;
+    const std::size_t at = shown.rfind('@', shown.find('/', host));
+    if (at != std::string::npos && at >= host) {
+      shown.erase(host, at + 1 - host);
+    }
+  }
+  return shown;
+}
+
+}  // namespace millrace

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "core/units.hpp"
+
+namespace millrace::storage {
+
+/// Hides the latency of a remote file. It fetches the ranges that readers announce, many at a time
+/// and with neighbours merged, and serves small reads from larger requests. Threads can share it.
+class RangeCache {
+ public:
+  /// Fills the bytes at an offset, or throws. Many threads call it at once.
+  using Fetch = std::function<void(std::int64_t, std::span<std::byte>)>;
+
+  /// Only the requests that readers are waiting for can take the cache past this size.
+  static constexpr std::int64_t capacity_bytes = 32 * mib;
+
+  RangeCache(std::int64_t size_bytes, Fetch fetch)
+      : size_bytes_(size_bytes), fetch_(std::move(fetch)) {}
+  RangeCache(const RangeCache&) = delete;
+  RangeCache& operator=(const RangeCache&) = delete;
+  ~RangeCache();
+
+  /// Reads until `bytes` is full or the file ends, and returns how many bytes it read.
+  std::int64_t read_some(std::int64_t offset, std::span<std::byte> bytes);
+  /// Announces a range that will be read, and does not wait for it.
+  void read_ahead(std::int64_t offset, std::int64_t bytes);
+
+ private:
+  struct Extent {
+    std::int64_t offset = 0;
+    std::int64_t end = 0;
+
+    std::int64_t bytes() const { return end - offset; }
+  };
+
+  /// The result of one request.
+  struct Range {
+    Extent extent;
+    std::int64_t unread_bytes = 0;  ///< How much of what was announced has yet to be read.
+    std::uint64_t last_use = 0;
+    std::vector<std::byte> data;
+    bool is_fetching = true;
+  };
+
+  using Lock = std::unique_lock<std::mutex>;
+
+  /// The range that holds a byte, or null.
+  std::shared_ptr<Range> range_at(std::int64_t offset) const;
+  /// The part of an extent that lies before the next range.
+  Extent until_next_range(Extent extent) const;
+  /// Removes an extent from the queue, and returns it.
+  Extent take_announced(const std::deque<Extent>::iterator& place);
+  /// Chooses what to request for a read that the cache cannot serve.
+  Extent extent_for_miss(Extent read);
+  /// Drops ranges that have been read, least recently used first, until `bytes` more would fit.
+  void make_room(std::int64_t bytes);
+  /// Counts some of a range's announced bytes as read.
+  void mark_read(Range& range, std::int64_t bytes);
+  /// Adds a range and fetches it, with the lock released meanwhile. A failed range is removed.
+  std::shared_ptr<Range> add_range(Lock& lock, Extent extent, std::int64_t unread_bytes);
+  void fetch_announced(const std::stop_token& stop);
+
+  std::int64_t size_bytes_;
+  Fetch fetch_;
+  std::mutex mutex_;
+  std::condition_variable fetched_;
+  std::condition_variable_any may_fetch_;
+  std::map<std::int64_t, std::shared_ptr<Range>> ranges_;  ///< By offset. None overlap.
+  std::int64_t held_bytes_ = 0;
+  std::int64_t awaiting_bytes_ = 0;  ///< The size of the ranges that have unread bytes.
+  std::uint64_t uses_ = 0;
+  std::deque<Extent> announced_;              ///< What has yet to be requested, in order.
+  std::set<std::int64_t> announced_offsets_;  ///< The starts of those extents.
+  Extent last_miss_;
+  std::vector<std::jthread> fetchers_;
+};
+
+}  // namespace millrace::storage
