@@ -1,6 +1,8 @@
 #include "plan/sizing.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 #include <numeric>
 #include <ranges>
 #include <tuple>
@@ -79,10 +81,15 @@ std::vector<Schedule> sampled_schedules(const Footprint& footprint, Size most, b
         continue;
       }
       if (std::optional<Schedule> schedule = footprint.arrange(chunk, Thoroughness::sample)) {
-        best_s = std::min(best_s, schedule->cost_s);
+        if (!footprint.lacks_asked_decoder(*schedule)) {
+          best_s = std::min(best_s, schedule->cost_s);
+        }
         schedules.push_back(std::move(*schedule));
       }
     }
+  }
+  if (std::isfinite(best_s)) {
+    std::erase_if(schedules, std::bind_front(&Footprint::lacks_asked_decoder, &footprint));
   }
   // Of shapes that tie, the lowest is taken.
   std::ranges::reverse(schedules);
@@ -151,6 +158,13 @@ double Footprint::longest_launch_ms(const Bounds& chunk) const {
 
 double Footprint::ideal_cost_s() const {
   return costs_.pass_s(whole_, whole_, buffers(whole_));
+}
+
+bool Footprint::lacks_asked_decoder(const Schedule& schedule) const {
+  return std::ranges::any_of(decoded_reads(), [&](const DecodedRead& read) {
+    return stores_[read.store].decoder == CodecChoice::device &&
+           schedule.find_decoded(read.store) == nullptr;
+  });
 }
 
 std::optional<Schedule> Footprint::arrange(const Bounds& chunk, Thoroughness thoroughness) const {

@@ -41,6 +41,8 @@ class Footprint {
   double longest_launch_ms(const Bounds& chunk) const;
   /// The cost of the pass as one chunk, where nothing is done twice.
   double ideal_cost_s() const;
+  /// Whether a schedule leaves to the host an input whose job asks for the device's decoder.
+  bool lacks_asked_decoder(const Schedule& schedule) const;
   double fixed_cost_s(Size chunk) const { return costs_.fixed_s(chunk); }
 
   /// The fastest way to run such chunks within the limits, if there is any.

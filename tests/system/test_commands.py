@@ -26,7 +26,8 @@ def test_help_lists_the_commands(millrace):
 
 def test_every_stage_has_a_reference(millrace):
     names = {stage["name"] for stage in json.loads(millrace.succeed("stages", "--json"))}
-    assert names - set(references()) <= {"expr", "kernel"}
+    compared_with_gdal = {"clip", "mosaic", "warp"}
+    assert names - set(references()) <= {"expr", "kernel", *compared_with_gdal}
 
 
 def test_stages_describes_one_stage(millrace):
