@@ -57,6 +57,14 @@ const std::optional<Functions>& loaded_functions() {
   return functions;
 }
 
+/// Completes the sentence "GDAL ...", where it could not be loaded.
+std::string reason_for_absence() {
+  const char* chosen = g_getenv("MILLRACE_GDAL");
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this message for each thread.
+  const char* reason = chosen != nullptr && !load_functions(chosen) ? dlerror() : nullptr;
+  return reason == nullptr ? "is not installed" : fmt::format("cannot be loaded ({})", reason);
+}
+
 void record_failure(CPLErr level, CPLErrorNum /*number*/, const char* message) {
   auto& failure = *static_cast<std::optional<std::string>*>(api().CPLGetErrorHandlerUserData());
   if (level >= CE_Failure && !failure) {
@@ -91,9 +99,9 @@ void require(std::string_view purpose) {
   }
   if (!is_installed()) {
     fail(ErrorKind::file,
-         "{} needs GDAL 3.6 or later, which is not installed; install it, as with `apt install "
+         "{} needs GDAL 3.6 or later, which {}; install it, as with `apt install "
          "gdal-bin`, or set MILLRACE_GDAL to the path of libgdal.so",
-         purpose);
+         purpose, reason_for_absence());
   }
 }
 
