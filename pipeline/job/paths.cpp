@@ -59,30 +59,9 @@ class PathFiller {
       : path_(path), first_input_(first_input), role_(role) {}
 
   Pattern pattern() const {
-    if (is_url(path_.text) || (path_.text.starts_with("{dir}") && is_url(first_input_.path))) {
-      return {url()};
-    }
-    std::string prefix;
-    std::vector<Pattern::Component> components;
-    for (std::string_view rest = path_.text; !rest.empty();) {
-      const std::string written(rest.substr(0, rest.find('/', 1)));
-      rest.remove_prefix(written.size());
-      const bool in_prefix = components.empty();
-      const bool is_plain = written.find_first_of("{*?[") == std::string::npos;
-      const Pattern::Component component = is_plain || (in_prefix && exists(prefix + written))
-                                               ? Pattern::Component{written}
-                                               : fill(written);
-      if (in_prefix && (component.glob.empty() || exists(prefix + component.name))) {
-        // An empty {rel} must not leave a path that starts at the root.
-        const bool vanishes =
-            written != component.name && (component.name.empty() || component.name == "/");
-        prefix += vanishes ? std::string(component.name.empty() ? "." : "") : component.name;
-      } else {
-        prefix += in_prefix && prefix.empty() && component.name.starts_with('/') ? "/" : "";
-        append_components(component, components);
-      }
-    }
-    return {path_.folder / prefix, components};
+    const bool is_remote =
+        is_url(path_.text) || (path_.text.starts_with("{dir}") && is_url(first_input_.path));
+    return is_remote ? Pattern{url()} : local_pattern();
   }
 
   /// The value of the placeholder {name}. Empty if the braces belong to a file's name.
@@ -117,6 +96,30 @@ class PathFiller {
  private:
   bool exists(const std::string& text) const {
     return text.find(page_mark) == std::string::npos && name_exists(path_.folder / text);
+  }
+
+  Pattern local_pattern() const {
+    std::string prefix;
+    std::vector<Pattern::Component> components;
+    for (std::string_view rest = path_.text; !rest.empty();) {
+      const std::string written(rest.substr(0, rest.find('/', 1)));
+      rest.remove_prefix(written.size());
+      const bool in_prefix = components.empty();
+      const bool is_plain = written.find_first_of("{*?[") == std::string::npos;
+      const Pattern::Component component = is_plain || (in_prefix && exists(prefix + written))
+                                               ? Pattern::Component{written}
+                                               : fill(written);
+      if (in_prefix && (component.glob.empty() || exists(prefix + component.name))) {
+        // An empty {rel} must not leave a path that starts at the root.
+        const bool vanishes =
+            written != component.name && (component.name.empty() || component.name == "/");
+        prefix += vanishes ? std::string(component.name.empty() ? "." : "") : component.name;
+      } else {
+        prefix += in_prefix && prefix.empty() && component.name.starts_with('/') ? "/" : "";
+        append_components(component, components);
+      }
+    }
+    return {path_.folder / prefix, components};
   }
 
   std::string url() const {
