@@ -306,7 +306,9 @@ def _results_of(function: TileFunction, tiles: NDArray[Any], wanted: _native.Sha
 def _shows_bars(engine: Engine) -> bool:
     if engine._progress is not None:
         return engine._progress
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    ipython = sys.modules.get("IPython")
+    is_in_notebook = ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+    return is_in_notebook or (sys.stderr is not None and sys.stderr.isatty())
 
 
 def _new_bar(done_px: int) -> Any:

@@ -1,5 +1,6 @@
 """How the package behaves in a process: threads, signals, forks, exits, leaks and compiles."""
 
+import importlib
 import signal
 import threading
 import time
@@ -190,6 +191,7 @@ def test_new_numbers_compile_nothing(tmp_path):
 
 
 def test_a_short_run_and_a_log_get_no_bar(capfd):
+    importlib.import_module("ipykernel.kernelapp")  # Importing this makes no notebook.
     mr.asarray(noise()).numpy()  # A run that compiles its kernels may not be short.
     with mr.Engine(device=DEVICE, progress=True):
         mr.asarray(noise()).numpy()
