@@ -187,6 +187,9 @@ std::vector<std::filesystem::path> DriverTable::other_files(const storage::Locat
   OpenRequest request{input, options, input.open()};
   const Driver& driver = reader_for(request);
   std::vector<std::filesystem::path> files = driver.data_files(request);
+  // Callers ask each URL for its version, which a sandboxed file must not be able to bring about.
+  std::erase_if(
+      files, [&](const auto& path) { return input.sandbox() != nullptr && is_url(path.native()); });
   std::ranges::move(sidecars_for(driver, input), std::back_inserter(files));
   return files;
 }
