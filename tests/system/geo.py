@@ -60,3 +60,22 @@ def places_of(dataset, target):
         end.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
     moved = osr.CoordinateTransformation(*ends).TransformPoints(points.reshape(-1, 2))
     return np.array(moved)[:, :2].T.reshape(2, *x.shape)
+
+
+def assert_same_bits_however_split(millrace, job, chunk, device_memory, host_memory):
+    """Runs a job by default, with that chunk, under those caps, and in three shards."""
+
+    def pixels():
+        return open_raster(millrace.folder / "out.tif").ReadAsArray().tobytes()
+
+    millrace.run(job)
+    expected = pixels()
+    caps = ["--device-memory", device_memory, "--host-memory", host_memory]
+    for flags in ["--chunk", chunk], caps:
+        millrace.run(job, *flags)
+        assert pixels() == expected
+    (millrace.folder / "out.tif").unlink()
+    for shard in range(3):
+        millrace.run(job, "--shard", f"{shard}/3")
+    millrace.succeed("merge", job, "--device", millrace.device)
+    assert pixels() == expected

@@ -8,7 +8,15 @@ import pytest
 import tifffile
 from PIL import Image
 
-from geo import crs, gdal, open_raster, places_of, valid_in, write_raster
+from geo import (
+    assert_same_bits_however_split,
+    crs,
+    gdal,
+    open_raster,
+    places_of,
+    valid_in,
+    write_raster,
+)
 from harness import FAILED, WRONG_JOB
 from tolerances import LAST_BITS, assert_close
 
@@ -204,20 +212,7 @@ def test_files_of_any_crs_and_resolution(millrace, scenes, overlap, grid):
 @pytest.mark.parametrize("overlap", ["last", "feather"])
 def test_the_same_bits_for_any_chunk_budget_and_shards(millrace, overlap):
     job = millrace.job([{"mosaic": {"overlap": overlap}}], input=EACH, output={"tile": 64})
-
-    def pixels():
-        return open_raster(millrace.folder / "out.tif").ReadAsArray().tobytes()
-
-    millrace.run(job)
-    expected = pixels()
-    for flags in ["--chunk", "137x59"], ["--device-memory", "16MiB", "--host-memory", "24MiB"]:
-        millrace.run(job, *flags)
-        assert pixels() == expected
-    (millrace.folder / "out.tif").unlink()
-    for shard in range(3):
-        millrace.run(job, "--shard", f"{shard}/3")
-    millrace.succeed("merge", job, "--device", millrace.device)
-    assert pixels() == expected
+    assert_same_bits_however_split(millrace, job, "137x59", "16MiB", "24MiB")
 
 
 @pytest.mark.parametrize("west", [-180, 0])

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from geo import crs, gdal, open_raster, places_of, valid_in, write_raster
+from geo import (
+    assert_same_bits_however_split,
+    crs,
+    gdal,
+    open_raster,
+    places_of,
+    valid_in,
+    write_raster,
+)
 from harness import WRONG_JOB
 from tolerances import LAST_BITS, SAME_GRID, assert_close
 
@@ -226,20 +234,7 @@ def test_the_same_bits_for_any_chunk_budget_and_shards(millrace, is_global):
         write_at(millrace, "turned", waves(3).astype(np.float32))
         arguments = {"crs": "EPSG:4326"}
     job = millrace.job([{"warp": {**arguments, "filter": "cubic"}}], output={"tile": 64})
-
-    def pixels():
-        return open_raster(millrace.folder / "out.tif").ReadAsArray().tobytes()
-
-    millrace.run(job)
-    expected = pixels()
-    for flags in ["--chunk", "37x19"], ["--device-memory", "1MiB", "--host-memory", "12MiB"]:
-        millrace.run(job, *flags)
-        assert pixels() == expected
-    (millrace.folder / "out.tif").unlink()
-    for shard in range(3):
-        millrace.run(job, "--shard", f"{shard}/3")
-    millrace.succeed("merge", job, "--device", millrace.device)
-    assert pixels() == expected
+    assert_same_bits_however_split(millrace, job, "37x19", "1MiB", "12MiB")
 
 
 def test_like_gives_a_grid_that_other_stages_accept(millrace):
