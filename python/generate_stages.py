@@ -74,7 +74,8 @@ def python_name(parameter: Declaration) -> str:
 
 def annotation(parameter: Declaration) -> str:
     choices = f"Literal{parameter['choices']!r}" if "choices" in parameter else ""
-    return " | ".join(filter(None, [TYPES[parameter["type"]], choices]))
+    names = "Sequence[int | str]" if parameter.get("names") else ""
+    return " | ".join(filter(None, [TYPES[parameter["type"]], choices, names]))
 
 
 def takes_named_images(stage: Declaration) -> bool:

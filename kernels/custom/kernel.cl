@@ -24,7 +24,7 @@ typedef struct {
 } PixelContext;
 
 // The faults, in the order of stages/custom/kernel.cpp. Table n has the fault FAULT_OF_TABLE + n.
-enum { FAULT_OF_REACH, FAULT_OF_GET_BAND, FAULT_OF_PUT_BAND, FAULT_OF_SCRATCH, FAULT_OF_TABLE };
+enum { FAULT_OF_REACH, FAULT_OF_GET_BAND, FAULT_OF_PUT_BAND, FAULT_OF_SCRATCH, FAULT_OF_DEPTH, FAULT_OF_TABLE };
 
 // There is a counter for each kind of fault on each line. `evidence` is never 0.
 INLINE void note_fault(PixelContext context, int fault, int line, uint evidence) {
@@ -48,7 +48,7 @@ INLINE int offset_within(int offset, int reach) {
   return offset < -reach ? -reach : (offset > reach ? reach : offset);
 }
 
-INLINE real get_sample(PixelContext context, int dx, int dy, int band, int line) {
+INLINE int2 offset_in_square(PixelContext context, int dx, int dy, int line) {
   const int across = offset_within(dx, context.radius);
   const int down = offset_within(dy, context.radius);
   if (across != dx || down != dy) {
@@ -56,10 +56,15 @@ INLINE real get_sample(PixelContext context, int dx, int dy, int band, int line)
         context, FAULT_OF_REACH, line,
         (uint)(offset_within(dx, 32767) + 32768) << 16 | (uint)(offset_within(dy, 32767) + 32768));
   }
+  return (int2)(across, down);
+}
+
+INLINE real get_sample(PixelContext context, int dx, int dy, int band, int line) {
+  const int2 offset = offset_in_square(context, dx, dy, line);
   band = index_within(context, band, context.input_bands, FAULT_OF_GET_BAND, line);
   return context.input_bands == 0
              ? NAN
-             : *sample_at(context.in, context.x + across, context.y + down, band);
+             : *sample_at(context.in, context.x + offset.x, context.y + offset.y, band);
 }
 
 INLINE void put_sample(PixelContext context, int band, real value, int line) {

@@ -22,57 +22,81 @@ INLINE vreal median_of_nine(__global const real* corner, int pitch) {
   return middle_of_three(low, middle_of_three(middles[0], middles[1], middles[2]), high);
 }
 
-// The valid samples of a square, partitioned at a pivot.
+// A median is found by bisecting a range whose ends are samples, so that each round drops at least
+// one. A lane is settled when its ends meet, or when they are the middle two.
 typedef struct {
+  vmask tally;  // Of the valid samples.
+  vreal low;
+  vreal high;
+  vmask open;
+} Bisection;
+
+// The valid samples, partitioned at a pivot.
+typedef struct {
+  vreal pivot;
   vmask tally_up_to;
   vreal greatest_up_to;
   vreal least_above;
 } Parting;
 
-INLINE Parting part_square(__global const real* corner, int pitch, int side, vreal pivot) {
-  Parting parting = {(vmask)0, (vreal)-INFINITY, (vreal)INFINITY};
-  for (int row = 0; row < side; row++) {
-    for (int column = 0; column < side; column++) {
-      const vreal sample = load_lanes(corner + row * pitch + column);
-      parting.tally_up_to += tally_of(sample <= pivot);
-      parting.greatest_up_to =
-          greater(sample <= pivot ? sample : (vreal)-INFINITY, parting.greatest_up_to);
-      parting.least_above = lesser(sample > pivot ? sample : (vreal)INFINITY, parting.least_above);
-    }
-  }
+INLINE Bisection start_bisection(void) {
+  const Bisection range = {(vmask)0, (vreal)INFINITY, (vreal)-INFINITY, (vmask)0};
+  return range;
+}
+
+INLINE void take_into_range(Bisection* range, vreal sample) {
+  range->tally += tally_of(sample == sample);
+  range->low = lesser(sample, range->low);
+  range->high = greater(sample, range->high);
+}
+
+INLINE Parting start_parting(Bisection range) {
+  const vreal halfway = range.low / 2 + range.high / 2;
+  const Parting parting = {halfway >= range.low && halfway < range.high ? halfway : range.low,
+                           (vmask)0, (vreal)-INFINITY, (vreal)INFINITY};
   return parting;
 }
 
-// The median of any samples, by bisecting a range whose ends are samples, so that each round drops
-// at least one. An even count of valid samples gives the mean of the middle two, or with
-// `takes_lower` the lower.
+INLINE void take_into_parting(Parting* parting, vreal sample) {
+  const vreal pivot = parting->pivot;
+  parting->tally_up_to += tally_of(sample <= pivot);
+  parting->greatest_up_to =
+      greater(sample <= pivot ? sample : (vreal)-INFINITY, parting->greatest_up_to);
+  parting->least_above = lesser(sample > pivot ? sample : (vreal)INFINITY, parting->least_above);
+}
+
+INLINE void halve_range(Bisection* range, Parting parting) {
+  const vmask excess = range->tally - 2 * parting.tally_up_to;
+  const vreal next_low = excess < 0 ? parting.least_above : range->low;
+  const vreal next_high = excess > 0 ? parting.greatest_up_to : range->high;
+  range->low = range->open ? (excess == 0 ? parting.greatest_up_to : next_low) : range->low;
+  range->high = range->open ? (excess == 0 ? parting.least_above : next_high) : range->high;
+  range->open = range->open && excess != 0 && range->low < range->high;
+}
+
+// An even count of valid samples gives the mean of the middle two, or with `takes_lower` the lower.
+INLINE vreal middle_of_range(Bisection range, int takes_lower) {
+  const vreal mean = range.low == range.high ? range.low : range.low / 2 + range.high / 2;
+  return takes_lower ? range.low : mean;
+}
+
 INLINE vreal median_by_halving(__global const real* corner, int pitch, int side, int takes_lower) {
-  vmask tally = 0;
-  vreal low = INFINITY;
-  vreal high = -INFINITY;
+  Bisection range = start_bisection();
   for (int row = 0; row < side; row++) {
     for (int column = 0; column < side; column++) {
-      const vreal sample = load_lanes(corner + row * pitch + column);
-      tally += tally_of(sample == sample);
-      low = lesser(sample, low);
-      high = greater(sample, high);
+      take_into_range(&range, load_lanes(corner + row * pitch + column));
     }
   }
-
-  // A lane is settled when its ends meet, or when they are the middle two.
-  vmask open = low < high;
-  while (any_lane(open)) {
-    const vreal halfway = low / 2 + high / 2;
-    const vreal pivot = halfway >= low && halfway < high ? halfway : low;
-    const Parting parting = part_square(corner, pitch, side, pivot);
-    const vmask excess = tally - 2 * parting.tally_up_to;
-    const vreal next_low = excess < 0 ? parting.least_above : low;
-    const vreal next_high = excess > 0 ? parting.greatest_up_to : high;
-    low = open ? (excess == 0 ? parting.greatest_up_to : next_low) : low;
-    high = open ? (excess == 0 ? parting.least_above : next_high) : high;
-    open = open && excess != 0 && low < high;
+  for (range.open = range.low < range.high; any_lane(range.open);) {
+    Parting parting = start_parting(range);
+    for (int row = 0; row < side; row++) {
+      for (int column = 0; column < side; column++) {
+        take_into_parting(&parting, load_lanes(corner + row * pitch + column));
+      }
+    }
+    halve_range(&range, parting);
   }
-  return takes_lower ? low : (low == high ? low : low / 2 + high / 2);
+  return middle_of_range(range, takes_lower);
 }
 
 // Whether any lane's square has nodata. A square with both infinities counts too, which only costs

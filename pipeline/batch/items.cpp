@@ -10,6 +10,7 @@
 #include "core/error.hpp"
 #include "core/units.hpp"
 #include "formats/zarr/driver.hpp"
+#include "plan/bound_job.hpp"
 #include "plan/input_datasets.hpp"
 #include "storage/output_record.hpp"
 
@@ -56,12 +57,24 @@ std::vector<std::size_t> items_of(const std::vector<std::int64_t>& sizes, Shard 
 
 job::Batch find_batch(const job::Request& request, const graph::Registry& registry,
                       const formats::DriverTable& drivers) {
-  const auto count_planes = [&](const job::Input& input) -> std::int64_t {
+  const auto input_planes = [&](const job::Input& input) {
     try {
-      return plan::open_input(input, input.reading, drivers)->planes().count;
+      return plan::open_input(input, input.reading, drivers)->planes();
     } catch (const Error&) {
-      return 1;  // The item's run will report the error.
+      return Planes();  // The item's run will report the error.
     }
+  };
+  const auto output_planes = [&](const job::Job& job) {
+    std::vector<Planes> planes(job.outputs.size());
+    try {
+      const plan::BoundJob bound(job, {}, drivers);
+      for (std::size_t output = 0; output < planes.size(); ++output) {
+        planes[output] = bound.planes_of(output);
+      }
+    } catch (const Error&) {
+      return planes;  // The item's run will report the error.
+    }
+    return planes;
   };
   const auto is_output = [](const std::filesystem::path& path) {
     return storage::recorded_maker(path).has_value();
@@ -74,12 +87,12 @@ job::Batch find_batch(const job::Request& request, const graph::Registry& regist
     }
   };
   return job::check_batch(request, registry,
-                          {count_planes, is_output, drivers.input_extensions(), images_in_store});
+                          {input_planes, output_planes, is_output, drivers.input_extensions(), images_in_store});
 }
 
 bool can_be_made_in_parts(const job::Job& job, const formats::DriverTable& drivers) {
   return std::ranges::all_of(job.outputs, [&](const job::Output& output) {
-    return drivers.writer_for(output.path).abilities().can_be_made_in_parts;
+    return drivers.writer_for(output.path, output.format.layout).abilities().can_be_made_in_parts;
   });
 }
 

@@ -52,13 +52,15 @@ Report run_job(const job::Job& job, const plan::EngineCaps& caps,
     binding.reset();
 
     for (std::unique_ptr<Target>& target : targets) {
-      exec::Executor executor(*bound, context);
+      exec::Executor executor(*bound, context, *target);
       if (target->scope().passes == plan::Scope::Passes::all) {
         executor.prefetch();
       }
       for (const plan::PlaneRange& planes : bound->plane_ranges()) {
-        const plan::Plan plan = plan_for_this_machine(*bound, planes, target->scope(), &context);
-        executor.run(plan, *target);
+        plan::Scope scope = target->scope();
+        while (!executor.run(plan_for_this_machine(*bound, planes, scope, &context))) {
+          scope.has_resident_rings = false;
+        }
       }
       target->publish();
       target.reset();

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <tuple>
 
 #include "batch/parts_folder.hpp"
 #include "batch/records.hpp"
@@ -14,39 +13,6 @@
 
 namespace millrace::batch {
 namespace {
-
-bool are_alike(const ImageInfo& one, const ImageInfo& other) {
-  const auto traits_of = [](const ImageInfo& info) {
-    return std::tie(info.size, info.bands, info.type, info.colour, info.alpha, info.masked,
-                    info.metadata.pixel_size);
-  };
-  return traits_of(one) == traits_of(other);
-}
-
-std::vector<Properties> ome_planes_of(const ImageInfo& info) {
-  std::vector<Properties> planes;
-  if (!info.metadata.ome.image.empty()) {
-    std::ranges::transform(info.metadata.bands, std::back_inserter(planes), &BandMetadata::plane);
-  }
-  return planes;
-}
-
-/// Adds the plane at `position` in its series. Only a series of like planes keeps its axes.
-void add_plane(formats::Stack& stack, const job::Output& output, const ImageInfo& info,
-               const PlaneSeries& series, std::int64_t position) {
-  if (position > 0 && are_alike(stack.groups.back().info, info)) {
-    ++stack.groups.back().planes;
-  } else {
-    stack.groups.push_back({info});
-  }
-  formats::PlaneGroup& group = stack.groups.back();
-  group.ome_planes.push_back(ome_planes_of(info));
-  if (group.planes == series.count) {
-    for (const Axis& axis : series.axes) {
-      group.axes.push_back(output.metadata.others ? axis : Axis{axis.name, axis.size});
-    }
-  }
-}
 
 void skip_unwanted_tiles(const job::Job& job, exec::OpenStore& output) {
   if (const std::vector<bool>* wanted = job.wanted_tiles()) {
@@ -64,13 +30,10 @@ OutputFiles::OutputFiles(plan::BoundJob& bound, exec::RunContext& context)
     : bound_(bound),
       job_(bound.job()),
       context_(context),
-      stacks_(job_.outputs.size()),
+      stacks_(bound),
       writers_(job_.outputs.size()) {
-  if (bound.planes().count > 1) {
-    lay_out_stacks();
-  }
-  if (std::ranges::any_of(job_.outputs, &job::Output::is_by_page)) {
-    check_page_paths();
+  if (std::ranges::any_of(job_.outputs, &job::Output::is_split)) {
+    check_split_paths();
   }
   for (const std::filesystem::path& path : bound.output_paths()) {
     storage::refuse_read_only(path, path.string());
@@ -80,27 +43,8 @@ OutputFiles::OutputFiles(plan::BoundJob& bound, exec::RunContext& context)
   }
 }
 
-/// A file is laid out for all of its planes before the first is written.
-void OutputFiles::lay_out_stacks() {
-  std::int64_t plane = 0;
-  for (const PlaneSeries& series : bound_.planes().all_series()) {
-    for (std::int64_t position = 0; position < series.count; ++position, ++plane) {
-      const std::shared_ptr<const plan::Description> description = bound_.description(plane);
-      for (std::size_t index = 0; index < job_.outputs.size(); ++index) {
-        const job::Output& output = job_.outputs[index];
-        const ImageInfo& info = description->outputs[index];
-        // This throws if the format cannot hold the plane.
-        bound_.driver_of(index).layout(output.path, info, bound_.format_of(index));
-        if (!output.is_by_page()) {
-          add_plane(stacks_[index], output, info, series, position);
-        }
-      }
-    }
-  }
-}
-
-/// The job's own check of its paths could not know the pages.
-void OutputFiles::check_page_paths() const {
+/// The job's own check of its paths may have failed to find the planes.
+void OutputFiles::check_split_paths() const {
   job::FileIdentities identities;
   std::map<std::string, std::string> owners;
   for (const job::Input& input : job_.inputs) {
@@ -116,23 +60,34 @@ void OutputFiles::check_page_paths() const {
   }
 }
 
+OutputFiles::OpenFile OutputFiles::create_file(const plan::Plan& plan, const FileKey& key,
+                                               const plan::FilePlane& place, std::int64_t plane) {
+  const auto& [index, path] = key;
+  const formats::Stack stack = stacks_.of(key, plane);
+  OutputFormat format = plan.formats[index];
+  format.draft = draft_;
+  format.made = maker_text(job_, job::role_of(job_.outputs, index, place.numbers), corrections_);
+  return {bound_.driver_of(index).create({path, job_.outputs[index].sandbox}, stack, format),
+          stack.groups.front().info.metadata.georeferencing};
+}
+
 void OutputFiles::begin_plane(const plan::Plan& plan, std::int64_t plane,
                               std::span<exec::OpenStore> stores) {
   const trace::Scope scope(context_.recorder, {trace::Lane::start, "create outputs"});
   for (std::size_t index = 0; index < writers_.size(); ++index) {
-    if (writers_[index]) {
-      writers_[index]->next_plane(plan.description->outputs[index]);
+    const std::optional<plan::FilePlane> place = bound_.file_plane(index, plane);
+    if (!place) {
       continue;
     }
     const job::Output& output = job_.outputs[index];
-    const std::int64_t page = bound_.page_number(plane);
-    const ImageInfo info = bound_.description(plane)->outputs[index];
-    OutputFormat format = plan.formats[index];
-    format.made = maker_text(job_, job::role_of(job_.outputs, index, page), corrections_);
-    const formats::Stack lone_plane{{{.info = info, .ome_planes = {ome_planes_of(info)}}}};
-    writers_[index] =
-        bound_.driver_of(index).create({output.path_of(page), output.sandbox},
-                                       format.is_stack ? stacks_[index] : lone_plane, format);
+    const FileKey key{index, output.path_of(place->numbers)};
+    if (files_.contains(key)) {
+      files_[key].writer->next_plane(plan.description->outputs[index]);
+    } else {
+      files_.emplace(key, create_file(plan, key, *place, plane));
+    }
+    files_[key].has_last_plane = output.is_split() && place->index + 1 == place->series.count;
+    writers_[index] = files_[key].writer;
   }
 
   budgets_ = plan.budgets;
@@ -147,8 +102,9 @@ void OutputFiles::begin_plane(const plan::Plan& plan, std::int64_t plane,
 }
 
 void OutputFiles::end_plane(std::int64_t plane) {
+  std::ranges::fill(writers_, nullptr);
   if (plane + 1 < bound_.planes().count) {
-    publish_files(plane, false);
+    publish_files(false);
   }
 }
 
@@ -157,26 +113,32 @@ void OutputFiles::publish() {
   remove_kept_blocks(job_);
 }
 
-void OutputFiles::publish_files(std::int64_t plane, bool is_last) {
-  const trace::Scope scope(context_.recorder, {trace::Lane::finish, "publish outputs"});
-  std::vector<std::size_t> complete;
-  std::vector<std::list<storage::OutputFile>> world_files(writers_.size());
-  const auto location_of = [&](const job::Output& output) {
-    return storage::Location(output.path_of(bound_.page_number(plane)), output.sandbox);
-  };
-  for (std::size_t index = 0; index < writers_.size(); ++index) {
-    if (!is_last && !job_.outputs[index].is_by_page()) {
-      continue;
+void OutputFiles::publish_files(bool is_last) {
+  std::vector<FileKey> complete;
+  for (const auto& [key, file] : files_) {
+    if (is_last || file.has_last_plane) {
+      complete.push_back(key);
     }
-    complete.push_back(index);
-    const auto finish = [&](const formats::Copying& copying) { writers_[index]->finish(copying); };
-    if (job_.outputs[index].format.layout == Layout::cog) {
+  }
+  fail_if_cancelled(context_.observer.stop);
+  if (complete.empty() && !is_last) {
+    return;
+  }
+  const trace::Scope scope(context_.recorder, {trace::Lane::finish, "publish outputs"});
+  const auto location_of = [&](const FileKey& key) {
+    return storage::Location(key.second, job_.outputs[key.first].sandbox);
+  };
+  for (const FileKey& key : complete) {
+    const job::Output& output = job_.outputs[key.first];
+    OpenFile& file = files_[key];
+    const auto finish = [&](const formats::Copying& copying) { file.writer->finish(copying); };
+    if (output.format.layout == Layout::cog) {
       with_copying_threads(finish);  // A COG's tiles are now copied into their order.
     } else {
       finish({1, context_.observer.stop});
     }
-    if (const job::Output& output = job_.outputs[index]; !output.region) {
-      world_files[index] = write_any_world_file(index, location_of(output), plane);
+    if (!output.region) {
+      file.world_files = write_any_world_file(key.first, location_of(key), file.ground);
     }
   }
 
@@ -184,32 +146,26 @@ void OutputFiles::publish_files(std::int64_t plane, bool is_last) {
   fail_if_cancelled(context_.observer.stop);
   bound_.check_inputs_unchanged();
   // Uploads go first, since they are the likeliest to fail.
-  std::ranges::stable_partition(
-      complete, [&](std::size_t index) { return is_url(job_.outputs[index].path.native()); });
-  for (const std::size_t index : complete) {
-    const job::Output& output = job_.outputs[index];
-    writers_[index]->publish(context_.observer.stop);
-    if (!output.region) {
-      formats::remove_sidecars(location_of(output));
+  std::ranges::stable_partition(complete,
+                                [](const FileKey& key) { return is_url(key.second.native()); });
+  for (const FileKey& key : complete) {
+    files_[key].writer->publish(context_.observer.stop);
+    if (!job_.outputs[key.first].region) {
+      formats::remove_sidecars(location_of(key));
     }
-    for (storage::OutputFile& file : world_files[index]) {
+    for (storage::OutputFile& file : files_[key].world_files) {
       file.publish();
     }
-    writers_[index].reset();
+    files_.erase(key);
   }
 }
 
-std::list<storage::OutputFile> OutputFiles::write_any_world_file(std::size_t output,
-                                                                 const storage::Location& location,
-                                                                 std::int64_t plane) {
+std::list<storage::OutputFile> OutputFiles::write_any_world_file(
+    std::size_t output, const storage::Location& location, const Georeferencing& ground) const {
   const OutputFormat& format = job_.outputs[output].format;
   const bool has_older = !bound_.driver_of(output).abilities().holds_georeferencing &&
                          storage::output_exists(formats::world_file_of(location.path()));
-  if (!format.has_world_file && !has_older) {
-    return {};
-  }
-  const Georeferencing ground = bound_.description(plane)->outputs[output].metadata.georeferencing;
-  if (!ground.transform) {
+  if ((!format.has_world_file && !has_older) || !ground.transform) {
     return {};
   }
   return formats::write_world_file(

@@ -1,20 +1,25 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "batch/output_stacks.hpp"
 #include "batch/targets.hpp"
 #include "formats/dataset.hpp"
 #include "plan/plan.hpp"
+#include "storage/output_file.hpp"
 
 namespace millrace::batch {
 
-/// A job's output files. If it is destroyed before publish(), it leaves no file but those of
-/// earlier planes that have `{page}` in their path.
+/// A job's output files. If it is destroyed before publish(), it leaves no file but the finished
+/// ones of outputs that have `{page}`, `{t}` or `{z}` in their path.
 class OutputFiles final : public Target {
  public:
   /// Checks every output for every plane, so that no work is done in vain. It writes nothing.
@@ -26,31 +31,43 @@ class OutputFiles final : public Target {
   void end_plane(std::int64_t plane) override;
   void publish() override;
 
+  /// Makes each store go on from the draft of that name, which is an OutputFormat::draft.
+  void use_draft(std::string name) { draft_ = std::move(name); }
   /// Publishes the files, but leaves the blocks that a resumable run has kept.
-  void publish_last_plane() { publish_files(bound_.planes().count - 1, true); }
+  void publish_last_plane() { publish_files(true); }
 
-  /// The writer of an output, between begin_plane() and end_plane().
-  formats::DatasetWriter& writer(std::size_t output) { return *writers_.at(output); }
+  /// The writer of an output, between begin_plane() and end_plane(). Null if it lacks the plane.
+  formats::DatasetWriter* writer(std::size_t output) { return writers_.at(output).get(); }
 
   /// Calls `copy` with as many threads for copying encoded blocks as the budget has room for.
   void with_copying_threads(const std::function<void(const formats::Copying&)>& copy);
 
  private:
-  void lay_out_stacks();
-  void check_page_paths() const;
-  void publish_files(std::int64_t plane, bool is_last);
+  struct OpenFile {
+    std::shared_ptr<formats::DatasetWriter> writer;
+    Georeferencing ground;
+    bool has_last_plane = false;  ///< Only a file of a split output is known to end early.
+    std::list<storage::OutputFile> world_files;
+  };
+
+  void check_split_paths() const;
+  OpenFile create_file(const plan::Plan& plan, const FileKey& key, const plan::FilePlane& place,
+                       std::int64_t plane);
+  /// Publishes all open files, or only those that have their last plane.
+  void publish_files(bool is_last);
   /// Writes a world file if the job asks for one, or if an older one would misplace the image.
   std::list<storage::OutputFile> write_any_world_file(std::size_t output,
                                                       const storage::Location& location,
-                                                      std::int64_t plane);
+                                                      const Georeferencing& ground) const;
 
   plan::BoundJob& bound_;
   const job::Job& job_;
   exec::RunContext& context_;
   std::string corrections_;
-  /// The planes of each output. The stack of an output that has a file for each plane is empty.
-  std::vector<formats::Stack> stacks_;
-  std::vector<std::shared_ptr<formats::DatasetWriter>> writers_;
+  std::string draft_;
+  OutputStacks stacks_;
+  std::map<FileKey, OpenFile> files_;
+  std::vector<std::shared_ptr<formats::DatasetWriter>> writers_;  ///< Those of the present plane.
   // These two come from the latest Plan.
   plan::Budgets budgets_;
   std::int64_t writer_bytes_ = 1;

@@ -33,42 +33,79 @@ formats::Entry kept_level_series(std::int64_t plane, const plan::KeptLevel& kept
 }  // namespace
 
 PartTarget::PartTarget(plan::BoundJob& bound, const plan::Scope& scope,
-                       std::shared_ptr<PartDraft> draft, PartFiles counted,
+                       std::shared_ptr<PartDraft> draft, std::string store_draft, PartFiles counted,
                        SectionRule section_rule, std::function<void(PartDraft&)> publish)
     : bound_(bound),
       scope_(scope),
       draft_(std::move(draft)),
+      store_draft_(std::move(store_draft)),
+      stacks_(bound),
       counted_(std::move(counted)),
       known_(entries_of(bound.job(), counted_, draft_.get())),
       section_rule_(std::move(section_rule)),
       publish_(std::move(publish)) {}
 
+std::shared_ptr<formats::PartWriter> PartTarget::begin_output(const plan::Plan& plan, std::size_t output, std::int64_t plane) {
+  const std::optional<plan::FilePlane> place = bound_.file_plane(output, plane);
+  if (!place || scope_.passes == plan::Scope::Passes::measuring) {
+    return nullptr;
+  }
+  const job::Output& keys = bound_.job().outputs[output];
+  const FileKey key{output, keys.path_of(place->numbers)};
+  std::shared_ptr<formats::PartWriter>& writer = writers_[key];
+  if (!writer) {
+    const formats::Driver& driver = bound_.driver_of(output);
+    if (driver.traits().is_folder && draft_->has_rival()) {
+      fail(ErrorKind::file, "{}: another process is writing the same chunks of it", key.second.string());
+    }
+    OutputFormat format = plan.formats[output];
+    format.draft = store_draft_;
+    writer = driver.create_part_writer(draft_->file(), key.second, stacks_.of(key, plane), format);
+  }
+  writer->begin_plane({plane, output}, plan.description->outputs[output]);
+  if (keys.is_split() && place->index + 1 == place->series.count) {
+    ended_.push_back(key);
+  }
+  return writer;
+}
+
 void PartTarget::begin_plane(const plan::Plan& plan, std::int64_t plane,
                              std::span<exec::OpenStore> stores) {
-  std::vector<std::shared_ptr<formats::BlockSink>> sinks;
-  sinks.reserve(plan.formats.size());
+  std::vector<std::shared_ptr<formats::PartWriter>> writers;
+  writers.reserve(plan.formats.size());
   for (std::size_t output = 0; output < plan.formats.size(); ++output) {
-    sinks.push_back(bound_.driver_of(output).create_part_sink(
-        draft_->file(), {plane, output}, bound_.job().outputs[output].path,
-        plan.description->outputs[output], plan.formats[output]));
+    writers.push_back(begin_output(plan, output, plane));
   }
 
   for (const auto& [id, region] : plan.shard_regions) {
     exec::OpenStore& open = stores[id];
-    formats::Entry series;
-    if (const std::optional<plan::KeptLevel>& kept = open.store.kept) {
-      series = kept_level_series(plane, *kept);
-      open.sink = formats::lossless_sink(draft_->file(), series);
-    } else {
-      const auto [output, layer] = open.store.output.value();
-      series = formats::Address{plane, output}.entry(layer);
-      open.sink = sinks[output];
-    }
     open.skip_outside(region);
-    for (const formats::Stored& block : known_.find(series)) {
-      open.mark_done(block.entry.index);
+    if (const std::optional<plan::KeptLevel>& kept = open.store.kept) {
+      const formats::Entry series = kept_level_series(plane, *kept);
+      open.sink = formats::lossless_sink(draft_->file(), series);
+      for (const formats::Stored& block : known_.find(series)) {
+        open.mark_done(block.entry.index);
+      }
+    } else if (const auto [output, layer] = open.store.output.value(); writers[output]) {
+      open.sink = writers[output];
+      for (const std::int64_t index : writers[output]->finished_blocks(known_, layer)) {
+        open.mark_done(index);
+      }
     }
   }
+}
+
+void PartTarget::end_plane(std::int64_t /*plane*/) {
+  for (const FileKey& key : std::exchange(ended_, {})) {
+    writers_.extract(key).mapped()->finish();
+  }
+}
+
+void PartTarget::publish() {
+  for (const auto& [key, writer] : std::exchange(writers_, {})) {
+    writer->finish();
+  }
+  publish_(*draft_);
 }
 
 exec::SectionCounts* PartTarget::section_counts(const plan::Plan& plan, std::int64_t plane) {
@@ -165,7 +202,8 @@ void MergeTarget::begin_plane(const plan::Plan& plan, std::int64_t plane,
   // The parts hold the levels above the kept one as the outputs store them.
   std::vector<int> copied_levels(job_.outputs.size(), std::numeric_limits<int>::max());
   for (exec::OpenStore& open : stores) {
-    if (const plan::Store& store = open.store; store.kept) {
+    if (const plan::Store& store = open.store;
+        store.kept && outputs_->writer(store.kept->output) != nullptr) {
       open.source =
           formats::lossless_source(parts, kept_level_series(plane, *store.kept),
                                    {open.grid().image, store.bands, store.type}, open.grid().block);
@@ -174,7 +212,9 @@ void MergeTarget::begin_plane(const plan::Plan& plan, std::int64_t plane,
   }
   outputs_->with_copying_threads([&](const formats::Copying& copying) {
     for (std::size_t output = 0; output < job_.outputs.size(); ++output) {
-      outputs_->writer(output).copy_from(parts, {plane, output}, copied_levels[output], copying);
+      if (formats::DatasetWriter* writer = outputs_->writer(output)) {
+        writer->copy_from(parts, {plane, output}, copied_levels[output], copying);
+      }
     }
   });
 }

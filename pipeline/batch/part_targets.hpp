@@ -28,14 +28,16 @@ using SectionRule = std::function<Sectioning(const plan::Measurement&)>;
 class PartTarget final : public Target, exec::SectionCounts {
  public:
   /// `counted` has the files of earlier rounds of counts. `publish` is called with the full draft.
+  /// `store_draft` is the OutputFormat::draft of any store.
   PartTarget(plan::BoundJob& bound, const plan::Scope& scope, std::shared_ptr<PartDraft> draft,
-             PartFiles counted, SectionRule section_rule, std::function<void(PartDraft&)> publish);
+             std::string store_draft, PartFiles counted, SectionRule section_rule, std::function<void(PartDraft&)> publish);
 
   plan::Scope scope() const override { return scope_; }
   void begin_plane(const plan::Plan& plan, std::int64_t plane,
                    std::span<exec::OpenStore> stores) override;
+  void end_plane(std::int64_t plane) override;
   exec::SectionCounts* section_counts(const plan::Plan& plan, std::int64_t plane) override;
-  void publish() override { publish_(*draft_); }
+  void publish() override;
 
  private:
   struct Section {
@@ -44,6 +46,8 @@ class PartTarget final : public Target, exec::SectionCounts {
     std::optional<formats::Stored> counts;
   };
 
+  /// Returns null if the output lacks the plane.
+  std::shared_ptr<formats::PartWriter> begin_output(const plan::Plan& plan, std::size_t output, std::int64_t plane);
   formats::Entry counts_series(std::size_t measurement) const;
 
   std::map<int, Rect> pending(std::size_t measurement) const override;
@@ -54,6 +58,10 @@ class PartTarget final : public Target, exec::SectionCounts {
   plan::BoundJob& bound_;
   plan::Scope scope_;
   std::shared_ptr<PartDraft> draft_;
+  std::string store_draft_;
+  OutputStacks stacks_;
+  std::map<FileKey, std::shared_ptr<formats::PartWriter>> writers_;
+  std::vector<FileKey> ended_;  ///< The files whose last plane has begun.
   PartFiles counted_;
   formats::PartSet known_;  ///< The entries of `counted_`, and those that the draft began with.
   SectionRule section_rule_;

@@ -19,6 +19,7 @@
 
 #include "batch/records.hpp"
 #include "job/batch.hpp"
+#include "storage/output_folder.hpp"
 #include "storage/output_record.hpp"
 
 namespace millrace::batch {
@@ -86,8 +87,7 @@ std::optional<storage::FileAccess> common_access(
 
 fs::path parts_folder_of(const job::Job& job) {
   constexpr std::size_t longest_name = 240;
-  const fs::path output =
-      job.outputs.at(0).path_of(job.inputs.empty() ? 0 : job.inputs.front().page.value_or(0));
+  const fs::path output = job.outputs.at(0).path_of(job.numbers_of(PlaneNumbering(), 0));
   const std::string name = output.filename();
   if (is_url(output.native())) {
     return storage::portable_digest(output).substr(0, 16) + ".parts";
@@ -103,7 +103,7 @@ PartsFolder::PartsFolder(plan::BoundJob& bound, std::string inputs_digest)
       inputs_digest_(std::move(inputs_digest)) {
   const job::Job& job = bound.job();
   for (std::size_t index = 0; index < job.outputs.size(); ++index) {
-    recipe_ += job::role_of(job.outputs, index, 0) + '\n';
+    recipe_ += job::role_of(job.outputs, index, {}) + '\n';
   }
 }
 
@@ -124,6 +124,11 @@ std::string PartsFolder::name_of(const std::string& stem, Shard shard) {
 std::string PartsFolder::heading_of(const std::string& name) const {
   return fmt::format("{}job {}\ninput {}\nname {}\n", format_line, job_digest(name), inputs_digest_,
                      name);
+}
+
+std::string PartsFolder::store_draft(const std::string& stem, int shards) const {
+  return fmt::format("{}/{}", stem == resume_stem ? storage::resume_drafts : storage::shards_drafts,
+                     storage::portable_digest(heading_of(name_of(stem, {0, shards}))));
 }
 
 std::string PartsFolder::problem_of(const std::string& name) const {
@@ -227,8 +232,8 @@ PartDraft::PartDraft(const PartsFolder& folder, const std::string& name, bool is
 storage::File PartDraft::open_locked(const std::optional<storage::FileAccess>& access) {
   constexpr int most_tries = 100;
   const mode_t before_umask = access ? private_draft_mode : 0666;
-  for (int tries = 1, other_writers = 0;; ++tries) {
-    unfinished_ = unfinished_path(finished_, other_writers);
+  for (int tries = 1;; ++tries) {
+    unfinished_ = unfinished_path(finished_, other_writers_);
     std::error_code problem;
     std::filesystem::create_directories(finished_.parent_path(), problem);
     storage::File file(
@@ -240,7 +245,7 @@ storage::File PartDraft::open_locked(const std::optional<storage::FileAccess>& a
       file.fail_to("create");
     }
     if (flock(file.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      ++other_writers;
+      ++other_writers_;
     } else if (still_has_name(file, unfinished_)) {
       if (access) {
         access->apply_to(file);

@@ -48,6 +48,9 @@ class PartsFolder {
   /// The text that this item's file of that name begins with.
   std::string heading_of(const std::string& name) const;
 
+  /// The OutputFormat::draft that the parts with this stem share.
+  std::string store_draft(const std::string& stem, int shards) const;
+
   /// Finds a complete set of files with this stem, for any number of shards. Failing that, it gives
   /// the problems of the most nearly complete set, or of `likely_count` files if there are none.
   Found find(const std::string& stem, int likely_count) const;
@@ -83,6 +86,8 @@ class PartDraft {
   ~PartDraft();
 
   formats::PartFile& file() { return file_; }
+  /// Whether another process was writing the same part when this one began.
+  bool has_rival() const { return other_writers_ > 0; }
 
   /// Gives the file its name, replacing an older file atomically.
   void publish(bool sync);
@@ -93,6 +98,7 @@ class PartDraft {
   std::filesystem::path finished_;
   std::filesystem::path unfinished_;  ///< Empty once the file is published.
   bool is_kept_;
+  int other_writers_ = 0;
   formats::PartFile file_;
 };
 

@@ -74,7 +74,7 @@ std::unique_ptr<Target> shard_target(plan::BoundJob& bound, exec::RunContext& co
   return std::make_unique<PartTarget>(
       bound, plan::Scope{passes, shard},
       std::make_shared<PartDraft>(folder, name, may_keep_blocks(bound), bound.output_paths()),
-      std::move(counted.files), section_rule, publish);
+      folder.store_draft(part_stem, shard.count), std::move(counted.files), section_rule, publish);
 }
 
 /// Counts the shard's share of the first round that is not complete. Returns null if all are.
@@ -131,6 +131,7 @@ std::unique_ptr<Target> merge_target(plan::BoundJob& bound, std::unique_ptr<Outp
     fail(ErrorKind::file, "{}: cannot merge without this job's part from every shard; {}",
          folder.path().string(), parts.problems);
   }
+  outputs->use_draft(folder.store_draft(part_stem, static_cast<int>(parts.files.size())));
   return std::make_unique<MergeTarget>(bound, std::move(outputs), std::move(parts.files));
 }
 
@@ -160,7 +161,9 @@ bool is_worth_keeping_blocks(plan::BoundJob& bound, exec::RunContext& context) {
   constexpr std::int64_t least_px_alone = std::int64_t{1} << 20;
   constexpr std::int64_t least_px_in_batch = std::int64_t{1} << 26;
   const std::int64_t least_px = job.portion.is_only_item ? least_px_alone : least_px_in_batch;
-  const std::int64_t planes = job.outputs.front().is_by_page() ? 1 : bound.planes().count;
+  const job::Output& first = job.outputs.front();
+  const std::int64_t planes =
+      first.is_split() ? bound.file_plane(0, 0).value().series.count : bound.planes().count;
   const auto is_large = [&](const ImageInfo& info) {
     return info.size.area() >= least_px / planes;
   };
@@ -190,8 +193,10 @@ Targets resumable_targets(plan::BoundJob& bound, std::unique_ptr<OutputFiles> ou
   const PartsFolder folder(bound, bound.job().provenance);
   auto draft = std::make_shared<PartDraft>(folder, PartsFolder::name_of(resume_stem, {}), true,
                                            bound.output_paths());
+  const std::string store_draft = folder.store_draft(resume_stem, 1);
+  outputs->use_draft(store_draft);
   Targets targets;
-  targets.push_back(std::make_unique<PartTarget>(bound, plan::Scope{Passes::from_inputs}, draft,
+  targets.push_back(std::make_unique<PartTarget>(bound, plan::Scope{Passes::from_inputs}, draft, store_draft,
                                                  PartFiles(), sections_to_resume,
                                                  [](PartDraft&) {}));
   targets.push_back(std::make_unique<MergeTarget>(bound, std::move(outputs), std::move(draft)));
@@ -233,7 +238,7 @@ int rounds_to_measure(plan::BoundJob& bound) {
   int rounds = 0;
   for (const plan::PlaneRange& planes : bound.plane_ranges()) {
     const std::shared_ptr<const plan::Description> description = bound.description(planes.first);
-    for (const int round : plan::measuring_rounds(description->graph, description->writes)) {
+    for (const auto& [reduction, round] : plan::measuring_rounds(description->graph, description->writes)) {
       rounds = std::max(rounds, round + 1);
     }
   }

@@ -3,7 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "exec/executor.hpp"
+#include "exec/destination.hpp"
+#include "exec/run_context.hpp"
 
 // Shards and resumable runs differ from an ordinary run only in their targets, which choose the
 // passes to plan and the blocks to compute. docs/reference/shards.md has the rules.

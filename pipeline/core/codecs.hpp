@@ -55,6 +55,8 @@ struct TileFormat {
   SampleType type = SampleType::uint8;
   /// If this is empty, tiles are deflated: integers with TIFF's predictor 2, and floats with 3.
   std::optional<JpegSettings> jpeg;
+  /// Each band of a tile is instead a gzip stream of its own, with no predictor.
+  bool is_gzip = false;
 
   std::int64_t pixel_bytes() const { return bands * traits(type).bytes; }
   std::int64_t tile_bytes() const { return tile.area() * pixel_bytes(); }
@@ -62,6 +64,10 @@ struct TileFormat {
   std::int64_t tiles_in(Size chunk) const {
     return divide_up(chunk.width, tile.width) * divide_up(chunk.height, tile.height);
   }
+  int streams_per_tile() const { return is_gzip ? bands : 1; }
+  std::int64_t streams_in(Size chunk) const { return tiles_in(chunk) * streams_per_tile(); }
+  /// The bytes of one stream before it is encoded.
+  std::int64_t stream_bytes() const { return tile_bytes() / streams_per_tile(); }
   bool operator==(const TileFormat&) const = default;
 };
 

@@ -10,6 +10,7 @@
 #include <vector>
 #include "core/geometry.hpp"
 #include "core/metadata.hpp"
+#include "core/planes.hpp"
 #include "core/sample_type.hpp"
 
 namespace millrace {
@@ -78,52 +79,6 @@ struct ImageInfo {
 
 /// Compares nodata values, and takes NaN to equal itself.
 bool is_same_nodata(std::optional<double> one, std::optional<double> other);
-
-constexpr std::int64_t max_planes = 1'000'000;
-
-/// A dimension of a stack.
-struct Axis {
-  char name = 'Z';  ///< 'Z' for depth or 'T' for time.
-  std::int64_t size = 1;
-  std::optional<double> step;  ///< The distance or time from one plane to the next.
-  std::string unit;            ///< The unit of `step`, as OME writes it: "µm", "s".
-
-  bool operator==(const Axis&) const = default;
-};
-
-/// A run of consecutive planes that form one stack, such as one stage position of a microscope.
-struct PlaneSeries {
-  std::int64_t count = 1;
-  /// The axes, slowest first, whose sizes multiply to `count`. Empty if the planes are just pages.
-  std::vector<Axis> axes;
-
-  bool operator==(const PlaneSeries&) const = default;
-};
-
-/// The images of one file that go through a job: scanned pages, depths, times or frames.
-struct Planes {
-  std::int64_t count = 1;
-  std::vector<PlaneSeries> series;  ///< Either empty, or covering every plane.
-
-  /// The axes of the only series. Empty if there are several series, or none.
-  std::vector<Axis> axes() const {
-    return series.size() == 1 ? series[0].axes : std::vector<Axis>();
-  }
-
-  /// Returns `series`, or one series of plain pages if the format has none.
-  std::vector<PlaneSeries> all_series() const {
-    return series.empty() ? std::vector<PlaneSeries>{{count}} : series;
-  }
-
-  bool operator==(const Planes&) const = default;
-};
-
-/// The planes of a series that one statistic covers. With no member set, each plane has its own.
-struct PlaneSpan {
-  bool along_z = false;
-  bool along_t = false;
-  bool across_pages = false;  ///< This applies to a series that has no axes.
-};
 
 /// The transform that makes a stored image upright: first the mirrors, then the transposition.
 struct Orientation {

@@ -8,6 +8,7 @@
 #include <vector>
 #include "core/blob.hpp"
 #include "core/georeferencing.hpp"
+#include "core/planes.hpp"
 
 namespace millrace {
 
@@ -95,6 +96,10 @@ struct Metadata {
   bool is_min_white = false;  ///< A grey image is to be shown with its lowest value as white.
   /// The file described itself as an array of numbers, as OME, ImageJ and tifffile do.
   bool is_array = false;
+  /// That array has a page for each band, as an ImageJ hyperstack does.
+  bool has_channel_pages = false;
+  /// The axes along which that array's planes lie, if it has several and they are not t and z.
+  std::vector<Axis> unnamed_axes;
   std::optional<Resolution> resolution;
   Georeferencing georeferencing;
   Items items;

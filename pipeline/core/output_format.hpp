@@ -11,8 +11,8 @@ namespace millrace {
 
 enum class Compression { deflate, none, zstd, lzw, jpeg, g4, blosc };
 
-/// Every layout but `plain` has reduced levels.
-enum class Layout { plain, pyramid, cog, ome };
+/// Every layout but `plain` and `imagej` has reduced levels.
+enum class Layout { plain, pyramid, cog, ome, imagej };
 
 enum class LevelsFilter { mean, nearest, mode };
 
@@ -48,8 +48,12 @@ struct OutputFormat {
   bool is_frugal = false;
   /// The file gets several planes.
   bool is_stack = false;
+  /// All of those planes are certain to have one size and type.
+  bool is_one_array = true;
   /// The file's blocks are first written to shards' parts, and then merged.
   bool is_in_parts = false;
+  /// If so, a store is filled under this name until then: see storage::OutputFolder.
+  std::string draft;
   /// The value for the file's resume record, which identifies what made it. Empty for no record.
   std::string made;
 };

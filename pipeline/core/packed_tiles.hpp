@@ -9,7 +9,8 @@
 
 // A device that encodes a chunk returns a packed buffer: an index, followed by the bytes of each
 // tile in row-major order. Each tile starts at a multiple of four bytes. A deflated tile is a zlib
-// stream, and a JPEG tile is its JpegHuffmanTables followed by its entropy-coded data.
+// stream, and a JPEG tile is its JpegHuffmanTables followed by its entropy-coded data. With gzip,
+// each band of a tile counts as a tile.
 namespace millrace {
 
 struct PackedTile {

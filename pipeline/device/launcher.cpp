@@ -26,10 +26,11 @@ std::array<std::size_t, 3> triple(std::int64_t x, std::int64_t y, std::size_t z)
 
 Launcher::Launcher(Allocator& allocator, const PassKernels& compiled,
                    const plan::PlannedPass& planned, const plan::Limits& limits,
-                   std::stop_token stop, trace::Recorder* recorder)
+RingBuffers rings, std::stop_token stop, trace::Recorder* recorder)
     : queue_(allocator.compute_queue()),
       stop_(std::move(stop)),
-      intermediates_(allocator.on_device(planned.schedule.buffers.intermediates, "intermediates")) {
+      intermediates_(allocator.on_device(planned.schedule.buffers.intermediates, "intermediates")),
+ rings_(std::move(rings)) {
   const plan::Schedule& schedule = planned.schedule;
   for (std::size_t index = 0; index < compiled.stages.size(); ++index) {
     // The kernel that fills the edges comes last, and has no entry in the schedule.
@@ -145,6 +146,9 @@ cl::Event Launcher::copy(const plan::Copy& copy, const Slot& slot,
 const Buffer& Launcher::buffer(plan::BufferId id, const Slot& slot) const {
   if (id.kind == plan::BufferId::Kind::intermediate) {
     return intermediates_[id.index];
+  }
+  if (id.kind == plan::BufferId::Kind::ring) {
+    return *rings_.at(id.index);
   }
   if (id.kind == plan::BufferId::Kind::upload) {
     const auto input = decoded_.find(id.index);

@@ -8,6 +8,7 @@
 #include "device/buffers.hpp"
 #include "device/codecs/decoder.hpp"
 #include "device/codecs/encoder.hpp"
+#include "device/resident_rings.hpp"
 #include "device/slicing.hpp"
 #include "plan/commands.hpp"
 #include "plan/plan.hpp"
@@ -34,7 +35,7 @@ class Launcher {
  public:
   /// `stop` is checked between the slices of a sliced kernel.
   Launcher(Allocator& allocator, const PassKernels& compiled, const plan::PlannedPass& planned,
-           const plan::Limits& limits, std::stop_token stop, trace::Recorder* recorder);
+           const plan::Limits& limits, RingBuffers rings, std::stop_token stop, trace::Recorder* recorder);
 
   /// Whether enqueue() blocks. It does if a kernel is sliced, since it must time each slice.
   bool blocks() const { return !sliced_.empty(); }
@@ -84,6 +85,7 @@ class Launcher {
   std::stop_token stop_;
   cl::Event last_slice_;
   std::vector<Buffer> intermediates_;
+  RingBuffers rings_;
   std::map<std::size_t, DecodedInput> decoded_;   ///< Keyed by the index in Slot::uploads.
   std::map<std::size_t, EncodedOutput> encoded_;  ///< Keyed by the index in Slot::downloads.
 };

@@ -89,6 +89,9 @@ class CopyingTransfer : public TransferStrategy {
     cl::Event uploaded;
     for (std::size_t index = 0; index < host_slot.uploads.size(); ++index) {
       const std::int64_t bytes = work.commands.upload_bytes[index];
+      if (bytes == 0) {
+        continue;
+      }
       upload_.queue.enqueueWriteBuffer(slot.buffers.uploads[index].memory, CL_FALSE, 0, bytes,
                                        host_slot.uploads[index].mapped, &when_free, &uploaded);
       work.events.push_back({{.lane = Lane::upload, .name = "samples", .bytes = bytes}, uploaded});
@@ -101,10 +104,10 @@ class CopyingTransfer : public TransferStrategy {
 
     const auto when_computed = wait_list({slot.computed});
     for (std::size_t index = 0; index < host_slot.downloads.size(); ++index) {
-      if (launcher_.encodes(index)) {
+      const std::int64_t bytes = work.commands.download_bytes[index];
+      if (launcher_.encodes(index) || bytes == 0) {
         continue;
       }
-      const std::int64_t bytes = work.commands.download_bytes[index];
       download_.queue.enqueueReadBuffer(slot.buffers.downloads[index].memory, CL_FALSE, 0, bytes,
                                         host_slot.downloads[index].mapped, &when_computed,
                                         &slot.downloaded);
@@ -340,15 +343,15 @@ class DeviceStream::State {
 };
 
 DeviceStream::DeviceStream(Device& device, const plan::PlannedPass& planned,
-                           const plan::Limits& limits, const memory::Grant& grant,
-                           Timeline& timeline, const std::stop_token& stop,
+                           const plan::Limits& limits, const memory::Grant& grant, const RingBuffers& rings,
+ Timeline& timeline, const std::stop_token& stop,
                            trace::Recorder* recorder)
     : allocator_(std::make_unique<Allocator>(device.context(), device.buffer_pool(), grant)) {
   const PassKernels kernels = compile_pass(device, planned, limits, stop, recorder);
   const trace::Scope scope(recorder, {Lane::start, trace::allocate_activity});
   state_ = translate_errors([&] {
     return std::make_unique<State>(
-        *allocator_, Launcher(*allocator_, kernels, planned, limits, stop, recorder),
+        *allocator_, Launcher(*allocator_, kernels, planned, limits, rings, stop, recorder),
         planned.schedule, limits.cores > limits.threads && !limits.unified_memory, timeline,
         recorder);
   });

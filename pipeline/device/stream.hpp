@@ -11,6 +11,7 @@
 
 #include "device/codecs/request.hpp"
 #include "device/device.hpp"
+#include "device/resident_rings.hpp"
 #include "device/timeline.hpp"
 #include "formats/dataset.hpp"
 #include "memory/governor.hpp"
@@ -19,8 +20,6 @@
 #include "trace/recorder.hpp"
 
 namespace millrace::device {
-
-class Allocator;
 
 /// Runs the chunks of one pass on one device, and owns the pass's buffers, queues and kernels. The
 /// caller fills the upload buffers of a host slot, submits the slot, and is called back when its
@@ -33,7 +32,7 @@ class DeviceStream {
   /// Compiles the pass and allocates all of its device memory, or throws OutOfDeviceMemory. The
   /// arguments must outlive the stream.
   DeviceStream(Device& device, const plan::PlannedPass& planned, const plan::Limits& limits,
-               const memory::Grant& grant, Timeline& timeline, const std::stop_token& stop,
+               const memory::Grant& grant, const RingBuffers& rings, Timeline& timeline, const std::stop_token& stop,
                trace::Recorder* recorder);
   DeviceStream(const DeviceStream&) = delete;
   DeviceStream& operator=(const DeviceStream&) = delete;

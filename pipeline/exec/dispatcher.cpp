@@ -30,6 +30,9 @@ Dispatcher::Dispatcher(const plan::PlannedPass& planned, const Rect& region,
   const plan::Regions needed = plan::infer_bounds(planned.pass, region);
   std::int64_t needed_bytes = 0;
   for (const auto& [id, allocation] : planned.schedule.stores) {
+    if (stores[id].store.is_resident) {
+      continue;
+    }
     if (planned.pass.writes_to(id)) {
       assemblers_.try_emplace(id, stores[id], allocation, grant, context.stats);
     } else {
@@ -83,7 +86,7 @@ void Dispatcher::finish() const {
   }
   for (const plan::Write& write : planned_.pass.writes) {
     const OpenStore& open = stores_[write.store];
-    ensure(open.done_px == open.grid().image.area(), "a pass writes every block");
+    ensure(write.is_resident || open.done_px == open.grid().image.area(), "a pass writes every block");
   }
   ensure(next_ordinal_ == chunk_count_ && !pinning_ && waiting_.empty(),
          "a pass visits every chunk");
@@ -128,7 +131,7 @@ void Dispatcher::complete(const Compute& compute) {
   unpin(slot.chunk, true);
   ++slot.device->state.report.chunks;
   slots_.computed(slot);
-  if (planned_.pass.measures()) {
+  if (assemblers_.empty()) {
     context_.stats.progress.done_pixels += slot.chunk.visit.chunk.area();
     slots_.release(slot);
     context_.show_progress();

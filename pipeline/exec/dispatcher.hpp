@@ -62,6 +62,9 @@ class Dispatcher {
   /// The stream of the one device of a pass that has a cache there.
   device::DeviceStream& decoding_stream() const { return *devices_.front().stream; }
 
+  /// Any thread may read what a store says of its ring.
+  std::span<const OpenStore> stores() const { return stores_; }
+
   /// The first failure, or null.
   const std::exception_ptr& failure() const { return failure_; }
 

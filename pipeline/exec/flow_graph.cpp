@@ -12,6 +12,7 @@
 #include <mutex>
 #include <utility>
 
+#include "core/error.hpp"
 #include "exec/arenas.hpp"
 #include "plan/commands.hpp"
 #include "plan/schedule.hpp"
@@ -21,20 +22,30 @@ namespace {
 
 namespace flow = tbb::flow;
 
-void gather_blocks(const std::vector<CachedBlock*>& blocks, const PixelView& target,
-                   const plan::Limits& limits) {
+/// Fills `target` from decoded blocks. The planes of a ring follow each other, in a block and in the
+/// upload.
+void gather_blocks(const std::vector<CachedBlock*>& blocks, const OpenStore& open,
+                   const PixelView& target, const plan::Limits& limits) {
+  const auto copy = [&](std::int64_t index, const auto& copy_pixels) {
+    const std::int64_t plane = index % open.read_planes;
+    PixelView from = blocks[index / open.read_planes]->pixels;
+    PixelView to = target;
+    from.data += plane * open.grid().block.area() * target.pixel_bytes;
+    to.data += plane * target.rect.area() * target.pixel_bytes;
+    copy_pixels(from, to);
+  };
+  const std::int64_t count = std::ssize(blocks) * open.read_planes;
   if (limits.unified_memory) {
-    for (const CachedBlock* block : blocks) {
-      copy_overlap(block->pixels, target);
+    for (std::int64_t index = 0; index < count; ++index) {
+      copy(index, copy_overlap);
     }
     return;
   }
   // A slot is pinned memory, which is scarce, so idle threads help to fill it sooner. Isolation
   // keeps this thread from starting on a long task while it waits for them.
   tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(std::size_t{0}, blocks.size(), [&](std::size_t index) {
-      copy_overlap_nontemporal(blocks[index]->pixels, target);
-    });
+    tbb::parallel_for(std::int64_t{0}, count,
+                      [&](std::int64_t index) { copy(index, copy_overlap_nontemporal); });
   });
 }
 
@@ -48,11 +59,17 @@ void store_rows(std::span<const double> values, Size size, std::int64_t pitch, s
   }
 }
 
-void gather_table(const graph::Table& table, const Rect& rect, const plan::KernelStyle& style,
-                  std::span<double> room, std::byte* upload) {
+void gather_table(const graph::Table& table, const Rect& rect, std::span<const OpenStore> stores,
+                  const plan::KernelStyle& style, std::span<double> room, std::byte* upload) {
   const std::span<double> values = room.first(rect.area());
   std::ranges::fill(values, 0.0);
-  table.fill(rect, values);
+  if (table.taps_of) {
+    const std::vector<double>& taps = stores[*table.taps_of].taps;
+    ensure(taps.size() <= values.size(), "a window has room for its taps");
+    std::ranges::copy(taps, values.begin());
+  } else {
+    table.fill(rect, values);
+  }
   const auto store =
       style.real_bits == 64 && !table.as_floats ? store_rows<double> : store_rows<float>;
   store(values, rect.size(), plan::band_pitch(rect.width, style), upload);
@@ -68,7 +85,7 @@ void list_offsets(const std::vector<CachedBlock*>& blocks, std::int64_t block_by
 }
 
 /// Fills the slot's uploads from its chunk's decoded blocks and from the pass's tables.
-void gather_slot(const Slot& slot) {
+void gather_slot(const Slot& slot, std::span<const OpenStore> stores) {
   const DevicePass& device = *slot.device;
   const std::vector<graph::NodeId>& uploads = device.planned.program.uploads;
   for (std::size_t index = 0; index < uploads.size(); ++index) {
@@ -77,13 +94,13 @@ void gather_slot(const Slot& slot) {
     std::byte* upload = device.stream->upload(slot.index, index);
     const auto* read = std::get_if<graph::Read>(&node.operation);
     if (read == nullptr) {
-      gather_table(std::get<graph::Table>(node.operation), rect, device.limits.style,
+      gather_table(std::get<graph::Table>(node.operation), rect, stores, device.limits.style,
                    slot.table.values(), upload);
     } else if (const auto* decoded = device.planned.schedule.find_decoded(read->store)) {
       list_offsets(slot.chunk.blocks.at(read->store), decoded->format.block_bytes(), upload);
-    } else {
+    } else if (!read->is_resident) {
       const std::int64_t pixel_bytes = node.bands * traits(read->type).bytes;
-      gather_blocks(slot.chunk.blocks.at(read->store), PixelView::tight(upload, rect, pixel_bytes),
+      gather_blocks(slot.chunk.blocks.at(read->store), stores[read->store], PixelView::tight(upload, rect, pixel_bytes),
                     device.limits);
     }
   }
@@ -204,7 +221,7 @@ class PassNodes {
   void perform(const Gather& gather) const {
     const trace::Scope scope(context_.recorder,
                              {trace::Lane::gather, "gather", gather.slot->chunk.ordinal});
-    gather_slot(*gather.slot);
+    gather_slot(*gather.slot, dispatcher_.stores());
   }
 
   void perform(const Scatter& scatter) const {
@@ -223,8 +240,8 @@ class PassNodes {
       const bool has_work = store.layout.is_compressed && !block.is_encoded();
       const trace::Scope scope(has_work ? context_.recorder : nullptr,
                                block_activity(trace::Lane::encode, store, block.index));
-      if (block.packed) {
-        writer.adopt(block.index, *block.packed, block.pixels.data);
+      if (!block.packed.empty()) {
+        writer.adopt(block.index, block.packed, block.pixels.data);
       } else {
         writer.encode(block.index, block.pixels);
       }
@@ -262,7 +279,7 @@ class PassNodes {
   }
 
   /// Hands a chunk to the device's stream, so that no thread of the graph waits for the device.
-  static void submit(const Compute& compute, DeviceNode::gateway_type& gateway) {
+  void submit(const Compute& compute, DeviceNode::gateway_type& gateway) const {
     const Slot& slot = *compute.slot;
     DevicePass* device = slot.device;
     const auto done = [compute, device, &gateway](const std::exception_ptr& failure) {
@@ -270,11 +287,14 @@ class PassNodes {
                               : Outcome{compute});
       gateway.release_wait();
     };
+    const plan::Pass& pass = device->planned.pass;
+    const std::int64_t ring_slot =
+        pass.measures() ? 0 : dispatcher_.stores()[pass.writes.front().store].ring_slot;
     gateway.reserve_wait();
     try {
       device->stream->submit(
           slot.index, slot.chunk.ordinal, slot.chunk.visit.chunk.size(),
-          plan::chunk_commands(device->planned, slot.chunk.regions, device->limits.style), done);
+          plan::chunk_commands(device->planned, slot.chunk.regions, device->limits.style, ring_slot), done);
     } catch (...) {
       done(std::current_exception());
     }
@@ -300,7 +320,7 @@ class PassNodes {
   HostNode<Decode> decode_ = host_node<Decode>();
   HostNode<DecodeBatch> decode_batch_ = host_node<DecodeBatch>();
   HostNode<Gather> gather_ = host_node<Gather>();
-  DeviceNode compute_{graph_, flow::serial, &PassNodes::submit};
+  DeviceNode compute_{graph_, flow::serial, [this](const Compute& task, DeviceNode::gateway_type& gateway) { submit(task, gateway); }};
   HostNode<Scatter> scatter_ = host_node<Scatter>();
   HostNode<Encode> encode_ = host_node<Encode>();
   std::vector<std::future<void>> openings_;

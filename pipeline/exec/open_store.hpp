@@ -34,6 +34,9 @@ struct OpenStore {
 
   const Grid& grid() const { return store.layout.grid; }
 
+  /// Whether the store has somewhere to put its blocks.
+  bool is_writable() const { return sink || store.is_resident; }
+
   /// Records that a block needs no more writing.
   void mark_done(std::int64_t index);
   /// Marks every block as done that `wanted` does not touch.
@@ -49,6 +52,11 @@ struct OpenStore {
   std::vector<bool> was_decoded;  ///< For each block, whether it has been decoded before.
   std::int64_t done_px = 0;
   std::int64_t first_unwritten = 0;  ///< The index of the first block that is not done.
+
+  // The next three are for the stores of a ring.
+  std::int64_t ring_slot = 0;    ///< Where the plane that is written goes.
+  std::int64_t read_planes = 1;  ///< How many planes each block of `source` has.
+  std::vector<double> taps;      ///< The table that kernels/stacks/planes.cl describes.
 };
 
 }  // namespace millrace::exec

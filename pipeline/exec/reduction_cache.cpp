@@ -84,15 +84,13 @@ std::optional<std::string> reduction_key(
 }
 
 Counts ReductionCache::find_or_measure(const plan::BoundJob& bound, const plan::Plan& plan,
-                                       std::span<const std::int64_t> planes,
+                                       std::span<const PlanePosition> planes,
                                        std::size_t measurement,
                                        const std::function<Counts()>& measure) {
-  const std::int64_t plane = planes.front();
+  const PlanePosition plane = planes.front();
   std::string key = fmt::format("{} of {} planes", measurement, planes.size());
   if (runs_ == Runs::regions) {
-    for (std::size_t input = 0; input < bound.job().inputs.size(); ++input) {
-      key += fmt::format(" page {}", bound.page_of(input, plane));
-    }
+    key += fmt::format(" from {}", bound.number_of(plane));
   } else {
     const auto name_input = [&](plan::StoreId id) -> std::optional<std::string> {
       const std::optional<plan::InputLayer>& layer = plan.stores[id].input;

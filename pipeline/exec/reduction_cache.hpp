@@ -38,7 +38,7 @@ class ReductionCache {
   /// Returns the counts of a plan's measurement for one plane. It calls `measure` unless another
   /// run has done so, and waits while another run is doing so.
   Counts find_or_measure(const plan::BoundJob& bound, const plan::Plan& plan,
-                         std::span<const std::int64_t> planes, std::size_t measurement,
+                         std::span<const PlanePosition> planes, std::size_t measurement,
                          const std::function<Counts()>& measure);
 
  private:

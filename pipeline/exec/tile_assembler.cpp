@@ -62,15 +62,17 @@ std::int64_t TileAssembler::accept(const Rect& chunk, std::byte* samples, Slot& 
 
 std::int64_t TileAssembler::accept_packed(const Rect& chunk, std::byte* packed, Slot& slot) {
   const std::vector<std::int64_t> indices = open_.grid().touching(chunk);
-  const std::vector<PackedTile> tiles =
-      read_index(std::span(packed, index_bytes(std::ssize(indices))), std::ssize(indices));
+  const int streams = store().layout.is_gzip ? store().bands : 1;
+  const std::int64_t count = std::ssize(indices) * streams;
+  const std::vector<PackedTile> tiles = read_index(std::span(packed, index_bytes(count)), count);
   std::int64_t whole_blocks = 0;
   for (std::size_t nth = 0; nth < indices.size(); ++nth) {
     const std::int64_t index = indices[nth];
     if (open_.done[index]) {
       continue;
     }
-    const CompleteBlock block{index, {packed, open_.grid().rect(index)}, &slot, tiles[nth]};
+    const std::span own = std::span(tiles).subspan(nth * streams, streams);
+    const CompleteBlock block{index, {packed, open_.grid().rect(index)}, &slot, {own.begin(), own.end()}};
     if (can_adopt(block)) {
       to_adopt_.push_back(block);
     } else {

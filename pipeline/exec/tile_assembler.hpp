@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -23,10 +24,12 @@ struct CompleteBlock {
   std::int64_t index = 0;
   PixelView pixels;
   Slot* slot = nullptr;  ///< The slot that holds the pixels, or null if they were assembled.
-  /// Set if the device has packed the block. `pixels.data` is then the packed buffer.
-  std::optional<PackedTile> packed;
+  /// The block's streams, if the device has packed it. `pixels.data` is then the packed buffer.
+  std::vector<PackedTile> packed;
 
-  bool is_encoded() const { return packed && !packed->for_host; }
+  bool is_encoded() const {
+    return !packed.empty() && std::ranges::none_of(packed, &PackedTile::for_host);
+  }
 };
 
 /// One chunk's share of a block that several chunks fill.

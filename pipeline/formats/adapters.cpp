@@ -83,14 +83,17 @@ void copy_upright(const Orientation& orientation, const PixelView& from, const P
   }
 }
 
-/// Presents a source of full-width blocks as tiles that can be read in any order. The first read
-/// copies the whole source to a spool.
+/// Presents a source as tiles that can be read in any order, and again at no cost of decoding. The
+/// first read copies the whole source to a spool.
 class RetiledSource final : public BlockSource {
  public:
-  RetiledSource(std::unique_ptr<BlockSource> source, std::filesystem::path folder)
+  RetiledSource(std::shared_ptr<const BlockSource> source, std::filesystem::path folder)
       : source_(std::move(source)), folder_(std::move(folder)), header_(source_->header()) {
     constexpr std::int64_t width_px = 512;
-    const Size block{std::min(width_px, header_.info.size.width), header_.layout.grid.block.height};
+    Size block = header_.layout.grid.block;
+    if (header_.layout.grid.columns() == 1) {
+      block.width = std::min(width_px, header_.info.size.width);
+    }
     // Any reader may be the one that makes the copy, so each needs the memory for it.
     header_.layout = {.grid = {header_.info.size, block},
                       .worker_bytes = header_.layout.worker_bytes + header_.block_bytes(),
@@ -148,7 +151,7 @@ class RetiledSource final : public BlockSource {
     return std::move(spool.source);
   }
 
-  std::unique_ptr<BlockSource> source_;
+  std::shared_ptr<const BlockSource> source_;
   std::filesystem::path folder_;
   Header header_;
   mutable std::mutex mutex_;
@@ -237,6 +240,23 @@ class UprightSource final : public BlockSource {
   Header header_;
 };
 
+/// The pixels of a source in the blocks of another grid.
+class RegriddedSource final : public BlockSource {
+ public:
+  RegriddedSource(std::shared_ptr<const BlockSource> source, Header header,
+                  const std::filesystem::path& folder)
+      : tiles_(std::move(source), folder), header_(std::move(header)) {}
+
+  const Header& header() const override { return header_; }
+  std::unique_ptr<BlockReader> reader() const override {
+    return std::make_unique<UprightReader>(tiles_, Orientation(1), header_.layout.grid);
+  }
+
+ private:
+  RetiledSource tiles_;
+  Header header_;
+};
+
 class DescribedSource final : public BlockSource {
  public:
   DescribedSource(std::shared_ptr<const BlockSource> pixels, Header header, SourceOpener mask)
@@ -281,6 +301,44 @@ std::unique_ptr<BlockSource> upright(std::unique_ptr<BlockSource> source, int ex
     source = std::make_unique<RetiledSource>(std::move(source), spool_folder);
   }
   return std::make_unique<UprightSource>(std::move(source), exif_orientation);
+}
+
+void CommonLayout::add(const Header& plane) {
+  const BlockLayout& own = plane.layout;
+  regridding_bytes_ = std::max(regridding_bytes_, own.worker_bytes + 2 * plane.block_bytes());
+  if (!layout_) {
+    layout_ = own;
+  }
+  is_regridded_ = is_regridded_ || own.grid != layout_->grid;
+  if (is_regridded_) {
+    layout_ = {.grid = {own.grid.image, smaller({512, 512}, own.grid.image)},
+               .worker_bytes = regridding_bytes_,
+               .useful_workers = 4,
+               .is_compressed = true,
+               .is_spooled = true};
+    return;
+  }
+  layout_->sequential |= own.sequential;
+  layout_->worker_bytes = std::max(layout_->worker_bytes, own.worker_bytes);
+  layout_->useful_workers = std::min(layout_->useful_workers, own.useful_workers);
+  layout_->is_compressed |= own.is_compressed;
+  layout_->is_spooled |= own.is_spooled;
+  if (own.streams != layout_->streams) {
+    layout_->streams.reset();
+  }
+}
+
+std::shared_ptr<const BlockSource> CommonLayout::apply(
+    std::shared_ptr<const BlockSource> plane, const std::filesystem::path& spool_folder) const {
+  Header header = plane->header();
+  if (header.layout == layout_) {
+    return plane;
+  }
+  header.layout = layout_.value();
+  if (is_regridded_) {
+    return std::make_shared<RegriddedSource>(std::move(plane), std::move(header), spool_folder);
+  }
+  return with_header(std::move(plane), std::move(header), {});
 }
 
 }  // namespace millrace::formats

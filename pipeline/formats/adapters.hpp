@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
+
 #include "formats/dataset.hpp"
 
 // Sources that wrap another source, and change its pixels as they are read.
@@ -28,5 +30,21 @@ std::unique_ptr<BlockSource> with_header(std::shared_ptr<const BlockSource> sour
 /// the system's temporary folder if that is empty.
 std::unique_ptr<BlockSource> upright(std::unique_ptr<BlockSource> source, int exif_orientation,
                                      const std::filesystem::path& spool_folder);
+
+/// A layout of blocks through which planes of one size can all be read, however each is stored.
+class CommonLayout {
+ public:
+  void add(const Header& plane);
+
+  /// Presents one of the added planes in the common layout, without its mask. If the planes have
+  /// different grids, each is copied to a file in `spool_folder` when it is first read.
+  std::shared_ptr<const BlockSource> apply(std::shared_ptr<const BlockSource> plane,
+                                           const std::filesystem::path& spool_folder) const;
+
+ private:
+  std::optional<BlockLayout> layout_;
+  bool is_regridded_ = false;
+  std::int64_t regridding_bytes_ = 0;
+};
 
 }  // namespace millrace::formats

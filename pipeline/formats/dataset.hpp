@@ -123,8 +123,8 @@ class BlockWriter {
   virtual void encode(std::int64_t index, const PixelView& pixels) = 0;
 
   /// Prepares a block that a device has encoded, if BlockLayout::packed_writers allows that.
-  /// `tile` lies in `packed`, which stays valid until write() returns.
-  virtual void adopt(std::int64_t /*index*/, const PackedTile& /*tile*/, std::byte* /*packed*/) {
+  /// Its `streams` lie in `packed`, which stays valid until write() returns.
+  virtual void adopt(std::int64_t /*index*/, std::span<const PackedTile> /*streams*/, std::byte* /*packed*/) {
     ensure(false, "the sink takes packed tiles");
   }
 

@@ -10,6 +10,7 @@
 #include "formats/gdal/datasets.hpp"
 #include "formats/gdal/driver.hpp"
 #include "formats/gdal/sidecars.hpp"
+#include "formats/parts.hpp"
 #include "formats/jpeg2000/driver.hpp"
 #include "formats/tiff/driver.hpp"
 #include "formats/vips/driver.hpp"
@@ -113,10 +114,8 @@ std::unique_ptr<DatasetWriter> Driver::create(const storage::Location& /*output*
   fail_unable(*this, "write");
 }
 
-std::unique_ptr<BlockSink> Driver::create_part_sink(PartFile& /*part*/, const Address& /*address*/,
-                                                    const storage::Location& /*output*/,
-                                                    const ImageInfo& /*info*/,
-                                                    const OutputFormat& /*format*/) const {
+std::unique_ptr<PartWriter> Driver::create_part_writer(PartFile& /*part*/, const storage::Location& /*output*/,
+ const Stack& /*stack*/, const OutputFormat& /*format*/) const {
   fail_unable(*this, "write parts");
 }
 
@@ -127,7 +126,10 @@ BlockLayout Driver::block_layout(const storage::Location& /*output*/, const Imag
 
 BlockLayout Driver::layout(const storage::Location& output, const ImageInfo& info,
                            const OutputFormat& format, Layer layer) const {
-  if (format.layout != Layout::plain && !abilities().holds_levels) {
+  if (format.layout == Layout::imagej && !abilities().is_hyperstack) {
+    fail(ErrorKind::job, "{}: layout imagej is only for a .tif", output.name());
+  }
+  if (format.layout != Layout::plain && !abilities().holds_levels && !abilities().is_hyperstack) {
     fail(ErrorKind::job, "{}: only a TIFF has a layout with levels; remove it, or write a .tif",
          output.name());
   }
@@ -255,9 +257,9 @@ const Driver* DriverTable::find_writer(const std::filesystem::path& output) cons
   return found == rows_.end() ? nullptr : found->get();
 }
 
-const Driver& DriverTable::writer_for(const std::filesystem::path& output) const {
+const Driver& DriverTable::writer_for(const std::filesystem::path& output, Layout layout) const {
   if (const Driver* driver = find_writer(output)) {
-    return *driver;
+    return driver->for_layout(layout);
   }
   // The list has every extension of the first format, and the usual one of each other format.
   std::vector<std::string> listed;

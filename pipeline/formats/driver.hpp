@@ -30,8 +30,9 @@ struct WriteAbilities {
   bool keeps_values = true;
   bool has_compression_key = false;  ///< The `compression` key chooses among codecs.
   bool encodes_in_parallel = false;
-  /// Shards can encode its blocks apart, for a merge to join. See Driver::create_part_sink().
+  /// Shards can encode its blocks apart, for a merge to join. See Driver::create_part_writer().
   bool can_be_made_in_parts = false;
+  bool is_hyperstack = false;  ///< The format is that of `layout: imagej`.
 };
 
 /// A file that is being opened, as each driver in turn is shown it.
@@ -43,6 +44,7 @@ struct OpenRequest {
 };
 
 class PartFile;
+class PartWriter;
 
 /// Reads a format, writes it, or both. A driver that reads has `input_extensions`, and overrides
 /// recognises() and open(). One that writes has `output_extensions`, and overrides block_layout()
@@ -85,6 +87,9 @@ class Driver {
   // Describing one plane of an output. These functions change no file. They throw ErrorKind::job
   // if the format cannot hold the image, or cannot meet a key of `format`.
 
+  /// The driver that writes this format's files in a layout.
+  virtual const Driver& for_layout(Layout /*layout*/) const { return *this; }
+
   /// The layers that the writer will take, with the pixels at full size first.
   virtual std::vector<Layer> layers(const storage::Location& /*output*/, const ImageInfo& /*info*/,
                                     const OutputFormat& /*format*/) const {
@@ -115,11 +120,9 @@ class Driver {
   virtual std::unique_ptr<DatasetWriter> create(const storage::Location& output, const Stack& stack,
                                                 const OutputFormat& format) const;
 
-  /// Makes a sink that encodes one plane's blocks as `output` will hold them, and adds them to a
-  /// shard's part, which must outlive the sink. DatasetWriter::copy_from() later joins the parts.
-  virtual std::unique_ptr<BlockSink> create_part_sink(PartFile& part, const Address& address,
-                                                      const storage::Location& output,
-                                                      const ImageInfo& info,
+  /// Begins a run's share of the output. `part` must outlive the writer.
+  virtual std::unique_ptr<PartWriter> create_part_writer(PartFile& part, const storage::Location& output,
+                                                      const Stack& stack,
                                                       const OutputFormat& format) const;
 
  protected:
@@ -158,7 +161,7 @@ class DriverTable {
   /// The driver that an output's extension chooses. Null if there is none.
   const Driver* find_writer(const std::filesystem::path& output) const;
   /// As find_writer(), but throws ErrorKind::job, with the known extensions, if there is none.
-  const Driver& writer_for(const std::filesystem::path& output) const;
+  const Driver& writer_for(const std::filesystem::path& output, Layout layout = Layout::plain) const;
 
   /// The extensions by which images are picked from a folder.
   std::vector<std::string> input_extensions() const;

@@ -95,7 +95,8 @@ class PartSet {
   /// `name` is what messages call the parts.
   PartSet(std::string name, const std::vector<const PartFile*>& files);
 
-  /// The entries of one series, by rising index, with each index once.
+  /// The entries of one series, by rising index, with each index once. A part's later entry
+  /// replaces its earlier one.
   std::span<const Stored> find(const Entry& series) const;
   /// As find(), but throws ErrorKind::file unless the indices are exactly 0 to `count` - 1.
   std::span<const Stored> find_all(const Entry& series, std::int64_t count) const;
@@ -103,6 +104,18 @@ class PartSet {
  private:
   std::string name_;
   std::vector<Stored> stored_;
+};
+
+/// Writes a run's share of one output file, plane by plane, and enters each block in a part.
+/// DatasetWriter::copy_from() later joins the parts.
+class PartWriter : public BlockSink {
+ public:
+  /// Is called for each of the file's planes in turn.
+  virtual void begin_plane(const Address& address, const ImageInfo& info) = 0;
+  /// The blocks of the present plane that `parts` hold undamaged.
+  virtual std::vector<std::int64_t> finished_blocks(const PartSet& parts, Layer layer) = 0;
+  /// Flushes whatever lies outside the part, if OutputFormat::sync is set.
+  virtual void finish() {}
 };
 
 // A lossless level is a spool whose blocks lie in parts. The merge computes the smaller levels from

@@ -100,71 +100,97 @@ void RawBlocks::write(std::int64_t index, const PixelView& pixels) const {
   }
 }
 
-namespace {
-
-/// The sink and the source share the file, so that either may be destroyed first.
+/// Sinks and sources share the file, so that any of them may be destroyed first.
 struct SpoolFile {
-  SpoolFile(const std::filesystem::path& folder, const ImageInfo& info, Size block)
+  SpoolFile(const std::filesystem::path& folder, const ImageInfo& info, Size block,
+            std::int64_t slots)
       : header{.info = info, .layout = {.grid = {info.size, block}}, .format = "spool"},
-        temporary(folder, fmt::format("a temporary file in {}", folder.string())),
-        blocks(temporary.file(), 0, header.layout.grid, info.pixel_bytes()) {
+        temporary(folder, fmt::format("a temporary file in {}", folder.string())) {
     temporary.drop_name();
-    blocks.make_room(blocks.offset(header.layout.grid.count()));
+    temporary.file().resize(blocks_of(slots).offset(0));
+  }
+
+  RawBlocks blocks_of(std::int64_t slot) const {
+    const Grid& grid = header.layout.grid;
+    return {temporary.file(), slot * grid.count() * header.block_bytes(), grid,
+            header.info.pixel_bytes()};
   }
 
   Header header;
   storage::TemporaryFile temporary;
-  RawBlocks blocks;
 };
+
+namespace {
 
 class SpoolSink final : public BlockSink {
  public:
-  explicit SpoolSink(std::shared_ptr<const SpoolFile> spool) : spool_(std::move(spool)) {}
+  SpoolSink(std::shared_ptr<const SpoolFile> spool, std::int64_t slot)
+      : spool_(std::move(spool)), blocks_(spool_->blocks_of(slot)) {}
 
   std::unique_ptr<BlockWriter> writer(Layer /*layer*/) override {
-    return std::make_unique<DirectWriter>([this](std::int64_t index, const PixelView& pixels) {
-      spool_->blocks.write(index, pixels);
-    });
+    return std::make_unique<DirectWriter>(
+        [this](std::int64_t index, const PixelView& pixels) { blocks_.write(index, pixels); });
   }
 
  private:
   std::shared_ptr<const SpoolFile> spool_;
+  RawBlocks blocks_;
 };
 
 class SpoolReader final : public BlockReader {
  public:
-  explicit SpoolReader(const SpoolFile& spool) : spool_(spool) {}
+  SpoolReader(const SpoolFile& spool, const std::vector<std::int64_t>& slots)
+      : spool_(spool), slots_(slots) {}
 
   void read(std::int64_t index, std::span<std::byte> pixels) override {
     const Grid& grid = spool_.header.layout.grid;
     const std::int64_t bytes =
         grid.rect(index).height * grid.block.width * spool_.header.info.pixel_bytes();
-    ensure(std::ssize(pixels) >= bytes, "there is room for a block");
-    spool_.temporary.file().read(spool_.blocks.offset(index), pixels.first(bytes));
+    for (std::int64_t nth = 0; nth < std::ssize(slots_); ++nth) {
+      const std::int64_t start = nth * spool_.header.block_bytes();
+      ensure(std::ssize(pixels) >= start + bytes, "there is room for a block");
+      spool_.temporary.file().read(spool_.blocks_of(slots_[nth]).offset(index),
+                                   pixels.subspan(start, bytes));
+    }
   }
 
  private:
   const SpoolFile& spool_;
+  const std::vector<std::int64_t>& slots_;
 };
 
 class SpoolSource final : public BlockSource {
  public:
-  explicit SpoolSource(std::shared_ptr<const SpoolFile> spool) : spool_(std::move(spool)) {}
+  SpoolSource(std::shared_ptr<const SpoolFile> spool, std::vector<std::int64_t> slots)
+      : spool_(std::move(spool)), slots_(std::move(slots)) {}
 
   const Header& header() const override { return spool_->header; }
   std::unique_ptr<BlockReader> reader() const override {
-    return std::make_unique<SpoolReader>(*spool_);
+    return std::make_unique<SpoolReader>(*spool_, slots_);
   }
 
  private:
   std::shared_ptr<const SpoolFile> spool_;
+  std::vector<std::int64_t> slots_;
 };
 
 }  // namespace
 
 Spool create_spool(const std::filesystem::path& folder, const ImageInfo& info, Size block) {
-  const auto spool = std::make_shared<const SpoolFile>(folder, info, block);
-  return {std::make_unique<SpoolSink>(spool), std::make_unique<SpoolSource>(spool)};
+  const PlaneSpool spool(folder, info, block, 1);
+  return {spool.sink(0), spool.source({0})};
+}
+
+PlaneSpool::PlaneSpool(const std::filesystem::path& folder, const ImageInfo& info, Size block,
+                       std::int64_t slots)
+    : file_(std::make_shared<const SpoolFile>(folder, info, block, slots)) {}
+
+std::unique_ptr<BlockSink> PlaneSpool::sink(std::int64_t slot) const {
+  return std::make_unique<SpoolSink>(file_, slot);
+}
+
+std::unique_ptr<BlockSource> PlaneSpool::source(std::vector<std::int64_t> slots) const {
+  return std::make_unique<SpoolSource>(file_, std::move(slots));
 }
 
 }  // namespace millrace::formats

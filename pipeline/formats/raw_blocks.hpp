@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <vector>
 #include "core/blocks.hpp"
 #include "core/pixel_view.hpp"
 #include "formats/dataset.hpp"
@@ -63,5 +64,21 @@ struct Spool {
 };
 
 Spool create_spool(const std::filesystem::path& folder, const ImageInfo& info, Size block);
+
+struct SpoolFile;
+
+/// A spool with slots for several planes, each of which may be written again and again.
+class PlaneSpool {
+ public:
+  PlaneSpool(const std::filesystem::path& folder, const ImageInfo& info, Size block,
+             std::int64_t slots);
+
+  std::unique_ptr<BlockSink> sink(std::int64_t slot) const;
+  /// Each block of the source is that block of all these slots, one after the other.
+  std::unique_ptr<BlockSource> source(std::vector<std::int64_t> slots) const;
+
+ private:
+  std::shared_ptr<const SpoolFile> file_;
+};
 
 }  // namespace millrace::formats

@@ -112,6 +112,12 @@ NodeId Context::add_crop(NodeId from, const Rect& part) {
   return add_node(graph_, {label_, part.size(), node(from).bands, {{from}}, Shift{part.x, part.y}});
 }
 
+void Context::warn(std::string message) {
+  if (std::ranges::find(warnings_, message) == warnings_.end()) {
+    warnings_.push_back(std::move(message));
+  }
+}
+
 void Context::set_result_kind(const Image& result) {
   if (result.node >= first_node_) {
     graph_[result.node].kind = result.info.kind;

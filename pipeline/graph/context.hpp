@@ -100,8 +100,8 @@ class Context {
   Operand add_numbers(std::vector<double> numbers, bool as_floats = false);
   /// Like add_numbers(), for a table that computes its `count` numbers when a pass runs.
   Operand add_row(std::int64_t count, Table table);
-  /// Adds a node that reads an atlas, or the results of a caller's function, to which the planner
-  /// gives a store.
+  /// Adds a node that reads an atlas, a ring or the results of a caller's function, to which the
+  /// planner gives a store.
   NodeId add_read(Size size, int bands, Read read);
   NodeId add_crop(NodeId from, const Rect& part);
   /// Gives the node of the stage's result the kind that the stage has described.
@@ -123,7 +123,8 @@ class Context {
   void tolerate_shrinking(double factor) { tolerated_shrinking_ = factor; }
   double tolerated_shrinking() const { return tolerated_shrinking_; }
 
-  void warn(std::string message) { warnings_.push_back(std::move(message)); }
+  /// A message that the stage has given before is dropped.
+  void warn(std::string message);
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:

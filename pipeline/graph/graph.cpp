@@ -38,6 +38,20 @@ ImageKind inferred_kind(const Graph& graph, const Node& node) {
   return computes && kind == ImageKind::labels ? ImageKind::measurement : kind;
 }
 
+StackAxes inferred_axes(const Graph& graph, const Node& node) {
+  if (const PlaneWindow* window = node.plane_window()) {
+    return window->axes;
+  }
+  if (const auto* read = std::get_if<Read>(&node.operation); read != nullptr && read->call) {
+    return graph[read->call->tiles].axes;
+  }
+  StackAxes axes = node.axes;
+  for (const Operand& operand : node.operands) {
+    axes = common_axes(axes, graph[operand.node].axes);
+  }
+  return axes;
+}
+
 }  // namespace
 
 NodeType NodeType::of_range(double lowest, double highest, bool may_be_missing) {
@@ -64,6 +78,7 @@ NodeType common_type(const NodeType& a, const NodeType& b) {
 NodeId add_node(Graph& graph, Node node) {
   node.type = inferred_type(graph, node);
   node.kind = inferred_kind(graph, node);
+  node.axes = inferred_axes(graph, node);
   graph.push_back(std::move(node));
   return graph.size() - 1;
 }

@@ -17,6 +17,7 @@
 #include "core/geometry.hpp"
 #include "core/image_info.hpp"
 #include "core/sample_type.hpp"
+#include "graph/stack_axes.hpp"
 #include "millrace/tiles.hpp"
 
 namespace millrace::graph {
@@ -171,7 +172,42 @@ struct TileCall {
   std::int64_t side_px() const { return function.tile_px + 2 * function.halo_px; }
 };
 
-/// Reads stored pixels: a job's input, a spool, or the results of a caller's function.
+/// A ring buffer of one node's planes, which later nodes read along an axis of the stack. Each
+/// plane is computed when it is first read, and stays until a later one takes its slot.
+struct PlaneRing {
+  enum class Use {
+    sliding,  ///< Consecutive results read nearly the same planes.
+    whole,    ///< Each result reads every plane along the axis, and no other result reads those.
+    running,  ///< Each plane is computed from the one before it, as a running sum is.
+  };
+
+  NodeId source = 0;  ///< A node of the job's whole graph.
+  char axis = 'Z';
+  Use use = Use::sliding;
+  std::int64_t span = 1;  ///< The most consecutive positions that must be at hand together.
+};
+
+/// A plane that a result reads, by its position along the axis. At -1 it is a plane of zeros.
+struct Tap {
+  std::int64_t position = 0;
+  double weight = 1;
+};
+
+/// The planes that one plane of a result reads.
+struct Taps {
+  std::int64_t centre = 0;  ///< The position that lies at the result's centre, or -1 for none.
+  std::vector<Tap> list;
+};
+
+/// How a node reads the planes of a ring. kernels/stacks/planes.cl has the kernel's side.
+struct PlaneWindow {
+  std::shared_ptr<const PlaneRing> ring;
+  std::function<Taps(std::int64_t position)> taps;  ///< `position` is that of the result.
+  std::int64_t most_planes = 1;                     ///< The most different planes among the taps.
+  StackAxes axes;                                   ///< Those of the result.
+};
+
+/// Reads stored pixels: a job's input, a spool, a ring, or the results of a caller's function.
 struct Read {
   std::size_t store = 0;
   SampleType type = SampleType::uint8;
@@ -184,6 +220,9 @@ struct Read {
   std::shared_ptr<const TileCall> call = nullptr;  ///< The function that gives the pixels, if any.
   /// How the files of an `each` input are laid out, if the store is such an input.
   std::shared_ptr<const AtlasLayout> atlas = nullptr;
+  /// Set if the store is a ring. Calls then read it only through windows of stored samples.
+  std::shared_ptr<const PlaneWindow> planes = nullptr;
+  bool is_resident = false;  ///< The ring lies on the device, so nothing is uploaded.
 };
 
 /// One band of numbers that the host computes for each chunk. Calls read it only through windows.
@@ -196,6 +235,8 @@ struct Table {
   std::int64_t held_bytes = 0;  ///< The host memory that `fill` keeps, where that can be large.
   /// The device gets `float`, whatever `real` is, and can read only row 0.
   bool as_floats = false;
+  /// Set in place of `fill` if the numbers are the taps with which this store, a ring, is read.
+  std::optional<std::size_t> taps_of;
 };
 
 /// A crop or a translation: pixel (x, y) is the operand's (x + dx, y + dy).
@@ -240,6 +281,7 @@ struct Node {
   /// What the samples stand for. add_node() infers it for a node that has operands.
   ImageKind kind = ImageKind::picture;
   NodeType type;  ///< Inferred by add_node().
+  StackAxes axes;  ///< Inferred by add_node(), unless the node reads an input.
 
   template <typename Operation>
   bool is() const {
@@ -253,6 +295,10 @@ struct Node {
     const auto* call = std::get_if<Call>(&operation);
     return call != nullptr && call->routine ? &*call->routine : nullptr;
   }
+  /// Null if the node does not read a ring.
+  const PlaneWindow* plane_window() const {
+    return is<Read>() ? std::get<Read>(operation).planes.get() : nullptr;
+  }
   bool only_measures() const { return bands == 0; }
   bool works_transposed() const { return !operands.empty() && operands.front().transposed; }
 };
@@ -260,7 +306,7 @@ struct Node {
 /// A node's id is its index, and its operands come before it.
 using Graph = std::vector<Node>;
 
-/// Infers the node's type and kind from its operation and operands, and appends it.
+/// Infers the node's type, kind and axes from its operation and operands, and appends it.
 NodeId add_node(Graph& graph, Node node);
 
 }  // namespace millrace::graph

@@ -89,8 +89,11 @@ NodeId add_average(Context& context, const Image& image, Edge edge, const Averag
   // Beyond a zero edge alpha is 0, so there only alpha itself has any weight.
   edge.ones_begin = alpha_band < 0 ? bands : bands + alpha_band;
   edge.ones_end = alpha_band < 0 ? 2 * bands : edge.ones_begin + 1;
-  const NodeId weighted = context.add(image.info.size, 2 * bands, {{image.node}}, rule("weigh"));
-  const NodeId sums = filter.apply(weighted, edge);
+  const NodeId sums =
+      alpha_band < 0 && filter.weigh_and_apply
+          ? filter.weigh_and_apply(image.node, edge)
+          : filter.apply(context.add(image.info.size, 2 * bands, {{image.node}}, rule("weigh")),
+                         edge);
   const NodeId centre = filter.centre ? filter.centre(image.node) : image.node;
   return context.add({{centre}, {sums}}, rule("renormalise"));
 }

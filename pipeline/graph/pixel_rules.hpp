@@ -29,6 +29,9 @@ struct Average {
   /// Picks the sample of a node that lies at the centre of each result. Unset if the filter does
   /// not move pixels.
   std::function<NodeId(NodeId)> centre;
+  /// If set, it stands in for applying the filter to what `weigh` of kernels/pixel_rules.cl makes
+  /// of a node with no alpha.
+  std::function<NodeId(NodeId, Edge)> weigh_and_apply;
 };
 
 /// Applies `filter` to the valid samples alone, with colour weighted by alpha. The result is nodata

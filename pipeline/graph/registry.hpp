@@ -68,6 +68,8 @@ struct Parameter {
   bool is_code = false;     ///< The value is code to run, so a server accepts it only from presets.
   bool is_formula = false;  ///< The value is text that may name other images.
   bool is_opened_by_name = false;  ///< The value is a file of any size, which the stage opens.
+  /// A list of integers may have names of bands too. It then holds all its items as texts.
+  bool takes_names = false;
   bool may_be_empty = false;       ///< A list of texts may have no item.
 };
 
@@ -89,6 +91,9 @@ class Arguments {
   /// Whether the value is one of the parameter's choices, which text() then gives.
   bool is_choice(std::string_view name) const {
     return std::holds_alternative<std::string>(value(name));
+  }
+  bool has_names(std::string_view name) const {
+    return std::holds_alternative<std::vector<std::string>>(value(name));
   }
   double number(std::string_view name) const { return get<double>(name); }
   std::int64_t integer(std::string_view name) const {

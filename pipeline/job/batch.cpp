@@ -26,21 +26,42 @@ namespace fs = std::filesystem;
 template <typename Visit>
 void for_each_written(const JobTemplate& job_template, const Batch::Item& item,
                       const Visit& visit) {
-  const std::vector<Input>& inputs = job_template.job.inputs;
-  const std::int64_t first_page =
-      inputs.empty() || item.planes > 1 ? 0 : inputs.front().page.value_or(0);
   const std::vector<Output> outputs = job_template.outputs_with(item.outputs);
-  for (std::int64_t page = first_page; page < first_page + item.planes; ++page) {
-    for (std::size_t index = 0; index < outputs.size(); ++index) {
-      if (page == first_page || outputs[index].is_by_page()) {
-        const fs::path path = outputs[index].path_of(page);
-        if (const PathTemplate& written = job_template.outputs[index].path; written.sandbox) {
-          written.sandbox->check_output(path, written.place);
-        }
-        visit(path, outputs[index], role_of(outputs, index, page));
+  for (std::size_t index = 0; index < outputs.size(); ++index) {
+    for (const PlaneNumbers& numbers : job_template.job.files_of(
+             outputs[index], item.planes.empty() ? Planes() : item.planes[index])) {
+      const fs::path path = outputs[index].path_of(numbers);
+      if (const PathTemplate& written = job_template.outputs[index].path; written.sandbox) {
+        written.sandbox->check_output(path, written.place);
       }
+      visit(path, outputs[index], role_of(outputs, index, numbers));
     }
   }
+}
+
+Job job_of(const JobTemplate& job_template, const Batch::Item& item) {
+  Job job = job_template.job;
+  for (std::size_t input = 0; input < job.inputs.size(); ++input) {
+    job.inputs[input].path = item.input(input);
+    job.inputs[input].sandbox =
+        input == 0 ? item.sandbox : job_template.inputs[input].front().sandbox;
+  }
+  for (const auto& [input, files] : item.collections) {
+    job.inputs[input].files.assign(files.begin(), files.end());
+    // If any of the input's paths is confined, all its files are.
+    for (const PathTemplate& path : job_template.inputs[input]) {
+      job.inputs[input].sandbox = path.sandbox ? path.sandbox : job.inputs[input].sandbox;
+    }
+  }
+  job.outputs = job_template.outputs_with(item.outputs);
+  for (std::size_t output = 0; output < job.outputs.size(); ++output) {
+    job.outputs[output].sandbox = job_template.outputs[output].path.sandbox;
+  }
+  return job;
+}
+
+bool has_split_output(const Batch::Item& item) {
+  return std::ranges::any_of(item.outputs, [](const auto& pieces) { return pieces.size() > 1; });
 }
 
 /// Marks the items whose input is really an output of an earlier run. `overwrites[i]` lists the
@@ -95,12 +116,11 @@ class ItemFinder {
     }
     if (template_.job.inputs.front().is_each) {
       add_collection_item();
-      count_planes_of(0);
     } else {
       for (const PathTemplate& path : template_.inputs.front()) {
         for_each_pattern(path, {}, [&](const auto&... found) { add_items(found...); });
       }
-      count_planes_of(0);
+      guess_planes();
       leave_out_own_outputs();
     }
     for (std::size_t index = 0; index < items_.size() && template_.inputs.size() > 1; ++index) {
@@ -117,7 +137,6 @@ class ItemFinder {
         item.other_inputs.push_back(only_match(template_.inputs[input].front(), item.first_input));
         count_path(item.other_inputs.back());
       }
-      count_planes_of(input);
     }
     return std::move(items_);
   }
@@ -278,19 +297,15 @@ class ItemFinder {
     matches_.push_back({begin, items_.size()});
   }
 
-  void count_planes_of(std::size_t index) {
-    Input input = template_.job.inputs[index];
-    if (input.page || input.is_collection() ||
-        std::ranges::none_of(template_.outputs_with(items_.front().outputs), &Output::is_by_page)) {
-      return;
-    }
+  /// Until its other inputs are found, an item's outputs are taken to have the planes of its first.
+  void guess_planes() {
+    Input input = template_.job.inputs.front();
     for (Batch::Item& item : items_) {
-      input.path = item.input(index);
-      if (input.is_each) {
-        input.files.assign(item.collections[index].begin(), item.collections[index].end());
+      if (!input.page && has_split_output(item)) {
+        input.path = item.input(0);
+        input.sandbox = item.sandbox;
+        item.planes.assign(item.outputs.size(), queries_.input_planes(input));
       }
-      input.sandbox = index == 0 ? item.sandbox : template_.inputs[index].front().sandbox;
-      item.planes = std::max(item.planes, queries_.count_planes(input));
     }
   }
 
@@ -513,7 +528,10 @@ std::vector<Output> JobTemplate::outputs_with(const OutputPaths& paths) const {
   for (std::size_t index = 0; index < filled.size(); ++index) {
     Output& output = filled[index];
     const std::vector<std::string>& pieces = paths[index];
-    output.path = fmt::to_string(fmt::join(pieces, "{page}"));
+    output.path = pieces.front();
+    for (std::size_t piece = 1; piece < pieces.size(); piece += 2) {
+      output.path += fmt::format("{{{}}}{}", pieces[piece], pieces[piece + 1]);
+    }
     if (pieces.size() > 1) {
       output.path_pieces = pieces;
     }
@@ -524,9 +542,14 @@ std::vector<Output> JobTemplate::outputs_with(const OutputPaths& paths) const {
   return filled;
 }
 
-std::string role_of(const std::vector<Output>& outputs, std::size_t index, std::int64_t page) {
+std::string role_of(const std::vector<Output>& outputs, std::size_t index,
+                    const PlaneNumbers& numbers) {
   const Output& output = outputs[index];
-  return fmt::format("{} {} {}{}", index, output.is_by_page() ? std::to_string(page) : "all",
+  std::string plane = output.is_split() ? fmt::format("t{}z{}", numbers.t, numbers.z) : "all";
+  if (output.has_placeholder("page")) {
+    plane = std::to_string(numbers.page);
+  }
+  return fmt::format("{} {} {}{}", index, plane,
                      output.format.layout == Layout::ome ? ".ome" : "",
                      lower_extension(output.path));
 }
@@ -538,6 +561,9 @@ Batch::Batch(JobTemplate job_template, const FileQueries& queries)
            "an output array takes one image, but the input names {} files", items_.size());
   }
   if (template_.job.array_output() == nullptr) {
+    for (Item& item : items_ | std::views::filter(has_split_output)) {
+      item.planes = queries.output_planes(job_of(template_, item));
+    }
     check_outputs(template_, items_);
     check_stores(template_, items_);
   }
@@ -551,24 +577,7 @@ void Batch::keep_only(const std::vector<std::size_t>& indices) {
 }
 
 Job Batch::job(std::size_t index) const {
-  const Item& item = items_.at(index);
-  Job job = template_.job;
-  for (std::size_t input = 0; input < job.inputs.size(); ++input) {
-    job.inputs[input].path = item.input(input);
-    job.inputs[input].sandbox = input == 0 ? item.sandbox : template_.inputs[input].front().sandbox;
-  }
-  for (const auto& [input, files] : item.collections) {
-    job.inputs[input].files.assign(files.begin(), files.end());
-    // If any of the input's paths is confined, all its files are.
-    for (const PathTemplate& path : template_.inputs[input]) {
-      job.inputs[input].sandbox = path.sandbox ? path.sandbox : job.inputs[input].sandbox;
-    }
-  }
-  job.outputs = template_.outputs_with(item.outputs);
-  for (std::size_t output = 0; output < job.outputs.size(); ++output) {
-    job.outputs[output].sandbox = template_.outputs[output].path.sandbox;
-  }
-  return job;
+  return job_of(template_, items_.at(index));
 }
 
 std::vector<Batch::Written> Batch::files_written(std::size_t index) const {

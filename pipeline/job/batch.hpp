@@ -29,7 +29,7 @@ struct JobTemplate {
   /// of finished outputs store its digest, so its format must not change.
   std::string recipe;
 
-  /// The path of each output of one item, split at each {page}.
+  /// The path of each output of one item, split as Output::path_pieces says.
   using OutputPaths = std::vector<std::vector<std::string>>;
 
   /// Fills in an item's output paths. The result depends on which files exist, so a batch calls
@@ -38,14 +38,19 @@ struct JobTemplate {
   std::vector<Output> outputs_with(const OutputPaths& paths) const;
 };
 
-/// Identifies one output file of an item without its path: the output's index, the page, and the
+/// Identifies one output file of an item without its path: the output's index, the plane, and the
 /// extension, which decides the format. Records of finished outputs depend on this text.
-std::string role_of(const std::vector<Output>& outputs, std::size_t index, std::int64_t page);
+std::string role_of(const std::vector<Output>& outputs, std::size_t index,
+ const PlaneNumbers& numbers);
 
 /// Answers the questions about files' contents that finding a batch raises. This folder cannot open
 /// images, so the caller supplies the answers.
 struct FileQueries {
-  std::function<std::int64_t(const Input&)> count_planes = [](const Input&) { return 1; };
+  std::function<Planes(const Input&)> input_planes = [](const Input&) { return Planes(); };
+  /// The planes of each output of a job.
+  std::function<std::vector<Planes>(const Job&)> output_planes = [](const Job& job) {
+    return std::vector<Planes>(job.outputs.size());
+  };
   /// Whether the file has a record that some run wrote it, and has not changed since.
   std::function<bool(const std::filesystem::path&)> is_output = [](const auto&) { return false; };
   /// The extensions, in lower case, by which images are picked from a folder.
@@ -65,7 +70,7 @@ class Batch {
     FoundFile first_input;
     std::vector<std::string> other_inputs;
     JobTemplate::OutputPaths outputs;
-    std::int64_t planes = 1;                        ///< Counted only if an output has {page}.
+    std::vector<Planes> planes;  ///< Those of each output. Empty unless an output is split.
     std::shared_ptr<const RequestSandbox> sandbox;  ///< Confines the first input. May be null.
     /// The files of each `each` input, by the input's index.
     std::map<std::size_t, std::vector<std::string>> collections;
@@ -77,7 +82,7 @@ class Batch {
 
   /// A file that an item writes.
   struct Written {
-    std::filesystem::path path;  ///< With {page} filled in.
+    std::filesystem::path path;  ///< With {page}, {t} and {z} filled in.
     std::string role;            ///< See role_of().
     bool has_world_file = false;
   };

@@ -230,7 +230,7 @@ OutputFormat read_format_keys(const Node& keys, const DeclaredKeys& read) {
     format.zarr_version = static_cast<int>(read.integer(*node));
   }
   if (const Node* node = keys.find("layout")) {
-    constexpr std::array layouts{Layout::plain, Layout::pyramid, Layout::cog, Layout::ome};
+    constexpr std::array layouts{Layout::plain, Layout::pyramid, Layout::cog, Layout::ome, Layout::imagej};
     format.layout = layouts.at(read.choice(*node));
   }
   if (const Node* node = keys.find("levels_filter")) {
@@ -300,7 +300,7 @@ const std::vector<Parameter>& output_keys() {
       integer_key("tile_z", 1, max_planes, "The slices in each chunk of a Zarr"),
       integer_key("shard", 1, max_side_px, "The side of a Zarr's shards, a multiple of tile"),
       integer_key("zarr_version", 2, 3, "2 writes OME-Zarr 0.4, and 3 writes 0.5"),
-      choice_key("layout", {"plain", "pyramid", "cog", "ome"}, "All but plain have reduced levels"),
+      choice_key("layout", {"plain", "pyramid", "cog", "ome", "imagej"}, "All but plain and imagej have reduced levels"),
       choice_key("levels_filter", {"mean", "nearest", "mode"}, "How levels are reduced"),
       nodata_key("In place of the result's"),
       {"scale", Kind::texts, "Declares the bands' scale; no sample changes"},

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/callers_image.hpp"
@@ -12,6 +13,7 @@
 #include "core/metadata.hpp"
 #include "core/output_format.hpp"
 #include "core/path_sandbox.hpp"
+#include "core/planes.hpp"
 #include "core/read_options.hpp"
 #include "core/sample_type.hpp"
 #include "graph/graph.hpp"
@@ -97,8 +99,15 @@ struct ArrayRegion {
   std::optional<OutputTiles> tiles;
 };
 
+/// What `{page}`, `{t}` and `{z}` stand for in an output's path.
+struct PlaneNumbers {
+  std::int64_t page = 0;
+  std::int64_t t = 0;
+  std::int64_t z = 0;
+};
+
 struct Output {
-  std::filesystem::path path;  ///< May still hold `{page}`; path_of() fills that in.
+  std::filesystem::path path;  ///< May still hold `{page}`, `{t}` or `{z}`: see path_of().
   ImageIndex from = 0;
   std::optional<SampleType> type;
   bool clip = false;
@@ -108,15 +117,20 @@ struct Output {
   std::vector<std::string> band_names;  ///< Empty to keep the result's.
   OutputFormat format;
   std::string place;
-  /// `path` split at each `{page}`. Empty if all planes go to one file.
+  /// The texts and the names of the placeholders that alternate in `path`, from a text to a text.
+  /// Empty if all planes go to one file.
   std::vector<std::string> path_pieces;
   /// Where the file must lie. Null if it may lie anywhere.
   std::shared_ptr<const PathSandbox> sandbox;
   /// Where the pixels go, if that is memory. `path` is then only a name for messages.
   std::optional<ArrayRegion> region;
 
-  bool is_by_page() const { return !path_pieces.empty(); }
-  std::filesystem::path path_of(std::int64_t page) const;
+  /// Whether the planes may go to several files.
+  bool is_split() const { return !path_pieces.empty(); }
+  bool has_placeholder(std::string_view name) const;
+  std::filesystem::path path_of(const PlaneNumbers& numbers) const;
+  /// The planes of a series that each file holds.
+  PlaneSeries in_one_file(PlaneSeries series) const;
 };
 
 enum class Precision { automatic, float32, float64 };
@@ -169,6 +183,11 @@ struct Job {
   std::string provenance;  ///< Stored in each output's record. Empty to write no records.
 
   std::vector<std::filesystem::path> input_paths() const;
+  /// The numbers of an output's plane. Where the first input chooses some planes of its file, a
+  /// lone page and the positions along t and z are numbered as they are there.
+  PlaneNumbers numbers_of(const PlaneNumbering& planes, std::int64_t plane) const;
+  /// The numbers of the first plane of each file that an output with these planes writes.
+  std::vector<PlaneNumbers> files_of(const Output& output, const Planes& planes) const;
   /// Whether any output must reach the disk before it counts as written.
   bool syncs() const;
   /// Whether an input, a stage or the output is the calling program's own. Such a job leaves no

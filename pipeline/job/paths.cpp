@@ -20,8 +20,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t max_path_bytes = 4096;
-/// Marks each {page} while a path is filled in. No real path holds a zero byte.
-constexpr char page_mark = '\0';
+/// Stands for the braces of {page}, {t} and {z} while a path is filled in. No real path holds a
+/// zero byte.
+constexpr char plane_mark = '\0';
 
 std::vector<std::string> split_at(char separator, std::string_view text) {
   std::vector<std::string> pieces(1);
@@ -75,8 +76,8 @@ class PathFiller {
 
   /// The value of the placeholder {name}. Empty if the braces belong to a file's name.
   std::optional<std::string> value_of(std::string_view name) const {
-    if (name == "page" && role_ == Role::output) {
-      return std::string{page_mark};
+    if ((name == "page" || name == "t" || name == "z") && role_ == Role::output) {
+      return plane_mark + std::string(name) + plane_mark;
     }
     if (name != "stem" && name != "name" && name != "dir" && name != "rel") {
       if (role_ == Role::input && first_input_.path.empty()) {
@@ -84,7 +85,7 @@ class PathFiller {
       }
       refuse({path_.place},
              "{} holds {{{}}}, but a path may hold only {{stem}}, {{name}}, {{dir}}, {{rel}} and, "
-             "in an output, {{page}}",
+             "in an output, {{page}}, {{t}} and {{z}}",
              in_quotes(path_.text), name);
     }
     if (first_input_.path.empty()) {
@@ -104,7 +105,7 @@ class PathFiller {
 
  private:
   bool exists(const std::string& text) const {
-    return text.find(page_mark) == std::string::npos && name_exists(path_.folder / text);
+    return text.find(plane_mark) == std::string::npos && name_exists(path_.folder / text);
   }
 
   Pattern local_pattern() const {
@@ -224,7 +225,7 @@ std::vector<std::string> fill_output_path(const PathTemplate& path, const FoundF
   if (path.text.ends_with('/')) {
     filled /= filler.value_of("name").value_or("");
   }
-  return split_at(page_mark, filled.native());
+  return split_at(plane_mark, filled.native());
 }
 
 void check_local_output(const std::string& path, std::string_view place,

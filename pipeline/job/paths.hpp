@@ -53,7 +53,8 @@ PathTemplate read_path(const Node& node, const std::filesystem::path& folder,
 /// Fills in the placeholders of an input's path. A component that exists on disk as written is
 /// taken literally, and so is the text that replaces a placeholder.
 Pattern fill_input_path(const PathTemplate& path, const FoundFile& first_input);
-/// Fills in an output's path by the same rules, and splits the result at each {page}.
+/// Fills in an output's path by the same rules, and splits the result as
+/// Output::path_pieces says.
 std::vector<std::string> fill_output_path(const PathTemplate& path, const FoundFile& first_input);
 
 /// Throws ErrorKind::job for a URL or one of GDAL's virtual paths, which would otherwise be created

@@ -138,6 +138,10 @@ std::vector<double> read_integers(const Node& node, const Parameter& parameter) 
   return integers;
 }
 
+bool is_name(const Node& item) {
+  return item.is_scalar() && !parse_number(item.text);
+}
+
 /// Reads a map from names to values, calling `read` on each value.
 template <typename Read>
 auto read_named(const Node& node, const Read& read) {
@@ -181,6 +185,9 @@ graph::Value read_value(const Node& node, const Parameter& parameter, const Imag
     case Kind::texts:
       return read_texts(node, parameter, images);
     case Kind::integers:
+      if (parameter.takes_names && std::ranges::any_of(one_or_more(node, parameter), is_name)) {
+        return read_texts(node, parameter, images);
+      }
       return read_integers(node, parameter);
     case Kind::file:
       return load_parameter_file(node, request, parameter.is_opened_by_name);
@@ -257,7 +264,7 @@ std::string values_of_kind(const Parameter& parameter) {
     case Kind::images:
       return "a list of names of inputs or of earlier results";
     case Kind::integers:
-      return range.describe("a whole number or a list of them, each");
+      return range.describe("a whole number or a list of them, each") + (parameter.takes_names ? ", or names" : "");
     case Kind::file:
       return "the path of a file";
     case Kind::named_numbers:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <ranges>
 #include <tuple>
 #include <utility>
@@ -15,88 +14,32 @@
 #include "memory/machine.hpp"
 #include "plan/input_datasets.hpp"
 #include "plan/inputs.hpp"
+#include "plan/pairing.hpp"
+#include "plan/rings.hpp"
 #include "storage/remote_files.hpp"
 
 namespace millrace::plan {
 namespace {
 
-/// "12 planes (3 in T, 4 in Z)"
-std::string planes_text(const Planes& planes) {
-  std::string axes;
-  for (const Axis& axis : planes.axes()) {
-    axes += fmt::format("{}{} in {}", axes.empty() ? " (" : ", ", axis.size, axis.name);
+/// Lengthens the axes until they cover a series.
+void extend(graph::StackAxes& axes, const PlaneSeries& series) {
+  for (const char name : {'T', 'Z'}) {
+    if (series.axis(name).size > axes.size_along(name)) {
+      axes.along(name) = {series.axis(name)};
+    }
   }
-  return fmt::format("{} planes{}{}", planes.count, axes, axes.empty() ? "" : ")");
 }
 
-/// Appends the page of `other` that goes with each plane of `leading`. Returns false if the two
-/// series do not pair.
-bool pair_series(const PlaneSeries& leading, const PlaneSeries& other, std::int64_t first_page,
-                 std::vector<std::int64_t>& pages) {
-  const std::size_t start = pages.size();
-  pages.resize(start + leading.count, first_page);
-  // Programs disagree on whether the one axis of a simple stack is depth or time.
-  if (leading.count == other.count && std::min(leading.axes.size(), other.axes.size()) < 2) {
-    std::iota(pages.begin() + static_cast<std::ptrdiff_t>(start), pages.end(), first_page);
-    return true;
+/// Joins series into the planes of a file. It has no series if `like` has none.
+Planes joined(std::vector<PlaneSeries> series, const Planes& like) {
+  Planes planes{0};
+  for (const PlaneSeries& each : series) {
+    planes.count += each.count;
   }
-  std::int64_t other_stride = other.count;
-  for (const Axis& axis : other.axes) {
-    other_stride /= axis.size;
-    const auto same = std::ranges::find(leading.axes, axis.name, &Axis::name);
-    if (same == leading.axes.end() || same->size != axis.size) {
-      return false;
-    }
-    const std::int64_t stride = std::accumulate(
-        same + 1, leading.axes.end(), std::int64_t{1},
-        [](std::int64_t planes, const Axis& faster) { return planes * faster.size; });
-    for (std::int64_t plane = 0; plane < leading.count; ++plane) {
-      pages[start + plane] += plane / stride % axis.size * other_stride;
-    }
+  if (!like.series.empty()) {
+    planes.series = std::move(series);
   }
-  return !other.axes.empty();
-}
-
-/// Returns the page of `other` for each plane of `leading`, or an empty list if the two pair page
-/// by page. Returns nothing if they do not pair.
-std::optional<std::vector<std::int64_t>> pair_planes(const Planes& leading, const Planes& other) {
-  std::vector<std::int64_t> pages;
-  if (leading.series.empty() || leading.series.size() != other.series.size()) {
-    return leading.count == other.count ? std::optional(pages) : std::nullopt;
-  }
-  std::int64_t first_page = 0;
-  for (std::size_t index = 0; index < leading.series.size(); ++index) {
-    if (!pair_series(leading.series[index], other.series[index], first_page, pages)) {
-      return std::nullopt;
-    }
-    first_page += other.series[index].count;
-  }
-  if (leading.count == other.count && std::ranges::is_sorted(pages)) {
-    pages.clear();
-  }
-  return pages;
-}
-
-/// The positions in a series that differ from `position` only along the axes of `over`.
-std::vector<std::int64_t> positions_spanned(const PlaneSeries& series, std::int64_t position,
-                                            PlaneSpan over) {
-  std::vector<std::int64_t> positions{position};
-  std::int64_t stride = series.count;
-  for (const Axis& axis :
-       series.axes.empty() ? std::vector{Axis{'I', series.count}} : series.axes) {
-    stride /= axis.size;
-    const bool is_along_axis = axis.name == 'Z' ? over.along_z : over.along_t;
-    if (!(series.axes.empty() ? over.across_pages : is_along_axis)) {
-      continue;
-    }
-    const std::int64_t own = position / stride % axis.size;
-    for (const std::int64_t other : std::exchange(positions, {})) {
-      for (std::int64_t index = 0; index < axis.size; ++index) {
-        positions.push_back(other + (index - own) * stride);
-      }
-    }
-  }
-  return positions;
+  return planes;
 }
 
 CheckedPath spool_folder_of(const job::Job& job) {
@@ -105,8 +48,8 @@ CheckedPath spool_folder_of(const job::Job& job) {
     return {std::filesystem::temp_directory_path(), nullptr};
   }
   const job::Output& output = job.outputs.front();
-  const std::int64_t page = job.inputs.empty() ? 0 : job.inputs.front().page.value_or(0);
-  std::filesystem::path folder = std::filesystem::absolute(output.path_of(page)).parent_path();
+  std::filesystem::path folder =
+      std::filesystem::absolute(output.path_of(job.numbers_of(PlaneNumbering(), 0))).parent_path();
   // Only a folder that exists can be checked, and the output's may have yet to be made.
   while (output.sandbox && !job::is_folder(folder)) {
     folder = folder.parent_path();
@@ -144,8 +87,8 @@ bool is_planned_alike(formats::Header one, formats::Header other) {
          is_same_info(std::move(one.info), std::move(other.info));
 }
 
-/// Whether one pass can measure both planes. Pages often differ in their descriptions alone.
-bool is_measured_alike(formats::Header one, formats::Header other) {
+/// Whether both planes can be in one stack. Pages often differ in their descriptions alone.
+bool is_stacked_alike(formats::Header one, formats::Header other) {
   for (formats::Header* header : {&one, &other}) {
     Metadata& metadata = header->info.metadata;
     metadata.exif = metadata.xmp = metadata.iptc = {};
@@ -153,6 +96,7 @@ bool is_measured_alike(formats::Header one, formats::Header other) {
     metadata.resolution.reset();
     metadata.forget_statistics();
     header->unread_metadata.clear();
+    header->layout = {};
   }
   return is_planned_alike(std::move(one), std::move(other));
 }
@@ -178,8 +122,9 @@ bool has_same_samples(const ImageInfo& level, const ImageInfo& full) {
 }
 
 Description describe_outputs(const job::Job& job, const std::vector<ImageInfo>& inputs,
-                             const formats::DriverTable& drivers, const FullSizes& full_sizes) {
-  Description description = describe(job, inputs, drivers, full_sizes);
+                             const formats::DriverTable& drivers, const FullSizes& full_sizes,
+ const std::vector<graph::StackAxes>& axes) {
+  Description description = describe(job, inputs, drivers, full_sizes, axes);
   for (std::size_t index = 0; index < job.outputs.size(); ++index) {
     const job::Output& output = job.outputs[index];
     ImageInfo& stored = description.outputs[index];
@@ -198,6 +143,7 @@ BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::D
       drivers_(drivers_for(job, drivers)),
       spool_folder_(spool_folder_of(job)) {
   const job::Input* leading = nullptr;
+  Planes most;
   for (const job::Input& input : job.inputs) {
     const ReadOptions options = options_for(input);
     if (input.remote_files) {
@@ -216,9 +162,9 @@ BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::D
       fail(ErrorKind::job, "{}: page is {}, but the last plane of {} is {}, counted from 0",
            input.place, *input.page, input.shown_path(), planes.count - 1);
     }
-    if (!input.page && planes.count > planes_.count) {
+    if (!input.page && planes.count > most.count) {
       leading = &input;
-      planes_ = planes;
+      most = planes;
     }
   }
 
@@ -229,19 +175,74 @@ BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::D
     if (input.page || planes.count == 1 || &input == leading) {
       continue;
     }
-    std::optional<std::vector<std::int64_t>> pages = pair_planes(planes_, planes);
+    std::optional<std::vector<std::int64_t>> pages = pair_planes(most, planes);
     if (!pages) {
       fail(ErrorKind::job, "{}: {} has {}, but {} has {}; give one of them a page", input.place,
-           input.shown_path(), planes_text(planes), leading->shown_path(), planes_text(planes_));
+           input.shown_path(), planes_text(planes), leading->shown_path(), planes_text(most));
     }
     paired_pages_[index] = std::move(*pages);
   }
 
-  all_planes_ = planes_;
+  input_planes_ = PlaneNumbering(std::move(most));
+  choose_levels();
+  find_result_planes();
+  is_uniform_.resize(input_planes_.series().size());
+  for (std::size_t series = 0; series < is_uniform_.size(); ++series) {
+    if (joins_planes(series)) {
+      make_uniform(series);
+    }
+  }
   if (job.array_output() != nullptr && job.array_output()->array.data != nullptr) {
     select_planes(job.outputs.front());
   }
-  choose_levels();
+}
+
+void BoundJob::find_result_planes() {
+  std::vector<PlaneSeries> results = input_planes_.series();
+  std::vector<PlaneSeries> extents = results;
+  std::vector outputs(job_.outputs.size(), results);
+  has_rings_.resize(results.size());
+  for (std::size_t series = 0; series < results.size() && !job_.stages.empty(); ++series) {
+    const std::shared_ptr<const Description> described = description_at({series});
+    has_rings_[series] = !described->rings.empty();
+    if (!has_rings_[series]) {
+      continue;
+    }
+    const PlaneSeries& input = input_planes_.series()[series];
+    graph::StackAxes longest;
+    for (std::size_t output = 0; output < outputs.size(); ++output) {
+      const graph::Node& result = described->graph[described->writes[output].node];
+      outputs[output][series] = planes_along(result.axes, input, true);
+      extend(longest, outputs[output][series]);
+    }
+    results[series] = planes_along(longest, input, false);
+    for (const graph::Node& node : described->graph) {
+      extend(longest, planes_along(node.axes, input, false));
+    }
+    extents[series] = planes_along(longest, input, false);
+  }
+  const Planes& like = input_planes_.planes();
+  for (std::vector<PlaneSeries>& series : outputs) {
+    output_planes_.emplace_back(joined(std::move(series), like));
+  }
+  result_planes_ = PlaneNumbering(joined(std::move(results), like));
+  all_planes_ = PlaneNumbering(joined(std::move(extents), like));
+  planes_ = result_planes_.planes();
+}
+
+std::vector<graph::StackAxes> BoundJob::input_axes(std::size_t series) const {
+  const PlaneSeries& leading = input_planes_.series()[series];
+  const PlanePosition first{series};
+  std::vector<graph::StackAxes> all(datasets_.size());
+  for (std::size_t input = 0; input < all.size(); ++input) {
+    for (const char name : {'T', 'Z'}) {
+      if (page_of(input, first.with(name, 1)) != page_of(input, first)) {
+        all[input].along(name) = {leading.axis(name)};
+        all[input].has_plain_pages = leading.axes.empty();
+      }
+    }
+  }
+  return all;
 }
 
 ReadOptions BoundJob::options_for(const job::Input& input) const {
@@ -256,12 +257,12 @@ ReadOptions BoundJob::options_for(const job::Input& input) const {
 
 void BoundJob::choose_levels() {
   const auto has_levels = [](const auto& source) { return source->header().has_averaged_levels; };
-  if (planes_.count > 1 || job_.stages.empty() ||
-      std::ranges::none_of(open_inputs(0), has_levels)) {
+  if (input_planes_.planes().count > 1 || job_.stages.empty() ||
+      std::ranges::none_of(open_inputs_at({}), has_levels)) {
     return;
   }
-  const Sources full = open_inputs(0);
-  const std::shared_ptr<const Description> described = description(0);
+  const Sources full = open_inputs_at({});
+  const std::shared_ptr<const Description> described = description_at({});
   for (const auto& [index, factor] : described->tolerated_shrinking) {
     const job::Input& input = job_.inputs[index];
     const formats::Header& header = full[index]->header();
@@ -274,7 +275,7 @@ void BoundJob::choose_levels() {
       continue;
     }
     std::unique_ptr<formats::Dataset> reduced = open_input(input, options, drivers_);
-    if (has_same_samples(reduced->open_plane(page_of(index, 0))->header().info, header.info)) {
+    if (has_same_samples(reduced->open_plane(page_of(index, {}))->header().info, header.info)) {
       close_plane();
       datasets_[index] = std::move(reduced);
       full_sizes_[index] = header.info.size;
@@ -319,18 +320,19 @@ const std::vector<PlaneRange>& BoundJob::plane_ranges() {
   }
   std::vector<PlaneRange> ranges;
   std::vector<formats::Header> previous;
-  std::int64_t plane = 0;
-  for (const PlaneSeries& series : planes_.all_series()) {
-    for (std::int64_t position = 0; position < series.count; ++position, ++plane) {
-      std::vector<formats::Header> headers = headers_of(plane);
-      if (position > 0 && std::ranges::equal(headers, previous, is_planned_alike)) {
-        ++ranges.back().count;
-      } else {
-        ranges.push_back({plane});
-        previous = std::move(headers);
-      }
+  for (std::int64_t plane = 0; plane < planes_.count; ++plane) {
+    const PlanePosition position = position_of(plane);
+    const bool has_rings = has_rings_[position.series];
+    std::vector<formats::Header> headers = has_rings ? previous : headers_of(position);
+    if (plane > 0 && position_of(plane - 1).series == position.series &&
+        (has_rings || std::ranges::equal(headers, previous, is_planned_alike))) {
+      ++ranges.back().count;
+    } else {
+      ranges.push_back({plane});
+      previous = std::move(headers);
     }
-    if (ranges.back().count == series.count) {
+    if (const PlaneSeries& series = result_planes_.series()[position.series];
+        ranges.back().count == series.count) {
       ranges.back().axes = series.axes;
     }
   }
@@ -338,60 +340,126 @@ const std::vector<PlaneRange>& BoundJob::plane_ranges() {
   return ranges_;
 }
 
-std::optional<std::vector<std::int64_t>> BoundJob::planes_spanned(std::int64_t plane,
-                                                                  PlaneSpan over) {
-  std::int64_t first = -first_plane_;
-  PlaneSeries series{all_planes_.count};
-  for (const PlaneSeries& each : all_planes_.series) {
-    series = each;
-    if (plane < first + each.count) {
-      break;
-    }
-    first += each.count;
-  }
-  std::vector<std::int64_t> planes = positions_spanned(series, plane - first, over);
-  std::ranges::for_each(planes, [&](std::int64_t& position) { position += first; });
-  if (planes.size() > 1 && !is_uniform_.contains(first)) {
-    const std::vector<formats::Header> headers = headers_of(first);
-    is_uniform_[first] =
-        std::ranges::all_of(std::views::iota(first, first + series.count), [&](std::int64_t other) {
-          return std::ranges::equal(headers_of(other), headers, is_measured_alike);
-        });
-  }
-  return planes.size() == 1 || is_uniform_[first] ? std::optional(planes) : std::nullopt;
+std::int64_t BoundJob::most_planes(const PlaneRange& range) const {
+  const std::size_t series = position_of(range.first).series;
+  return has_rings_[series] ? all_planes_.series()[series].count : range.count;
 }
 
-std::vector<formats::Header> BoundJob::headers_of(std::int64_t plane) {
-  std::vector<formats::Header> headers;
-  for (std::size_t input = 0; input < datasets_.size(); ++input) {
-    headers.push_back(open_inputs(plane)[input]->header());
-    // A mask has blocks of its own. `nodata: none` leaves it unread.
-    const job::NodataChoice& nodata = job_.inputs[input].nodata;
-    if (headers.back().info.masked && (!nodata.given || nodata.value)) {
-      headers.push_back(open({input, true}, plane)->header());
+bool BoundJob::joins_planes(std::size_t series) {
+  const PlaneSeries& planes = input_planes_.series()[series];
+  const auto has_deep_chunks = [](const job::Output& output) { return output.format.tile_z > 1; };
+  const auto spans_planes = [&](const graph::Node& node) {
+    const PlaneSpan over = node.routine() != nullptr ? node.routine()->counters.over : PlaneSpan{};
+    return over.along_t || (planes.axes.empty() ? over.across_pages : over.along_z);
+  };
+  return planes.count > 1 &&
+         (has_rings_[series] || std::ranges::any_of(job_.outputs, has_deep_chunks) ||
+          (!job_.stages.empty() && std::ranges::any_of(description_at({series})->graph, spans_planes)));
+}
+
+void BoundJob::make_uniform(std::size_t series) {
+  const PlaneSeries& planes = input_planes_.series()[series];
+  const std::vector<InputLayer> layers = layers_of({series});
+  const std::vector<formats::Header> first = headers_of({series});
+  std::vector<formats::CommonLayout> layouts(layers.size());
+  for (std::int64_t index = 0; index < planes.count; ++index) {
+    const PlanePosition position = planes.position_of(index, series);
+    const std::vector<formats::Header> headers = headers_of(position);
+    if (!std::ranges::equal(headers, first, is_stacked_alike)) {
+      if (has_rings_[series]) {
+        const auto differing = std::ranges::mismatch(headers, first, is_stacked_alike).in2;
+        const std::size_t input = layers[std::min<std::size_t>(differing - first.begin(), layers.size() - 1)].input;
+        fail(ErrorKind::job,
+             "{}: a stage reads along t or z, but planes {} and {} differ in their size, type, "
+             "colours, nodata or place",
+             job_.inputs[input].shown_path(), page_of(input, {series}), page_of(input, position));
+      }
+      return;
     }
+    for (std::size_t layer = 0; layer < layers.size(); ++layer) {
+      layouts[layer].add(headers[layer]);
+    }
+  }
+  for (std::size_t layer = 0; layer < layers.size(); ++layer) {
+    common_layouts_[{series, layers[layer].input, layers[layer].is_mask}] = layouts[layer];
+  }
+  is_uniform_[series] = true;
+}
+
+std::optional<std::vector<PlanePosition>> BoundJob::planes_spanned(PlanePosition position,
+                                                                   PlaneSpan over,
+                                                                   graph::StackAxes axes) {
+  const PlaneSeries& input = input_planes_.series()[position.series];
+  const bool spans_z = input.axes.empty() ? over.across_pages : over.along_z;
+  axes.t = over.along_t ? axes.t : std::nullopt;
+  axes.z = spans_z ? axes.z : std::nullopt;
+  const PlaneSeries spanned = planes_along(axes, input, false);
+  std::vector<PlanePosition> positions;
+  for (std::int64_t index = 0; index < spanned.count; ++index) {
+    const PlanePosition own = spanned.position_of(index);
+    positions.push_back({position.series, axes.t ? own.t : position.t, axes.z ? own.z : position.z});
+  }
+  return positions.size() == 1 || is_uniform_[position.series] ? std::optional(positions)
+                                                              : std::nullopt;
+}
+
+std::vector<InputLayer> BoundJob::layers_of(PlanePosition position) {
+  std::vector<InputLayer> layers;
+  for (std::size_t input = 0; input < datasets_.size(); ++input) {
+    layers.push_back({input});
+    // `nodata: none` leaves a mask unread.
+    const job::NodataChoice& nodata = job_.inputs[input].nodata;
+    if (open_inputs_at(position)[input]->header().info.masked && (!nodata.given || nodata.value)) {
+      layers.push_back({input, true});
+    }
+  }
+  return layers;
+}
+
+std::vector<formats::Header> BoundJob::headers_of(PlanePosition position) {
+  std::vector<formats::Header> headers;
+  for (const InputLayer& layer : layers_of(position)) {
+    const bool is_atlas = collections_.contains(layer.input) && !layer.is_mask;
+    headers.push_back((is_atlas ? open_inputs_at(position)[layer.input] : open(layer, position))->header());
   }
   return headers;
 }
 
-std::shared_ptr<const Description> BoundJob::description(std::int64_t plane) {
+std::shared_ptr<const Description> BoundJob::description_at(PlanePosition position) {
   std::vector<ImageInfo> inputs;
-  for (const auto& source : open_inputs(plane)) {
+  for (const auto& source : open_inputs_at(position)) {
     inputs.push_back(source->header().info);
   }
-  if (!description_ || !std::ranges::equal(inputs, described_inputs_, is_same_info)) {
-    description_ =
-        std::make_shared<const Description>(describe_outputs(job_, inputs, drivers_, full_sizes_));
+  std::vector<graph::StackAxes> axes = input_axes(position.series);
+  if (!description_ || axes != described_axes_ ||
+      !std::ranges::equal(inputs, described_inputs_, is_same_info)) {
+    description_ = std::make_shared<const Description>(
+        describe_outputs(job_, inputs, drivers_, full_sizes_, axes));
     described_inputs_ = std::move(inputs);
+    described_axes_ = std::move(axes);
   }
   return description_;
 }
 
-const BoundJob::Sources& BoundJob::open_inputs(std::int64_t plane) {
-  if (open_plane_ != plane) {
+ImageInfo BoundJob::info_of(std::size_t output, PlanePosition position) {
+  if (has_rings_[position.series]) {
+    const auto described = description_ && described_axes_ == input_axes(position.series)
+                               ? description_
+                               : description_at(position);
+    const graph::StackAxes& axes = described->graph[described->writes[output].node].axes;
+    for (const char name : {'T', 'Z'}) {
+      const std::optional<std::int64_t> first = axes.along(name).value_or(graph::NodeAxis()).first;
+      position = position.with(name, first ? *first + position.along(name) : 0);
+    }
+  }
+  return description_at(position)->outputs[output];
+}
+
+const BoundJob::Sources& BoundJob::open_inputs_at(PlanePosition position) {
+  if (const std::int64_t plane = input_planes_.number_of(position); open_plane_ != plane) {
     close_plane();
     for (std::size_t index = 0; index < datasets_.size(); ++index) {
-      open_inputs_.push_back(datasets_[index]->open_plane(page_of(index, plane)));
+      open_inputs_.push_back(datasets_[index]->open_plane(page_of(index, position)));
     }
     open_plane_ = plane;
   }
@@ -399,11 +467,18 @@ const BoundJob::Sources& BoundJob::open_inputs(std::int64_t plane) {
 }
 
 std::shared_ptr<const formats::BlockSource> BoundJob::open(const InputLayer& layer,
-                                                           std::int64_t plane) {
+                                                           PlanePosition position) {
   if (collections_.contains(layer.input)) {
-    return open_atlas(layer.input, plane);
+    return open_atlas(layer.input, position);
   }
-  const auto& pixels = open_inputs(plane).at(layer.input);
+  std::shared_ptr<const formats::BlockSource> stored = open_as_stored(layer, position);
+  const auto common = common_layouts_.find({position.series, layer.input, layer.is_mask});
+  return common == common_layouts_.end() ? stored : common->second.apply(std::move(stored), spool_folder());
+}
+
+std::shared_ptr<const formats::BlockSource> BoundJob::open_as_stored(const InputLayer& layer,
+                                                           PlanePosition position) {
+  const auto& pixels = open_inputs_at(position).at(layer.input);
   if (!layer.is_mask) {
     return pixels;
   }
@@ -417,15 +492,15 @@ std::shared_ptr<const formats::BlockSource> BoundJob::open(const InputLayer& lay
 BoundJob::Sources BoundJob::open_stores(std::int64_t plane) {
   Sources sources;
   for (std::size_t input = 0; input < datasets_.size(); ++input) {
-    sources.push_back(open({input}, plane));
+    sources.push_back(open({input}, position_of(plane)));
   }
   return sources;
 }
 
 std::shared_ptr<const formats::BlockSource> BoundJob::open_atlas(std::size_t input,
-                                                                 std::int64_t plane) {
+                                                                 PlanePosition position) {
   OpenCollection& collection = collections_.at(input);
-  const std::shared_ptr<const Description> described = description(plane);
+  const std::shared_ptr<const Description> described = description_at(position);
   for (const graph::Node& node : described->graph) {
     const auto* read = std::get_if<graph::Read>(&node.operation);
     if (read != nullptr && read->atlas && read->store == input &&
@@ -434,7 +509,7 @@ std::shared_ptr<const formats::BlockSource> BoundJob::open_atlas(std::size_t inp
       collection.atlas = formats::open_atlas(collection.files, read->atlas, collection.options);
     }
   }
-  return collection.atlas ? collection.atlas : open_inputs(plane).at(input);
+  return collection.atlas ? collection.atlas : open_inputs_at(position).at(input);
 }
 
 void BoundJob::close_plane() {
@@ -443,14 +518,23 @@ void BoundJob::close_plane() {
   open_masks_.clear();
 }
 
-std::int64_t BoundJob::page_of(std::size_t input, std::int64_t plane) const {
-  plane += first_plane_;
+std::int64_t BoundJob::page_of(std::size_t input, PlanePosition position) const {
+  const std::int64_t plane = input_planes_.number_of(position);
   const std::int64_t paired = paired_pages_[input].empty() ? plane : paired_pages_[input][plane];
   return job_.inputs[input].page.value_or(datasets_[input]->planes().count == 1 ? 0 : paired);
 }
 
-std::int64_t BoundJob::page_number(std::int64_t plane) const {
-  return planes_.count == 1 && !job_.inputs.empty() ? job_.inputs.front().page.value_or(0) : plane;
+std::optional<FilePlane> BoundJob::file_plane(std::size_t output, std::int64_t plane) const {
+  const PlaneNumbering& own = output_planes_[output];
+  const PlanePosition position = position_of(plane);
+  if (planes_.count < result_planes_.planes().count) {
+    return FilePlane{.series = {planes_.count}, .index = plane};
+  }
+  if (!own.contains(position)) {
+    return std::nullopt;
+  }
+  const PlaneSeries held = job_.outputs[output].in_one_file(own.series()[position.series]);
+  return FilePlane{job_.numbers_of(own, own.number_of(position)), held, held.index_of(position)};
 }
 
 Revision BoundJob::pairing_revision() const {
@@ -460,20 +544,26 @@ Revision BoundJob::pairing_revision() const {
 
 OutputFormat BoundJob::format_of(std::size_t output) const {
   OutputFormat format = job_.outputs[output].format;
-  format.is_stack = planes_.count > 1 && !job_.outputs[output].is_by_page();
+  const job::Output& keys = job_.outputs[output];
+  const auto is_stack = [&](const PlaneSeries& series) {
+    return keys.in_one_file(series).count > 1;
+  };
+  format.is_stack = keys.is_split() ? std::ranges::any_of(output_planes_[output].series(), is_stack)
+                                    : std::min(planes_.count, planes_of(output).count) > 1;
+  format.is_one_array = !format.is_stack || (output_planes_[output].series().size() == 1 &&
+ std::ranges::none_of(job_.inputs, &job::Input::is_each));
   return format;
 }
 
 std::vector<std::filesystem::path> BoundJob::output_paths() const {
-  std::vector<std::filesystem::path> paths;
-  for (std::int64_t plane = 0; plane < planes_.count; ++plane) {
-    for (const job::Output& output : job_.outputs) {
-      if (plane == 0 || output.is_by_page()) {
-        paths.push_back(output.path_of(page_number(plane)));
-      }
+  std::multimap<std::int64_t, std::filesystem::path> by_page;
+  for (std::size_t index = 0; index < job_.outputs.size(); ++index) {
+    for (const job::PlaneNumbers& file : job_.files_of(job_.outputs[index], planes_of(index))) {
+      by_page.emplace(file.page, job_.outputs[index].path_of(file));
     }
   }
-  return paths;
+  const auto paths = std::views::values(by_page);
+  return {paths.begin(), paths.end()};
 }
 
 void BoundJob::check_inputs_unchanged() const {

@@ -5,9 +5,11 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "core/path_sandbox.hpp"
+#include "formats/adapters.hpp"
 #include "formats/collection/file_set.hpp"
 #include "formats/driver.hpp"
 #include "job/job.hpp"
@@ -25,17 +27,25 @@ struct PlaneRange {
   std::vector<Axis> axes;
 };
 
+/// The place of a plane in a file of an output.
+struct FilePlane {
+  job::PlaneNumbers numbers;  ///< What the placeholders of the output's path stand for.
+  PlaneSeries series;         ///< What the file holds of the plane's series.
+  std::int64_t index = 0;     ///< The plane's index among those.
+};
+
 /// A job with its input Datasets open. It reads headers only, and is for one thread at a time.
 ///
 /// The input with the most planes gives the job its axes. Other stacks pair with it by their axes,
 /// in whichever order each stores them. An input that lacks an axis, has one plane, or is given a
-/// `page` is broadcast along the axes.
+/// `page` is broadcast along the axes. Stages may change the axes, so each output has its own. The
+/// planes of the job, which a `plane` argument counts, are the positions that any output has.
 class BoundJob {
  public:
   using Sources = std::vector<std::shared_ptr<const formats::BlockSource>>;
 
   /// `job` must outlive this object. Throws ErrorKind::job for a page that is not
-  /// there, and for stacks that do not pair.
+  /// there, for stacks that do not pair, and for a stage that does not suit its image.
   explicit BoundJob(const job::Job& job, const EngineCaps& caps = {},
                     const formats::DriverTable& drivers = formats::builtin_drivers());
 
@@ -43,39 +53,53 @@ class BoundJob {
   const EngineCaps& caps() const { return caps_; }
   const formats::DriverTable& drivers() const { return drivers_; }
   const Planes& planes() const { return planes_; }
+  const Planes& planes_of(std::size_t output) const { return output_planes_.at(output).planes(); }
+  PlanePosition position_of(std::int64_t plane) const {
+    return result_planes_.position_of(first_plane_ + plane);
+  }
+  /// The planes that the inputs have in the series of a plane.
+  const PlaneSeries& input_series(std::int64_t plane) const {
+    return input_planes_.series()[position_of(plane).series];
+  }
+  /// A number for each position that any image of the job has. Unless a stage adds planes, it is
+  /// that of the inputs' plane.
+  std::int64_t number_of(PlanePosition position) const { return all_planes_.number_of(position); }
+  /// The most planes for which any pass of a range runs.
+  std::int64_t most_planes(const PlaneRange& range) const;
+  /// Returns nothing if the output lacks that plane of the job.
+  std::optional<FilePlane> file_plane(std::size_t output, std::int64_t plane) const;
 
   /// Covers every plane, in order. The first call reads every plane's header.
   const std::vector<PlaneRange>& plane_ranges();
 
   /// The job's graph and results for a plane. The stages run again only if the plane's headers
   /// differ from those of the last call.
-  std::shared_ptr<const Description> description(std::int64_t plane);
+  std::shared_ptr<const Description> description(std::int64_t plane) {
+    return description_at(position_of(plane));
+  }
+  /// What an output's file says of a plane. It follows the input's plane that the pixels come from.
+  ImageInfo info_of(std::size_t output, PlanePosition position);
 
   /// Returns one source for each input, of which an `each` input's has only a header. A plane stays
   /// open until another is asked for.
-  const Sources& open_inputs(std::int64_t plane);
+  const Sources& open_inputs(std::int64_t plane) { return open_inputs_at(position_of(plane)); }
   /// Returns the source of each input's store, which for an `each` input is its atlas.
   Sources open_stores(std::int64_t plane);
-  std::shared_ptr<const formats::BlockSource> open(const InputLayer& layer, std::int64_t plane);
+  std::shared_ptr<const formats::BlockSource> open(const InputLayer& layer, PlanePosition position);
   void close_plane();
 
-  /// The planes that share a statistic with `plane`, in order. They may lie outside those that an
-  /// output array takes. Returns nothing if they differ, so that no one Plan serves them all.
-  std::optional<std::vector<std::int64_t>> planes_spanned(std::int64_t plane, PlaneSpan over);
-  /// Whether an input gives the same pixels for every plane.
-  bool is_broadcast(std::size_t input) const {
-    return job_.inputs[input].page || datasets_[input]->planes().count == 1;
-  }
+  /// The planes of an image with these axes that share a statistic with `position`, in order.
+  /// Returns nothing if they differ, so that no one Plan serves them all.
+  std::optional<std::vector<PlanePosition>> planes_spanned(PlanePosition position, PlaneSpan over,
+                                                           graph::StackAxes axes);
 
-  /// Which of an input's own pages goes with a plane of the job.
-  std::int64_t page_of(std::size_t input, std::int64_t plane) const;
-  /// The number that `{page}` stands for in an output's path.
-  std::int64_t page_number(std::int64_t plane) const;
+  /// Which of an input's own pages lies at a position.
+  std::int64_t page_of(std::size_t input, PlanePosition position) const;
   /// The latest revision that changed which planes of these inputs are paired.
   Revision pairing_revision() const;
 
   const formats::Driver& driver_of(std::size_t output) const {
-    return drivers_.writer_for(job_.outputs[output].path);
+    return drivers_.writer_for(job_.outputs[output].path, job_.outputs[output].format.layout);
   }
   /// The keys of an output, with the facts that follow from the inputs.
   OutputFormat format_of(std::size_t output) const;
@@ -95,10 +119,22 @@ class BoundJob {
   void check_inputs_unchanged() const;
 
  private:
-  /// The headers of a plane's inputs and of their masks.
-  std::vector<formats::Header> headers_of(std::int64_t plane);
+  std::shared_ptr<const Description> description_at(PlanePosition position);
+  const Sources& open_inputs_at(PlanePosition position);
+  /// The inputs of a plane, and those of their masks that are read.
+  std::vector<InputLayer> layers_of(PlanePosition position);
+  /// The headers of those.
+  std::vector<formats::Header> headers_of(PlanePosition position);
+  /// Whether a stage or an output takes several planes of a series together.
+  bool joins_planes(std::size_t series);
+  /// Lets one Plan read all the inputs' planes of a series, unless their images differ.
+  void make_uniform(std::size_t series);
+  std::vector<graph::StackAxes> input_axes(std::size_t series) const;
+  void find_result_planes();
 
-  std::shared_ptr<const formats::BlockSource> open_atlas(std::size_t input, std::int64_t plane);
+  /// Opens an input's plane or its mask, in the blocks that its file has.
+  std::shared_ptr<const formats::BlockSource> open_as_stored(const InputLayer& layer, PlanePosition position);
+  std::shared_ptr<const formats::BlockSource> open_atlas(std::size_t input, PlanePosition position);
 
   ReadOptions options_for(const job::Input& input) const;
   /// Opens an input again at a reduced level, where its users would all shrink it anyway.
@@ -122,11 +158,17 @@ class BoundJob {
   std::map<std::size_t, OpenCollection> collections_;
   FullSizes full_sizes_;
   std::map<std::size_t, int> chosen_levels_;
-  Planes planes_;
-  Planes all_planes_;                        ///< The planes before an output array has taken some.
-  std::map<std::int64_t, bool> is_uniform_;  ///< For each series, by its first plane.
-  std::int64_t first_plane_ = 0;  ///< An output array may leave out the inputs' earlier planes.
-  /// Each input's page for each plane of the job. A list is empty where the two are the same.
+  PlaneNumbering input_planes_;  ///< Those of the input that has most.
+  std::vector<PlaneNumbering> output_planes_;
+  PlaneNumbering result_planes_;  ///< The positions that any output has.
+  PlaneNumbering all_planes_;     ///< The positions that any image has.
+  Planes planes_;                 ///< Those of `result_planes_` that an output array takes, or all.
+  std::vector<bool> has_rings_;             ///< For each series.
+  std::vector<bool> is_uniform_;  ///< For each series, whether make_uniform() has succeeded.
+  /// The layouts of the uniform series, by series, input, and whether they are of its mask.
+  std::map<std::tuple<std::size_t, std::size_t, bool>, formats::CommonLayout> common_layouts_;
+  std::int64_t first_plane_ = 0;  ///< An output array may leave out the earlier planes.
+  /// Each input's page for each of `input_planes_`. A list is empty where the two are the same.
   std::vector<std::vector<std::int64_t>> paired_pages_;
   std::vector<PlaneRange> ranges_;
 
@@ -135,6 +177,7 @@ class BoundJob {
   std::map<std::size_t, std::shared_ptr<const formats::BlockSource>> open_masks_;
 
   std::vector<ImageInfo> described_inputs_;
+  std::vector<graph::StackAxes> described_axes_;
   std::shared_ptr<const Description> description_;
 };
 

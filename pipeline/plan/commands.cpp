@@ -22,13 +22,14 @@ std::array<Rect, 4> margins(const Rect& outer, const Rect& inner) {
 
 class CommandWriter {
  public:
-  CommandWriter(const PlannedPass& planned, const Regions& regions, const KernelStyle& style)
+  CommandWriter(const PlannedPass& planned, const Regions& regions, const KernelStyle& style, std::int64_t ring_slot)
       : pass_(planned.pass),
         program_(planned.program),
         decoded_(planned.schedule.decoded),
         launchings_(planned.schedule.launchings),
         regions_(regions),
-        style_(style) {}
+        style_(style),
+ ring_slot_(ring_slot) {}
 
   Commands write() && {
     for (const NodeId node : program_.uploads) {
@@ -55,7 +56,10 @@ class CommandWriter {
   std::int64_t upload_bytes(NodeId node) const {
     const Rect& rect = regions_.computed[node];
     if (const auto* read = std::get_if<graph::Read>(&pass_.graph[node].operation)) {
-      return rect.area() * pass_.graph[node].bands * traits(read->type).bytes;
+      const std::int64_t planes = read->planes ? read->planes->most_planes : 1;
+      return read->is_resident
+                 ? 0
+                 : planes * rect.area() * pass_.graph[node].bands * traits(read->type).bytes;
     }
     return band_pitch(rect.width, style_) * rect.height * style_.real_bytes();
   }
@@ -99,6 +103,12 @@ class CommandWriter {
   }
 
   void bind(Launch& launch, const Source& source) const {
+    if (const auto* read = std::get_if<graph::Read>(&pass_.graph[source.node].operation);
+        read != nullptr && read->is_resident) {
+      launch.arguments.emplace_back(BufferId{BufferId::Kind::ring, read->store - 1});
+      launch.arguments.emplace_back(int4_of(Rect::of(pass_.graph[source.node].size)));
+      return;
+    }
     if (source.stored) {
       const auto [read, offset] = origin_of(pass_.graph, source.node);
       launch.arguments.emplace_back(BufferId{BufferId::Kind::upload, upload_index(read)});
@@ -146,7 +156,13 @@ class CommandWriter {
     for (const Source& source : kernel.sources) {
       bind(launch, source);
     }
-    if (kernel.write) {
+    if (kernel.write && pass_.writes[*kernel.write].is_resident) {
+      // A last vector may run over into the chunk to the right, which is always computed later.
+      launch.arguments.emplace_back(
+          BufferId{BufferId::Kind::ring, pass_.writes[*kernel.write].store});
+      launch.arguments.emplace_back(
+          int4_of(Rect::of(root.size).moved(0, -ring_slot_ * root.size.height)));
+    } else if (kernel.write) {
       launch.arguments.emplace_back(BufferId{BufferId::Kind::download, *kernel.write});
       launch.arguments.emplace_back(int4_of(area));
     } else if (!root.only_measures()) {
@@ -163,7 +179,7 @@ class CommandWriter {
     const Write& write = pass_.writes[index];
     const std::int64_t pixel_bytes =
         pass_.graph[write.node].bands * traits(write.packing.type).bytes;
-    commands_.download_bytes.push_back(written(index).area() * pixel_bytes);
+    commands_.download_bytes.push_back(write.is_resident ? 0 : written(index).area() * pixel_bytes);
     if (write.packing.verbatim) {
       const Origin origin = origin_of(pass_.graph, write.node);
       const Rect& uploaded = regions_.computed[origin.node];
@@ -183,6 +199,7 @@ class CommandWriter {
   const std::vector<Launching>& launchings_;
   const Regions& regions_;
   const KernelStyle& style_;
+  std::int64_t ring_slot_;
   Commands commands_;
 };
 
@@ -194,8 +211,8 @@ Int4 int4(std::int64_t a, std::int64_t b, std::int64_t c, std::int64_t d) {
 }
 
 Commands chunk_commands(const PlannedPass& planned, const Regions& regions,
-                        const KernelStyle& style) {
-  return CommandWriter(planned, regions, style).write();
+                        const KernelStyle& style, std::int64_t ring_slot) {
+  return CommandWriter(planned, regions, style, ring_slot).write();
 }
 
 }  // namespace millrace::plan

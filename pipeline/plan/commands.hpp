@@ -13,9 +13,9 @@
 
 namespace millrace::plan {
 
-/// Identifies one of the Buffers.
+/// Identifies one of the Buffers, or a resident ring by the store through which it is written.
 struct BufferId {
-  enum class Kind { upload, intermediate, download };
+  enum class Kind { upload, intermediate, download, ring };
   Kind kind = Kind::upload;
   std::size_t index = 0;
 };
@@ -45,7 +45,7 @@ struct Gathering {
   Rect pixels;
 };
 
-/// All that a device does for one chunk.
+/// All that a device does for one chunk. A transfer of 0 bytes is left out.
 struct Commands {
   std::vector<std::int64_t> upload_bytes;
   std::vector<Gathering> gatherings;
@@ -54,7 +54,8 @@ struct Commands {
   std::vector<std::int64_t> download_bytes;
 };
 
+/// `ring_slot` is where the chunk goes, if the pass writes a resident ring.
 Commands chunk_commands(const PlannedPass& planned, const Regions& regions,
-                        const KernelStyle& style);
+                        const KernelStyle& style, std::int64_t ring_slot);
 
 }  // namespace millrace::plan

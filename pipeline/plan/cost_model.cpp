@@ -81,6 +81,9 @@ double CostModel::pass_s(const Bounds& chunk, const Bounds& swath, const Buffers
   }
   for (const Write& write : pass_.writes) {
     const Store& store = stores_[write.store];
+    if (store.is_resident) {
+      continue;
+    }
     const Size share = halved(chunk.chunk, write.halvings);
     const auto bytes = static_cast<double>(share.area() * store.pixel_bytes());
     work_s +=

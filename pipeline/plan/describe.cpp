@@ -63,15 +63,28 @@ graph::Image add_stage(Description& description, const job::Job& job, const job:
   }
 }
 
-/// Gives stores to the caller's functions among the nodes from `first_node` on. The first function
-/// of the job has `first_store`.
-void number_function_stores(Description& description, NodeId first_node, StoreId first_store) {
+/// Gives two stores to each ring and each function of the caller's that the nodes from `first_node`
+/// on read. The first of the job has `first_store`.
+void number_stores(Description& description, NodeId first_node, StoreId first_store) {
+  StoreId latest = 0;
   for (NodeId id = first_node; id < description.graph.size(); ++id) {
-    auto* results = std::get_if<graph::Read>(&description.graph[id].operation);
-    if (results != nullptr && results->call) {
-      const StoreId tiles = first_store + 2 * description.tiles.size();
-      description.tiles.push_back({results->call->tiles, tiles, packing_of(results->call->info)});
-      results->store = tiles + 1;
+    const StoreId next = first_store + 2 * (description.tiles.size() + description.rings.size());
+    auto* read = std::get_if<graph::Read>(&description.graph[id].operation);
+    auto* table = std::get_if<graph::Table>(&description.graph[id].operation);
+    if (read != nullptr && read->call) {
+      description.tiles.push_back({read->call->tiles, next, packing_of(read->call->info)});
+      read->store = next + 1;
+    } else if (read != nullptr && read->planes) {
+      // A running total is read twice: for its next plane, and for its result.
+      const NodeId source = read->planes->ring->source;
+      const bool is_read_again = read->planes->ring->use == graph::PlaneRing::Use::running &&
+                                 source < id;
+      if (!is_read_again) {
+        description.rings.push_back({source, next});
+      }
+      latest = read->store = description.rings.back().store + 1;
+    } else if (table != nullptr && table->taps_of) {
+      table->taps_of = latest;
     }
   }
 }
@@ -142,11 +155,12 @@ void check_collection_use(const Graph& graph, NodeId node, const job::Input& inp
 }  // namespace
 
 Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
-                     const formats::DriverTable& drivers, const FullSizes& full_sizes) {
+                     const formats::DriverTable& drivers, const FullSizes& full_sizes,
+ const std::vector<graph::StackAxes>& axes) {
   std::vector<formats::WriteAbilities> abilities;
   abilities.reserve(job.outputs.size());
   for (const job::Output& output : job.outputs) {
-    abilities.push_back(drivers.writer_for(output.path).abilities());
+    abilities.push_back(drivers.writer_for(output.path, output.format.layout).abilities());
   }
   Description description;
   std::vector<graph::Image> images;
@@ -154,6 +168,7 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
   graph::NamedImages named;
   for (const job::Input& input : job.inputs) {
     images.push_back(add_input(description.graph, input, inputs.at(images.size())));
+    description.graph.back().axes = axes.empty() ? graph::StackAxes() : axes.at(images.size() - 1);
   }
   graph::Precision precision = precision_for(description.graph, job.resources.precision);
   const bool inputs_declare_nodata = std::ranges::any_of(
@@ -177,7 +192,7 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
     const graph::Image* input = stage.from ? &images.at(*stage.from) : nullptr;
     const NodeId first_node = description.graph.size();
     images.push_back(add_stage(description, job, stage, input, named, precision));
-    number_function_stores(description, first_node,
+    number_stores(description, first_node,
                            job.inputs.size() + job.outputs.size() + description.masks.size());
     if (!stage.name.empty()) {
       named[stage.name] = images.back();

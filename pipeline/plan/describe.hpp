@@ -29,6 +29,8 @@ struct Description {
   /// The inputs that have masks. The stores of their masks follow those of the outputs.
   std::vector<std::size_t> masks;
   std::vector<Write> tiles;  ///< For each function of the caller's, the write of its tiles.
+  /// For each ring, the write of its planes. A ring reads only itself and those before it.
+  std::vector<Write> rings;
   /// The latest revision of the rules that affects any output.
   Revision revision = Revision::first;
   bool wants_float64 = false;
@@ -45,9 +47,11 @@ struct Description {
 using FullSizes = std::map<std::size_t, Size>;
 
 /// Lets each stage add its operations and describe its result. `inputs` are the headers of the
-/// job's inputs. Throws ErrorKind::job if a stage or an output does not suit its image.
+/// job's inputs, and `axes` are theirs unless each is a single plane. Throws ErrorKind::job if a
+/// stage or an output does not suit its image.
 Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
                      const formats::DriverTable& drivers = formats::builtin_drivers(),
-                     const FullSizes& full_sizes = {});
+                     const FullSizes& full_sizes = {},
+ const std::vector<graph::StackAxes>& axes = {});
 
 }  // namespace millrace::plan

@@ -5,7 +5,7 @@
 namespace millrace::plan {
 
 std::int64_t deflate_blocks_per_tile(const TileFormat& format) {
-  return divide_up(format.tile_bytes(), deflate_block_bytes);
+  return divide_up(format.stream_bytes(), deflate_block_bytes);
 }
 
 std::int64_t jpeg_blocks_per_tile(const TileFormat& format) {
@@ -18,13 +18,13 @@ std::int64_t worst_stream_bytes(const TileFormat& format) {
   if (format.jpeg) {
     return std::int64_t{sizeof(JpegHuffmanTables)} + format.tile_bytes();
   }
-  constexpr std::int64_t zlib_bytes = 6;
+  const std::int64_t wrapper_bytes = format.is_gzip ? 18 : 6;
   constexpr std::int64_t stored_header_bytes = 5;
-  return zlib_bytes + format.tile_bytes() + stored_header_bytes * deflate_blocks_per_tile(format);
+  return wrapper_bytes + format.stream_bytes() + stored_header_bytes * deflate_blocks_per_tile(format);
 }
 
 EncoderBuffers encoder_buffers(const TileFormat& format, Size chunk) {
-  const std::int64_t tiles = format.tiles_in(chunk);
+  const std::int64_t tiles = format.streams_in(chunk);
   const std::int64_t packed = index_bytes(tiles) + tiles * round_up(worst_stream_bytes(format), 4);
   if (format.jpeg) {
     return {{tiles * jpeg_blocks_per_tile(format) * jpeg_block_record_bytes,
@@ -33,7 +33,7 @@ EncoderBuffers encoder_buffers(const TileFormat& format, Size chunk) {
             packed};
   }
   return {
-      {tiles * format.tile_bytes(), tiles * deflate_blocks_per_tile(format) * deflate_record_bytes},
+      {tiles * format.stream_bytes(), tiles * deflate_blocks_per_tile(format) * deflate_record_bytes},
       packed};
 }
 
@@ -74,7 +74,7 @@ std::vector<EncodedWrite> encoded_writes(const Pass& pass, const std::vector<Sto
     const Store& store = stores[pass.writes[index].store];
     const int halvings = pass.writes[index].halvings;
     const Size share = halved(chunk, halvings);
-    const TileFormat format{store.layout.grid.block, store.bands, store.type, store.layout.jpeg};
+    const TileFormat format{store.layout.grid.block, store.bands, store.type, store.layout.jpeg, store.layout.is_gzip};
     if (store.encoder != CodecChoice::host && store.layout.grid.is_whole_blocks(share) &&
         can_encode(format, share)) {
       writes.push_back({index, halvings, format, store.encoder == CodecChoice::automatic,

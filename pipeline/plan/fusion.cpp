@@ -35,12 +35,15 @@ bool can_be_narrow(const Node& node) {
 }
 
 /// Chooses for each node the most compact format that it can have and that all its windows accept.
-/// A GPU keeps `real` throughout, since files limit it long before its memory does.
+/// A GPU keeps `real` throughout, since files limit it long before its memory does. Only rings
+/// are read as they are stored on any device.
 std::vector<BufferFormat> choose_formats(const Graph& graph, const KernelStyle& style) {
   std::vector<BufferFormat> formats(
       graph.size(), style.is_for_cpu() ? BufferFormat::stored : BufferFormat::reals);
   for (NodeId id = graph.size(); id-- > 0;) {
-    if (formats[id] == BufferFormat::stored && !can_stay_stored(graph, id)) {
+    if (graph[id].plane_window() != nullptr) {
+      formats[id] = BufferFormat::stored;
+    } else if (formats[id] == BufferFormat::stored && !can_stay_stored(graph, id)) {
       formats[id] = BufferFormat::typed;
     }
     if (formats[id] == BufferFormat::typed && !can_be_narrow(graph[id])) {

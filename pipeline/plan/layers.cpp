@@ -8,6 +8,7 @@
 #include "graph/pixel_rules.hpp"
 #include "plan/inputs.hpp"
 #include "plan/outputs.hpp"
+#include "plan/rings.hpp"
 #include "plan/shares.hpp"
 
 namespace millrace::plan {
@@ -43,7 +44,7 @@ class LayersBuilder {
   void build() {
     generations_.front().push_back(full_size_);
     write_mask(0);
-    const int kept_level = level_in_parts(stores_[full_size_.store].layout.grid,
+    const int kept_level = level_in_parts(stores_[full_size_.store].layout.files(),
                                           layers_.stores.rbegin()->first.level, layers_.shards);
     for (int level = 1; layers_.stores.contains({level}); ++level) {
       halve();
@@ -200,15 +201,41 @@ Revision revision_of_levels(const ImageInfo& info, const OutputFormat& format, i
 
 Work work_for_layers(const Description& description, std::vector<Store> stores,
                      const std::vector<OutputLayers>& outputs) {
-  Work work{std::move(stores),
-            earlier_passes(description.graph, description.writes, description.tiles)};
-  Graph graph = description.graph;
-  Generations generations(1);
-  for (std::size_t output = 0; output < outputs.size(); ++output) {
-    LayersBuilder(description, output, outputs[output], graph, work.stores, generations).build();
+  Work work{std::move(stores)};
+  const auto add_passes = [&](std::vector<Pass> passes, Product product) {
+    for (Pass& pass : passes) {
+      pass.product = product;
+      work.passes.push_back(std::move(pass));
+    }
+  };
+  for (std::size_t ring = 0; ring < description.rings.size(); ++ring) {
+    const Write& write = description.rings[ring];
+    if (is_ring_needed(description, ring)) {
+      add_passes(earlier_passes(description.graph, {write}, description.tiles), {true, ring});
+      add_passes({extract_pass(description.graph, {write})}, {true, ring});
+    }
   }
-  for (const std::vector<Write>& writes : generations) {
-    std::ranges::move(passes_by_size(graph, writes), std::back_inserter(work.passes));
+  if (outputs.empty()) {
+    add_passes(earlier_passes(description.graph, {}, description.tiles), {});
+  }
+
+  const std::vector<Product> products = output_products(description);
+  for (std::size_t first = 0; first < outputs.size(); ++first) {
+    Graph graph = description.graph;
+    Generations generations(1);
+    std::vector<Write> full_sizes;
+    for (std::size_t output = first; output < outputs.size(); ++output) {
+      if (products[output].index == first) {
+        full_sizes.push_back(description.writes[output]);
+        LayersBuilder(description, output, outputs[output], graph, work.stores, generations).build();
+      }
+    }
+    if (!full_sizes.empty()) {
+      add_passes(earlier_passes(description.graph, full_sizes, description.tiles), products[first]);
+    }
+    for (const std::vector<Write>& writes : generations) {
+      add_passes(passes_by_size(graph, writes), products[first]);
+    }
   }
   return work;
 }

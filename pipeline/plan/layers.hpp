@@ -29,7 +29,7 @@ Revision revision_of_levels(const ImageInfo& info, const OutputFormat& format, i
 
 /// Returns the passes that write every layer of every output, from one read of the inputs. A pass
 /// also makes the next few levels. If there are more, it spools its last one, from which another
-/// pass continues.
+/// pass continues. The passes that fill rings come first.
 Work work_for_layers(const Description& description, std::vector<Store> stores,
                      const std::vector<OutputLayers>& outputs);
 

@@ -235,6 +235,11 @@ void add_output(Description& description, const job::Job& job,
   result = converted_for_format(graph, format, is_lossy, std::move(result));
   ImageInfo stored = stored_info(output, result.info, inputs_declare_nodata);
   stored.metadata.keeps_previews = graph[result.node].is<graph::Read>() && !output.type;
+  if (const graph::StackAxes& axes = graph[result.node].axes;
+      (axes.t && !axes.t->first) || (axes.z && !axes.z->first)) {
+    // No single plane of the input has the time and the stage position of the result.
+    std::ranges::for_each(stored.metadata.bands, [](BandMetadata& band) { band.plane.clear(); });
+  }
   if (output.type) {
     stored.white = default_white(stored.type);  // The values are wanted as they are.
   }

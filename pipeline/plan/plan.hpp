@@ -12,6 +12,7 @@
 #include "core/blocks.hpp"
 #include "plan/bound_job.hpp"
 #include "plan/budgets.hpp"
+#include "plan/rings.hpp"
 #include "plan/scheduling.hpp"
 #include "plan/shares.hpp"
 #include "plan/tuning_key.hpp"
@@ -26,6 +27,7 @@ struct Measurement {
   int round = 0;               ///< How many measurements must finish in turn before this one.
   PlaneSpan over;  ///< The planes that it spans, as far as the job allows what the stage asked for.
 
+  const graph::StackAxes& axes() const { return pass.graph.back().axes; }
   const graph::Counters& counters() const { return pass.graph.back().routine()->counters; }
 };
 
@@ -35,9 +37,15 @@ struct HostStep {
   std::string label;            ///< The stage that asked for it.
   std::size_t measurement = 0;  ///< An index into Plan::measurements.
   std::function<void(std::span<const std::uint64_t> counts)> run;
+  Product product;  ///< That of its pass.
 };
 
 using Step = std::variant<PlannedPass, HostStep>;
+
+inline Product product_of(const Step& step) {
+  const auto* planned = std::get_if<PlannedPass>(&step);
+  return planned != nullptr ? planned->pass.product : std::get<HostStep>(step).product;
+}
 
 /// Which of a job's passes a Plan has.
 struct Scope {
@@ -49,13 +57,22 @@ struct Scope {
   };
   Passes passes = Passes::all;
   Shard shard;  ///< Unless the Plan has all passes, its outputs are divided among shards.
+  bool has_resident_rings = true;  ///< Rings may lie on the device.
 };
 
 /// Everything that is decided before a range of planes is run. `millrace plan` prints it.
 struct Plan {
-  PlaneRange planes;  ///< The steps run once at each position along these axes.
+  PlaneRange planes;
+  Scope scope;
   std::vector<Store> stores;
+  /// The steps of an output run for each of `planes` that it has. Those of a ring run for each plane
+  /// that other steps read of it.
   std::vector<Step> steps;
+  std::vector<Ring> rings;
+  /// The device memory that is held from the first plane to the last, for the rings that lie there
+  /// and for the passes. If it is 0, each pass takes its own for each plane.
+  std::int64_t held_device_bytes = 0;
+  bool keeps_streams = false;  ///< The held memory has room for the buffers of all passes at once.
 
   std::shared_ptr<const Description> description;
   std::vector<OutputFormat> formats;  ///< One for each output.

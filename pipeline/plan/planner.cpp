@@ -18,32 +18,44 @@ using Passes = Scope::Passes;
 /// With less host memory than this for each output, none of it is spent on writing faster.
 constexpr std::int64_t ample_host_bytes = 128 * mib;
 
-/// Appends the two stores of each function of the caller's: its tiles and its results.
-void add_function_stores(const Graph& graph, std::vector<Store>& stores) {
+/// No more of a device's memory goes to rings, so that a larger plane does not take ever more.
+constexpr std::int64_t most_resident_bytes = 512 * mib;
+
+/// Appends the two stores of a function of the caller's: its tiles and its results.
+void add_function_stores(const Graph& graph, const graph::Node& node, std::vector<Store>& stores) {
+  const auto& results = std::get<graph::Read>(node.operation);
+  const graph::TileCall& call = *results.call;
+  const Size padded{call.side_px(), call.side_px()};
+  const Size tile{call.function.tile_px, call.function.tile_px};
+  const Store spool{.name = "the results of " + node.label,
+                    .layout = {{node.size, smaller(node.size, tile)}},
+                    .bands = node.bands,
+                    .type = results.type,
+                    .is_spool = true};
+  const std::int64_t batch_bytes =
+      call.function.batch * padded.area() * (call.info.pixel_bytes() + spool.pixel_bytes());
+  // One writer fills a batch or stores its results while the other is in the function.
+  stores.push_back({.name = "the tiles of " + node.label,
+                    .layout = {.grid = {graph[call.tiles].size, padded},
+                               .worker_bytes = batch_bytes,
+                               .useful_workers = 2},
+                    .bands = call.info.bands,
+                    .type = call.info.type,
+                    .call = results.call});
+  stores.push_back(spool);
+}
+
+/// Appends the two stores of each ring and of each function, as the description has numbered them.
+void add_paired_stores(const Graph& graph, const std::vector<Ring>& rings,
+                       std::vector<Store>& stores) {
   for (const graph::Node& node : graph) {
-    const auto* results = std::get_if<graph::Read>(&node.operation);
-    if (results == nullptr || !results->call) {
-      continue;
+    const auto* read = std::get_if<graph::Read>(&node.operation);
+    if (read != nullptr && read->call) {
+      add_function_stores(graph, node, stores);
+    } else if (read != nullptr && read->planes && read->store > stores.size()) {
+      const Ring& ring = *std::ranges::find(rings, stores.size(), &Ring::store_id);
+      stores.insert(stores.end(), {ring.store, read_store_of(ring)});
     }
-    const graph::TileCall& call = *results->call;
-    const Size padded{call.side_px(), call.side_px()};
-    const Size tile{call.function.tile_px, call.function.tile_px};
-    const Store spool{.name = "the results of " + node.label,
-                      .layout = {{node.size, smaller(node.size, tile)}},
-                      .bands = node.bands,
-                      .type = results->type,
-                      .is_spool = true};
-    const std::int64_t batch_bytes =
-        call.function.batch * padded.area() * (call.info.pixel_bytes() + spool.pixel_bytes());
-    // One writer fills a batch or stores its results while the other is in the function.
-    stores.push_back({.name = "the tiles of " + node.label,
-                      .layout = {.grid = {graph[call.tiles].size, padded},
-                                 .worker_bytes = batch_bytes,
-                                 .useful_workers = 2},
-                      .bands = call.info.bands,
-                      .type = call.info.type,
-                      .call = results->call});
-    stores.push_back(spool);
   }
 }
 
@@ -53,11 +65,12 @@ bool reads_any(const Pass& pass, const Work& work, const std::function<bool(cons
 }
 
 bool is_in_scope(const Pass& pass, const Work& work, Passes wanted) {
-  // Before scheduling, the only spools are those of levels.
-  const bool is_from_levels = reads_any(pass, work, &Store::is_spool);
+  // Before scheduling, the only spools are those of levels, of functions and of rings.
+  const bool is_from_levels =
+      reads_any(pass, work, [](const Store& store) { return store.is_spool && !store.ring; });
   switch (wanted) {
     case Passes::measuring:
-      return pass.measures();
+      return pass.measures() || pass.product.is_ring;
     case Passes::from_inputs:
       return !is_from_levels;
     case Passes::from_levels:
@@ -105,7 +118,7 @@ class Planner {
         resources_(job_.resources),
         scope_(scope),
         machine_(machine),
-        plan_{.planes = planes, .description = bound.description(planes.first)} {
+        plan_{.planes = planes, .scope = scope, .description = bound.description(planes.first)} {
     if (scope.passes == Passes::from_levels) {
       // A configuration that was chosen for the whole job does not suit its last, small levels.
       resources_.launch = {};
@@ -115,6 +128,7 @@ class Planner {
   Plan run() && {
     warn_of_losses();
     if (!computes_outputs()) {
+      size_all_rings(SampleType::float32);
       if (Work work = build_work(false); work.passes.empty()) {
         plan_.stores = std::move(work.stores);
         plan_.budgets = settle_budgets(resources_, bound_.caps(), {}, false);
@@ -123,8 +137,7 @@ class Planner {
     }
     plan_.devices = machine_.select_devices(plan_.warnings);
     settle_all_budgets();
-    ScheduledWork scheduled = schedule();
-    make_room_for_overlap(scheduled);
+    ScheduledWork scheduled = schedule_beside_rings();
     warn_of_unmet_requests(scheduled);
     warn_of_host_decoders(scheduled);
     list_steps(std::move(scheduled));
@@ -153,7 +166,7 @@ class Planner {
       std::ranges::move(
           bound_.driver_of(index).losses(output.path, description().outputs[index], output.format),
           std::back_inserter(plan_.warnings));
-      if (bound_.planes().series.size() > 1 && !output.is_by_page() &&
+      if (bound_.planes().series.size() > 1 && !output.is_split() &&
           output.format.layout != Layout::ome) {
         warn(fmt::format(
             "{}: only an .ome.tif keeps the input's division into images, with their axes",
@@ -276,7 +289,7 @@ class Planner {
     for (const std::size_t input : description().masks) {
       stores.push_back(input_store(bound_, {input, true}, plan_.planes.first));
     }
-    add_function_stores(description().graph, stores);
+    add_paired_stores(description().graph, plan_.rings, stores);
     for (std::size_t output = 0; output < job_.outputs.size(); ++output) {
       const std::vector<Layer> layers = bound_.driver_of(output).layers(
           job_.outputs[output].path, description().outputs[output], plan_.formats[output]);
@@ -285,7 +298,8 @@ class Planner {
       }
     }
 
-    Work work = work_for_layers(description(), std::move(stores), outputs);
+    Work work = 
+ work_for_layers(with_rings(description(), plan_.rings), std::move(stores), outputs);
     std::erase_if(work.passes,
                   [&](const Pass& pass) { return !is_in_scope(pass, work, scope_.passes); });
     divide_passes(work);
@@ -295,21 +309,76 @@ class Planner {
   /// Records how the passes are divided among shards. It looks at them before they are scheduled,
   /// so that shards with different devices and budgets agree.
   void divide_passes(const Work& work) {
-    const std::vector<int> rounds = measuring_rounds(description().graph, description().writes);
     const auto is_sequential = [](const Store& store) { return store.layout.sequential; };
     plan_.measurements.clear();
+    for (const auto& [reduction, round] :
+         measuring_rounds(description().graph, description().writes)) {
+      // Several products may each have a pass for one measurement.
+      const auto pass = std::ranges::find_if(work.passes, [id = reduction](const Pass& each) {
+        return each.measures() && each.reduction == id;
+      });
+      if (pass != work.passes.end()) {
+        plan_.measurements.push_back(
+            {*pass, cuts_for(*pass, work.stores), reads_any(*pass, work, is_sequential), round});
+      }
+    }
     for (const Pass& pass : work.passes) {
-      const Cuts cuts = cuts_for(pass, work.stores);
-      if (pass.measures()) {
-        plan_.measurements.push_back({pass, cuts, reads_any(pass, work, is_sequential),
-                                      rounds.at(plan_.measurements.size())});
-      } else if (scope_.passes == Passes::from_inputs) {
+      if (!pass.measures() && !pass.product.is_ring && scope_.passes == Passes::from_inputs) {
+        const Cuts cuts = cuts_for(pass, work.stores);
         const Rect region =
-            region_of({pass.size(), pass.whole_blocks(work.stores)}, scope_.shard, cuts);
+            region_of({pass.size(), pass.whole_files(work.stores)}, scope_.shard, cuts);
         for (const Write& write : pass.writes) {
           plan_.shard_regions[write.store] = write.share_of(region);
         }
       }
+    }
+  }
+
+  /// Sizes the rings, unless the scope has no pass that reads one.
+  void size_all_rings(SampleType real) {
+    plan_.rings = size_rings(description(), bound_.input_series(plan_.planes.first), real);
+    if (scope_.passes == Passes::from_levels) {
+      std::ranges::for_each(plan_.rings, [](Ring& ring) { ring.slots = 0; });
+    }
+  }
+
+  /// Gives up to half of the device's memory to rings, unless the passes then do not fit.
+  ScheduledWork schedule_beside_rings() {
+    Limits& limits = plan_.budgets.limits;
+    if (plan_.devices.size() == 1) {
+      // The buffers of a pass serve every plane, so their allocation costs each only a share.
+      limits.speed.allocating_s_per_byte /= static_cast<double>(bound_.most_planes(plan_.planes));
+    }
+    const Limits full = limits;
+    size_all_rings(limits.style.real_type());
+    const std::int64_t room_bytes = plan_.devices.size() == 1 && scope_.has_resident_rings
+                                        ? std::min(full.device_bytes / 2, most_resident_bytes)
+                                        : 0;
+    std::int64_t resident_bytes = make_resident(plan_.rings, room_bytes, full.max_alloc_bytes);
+    limits.device_bytes -= resident_bytes;
+    if (resident_bytes > 0 && !try_schedule(build_work(true), limits)) {
+      size_all_rings(limits.style.real_type());
+      limits.device_bytes += std::exchange(resident_bytes, 0);
+    }
+    ScheduledWork scheduled = schedule();
+    make_room_for_overlap(scheduled);
+    hold_device_memory(scheduled, resident_bytes);
+    limits.device_bytes += resident_bytes;
+    return scheduled;
+  }
+
+  /// The passes of a stack take turns plane by plane, so they keep their buffers if all fit at once.
+  void hold_device_memory(const ScheduledWork& scheduled, std::int64_t resident_bytes) {
+    std::int64_t all_bytes = 0;
+    std::int64_t largest_bytes = 0;
+    for (const PlannedPass& planned : scheduled.passes) {
+      all_bytes += planned.schedule.device_bytes;
+      largest_bytes = std::max(largest_bytes, planned.schedule.device_bytes);
+    }
+    plan_.keeps_streams = plan_.devices.size() == 1 && bound_.most_planes(plan_.planes) > 1 &&
+                          all_bytes <= plan_.budgets.limits.device_bytes;
+    if (plan_.keeps_streams || resident_bytes > 0) {
+      plan_.held_device_bytes = resident_bytes + (plan_.keeps_streams ? all_bytes : largest_bytes);
     }
   }
 
@@ -335,13 +404,15 @@ class Planner {
   }
 
   /// The passes before and after a caller's function run at the same time if they fit in the caps
-  /// together. So each gets an equal share of the caps, unless that would split a pass.
+  /// together, and those before and after a ring then keep their buffers. So each gets an equal
+  /// share of the caps, unless that would split a pass.
   void make_room_for_overlap(ScheduledWork& scheduled) {
     Limits share = plan_.budgets.limits;
-    if (description().tiles.empty() || fit_together(scheduled.passes, share)) {
+    const std::int64_t cuts = std::ssize(description().tiles) + std::ssize(description().rings);
+    if (cuts == 0 || fit_together(scheduled.passes, share)) {
       return;
     }
-    share.device_bytes /= std::ssize(description().tiles) + 1;
+    share.device_bytes /= description().rings.empty() ? cuts + 1 : std::ssize(scheduled.passes);
     share.host_bytes /= std::ssize(description().tiles) + 1;
     const std::vector<OutputFormat> formats = plan_.formats;
     std::optional<ScheduledWork> shared = try_schedule(build_work(true), share);
@@ -405,8 +476,8 @@ class Planner {
         const char* reason = "needs chunks of whole tiles, and room for them in the budget";
         if (store.layout.packed_writers == 0) {
           reason =
-              "writes only JPEG files and tiles, and TIFF tiles with deflate at level 1 and the "
-              "predictor";
+              "writes only JPEG files and tiles, and deflate at level 1: in TIFF tiles with the "
+              "predictor, or in Zarr chunks of one plane";
         } else if (!devices_encode(store.layout)) {
           reason = "encodes wrongly in a self-test";
         }
@@ -435,16 +506,8 @@ class Planner {
   }
 
   void choose_span(Measurement& measurement) {
-    const auto varies = [&](const graph::Node& node) {
-      const auto* read = std::get_if<graph::Read>(&node.operation);
-      const std::optional<InputLayer> layer =
-          read != nullptr ? plan_.stores[read->store].input : std::nullopt;
-      return read != nullptr && !(layer && bound_.is_broadcast(layer->input));
-    };
-    if (std::ranges::none_of(measurement.pass.graph, varies)) {
-      return;
-    }
-    if (bound_.planes_spanned(plan_.planes.first, measurement.counters().over)) {
+    const PlanePosition first = bound_.position_of(plan_.planes.first);
+    if (bound_.planes_spanned(first, measurement.counters().over, measurement.axes())) {
       measurement.over = measurement.counters().over;
     } else {
       warn(fmt::format("{}: the planes differ in more than their pixels, so each is measured alone",
@@ -454,15 +517,17 @@ class Planner {
 
   void list_steps(ScheduledWork scheduled) {
     plan_.stores = std::move(scheduled.stores);
-    std::size_t measurements = 0;
-    for (PlannedPass& planned : scheduled.passes) {
-      const bool measures = planned.pass.measures();
-      plan_.steps.emplace_back(std::move(planned));
-      if (measures) {
-        Measurement& measurement = plan_.measurements.at(measurements);
-        choose_span(measurement);
-        plan_.steps.emplace_back(HostStep{measurement.pass.graph.back().label, measurements++,
-                                          measurement.counters().read});
+    std::ranges::for_each(plan_.measurements, [this](Measurement& each) { choose_span(each); });
+    for (const PlannedPass& planned : scheduled.passes) {
+      plan_.steps.emplace_back(planned);
+      if (planned.pass.measures()) {
+        const auto measurement =
+            std::ranges::find(plan_.measurements, planned.pass.reduction,
+                              [](const Measurement& each) { return each.pass.reduction; });
+        plan_.steps.emplace_back(
+            HostStep{measurement->pass.graph.back().label,
+                     static_cast<std::size_t>(measurement - plan_.measurements.begin()),
+                     measurement->counters().read, planned.pass.product});
       }
     }
   }
@@ -478,7 +543,7 @@ class Planner {
 }  // namespace
 
 Store input_store(BoundJob& bound, const InputLayer& layer, std::int64_t plane) {
-  const formats::Header& header = bound.open(layer, plane)->header();
+  const formats::Header& header = bound.open(layer, bound.position_of(plane))->header();
   const std::string path = bound.store_name(layer.input);
   return {.name = layer.is_mask ? "the mask of " + path : path,
           .layout = header.layout,

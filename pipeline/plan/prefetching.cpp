@@ -43,7 +43,7 @@ IoAllocation prefetch_allocation(const Store& store, const Rect& needed, std::in
 
 Prefetching plan_prefetch(BoundJob& bound, std::int64_t budget_bytes) {
   const std::shared_ptr<const Description> description = bound.description(0);
-  if (bound.job().wanted_tiles() != nullptr) {
+  if (bound.job().wanted_tiles() != nullptr || !description->rings.empty()) {
     return {};
   }
   std::vector<Pass> passes =

@@ -6,6 +6,9 @@
 namespace millrace::plan {
 namespace {
 
+/// Kernels read and write a resident ring itself, but OpenCL has no empty buffer for its slot.
+constexpr std::int64_t unused_buffer_bytes = 4;
+
 std::int64_t total_of(const std::vector<std::int64_t>& sizes) {
   return std::reduce(sizes.begin(), sizes.end());
 }
@@ -55,9 +58,12 @@ Buffers size_buffers(const Pass& pass, const Program& program, const std::vector
   for (const NodeId node : program.uploads) {
     if (const auto* read = std::get_if<graph::Read>(&pass.graph[node].operation)) {
       const Size image = pass.graph[node].size;
-      const std::int64_t pixels =
-          std::min(held[node].width, image.width) * std::min(held[node].height, image.height);
-      buffers.uploads.push_back(bytes_of(pixels + style.lanes - 1, node, traits(read->type).bytes));
+      const std::int64_t pixels = std::min(held[node].width, image.width) *
+                                  std::min(held[node].height, image.height) *
+                                  (read->planes ? read->planes->most_planes : 1);
+      buffers.uploads.push_back(
+          read->is_resident ? unused_buffer_bytes
+                            : bytes_of(pixels + style.lanes - 1, node, traits(read->type).bytes));
     } else {
       buffers.uploads.push_back(band_buffers_bytes(node));
       buffers.table_bytes =
@@ -68,7 +74,7 @@ Buffers size_buffers(const Pass& pass, const Program& program, const std::vector
     buffers.intermediates[index] = std::max(buffers.intermediates[index], band_buffers_bytes(node));
   }
   for (const Write& write : pass.writes) {
-    buffers.downloads.push_back(bytes_of(halved(chunk, write.halvings).area(), write.node,
+    buffers.downloads.push_back(write.is_resident ? unused_buffer_bytes : bytes_of(halved(chunk, write.halvings).area(), write.node,
                                          traits(write.packing.type).bytes));
   }
   return buffers;

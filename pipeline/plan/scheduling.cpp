@@ -58,6 +58,10 @@ std::optional<ScheduledWork> schedule_pass(const Pass& pass, const std::vector<S
     if (split.passes.empty()) {
       continue;
     }
+    for (Pass& part : split.passes) {
+      part.product = pass.product;
+      part.reduction = pass.reduction;
+    }
     std::optional<ScheduledWork> other = schedule_passes(split, limits, splits.subspan(index + 1));
     if (other && (!best || clearly_faster * total_cost_s(*other) < total_cost_s(*best))) {
       best = std::move(other);

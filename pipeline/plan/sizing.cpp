@@ -417,7 +417,8 @@ void Footprint::allocate_io(Schedule& schedule, const Bounds& chunk, const Bound
     io.blocks = 0;
     io.spare_blocks = 0;
     io.is_scattered = use.is_scattered;
-    if (pass_.writes_to(id) ? !is_whole_blocks(chunk.chunk, id) : !store.layout.is_in_place) {
+    if (pass_.writes_to(id) ? !store.is_resident && !is_whole_blocks(chunk.chunk, id)
+                            : !store.layout.is_in_place) {
       const std::int64_t other_columns =
           std::max<std::int64_t>(swath.stores.at(id).span.width - use.span.width, 0);
       const std::int64_t ahead = workers > 0 ? use.span.area() + 2 * std::int64_t{io.workers} : 0;

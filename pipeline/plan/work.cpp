@@ -8,31 +8,47 @@
 namespace millrace::plan {
 namespace {
 
-enum class Reach { one_pass, all_passes };
+/// Which ways from a node to earlier ones are followed, besides its operands.
+struct Reach {
+  bool earlier_passes = false;  ///< To the reductions of tables and the tiles of functions.
+  bool rings = false;           ///< To the nodes whose planes rings hold.
+};
 
 std::vector<bool> needed_by(const Graph& graph, const std::vector<Write>& writes, Reach reach) {
+  std::vector<NodeId> unvisited(writes.empty() ? 1 : 0, graph.size() - 1);
+  std::ranges::transform(writes, std::back_inserter(unvisited), &Write::node);
   std::vector<bool> needed(graph.size());
-  needed.back() = writes.empty();
-  for (const Write& write : writes) {
-    needed[write.node] = true;
-  }
-  for (NodeId id = graph.size(); id-- > 0;) {
-    for (const graph::Operand& operand : graph[id].operands) {
-      needed[operand.node] = needed[operand.node] || needed[id];
-    }
-    if (reach == Reach::one_pass || !needed[id]) {
+  while (!unvisited.empty()) {
+    const NodeId id = unvisited.back();
+    unvisited.pop_back();
+    if (needed[id]) {
       continue;
     }
-    if (const auto* table = std::get_if<graph::Table>(&graph[id].operation);
-        table != nullptr && table->after) {
-      needed[*table->after] = true;
-    }
-    if (const auto* read = std::get_if<graph::Read>(&graph[id].operation);
-        read != nullptr && read->call) {
-      needed[read->call->tiles] = true;
+    needed[id] = true;
+    const graph::Node& node = graph[id];
+    std::ranges::transform(node.operands, std::back_inserter(unvisited), &graph::Operand::node);
+    const auto* table = std::get_if<graph::Table>(&node.operation);
+    const auto* read = std::get_if<graph::Read>(&node.operation);
+    if (reach.earlier_passes && table != nullptr && table->after) {
+      unvisited.push_back(*table->after);
+    } else if (reach.earlier_passes && read != nullptr && read->call) {
+      unvisited.push_back(read->call->tiles);
+    } else if (reach.rings && read != nullptr && read->planes) {
+      unvisited.push_back(read->planes->ring->source);
     }
   }
   return needed;
+}
+
+/// The smallest part of a pass that gives each of its writes a whole number of that store's units.
+Size common_unit(const Pass& pass, const std::function<Size(StoreId)>& unit_of) {
+  Size common{1, 1};
+  for (const Write& write : pass.writes) {
+    const Size unit = unit_of(write.store);
+    common = smaller(pass.size(), {std::lcm(common.width, unit.width << write.halvings),
+                                   std::lcm(common.height, unit.height << write.halvings)});
+  }
+  return common;
 }
 
 }  // namespace
@@ -51,13 +67,11 @@ Size Pass::chunk_for(Size wanted) const {
 }
 
 Size Pass::whole_blocks(const std::vector<Store>& stores) const {
-  Size unit{1, 1};
-  for (const Write& write : writes) {
-    const Size block = stores[write.store].layout.grid.block;
-    unit = smaller(size(), {std::lcm(unit.width, block.width << write.halvings),
-                            std::lcm(unit.height, block.height << write.halvings)});
-  }
-  return unit;
+  return common_unit(*this, [&](StoreId id) { return stores[id].layout.grid.block; });
+}
+
+Size Pass::whole_files(const std::vector<Store>& stores) const {
+  return common_unit(*this, [&](StoreId id) { return stores[id].layout.files().block; });
 }
 
 bool Pass::writes_to(StoreId store) const {
@@ -76,12 +90,12 @@ bool has_checked_kernel(const Graph& graph) {
 }
 
 bool knows_missing_samples(const Graph& graph, NodeId node, bool counts_nan) {
-  const std::vector<bool> needed = needed_by(graph, {{node}}, Reach::one_pass);
+  const std::vector<bool> needed = needed_by(graph, {{node}}, {.rings = true});
   for (NodeId id = 0; id <= node; ++id) {
     const auto* read = std::get_if<graph::Read>(&graph[id].operation);
     const auto* call = std::get_if<graph::Call>(&graph[id].operation);
     const bool is_declared =
-        read != nullptr && (read->nodata || (counts_nan && traits(read->type).is_float));
+        read != nullptr && !read->planes && (read->nodata || (counts_nan && traits(read->type).is_float));
     if (needed[id] && (is_declared || (call != nullptr && call->marks_missing))) {
       return true;
     }
@@ -90,7 +104,7 @@ bool knows_missing_samples(const Graph& graph, NodeId node, bool counts_nan) {
 }
 
 Pass extract_pass(const Graph& graph, std::vector<Write> writes) {
-  const std::vector<bool> needed = needed_by(graph, writes, Reach::one_pass);
+  const std::vector<bool> needed = needed_by(graph, writes, {});
   Pass pass{.writes = std::move(writes)};
   std::vector<NodeId> new_id(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -109,12 +123,13 @@ Pass extract_pass(const Graph& graph, std::vector<Write> writes) {
 
 std::vector<Pass> earlier_passes(const Graph& graph, const std::vector<Write>& writes,
                                  const std::vector<Write>& tiles) {
-  const std::vector<bool> needed = needed_by(graph, writes, Reach::all_passes);
+  const std::vector<bool> needed = needed_by(graph, writes, {.earlier_passes = true});
   std::vector<Pass> passes;
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (graph[id].only_measures() && (needed[id] || writes.empty())) {
       const std::span upstream = std::span(graph).first(id + 1);
       passes.push_back(extract_pass({upstream.begin(), upstream.end()}, {}));
+      passes.back().reduction = id;
     } else if (const auto write = std::ranges::find(tiles, id, &Write::node);
                write != tiles.end() && needed[id]) {
       passes.push_back(extract_pass(graph, {*write}));
@@ -123,10 +138,10 @@ std::vector<Pass> earlier_passes(const Graph& graph, const std::vector<Write>& w
   return passes;
 }
 
-std::vector<int> measuring_rounds(const Graph& graph, const std::vector<Write>& writes) {
-  const std::vector<bool> needed = needed_by(graph, writes, Reach::all_passes);
+std::map<NodeId, int> measuring_rounds(const Graph& graph, const std::vector<Write>& writes) {
+  const std::vector<bool> needed = needed_at_all(graph, writes);
   std::vector<int> earliest(graph.size());
-  std::vector<int> rounds;
+  std::map<NodeId, int> rounds;
   for (NodeId id = 0; id < graph.size(); ++id) {
     for (const graph::Operand& operand : graph[id].operands) {
       earliest[id] = std::max(earliest[id], earliest[operand.node]);
@@ -134,12 +149,18 @@ std::vector<int> measuring_rounds(const Graph& graph, const std::vector<Write>& 
     if (const auto* table = std::get_if<graph::Table>(&graph[id].operation);
         table != nullptr && table->after) {
       earliest[id] = earliest[*table->after] + 1;
+    } else if (const graph::PlaneWindow* window = graph[id].plane_window()) {
+      earliest[id] = earliest[window->ring->source];
     }
     if (graph[id].only_measures() && (needed[id] || writes.empty())) {
-      rounds.push_back(earliest[id]);
+      rounds[id] = earliest[id];
     }
   }
   return rounds;
+}
+
+std::vector<bool> needed_at_all(const Graph& graph, const std::vector<Write>& writes) {
+  return needed_by(graph, writes, {.earlier_passes = true, .rings = true});
 }
 
 std::vector<Pass> passes_by_size(const Graph& graph, const std::vector<Write>& writes) {

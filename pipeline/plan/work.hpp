@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,9 +20,9 @@ using graph::add_node;
 using graph::Graph;
 using graph::NodeId;
 
-/// Stores are numbered: a job's inputs, then its outputs, then the inputs' masks, then the
-/// tiles and the results of each function of the caller's, and then any levels, masks of outputs
-/// and spools.
+/// Stores are numbered: a job's inputs, then its outputs, then the inputs' masks, then two for each
+/// ring and each function of the caller's, and then any levels, masks of outputs and spools. Of
+/// each two, passes write the first and read the second.
 using StoreId = std::size_t;
 
 /// A level of an output that shards store without loss, from which a merge computes the smaller
@@ -60,9 +61,12 @@ struct Store {
   std::shared_ptr<const graph::TileCall> call;
   /// For a function's results, the width of the swaths in which they are written. Otherwise 0.
   std::int64_t swath_px = 0;
+  std::optional<std::size_t> ring;  ///< An index into Plan::rings, for a spool that is one.
+  bool is_resident = false;         ///< The ring lies on the device, so the host sees no block.
+  std::int64_t planes = 1;          ///< A block that is read of a ring has several, in a row.
 
   std::int64_t pixel_bytes() const { return bands * traits(type).bytes; }
-  std::int64_t block_bytes() const { return layout.grid.block.area() * pixel_bytes(); }
+  std::int64_t block_bytes() const { return layout.grid.block.area() * pixel_bytes() * planes; }
 };
 
 /// How a node's values become samples. kernels/samples.cl applies it.
@@ -83,9 +87,18 @@ struct Write {
   StoreId store = 0;
   Packing packing;
   int halvings = 0;  ///< The node is this many levels below the pass's size.
+  bool is_resident = false;  ///< The store is a ring on the device, so nothing is downloaded.
 
   /// The rectangle that this write stores for one chunk of the pass.
   Rect share_of(const Rect& chunk) const;
+};
+
+/// What a pass works towards: a plane of a ring, or a plane of the outputs that have the same axes.
+struct Product {
+  bool is_ring = false;
+  std::size_t index = 0;  ///< That of the ring, or of the first such output.
+
+  bool operator==(const Product&) const = default;
 };
 
 /// One traversal, chunk by chunk, of images of one size and of their levels. The first write has
@@ -94,6 +107,8 @@ struct Write {
 struct Pass {
   Graph graph;
   std::vector<Write> writes;
+  Product product;
+  NodeId reduction = 0;  ///< The last node of a measuring pass, in the job's whole graph.
 
   bool measures() const { return writes.empty(); }
   Size size() const { return (measures() ? graph.back() : graph[writes.front().node]).size; }
@@ -106,6 +121,8 @@ struct Pass {
   Size chunk_for(Size wanted) const;
   /// The smallest chunk that splits no block of any write, levels included.
   Size whole_blocks(const std::vector<Store>& stores) const;
+  /// The same for BlockLayout::files().
+  Size whole_files(const std::vector<Store>& stores) const;
 };
 
 struct Work {
@@ -131,9 +148,12 @@ Pass extract_pass(const Graph& graph, std::vector<Write> writes);
 std::vector<Pass> earlier_passes(const Graph& graph, const std::vector<Write>& writes,
                                  const std::vector<Write>& tiles = {});
 
-/// Returns, for each reduction among the earlier_passes(), how many rounds of measuring must finish
-/// before it can begin.
-std::vector<int> measuring_rounds(const Graph& graph, const std::vector<Write>& writes);
+/// Returns the reductions that `writes` depend on, also by way of rings, or with no writes every
+/// reduction. Each has the number of rounds of measuring that must finish before it can begin.
+std::map<NodeId, int> measuring_rounds(const Graph& graph, const std::vector<Write>& writes);
+
+/// Whether `writes` depend on each node, by any way.
+std::vector<bool> needed_at_all(const Graph& graph, const std::vector<Write>& writes);
 
 /// Groups writes into one pass for each size. A write of a reduced level joins the write before it.
 std::vector<Pass> passes_by_size(const Graph& graph, const std::vector<Write>& writes);

@@ -17,8 +17,8 @@ class Appender {
   /// `file` must outlive this object.
   Appender(const File& file, std::int64_t first_offset) : file_(file), end_(first_offset) {}
 
-  /// Writes through huge pages if the system has them. The file must be on tmpfs, and must not grow
-  /// past `max_bytes`. Call this before the first block.
+  /// Writes the first `max_bytes` through huge pages if the system has them. The file must be on
+  /// tmpfs. Call this before the first block.
   void try_huge_pages(std::int64_t max_bytes);
 
   std::int64_t end() const { return end_; }
@@ -36,6 +36,7 @@ class Appender {
   const File& file_;
   std::atomic<std::int64_t> end_;
   std::unique_ptr<HugePages> huge_pages_;
+  std::int64_t mapped_bytes_ = 0;
 };
 
 }  // namespace millrace::storage

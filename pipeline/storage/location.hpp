@@ -35,6 +35,8 @@ class Location {
 
   /// The place of `key` in this folder. A URL's query stays at the end.
   Location inside(const std::string& key) const;
+  /// The place of `name` in the folder that holds this file. A URL's query stays at the end.
+  Location beside(const std::string& name) const;
   /// Another path in the same sandbox.
   Location at(std::filesystem::path path) const {
     return {std::move(path), sandbox_, remote_files_};

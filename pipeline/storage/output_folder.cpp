@@ -42,12 +42,14 @@ bool exchange_in_steps(const std::filesystem::path& hidden, const std::filesyste
 }  // namespace
 
 OutputFolder::OutputFolder(const std::filesystem::path& path, const PathSandbox* sandbox,
-                           std::function<void()> check_older)
+                           std::function<void()> check_older, const std::string& draft)
     : name_(path),
       check_older_(std::move(check_older)),
       real_path_(real_path_of(path)),
       parent_(CheckedPath::create_folder(real_path_.parent_path(), sandbox)),
       target_(parent() / real_path_.filename()),
+      draft_(draft.empty() ? "" : parts_folder() / draft),
+      is_confined_(sandbox != nullptr),
       folder_(create_hidden(sandbox)) {}
 
 OutputFolder::~OutputFolder() {
@@ -85,12 +87,16 @@ File OutputFolder::create_hidden(const PathSandbox* sandbox) {
     fail(ErrorKind::file, "{}: cannot create: {}", name_, parent_.error().message());
   }
   hidden_ = random_hidden_path(parent());
-  const bool is_made = mkdir(hidden_.c_str(), check_target() ? S_IRWXU : ACCESSPERMS) == 0;
-  File folder(is_made ? ::open(hidden_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1, name_);
+  const mode_t mode = check_target() ? S_IRWXU : ACCESSPERMS;
+  if (std::error_code reported_below; is_draft()) {
+    create_directories(draft_.parent_path(), reported_below);
+  }
+  const bool is_made = mkdir(unpublished().c_str(), mode) == 0 || (is_draft() && errno == EEXIST);
+  File folder(is_made ? ::open(unpublished().c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1, name_);
   if (folder.descriptor() < 0) {
     folder.fail_to("create");
   }
-  flock(folder.descriptor(), LOCK_EX);  // This keeps remove_leftovers() away.
+  flock(folder.descriptor(), LOCK_EX | LOCK_NB);  // This keeps remove_leftovers() away.
   return folder;
 }
 
@@ -122,24 +128,39 @@ void OutputFolder::finish(bool sync) const {
 }
 
 void OutputFolder::publish(const std::string& made) {
+  const bool has_older = check_target();
   if (!made.empty()) {
-    record_store(hidden_, real_path_, made);
+    record_store(unpublished(), real_path_, made);
   }
-  bool is_published = false;
-  if (struct stat older{}; check_target() && stat(target_.c_str(), &older) == 0) {
-    const bool keeps_group =
-        fchown(folder_.descriptor(), static_cast<uid_t>(-1), older.st_gid) == 0;
-    fchmod(folder_.descriptor(), older.st_mode & (keeps_group ? ALLPERMS : ALLPERMS & ~S_IRWXG));
-    std::ignore = fchown(folder_.descriptor(), older.st_uid, static_cast<gid_t>(-1));
-    is_published =
-        renameat2(AT_FDCWD, hidden_.c_str(), AT_FDCWD, target_.c_str(), RENAME_EXCHANGE) == 0 ||
-        (errno == EINVAL && exchange_in_steps(hidden_, target_));
-  } else {
-    is_published = std::rename(hidden_.c_str(), target_.c_str()) == 0;
-  }
-  if (!is_published) {
+  // The older store must never take a draft's name, where a later run would add to it.
+  if (is_draft() && std::rename(draft_.c_str(), hidden_.c_str()) != 0) {
     folder_.fail_to("create");
   }
+  if (!replace_target(has_older)) {
+    const int reason = errno;
+    if (is_draft()) {
+      std::ignore = std::rename(hidden_.c_str(), draft_.c_str());
+    }
+    errno = reason;
+    folder_.fail_to("create");
+  }
+  // A server keeps no drafts, and their folder might be a link that leaves its root.
+  if (std::error_code left_to_a_later_run; !is_confined_) {
+    remove_all(is_draft() ? draft_.parent_path() : parts_folder() / resume_drafts, left_to_a_later_run);
+    rmdir(parts_folder().c_str());
+  }
+}
+
+bool OutputFolder::replace_target(bool has_older) {
+  struct stat older{};
+  if (!has_older || stat(target_.c_str(), &older) != 0) {
+    return std::rename(hidden_.c_str(), target_.c_str()) == 0;
+  }
+  const bool keeps_group = fchown(folder_.descriptor(), static_cast<uid_t>(-1), older.st_gid) == 0;
+  fchmod(folder_.descriptor(), older.st_mode & (keeps_group ? ALLPERMS : ALLPERMS & ~S_IRWXG));
+  std::ignore = fchown(folder_.descriptor(), older.st_uid, static_cast<gid_t>(-1));
+  return renameat2(AT_FDCWD, hidden_.c_str(), AT_FDCWD, target_.c_str(), RENAME_EXCHANGE) == 0 ||
+         (errno == EINVAL && exchange_in_steps(hidden_, target_));
 }
 
 }  // namespace millrace::storage

@@ -49,6 +49,10 @@ std::string state_text(const struct stat& status) {
 std::optional<std::string> input_state(const std::filesystem::path& input,
                                        RemoteFiles& remote_files) {
   if (is_url(input.native())) {
+    // No one version vouches for all the files of a store.
+    if (may_be_zarr_store(input)) {
+      return std::nullopt;
+    }
     try {
       const gdal::RemoteStatus status = remote_files.open(input).status;
       return status.version.empty() ? std::nullopt

@@ -122,7 +122,8 @@ SampleRunner::SampleRunner(const job::Job& job, const plan::Plan& plan,
     output.format.sync = false;
   }
   for (job::Input& input : job_.inputs) {
-    input.page = input.page.value_or(0);
+    // A stage that reads along an axis needs the other planes.
+    input.page = plan.rings.empty() ? input.page.value_or(0) : input.page;
   }
 }
 

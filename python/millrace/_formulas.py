@@ -71,7 +71,8 @@ _SELECTING_STAGES = {"bands", "close", "crop", "dilate", "erode", "flip", "media
 # that is squared again and again does not double each time. The stages still fuse.
 _MOST_INLINED_PARTS = 80
 
-_NAME = re.compile(r"(?<![\w.])([A-Za-z_]\w*)(?!\w|\s*\()")
+# A band's name in quotes is matched whole, so that no image is found in it.
+_NAME = re.compile(r"""("[^"]*"|'[^']*'|(?<![\w.])[A-Za-z_]\w*(?!\w|\s*\())""")
 
 
 def has_formula(operation: str) -> bool:

@@ -258,7 +258,7 @@ class Image(Stages):
     def __getitem__(self, key: Any) -> Any:
         """Slices as NumPy does, and lazily. An integer for y or x gives an array at once."""
         indices = _slicing.indices_of(key, self.axes, self.shape)
-        node = _slicing.select_planes(self._node, indices, _stack_of)
+        node = _slicing.select_planes(self._node, self._stack, indices, _stack_of)
         description = self._description()
         rows, columns = (
             range(index, index + 1) if isinstance(index, int) else index
@@ -347,7 +347,7 @@ class Image(Stages):
 
     @property
     def _stack(self) -> tuple[StackAxis, ...]:
-        return _slicing.stack_axes(self._node, _stack_of)
+        return _slicing.stack_axes(self._node, _stack_of, self._description)
 
     def _shape_of(self, description: Mapping[str, Any]) -> tuple[int, ...]:
         bands = [description["bands"]] if description["bands"] > 1 else []

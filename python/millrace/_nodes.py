@@ -46,6 +46,8 @@ class Stage:
     source: Node | None
     arguments: Mapping[str, Any]
     function: TileFunction | None = None
+    dropped_axes: str = ""
+    """The axes of the stack along which it takes one index, as in `image[3]`."""
 
     @functools.cached_property
     def operands(self) -> list[Node]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,13 +16,56 @@ from ._nodes import Node, Source, StackAxis, Stage, in_order, with_sources
 Index = int | range | list[int]
 StackOf = Callable[[Source], tuple[StackAxis, ...]]
 
+_CROP_KEYS = {"Z": ("z", "depth"), "T": ("t", "duration")}
 
-def stack_axes(root: Node, stack_of: StackOf) -> tuple[StackAxis, ...]:
-    """As in the engine, the input with the most planes gives the result its axes."""
+
+def _input_axes(root: Node, stack_of: StackOf) -> tuple[StackAxis, ...]:
+    """As in the engine, the input with the most planes gives the job its axes."""
     stacks = [stack_of(node) for node in in_order(root) if isinstance(node, Source)]
     return max(
         stacks, key=lambda stack: (math.prod(axis.size for axis in stack), len(stack)), default=()
     )
+
+
+def _changes_planes(node: Node) -> bool:
+    keys = {"scale_z", *_CROP_KEYS["Z"], *_CROP_KEYS["T"]}
+    return isinstance(node, Stage) and (node.name == "project" or bool(keys & {*node.arguments}))
+
+
+def _joins_planes(node: Node) -> bool:
+    """Whether a plane of the node may depend on other planes than its own."""
+    return isinstance(node, Stage) and (
+        _changes_planes(node)
+        or node.name == "stretch"
+        or node.arguments.get("value") == "otsu"
+        or bool({"sigma_z", "radius_z"} & {*node.arguments})
+    )
+
+
+def stack_axes(
+    root: Node, stack_of: StackOf, describe: Callable[[], Mapping[str, Any]]
+) -> tuple[StackAxis, ...]:
+    """The axes of a result's planes. `describe` gives the engine's description of that result."""
+    inputs, nodes = _input_axes(root, stack_of), in_order(root)
+    if not any(map(_changes_planes, nodes)):
+        return inputs
+    description = describe()
+    sizes = {axis["name"]: axis["size"] for axis in description["axes"]} or {
+        "I" if description["series"] > 1 else "Z": description["planes"]
+    }
+    # The engine has no axes of one position, but a slice such as [3:4] must keep its own.
+    kept: dict[Node, set[str]] = {}
+    for node in nodes:
+        if isinstance(node, Source):
+            kept[node] = {axis.name for axis in stack_of(node)}
+            continue
+        kept[node] = {name for operand in node.operands for name in kept[operand]}
+        kept[node] -= set(node.dropped_axes)
+        if node.name == "project":
+            kept[node] -= {node.arguments.get("along", "z").upper()} if len(inputs) > 1 else {*"TZ"}
+    names = dict.fromkeys([*(axis.name for axis in inputs), *sizes])
+    axes = (StackAxis(name, sizes.get(name, 1)) for name in names)
+    return tuple(axis for axis in axes if axis.size > 1 or axis.name in kept[root])
 
 
 def indices_of(key: Any, axes: str, shape: tuple[int, ...]) -> dict[str, Index]:
@@ -91,16 +134,15 @@ def _cells_around(positions: range) -> tuple[int, int]:
     return start, start + step * len(positions)
 
 
-def select_planes(root: Node, indices: dict[str, Index], stack_of: StackOf) -> Node:
-    """Takes positions along the stack's axes. The inputs do that, so planes must be independent."""
-    stack = stack_axes(root, stack_of)
+def select_planes(
+    root: Node, stack: tuple[StackAxis, ...], indices: dict[str, Index], stack_of: StackOf
+) -> Node:
+    """Takes positions along the stack's axes. If planes are independent, the inputs do that."""
     changed = [axis for axis in stack if indices[axis.name] != range(axis.size)]
-    for node in in_order(root):
-        if spanned := [axis.name for axis in changed if axis.name in _axes_spanned(node)]:
-            raise JobError(
-                f"a statistic of this image spans {spanned[0]}, so it cannot be sliced along that "
-                "axis; slice before that stage, give it over=[], or index numpy() or to_dask()"
-            )
+    if not changed:
+        return root
+    if any(map(_joins_planes, in_order(root))):
+        return _crop_planes(root, {axis.name: indices[axis.name] for axis in changed})
 
     def select(source: Source) -> Source:
         source = replace(source, stack=stack_of(source))
@@ -108,17 +150,25 @@ def select_planes(root: Node, indices: dict[str, Index], stack_of: StackOf) -> N
             source = _select_along(source, axis, indices[axis.name], len(stack) == 1)
         return source
 
-    return with_sources(root, select) if changed else root
+    return with_sources(root, select)
 
 
-def _axes_spanned(node: Node) -> str:
-    """The axes along which a stage joins the statistics of planes."""
-    if not isinstance(node, Stage) or not (
-        node.name == "stretch" or node.arguments.get("value") == "otsu"
-    ):
-        return ""
-    over = node.arguments.get("over")
-    return "Z" if over is None else "".join(over).upper()
+def _crop_planes(root: Node, indices: dict[str, Index]) -> Stage:
+    arguments: dict[str, int] = {}
+    for name, index in indices.items():
+        if name not in _CROP_KEYS:
+            raise JobError("a stage joins the planes of several stacks, so index its numpy()")
+        arguments |= zip(_CROP_KEYS[name], _first_and_count(name, index), strict=True)
+    dropped = "".join(name for name, index in indices.items() if isinstance(index, int))
+    return Stage("crop", root, arguments, dropped_axes=dropped)
+
+
+def _first_and_count(axis: str, index: Index) -> tuple[int, int]:
+    if isinstance(index, int):
+        return index, 1
+    if isinstance(index, range) and (index.step == 1 or len(index) == 1):
+        return index.start, len(index)
+    raise IndexError(f"the axis {axis} takes an index, or a slice without a step")
 
 
 def _select_along(source: Source, axis: StackAxis, index: Index, is_only_axis: bool) -> Source:
@@ -138,10 +188,10 @@ def _select_along(source: Source, axis: StackAxis, index: Index, is_only_axis: b
     if isinstance(index, int):
         keys[key] = first + index
         stack.remove(own)
-    elif isinstance(index, range) and (index.step == 1 or len(index) == 1) and key != "page":
-        keys[key] = [first + index.start, first + index.start + len(index)]
-        stack[stack.index(own)] = StackAxis(own.name, len(index))
+    elif key == "page":
+        raise IndexError(f"the axis {axis.name} takes one index")
     else:
-        allowed = "one index" if key == "page" else "an index, or a slice without a step"
-        raise IndexError(f"the axis {axis.name} takes {allowed}")
+        start, count = _first_and_count(axis.name, index)
+        keys[key] = [first + start, first + start + count]
+        stack[stack.index(own)] = StackAxis(own.name, count)
     return Source(source.data, keys, tuple(stack))

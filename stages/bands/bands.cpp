@@ -1,3 +1,7 @@
+#include <algorithm>
+#include <string>
+#include <vector>
+
 #include "core/error.hpp"
 #include "stages/bands/layout.hpp"
 #include "stages/builtin.hpp"
@@ -7,21 +11,43 @@ namespace {
 
 using namespace graph;
 
+/// A number is an index if the image has such a band. Otherwise it may be a name, such as 488.
+int band_of(const ImageInfo& info, const std::string& item) {
+  for (int band = 0; band < info.bands; ++band) {
+    if (item == std::to_string(band)) {
+      return band;
+    }
+  }
+  if (item.find_first_not_of("0123456789") == std::string::npos &&
+      std::ranges::count(info.metadata.bands, item, &BandMetadata::name) == 0) {
+    fail(ErrorKind::job, "the image has no band {}; it has {}, counted from 0", item, info.bands);
+  }
+  return band_named(info, item);
+}
+
+std::vector<std::string> selected_items(const Arguments& arguments) {
+  if (arguments.has_names("select")) {
+    return arguments.texts("select");
+  }
+  std::vector<std::string> items;
+  for (const double number : arguments.numbers("select")) {
+    items.push_back(std::to_string(static_cast<int>(number)));
+  }
+  return items;
+}
+
 Image build_bands(Context& context) {
   const Image& input = context.input();
-  const std::vector<double>& select = context.arguments().numbers("select");
-  if (std::ssize(select) > max_bands) {
-    fail(ErrorKind::job, "select has {} bands; the limit is {}", select.size(), max_bands);
+  const std::vector<std::string> items = selected_items(context.arguments());
+  if (std::ssize(items) > max_bands) {
+    fail(ErrorKind::job, "select has {} bands; the limit is {}", items.size(), max_bands);
   }
+  std::vector<double> select;
   std::vector<BandSource> sources;
-  sources.reserve(select.size());
-  bool keeps_all = std::ssize(select) == input.info.bands;
-  for (const double number : select) {
-    const int band = static_cast<int>(number);
-    if (band >= input.info.bands) {
-      fail(ErrorKind::job, "the image has no band {}; it has {}, counted from 0", band,
-           input.info.bands);
-    }
+  bool keeps_all = std::ssize(items) == input.info.bands;
+  for (const std::string& item : items) {
+    const int band = band_of(input.info, item);
+    select.push_back(band);
     keeps_all = keeps_all && band == std::ssize(sources);
     sources.push_back({&input, band});
   }
@@ -45,10 +71,10 @@ Definition bands_stage() {
           .summary = "Picks bands, and puts them in order",
           .parameters = {{.name = "select",
                           .kind = Kind::integers,
-                          .help = "The result's bands, counted from 0; one may come twice",
+                          .help = "The result's bands, counted from 0 or by name; one may come twice",
                           .required = true,
                           .minimum = 0,
-                          .maximum = max_bands - 1}},
+                          .maximum = max_bands - 1, .takes_names = true}},
           .examples = {"[2, 1, 0]"},
           .build = build_bands};
 }

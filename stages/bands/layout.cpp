@@ -9,6 +9,8 @@
 
 #include "graph/pixel_rules.hpp"
 
+#include "core/error.hpp"
+
 namespace millrace::stages {
 namespace {
 
@@ -84,6 +86,23 @@ std::map<std::string, std::size_t> places_by_name(const ImageInfo& info) {
 
 int plain_bands(const ImageInfo& info) {
   return info.alpha ? info.bands - 1 : info.bands;
+}
+
+int band_named(const ImageInfo& info, const std::string& name) {
+  const std::vector<BandMetadata>& bands = info.metadata.bands;
+  const std::ptrdiff_t count = name.empty() ? 0 : std::ranges::count(bands, name, &BandMetadata::name);
+  if (count > 1) {
+    fail(ErrorKind::job, "{} bands are named {:?}; choose one by its number", count, name);
+  }
+  if (count == 0) {
+    std::string names;
+    for (const BandMetadata& band : bands) {
+      names += band.name.empty() ? "" : fmt::format("{}{:?}", names.empty() ? "" : ", ", band.name);
+    }
+    fail(ErrorKind::job, "no band is named {:?}; {}", name,
+         names.empty() ? "the image's bands have no names" : "there are " + names);
+  }
+  return static_cast<int>(std::ranges::find(bands, name, &BandMetadata::name) - bands.begin());
 }
 
 int bands_of(Colour colour) {

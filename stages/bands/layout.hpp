@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "graph/context.hpp"
@@ -16,6 +17,9 @@ struct BandSource {
 
 /// The number of bands that are not alpha.
 int plain_bands(const ImageInfo& info);
+
+/// The band that has a name. Throws ErrorKind::job, listing the names, unless exactly one has it.
+int band_named(const ImageInfo& info, const std::string& name);
 
 /// The number of bands of a colour model: 1, 3 or 4.
 int bands_of(Colour colour);

@@ -130,7 +130,7 @@ class FormulaBinder {
     if (found == built_in.end()) {
       return bound_sample(term, only, is_bit_field);
     }
-    if (term.band) {
+    if (term.band || term.band_name) {
       fail(ErrorKind::job, "\"{}\" is not an image, so it has no bands", term.text);
     }
     reads_band_number_ = reads_band_number_ || term.text == "band";
@@ -144,7 +144,7 @@ class FormulaBinder {
       images_.push_back(&named);
     }
     const int bands = named.info.bands;
-    std::optional<int> band = term.band;
+    std::optional<int> band = term.band_name ? band_named(named.info, *term.band_name) : term.band;
     View view = band == alpha_band_of(named.info) ? View::physical : View::masked;
     if (!band && bands == 1) {
       band = 0;

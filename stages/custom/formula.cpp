@@ -195,7 +195,11 @@ class FormulaParser {
     }
     Term term{.kind = Term::Kind::name, .text = name};
     if (take("[")) {
-      term.band = number<std::uint16_t>("a band number");
+      if (rest().starts_with('"') || rest().starts_with('\'')) {
+        term.band_name = quoted();
+      } else {
+        term.band = number<std::uint16_t>("a band's number, or its name in quotes");
+      }
       expect("]");
     }
     return add(term);
@@ -284,6 +288,15 @@ class FormulaParser {
     if (!take(token)) {
       unexpected(fmt::format("\"{}\"", token));
     }
+  }
+
+  /// Takes a text that ends with the same quotation mark with which it begins.
+  std::string quoted() {
+    const std::string_view left = rest();
+    const std::size_t end = std::min(left.find(left.front(), 1), left.size());
+    rest_.remove_prefix(end);
+    expect(left.substr(0, 1));
+    return std::string(left.substr(1, end - 1));
   }
 
   /// `base` is an optional argument of std::from_chars.

@@ -16,6 +16,7 @@
 #include "graph/stored_values.hpp"
 #include "stages/builtin.hpp"
 #include "stages/custom/kernel_rewriting.hpp"
+#include "stages/stacks/plane_windows.hpp"
 
 namespace millrace::stages {
 namespace {
@@ -29,11 +30,12 @@ struct KernelBounds {
   int bands = 0;
   std::int64_t scratch_floats = 0;
   std::vector<TableSize> tables;
+  std::optional<int> radius_z;  ///< Empty if the kernel reads only its own plane.
 };
 
 /// The kinds of out-of-range access. One more kind for each table follows these.
-enum class Fault { reach, get_band, put_band, scratch };
-constexpr std::int64_t first_table_fault = 4;
+enum class Fault { reach, get_band, put_band, scratch, depth };
+constexpr std::int64_t first_table_fault = 5;
 
 std::string fault_text(std::int64_t fault, std::int64_t evidence, const KernelBounds& bounds) {
   const std::int64_t index = evidence - 0x80000000;
@@ -50,6 +52,9 @@ std::string fault_text(std::int64_t fault, std::int64_t evidence, const KernelBo
       return fmt::format("get() reads band {}, but the input has {}", index, bounds.input_bands);
     case Fault::put_band:
       return fmt::format("put() writes band {}, but bands is {}", index, bounds.bands);
+    case Fault::depth:
+      return fmt::format("get3() reaches {} along z, but radius_z is {}", index,
+                         bounds.radius_z.value_or(0));
     case Fault::scratch:
       break;
   }
@@ -146,7 +151,7 @@ class MemberWriter {
   }
 
   PixelMembers members_;
-  std::set<std::string> names_{"x", "y", "millrace"};
+  std::set<std::string> names_{"x", "y", "millrace", "millrace_planes"};
   std::string constants_;
   std::size_t constant_floats_ = 0;
 };
@@ -174,6 +179,11 @@ PixelMembers pixel_members(const Arguments& arguments, double white) {
   writer.offer("int", "height", "height");
   writer.offer("int", "radius", std::to_string(arguments.integer("radius")));
   writer.offer("float", "white", literal(white, SampleType::float32));
+  if (arguments.has("radius_z")) {
+    writer.offer("int", "z", "own_position(taps)");
+    writer.offer("int", "depth", "depth");
+    writer.offer("int", "radius_z", std::to_string(arguments.integer("radius_z")));
+  }
   return std::move(writer).members();
 }
 
@@ -217,9 +227,17 @@ SampleType kernel_sample_type(const Context& context) {
 }
 
 /// Generates the type Pixel, and the routine that passes one to the user's function.
-std::string pixel_glue(const KernelBounds& bounds, int lines, const PixelMembers& members,
+std::string pixel_glue(const KernelBounds& bounds, int lines, PixelMembers members,
                        SampleType sample_type) {
-  const bool has_input = bounds.input_bands > 0;
+  const bool has_window = bounds.input_bands > 0 && !bounds.radius_z;
+  std::string in_parameters = has_window ? "Window in, " : "";
+  if (bounds.radius_z) {
+    in_parameters = "TypedWindow in, Window taps, ";
+    members.declarations += "  PixelPlanes millrace_planes;\n";
+    members.assignments += fmt::format(
+        "  const PixelPlanes planes = {{in, taps, {}}};\n  p.millrace_planes = planes;\n",
+        *bounds.radius_z);
+  }
   return fmt::format(
       "#define BANDS {bands}\n#define INPUT_BANDS {input_bands}\n"
       "typedef {sample} Sample;\n"
@@ -227,7 +245,7 @@ std::string pixel_glue(const KernelBounds& bounds, int lines, const PixelMembers
       "y;\n{declarations}}} Pixel;\n"
       "INLINE void pixel(Pixel p);\n"
       "INLINE void users_pixel(Place place, {in_parameter}{tables_parameter}int width, int height, "
-      "const real* params, Kit kit) {{\n"
+      "const real* params, {depth_parameter}Kit kit) {{\n"
       "  const PixelContext context = {{{in}, kit, place.x, place.y, {radius}, INPUT_BANDS, BANDS, "
       "{lines}}};\n"
       "  Pixel p;\n  p.millrace = context;\n  p.x = place.x;\n  p.y = place.y;\n{assignments}"
@@ -236,9 +254,10 @@ std::string pixel_glue(const KernelBounds& bounds, int lines, const PixelMembers
       fmt::arg("bands", bounds.bands), fmt::arg("input_bands", bounds.input_bands),
       fmt::arg("radius", bounds.radius_px), fmt::arg("definitions", members.definitions),
       fmt::arg("declarations", members.declarations),
-      fmt::arg("in_parameter", has_input ? "Window in, " : ""),
+      fmt::arg("in_parameter", in_parameters),
+ fmt::arg("depth_parameter", bounds.radius_z ? "int depth, " : ""),
       fmt::arg("tables_parameter", members.global_numbers.empty() ? "" : "Window tables, "),
-      fmt::arg("in", has_input ? "in" : "kit.out"), fmt::arg("lines", lines),
+      fmt::arg("in", has_window ? "in" : "kit.out"), fmt::arg("lines", lines),
       fmt::arg("assignments", members.assignments));
 }
 
@@ -275,7 +294,10 @@ Image build_kernel(Context& context) {
   UsersCode code = users_code(context);
   const KernelBounds bounds{static_cast<int>(arguments.integer("radius")),
                             context.has_input() ? context.input().info.bands : 0, result.info.bands,
-                            arguments.integer("scratch"), table_sizes(arguments)};
+                            arguments.integer("scratch"), table_sizes(arguments), radius_z_argument(context)};
+  if (bounds.radius_z && !context.has_input()) {
+ fail(ErrorKind::job, "a kernel that makes an image reads none, so it takes no radius_z");
+ }
   const SampleType sample_type = kernel_sample_type(context);
   code.original_text = code.text;
   code.text = with_guarded_tables(code.text, bounds.tables);
@@ -286,7 +308,7 @@ Image build_kernel(Context& context) {
   PixelMembers members = pixel_members(arguments, result.info.white);
   // The cost of a user's code is unknown. This guess only keeps chunks from being mostly halo.
   constexpr double guessed_cost = 100;
-  Call call{.file = "kernel",
+  Call call{.file = bounds.radius_z ? "kernel_in_depth" : "kernel",
             .function = "users_pixel",
             .arguments = {LaunchInt{size.width}, LaunchInt{size.height}, members.params},
             .cost = guessed_cost,
@@ -296,7 +318,12 @@ Image build_kernel(Context& context) {
             .marks_missing = std::regex_search(code.text, std::regex(R"(\b(NAN|NODATA|nan)\b)"))};
 
   std::vector<Operand> windows;
-  if (context.has_input()) {
+  if (bounds.radius_z) {
+    const NodeId input = context.input().node;
+    const Edge edge = edge_argument(context);
+    windows = add_box_window(context, input, bounds.radius_px, neighbouring_planes(context, input, *bounds.radius_z, edge), edge).operands();
+    call.arguments.emplace_back(LaunchInt{context.node(input).axes.size_along('Z')});
+  } else if (context.has_input()) {
     windows.push_back(neighbourhood(context.input().node, bounds.radius_px, bounds.radius_px,
                                     edge_argument(context)));
   }
@@ -356,7 +383,8 @@ Definition kernel_stage() {
                 .fallback = false},
                pixels_parameter("width", 1, "With height, it makes an image and takes none"),
                pixels_parameter("height", 1, "See width"),
-               edge_parameter()},
+               edge_parameter(),
+               radius_z_parameter(4096, "How many slices get3() reaches; it also gives p.z and p.depth")},
           .takes = Takes::image_or_nothing,
           .result = "float32, or float64 at that precision",
           .examples = {"{radius: 1, bands: 1, params: {gain: 0.5}, code: 'void pixel(Pixel p) { "
@@ -365,7 +393,9 @@ Definition kernel_stage() {
                        "4]}, code: 'void pixel(Pixel p) { SCRATCH(p, p.x % 70) += p.ramp[p.y % 3]; "
                        "put(p, 0, SCRATCH(p, 9) + p.x); }'}",
                        "{scratch: 5, scratch_in: global, code: 'void pixel(Pixel p) { SCRATCH(p, "
-                       "4) += get(p, 0, 0, 1); put(p, 1, SCRATCH(p, 4)); }'}"},
+                       "4) += get(p, 0, 0, 1); put(p, 1, SCRATCH(p, 4)); }'}",
+                       "{radius: 1, radius_z: 1, bands: 1, code: 'void pixel(Pixel p) { put(p, 0, "
+                       "get3(p, 1, 0, 1, 0) - get3(p, 0, -1, -1, 0) + p.z); }'}"},
           .build = build_kernel};
 }
 

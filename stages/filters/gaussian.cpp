@@ -10,6 +10,7 @@
 #include "core/error.hpp"
 #include "core/geometry.hpp"
 #include "graph/pixel_rules.hpp"
+#include "stages/stacks/depth_filters.hpp"
 
 namespace millrace::stages {
 namespace {
@@ -195,13 +196,28 @@ Parameter sigma_parameter() {
 }
 
 NodeId add_gaussian_blur(Context& context) {
-  const Gaussian gaussian(context.arguments().number("sigma"));
-  const Average blur{[&](NodeId node, Edge edge) {
+  const Arguments& arguments = context.arguments();
+  const Gaussian gaussian(arguments.number("sigma"));
+  const auto blur = [&](NodeId node, Edge edge) {
+    if (gaussian.sigma() == 0) {
+      return node;
+    }
     return gaussian.sigma() < least_interpolated_sigma
                ? add_narrow_blur(context, node, edge, gaussian)
                : add_wide_blur(context, node, edge, gaussian);
-  }};
-  return add_average(context, context.input(), edge_argument(context), blur);
+  };
+  const Image& input = context.input();
+  const Edge edge = edge_argument(context);
+  const Gaussian in_depth(arguments.has("sigma_z") ? arguments.number("sigma_z") : 0);
+  if (in_depth.radius_px() == 0) {
+    return add_average(context, input, edge, {blur});
+  }
+  std::vector<double> weights;
+  for (int distance = 0; distance <= in_depth.radius_px(); ++distance) {
+    weights.push_back(in_depth.at(distance));
+  }
+  return add_average_in_depth(context, input, edge,
+                              weighted_planes(context, input.node, std::move(weights), edge), blur);
 }
 
 }  // namespace millrace::stages

@@ -6,7 +6,8 @@ namespace millrace::stages {
 
 graph::Parameter sigma_parameter();
 
-/// Blurs the stage's input as its `sigma` and `edge` say, following the rules for nodata and alpha.
+/// Blurs the stage's input as its `sigma`, `edge` and any `sigma_z` say, following the rules for
+/// nodata and alpha.
 graph::NodeId add_gaussian_blur(graph::Context& context);
 
 }  // namespace millrace::stages

@@ -9,6 +9,7 @@
 
 #include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
+#include "stages/stacks/depth_filters.hpp"
 
 namespace millrace::stages {
 namespace {
@@ -244,19 +245,35 @@ Call median_call(const Context& context, int radius_px) {
                                             : median_of_each_square(input, radius_px);
 }
 
-Image build_median(Context& context) {
+NodeId add_median_of_square(Context& context, int radius_px) {
   const Image& input = context.input();
-  const int radius_px = static_cast<int>(context.arguments().integer("radius"));
-  if (radius_px == 0) {
-    return input;
-  }
   const Operand square = neighbourhood(input.node, radius_px, radius_px, edge_argument(context));
   Call call = median_call(context, radius_px);
   // With nodata the count of samples may be even, and the mean of the middle two has a fraction.
   if (input.info.kind == ImageKind::labels || !input.may_be_missing) {
     call.type = context.type_of(input.node);
   }
-  const NodeId medians = context.add({square}, std::move(call));
+  return context.add({square}, std::move(call));
+}
+
+NodeId add_median_of_box(Context& context, int radius_px, int radius_z) {
+  const Image& input = context.input();
+  const Edge edge = edge_argument(context);
+  const PlaneReading reading = neighbouring_planes(context, input.node, radius_z, edge);
+  return add_median_of_planes(context, input,
+                              add_box_window(context, input.node, radius_px, reading, edge),
+                              reading.most_taps, input.may_be_missing);
+}
+
+Image build_median(Context& context) {
+  const Image& input = context.input();
+  const int radius_px = static_cast<int>(context.arguments().integer("radius"));
+  const int radius_z = radius_z_argument(context).value_or(0);
+  if (radius_px == 0 && radius_z == 0) {
+    return input;
+  }
+  const NodeId medians = radius_z == 0 ? add_median_of_square(context, radius_px)
+                                       : add_median_of_box(context, radius_px, radius_z);
   if (input.info.kind == ImageKind::labels) {
     context.mark_revised();
     return input.selected_by(medians);
@@ -275,9 +292,9 @@ Definition median_stage() {
                           .required = true,
                           .minimum = 0,
                           .maximum = 50},
-                         edge_parameter()},
+                         edge_parameter(), radius_z_parameter(50, "The same along z, in slices; 0 if not given")},
           .same_as = "SciPy's `ndimage.median_filter`",
-          .examples = {"2", "1", "8"},
+          .examples = {"2", "1", "8", "{radius: 1, radius_z: 1, edge: mirror}"},
           .build = skipping_masked_pixels(build_median, MaskBand::filtered)};
 }
 

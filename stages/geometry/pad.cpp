@@ -1,27 +1,13 @@
-#include <algorithm>
-#include <utility>
-
 #include "core/error.hpp"
 #include "core/image_info.hpp"
 #include "graph/pixel_rules.hpp"
 #include "stages/builtin.hpp"
-#include "stages/geometry/mirroring.hpp"
+#include "stages/geometry/padding.hpp"
 
 namespace millrace::stages {
 namespace {
 
 using namespace graph;
-
-/// Returns the least and the greatest index of the image that the padded indices `first` to `last`
-/// repeat.
-std::pair<std::int64_t, std::int64_t> repeated_range(std::int64_t first, std::int64_t last,
-                                                     std::int64_t size_px, bool mirrors) {
-  if (mirrors) {
-    return mirrored_range(first, last, size_px);
-  }
-  return {std::clamp<std::int64_t>(first, 0, size_px - 1),
-          std::clamp<std::int64_t>(last, 0, size_px - 1)};
-}
 
 /// Returns the result's rectangle in the input's coordinates.
 Rect padded_rect(const Arguments& arguments, Size size) {
@@ -38,33 +24,11 @@ Rect padded_rect(const Arguments& arguments, Size size) {
 
 Image build_pad(Context& context) {
   Image image = context.input();
-  const Size size = image.info.size;
-  const Rect padded = padded_rect(context.arguments(), size);
+  const Rect padded = padded_rect(context.arguments(), image.info.size);
   const bool is_missing = context.arguments().text("edge") == "nodata";
-  const Edge::Mode mode = edge_argument(context).mode;
-  const bool mirrors = mode == Edge::Mode::mirror;
-  // The kernel applies the edge mode itself, since a window's edge mode needs the window to overlap
-  // the image.
-  const auto window = [=](const Rect& result) {
-    const Rect rect = result.moved(padded.x, padded.y);
-    const auto [left, right] = repeated_range(rect.x, rect.right() - 1, size.width, mirrors);
-    const auto [top, bottom] = repeated_range(rect.y, rect.bottom() - 1, size.height, mirrors);
-    return Rect{left, top, right - left + 1, bottom - top + 1};
-  };
-  const Order order = mirrors && padded.height > size.height ? Order::separable : Order::kept;
-  const bool zero_is_missing = is_missing || image.info.nodata == 0.0;
-  const Call call{.file = "pad",
-                  .function = "pad",
-                  .arguments = {image.info.bands, static_cast<int>(mode), int{zero_is_missing},
-                                LaunchInt{-padded.x}, LaunchInt{-padded.y}, LaunchInt{size.width},
-                                LaunchInt{size.height}},
-                  .cost = 4,
-                  .only_moves = true,
-                  .marks_missing = is_missing,
-                  .type = context.type_of(image.node).or_missing(zero_is_missing)};
-  const Operand operand{
-      .node = image.node, .window = window, .order = order, .format = BufferFormat::stored};
-  image.node = context.add(padded.size(), image.info.bands, {operand}, call);
+  image.node = add_padding(context, image.node, padded, edge_argument(context).mode,
+                           {.is_missing = is_missing || image.info.nodata == 0.0,
+                            .marks_missing = is_missing});
   image.info = cropped(image.info, padded);
   if (is_missing) {
     record_missing_pixels(context, image);

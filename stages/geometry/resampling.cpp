@@ -14,6 +14,7 @@
 #include "core/error.hpp"
 #include "graph/context.hpp"
 #include "graph/pixel_rules.hpp"
+#include "stages/stacks/depth_filters.hpp"
 
 namespace millrace::stages {
 namespace {
@@ -346,6 +347,51 @@ Image add_resampled(Context& context, const Image& image, const std::string& fil
   }
   Image result = image;
   result.node = add_nearest(context, image.node, resampling);
+  return result;
+}
+
+Image add_resampled_in_depth(Context& context, const Image& image, const std::string& filter,
+                             std::int64_t depth) {
+  NodeAxis axis = axis_of(context, image.node, 'Z');
+  const std::int64_t from = axis.axis.size;
+  if (depth == from) {
+    return image;
+  }
+  if (filter == "mode" && depth < from) {
+    fail(ErrorKind::job, "mode works within a plane, so it cannot shrink z; use filter: nearest");
+  }
+  const SampledAxis sampled{from, depth, 0, static_cast<double>(from)};
+  const auto nearest = std::make_shared<const Sampling>("nearest", sampled);
+  const bool blends = filter != "nearest" && filter != "mode";
+  const auto sampling = blends ? std::make_shared<const Sampling>(filter, sampled) : nullptr;
+  const auto taps = [=](std::int64_t position) {
+    Taps all{nearest->first(position)};
+    std::vector<double> weights(blends ? sampling->taps() : 0);
+    if (blends) {
+      sampling->weights(position, weights);
+    }
+    for (std::int64_t tap = 0; tap < std::ssize(weights); ++tap) {
+      if (weights[tap] != 0) {
+        all.list.push_back({sampling->first(position) + tap, weights[tap]});
+      }
+    }
+    return all;
+  };
+  axis.first.reset();
+  axis.axis.size = depth;
+  if (axis.axis.step) {
+    *axis.axis.step *= static_cast<double>(from) / static_cast<double>(depth);
+  }
+  const std::int64_t most_taps = blends ? sampling->taps() : 0;
+  // Rounding may put the nearest plane just beside those of a box.
+  const PlaneReading reading{'Z', most_taps, most_taps + 1, taps, axis};
+  if (blends) {
+    return image.filtered_by(add_average_in_depth(context, image, {}, reading,
+                                                  [](NodeId node, Edge) { return node; }));
+  }
+  Image result = image;
+  const PlaneOperands planes = add_plane_window(context, image.node, reading);
+  result.node = add_centre_plane(context, planes, context.type_of(image.node));
   return result;
 }
 

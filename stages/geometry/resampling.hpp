@@ -33,4 +33,8 @@ struct Resampling {
 graph::Image add_resampled(graph::Context& context, const graph::Image& image,
                            const std::string& filter, const Resampling& resampling);
 
+/// Resamples a stack along z to `depth` slices, whose spacing follows.
+graph::Image add_resampled_in_depth(graph::Context& context, const graph::Image& image,
+                                    const std::string& filter, std::int64_t depth);
+
 }  // namespace millrace::stages

@@ -127,11 +127,14 @@ void require_same_ground(const Context& context) {
   }
 }
 
-Image build_resize(Context& context) {
+Image resize_planes(Context& context) {
   const Image& input = context.input();
   const Arguments& arguments = context.arguments();
   const std::array ways{arguments.has("scale"), arguments.has("like"), arguments.has("resolution"),
                         arguments.has("width") || arguments.has("height")};
+  if (std::ranges::count(ways, true) == 0 && arguments.has("scale_z")) {
+    return input;
+  }
   if (std::ranges::count(ways, true) != 1) {
     fail(ErrorKind::job, "give just one of: scale; like; resolution; width, height or both");
   }
@@ -149,6 +152,22 @@ Image build_resize(Context& context) {
   }
   result.info = cropped(resized(result.info, target.resized), target.kept);
   return result;
+}
+
+Image build_resize(Context& context) {
+  const Arguments& arguments = context.arguments();
+  Image result = resize_planes(context);
+  if (!arguments.has("scale_z")) {
+    return result;
+  }
+  const double scale = arguments.number("scale_z");
+  const std::int64_t depth = scaled_side(context.node(result.node).axes.size_along('Z'),
+                                         arguments.flag("enlarge") ? scale : std::min(scale, 1.0));
+  if (const std::int64_t planes = depth * context.node(result.node).axes.size_along('T');
+      planes > max_planes) {
+    fail(ErrorKind::job, "the result would have {} planes; the limit is {}", planes, max_planes);
+  }
+  return add_resampled_in_depth(context, result, resize_filter(context), depth);
 }
 
 }  // namespace
@@ -181,7 +200,12 @@ Definition resize_stage() {
                       .help = "How samples are weighted; mode takes the commonest. For labels "
                               "the default is nearest",
                       .fallback = std::string("lanczos3"),
-                      .choices = {"lanczos3", "cubic", "linear", "box", "nearest", "mode"}}},
+                      .choices = {"lanczos3", "cubic", "linear", "box", "nearest", "mode"}},
+                     {.name = "scale_z",
+                      .help = "Multiplies the number of slices of a stack",
+                      .minimum = 0,
+                      .maximum = max_planes,
+                      .above_minimum = true}},
       .same_as = "Pillow's `resize` of a float image",
       .examples = {"0.7", "1.7", "{scale: 0.4, filter: mode}"},
       .build = build_resize};

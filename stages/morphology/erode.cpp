@@ -8,7 +8,7 @@ graph::Definition erode_stage() {
           .summary = "The least sample in a square or a disk around each pixel",
           .parameters = morphology_parameters(),
           .same_as = "SciPy's `ndimage.grey_erosion`",
-          .examples = {"8"},
+          .examples = {"8", "{radius: 2, radius_z: 1, shape: disk}"},
           .build = extremes_builder({Extreme::least})};
 }
 

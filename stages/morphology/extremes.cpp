@@ -5,8 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "core/error.hpp"
 #include "graph/pixel_rules.hpp"
 #include "stages/filters/common.hpp"
+#include "stages/stacks/plane_windows.hpp"
 
 namespace millrace::stages {
 namespace {
@@ -133,15 +135,25 @@ class ExtremeBuilder {
       : context_(context),
         bands_(context.input().info.bands),
         largest_(static_cast<int>(extreme == Extreme::largest)),
-        radius_px_(radius_argument(context)) {}
+        radius_px_(radius_argument(context)),
+ radius_z_(radius_z_argument(context).value_or(0)),
+ is_disk_(context.arguments().text("shape") == "disk"),
+ edge_(edge_argument(context)) {}
 
   NodeId add(NodeId source) const {
-    const bool is_disk = context_.arguments().text("shape") == "disk";
-    const Edge edge = edge_argument(context_);
-    NodeId node = is_disk ? add_disk(source) : add_square(source, radius_px_);
-    if (is_disk || edge.mode == Edge::Mode::zero) {
-      node = context_.add({{node}, typed_neighbourhood(source, radius_px_, radius_px_, edge)},
-                          call("extreme_with_tips", {LaunchInt{radius_px_}}, 4));
+    NodeId node = source;
+    if (radius_z_ > 0) {
+      // An ellipsoid is taken whole, and a box one axis after another.
+      const PlaneOperands planes = add_planes(source);
+      const double side_px = 2 * static_cast<double>(planes.margin_px) + 1;
+      Call extreme = call("extreme_of_planes", {static_cast<int>(planes.margin_px)},
+                          (2 * radius_z_ + 1) * side_px * side_px);
+      extreme.file = "depth_filters";
+      node = add_plane_call(context_, planes, bands_, std::move(extreme));
+      source = add_centre_plane(context_, planes, context_.type_of(source));
+    }
+    if (radius_px_ > 0 && !(radius_z_ > 0 && is_disk_)) {
+      node = add_in_plane(node);
     }
     if (context_.input().may_be_missing) {
       node = context_.add({{node}, {source}}, {.file = "morphology",
@@ -154,6 +166,36 @@ class ExtremeBuilder {
   }
 
  private:
+  NodeId add_in_plane(NodeId source) const {
+    const NodeId node = is_disk_ ? add_disk(source) : add_square(source, radius_px_);
+    if (!is_disk_ && edge_.mode != Edge::Mode::zero) {
+      return node;
+    }
+    return context_.add({{node}, typed_neighbourhood(source, radius_px_, radius_px_, edge_)},
+                        call("extreme_with_tips", {LaunchInt{radius_px_}}, 4));
+  }
+
+  /// Each tap's weight is the squared radius of the shape in its plane.
+  PlaneOperands add_planes(NodeId source) const {
+    constexpr int largest_ellipsoid_px = 50;
+    const int margin_px = is_disk_ ? radius_px_ : 0;
+    if (margin_px > largest_ellipsoid_px) {
+      fail(ErrorKind::job, "with radius_z, a disk's radius is at most {}; use shape: square",
+           largest_ellipsoid_px);
+    }
+    PlaneReading reading = neighbouring_planes(context_, source, radius_z_, edge_);
+    reading.taps = [all = std::move(reading.taps), across = std::int64_t{margin_px},
+                    deep = std::int64_t{radius_z_}](std::int64_t position) {
+      Taps taps = all(position);
+      for (std::int64_t offset = -deep; offset <= deep; ++offset) {
+        const std::int64_t squared = across * across * (deep * deep - offset * offset) / (deep * deep);
+        taps.list[offset + deep].weight = static_cast<double>(squared);
+      }
+      return taps;
+    };
+    return add_box_window(context_, source, margin_px, reading, edge_);
+  }
+
   Call call(const char* function, std::vector<Argument> arguments, double samples) const {
     arguments.insert(arguments.begin(), {bands_, largest_});
     Call extreme{"morphology", function, std::move(arguments), 2 * samples};
@@ -196,6 +238,9 @@ class ExtremeBuilder {
   int bands_;
   int largest_;
   int radius_px_;
+  int radius_z_;
+  bool is_disk_;
+  Edge edge_;
 };
 
 }  // namespace
@@ -207,12 +252,13 @@ std::vector<Parameter> morphology_parameters() {
            .help = "A square of side 2 * radius + 1, or the disk x^2 + y^2 <= radius^2",
            .fallback = std::string("square"),
            .choices = {"square", "disk"}},
-          edge_parameter()};
+          edge_parameter(),
+ radius_z_parameter(1000, "The same along z, in slices, which makes a box or an ellipsoid")};
 }
 
 Image add_extremes(Context& context, const std::vector<Extreme>& extremes) {
   const Image& input = context.input();
-  if (radius_argument(context) == 0) {
+  if (radius_argument(context) == 0 && radius_z_argument(context).value_or(0) == 0) {
     return input;
   }
   NodeId node = input.node;

@@ -9,7 +9,7 @@ namespace millrace::stages {
 
 enum class Extreme { least, largest };
 
-/// Declares `radius`, `shape` and `edge`.
+/// Declares `radius`, `shape`, `edge` and `radius_z`.
 std::vector<graph::Parameter> morphology_parameters();
 
 /// Erodes or dilates the input once for each of `extremes`, with the shape that the stage's

@@ -1,6 +1,6 @@
 #include <array>
 
-#include "formats/tiff/codec.hpp"
+#include "formats/compression/codec.hpp"
 #include "plan/encoding.hpp"
 #include "tests/support/catch.hpp"
 
@@ -29,7 +29,7 @@ TEST_CASE("the device's worst case is within the host's, by which BigTIFF is cho
   for (const std::int64_t side_px : {16, 48, 192, 512, 32768}) {
     const TileFormat format{{side_px, side_px}};
     CHECK(plan::worst_stream_bytes(format) <=
-          formats::tiff::deflate_encoding.worst_bytes(format.tile_bytes()));
+          formats::deflate_encoding.worst_bytes(format.tile_bytes()));
   }
 }
 

@@ -22,7 +22,7 @@ std::vector<ByteString> sound_streams(const plan::BlockFormat& format) {
   }
   for (const ByteString& content : varied_contents(format.block_bytes())) {
     if (format.streams.codec == StreamFormat::Codec::lzw) {
-      streams.push_back(own_stream(formats::tiff::lzw_encoding, content));
+      streams.push_back(own_stream(formats::lzw_encoding, content));
     } else {
       streams.push_back(zlib_stream(content, {.memory_level = 4, .flush = Z_SYNC_FLUSH}));
       streams.push_back(zlib_stream(content, {.strategy = Z_FIXED}));

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "formats/jpeg/reader.hpp"
-#include "formats/tiff/codec.hpp"
+#include "formats/compression/codec.hpp"
 #include "plan/codegen/codecs.hpp"
 #include "tests/support/catch.hpp"
 
@@ -115,9 +115,9 @@ Decoding decode_on_host(const plan::BlockFormat& format, const ByteString& strea
       return std::nullopt;
     }
   }
-  const formats::tiff::Decoding& codec = format.streams.codec == StreamFormat::Codec::lzw
-                                             ? formats::tiff::lzw_decoding
-                                             : formats::tiff::deflate_decoding;
+  const formats::Decoding& codec = format.streams.codec == StreamFormat::Codec::lzw
+                                             ? formats::lzw_decoding
+                                             : formats::deflate_decoding;
   return codec.make()->decode(stream, pixels).bytes == std::ssize(pixels) ? Decoding(pixels)
                                                                           : std::nullopt;
 }

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "formats/tiff/codec.hpp"
+#include "formats/compression/codec.hpp"
 #include "formats/tiff/rows.hpp"
 #include "plan/codegen/codecs.hpp"
 #include "plan/encoding.hpp"
@@ -39,8 +39,8 @@ bool zlib_inflates(const ByteString& stream, const ByteString& expected) {
 
 bool libdeflate_inflates(const ByteString& stream, const ByteString& expected) {
   ByteString inflated(expected.size());
-  const formats::tiff::Decoded decoded =
-      formats::tiff::deflate_decoding.make()->decode(stream, inflated);
+  const formats::Decoded decoded =
+      formats::deflate_decoding.make()->decode(stream, inflated);
   return decoded.bytes == std::ssize(expected) && inflated == expected;
 }
 
@@ -55,7 +55,7 @@ void check_tile(const EncodedTile& tile, const ByteString& predicted, const Tile
 }
 
 std::int64_t host_stream_bytes(const ByteString& predicted) {
-  const formats::tiff::Encoding& encoding = formats::tiff::deflate_encoding;
+  const formats::Encoding& encoding = formats::deflate_encoding;
   ByteString stream(encoding.worst_bytes(std::ssize(predicted)));
   return encoding.make(encoding.default_level)->encode(predicted, stream);
 }

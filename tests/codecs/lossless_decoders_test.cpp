@@ -19,7 +19,7 @@ std::vector<ByteString> streams_of(const std::vector<ByteString>& contents,
 }
 
 ByteString lzw_stream(const ByteString& content) {
-  return own_stream(formats::tiff::lzw_encoding, content);
+  return own_stream(formats::lzw_encoding, content);
 }
 
 TEST_CASE("the device inflates every level and kind of block that zlib writes") {
@@ -43,10 +43,10 @@ TEST_CASE("the device inflates every level and kind of block that zlib writes") 
 TEST_CASE("the device inflates every level of libdeflate, in work-groups of any size") {
   const Size block{331, 301};
   const std::vector<ByteString> contents = varied_contents(block.area());
-  for (int level = 1; level <= formats::tiff::deflate_encoding.highest_level; ++level) {
+  for (int level = 1; level <= formats::deflate_encoding.highest_level; ++level) {
     CAPTURE(level);
     const auto encode = [&](const ByteString& content) {
-      return own_stream(formats::tiff::deflate_encoding, content, level);
+      return own_stream(formats::deflate_encoding, content, level);
     };
     check_same_pixels(plain_format(Codec::deflate, block), streams_of(contents, encode),
                       std::array{256, 37, 1}.at(level % 3));

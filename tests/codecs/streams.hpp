@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "formats/tiff/codec.hpp"
+#include "formats/compression/codec.hpp"
 #include "tests/codecs/encoder_fixture.hpp"
 
 // Compressed streams from the libraries that users' files come from.
@@ -23,7 +23,7 @@ struct ZlibSettings {
 };
 
 ByteString zlib_stream(const ByteString& content, const ZlibSettings& settings = {});
-ByteString own_stream(const formats::tiff::Encoding& encoding, const ByteString& content,
+ByteString own_stream(const formats::Encoding& encoding, const ByteString& content,
                       int level = 0);
 
 struct LibjpegSettings {

@@ -18,8 +18,10 @@ from zarr import codecs
 
 import millrace as mr
 from benchmark.web import ISOLATED, serving_files
+from fault_injection import injected_fault
 from harness import FAILED, WRONG_JOB, names_in
 from serving import until
+from sharding import on_every_shard, step
 
 STACK = np.random.default_rng(0).integers(1, 4000, (2, 3, 5, 70, 90), np.uint16)
 """Its axes are t, c, z, y and x."""
@@ -309,8 +311,7 @@ def test_regions_of_a_lazy_stack_keep_the_statistics_of_the_whole():
     whole = np.asarray(image)
     assert whole[0].max() < whole[2].max() / 8
     assert np.array_equal(np.asarray(image[:, 5:9]), whole[:, 5:9])
-    with pytest.raises(mr.JobError, match="spans Z"):
-        image[3]
+    assert np.array_equal(np.asarray(image[3]), whole[3])
     assert np.array_equal(image.to_dask().compute(), whole)
 
 
@@ -381,3 +382,85 @@ def test_a_picture_keeps_its_profile_and_resolution(command):
     copy_of(command)
     with Image.open("out.tif") as result:
         assert (result.info["icc_profile"], result.info["dpi"]) == (profile, (300, 300))
+
+
+def output_flags(*keys):
+    return [word for key in keys for word in ("-O", key)]
+
+
+def assert_same_stores(one, other):
+    assert names_in(Path(one)) == names_in(Path(other))
+    for level, array in zarr.open_group(one, mode="r").arrays():
+        assert np.array_equal(array[:], zarr.open(f"{other}/{level}")[:], equal_nan=True)
+
+
+def write_sparse_stack():
+    samples = np.tile(STACK[0], (1, 1, 7, 7))
+    samples[1, :, :200] = 0
+    tifffile.imwrite(
+        "in.ome.tif", samples, metadata={"axes": "CZYX"}, photometric="minisblack", tile=(64, 64)
+    )
+
+
+@pytest.mark.parametrize("keys", [[], ["tile_z=2", "shard=64"], ["zarr_version=2"]], ids=" ".join)
+def test_shards_write_the_store_and_the_merge_copies_nothing(command, keys):
+    write_sparse_stack()
+    job = ["-i", "in.ome.tif", "-s", "median: {radius: 1, radius_z: 1}"]
+    job += output_flags("tile=32", *keys)
+    command.run(*job, "-o", "whole.zarr")
+    mr.asarray(PLANE).save("a.zarr")
+    on_every_shard(command, "run", [*job, "-o", "a.zarr"], 3)
+    assert np.array_equal(zarr.open("a.zarr/0")[:], PLANE)
+    (draft,) = Path("a.zarr.parts/shards-store").iterdir()
+    written = {name: (draft / name).stat().st_ino for name in names_in(draft)}
+    step(command, "merge", [*job, "-o", "a.zarr"])
+    assert_same_stores("a.zarr", "whole.zarr")
+    for name in names_in(Path("a.zarr/0")):
+        if "zarr.json" not in name and not name.startswith(".z"):
+            assert Path("a.zarr/0", name).stat().st_ino == written[f"0/{name}"]
+    assert not Path("a.zarr.parts").exists()
+
+
+def test_the_merge_notices_a_short_chunk(command):
+    tifffile.imwrite("in.tif", PLANE)
+    job = ["-i", "in.tif", "-o", "a.zarr", "-O", "tile=32"]
+    on_every_shard(command, "run", job, 2)
+    (chunk,) = Path("a.zarr.parts").glob("*/*/0/c/1/1")
+    chunk.write_bytes(chunk.read_bytes()[:-1])
+    assert "0/c/1/1 is not as a shard wrote it" in command.call("merge", *job).stderr
+    assert not Path("a.zarr").exists()
+    on_every_shard(command, "run", job, 2)
+    step(command, "merge", job)
+    assert np.array_equal(zarr.open("a.zarr/0")[:], PLANE)
+
+
+@pytest.mark.parametrize("keys", [[], ["tile_z=2", "shard=128"]], ids=" ".join)
+def test_resume_goes_on_within_a_store(command, keys):
+    command.device = "cpu"
+    write_sparse_stack()
+    job = ["-i", "in.ome.tif", "--chunk", "64x64", "--resume", *output_flags("tile=64", *keys)]
+    whole = command.run(*job, "-o", "whole.zarr")["items"][0]["chunks"]
+    mr.asarray(PLANE).save("a.zarr")
+    with injected_fault(command, f"signal {signal.SIGKILL:d}", after=2 * whole):
+        assert command.attempt(*job, "-o", "a.zarr").returncode == -signal.SIGKILL
+    assert np.array_equal(zarr.open("a.zarr/0")[:], PLANE)
+    (damaged,) = Path("a.zarr.parts").glob("*/*/0/c/0/0/0/0")
+    damaged.write_bytes(bytes(damaged.stat().st_size))
+    assert command.run(*job, "-o", "a.zarr")["items"][0]["chunks"] < 0.8 * whole
+    assert_same_stores("a.zarr", "whole.zarr")
+    assert not Path("a.zarr.parts").exists()
+
+
+@pytest.mark.parametrize(
+    ("sample_type", "bands", "tile"), [("uint8", 1, 16), ("uint16", 3, 160), ("float32", 2, 64)]
+)
+def test_the_device_writes_gzip(command, sample_type, bands, tile):
+    samples = np.tile(as_planes(STACK)[0, ..., :bands], (5, 4, 1)).astype(sample_type)
+    samples[:tile, :tile, 0] = 0
+    mr.asarray(samples).save("in.tif")
+    job = ["-i", "in.tif", *output_flags("compression=deflate", f"tile={tile}")]
+    command.run(*job, "-o", "host.zarr", "-O", "encoder=host")
+    report = command.run(*job, "-o", "a.zarr", "-O", "encoder=device")
+    assert report["items"][0]["encoders"] == ["device"]
+    assert_same_stores("a.zarr", "host.zarr")
+    assert np.array_equal(read_by_tensorstore("a.zarr/0"), np.moveaxis(samples, -1, 0).squeeze())

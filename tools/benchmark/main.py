@@ -26,6 +26,7 @@ from benchmark import (
     stage_cases,
     stores,
     studies,
+    volumes,
 )
 from benchmark.bench import CORES, ROOT, Bench, Figures
 from benchmark.peer import build_peer
@@ -50,6 +51,7 @@ STUDIES = {
     "maps-capped": Study(maps.CAPPED_HEADING, maps.under_caps, maps.CASES),
     "remote": Study(comparison.HEADING, remote.compare, remote.CASES),
     "zarr": Study(comparison.HEADING, stores.compare, stores.CASES),
+    "stacks": Study(volumes.HEADING, volumes.study, volumes.CASES),
     "cold": Study(cold.HEADING, cold.study, cold.CASES),
     "library": Study(comparison.HEADING, library.compare, library.CASES),
     "rates": Study(rates.HEADING, rates.stage_rates, tuple(stage_cases.CASES)),

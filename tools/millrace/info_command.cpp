@@ -75,7 +75,7 @@ constexpr PlaneSpan whole_stack{.along_z = true, .along_t = true, .across_pages 
 bool can_be_measured_together(const std::filesystem::path& file) {
   const job::Job reading{.inputs = {{.name = "input", .path = file}}};
   plan::BoundJob bound(reading);
-  const std::optional<std::vector<std::int64_t>> planes = bound.planes_spanned(0, whole_stack);
+  const auto planes = bound.planes_spanned({}, whole_stack, bound.description(0)->graph[0].axes);
   return planes && std::ssize(*planes) == bound.planes().count;
 }
 

@@ -128,6 +128,15 @@ Json plan_json(const plan::Plan& plan, std::int64_t planes) {
   for (const Axis& axis : plan.planes.axes) {
     json["axes"].push_back({{"name", std::string(1, axis.name)}, {"size", axis.size}});
   }
+  json["rings"] = Json::array();
+  for (const plan::Ring& ring : plan.rings) {
+    if (ring.slots > 0) {
+      json["rings"].push_back({{"name", ring.store.name},
+                               {"slots", ring.slots},
+                               {"bytes", ring.slots * ring.plane_bytes()},
+                               {"in", ring.store.is_resident ? "device" : "file"}});
+    }
+  }
   for (const plan::Step& step : plan.steps) {
     if (const auto* planned = std::get_if<plan::PlannedPass>(&step)) {
       json["passes"].push_back(pass_json(*planned, plan));
@@ -224,6 +233,11 @@ void print_plan(const Json& json) {
              size_text(json["work_group"]), size_text(json["work_item"]));
   if (json["planes"] > 1) {
     print_planes(json);
+  }
+  for (const Json& ring : json["rings"]) {
+    fmt::print("ring     holds {} of {}, {}, {}\n", ring["slots"].dump(),
+               ring["name"].get<std::string>(), format_bytes(ring["bytes"]),
+               ring["in"] == "device" ? "on the device" : "in a temporary file");
   }
   if (json["tuned"].get<bool>()) {
     fmt::print("tuned    as 'millrace tune' found fastest\n");

@@ -129,6 +129,10 @@ std::vector<Json> schemas_of_kind(const Parameter& parameter) {
       return {text, list};
     }
     case Kind::integers:
+      if (parameter.takes_names) {
+        const Json name = of_type("string");
+        return {integer, name, list_of(any_of({integer, name}))};
+      }
       return {integer, list_of(integer)};
     case Kind::numbers:
       if (parameter.count == 0) {
@@ -321,6 +325,9 @@ Json parameter_json(const graph::Parameter& parameter) {
   }
   if (parameter.count > 0) {
     json["count"] = parameter.count;
+  }
+  if (parameter.takes_names) {
+    json["names"] = true;
   }
   if (parameter.is_formula) {
     json["formula"] = true;

@@ -2,6 +2,7 @@
 //   BLOCK_BYTES      the predicted bytes of a tile that make one deflate block
 //   RECORD_BYTES     the room that the host gives each Record
 //   FLOAT_PREDICTOR  0 for TIFF's predictor 2, and 1 for its predictor 3
+//   GZIP             1 if each band of a tile counts as a tile, has no predictor, and becomes gzip
 //
 // A work-group takes one block. It may have any size, and no byte of the result depends on that.
 // All arithmetic is in integers, so none depends on the device either.
@@ -28,7 +29,8 @@ typedef struct {
   uint form;
   uint bytes;   // The block's size in its stream. Every block starts on a byte.
   uint offset;  // The block's position in the packed buffer.
-  uint sum;     // The two halves of Adler-32, both started from zero.
+  // The two halves of Adler-32, both started from zero. With GZIP, `sum` is a term of the CRC-32.
+  uint sum;
   uint weighted_sum;
   uint cost_with_runs;  // The estimated cost of the block's sample, without and with matches.
   uint cost_with_matches;

@@ -1,8 +1,8 @@
 // One work-group decides which tiles go to the host, gives every block its place in the packed
-// buffer, and writes the index and the two ends of each zlib stream.
+// buffer, and writes the index and the two ends of each stream.
 
-#define ZLIB_HEADER_BYTES 2
-#define ADLER_BYTES 4
+#define HEADER_BYTES (GZIP ? 10 : 2)
+#define TRAILER_BYTES (GZIP ? 8 : 4)
 
 // A tile goes to the host if matches would save at least both of these amounts. The estimate runs a
 // little low.
@@ -21,7 +21,7 @@ INLINE bool matches_are_worthwhile(ulong cost_with_runs, ulong cost_with_matches
 
 // Returns a tile's entry, except for its offset.
 INLINE Entry size_up(__global const Record* records, int tile_bytes) {
-  uint bytes = ZLIB_HEADER_BYTES + ADLER_BYTES;
+  uint bytes = HEADER_BYTES + TRAILER_BYTES;
   ulong cost_with_runs = 0;
   ulong cost_with_matches = 0;
   for (int index = 0; index < divide_up(tile_bytes, BLOCK_BYTES); index++) {
@@ -42,10 +42,24 @@ INLINE void place_for_host(__global Record* records, int tile_bytes, uint offset
   }
 }
 
-INLINE void place_stream(__global Record* records, int tile_bytes, __global uchar* packed,
+INLINE void place_gzip(__global Record* records, int tile_bytes, __global uchar* packed, uint offset) {
+  // The header names deflate, no time, the fastest level and no operating system.
+  vstore8((uchar8)(0x1F, 0x8B, 8, 0, 0, 0, 0, 0), 0, packed + offset);
+  vstore2((uchar2)(4, 255), 4, packed + offset);
+  offset += HEADER_BYTES;
+  uint crc = ~0u;
+  for (int index = 0; index < divide_up(tile_bytes, BLOCK_BYTES); index++) {
+    crc ^= records[index].sum;
+    records[index].offset = offset;
+    offset += records[index].bytes;
+  }
+  vstore8(as_uchar8((uint2)(crc, tile_bytes)), 0, packed + offset);
+}
+
+INLINE void place_zlib(__global Record* records, int tile_bytes, __global uchar* packed,
                          uint offset) {
   vstore2((uchar2)(0x78, 0x01), 0, packed + offset);  // A window of 32 KiB; the fastest level.
-  offset += ZLIB_HEADER_BYTES;
+  offset += HEADER_BYTES;
   uint sum = 1;
   uint weighted_sum = 0;
   for (int start = 0; start < tile_bytes; start += BLOCK_BYTES) {
@@ -77,8 +91,10 @@ __kernel void deflate_place(__global Record* records, int tile_bytes, __global u
     index[tile].offset = offset;
     if (index[tile].for_host) {
       place_for_host(records + tile * blocks, tile_bytes, offset);
+    } else if (GZIP) {
+      place_gzip(records + tile * blocks, tile_bytes, packed, offset);
     } else {
-      place_stream(records + tile * blocks, tile_bytes, packed, offset);
+      place_zlib(records + tile * blocks, tile_bytes, packed, offset);
     }
     offset += aligned(index[tile].bytes);
   }

@@ -26,6 +26,10 @@ INLINE Row row_of_tile(Chunk chunk, int2 corner, int row_in_tile) {
   return row;
 }
 
+INLINE int streams_per_tile(int bands) {
+  return GZIP ? bands : 1;
+}
+
 // Returns the tile's position in the chunk, in bytes across and rows down.
 INLINE int2 corner_of_tile(Chunk chunk, int tile) {
   const int across = (chunk.row_bytes - 1) / chunk.tile_row_bytes + 1;
@@ -42,7 +46,23 @@ INLINE uchar16 gather_piece(Row row, int first, int stride) {
   return vload16(0, bytes);
 }
 
-#if FLOAT_PREDICTOR
+#if GZIP
+
+INLINE uchar16 piece_of_band(Chunk chunk, Row row, int band, int column) {
+  if (chunk.bands == 1 && column + PIECE_BYTES <= row.bytes) {
+    return vload16(0, row.start + column);
+  }
+  uchar bytes[PIECE_BYTES];
+#pragma unroll
+  for (int index = 0; index < PIECE_BYTES; index++) {
+    const int in_sample = index & (chunk.sample_bytes - 1);
+    const int place = (column + index - in_sample) * chunk.bands + band * chunk.sample_bytes + in_sample;
+    bytes[index] = place < row.bytes ? row.start[place] : 0;
+  }
+  return vload16(0, bytes);
+}
+
+#elif FLOAT_PREDICTOR
 
 // Plane 0 holds the highest byte of each sample.
 INLINE uchar16 piece_of_plane(Chunk chunk, Row row, int plane, int first_sample) {
@@ -100,12 +120,18 @@ INLINE uint2 adler_sums(uchar16 piece, int bytes_to_end) {
 
 // Fills `predicted` with the block's bytes, and returns this work-item's part of their sums.
 INLINE uint2 predict_block(Chunk chunk, Block block, __global uchar16* predicted) {
-  const int2 corner = corner_of_tile(chunk, block.tile);
+  const int streams = streams_per_tile(chunk.bands);
+  const int2 corner = corner_of_tile(chunk, block.tile / streams);
+  const int stream_row_bytes = chunk.tile_row_bytes / streams;
   uint2 sums = 0;
   FOR_EACH(index, block.bytes / PIECE_BYTES) {
     const int place = block.start + index * PIECE_BYTES;
-    const Row row = row_of_tile(chunk, corner, place / chunk.tile_row_bytes);
-    const uchar16 piece = predict_piece(chunk, row, place % chunk.tile_row_bytes);
+    const Row row = row_of_tile(chunk, corner, place / stream_row_bytes);
+#if GZIP
+    const uchar16 piece = piece_of_band(chunk, row, block.tile % streams, place % stream_row_bytes);
+#else
+    const uchar16 piece = predict_piece(chunk, row, place % stream_row_bytes);
+#endif
     predicted[index] = piece;
     sums += adler_sums(piece, block.bytes - index * PIECE_BYTES);
   }

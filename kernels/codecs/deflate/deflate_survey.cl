@@ -53,7 +53,7 @@ INLINE void keep_survey(__local const Survey* survey, Block block, __global Reco
     const int stored = STORED_HEADER_BYTES + block.bytes;
     record->form = coded < stored ? CODED : STORED;
     record->bytes = min(coded, stored);
-    record->sum = survey->sum % ADLER_MODULUS;
+    record->sum = GZIP ? survey->sum : survey->sum % ADLER_MODULUS;
     record->weighted_sum = survey->weighted_sum % ADLER_MODULUS;
     record->cost_with_runs = 0;
     record->cost_with_matches = 0;
@@ -67,7 +67,7 @@ __kernel void deflate_survey(__global uchar* predicted, __global Record* records
   __local Tree tree;
   __local uint masks[MASKS];
 
-  const Chunk chunk = {samples,   row_bytes,    rows, tile_bytes / tile_rows,
+  const Chunk chunk = {samples,   row_bytes,    rows, tile_bytes / tile_rows * streams_per_tile(bands),
                        tile_rows, sample_bytes, bands};
   const Block block = block_of_group(tile_bytes);
   __global uchar* bytes = predicted + block.tile * tile_bytes + block.start;
@@ -89,8 +89,12 @@ __kernel void deflate_survey(__global uchar* predicted, __global Record* records
                          survey.header_lengths);
 
   add_to(&survey.bits, bits);
+#if GZIP
+  atomic_xor(&survey.sum, crc_term(words, block, tile_bytes));
+#else
   add_to(&survey.sum, sums.x);
   add_to(&survey.weighted_sum, sums.y);
+#endif
   local_barrier();
   keep_survey(&survey, block, records + get_group_id(0));
 }

@@ -11,7 +11,7 @@
 #include "device/codecs/encoder.hpp"
 #include "formats/jpeg/encoder.hpp"
 #include "formats/jpeg/reader.hpp"
-#include "formats/tiff/codec.hpp"
+#include "formats/compression/codec.hpp"
 #include "formats/tiff/rows.hpp"
 #include "plan/codegen/codecs.hpp"
 
@@ -74,7 +74,7 @@ Bytes pixels_of(formats::BlockReader& reader) {
 /// The test image as one stream of deflate or LZW.
 class LosslessReader final : public formats::BlockReader {
  public:
-  explicit LosslessReader(const formats::tiff::Encoding& encoding)
+  explicit LosslessReader(const formats::Encoding& encoding)
       : file_(file_in_memory(stream_of(encoding))) {}
 
   void read(std::int64_t /*index*/, std::span<std::byte> pixels) override {
@@ -85,7 +85,7 @@ class LosslessReader final : public formats::BlockReader {
   }
 
  private:
-  static Bytes stream_of(const formats::tiff::Encoding& encoding) {
+  static Bytes stream_of(const formats::Encoding& encoding) {
     const Bytes differences = test_differences();
     Bytes stream(encoding.worst_bytes(std::ssize(differences)));
     stream.resize(encoding.make(encoding.default_level)->encode(differences, stream));
@@ -153,7 +153,7 @@ class CodecTest {
 
 bool inflates_to_test_image(const Bytes& stream) {
   Bytes inflated(test_size.area() * test_bands);
-  return formats::tiff::deflate_decoding.make()->decode(stream, inflated).bytes > 0 &&
+  return formats::deflate_decoding.make()->decode(stream, inflated).bytes > 0 &&
          inflated == test_differences();
 }
 
@@ -198,9 +198,9 @@ bool passes_codec_test(Device& device, DeviceCodec codec) {
   switch (codec) {
     case DeviceCodec::inflate:
       return test.decodes(deflate,
-                          *std::make_unique<LosslessReader>(formats::tiff::deflate_encoding));
+                          *std::make_unique<LosslessReader>(formats::deflate_encoding));
     case DeviceCodec::lzw_decoder:
-      return test.decodes(lzw, *std::make_unique<LosslessReader>(formats::tiff::lzw_encoding));
+      return test.decodes(lzw, *std::make_unique<LosslessReader>(formats::lzw_encoding));
     case DeviceCodec::jpeg_decoder:
       return test.decodes(jpeg, *jpeg_reader(host_jpeg()));
     case DeviceCodec::deflate:

@@ -41,9 +41,9 @@ std::vector<TracedEvent> TileEncoder::deflate(const Buffer& samples, Size chunk,
                                               const Buffer& packed) {
   const Buffer& predicted = scratch_[0];
   const Buffer& records = scratch_[1];
-  const std::int64_t tiles = format_.tiles_in(chunk);
+  const std::int64_t tiles = format_.streams_in(chunk);
   const Size blocks{tiles * plan::deflate_blocks_per_tile(format_), 1};
-  const std::int64_t tile_bytes = format_.tile_bytes();
+  const std::int64_t tile_bytes = format_.stream_bytes();
   std::vector<TracedEvent> events{kernels_.launch_groups(
       encoding("deflate_survey", chunk), blocks, predicted, records, tile_bytes, packed,
       plan::encoder_buffers(format_, chunk).packed_bytes / 4, samples,
@@ -66,7 +66,7 @@ std::vector<TracedEvent> TileEncoder::encode_jpeg(const Buffer& samples, Size ch
   const Buffer& records = scratch_[1];
   const Buffer& codes = scratch_[2];
   const Buffer& scan = scratch_[3];
-  const std::int64_t tiles = format_.tiles_in(chunk);
+  const std::int64_t tiles = format_.streams_in(chunk);
   const bool are_streams = !format_.jpeg.value().is_one_file;
   const plan::Int4 shape = plan::int4(chunk.width, chunk.height, are_streams ? 1 : 0, 0);
   const std::int64_t room_bytes = round_up(format_.tile_bytes(), 4);
@@ -90,7 +90,7 @@ std::vector<TracedEvent> TileEncoder::download(const cl::CommandQueue& queue, Si
     await(copied);
     events.push_back({{.lane = trace::Lane::download, .name = name, .bytes = end - begin}, copied});
   };
-  const std::int64_t tiles = format_.tiles_in(chunk);
+  const std::int64_t tiles = format_.streams_in(chunk);
   copy("index", 0, index_bytes(tiles));
   copy("encoded tiles", index_bytes(tiles),
        packed_bytes(read_index(std::span(to, packed.bytes), tiles)));

@@ -239,9 +239,9 @@ class EncodingWriter final : public BlockWriter {
     stream_ = encoder_.encode(pixels, 0);
   }
 
-  void adopt(std::int64_t index, const PackedTile& tile, std::byte* packed) override {
+  void adopt(std::int64_t index, std::span<const PackedTile> streams, std::byte* packed) override {
     index_ = index;
-    stream_ = encoder_.complete(tile, packed);
+    stream_ = encoder_.complete(streams.front(), packed);
   }
 
   void write() override { store_(0, index_, stream_); }

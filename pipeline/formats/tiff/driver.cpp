@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "formats/tiff/hyperstack.hpp"
 #include "formats/tiff/plane_plan.hpp"
 
 namespace millrace::formats::tiff {
@@ -30,7 +31,15 @@ class TiffDriver final : public Driver {
   }
 
   std::unique_ptr<Dataset> open(OpenRequest request) const override {
-    return tiff::open_image(std::move(request.file), request.options);
+    return tiff::open_image(std::move(request.file), request.options, request.location);
+  }
+
+  std::vector<std::filesystem::path> data_files(const OpenRequest& request) const override {
+    return other_files_of(request.file, request.location);
+  }
+
+  const Driver& for_layout(Layout layout) const override {
+    return layout == Layout::imagej ? hyperstack_driver() : *this;
   }
 
   std::vector<Layer> layers(const storage::Location& output, const ImageInfo& info,
@@ -39,7 +48,8 @@ class TiffDriver final : public Driver {
   }
 
   Revision revision(const ImageInfo& info, const OutputFormat& format) const override {
-    return info.masked && format.layout == Layout::ome ? Revision::second : Revision::first;
+    const bool has_changed = format.layout == Layout::ome ? info.masked : keeps_channel_pages(info, format);
+    return has_changed ? Revision::second : Revision::first;
   }
 
   OutputFormat keys_that_apply(const OutputFormat& given) const override {
@@ -55,11 +65,9 @@ class TiffDriver final : public Driver {
     return create_sink(output, stack, format);
   }
 
-  std::unique_ptr<BlockSink> create_part_sink(PartFile& part, const Address& address,
-                                              const storage::Location& output,
-                                              const ImageInfo& info,
-                                              const OutputFormat& format) const override {
-    return part_sink(part, address, output.path(), info, format);
+  std::unique_ptr<PartWriter> create_part_writer(PartFile& part, const storage::Location& output,
+                                              const Stack& /*stack*/, const OutputFormat& format) const override {
+    return part_writer(part, output.path(), format);
   }
 
  protected:

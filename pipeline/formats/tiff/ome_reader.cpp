@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <filesystem>
+#include <map>
 #include <set>
 #include <sstream>
 #include <string_view>
@@ -13,6 +14,7 @@
 
 #include "core/image_info.hpp"
 #include "core/text.hpp"
+#include "formats/tiff/driver.hpp"
 #include "formats/tiff/pixel_format.hpp"
 #include "formats/tiff/series.hpp"
 
@@ -221,17 +223,41 @@ bool is_beside_the_slide(pugi::xml_node image) {
   return std::ranges::count(names, name) > 0;
 }
 
+/// Where another file of the image lies. Its name is from the XML, so it must not leave the folder.
+storage::Location other_file(const storage::File& file, const std::optional<storage::Location>& location,
+                             const std::string& name) {
+  const std::filesystem::path path = name;
+  if (!location || name.empty() || path.is_absolute() || name.find(':') != std::string::npos ||
+      std::ranges::count(path, "..") > 0) {
+    file.fail("its OME-XML names the file {:?}, which is not in its folder", name);
+  }
+  return location->beside(name);
+}
+
+/// The OME-XML of a metadata file, which is an OME-TIFF or only that XML.
+std::string ome_xml_in(storage::File file) {
+  constexpr std::int64_t most_bytes = 256 * mib;
+  if (!recognises(file)) {
+    return file.peek(0, std::min(file.size_bytes(), most_bytes));
+  }
+  const IfdReader tiff(std::move(file));
+  return Ifd(tiff).text(TIFFTAG_IMAGEDESCRIPTION);
+}
+
 class OmeReader {
  public:
-  OmeReader(const storage::File& file, const Pages& pages, pugi::xml_node root)
+  /// `uuid` is that of `file`.
+  OmeReader(const storage::File& file, const Pages& pages, pugi::xml_node root, std::string uuid)
       : file_(file),
         pages_(pages),
         images_(ome_children(root, "Image")),
         document_(ome_document_elements(root)),
-        uuid_(root.attribute("UUID").value()),
-        is_taken_(pages.all().size()) {
+        uuid_(std::move(uuid)) {
     find_own_name();
   }
+
+  /// The names of the files in which read() has found further planes, in the order of their pages.
+  const std::vector<std::string>& other_files() const { return other_files_; }
 
   /// Returns no series if the XML does not describe the file's pages.
   std::vector<Series> read() {
@@ -253,7 +279,7 @@ class OmeReader {
       }
     }
     std::vector<std::int64_t> others = pages_.planes();
-    std::erase_if(others, [&](std::int64_t page) { return is_taken_[page]; });
+    std::erase_if(others, [&](std::int64_t page) { return taken_.contains(page); });
     if (!all.empty() && !others.empty()) {
       all.push_back({others});
     }
@@ -283,36 +309,49 @@ class OmeReader {
   }
 
   bool is_elsewhere(const XmlNodes& blocks) const {
-    const auto is_foreign = [&](pugi::xml_node block) { return is_in_another_file(block); };
-    const auto foreign = std::ranges::find_if(blocks, is_foreign);
-    if (foreign != blocks.end() && !std::ranges::all_of(blocks, is_foreign)) {
-      refuse(file_,
-             fmt::format("OME planes in other files, such as {:?},",
-                         ome_child(*foreign, "UUID").attribute("FileName").value()),
-             "bfconvert IN OUT.ome.tif");
+    return !blocks.empty() && std::ranges::all_of(blocks, [&](pugi::xml_node block) { return is_in_another_file(block); });
+  }
+
+  /// The first page of a TiffData, numbered as in Series::pages, or a negative number.
+  std::int64_t first_page_of(pugi::xml_node block) {
+    const std::int64_t page = ome_count(block, "IFD", 0);
+    if (page < 0 || page >= max_pages) {
+      return -1;
     }
-    return foreign != blocks.end();
+    if (!is_in_another_file(block)) {
+      return page;
+    }
+    const std::string name = ome_child(block, "UUID").attribute("FileName").value();
+    const auto [entry, is_new] = file_numbers_.try_emplace(name, std::ssize(other_files_) + 1);
+    if (is_new) {
+      other_files_.push_back(name);
+    }
+    return entry->second * max_pages + page;
   }
 
   std::optional<Series> read_series(pugi::xml_node pixels, XmlNodes blocks) {
     if (blocks.empty()) {
       blocks.emplace_back();
     }
-    const std::int64_t first_page = ome_count(blocks.front(), "IFD", 0);
+    const auto is_foreign = [&](pugi::xml_node block) { return is_in_another_file(block); };
+    const std::int64_t first_page = first_page_of(*std::ranges::find_if_not(blocks, is_foreign));
+    const std::int64_t most_pages = std::ranges::any_of(blocks, is_foreign) ? max_pages : std::ssize(pages_.all());
     if (!is_free(first_page)) {
       return std::nullopt;
     }
     const Page& first = pages_.all()[first_page];
     const std::vector<Axis> dimensions = ome_dimensions(pixels, first.bands);
     const std::optional<std::int64_t> count = page_count_of(dimensions);
-    if (dimensions.empty() || !count || *count > std::ssize(is_taken_) ||
+    if (dimensions.empty() || !count || *count > most_pages ||
         first.size() != Size{ome_count(pixels, "SizeX", 0), ome_count(pixels, "SizeY", 0)}) {
       return std::nullopt;
     }
     std::vector<std::int64_t> pages(*count, -1);
     const auto place = [&](pugi::xml_node block) { return place_pages(block, dimensions, pages); };
-    if (!std::ranges::all_of(blocks, place) || std::ranges::min(pages) < 0 ||
-        !are_alike(pages_, pages)) {
+    const auto is_alike = [&](std::int64_t page) {
+      return page >= max_pages || (page >= 0 && pages_.all()[page].matches(first));
+    };
+    if (!std::ranges::all_of(blocks, place) || !std::ranges::all_of(pages, is_alike)) {
       return std::nullopt;
     }
     Series series = arrange_series(dimensions, pages);
@@ -334,12 +373,12 @@ class OmeReader {
     const std::int64_t usual_count = block.attribute("IFD").empty() ? rest : 1;
     const std::int64_t count =
         ome_count(block, "PlaneCount", ome_count(block, "NumPlanes", usual_count));
-    std::int64_t page = ome_count(block, "IFD", 0);
+    std::int64_t page = first_page_of(block);
     for (std::int64_t index = start; index < start + std::min(count, rest); ++index, ++page) {
-      if (!is_free(page)) {
+      if (!is_free(page) || (index > start && page % max_pages == 0)) {
         return false;
       }
-      is_taken_[page] = true;
+      taken_.insert(page);
       if (std::exchange(pages[index], page) >= 0) {
         return false;
       }
@@ -348,8 +387,8 @@ class OmeReader {
   }
 
   bool is_free(std::int64_t page) const {
-    return page >= 0 && page < std::ssize(is_taken_) && !is_taken_[page] &&
-           pages_.all()[page].role != Page::Role::mask;
+    const bool is_here = page >= 0 && page < std::ssize(pages_.all()) && pages_.all()[page].role != Page::Role::mask;
+    return (is_here || page >= max_pages) && !taken_.contains(page) && std::ssize(taken_) < max_pages;
   }
 
   const storage::File& file_;
@@ -358,7 +397,9 @@ class OmeReader {
   Blob document_;
   std::string uuid_;
   std::string own_name_;
-  std::vector<bool> is_taken_;
+  std::set<std::int64_t> taken_;
+  std::vector<std::string> other_files_;
+  std::map<std::string, std::int64_t> file_numbers_;  ///< Their places in that list, from 1.
 };
 
 }  // namespace
@@ -369,12 +410,36 @@ bool is_ome_xml(std::string_view description) {
          (description.starts_with('<') && description.find("<OME ") != std::string::npos);
 }
 
-Contents read_ome_contents(const storage::File& file, const Pages& pages, std::string_view xml) {
+Contents read_ome_contents(const storage::File& file, const Pages& pages, std::string_view xml,
+ const std::optional<storage::Location>& location) {
   pugi::xml_document document;
-  Contents contents{.convention = Convention::ome};
-  if (document.load_buffer(xml.data(), xml.size())) {
+  const auto load = [&](std::string_view text) {
+    if (!document.load_buffer(text.data(), text.size())) {
+      document.reset();
+    }
     unify_ome_namespaces(document);
-    contents.series = OmeReader(file, pages, document.document_element()).read();
+  };
+  load(xml);
+  const std::string uuid = document.document_element().attribute("UUID").value();
+  std::optional<storage::Location> metadata;
+  if (const pugi::xml_node pointer = ome_child(document.document_element(), "BinaryOnly")) {
+    metadata = other_file(file, location, pointer.attribute("MetadataFile").value());
+    if (std::optional<storage::File> found = metadata->open_if_present()) {
+      load(ome_xml_in(std::move(*found)));
+    }
+  }
+
+  Contents contents{.convention = Convention::ome};
+  OmeReader reader(file, pages, document.document_element(), uuid);
+  contents.series = reader.read();
+  if (!contents.series.empty()) {
+    for (const std::string& name : reader.other_files()) {
+      contents.other_files.push_back(other_file(file, location, name));
+    }
+    if (metadata) {
+      contents.other_files.push_back(*metadata);
+      contents.revision = Revision::second;
+    }
   }
   if (contents.series.empty()) {
     contents.series = {{pages.planes()}};

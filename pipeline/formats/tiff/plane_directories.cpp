@@ -45,33 +45,6 @@ ImageInfo channel_info(const PlanePlan& plan, int channel) {
   return info;
 }
 
-IfdWriter directory_of(const PlanePlan& plan, const SegmentTable& table, bool big) {
-  const Layer layer = table.layer;
-  const Coding& coding = plan.coding(layer);
-  IfdWriter directory(big);
-  directory.set_long(TIFFTAG_IMAGEWIDTH, plan.grid(layer).image.width);
-  directory.set_long(TIFFTAG_IMAGELENGTH, plan.grid(layer).image.height);
-  coding.set_tags(directory);
-  directory.set_offsets(coding.tiled ? TIFFTAG_TILEOFFSETS : TIFFTAG_STRIPOFFSETS, table.offsets);
-  directory.set_offsets(coding.tiled ? TIFFTAG_TILEBYTECOUNTS : TIFFTAG_STRIPBYTECOUNTS,
-                        table.lengths);
-  if (layer != Layer{}) {
-    directory.set_long(TIFFTAG_SUBFILETYPE, (layer.level > 0 ? FILETYPE_REDUCEDIMAGE : 0) |
-                                                (layer.is_mask ? FILETYPE_MASK : 0));
-  }
-  if (layer.is_mask) {
-    directory.set_shorts(TIFFTAG_PHOTOMETRIC, {PHOTOMETRIC_MASK});
-    return directory;
-  }
-  const ImageInfo info = channel_info(plan, table.channel);
-  set_colour_tags(directory, info, coding);
-  set_level_tags(directory, info);
-  if (layer.level == 0) {
-    set_metadata_tags(directory, info);
-  }
-  return directory;
-}
-
 class PlaneDirectories {
  public:
   PlaneDirectories(const PlanePlan& plan, const std::vector<SegmentTable>& tables,
@@ -141,17 +114,33 @@ class PlaneDirectories {
   std::vector<std::int64_t> offsets_;
 };
 
-std::string shape_description(const PlaneGroup& group, Size size) {
+/// The axes along which the pages lie, from the slowest. Plain pages have none.
+std::vector<Axis> page_axes(const PlaneGroup& group, const OutputFormat& format) {
+  std::vector<Axis> axes = group.axes;
+  if (axes.empty() && page_count_of(group.info.metadata.unnamed_axes) == group.planes) {
+    axes = group.info.metadata.unnamed_axes;
+  }
+  if (keeps_channel_pages(group.info, format)) {
+    if (axes.empty() && group.planes > 1) {
+      axes.push_back({'Q', group.planes});  // This is tifffile's name for an unknown axis.
+    }
+    axes.push_back({'C', group.info.bands});
+  }
+  return axes;
+}
+
+std::string shape_description(const PlaneGroup& group, Size size, const OutputFormat& format) {
   nlohmann::ordered_json json;
   json["shape"] = nlohmann::ordered_json::array();
   std::string names;
-  for (const Axis& axis : group.axes) {
+  for (const Axis& axis : page_axes(group, format)) {
     json["shape"].push_back(axis.size);
     names += axis.name;
   }
+  const bool has_samples = group.info.bands > 1 && !keeps_channel_pages(group.info, format);
   json["shape"].insert(json["shape"].end(), {size.height, size.width});
-  json["axes"] = names + (group.info.bands > 1 ? "YXS" : "YX");
-  if (group.info.bands > 1) {
+  json["axes"] = names + (has_samples ? "YXS" : "YX");
+  if (has_samples) {
     json["shape"].push_back(group.info.bands);
   }
   for (const Axis& axis : group.axes) {
@@ -164,6 +153,33 @@ std::string shape_description(const PlaneGroup& group, Size size) {
 }
 
 }  // namespace
+
+IfdWriter directory_of(const PlanePlan& plan, const SegmentTable& table, bool big) {
+  const Layer layer = table.layer;
+  const Coding& coding = plan.coding(layer);
+  IfdWriter directory(big);
+  directory.set_long(TIFFTAG_IMAGEWIDTH, plan.grid(layer).image.width);
+  directory.set_long(TIFFTAG_IMAGELENGTH, plan.grid(layer).image.height);
+  coding.set_tags(directory);
+  directory.set_offsets(coding.tiled ? TIFFTAG_TILEOFFSETS : TIFFTAG_STRIPOFFSETS, table.offsets);
+  directory.set_offsets(coding.tiled ? TIFFTAG_TILEBYTECOUNTS : TIFFTAG_STRIPBYTECOUNTS,
+                        table.lengths);
+  if (layer != Layer{}) {
+    directory.set_long(TIFFTAG_SUBFILETYPE, (layer.level > 0 ? FILETYPE_REDUCEDIMAGE : 0) |
+                                                (layer.is_mask ? FILETYPE_MASK : 0));
+  }
+  if (layer.is_mask) {
+    directory.set_shorts(TIFFTAG_PHOTOMETRIC, {PHOTOMETRIC_MASK});
+    return directory;
+  }
+  const ImageInfo info = channel_info(plan, table.channel);
+  set_colour_tags(directory, info, coding);
+  set_level_tags(directory, info);
+  if (layer.level == 0) {
+    set_metadata_tags(directory, info);
+  }
+  return directory;
+}
 
 std::string plane_directories(const PlanePlan& plan, const std::vector<SegmentTable>& tables,
                               const Placement& placement) {
@@ -183,10 +199,10 @@ std::vector<std::string> stack_descriptions(const std::string& name, const Stack
   // The description also lets a plain copy of an array be read back as a measurement.
   const bool is_lone_array = group.planes == 1 && format.layout == Layout::plain &&
                              group.info.metadata.is_array && group.info.kind != ImageKind::picture;
-  if (stack.groups.size() == 1 && (!group.axes.empty() || is_lone_array) && !group.info.masked) {
+  if (stack.groups.size() == 1 && (!page_axes(group, format).empty() || is_lone_array) && !group.info.masked) {
     const int levels = levels_of(group.info);
     for (int level = 0; level < levels; ++level) {
-      descriptions.push_back(shape_description(group, halved(group.info.size, level)));
+      descriptions.push_back(shape_description(group, halved(group.info.size, level), format));
     }
   }
   return descriptions;

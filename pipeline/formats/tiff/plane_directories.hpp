@@ -22,6 +22,9 @@ struct Placement {
   std::int64_t next_offset = 0;  ///< The offset of the next plane's first directory, or 0.
 };
 
+/// The tags of one directory, but for its description and its links to other directories.
+IfdWriter directory_of(const PlanePlan& plan, const SegmentTable& table, bool big);
+
 /// Serialises all directories of a plane, one after the other. The length is even, and does not
 /// depend on any offset or segment length.
 std::string plane_directories(const PlanePlan& plan, const std::vector<SegmentTable>& tables,

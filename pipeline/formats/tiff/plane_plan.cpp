@@ -269,7 +269,8 @@ PlanePlan plan_plane(const std::string& name, const ImageInfo& info, const Outpu
   ensure(info.bands >= colour_bands(info.colour), "an image has the bands of its colour");
   const bool is_ome = format.layout == Layout::ome;
   PlanePlan plan{.info = info, .layout = format.layout, .has_mask = info.masked};
-  plan.channels = is_ome && has_a_page_for_each_band(info) ? info.bands : 1;
+  const bool has_pages = is_ome ? has_a_page_for_each_band(info) : keeps_channel_pages(info, format);
+  plan.channels = has_pages ? info.bands : 1;
   plan.pixels = choose_coding(name, info, info.bands / plan.channels, format);
   plan.mask = mask_coding(plan.pixels);
 
@@ -289,6 +290,12 @@ PlanePlan plan_plane(const std::string& name, const ImageInfo& info, const Outpu
 
 bool has_a_page_for_each_band(const ImageInfo& info) {
   return info.colour == Colour::grey && !info.alpha;
+}
+
+bool keeps_channel_pages(const ImageInfo& info, const OutputFormat& format) {
+  return info.metadata.has_channel_pages && info.bands > 1 && has_a_page_for_each_band(info) &&
+         format.layout == Layout::plain && format.is_one_array && !info.masked &&
+         info.metadata.georeferencing.empty();
 }
 
 std::vector<SegmentTable> segment_tables_of(const PlanePlan& plan) {

@@ -11,7 +11,7 @@
 #include "core/output_format.hpp"
 #include "formats/metadata/ifd.hpp"
 #include "formats/parts.hpp"
-#include "formats/tiff/codec.hpp"
+#include "formats/compression/codec.hpp"
 #include "formats/tiff/rows.hpp"
 
 namespace millrace::formats::tiff {
@@ -74,6 +74,9 @@ PlanePlan plan_plane(const std::string& name, const ImageInfo& info, const Outpu
 
 /// Whether OME-TIFF gives each band a page. Colours and alpha stay together, as one channel.
 bool has_a_page_for_each_band(const ImageInfo& info);
+
+/// Whether a plain TIFF does so too, since its input did and the two should have one shape.
+bool keeps_channel_pages(const ImageInfo& info, const OutputFormat& format);
 
 /// Where the segments of one directory lie in the file.
 struct SegmentTable {

@@ -79,12 +79,9 @@ BandMetadata band_with_lut(const IfdReader& tiff, const TagValues& lut) {
 /// ImageJ keeps the LUTs of a composite in a tag of its own: a header of entry types and their
 /// counts, and then the entries, whose lengths a second tag lists.
 std::vector<BandMetadata> imagej_channel_colours(const IfdReader& tiff, const Ifd& first) {
-  constexpr std::uint16_t lengths_tag = 50838;
-  constexpr std::uint16_t entries_tag = 50839;
-  constexpr std::uint64_t lut_type = 0x6C757473;  // "luts"
   constexpr std::uint64_t lut_values = 768;
-  const TagValues listed = first.values(lengths_tag);
-  const TagValues data = first.values(entries_tag);
+  const TagValues listed = first.values(imagej_lengths_tag);
+  const TagValues data = first.values(imagej_entries_tag);
   if (listed.count == 0) {
     const TagValues map = first.values(TIFFTAG_COLORMAP);
     const bool is_palette = first.number(TIFFTAG_PHOTOMETRIC, 0) == PHOTOMETRIC_PALETTE;
@@ -103,7 +100,7 @@ std::vector<BandMetadata> imagej_channel_colours(const IfdReader& tiff, const If
   std::size_t entry = 1;
   for (std::size_t word = 1; word + 1 < words; word += 2) {
     for (std::uint64_t nth = 0; nth < header[word + 1] && entry < lengths.size(); ++nth, ++entry) {
-      if (header[word] == lut_type && lengths[entry] == lut_values) {
+      if (header[word] == imagej_luts_type && lengths[entry] == lut_values) {
         bands.push_back(band_with_lut(tiff, {offset, lut_values, 1}));
       }
       offset += lengths[entry];
@@ -309,13 +306,13 @@ Contents read_qptiff_contents(const IfdReader& tiff, const Pages& pages) {
 
 }  // namespace
 
-Contents read_contents(const IfdReader& tiff, const Pages& pages) {
+Contents read_contents(const IfdReader& tiff, const Pages& pages, const std::optional<storage::Location>& location) {
   const Ifd first(tiff);
   const std::string description = first.text(TIFFTAG_IMAGEDESCRIPTION);
   if (is_qptiff(first)) {
     return read_qptiff_contents(tiff, pages);
   }
-  return is_ome_xml(description) ? read_ome_contents(tiff.file(), pages, description)
+  return is_ome_xml(description) ? read_ome_contents(tiff.file(), pages, description, location)
                                  : read_stack_contents(tiff, pages, first, description);
 }
 
@@ -340,6 +337,8 @@ Series arrange_series(std::vector<Axis> dimensions, const std::vector<std::int64
   const auto has = [&](char name) { return std::ranges::count(dimensions, name, &Axis::name) > 0; };
   if (std::ssize(dimensions) == std::ranges::count_if(std::string_view("ZT"), has)) {
     series.axes = std::move(dimensions);
+  } else if (dimensions.size() > 1) {
+    series.unnamed_axes = std::move(dimensions);
   }
   return series;
 }
@@ -374,6 +373,12 @@ std::optional<std::int64_t> parse_count(std::string_view text) {
 Properties ome_colour(std::uint8_t red, std::uint8_t green, std::uint8_t blue) {
   const std::uint32_t rgba = std::uint32_t{red} << 24 | green << 16 | blue << 8 | 0xFF;
   return {{"Color", std::to_string(static_cast<std::int32_t>(rgba))}};
+}
+
+std::optional<std::uint32_t> colour_of_channel(const Properties& channel) {
+  const auto found = channel.find("Color");
+  const auto rgba = found == channel.end() ? std::nullopt : parse_whole_text<std::int64_t>(found->second);
+  return rgba ? std::optional(static_cast<std::uint32_t>(*rgba) >> 8) : std::nullopt;
 }
 
 std::optional<double> length_of_unit(std::string_view unit) {

@@ -11,7 +11,7 @@
 #include "core/units.hpp"
 #include "formats/dataset.hpp"
 #include "formats/metadata/ifd.hpp"
-#include "formats/tiff/codec.hpp"
+#include "formats/compression/codec.hpp"
 #include "formats/tiff/pixel_format.hpp"
 #include "formats/tiff/rows.hpp"
 

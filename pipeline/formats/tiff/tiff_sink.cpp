@@ -124,12 +124,31 @@ RawBlocks::Method raw_method(const std::filesystem::path& path, const OutputForm
   return format.is_frugal ? mapping : huge_pages;
 }
 
-/// Whether a file without fixed offsets should grow by whole huge pages, which pays only if it is
-/// large.
+/// Huge pages pay only in a file that is at least this large.
+constexpr std::int64_t least_huge_bytes = 32 * mib;
+
+/// Whether a file without fixed offsets may grow by whole huge pages.
 bool appends_in_huge_pages(const std::filesystem::path& path, const PlanePlan& plan,
                            const OutputFormat& format) {
-  return !format.is_stack && plan.grid({}).count() * plan.pixels.segment_bytes() >= 32 * mib &&
+  return (format.is_stack || plan.grid({}).count() * plan.pixels.segment_bytes() >= least_huge_bytes) &&
          raw_method(path, format) == RawBlocks::Method::huge_pages;
+}
+
+/// An upper bound on the file's size, unless a later plane has far more metadata than the first.
+std::int64_t worst_file_bytes(const std::string& name, const Stack& stack, const OutputFormat& format) {
+  constexpr std::int64_t spare_bytes = 64 * kib;
+  std::int64_t bytes = 0;
+  for (const std::string& description : stack_descriptions(name, stack, format)) {
+    bytes += std::ssize(description);
+  }
+  for (const PlaneGroup& group : stack.groups) {
+    const PlanePlan plan = plan_plane(name, group.info, format);
+    // The directories of a plane that is too large for a classic TIFF cannot be serialised as one.
+    const std::int64_t tags_bytes = plan.worst_bytes() > UINT32_MAX ? 0 :
+        std::ssize(plane_directories(plan, segment_tables_of(plan), {}));
+    bytes += group.planes * (plan.worst_bytes() + tags_bytes + spare_bytes);
+  }
+  return bytes;
 }
 
 /// Writes a TIFF plane by plane. A plane's directories come before its pixels, but are written
@@ -156,8 +175,9 @@ class TiffSink final : public DatasetWriter {
     if (format.layout == Layout::cog) {
       spool_.emplace(output_.folder(), name_);
     }
-    if (appends_in_huge_pages(output_.folder(), plan_, format)) {
-      (spool_ ? spool_->appender : appender_).try_huge_pages(appender_.end() + plan_.worst_bytes());
+    if (const std::int64_t most_bytes = worst_file_bytes(name_, stack, format);
+        most_bytes >= least_huge_bytes && appends_in_huge_pages(output_.folder(), plan_, format)) {
+      (spool_ ? spool_->appender : appender_).try_huge_pages(most_bytes);
     }
   }
 
@@ -286,7 +306,7 @@ class TiffSink final : public DatasetWriter {
 
   void write_directories() {
     const auto write = [&](std::int64_t offset, std::string_view bytes) {
-      output_.file().write(offset, std::as_bytes(std::span(bytes)));
+      appender_.write(offset, std::as_bytes(std::span(bytes)));
     };
     if (!std::exchange(has_header_, true)) {
       write(0, tiff_header(placement_.big, placement_.offset) + preamble());
@@ -306,10 +326,24 @@ class TiffSink final : public DatasetWriter {
   bool has_header_ = false;
 };
 
-class PartSink final : public BlockSink {
+class TiffPartWriter final : public PartWriter {
  public:
-  PartSink(PartFile& file, Address address, PlanePlan plan)
-      : file_(file), address_(address), plan_(std::move(plan)) {}
+  TiffPartWriter(PartFile& file, std::string name, OutputFormat format)
+      : file_(file), name_(std::move(name)), format_(std::move(format)) {}
+
+  void begin_plane(const Address& address, const ImageInfo& info) override {
+    address_ = address;
+    plan_ = plan_plane(name_, info, format_);
+  }
+
+  /// A block's channel 0 is entered last.
+  std::vector<std::int64_t> finished_blocks(const PartSet& parts, Layer layer) override {
+    std::vector<std::int64_t> indices;
+    for (const Stored& block : parts.find(address_.entry(layer))) {
+      indices.push_back(block.entry.index);
+    }
+    return indices;
+  }
 
   std::unique_ptr<BlockWriter> writer(Layer layer) override {
     const auto store = [this, layer](int channel, std::int64_t index, PartFile::Bytes stream) {
@@ -322,6 +356,8 @@ class PartSink final : public BlockSink {
 
  private:
   PartFile& file_;
+  std::string name_;
+  OutputFormat format_;
   Address address_;
   PlanePlan plan_;
 };
@@ -329,22 +365,7 @@ class PartSink final : public BlockSink {
 }  // namespace
 
 bool needs_big_tiff(const std::string& name, const Stack& stack, const OutputFormat& format) {
-  // This allows for a later plane whose metadata is longer than the first plane's.
-  constexpr std::int64_t spare_bytes = 64 * kib;
-  std::int64_t bytes = 0;
-  for (const std::string& description : stack_descriptions(name, stack, format)) {
-    bytes += std::ssize(description);
-  }
-  for (const PlaneGroup& group : stack.groups) {
-    const PlanePlan plan = plan_plane(name, group.info, format);
-    if (plan.worst_bytes() > UINT32_MAX) {
-      return true;
-    }
-    const std::int64_t tags_bytes =
-        std::ssize(plane_directories(plan, segment_tables_of(plan), {}));
-    bytes += group.planes * (plan.worst_bytes() + tags_bytes + spare_bytes);
-  }
-  return bytes > UINT32_MAX;
+  return worst_file_bytes(name, stack, format) > UINT32_MAX;
 }
 
 BlockLayout sink_layout(const std::filesystem::path& path, const ImageInfo& info,
@@ -374,10 +395,8 @@ std::unique_ptr<DatasetWriter> create_sink(const storage::Location& output, cons
   return std::make_unique<TiffSink>(output, stack, format);
 }
 
-std::unique_ptr<BlockSink> part_sink(PartFile& file, Address address,
-                                     const std::filesystem::path& path, const ImageInfo& info,
-                                     const OutputFormat& format) {
-  return std::make_unique<PartSink>(file, address, plan_plane(path.string(), info, format));
+std::unique_ptr<PartWriter> part_writer(PartFile& file, const std::filesystem::path& path, const OutputFormat& format) {
+  return std::make_unique<TiffPartWriter>(file, path.string(), format);
 }
 
 }  // namespace millrace::formats::tiff

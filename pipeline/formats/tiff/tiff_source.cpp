@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <iterator>
+#include <map>
 #include <memory>
 #include <string>
 #include <tuple>
@@ -30,6 +31,7 @@ namespace {
 
 /// The directories of one channel of a plane.
 struct ChannelPages {
+  IfdReader tiff;  ///< The channels of an OME-TIFF may lie in different files.
   std::vector<LevelPages> levels;
   std::int64_t frame = 0;  ///< The index among the planes that share one directory.
   Properties ome_plane;
@@ -83,8 +85,8 @@ StoredLevel read_level(const IfdReader& tiff, const std::vector<ChannelPages>& c
                        int index) {
   StoredLevel level;
   for (const ChannelPages& channel : channels) {
-    check_level(tiff.file(), index, std::ssize(channel.levels));
-    add_channel(level, tiff, channel.levels[index].image.offset, channel.frame);
+    check_level(channel.tiff.file(), index, std::ssize(channel.levels));
+    add_channel(level, channel.tiff, channel.levels[index].image.offset, channel.frame);
   }
   const Size segment = level.channels.front().segments.block;
   if (level.channels.front().tiled &&
@@ -96,12 +98,12 @@ StoredLevel read_level(const IfdReader& tiff, const std::vector<ChannelPages>& c
   return level;
 }
 
-void add_channel_metadata(const IfdReader& tiff, const std::vector<ChannelPages>& channels,
+void add_channel_metadata(const std::vector<ChannelPages>& channels,
                           ImageInfo& info) {
   const int page_bands = info.bands / static_cast<int>(channels.size());
   for (std::size_t index = 1; index < channels.size(); ++index) {
     const std::vector<BandMetadata> bands =
-        read_band_tags(tiff, channels[index].levels.front().image.offset, page_bands);
+        read_band_tags(channels[index].tiff, channels[index].levels.front().image.offset, page_bands);
     if (!bands.empty()) {
       info.metadata.bands.resize(info.bands);
       std::ranges::copy(bands, &info.metadata.bands[index * page_bands]);
@@ -149,7 +151,7 @@ Header describe_level(const IfdReader& tiff, const StoredLevel& level,
   info.size = full.size();
   check_limits(tiff.file(), info);
   header.unread_metadata = read_metadata_tags(Ifd(tiff, full.offset), info);
-  add_channel_metadata(tiff, channels, info);
+  add_channel_metadata(channels, info);
   add_series_metadata(series, info);
   add_ome_planes(channels, info);
   if (level.channels.size() == 1) {
@@ -183,6 +185,8 @@ void apply_kind(const Contents& contents, const Series& series, const ReadOption
   const int stated_bits = take_significant_bits(info.metadata);
   if (contents.convention != Convention::none) {
     info.metadata.is_array = true;
+    info.metadata.has_channel_pages = series.channels > 1 && (contents.convention == Convention::imagej || contents.convention == Convention::tifffile);
+    info.metadata.unnamed_axes = series.unnamed_axes;
     info.kind = std::max(info.kind, ImageKind::measurement);
   }
   info.kind = options.kind.value_or(implied_kind(info, info.kind));
@@ -280,10 +284,10 @@ std::vector<Size> level_sizes(const std::vector<LevelPages>& levels, int orienta
 }
 
 /// Opens a plane of `series` as `options` say.
-std::unique_ptr<BlockSource> open_plane_source(const IfdReader& tiff,
-                                               const std::vector<ChannelPages>& channels,
+std::unique_ptr<BlockSource> open_plane_source(const std::vector<ChannelPages>& channels,
                                                const Series& series, const Contents& contents,
                                                const ReadOptions& options) {
+  const IfdReader& tiff = channels.front().tiff;
   const std::vector<LevelPages>& levels = channels.front().levels;
   StoredLevel level = read_level(tiff, channels, options.level);
   Header stored = describe_level(tiff, level, channels, series);
@@ -319,24 +323,30 @@ std::unique_ptr<BlockSource> open_plane_source(const IfdReader& tiff,
   return with_header(std::move(pixels), std::move(header), std::move(mask));
 }
 
+struct OpenTiff {
+  explicit OpenTiff(storage::File file) : tiff(std::move(file)), pages(tiff) {}
+
+  IfdReader tiff;
+  Pages pages;
+};
+
 class TiffDataset final : public Dataset {
  public:
-  TiffDataset(storage::File file, ReadOptions options)
-      : tiff_(std::move(file)),
+  TiffDataset(storage::File file, ReadOptions options, const std::optional<storage::Location>& location)
+      : own_(std::move(file)),
         options_(std::move(options)),
-        pages_(tiff_),
-        contents_(read_contents(tiff_, pages_)) {
+        contents_(read_contents(own_.tiff, own_.pages, location)) {
     planes_.count = 0;
     for (const Series& series : contents_.series) {
       first_planes_.push_back(planes_.count);
       planes_.count += series.planes();
       planes_.series.push_back({series.planes(), series.axes});
       if (series.channels > max_bands) {
-        tiff_.file().fail("it has {} channels; the limit is {}", series.channels, max_bands);
+        own_.tiff.file().fail("it has {} channels; the limit is {}", series.channels, max_bands);
       }
     }
     if (planes_.count > max_planes) {
-      tiff_.file().fail("it has {} planes; the limit is {}", planes_.count, max_planes);
+      own_.tiff.file().fail("it has {} planes; the limit is {}", planes_.count, max_planes);
     }
   }
 
@@ -349,19 +359,50 @@ class TiffDataset final : public Dataset {
     std::vector<ChannelPages> channels;
     for (const std::int64_t index :
          std::span(series.pages).subspan((page - *first) * series.channels, series.channels)) {
-      channels.push_back(contents_.is_behind_one_page ? ChannelPages{pages_.levels_of(0), index}
-                                                      : ChannelPages{pages_.levels_of(index)});
+      channels.push_back(channel_at(index, series));
       if (const auto plane = series.ome_planes.find(index); plane != series.ome_planes.end()) {
         channels.back().ome_plane = plane->second;
       }
     }
-    return open_plane_source(tiff_, channels, series, contents_, options_);
+    return open_plane_source(channels, series, contents_, options_);
   }
 
  private:
-  IfdReader tiff_;
+  ChannelPages channel_at(std::int64_t index, const Series& series) {
+    if (contents_.is_behind_one_page) {
+      return {own_.tiff, own_.pages.levels_of(0), index};
+    }
+    if (index < max_pages) {
+      return {own_.tiff, own_.pages.levels_of(index)};
+    }
+    const OpenTiff& other = open_other(index / max_pages - 1);
+    const std::int64_t page = index % max_pages;
+    if (!own_pages_.contains(&series)) {
+      own_pages_[&series] = std::ranges::min(series.pages);
+    }
+    if (page >= std::ssize(other.pages.all()) ||
+        !other.pages.all()[page].matches(own_.pages.all()[own_pages_[&series]])) {
+      other.tiff.file().fail("its page {} is missing, or is not the plane that {} describes", page,
+                             own_.tiff.file().name());
+    }
+    return {other.tiff, other.pages.levels_of(page)};
+  }
+
+  const OpenTiff& open_other(std::int64_t number) {
+    constexpr std::size_t most_open_files = 64;
+    if (!others_.contains(number) && others_.size() == most_open_files) {
+      others_.clear();
+    }
+    if (!others_.contains(number)) {
+      others_.try_emplace(number, contents_.other_files.at(number).open());
+    }
+    return others_.at(number);
+  }
+
+  OpenTiff own_;
+  std::map<std::int64_t, OpenTiff> others_;
+  std::map<const Series*, std::int64_t> own_pages_;  ///< A page of this file in each series.
   ReadOptions options_;
-  Pages pages_;
   Contents contents_;
   std::vector<std::int64_t> first_planes_;  ///< The index of each series' first plane.
   Planes planes_;
@@ -385,8 +426,20 @@ bool recognises(const storage::File& file) {
   return start == "II*\0"sv || start == "MM\0*"sv || start == "II+\0"sv || start == "MM\0+"sv;
 }
 
-std::unique_ptr<Dataset> open_image(storage::File file, const ReadOptions& options) {
-  return std::make_unique<TiffDataset>(std::move(file), options);
+std::unique_ptr<Dataset> open_image(storage::File file, const ReadOptions& options, const std::optional<storage::Location>& location) {
+  return std::make_unique<TiffDataset>(std::move(file), options, location);
+}
+
+std::vector<std::filesystem::path> other_files_of(const storage::File& file, const storage::Location& location) {
+  const IfdReader tiff(file.duplicate());
+  const std::string description = Ifd(tiff).text(TIFFTAG_IMAGEDESCRIPTION);
+  std::vector<std::filesystem::path> paths;
+  if (description.find("FileName") != std::string::npos || description.find("BinaryOnly") != std::string::npos) {
+    for (const storage::Location& other : read_contents(tiff, Pages(tiff), location).other_files) {
+      paths.push_back(other.path());
+    }
+  }
+  return paths;
 }
 
 bool is_vendor_slide(const storage::File& file) {

@@ -10,7 +10,7 @@
 #include "formats/metadata/exif.hpp"
 #include "formats/metadata/profiles.hpp"
 #include "formats/metadata/xmp.hpp"
-#include "formats/tiff/codec.hpp"
+#include "formats/compression/codec.hpp"
 #include "formats/vips/embedding.hpp"
 #include "formats/vips/inspection.hpp"
 
@@ -135,9 +135,9 @@ std::string density_chunk(const Resolution& resolution) {
 }
 
 std::string profile_chunk(const Blob& profile) {
-  std::string deflated(tiff::deflate_encoding.worst_bytes(std::ssize(profile)), '\0');
+  std::string deflated(deflate_encoding.worst_bytes(std::ssize(profile)), '\0');
   deflated.resize(
-      tiff::deflate_encoding.make(6)->encode(profile, std::as_writable_bytes(std::span(deflated))));
+      deflate_encoding.make(6)->encode(profile, std::as_writable_bytes(std::span(deflated))));
   return png_chunk("iCCP", std::string("ICC profile").append(2, '\0') + deflated);
 }
 

@@ -15,10 +15,9 @@
 namespace millrace::formats::zarr {
 namespace {
 
-using tiff::Decoded;
 constexpr Decoded corrupt{.fault = Decoded::Fault::corrupt};
 
-class BloscDecoder final : public tiff::Decoder {
+class BloscDecoder final : public Decoder {
  public:
   Decoded decode(std::span<const std::byte> stream, std::span<std::byte> out) override {
     // Blosc reads as far as its header says, so that must be checked first.
@@ -31,7 +30,7 @@ class BloscDecoder final : public tiff::Decoder {
   }
 };
 
-class BloscEncoder final : public tiff::Encoder {
+class BloscEncoder final : public Encoder {
  public:
   BloscEncoder(int level, std::int64_t sample_bytes) : level_(level), sample_bytes_(sample_bytes) {}
 
@@ -47,7 +46,7 @@ class BloscEncoder final : public tiff::Encoder {
   std::int64_t sample_bytes_;
 };
 
-class GzipDecoder final : public tiff::Decoder {
+class GzipDecoder final : public Decoder {
  public:
   Decoded decode(std::span<const std::byte> stream, std::span<std::byte> out) override {
     std::size_t bytes = 0;
@@ -58,11 +57,11 @@ class GzipDecoder final : public tiff::Decoder {
   }
 
  private:
-  tiff::CodecState<libdeflate_decompressor, libdeflate_free_decompressor> state_{
+  CodecState<libdeflate_decompressor, libdeflate_free_decompressor> state_{
       libdeflate_alloc_decompressor()};
 };
 
-class GzipEncoder final : public tiff::Encoder {
+class GzipEncoder final : public Encoder {
  public:
   explicit GzipEncoder(int level) : state_(libdeflate_alloc_compressor(level)) {}
 
@@ -74,17 +73,17 @@ class GzipEncoder final : public tiff::Encoder {
   }
 
  private:
-  tiff::CodecState<libdeflate_compressor, libdeflate_free_compressor> state_;
+  CodecState<libdeflate_compressor, libdeflate_free_compressor> state_;
 };
 
-std::unique_ptr<tiff::Decoder> make_decoder(Codec codec) {
+std::unique_ptr<Decoder> make_decoder(Codec codec) {
   if (codec == Codec::blosc) {
     return std::make_unique<BloscDecoder>();
   }
   if (codec == Codec::gzip) {
     return std::make_unique<GzipDecoder>();
   }
-  return (codec == Codec::zlib ? tiff::deflate_decoding : tiff::zstd_decoding).make();
+  return (codec == Codec::zlib ? deflate_decoding : zstd_decoding).make();
 }
 
 }  // namespace
@@ -151,12 +150,12 @@ bool ChunkDecoder::decode(std::span<const std::byte> stored, std::span<std::byte
   return true;
 }
 
-std::unique_ptr<tiff::Encoder> make_encoder(Codec codec, int level, std::int64_t sample_bytes) {
+std::unique_ptr<Encoder> make_encoder(Codec codec, int level, std::int64_t sample_bytes) {
   if (codec == Codec::blosc) {
     return std::make_unique<BloscEncoder>(level, sample_bytes);
   }
   return codec == Codec::gzip ? std::make_unique<GzipEncoder>(level)
-                              : tiff::zstd_encoding.make(level);
+                              : zstd_encoding.make(level);
 }
 
 std::int64_t encoder_bytes(Codec codec, int level, std::int64_t chunk_bytes) {
@@ -164,9 +163,9 @@ std::int64_t encoder_bytes(Codec codec, int level, std::int64_t chunk_bytes) {
     // Blosc maps its levels to about every second one of zstd's, and works on blocks of up to 2
     // MiB.
     const std::int64_t block_bytes = std::min(chunk_bytes, 2 * mib);
-    return tiff::zstd_encoding.state_bytes(2 * level, block_bytes) + 3 * block_bytes;
+    return zstd_encoding.state_bytes(2 * level, block_bytes) + 3 * block_bytes;
   }
-  return (codec == Codec::gzip ? tiff::deflate_encoding : tiff::zstd_encoding)
+  return (codec == Codec::gzip ? deflate_encoding : zstd_encoding)
       .state_bytes(level, chunk_bytes);
 }
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "formats/tiff/codec.hpp"
+#include "formats/compression/codec.hpp"
 
 namespace millrace::formats::zarr {
 
@@ -34,11 +34,11 @@ class ChunkDecoder {
 
  private:
   std::vector<Codec> codecs_;
-  std::unique_ptr<tiff::Decoder> decompressor_;
+  std::unique_ptr<Decoder> decompressor_;
 };
 
 /// Makes a compressor. Blosc shuffles samples of `sample_bytes`, and compresses them with zstd.
-std::unique_ptr<tiff::Encoder> make_encoder(Codec codec, int level, std::int64_t sample_bytes);
+std::unique_ptr<Encoder> make_encoder(Codec codec, int level, std::int64_t sample_bytes);
 
 /// The most memory that such a compressor holds for itself.
 std::int64_t encoder_bytes(Codec codec, int level, std::int64_t chunk_bytes);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "formats/zarr/image.hpp"
+#include "formats/tiff/series.hpp"
 
 namespace millrace::formats::zarr {
 namespace {
@@ -166,12 +167,9 @@ Json channels_of(const ImageInfo& info) {
   const SampleTraits& sample = traits(info.type);
   Json channels;
   for (int index = 0; index < info.bands; ++index) {
-    BandMetadata band = band_of(info, index);
+    const BandMetadata band = band_of(info, index);
     std::uint32_t rgb = info.colour == Colour::rgb && index < 3 ? 0xFF0000 >> 8 * index : white;
-    if (band.channel.contains("Color")) {
-      rgb =
-          static_cast<std::uint32_t>(std::strtoll(band.channel["Color"].c_str(), nullptr, 10)) >> 8;
-    }
+    rgb = tiff::colour_of_channel(band.channel).value_or(rgb);
     const double least = sample.is_float ? 0 : sample.lowest;
     channels.push_back(
         {{"color", fmt::format("{:06X}", rgb)},

@@ -20,7 +20,7 @@ class ZarrDriver final : public Driver {
                               .holds_alpha = true,
                               .holds_levels = true,
                               .holds_planes = true,
-                              .encodes_in_parallel = true},
+                              .encodes_in_parallel = true, .can_be_made_in_parts = true},
                 .is_folder = true}) {}
 
   bool recognises(const OpenRequest& request) const override {
@@ -59,6 +59,11 @@ class ZarrDriver final : public Driver {
   std::unique_ptr<DatasetWriter> create(const storage::Location& output, const Stack& stack,
                                         const OutputFormat& format) const override {
     return create_sink(output, stack, format);
+  }
+
+  std::unique_ptr<PartWriter> create_part_writer(PartFile& part, const storage::Location& output, const Stack& stack,
+                                        const OutputFormat& format) const override {
+    return part_writer(part, output, stack, format);
   }
 
  protected:

@@ -1,6 +1,7 @@
 #include "formats/zarr/source.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cmath>
 #include <cstring>
@@ -11,7 +12,7 @@
 
 #include "formats/adapters.hpp"
 #include "formats/tiff/interpretation.hpp"
-#include "formats/zarr/band_copy.hpp"
+#include "formats/band_copy.hpp"
 #include "formats/zarr/chunk_reader.hpp"
 #include "storage/temporary.hpp"
 
@@ -237,18 +238,27 @@ class ImageDataset final : public Dataset {
       plane.first_sample += position % array.chunk[dimension] * array.strides[dimension];
       is_deep = is_deep || std::min(array.chunk[dimension], array.shape[dimension]) > 1;
     }
-    if (is_deep && std::exchange(slab_, plane.slab) != plane.slab) {
-      spool_ = std::make_shared<SlabSpool>(spool_folder_, array.chunk_bytes());
+    if (is_deep) {
+      plane.spool = spool_of(plane.slab);
     }
-    plane.spool = spool_;
     return plane;
+  }
+
+  /// Two slabs are kept, since a job may read one plane ahead of another.
+  std::shared_ptr<SlabSpool> spool_of(const Shape& slab) {
+    if (spools_[0].first != slab) {
+      std::swap(spools_[0], spools_[1]);
+    }
+    if (spools_[0].first != slab) {
+      spools_[0] = {slab, std::make_shared<SlabSpool>(spool_folder_, volume_->image.array.chunk_bytes())};
+    }
+    return spools_[0].second;
   }
 
   std::shared_ptr<Volume> volume_;
   std::filesystem::path spool_folder_;
   std::optional<std::int64_t> first_page_;
-  Shape slab_;  ///< The slab of `spool_`.
-  std::shared_ptr<SlabSpool> spool_;
+  std::array<std::pair<Shape, std::shared_ptr<SlabSpool>>, 2> spools_;  ///< The latest comes first.
 };
 
 }  // namespace

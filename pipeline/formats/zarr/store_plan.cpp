@@ -14,7 +14,7 @@ void choose_codec(const std::string& name, const OutputFormat& format, StorePlan
     plan.codec = Codec::gzip;
   } else if (compression == Compression::zstd) {
     plan.codec = Codec::zstd;
-    highest_level = tiff::zstd_encoding.highest_level;
+    highest_level = zstd_encoding.highest_level;
   } else if (compression != Compression::none) {
     fail(ErrorKind::job, "{}: a Zarr store's compression is blosc, zstd, deflate or none", name);
   }
@@ -76,12 +76,16 @@ StorePlan StorePlan::of(const std::string& name, const ImageInfo& info,
 
 BlockLayout StorePlan::layout(int reduction) const {
   const std::int64_t chunk_bytes = depth * slice_bytes();
+  const bool is_as_device = codec == Codec::gzip && level == 1 && depth == 1;
   // A writer holds one chunk, both as samples and encoded.
   return {.grid = grid(reduction),
           .worker_bytes =
               chunk_bytes +
               (codec ? worst_bytes(chunk_bytes) + encoder_bytes(*codec, level, chunk_bytes) : 0),
-          .is_compressed = true};
+          .is_compressed = true,
+          .packed_writers = is_as_device ? 8 : 0,
+          .is_gzip = is_as_device,
+          .blocks_across_file = std::max<std::int64_t>(shard_tiles, 1)};
 }
 
 }  // namespace millrace::formats::zarr

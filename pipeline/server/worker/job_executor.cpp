@@ -53,10 +53,11 @@ std::int64_t item_pixels(const job::Job& job, const plan::EngineCaps& caps) {
     plane_px = std::max(plane_px, node.size.area());
   }
   // Planning is slower, but it detects a job that can never fit, which should fail without waiting.
-  if (plane_px > max_small_px / bound.planes().count) {
+  const std::int64_t planes = std::max(bound.planes().count, bound.most_planes({}));
+  if (plane_px > max_small_px / planes) {
     plane_px = planned_pixels(batch::plan_for_this_machine(bound, {}));
   }
-  return std::min(plane_px, max_medium_px + 1) * bound.planes().count;
+  return std::min(plane_px, max_medium_px + 1) * planes;
 }
 
 /// The amount of work in a batch.

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "formats/tiff/codec.hpp"
+#include "formats/compression/codec.hpp"
 
-namespace millrace::formats::tiff {
+namespace millrace::formats {
 namespace {
 
 /// A control byte below this value begins literal bytes, and one above it begins a run.
@@ -106,4 +106,4 @@ const Decoding packbits_decoding{
     },
 };
 
-}  // namespace millrace::formats::tiff
+}  // namespace millrace::formats

@@ -8,7 +8,7 @@
 
 #include "core/geometry.hpp"
 
-namespace millrace::formats::zarr {
+namespace millrace::formats {
 
 /// Copies one band of a block between buffers whose strides are in samples.
 struct BandCopy {
@@ -40,4 +40,4 @@ struct BandCopy {
   }
 };
 
-}  // namespace millrace::formats::zarr
+}  // namespace millrace::formats

@@ -8,9 +8,9 @@
 #include <bit>
 #include <cstring>
 
-#include "formats/tiff/codec.hpp"
+#include "formats/compression/codec.hpp"
 
-namespace millrace::formats::tiff {
+namespace millrace::formats {
 namespace {
 
 constexpr std::uint32_t clear_code = 256;
@@ -325,4 +325,4 @@ const Encoding lzw_encoding{
     .make = [](int) -> std::unique_ptr<Encoder> { return std::make_unique<LzwEncoder>(); },
 };
 
-}  // namespace millrace::formats::tiff
+}  // namespace millrace::formats

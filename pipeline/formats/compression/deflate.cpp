@@ -6,9 +6,9 @@
 
 #include "core/error.hpp"
 #include "core/units.hpp"
-#include "formats/tiff/codec.hpp"
+#include "formats/compression/codec.hpp"
 
-namespace millrace::formats::tiff {
+namespace millrace::formats {
 namespace {
 
 class DeflateDecoder final : public Decoder {
@@ -118,4 +118,4 @@ const Encoding deflate_encoding{
     },
 };
 
-}  // namespace millrace::formats::tiff
+}  // namespace millrace::formats

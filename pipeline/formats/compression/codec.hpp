@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-namespace millrace::formats::tiff {
+namespace millrace::formats {
 
 struct Decoded {
   enum class Fault { none, corrupt, overlong };
@@ -20,7 +20,7 @@ class Decoder {
  public:
   virtual ~Decoder() = default;
 
-  /// Decodes one tile or strip. It may write anywhere in `out`, even past the decoded bytes.
+  /// Decodes one block. It may write anywhere in `out`, even past the decoded bytes.
   virtual Decoded decode(std::span<const std::byte> stream, std::span<std::byte> out) = 0;
 };
 
@@ -53,7 +53,7 @@ class Encoder {
  public:
   virtual ~Encoder() = default;
 
-  /// Encodes one tile or strip and returns the stream's length. `out` has
+  /// Encodes one block and returns the stream's length. `out` has
   /// Encoding::worst_bytes.
   virtual std::int64_t encode(std::span<const std::byte> data, std::span<std::byte> out) = 0;
 };
@@ -108,4 +108,4 @@ extern const Encoding deflate_encoding;
 extern const Encoding lzw_encoding;
 extern const Encoding zstd_encoding;
 
-}  // namespace millrace::formats::tiff
+}  // namespace millrace::formats

@@ -7,9 +7,9 @@
 
 #include "core/error.hpp"
 #include "core/units.hpp"
-#include "formats/tiff/codec.hpp"
+#include "formats/compression/codec.hpp"
 
-namespace millrace::formats::tiff {
+namespace millrace::formats {
 namespace {
 
 class ZstdDecoder final : public Decoder {
@@ -148,4 +148,4 @@ const Encoding zstd_encoding{
     },
 };
 
-}  // namespace millrace::formats::tiff
+}  // namespace millrace::formats
