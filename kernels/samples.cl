@@ -76,10 +76,10 @@ INLINE VECTOR(SAMPLE)
 #define PACKING_PARAMETERS \
   int bands, int is_exact, SAMPLE missing, int reserved, SAMPLE below, SAMPLE above, int alpha_band
 
-// Stores one vector of pixels as samples. It may overwrite `pixels`.
-INLINE void JOIN(pack_, SAMPLE)(__global SAMPLE* samples, int4 shape, Place place,
+// Stores one vector of pixels as samples, up to the column `right`. It may overwrite `pixels`.
+INLINE void JOIN(pack_, SAMPLE)(__global SAMPLE* samples, int4 shape, Place place, int right,
                                 PACKING_PARAMETERS, vreal* pixels) {
-  const int busy_lanes = LANES == 1 ? 1 : min(shape.s0 + shape.s2 - place.x, LANES);
+  const int busy_lanes = LANES == 1 ? 1 : min(right - place.x, LANES);
   __global SAMPLE* first = samples + stored_index(shape, place, bands);
   interleave_bands(bands, pixels);
   VECTOR(SAMPLE) rounded[FEW_BANDS];

@@ -68,7 +68,7 @@ system_tests() {
   install_packages gdal-bin libtiff-tools libvips-tools locales python3-gdal python3-jsonschema \
     python3-matplotlib python3-numpy python3-opencv python3-pil python3-pytest python3-pytest-xdist \
     python3-scipy python3-skimage python3-tifffile python3-yaml \
-    default-jre-headless libavif-bin libij-java libjxl-tools libopenjp2-tools python3-brotli \
+    default-jdk-headless libavif-bin libij-java libjxl-tools libopenjp2-tools python3-brotli \
     chromium chromium-driver curl python3-prometheus-client python3-selenium
   # Debian's packages belong to Debian's Python, which need not be the first on the PATH.
   /usr/bin/python3 -m pytest tests/system --quiet --numprocesses="$(nproc)" \

@@ -201,6 +201,11 @@ bool PartsFolder::has_intact(const std::string& name) const {
   }
 }
 
+void PartsFolder::reopen(const std::string& name) const {
+  std::error_code computed_again;
+  fs::rename(path_ / name, unfinished_path(path_ / name, 0), computed_again);
+}
+
 void remove_shard_files(const job::Job& job, const std::optional<std::string>& stem) {
   const fs::path folder = parts_folder_of(job);
   std::vector<fs::path> paths;
@@ -212,6 +217,9 @@ void remove_shard_files(const job::Job& job, const std::optional<std::string>& s
   if (!paths.empty()) {
     // Freeing a large file takes a third as long as copying it.
     tbb::parallel_for_each(paths, [](const fs::path& path) { unlink(path.c_str()); });
+    if (std::error_code left_to_the_user; !stem) {
+      fs::remove_all(folder / storage::shards_drafts, left_to_the_user);
+    }
     rmdir(folder.c_str());
   }
 }

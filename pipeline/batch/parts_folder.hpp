@@ -57,6 +57,8 @@ class PartsFolder {
 
   /// Whether a file is finished, belongs to this item and is undamaged. It reads the whole file.
   bool has_intact(const std::string& name) const;
+  /// Makes a finished file the draft of its name again.
+  void reopen(const std::string& name) const;
 
  private:
   /// Returns an empty text if the file is finished and belongs to this item.

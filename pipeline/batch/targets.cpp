@@ -7,6 +7,7 @@
 #include "batch/job_run.hpp"
 #include "batch/part_targets.hpp"
 #include "batch/records.hpp"
+#include "core/zarr_store.hpp"
 #include "storage/output_record.hpp"
 
 namespace millrace::batch {
@@ -105,8 +106,13 @@ std::unique_ptr<Target> part_target(plan::BoundJob& bound, exec::RunContext& con
   const PartsFolder folder = shards_folder(bound);
   const std::string name = PartsFolder::name_of(part_stem, portion.shard);
   if (portion.resume != Resume::nothing && folder.has_intact(name)) {
-    context.item().outputs = {folder.path() / name};
-    return nullptr;
+    const auto is_store = [](const job::Output& output) { return has_zarr_name(output.path); };
+    if (std::ranges::none_of(bound.job().outputs, is_store)) {
+      context.item().outputs = {folder.path() / name};
+      return nullptr;
+    }
+    // The part only lists a store's files, so those must be checked too.
+    folder.reopen(name);
   }
   const int rounds = rounds_to_measure(bound);
   CountedRounds counted{rounds};
@@ -196,8 +202,8 @@ Targets resumable_targets(plan::BoundJob& bound, std::unique_ptr<OutputFiles> ou
   const std::string store_draft = folder.store_draft(resume_stem, 1);
   outputs->use_draft(store_draft);
   Targets targets;
-  targets.push_back(std::make_unique<PartTarget>(bound, plan::Scope{Passes::from_inputs}, draft, store_draft,
-                                                 PartFiles(), sections_to_resume,
+  targets.push_back(std::make_unique<PartTarget>(bound, plan::Scope{Passes::from_inputs}, draft,
+                                                 store_draft, PartFiles(), sections_to_resume,
                                                  [](PartDraft&) {}));
   targets.push_back(std::make_unique<MergeTarget>(bound, std::move(outputs), std::move(draft)));
   return targets;
@@ -238,7 +244,8 @@ int rounds_to_measure(plan::BoundJob& bound) {
   int rounds = 0;
   for (const plan::PlaneRange& planes : bound.plane_ranges()) {
     const std::shared_ptr<const plan::Description> description = bound.description(planes.first);
-    for (const auto& [reduction, round] : plan::measuring_rounds(description->graph, description->writes)) {
+    for (const auto& [reduction, round] :
+         plan::measuring_rounds(description->graph, description->writes)) {
       rounds = std::max(rounds, round + 1);
     }
   }

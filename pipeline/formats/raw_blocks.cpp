@@ -105,7 +105,8 @@ struct SpoolFile {
   SpoolFile(const std::filesystem::path& folder, const ImageInfo& info, Size block,
             std::int64_t slots)
       : header{.info = info, .layout = {.grid = {info.size, block}}, .format = "spool"},
-        temporary(folder, fmt::format("a temporary file in {}", folder.string())) {
+        temporary(storage::made_if_missing(folder),
+                  fmt::format("a temporary file in {}", folder.string())) {
     temporary.drop_name();
     temporary.file().resize(blocks_of(slots).offset(0));
   }

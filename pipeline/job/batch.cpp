@@ -505,8 +505,11 @@ void check_outputs(const JobTemplate& job_template, const std::vector<Batch::Ite
           }
           if (!is_new) {
             refuse({output.place},
-                   "the output {} is the same file as the output {}; choose another path", shown,
-                   in_quotes(other_path));
+                   "the output {} is the same file as the output {}; choose another path{}", shown,
+                   in_quotes(other_path),
+                   output.has_placeholder("t") || output.has_placeholder("z")
+                       ? ", with {page} if the input has several images"
+                       : "");
           }
         });
   }
@@ -549,8 +552,7 @@ std::string role_of(const std::vector<Output>& outputs, std::size_t index,
   if (output.has_placeholder("page")) {
     plane = std::to_string(numbers.page);
   }
-  return fmt::format("{} {} {}{}", index, plane,
-                     output.format.layout == Layout::ome ? ".ome" : "",
+  return fmt::format("{} {} {}{}", index, plane, output.format.layout == Layout::ome ? ".ome" : "",
                      lower_extension(output.path));
 }
 

@@ -123,7 +123,7 @@ bool has_same_samples(const ImageInfo& level, const ImageInfo& full) {
 
 Description describe_outputs(const job::Job& job, const std::vector<ImageInfo>& inputs,
                              const formats::DriverTable& drivers, const FullSizes& full_sizes,
- const std::vector<graph::StackAxes>& axes) {
+                             const std::vector<graph::StackAxes>& axes) {
   Description description = describe(job, inputs, drivers, full_sizes, axes);
   for (std::size_t index = 0; index < job.outputs.size(); ++index) {
     const job::Output& output = job.outputs[index];
@@ -142,8 +142,6 @@ BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::D
       caps_(caps),
       drivers_(drivers_for(job, drivers)),
       spool_folder_(spool_folder_of(job)) {
-  const job::Input* leading = nullptr;
-  Planes most;
   for (const job::Input& input : job.inputs) {
     const ReadOptions options = options_for(input);
     if (input.remote_files) {
@@ -162,30 +160,21 @@ BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::D
       fail(ErrorKind::job, "{}: page is {}, but the last plane of {} is {}, counted from 0",
            input.place, *input.page, input.shown_path(), planes.count - 1);
     }
-    if (!input.page && planes.count > most.count) {
-      leading = &input;
-      most = planes;
-    }
   }
 
-  paired_pages_.resize(datasets_.size());
-  for (std::size_t index = 0; index < datasets_.size() && leading != nullptr; ++index) {
-    const job::Input& input = job.inputs[index];
-    const Planes& planes = datasets_[index]->planes();
-    if (input.page || planes.count == 1 || &input == leading) {
-      continue;
+  const std::optional<std::string> unpaired = pair_inputs();
+  try {
+    choose_levels();
+    find_result_planes();
+  } catch (const Error& error) {
+    if (!unpaired || error.kind() != ErrorKind::job) {
+      throw;
     }
-    std::optional<std::vector<std::int64_t>> pages = pair_planes(most, planes);
-    if (!pages) {
-      fail(ErrorKind::job, "{}: {} has {}, but {} has {}; give one of them a page", input.place,
-           input.shown_path(), planes_text(planes), leading->shown_path(), planes_text(most));
-    }
-    paired_pages_[index] = std::move(*pages);
+    fail(ErrorKind::job, "{}; {}", error.what(), *unpaired);
   }
-
-  input_planes_ = PlaneNumbering(std::move(most));
-  choose_levels();
-  find_result_planes();
+  if (unpaired && (has_rings_.size() > 1 || !has_rings_.front())) {
+    fail(ErrorKind::job, "{}", *unpaired);
+  }
   is_uniform_.resize(input_planes_.series().size());
   for (std::size_t series = 0; series < is_uniform_.size(); ++series) {
     if (joins_planes(series)) {
@@ -195,6 +184,41 @@ BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::D
   if (job.array_output() != nullptr && job.array_output()->array.data != nullptr) {
     select_planes(job.outputs.front());
   }
+}
+
+std::optional<std::string> BoundJob::pair_inputs() {
+  const auto count_of = [&](std::size_t input) {
+    return job_.inputs[input].page ? 1 : datasets_[input]->planes().count;
+  };
+  std::size_t leading = 0;
+  for (std::size_t input = 0; input < datasets_.size(); ++input) {
+    leading = count_of(input) > count_of(leading) ? input : leading;
+  }
+  const Planes most =
+      !datasets_.empty() && count_of(leading) > 1 ? datasets_[leading]->planes() : Planes();
+  input_planes_ = PlaneNumbering(most);
+
+  std::optional<std::string> error;
+  paired_pages_.resize(datasets_.size());
+  for (std::size_t index = 0; index < datasets_.size(); ++index) {
+    const Planes& planes = datasets_[index]->planes();
+    if (count_of(index) == 1 || index == leading) {
+      continue;
+    }
+    if (std::optional<std::vector<std::int64_t>> pages = pair_planes(most, planes)) {
+      paired_pages_[index] = std::move(*pages);
+      continue;
+    }
+    const job::Input& input = job_.inputs[index];
+    error = fmt::format("{}: {} has {}, but {} has {}; give one of them a page, or project it",
+                        input.place, input.shown_path(), planes_text(planes),
+                        job_.inputs[leading].shown_path(), planes_text(most));
+    if (planes.series.size() > 1) {
+      fail(ErrorKind::job, "{}", *error);
+    }
+    unpaired_[index] = planes.all_series().front();
+  }
+  return error;
 }
 
 void BoundJob::find_result_planes() {
@@ -231,14 +255,15 @@ void BoundJob::find_result_planes() {
 }
 
 std::vector<graph::StackAxes> BoundJob::input_axes(std::size_t series) const {
-  const PlaneSeries& leading = input_planes_.series()[series];
   const PlanePosition first{series};
   std::vector<graph::StackAxes> all(datasets_.size());
   for (std::size_t input = 0; input < all.size(); ++input) {
+    const PlaneSeries& own =
+        unpaired_.contains(input) ? unpaired_.at(input) : input_planes_.series()[series];
     for (const char name : {'T', 'Z'}) {
       if (page_of(input, first.with(name, 1)) != page_of(input, first)) {
-        all[input].along(name) = {leading.axis(name)};
-        all[input].has_plain_pages = leading.axes.empty();
+        all[input].along(name) = {own.axis(name)};
+        all[input].has_plain_pages = own.axes.empty();
       }
     }
   }
@@ -354,11 +379,12 @@ bool BoundJob::joins_planes(std::size_t series) {
   };
   return planes.count > 1 &&
          (has_rings_[series] || std::ranges::any_of(job_.outputs, has_deep_chunks) ||
-          (!job_.stages.empty() && std::ranges::any_of(description_at({series})->graph, spans_planes)));
+          (!job_.stages.empty() &&
+           std::ranges::any_of(description_at({series})->graph, spans_planes)));
 }
 
-void BoundJob::make_uniform(std::size_t series) {
-  const PlaneSeries& planes = input_planes_.series()[series];
+bool BoundJob::make_uniform(std::size_t series) {
+  const PlaneSeries& planes = all_planes_.series()[series];
   const std::vector<InputLayer> layers = layers_of({series});
   const std::vector<formats::Header> first = headers_of({series});
   std::vector<formats::CommonLayout> layouts(layers.size());
@@ -368,13 +394,14 @@ void BoundJob::make_uniform(std::size_t series) {
     if (!std::ranges::equal(headers, first, is_stacked_alike)) {
       if (has_rings_[series]) {
         const auto differing = std::ranges::mismatch(headers, first, is_stacked_alike).in2;
-        const std::size_t input = layers[std::min<std::size_t>(differing - first.begin(), layers.size() - 1)].input;
+        const std::size_t input =
+            layers[std::min<std::size_t>(differing - first.begin(), layers.size() - 1)].input;
         fail(ErrorKind::job,
              "{}: a stage reads along t or z, but planes {} and {} differ in their size, type, "
              "colours, nodata or place",
              job_.inputs[input].shown_path(), page_of(input, {series}), page_of(input, position));
       }
-      return;
+      return false;
     }
     for (std::size_t layer = 0; layer < layers.size(); ++layer) {
       layouts[layer].add(headers[layer]);
@@ -384,6 +411,7 @@ void BoundJob::make_uniform(std::size_t series) {
     common_layouts_[{series, layers[layer].input, layers[layer].is_mask}] = layouts[layer];
   }
   is_uniform_[series] = true;
+  return true;
 }
 
 std::optional<std::vector<PlanePosition>> BoundJob::planes_spanned(PlanePosition position,
@@ -397,10 +425,11 @@ std::optional<std::vector<PlanePosition>> BoundJob::planes_spanned(PlanePosition
   std::vector<PlanePosition> positions;
   for (std::int64_t index = 0; index < spanned.count; ++index) {
     const PlanePosition own = spanned.position_of(index);
-    positions.push_back({position.series, axes.t ? own.t : position.t, axes.z ? own.z : position.z});
+    positions.push_back(
+        {position.series, axes.t ? own.t : position.t, axes.z ? own.z : position.z});
   }
   return positions.size() == 1 || is_uniform_[position.series] ? std::optional(positions)
-                                                              : std::nullopt;
+                                                               : std::nullopt;
 }
 
 std::vector<InputLayer> BoundJob::layers_of(PlanePosition position) {
@@ -420,7 +449,8 @@ std::vector<formats::Header> BoundJob::headers_of(PlanePosition position) {
   std::vector<formats::Header> headers;
   for (const InputLayer& layer : layers_of(position)) {
     const bool is_atlas = collections_.contains(layer.input) && !layer.is_mask;
-    headers.push_back((is_atlas ? open_inputs_at(position)[layer.input] : open(layer, position))->header());
+    headers.push_back(
+        (is_atlas ? open_inputs_at(position)[layer.input] : open(layer, position))->header());
   }
   return headers;
 }
@@ -456,12 +486,12 @@ ImageInfo BoundJob::info_of(std::size_t output, PlanePosition position) {
 }
 
 const BoundJob::Sources& BoundJob::open_inputs_at(PlanePosition position) {
-  if (const std::int64_t plane = input_planes_.number_of(position); open_plane_ != plane) {
+  if (open_plane_ != position) {
     close_plane();
     for (std::size_t index = 0; index < datasets_.size(); ++index) {
       open_inputs_.push_back(datasets_[index]->open_plane(page_of(index, position)));
     }
-    open_plane_ = plane;
+    open_plane_ = position;
   }
   return open_inputs_;
 }
@@ -473,11 +503,12 @@ std::shared_ptr<const formats::BlockSource> BoundJob::open(const InputLayer& lay
   }
   std::shared_ptr<const formats::BlockSource> stored = open_as_stored(layer, position);
   const auto common = common_layouts_.find({position.series, layer.input, layer.is_mask});
-  return common == common_layouts_.end() ? stored : common->second.apply(std::move(stored), spool_folder());
+  return common == common_layouts_.end() ? stored
+                                         : common->second.apply(std::move(stored), spool_folder());
 }
 
 std::shared_ptr<const formats::BlockSource> BoundJob::open_as_stored(const InputLayer& layer,
-                                                           PlanePosition position) {
+                                                                     PlanePosition position) {
   const auto& pixels = open_inputs_at(position).at(layer.input);
   if (!layer.is_mask) {
     return pixels;
@@ -519,6 +550,9 @@ void BoundJob::close_plane() {
 }
 
 std::int64_t BoundJob::page_of(std::size_t input, PlanePosition position) const {
+  if (unpaired_.contains(input)) {
+    return unpaired_.at(input).index_of(position);
+  }
   const std::int64_t plane = input_planes_.number_of(position);
   const std::int64_t paired = paired_pages_[input].empty() ? plane : paired_pages_[input][plane];
   return job_.inputs[input].page.value_or(datasets_[input]->planes().count == 1 ? 0 : paired);
@@ -550,8 +584,9 @@ OutputFormat BoundJob::format_of(std::size_t output) const {
   };
   format.is_stack = keys.is_split() ? std::ranges::any_of(output_planes_[output].series(), is_stack)
                                     : std::min(planes_.count, planes_of(output).count) > 1;
-  format.is_one_array = !format.is_stack || (output_planes_[output].series().size() == 1 &&
- std::ranges::none_of(job_.inputs, &job::Input::is_each));
+  format.is_one_array =
+      !format.is_stack || (output_planes_[output].series().size() == 1 &&
+                           std::ranges::none_of(job_.inputs, &job::Input::is_each));
   return format;
 }
 

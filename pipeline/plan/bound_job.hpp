@@ -93,6 +93,10 @@ class BoundJob {
   std::optional<std::vector<PlanePosition>> planes_spanned(PlanePosition position, PlaneSpan over,
                                                            graph::StackAxes axes);
 
+  /// Lets one Plan read all the inputs' planes of a series. Returns false if their images differ.
+  /// The constructor calls it for each series whose planes the job takes together.
+  bool make_uniform(std::size_t series);
+
   /// Which of an input's own pages lies at a position.
   std::int64_t page_of(std::size_t input, PlanePosition position) const;
   /// The latest revision that changed which planes of these inputs are paired.
@@ -127,13 +131,15 @@ class BoundJob {
   std::vector<formats::Header> headers_of(PlanePosition position);
   /// Whether a stage or an output takes several planes of a series together.
   bool joins_planes(std::size_t series);
-  /// Lets one Plan read all the inputs' planes of a series, unless their images differ.
-  void make_uniform(std::size_t series);
+  /// Pairs the inputs with the one that has most planes. Returns the error for any that do not
+  /// pair.
+  std::optional<std::string> pair_inputs();
   std::vector<graph::StackAxes> input_axes(std::size_t series) const;
   void find_result_planes();
 
   /// Opens an input's plane or its mask, in the blocks that its file has.
-  std::shared_ptr<const formats::BlockSource> open_as_stored(const InputLayer& layer, PlanePosition position);
+  std::shared_ptr<const formats::BlockSource> open_as_stored(const InputLayer& layer,
+                                                             PlanePosition position);
   std::shared_ptr<const formats::BlockSource> open_atlas(std::size_t input, PlanePosition position);
 
   ReadOptions options_for(const job::Input& input) const;
@@ -163,16 +169,18 @@ class BoundJob {
   PlaneNumbering result_planes_;  ///< The positions that any output has.
   PlaneNumbering all_planes_;     ///< The positions that any image has.
   Planes planes_;                 ///< Those of `result_planes_` that an output array takes, or all.
-  std::vector<bool> has_rings_;             ///< For each series.
+  std::vector<bool> has_rings_;   ///< For each series.
   std::vector<bool> is_uniform_;  ///< For each series, whether make_uniform() has succeeded.
   /// The layouts of the uniform series, by series, input, and whether they are of its mask.
   std::map<std::tuple<std::size_t, std::size_t, bool>, formats::CommonLayout> common_layouts_;
   std::int64_t first_plane_ = 0;  ///< An output array may leave out the earlier planes.
   /// Each input's page for each of `input_planes_`. A list is empty where the two are the same.
   std::vector<std::vector<std::int64_t>> paired_pages_;
+  /// The planes of the inputs that do not pair, so that a stage must first project or crop them.
+  std::map<std::size_t, PlaneSeries> unpaired_;
   std::vector<PlaneRange> ranges_;
 
-  std::optional<std::int64_t> open_plane_;
+  std::optional<PlanePosition> open_plane_;
   Sources open_inputs_;
   std::map<std::size_t, std::shared_ptr<const formats::BlockSource>> open_masks_;
 

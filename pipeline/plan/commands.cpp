@@ -22,14 +22,15 @@ std::array<Rect, 4> margins(const Rect& outer, const Rect& inner) {
 
 class CommandWriter {
  public:
-  CommandWriter(const PlannedPass& planned, const Regions& regions, const KernelStyle& style, std::int64_t ring_slot)
+  CommandWriter(const PlannedPass& planned, const Regions& regions, const KernelStyle& style,
+                std::int64_t ring_slot)
       : pass_(planned.pass),
         program_(planned.program),
         decoded_(planned.schedule.decoded),
         launchings_(planned.schedule.launchings),
         regions_(regions),
         style_(style),
- ring_slot_(ring_slot) {}
+        ring_slot_(ring_slot) {}
 
   Commands write() && {
     for (const NodeId node : program_.uploads) {
@@ -157,7 +158,6 @@ class CommandWriter {
       bind(launch, source);
     }
     if (kernel.write && pass_.writes[*kernel.write].is_resident) {
-      // A last vector may run over into the chunk to the right, which is always computed later.
       launch.arguments.emplace_back(
           BufferId{BufferId::Kind::ring, pass_.writes[*kernel.write].store});
       launch.arguments.emplace_back(

@@ -18,8 +18,9 @@ using Passes = Scope::Passes;
 /// With less host memory than this for each output, none of it is spent on writing faster.
 constexpr std::int64_t ample_host_bytes = 128 * mib;
 
-/// No more of a device's memory goes to rings, so that a larger plane does not take ever more.
-constexpr std::int64_t most_resident_bytes = 512 * mib;
+/// On a device that shares the host's memory, no more of it goes to rings, however large a plane
+/// is.
+constexpr std::int64_t most_shared_ring_bytes = 512 * mib;
 
 /// Appends the two stores of a function of the caller's: its tiles and its results.
 void add_function_stores(const Graph& graph, const graph::Node& node, std::vector<Store>& stores) {
@@ -298,8 +299,7 @@ class Planner {
       }
     }
 
-    Work work = 
- work_for_layers(with_rings(description(), plan_.rings), std::move(stores), outputs);
+    Work work = work_for_layers(with_rings(description(), plan_.rings), std::move(stores), outputs);
     std::erase_if(work.passes,
                   [&](const Pass& pass) { return !is_in_scope(pass, work, scope_.passes); });
     divide_passes(work);
@@ -351,9 +351,11 @@ class Planner {
     }
     const Limits full = limits;
     size_all_rings(limits.style.real_type());
-    const std::int64_t room_bytes = plan_.devices.size() == 1 && scope_.has_resident_rings
-                                        ? std::min(full.device_bytes / 2, most_resident_bytes)
-                                        : 0;
+    std::int64_t room_bytes =
+        plan_.devices.size() == 1 && scope_.has_resident_rings ? full.device_bytes / 2 : 0;
+    if (full.unified_memory) {
+      room_bytes = std::min(room_bytes, most_shared_ring_bytes);
+    }
     std::int64_t resident_bytes = make_resident(plan_.rings, room_bytes, full.max_alloc_bytes);
     limits.device_bytes -= resident_bytes;
     if (resident_bytes > 0 && !try_schedule(build_work(true), limits)) {
@@ -367,7 +369,8 @@ class Planner {
     return scheduled;
   }
 
-  /// The passes of a stack take turns plane by plane, so they keep their buffers if all fit at once.
+  /// The passes of a stack take turns plane by plane, so they keep their buffers if all fit at
+  /// once.
   void hold_device_memory(const ScheduledWork& scheduled, std::int64_t resident_bytes) {
     std::int64_t all_bytes = 0;
     std::int64_t largest_bytes = 0;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/units.hpp"
+#include "formats/raw_blocks.hpp"
 
 namespace millrace::plan {
 namespace {
@@ -25,7 +26,9 @@ std::int64_t count_readers(const Description& description, StoreId written) {
     std::vector<Pass> passes = earlier_passes(description.graph, {write}, description.tiles);
     passes.push_back(extract_pass(description.graph, {write}));
     return write.store != written && std::ranges::any_of(passes, [&](const Pass& pass) {
-      return std::ranges::any_of(pass.graph, [&](const graph::Node& node) { return reads_ring(node, written); }); });
+             return std::ranges::any_of(
+                 pass.graph, [&](const graph::Node& node) { return reads_ring(node, written); });
+           });
   };
   return std::ranges::count_if(description.rings, is_reader) +
          (std::ranges::any_of(description.writes, is_reader) ? 1 : 0);
@@ -35,8 +38,8 @@ std::int64_t count_readers(const Description& description, StoreId written) {
 Size block_of(const graph::Node& node, std::int64_t deep_pixel_bytes) {
   const auto pixels = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(
       std::clamp<std::int64_t>(4 * mib / deep_pixel_bytes, 16, 131'072))));
-  const std::int64_t width =
-      std::max<std::int64_t>(std::int64_t{1} << std::bit_width(static_cast<std::uint64_t>(pixels)) / 2, 16);
+  const std::int64_t width = std::max<std::int64_t>(
+      std::int64_t{1} << std::bit_width(static_cast<std::uint64_t>(pixels)) / 2, 16);
   return smaller(node.size, {width, pixels / width});
 }
 
@@ -57,8 +60,9 @@ Ring ring_of(const Description& description, std::size_t index, const PlaneSerie
                     .ring = index};
     }
   }
-  ring.store.layout.grid = {source.size,
-                            block_of(source, ring.store.pixel_bytes() * ring.most_read_planes)};
+  const Size block = block_of(source, ring.store.pixel_bytes() * ring.most_read_planes);
+  ring.store.layout = formats::RawBlocks::layout({source.size, block}, ring.store.pixel_bytes(),
+                                                 formats::RawBlocks::Method::system_calls);
   return ring;
 }
 
@@ -129,7 +133,7 @@ std::vector<Ring> size_rings(const Description& description, const PlaneSeries& 
     }
     // A plane of each position along a faster axis comes between two neighbours along this one.
     const bool is_interleaved = ring.ring.use != Use::whole &&
- std::max(input.stride_of(axis), ring.planes.stride_of(axis)) > 1;
+                                std::max(input.stride_of(axis), ring.planes.stride_of(axis)) > 1;
     const std::int64_t size = ring.planes.axis(axis).size;
     ring.slots = std::min(length, size) * (is_interleaved ? ring.planes.count / size : 1);
   }
@@ -168,6 +172,7 @@ Description with_rings(Description description, const std::vector<Ring>& rings) 
 Store read_store_of(const Ring& ring) {
   Store store = ring.store;
   store.planes = ring.most_read_planes;
+  store.layout.useful_workers = BlockLayout().useful_workers;
   return store;
 }
 

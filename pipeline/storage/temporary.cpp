@@ -130,4 +130,10 @@ void remove_leftovers(const std::filesystem::path& folder) {
   }
 }
 
+std::filesystem::path made_if_missing(std::filesystem::path folder) {
+  std::error_code reported_later;
+  create_directories(folder, reported_later);
+  return folder;
+}
+
 }  // namespace millrace::storage

@@ -73,4 +73,8 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
+/// Makes a folder for spools, which may be needed before the output that will lie there. A failure
+/// is left to the creation of the file.
+std::filesystem::path made_if_missing(std::filesystem::path folder);
+
 }  // namespace millrace::storage

@@ -166,9 +166,9 @@ TEST_CASE_METHOD(PagedTiff, "OME-XML that the pages belie leaves them as pages, 
   CHECK_THAT(open()->header().unread_metadata.back(), ContainsSubstring("OME-XML"));
 }
 
-TEST_CASE_METHOD(PagedTiff, "an OME image that is partly in another file is refused") {
+TEST_CASE_METHOD(PagedTiff, "an OME image that is partly in a missing file is an error") {
   write_stack(1, ome_xml(ome_image(R"(SizeC="2")", in_file("", 1) + in_file(R"(FirstC="1")", 2))));
-  CHECK_THAT(open_error(path), ContainsSubstring("OME planes in other files, such as \"2.tif\""));
+  CHECK_THAT(open_error(path), ContainsSubstring("2.tif"));
 }
 
 TEST_CASE_METHOD(PagedTiff, "an ImageJ hyperstack has channels, axes and a pixel size") {

@@ -429,7 +429,7 @@ def test_the_merge_notices_a_short_chunk(command):
     chunk.write_bytes(chunk.read_bytes()[:-1])
     assert "0/c/1/1 is not as a shard wrote it" in command.call("merge", *job).stderr
     assert not Path("a.zarr").exists()
-    on_every_shard(command, "run", job, 2)
+    on_every_shard(command, "run", job, 2, "--resume")
     step(command, "merge", job)
     assert np.array_equal(zarr.open("a.zarr/0")[:], PLANE)
 

@@ -27,7 +27,9 @@ def test_help_lists_the_commands(millrace):
 def test_every_stage_has_a_reference(millrace):
     names = {stage["name"] for stage in json.loads(millrace.succeed("stages", "--json"))}
     compared_with_gdal = {"clip", "mosaic", "warp"}
-    assert names - set(references()) <= {"expr", "kernel", *compared_with_gdal}
+    compared_as_volumes = {"project"}
+    compared_elsewhere = {"expr", "kernel", *compared_with_gdal, *compared_as_volumes}
+    assert names - set(references()) <= compared_elsewhere
 
 
 def test_stages_describes_one_stage(millrace):

@@ -85,8 +85,8 @@ def is_cog(path):
 
 
 def test_every_guide_has_a_test():
-    """tests/python/test_guide.py runs the guide to Python."""
-    for guide in set(GUIDES.glob("*.md")) - {GUIDES / "python.md"}:
+    """tests/python runs the guides that are in Python."""
+    for guide in set(GUIDES.glob("*.md")) - {GUIDES / "python.md", GUIDES / "stacks.md"}:
         assert f"test_{guide.stem.replace('-', '_')}" in globals()
 
 

@@ -89,7 +89,8 @@ def test_a_stack_behind_one_directory(millrace, imagej):
     path = millrace.folder / "in.tif"
     channels = np.moveaxis(samples, 2, 0)
     tifffile.imwrite(path, channels, imagej=imagej, truncate=True, metadata={"axes": "CYX"})
-    np.testing.assert_array_equal(converted(millrace), samples)
+    converted(millrace)
+    np.testing.assert_array_equal(tifffile.imread(millrace.folder / "out.tif"), channels)
 
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
     millrace.refuse(CONVERT, FAILED, "in.tif", "cut off", "3 of its 5 planes")

@@ -20,28 +20,29 @@ OME = {
 }
 TO_IMAGEJ = ["-o", "out.tif", "-O", "layout=imagej"]
 DESCRIBE = """
-open(getArgument());
-getDimensions(width, height, channels, slices, frames);
-getVoxelSize(across, down, deep, unit);
-Stack.setPosition(channels, slices - 1, frames);
-getLut(reds, greens, blues);
-print(channels, slices, frames, across, down, deep, Stack.getFrameInterval(), getValue(5, 7),
-      getInfo("slice.label"), reds[255], greens[255]);
+public class Describe {
+  public static void main(String[] arguments) {
+    var image = (ij.CompositeImage) new ij.io.Opener().openImage(arguments[0]);
+    var sizes = image.getCalibration();
+    int page = image.getStackIndex(2, 3, 3);
+    System.out.println(java.util.List.of(
+        image.getNChannels(), image.getNSlices(), image.getNFrames(),
+        sizes.pixelWidth, sizes.pixelHeight, sizes.pixelDepth, sizes.frameInterval,
+        image.getStack().getProcessor(page).get(5, 7), image.getStack().getSliceLabel(page),
+        image.getChannelLut(2).getRed(255), image.getChannelLut(2).getGreen(255)));
+  }
+}
 """
 
 
 def test_imagej_opens_its_layout(millrace):
     write(millrace, STACK.transpose(1, 0, 2, 3, 4), "ZTCYX", "in.ome.tif", OME)
     millrace.run("-i", "in.ome.tif", *TO_IMAGEJ)
-    (millrace.folder / "describe.ijm").write_text(DESCRIBE)
-    imagej = ["java", "-Djava.awt.headless=true", "-cp", "/usr/share/java/ij.jar", "ij.ImageJ"]
-    printed = subprocess.check_output(
-        [*imagej, "-batch", "./describe.ijm", millrace.folder / "out.tif"],
-        cwd=millrace.folder,
-        text=True,
-        timeout=60,
-    )
-    assert printed.split() == f"2 4 3 0.25 0.5 2 30 {STACK[2, 2, 1, 7, 5]} 488 0 255".split()
+    (millrace.folder / "Describe.java").write_text(DESCRIBE)
+    java = ["java", "-Djava.awt.headless=true", "-cp", "/usr/share/java/ij.jar", "Describe.java"]
+    printed = subprocess.check_output([*java, millrace.folder / "out.tif"], cwd=millrace.folder)
+    expected = [2, 4, 3, 0.25, 0.5, 2.0, 30.0, int(STACK[2, 2, 1, 7, 5]), 488, 0, 255]
+    assert printed.decode().strip() == str(expected)
     assert_equal(tifffile.memmap(millrace.folder / "out.tif"), STACK)
     millrace.run("-i", "out.tif", "-o", "back.ome.tif")
     assert_equal(read(millrace, "back.ome.tif"), STACK)

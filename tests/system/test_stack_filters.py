@@ -295,3 +295,23 @@ def test_pages_of_different_sizes_are_no_stack(millrace):
     for side in 16, 20:
         write(millrace, volume((side, side)), None, append=True)
     millrace.refuse([millrace.job(["project"])], WRONG_JOB, "differ")
+
+
+def test_a_ring_in_a_file_makes_the_outputs_folder(millrace):
+    samples = volume((41, 128, 128))
+    write(millrace, samples)
+    job = millrace.job([{"project": "median"}], output={"path": "new/out.tif"})
+    millrace.run(job, "--device-memory", "2MiB")
+    assert_equal(read(millrace, "new/out.tif"), np.median(samples, 0))
+
+
+def test_a_projected_input_may_have_another_length(millrace):
+    frames, dark = volume((2, 3, 19, 21)), volume((5, 19, 21), seed=1)
+    write(millrace, frames, "TZYX")
+    write(millrace, dark, "TYX", "dark.tif")
+    keys = {"inputs": {"input": "in.tif", "dark": "dark.tif"}, "output": FLOATS}
+    floor = {"project": {"op": "min", "along": "t"}, "from": "dark", "as": "floor"}
+    result = chain(millrace, [floor, {"expr": "input - floor", "from": "input"}], **keys)
+    assert_equal(result, np.float32(frames) - dark.min(0))
+    unprojected = millrace.job([floor, {"expr": "input - dark", "from": "input"}], **keys)
+    millrace.refuse([unprojected], WRONG_JOB, "dark.tif has 5 planes")

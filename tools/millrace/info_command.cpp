@@ -69,14 +69,12 @@ std::vector<std::pair<std::string, std::string>> metadata_rows(const Metadata& m
 
 using BandStatistics = stages::statistics::Histogram;
 
-/// Measures each band of the file's first plane on a device.
 constexpr PlaneSpan whole_stack{.along_z = true, .along_t = true, .across_pages = true};
 
 bool can_be_measured_together(const std::filesystem::path& file) {
   const job::Job reading{.inputs = {{.name = "input", .path = file}}};
   plan::BoundJob bound(reading);
-  const auto planes = bound.planes_spanned({}, whole_stack, bound.description(0)->graph[0].axes);
-  return planes && std::ssize(*planes) == bound.planes().count;
+  return bound.planes().series.size() <= 1 && bound.make_uniform(0);
 }
 
 /// Measures all planes together, or else only the first.

@@ -56,7 +56,7 @@ void assign_portion(job::Batch& batch, const RunOptions& options) {
       .keeps_parts = options.keep_parts};
   if (portion.phase == Phase::part && portion.shard.count > 1 && batch.size() == 1 &&
       !batch::is_divided_by_regions(batch)) {
-    show_warning("only a TIFF can be made in parts, so shard 0 does all of this image");
+    show_warning("an output cannot be made in parts, so shard 0 does all of this image");
   }
   batch::assign_portion(batch, portion);
 }

@@ -45,7 +45,7 @@ slurm::ShardedJob describe_sharded_job(const JobArguments& arguments, const job:
     sharded.shards = static_cast<int>(batch.size());
     show_warning(
         fmt::format("there is work for only {} of the shards{}", sharded.shards,
-                    sharded.shards == 1 ? ", since only a TIFF can be made in parts" : ""));
+                    sharded.shards == 1 ? ", since an output cannot be made in parts" : ""));
   }
   return sharded;
 }

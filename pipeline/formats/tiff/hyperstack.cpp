@@ -5,9 +5,9 @@
 #include <tiff.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cstdlib>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -33,7 +33,8 @@ PlanePlan plan_pages(const std::string& name, ImageInfo info, const OutputFormat
   if (format.compression.value_or(Compression::none) != Compression::none ||
       format.tile_px.value_or(0) != 0 || format.compression_level || format.quality ||
       format.predictor.value_or(false)) {
-    fail(ErrorKind::job, "{}: layout imagej has neither compression nor tiles; remove their keys", name);
+    fail(ErrorKind::job, "{}: layout imagej has neither compression nor tiles; remove their keys",
+         name);
   }
   if (info.type == SampleType::int8) {
     fail(ErrorKind::job, "{}: ImageJ has no int8; set type: int16", name);
@@ -66,9 +67,9 @@ Grid blocks_of(const ImageInfo& info) {
 std::string description_of(const ImageInfo& info, int channels, const PlaneSeries& planes) {
   const Axis depth = planes.axis('Z');
   const Axis time = planes.axis('T');
-  std::string text = fmt::format(
-      "ImageJ=1.11a\nimages={}\nchannels={}\nslices={}\nframes={}\nhyperstack=true\n",
-      channels * planes.count, channels, depth.size, time.size);
+  std::string text =
+      fmt::format("ImageJ=1.11a\nimages={}\nchannels={}\nslices={}\nframes={}\nhyperstack=true\n",
+                  channels * planes.count, channels, depth.size, time.size);
   if (channels > 1) {
     text += channels <= most_composite_channels ? "mode=composite\n" : "mode=grayscale\n";
   }
@@ -78,16 +79,19 @@ std::string description_of(const ImageInfo& info, int channels, const PlaneSerie
   if (const std::optional<double> unit_um = length_of_unit(depth.unit); unit_um && depth.step) {
     text += fmt::format("zunit=micron\nspacing={}\n", *depth.step * *unit_um);
   }
-  constexpr std::array<std::string_view, 4> time_units{"ms", "s", "min", "h"};
-  if (time.step && std::ranges::count(time_units, time.unit) > 0) {
-    text += fmt::format("tunit={}\nfinterval={}\n", time.unit == "s" ? "sec" : time.unit, *time.step);
+  static const std::map<std::string, double> units_in_s{{"ps", 1e-12}, {"ns", 1e-9}, {"µs", 1e-6},
+                                                        {"ms", 1e-3},  {"s", 1},     {"min", 60},
+                                                        {"h", 3600},   {"d", 86'400}};
+  if (time.step && units_in_s.contains(time.unit)) {
+    text += fmt::format("finterval={}\n", *time.step * units_in_s.at(time.unit));
   }
   return text;
 }
 
 /// A ramp from black to a channel's colour: 256 reds, then the greens, then the blues.
 std::string lut_of(const ImageInfo& info, int channel) {
-  std::uint32_t rgb = info.colour == Colour::rgb && channel < 3 ? 0xFF0000 >> 8 * channel : 0xFFFFFF;
+  std::uint32_t rgb =
+      info.colour == Colour::rgb && channel < 3 ? 0xFF0000 >> 8 * channel : 0xFFFFFF;
   if (!info.metadata.bands.empty()) {
     rgb = colour_of_channel(info.metadata.bands[channel].channel).value_or(rgb);
   }
@@ -109,14 +113,18 @@ std::string utf16_of(const std::string& text) {
 
 /// ImageJ's own tags hold a header of entry types and their counts, and then the entries. Each
 /// page's label is its channel's name.
-void set_channel_tags(IfdWriter& directory, const ImageInfo& info, int channels, std::int64_t planes) {
+void set_channel_tags(IfdWriter& directory, const ImageInfo& info, int channels,
+                      std::int64_t planes) {
   const std::vector<BandMetadata>& bands = info.metadata.bands;
   const auto has_name = [](const BandMetadata& band) { return !band.name.empty(); };
-  const auto has_colour = [](const BandMetadata& band) { return colour_of_channel(band.channel).has_value(); };
+  const auto has_colour = [](const BandMetadata& band) {
+    return colour_of_channel(band.channel).has_value();
+  };
   std::vector<std::uint32_t> header{imagej_magic};
   std::vector<std::string> entries(1);
   if (channels == info.bands && std::ranges::any_of(bands, has_name)) {
-    header.insert(header.end(), {imagej_labels_type, static_cast<std::uint32_t>(planes * channels)});
+    header.insert(header.end(),
+                  {imagej_labels_type, static_cast<std::uint32_t>(planes * channels)});
     for (std::int64_t page = 0; page < planes * channels; ++page) {
       entries.push_back(utf16_of(bands[page % channels].name));
     }
@@ -126,6 +134,13 @@ void set_channel_tags(IfdWriter& directory, const ImageInfo& info, int channels,
     for (int channel = 0; channel < channels; ++channel) {
       entries.push_back(lut_of(info, channel));
     }
+  }
+  if (info.bands == 1 && info.metadata.palette.empty() && std::ranges::any_of(bands, has_colour)) {
+    std::vector<std::uint16_t> colour_map;
+    for (const char level : lut_of(info, 0)) {
+      colour_map.push_back(static_cast<std::uint8_t>(level) * 257);
+    }
+    directory.set_shorts(TIFFTAG_COLORMAP, colour_map);
   }
   if (entries.size() == 1) {
     return;
@@ -156,7 +171,8 @@ class HyperstackSink final : public DatasetWriter {
 
   std::unique_ptr<BlockWriter> writer(Layer /*layer*/) override {
     return std::make_unique<DirectWriter>(
-        [this, rows = std::vector<std::byte>()](std::int64_t /*index*/, const PixelView& pixels) mutable {
+        [this, rows = std::vector<std::byte>()](std::int64_t /*index*/,
+                                                const PixelView& pixels) mutable {
           write_block(pixels, rows);
         });
   }
@@ -167,11 +183,13 @@ class HyperstackSink final : public DatasetWriter {
     ensure(written_blocks_ == planes_.count * blocks_of(info_).count(), "every block was written");
     const std::int64_t pages = planes_.count * plan_.channels;
     const std::int64_t later_offset = round_up(offset_of(pages), 2);
-    const bool lists_all = pages > 1 && later_offset <= UINT32_MAX && write_later_directories(later_offset);
+    const bool lists_all =
+        pages > 1 && later_offset <= UINT32_MAX && write_later_directories(later_offset);
     if (!lists_all) {
       output_.file().resize(offset_of(pages));
     }
-    write(0, tiff_header(false, header_bytes) + directory(0).serialise(header_bytes, lists_all ? later_offset : 0));
+    write(0, tiff_header(false, header_bytes) +
+                 directory(0).serialise(header_bytes, lists_all ? later_offset : 0));
     output_.finish();
   }
 
@@ -217,14 +235,17 @@ class HyperstackSink final : public DatasetWriter {
 
   void write_block(const PixelView& pixels, std::vector<std::byte>& rows) {
     const PlanePosition position = planes_.position_of(plane_);
-    const std::int64_t first_page = (position.t * planes_.axis('Z').size + position.z) * plan_.channels;
+    const std::int64_t first_page =
+        (position.t * planes_.axis('Z').size + position.z) * plan_.channels;
     const std::int64_t sample_bytes = traits(info_.type).bytes;
     const Size samples{pixels.rect.width * plan_.pixels.bands, pixels.rect.height};
-    const BandCopy copy{samples, plan_.channels, pixels.pitch_bytes / sample_bytes, 1, samples.width};
+    const BandCopy copy{samples, plan_.channels, pixels.pitch_bytes / sample_bytes, 1,
+                        samples.width};
     rows.resize(samples.area() * sample_bytes);
     for (int channel = 0; channel < plan_.channels; ++channel) {
       copy(sample_bytes, pixels.data + channel * sample_bytes, rows.data());
-      output_.file().write(offset_of(first_page + channel) + pixels.rect.y * plan_.pixels.rows().bytes(), rows);
+      output_.file().write(
+          offset_of(first_page + channel) + pixels.rect.y * plan_.pixels.rows().bytes(), rows);
       output_.note_written(std::ssize(rows));
     }
     ++written_blocks_;
@@ -255,7 +276,8 @@ class HyperstackDriver final : public Driver {
   std::unique_ptr<DatasetWriter> create(const storage::Location& output, const Stack& stack,
                                         const OutputFormat& format) const override {
     if (stack.groups.size() > 1) {
-      fail(ErrorKind::job, "{}: the planes are not one stack of like images; put {{page}} in the path",
+      fail(ErrorKind::job,
+           "{}: the planes are not one stack of like images; put {{page}} in the path",
            output.name());
     }
     return std::make_unique<HyperstackSink>(output, stack.groups.front(), format);
@@ -266,7 +288,8 @@ class HyperstackDriver final : public Driver {
                            const OutputFormat& format, Layer /*layer*/) const override {
     const Grid blocks = blocks_of(info);
     return {.grid = blocks,
-            .worker_bytes = blocks.block.height * plan_pages(output.name(), info, format).pixels.rows().bytes(),
+            .worker_bytes =
+                blocks.block.height * plan_pages(output.name(), info, format).pixels.rows().bytes(),
             .useful_workers = 4};
   }
 

@@ -224,10 +224,11 @@ bool is_beside_the_slide(pugi::xml_node image) {
 }
 
 /// Where another file of the image lies. Its name is from the XML, so it must not leave the folder.
-storage::Location other_file(const storage::File& file, const std::optional<storage::Location>& location,
+storage::Location other_file(const storage::File& file,
+                             const std::optional<storage::Location>& location,
                              const std::string& name) {
   const std::filesystem::path path = name;
-  if (!location || name.empty() || path.is_absolute() || name.find(':') != std::string::npos ||
+  if (!location || name.empty() || path.is_absolute() || is_url(name) ||
       std::ranges::count(path, "..") > 0) {
     file.fail("its OME-XML names the file {:?}, which is not in its folder", name);
   }
@@ -309,7 +310,9 @@ class OmeReader {
   }
 
   bool is_elsewhere(const XmlNodes& blocks) const {
-    return !blocks.empty() && std::ranges::all_of(blocks, [&](pugi::xml_node block) { return is_in_another_file(block); });
+    return !blocks.empty() && std::ranges::all_of(blocks, [&](pugi::xml_node block) {
+      return is_in_another_file(block);
+    });
   }
 
   /// The first page of a TiffData, numbered as in Series::pages, or a negative number.
@@ -335,7 +338,8 @@ class OmeReader {
     }
     const auto is_foreign = [&](pugi::xml_node block) { return is_in_another_file(block); };
     const std::int64_t first_page = first_page_of(*std::ranges::find_if_not(blocks, is_foreign));
-    const std::int64_t most_pages = std::ranges::any_of(blocks, is_foreign) ? max_pages : std::ssize(pages_.all());
+    const std::int64_t most_pages =
+        std::ranges::any_of(blocks, is_foreign) ? max_pages : std::ssize(pages_.all());
     if (!is_free(first_page)) {
       return std::nullopt;
     }
@@ -387,8 +391,10 @@ class OmeReader {
   }
 
   bool is_free(std::int64_t page) const {
-    const bool is_here = page >= 0 && page < std::ssize(pages_.all()) && pages_.all()[page].role != Page::Role::mask;
-    return (is_here || page >= max_pages) && !taken_.contains(page) && std::ssize(taken_) < max_pages;
+    const bool is_here =
+        page >= 0 && page < std::ssize(pages_.all()) && pages_.all()[page].role != Page::Role::mask;
+    return (is_here || page >= max_pages) && !taken_.contains(page) &&
+           std::ssize(taken_) < max_pages;
   }
 
   const storage::File& file_;
@@ -411,7 +417,7 @@ bool is_ome_xml(std::string_view description) {
 }
 
 Contents read_ome_contents(const storage::File& file, const Pages& pages, std::string_view xml,
- const std::optional<storage::Location>& location) {
+                           const std::optional<storage::Location>& location) {
   pugi::xml_document document;
   const auto load = [&](std::string_view text) {
     if (!document.load_buffer(text.data(), text.size())) {

@@ -20,7 +20,8 @@ class ZarrDriver final : public Driver {
                               .holds_alpha = true,
                               .holds_levels = true,
                               .holds_planes = true,
-                              .encodes_in_parallel = true, .can_be_made_in_parts = true},
+                              .encodes_in_parallel = true,
+                              .can_be_made_in_parts = true},
                 .is_folder = true}) {}
 
   bool recognises(const OpenRequest& request) const override {
@@ -61,8 +62,9 @@ class ZarrDriver final : public Driver {
     return create_sink(output, stack, format);
   }
 
-  std::unique_ptr<PartWriter> create_part_writer(PartFile& part, const storage::Location& output, const Stack& stack,
-                                        const OutputFormat& format) const override {
+  std::unique_ptr<PartWriter> create_part_writer(PartFile& part, const storage::Location& output,
+                                                 const Stack& stack,
+                                                 const OutputFormat& format) const override {
     return part_writer(part, output, stack, format);
   }
 
@@ -80,7 +82,10 @@ class ZarrDriver final : public Driver {
   std::vector<std::string> lost_metadata(const ImageInfo& info) const override {
     const Metadata& metadata = info.metadata;
     const auto has_more_than_a_colour = [](const BandMetadata& band) {
-      return band.channel.size() > band.channel.count("Color") || !band.channel_elements.empty() ||
+      // Most writers give every channel an empty light path.
+      const bool has_elements =
+          !band.channel_elements.empty() && band.channel_elements != "<LightPath/>";
+      return band.channel.size() > band.channel.count("Color") || has_elements ||
              !band.plane.empty();
     };
     std::vector<std::string> names;

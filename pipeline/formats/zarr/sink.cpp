@@ -32,12 +32,13 @@ class StoreSink final : public DatasetWriter {
                  const Copying& copying) override {
     for (int level = 0; level < std::min(levels, store_.plan().levels); ++level) {
       for (int band = 0; band < store_.plan().info.bands && store_.begins_chunks(); ++band) {
-        for (const Stored& file : parts.find_all(address.entry(Layer{level}, band), store_.plan().layout(level).files().count())) {
+        for (const Stored& file : parts.find_all(address.entry(Layer{level}, band),
+                                                 store_.plan().layout(level).files().count())) {
           fail_if_cancelled(copying.stop);
           const std::string key = store_.key_of({level, band, file.entry.index});
           if (!store_.files().has_size(key, digest_in(file).bytes)) {
             fail(ErrorKind::file,
-                 "{}: its file {} is not as a shard wrote it; run the shards again, without --resume",
+                 "{}: its file {} is not as a shard wrote it; run the shards again with --resume",
                  name_, key);
           }
         }
@@ -119,7 +120,8 @@ class StorePartWriter final : public PartWriter {
         const std::int64_t index = file.entry.index;
         if (store_.files().has_content(store_.key_of({level, band, index}), digest_in(file)) &&
             ++intact_bands[index] == bands) {
-          std::ranges::copy(layout.grid.touching(layout.files().rect(index)), std::back_inserter(blocks));
+          std::ranges::copy(layout.grid.touching(layout.files().rect(index)),
+                            std::back_inserter(blocks));
         }
       }
     }
@@ -141,8 +143,8 @@ std::unique_ptr<DatasetWriter> create_sink(const storage::Location& output, cons
   return std::make_unique<StoreSink>(output, stack, format);
 }
 
-std::unique_ptr<PartWriter> part_writer(PartFile& part, const storage::Location& output, const Stack& stack,
-                                           const OutputFormat& format) {
+std::unique_ptr<PartWriter> part_writer(PartFile& part, const storage::Location& output,
+                                        const Stack& stack, const OutputFormat& format) {
   return std::make_unique<StorePartWriter>(part, output, stack, format);
 }
 

@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "formats/adapters.hpp"
-#include "formats/tiff/interpretation.hpp"
 #include "formats/band_copy.hpp"
+#include "formats/tiff/interpretation.hpp"
 #include "formats/zarr/chunk_reader.hpp"
 #include "storage/temporary.hpp"
 
@@ -43,9 +43,10 @@ class SlabSpool {
   void add(std::int64_t chunk, std::span<const std::byte> samples) {
     std::unique_lock lock(mutex_);
     if (!file_) {
-      std::error_code reported_below;
-      create_directories(folder_, reported_below);
-      file_.emplace(folder_, fmt::format("a spool in {}", folder_.string())).drop_name();
+      file_
+          .emplace(storage::made_if_missing(folder_),
+                   fmt::format("a spool in {}", folder_.string()))
+          .drop_name();
     }
     const storage::File& file = file_->file();
     const std::int64_t offset = std::exchange(end_, end_ + chunk_bytes_);
@@ -250,7 +251,8 @@ class ImageDataset final : public Dataset {
       std::swap(spools_[0], spools_[1]);
     }
     if (spools_[0].first != slab) {
-      spools_[0] = {slab, std::make_shared<SlabSpool>(spool_folder_, volume_->image.array.chunk_bytes())};
+      spools_[0] = {slab,
+                    std::make_shared<SlabSpool>(spool_folder_, volume_->image.array.chunk_bytes())};
     }
     return spools_[0].second;
   }

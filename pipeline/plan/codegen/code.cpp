@@ -368,7 +368,7 @@ class KernelWriter {
     if (!kernel_.write) {
       return fmt::format("store_pixels(window_on(target, shape), place_at(x, y), {}", bands);
     }
-    return fmt::format("pack_{}(target, shape, place_at(x, y), {}",
+    return fmt::format("pack_{}(target, shape, place_at(x, y), item.right, {}",
                        sample_name(pass_.writes[*kernel_.write].packing.type), packing_arguments());
   }
 
