@@ -151,7 +151,7 @@ def schema_annotation(schema: Declaration) -> str:
 def keys_class(name: str, schema: Declaration) -> str:
     text = f"\nclass {name}(TypedDict, total=False):\n"
     for key, declared in schema["anyOf"][0]["properties"].items():
-        if key not in ("path", "each", "from", "axes"):
+        if key not in ("path", "each", "from", "intensity", "axes"):
             text += f"    {key}: {schema_annotation(declared)}\n    {declared['description']!r}\n"
     return text
 

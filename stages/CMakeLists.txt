@@ -1,5 +1,5 @@
 millrace_module(stages USES millrace_graph)
-target_link_libraries(millrace_stages PRIVATE millrace_geo PkgConfig::millrace_lcms)
+target_link_libraries(millrace_stages PRIVATE millrace_geo millrace_objects PkgConfig::millrace_lcms)
 
 # Each folder is a family. A source file in it is a stage, unless it has a header: then it is a helper.
 file(GLOB stage_list CONFIGURE_DEPENDS */*.cpp)

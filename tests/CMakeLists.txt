@@ -14,7 +14,7 @@ millrace_configure(millrace_tbb_synchronisation)
 target_link_libraries(millrace_tbb_synchronisation PUBLIC TBB::tbb ${CMAKE_DL_LIBS})
 
 # The programs whose tests use several threads. CTest gives them the label "concurrent".
-set(concurrent_programs api exec memory run storage)
+set(concurrent_programs api exec memory objects run storage)
 add_custom_target(concurrent_tests)
 # The programs that have tests tagged [real-files].
 set(real_file_programs codecs formats)
@@ -60,6 +60,7 @@ millrace_tests(formats USES millrace_test_pictures)
 millrace_tests(exec USES millrace_batch millrace_stages)
 millrace_tests(job USES millrace_job)
 millrace_tests(memory USES millrace_memory)
+millrace_tests(objects USES millrace_test_pictures)
 millrace_tests(storage USES millrace_storage)
 millrace_tests(tune USES millrace_tune)
 millrace_tests(plan USES millrace_plan millrace_stages)

@@ -24,7 +24,14 @@ typedef struct {
 } PixelContext;
 
 // The faults, in the order of stages/custom/kernel.cpp. Table n has the fault FAULT_OF_TABLE + n.
-enum { FAULT_OF_REACH, FAULT_OF_GET_BAND, FAULT_OF_PUT_BAND, FAULT_OF_SCRATCH, FAULT_OF_DEPTH, FAULT_OF_TABLE };
+enum {
+  FAULT_OF_REACH,
+  FAULT_OF_GET_BAND,
+  FAULT_OF_PUT_BAND,
+  FAULT_OF_SCRATCH,
+  FAULT_OF_DEPTH,
+  FAULT_OF_TABLE
+};
 
 // There is a counter for each kind of fault on each line. `evidence` is never 0.
 INLINE void note_fault(PixelContext context, int fault, int line, uint evidence) {

@@ -19,11 +19,11 @@ INLINE real get_sample_in_depth(PixelContext context, PixelPlanes planes, int dx
   }
   band = index_within(context, band, context.input_bands, FAULT_OF_GET_BAND, line);
   const int plane = plane_of_tap(planes.taps, planes.radius_z + deeper);
-  return plane < 0 ? 0
-                   : read_sample(planes.in,
-                                 index_in_plane(planes.in, plane,
-                                                context.x + context.radius + offset.x,
-                                                context.y + context.radius + offset.y, band));
+  return plane < 0
+             ? 0
+             : read_sample(planes.in,
+                           index_in_plane(planes.in, plane, context.x + context.radius + offset.x,
+                                          context.y + context.radius + offset.y, band));
 }
 
 #undef get

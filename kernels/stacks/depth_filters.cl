@@ -2,8 +2,9 @@
 // `radius`, so a pixel's own place is the corner of its square.
 #include "planes.cl"
 
-// The weighted sum of the taps. With `skips_missing` it leaves out nodata, and the sums are followed
-// by those of the weights that counted. A plane of zeros is 1 from band `ones_begin` to `ones_end`.
+// The weighted sum of the taps. With `skips_missing` it leaves out nodata, and the sums are
+// followed by those of the weights that counted. A plane of zeros is 1 from band `ones_begin` to
+// `ones_end`.
 INLINE void sum_of_planes(Place place, TypedWindow in, Window taps, int bands, int skips_missing,
                           int ones_begin, int ones_end, vreal* out) {
   FOR_BANDS(skips_missing ? 2 * bands : bands) {

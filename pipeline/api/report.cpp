@@ -59,6 +59,28 @@ Json names_of(const std::vector<Report::Codec>& codecs) {
   return names;
 }
 
+Json json_of(const Report::Finding& finding) {
+  Json values = Json::array();
+  for (const double value : finding.values) {
+    values.push_back(number_json(value));
+  }
+  return {{"stage", finding.stage},
+          {"name", finding.name},
+          {"values", values},
+          {"series", finding.series},
+          {"t", finding.t ? Json(*finding.t) : Json()},
+          {"z", finding.z ? Json(*finding.z) : Json()}};
+}
+
+template <typename Element>
+Json json_of(const std::vector<Element>& elements) {
+  Json list = Json::array();
+  for (const Element& element : elements) {
+    list.push_back(json_of(element));
+  }
+  return list;
+}
+
 Json json_of(const Report::Item& item) {
   return {{"input", text_or_null(item.input)},
           {"outputs", std::vector<std::string>(item.outputs.begin(), item.outputs.end())},
@@ -69,16 +91,8 @@ Json json_of(const Report::Item& item) {
           {"decoded_ratio", item.decoded_ratio},
           {"tuned", item.tuned},
           {"decoders", names_of(item.decoders)},
-          {"encoders", names_of(item.encoders)}};
-}
-
-template <typename Element>
-Json json_of(const std::vector<Element>& elements) {
-  Json list = Json::array();
-  for (const Element& element : elements) {
-    list.push_back(json_of(element));
-  }
-  return list;
+          {"encoders", names_of(item.encoders)},
+          {"findings", json_of(item.findings)}};
 }
 
 }  // namespace

@@ -86,8 +86,9 @@ job::Batch find_batch(const job::Request& request, const graph::Registry& regist
       return std::vector<std::string>();  // The item's run will report the error.
     }
   };
-  return job::check_batch(request, registry,
-                          {input_planes, output_planes, is_output, drivers.input_extensions(), images_in_store});
+  return job::check_batch(
+      request, registry,
+      {input_planes, output_planes, is_output, drivers.input_extensions(), images_in_store});
 }
 
 bool can_be_made_in_parts(const job::Job& job, const formats::DriverTable& drivers) {

@@ -135,7 +135,8 @@ void OutputFiles::publish_files(bool is_last) {
     if (output.format.layout == Layout::cog) {
       with_copying_threads(finish);  // A COG's tiles are now copied into their order.
     } else {
-      finish({1, context_.observer.stop});
+      const objects::Workspace workspace = context_.workspace(budgets_, bound_.spool_folder());
+      finish({1, context_.observer.stop, &workspace});
     }
     if (!output.region) {
       file.world_files = write_any_world_file(key.first, location_of(key), file.ground);

@@ -14,7 +14,8 @@ namespace millrace::batch {
 /// An output's index, and the path of one of its files.
 using FileKey = std::pair<std::size_t, std::filesystem::path>;
 
-/// The planes that each output file will hold. A file is laid out for all before the first is written.
+/// The planes that each output file will hold. A file is laid out for all before the first is
+/// written.
 class OutputStacks {
  public:
   /// Throws ErrorKind::job if an output's format cannot hold one of its planes.

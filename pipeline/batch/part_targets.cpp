@@ -30,6 +30,34 @@ formats::Entry kept_level_series(std::int64_t plane, const plan::KeptLevel& kept
   return formats::Address{plane, kept.output}.entry(formats::Content::lossless_level, kept.level);
 }
 
+class SummariesInParts final : public exec::SavedSummaries {
+ public:
+  SummariesInParts(const formats::PartSet& known, formats::PartFile& draft,
+                   const formats::Entry& series, std::optional<Rect> share)
+      : known_(known), draft_(draft), series_(series), share_(share) {}
+
+  std::optional<Rect> share() const override { return share_; }
+
+  void load(const Take& take) const override {
+    std::vector<std::byte> summary;
+    for (const formats::Stored& stored : known_.find(series_)) {
+      summary.resize(stored.entry.bytes);
+      stored.read(summary);
+      take(stored.entry.index, summary);
+    }
+  }
+
+  void save(std::int64_t tile, std::span<const std::byte> summary) override {
+    draft_.add(series_, tile, summary);
+  }
+
+ private:
+  const formats::PartSet& known_;
+  formats::PartFile& draft_;
+  formats::Entry series_;
+  std::optional<Rect> share_;
+};
+
 }  // namespace
 
 PartTarget::PartTarget(plan::BoundJob& bound, const plan::Scope& scope,
@@ -45,7 +73,9 @@ PartTarget::PartTarget(plan::BoundJob& bound, const plan::Scope& scope,
       section_rule_(std::move(section_rule)),
       publish_(std::move(publish)) {}
 
-std::shared_ptr<formats::PartWriter> PartTarget::begin_output(const plan::Plan& plan, std::size_t output, std::int64_t plane) {
+std::shared_ptr<formats::PartWriter> PartTarget::begin_output(const plan::Plan& plan,
+                                                              std::size_t output,
+                                                              std::int64_t plane) {
   const std::optional<plan::FilePlane> place = bound_.file_plane(output, plane);
   if (!place || scope_.passes == plan::Scope::Passes::measuring) {
     return nullptr;
@@ -56,7 +86,8 @@ std::shared_ptr<formats::PartWriter> PartTarget::begin_output(const plan::Plan& 
   if (!writer) {
     const formats::Driver& driver = bound_.driver_of(output);
     if (driver.traits().is_folder && draft_->has_rival()) {
-      fail(ErrorKind::file, "{}: another process is writing the same chunks of it", key.second.string());
+      fail(ErrorKind::file, "{}: another process is writing the same chunks of it",
+           key.second.string());
     }
     OutputFormat format = plan.formats[output];
     format.draft = store_draft_;
@@ -114,7 +145,8 @@ exec::SectionCounts* PartTarget::section_counts(const plan::Plan& plan, std::int
   for (const plan::Measurement& measurement : plan.measurements) {
     const formats::Entry series = counts_series(sections_.size());
     std::map<int, Section>& sections = sections_.emplace_back();
-    const Sectioning sectioning = section_rule_(measurement);
+    const Sectioning sectioning =
+        section_rule_(measurement.round, measurement.pass.size(), measurement.is_sequential);
     for (int index = 0; index < sectioning.count; ++index) {
       const Rect rect = plan::region_of({measurement.pass.size(), section_cell},
                                         {index, sectioning.count}, measurement.cuts);
@@ -133,6 +165,21 @@ exec::SectionCounts* PartTarget::section_counts(const plan::Plan& plan, std::int
     }
   }
   return this;
+}
+
+std::shared_ptr<exec::SavedSummaries> PartTarget::saved_summaries(const plan::Plan& plan,
+                                                                  std::size_t ring,
+                                                                  std::int64_t plane) {
+  const plan::Ring& planned = plan.rings[ring];
+  const Grid& tiles = planned.store.layout.grid;
+  const Sectioning sectioning = section_rule_(planned.round, tiles.image, false);
+  std::optional<Rect> share;
+  if (sectioning.count > 0 && sectioning.only) {
+    share = plan::region_of(tiles, {*sectioning.only, sectioning.count}, plan::Cuts::across);
+  }
+  return std::make_shared<SummariesInParts>(
+      known_, draft_->file(), formats::Address{plane, ring}.entry(formats::Content::tile_summary),
+      share);
 }
 
 formats::Entry PartTarget::counts_series(std::size_t measurement) const {

@@ -22,7 +22,8 @@ struct Sectioning {
       only;  ///< The section of this run. Without it, the run counts all that are new.
 };
 
-using SectionRule = std::function<Sectioning(const plan::Measurement&)>;
+/// The arguments are those of a plan::Measurement.
+using SectionRule = std::function<Sectioning(int round, Size size, bool is_sequential)>;
 
 /// Adds to a draft the counts and blocks of one shard that it still lacks.
 class PartTarget final : public Target, exec::SectionCounts {
@@ -30,13 +31,16 @@ class PartTarget final : public Target, exec::SectionCounts {
   /// `counted` has the files of earlier rounds of counts. `publish` is called with the full draft.
   /// `store_draft` is the OutputFormat::draft of any store.
   PartTarget(plan::BoundJob& bound, const plan::Scope& scope, std::shared_ptr<PartDraft> draft,
-             std::string store_draft, PartFiles counted, SectionRule section_rule, std::function<void(PartDraft&)> publish);
+             std::string store_draft, PartFiles counted, SectionRule section_rule,
+             std::function<void(PartDraft&)> publish);
 
   plan::Scope scope() const override { return scope_; }
   void begin_plane(const plan::Plan& plan, std::int64_t plane,
                    std::span<exec::OpenStore> stores) override;
   void end_plane(std::int64_t plane) override;
   exec::SectionCounts* section_counts(const plan::Plan& plan, std::int64_t plane) override;
+  std::shared_ptr<exec::SavedSummaries> saved_summaries(const plan::Plan& plan, std::size_t ring,
+                                                        std::int64_t plane) override;
   void publish() override;
 
  private:
@@ -47,7 +51,8 @@ class PartTarget final : public Target, exec::SectionCounts {
   };
 
   /// Returns null if the output lacks the plane.
-  std::shared_ptr<formats::PartWriter> begin_output(const plan::Plan& plan, std::size_t output, std::int64_t plane);
+  std::shared_ptr<formats::PartWriter> begin_output(const plan::Plan& plan, std::size_t output,
+                                                    std::int64_t plane);
   formats::Entry counts_series(std::size_t measurement) const;
 
   std::map<int, Rect> pending(std::size_t measurement) const override;

@@ -18,7 +18,8 @@ Revision revision_of_output(const plan::BoundJob& bound, std::size_t output, con
   const formats::Driver& driver = bound.driver_of(output);
   int last_level = driver.layers(path, info, format).back().level;
   if (shards) {
-    last_level = plan::level_in_parts(driver.layout(path, info, format).files(), last_level, *shards);
+    last_level =
+        plan::level_in_parts(driver.layout(path, info, format).files(), last_level, *shards);
   }
   return std::max(driver.revision(info, format),
                   plan::revision_of_levels(info, format, last_level));
@@ -36,7 +37,8 @@ std::string corrections_of(plan::BoundJob& bound, std::optional<int> shards) {
     for (const graph::Node& node : description->graph) {
       const auto spanned = node.routine() == nullptr
                                ? std::nullopt
-                               : bound.planes_spanned(bound.position_of(planes.first), node.routine()->counters.over, node.axes);
+                               : bound.planes_spanned(bound.position_of(planes.first),
+                                                      node.routine()->counters.over, node.axes);
       revision = spanned && spanned->size() > 1 ? Revision::second : revision;
     }
     for (std::size_t index = 0; index < description->outputs.size(); ++index) {

@@ -8,6 +8,7 @@
 #include "batch/part_targets.hpp"
 #include "batch/records.hpp"
 #include "core/zarr_store.hpp"
+#include "objects/volume.hpp"
 #include "storage/output_record.hpp"
 
 namespace millrace::batch {
@@ -55,11 +56,11 @@ std::unique_ptr<Target> shard_target(plan::BoundJob& bound, exec::RunContext& co
                                      Passes passes, CountedRounds counted) {
   context.item().outputs = {folder.path() / name};
   const Shard shard = bound.job().portion.shard;
-  const auto section_rule = [shards = counted.shards, shard](const plan::Measurement& measurement) {
-    if (measurement.round < std::ssize(shards)) {
-      return Sectioning{shards[measurement.round]};
+  const auto section_rule = [shards = counted.shards, shard](int round, Size, bool) {
+    if (round < std::ssize(shards)) {
+      return Sectioning{shards[round]};
     }
-    return Sectioning{measurement.round == std::ssize(shards) ? shard.count : 0, shard.index};
+    return Sectioning{round == std::ssize(shards) ? shard.count : 0, shard.index};
   };
   const auto publish = [&bound, &context, rounds = counted.needed,
                         round = std::ssize(counted.shards) + 1](PartDraft& draft) {
@@ -67,7 +68,7 @@ std::unique_ptr<Target> shard_target(plan::BoundJob& bound, exec::RunContext& co
     draft.publish(bound.job().syncs());
     if (round < rounds) {
       context.warn(fmt::format(
-          "this was round {} of {}, since some statistics depend on others; once every shard has "
+          "this was round {} of {}, since some measurements depend on others; once every shard has "
           "ended it, run measure again on each",
           round, rounds));
     }
@@ -120,7 +121,8 @@ std::unique_ptr<Target> part_target(plan::BoundJob& bound, exec::RunContext& con
     PartsFolder::Found found = folder.find(counts_stem(round), portion.shard.count);
     if (found.files.empty()) {
       fail(ErrorKind::file,
-           "{}: the job needs statistics of the whole image, so first run 'millrace measure' with "
+           "{}: the job needs statistics or objects of the whole image, so first run 'millrace "
+           "measure' with "
            "the same arguments on every shard{}; {}",
            folder.path().string(), rounds > 1 ? fmt::format(", {} times over", rounds) : "",
            found.problems);
@@ -185,12 +187,11 @@ bool is_worth_keeping_blocks(plan::BoundJob& bound, exec::RunContext& context) {
 
 /// A kill loses the section in flight. More sections would decode more blocks twice, at their
 /// edges.
-Sectioning sections_to_resume(const plan::Measurement& measurement) {
+Sectioning sections_to_resume(int /*round*/, Size size, bool is_sequential) {
   constexpr std::int64_t most_sections = 16;
   constexpr std::int64_t least_section_px = std::int64_t{1} << 20;
-  return {
-      static_cast<int>(std::clamp<std::int64_t>(measurement.pass.size().area() / least_section_px,
-                                                1, measurement.is_sequential ? 1 : most_sections))};
+  return {static_cast<int>(std::clamp<std::int64_t>(size.area() / least_section_px, 1,
+                                                    is_sequential ? 1 : most_sections))};
 }
 
 /// A resumable run writes its blocks to a part that survives a kill, and then copies them to the
@@ -246,6 +247,13 @@ int rounds_to_measure(plan::BoundJob& bound) {
     const std::shared_ptr<const plan::Description> description = bound.description(planes.first);
     for (const auto& [reduction, round] :
          plan::measuring_rounds(description->graph, description->writes)) {
+      if (const graph::PlaneWindow* volume = description->graph[reduction].plane_window();
+          volume != nullptr && !volume->ring->function->traits().can_be_sharded) {
+        fail(ErrorKind::job,
+             "{}: this stage cannot be divided among shards; run the job whole, with --resume if "
+             "it may be interrupted",
+             volume->ring->place);
+      }
       rounds = std::max(rounds, round + 1);
     }
   }

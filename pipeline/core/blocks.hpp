@@ -70,7 +70,8 @@ struct BlockLayout {
   std::optional<JpegSettings> jpeg = std::nullopt;
   /// Set if they are gzip, as TileFormat::is_gzip describes.
   bool is_gzip = false;
-  /// The blocks in each square with this many on a side share a file, so one run must write them all.
+  /// The blocks in each square with this many on a side share a file, so one run must write them
+  /// all.
   std::int64_t blocks_across_file = 1;
   /// The largest chunk that may be written to this sink. A sequential sink of tiles must limit
   /// chunks to one row of them.
@@ -78,7 +79,8 @@ struct BlockLayout {
 
   /// The grid of the squares that `blocks_across_file` gives.
   Grid files() const {
-    return {grid.image, {grid.block.width * blocks_across_file, grid.block.height * blocks_across_file}};
+    return {grid.image,
+            {grid.block.width * blocks_across_file, grid.block.height * blocks_across_file}};
   }
 
   bool operator==(const BlockLayout&) const = default;

@@ -17,6 +17,19 @@ template <typename... Values>
   throw Error(kind, fmt::format(message, std::forward<Values>(values)...));
 }
 
+/// Calls `work`, and puts `name` before the message of any error in the job or in its budget.
+template <typename Work>
+auto naming_errors(std::string_view name, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::job && error.kind() != ErrorKind::budget) {
+      throw;
+    }
+    fail(error.kind(), "{}: {}", name, error.what());
+  }
+}
+
 /// Asserts an invariant, and throws ErrorKind::internal if it is broken. Use fail() to reject
 /// input.
 void ensure(bool holds, std::string_view expectation,

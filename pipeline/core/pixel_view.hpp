@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <utility>
 #include "core/geometry.hpp"
 
@@ -23,6 +24,11 @@ struct PixelView {
   std::int64_t row_bytes() const { return rect.width * pixel_bytes; }
   /// Rows count from the top of the view.
   std::byte* row(std::int64_t index) const { return data + index * pitch_bytes; }
+  /// A row of a view that is aligned for its samples.
+  template <typename Sample>
+  std::span<Sample> samples(std::int64_t index) const {
+    return {reinterpret_cast<Sample*>(row(index)), row_bytes() / sizeof(Sample)};
+  }
 
   /// `inner` is in the image's coordinates, and lies inside `rect`.
   PixelView subview(const Rect& inner) const {

@@ -3,7 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/units.hpp"
+
 namespace millrace {
+
+std::optional<double> Axis::step_um() const {
+  const std::optional<double> unit_um = length_of_unit(unit);
+  return step && unit_um ? std::optional(*step * *unit_um) : std::nullopt;
+}
 
 Axis PlaneSeries::axis(char name) const {
   const auto found = std::ranges::find(axes, name, &Axis::name);

@@ -19,6 +19,9 @@ struct Axis {
   std::optional<double> step;  ///< The distance or time from one plane to the next.
   std::string unit;            ///< The unit of `step`, as OME writes it: "µm", "s".
 
+  /// Empty if there is no step, or its unit is no length.
+  std::optional<double> step_um() const;
+
   bool operator==(const Axis&) const = default;
 };
 

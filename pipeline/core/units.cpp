@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -51,6 +52,27 @@ std::string format_bytes(std::int64_t bytes) {
     }
   }
   return fmt::format("{} B", bytes);
+}
+
+std::optional<double> length_of_unit(std::string_view unit) {
+  constexpr std::array<std::pair<std::string_view, double>, 14> units{{
+      {"km", 1e9},
+      {"m", 1e6},
+      {"dm", 1e5},
+      {"cm", 1e4},
+      {"mm", 1e3},
+      {"µm", 1},
+      {"\u03BCm", 1},
+      {"um", 1},
+      {"nm", 1e-3},
+      {"Å", 1e-4},
+      {"\u212B", 1e-4},
+      {"pm", 1e-6},
+      {"in", 25'400},
+      {"ft", 304'800},
+  }};
+  const auto* found = std::ranges::find(units, unit, [](const auto& each) { return each.first; });
+  return found == units.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace millrace

@@ -19,4 +19,7 @@ std::optional<std::int64_t> parse_bytes(std::string_view text);
 /// never gives less than `bytes`.
 std::string format_bytes(std::int64_t bytes);
 
+/// The length of an OME unit in micrometres, or nothing if `unit` is not a unit of length.
+std::optional<double> length_of_unit(std::string_view unit);
+
 }  // namespace millrace

@@ -25,12 +25,12 @@ std::array<std::size_t, 3> triple(std::int64_t x, std::int64_t y, std::size_t z)
 }  // namespace
 
 Launcher::Launcher(Allocator& allocator, const PassKernels& compiled,
-                   const plan::PlannedPass& planned, const plan::Limits& limits,
-RingBuffers rings, std::stop_token stop, trace::Recorder* recorder)
+                   const plan::PlannedPass& planned, const plan::Limits& limits, RingBuffers rings,
+                   std::stop_token stop, trace::Recorder* recorder)
     : queue_(allocator.compute_queue()),
       stop_(std::move(stop)),
       intermediates_(allocator.on_device(planned.schedule.buffers.intermediates, "intermediates")),
- rings_(std::move(rings)) {
+      rings_(std::move(rings)) {
   const plan::Schedule& schedule = planned.schedule;
   for (std::size_t index = 0; index < compiled.stages.size(); ++index) {
     // The kernel that fills the edges comes last, and has no entry in the schedule.

@@ -35,7 +35,8 @@ class Launcher {
  public:
   /// `stop` is checked between the slices of a sliced kernel.
   Launcher(Allocator& allocator, const PassKernels& compiled, const plan::PlannedPass& planned,
-           const plan::Limits& limits, RingBuffers rings, std::stop_token stop, trace::Recorder* recorder);
+           const plan::Limits& limits, RingBuffers rings, std::stop_token stop,
+           trace::Recorder* recorder);
 
   /// Whether enqueue() blocks. It does if a kernel is sliced, since it must time each slice.
   bool blocks() const { return !sliced_.empty(); }

@@ -343,9 +343,9 @@ class DeviceStream::State {
 };
 
 DeviceStream::DeviceStream(Device& device, const plan::PlannedPass& planned,
-                           const plan::Limits& limits, const memory::Grant& grant, const RingBuffers& rings,
- Timeline& timeline, const std::stop_token& stop,
-                           trace::Recorder* recorder)
+                           const plan::Limits& limits, const memory::Grant& grant,
+                           const RingBuffers& rings, Timeline& timeline,
+                           const std::stop_token& stop, trace::Recorder* recorder)
     : allocator_(std::make_unique<Allocator>(device.context(), device.buffer_pool(), grant)) {
   const PassKernels kernels = compile_pass(device, planned, limits, stop, recorder);
   const trace::Scope scope(recorder, {Lane::start, trace::allocate_activity});

@@ -32,8 +32,8 @@ class DeviceStream {
   /// Compiles the pass and allocates all of its device memory, or throws OutOfDeviceMemory. The
   /// arguments must outlive the stream.
   DeviceStream(Device& device, const plan::PlannedPass& planned, const plan::Limits& limits,
-               const memory::Grant& grant, const RingBuffers& rings, Timeline& timeline, const std::stop_token& stop,
-               trace::Recorder* recorder);
+               const memory::Grant& grant, const RingBuffers& rings, Timeline& timeline,
+               const std::stop_token& stop, trace::Recorder* recorder);
   DeviceStream(const DeviceStream&) = delete;
   DeviceStream& operator=(const DeviceStream&) = delete;
   /// Waits for all submitted chunks.

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -25,6 +27,21 @@ class SectionCounts {
                                       const graph::Counters& counters) const = 0;
 };
 
+/// Keeps the summaries of one plane's tiles, for other shards or for a run that is resumed.
+class SavedSummaries {
+ public:
+  using Take = std::function<void(std::int64_t tile, std::span<const std::byte> summary)>;
+
+  virtual ~SavedSummaries() = default;
+
+  /// The region that this run summarises for all shards, if the present round is the volume's.
+  virtual std::optional<Rect> share() const = 0;
+  /// Gives each summary that an earlier run has saved.
+  virtual void load(const Take& take) const = 0;
+  /// Thread-safe.
+  virtual void save(std::int64_t tile, std::span<const std::byte> summary) = 0;
+};
+
 /// Where the results of a Plan go, and which of their blocks are wanted.
 class Destination {
  public:
@@ -39,6 +56,12 @@ class Destination {
   /// Gives the sections of a plane, until the next call. Null if its measurements are made whole.
   /// `plane` is a BoundJob::number_of(), since any image of the job may be measured.
   virtual SectionCounts* section_counts(const plan::Plan& /*plan*/, std::int64_t /*plane*/) {
+    return nullptr;
+  }
+  /// Null if the run keeps no summaries of a volume's ring. `plane` is as above.
+  virtual std::shared_ptr<SavedSummaries> saved_summaries(const plan::Plan& /*plan*/,
+                                                          std::size_t /*ring*/,
+                                                          std::int64_t /*plane*/) {
     return nullptr;
   }
 };

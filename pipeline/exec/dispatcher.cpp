@@ -86,7 +86,8 @@ void Dispatcher::finish() const {
   }
   for (const plan::Write& write : planned_.pass.writes) {
     const OpenStore& open = stores_[write.store];
-    ensure(write.is_resident || open.done_px == open.grid().image.area(), "a pass writes every block");
+    ensure(write.is_resident || open.done_px == open.grid().image.area(),
+           "a pass writes every block");
   }
   ensure(next_ordinal_ == chunk_count_ && !pinning_ && waiting_.empty(),
          "a pass visits every chunk");

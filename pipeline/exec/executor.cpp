@@ -37,12 +37,17 @@ bool Executor::run(const plan::Plan& plan) {
   plan_ = &plan;
   counted_stacks_.clear();
   read_planes_.clear();
+  shared_.reported.clear();
   start_devices();
   if (!hold_device()) {
     return false;
   }
-  for (const plan::Ring& ring : plan.rings) {
-    rings_.emplace_back(ring, bound_.spool_folder());
+  for (std::size_t index = 0; index < plan.rings.size(); ++index) {
+    if (const plan::Ring& ring = plan.rings[index]; ring.is_volume()) {
+      volumes_.try_emplace(index, ring, context_.workspace(plan.budgets, bound_.spool_folder()));
+    } else {
+      rings_.try_emplace(index, ring, bound_.spool_folder());
+    }
   }
   if (plan.scope.passes == plan::Scope::Passes::measuring) {
     measure_before_rings();
@@ -51,6 +56,7 @@ bool Executor::run(const plan::Plan& plan) {
     run_output_plane(plan.planes.first + index);
   }
   rings_.clear();
+  volumes_.clear();
   shared_.device.reset();
   return true;
 }
@@ -120,7 +126,7 @@ void Executor::run_output_plane(std::int64_t plane) {
 
 void Executor::measure_before_rings() {
   const std::size_t series = bound_.position_of(plan_->planes.first).series;
-  for (std::size_t ring = 0; ring < rings_.size(); ++ring) {
+  for (std::size_t ring = 0; ring < plan_->rings.size(); ++ring) {
     Steps steps = steps_of({true, ring});
     while (!steps.empty() && !std::holds_alternative<plan::HostStep>(*steps.back())) {
       steps.pop_back();
@@ -129,6 +135,9 @@ void Executor::measure_before_rings() {
     for (std::int64_t plane = 0; plane < planes.count && !steps.empty(); ++plane) {
       PlaneRun run = begin_plane(planes.position_of(plane, series), steps);
       complete_plane(run, 0);
+    }
+    if (volumes_.contains(ring) && plan_->rings[ring].slots > 0) {
+      summarise_share(ring, series);
     }
   }
 }
@@ -163,22 +172,29 @@ void Executor::complete_plane(PlaneRun& run, std::int64_t later_px) {
         continue;
       }
       const std::size_t ring = plan_->stores[id].ring.value();
+      if (volumes_.contains(ring)) {
+        supply_volume(run, id, later_px);
+        continue;
+      }
       const char axis = window->ring->axis;
       // A result with a single position along the axis is broadcast.
       const PlanePosition own =
           position.with(axis, std::min(position.along(axis), window->axes.size_along(axis) - 1));
       const graph::Taps taps = window->taps(own.along(axis));
       if (!run.works_towards({true, ring})) {
-        for (const std::int64_t plane : rings_[ring].planes_of(taps, own)) {
+        for (const std::int64_t plane : rings_.at(ring).planes_of(taps, own)) {
           fill_ring(ring, position.series, plane, wanted[id], later_px);
         }
       }
-      rings_[ring].open_for_reading(taps, own, run.stores()[id]);
+      rings_.at(ring).open_for_reading(taps, own, run.stores()[id]);
     }
     run.use_sections(destination_.section_counts(*plan_, bound_.number_of(position)));
   }
-  for (const OpenRing& ring : rings_) {
+  for (const OpenRing& ring : std::views::values(rings_)) {
     later_px += ring.remaining_px();
+  }
+  for (const OpenVolume& volume : std::views::values(volumes_)) {
+    later_px += volume.remaining_px();
   }
   run.run_steps(later_px);
 }
@@ -186,12 +202,57 @@ void Executor::complete_plane(PlaneRun& run, std::int64_t later_px) {
 void Executor::fill_ring(std::size_t ring, std::size_t series, std::int64_t plane,
                          const Rect& region, std::int64_t later_px) {
   const plan::Ring& planned = plan_->rings[ring];
-  const OpenRing::Missing missing = rings_[ring].missing_for(plane, region);
+  const OpenRing::Missing missing = rings_.at(ring).missing_for(plane, region);
   for (std::int64_t next = missing.first; next < missing.end; ++next) {
     PlaneRun run = begin_plane(planned.planes.position_of(next, series), steps_of({true, ring}));
-    rings_[ring].begin_writing(next, missing.region, run.stores()[planned.store_id]);
+    rings_.at(ring).begin_writing(next, missing.region, run.stores()[planned.store_id]);
     complete_plane(run, later_px);
-    rings_[ring].end_writing(next, missing.region);
+    rings_.at(ring).end_writing(next, missing.region);
+  }
+}
+
+void Executor::supply_volume(PlaneRun& run, plan::StoreId store, std::int64_t later_px) {
+  const std::size_t ring = plan_->stores[store].ring.value();
+  const plan::Ring& planned = plan_->rings[ring];
+  OpenVolume& volume = volumes_.at(ring);
+  const std::int64_t plane = planned.planes.index_of(run.position());
+  if (!volume.has_result(plane)) {
+    const std::size_t series = run.position().series;
+    summarise_volume(ring, series, plane, later_px + run.remainder().pixels);
+    shared_.prefetch.reset();
+    const trace::Scope scope(context_.recorder, {trace::Lane::start, "join tiles"});
+    if (const std::optional<std::int64_t> count = volume.conclude(plane)) {
+      const PlanePosition position = planned.planes.position_of(plane, series);
+      shared_.report(planned.ring.source, {planned.label, "objects", {static_cast<double>(*count)}},
+                     position, planned.planes.axis('T').size > 1,
+                     planned.planes.axis('Z').size > planned.ring.span);
+    }
+  }
+  volume.open_for_reading(plane, run.stores()[store]);
+}
+
+void Executor::summarise_volume(std::size_t ring, std::size_t series, std::int64_t plane,
+                                std::int64_t later_px) {
+  const plan::Ring& planned = plan_->rings[ring];
+  OpenVolume& volume = volumes_.at(ring);
+  volume.begin_volume();
+  for (const std::int64_t slice : volume.planes_around(plane)) {
+    const PlanePosition position = planned.planes.position_of(slice, series);
+    PlaneRun run = begin_plane(position, steps_of({true, ring}));
+    volume.begin_plane(slice,
+                       destination_.saved_summaries(*plan_, ring, bound_.number_of(position)),
+                       run.stores()[planned.store_id]);
+    complete_plane(run, later_px);
+  }
+}
+
+void Executor::summarise_share(std::size_t ring, std::size_t series) {
+  const auto saved = destination_.saved_summaries(*plan_, ring, 0);
+  const plan::Ring& planned = plan_->rings[ring];
+  for (std::int64_t plane = 0; saved && saved->share() && plane < planned.planes.count; ++plane) {
+    if (volumes_.at(ring).first_plane_of(plane) == plane) {
+      summarise_volume(ring, series, plane, 0);
+    }
   }
 }
 

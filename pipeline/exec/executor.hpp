@@ -9,6 +9,7 @@
 
 #include "exec/destination.hpp"
 #include "exec/open_ring.hpp"
+#include "exec/open_volume.hpp"
 #include "exec/plane_run.hpp"
 
 namespace millrace::exec {
@@ -24,8 +25,8 @@ class Executor {
   void prefetch();
 
   /// Runs the steps of each of the Plan's planes. If a device fails or runs out of memory, the
-  /// others go on. If the last runs out, the pass is scheduled again with less. Returns false, before
-  /// any work, if the device has no room for the Plan's resident rings.
+  /// others go on. If the last runs out, the pass is scheduled again with less. Returns false,
+  /// before any work, if the device has no room for the Plan's resident rings.
   bool run(const plan::Plan& plan);
 
  private:
@@ -45,6 +46,13 @@ class Executor {
   void complete_plane(PlaneRun& run, std::int64_t later_px);
   void fill_ring(std::size_t ring, std::size_t series, std::int64_t plane, const Rect& region,
                  std::int64_t later_px);
+  /// Gives a run its plane of a volume's result, which it computes first if need be.
+  void supply_volume(PlaneRun& run, plan::StoreId store, std::int64_t later_px);
+  /// Summarises the tiles of the volume that holds a plane of a ring.
+  void summarise_volume(std::size_t ring, std::size_t series, std::int64_t plane,
+                        std::int64_t later_px);
+  /// Summarises this shard's share of a ring, if the present round of measuring is the ring's.
+  void summarise_share(std::size_t ring, std::size_t series);
 
   /// Gives the joined counts of each measurement among `steps` that spans other planes than
   /// `position`. It counts those planes if no earlier call has.
@@ -60,7 +68,9 @@ class Executor {
 
   // The rest belongs to the present Plan.
   const plan::Plan* plan_ = nullptr;
-  std::vector<OpenRing> rings_;
+  /// Each of Plan::rings is in one of these two, by its index.
+  std::map<std::size_t, OpenRing> rings_;
+  std::map<std::size_t, OpenVolume> volumes_;
   /// The joined counts of recent stacks, by their first plane.
   std::map<PlanePosition, StackCounts> counted_stacks_;
   /// For each store of an input, the planes that have been read.

@@ -22,8 +22,8 @@ namespace {
 
 namespace flow = tbb::flow;
 
-/// Fills `target` from decoded blocks. The planes of a ring follow each other, in a block and in the
-/// upload.
+/// Fills `target` from decoded blocks. The planes of a ring follow each other, in a block and in
+/// the upload.
 void gather_blocks(const std::vector<CachedBlock*>& blocks, const OpenStore& open,
                    const PixelView& target, const plan::Limits& limits) {
   const auto copy = [&](std::int64_t index, const auto& copy_pixels) {
@@ -100,8 +100,8 @@ void gather_slot(const Slot& slot, std::span<const OpenStore> stores) {
       list_offsets(slot.chunk.blocks.at(read->store), decoded->format.block_bytes(), upload);
     } else if (!read->is_resident) {
       const std::int64_t pixel_bytes = node.bands * traits(read->type).bytes;
-      gather_blocks(slot.chunk.blocks.at(read->store), stores[read->store], PixelView::tight(upload, rect, pixel_bytes),
-                    device.limits);
+      gather_blocks(slot.chunk.blocks.at(read->store), stores[read->store],
+                    PixelView::tight(upload, rect, pixel_bytes), device.limits);
     }
   }
 }
@@ -292,9 +292,10 @@ class PassNodes {
         pass.measures() ? 0 : dispatcher_.stores()[pass.writes.front().store].ring_slot;
     gateway.reserve_wait();
     try {
-      device->stream->submit(
-          slot.index, slot.chunk.ordinal, slot.chunk.visit.chunk.size(),
-          plan::chunk_commands(device->planned, slot.chunk.regions, device->limits.style, ring_slot), done);
+      device->stream->submit(slot.index, slot.chunk.ordinal, slot.chunk.visit.chunk.size(),
+                             plan::chunk_commands(device->planned, slot.chunk.regions,
+                                                  device->limits.style, ring_slot),
+                             done);
     } catch (...) {
       done(std::current_exception());
     }
@@ -320,7 +321,9 @@ class PassNodes {
   HostNode<Decode> decode_ = host_node<Decode>();
   HostNode<DecodeBatch> decode_batch_ = host_node<DecodeBatch>();
   HostNode<Gather> gather_ = host_node<Gather>();
-  DeviceNode compute_{graph_, flow::serial, [this](const Compute& task, DeviceNode::gateway_type& gateway) { submit(task, gateway); }};
+  DeviceNode compute_{
+      graph_, flow::serial,
+      [this](const Compute& task, DeviceNode::gateway_type& gateway) { submit(task, gateway); }};
   HostNode<Scatter> scatter_ = host_node<Scatter>();
   HostNode<Encode> encode_ = host_node<Encode>();
   std::vector<std::future<void>> openings_;

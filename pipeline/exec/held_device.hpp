@@ -11,8 +11,8 @@
 
 namespace millrace::exec {
 
-/// What a Plan holds on its one device from the first plane to the last: a grant for all its passes,
-/// the rings that lie there, and the streams that stay open.
+/// What a Plan holds on its one device from the first plane to the last: a grant for all its
+/// passes, the rings that lie there, and the streams that stay open.
 class HeldDevice {
  public:
   /// Waits for Plan::held_device_bytes. Throws OutOfDeviceMemory if the driver refuses a ring.

@@ -83,7 +83,8 @@ void OpenRing::open_for_reading(const graph::Taps& taps, PlanePosition position,
     if (along_axis < 0) {
       return -1;
     }
-    const auto nth = std::ranges::lower_bound(planes, plane_at(position, along_axis)) - planes.begin();
+    const auto nth =
+        std::ranges::lower_bound(planes, plane_at(position, along_axis)) - planes.begin();
     return static_cast<double>(spool_ ? nth : slots[nth]);
   };
   store.taps = {static_cast<double>(taps.list.size()),

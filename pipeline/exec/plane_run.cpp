@@ -65,6 +65,17 @@ Counts read_counters(const plan::PlannedPass& planned, const std::vector<DeviceP
 
 }  // namespace
 
+void SharedByPlanes::report(plan::NodeId node, Report::Finding finding, PlanePosition position,
+                            bool has_t, bool has_z) {
+  finding.series = static_cast<std::int64_t>(position.series);
+  finding.t = has_t ? std::optional(position.t) : std::nullopt;
+  finding.z = has_z ? std::optional(position.z) : std::nullopt;
+  const PlanePosition place{position.series, finding.t.value_or(0), finding.z.value_or(0)};
+  if (reported.emplace(node, finding.name, place).second) {
+    context.item().findings.push_back(std::move(finding));
+  }
+}
+
 PlaneRun::PlaneRun(SharedByPlanes& shared, const plan::Plan& plan, PlanePosition position,
                    const std::vector<const plan::Step*>& steps, StackCounts stack_counts)
     : shared_(shared),
@@ -272,8 +283,8 @@ void PlaneRun::run_measuring_pass(const plan::PlannedPass& planned) {
   const auto measure = [&] { return run_pass(planned, Rect::of(planned.pass.size())); };
   measured_ = context_.reductions == nullptr || joined_ == measurement
                   ? measure()
-                  : context_.reductions->find_or_measure(bound_, plan_, {&position_, 1}, measurement,
-                                                         measure);
+                  : context_.reductions->find_or_measure(bound_, plan_, {&position_, 1},
+                                                         measurement, measure);
 }
 
 void PlaneRun::run_host_step(const plan::HostStep& step) {
@@ -283,6 +294,15 @@ void PlaneRun::run_host_step(const plan::HostStep& step) {
   // Where other runs have yet to count their sections, there is nothing to conclude from.
   if (const std::optional<Counts> counts = std::exchange(measured_, std::nullopt)) {
     step.run(*counts);
+    const plan::Measurement& measurement = plan_.measurements[step.measurement];
+    const graph::StackAxes& axes = measurement.axes();
+    const bool spans_z =
+        axes.has_plain_pages ? measurement.over.across_pages : measurement.over.along_z;
+    for (const graph::Finding& finding : measurement.counters().findings) {
+      shared_.report(measurement.pass.reduction, {step.label, finding.name, finding.values()},
+                     position_, axes.size_along('T') > 1 && !measurement.over.along_t,
+                     axes.size_along('Z') > 1 && !spans_z);
+    }
   }
 }
 
@@ -383,7 +403,7 @@ void PlaneRun::acquire_devices(std::vector<ReadyPass>& passes) {
       device.stream_is_open = std::async(launch, [this, &device, &timeline] {
         device.stream = std::make_unique<device::DeviceStream>(
             device.state.device.get(), device.planned, device.limits, *device.grant,
- shared_.device ? shared_.device->rings() : device::RingBuffers(), timeline,
+            shared_.device ? shared_.device->rings() : device::RingBuffers(), timeline,
             context_.observer.stop, context_.recorder);
       });
     }
@@ -435,8 +455,8 @@ Rect PlaneRun::add_unwritten(const plan::Pass& pass, Remainder& left) const {
   for (const plan::Write& write : pass.writes) {
     // A spool that has no sink yet needs only what later passes read of it.
     const OpenStore& open = stores_[write.store];
-    const Rect rest =
-        open.is_writable() ? open.unwritten() : in_whole_blocks(open.grid(), left.wanted[write.store]);
+    const Rect rest = open.is_writable() ? open.unwritten()
+                                         : in_whole_blocks(open.grid(), left.wanted[write.store]);
     left.pixels += open.is_writable() ? open.grid().image.area() - open.done_px : rest.area();
     const int up = write.halvings;
     region = bounding(region, {rest.x << up, rest.y << up, rest.width << up, rest.height << up});
@@ -478,8 +498,8 @@ bool PlaneRun::recover(const Error& error) {
 }
 
 bool PlaneRun::reschedule_with_less_memory() {
-  std::optional<plan::ScheduledWork> smaller = plan::with_less_device_memory(
-      pass_at(0), planned_stores_, plan_.budgets.limits);
+  std::optional<plan::ScheduledWork> smaller =
+      plan::with_less_device_memory(pass_at(0), planned_stores_, plan_.budgets.limits);
   if (!smaller) {
     return false;
   }

@@ -5,7 +5,10 @@
 #include <list>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
+#include <string>
+#include <tuple>
 #include <vector>
 
 #include "exec/destination.hpp"
@@ -27,6 +30,12 @@ struct SharedByPlanes {
   std::optional<Prefetch> prefetch;
   std::optional<HeldDevice> device;  ///< Empty if each pass takes its own memory.
   bool has_recovered = false;        ///< After a device's failure, passes run one at a time.
+  /// The findings that the report has of the present Plan, since a step may run again.
+  std::set<std::tuple<plan::NodeId, std::string, PlanePosition>> reported;
+
+  /// Adds what a node has found to the report. The flags say along which axes it varies.
+  void report(plan::NodeId node, Report::Finding finding, PlanePosition position, bool has_t,
+              bool has_z);
 };
 
 /// Runs some steps of a Plan for one plane. Its list of steps and its stores are its own, so that

@@ -68,6 +68,23 @@ void RunContext::warn(const std::string& message) {
   }
 }
 
+objects::Workspace RunContext::workspace(const plan::Budgets& budgets,
+                                         const std::filesystem::path& folder) {
+  struct HeldBytes {
+    HeldBytes(RunContext& context, const plan::Budgets& within, std::int64_t bytes)
+        : grant(context.governor, {.host = bytes}, within.capacity, context.ledger,
+                context.observer.stop, within.may_use_reserve),
+          lease(grant.lease(memory::Pool::host, bytes, "objects")) {}
+
+    memory::Grant grant;
+    memory::Lease lease;
+  };
+  return {folder, budgets.limits.host_bytes, budgets.limits.threads, observer.stop,
+          [this, budgets](std::int64_t bytes) {
+            return std::make_shared<HeldBytes>(*this, budgets, bytes);
+          }};
+}
+
 void RunContext::show_progress() const {
   if (observer.on_progress) {
     observer.on_progress(stats.progress);

@@ -13,6 +13,8 @@
 #include "memory/governor.hpp"
 #include "millrace/observer.hpp"
 #include "millrace/report.hpp"
+#include "objects/workspace.hpp"
+#include "plan/budgets.hpp"
 #include "trace/recorder.hpp"
 
 namespace millrace::exec {
@@ -68,6 +70,9 @@ struct RunContext {
   /// Emits each distinct warning once for the whole run, however many planes raise it.
   void warn(const std::string& message);
   void show_progress() const;
+
+  /// Lends the host's budget to a step that runs between passes.
+  objects::Workspace workspace(const plan::Budgets& budgets, const std::filesystem::path& folder);
 
   /// Completes the report from the statistics and the ledger, and gives it up.
   Report take_report();

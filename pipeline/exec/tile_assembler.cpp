@@ -72,7 +72,8 @@ std::int64_t TileAssembler::accept_packed(const Rect& chunk, std::byte* packed, 
       continue;
     }
     const std::span own = std::span(tiles).subspan(nth * streams, streams);
-    const CompleteBlock block{index, {packed, open_.grid().rect(index)}, &slot, {own.begin(), own.end()}};
+    const CompleteBlock block{
+        index, {packed, open_.grid().rect(index)}, &slot, {own.begin(), own.end()}};
     if (can_adopt(block)) {
       to_adopt_.push_back(block);
     } else {

@@ -17,6 +17,7 @@
 #include "core/packed_tiles.hpp"
 #include "core/pixel_view.hpp"
 #include "core/read_options.hpp"
+#include "objects/workspace.hpp"
 #include "storage/file.hpp"
 
 // The interfaces through which a run reads and writes pixels, whatever holds them.
@@ -124,7 +125,8 @@ class BlockWriter {
 
   /// Prepares a block that a device has encoded, if BlockLayout::packed_writers allows that.
   /// Its `streams` lie in `packed`, which stays valid until write() returns.
-  virtual void adopt(std::int64_t /*index*/, std::span<const PackedTile> /*streams*/, std::byte* /*packed*/) {
+  virtual void adopt(std::int64_t /*index*/, std::span<const PackedTile> /*streams*/,
+                     std::byte* /*packed*/) {
     ensure(false, "the sink takes packed tiles");
   }
 
@@ -147,6 +149,8 @@ class BlockSink {
 struct Copying {
   int threads = 1;  ///< Each thread holds no more memory than a BlockWriter.
   std::stop_token stop;
+  /// Where a table takes its memory from. It is set for a finish() that copies no blocks.
+  const objects::Workspace* workspace = nullptr;
 };
 
 class PartSet;
@@ -168,7 +172,7 @@ class DatasetWriter : public BlockSink {
   virtual void next_plane(const ImageInfo& /*info*/) { ensure(false, "the sink takes planes"); }
 
   /// Checks that every block was written, completes the file, and flushes it if
-  /// OutputFormat::sync is set. Only a COG has copying left to do here.
+  /// OutputFormat::sync is set. Only a COG and a table have work left to do here.
   virtual void finish(const Copying& copying) = 0;
 
   /// Gives the finished file its name, replacing an older file in a single step. `stop` cancels an

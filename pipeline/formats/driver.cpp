@@ -10,8 +10,9 @@
 #include "formats/gdal/datasets.hpp"
 #include "formats/gdal/driver.hpp"
 #include "formats/gdal/sidecars.hpp"
-#include "formats/parts.hpp"
 #include "formats/jpeg2000/driver.hpp"
+#include "formats/parts.hpp"
+#include "formats/tables/driver.hpp"
 #include "formats/tiff/driver.hpp"
 #include "formats/vips/driver.hpp"
 #include "formats/vips/loaders.hpp"
@@ -44,6 +45,8 @@ const DriverTable& builtin_drivers() {
       vips::writer("PPM"),
       vips::writer("PGM"),
       zarr::driver(),
+      tables::csv_driver(),
+      tables::geojson_driver(),
       vips::slide_reader(),
       gdal::driver(),
   });
@@ -114,8 +117,10 @@ std::unique_ptr<DatasetWriter> Driver::create(const storage::Location& /*output*
   fail_unable(*this, "write");
 }
 
-std::unique_ptr<PartWriter> Driver::create_part_writer(PartFile& /*part*/, const storage::Location& /*output*/,
- const Stack& /*stack*/, const OutputFormat& /*format*/) const {
+std::unique_ptr<PartWriter> Driver::create_part_writer(PartFile& /*part*/,
+                                                       const storage::Location& /*output*/,
+                                                       const Stack& /*stack*/,
+                                                       const OutputFormat& /*format*/) const {
   fail_unable(*this, "write parts");
 }
 

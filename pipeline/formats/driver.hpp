@@ -33,6 +33,9 @@ struct WriteAbilities {
   /// Shards can encode its blocks apart, for a merge to join. See Driver::create_part_writer().
   bool can_be_made_in_parts = false;
   bool is_hyperstack = false;  ///< The format is that of `layout: imagej`.
+  /// The file has a row for each label, and no pixels. formats/tables/driver.hpp says what it
+  /// takes.
+  bool lists_objects = false;
 };
 
 /// A file that is being opened, as each driver in turn is shown it.
@@ -121,9 +124,10 @@ class Driver {
                                                 const OutputFormat& format) const;
 
   /// Begins a run's share of the output. `part` must outlive the writer.
-  virtual std::unique_ptr<PartWriter> create_part_writer(PartFile& part, const storage::Location& output,
-                                                      const Stack& stack,
-                                                      const OutputFormat& format) const;
+  virtual std::unique_ptr<PartWriter> create_part_writer(PartFile& part,
+                                                         const storage::Location& output,
+                                                         const Stack& stack,
+                                                         const OutputFormat& format) const;
 
  protected:
   /// The format's own part of layout(), which has checked `format` against the abilities.
@@ -161,7 +165,8 @@ class DriverTable {
   /// The driver that an output's extension chooses. Null if there is none.
   const Driver* find_writer(const std::filesystem::path& output) const;
   /// As find_writer(), but throws ErrorKind::job, with the known extensions, if there is none.
-  const Driver& writer_for(const std::filesystem::path& output, Layout layout = Layout::plain) const;
+  const Driver& writer_for(const std::filesystem::path& output,
+                           Layout layout = Layout::plain) const;
 
   /// The extensions by which images are picked from a folder.
   std::vector<std::string> input_extensions() const;

@@ -135,7 +135,8 @@ PartSet::PartSet(std::string name, const std::vector<const PartFile*>& files)
   const auto key_of = [](const Stored& each) {
     return std::pair(each.entry.series(), each.entry.index);
   };
-  std::ranges::sort(stored_, {}, [&](const Stored& each) { return std::pair(key_of(each), -each.entry.offset); });
+  std::ranges::sort(
+      stored_, {}, [&](const Stored& each) { return std::pair(key_of(each), -each.entry.offset); });
   stored_.erase(std::ranges::unique(stored_, {}, key_of).begin(), stored_.end());
 }
 

@@ -16,12 +16,20 @@
 // docs/reference/stored-formats.md has the format.
 namespace millrace::formats {
 
-enum class Content : std::uint16_t { pixels, mask, lossless_level, counts, table };
+enum class Content : std::uint16_t {
+  pixels,
+  mask,
+  lossless_level,
+  counts,
+  table,
+  tile_summary,
+  object_records
+};
 
 /// The record that precedes each block in a part. The file holds it exactly as it is laid out here.
 struct Entry {
   Content content = Content::pixels;
-  std::uint16_t output = 0;  ///< The index of the output, or for counts that of the measuring pass.
+  std::uint16_t output = 0;  ///< The index of the output, the measuring pass or the ring.
   std::uint16_t level = 0;
   std::uint16_t channel = 0;
   std::uint32_t plane = 0;
@@ -62,6 +70,10 @@ class PartFile {
 
   /// Appends an entry whose bytes are `pieces`, and returns it as it is stored. Thread-safe.
   Entry add(Entry entry, std::span<const Bytes> pieces);
+  Entry add(Entry series, std::int64_t index, Bytes bytes) {
+    series.index = index;
+    return add(series, {&bytes, 1});
+  }
   /// Adds a table of the entries, so that a reader need not seek to each.
   void finish();
 

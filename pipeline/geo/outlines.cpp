@@ -1,10 +1,12 @@
 #include "geo/outlines.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/sample_type.hpp"
 #include "formats/gdal/georeferencing.hpp"
 #include "formats/gdal/handle.hpp"
 #include "geo/reprojection.hpp"
@@ -14,36 +16,56 @@ namespace {
 
 using formats::gdal::api;
 
-struct PolygonLayer {
-  Georeferencing map;
+/// A feature in the coordinates of its layer.
+struct MapFeature {
+  double number = 0;
   std::vector<Ring> outer_rings;
   std::vector<Ring> holes;
 };
 
-void add_polygons(OGRGeometryH geometry, PolygonLayer& layer) {
+struct PolygonLayer {
+  Georeferencing map;
+  std::vector<MapFeature> features;
+};
+
+void add_polygons(OGRGeometryH geometry, MapFeature& feature) {
   const bool is_polygon = api().OGR_GT_Flatten(api().OGR_G_GetGeometryType(geometry)) == wkbPolygon;
   for (int index = 0; index < api().OGR_G_GetGeometryCount(geometry); ++index) {
     OGRGeometryH part = api().OGR_G_GetGeometryRef(geometry, index);
     if (!is_polygon) {
-      add_polygons(part, layer);
+      add_polygons(part, feature);
       continue;
     }
-    Ring& ring = (index == 0 ? layer.outer_rings : layer.holes).emplace_back();
+    Ring& ring = (index == 0 ? feature.outer_rings : feature.holes).emplace_back();
     for (int point = 0; point < api().OGR_G_GetPointCount(part); ++point) {
       ring.push_back({api().OGR_G_GetX(part, point), api().OGR_G_GetY(part, point)});
     }
   }
 }
 
-PolygonLayer read_layer(OGRLayerH features) {
+/// NaN unless the feature has the attribute, and that is a number or the text of one.
+double number_in(OGRFeatureH feature, const std::string& attribute) {
+  const int field = api().OGR_F_GetFieldIndex(feature, attribute.c_str());
+  const std::string_view text = field < 0 ? "" : api().OGR_F_GetFieldAsString(feature, field);
+  double number = NAN;
+  return std::from_chars(text.begin(), text.end(), number).ptr == text.end() ? number : NAN;
+}
+
+/// `count` is that of the file's features so far.
+PolygonLayer read_layer(OGRLayerH features, const std::string& attribute, double& count) {
   PolygonLayer layer;
-  using Feature = std::unique_ptr<std::remove_pointer_t<OGRFeatureH>, void (*)(OGRFeatureH)>;
+  using OwnedFeature = std::unique_ptr<std::remove_pointer_t<OGRFeatureH>, void (*)(OGRFeatureH)>;
   using Geometry = std::unique_ptr<std::remove_pointer_t<OGRGeometryH>, void (*)(OGRGeometryH)>;
-  while (const Feature feature{api().OGR_L_GetNextFeature(features), api().OGR_F_Destroy}) {
+  while (const OwnedFeature feature{api().OGR_L_GetNextFeature(features), api().OGR_F_Destroy}) {
+    ++count;
+    MapFeature read{attribute.empty() ? count : number_in(feature.get(), attribute)};
     if (OGRGeometryH curved = api().OGR_F_GetGeometryRef(feature.get())) {
       const Geometry straight(api().OGR_G_GetLinearGeometry(curved, 0, nullptr),
                               api().OGR_G_DestroyGeometry);
-      add_polygons(straight.get(), layer);
+      add_polygons(straight.get(), read);
+    }
+    if (!read.outer_rings.empty()) {
+      layer.features.push_back(std::move(read));
     }
   }
   if (OGRSpatialReferenceH crs = api().OGR_L_GetSpatialRef(features)) {
@@ -52,7 +74,8 @@ PolygonLayer read_layer(OGRLayerH features) {
   return layer;
 }
 
-std::vector<PolygonLayer> read_layers(const storage::Location& location) {
+std::vector<PolygonLayer> read_layers(const storage::Location& location,
+                                      const std::string& attribute) {
   auto address = formats::gdal::DatasetAddress::of(location, location.open());
   address.is_vector = true;
   if (location.sandbox() != nullptr) {
@@ -60,12 +83,13 @@ std::vector<PolygonLayer> read_layers(const storage::Location& location) {
   }
   std::vector<PolygonLayer> layers;
   formats::gdal::Handle(std::move(address)).read([&](GDALDatasetH dataset) {
+    double count = 0;
     for (int index = 0; index < api().GDALDatasetGetLayerCount(dataset); ++index) {
-      layers.push_back(read_layer(api().GDALDatasetGetLayer(dataset, index)));
+      layers.push_back(read_layer(api().GDALDatasetGetLayer(dataset, index), attribute, count));
     }
     return CE_None;
   });
-  std::erase_if(layers, [](const PolygonLayer& layer) { return layer.outer_rings.empty(); });
+  std::erase_if(layers, [](const PolygonLayer& layer) { return layer.features.empty(); });
   if (layers.empty()) {
     fail(ErrorKind::file, "{}: it holds no polygon", location.name());
   }
@@ -188,25 +212,34 @@ class RingProjector {
 
 }  // namespace
 
-std::vector<Ring> read_outlines(const std::filesystem::path& path,
-                                std::shared_ptr<const PathSandbox> sandbox,
-                                const Georeferencing& image, Size size) {
+std::vector<Feature> read_features(const std::filesystem::path& path,
+                                   std::shared_ptr<const PathSandbox> sandbox,
+                                   const Georeferencing& image, Size size,
+                                   const std::string& attribute) {
   formats::gdal::require(fmt::format("{}: a vector file", path.string()));
   const Georeferencing placed =
       image.places_pixels() ? image : Georeferencing{.transform = Affine{}};
-  std::vector<Ring> rings;
-  for (const PolygonLayer& layer : read_layers({path, std::move(sandbox)})) {
+  std::vector<Feature> features;
+  for (const PolygonLayer& layer : read_layers({path, std::move(sandbox)}, attribute)) {
     const RingProjector projector(
         in_degrees_if_plausible(placed, size, image.transform ? layer.map : Georeferencing{}), size,
         placed.has_crs() || placed.rpc ? layer.map : Georeferencing{});
-    for (const Ring& ring : layer.outer_rings) {
-      projector.add(ring, false, rings);
-    }
-    for (const Ring& ring : layer.holes) {
-      projector.add(ring, true, rings);
+    for (const MapFeature& on_map : layer.features) {
+      if (!can_hold(SampleType::uint32, on_map.number)) {
+        fail(ErrorKind::file,
+             "{}: every polygon needs the attribute {:?}, with a whole number from 0 to {}",
+             path.string(), attribute, traits(SampleType::uint32).highest);
+      }
+      Feature& feature = features.emplace_back(Feature{on_map.number});
+      for (const Ring& ring : on_map.outer_rings) {
+        projector.add(ring, false, feature.rings);
+      }
+      for (const Ring& ring : on_map.holes) {
+        projector.add(ring, true, feature.rings);
+      }
     }
   }
-  return rings;
+  return features;
 }
 
 }  // namespace millrace::geo

@@ -112,6 +112,12 @@ NodeId Context::add_crop(NodeId from, const Rect& part) {
   return add_node(graph_, {label_, part.size(), node(from).bands, {{from}}, Shift{part.x, part.y}});
 }
 
+void Context::report(NodeId reduction, Finding finding) {
+  std::get<Call>(graph_.at(reduction).operation)
+      .routine.value()
+      .counters.findings.push_back(std::move(finding));
+}
+
 void Context::warn(std::string message) {
   if (std::ranges::find(warnings_, message) == warnings_.end()) {
     warnings_.push_back(std::move(message));

@@ -71,6 +71,7 @@ class Context {
 
   /// Where the job defines the stage, for an error that is raised after it has been built.
   const std::string& place() const { return place_; }
+  const std::string& label() const { return label_; }
   const Arguments& arguments() const { return arguments_; }
   bool has_input() const { return input_ != nullptr; }
   const Image& input() const;
@@ -104,6 +105,8 @@ class Context {
   /// planner gives a store.
   NodeId add_read(Size size, int bands, Read read);
   NodeId add_crop(NodeId from, const Rect& part);
+  /// Makes the report give a result of one of the stage's reductions.
+  void report(NodeId reduction, Finding finding);
   /// Gives the node of the stage's result the kind that the stage has described.
   void set_result_kind(const Image& result);
 

@@ -64,6 +64,13 @@ NodeType NodeType::of_range(double lowest, double highest, bool may_be_missing) 
   return {};
 }
 
+SampleType NodeType::exact_type(SampleType real) const {
+  if (!integer || !may_be_missing) {
+    return sample_type(real);
+  }
+  return traits(*integer).bytes < 4 ? SampleType::float32 : SampleType::float64;
+}
+
 NodeType common_type(const NodeType& a, const NodeType& b) {
   if (!a.integer || !b.integer) {
     return {};

@@ -20,6 +20,10 @@
 #include "graph/stack_axes.hpp"
 #include "millrace/tiles.hpp"
 
+namespace millrace::objects {
+class VolumeFunction;
+}
+
 namespace millrace::graph {
 
 enum class ScratchIn { private_memory, local_memory, global_memory };
@@ -30,6 +34,12 @@ constexpr std::array<std::string_view, 3> scratch_in_names{"private", "local", "
 constexpr std::string_view name_of(ScratchIn where) {
   return scratch_in_names.at(static_cast<std::size_t>(where));
 }
+
+/// A result of a reduction that the report gives.
+struct Finding {
+  std::string name;
+  std::function<std::vector<double>()> values;  ///< Called after the reduction's host step.
+};
 
 /// The 64-bit counters of a reduction, which all the pixels of a pass share. They start at 0. The
 /// first `sums` are only added to and the other `maxima` are only raised, so the order of pixels
@@ -44,6 +54,7 @@ struct Counters {
   /// Frees what `read` has concluded, before the next plane is measured.
   std::function<void()> forget = [] {};
   PlaneSpan over;  ///< The planes whose counts are joined before `read` gets them.
+  std::vector<Finding> findings;
 
   std::int64_t count() const { return sums + maxima; }
   std::int64_t bytes() const { return count() * std::int64_t{sizeof(std::uint64_t)}; }
@@ -92,6 +103,8 @@ struct NodeType {
 
   /// The integer type, or else `real`, the floating-point type in which the job computes.
   SampleType sample_type(SampleType real) const { return integer.value_or(real); }
+  /// A narrow type that stores every value, with NaN for a missing one.
+  SampleType exact_type(SampleType real) const;
   NodeType or_missing(bool adds_missing) const { return {integer, may_be_missing || adds_missing}; }
 
   bool operator==(const NodeType&) const = default;
@@ -179,12 +192,17 @@ struct PlaneRing {
     sliding,  ///< Consecutive results read nearly the same planes.
     whole,    ///< Each result reads every plane along the axis, and no other result reads those.
     running,  ///< Each plane is computed from the one before it, as a running sum is.
+    /// The planes go to `function`, and the ring holds its results for whole volumes of `span`
+    /// slices.
+    volume,
   };
 
   NodeId source = 0;  ///< A node of the job's whole graph.
   char axis = 'Z';
   Use use = Use::sliding;
   std::int64_t span = 1;  ///< The most consecutive positions that must be at hand together.
+  std::shared_ptr<const objects::VolumeFunction> function;
+  std::string place;  ///< Names the stage in the function's errors.
 };
 
 /// A plane that a result reads, by its position along the axis. At -1 it is a plane of zeros.
@@ -199,7 +217,8 @@ struct Taps {
   std::vector<Tap> list;
 };
 
-/// How a node reads the planes of a ring. kernels/stacks/planes.cl has the kernel's side.
+/// How a node reads the planes of a ring. kernels/stacks/planes.cl has the kernel's side. A volume
+/// has no taps, and is read like an input.
 struct PlaneWindow {
   std::shared_ptr<const PlaneRing> ring;
   std::function<Taps(std::int64_t position)> taps;  ///< `position` is that of the result.
@@ -220,7 +239,7 @@ struct Read {
   std::shared_ptr<const TileCall> call = nullptr;  ///< The function that gives the pixels, if any.
   /// How the files of an `each` input are laid out, if the store is such an input.
   std::shared_ptr<const AtlasLayout> atlas = nullptr;
-  /// Set if the store is a ring. Calls then read it only through windows of stored samples.
+  /// Set if the store is a ring. Calls read its taps only through windows of stored samples.
   std::shared_ptr<const PlaneWindow> planes = nullptr;
   bool is_resident = false;  ///< The ring lies on the device, so nothing is uploaded.
 };
@@ -280,7 +299,7 @@ struct Node {
   std::variant<Read, Table, Shift, Call> operation;
   /// What the samples stand for. add_node() infers it for a node that has operands.
   ImageKind kind = ImageKind::picture;
-  NodeType type;  ///< Inferred by add_node().
+  NodeType type;   ///< Inferred by add_node().
   StackAxes axes;  ///< Inferred by add_node(), unless the node reads an input.
 
   template <typename Operation>
@@ -299,6 +318,7 @@ struct Node {
   const PlaneWindow* plane_window() const {
     return is<Read>() ? std::get<Read>(operation).planes.get() : nullptr;
   }
+  bool reads_volume() const { return plane_window() != nullptr && plane_window()->ring->function; }
   bool only_measures() const { return bands == 0; }
   bool works_transposed() const { return !operands.empty() && operands.front().transposed; }
 };

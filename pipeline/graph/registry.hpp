@@ -70,7 +70,7 @@ struct Parameter {
   bool is_opened_by_name = false;  ///< The value is a file of any size, which the stage opens.
   /// A list of integers may have names of bands too. It then holds all its items as texts.
   bool takes_names = false;
-  bool may_be_empty = false;       ///< A list of texts may have no item.
+  bool may_be_empty = false;  ///< A list of texts may have no item.
 };
 
 /// Declares a parameter that is a position or a length in pixels.

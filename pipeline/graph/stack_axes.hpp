@@ -26,9 +26,7 @@ struct StackAxes {
 
   const std::optional<NodeAxis>& along(char name) const { return name == 'T' ? t : z; }
   std::optional<NodeAxis>& along(char name) { return name == 'T' ? t : z; }
-  std::int64_t size_along(char name) const {
-    return along(name).value_or(NodeAxis{}).axis.size;
-  }
+  std::int64_t size_along(char name) const { return along(name).value_or(NodeAxis{}).axis.size; }
 
   bool operator==(const StackAxes&) const = default;
 };

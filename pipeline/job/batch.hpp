@@ -41,7 +41,7 @@ struct JobTemplate {
 /// Identifies one output file of an item without its path: the output's index, the plane, and the
 /// extension, which decides the format. Records of finished outputs depend on this text.
 std::string role_of(const std::vector<Output>& outputs, std::size_t index,
- const PlaneNumbers& numbers);
+                    const PlaneNumbers& numbers);
 
 /// Answers the questions about files' contents that finding a batch raises. This folder cannot open
 /// images, so the caller supplies the answers.

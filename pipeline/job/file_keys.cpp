@@ -230,7 +230,8 @@ OutputFormat read_format_keys(const Node& keys, const DeclaredKeys& read) {
     format.zarr_version = static_cast<int>(read.integer(*node));
   }
   if (const Node* node = keys.find("layout")) {
-    constexpr std::array layouts{Layout::plain, Layout::pyramid, Layout::cog, Layout::ome, Layout::imagej};
+    constexpr std::array layouts{Layout::plain, Layout::pyramid, Layout::cog, Layout::ome,
+                                 Layout::imagej};
     format.layout = layouts.at(read.choice(*node));
   }
   if (const Node* node = keys.find("levels_filter")) {
@@ -288,6 +289,7 @@ const std::vector<Parameter>& output_keys() {
   static const std::vector<Parameter> keys{
       {"path", Kind::text, "The file; its extension chooses the format"},
       {"from", Kind::image, "An input or a result; the last result if not given"},
+      {"intensity", Kind::image, "The image that a .csv or a .geojson measures under each label"},
       choice_key("type", type_names(), "Values are rounded and saturated, never rescaled"),
       {"clip", Kind::boolean, "Allows an integer type narrower than an integer result's"},
       choice_key("compression", {"deflate", "none", "zstd", "lzw", "jpeg", "g4", "blosc"},
@@ -300,7 +302,8 @@ const std::vector<Parameter>& output_keys() {
       integer_key("tile_z", 1, max_planes, "The slices in each chunk of a Zarr"),
       integer_key("shard", 1, max_side_px, "The side of a Zarr's shards, a multiple of tile"),
       integer_key("zarr_version", 2, 3, "2 writes OME-Zarr 0.4, and 3 writes 0.5"),
-      choice_key("layout", {"plain", "pyramid", "cog", "ome", "imagej"}, "All but plain and imagej have reduced levels"),
+      choice_key("layout", {"plain", "pyramid", "cog", "ome", "imagej"},
+                 "All but plain and imagej have reduced levels"),
       choice_key("levels_filter", {"mean", "nearest", "mode"}, "How levels are reduced"),
       nodata_key("In place of the result's"),
       {"scale", Kind::texts, "Declares the bands' scale; no sample changes"},

@@ -109,6 +109,7 @@ struct PlaneNumbers {
 struct Output {
   std::filesystem::path path;  ///< May still hold `{page}`, `{t}` or `{z}`: see path_of().
   ImageIndex from = 0;
+  std::optional<ImageIndex> intensity;  ///< The image that a table measures under each label.
   std::optional<SampleType> type;
   bool clip = false;
   NodataChoice nodata;

@@ -321,6 +321,9 @@ Output read_output(const FileEntry& entry, const ImageNames& images) {
   output.place = entry.path()->place.text();
   const Node* from = keys.find("from");
   output.from = from != nullptr ? images.find(*from) : images.count() - 1;
+  if (const Node* intensity = keys.find("intensity")) {
+    output.intensity = images.find(*intensity);
+  }
   return output;
 }
 

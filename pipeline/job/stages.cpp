@@ -264,7 +264,8 @@ std::string values_of_kind(const Parameter& parameter) {
     case Kind::images:
       return "a list of names of inputs or of earlier results";
     case Kind::integers:
-      return range.describe("a whole number or a list of them, each") + (parameter.takes_names ? ", or names" : "");
+      return range.describe("a whole number or a list of them, each") +
+             (parameter.takes_names ? ", or names" : "");
     case Kind::file:
       return "the path of a file";
     case Kind::named_numbers:

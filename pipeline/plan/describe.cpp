@@ -10,6 +10,7 @@
 #include "graph/stored_values.hpp"
 #include "plan/inputs.hpp"
 #include "plan/outputs.hpp"
+#include "plan/table_outputs.hpp"
 
 namespace millrace::plan {
 namespace {
@@ -77,8 +78,8 @@ void number_stores(Description& description, NodeId first_node, StoreId first_st
     } else if (read != nullptr && read->planes) {
       // A running total is read twice: for its next plane, and for its result.
       const NodeId source = read->planes->ring->source;
-      const bool is_read_again = read->planes->ring->use == graph::PlaneRing::Use::running &&
-                                 source < id;
+      const bool is_read_again =
+          read->planes->ring->use == graph::PlaneRing::Use::running && source < id;
       if (!is_read_again) {
         description.rings.push_back({source, next});
       }
@@ -156,7 +157,7 @@ void check_collection_use(const Graph& graph, NodeId node, const job::Input& inp
 
 Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
                      const formats::DriverTable& drivers, const FullSizes& full_sizes,
- const std::vector<graph::StackAxes>& axes) {
+                     const std::vector<graph::StackAxes>& axes) {
   std::vector<formats::WriteAbilities> abilities;
   abilities.reserve(job.outputs.size());
   for (const job::Output& output : job.outputs) {
@@ -193,7 +194,7 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
     const NodeId first_node = description.graph.size();
     images.push_back(add_stage(description, job, stage, input, named, precision));
     number_stores(description, first_node,
-                           job.inputs.size() + job.outputs.size() + description.masks.size());
+                  job.inputs.size() + job.outputs.size() + description.masks.size());
     if (!stage.name.empty()) {
       named[stage.name] = images.back();
     }
@@ -202,7 +203,7 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
   for (std::size_t index = 0; index < job.inputs.size(); ++index) {
     if (job.inputs[index].is_collection()) {
       const auto writes_it = [&](const job::Output& output) {
-        return images[output.from].node == index;
+        return images[output.from].node == index || output.intensity == index;
       };
       check_collection_use(description.graph, index, job.inputs[index],
                            std::ranges::any_of(job.outputs, writes_it));
@@ -215,6 +216,11 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
     const formats::WriteAbilities& format = abilities.at(description.outputs.size());
     const graph::Image& result = images.at(output.from);
     description.tolerated_shrinking.erase(output.from);
+    description.tolerated_shrinking.erase(output.intensity.value_or(output.from));
+    if (format.lists_objects) {
+      add_table_output(description, job, images, precision);
+      continue;
+    }
     add_output(description, job, format,
                needs_srgb(job, output, format, result.info)
                    ? add_stage(description, job, *job.to_srgb, &result, named, precision)

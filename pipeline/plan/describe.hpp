@@ -52,6 +52,6 @@ using FullSizes = std::map<std::size_t, Size>;
 Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
                      const formats::DriverTable& drivers = formats::builtin_drivers(),
                      const FullSizes& full_sizes = {},
- const std::vector<graph::StackAxes>& axes = {});
+                     const std::vector<graph::StackAxes>& axes = {});
 
 }  // namespace millrace::plan

@@ -20,7 +20,8 @@ std::int64_t worst_stream_bytes(const TileFormat& format) {
   }
   const std::int64_t wrapper_bytes = format.is_gzip ? 18 : 6;
   constexpr std::int64_t stored_header_bytes = 5;
-  return wrapper_bytes + format.stream_bytes() + stored_header_bytes * deflate_blocks_per_tile(format);
+  return wrapper_bytes + format.stream_bytes() +
+         stored_header_bytes * deflate_blocks_per_tile(format);
 }
 
 EncoderBuffers encoder_buffers(const TileFormat& format, Size chunk) {
@@ -32,9 +33,9 @@ EncoderBuffers encoder_buffers(const TileFormat& format, Size chunk) {
              sizeof(JpegScan)},
             packed};
   }
-  return {
-      {tiles * format.stream_bytes(), tiles * deflate_blocks_per_tile(format) * deflate_record_bytes},
-      packed};
+  return {{tiles * format.stream_bytes(),
+           tiles * deflate_blocks_per_tile(format) * deflate_record_bytes},
+          packed};
 }
 
 bool can_encode(const TileFormat& format, Size chunk) {
@@ -74,7 +75,8 @@ std::vector<EncodedWrite> encoded_writes(const Pass& pass, const std::vector<Sto
     const Store& store = stores[pass.writes[index].store];
     const int halvings = pass.writes[index].halvings;
     const Size share = halved(chunk, halvings);
-    const TileFormat format{store.layout.grid.block, store.bands, store.type, store.layout.jpeg, store.layout.is_gzip};
+    const TileFormat format{store.layout.grid.block, store.bands, store.type, store.layout.jpeg,
+                            store.layout.is_gzip};
     if (store.encoder != CodecChoice::host && store.layout.grid.is_whole_blocks(share) &&
         can_encode(format, share)) {
       writes.push_back({index, halvings, format, store.encoder == CodecChoice::automatic,

@@ -41,7 +41,7 @@ std::vector<BufferFormat> choose_formats(const Graph& graph, const KernelStyle& 
   std::vector<BufferFormat> formats(
       graph.size(), style.is_for_cpu() ? BufferFormat::stored : BufferFormat::reals);
   for (NodeId id = graph.size(); id-- > 0;) {
-    if (graph[id].plane_window() != nullptr) {
+    if (graph[id].plane_window() != nullptr && !graph[id].reads_volume()) {
       formats[id] = BufferFormat::stored;
     } else if (formats[id] == BufferFormat::stored && !can_stay_stored(graph, id)) {
       formats[id] = BufferFormat::typed;

@@ -227,7 +227,8 @@ Work work_for_layers(const Description& description, std::vector<Store> stores,
     for (std::size_t output = first; output < outputs.size(); ++output) {
       if (products[output].index == first) {
         full_sizes.push_back(description.writes[output]);
-        LayersBuilder(description, output, outputs[output], graph, work.stores, generations).build();
+        LayersBuilder(description, output, outputs[output], graph, work.stores, generations)
+            .build();
       }
     }
     if (!full_sizes.empty()) {

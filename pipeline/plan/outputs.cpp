@@ -230,6 +230,9 @@ void add_output(Description& description, const job::Job& job,
                 bool inputs_declare_nodata) {
   Graph& graph = description.graph;
   const job::Output& output = job.outputs.at(description.outputs.size());
+  if (output.intensity) {
+    fail(ErrorKind::job, "{}: intensity is only for a .csv or a .geojson", output.place);
+  }
   // JPEG compression changes values, so it keeps neither a palette's indices nor a nodata value.
   const bool is_lossy = output.format.compression == Compression::jpeg;
   result = converted_for_format(graph, format, is_lossy, std::move(result));

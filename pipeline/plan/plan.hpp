@@ -65,8 +65,8 @@ struct Plan {
   PlaneRange planes;
   Scope scope;
   std::vector<Store> stores;
-  /// The steps of an output run for each of `planes` that it has. Those of a ring run for each plane
-  /// that other steps read of it.
+  /// The steps of an output run for each of `planes` that it has. Those of a ring run for each
+  /// plane that other steps read of it.
   std::vector<Step> steps;
   std::vector<Ring> rings;
   /// The device memory that is held from the first plane to the last, for the rings that lie there

@@ -8,6 +8,7 @@
 
 #include "core/units.hpp"
 #include "formats/raw_blocks.hpp"
+#include "objects/volume.hpp"
 
 namespace millrace::plan {
 namespace {
@@ -43,6 +44,32 @@ Size block_of(const graph::Node& node, std::int64_t deep_pixel_bytes) {
   return smaller(node.size, {width, pixels / width});
 }
 
+/// Whether a volume may be read again after the next one: where times vary faster than slices, or
+/// where a stage reads along t.
+bool revisits_volumes(const Description& description, const PlaneSeries& input) {
+  return input.stride_of('Z') > 1 ||
+         std::ranges::any_of(description.graph, [](const graph::Node& node) {
+           return node.plane_window() != nullptr && node.plane_window()->ring->axis == 'T';
+         });
+}
+
+int round_of_volume(const Description& description, StoreId written) {
+  const auto read = std::ranges::find_if(
+      description.graph, [&](const graph::Node& node) { return reads_ring(node, written); });
+  return measuring_rounds(description.graph, description.writes)
+      .at(read - description.graph.begin());
+}
+
+/// Describes the tiles that a volume's function takes.
+void lay_out_volume(Ring& ring, Size size) {
+  const objects::VolumeFunction::Traits& function = ring.ring.function->traits();
+  const Grid tiles = objects::summarised_tiles(size);
+  ring.result_type = std::exchange(ring.store.type, function.taken_type);
+  ring.store.layout = {.grid = tiles,
+                       .worker_bytes = tiles.block.area() * function.worker_bytes_per_px,
+                       .is_compressed = true};
+}
+
 Ring ring_of(const Description& description, std::size_t index, const PlaneSeries& input,
              SampleType real) {
   const Write& write = description.rings[index];
@@ -52,13 +79,18 @@ Ring ring_of(const Description& description, std::size_t index, const PlaneSerie
     if (reads_ring(node, write.store)) {
       const SampleType type = std::get<graph::Read>(node.operation).type;
       ring.ring = *node.plane_window()->ring;
+      ring.label = node.label;
       ring.most_read_planes = node.plane_window()->most_planes;
       ring.store = {.name = "the planes that " + node.label + " reads",
                     .bands = source.bands,
-                    .type = traits(type).is_float ? real : type,
+                    .type = traits(type).is_float && !ring.is_volume() ? real : type,
                     .is_spool = true,
                     .ring = index};
     }
+  }
+  if (ring.is_volume()) {
+    lay_out_volume(ring, source.size);
+    return ring;
   }
   const Size block = block_of(source, ring.store.pixel_bytes() * ring.most_read_planes);
   ring.store.layout = formats::RawBlocks::layout({source.size, block}, ring.store.pixel_bytes(),
@@ -126,6 +158,11 @@ std::vector<Ring> size_rings(const Description& description, const PlaneSeries& 
     if (!is_ring_needed(description, index)) {
       continue;
     }
+    if (ring.is_volume()) {
+      ring.slots = revisits_volumes(description, input) ? ring.planes.count / ring.ring.span : 1;
+      ring.round = round_of_volume(description, ring.store_id);
+      continue;
+    }
     std::int64_t length = ring.ring.span;
     if (ring.ring.use == Use::sliding) {
       length += count_readers(description, ring.store_id) > 1 ? later_reach[axis] : 0;
@@ -144,7 +181,7 @@ std::int64_t make_resident(std::vector<Ring>& rings, std::int64_t room_bytes,
                            std::int64_t max_alloc_bytes) {
   std::int64_t taken_bytes = 0;
   for (Ring& ring : rings) {
-    if (ring.slots > 0 &&
+    if (ring.slots > 0 && !ring.is_volume() &&
         ring.device_bytes() <= std::min(room_bytes - taken_bytes, max_alloc_bytes)) {
       ring.store.is_resident = ring.store.layout.is_in_place = true;
       taken_bytes += ring.device_bytes();
@@ -160,7 +197,7 @@ Description with_rings(Description description, const std::vector<Ring>& rings) 
     write.packing = {.type = store.type, .missing = traits(store.type).is_float ? NAN : 0};
     write.is_resident = store.is_resident;
     for (graph::Node& node : description.graph) {
-      if (reads_ring(node, write.store)) {
+      if (reads_ring(node, write.store) && !node.reads_volume()) {
         std::get<graph::Read>(node.operation).type = store.type;
         std::get<graph::Read>(node.operation).is_resident = store.is_resident;
       }
@@ -171,6 +208,11 @@ Description with_rings(Description description, const std::vector<Ring>& rings) 
 
 Store read_store_of(const Ring& ring) {
   Store store = ring.store;
+  if (ring.is_volume()) {
+    store.name = "the results of " + ring.label;
+    store.bands = 1;
+    store.type = ring.result_type;
+  }
   store.planes = ring.most_read_planes;
   store.layout.useful_workers = BlockLayout().useful_workers;
   return store;

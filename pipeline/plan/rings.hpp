@@ -12,11 +12,17 @@ namespace millrace::plan {
 /// A graph::PlaneRing with its slots and its place.
 struct Ring {
   graph::PlaneRing ring;
-  Store store;           ///< Describes one plane, as it is written.
-  StoreId store_id = 0;  ///< Passes write this store, and read the next.
-  PlaneSeries planes;    ///< All that pass through the ring.
+  std::string label;       ///< The stage that reads it.
+  Store store;             ///< Describes one plane, as it is written.
+  StoreId store_id = 0;    ///< Passes write this store, and read the next.
+  PlaneSeries planes;      ///< All that pass through the ring.
   std::int64_t slots = 0;  ///< 0 if no output depends on the ring.
   std::int64_t most_read_planes = 1;
+  // A slot of a volume's ring holds a whole volume. The next two are only for such a ring.
+  SampleType result_type = SampleType::uint8;
+  int round = 0;  ///< As Measurement::round.
+
+  bool is_volume() const { return ring.function != nullptr; }
 
   /// The slot of a plane, by its index in `planes`.
   std::int64_t slot_of(std::int64_t index) const;

@@ -74,8 +74,10 @@ Buffers size_buffers(const Pass& pass, const Program& program, const std::vector
     buffers.intermediates[index] = std::max(buffers.intermediates[index], band_buffers_bytes(node));
   }
   for (const Write& write : pass.writes) {
-    buffers.downloads.push_back(write.is_resident ? unused_buffer_bytes : bytes_of(halved(chunk, write.halvings).area(), write.node,
-                                         traits(write.packing.type).bytes));
+    buffers.downloads.push_back(write.is_resident
+                                    ? unused_buffer_bytes
+                                    : bytes_of(halved(chunk, write.halvings).area(), write.node,
+                                               traits(write.packing.type).bytes));
   }
   return buffers;
 }

@@ -94,8 +94,8 @@ bool knows_missing_samples(const Graph& graph, NodeId node, bool counts_nan) {
   for (NodeId id = 0; id <= node; ++id) {
     const auto* read = std::get_if<graph::Read>(&graph[id].operation);
     const auto* call = std::get_if<graph::Call>(&graph[id].operation);
-    const bool is_declared =
-        read != nullptr && !read->planes && (read->nodata || (counts_nan && traits(read->type).is_float));
+    const bool is_declared = read != nullptr && !read->planes &&
+                             (read->nodata || (counts_nan && traits(read->type).is_float));
     if (needed[id] && (is_declared || (call != nullptr && call->marks_missing))) {
       return true;
     }
@@ -152,9 +152,10 @@ std::map<NodeId, int> measuring_rounds(const Graph& graph, const std::vector<Wri
     } else if (const graph::PlaneWindow* window = graph[id].plane_window()) {
       earliest[id] = earliest[window->ring->source];
     }
-    if (graph[id].only_measures() && (needed[id] || writes.empty())) {
+    if ((graph[id].only_measures() || graph[id].reads_volume()) && (needed[id] || writes.empty())) {
       rounds[id] = earliest[id];
     }
+    earliest[id] += graph[id].reads_volume() ? 1 : 0;
   }
   return rounds;
 }

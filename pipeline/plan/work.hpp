@@ -86,7 +86,7 @@ struct Write {
   NodeId node = 0;
   StoreId store = 0;
   Packing packing;
-  int halvings = 0;  ///< The node is this many levels below the pass's size.
+  int halvings = 0;          ///< The node is this many levels below the pass's size.
   bool is_resident = false;  ///< The store is a ring on the device, so nothing is downloaded.
 
   /// The rectangle that this write stores for one chunk of the pass.
@@ -149,7 +149,8 @@ std::vector<Pass> earlier_passes(const Graph& graph, const std::vector<Write>& w
                                  const std::vector<Write>& tiles = {});
 
 /// Returns the reductions that `writes` depend on, also by way of rings, or with no writes every
-/// reduction. Each has the number of rounds of measuring that must finish before it can begin.
+/// reduction. Each has the number of rounds of measuring that must finish before it can begin. The
+/// nodes that read volumes are among them, since their summaries are measured too.
 std::map<NodeId, int> measuring_rounds(const Graph& graph, const std::vector<Write>& writes);
 
 /// Whether `writes` depend on each node, by any way.

@@ -16,7 +16,8 @@ std::int64_t Appender::append(std::span<const std::byte> block) {
 }
 
 void Appender::write(std::int64_t offset, std::span<const std::byte> block) const {
-  const std::int64_t mapped = std::clamp<std::int64_t>(mapped_bytes_ - offset, 0, std::ssize(block));
+  const std::int64_t mapped =
+      std::clamp<std::int64_t>(mapped_bytes_ - offset, 0, std::ssize(block));
   if (mapped > 0) {
     HugePages::Write stretch(*huge_pages_, offset);
     stretch.add(block.data(), mapped);

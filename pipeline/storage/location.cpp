@@ -58,7 +58,8 @@ Location::Location(std::filesystem::path path, std::shared_ptr<const PathSandbox
 Location Location::beside(const std::string& name) const {
   const std::string& text = path_.native();
   const std::size_t end = is_url(text) ? without_query(text).size() : text.size();
-  return at((std::filesystem::path(text.substr(0, end)).parent_path() / name).native() + text.substr(end));
+  return at((std::filesystem::path(text.substr(0, end)).parent_path() / name).native() +
+            text.substr(end));
 }
 
 Location Location::inside(const std::string& key) const {

@@ -98,8 +98,7 @@ void refuse_read_only(const std::filesystem::path& path, const std::string& name
 
 bool output_exists(const std::filesystem::path& path) {
   std::error_code absent;
-  return is_url(path.native()) ? gdal::ask_status(path).status.has_value()
-                               : exists(path, absent);
+  return is_url(path.native()) ? gdal::ask_status(path).status.has_value() : exists(path, absent);
 }
 
 OutputFile::Target OutputFile::find_target(const std::filesystem::path& path,

@@ -92,7 +92,9 @@ File OutputFolder::create_hidden(const PathSandbox* sandbox) {
     create_directories(draft_.parent_path(), reported_below);
   }
   const bool is_made = mkdir(unpublished().c_str(), mode) == 0 || (is_draft() && errno == EEXIST);
-  File folder(is_made ? ::open(unpublished().c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1, name_);
+  File folder(
+      is_made ? ::open(unpublished().c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1,
+      name_);
   if (folder.descriptor() < 0) {
     folder.fail_to("create");
   }
@@ -146,7 +148,8 @@ void OutputFolder::publish(const std::string& made) {
   }
   // A server keeps no drafts, and their folder might be a link that leaves its root.
   if (std::error_code left_to_a_later_run; !is_confined_) {
-    remove_all(is_draft() ? draft_.parent_path() : parts_folder() / resume_drafts, left_to_a_later_run);
+    remove_all(is_draft() ? draft_.parent_path() : parts_folder() / resume_drafts,
+               left_to_a_later_run);
     rmdir(parts_folder().c_str());
   }
 }

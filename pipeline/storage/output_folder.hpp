@@ -21,8 +21,8 @@ class OutputFolder {
   /// store or an empty folder. `check_older` throws for a store that must not be replaced. Unless
   /// `sandbox` is null, the store must lie in it.
   ///
-  /// A `draft` is a path in STORE.parts, such as "resume-store/NAME". The files then go there, where
-  /// other processes may add theirs, and stay until one of those publishes them.
+  /// A `draft` is a path in STORE.parts, such as "resume-store/NAME". The files then go there,
+  /// where other processes may add theirs, and stay until one of those publishes them.
   OutputFolder(const std::filesystem::path& path, const PathSandbox* sandbox,
                std::function<void()> check_older, const std::string& draft = "");
   OutputFolder(const OutputFolder&) = delete;

@@ -6,7 +6,9 @@ import copy
 import functools
 import numbers
 import os
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 import numpy as np
@@ -33,6 +35,7 @@ from ._nodes import (
 )
 from ._running import Call, describe, native_job
 from ._stages import FILE_CHOICES, PARAMETER_KINDS, InputKeys, OutputKeys, Stages
+from ._tables import read_columns
 
 if TYPE_CHECKING:
     import dask.array
@@ -128,7 +131,12 @@ class Image(Stages):
         return np.asarray(self.numpy(), dtype)
 
     def save(
-        self, path: StrPath, *, resume: bool = False, **keys: Unpack[OutputKeys]
+        self,
+        path: StrPath,
+        *,
+        intensity: ImageLike | None = None,
+        resume: bool = False,
+        **keys: Unpack[OutputKeys],
     ) -> dict[str, Any]:
         """Computes the image into a file, which appears whole or not at all. Returns the report.
 
@@ -136,23 +144,44 @@ class Image(Stages):
         ----------
         path
             The file. Its extension chooses the format, and `{page}` gives a file for each plane.
+        intensity
+            The image that a `.csv` or a `.geojson` measures under each label.
         resume
             Skips a file that is up to date, and goes on with one that a killed run has begun.
         **keys
             Any key of a job's output, such as `layout="cog"` or `quality=85`.
         """
         output = {"path": path_or_url("path", path), **plain_keys(keys)}
-        call = Call.of(current_engine(), self._graph, output)
+        call = Call.of(current_engine(), self._graph_with(intensity), output)
         if resume:
             call.job.resume()
         return call.run().report()
 
-    def to_job(self, path: StrPath | None = None, **keys: Unpack[OutputKeys]) -> str:
+    def measure(self, intensity: ImageLike | None = None) -> dict[str, NDArray[Any]]:
+        """Measures each label. Returns the columns of a `.csv` output, for `pandas.DataFrame`.
+
+        Parameters
+        ----------
+        intensity
+            An image on the same grid, whose statistics under each label are further columns.
+        """
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "table.csv")
+            self.save(path, intensity=intensity, sync=False)
+            return read_columns(path)
+
+    def to_job(
+        self,
+        path: StrPath | None = None,
+        *,
+        intensity: ImageLike | None = None,
+        **keys: Unpack[OutputKeys],
+    ) -> str:
         """The YAML that `millrace run` would run for `save(path, **keys)`.
 
         Without `path`, the command needs `-o`. An array becomes an input that needs `-i`.
         """
-        graph = self._graph
+        graph = self._graph_with(intensity)
         if graph.functions:
             raise JobError("a job file cannot hold the function of map_tiles")
         output = {} if path is None else {"path": path_or_url("path", path)}
@@ -341,6 +370,11 @@ class Image(Stages):
     @functools.cached_property
     def _graph(self) -> JobText:
         return job_text(self._node)
+
+    def _graph_with(self, intensity: ImageLike | None) -> JobText:
+        if intensity is None:
+            return self._graph
+        return job_text(self._node, _image_argument("intensity", intensity)._node)
 
     def _description(self) -> dict[str, Any]:
         return describe(current_engine(), self._graph, {})

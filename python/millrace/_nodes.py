@@ -193,14 +193,20 @@ class JobText:
     files: list[Path] = field(default_factory=list)
     arrays: dict[str, NamedArray] = field(default_factory=dict)
     functions: dict[str, TileFunction] = field(default_factory=dict)
+    output_images: dict[str, str] = field(default_factory=dict)
+    """The keys of the output that name images."""
 
     def with_output(self, keys: Mapping[str, Any]) -> str:
+        keys = {**keys, **self.output_images}
         return self.text + (f"output: {_yaml(keys)}\n" if keys else "")
 
 
-def job_text(root: Node) -> JobText:
-    """Writes the job that computes `root`. It names only results that a stage refers to."""
-    nodes = in_order(root)
+def job_text(root: Node, intensity: Node | None = None) -> JobText:
+    """Writes the job that computes `root`, and any `intensity` that its output measures.
+
+    It names only the results that a stage or the output refers to.
+    """
+    nodes = list(dict.fromkeys(in_order(root) + (in_order(intensity) if intensity else [])))
     sources = [node for node in nodes if isinstance(node, Source)]
     stages = [node for node in nodes if isinstance(node, Stage)]
     names: dict[Node, str] = {
@@ -211,6 +217,8 @@ def job_text(root: Node) -> JobText:
     def name_of(node: Node) -> str:
         return names.setdefault(node, f"image{len(names) - len(sources) + 1}")
 
+    if intensity:
+        job.output_images = {"from": name_of(root), "intensity": name_of(intensity)}
     entries = []
     previous: Node | None = sources[0] if sources else None
     for stage in stages:

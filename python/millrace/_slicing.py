@@ -36,7 +36,7 @@ def _joins_planes(node: Node) -> bool:
     """Whether a plane of the node may depend on other planes than its own."""
     return isinstance(node, Stage) and (
         _changes_planes(node)
-        or node.name == "stretch"
+        or node.name in ("stretch", "label", "fill_holes", "sieve", "distance", "watershed")
         or node.arguments.get("value") == "otsu"
         or bool({"sigma_z", "radius_z"} & {*node.arguments})
     )

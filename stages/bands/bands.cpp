@@ -67,16 +67,18 @@ Image build_bands(Context& context) {
 }  // namespace
 
 Definition bands_stage() {
-  return {.name = "bands",
-          .summary = "Picks bands, and puts them in order",
-          .parameters = {{.name = "select",
-                          .kind = Kind::integers,
-                          .help = "The result's bands, counted from 0 or by name; one may come twice",
-                          .required = true,
-                          .minimum = 0,
-                          .maximum = max_bands - 1, .takes_names = true}},
-          .examples = {"[2, 1, 0]"},
-          .build = build_bands};
+  return {
+      .name = "bands",
+      .summary = "Picks bands, and puts them in order",
+      .parameters = {{.name = "select",
+                      .kind = Kind::integers,
+                      .help = "The result's bands, counted from 0 or by name; one may come twice",
+                      .required = true,
+                      .minimum = 0,
+                      .maximum = max_bands - 1,
+                      .takes_names = true}},
+      .examples = {"[2, 1, 0]"},
+      .build = build_bands};
 }
 
 }  // namespace millrace::stages

@@ -90,7 +90,8 @@ int plain_bands(const ImageInfo& info) {
 
 int band_named(const ImageInfo& info, const std::string& name) {
   const std::vector<BandMetadata>& bands = info.metadata.bands;
-  const std::ptrdiff_t count = name.empty() ? 0 : std::ranges::count(bands, name, &BandMetadata::name);
+  const std::ptrdiff_t count =
+      name.empty() ? 0 : std::ranges::count(bands, name, &BandMetadata::name);
   if (count > 1) {
     fail(ErrorKind::job, "{} bands are named {:?}; choose one by its number", count, name);
   }

@@ -30,10 +30,10 @@ struct Term {
   /// A call's OpenCL function, which is always from our own table. A name is as the user wrote it,
   /// until the stage looks it up and puts an OpenCL expression in its place.
   std::string text;
-  std::optional<int> band;            ///< The 2 of `v[2]`.
+  std::optional<int> band;               ///< The 2 of `v[2]`.
   std::optional<std::string> band_name;  ///< The DAPI of `v["DAPI"]`.
-  std::vector<std::size_t> operands;  ///< Earlier terms.
-  TermRange range;                    ///< Set for a name when it is looked up.
+  std::vector<std::size_t> operands;     ///< Earlier terms.
+  TermRange range;                       ///< Set for a name when it is looked up.
 };
 
 /// Terms in the order of evaluation. The last is the result.

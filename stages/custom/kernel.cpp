@@ -253,9 +253,8 @@ std::string pixel_glue(const KernelBounds& bounds, int lines, PixelMembers membe
       fmt::arg("sample", sample_type == SampleType::float32 ? "float" : "real"),
       fmt::arg("bands", bounds.bands), fmt::arg("input_bands", bounds.input_bands),
       fmt::arg("radius", bounds.radius_px), fmt::arg("definitions", members.definitions),
-      fmt::arg("declarations", members.declarations),
-      fmt::arg("in_parameter", in_parameters),
- fmt::arg("depth_parameter", bounds.radius_z ? "int depth, " : ""),
+      fmt::arg("declarations", members.declarations), fmt::arg("in_parameter", in_parameters),
+      fmt::arg("depth_parameter", bounds.radius_z ? "int depth, " : ""),
       fmt::arg("tables_parameter", members.global_numbers.empty() ? "" : "Window tables, "),
       fmt::arg("in", has_window ? "in" : "kit.out"), fmt::arg("lines", lines),
       fmt::arg("assignments", members.assignments));
@@ -293,11 +292,14 @@ Image build_kernel(Context& context) {
   const Size size = result.info.size;
   UsersCode code = users_code(context);
   const KernelBounds bounds{static_cast<int>(arguments.integer("radius")),
-                            context.has_input() ? context.input().info.bands : 0, result.info.bands,
-                            arguments.integer("scratch"), table_sizes(arguments), radius_z_argument(context)};
+                            context.has_input() ? context.input().info.bands : 0,
+                            result.info.bands,
+                            arguments.integer("scratch"),
+                            table_sizes(arguments),
+                            radius_z_argument(context)};
   if (bounds.radius_z && !context.has_input()) {
- fail(ErrorKind::job, "a kernel that makes an image reads none, so it takes no radius_z");
- }
+    fail(ErrorKind::job, "a kernel that makes an image reads none, so it takes no radius_z");
+  }
   const SampleType sample_type = kernel_sample_type(context);
   code.original_text = code.text;
   code.text = with_guarded_tables(code.text, bounds.tables);
@@ -321,7 +323,9 @@ Image build_kernel(Context& context) {
   if (bounds.radius_z) {
     const NodeId input = context.input().node;
     const Edge edge = edge_argument(context);
-    windows = add_box_window(context, input, bounds.radius_px, neighbouring_planes(context, input, *bounds.radius_z, edge), edge).operands();
+    windows = add_box_window(context, input, bounds.radius_px,
+                             neighbouring_planes(context, input, *bounds.radius_z, edge), edge)
+                  .operands();
     call.arguments.emplace_back(LaunchInt{context.node(input).axes.size_along('Z')});
   } else if (context.has_input()) {
     windows.push_back(neighbourhood(context.input().node, bounds.radius_px, bounds.radius_px,
@@ -384,7 +388,8 @@ Definition kernel_stage() {
                pixels_parameter("width", 1, "With height, it makes an image and takes none"),
                pixels_parameter("height", 1, "See width"),
                edge_parameter(),
-               radius_z_parameter(4096, "How many slices get3() reaches; it also gives p.z and p.depth")},
+               radius_z_parameter(4096,
+                                  "How many slices get3() reaches; it also gives p.z and p.depth")},
           .takes = Takes::image_or_nothing,
           .result = "float32, or float64 at that precision",
           .examples = {"{radius: 1, bands: 1, params: {gain: 0.5}, code: 'void pixel(Pixel p) { "

@@ -31,7 +31,9 @@ Definition box_blur_stage() {
   return {.name = "box_blur",
           .summary = "The mean of a square around each pixel",
           .parameters = {radius_parameter(max_box_radius_px, "The square's side is 2 * radius + 1"),
-                         edge_parameter(), radius_z_parameter(max_box_radius_px, "The same along z, in slices; 0 if not given")},
+                         edge_parameter(),
+                         radius_z_parameter(max_box_radius_px,
+                                            "The same along z, in slices; 0 if not given")},
           .same_as = "SciPy's `ndimage.uniform_filter`",
           .examples = {"{radius: 11, edge: mirror}", "{radius: 1, radius_z: 2, edge: zero}"},
           .build = skipping_masked_pixels(build_box_blur, MaskBand::filtered)};

@@ -292,7 +292,8 @@ Definition median_stage() {
                           .required = true,
                           .minimum = 0,
                           .maximum = 50},
-                         edge_parameter(), radius_z_parameter(50, "The same along z, in slices; 0 if not given")},
+                         edge_parameter(),
+                         radius_z_parameter(50, "The same along z, in slices; 0 if not given")},
           .same_as = "SciPy's `ndimage.median_filter`",
           .examples = {"2", "1", "8", "{radius: 1, radius_z: 1, edge: mirror}"},
           .build = skipping_masked_pixels(build_median, MaskBand::filtered)};

@@ -26,9 +26,9 @@ Image build_pad(Context& context) {
   Image image = context.input();
   const Rect padded = padded_rect(context.arguments(), image.info.size);
   const bool is_missing = context.arguments().text("edge") == "nodata";
-  image.node = add_padding(context, image.node, padded, edge_argument(context).mode,
-                           {.is_missing = is_missing || image.info.nodata == 0.0,
-                            .marks_missing = is_missing});
+  image.node = add_padding(
+      context, image.node, padded, edge_argument(context).mode,
+      {.is_missing = is_missing || image.info.nodata == 0.0, .marks_missing = is_missing});
   image.info = cropped(image.info, padded);
   if (is_missing) {
     record_missing_pixels(context, image);

@@ -37,16 +37,17 @@ NodeId add_padding(Context& context, NodeId node, const Rect& padded, Edge::Mode
     return Rect{left, top, right - left + 1, bottom - top + 1};
   };
   const Order order = mirrors && padded.height > size.height ? Order::separable : Order::kept;
-  const Call call{.file = "pad",
-                  .function = "pad",
-                  .arguments = {bands, static_cast<int>(mode), int{zero.is_missing},
-                                LaunchInt{-padded.x}, LaunchInt{-padded.y}, LaunchInt{size.width},
-                                LaunchInt{size.height}},
-                  .cost = 4,
-                  .only_moves = true,
-                  .marks_missing = zero.marks_missing,
-                  .type = context.type_of(node).or_missing(zero.is_missing)};
-  const Operand operand{.node = node, .window = window, .order = order, .format = BufferFormat::stored};
+  const Call call{
+      .file = "pad",
+      .function = "pad",
+      .arguments = {bands, static_cast<int>(mode), int{zero.is_missing}, LaunchInt{-padded.x},
+                    LaunchInt{-padded.y}, LaunchInt{size.width}, LaunchInt{size.height}},
+      .cost = 4,
+      .only_moves = true,
+      .marks_missing = zero.marks_missing,
+      .type = context.type_of(node).or_missing(zero.is_missing)};
+  const Operand operand{
+      .node = node, .window = window, .order = order, .format = BufferFormat::stored};
   return context.add(padded.size(), bands, {operand}, call);
 }
 

@@ -386,8 +386,8 @@ Image add_resampled_in_depth(Context& context, const Image& image, const std::st
   // Rounding may put the nearest plane just beside those of a box.
   const PlaneReading reading{'Z', most_taps, most_taps + 1, taps, axis};
   if (blends) {
-    return image.filtered_by(add_average_in_depth(context, image, {}, reading,
-                                                  [](NodeId node, Edge) { return node; }));
+    return image.filtered_by(
+        add_average_in_depth(context, image, {}, reading, [](NodeId node, Edge) { return node; }));
   }
   Image result = image;
   const PlaneOperands planes = add_plane_window(context, image.node, reading);

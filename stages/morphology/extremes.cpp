@@ -136,9 +136,9 @@ class ExtremeBuilder {
         bands_(context.input().info.bands),
         largest_(static_cast<int>(extreme == Extreme::largest)),
         radius_px_(radius_argument(context)),
- radius_z_(radius_z_argument(context).value_or(0)),
- is_disk_(context.arguments().text("shape") == "disk"),
- edge_(edge_argument(context)) {}
+        radius_z_(radius_z_argument(context).value_or(0)),
+        is_disk_(context.arguments().text("shape") == "disk"),
+        edge_(edge_argument(context)) {}
 
   NodeId add(NodeId source) const {
     NodeId node = source;
@@ -188,7 +188,8 @@ class ExtremeBuilder {
                     deep = std::int64_t{radius_z_}](std::int64_t position) {
       Taps taps = all(position);
       for (std::int64_t offset = -deep; offset <= deep; ++offset) {
-        const std::int64_t squared = across * across * (deep * deep - offset * offset) / (deep * deep);
+        const std::int64_t squared =
+            across * across * (deep * deep - offset * offset) / (deep * deep);
         taps.list[offset + deep].weight = static_cast<double>(squared);
       }
       return taps;
@@ -246,14 +247,15 @@ class ExtremeBuilder {
 }  // namespace
 
 std::vector<Parameter> morphology_parameters() {
-  return {radius_parameter(1000, "How far the shape reaches from its centre, in pixels"),
-          {.name = "shape",
-           .kind = Kind::choice,
-           .help = "A square of side 2 * radius + 1, or the disk x^2 + y^2 <= radius^2",
-           .fallback = std::string("square"),
-           .choices = {"square", "disk"}},
-          edge_parameter(),
- radius_z_parameter(1000, "The same along z, in slices, which makes a box or an ellipsoid")};
+  return {
+      radius_parameter(1000, "How far the shape reaches from its centre, in pixels"),
+      {.name = "shape",
+       .kind = Kind::choice,
+       .help = "A square of side 2 * radius + 1, or the disk x^2 + y^2 <= radius^2",
+       .fallback = std::string("square"),
+       .choices = {"square", "disk"}},
+      edge_parameter(),
+      radius_z_parameter(1000, "The same along z, in slices, which makes a box or an ellipsoid")};
 }
 
 Image add_extremes(Context& context, const std::vector<Extreme>& extremes) {

@@ -9,7 +9,8 @@ namespace millrace::stages {
 
 using namespace graph;
 
-PlaneReading weighted_planes(Context& context, NodeId node, std::vector<double> weights, Edge edge) {
+PlaneReading weighted_planes(Context& context, NodeId node, std::vector<double> weights,
+                             Edge edge) {
   const int radius_z = static_cast<int>(weights.size()) - 1;
   PlaneReading reading = neighbouring_planes(context, node, radius_z, edge);
   // One more tap than the stack has planes is for those of zeros.
@@ -65,10 +66,11 @@ NodeId add_median_of_planes(Context& context, const Image& image, const PlaneOpe
   constexpr double halving_cost = 90;
   const bool takes_lower = image.info.kind == ImageKind::labels;
   const std::int64_t side_px = 2 * planes.margin_px + 1;
-  Call call{"box_median",
-            "median_of_box",
-            {image.info.bands, static_cast<int>(planes.margin_px), int{keeps_holes}, int{takes_lower}},
-            halving_cost * static_cast<double>(side_px * side_px * taps)};
+  Call call{
+      "box_median",
+      "median_of_box",
+      {image.info.bands, static_cast<int>(planes.margin_px), int{keeps_holes}, int{takes_lower}},
+      halving_cost * static_cast<double>(side_px * side_px * taps)};
   // The mean of the middle two of an even count has a fraction.
   if (takes_lower || (!image.may_be_missing && taps % 2 == 1)) {
     call.type = context.type_of(image.node);

@@ -29,11 +29,13 @@ PlaneOperands add_ring_read(Context& context, std::shared_ptr<const PlaneRing> r
   if (reading.result) {
     axes.along(reading.axis) = reading.result;
   }
-  const auto window =
-      std::make_shared<const PlaneWindow>(PlaneWindow{std::move(ring), reading.taps, most_planes, axes});
-  const NodeId read =
-      context.add_read(context.node(model).size, bands, {.type = ring_type(type), .planes = window});
-  return {{.node = read, .window = [](const Rect& rect) { return rect; }, .format = BufferFormat::stored},
+  const auto window = std::make_shared<const PlaneWindow>(
+      PlaneWindow{std::move(ring), reading.taps, most_planes, axes});
+  const NodeId read = context.add_read(context.node(model).size, bands,
+                                       {.type = ring_type(type), .planes = window});
+  return {{.node = read,
+           .window = [](const Rect& rect) { return rect; },
+           .format = BufferFormat::stored},
           context.add_row(heading_numbers + 2 * reading.most_taps, {.taps_of = 0})};
 }
 
@@ -75,7 +77,8 @@ NodeAxis axis_of(Context& context, NodeId node, char name) {
 
 PlaneOperands add_plane_window(Context& context, NodeId node, const PlaneReading& reading) {
   return add_ring_read(
-      context, std::make_shared<const PlaneRing>(PlaneRing{node, reading.axis, reading.use, reading.span}),
+      context,
+      std::make_shared<const PlaneRing>(PlaneRing{node, reading.axis, reading.use, reading.span}),
       node, context.node(node).bands, NodeType(context.type_of(node)), reading);
 }
 
@@ -128,9 +131,10 @@ NodeId add_plane_range(Context& context, NodeId node, char axis, std::int64_t fi
   if (result.first) {
     *result.first += first;
   }
-  const PlaneReading reading{.axis = axis,
-                             .taps = [first](std::int64_t position) { return Taps{first + position}; },
-                             .result = result};
+  const PlaneReading reading{
+      .axis = axis,
+      .taps = [first](std::int64_t position) { return Taps{first + position}; },
+      .result = result};
   const NodeType type = context.type_of(node);
   return add_centre_plane(context, add_plane_window(context, node, reading), type);
 }

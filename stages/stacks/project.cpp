@@ -41,7 +41,8 @@ NodeId add_sum(Context& context, const Projected& stack, bool is_mean) {
   const bool is_compensated = !type.integer || has_long_sums(type, stack.size);
   const bool counts = stack.image.may_be_missing;
   const NodeId totals = add_running_total(
-      context, stack.image.node, stack.axis, (1 + int{is_compensated} + int{counts}) * stack.bands(),
+      context, stack.image.node, stack.axis,
+      (1 + int{is_compensated} + int{counts}) * stack.bands(),
       {"project", "run_sum", {stack.bands(), int{is_compensated}, int{counts}}, 8});
   return context.add(stack.image.info.size, stack.bands(), {{totals}},
                      {"project",
@@ -66,12 +67,13 @@ NodeId add_median(Context& context, const Projected& stack) {
     }
     return taps;
   };
-  const PlaneOperands planes = add_plane_window(context, stack.image.node,
-                                                {stack.axis, stack.size, stack.size, every_plane,
-                                                 NodeAxis{{stack.axis}, std::nullopt},
-                                                 PlaneRing::Use::whole});
+  const PlaneOperands planes =
+      add_plane_window(context, stack.image.node,
+                       {stack.axis, stack.size, stack.size, every_plane,
+                        NodeAxis{{stack.axis}, std::nullopt}, PlaneRing::Use::whole});
   // A second ring keeps the median, so that it is not found again for each plane that uses it.
-  return add_plane_range(context, add_median_of_planes(context, stack.image, planes, stack.size, false),
+  return add_plane_range(context,
+                         add_median_of_planes(context, stack.image, planes, stack.size, false),
                          stack.axis, 0, 1);
 }
 
@@ -90,9 +92,10 @@ Image float_result(Context& context, const Projected& stack, NodeId node, bool i
 Image build_project(Context& context) {
   const std::string& op = context.arguments().text("op");
   const bool is_new_quantity = op == "sum" || op == "std";
-  const bool is_reversed = std::ranges::any_of(context.input().info.metadata.bands,
-                                               [](const BandMetadata& band) { return band.scale < 0; });
-  const Image input = is_new_quantity || is_reversed ? use_physical_values(context) : context.input();
+  const bool is_reversed = std::ranges::any_of(
+      context.input().info.metadata.bands, [](const BandMetadata& band) { return band.scale < 0; });
+  const Image input =
+      is_new_quantity || is_reversed ? use_physical_values(context) : context.input();
   // Plain pages are whichever axis the job asks for.
   const bool is_along_t =
       context.arguments().text("along") == "t" && !context.node(input.node).axes.has_plain_pages;
@@ -102,7 +105,8 @@ Image build_project(Context& context) {
   if (is_new_quantity) {
     const bool is_sum = op == "sum";
     return float_result(context, stack,
-                        is_sum ? add_sum(context, stack, false) : add_deviation(context, stack), is_sum);
+                        is_sum ? add_sum(context, stack, false) : add_deviation(context, stack),
+                        is_sum);
   }
 
   Image result;
@@ -110,7 +114,8 @@ Image build_project(Context& context) {
     result = input.filtered_by(add_sum(context, stack, true));
   } else if (op == "median") {
     const NodeId median = add_median(context, stack);
-    result = input.info.kind == ImageKind::labels ? input.selected_by(median) : input.filtered_by(median);
+    result = input.info.kind == ImageKind::labels ? input.selected_by(median)
+                                                  : input.filtered_by(median);
   } else {
     result = input.selected_by(add_extreme(context, stack, op == "max"));
   }

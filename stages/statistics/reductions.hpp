@@ -61,6 +61,18 @@ graph::Operand add_table_of(graph::Context& context, const Reduction<std::vector
       count, {.fill = fill, .after = reduction.measured_by, .held_bytes = reduction.held_bytes});
 }
 
+/// Makes the report give the number that `number_of` finds in each item of a reduction's result.
+template <typename Item, typename NumberOf>
+void report_each(graph::Context& context, const Reduction<std::vector<Item>>& reduction,
+                 std::string name, NumberOf number_of) {
+  context.report(reduction.measured_by, {std::move(name), [result = reduction.result, number_of] {
+                                           std::vector<double> numbers(result->size());
+                                           std::ranges::transform(*result, numbers.begin(),
+                                                                  number_of);
+                                           return numbers;
+                                         }});
+}
+
 /// Declares and reads the argument `over`.
 graph::Parameter over_parameter();
 PlaneSpan over_argument(const graph::Arguments& arguments);

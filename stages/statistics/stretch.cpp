@@ -17,11 +17,13 @@ Image build_stretch(Context& context) {
     fail(ErrorKind::job, "the percentiles are {} and {}; the first must be the lower", percents[0],
          percents[1]);
   }
-  const Operand ends = add_table_of(
-      context,
+  const auto limits =
       statistics::measure_percentiles(context, with_straight_colour(context, input), percents,
-                                      statistics::over_argument(context.arguments())),
-      2 * std::int64_t{input.info.bands}, std::identity());
+                                      statistics::over_argument(context.arguments()));
+  report_each(context, limits, "low", [](const std::vector<double>& band) { return band.front(); });
+  report_each(context, limits, "high", [](const std::vector<double>& band) { return band.back(); });
+  const Operand ends =
+      add_table_of(context, limits, 2 * std::int64_t{input.info.bands}, std::identity());
 
   Image result = input.computed_by(context.next_id());
   apply_type_argument(context, result.info);

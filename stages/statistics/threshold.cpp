@@ -41,12 +41,12 @@ Operand add_threshold_levels(Context& context) {
   if (!context.arguments().is_choice("value")) {
     return context.add_numbers(std::vector(input.info.bands, context.arguments().number("value")));
   }
-  return add_table_of(context,
-                      statistics::measure_histograms(
-                          context, input, statistics::over_argument(context.arguments())),
-                      input.info.bands, [](const statistics::Histogram& histogram) {
-                        return std::array{otsu_level(histogram)};
-                      });
+  const auto histograms = statistics::measure_histograms(
+      context, input, statistics::over_argument(context.arguments()));
+  report_each(context, histograms, "threshold", otsu_level);
+  return add_table_of(
+      context, histograms, input.info.bands,
+      [](const statistics::Histogram& histogram) { return std::array{otsu_level(histogram)}; });
 }
 
 Image build_threshold(Context& context) {

@@ -6,8 +6,8 @@
 #include <deque>
 #include <numeric>
 
-#include "formats/jpeg/reader.hpp"
 #include "formats/compression/codec.hpp"
+#include "formats/jpeg/reader.hpp"
 #include "plan/codegen/codecs.hpp"
 #include "tests/support/catch.hpp"
 
@@ -116,8 +116,8 @@ Decoding decode_on_host(const plan::BlockFormat& format, const ByteString& strea
     }
   }
   const formats::Decoding& codec = format.streams.codec == StreamFormat::Codec::lzw
-                                             ? formats::lzw_decoding
-                                             : formats::deflate_decoding;
+                                       ? formats::lzw_decoding
+                                       : formats::deflate_decoding;
   return codec.make()->decode(stream, pixels).bytes == std::ssize(pixels) ? Decoding(pixels)
                                                                           : std::nullopt;
 }

@@ -39,8 +39,7 @@ bool zlib_inflates(const ByteString& stream, const ByteString& expected) {
 
 bool libdeflate_inflates(const ByteString& stream, const ByteString& expected) {
   ByteString inflated(expected.size());
-  const formats::Decoded decoded =
-      formats::deflate_decoding.make()->decode(stream, inflated);
+  const formats::Decoded decoded = formats::deflate_decoding.make()->decode(stream, inflated);
   return decoded.bytes == std::ssize(expected) && inflated == expected;
 }
 

@@ -55,8 +55,7 @@ ByteString zlib_stream(const ByteString& content, const ZlibSettings& settings) 
   return stream;
 }
 
-ByteString own_stream(const formats::Encoding& encoding, const ByteString& content,
-                      int level) {
+ByteString own_stream(const formats::Encoding& encoding, const ByteString& content, int level) {
   ByteString stream(encoding.worst_bytes(std::ssize(content)));
   stream.resize(encoding.make(level)->encode(content, stream));
   return stream;

@@ -23,8 +23,7 @@ struct ZlibSettings {
 };
 
 ByteString zlib_stream(const ByteString& content, const ZlibSettings& settings = {});
-ByteString own_stream(const formats::Encoding& encoding, const ByteString& content,
-                      int level = 0);
+ByteString own_stream(const formats::Encoding& encoding, const ByteString& content, int level = 0);
 
 struct LibjpegSettings {
   int quality = 85;

@@ -1,5 +1,7 @@
 #include "formats/raw_blocks.hpp"
 
+#include <fstream>
+
 #include "tests/support/catch.hpp"
 #include "tests/support/pictures.hpp"
 #include "tests/support/scratch_folder.hpp"
@@ -26,10 +28,11 @@ TEST_CASE_METHOD(ScratchFolder,
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a spool that cannot be made names its folder") {
-  const std::filesystem::path absent = path() / "absent";
-  CHECK(error_from(ErrorKind::file,
-                   [&] { formats::create_spool(absent, image_of({9, 9}), {3, 3}); }) ==
-        "a temporary file in " + absent.string() + ": cannot create: No such file or directory");
+  const std::filesystem::path file = path() / "file";
+  std::ofstream(file).put('x');
+  CHECK(error_from(ErrorKind::file, [&] {
+          formats::create_spool(file, image_of({9, 9}), {3, 3});
+        }) == "a temporary file in " + file.string() + ": cannot create: Not a directory");
 }
 
 }  // namespace millrace::test

@@ -151,8 +151,9 @@ TEST_CASE("an output is no other item's input or output, by any link") {
 
 TEST_CASE("{page} is left for the run, and each plane's file is checked") {
   const Tree tree({"{page}.tif"});
-  const job::FileQueries three_planes{
-      .output_planes = [](const job::Job& job) { return std::vector(job.outputs.size(), Planes{3}); }};
+  const job::FileQueries three_planes{.output_planes = [](const job::Job& job) {
+    return std::vector(job.outputs.size(), Planes{3});
+  }};
   const job::Batch batch = tree.batch_of("input: .\noutput: '{stem}-{page}.png'", three_planes);
   CHECK(batch.job(0).outputs[0].path_of({7}).filename() == "{page}-7.png");
   CHECK(batch.files_written(0).size() == 3);

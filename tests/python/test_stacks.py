@@ -69,4 +69,4 @@ def test_the_guide():
     assert (clean.shape, store["1"].shape) == ((2, 16, 600, 640), (2, 16, 300, 320))
     assert clean.std() < 10
     assert abs(clean.mean() - 900) < 5
-    np.testing.assert_array_equal(tifffile.imread("nuclei.tif"), clean[0].max(0))
+    np.testing.assert_array_equal(mr.open("nuclei.tif").numpy(), clean[0].max(0))

@@ -1,3 +1,4 @@
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -35,3 +36,12 @@ def in_memory():
     """The program, in a folder where uncompressed files are written through a mapping."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         yield Millrace(Path(folder))
+
+
+@pytest.fixture
+def real_files():
+    """The folder of real images, which are not part of the project."""
+    folder = os.environ.get("MILLRACE_TEST_DATA")
+    if not folder:
+        pytest.skip("MILLRACE_TEST_DATA does not name a folder of images")
+    return Path(folder)

@@ -3,6 +3,9 @@
 import numpy as np
 import tifffile
 
+import tolerances
+from reference.image import Tolerance
+
 MODES = {"clamp": "nearest", "mirror": "reflect", "zero": "constant"}
 """SciPy's name for each edge."""
 
@@ -53,4 +56,6 @@ def assert_equal(actual, expected):
 
 def assert_close(actual, expected, within=0.02):
     """The default is a few roundings of float32 at the largest samples of volume()."""
-    np.testing.assert_allclose(np.squeeze(actual), np.squeeze(expected), rtol=0, atol=within)
+    assert np.squeeze(actual).shape == np.squeeze(expected).shape
+    tolerance = Tolerance("The reference computes in float64.", absolute=within)
+    tolerances.assert_close(np.squeeze(actual), np.squeeze(expected), tolerance)

@@ -26,8 +26,8 @@ def test_help_lists_the_commands(millrace):
 
 def test_every_stage_has_a_reference(millrace):
     names = {stage["name"] for stage in json.loads(millrace.succeed("stages", "--json"))}
-    compared_with_gdal = {"clip", "mosaic", "warp"}
-    compared_as_volumes = {"project"}
+    compared_with_gdal = {"clip", "mosaic", "warp", "rasterize", "sieve"}
+    compared_as_volumes = {"project", "label", "fill_holes", "distance", "watershed"}
     compared_elsewhere = {"expr", "kernel", *compared_with_gdal, *compared_as_volumes}
     assert names - set(references()) <= compared_elsewhere
 

@@ -2,9 +2,7 @@
 
 import io
 import json
-import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import PIL.Image
@@ -239,14 +237,11 @@ def page_bytes(path):
         return [page.asarray().tobytes() for page in tiff.pages]
 
 
-def test_device_and_host_agree_on_the_public_files(millrace):
-    folder = os.environ.get("MILLRACE_TEST_DATA")
-    if not folder:
-        pytest.skip("MILLRACE_TEST_DATA does not name a folder of images")
+def test_device_and_host_agree_on_the_public_files(millrace, real_files):
     suffixes = {".tif", ".tiff", ".svs", ".jpg", ".jpeg", ".btf"}
     output = millrace.folder / "out.tif"
     decoded = 0
-    for path in sorted(each for each in Path(folder).rglob("*") if each.suffix.lower() in suffixes):
+    for path in sorted(each for each in real_files.rglob("*") if each.suffix.lower() in suffixes):
         job = ["-i", path, "-I", "orient=false", *RAW]
         on_device = millrace.attempt(*job, *ON_DEVICE, "--report", "report.json")
         if "the device cannot decode" in on_device.stderr:

@@ -58,5 +58,5 @@ def test_merge_tells_of_outputs_that_are_not_known_to_be_this_jobs(batch):
 def test_one_image_that_is_no_tiff_goes_whole_to_the_first_shard(batch):
     job = ["-i", "0.tif", "-o", "out.png"]
     assert [len(report["items"]) for report in on_every_shard(batch, "run", job, 2)] == [1, 0]
-    assert "only a TIFF" in batch.attempt(*job, "--shard", "1/2").stderr
+    assert "cannot be made in parts" in batch.attempt(*job, "--shard", "1/2").stderr
     step(batch, "merge", job)

@@ -62,7 +62,12 @@ def test_medians_and_extremes_are_scipys(millrace, depth, edge):
         ("median", {"radius": 1, "radius_z": 3}, ndimage.median_filter, np.ones((7, 3, 3))),
         ("erode", {"radius": 2, "radius_z": 1}, ndimage.minimum_filter, np.ones((3, 5, 5))),
         ("dilate", {"radius": 0, "radius_z": 8}, ndimage.maximum_filter, np.ones((17, 1, 1))),
-        ("dilate", {"radius": 2, "radius_z": 3, "shape": "disk"}, ndimage.maximum_filter, ellipsoid),
+        (
+            "dilate",
+            {"radius": 2, "radius_z": 3, "shape": "disk"},
+            ndimage.maximum_filter,
+            ellipsoid,
+        ),
     ]
     results = branches(millrace, [{name: {**keys, "edge": edge}} for name, keys, *_ in cases])
     for result, (*_, function, footprint) in zip(results, cases, strict=True):

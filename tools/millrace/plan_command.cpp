@@ -130,7 +130,7 @@ Json plan_json(const plan::Plan& plan, std::int64_t planes) {
   }
   json["rings"] = Json::array();
   for (const plan::Ring& ring : plan.rings) {
-    if (ring.slots > 0) {
+    if (ring.slots > 0 && !ring.is_volume()) {
       json["rings"].push_back({{"name", ring.store.name},
                                {"slots", ring.slots},
                                {"bytes", ring.slots * ring.plane_bytes()},
@@ -141,6 +141,11 @@ Json plan_json(const plan::Plan& plan, std::int64_t planes) {
     if (const auto* planned = std::get_if<plan::PlannedPass>(&step)) {
       json["passes"].push_back(pass_json(*planned, plan));
       json["steps"].push_back({{"pass", json["passes"].size() - 1}});
+      for (const plan::Ring& ring : plan.rings) {
+        if (ring.is_volume() && planned->pass.writes_to(ring.store_id)) {
+          json["steps"].push_back({{"joins", ring.label}});
+        }
+      }
     } else {
       json["steps"].push_back({{"host", std::get<plan::HostStep>(step).label}});
     }
@@ -249,6 +254,11 @@ void print_plan(const Json& json) {
     if (step.contains("host")) {
       fmt::print("\nOn the host: the statistics for {}, from the counts of that pass\n",
                  step["host"].get<std::string>());
+      continue;
+    }
+    if (step.contains("joins")) {
+      fmt::print("\nOn the host: {} joins the tiles of that pass\n",
+                 step["joins"].get<std::string>());
       continue;
     }
     const std::size_t index = step["pass"];

@@ -42,7 +42,8 @@ INLINE void place_for_host(__global Record* records, int tile_bytes, uint offset
   }
 }
 
-INLINE void place_gzip(__global Record* records, int tile_bytes, __global uchar* packed, uint offset) {
+INLINE void place_gzip(__global Record* records, int tile_bytes, __global uchar* packed,
+                       uint offset) {
   // The header names deflate, no time, the fastest level and no operating system.
   vstore8((uchar8)(0x1F, 0x8B, 8, 0, 0, 0, 0, 0), 0, packed + offset);
   vstore2((uchar2)(4, 255), 4, packed + offset);
@@ -57,7 +58,7 @@ INLINE void place_gzip(__global Record* records, int tile_bytes, __global uchar*
 }
 
 INLINE void place_zlib(__global Record* records, int tile_bytes, __global uchar* packed,
-                         uint offset) {
+                       uint offset) {
   vstore2((uchar2)(0x78, 0x01), 0, packed + offset);  // A window of 32 KiB; the fastest level.
   offset += HEADER_BYTES;
   uint sum = 1;

@@ -56,7 +56,8 @@ INLINE uchar16 piece_of_band(Chunk chunk, Row row, int band, int column) {
 #pragma unroll
   for (int index = 0; index < PIECE_BYTES; index++) {
     const int in_sample = index & (chunk.sample_bytes - 1);
-    const int place = (column + index - in_sample) * chunk.bands + band * chunk.sample_bytes + in_sample;
+    const int place =
+        (column + index - in_sample) * chunk.bands + band * chunk.sample_bytes + in_sample;
     bytes[index] = place < row.bytes ? row.start[place] : 0;
   }
   return vload16(0, bytes);

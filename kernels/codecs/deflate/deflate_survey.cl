@@ -67,8 +67,9 @@ __kernel void deflate_survey(__global uchar* predicted, __global Record* records
   __local Tree tree;
   __local uint masks[MASKS];
 
-  const Chunk chunk = {samples,   row_bytes,    rows, tile_bytes / tile_rows * streams_per_tile(bands),
-                       tile_rows, sample_bytes, bands};
+  const Chunk chunk = {
+      samples,   row_bytes,    rows, tile_bytes / tile_rows * streams_per_tile(bands),
+      tile_rows, sample_bytes, bands};
   const Block block = block_of_group(tile_bytes);
   __global uchar* bytes = predicted + block.tile * tile_bytes + block.start;
   start_survey(&survey);

@@ -9,9 +9,9 @@
 #include "core/error.hpp"
 #include "device/codecs/decoder.hpp"
 #include "device/codecs/encoder.hpp"
+#include "formats/compression/codec.hpp"
 #include "formats/jpeg/encoder.hpp"
 #include "formats/jpeg/reader.hpp"
-#include "formats/compression/codec.hpp"
 #include "formats/tiff/rows.hpp"
 #include "plan/codegen/codecs.hpp"
 
@@ -197,8 +197,7 @@ bool passes_codec_test(Device& device, DeviceCodec codec) {
   CodecTest test(device);
   switch (codec) {
     case DeviceCodec::inflate:
-      return test.decodes(deflate,
-                          *std::make_unique<LosslessReader>(formats::deflate_encoding));
+      return test.decodes(deflate, *std::make_unique<LosslessReader>(formats::deflate_encoding));
     case DeviceCodec::lzw_decoder:
       return test.decodes(lzw, *std::make_unique<LosslessReader>(formats::lzw_encoding));
     case DeviceCodec::jpeg_decoder:

@@ -162,33 +162,12 @@ class AtlasSource final : public BlockSource {
   }
 
   std::unique_ptr<BlockReader> reader() const override {
-    switch (atlas_.header.info.type) {
-      case SampleType::uint8:
-        return reader_of<std::uint8_t>();
-      case SampleType::int8:
-        return reader_of<std::int8_t>();
-      case SampleType::uint16:
-        return reader_of<std::uint16_t>();
-      case SampleType::int16:
-        return reader_of<std::int16_t>();
-      case SampleType::uint32:
-        return reader_of<std::uint32_t>();
-      case SampleType::int32:
-        return reader_of<std::int32_t>();
-      case SampleType::float32:
-        return reader_of<float>();
-      case SampleType::float64:
-        break;
-    }
-    return reader_of<double>();
+    return with_sample_type(atlas_.header.info.type, [&]<typename Sample>(Sample) {
+      return std::unique_ptr<BlockReader>(std::make_unique<AtlasReader<Sample>>(atlas_, *cache_));
+    });
   }
 
  private:
-  template <typename Sample>
-  std::unique_ptr<BlockReader> reader_of() const {
-    return std::make_unique<AtlasReader<Sample>>(atlas_, *cache_);
-  }
-
   Atlas atlas_;
   std::unique_ptr<BlockCache> cache_;
 };

@@ -50,8 +50,9 @@ class JpegWriter final : public DatasetWriter {
       data_ = encoder_.encode_interval(pixels);
     }
 
-    void adopt(std::int64_t index, std::span<const PackedTile> streams, std::byte* packed) override {
- const PackedTile& tile = streams.front();
+    void adopt(std::int64_t index, std::span<const PackedTile> streams,
+               std::byte* packed) override {
+      const PackedTile& tile = streams.front();
       if (tile.for_host) {
         encode(index, PixelView::tight(packed + tile.offset, grid_.rect(index), sink_.bands_));
       } else {

@@ -48,7 +48,8 @@ class TiffDriver final : public Driver {
   }
 
   Revision revision(const ImageInfo& info, const OutputFormat& format) const override {
-    const bool has_changed = format.layout == Layout::ome ? info.masked : keeps_channel_pages(info, format);
+    const bool has_changed =
+        format.layout == Layout::ome ? info.masked : keeps_channel_pages(info, format);
     return has_changed ? Revision::second : Revision::first;
   }
 
@@ -66,7 +67,8 @@ class TiffDriver final : public Driver {
   }
 
   std::unique_ptr<PartWriter> create_part_writer(PartFile& part, const storage::Location& output,
-                                              const Stack& /*stack*/, const OutputFormat& format) const override {
+                                                 const Stack& /*stack*/,
+                                                 const OutputFormat& format) const override {
     return part_writer(part, output.path(), format);
   }
 

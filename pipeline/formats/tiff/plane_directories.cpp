@@ -199,7 +199,8 @@ std::vector<std::string> stack_descriptions(const std::string& name, const Stack
   // The description also lets a plain copy of an array be read back as a measurement.
   const bool is_lone_array = group.planes == 1 && format.layout == Layout::plain &&
                              group.info.metadata.is_array && group.info.kind != ImageKind::picture;
-  if (stack.groups.size() == 1 && (!page_axes(group, format).empty() || is_lone_array) && !group.info.masked) {
+  if (stack.groups.size() == 1 && (!page_axes(group, format).empty() || is_lone_array) &&
+      !group.info.masked) {
     const int levels = levels_of(group.info);
     for (int level = 0; level < levels; ++level) {
       descriptions.push_back(shape_description(group, halved(group.info.size, level), format));

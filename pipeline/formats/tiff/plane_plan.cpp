@@ -269,7 +269,8 @@ PlanePlan plan_plane(const std::string& name, const ImageInfo& info, const Outpu
   ensure(info.bands >= colour_bands(info.colour), "an image has the bands of its colour");
   const bool is_ome = format.layout == Layout::ome;
   PlanePlan plan{.info = info, .layout = format.layout, .has_mask = info.masked};
-  const bool has_pages = is_ome ? has_a_page_for_each_band(info) : keeps_channel_pages(info, format);
+  const bool has_pages =
+      is_ome ? has_a_page_for_each_band(info) : keeps_channel_pages(info, format);
   plan.channels = has_pages ? info.bands : 1;
   plan.pixels = choose_coding(name, info, info.bands / plan.channels, format);
   plan.mask = mask_coding(plan.pixels);

@@ -9,9 +9,9 @@
 #include "core/blocks.hpp"
 #include "core/image_info.hpp"
 #include "core/output_format.hpp"
+#include "formats/compression/codec.hpp"
 #include "formats/metadata/ifd.hpp"
 #include "formats/parts.hpp"
-#include "formats/compression/codec.hpp"
 #include "formats/tiff/rows.hpp"
 
 namespace millrace::formats::tiff {

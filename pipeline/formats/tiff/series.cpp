@@ -306,7 +306,8 @@ Contents read_qptiff_contents(const IfdReader& tiff, const Pages& pages) {
 
 }  // namespace
 
-Contents read_contents(const IfdReader& tiff, const Pages& pages, const std::optional<storage::Location>& location) {
+Contents read_contents(const IfdReader& tiff, const Pages& pages,
+                       const std::optional<storage::Location>& location) {
   const Ifd first(tiff);
   const std::string description = first.text(TIFFTAG_IMAGEDESCRIPTION);
   if (is_qptiff(first)) {
@@ -377,29 +378,9 @@ Properties ome_colour(std::uint8_t red, std::uint8_t green, std::uint8_t blue) {
 
 std::optional<std::uint32_t> colour_of_channel(const Properties& channel) {
   const auto found = channel.find("Color");
-  const auto rgba = found == channel.end() ? std::nullopt : parse_whole_text<std::int64_t>(found->second);
+  const auto rgba =
+      found == channel.end() ? std::nullopt : parse_whole_text<std::int64_t>(found->second);
   return rgba ? std::optional(static_cast<std::uint32_t>(*rgba) >> 8) : std::nullopt;
-}
-
-std::optional<double> length_of_unit(std::string_view unit) {
-  constexpr std::array<std::pair<std::string_view, double>, 14> units{{
-      {"km", 1e9},
-      {"m", 1e6},
-      {"dm", 1e5},
-      {"cm", 1e4},
-      {"mm", 1e3},
-      {"µm", 1},
-      {"\u03BCm", 1},
-      {"um", 1},
-      {"nm", 1e-3},
-      {"Å", 1e-4},
-      {"\u212B", 1e-4},
-      {"pm", 1e-6},
-      {"in", 25'400},
-      {"ft", 304'800},
-  }};
-  const auto* found = std::ranges::find(units, unit, [](const auto& each) { return each.first; });
-  return found == units.end() ? std::nullopt : std::optional(found->second);
 }
 
 bool is_qptiff(const Ifd& first) {

@@ -29,7 +29,7 @@ struct Series {
   std::vector<std::int64_t> pages;
   std::int64_t channels = 1;
   std::vector<Axis> axes;           ///< The axes, or none if the planes are merely pages.
-  std::vector<Axis> unnamed_axes;  ///< See Metadata::unnamed_axes.
+  std::vector<Axis> unnamed_axes;   ///< See Metadata::unnamed_axes.
   std::vector<BandMetadata> bands;  ///< The name and OME channel of each band, if they are known.
   std::optional<PixelSize> pixel_size;
   std::string name;
@@ -58,7 +58,8 @@ struct Contents {
 
 /// Arranges all pages that are planes into series. A description that contradicts the pages is
 /// ignored. Other files are looked for beside `location`.
-Contents read_contents(const IfdReader& tiff, const Pages& pages, const std::optional<storage::Location>& location);
+Contents read_contents(const IfdReader& tiff, const Pages& pages,
+                       const std::optional<storage::Location>& location);
 
 /// Arranges `pages` along `dimensions`, which go from the slowest to the fastest and whose sizes
 /// multiply to the number of pages. The dimension named 'C' gives the channels. If any is not C, Z
@@ -82,14 +83,11 @@ Properties ome_colour(std::uint8_t red, std::uint8_t green, std::uint8_t blue);
 /// The reverse, as 0xRRGGBB.
 std::optional<std::uint32_t> colour_of_channel(const Properties& channel);
 
-/// The length of an OME unit in micrometres, or nothing if `unit` is not a unit of length.
-std::optional<double> length_of_unit(std::string_view unit);
-
 bool is_ome_xml(std::string_view description);
 
 /// Makes a series of each OME Image that has a plane in this file.
 Contents read_ome_contents(const storage::File& file, const Pages& pages, std::string_view xml,
- const std::optional<storage::Location>& location);
+                           const std::optional<storage::Location>& location);
 
 /// The OME-XML of a file that holds `stack`. `levels_of` counts the levels of a group's planes.
 std::string ome_description(const Stack& stack,

@@ -9,9 +9,9 @@
 
 #include "core/blocks.hpp"
 #include "core/units.hpp"
+#include "formats/compression/codec.hpp"
 #include "formats/dataset.hpp"
 #include "formats/metadata/ifd.hpp"
-#include "formats/compression/codec.hpp"
 #include "formats/tiff/pixel_format.hpp"
 #include "formats/tiff/rows.hpp"
 

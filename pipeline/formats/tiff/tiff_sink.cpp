@@ -130,12 +130,14 @@ constexpr std::int64_t least_huge_bytes = 32 * mib;
 /// Whether a file without fixed offsets may grow by whole huge pages.
 bool appends_in_huge_pages(const std::filesystem::path& path, const PlanePlan& plan,
                            const OutputFormat& format) {
-  return (format.is_stack || plan.grid({}).count() * plan.pixels.segment_bytes() >= least_huge_bytes) &&
+  return (format.is_stack ||
+          plan.grid({}).count() * plan.pixels.segment_bytes() >= least_huge_bytes) &&
          raw_method(path, format) == RawBlocks::Method::huge_pages;
 }
 
 /// An upper bound on the file's size, unless a later plane has far more metadata than the first.
-std::int64_t worst_file_bytes(const std::string& name, const Stack& stack, const OutputFormat& format) {
+std::int64_t worst_file_bytes(const std::string& name, const Stack& stack,
+                              const OutputFormat& format) {
   constexpr std::int64_t spare_bytes = 64 * kib;
   std::int64_t bytes = 0;
   for (const std::string& description : stack_descriptions(name, stack, format)) {
@@ -144,8 +146,10 @@ std::int64_t worst_file_bytes(const std::string& name, const Stack& stack, const
   for (const PlaneGroup& group : stack.groups) {
     const PlanePlan plan = plan_plane(name, group.info, format);
     // The directories of a plane that is too large for a classic TIFF cannot be serialised as one.
-    const std::int64_t tags_bytes = plan.worst_bytes() > UINT32_MAX ? 0 :
-        std::ssize(plane_directories(plan, segment_tables_of(plan), {}));
+    const std::int64_t tags_bytes =
+        plan.worst_bytes() > UINT32_MAX
+            ? 0
+            : std::ssize(plane_directories(plan, segment_tables_of(plan), {}));
     bytes += group.planes * (plan.worst_bytes() + tags_bytes + spare_bytes);
   }
   return bytes;
@@ -395,7 +399,8 @@ std::unique_ptr<DatasetWriter> create_sink(const storage::Location& output, cons
   return std::make_unique<TiffSink>(output, stack, format);
 }
 
-std::unique_ptr<PartWriter> part_writer(PartFile& file, const std::filesystem::path& path, const OutputFormat& format) {
+std::unique_ptr<PartWriter> part_writer(PartFile& file, const std::filesystem::path& path,
+                                        const OutputFormat& format) {
   return std::make_unique<TiffPartWriter>(file, path.string(), format);
 }
 

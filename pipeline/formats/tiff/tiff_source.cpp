@@ -98,12 +98,11 @@ StoredLevel read_level(const IfdReader& tiff, const std::vector<ChannelPages>& c
   return level;
 }
 
-void add_channel_metadata(const std::vector<ChannelPages>& channels,
-                          ImageInfo& info) {
+void add_channel_metadata(const std::vector<ChannelPages>& channels, ImageInfo& info) {
   const int page_bands = info.bands / static_cast<int>(channels.size());
   for (std::size_t index = 1; index < channels.size(); ++index) {
-    const std::vector<BandMetadata> bands =
-        read_band_tags(channels[index].tiff, channels[index].levels.front().image.offset, page_bands);
+    const std::vector<BandMetadata> bands = read_band_tags(
+        channels[index].tiff, channels[index].levels.front().image.offset, page_bands);
     if (!bands.empty()) {
       info.metadata.bands.resize(info.bands);
       std::ranges::copy(bands, &info.metadata.bands[index * page_bands]);
@@ -185,7 +184,9 @@ void apply_kind(const Contents& contents, const Series& series, const ReadOption
   const int stated_bits = take_significant_bits(info.metadata);
   if (contents.convention != Convention::none) {
     info.metadata.is_array = true;
-    info.metadata.has_channel_pages = series.channels > 1 && (contents.convention == Convention::imagej || contents.convention == Convention::tifffile);
+    info.metadata.has_channel_pages =
+        series.channels > 1 &&
+        (contents.convention == Convention::imagej || contents.convention == Convention::tifffile);
     info.metadata.unnamed_axes = series.unnamed_axes;
     info.kind = std::max(info.kind, ImageKind::measurement);
   }
@@ -332,7 +333,8 @@ struct OpenTiff {
 
 class TiffDataset final : public Dataset {
  public:
-  TiffDataset(storage::File file, ReadOptions options, const std::optional<storage::Location>& location)
+  TiffDataset(storage::File file, ReadOptions options,
+              const std::optional<storage::Location>& location)
       : own_(std::move(file)),
         options_(std::move(options)),
         contents_(read_contents(own_.tiff, own_.pages, location)) {
@@ -426,15 +428,18 @@ bool recognises(const storage::File& file) {
   return start == "II*\0"sv || start == "MM\0*"sv || start == "II+\0"sv || start == "MM\0+"sv;
 }
 
-std::unique_ptr<Dataset> open_image(storage::File file, const ReadOptions& options, const std::optional<storage::Location>& location) {
+std::unique_ptr<Dataset> open_image(storage::File file, const ReadOptions& options,
+                                    const std::optional<storage::Location>& location) {
   return std::make_unique<TiffDataset>(std::move(file), options, location);
 }
 
-std::vector<std::filesystem::path> other_files_of(const storage::File& file, const storage::Location& location) {
+std::vector<std::filesystem::path> other_files_of(const storage::File& file,
+                                                  const storage::Location& location) {
   const IfdReader tiff(file.duplicate());
   const std::string description = Ifd(tiff).text(TIFFTAG_IMAGEDESCRIPTION);
   std::vector<std::filesystem::path> paths;
-  if (description.find("FileName") != std::string::npos || description.find("BinaryOnly") != std::string::npos) {
+  if (description.find("FileName") != std::string::npos ||
+      description.find("BinaryOnly") != std::string::npos) {
     for (const storage::Location& other : read_contents(tiff, Pages(tiff), location).other_files) {
       paths.push_back(other.path());
     }

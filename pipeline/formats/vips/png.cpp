@@ -6,11 +6,11 @@
 #include <memory>
 
 #include "core/units.hpp"
+#include "formats/compression/codec.hpp"
 #include "formats/metadata/bytes.hpp"
 #include "formats/metadata/exif.hpp"
 #include "formats/metadata/profiles.hpp"
 #include "formats/metadata/xmp.hpp"
-#include "formats/compression/codec.hpp"
 #include "formats/vips/embedding.hpp"
 #include "formats/vips/inspection.hpp"
 

@@ -31,7 +31,8 @@ std::int64_t chunks_in_shard(const Array& array, const Shape& position) {
 }  // namespace
 
 std::optional<FileDigest> ChunkFiles::add(const std::string& key, const Array& array,
-                                          const Shape& position, std::span<const std::byte> stream) {
+                                          const Shape& position,
+                                          std::span<const std::byte> stream) {
   const FileDigest chunk = digest_of(stream);
   std::int64_t offset = 0;
   if (array.sharding) {
@@ -66,7 +67,8 @@ bool ChunkFiles::has_content(const std::string& key, const FileDigest& digest) c
 }
 
 FileDigest ChunkFiles::digest_of(std::span<const std::byte> bytes) const {
-  return {std::ssize(bytes), folder_.is_draft() ? libdeflate_crc32(0, bytes.data(), bytes.size()) : 0};
+  return {std::ssize(bytes),
+          folder_.is_draft() ? libdeflate_crc32(0, bytes.data(), bytes.size()) : 0};
 }
 
 void ChunkFiles::begin_file(const std::string& key) const {
@@ -104,7 +106,8 @@ std::optional<FileDigest> ChunkFiles::end_chunk_of_shard(const std::string& key)
     const storage::File file = folder_.open(key);
     const std::span index = std::as_bytes(std::span(shard.index));
     const std::uint32_t checksum = crc32c(index);
-    for (const std::span<const std::byte> piece : {index, std::as_bytes(std::span<const std::uint32_t>(&checksum, 1))}) {
+    for (const std::span<const std::byte> piece :
+         {index, std::as_bytes(std::span<const std::uint32_t>(&checksum, 1))}) {
       file.write(shard.digest.bytes, piece);
       shard.digest = followed_by(shard.digest, digest_of(piece));
     }

@@ -154,8 +154,7 @@ std::unique_ptr<Encoder> make_encoder(Codec codec, int level, std::int64_t sampl
   if (codec == Codec::blosc) {
     return std::make_unique<BloscEncoder>(level, sample_bytes);
   }
-  return codec == Codec::gzip ? std::make_unique<GzipEncoder>(level)
-                              : zstd_encoding.make(level);
+  return codec == Codec::gzip ? std::make_unique<GzipEncoder>(level) : zstd_encoding.make(level);
 }
 
 std::int64_t encoder_bytes(Codec codec, int level, std::int64_t chunk_bytes) {
@@ -165,8 +164,7 @@ std::int64_t encoder_bytes(Codec codec, int level, std::int64_t chunk_bytes) {
     const std::int64_t block_bytes = std::min(chunk_bytes, 2 * mib);
     return zstd_encoding.state_bytes(2 * level, block_bytes) + 3 * block_bytes;
   }
-  return (codec == Codec::gzip ? deflate_encoding : zstd_encoding)
-      .state_bytes(level, chunk_bytes);
+  return (codec == Codec::gzip ? deflate_encoding : zstd_encoding).state_bytes(level, chunk_bytes);
 }
 
 }  // namespace millrace::formats::zarr

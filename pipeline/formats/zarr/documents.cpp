@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/zarr/image.hpp"
 #include "formats/tiff/series.hpp"
+#include "formats/zarr/image.hpp"
 
 namespace millrace::formats::zarr {
 namespace {

@@ -181,8 +181,7 @@ Image image_of_array(const Node& node, std::vector<Dimension> dimensions = {}) {
     info.colour = Colour::rgb;
   }
   const auto length_um = [&](std::size_t index) {
-    return dimensions[index].step.value_or(0) *
-           tiff::length_of_unit(dimensions[index].unit).value_or(0);
+    return dimensions[index].step.value_or(0) * length_of_unit(dimensions[index].unit).value_or(0);
   };
   if (length_um(image.x) > 0 && length_um(image.y) > 0) {
     info.metadata.pixel_size = {length_um(image.x), length_um(image.y)};

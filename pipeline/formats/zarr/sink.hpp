@@ -12,7 +12,7 @@ std::unique_ptr<DatasetWriter> create_sink(const storage::Location& output, cons
                                            const OutputFormat& format);
 
 /// Begins a run's share of the draft that `format` names. `part` must outlive the writer.
-std::unique_ptr<PartWriter> part_writer(PartFile& part, const storage::Location& output, const Stack& stack,
-                                           const OutputFormat& format);
+std::unique_ptr<PartWriter> part_writer(PartFile& part, const storage::Location& output,
+                                        const Stack& stack, const OutputFormat& format);
 
 }  // namespace millrace::formats::zarr

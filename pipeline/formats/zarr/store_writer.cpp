@@ -114,7 +114,8 @@ class StoreWriter::Writer final : public BlockWriter {
       fill(chunk());
       crc_of_fill_ = libdeflate_crc32(0, chunk().data(), chunk().size());
     }
-    return std::memcmp(stream.last(trailer_bytes).data(), &*crc_of_fill_, sizeof *crc_of_fill_) == 0 &&
+    return std::memcmp(stream.last(trailer_bytes).data(), &*crc_of_fill_, sizeof *crc_of_fill_) ==
+               0 &&
            ChunkDecoder({Codec::gzip}).decode(stream, samples_) && is_fill(chunk());
   }
 
@@ -157,7 +158,8 @@ class StoreWriter::Writer final : public BlockWriter {
     if (const std::optional<FileDigest> digest =
             store_.files_.add(store_.key_of(level_, position), array_, position, stream)) {
       const BlockLayout layout = plan_.layout(level_);
-      listener_.on_file({level_, band, layout.files().touching(layout.grid.rect(index)).front()}, *digest);
+      listener_.on_file({level_, band, layout.files().touching(layout.grid.rect(index)).front()},
+                        *digest);
     }
   }
 
@@ -172,11 +174,14 @@ class StoreWriter::Writer final : public BlockWriter {
   std::optional<std::uint32_t> crc_of_fill_;
 };
 
-StoreWriter::StoreWriter(const storage::Location& output, const Stack& stack, const OutputFormat& format)
+StoreWriter::StoreWriter(const storage::Location& output, const Stack& stack,
+                         const OutputFormat& format)
     : plan_(StorePlan::of(output.name(), stack.groups.front().info, format)),
       planes_(planes_of(output.name(), stack, plan_)),
       documents_(describe_store(plan_, planes_.axes)),
-      folder_(output.path(), output.sandbox(), [output] { refuse_more_than_an_image(output); }, format.draft) {
+      folder_(
+          output.path(), output.sandbox(), [output] { refuse_more_than_an_image(output); },
+          format.draft) {
   for (int level = 0; level < plan_.levels; ++level) {
     first_blocks_.push_back(first_blocks_.back() + plan_.grid(level).count());
   }
@@ -216,7 +221,8 @@ std::string StoreWriter::key_of(int level, const Shape& position) const {
 std::string StoreWriter::key_of(const FileId& file) const {
   const BlockLayout layout = plan_.layout(file.level);
   const Rect blocks = layout.grid.span(layout.files().rect(file.index));
-  return key_of(file.level, position_of(file.level, blocks.y * layout.grid.columns() + blocks.x, file.band));
+  return key_of(file.level,
+                position_of(file.level, blocks.y * layout.grid.columns() + blocks.x, file.band));
 }
 
 }  // namespace millrace::formats::zarr

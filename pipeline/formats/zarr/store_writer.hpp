@@ -39,7 +39,8 @@ class StoreWriter {
   /// What a BlockWriter tells its owner, from any thread.
   struct Listener {
     std::function<void()> on_block = [] {};
-    std::function<void(const FileId&, const FileDigest&)> on_file = [](const FileId&, const FileDigest&) {};
+    std::function<void(const FileId&, const FileDigest&)> on_file = [](const FileId&,
+                                                                       const FileDigest&) {};
   };
   std::unique_ptr<BlockWriter> writer(int level, Listener listener);
 

@@ -57,6 +57,17 @@ struct MILLRACE_API Report {
   /// `device` means that the device did at least one block of a file, and the host any others.
   enum class Codec { host, device };
 
+  /// What a stage has found in an image, such as a threshold or a count of objects.
+  struct Finding {
+    std::string stage;
+    std::string name;
+    std::vector<double> values;  ///< One for each band.
+    std::int64_t series = 0;     ///< Which of a file's stacks it was found in.
+    /// Each is empty unless the image has that axis, and each position along it has its own values.
+    std::optional<std::int64_t> t;
+    std::optional<std::int64_t> z;
+  };
+
   struct Item {
     std::filesystem::path input;  ///< The first input; empty if the job has none.
     std::vector<std::filesystem::path> outputs;
@@ -68,6 +79,7 @@ struct MILLRACE_API Report {
     bool tuned = false;  ///< The item ran with the settings that `millrace tune` found fastest.
     std::vector<Codec> decoders;  ///< One for each input, unless the item computed nothing.
     std::vector<Codec> encoders;  ///< Likewise for each output.
+    std::vector<Finding> findings;
   };
 
   std::optional<Error> error;  ///< Empty if every output is complete.

@@ -65,7 +65,8 @@ Code generate_encoder(const TileFormat& format, bool sift) {
   }
   CodecCode code({{"BLOCK_BYTES", plan::deflate_block_bytes},
                   {"RECORD_BYTES", plan::deflate_record_bytes},
-                  {"FLOAT_PREDICTOR", traits(format.type).is_float ? 1 : 0}, {"GZIP", format.is_gzip ? 1 : 0}},
+                  {"FLOAT_PREDICTOR", traits(format.type).is_float ? 1 : 0},
+                  {"GZIP", format.is_gzip ? 1 : 0}},
                  {"deflate_common", "deflate_coder", "deflate_tokens"});
   code.add({"deflate_predict", "deflate_crc", "huffman_lengths"}, {"deflate_survey"})
       .add({"packed_tiles"}, {"deflate_place"})

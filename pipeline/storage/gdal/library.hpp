@@ -40,7 +40,8 @@ namespace millrace::storage::gdal {
   APPLY(GDALGetRasterYSize) APPLY(GDALGetSpatialRef) APPLY(GDALIdentifyDriverEx) APPLY(GDALOpenEx) \
   APPLY(GDALRATGetTableType) APPLY(GDALRasterIOEx) APPLY(GDALSetCacheMax64) APPLY(GDALSetGCPs2) \
   APPLY(GDALSetGeoTransform) APPLY(GDALSetMetadata) APPLY(GDALSetSpatialRef) \
-  APPLY(GDALSuggestedWarpOutput2) APPLY(OGR_F_Destroy) APPLY(OGR_F_GetGeometryRef) \
+  APPLY(GDALSuggestedWarpOutput2) APPLY(OGR_F_Destroy) APPLY(OGR_F_GetFieldAsString) \
+  APPLY(OGR_F_GetFieldIndex) APPLY(OGR_F_GetGeometryRef) \
   APPLY(OGR_GT_Flatten) APPLY(OGR_G_DestroyGeometry) APPLY(OGR_G_GetGeometryCount) \
   APPLY(OGR_G_GetGeometryRef) APPLY(OGR_G_GetGeometryType) APPLY(OGR_G_GetLinearGeometry) \
   APPLY(OGR_G_GetPointCount) APPLY(OGR_G_GetX) APPLY(OGR_G_GetY) APPLY(OGR_L_GetNextFeature) \

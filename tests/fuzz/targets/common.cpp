@@ -12,10 +12,12 @@ namespace millrace::fuzz {
 
 job::Batch checked(const job::Request& request) {
   static const graph::Registry registry = stages::builtin_stages();
-  return job::check_batch(request, registry,
-                          {.input_planes = [](const job::Input&) { return Planes{3}; },
- .output_planes = [](const job::Job& job) { return std::vector(job.outputs.size(), Planes{3}); },
-                           .image_extensions = formats::builtin_drivers().input_extensions()});
+  return job::check_batch(
+      request, registry,
+      {.input_planes = [](const job::Input&) { return Planes{3}; },
+       .output_planes =
+           [](const job::Job& job) { return std::vector(job.outputs.size(), Planes{3}); },
+       .image_extensions = formats::builtin_drivers().input_extensions()});
 }
 
 void generate_source(const job::Job& job, const std::vector<ImageInfo>& inputs) {

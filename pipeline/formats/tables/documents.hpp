@@ -1,0 +1,17 @@
+#pragma once
+
+#include "formats/tables/columns.hpp"
+#include "objects/measurements.hpp"
+#include "storage/output_file.hpp"
+
+// The text of a table's file.
+namespace millrace::formats::tables {
+
+void write_csv(objects::ObjectTable& table, Columns& columns, const objects::Workspace& workspace,
+               storage::OutputFile& output);
+
+/// The table's records must have runs.
+void write_geojson(objects::ObjectTable& table, Columns& columns,
+                   const objects::Workspace& workspace, storage::OutputFile& output);
+
+}  // namespace millrace::formats::tables

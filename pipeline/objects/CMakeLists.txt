@@ -1,0 +1,1 @@
+millrace_module(objects USES millrace_storage)
