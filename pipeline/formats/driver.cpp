@@ -168,7 +168,8 @@ std::vector<std::string> Driver::losses(const storage::Location& output, const I
     warnings.push_back(
         fmt::format("{}: it cannot hold the palette's transparency; a .png can", output.name()));
   }
-  if (!info.metadata.georeferencing.wkt.empty() && !format.has_world_file) {
+  if (!info.metadata.georeferencing.wkt.empty() && !format.has_world_file &&
+      !abilities().lists_objects) {
     warnings.push_back(fmt::format(
         "{}: the file cannot state the image's CRS; `world_file: true` writes it beside the file",
         output.name()));

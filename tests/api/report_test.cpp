@@ -23,7 +23,8 @@ TEST_CASE("a report's JSON has every field under its promised name") {
                                  1.25,
                                  true,
                                  {Report::Codec::device, Report::Codec::host},
-                                 {Report::Codec::host}}},
+                                 {Report::Codec::host},
+                                 {{"label", "objects", {12}, 1, 2}}}},
                       .decoded_bytes = 11};
   CHECK(nlohmann::json::parse(report.json()) == nlohmann::json::parse(R"({
     "version": 1, "error": null, "warnings": ["careful"], "wall_s": 1.5,
@@ -37,7 +38,9 @@ TEST_CASE("a report's JSON has every field under its promised name") {
     "limited_by": "write", "longest_launch_ms": 7, "decoded_bytes": 11,
     "items": [{"input": "a.tif", "outputs": ["b.tif"], "status": "done", "error": null,
                "chunk": [8, 9], "chunks": 10, "decoded_ratio": 1.25, "tuned": true,
-               "decoders": ["device", "host"], "encoders": ["host"]}]})"));
+               "decoders": ["device", "host"], "encoders": ["host"],
+               "findings": [{"stage": "label", "name": "objects", "values": [12], "series": 1,
+                             "t": 2, "z": null}]}]})"));
 }
 
 TEST_CASE("a failure's JSON survives a file name that is not UTF-8") {

@@ -167,7 +167,8 @@ TEST_CASE_METHOD(PagedTiff, "OME-XML that the pages belie leaves them as pages, 
 }
 
 TEST_CASE_METHOD(PagedTiff, "an OME image that is partly in a missing file is an error") {
-  write_stack(1, ome_xml(ome_image(R"(SizeC="2")", in_file("", 1) + in_file(R"(FirstC="1")", 2))));
+  write_stack(1, ome_xml(ome_image(R"(SizeC="2")", in_file(R"(IFD="0")", 1) +
+                                                       in_file(R"(IFD="0" FirstC="1")", 2))));
   CHECK_THAT(error_from(ErrorKind::file, [&] { open(); }), ContainsSubstring("2.tif"));
 }
 

@@ -136,12 +136,15 @@ void check_with_any_resources(RandomFixture& fixture, const std::vector<std::str
     REQUIRE(attempt < 100);
     const OpenClSpy spy({.as_gpu = as_gpu, .poison = true});
     // Some chains need more than most of the usual budgets, as for histograms of 16 bits.
-    const std::int64_t scale = 1 + (attempt - finished) / 16;
+    const std::int64_t scale = 1 + (attempt - finished) / 6;
     const std::int64_t max_alloc_bytes = scale * random.magnitude(100'000, 10'000'000);
     const Report report = fixture.engine.run(
         with_any_resources(fixture.job_of(stages), random, max_alloc_bytes, scale));
     if (report.error && report.error->kind() == ErrorKind::budget) {
-      CHECK(OpenClSpy::counts().calls == 0);
+      // Only the size of an image's objects cannot be known before its pixels are.
+      const bool is_planned =
+          std::string_view(report.error->what()).starts_with("the job does not fit");
+      CHECK((OpenClSpy::counts().calls == 0) == is_planned);
       continue;
     }
     ++finished;

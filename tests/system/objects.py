@@ -48,7 +48,7 @@ def read_table(path):
 
 
 def agreement(labels, expected):
-    """The share of the objects' pixels that agree, once each label is paired with its best match."""
+    """The share of the objects' pixels that agree, once labels are paired by their overlaps."""
     inside = (expected > 0) | (labels > 0)
     pairs, counts = np.unique(
         np.stack([labels[inside], expected[inside]]), axis=1, return_counts=True

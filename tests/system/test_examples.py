@@ -1,23 +1,27 @@
 """The example jobs, on the pictures of the gallery."""
 
+import json
+
 import numpy as np
 import PIL.Image
 import tifffile
+from scipy import ndimage
 
 from benchmark.workloads import WORKLOADS
 from examples import scenes
 from examples.catalogue import CONFIGS, EXAMPLES, job_words
 from harness import ROOT, assert_matches, reference
+from objects import read_table
 from pictures import Picture
 from reference import bands, statistics, terrain
 from reference.image import Image, Tolerance
-from tolerances import FLOAT_ROUNDING, assert_close
+from tolerances import FLOAT_ROUNDING, LAST_BITS, assert_close
 
 
 def run_example(millrace, name, *flags):
     """tifffile alone cannot undo every codec, so the output is left uncompressed."""
     EXAMPLES[name].draw(millrace.folder)
-    millrace.run(*job_words(name), "-O", "compression=none", *flags)
+    millrace.run(*job_words(name, millrace.folder), "-O", "compression=none", *flags)
 
 
 def images(millrace, *names):
@@ -74,6 +78,32 @@ def test_stains(millrace):
     assert np.abs(channels[..., :2] / 65535 * 2 - scenes.stain_amounts()).mean() < 0.01
 
 
+def test_nuclei(millrace):
+    scenes.slide(millrace.folder)
+    millrace.run(*job_words("nuclei", millrace.folder))
+    labels = tifffile.imread(millrace.folder / "slide_nuclei.ome.tif")
+    table = read_table(millrace.folder / "slide_nuclei.csv")
+    drawn = scenes.stain_amounts()
+    # The slide has 420 nuclei, of which some hide others.
+    assert 330 < len(table["label"]) == labels.max() <= 420
+    assert np.mean((labels > 0) == (drawn[..., 0] > 0.33)) > 0.95
+    within = Tolerance("The slide was rounded to 8 bits.", absolute=0.02)
+    assert_close(table["mean_DAB"], ndimage.mean(drawn[..., 1], labels, table["label"]), within)
+    outlines = json.loads((millrace.folder / "slide_nuclei.geojson").read_text())["features"]
+    assert [each["properties"]["area"] for each in outlines] == table["area"].tolist()
+
+
+def test_fields(millrace):
+    scenes.bands_and_fields(millrace.folder)
+    millrace.run(*job_words("fields", millrace.folder))
+    red, nir = (image.pixels for image in images(millrace, "red", "nir"))
+    ndvi = (nir - red) / (nir + red)
+    fields = [ndvi[top:bottom, left:right] for left, top, right, bottom in scenes.FIELDS]
+    table = read_table(millrace.folder / "ndvi_by_field.csv")
+    assert table["map_area"].tolist() == [100 * field.size for field in fields]
+    assert_close(table["mean"], [field.mean() for field in fields], LAST_BITS)
+
+
 def test_fluorescence(millrace):
     run_example(millrace, "fluorescence")
     even = statistics.flat_field(*images(millrace, "raw", "flat", "dark"))
@@ -92,7 +122,7 @@ def test_pyramid(millrace):
 
 def test_scans(millrace):
     scenes.scans(millrace.folder)
-    millrace.run(*job_words("scans"))
+    millrace.run(*job_words("scans", millrace.folder))
     for number in (1, 2):
         page = PIL.Image.open(millrace.folder / f"clean/page{number}.tif")
         assert page.info["compression"] == "group4"

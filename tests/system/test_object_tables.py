@@ -129,7 +129,7 @@ def test_each_time_point_or_page_has_its_own_rows(millrace, axes):
 
 
 def rasterised(path, like):
-    """Burns each feature's label into the grid of a GDAL dataset, after checking that it is valid."""
+    """Burns each feature's label into the grid of a GDAL dataset, and checks that it is valid."""
     source = ogr.Open(str(path))
     assert all(feature.GetGeometryRef().IsValid() for feature in source.GetLayer())
     target = gdal.GetDriverByName("MEM").CreateCopy("", like)

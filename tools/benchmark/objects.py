@@ -1,8 +1,12 @@
 """Labels, distances and tables of a mask: against their peers, and at ten times the area."""
 
 import math
+import statistics
 import sys
+import timeit
 from dataclasses import asdict
+from functools import partial
+from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,7 +19,7 @@ from scipy import ndimage
 from benchmark.bench import CORES, MIB, UNTUNED, Bench, Figures
 from benchmark.inputs import TILE_PX
 from benchmark.maps import CAPS
-from benchmark.timing import measure, measure_peer
+from benchmark.timing import Command, measure, measure_peer
 from benchmark.windows import Window, open_tiled
 
 HEADING = "case      objects  default s   MiB  capped s   MiB  10x capped s   MiB  peer s  peer"
@@ -29,16 +33,12 @@ STAGES = {
 CASES = tuple(STAGES)
 ENDINGS = {"table": ".csv", "outlines": ".geojson"}
 
-PEER_PACKAGES = {"label": ("cc3d", "connected-components-3d"), "distance": ("edt", "edt")}
-PEER_RESULTS = {
-    "cc3d": "cc3d.connected_components(mask, connectivity=4, out_dtype=numpy.uint32)",
-    "edt": f"edt.edt(mask, parallel={CORES})",
-}
-PEER_SCRIPT = """
-import sys, numpy, tifffile, {module}
-mask = tifffile.imread(sys.argv[1], maxworkers={cores})
+CC3D_SCRIPT = f"""
+import sys, cc3d, numpy, tifffile
+mask = tifffile.imread(sys.argv[1], maxworkers={CORES})
+labels = cc3d.connected_components(mask, connectivity=4, out_dtype=numpy.uint32)
 options = dict(tile=(512, 512), compression="zlib", compressionargs=dict(level=1))
-tifffile.imwrite(sys.argv[2], {result}, maxworkers={cores}, **options)
+tifffile.imwrite(sys.argv[2], labels, maxworkers={CORES}, **options)
 """
 CHECKED_PX = 1024
 MARGIN_PX = 100
@@ -46,7 +46,7 @@ MARGIN_PX = 100
 
 
 def _write_masks(bench: Bench) -> tuple[Path, Path]:
-    """Noise that is blurred by 4 and cut at 0.7 deviations, and that repeated to ten times the area."""
+    """Noise that is blurred by 4 and cut at 0.7 deviations, and ten times the area of it."""
     paths = bench.folder / "mask.tif", bench.folder / "wide-mask.tif"
     if not paths[0].exists():
         noise = np.random.default_rng(0).standard_normal(bench.size[::-1], np.float32)
@@ -87,14 +87,17 @@ def _object_count(bench: Bench) -> int:
 
 
 def _peer(bench: Bench, case: str, source: Path) -> Figures | None:
-    module, package = PEER_PACKAGES.get(case, ("", ""))
-    if not module or not find_spec(module):
-        return None
-    script = PEER_SCRIPT.format(module=module, result=PEER_RESULTS[module], cores=CORES)
-    output = bench.folder / "peer.tif"
-    timing = measure_peer([sys.executable, "-c", script, source, output], output, bench.runs)
-    output.unlink()
-    return {"name": f"{module} {version(package)} and tifffile", **asdict(timing)}
+    """cc3d is timed from file to file, and edt in memory."""
+    if case == "label" and find_spec("cc3d"):
+        output = bench.folder / "peer.tif"
+        command: Command = [sys.executable, "-c", CC3D_SCRIPT, source, output]
+        seconds = measure_peer(command, output, bench.runs).median_s
+        return {"name": f"cc3d {version('connected-components-3d')}", "seconds": seconds}
+    if case == "distance" and find_spec("edt"):
+        transform = partial(import_module("edt").edt, tifffile.imread(source), parallel=CORES)
+        seconds = statistics.median(timeit.repeat(transform, number=1, repeat=bench.runs))
+        return {"name": f"edt {version('edt')}", "seconds": seconds}
+    return None
 
 
 def study(bench: Bench, case: str) -> Figures:
@@ -117,7 +120,7 @@ def study(bench: Bench, case: str) -> Figures:
     times = [
         f"{each.median_s:9.2f} {each.peak_resident_bytes / MIB:5.0f}" for each in timings.values()
     ]
-    peer_text = f"{peer['median_s']:6.2f}  {peer['name']}" if peer else ""
+    peer_text = f"{peer['seconds']:6.2f}  {peer['name']}" if peer else ""
     print(f"{case:9} {counts[0]:7}  {times[0]} {times[1]}     {times[2]}  {peer_text}")
     return {
         **{name: asdict(each) for name, each in timings.items()},

@@ -17,7 +17,10 @@ class Example:
     before: list[str]
     """A file, and stages that make a picture of it."""
     after: list[str]
-    output: str = "out.tif"
+    output: str | None = "out.tif"
+    """For -o, unless the job names its own outputs."""
+    files: tuple[str, ...] = ()
+    """For --set. Each is the stem of a drawn GeoJSON file, and the variable that names it."""
 
 
 _STRETCH = "stretch: {percentiles: [0.5, 99.5], type: uint8}"
@@ -49,6 +52,29 @@ EXAMPLES = {
         ["out.ome.tif", "color_matrix: [[0, 2, 0], [0.6, 1.1, 0], [2, 0, 0]]", "rescale: uint8"],
         "out.ome.tif",
     ),
+    "nuclei": Example(
+        scenes.slide,
+        ["slide.tif"],
+        ["slide.tif"],
+        [
+            "slide_nuclei.ome.tif",
+            "expr: where(v, 60 + v * 67 % 196, 0)",
+            "colormap: {name: turbo, range: [0, 255]}",
+        ],
+        None,
+    ),
+    "fields": Example(
+        scenes.bands_and_fields,
+        ["red=red.tif", "nir=nir.tif"],
+        ["red.tif", _STRETCH],
+        [
+            "red.tif",
+            "rasterize: {polygons: ndvi_by_field.geojson, attribute: label}",
+            "colormap: {name: viridis, range: [0, 12]}",
+        ],
+        None,
+        ("fields",),
+    ),
     "fluorescence": Example(
         scenes.microscope_frames,
         ["raw=raw.tif", "flat=flat.tif", "dark=dark.tif"],
@@ -75,7 +101,10 @@ EXAMPLES = {
 }
 
 
-def job_words(name: str) -> list[str]:
+def job_words(name: str, folder: Path) -> list[str]:
     """What follows `millrace run`, in the folder where the example was drawn."""
     example = EXAMPLES[name]
-    return [str(CONFIGS / f"{name}.yaml"), "-i", *example.inputs, "-o", example.output]
+    words = [str(CONFIGS / f"{name}.yaml"), "-i", *example.inputs]
+    for stem in example.files:
+        words += ["--set", f"{stem}={folder / stem}.geojson"]
+    return [*words, *(["-o", example.output] if example.output else [])]

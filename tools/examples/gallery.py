@@ -29,7 +29,9 @@ def draw_pair(millrace: Path, name: str, path: Path) -> None:
     pair = PIL.Image.new("RGB", (2 * width + GAP_PX, height), "white")
     with tempfile.TemporaryDirectory() as folder:
         example.draw(Path(folder))
-        subprocess.run([millrace, "run", "--quiet", *job_words(name)], cwd=folder, check=True)
+        subprocess.run(
+            [millrace, "run", "--quiet", *job_words(name, Path(folder))], cwd=folder, check=True
+        )
         for left, view in ((0, example.before), (width + GAP_PX, example.after)):
             picture = _picture(millrace, Path(folder), view)
             pair.paste(picture, (left, 0), picture)

@@ -1,5 +1,6 @@
 """Draws the examples' inputs. Each function writes its files into a folder."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -83,6 +84,22 @@ def band_files(folder: Path) -> None:
     land = 10_000 * _farmland()
     _write(folder / "red.tif", land[..., 0], np.uint16, pixel_m=10)
     _write(folder / "nir.tif", land[..., 3], np.uint16, pixel_m=10)
+
+
+FIELDS = [(x, y, x + 80, y + 84) for y in (8, 102, 196) for x in (10, 105, 200, 295)]
+"""The left, top, right and bottom edge of each, in pixels."""
+
+
+def bands_and_fields(folder: Path) -> None:
+    band_files(folder)
+    features = []
+    for left, top, right, bottom in FIELDS:
+        corners = [(left, top), (left, bottom), (right, bottom), (right, top), (left, top)]
+        ring = [(500_000 + 10 * x, 4_100_000 - 10 * y) for x, y in corners]
+        features.append({"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}})
+    crs = {"type": "name", "properties": {"name": "EPSG:32618"}}
+    layer = {"type": "FeatureCollection", "crs": crs, "features": features}
+    (folder / "fields.geojson").write_text(json.dumps(layer))
 
 
 def heights(folder: Path) -> None:

@@ -159,6 +159,14 @@ class TableDriver final : public Driver {
             .is_compressed = true};
   }
 
+  std::vector<std::string> lost_metadata(const ImageInfo& info) const override {
+    const Georeferencing& ground = info.metadata.georeferencing;
+    if (has_outlines_ && ground.places_pixels() && !ground.transform) {
+      return {ground.rpc ? "RPC" : "control points"};
+    }
+    return {};
+  }
+
  private:
   bool has_outlines_;
 };
