@@ -29,8 +29,19 @@ std::size_t most_items_at_once(const job::Job& job) {
   constexpr std::int64_t most_items = 64;
   constexpr std::int64_t descriptors_of_driver = 128;
   constexpr std::int64_t descriptors_of_connections = 64;
+  constexpr std::int64_t descriptors_of_spools = 48;
+  const auto takes_volumes = [](const job::Stage& stage) {
+    return stage.definition->takes_volumes;
+  };
+  const auto is_table = [](const job::Output& output) {
+    const formats::Driver* driver = formats::builtin_drivers().find_writer(output.path);
+    return driver != nullptr && driver->abilities().lists_objects;
+  };
+  const std::int64_t spooling = std::ranges::count_if(job.stages, takes_volumes) +
+                                std::ranges::count_if(job.outputs, is_table);
   const std::int64_t descriptors =
-      5 + 4 * (std::ssize(job.inputs) + std::ssize(job.outputs)) +
+      5 + spooling * descriptors_of_spools +
+      4 * (std::ssize(job.inputs) + std::ssize(job.outputs)) +
       (storage::count_urls(job.input_paths()) > 0 ? descriptors_of_connections : 0);
   return std::clamp<std::int64_t>((sysconf(_SC_OPEN_MAX) - descriptors_of_driver) / descriptors, 1,
                                   most_items);

@@ -67,7 +67,8 @@ class OutputFiles final : public Target {
   std::string draft_;
   OutputStacks stacks_;
   std::map<FileKey, OpenFile> files_;
-  std::vector<std::shared_ptr<formats::DatasetWriter>> writers_;  ///< Those of the present plane.
+  /// The writers of the present plane.
+  std::vector<std::shared_ptr<formats::DatasetWriter>> writers_;
   // These two come from the latest Plan.
   plan::Budgets budgets_;
   std::int64_t writer_bytes_ = 1;

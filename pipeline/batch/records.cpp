@@ -39,7 +39,9 @@ std::string corrections_of(plan::BoundJob& bound, std::optional<int> shards) {
                                ? std::nullopt
                                : bound.planes_spanned(bound.position_of(planes.first),
                                                       node.routine()->counters.over, node.axes);
-      revision = spanned && spanned->size() > 1 ? Revision::second : revision;
+      if (spanned && spanned->size() > 1) {
+        revision = std::max(revision, Revision::second);
+      }
     }
     for (std::size_t index = 0; index < description->outputs.size(); ++index) {
       revision =

@@ -1,1 +1,1 @@
-millrace_module(core USES fmt::fmt Threads::Threads)
+millrace_module(core USES fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)

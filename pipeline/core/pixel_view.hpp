@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -57,5 +58,12 @@ inline void copy_overlap(const PixelView& from, const PixelView& to) {
 /// Works like copy_overlap(), but bypasses the CPU's cache where it can. This is faster for a
 /// target that no core will read soon, such as an upload buffer.
 void copy_overlap_nontemporal(const PixelView& from, const PixelView& to);
+
+/// Reverses the byte order of each word. It is inline, so that a constant width unrolls the loop.
+inline void swap_bytes(std::span<std::byte> words, std::size_t word_bytes) {
+  for (std::size_t at = 0; at < words.size(); at += word_bytes) {
+    std::ranges::reverse(words.subspan(at, word_bytes));
+  }
+}
 
 }  // namespace millrace

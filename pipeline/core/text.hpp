@@ -36,4 +36,7 @@ inline std::string_view without_byte_order_mark(std::string_view text) {
   return text.starts_with(mark) ? text.substr(mark.size()) : text;
 }
 
+/// Quotes and escapes a string for JSON. Bytes that are not UTF-8 become U+FFFD, as in the report.
+std::string json_string(std::string_view bytes);
+
 }  // namespace millrace

@@ -42,23 +42,42 @@ bool Executor::run(const plan::Plan& plan) {
   if (!hold_device()) {
     return false;
   }
+  try {
+    open_rings();
+    run_planes();
+  } catch (...) {
+    close_rings();
+    throw;
+  }
+  close_rings();
+  return true;
+}
+
+void Executor::open_rings() {
+  const plan::Plan& plan = *plan_;
   for (std::size_t index = 0; index < plan.rings.size(); ++index) {
     if (const plan::Ring& ring = plan.rings[index]; ring.is_volume()) {
-      volumes_.try_emplace(index, ring, context_.workspace(plan.budgets, bound_.spool_folder()));
+      volumes_.try_emplace(index, ring, bound_.most_planes(plan.planes),
+                           context_.workspace(plan.budgets, bound_.spool_folder()));
     } else {
       rings_.try_emplace(index, ring, bound_.spool_folder());
     }
   }
-  if (plan.scope.passes == plan::Scope::Passes::measuring) {
-    measure_before_rings();
-  }
-  for (std::int64_t index = 0; index < plan.planes.count; ++index) {
-    run_output_plane(plan.planes.first + index);
-  }
+}
+
+void Executor::close_rings() {
   rings_.clear();
   volumes_.clear();
   shared_.device.reset();
-  return true;
+}
+
+void Executor::run_planes() {
+  if (plan_->scope.passes == plan::Scope::Passes::measuring) {
+    measure_before_rings();
+  }
+  for (std::int64_t index = 0; index < plan_->planes.count; ++index) {
+    run_output_plane(plan_->planes.first + index);
+  }
 }
 
 void Executor::start_devices() {
@@ -133,8 +152,11 @@ void Executor::measure_before_rings() {
     }
     const PlaneSeries& planes = plan_->rings[ring].planes;
     for (std::int64_t plane = 0; plane < planes.count && !steps.empty(); ++plane) {
-      PlaneRun run = begin_plane(planes.position_of(plane, series), steps);
-      complete_plane(run, 0);
+      if (const PlanePosition position = planes.position_of(plane, series);
+          bound_.covers(plan_->planes, position)) {
+        PlaneRun run = begin_plane(position, steps);
+        complete_plane(run, 0);
+      }
     }
     if (volumes_.contains(ring) && plan_->rings[ring].slots > 0) {
       summarise_share(ring, series);
@@ -217,12 +239,20 @@ void Executor::supply_volume(PlaneRun& run, plan::StoreId store, std::int64_t la
   OpenVolume& volume = volumes_.at(ring);
   const std::int64_t plane = planned.planes.index_of(run.position());
   if (!volume.has_result(plane)) {
-    const std::size_t series = run.position().series;
-    summarise_volume(ring, series, plane, later_px + run.remainder().pixels);
-    shared_.prefetch.reset();
-    const trace::Scope scope(context_.recorder, {trace::Lane::start, "join tiles"});
-    if (const std::optional<std::int64_t> count = volume.conclude(plane)) {
-      const PlanePosition position = planned.planes.position_of(plane, series);
+    const PlanePosition position =
+        planned.planes.position_of(volume.first_plane_of(plane), run.position().series);
+    const auto conclude = [&] {
+      summarise_volume(ring, position.series, plane, later_px + run.remainder().pixels);
+      shared_.prefetch.reset();
+      const trace::Scope scope(context_.recorder, {trace::Lane::start, "join tiles"});
+      return volume.conclude();
+    };
+    const objects::SharedResult result =
+        context_.reductions == nullptr
+            ? conclude()
+            : context_.reductions->find_or_conclude(*plan_, ring, position, conclude);
+    volume.keep_result(plane, result);
+    if (const std::optional<std::int64_t> count = result->object_count()) {
       shared_.report(planned.ring.source, {planned.label, "objects", {static_cast<double>(*count)}},
                      position, planned.planes.axis('T').size > 1,
                      planned.planes.axis('Z').size > planned.ring.span);
@@ -250,7 +280,8 @@ void Executor::summarise_share(std::size_t ring, std::size_t series) {
   const auto saved = destination_.saved_summaries(*plan_, ring, 0);
   const plan::Ring& planned = plan_->rings[ring];
   for (std::int64_t plane = 0; saved && saved->share() && plane < planned.planes.count; ++plane) {
-    if (volumes_.at(ring).first_plane_of(plane) == plane) {
+    if (volumes_.at(ring).first_plane_of(plane) == plane &&
+        bound_.covers(plan_->planes, planned.planes.position_of(plane, series))) {
       summarise_volume(ring, series, plane, 0);
     }
   }

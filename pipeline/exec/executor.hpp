@@ -34,6 +34,10 @@ class Executor {
 
   void start_devices();
   bool hold_device();
+  void open_rings();
+  /// Gives up the rings and the device, which refer to the Plan.
+  void close_rings();
+  void run_planes();
   void run_output_plane(std::int64_t plane);
   /// Measures the images that lie before rings, for a Plan in which no output reads those.
   void measure_before_rings();

@@ -7,26 +7,31 @@
 #include "formats/direct_writer.hpp"
 
 namespace millrace::exec {
+
+using objects::SharedResult;
+
 namespace {
 
 class SummarySink final : public formats::BlockSink {
  public:
-  explicit SummarySink(formats::DirectWriter::StoreBlock summarise)
-      : summarise_(std::move(summarise)) {}
+  using Writer = formats::ReducingWriter<objects::Bytes>;
+
+  SummarySink(Writer::Reduce summarise, Writer::Store keep)
+      : summarise_(std::move(summarise)), keep_(std::move(keep)) {}
 
   std::unique_ptr<formats::BlockWriter> writer(Layer /*layer*/) override {
-    return std::make_unique<formats::DirectWriter>(summarise_);
+    return std::make_unique<Writer>(summarise_, keep_);
   }
 
  private:
-  formats::DirectWriter::StoreBlock summarise_;
+  Writer::Reduce summarise_;
+  Writer::Store keep_;
 };
 
 /// One slice of a volume's result.
 class ResultSource final : public formats::BlockSource {
  public:
-  ResultSource(std::shared_ptr<const objects::VolumeResult> result, std::int64_t z,
-               const plan::Store& store)
+  ResultSource(SharedResult result, std::int64_t z, const plan::Store& store)
       : result_(std::move(result)),
         first_tile_(z * store.layout.grid.count()),
         header_{{store.layout.grid.image, store.bands, store.type}, store.layout} {}
@@ -53,17 +58,19 @@ class ResultSource final : public formats::BlockSource {
     const ResultSource& source_;
   };
 
-  std::shared_ptr<const objects::VolumeResult> result_;
+  SharedResult result_;
   std::int64_t first_tile_;
   formats::Header header_;
 };
 
 }  // namespace
 
-OpenVolume::OpenVolume(const plan::Ring& ring, objects::Workspace workspace)
+OpenVolume::OpenVolume(const plan::Ring& ring, std::int64_t most_planes,
+                       objects::Workspace workspace)
     : ring_(ring),
       workspace_(std::move(workspace)),
-      summaries_{{ring.store.layout.grid, ring.ring.span}} {}
+      summaries_{{ring.store.layout.grid, ring.ring.span}},
+      unstarted_planes_(ring.slots == 0 ? 0 : std::min(ring.planes.count, most_planes)) {}
 
 std::int64_t OpenVolume::slice_of(std::int64_t plane) const {
   return summaries_.volume.depth > 1 ? ring_.planes.position_of(plane).z : 0;
@@ -81,12 +88,16 @@ std::vector<std::int64_t> OpenVolume::planes_around(std::int64_t plane) const {
   return planes;
 }
 
-void OpenVolume::begin_volume() {
+void OpenVolume::make_room() {
   if (std::ssize(results_) >= ring_.slots) {
     results_.clear();
   }
+}
+
+void OpenVolume::begin_volume() {
+  make_room();
   // The results that are kept together share their files.
-  if (results_.empty()) {
+  if (results_.empty() || !summaries_.spool) {
     summaries_.spool = std::make_shared<objects::BlobSpool>(workspace_.folder);
   }
   summaries_.blobs.assign(summaries_.volume.tile_count(), {});
@@ -94,7 +105,7 @@ void OpenVolume::begin_volume() {
 
 void OpenVolume::begin_plane(std::int64_t plane, std::shared_ptr<SavedSummaries> saved,
                              OpenStore& store) {
-  ++begun_planes_;
+  --unstarted_planes_;
   const auto keep = [this, first_tile = slice_of(plane) * store.grid().count()](
                         std::int64_t index, std::span<const std::byte> summary) {
     summaries_.blobs.at(first_tile + index) = summaries_.spool->add(summary);
@@ -107,9 +118,11 @@ void OpenVolume::begin_plane(std::int64_t plane, std::shared_ptr<SavedSummaries>
     });
   }
   store.sink = std::make_shared<SummarySink>(
-      [this, keep, saved = std::move(saved)](std::int64_t index, const PixelView& pixels) {
-        const objects::Bytes summary =
-            naming_errors(ring_.ring.place, [&] { return ring_.ring.function->summarise(pixels); });
+      [this](std::int64_t /*index*/, const PixelView& pixels) {
+        return naming_errors(ring_.ring.place,
+                             [&] { return ring_.ring.function->summarise(pixels); });
+      },
+      [keep, saved = std::move(saved)](std::int64_t index, const objects::Bytes& summary) {
         keep(index, summary);
         if (saved) {
           saved->save(index, summary);
@@ -117,13 +130,18 @@ void OpenVolume::begin_plane(std::int64_t plane, std::shared_ptr<SavedSummaries>
       });
 }
 
-std::optional<std::int64_t> OpenVolume::conclude(std::int64_t plane) {
+SharedResult OpenVolume::conclude() {
   ensure(std::ranges::count(summaries_.blobs, nullptr, &objects::SpooledBlob::file) == 0,
          "every tile of a volume has a summary");
-  const auto& result = results_[first_plane_of(plane)] = naming_errors(
+  SharedResult result = naming_errors(
       ring_.ring.place, [&] { return ring_.ring.function->conclude(summaries_, workspace_); });
   summaries_.blobs = std::vector<objects::SpooledBlob>();
-  return result->object_count();
+  return result;
+}
+
+void OpenVolume::keep_result(std::int64_t plane, SharedResult result) {
+  make_room();
+  results_[first_plane_of(plane)] = std::move(result);
 }
 
 void OpenVolume::open_for_reading(std::int64_t plane, OpenStore& store) const {
@@ -132,8 +150,7 @@ void OpenVolume::open_for_reading(std::int64_t plane, OpenStore& store) const {
 }
 
 std::int64_t OpenVolume::remaining_px() const {
-  const std::int64_t planes = ring_.slots == 0 ? 0 : ring_.planes.count - begun_planes_;
-  return std::max<std::int64_t>(planes, 0) * ring_.store.layout.grid.image.area();
+  return std::max<std::int64_t>(unstarted_planes_, 0) * ring_.store.layout.grid.image.area();
 }
 
 }  // namespace millrace::exec

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "exec/destination.hpp"
@@ -17,22 +16,23 @@ namespace millrace::exec {
 /// results to later passes. Planes are indices into Ring::planes.
 class OpenVolume {
  public:
-  /// `ring` must outlive this object.
-  OpenVolume(const plan::Ring& ring, objects::Workspace workspace);
+  /// `ring` must outlive this object. The Plan computes at most `most_planes` of it.
+  OpenVolume(const plan::Ring& ring, std::int64_t most_planes, objects::Workspace workspace);
 
   /// The planes of the volume that holds `plane`, from its first slice to its last.
   std::vector<std::int64_t> planes_around(std::int64_t plane) const;
   std::int64_t first_plane_of(std::int64_t plane) const;
   bool has_result(std::int64_t plane) const { return results_.contains(first_plane_of(plane)); }
 
-  /// Forgets the summaries so far, and any results that will not be read again.
+  /// Forgets the summaries so far, and makes room for another result.
   void begin_volume();
   /// Makes `store` take the tiles of a plane that are neither saved nor left to another run.
   /// `saved` may be null.
   void begin_plane(std::int64_t plane, std::shared_ptr<SavedSummaries> saved, OpenStore& store);
-  /// Runs the host step, once every tile has a summary. Returns any count of objects.
-  std::optional<std::int64_t> conclude(std::int64_t plane);
+  /// Runs the host step, once every tile has a summary.
+  objects::SharedResult conclude();
 
+  void keep_result(std::int64_t plane, objects::SharedResult result);
   void open_for_reading(std::int64_t plane, OpenStore& store) const;
 
   /// The pixels of the planes that have yet to be summarised for the first time.
@@ -40,13 +40,15 @@ class OpenVolume {
 
  private:
   std::int64_t slice_of(std::int64_t plane) const;
+  /// Forgets the results if every slot is taken.
+  void make_room();
 
   const plan::Ring& ring_;
   objects::Workspace workspace_;
   objects::TileSummaries summaries_;
   /// By the first plane of each volume.
-  std::map<std::int64_t, std::shared_ptr<const objects::VolumeResult>> results_;
-  std::int64_t begun_planes_ = 0;
+  std::map<std::int64_t, objects::SharedResult> results_;
+  std::int64_t unstarted_planes_;
 };
 
 }  // namespace millrace::exec

@@ -108,15 +108,33 @@ Counts ReductionCache::find_or_measure(const plan::BoundJob& bound, const plan::
     key += fmt::format(" {}{}", plan.budgets.limits.style.real_bits, *graph);
   }
 
-  const std::shared_ptr<Entry> entry = entry_for(key);
-  const std::scoped_lock lock(entry->measuring);
+  const std::shared_ptr<Entry> entry = entry_for(plan, key);
+  const std::scoped_lock lock(entry->computing);
   if (entry->counts.empty()) {
     entry->counts = measure();
   }
   return entry->counts;
 }
 
-std::shared_ptr<ReductionCache::Entry> ReductionCache::entry_for(const std::string& key) {
+objects::SharedResult ReductionCache::find_or_conclude(
+    const plan::Plan& plan, std::size_t ring, PlanePosition first,
+    const std::function<objects::SharedResult()>& conclude) {
+  if (runs_ != Runs::regions) {
+    return conclude();
+  }
+  const std::shared_ptr<Entry> entry =
+      entry_for(plan, fmt::format("volume {} at {} {} {}", ring, first.series, first.t, first.z));
+  const std::scoped_lock lock(entry->computing);
+  if (!entry->result) {
+    entry->result = conclude();
+  }
+  return entry->result;
+}
+
+std::shared_ptr<ReductionCache::Entry> ReductionCache::entry_for(const plan::Plan& plan,
+                                                                 std::string key) {
+  // A run that holds device memory must never wait for a run that may be waiting for that memory.
+  key += plan.held_device_bytes > 0 ? " held" : "";
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find(entries_, key, &Entry::key);
   if (found != entries_.end()) {

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "objects/volume.hpp"
 #include "plan/plan.hpp"
 
 namespace millrace::exec {
@@ -24,13 +25,13 @@ std::optional<std::string> reduction_key(
     const plan::Pass& pass,
     const std::function<std::optional<std::string>(plan::StoreId)>& name_input);
 
-/// Keeps the counts of measuring passes, so that a measurement which many runs share is made once.
-/// Thread-safe.
+/// Keeps the counts of measuring passes and the results of volumes, so that those which many runs
+/// share are computed once. Thread-safe.
 class ReductionCache {
  public:
   enum class Runs {
     items,    ///< The items of a batch share measurements that do not read their first input.
-    regions,  ///< Runs that compute regions of one job's result share every measurement.
+    regions,  ///< Runs that compute regions of one job's result share all of them.
   };
 
   explicit ReductionCache(Runs runs) : runs_(runs) {}
@@ -41,16 +42,22 @@ class ReductionCache {
                          std::span<const PlanePosition> planes, std::size_t measurement,
                          const std::function<Counts()>& measure);
 
+  /// Does likewise for the result of the volume that starts at a plane of one of a plan's rings.
+  objects::SharedResult find_or_conclude(const plan::Plan& plan, std::size_t ring,
+                                         PlanePosition first,
+                                         const std::function<objects::SharedResult()>& conclude);
+
  private:
   struct Entry {
     explicit Entry(std::string text) : key(std::move(text)) {}
 
     std::string key;
-    std::mutex measuring;
+    std::mutex computing;
     Counts counts;
+    objects::SharedResult result;
   };
 
-  std::shared_ptr<Entry> entry_for(const std::string& key);
+  std::shared_ptr<Entry> entry_for(const plan::Plan& plan, std::string key);
 
   Runs runs_;
   std::mutex mutex_;

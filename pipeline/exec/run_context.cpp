@@ -79,7 +79,11 @@ objects::Workspace RunContext::workspace(const plan::Budgets& budgets,
     memory::Grant grant;
     memory::Lease lease;
   };
-  return {folder, budgets.limits.host_bytes, budgets.limits.threads, observer.stop,
+  return {folder,
+          budgets.full_host_bytes,
+          budgets.limits.host_bytes,
+          budgets.limits.threads,
+          observer.stop,
           [this, budgets](std::int64_t bytes) {
             return std::make_shared<HeldBytes>(*this, budgets, bytes);
           }};

@@ -71,7 +71,7 @@ struct RunContext {
   void warn(const std::string& message);
   void show_progress() const;
 
-  /// Lends the host's budget to a step that runs between passes.
+  /// Lends the host's budget to a step that runs while no pass does.
   objects::Workspace workspace(const plan::Budgets& budgets, const std::filesystem::path& folder);
 
   /// Completes the report from the statistics and the ledger, and gives it up.

@@ -223,7 +223,7 @@ struct PlaneWindow {
   std::shared_ptr<const PlaneRing> ring;
   std::function<Taps(std::int64_t position)> taps;  ///< `position` is that of the result.
   std::int64_t most_planes = 1;                     ///< The most different planes among the taps.
-  StackAxes axes;                                   ///< Those of the result.
+  StackAxes axes;                                   ///< The result's axes.
 };
 
 /// Reads stored pixels: a job's input, a spool, a ring, or the results of a caller's function.

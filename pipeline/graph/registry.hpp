@@ -155,6 +155,7 @@ struct Definition {
   /// RGB, and `grey`, which a stage of one band gets. They have pixels of 10 m in a UTM zone, and
   /// `field.geojson` covers a part of them.
   std::vector<std::string> examples;
+  bool takes_volumes = false;  ///< The stage keeps whole volumes in temporary files.
   /// Adds the stage's operations to the context's graph, and describes their result.
   std::function<Image(Context&)> build;
   bool is_callers = false;  ///< The calling program defines the stage, so no recipe describes it.

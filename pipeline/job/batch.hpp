@@ -70,7 +70,7 @@ class Batch {
     FoundFile first_input;
     std::vector<std::string> other_inputs;
     JobTemplate::OutputPaths outputs;
-    std::vector<Planes> planes;  ///< Those of each output. Empty unless an output is split.
+    std::vector<Planes> planes;  ///< Each output's planes. Empty unless an output is split.
     std::shared_ptr<const RequestSandbox> sandbox;  ///< Confines the first input. May be null.
     /// The files of each `each` input, by the input's index.
     std::map<std::size_t, std::vector<std::string>> collections;
@@ -78,6 +78,7 @@ class Batch {
     const std::string& input(std::size_t index) const {
       return index == 0 ? first_input.path : other_inputs[index - 1];
     }
+    bool has_split_output() const;
   };
 
   /// A file that an item writes.
@@ -112,5 +113,12 @@ class Batch {
   JobTemplate template_;
   std::vector<Item> items_;
 };
+
+using VisitWritten =
+    std::function<void(const std::filesystem::path&, const Output&, std::string role)>;
+
+/// Calls `visit` with each file that an item writes, the output that it belongs to, and its role.
+void for_each_written(const JobTemplate& job_template, const Batch::Item& item,
+                      const VisitWritten& visit);
 
 }  // namespace millrace::job

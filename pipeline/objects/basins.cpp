@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "core/error.hpp"
 #include "objects/lower_envelope.hpp"
 
 namespace millrace::objects {
@@ -40,8 +41,9 @@ class SlidingMaximum {
 
 }  // namespace
 
-Basins::Basins(Size size, std::int64_t depth)
-    : x_{size.width, 1},
+Basins::Basins(Size size, std::int64_t depth, std::stop_token stop)
+    : stop_(std::move(stop)),
+      x_{size.width, 1},
       y_{size.height, size.width},
       z_{depth, size.area()},
       is_inside_(size.area() * depth),
@@ -61,6 +63,7 @@ void Basins::change_lines(std::vector<double>& values, const Change& change) con
     std::vector<double> line(axis.length);
     const std::int64_t lines = axis.length > 1 ? std::ssize(values) / axis.length : 0;
     for (std::int64_t nth = 0; nth < lines; ++nth) {
+      fail_if_cancelled(stop_);
       const std::int64_t first = nth / axis.stride * axis.stride * axis.length + nth % axis.stride;
       for (std::int64_t index = 0; index < axis.length; ++index) {
         line[index] = values[first + index * axis.stride];
@@ -138,6 +141,7 @@ void Basins::flood() {
     }
   }
   while (!queue.empty()) {
+    fail_if_cancelled(stop_);
     const std::int64_t pixel = std::get<2>(queue.top());
     queue.pop();
     const auto spread = [&](const Axis& axis, int step) {

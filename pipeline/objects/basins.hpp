@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <stop_token>
 #include <vector>
 
 #include "core/geometry.hpp"
@@ -17,7 +18,7 @@ class Basins {
   /// It takes this much more for each pixel along the box's longest side.
   static constexpr std::int64_t bytes_per_line_px = 48;
 
-  Basins(Size size, std::int64_t depth);
+  Basins(Size size, std::int64_t depth, std::stop_token stop);
 
   /// Makes a pixel part of the object. A marker of 0 is none.
   void add(std::int64_t pixel, double height, std::uint32_t marker);
@@ -46,6 +47,7 @@ class Basins {
   void change_lines(std::vector<double>& values, const Change& change) const;
   void block_around(std::int64_t pixel, std::int64_t radius_px, std::vector<bool>& blocked) const;
 
+  std::stop_token stop_;
   Axis x_;
   Axis y_;
   Axis z_;

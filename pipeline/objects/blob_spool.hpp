@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -63,6 +64,25 @@ class BlobSpool {
   std::mutex mutex_;
   std::deque<storage::TemporaryFile> files_;
   std::vector<std::int64_t> sizes_bytes_;
+};
+
+/// A stack of blobs that takes no memory for each, since every blob in the files names the one
+/// below it. Thread-safe.
+class BlobStack {
+ public:
+  explicit BlobStack(std::filesystem::path folder) : spool_(std::move(folder)) {}
+
+  /// Claims room for a blob on top of the stack.
+  SpooledBlob push(std::int64_t bytes);
+  /// Takes at most `count` blobs off the stack. They last as long as this object.
+  std::vector<SpooledBlob> pop(std::int64_t count);
+  std::int64_t size() const { return size_; }
+
+ private:
+  BlobSpool spool_;
+  std::mutex mutex_;
+  SpooledBlob top_;  ///< It starts with the SpooledBlob of the blob below.
+  std::atomic<std::int64_t> size_ = 0;
 };
 
 /// Joins arrays into one blob, in which each follows its length as a 64-bit integer.

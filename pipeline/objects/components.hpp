@@ -17,7 +17,7 @@ namespace millrace::objects {
 
 /// A connected set of a volume's pixels that have one value.
 struct Component {
-  std::int64_t id = 0;        ///< That of its first piece, which is below Components::id_count().
+  std::int64_t id = 0;        ///< The id of its first piece, below Components::id_count().
   std::int64_t first_px = 0;  ///< A Volume::index_of().
   std::int64_t area_px = 0;
   double value = 0;

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <stop_token>
 #include <utility>
@@ -93,13 +92,11 @@ class ExternalSorter {
       return;
     }
     std::ranges::sort(batch, {}, &Record::key);
-    const SpooledBlob blob = spool_->add(std::span(batch));
+    batches_->push(std::ssize(batch) * record_bytes).write(0, std::span(batch));
     batch.clear();
-    const std::scoped_lock lock(mutex_);
-    batches_.push_back(blob);
   }
 
-  /// Appends a record to a batch, which is stored once it has `batch_bytes`.
+  /// Appends a record to a batch, which is stored once it has half of `batch_bytes`.
   void add_to(std::vector<Record>& batch, const Record& record) {
     batch.push_back(record);
     if (std::ssize(batch) >= batch_bytes / 2 / record_bytes) {
@@ -111,28 +108,28 @@ class ExternalSorter {
 
   /// Call this after the last add(). It may be called again.
   Cursor sorted(const std::stop_token& stop) {
-    while (batches_.size() > most_merged) {
-      const std::unique_ptr<BlobSpool> older =
-          std::exchange(spool_, std::make_unique<BlobSpool>(folder_));
-      const std::vector<SpooledBlob> shorter = std::exchange(batches_, {});
-      for (std::size_t first = 0; first < shorter.size(); first += most_merged) {
-        const std::size_t count = std::min(most_merged, shorter.size() - first);
-        batches_.push_back(merge(std::span(shorter).subspan(first, count), stop));
+    while (batches_->size() > most_merged) {
+      const std::unique_ptr<BlobStack> shorter =
+          std::exchange(batches_, std::make_unique<BlobStack>(folder_));
+      while (shorter->size() > 0) {
+        merge(shorter->pop(most_merged), stop);
       }
     }
-    return Cursor(batches_);
+    if (batches_->size() > 0) {
+      last_batches_ = batches_->pop(most_merged);
+    }
+    return Cursor(last_batches_);
   }
 
  private:
   static constexpr std::int64_t record_bytes = sizeof(Record);
-  static constexpr std::size_t most_merged = 127;
-  static constexpr std::int64_t buffer_records =
-      sorter_bytes / std::int64_t{most_merged + 1} / record_bytes;
+  static constexpr std::int64_t most_merged = 127;
+  static constexpr std::int64_t buffer_records = sorter_bytes / (most_merged + 1) / record_bytes;
 
-  SpooledBlob merge(std::span<const SpooledBlob> batches, const std::stop_token& stop) {
+  void merge(std::span<const SpooledBlob> batches, const std::stop_token& stop) {
     std::int64_t bytes = 0;
     std::ranges::for_each(batches, [&](const SpooledBlob& batch) { bytes += batch.bytes; });
-    const SpooledBlob merged = spool_->allocate(bytes);
+    const SpooledBlob merged = batches_->push(bytes);
     std::vector<Record> buffer;
     Cursor cursor(batches);
     for (std::int64_t written = 0; !cursor.at_end(); written += std::ssize(buffer)) {
@@ -143,13 +140,12 @@ class ExternalSorter {
       }
       merged.write(written, std::span(buffer));
     }
-    return merged;
   }
 
   std::filesystem::path folder_;
-  std::unique_ptr<BlobSpool> spool_ = std::make_unique<BlobSpool>(folder_);
-  std::mutex mutex_;
-  std::vector<SpooledBlob> batches_;  ///< Each is sorted, and none is empty.
+  /// Each batch is sorted, and none is empty.
+  std::unique_ptr<BlobStack> batches_ = std::make_unique<BlobStack>(folder_);
+  std::vector<SpooledBlob> last_batches_;  ///< The batches that cursors merge.
 };
 
 }  // namespace millrace::objects

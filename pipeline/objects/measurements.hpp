@@ -62,6 +62,9 @@ struct RunRecord {
   auto key() const { return std::tuple(object, run.y, run.begin); }
 };
 
+static_assert(sizeof(ShapeRecord) == 80 && sizeof(IntensityRecord) == 88 && sizeof(RunRecord) == 32,
+              "parts store these records");
+
 /// All the records of one tile. They have yet to get their group and their slice.
 struct TileRecords {
   /// The most memory that making or loading these takes, for each pixel of the tile.
@@ -84,7 +87,7 @@ struct TileRecords {
 /// The statistics of one band under one object. They are NaN if it has no valid sample there.
 struct Intensity {
   double mean = NAN;
-  double deviation = NAN;  ///< That of the population.
+  double deviation = NAN;  ///< The population's standard deviation.
   double minimum = NAN;
   double maximum = NAN;
   double sum = NAN;

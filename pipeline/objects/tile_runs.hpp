@@ -27,6 +27,8 @@ struct Piece {
   std::uint16_t first_y = 0;
 };
 
+static_assert(sizeof(Run) == 8 && sizeof(Piece) == 16, "parts store these records");
+
 enum class Zeros { omitted, kept };
 
 /// Takes NaN to equal itself.

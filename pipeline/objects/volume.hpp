@@ -40,7 +40,8 @@ struct Volume {
   }
 };
 
-/// The summary of each tile of a volume. A result may keep further blobs in `spool`.
+/// A blob for each tile of a volume, such as its summary. A result may keep further blobs in
+/// `spool`.
 struct TileSummaries {
   Volume volume;
   std::shared_ptr<BlobSpool> spool;
@@ -61,6 +62,8 @@ class VolumeResult {
   /// How many objects there are, if the result is their labels.
   virtual std::optional<std::int64_t> object_count() const { return std::nullopt; }
 };
+
+using SharedResult = std::shared_ptr<const VolumeResult>;
 
 /// Functions are immutable, and threads share them.
 class VolumeFunction {

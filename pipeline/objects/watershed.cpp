@@ -116,7 +116,10 @@ class Flooding {
 
   std::unique_ptr<VolumeResult> run() {
     sort_runs_by_object();
-    flood_objects();
+    // The large objects go first, so that one which does not fit is an error before the work.
+    const auto [small, large] = needs_by_size();
+    flood_objects(large, small.thread_bytes);
+    flood_objects(small, 0);
     return gather_tiles();
   }
 
@@ -125,6 +128,8 @@ class Flooding {
 
   /// What one thread has found, and has yet to give to the sorters.
   struct Batches {
+    static constexpr std::int64_t bytes = 2 * ExternalSorter<BasinRun>::batch_bytes;
+
     std::vector<BasinRun> runs;
     std::vector<Peak> peaks;
   };
@@ -151,48 +156,63 @@ class Flooding {
     });
   }
 
-  /// Passes the cursor's next object, and keeps its runs unless `runs` is null.
-  ObjectBox take_object(ObjectCursor& cursor, std::vector<ObjectRun>* runs) const {
+  /// Passes the cursor's next object. `runs` gets its runs, unless it needs over `most_bytes`.
+  ObjectBox take_object(ObjectCursor& cursor, std::int64_t most_bytes,
+                        std::vector<ObjectRun>& runs) const {
     fail_if_cancelled(workspace_.stop);
     ObjectBox box;
+    runs.clear();
     for (const std::int64_t object = cursor->object; !cursor.at_end() && cursor->object == object;
          cursor.advance()) {
       box.add(*cursor, volume_);
-      if (runs != nullptr) {
-        runs->push_back(*cursor);
+      if (box.needed_bytes() <= most_bytes) {
+        runs.push_back(*cursor);
       }
     }
     return box;
   }
 
-  MemoryNeed need_of_largest_object() {
+  /// What the small and the large objects need, without their threads' batches. All threads can
+  /// flood a small object at once.
+  std::pair<MemoryNeed, MemoryNeed> needs_by_size() {
     const Reservation reservation = workspace_.reserve({.shared_bytes = sorter_bytes});
-    MemoryNeed need{.tasks = 0, .shared_bytes = sorter_bytes};
-    for (ObjectCursor cursor = object_runs_.sorted(workspace_.stop); !cursor.at_end();
-         ++need.tasks) {
-      const ObjectBox box = take_object(cursor, nullptr);
+    const std::int64_t share_bytes =
+        (workspace_.preferred_bytes - sorter_bytes) / workspace_.threads - Batches::bytes;
+    MemoryNeed small{.tasks = 0, .shared_bytes = sorter_bytes};
+    MemoryNeed large = small;
+    std::vector<ObjectRun> no_runs;
+    for (ObjectCursor cursor = object_runs_.sorted(workspace_.stop); !cursor.at_end();) {
+      const ObjectBox box = take_object(cursor, 0, no_runs);
+      MemoryNeed& need = box.needed_bytes() <= std::max(share_bytes, mib) ? small : large;
+      ++need.tasks;
       if (box.needed_bytes() > need.thread_bytes) {
         need.thread_bytes = box.needed_bytes();
         need.user = fmt::format("the object of {} pixels in the box {}x{}+{}+{}", box.object_px,
                                 box.rect.width, box.rect.height, box.rect.x, box.rect.y);
       }
     }
-    need.thread_bytes += 2 * ExternalSorter<BasinRun>::batch_bytes;
-    return need;
+    return {small, large};
   }
 
-  void flood_objects() {
-    const Reservation reservation = workspace_.reserve(need_of_largest_object());
+  /// Floods the objects that need more than `over_bytes`, and no more than `need` allows.
+  void flood_objects(MemoryNeed need, std::int64_t over_bytes) {
+    if (need.tasks == 0) {
+      return;
+    }
+    const std::int64_t most_bytes = need.thread_bytes;
+    need.thread_bytes += Batches::bytes;
+    const Reservation reservation = workspace_.reserve(need);
     ObjectCursor cursor = object_runs_.sorted(workspace_.stop);
     std::mutex mutex;
-    workspace_.for_each(reservation, reservation.threads, [&](std::int64_t) {
+    workspace_.on_each_thread(reservation, [&](const std::stop_token& stop) {
       Batches batches;
       std::vector<ObjectRun> runs;
       for (std::unique_lock lock(mutex); !cursor.at_end(); lock.lock()) {
-        runs.clear();
-        const ObjectBox box = take_object(cursor, &runs);
+        const ObjectBox box = take_object(cursor, most_bytes, runs);
         lock.unlock();
-        flood_object(box, runs, batches);
+        if (box.needed_bytes() > over_bytes && box.needed_bytes() <= most_bytes) {
+          flood_object(box, runs, batches, stop);
+        }
       }
       basin_runs_.add(batches.runs);
       peaks_.add(batches.peaks);
@@ -204,8 +224,9 @@ class Flooding {
     return volume_.tile_at(run.z, run.y / block.height, run.begin / block.width);
   }
 
-  void flood_object(const ObjectBox& box, std::span<const ObjectRun> runs, Batches& batches) {
-    Basins basins(box.rect.size(), box.depth());
+  void flood_object(const ObjectBox& box, std::span<const ObjectRun> runs, Batches& batches,
+                    const std::stop_token& stop) {
+    Basins basins(box.rect.size(), box.depth(), stop);
     std::vector<ReliefSample> samples;
     for (const ObjectRun& run : runs) {
       samples.assign(run.end - run.begin, {});

@@ -12,9 +12,9 @@
 #include "formats/metadata/selection.hpp"
 #include "job/paths.hpp"
 #include "memory/machine.hpp"
+#include "plan/alike_planes.hpp"
 #include "plan/input_datasets.hpp"
 #include "plan/inputs.hpp"
-#include "plan/pairing.hpp"
 #include "plan/rings.hpp"
 #include "storage/remote_files.hpp"
 
@@ -28,6 +28,12 @@ void extend(graph::StackAxes& axes, const PlaneSeries& series) {
       axes.along(name) = {series.axis(name)};
     }
   }
+}
+
+/// A volume of one slice is read like an input, and needs no other plane.
+bool reads_other_planes(const graph::Node& node) {
+  return node.plane_window() != nullptr &&
+         (!node.reads_volume() || node.plane_window()->ring->span > 1);
 }
 
 /// Joins series into the planes of a file. It has no series if `like` has none.
@@ -65,40 +71,6 @@ formats::DriverTable drivers_for(const job::Job& job, const formats::DriverTable
   }
   return drivers.with(region->tiles ? formats::tiles_driver(*region->tiles)
                                     : formats::array_driver(region->array));
-}
-
-/// Compares two descriptions, and takes a nodata value of NaN to equal itself.
-bool is_same_info(ImageInfo one, ImageInfo other) {
-  if (std::isnan(one.nodata.value_or(0)) && std::isnan(other.nodata.value_or(0))) {
-    one.nodata = other.nodata = 0;
-  }
-  return one == other;
-}
-
-/// Whether one Plan suits both headers. The time and stage position that OME records for each plane
-/// are ignored, since they differ throughout a stack and change no pixel.
-bool is_planned_alike(formats::Header one, formats::Header other) {
-  for (formats::Header* header : {&one, &other}) {
-    for (BandMetadata& band : header->info.metadata.bands) {
-      band.plane.clear();
-    }
-  }
-  return one.layout == other.layout && one.unread_metadata == other.unread_metadata &&
-         is_same_info(std::move(one.info), std::move(other.info));
-}
-
-/// Whether both planes can be in one stack. Pages often differ in their descriptions alone.
-bool is_stacked_alike(formats::Header one, formats::Header other) {
-  for (formats::Header* header : {&one, &other}) {
-    Metadata& metadata = header->info.metadata;
-    metadata.exif = metadata.xmp = metadata.iptc = {};
-    metadata.items.clear();
-    metadata.resolution.reset();
-    metadata.forget_statistics();
-    header->unread_metadata.clear();
-    header->layout = {};
-  }
-  return is_planned_alike(std::move(one), std::move(other));
 }
 
 /// The last level that is at most `factor` times smaller than the image along each axis.
@@ -162,7 +134,8 @@ BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::D
     }
   }
 
-  const std::optional<std::string> unpaired = pair_inputs();
+  pairing_ = InputPairing(job.inputs, datasets_);
+  const std::optional<std::string>& unpaired = pairing_.mismatch();
   try {
     choose_levels();
     find_result_planes();
@@ -172,10 +145,10 @@ BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::D
     }
     fail(ErrorKind::job, "{}; {}", error.what(), *unpaired);
   }
-  if (unpaired && (has_rings_.size() > 1 || !has_rings_.front())) {
+  if (unpaired && (reads_across_.size() > 1 || !reads_across_.front())) {
     fail(ErrorKind::job, "{}", *unpaired);
   }
-  is_uniform_.resize(input_planes_.series().size());
+  is_uniform_.resize(pairing_.numbering().series().size());
   for (std::size_t series = 0; series < is_uniform_.size(); ++series) {
     if (joins_planes(series)) {
       make_uniform(series);
@@ -186,53 +159,18 @@ BoundJob::BoundJob(const job::Job& job, const EngineCaps& caps, const formats::D
   }
 }
 
-std::optional<std::string> BoundJob::pair_inputs() {
-  const auto count_of = [&](std::size_t input) {
-    return job_.inputs[input].page ? 1 : datasets_[input]->planes().count;
-  };
-  std::size_t leading = 0;
-  for (std::size_t input = 0; input < datasets_.size(); ++input) {
-    leading = count_of(input) > count_of(leading) ? input : leading;
-  }
-  const Planes most =
-      !datasets_.empty() && count_of(leading) > 1 ? datasets_[leading]->planes() : Planes();
-  input_planes_ = PlaneNumbering(most);
-
-  std::optional<std::string> error;
-  paired_pages_.resize(datasets_.size());
-  for (std::size_t index = 0; index < datasets_.size(); ++index) {
-    const Planes& planes = datasets_[index]->planes();
-    if (count_of(index) == 1 || index == leading) {
-      continue;
-    }
-    if (std::optional<std::vector<std::int64_t>> pages = pair_planes(most, planes)) {
-      paired_pages_[index] = std::move(*pages);
-      continue;
-    }
-    const job::Input& input = job_.inputs[index];
-    error = fmt::format("{}: {} has {}, but {} has {}; give one of them a page, or project it",
-                        input.place, input.shown_path(), planes_text(planes),
-                        job_.inputs[leading].shown_path(), planes_text(most));
-    if (planes.series.size() > 1) {
-      fail(ErrorKind::job, "{}", *error);
-    }
-    unpaired_[index] = planes.all_series().front();
-  }
-  return error;
-}
-
 void BoundJob::find_result_planes() {
-  std::vector<PlaneSeries> results = input_planes_.series();
+  std::vector<PlaneSeries> results = pairing_.numbering().series();
   std::vector<PlaneSeries> extents = results;
   std::vector outputs(job_.outputs.size(), results);
-  has_rings_.resize(results.size());
+  reads_across_.resize(results.size());
   for (std::size_t series = 0; series < results.size() && !job_.stages.empty(); ++series) {
     const std::shared_ptr<const Description> described = description_at({series});
-    has_rings_[series] = !described->rings.empty();
-    if (!has_rings_[series]) {
+    reads_across_[series] = std::ranges::any_of(described->graph, reads_other_planes);
+    if (!reads_across_[series]) {
       continue;
     }
-    const PlaneSeries& input = input_planes_.series()[series];
+    const PlaneSeries& input = pairing_.numbering().series()[series];
     graph::StackAxes longest;
     for (std::size_t output = 0; output < outputs.size(); ++output) {
       const graph::Node& result = described->graph[described->writes[output].node];
@@ -245,29 +183,13 @@ void BoundJob::find_result_planes() {
     }
     extents[series] = planes_along(longest, input, false);
   }
-  const Planes& like = input_planes_.planes();
+  const Planes& like = pairing_.numbering().planes();
   for (std::vector<PlaneSeries>& series : outputs) {
     output_planes_.emplace_back(joined(std::move(series), like));
   }
   result_planes_ = PlaneNumbering(joined(std::move(results), like));
   all_planes_ = PlaneNumbering(joined(std::move(extents), like));
   planes_ = result_planes_.planes();
-}
-
-std::vector<graph::StackAxes> BoundJob::input_axes(std::size_t series) const {
-  const PlanePosition first{series};
-  std::vector<graph::StackAxes> all(datasets_.size());
-  for (std::size_t input = 0; input < all.size(); ++input) {
-    const PlaneSeries& own =
-        unpaired_.contains(input) ? unpaired_.at(input) : input_planes_.series()[series];
-    for (const char name : {'T', 'Z'}) {
-      if (page_of(input, first.with(name, 1)) != page_of(input, first)) {
-        all[input].along(name) = {own.axis(name)};
-        all[input].has_plain_pages = own.axes.empty();
-      }
-    }
-  }
-  return all;
 }
 
 ReadOptions BoundJob::options_for(const job::Input& input) const {
@@ -282,7 +204,7 @@ ReadOptions BoundJob::options_for(const job::Input& input) const {
 
 void BoundJob::choose_levels() {
   const auto has_levels = [](const auto& source) { return source->header().has_averaged_levels; };
-  if (input_planes_.planes().count > 1 || job_.stages.empty() ||
+  if (pairing_.numbering().planes().count > 1 || job_.stages.empty() ||
       std::ranges::none_of(open_inputs_at({}), has_levels)) {
     return;
   }
@@ -347,10 +269,10 @@ const std::vector<PlaneRange>& BoundJob::plane_ranges() {
   std::vector<formats::Header> previous;
   for (std::int64_t plane = 0; plane < planes_.count; ++plane) {
     const PlanePosition position = position_of(plane);
-    const bool has_rings = has_rings_[position.series];
-    std::vector<formats::Header> headers = has_rings ? previous : headers_of(position);
+    const bool reads_across = reads_across_[position.series];
+    std::vector<formats::Header> headers = reads_across ? previous : headers_of(position);
     if (plane > 0 && position_of(plane - 1).series == position.series &&
-        (has_rings || std::ranges::equal(headers, previous, is_planned_alike))) {
+        (reads_across || std::ranges::equal(headers, previous, is_planned_alike))) {
       ++ranges.back().count;
     } else {
       ranges.push_back({plane});
@@ -367,18 +289,26 @@ const std::vector<PlaneRange>& BoundJob::plane_ranges() {
 
 std::int64_t BoundJob::most_planes(const PlaneRange& range) const {
   const std::size_t series = position_of(range.first).series;
-  return has_rings_[series] ? all_planes_.series()[series].count : range.count;
+  return reads_across_[series] ? all_planes_.series()[series].count : range.count;
+}
+
+bool BoundJob::covers(const PlaneRange& range, PlanePosition position) const {
+  if (reads_across_[position.series]) {
+    return true;
+  }
+  const std::int64_t plane = result_planes_.number_of(position) - first_plane_;
+  return plane >= range.first && plane < range.first + range.count;
 }
 
 bool BoundJob::joins_planes(std::size_t series) {
-  const PlaneSeries& planes = input_planes_.series()[series];
+  const PlaneSeries& planes = pairing_.numbering().series()[series];
   const auto has_deep_chunks = [](const job::Output& output) { return output.format.tile_z > 1; };
   const auto spans_planes = [&](const graph::Node& node) {
     const PlaneSpan over = node.routine() != nullptr ? node.routine()->counters.over : PlaneSpan{};
     return over.along_t || (planes.axes.empty() ? over.across_pages : over.along_z);
   };
   return planes.count > 1 &&
-         (has_rings_[series] || std::ranges::any_of(job_.outputs, has_deep_chunks) ||
+         (reads_across_[series] || std::ranges::any_of(job_.outputs, has_deep_chunks) ||
           (!job_.stages.empty() &&
            std::ranges::any_of(description_at({series})->graph, spans_planes)));
 }
@@ -392,7 +322,7 @@ bool BoundJob::make_uniform(std::size_t series) {
     const PlanePosition position = planes.position_of(index, series);
     const std::vector<formats::Header> headers = headers_of(position);
     if (!std::ranges::equal(headers, first, is_stacked_alike)) {
-      if (has_rings_[series]) {
+      if (reads_across_[series]) {
         const auto differing = std::ranges::mismatch(headers, first, is_stacked_alike).in2;
         const std::size_t input =
             layers[std::min<std::size_t>(differing - first.begin(), layers.size() - 1)].input;
@@ -417,7 +347,7 @@ bool BoundJob::make_uniform(std::size_t series) {
 std::optional<std::vector<PlanePosition>> BoundJob::planes_spanned(PlanePosition position,
                                                                    PlaneSpan over,
                                                                    graph::StackAxes axes) {
-  const PlaneSeries& input = input_planes_.series()[position.series];
+  const PlaneSeries& input = pairing_.numbering().series()[position.series];
   const bool spans_z = input.axes.empty() ? over.across_pages : over.along_z;
   axes.t = over.along_t ? axes.t : std::nullopt;
   axes.z = spans_z ? axes.z : std::nullopt;
@@ -460,7 +390,7 @@ std::shared_ptr<const Description> BoundJob::description_at(PlanePosition positi
   for (const auto& source : open_inputs_at(position)) {
     inputs.push_back(source->header().info);
   }
-  std::vector<graph::StackAxes> axes = input_axes(position.series);
+  std::vector<graph::StackAxes> axes = pairing_.axes_of_inputs(position.series);
   if (!description_ || axes != described_axes_ ||
       !std::ranges::equal(inputs, described_inputs_, is_same_info)) {
     description_ = std::make_shared<const Description>(
@@ -472,10 +402,11 @@ std::shared_ptr<const Description> BoundJob::description_at(PlanePosition positi
 }
 
 ImageInfo BoundJob::info_of(std::size_t output, PlanePosition position) {
-  if (has_rings_[position.series]) {
-    const auto described = description_ && described_axes_ == input_axes(position.series)
-                               ? description_
-                               : description_at(position);
+  if (reads_across_[position.series]) {
+    const auto described =
+        description_ && described_axes_ == pairing_.axes_of_inputs(position.series)
+            ? description_
+            : description_at(position);
     const graph::StackAxes& axes = described->graph[described->writes[output].node].axes;
     for (const char name : {'T', 'Z'}) {
       const std::optional<std::int64_t> first = axes.along(name).value_or(graph::NodeAxis()).first;
@@ -549,15 +480,6 @@ void BoundJob::close_plane() {
   open_masks_.clear();
 }
 
-std::int64_t BoundJob::page_of(std::size_t input, PlanePosition position) const {
-  if (unpaired_.contains(input)) {
-    return unpaired_.at(input).index_of(position);
-  }
-  const std::int64_t plane = input_planes_.number_of(position);
-  const std::int64_t paired = paired_pages_[input].empty() ? plane : paired_pages_[input][plane];
-  return job_.inputs[input].page.value_or(datasets_[input]->planes().count == 1 ? 0 : paired);
-}
-
 std::optional<FilePlane> BoundJob::file_plane(std::size_t output, std::int64_t plane) const {
   const PlaneNumbering& own = output_planes_[output];
   const PlanePosition position = position_of(plane);
@@ -569,11 +491,6 @@ std::optional<FilePlane> BoundJob::file_plane(std::size_t output, std::int64_t p
   }
   const PlaneSeries held = job_.outputs[output].in_one_file(own.series()[position.series]);
   return FilePlane{job_.numbers_of(own, own.number_of(position)), held, held.index_of(position)};
-}
-
-Revision BoundJob::pairing_revision() const {
-  const auto is_page_by_page = [](const std::vector<std::int64_t>& pages) { return pages.empty(); };
-  return std::ranges::all_of(paired_pages_, is_page_by_page) ? Revision::first : Revision::second;
 }
 
 OutputFormat BoundJob::format_of(std::size_t output) const {

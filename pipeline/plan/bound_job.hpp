@@ -15,6 +15,7 @@
 #include "job/job.hpp"
 #include "plan/budgets.hpp"
 #include "plan/describe.hpp"
+#include "plan/pairing.hpp"
 
 namespace millrace::plan {
 
@@ -36,10 +37,9 @@ struct FilePlane {
 
 /// A job with its input Datasets open. It reads headers only, and is for one thread at a time.
 ///
-/// The input with the most planes gives the job its axes. Other stacks pair with it by their axes,
-/// in whichever order each stores them. An input that lacks an axis, has one plane, or is given a
-/// `page` is broadcast along the axes. Stages may change the axes, so each output has its own. The
-/// planes of the job, which a `plane` argument counts, are the positions that any output has.
+/// The inputs give the job its axes, as InputPairing says. Stages may change the axes, so each
+/// output has its own. The planes of the job, which a `plane` argument counts, are the positions
+/// that any output has.
 class BoundJob {
  public:
   using Sources = std::vector<std::shared_ptr<const formats::BlockSource>>;
@@ -59,13 +59,15 @@ class BoundJob {
   }
   /// The planes that the inputs have in the series of a plane.
   const PlaneSeries& input_series(std::int64_t plane) const {
-    return input_planes_.series()[position_of(plane).series];
+    return pairing_.numbering().series()[position_of(plane).series];
   }
   /// A number for each position that any image of the job has. Unless a stage adds planes, it is
   /// that of the inputs' plane.
   std::int64_t number_of(PlanePosition position) const { return all_planes_.number_of(position); }
   /// The most planes for which any pass of a range runs.
   std::int64_t most_planes(const PlaneRange& range) const;
+  /// Whether the Plan of a range computes the images at a position of its series.
+  bool covers(const PlaneRange& range, PlanePosition position) const;
   /// Returns nothing if the output lacks that plane of the job.
   std::optional<FilePlane> file_plane(std::size_t output, std::int64_t plane) const;
 
@@ -98,9 +100,11 @@ class BoundJob {
   bool make_uniform(std::size_t series);
 
   /// Which of an input's own pages lies at a position.
-  std::int64_t page_of(std::size_t input, PlanePosition position) const;
+  std::int64_t page_of(std::size_t input, PlanePosition position) const {
+    return pairing_.page_of(input, position);
+  }
   /// The latest revision that changed which planes of these inputs are paired.
-  Revision pairing_revision() const;
+  Revision pairing_revision() const { return pairing_.revision(); }
 
   const formats::Driver& driver_of(std::size_t output) const {
     return drivers_.writer_for(job_.outputs[output].path, job_.outputs[output].format.layout);
@@ -127,14 +131,10 @@ class BoundJob {
   const Sources& open_inputs_at(PlanePosition position);
   /// The inputs of a plane, and those of their masks that are read.
   std::vector<InputLayer> layers_of(PlanePosition position);
-  /// The headers of those.
+  /// The headers of layers_of().
   std::vector<formats::Header> headers_of(PlanePosition position);
   /// Whether a stage or an output takes several planes of a series together.
   bool joins_planes(std::size_t series);
-  /// Pairs the inputs with the one that has most planes. Returns the error for any that do not
-  /// pair.
-  std::optional<std::string> pair_inputs();
-  std::vector<graph::StackAxes> input_axes(std::size_t series) const;
   void find_result_planes();
 
   /// Opens an input's plane or its mask, in the blocks that its file has.
@@ -164,20 +164,16 @@ class BoundJob {
   std::map<std::size_t, OpenCollection> collections_;
   FullSizes full_sizes_;
   std::map<std::size_t, int> chosen_levels_;
-  PlaneNumbering input_planes_;  ///< Those of the input that has most.
+  InputPairing pairing_;
   std::vector<PlaneNumbering> output_planes_;
   PlaneNumbering result_planes_;  ///< The positions that any output has.
   PlaneNumbering all_planes_;     ///< The positions that any image has.
-  Planes planes_;                 ///< Those of `result_planes_` that an output array takes, or all.
-  std::vector<bool> has_rings_;   ///< For each series.
-  std::vector<bool> is_uniform_;  ///< For each series, whether make_uniform() has succeeded.
+  Planes planes_;                 ///< The result's planes, or the part that an output array takes.
+  std::vector<bool> reads_across_;  ///< For each series, whether a stage reads along t or z.
+  std::vector<bool> is_uniform_;    ///< For each series, whether make_uniform() has succeeded.
   /// The layouts of the uniform series, by series, input, and whether they are of its mask.
   std::map<std::tuple<std::size_t, std::size_t, bool>, formats::CommonLayout> common_layouts_;
   std::int64_t first_plane_ = 0;  ///< An output array may leave out the earlier planes.
-  /// Each input's page for each of `input_planes_`. A list is empty where the two are the same.
-  std::vector<std::vector<std::int64_t>> paired_pages_;
-  /// The planes of the inputs that do not pair, so that a stage must first project or crop them.
-  std::map<std::size_t, PlaneSeries> unpaired_;
   std::vector<PlaneRange> ranges_;
 
   std::optional<PlanePosition> open_plane_;

@@ -108,6 +108,7 @@ Budgets settle_budgets(const job::Resources& resources, const EngineCaps& caps,
   const std::int64_t beyond_bytes =
       resources.host_memory_bytes ? 0 : prefetch_bytes(resources, caps, 1);
   Budgets budgets{limits, capacity, limits.host_bytes + beyond_bytes, resources.may_use_reserve};
+  budgets.full_host_bytes = limits.host_bytes;
   if (caps.reserve != memory::Bytes{}) {
     budgets.preferred.assign(resources.may_use_reserve ? 1 : 0, caps.reserve);
     budgets.preferred.push_back(capacity - caps.reserve);

@@ -46,6 +46,7 @@ struct Budgets {
   bool may_use_reserve = false;  ///< The run may use the engine's reserve.
   /// Lower limits that the planner tries first, in order, so that small jobs wait for no large one.
   std::vector<memory::Bytes> preferred;
+  std::int64_t full_host_bytes = 0;  ///< `limits.host_bytes`, before the planner has lowered it.
 };
 
 /// Fills in what the job and the engine leave open, from the device and the machine.

@@ -53,8 +53,7 @@ struct Limits {
   std::int64_t local_bytes = 0;  ///< The local memory of one work-group.
   int buffers = 2;
   int threads = 1;
-  int cores =
-      1;  ///< Those of the whole batch, if other items share the device. Otherwise `threads`.
+  int cores = 1;    ///< The whole batch's cores if other items share the device, or else `threads`.
   int devices = 1;  ///< The devices that may share a pass. The host needs slots for each.
   bool unified_memory = false;  ///< The device works on the host's memory, so nothing is copied.
   KernelStyle style;

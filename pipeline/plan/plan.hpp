@@ -37,7 +37,7 @@ struct HostStep {
   std::string label;            ///< The stage that asked for it.
   std::size_t measurement = 0;  ///< An index into Plan::measurements.
   std::function<void(std::span<const std::uint64_t> counts)> run;
-  Product product;  ///< That of its pass.
+  Product product;  ///< The product of the pass that counts.
 };
 
 using Step = std::variant<PlannedPass, HostStep>;

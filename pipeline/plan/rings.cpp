@@ -45,11 +45,14 @@ Size block_of(const graph::Node& node, std::int64_t deep_pixel_bytes) {
 }
 
 /// Whether a volume may be read again after the next one: where times vary faster than slices, or
-/// where a stage reads along t.
+/// where a stage reads along t or takes its statistics from several volumes.
 bool revisits_volumes(const Description& description, const PlaneSeries& input) {
   return input.stride_of('Z') > 1 ||
-         std::ranges::any_of(description.graph, [](const graph::Node& node) {
-           return node.plane_window() != nullptr && node.plane_window()->ring->axis == 'T';
+         std::ranges::any_of(description.graph, [&](const graph::Node& node) {
+           const PlaneSpan over =
+               node.routine() != nullptr ? node.routine()->counters.over : PlaneSpan{};
+           return over.along_t || (input.axes.empty() && over.across_pages) ||
+                  (node.plane_window() != nullptr && node.plane_window()->ring->axis == 'T');
          });
 }
 

@@ -96,7 +96,7 @@ struct Write {
 /// What a pass works towards: a plane of a ring, or a plane of the outputs that have the same axes.
 struct Product {
   bool is_ring = false;
-  std::size_t index = 0;  ///< That of the ring, or of the first such output.
+  std::size_t index = 0;  ///< The index of the ring, or of the first of the outputs.
 
   bool operator==(const Product&) const = default;
 };

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/text.hpp"
 #include "profile/analysis.hpp"
 #include "profile/text.hpp"
 

@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/text.hpp"
+
 namespace millrace::profile {
 namespace {
 
@@ -13,10 +15,6 @@ std::string three_digits(double value) {
 }
 
 }  // namespace
-
-std::string json_string(std::string_view bytes) {
-  return nlohmann::json(bytes).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
 
 std::string html_text(std::string_view bytes) {
   std::string text;

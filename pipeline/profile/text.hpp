@@ -5,9 +5,6 @@
 
 namespace millrace::profile {
 
-/// Quotes and escapes a string for JSON. Bytes that are not UTF-8 become U+FFFD, as in the report.
-std::string json_string(std::string_view bytes);
-
 /// Escapes a string for HTML text or a quoted attribute. A control character is spelled out, as
 /// \x1b.
 std::string html_text(std::string_view bytes);

@@ -7,16 +7,15 @@
 #include <memory>
 #include <vector>
 
+#include "core/text.hpp"
 #include "job/node.hpp"
 #include "job/yaml.hpp"
-#include "profile/text.hpp"
 #include "server/http_error.hpp"
 
 namespace millrace::server {
 namespace {
 
 using job::Node;
-using profile::json_string;
 
 std::string read_text(const Node& node, std::string_view expected) {
   if (!node.is_scalar() || node.text.empty()) {

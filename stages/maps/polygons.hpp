@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/image_info.hpp"
-#include "geo/outlines.hpp"
+#include "geo/features.hpp"
 
 namespace millrace::stages {
 

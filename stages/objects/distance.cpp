@@ -72,6 +72,7 @@ Definition distance_stage() {
       .result = "float32",
       .same_as = "SciPy's `ndimage.distance_transform_edt`",
       .examples = {"{max: 50}", "{max: 300, physical: true}"},
+      .takes_volumes = true,
       .build = build_distance};
 }
 

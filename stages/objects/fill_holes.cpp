@@ -9,6 +9,7 @@ graph::Definition fill_holes_stage() {
           .takes = graph::Takes::one_band,
           .same_as = "SciPy's `ndimage.binary_fill_holes`",
           .examples = {"{}"},
+          .takes_volumes = true,
           .build = [](graph::Context& context) {
             return add_repainting(context, objects::fill_holes_function);
           }};

@@ -26,6 +26,7 @@ Definition label_stage() {
           .result = "uint32",
           .same_as = "SciPy's `ndimage.label`",
           .examples = {"{connectivity: 2, min_area: 20}"},
+          .takes_volumes = true,
           .build = build_label};
 }
 

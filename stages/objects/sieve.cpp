@@ -24,6 +24,7 @@ Definition sieve_stage() {
           .takes = Takes::one_band,
           .same_as = "`gdal_sieve`",
           .examples = {"3"},
+          .takes_volumes = true,
           .build = build_sieve};
 }
 

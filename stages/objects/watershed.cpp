@@ -65,6 +65,7 @@ Definition watershed_stage() {
           .result = "uint32",
           .same_as = "scikit-image's `watershed`, with `peak_local_max` on the distances",
           .examples = {"7", "{markers: grey, mask: grey}"},
+          .takes_volumes = true,
           .build = build_watershed};
 }
 

@@ -47,7 +47,8 @@ class RandomVolume : public ScratchFolder {
       const Bytes summary = function.summarise(view_of(samples_, index));
       summaries.blobs.push_back(summaries.spool->add(std::span(summary)));
     }
-    const Workspace workspace{path(), 64 * mib, 3, {}, [](std::int64_t) { return nullptr; }};
+    const Workspace workspace{path(), 64 * mib, 64 * mib,
+                              3,      {},       [](std::int64_t) { return nullptr; }};
     const std::unique_ptr<VolumeResult> result = function.conclude(summaries, workspace);
     std::vector<Result> pixels(samples_.size());
     for (std::int64_t index = 0; index < volume.tile_count(); ++index) {

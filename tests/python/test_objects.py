@@ -54,3 +54,16 @@ def test_outlines_are_saved_with_a_report(tmp_path):
     features = json.loads((tmp_path / "out.geojson").read_text())["features"]
     assert report["items"][0]["findings"][0]["values"] == [len(features)]
     assert features[0]["properties"]["min"] > 0.05
+
+
+def test_the_chunks_of_a_dask_array_share_one_labelling():
+    calls = []
+
+    def model(tile):
+        calls.append(tile.shape)
+        return tile > 0.05
+
+    labels = mr.asarray(SAMPLES[0]).map_tiles(model, 100, dtype=bool).label()
+    chunked = labels.to_dask(chunks=(35, 150)).compute()
+    np.testing.assert_array_equal(chunked, ndimage.label(SAMPLES[0] > 0.05)[0])
+    assert len(calls) == 6

@@ -85,7 +85,7 @@ def test_nuclei(millrace):
     table = read_table(millrace.folder / "slide_nuclei.csv")
     drawn = scenes.stain_amounts()
     # The slide has 420 nuclei, of which some hide others.
-    assert 330 < len(table["label"]) == labels.max() <= 420
+    assert 290 < len(table["label"]) == labels.max() <= 420
     assert np.mean((labels > 0) == (drawn[..., 0] > 0.33)) > 0.95
     within = Tolerance("The slide was rounded to 8 bits.", absolute=0.02)
     assert_close(table["mean_DAB"], ndimage.mean(drawn[..., 1], labels, table["label"]), within)

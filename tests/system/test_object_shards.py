@@ -4,6 +4,7 @@ import json
 import signal
 
 import pytest
+import tifffile
 
 from fault_injection import injected_fault
 from harness import FAILED, WRONG_JOB, assert_one_error
@@ -44,6 +45,17 @@ def test_shards_give_the_files_of_one_run(millrace, shape):
         assert_one_error(millrace.attempt(*job, "--shard", "0/2"), FAILED, "millrace measure")
         reports = on_every_shard(millrace, "measure", job, 3)
         assert sum(each["items"][0]["chunks"] > 0 for each in reports) > 1
+    on_every_shard(millrace, "run", job, 2)
+    step(millrace, "merge", job)
+    assert_as_one_run(millrace)
+
+
+def test_shards_label_pages_of_different_sizes(millrace):
+    for shape in [(600, 300), (300, 700), (300, 700)]:
+        tifffile.imwrite(millrace.folder / "in.tif", blobs(shape, 2), append=True, metadata=None)
+    job = write_job(millrace, "out")
+    for _ in range(ROUNDS):
+        on_every_shard(millrace, "measure", job, 2)
     on_every_shard(millrace, "run", job, 2)
     step(millrace, "merge", job)
     assert_as_one_run(millrace)

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import PIL.Image
 import pytest
+import tifffile
 from osgeo import gdal
 from scipy import ndimage
 from skimage.feature import peak_local_max
@@ -122,6 +123,16 @@ def test_plain_pages_are_labelled_one_by_one(millrace):
     assert_equal(
         chain(millrace, ["label"], input={"path": "in.tif", "axes": "ZYX"}), labelled(mask)
     )
+
+
+def test_pages_of_different_sizes_are_labelled(millrace):
+    pages = [blobs(shape, 1) for shape in [(40, 50), (300, 70), (300, 70), (9, 9)]]
+    for page in pages:
+        tifffile.imwrite(millrace.folder / "in.tif", page, append=True, metadata=None)
+    millrace.run(millrace.job(["label"]))
+    with tifffile.TiffFile(millrace.folder / "out.tif") as tiff:
+        for page, result in zip(pages, tiff.pages, strict=True):
+            assert_equal(result.asarray(), labelled(page))
 
 
 def test_stages_chain_through_several_volumes(millrace):

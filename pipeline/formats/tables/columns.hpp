@@ -49,7 +49,7 @@ class Columns {
   Stack stack_;
   bool joins_slices_;
   std::vector<std::int64_t> first_planes_;  ///< For each series, with one more for the end.
-  std::vector<std::string> names_;          ///< Those of all series.
+  std::vector<std::string> names_;          ///< The columns of all series.
   /// The columns of the latest row's series, each with its index in `names_`.
   std::vector<std::pair<std::size_t, Column>> current_;
   std::size_t current_series_ = SIZE_MAX;

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <string_view>
 
+#include "core/text.hpp"
 #include "core/units.hpp"
 #include "formats/gdal/georeferencing.hpp"
 
@@ -66,31 +66,6 @@ std::string csv_field(const std::string& name) {
   return quoted + '"';
 }
 
-std::string json_string(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
-/// The member by which GDAL, and so QGIS, knows the CRS. Empty if the coordinates have none.
-std::string crs_member(const Georeferencing& ground) {
-  if (!ground.transform || !ground.has_crs()) {
-    return "";
-  }
-  std::string name;
-  if (const std::optional<int> code = ground.epsg()) {
-    constexpr int wgs_84 = 4326;
-    name = code == wgs_84 ? "urn:ogc:def:crs:OGC:1.3:CRS84"
-                          : fmt::format("urn:ogc:def:crs:EPSG::{}", *code);
-  } else {
-    gdal::require("naming a CRS that has no EPSG code");
-    const gdal::OwnedCrs crs = gdal::crs_of(ground);
-    if (crs == nullptr) {
-      return "";
-    }
-    name = gdal::wkt_of(crs.get());
-  }
-  return fmt::format(R"("crs":{{"type":"name","properties":{{"name":{}}}}},)", json_string(name));
-}
-
 void write_polygon(const objects::Polygon& polygon, const Affine& to_map, TextFile& text) {
   // GeoJSON's outer rings have a positive area.
   const bool is_mirrored = to_map.determinant() < 0;
@@ -144,15 +119,32 @@ void write_csv(objects::ObjectTable& table, Columns& columns, const objects::Wor
   text.flush();
 }
 
-void write_geojson(objects::ObjectTable& table, Columns& columns,
+std::string geojson_crs_name(const Georeferencing& ground) {
+  if (!ground.transform || !ground.has_crs()) {
+    return "";
+  }
+  if (const std::optional<int> code = ground.epsg()) {
+    constexpr int wgs_84 = 4326;
+    return code == wgs_84 ? "urn:ogc:def:crs:OGC:1.3:CRS84"
+                          : fmt::format("urn:ogc:def:crs:EPSG::{}", *code);
+  }
+  gdal::require("naming a CRS that has no EPSG code");
+  const gdal::OwnedCrs crs = gdal::crs_of(ground);
+  return crs == nullptr ? "" : gdal::wkt_of(crs.get());
+}
+
+void write_geojson(objects::ObjectTable& table, Columns& columns, const std::string& crs_name,
                    const objects::Workspace& workspace, storage::OutputFile& output) {
   std::vector<std::string> keys;
   for (const std::string& name : columns.names()) {
     keys.push_back(fmt::format("{}{}:", keys.empty() ? "" : ",", json_string(name)));
   }
   TextFile text(output);
-  text << R"({"type":"FeatureCollection",)"
-       << crs_member(columns.info_of({}).metadata.georeferencing) << R"("features":[)";
+  text << R"({"type":"FeatureCollection",)";
+  if (!crs_name.empty()) {
+    text << R"("crs":{"type":"name","properties":{"name":)" << json_string(crs_name) << "}},";
+  }
+  text << R"("features":[)";
   std::string_view separator = "\n";
   table.for_each(workspace, [&](const objects::MeasuredObject& object) {
     text << std::exchange(separator, ",\n") << R"({"type":"Feature","properties":{)";

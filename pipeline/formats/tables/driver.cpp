@@ -38,13 +38,16 @@ class TableWriter final : public DatasetWriter {
         has_outlines_(has_outlines),
         columns_(stack, !has_outlines),
         info_(stack.groups.front().info),
+        crs_name_(has_outlines ? geojson_crs_name(info_.metadata.georeferencing) : ""),
         table_(output_.folder()) {}
 
   std::unique_ptr<BlockWriter> writer(Layer /*layer*/) override {
-    return std::make_unique<DirectWriter>([this](std::int64_t index, const PixelView& pixels) {
-      add(naming_errors(name_,
-                        [&] { return TileRecords::of(index, pixels, info_, has_outlines_); }));
-    });
+    return std::make_unique<ReducingWriter<TileRecords>>(
+        [this](std::int64_t index, const PixelView& pixels) {
+          return naming_errors(
+              name_, [&] { return TileRecords::of(index, pixels, info_, has_outlines_); });
+        },
+        [this](std::int64_t /*index*/, TileRecords records) { add(std::move(records)); });
   }
 
   void copy_from(const PartSet& parts, const Address& address, int /*levels*/,
@@ -66,7 +69,11 @@ class TableWriter final : public DatasetWriter {
   void finish(const Copying& copying) override {
     ensure(copying.workspace != nullptr, "a table has a workspace");
     naming_errors(name_, [&] {
-      (has_outlines_ ? write_geojson : write_csv)(table_, columns_, *copying.workspace, output_);
+      if (has_outlines_) {
+        write_geojson(table_, columns_, crs_name_, *copying.workspace, output_);
+      } else {
+        write_csv(table_, columns_, *copying.workspace, output_);
+      }
     });
     output_.finish();
   }
@@ -82,6 +89,7 @@ class TableWriter final : public DatasetWriter {
   bool has_outlines_;
   Columns columns_;
   ImageInfo info_;
+  std::string crs_name_;  ///< Naming a CRS may fail, which should happen before the work.
   std::int64_t plane_ = 0;
   Columns::Place place_;
   objects::ObjectTable table_;
@@ -93,31 +101,34 @@ class TablePartWriter final : public PartWriter {
       : part_(part), name_(std::move(name)), has_outlines_(has_outlines) {}
 
   void begin_plane(const Address& address, const ImageInfo& info) override {
-    series_ = address.entry(Content::object_records);
+    entry_ = address.entry(Content::object_records);
     info_ = info;
   }
 
   std::vector<std::int64_t> finished_blocks(const PartSet& parts, Layer /*layer*/) override {
     std::vector<std::int64_t> indices;
-    for (const Stored& stored : parts.find(series_)) {
+    for (const Stored& stored : parts.find(entry_)) {
       indices.push_back(stored.entry.index);
     }
     return indices;
   }
 
   std::unique_ptr<BlockWriter> writer(Layer /*layer*/) override {
-    return std::make_unique<DirectWriter>([this](std::int64_t index, const PixelView& pixels) {
-      part_.add(series_, index, naming_errors(name_, [&] {
-                  return TileRecords::of(index, pixels, info_, has_outlines_).pack();
-                }));
-    });
+    return std::make_unique<ReducingWriter<objects::Bytes>>(
+        [this](std::int64_t index, const PixelView& pixels) {
+          return naming_errors(
+              name_, [&] { return TileRecords::of(index, pixels, info_, has_outlines_).pack(); });
+        },
+        [this](std::int64_t index, const objects::Bytes& records) {
+          part_.add(entry_, index, records);
+        });
   }
 
  private:
   PartFile& part_;
   std::string name_;
   bool has_outlines_;
-  Entry series_;
+  Entry entry_;
   ImageInfo info_;
 };
 

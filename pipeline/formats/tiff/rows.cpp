@@ -107,13 +107,6 @@ void unshuffle_bytes(const std::byte* runs, std::byte* __restrict row, std::int6
   }
 }
 
-template <typename Word>
-void swap_bytes(std::byte* row, std::int64_t words) {
-  for (std::int64_t index = 0; index < words; ++index) {
-    std::reverse(row + index * sizeof(Word), row + (index + 1) * sizeof(Word));
-  }
-}
-
 /// Fills the first `bands` samples of each pixel of a row with successive results of `next`.
 template <typename Next>
 void spread_samples(const PixelView& to, std::int64_t row, int bands, Next next) {
@@ -252,7 +245,7 @@ void RowCoder::decode(std::byte* row) {
       return;
     }
     if (format_.swapped) {
-      swap_bytes<Word>(row, format_.samples());
+      swap_bytes({row, format_.samples() * sizeof(Word)}, sizeof(Word));
     }
     if constexpr (std::is_integral_v<Word>) {
       if (format_.predictor == Predictor::horizontal) {

@@ -44,7 +44,7 @@ ImageInfo describe_samples(const InspectedFile& inspected, VipsImage* image) {
   if (inspected.inspection.frames_need_alpha) {
     info.bands = colour_bands(info.colour) + 1;
   }
-  // In the formats that find_loader admits, a band after the colour can only be alpha.
+  // In the formats of the table of loaders, a band after the colour can only be alpha.
   if (info.bands > colour_bands(info.colour)) {
     info.alpha = Alpha{info.bands - 1, inspected.inspection.has_associated_alpha};
   }

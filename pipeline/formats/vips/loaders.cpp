@@ -144,11 +144,8 @@ void check_allowed(const storage::File& file, std::string_view operation,
   }
 }
 
-const Loader* find_loader(const storage::File& file) {
-  const std::string start = file.peek(0, 32);
-  const auto* found =
-      std::ranges::find_if(loaders, [&](const Loader& loader) { return loader.recognises(start); });
-  return found == loaders.end() ? nullptr : found;
+std::span<const Loader> all_loaders() {
+  return loaders;
 }
 
 const Loader& loader_named(std::string_view name) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,9 +34,7 @@ struct Loader {
   std::int64_t fixed_bytes = 0;
 };
 
-/// Finds the loader by the file's first bytes, without starting libvips. Returns null for an
-/// unknown format.
-const Loader* find_loader(const storage::File& file);
+std::span<const Loader> all_loaders();
 const Loader& loader_named(std::string_view name);
 
 constexpr const char* slide_loader = "openslideload";

@@ -4,16 +4,9 @@
 #include <cstring>
 #include <utility>
 
+#include "core/pixel_view.hpp"
+
 namespace millrace::formats::zarr {
-namespace {
-
-void swap_bytes(std::span<std::byte> samples, std::int64_t sample_bytes) {
-  for (std::size_t at = 0; at < samples.size(); at += sample_bytes) {
-    std::ranges::reverse(samples.subspan(at, sample_bytes));
-  }
-}
-
-}  // namespace
 
 ChunkReader::ChunkReader(storage::Location folder, const Array& array, std::int64_t most_indices)
     : folder_(std::move(folder)),

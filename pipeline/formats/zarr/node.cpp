@@ -94,8 +94,7 @@ std::optional<Node> Node::find(const storage::Location& folder) {
 
 Node Node::child(const std::string& path) const {
   if (!stays_inside(path, folder)) {
-    fail("the path {} leaves the store",
-         Json(path).dump(-1, ' ', false, Json::error_handler_t::replace));
+    fail("the path {} leaves the store", json_string(path));
   }
   std::optional<Node> node = find(folder.inside(path));
   if (!node) {

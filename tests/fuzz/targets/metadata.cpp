@@ -23,7 +23,10 @@ ImageInfo read_metadata(std::string_view bytes) {
     formats::tiff::read_metadata_tags(formats::Ifd(reader), info);
     return info;
   }
-  if (const formats::vips::Loader* loader = formats::vips::find_loader(file)) {
+  const auto loaders = formats::vips::all_loaders();
+  const auto loader = std::ranges::find_if(
+      loaders, [&](const auto& each) { return each.recognises(bytes.substr(0, 32)); });
+  if (loader != loaders.end()) {
     info.metadata = loader->inspect(file).metadata;
     const Blob exif = std::exchange(info.metadata.exif, {});
     const formats::IfdReader reader(exif.text());

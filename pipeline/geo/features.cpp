@@ -1,4 +1,4 @@
-#include "geo/outlines.hpp"
+#include "geo/features.hpp"
 
 #include <algorithm>
 #include <charconv>
