@@ -91,7 +91,7 @@ class ExternalSorter {
     if (batch.empty()) {
       return;
     }
-    std::ranges::sort(batch, {}, &Record::key);
+    std::ranges::sort(batch, {}, [](const Record& record) { return record.key(); });
     batches_->push(std::ssize(batch) * record_bytes).write(0, std::span(batch));
     batch.clear();
   }

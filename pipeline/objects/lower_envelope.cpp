@@ -1,9 +1,46 @@
 #include "objects/lower_envelope.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstdint>
 
 namespace millrace::objects {
+namespace {
+
+/// Up to this length, trying every neighbour is over twice as fast as building an envelope.
+constexpr std::int64_t most_searched_px = 96;
+
+/// Searches outwards from each sample, until no sample further away could be nearer. The samples go
+/// in groups, which the compiler turns into vectors.
+void transform_by_search(std::span<double> part, double step) {
+  constexpr std::int64_t group_px = 8;
+  std::array<double, 3 * most_searched_px + group_px> padded;
+  const std::int64_t size = std::ssize(part);
+  double* const heights = padded.data() + size;
+  std::fill_n(padded.begin(), 3 * size + group_px, INFINITY);
+  std::ranges::copy(part, heights);
+  for (std::int64_t first = 0; first < size; first += group_px) {
+    const std::int64_t count = std::min(group_px, size - first);
+    std::array<double, group_px> least{};
+    std::copy_n(heights + first, group_px, least.begin());
+    const double highest = *std::max_element(heights + first, heights + first + count);
+    for (std::int64_t reach = 1; reach < size; ++reach) {
+      const double along = static_cast<double>(reach) * step;
+      if (along * along >= highest) {
+        break;
+      }
+#pragma GCC unroll 1
+      for (std::int64_t lane = 0; lane < group_px; ++lane) {
+        const double nearer = std::min(heights[first + lane - reach], heights[first + lane + reach]);
+        least[lane] = std::min(least[lane], nearer + along * along);
+      }
+    }
+    std::copy_n(least.begin(), count, part.begin() + first);
+  }
+}
+
+}  // namespace
 
 void LowerEnvelope::transform(std::span<double> line, double step) {
   // Nothing behind a zero is nearer than that zero.
@@ -18,6 +55,10 @@ void LowerEnvelope::transform(std::span<double> line, double step) {
 }
 
 void LowerEnvelope::transform_between_zeros(std::span<double> part, double step) {
+  if (std::ssize(part) <= most_searched_px) {
+    transform_by_search(part, step);
+    return;
+  }
   if (parabolas_.size() < part.size()) {
     parabolas_ = std::vector<Parabola>(part.size());
   }
