@@ -15,6 +15,14 @@ INLINE void marked_relief(Place place, const vreal* relief, const vreal* markers
   out[1] = is_missing(markers[0]) ? (vreal)0 : markers[0];
 }
 
+INLINE void missing_as_zero(Place place, const vreal* in, vreal* out) {
+  out[0] = is_missing(in[0]) ? (vreal)0 : in[0];
+}
+
+INLINE void zero_as_missing(Place place, const vreal* in, vreal* out) {
+  out[0] = in[0] == 0 ? NODATA : in[0];
+}
+
 // Lets a node declare the type of samples that were stored in a wider one.
 INLINE void copy_sample(Place place, const vreal* in, vreal* out) {
   out[0] = in[0];

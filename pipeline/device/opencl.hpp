@@ -87,4 +87,16 @@ struct Context {
                     trace::Recorder* recorder = nullptr) const;
 };
 
+/// Calls `action` unless `failure` is already set, and stores any exception there.
+template <typename Action>
+void try_unless_failed(std::exception_ptr& failure, const Action& action) {
+  try {
+    if (!failure) {
+      translate_errors(action);
+    }
+  } catch (...) {
+    failure = std::current_exception();
+  }
+}
+
 }  // namespace millrace::device

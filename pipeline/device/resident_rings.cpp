@@ -18,7 +18,8 @@ ResidentRings::ResidentRings(Device& device, const std::vector<plan::Ring>& ring
 }
 
 ResidentRings::~ResidentRings() {
-  allocator_->return_to_pool();
+  std::exception_ptr ignored;  // Buffers that do not reach the pool are freed.
+  try_unless_failed(ignored, [&] { allocator_->return_to_pool(); });
 }
 
 }  // namespace millrace::device

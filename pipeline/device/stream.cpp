@@ -146,18 +146,6 @@ class CopyingTransfer : public TransferStrategy {
   DrainedQueue packed_download_;  ///< Separate, so that it does not wait behind a later chunk.
 };
 
-/// Calls `action` unless `failure` is already set, and stores any exception there.
-template <typename Action>
-void try_unless_failed(std::exception_ptr& failure, const Action& action) {
-  try {
-    if (!failure) {
-      translate_errors(action);
-    }
-  } catch (...) {
-    failure = std::current_exception();
-  }
-}
-
 /// JPEG tiles fill only about a tenth of their packed buffer, so pinning it would take longer than
 /// it saves.
 std::set<std::size_t> pageable_downloads(const plan::Schedule& schedule, const Info& info) {

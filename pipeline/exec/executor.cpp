@@ -244,7 +244,7 @@ void Executor::supply_volume(PlaneRun& run, plan::StoreId store, std::int64_t la
     const auto conclude = [&] {
       summarise_volume(ring, position.series, plane, later_px + run.remainder().pixels);
       shared_.prefetch.reset();
-      const trace::Scope scope(context_.recorder, {trace::Lane::start, "join tiles"});
+      const trace::Scope scope(context_.recorder, {trace::Lane::start, trace::join_activity});
       return volume.conclude();
     };
     const objects::SharedResult result =

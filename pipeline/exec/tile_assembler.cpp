@@ -99,7 +99,7 @@ std::optional<Encode> TileAssembler::next_encode() {
   }
   if (!to_adopt_.empty() && adopted_in_flight_ < layout.packed_writers) {
     if (LeasedCodec<formats::BlockWriter>* writer = writers_.acquire()) {
-      const Encode encode{this, to_adopt_.front(), writer};
+      Encode encode{this, to_adopt_.front(), writer};
       to_adopt_.pop_front();
       ++adopted_in_flight_;
       return encode;

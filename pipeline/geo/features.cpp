@@ -1,5 +1,7 @@
 #include "geo/features.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -43,28 +45,45 @@ void add_polygons(OGRGeometryH geometry, MapFeature& feature) {
   }
 }
 
-/// NaN unless the feature has the attribute, and that is a number or the text of one.
-double number_in(OGRFeatureH feature, const std::string& attribute) {
+/// The value of an attribute, which must be a uint32 or the text of one. `place` is the feature's
+/// place in the file, from 1.
+double label_in(OGRFeatureH feature, const std::string& attribute, const std::string& file,
+                double place) {
   const int field = api().OGR_F_GetFieldIndex(feature, attribute.c_str());
-  const std::string_view text = field < 0 ? "" : api().OGR_F_GetFieldAsString(feature, field);
+  if (field < 0) {
+    std::vector<std::string> names(api().OGR_F_GetFieldCount(feature));
+    for (int index = 0; index < std::ssize(names); ++index) {
+      names[index] = api().OGR_Fld_GetNameRef(api().OGR_F_GetFieldDefnRef(feature, index));
+    }
+    fail(ErrorKind::file, "{}: it has no attribute {:?}, only {}", file, attribute, names);
+  }
+  const std::string_view text = api().OGR_F_GetFieldAsString(feature, field);
   double number = NAN;
-  return std::from_chars(text.begin(), text.end(), number).ptr == text.end() ? number : NAN;
+  if (std::from_chars(text.begin(), text.end(), number).ptr != text.end() ||
+      !can_hold(SampleType::uint32, number)) {
+    fail(ErrorKind::file,
+         "{}: the attribute {:?} of feature {} is {:?}, but must be a whole number from 0 to {}",
+         file, attribute, place, text, traits(SampleType::uint32).highest);
+  }
+  return number;
 }
 
-/// `count` is that of the file's features so far.
-PolygonLayer read_layer(OGRLayerH features, const std::string& attribute, double& count) {
+/// `count` counts the file's features so far.
+PolygonLayer read_layer(OGRLayerH features, const std::string& attribute, const std::string& file,
+                        double& count) {
   PolygonLayer layer;
   using OwnedFeature = std::unique_ptr<std::remove_pointer_t<OGRFeatureH>, void (*)(OGRFeatureH)>;
   using Geometry = std::unique_ptr<std::remove_pointer_t<OGRGeometryH>, void (*)(OGRGeometryH)>;
   while (const OwnedFeature feature{api().OGR_L_GetNextFeature(features), api().OGR_F_Destroy}) {
     ++count;
-    MapFeature read{attribute.empty() ? count : number_in(feature.get(), attribute)};
+    MapFeature read;
     if (OGRGeometryH curved = api().OGR_F_GetGeometryRef(feature.get())) {
       const Geometry straight(api().OGR_G_GetLinearGeometry(curved, 0, nullptr),
                               api().OGR_G_DestroyGeometry);
       add_polygons(straight.get(), read);
     }
     if (!read.outer_rings.empty()) {
+      read.number = attribute.empty() ? count : label_in(feature.get(), attribute, file, count);
       layer.features.push_back(std::move(read));
     }
   }
@@ -85,7 +104,8 @@ std::vector<PolygonLayer> read_layers(const storage::Location& location,
   formats::gdal::Handle(std::move(address)).read([&](GDALDatasetH dataset) {
     double count = 0;
     for (int index = 0; index < api().GDALDatasetGetLayerCount(dataset); ++index) {
-      layers.push_back(read_layer(api().GDALDatasetGetLayer(dataset, index), attribute, count));
+      layers.push_back(
+          read_layer(api().GDALDatasetGetLayer(dataset, index), attribute, location.name(), count));
     }
     return CE_None;
   });
@@ -225,11 +245,6 @@ std::vector<Feature> read_features(const std::filesystem::path& path,
         in_degrees_if_plausible(placed, size, image.transform ? layer.map : Georeferencing{}), size,
         placed.has_crs() || placed.rpc ? layer.map : Georeferencing{});
     for (const MapFeature& on_map : layer.features) {
-      if (!can_hold(SampleType::uint32, on_map.number)) {
-        fail(ErrorKind::file,
-             "{}: every polygon needs the attribute {:?}, with a whole number from 0 to {}",
-             path.string(), attribute, traits(SampleType::uint32).highest);
-      }
       Feature& feature = features.emplace_back(Feature{on_map.number});
       for (const Ring& ring : on_map.outer_rings) {
         projector.add(ring, false, feature.rings);

@@ -218,6 +218,30 @@ Image clear_to_nodata(Context& context, const Image& image) {
   return result;
 }
 
+Image only_band(Context& context, const Image& image) {
+  const ImageInfo& info = image.info;
+  if (info.bands == 1) {
+    return image;
+  }
+  if (info.bands > 2 || !info.alpha) {
+    fail(ErrorKind::job, "it takes one band, but the image has {}; pick one, as with 'bands: {}'{}",
+         info.bands, info.alpha ? fmt::format("[0, {}]", info.alpha->band) : "0",
+         info.colour == Colour::rgb
+             ? ", or if the file has a palette, give the input 'palette: index'"
+             : "");
+  }
+  Image result = clear_to_nodata(context, image);
+  result.node = context.add(info.size, 1, {{result.node}},
+                            {.file = "bands",
+                             .function = "pick_bands",
+                             .arguments = {1, std::vector{0.0}},
+                             .only_moves = true});
+  result.info.bands = 1;
+  result.info.masked = !info.nodata;
+  result.info.metadata.bands.resize(std::min<std::size_t>(info.metadata.bands.size(), 1));
+  return result;
+}
+
 NodeId add_nodata_to_clear(Context& context, const Image& image) {
   const ImageInfo& info = image.info;
   return context.add({{image.node}}, {.file = "clear_pixels",

@@ -84,6 +84,10 @@ bool has_alpha_mask(const ImageInfo& info);
 /// alpha is returned as it is.
 Image clear_to_nodata(Context& context, const Image& image);
 
+/// Returns the only band of an image, which is missing wherever any alpha is 0. Throws
+/// ErrorKind::job if there are more bands.
+Image only_band(Context& context, const Image& image);
+
 /// Reverses clear_to_nodata(): a pixel whose alpha is nodata becomes clear. Its missing colours
 /// become 0, unless the image has a nodata value or a mask.
 NodeId add_nodata_to_clear(Context& context, const Image& image);

@@ -108,7 +108,7 @@ Batch::Batch(JobTemplate job_template, const FileQueries& queries)
     for (Item& item : items_ | std::views::filter(&Item::has_split_output)) {
       item.planes = queries.output_planes(job_of(template_, item));
     }
-    check_collisions(template_, items_);
+    check_collisions(template_, items_, list_files());
   }
 }
 

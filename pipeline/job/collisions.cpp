@@ -43,6 +43,11 @@ std::vector<const std::string*> paths_read(const JobTemplate& job_template,
       paths.push_back(&file);
     }
   }
+  for (const Stage& stage : job_template.job.stages) {
+    for (const std::string& file : stage.files) {
+      paths.push_back(&file);
+    }
+  }
   return paths;
 }
 
@@ -93,19 +98,22 @@ void check_stores(const JobTemplate& job_template, const std::vector<Batch::Item
   }
 }
 
-/// Refuses an output that is a folder, an input, or the same file as another output.
-void check_outputs(const JobTemplate& job_template, const std::vector<Batch::Item>& items) {
-  FileIdentities identities;
+/// Refuses an output that is a folder, or that would replace a file that the job reads.
+void check_inputs_kept(const JobTemplate& job_template, const std::vector<Batch::Item>& items,
+                       const std::vector<fs::path>& lists, FileIdentities& identities) {
+  std::vector<const std::string*> paths = paths_read(job_template, items);
+  for (const fs::path& list : lists) {
+    paths.push_back(&list.native());
+  }
   std::unordered_map<std::string, const std::string*> inputs;
   bool reads_a_sidecar = false;
-  for (const std::string* input : paths_read(job_template, items)) {
+  for (const std::string* input : paths) {
     inputs.try_emplace(identities.file_id(*input), input);
     const std::string target = identities.link_target(*input);
     reads_a_sidecar |= std::ranges::any_of(sidecar_endings, [&](const char* ending) {
       return target.ends_with(ending) || input->ends_with(ending);
     });
   }
-  std::unordered_map<std::string, std::pair<const Batch::Item*, std::string>> outputs;
   for (const Batch::Item& item : items) {
     for_each_written(
         job_template, item, [&](const fs::path& path, const Output& output, const auto&) {
@@ -114,8 +122,7 @@ void check_outputs(const JobTemplate& job_template, const std::vector<Batch::Ite
             refuse({output.place},
                    "{} is a folder; name a file, or end it with / to keep the input's name", shown);
           }
-          const std::string file = identities.file_id(path);
-          if (const auto input = inputs.find(file); input != inputs.end()) {
+          if (const auto input = inputs.find(identities.file_id(path)); input != inputs.end()) {
             refuse({output.place},
                    "the output {} is the same file as the input {}; choose another path{}", shown,
                    in_quotes(*input->second),
@@ -126,7 +133,19 @@ void check_outputs(const JobTemplate& job_template, const std::vector<Batch::Ite
           if (reads_a_sidecar) {
             check_sidecars(path, output, identities, inputs);
           }
-          const auto [other, is_new] = outputs.try_emplace(file, &item, path);
+        });
+  }
+}
+
+/// Refuses an output that is the same file as another.
+void check_outputs_differ(const JobTemplate& job_template, const std::vector<Batch::Item>& items,
+                          FileIdentities& identities) {
+  std::unordered_map<std::string, std::pair<const Batch::Item*, std::string>> outputs;
+  for (const Batch::Item& item : items) {
+    for_each_written(
+        job_template, item, [&](const fs::path& path, const Output& output, const auto&) {
+          const std::string shown = in_quotes(path.string());
+          const auto [other, is_new] = outputs.try_emplace(identities.file_id(path), &item, path);
           const auto& [other_item, other_path] = other->second;
           if (other_item != &item) {
             refuse({output.place},
@@ -149,8 +168,11 @@ void check_outputs(const JobTemplate& job_template, const std::vector<Batch::Ite
 
 }  // namespace
 
-void check_collisions(const JobTemplate& job_template, const std::vector<Batch::Item>& items) {
-  check_outputs(job_template, items);
+void check_collisions(const JobTemplate& job_template, const std::vector<Batch::Item>& items,
+                      const std::vector<fs::path>& lists) {
+  FileIdentities identities;
+  check_inputs_kept(job_template, items, lists, identities);
+  check_outputs_differ(job_template, items, identities);
   check_stores(job_template, items);
 }
 

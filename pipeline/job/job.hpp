@@ -89,6 +89,7 @@ struct Stage {
   std::optional<ImageIndex> from;  ///< Empty for a stage that generates its image.
   std::string name;                ///< The `as` key, or empty. Names are unique in a job.
   std::string place;
+  std::vector<std::string> files;  ///< The files that the arguments name.
 };
 
 /// An array that takes the region of a result that starts at `offset`.

@@ -15,6 +15,10 @@
 namespace millrace::job {
 namespace {
 
+std::filesystem::path parameter_path(const Node& path, const Request& request) {
+  return (path.place.line > 0 && !request.sandbox_for(path) ? request.folder : "") / path.text;
+}
+
 /// Loads the file that a parameter names. A path in a job file is relative to that file's folder.
 graph::File load_parameter_file(const Node& path, const Request& request,
                                 bool is_opened_by_name = false) {
@@ -26,8 +30,7 @@ graph::File load_parameter_file(const Node& path, const Request& request,
     refuse_value(path, "the path of a local file");
   }
   const auto sandbox = request.sandbox_for(path);
-  const std::filesystem::path file =
-      (path.place.line > 0 && !sandbox ? request.folder : "") / path.text;
+  const std::filesystem::path file = parameter_path(path, request);
   if (sandbox) {
     sandbox->check(file, path.place.text());
   }
@@ -308,6 +311,27 @@ graph::Arguments read_arguments(const Node& node, const graph::Definition& defin
   return arguments;
 }
 
+/// The files that a stage's arguments name. `node` is what follows the stage's name.
+std::vector<std::string> files_of(const Node& node, const Stage& stage, const Request& request) {
+  const Node given = given_arguments(node, *stage.definition);
+  std::vector<std::string> files;
+  for (const Parameter& parameter : stage.definition->parameters) {
+    const Node* value = given.find(parameter.name);
+    if (value == nullptr || stage.arguments.is_choice(parameter.name)) {
+      continue;
+    }
+    if (parameter.kind == Kind::file) {
+      files.push_back(parameter_path(*value, request));
+    }
+    for (const Node& entry : value->children) {
+      if (parameter.kind == Kind::tables && entry.is_scalar()) {
+        files.push_back(parameter_path(entry, request));
+      }
+    }
+  }
+  return files;
+}
+
 /// An item of `stages` as a map, whichever way it was written.
 Node stage_as_map(const Node& item) {
   if (item.is_map()) {
@@ -414,6 +438,7 @@ std::vector<Stage> read_stages(const std::vector<Node>& items, const graph::Regi
     Stage stage;
     stage.definition = &find_stage(registry, entry.key, entry.place);
     stage.arguments = read_arguments(entry, *stage.definition, images, request);
+    stage.files = files_of(entry, stage, request);
     stage.from = read_from_key(map, stage, previous, images);
     stage.name = name != nullptr ? read_name(*name) : "";
     stage.place = entry.place.text();

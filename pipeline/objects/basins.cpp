@@ -47,6 +47,7 @@ Basins::Basins(Size size, std::int64_t depth, std::stop_token stop)
       y_{size.height, size.width},
       z_{depth, size.area()},
       is_inside_(size.area() * depth),
+      is_peak_(is_inside_.size()),
       relief_(is_inside_.size()),
       labels_(is_inside_.size()) {}
 
@@ -72,6 +73,20 @@ void Basins::change_lines(std::vector<double>& values, const Change& change) con
       for (std::int64_t index = 0; index < axis.length; ++index) {
         values[first + index * axis.stride] = line[index];
       }
+    }
+  }
+}
+
+template <typename Visit>
+void Basins::for_each_neighbour(std::int64_t pixel, const Visit& visit) const {
+  for (const Axis& axis : {z_, y_, x_}) {
+    if (axis.length > 1 && axis.position_of(pixel) > 0) {
+      visit(pixel - axis.stride);
+    }
+  }
+  for (const Axis& axis : {x_, y_, z_}) {
+    if (axis.length > 1 && axis.position_of(pixel) + 1 < axis.length) {
+      visit(pixel + axis.stride);
     }
   }
 }
@@ -116,17 +131,29 @@ std::vector<std::int64_t> Basins::find_distance_peaks(std::int64_t min_distance_
   std::ranges::sort(peaks, {},
                     [&](std::int64_t pixel) { return std::pair(relief_[pixel], pixel); });
 
-  // Neighbours on a plateau are one peak, even if the least distance is 1.
-  const std::int64_t blocked_px = std::max<std::int64_t>(min_distance_px - 1, 1);
   std::vector<bool> blocked(relief_.size());
-  std::vector<std::int64_t> spaced;
   for (const std::int64_t pixel : peaks) {
     if (!blocked[pixel]) {
-      spaced.push_back(pixel);
-      block_around(pixel, blocked_px, blocked);
+      is_peak_[pixel] = true;
+      block_around(pixel, min_distance_px - 1, blocked);
     }
   }
-  return spaced;
+  std::erase_if(peaks, [&](std::int64_t pixel) { return !is_peak_[pixel]; });
+  return peaks;
+}
+
+void Basins::mark(std::int64_t peak, std::uint32_t marker) {
+  labels_[peak] = marker;
+  for (std::vector pending{peak}; !pending.empty();) {
+    const std::int64_t pixel = pending.back();
+    pending.pop_back();
+    for_each_neighbour(pixel, [&](std::int64_t next) {
+      if (is_peak_[next] && labels_[next] == 0) {
+        labels_[next] = marker;
+        pending.push_back(next);
+      }
+    });
+  }
 }
 
 void Basins::flood() {
@@ -144,20 +171,12 @@ void Basins::flood() {
     fail_if_cancelled(stop_);
     const std::int64_t pixel = std::get<2>(queue.top());
     queue.pop();
-    const auto spread = [&](const Axis& axis, int step) {
-      const std::int64_t position = axis.position_of(pixel) + step;
-      const std::int64_t next = pixel + step * axis.stride;
-      if (position >= 0 && position < axis.length && is_inside_[next] && labels_[next] == 0) {
+    for_each_neighbour(pixel, [&](std::int64_t next) {
+      if (is_inside_[next] && labels_[next] == 0) {
         labels_[next] = labels_[pixel];
         queue.emplace(relief_[next], age++, next);
       }
-    };
-    for (const Axis& axis : {z_, y_, x_}) {
-      spread(axis, -1);
-    }
-    for (const Axis& axis : {x_, y_, z_}) {
-      spread(axis, 1);
-    }
+    });
   }
 }
 

@@ -27,7 +27,8 @@ class Basins {
   /// object. Returns its peaks as scikit-image's `peak_local_max` finds them, with the highest
   /// first.
   std::vector<std::int64_t> find_distance_peaks(std::int64_t min_distance_px);
-  void mark(std::int64_t pixel, std::uint32_t marker) { labels_[pixel] = marker; }
+  /// Gives a marker to a peak, and to the peaks that are connected to it.
+  void mark(std::int64_t peak, std::uint32_t marker);
 
   /// Spreads the markers over the object, lowest pixel first. Of equally low pixels, the one that
   /// was reached first goes first.
@@ -45,6 +46,9 @@ class Basins {
   /// Copies each line along each axis, lets `change` change it, and copies it back.
   template <typename Change>
   void change_lines(std::vector<double>& values, const Change& change) const;
+  /// Visits the neighbours in raster order, without diagonals.
+  template <typename Visit>
+  void for_each_neighbour(std::int64_t pixel, const Visit& visit) const;
   void block_around(std::int64_t pixel, std::int64_t radius_px, std::vector<bool>& blocked) const;
 
   std::stop_token stop_;
@@ -53,6 +57,7 @@ class Basins {
   Axis z_;
   std::int64_t object_px_ = 0;
   std::vector<bool> is_inside_;
+  std::vector<bool> is_peak_;
   std::vector<double> relief_;
   std::vector<std::uint32_t> labels_;
 };

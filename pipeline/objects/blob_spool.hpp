@@ -91,7 +91,7 @@ Bytes pack_arrays(const std::vector<Values>&... arrays) {
   Bytes blob(((sizeof(std::uint64_t) + arrays.size() * sizeof(Values)) + ...));
   auto end = blob.begin();
   const auto append = [&](std::span<const std::byte> bytes) {
-    end = std::copy(bytes.begin(), bytes.end(), end);
+    end = std::ranges::copy(bytes, end).out;
   };
   const auto append_array = [&](const auto& array) {
     const std::uint64_t length = array.size();

@@ -144,12 +144,13 @@ class Sieve final : public ComponentFunction {
         largest.set(own.id, {other.id, other.area_px, order});
       }
     };
-    components.for_each_contact([&](const Component& one, const Component& other, ScanOrder order) {
-      if (!std::isnan(one.value) && !std::isnan(other.value)) {
-        note_neighbour(one, other, order);
-        note_neighbour(other, one, order);
-      }
-    });
+    components.for_each_contact(
+        [&](const Component& first, const Component& second, ScanOrder order) {
+          if (!std::isnan(first.value) && !std::isnan(second.value)) {
+            note_neighbour(first, second, order);
+            note_neighbour(second, first, order);
+          }
+        });
     return components.paint(
         [&](const Component& component) {
           const Neighbour last = follow_to_end(component.id, largest);

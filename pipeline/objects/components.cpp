@@ -227,7 +227,8 @@ void Components::add_pieces(std::int64_t tile) {
   std::int64_t id = first_ids_[tile];
   std::vector<Piece> pieces;
   SpooledBlob start = summaries_.blobs[tile];
-  start.bytes = sizeof(std::int64_t) + (first_ids_[tile + 1] - id) * sizeof(Piece);
+  start.bytes = std::int64_t{sizeof(std::int64_t)} +
+                (first_ids_[tile + 1] - id) * std::int64_t{sizeof(Piece)};
   unpack_arrays(start.read_all(), pieces);
   const Rect rect = volume_.rect_of(tile);
   const std::int64_t z = volume_.slice_of(tile);

@@ -32,7 +32,8 @@ void transform_by_search(std::span<double> part, double step) {
       }
 #pragma GCC unroll 1
       for (std::int64_t lane = 0; lane < group_px; ++lane) {
-        const double nearer = std::min(heights[first + lane - reach], heights[first + lane + reach]);
+        const double nearer =
+            std::min(heights[first + lane - reach], heights[first + lane + reach]);
         least[lane] = std::min(least[lane], nearer + along * along);
       }
     }
@@ -68,7 +69,7 @@ void LowerEnvelope::transform_between_zeros(std::span<double> part, double step)
     if (std::isinf(part[index])) {
       continue;
     }
-    Parabola next{static_cast<double>(index), part[index], -INFINITY};
+    Parabola next{static_cast<double>(index), part[index], -HUGE_VAL};
     for (; count > 0; --count) {
       const Parabola& last = parabolas_[count - 1];
       const double gap = next.position - last.position;

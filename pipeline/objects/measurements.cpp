@@ -131,7 +131,7 @@ Intensity take_intensity(ExternalSorter<IntensityRecord>::Cursor& record) {
   long double count = 0;
   long double sum = 0;
   long double squares = 0;  // The sum of the squared distances from the mean.
-  Intensity all{.minimum = INFINITY, .maximum = -INFINITY};
+  Intensity all{.minimum = INFINITY, .maximum = -HUGE_VAL};
   for (; !record.at_end() && record->object == first.object && record->band == first.band;
        record.advance()) {
     if (record->count == 0) {

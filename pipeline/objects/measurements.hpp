@@ -50,7 +50,7 @@ struct IntensityRecord {
   double sum = 0;
   double sum_of_squares = 0;
   double minimum = INFINITY;
-  double maximum = -INFINITY;
+  double maximum = -HUGE_VAL;
 
   auto key() const { return std::tuple(object, band, z, tile); }
 };
@@ -113,6 +113,9 @@ struct MeasuredObject {
 /// Collects the records of all tiles in temporary files.
 class ObjectTable {
  public:
+  /// The memory that for_each() needs, unless an outline is long.
+  static constexpr std::int64_t usual_bytes = 3 * sorter_bytes + mib;
+
   explicit ObjectTable(const std::filesystem::path& folder)
       : shapes_(folder), intensities_(folder), runs_(folder) {}
 

@@ -42,8 +42,10 @@ void for_each_run(std::span<const Sample> row, const Found& found) {
   for (std::size_t begin = 0, end = 0; begin < row.size(); begin = end) {
     const Sample value = row[begin];
     const bool is_nan = std::isnan(static_cast<double>(value));
-    while (++end < row.size() &&
+    end = begin + 1;
+    while (end < row.size() &&
            (row[end] == value || (is_nan && std::isnan(static_cast<double>(row[end]))))) {
+      ++end;
     }
     found(begin, end, static_cast<double>(value));
   }

@@ -262,6 +262,9 @@ class Flooding {
   void mark_peaks(const ObjectBox& box, Basins& basins, std::vector<Peak>& batch) {
     const Rect& rect = box.rect;
     for (const std::int64_t pixel : basins.find_distance_peaks(min_distance_px_.value())) {
+      if (basins.labels()[pixel] != 0) {
+        continue;
+      }
       const std::int64_t basin = ++peak_count_;
       if (basin > max_label) {
         fail(ErrorKind::job,

@@ -36,9 +36,8 @@ graph::Image add_stage(Description& description, const job::Job& job, const job:
   graph::Context context(description.graph, name, stage.place, stage.arguments, input, named,
                          precision);
   try {
-    if (stage.definition->takes == graph::Takes::one_band && input->info.bands != 1) {
-      fail(ErrorKind::job, "it takes one band, but the image has {}; pick one, as with 'bands: 0'",
-           input->info.bands);
+    if (stage.definition->takes == graph::Takes::one_band) {
+      context.replace_input(graph::only_band(context, *input));
     }
     graph::Image result = stage.definition->build(context);
     result.info.metadata.is_min_white &= result.info.colour == Colour::grey;
@@ -153,6 +152,19 @@ void check_collection_use(const Graph& graph, NodeId node, const job::Input& inp
   }
 }
 
+void check_collections(const Graph& graph, const job::Job& job,
+                       const std::vector<graph::Image>& images) {
+  for (std::size_t index = 0; index < job.inputs.size(); ++index) {
+    if (job.inputs[index].is_collection()) {
+      const auto writes_it = [&](const job::Output& output) {
+        return images[output.from].node == index || output.intensity == index;
+      };
+      check_collection_use(graph, index, job.inputs[index],
+                           std::ranges::any_of(job.outputs, writes_it));
+    }
+  }
+}
+
 }  // namespace
 
 Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
@@ -200,15 +212,7 @@ Description describe(const job::Job& job, const std::vector<ImageInfo>& inputs,
     }
   }
 
-  for (std::size_t index = 0; index < job.inputs.size(); ++index) {
-    if (job.inputs[index].is_collection()) {
-      const auto writes_it = [&](const job::Output& output) {
-        return images[output.from].node == index || output.intensity == index;
-      };
-      check_collection_use(description.graph, index, job.inputs[index],
-                           std::ranges::any_of(job.outputs, writes_it));
-    }
-  }
+  check_collections(description.graph, job, images);
   for (const graph::Image& image : images) {
     description.revision = std::max(description.revision, image.info.revision);
   }

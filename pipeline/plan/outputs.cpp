@@ -30,13 +30,15 @@ void keep_metadata(const job::Output& output, ImageInfo& stored) {
   }
 }
 
-void check_range(const job::Output& output, const SampleTraits& from, const SampleTraits& to) {
+void check_range(const job::Output& output, const ImageInfo& result, const SampleTraits& to) {
+  const SampleTraits& from = traits(result.type);
   const bool narrows = to.lowest > from.lowest || to.highest < from.highest;
   if (narrows && !from.is_float && !to.is_float && !output.clip) {
-    fail(ErrorKind::job,
-         "{}: type {} cannot hold every value of the {} result; add the stage 'rescale: {}', "
-         "or set clip: true",
-         output.place, to.name, from.name, to.name);
+    fail(ErrorKind::job, "{}: type {} cannot hold every value of the {} result; {}", output.place,
+         to.name, from.name,
+         result.kind == ImageKind::labels
+             ? fmt::format("if no label is over {}, set clip: true", to.highest)
+             : fmt::format("add the stage 'rescale: {}', or set clip: true", to.name));
   }
 }
 
@@ -56,7 +58,7 @@ ImageInfo stored_info(const job::Output& output, const ImageInfo& result,
                       bool inputs_declare_nodata) {
   ImageInfo stored = result;
   stored.type = output.type.value_or(result.type);
-  check_range(output, traits(result.type), traits(stored.type));
+  check_range(output, result, traits(stored.type));
   keep_metadata(output, stored);
   if (output.nodata.given) {
     stored.nodata = output.nodata.value;

@@ -11,15 +11,10 @@
 namespace millrace::plan {
 namespace {
 
-void check_table(const job::Output& output, const ImageInfo& labels) {
+void check_table(const job::Output& output) {
   if (output.type || output.nodata.given || !output.scaling.empty() || !output.band_names.empty()) {
     fail(ErrorKind::job,
          "a table takes none of the keys type, nodata, scale, offset and band_names");
-  }
-  if (labels.bands != 1) {
-    fail(ErrorKind::job,
-         "a table lists the labels in one band, but the image has {}; pick one, as with 'bands: 0'",
-         labels.bands);
   }
 }
 
@@ -57,12 +52,13 @@ void add_table_output(Description& description, const job::Job& job,
   // Where another number stands for nodata, 0 is a class like any other.
   const double no_label = std::isnan(table.info.nodata.value_or(NAN)) ? 0 : *table.info.nodata;
   naming_errors(output.place, [&] {
-    check_table(output, table.info);
+    check_table(output);
+    const graph::Arguments no_arguments;
+    const graph::NamedImages no_images;
+    graph::Context context(description.graph, "table", output.place, no_arguments, nullptr,
+                           no_images, precision);
+    table = naming_errors("a table", [&] { return graph::only_band(context, table); });
     if (output.intensity) {
-      const graph::Arguments no_arguments;
-      const graph::NamedImages no_images;
-      graph::Context context(description.graph, "intensity", output.place, no_arguments, nullptr,
-                             no_images, precision);
       table = with_intensities(context, table, images[*output.intensity]);
     }
   });

@@ -95,13 +95,22 @@ std::string fraction_of_wall(double seconds, const Analysis& analysis) {
   return fmt::format("{} of {}", format_seconds(seconds), format_seconds(analysis.wall_s));
 }
 
-std::string start_verdict(const Analysis& analysis) {
+std::string start_verdict(const Analysis& analysis, const JobSettings& settings) {
+  double joining_s = 0;
   double compiling_s = 0;
   double allocating_s = 0;
   for (const Row& row : analysis.rows) {
     compiling_s +=
         row.name == trace::compile_activity || row.name == first_launches ? row.active_s : 0;
     allocating_s += row.name == trace::allocate_activity ? row.active_s : 0;
+    joining_s += row.name == trace::join_activity ? row.active_s : 0;
+  }
+  if (joining_s > analysis.start_s / 2) {
+    return fmt::format("Joining the tiles of objects on the host limits this run ({}); try {}.",
+                       fraction_of_wall(joining_s, analysis),
+                       list_remedies({{settings.spare_cores, "more `--threads`"},
+                                      {true, "a mask whose objects are smaller"},
+                                      {true, "a machine with faster cores"}}));
   }
   const bool compiled = compiling_s > analysis.start_s / 2;
   const bool allocated = allocating_s > analysis.start_s / 2;
@@ -187,7 +196,7 @@ std::string verdict(const Analysis& analysis, const Report& report, const JobSet
   if (pixel_work_s >= std::max(analysis.start_s, analysis.finish_s)) {
     return pixel_work_verdict(analysis, report, settings);
   }
-  return analysis.start_s >= analysis.finish_s ? start_verdict(analysis)
+  return analysis.start_s >= analysis.finish_s ? start_verdict(analysis, settings)
                                                : finish_verdict(analysis, settings);
 }
 

@@ -39,6 +39,7 @@ enum class Lane {
 /// Names of spans in Lane::start that the report and the profiler look for.
 constexpr std::string_view compile_activity = "compile";
 constexpr std::string_view allocate_activity = "allocate buffers";
+constexpr std::string_view join_activity = "join tiles";
 
 /// One timed piece of work.
 struct Span {

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cmath>
 #include <cstdlib>
+#include <fstream>
 #include <functional>
 #include <future>
 #include <string>
@@ -17,11 +18,12 @@
 namespace millrace::tune {
 namespace {
 
+constexpr std::size_t prime = 1'000'003;
+
 /// Hashes every `stride`th block. The hashes are summed, so threads may split the blocks in any
 /// way.
 std::size_t digest_of_blocks(const formats::BlockSource& source, std::int64_t first,
                              std::int64_t stride) {
-  constexpr std::size_t prime = 1'000'003;
   const Grid& grid = source.header().layout.grid;
   const std::int64_t pixel_bytes = source.header().info.pixel_bytes();
   const std::unique_ptr<formats::BlockReader> reader = source.reader();
@@ -42,8 +44,20 @@ std::size_t digest_of_blocks(const formats::BlockSource& source, std::int64_t fi
   return sum;
 }
 
-/// Hashes every pixel of an image file, within the threads and host memory of `limits`.
+std::size_t digest_of_lines(const std::filesystem::path& path) {
+  std::size_t hash = 0;
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    hash = (hash * prime) ^ std::hash<std::string>()(line);
+  }
+  return hash;
+}
+
+/// Hashes every pixel or every row of an output, within the threads and host memory of `limits`.
 std::size_t digest_of(const std::filesystem::path& path, const plan::Limits& limits) {
+  if (formats::builtin_drivers().writer_for(path).abilities().lists_objects) {
+    return digest_of_lines(path);
+  }
   const std::unique_ptr<formats::BlockSource> source = formats::open_image(path)->open_plane(0);
   const BlockLayout& layout = source->header().layout;
   const std::int64_t reader_bytes =
@@ -114,8 +128,14 @@ SampleRunner::SampleRunner(const job::Job& job, const plan::Plan& plan,
     return result;
   };
   for (job::Output& output : job_.outputs) {
-    job_.stages.push_back({.definition = &crop_, .from = output.from, .place = output.place});
-    output.from = job_.inputs.size() + job_.stages.size() - 1;
+    const auto cropped = [&](job::ImageIndex image) {
+      job_.stages.push_back({.definition = &crop_, .from = image, .place = output.place});
+      return job_.inputs.size() + job_.stages.size() - 1;
+    };
+    output.from = cropped(output.from);
+    if (output.intensity) {
+      output.intensity = cropped(*output.intensity);
+    }
     output.path =
         folder_.path() / fmt::format("{}{}", output.from, output.path.extension().string());
     output.path_pieces.clear();

@@ -66,7 +66,10 @@ _LOGICAL = {
     "bitwise_xor": "not_equal",
     "invert": "logical_not",
 }
-_SELECTING_STAGES = {"bands", "close", "crop", "dilate", "erode", "flip", "median", "open", "pad"}
+_SELECTING_STAGES = {
+    *("bands", "close", "crop", "dilate", "erode", "fill_holes", "flip"),
+    *("median", "open", "pad", "sieve"),
+}
 # A longer operand stays a stage of its own, so that no formula passes the limit on nesting, and one
 # that is squared again and again does not double each time. The stages still fuse.
 _MOST_INLINED_PARTS = 80
@@ -81,7 +84,7 @@ def has_formula(operation: str) -> bool:
 
 def combine(operation: str, operands: Sequence[Operand]) -> Stage:
     """The stage that applies one of NumPy's functions to the operands, of which one is an image."""
-    if operation in _LOGICAL and all(map(_is_condition, operands)):
+    if operation in _LOGICAL and all(map(is_condition, operands)):
         operation = _LOGICAL[operation]
     first, *rest = (_CONDITIONS.get(operation) or _ARITHMETIC[operation]).split("{}")
     parts: list[str | Node] = [first]
@@ -112,18 +115,24 @@ def _operator_formula(operand: Operand) -> Formula | None:
     return formula if isinstance(formula, Formula) and formula.is_operator else None
 
 
-def _is_condition(operand: Operand) -> bool:
+def is_condition(operand: Operand) -> bool:
     """Whether NumPy would have booleans here: a comparison, a bool array, or a slice of one."""
     while isinstance(operand, Stage) and operand.source and _only_selects(operand):
         operand = operand.source
     if isinstance(operand, Source):
         return isinstance(operand.data, NamedArray) and operand.data.is_boolean
+    if isinstance(operand, Stage) and operand.function:
+        return operand.function.is_boolean
     formula = _operator_formula(operand)
     return formula.is_condition if formula else isinstance(operand, bool)
 
 
 def _only_selects(stage: Stage) -> bool:
-    return stage.name in _SELECTING_STAGES or stage.arguments.get("filter") == "nearest"
+    return (
+        stage.name in _SELECTING_STAGES
+        or stage.arguments.get("filter") == "nearest"
+        or (stage.name == "project" and stage.arguments.get("op", "max") in ("max", "min"))
+    )
 
 
 def _parts_of(operand: Operand) -> Sequence[str | Node]:

@@ -167,7 +167,11 @@ class Image(Stages):
         """
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "table.csv")
-            self.save(path, intensity=intensity, sync=False)
+            try:
+                self.save(path, intensity=intensity, sync=False)
+            except Error as error:
+                error.args = (str(error).replace(str(path), "measure"),)
+                raise
             return read_columns(path)
 
     def to_job(
@@ -232,7 +236,8 @@ class Image(Stages):
         """
         if not callable(function):
             raise JobError(f"function must be callable, not a {type(function).__name__}")
-        dtype = np.uint8 if dtype in (bool, np.bool_, "bool") else dtype
+        is_boolean = dtype in (bool, np.bool_, "bool")
+        dtype = np.uint8 if is_boolean else dtype
         checked = TileFunction(
             function,
             whole_number("tile", tile, 1),
@@ -241,6 +246,7 @@ class Image(Stages):
             None if bands is None else whole_number("bands", bands, 1),
             None if dtype is None else np.dtype(sample_type("dtype", dtype).name),
             bool(labels),
+            is_boolean,
         )
         result = Image(Stage("map_tiles", self._node, {}, checked))
         result._description()
@@ -374,7 +380,7 @@ class Image(Stages):
     def _graph_with(self, intensity: ImageLike | None) -> JobText:
         if intensity is None:
             return self._graph
-        return job_text(self._node, _image_argument("intensity", intensity)._node)
+        return job_text(self._node, _image_argument("intensity", intensity, self)._node)
 
     def _description(self) -> dict[str, Any]:
         return describe(current_engine(), self._graph, {})
@@ -503,6 +509,10 @@ def _combine(operation: str, values: tuple[Any, ...]) -> Image:
     images = [value for value in values if isinstance(value, Image)]
     if not images:
         raise JobError(f"{operation} needs an image among its arguments")
+    if operation == "invert" and not _formulas.is_condition(images[0]._node):
+        dtype = images[0].dtype
+        if dtype.kind == "u":
+            return _combine("subtract", (np.iinfo(dtype).max, images[0]))
 
     def operand_of(value: Any) -> _formulas.Operand:
         if isinstance(value, Image):
@@ -518,11 +528,22 @@ def _combine(operation: str, values: tuple[Any, ...]) -> Image:
     return Image(_formulas.combine(operation, [operand_of(value) for value in values]))
 
 
-def _image_argument(name: str, value: Any) -> Image:
-    if not isinstance(value, Image) and not hasattr(value, "shape"):
+def _axes_like(shape: tuple[int, ...], like: Image | None) -> str | None:
+    """The axes of the stack `like`, if an array has its shape, with or without bands."""
+    if like is None or not like._stack:
+        return None
+    axes = like.axes.replace("I", "Z").removesuffix("C")
+    is_alike = shape[: len(axes)] == like.shape[: len(axes)] and len(shape) <= len(axes) + 1
+    return (axes + "C")[: len(shape)] if is_alike else None
+
+
+def _image_argument(name: str, value: Any, like: Image | None = None) -> Image:
+    if isinstance(value, Image):
+        return value
+    if not hasattr(value, "shape"):
         raise JobError(f"{name} must be an image or an array, not a {type(value).__name__}")
     try:
-        return asarray(value)
+        return asarray(value, _axes_like(tuple(value.shape), like))
     except JobError as error:
         raise JobError(f"{name}: {error}") from None
 
@@ -538,15 +559,17 @@ def apply_stage(
         if value is None:
             continue
         if kind == "image":
-            arguments[key] = _image_argument(name, value)._node
+            arguments[key] = _image_argument(name, value, source)._node
         elif kind == "images":
             if not isinstance(value, list | tuple):
                 raise JobError(f"{name} must be a list of images")
-            listed = [_image_argument(f"each of {name}", each)._node for each in value]
+            listed = [_image_argument(f"each of {name}", each, source)._node for each in value]
             arguments[key] = listed if node is None or node in listed else [node, *listed]
             node = node or next(iter(listed), None)
         elif kind == "formula":
-            named = {each: _image_argument(each, image)._node for each, image in images.items()}
+            named = {
+                each: _image_argument(each, image, source)._node for each, image in images.items()
+            }
             arguments[key] = _formulas.with_images(plain_value(name, value), named)
         elif kind == "file" and value not in FILE_CHOICES.get((stage, key), ()):
             arguments[key] = str(absolute_path(name, value))

@@ -91,6 +91,7 @@ class TileFunction:
     bands: int | None
     dtype: np.dtype[Any] | None
     labels: bool
+    is_boolean: bool
 
 
 def _nodes_in(values: Iterable[object]) -> Iterator[Node]:

@@ -152,7 +152,7 @@ class ExtremeBuilder {
       node = add_plane_call(context_, planes, bands_, std::move(extreme));
       source = add_centre_plane(context_, planes, context_.type_of(source));
     }
-    if (radius_px_ > 0 && !(radius_z_ > 0 && is_disk_)) {
+    if (radius_px_ > 0 && (radius_z_ == 0 || !is_disk_)) {
       node = add_in_plane(node);
     }
     if (context_.input().may_be_missing) {

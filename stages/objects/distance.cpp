@@ -45,10 +45,12 @@ Image build_distance(Context& context) {
   const objects::SharedFunction function = objects::distance_function(
       arguments.flag("physical") ? physical_spacing(context) : objects::Spacing{},
       arguments.has("max") ? arguments.number("max") : INFINITY);
-  const NodeId distances = add_volume_function(
-      context, add_mask_codes(context, objects::MaskCode::missing), function, SampleType::float32);
+  const bool keeps_missing = !has_zero_as_nodata(context);
+  const NodeId codes = add_mask_codes(
+      context, keeps_missing ? objects::MaskCode::missing : objects::MaskCode::background);
+  const NodeId distances = add_volume_function(context, codes, function, SampleType::float32);
   Image result = new_quantity(input, distances, SampleType::float32, ImageKind::measurement);
-  if (input.may_be_missing) {
+  if (input.may_be_missing && keeps_missing) {
     allow_missing_samples(result);
   }
   return result;

@@ -28,6 +28,19 @@ Parameter area_parameter(std::string name, std::string help) {
           .maximum = static_cast<double>(max_area_px)};
 }
 
+bool has_zero_as_nodata(const Context& context) {
+  const Node* node = &context.node(context.input().node);
+  const auto only_moves = [](const Node& each) {
+    const auto* call = std::get_if<Call>(&each.operation);
+    return each.operands.size() == 1 && (call == nullptr || call->only_moves);
+  };
+  while (only_moves(*node)) {
+    node = &context.node(node->operands.front().node);
+  }
+  const auto* read = std::get_if<Read>(&node->operation);
+  return read != nullptr && read->nodata == 0;
+}
+
 NodeId add_mask_codes(Context& context, objects::MaskCode for_nodata) {
   return context.add({{context.input().node}}, {.file = "objects",
                                                 .function = "mask_codes",

@@ -15,6 +15,10 @@ int connectivity_argument(const graph::Context& context);
 /// Declares a number of pixels, which in a stack may span many slices.
 graph::Parameter area_parameter(std::string name, std::string help);
 
+/// Whether the stage's image is a stored mask whose nodata value is 0. Many masks declare that only
+/// so that viewers hide their background.
+bool has_zero_as_nodata(const graph::Context& context);
+
 /// Adds a node that is the stage's input as an objects::MaskCode, with `for_nodata` where it is
 /// missing.
 graph::NodeId add_mask_codes(graph::Context& context, objects::MaskCode for_nodata);

@@ -80,7 +80,7 @@ TEST_CASE_METHOD(ScratchFolder, "a paged array keeps the records that leave its 
   std::vector<std::int64_t> expected(count);
   std::mt19937 random(1);
   for (std::int64_t step = 1; step < 5000; ++step) {
-    const std::int64_t index = random() % count;
+    const auto index = static_cast<std::int64_t>(random() % count);
     array.set(index, expected[index] = step);
   }
   std::vector<std::int64_t> read(count);

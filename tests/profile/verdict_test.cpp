@@ -43,6 +43,12 @@ TEST_CASE("the verdict says when start-up or finishing takes longer than the ste
   CHECK_THAT(run.sentence(), ContainsSubstring("`sync: false`"));
 }
 
+TEST_CASE("joining the tiles of objects is no fixed cost") {
+  FakeRun run = limited_by(Lane::write, &Report::Busy::write, 8, 9);
+  run.add(Lane::start, std::string(trace::join_activity), 1, 8);
+  CHECK_THAT(run.sentence(), StartsWith("Joining the tiles") && !ContainsSubstring("fixed"));
+}
+
 TEST_CASE("a second run is advised only if this one compiled") {
   FakeRun run = limited_by(Lane::write, &Report::Busy::write, 8, 9);
   CHECK_THAT(run.sentence(),

@@ -67,3 +67,21 @@ def test_the_chunks_of_a_dask_array_share_one_labelling():
     chunked = labels.to_dask(chunks=(35, 150)).compute()
     np.testing.assert_array_equal(chunked, ndimage.label(SAMPLES[0] > 0.05)[0])
     assert len(calls) == 6
+
+
+def test_the_inverse_of_a_mask_is_a_mask():
+    mask = SAMPLES > 0.05
+    plane, stack = mr.asarray(mask[0]), mr.asarray(mask, "ZYX")
+    model = mr.asarray(SAMPLES[0]).map_tiles(lambda tile: tile > 0.05, 64, dtype=bool)
+    for image in (plane.fill_holes(), plane.sieve(9), model, stack.project("max")):
+        np.testing.assert_array_equal((~image).numpy(), image.numpy() == 0)
+    white = mr.asarray(SAMPLES[0]).threshold(0.05)
+    np.testing.assert_array_equal((~white).numpy(), ~white.numpy())
+
+
+@pytest.mark.parametrize("axes", ["ZYX", "TYX"])
+def test_an_array_takes_the_axes_of_the_labels(axes):
+    cube = SAMPLES[:, :4, :4]
+    columns = mr.asarray(np.ones(cube.shape, np.uint8), axes).measure(cube)
+    expected = cube.max(axis=(1, 2)) if axes == "TYX" else [cube.max()]
+    np.testing.assert_array_equal(columns["max"], expected)

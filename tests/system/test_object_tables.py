@@ -228,7 +228,32 @@ def test_polygons_become_zones_as_in_gdal(millrace):
     assert_statistics(columns, by_place, samples)
 
     write_fields(millrace, [1, "north"])
-    millrace.refuse([job(millrace, [stage], inputs=inputs)], FAILED, "fields.geojson", '"code"')
+    millrace.refuse(
+        [job(millrace, [stage], inputs=inputs)], FAILED, "fields.geojson", '2 is "north"'
+    )
+    stage["rasterize"]["attribute"] = "cod"
+    millrace.refuse([job(millrace, [stage], inputs=inputs)], FAILED, "fields.geojson", '["code"]')
+
+
+def test_no_output_replaces_a_file_that_the_job_reads(millrace):
+    write(millrace, blobs((9, 9)), "YX")
+    write_fields(millrace, [1])
+    (millrace.folder / "list.csv").write_text("in.tif\n")
+    (millrace.folder / "gains.csv").write_text("1,2\n")
+    kernel = "kernel: {code: 'return 0;', tables: {gains: gains.csv}}"
+    for flags in (
+        ["-i", "in.tif", "-s", "rasterize: fields.geojson", "-o", "fields.geojson"],
+        ["-i", "in.tif", "-s", kernel, "-o", "gains.csv"],
+        ["-i", "@list.csv", "-o", "list.csv"],
+    ):
+        millrace.refuse(flags, WRONG_JOB, flags[-1], "same file as the input")
+
+
+def test_a_job_with_a_table_is_tuned(millrace, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    write(millrace, blobs(), "YX")
+    arguments = job(millrace, ["label"], intensity="input")
+    assert "sample" in millrace.succeed("tune", arguments, "--seconds", 0.5).lower()
 
 
 @pytest.mark.parametrize(

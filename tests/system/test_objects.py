@@ -14,7 +14,7 @@ from skimage.filters import threshold_otsu
 from skimage.segmentation import watershed
 
 from harness import EXAMPLE_PLACE, FAILED, WRONG_JOB
-from objects import SHAPE, agreement, blobs, checkerboard, discs, spiral
+from objects import SHAPE, agreement, blobs, checkerboard, discs, read_table, spiral
 from stacks import assert_equal, branches, chain, read, volume, write
 
 TIGHT = ("--host-memory", "24MiB", "--device-memory", "16MiB", "--chunk", "200x72")
@@ -192,6 +192,30 @@ def test_nodata_is_no_object_no_background_and_no_wall_of_a_hole(millrace):
     assert_equal(far, np.where(mask == 7, np.nan, distances(mask)))
 
 
+def test_zeros_are_background_though_they_are_the_nodata_value(millrace):
+    mask = blobs((90, 130), 2, -0.3)
+    write_mask(millrace, mask, extratags=[(42113, "s", 0, "0")])
+    filled, far = branches(millrace, [{"fill_holes": {}}, {"distance": {}}])
+    assert_equal(filled, ndimage.binary_fill_holes(mask) * 255)
+    assert_equal(far, distances(mask))
+
+
+def test_clear_pixels_are_nodata(millrace):
+    alpha = blobs((90, 130), 2)
+    PIL.Image.fromarray(np.dstack([np.full_like(alpha, 7), alpha])).save(millrace.folder / "in.png")
+    assert_equal(chain(millrace, ["label"], input="in.png"), labelled(alpha))
+    assert_equal(chain(millrace, ["fill_holes"], input="in.png"), np.where(alpha, 7, 0))
+    millrace.run("-i", "in.png", "-o", "out.csv")
+    assert read_table(millrace.folder / "out.csv")["area"].tolist() == [np.count_nonzero(alpha)]
+
+
+@pytest.mark.parametrize("flags", [["-o", "out.png"], ["-o", "out.tif", "-O", "type=uint16"]])
+def test_no_error_advises_rescaling_labels(millrace, flags):
+    write_mask(millrace, blobs((40, 50)))
+    flags = ["-i", "in.tif", "-s", "label", *flags]
+    assert "rescale" not in millrace.refuse(flags, WRONG_JOB, "no label is over 65535")
+
+
 def test_holes_in_labels_get_the_label_around_them(millrace):
     labels = np.zeros((20, 600), np.uint32)
     labels[2:18, 10:100], labels[2:18, 400:590] = 4_000_000_001, 5
@@ -239,6 +263,12 @@ def split(mask, min_distance):
     markers = np.zeros(mask.shape, bool)
     markers[tuple(peaks.T)] = True
     return watershed(-depths, labelled(markers), mask=mask > 0)
+
+
+def test_peaks_that_touch_are_one_marker(millrace):
+    mask = blobs((200, 300))
+    write_mask(millrace, mask)
+    assert chain(millrace, [{"watershed": 1}]).max() == split(mask, 1).max()
 
 
 @pytest.mark.parametrize("mask", [discs(), discs((30, 100, 520), 60)], ids=["discs", "balls"])

@@ -112,7 +112,7 @@ def study(bench: Bench, case: str) -> Figures:
         if not _is_right(case, source, output, counts[-1]):
             faults.append(f"the {name} run's result differs from SciPy's")
         if (case, name) == ("label", "default"):
-            expected = ndimage.label(tifffile.imread(mask), output=np.uint32)[0]
+            expected = ndimage.label(tifffile.imread(mask))[0]
             if not np.array_equal(tifffile.imread(output), expected):
                 faults.append("the numbering differs from SciPy's")
         output.unlink()

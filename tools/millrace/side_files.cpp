@@ -81,8 +81,12 @@ void SideFiles::check(const job::Batch& batch) {
     protect(list, "list");
   }
   for (std::size_t index = 0; index < batch.size() && !files_.empty(); ++index) {
-    for (const job::Input& input : batch.job(index).inputs) {
+    const job::Job job = batch.job(index);
+    for (const job::Input& input : job.inputs) {
       protect(input.path, "input");
+    }
+    for (const job::Stage& stage : job.stages) {
+      std::ranges::for_each(stage.files, [this](const auto& file) { protect(file, "input"); });
     }
     for (const job::Batch::Written& output : batch.files_written(index)) {
       protect(output.path, "output");

@@ -165,8 +165,11 @@ class TableDriver final : public Driver {
            output.name(), traits().name);
     }
     const Grid tiles = tiles_of(info);
+    const std::int64_t tile_bytes =
+        tiles.block.area() * TileRecords::worker_bytes_per_px(info.bands - 1);
+    // A cap that is too small to finish the table is thus refused before the work.
     return {.grid = tiles,
-            .worker_bytes = tiles.block.area() * TileRecords::worker_bytes_per_px(info.bands - 1),
+            .worker_bytes = std::max(tile_bytes, objects::ObjectTable::usual_bytes),
             .is_compressed = true};
   }
 

@@ -120,9 +120,18 @@ constexpr std::array savers{
 };
 
 /// Each of the *_problem functions describes a problem and its remedy, or returns an empty string.
-std::string type_problem(const Saver& saver, SampleType type) {
+std::string type_problem(const Saver& saver, const ImageInfo& info) {
+  const SampleType type = info.type;
   if (type == SampleType::uint8 || (type == SampleType::uint16 && saver.holds_16_bits)) {
     return {};
+  }
+  if (info.kind == ImageKind::labels) {
+    const SampleTraits& widest =
+        traits(saver.holds_16_bits ? SampleType::uint16 : SampleType::uint8);
+    return fmt::format(
+        "cannot hold {} labels; write a .tif, or if no label is over {}, set `type: {}` with "
+        "`clip: true`",
+        traits(type).name, widest.highest, widest.name);
   }
   return fmt::format(
       "cannot hold {} samples; add the stage `rescale: uint8`{}, or keep the values by setting "
@@ -203,7 +212,7 @@ void check_fit(const Saver& saver, const std::filesystem::path& path, const Imag
                const OutputFormat& format) {
   using Setting = Saver::Setting;
   for (const std::string& problem : {
-           type_problem(saver, info.type),
+           type_problem(saver, info),
            bands_problem(saver, info),
            alpha_problem(saver, info),
            size_problem(saver, info.size),

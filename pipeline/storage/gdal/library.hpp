@@ -41,6 +41,7 @@ namespace millrace::storage::gdal {
   APPLY(GDALRATGetTableType) APPLY(GDALRasterIOEx) APPLY(GDALSetCacheMax64) APPLY(GDALSetGCPs2) \
   APPLY(GDALSetGeoTransform) APPLY(GDALSetMetadata) APPLY(GDALSetSpatialRef) \
   APPLY(GDALSuggestedWarpOutput2) APPLY(OGR_F_Destroy) APPLY(OGR_F_GetFieldAsString) \
+  APPLY(OGR_F_GetFieldCount) APPLY(OGR_F_GetFieldDefnRef) APPLY(OGR_Fld_GetNameRef) \
   APPLY(OGR_F_GetFieldIndex) APPLY(OGR_F_GetGeometryRef) \
   APPLY(OGR_GT_Flatten) APPLY(OGR_G_DestroyGeometry) APPLY(OGR_G_GetGeometryCount) \
   APPLY(OGR_G_GetGeometryRef) APPLY(OGR_G_GetGeometryType) APPLY(OGR_G_GetLinearGeometry) \
