@@ -6,6 +6,7 @@ stages:
   - bands: 0                          # haematoxylin
   - gaussian_blur: 1
   - threshold: otsu
+  - sieve: 10                         # removes specks
   - fill_holes
   - watershed: {min_distance: 4}      # about the radius of a nucleus, in pixels
 outputs:

@@ -116,9 +116,11 @@ def test_another_size_compiles_nothing(millrace):
     sizes = [(64, 48), (1, 1), (5, 300), (301, 7), (640, 481), (1100, 600)]
     for width, height in sizes:
         millrace.write(Picture(noise(width, height)), f"{width}.tif")
-    millrace.run("-i", "64.tif", *BLUR, "-o", "out/")
+    # A GPU takes over the codecs of the larger images, with programs of their own.
+    flags = [*BLUR, "-I", "decoder=host", "-O", "encoder=host"]
+    millrace.run("-i", "64.tif", *flags, "-o", "out/")
     compiled = names_in(programs)
-    millrace.run("-i", "*.tif", *BLUR, "-o", "out/")
+    millrace.run("-i", "*.tif", *flags, "-o", "out/")
     assert compiled
     assert names_in(programs) == compiled
 

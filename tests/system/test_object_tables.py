@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import tifffile
 from osgeo import gdal, ogr, osr
 from scipy import ndimage
 from skimage.measure import regionprops_table
@@ -100,10 +101,13 @@ def test_zonal_statistics_skip_nodata_and_count_class_0(millrace):
 
 
 def test_channels_keep_their_names_as_text(millrace):
-    names = ["DAPI", "=1+1;&quot;a&quot;,&#10;&amp;", "x"]
     samples = volume((3, 40, 50))
-    sizes = {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.25, "Channel": {"Name": names}}
+    sizes = {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.25, "Channel": {"Name": ["DAPI", "odd", "x"]}}
     write(millrace, samples, "CYX", "in.ome.tif", sizes)
+    # Only some releases of tifffile would escape the name.
+    path = millrace.folder / "in.ome.tif"
+    escaped = '"=1+1;&quot;a&quot;,&#10;&amp;"'
+    tifffile.tiffcomment(path, tifffile.tiffcomment(path).replace('"odd"', escaped).encode())
     stages = [{"bands": "DAPI"}, {"threshold": 40_000}, "label"]
     columns = table(millrace, stages, inputs={"input": "in.ome.tif"}, intensity="input")
     labels = ndimage.label(samples[0] > 40_000)[0]

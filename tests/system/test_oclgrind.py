@@ -7,8 +7,10 @@ import subprocess
 import numpy as np
 import pytest
 import tifffile
+from scipy import ndimage
 
 from harness import EXAMPLE_PLACE, PROGRAM, assert_matches, reference, write_example_field
+from objects import blobs
 from pictures import Picture, noise, with_alpha, with_holes
 from reference.stages import mandelbrot
 from tolerances import ESCAPE_COUNT, FLOAT_ROUNDING
@@ -157,3 +159,14 @@ def test_a_declared_example(simulated, stage, example):
     job = simulated.job(inputs=inputs, output={"tile": 16})
     step = f"{stage['name']}: {example}" + ("\nfrom: grey" if stage["one_band"] else "")
     simulated.run(job, "-s", step, *CHUNKS)
+
+
+def test_objects(simulated):
+    mask = blobs((HEIGHT, WIDTH), 1)
+    simulated.write(Picture(mask[..., None]))
+    stages = [
+        {"label": {}, "as": "labels"},
+        {"watershed": {"markers": "labels", "mask": "input"}, "from": "input"},
+    ]
+    simulated.run(simulated.job(stages, output={"tile": 16}), *CHUNKS)
+    assert np.array_equal(tifffile.imread(simulated.folder / "out.tif"), ndimage.label(mask)[0])
