@@ -188,13 +188,15 @@ def test_each_operator_is_numpys():
     def terms(a, b):
         return [
             *(2 - a, -a, +a, abs(a - b), a * -3, a / 4, 512 / 2 ** (a % 4 // 3), a**2),
-            *((a - b) // 7, 300 // (a + 1), (a - b) % 5, -9 % (b + 1), a & b, 5 | a, a ^ 9, ~a),
+            *((a - b) // 7, 300 // (a + 1), (a - b) % 5, -9 % (b + 1), a & b, 5 | a, a ^ 9),
             *(a << 2, a >> 3, a < b, a <= 99, 99 < a, a >= b, a != b, (a < 9) ^ (b > 99)),  # noqa: SIM300
             *(np.float32(2) * a, np.maximum(a, 99), np.floor(a / 8), np.logical_or(a > 99, b > 99)),
         ]
 
     actual = mr.stack(terms(mr.asarray(np.uint8(a)), mr.asarray(np.uint8(b)))).numpy()
     assert_same(actual, np.dstack(terms(a, b)).astype(actual.dtype))
+    for samples in (np.uint8(a), np.int16(a), np.uint32(a)):
+        np.testing.assert_array_equal((~mr.asarray(samples)).numpy(), ~samples)
 
 
 def test_arrays_and_numbers_for_each_band_are_operands():
