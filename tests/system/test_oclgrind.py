@@ -155,7 +155,10 @@ def test_a_declared_example(simulated, stage, example):
     simulated.write(with_holes(noise(WIDTH, HEIGHT, 3), 200))
     simulated.write(Picture(noise(WIDTH, HEIGHT, 1)), "grey.tif")
     write_example_field(simulated.folder)
-    inputs = {"input": {"path": "in.tif", **EXAMPLE_PLACE}, "grey": "grey.tif"}
+    inputs = {
+        "input": {"path": "in.tif", **EXAMPLE_PLACE},
+        "grey": {"path": "grey.tif", **EXAMPLE_PLACE},
+    }
     job = simulated.job(inputs=inputs, output={"tile": 16})
     step = f"{stage['name']}: {example}" + ("\nfrom: grey" if stage["one_band"] else "")
     simulated.run(job, "-s", step, *CHUNKS)
