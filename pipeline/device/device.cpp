@@ -12,6 +12,7 @@
 #include "core/error.hpp"
 #include "device/buffers.hpp"
 #include "device/compiler.hpp"
+#include "device/launch_order.hpp"
 
 namespace millrace::device {
 namespace {
@@ -34,7 +35,10 @@ struct Device::State {
   };
 
   State(const Info& info, const cl::Device& device, ExternalCompiler external)
-      : context{info, device, cl::Context(device)}, compiler(std::move(external)) {}
+      : context{info, device, cl::Context(device),
+                info.platform == "Portable Computing Language" ? std::make_shared<LaunchOrder>()
+                                                               : nullptr},
+        compiler(std::move(external)) {}
 
   const Context context;
   const ExternalCompiler compiler;

@@ -124,12 +124,9 @@ void Launcher::launch(const plan::Launch& launch, const Slot& slot,
     return;
   }
   const Size group = kernel.group;
-  const cl::NDRange items(round_up(launch.items.width, group.width),
-                          round_up(launch.items.height, group.height));
-  cl::Event event;
-  queue_.enqueueNDRangeKernel(kernel.handle, cl::NullRange, items,
-                              cl::NDRange(group.width, group.height), &after, &event);
-  add_event(event, 1);
+  const Size items{round_up(launch.items.width, group.width),
+                   round_up(launch.items.height, group.height)};
+  add_event(kernel.enqueue(queue_, items, after), 1);
 }
 
 cl::Event Launcher::copy(const plan::Copy& copy, const Slot& slot,

@@ -8,6 +8,7 @@
 
 #include "core/error.hpp"
 #include "device/device.hpp"
+#include "device/launch_order.hpp"
 
 namespace millrace::device {
 namespace {
@@ -83,6 +84,20 @@ double await_seconds(const cl::Event& event) {
   return 1e-9 * static_cast<double>(std::max(end_ns, start_ns) - start_ns);
 }
 
+cl::Event Kernel::enqueue(const cl::CommandQueue& queue, Size items,
+                          const std::vector<cl::Event>& after) const {
+  return order != nullptr ? order->enqueue(queue, *this, items, after)
+                          : enqueue_unordered(queue, items, after);
+}
+
+cl::Event Kernel::enqueue_unordered(const cl::CommandQueue& queue, Size items,
+                                    const std::vector<cl::Event>& after) const {
+  cl::Event event;
+  queue.enqueueNDRangeKernel(handle, cl::NullRange, cl::NDRange(items.width, items.height),
+                             cl::NDRange(group.width, group.height), &after, &event);
+  return event;
+}
+
 Kernel Context::new_kernel(const CompiledKernel& compiled, Size wanted_group,
                            trace::Recorder* recorder) const {
   trace::Kernel properties = compiled.properties;
@@ -96,7 +111,8 @@ Kernel Context::new_kernel(const CompiledKernel& compiled, Size wanted_group,
   group.width = std::min(group.width, max_items);
   group.height = std::min(group.height, max_items / group.width);
   if (recorder == nullptr) {
-    return {properties.name, kernel, group, properties.name};
+    return {properties.name,   kernel, group, properties.name, compiled.program.get(),
+            launch_order.get()};
   }
   properties.group = group;
   properties.group_limit = max_items;
@@ -104,7 +120,9 @@ Kernel Context::new_kernel(const CompiledKernel& compiled, Size wanted_group,
       static_cast<std::int64_t>(kernel.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device));
   properties.private_bytes =
       static_cast<std::int64_t>(kernel.getWorkGroupInfo<CL_KERNEL_PRIVATE_MEM_SIZE>(device));
-  return {properties.name, kernel, group, recorder->add_kernel(properties)};
+  return {
+      properties.name,   kernel, group, recorder->add_kernel(properties), compiled.program.get(),
+      launch_order.get()};
 }
 
 }  // namespace millrace::device

@@ -5,6 +5,7 @@
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #include <CL/opencl.hpp>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -63,6 +64,8 @@ struct CompiledKernel {
   trace::Kernel properties;  ///< Its name, and what the generator and the build log said of it.
 };
 
+class LaunchOrder;
+
 /// A kernel object with the size of its work-groups.
 // NOLINTNEXTLINE(bugprone-exception-escape): OpenCL's wrappers throw only if a release fails.
 struct Kernel {
@@ -70,6 +73,15 @@ struct Kernel {
   cl::Kernel handle;
   Size group;
   std::string trace_name;  ///< Differs from `name` if the trace has another kernel of that name.
+  cl_program program = nullptr;
+  LaunchOrder* order = nullptr;  ///< The context's, if it has one.
+
+  /// Launches a whole number of work-groups, once the commands `after` have ended.
+  cl::Event enqueue(const cl::CommandQueue& queue, Size items,
+                    const std::vector<cl::Event>& after = {}) const;
+  /// Does the same without consulting `order`.
+  cl::Event enqueue_unordered(const cl::CommandQueue& queue, Size items,
+                              const std::vector<cl::Event>& after) const;
 };
 
 /// An OpenCL context on one device.
@@ -77,6 +89,7 @@ struct Context {
   Info info;
   cl::Device device;
   cl::Context handle;
+  std::shared_ptr<LaunchOrder> launch_order;  ///< Null unless the driver needs one.
 
   /// Creates an in-order queue with profiling enabled.
   cl::CommandQueue new_queue() const { return {handle, device, CL_QUEUE_PROFILING_ENABLE}; }

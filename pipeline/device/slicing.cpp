@@ -64,11 +64,10 @@ SlicedKernel::SlicedKernel(Allocator& allocator, const Kernel& kernel,
                            const plan::Launching& launching, const graph::Routine* routine,
                            double max_launch_ms)
     : queue_(allocator.compute_queue()),
-      kernel_(kernel.handle),
-      group_(kernel.group),
+      kernel_(kernel),
       launching_(launching),
       routine_(routine),
-      sizer_(max_launch_ms / 1000, launching.item_s * static_cast<double>(group_.area()),
+      sizer_(max_launch_ms / 1000, launching.item_s * static_cast<double>(kernel_.group.area()),
              std::min<std::int64_t>(allocator.context().info.compute_units, launching.most_groups)),
       arena_(buffer_if_needed(allocator, launching.arena_bytes, "scratch")),
       counters_(buffer_if_needed(allocator, launching.counter_bytes, "counters")) {
@@ -81,34 +80,35 @@ SlicedKernel::SlicedKernel(Allocator& allocator, const Kernel& kernel,
 
 cl_uint SlicedKernel::set_workspace_arguments(cl_uint index) {
   if (launching_.scratch && launching_.scratch->where == graph::ScratchIn::local_memory) {
-    kernel_.setArg(index++, cl::Local(launching_.scratch->item_bytes * group_.area()));
+    kernel_.handle.setArg(index++,
+                          cl::Local(launching_.scratch->item_bytes * kernel_.group.area()));
   } else if (arena_.bytes > 0) {
-    kernel_.setArg(index++, arena_.memory);
+    kernel_.handle.setArg(index++, arena_.memory);
   }
   if (counters_.bytes > 0) {
-    kernel_.setArg(index++, counters_.memory);
-    kernel_.setArg(index++, static_cast<cl_int>(launching_.counter_copies));
+    kernel_.handle.setArg(index++, counters_.memory);
+    kernel_.handle.setArg(index++, static_cast<cl_int>(launching_.counter_copies));
   }
   return index;
 }
 
 void SlicedKernel::launch(Size items, cl_uint first_argument, const std::vector<cl::Event>& after,
                           const OnSlice& on_slice) {
-  const Size grid{divide_up(items.width, group_.width), divide_up(items.height, group_.height)};
+  const Size grid{divide_up(items.width, kernel_.group.width),
+                  divide_up(items.height, kernel_.group.height)};
   const std::int64_t total = grid.area();
   const std::int64_t stride = scattering_stride(grid);
   const cl_uint slice_argument = set_workspace_arguments(first_argument);
-  kernel_.setArg(slice_argument + 1, static_cast<cl_int>(grid.width));
+  kernel_.handle.setArg(slice_argument + 1, static_cast<cl_int>(grid.width));
 
   std::int64_t patches = sizer_.first_slice();
   for (std::int64_t first = 0; first < total;) {
     patches = std::min(patches, total - first);
-    kernel_.setArg(slice_argument, plan::int4(first, first + patches, total, stride));
-    const cl::NDRange range(std::min(patches, launching_.most_groups) * group_.width,
-                            group_.height);
-    cl::Event slice;
-    queue_.enqueueNDRangeKernel(kernel_, cl::NullRange, range,
-                                cl::NDRange(group_.width, group_.height), &after, &slice);
+    kernel_.handle.setArg(slice_argument, plan::int4(first, first + patches, total, stride));
+    const cl::Event slice = kernel_.enqueue(
+        queue_,
+        {std::min(patches, launching_.most_groups) * kernel_.group.width, kernel_.group.height},
+        after);
     queue_.flush();
     on_slice(slice, static_cast<double>(patches) / static_cast<double>(total));
     first += patches;

@@ -61,8 +61,7 @@ class SlicedKernel {
   cl_uint set_workspace_arguments(cl_uint index);
 
   cl::CommandQueue queue_;
-  cl::Kernel kernel_;
-  Size group_;
+  Kernel kernel_;
   const plan::Launching& launching_;
   const graph::Routine* routine_;
   SliceSizer sizer_;

@@ -29,12 +29,8 @@ Kernel& CodecKernels::find(std::string_view name) {
 }
 
 TracedEvent CodecKernels::enqueue(const Kernel& kernel, trace::Activity activity, Size groups) {
-  cl::Event event;
-  queue_.enqueueNDRangeKernel(kernel.handle, cl::NullRange,
-                              cl::NDRange(groups.width * kernel.group.width, groups.height),
-                              cl::NDRange(kernel.group.width, 1), nullptr, &event);
   activity.name = kernel.trace_name;
-  return {activity, event};
+  return {activity, kernel.enqueue(queue_, {groups.width * kernel.group.width, groups.height})};
 }
 
 }  // namespace millrace::device
