@@ -151,10 +151,10 @@ TEST_CASE("the kernels keep within the limits of a small device", "[oclgrind]") 
   const EncoderFixture fixture({{16, 16}}, {16, 16}, {.sift = true, .group_items = 4096});
   const cl::Device& device = test_device().context().device;
   REQUIRE(fixture.encoder().kernels().size() == 4);
-  for (const auto& [name, kernel, group, trace_name] : fixture.encoder().kernels()) {
-    CAPTURE(name);
-    CHECK(kernel.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device) <= 16 * kib);
-    CHECK(group.width <=
+  for (const auto& kernel : fixture.encoder().kernels()) {
+    CAPTURE(kernel.name);
+    CHECK(kernel.handle.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device) <= 16 * kib);
+    CHECK(kernel.group.width <=
           std::min(plan::most_codec_items, test_device().context().info.max_work_group));
   }
 }
