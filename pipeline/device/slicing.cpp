@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 #include <numeric>
+#include <utility>
 #include "plan/commands.hpp"
 
 namespace millrace::device {
@@ -60,11 +61,10 @@ std::int64_t scattering_stride(Size grid) {
   return stride % grid.area();
 }
 
-SlicedKernel::SlicedKernel(Allocator& allocator, const Kernel& kernel,
-                           const plan::Launching& launching, const graph::Routine* routine,
-                           double max_launch_ms)
+SlicedKernel::SlicedKernel(Allocator& allocator, Kernel kernel, const plan::Launching& launching,
+                           const graph::Routine* routine, double max_launch_ms)
     : queue_(allocator.compute_queue()),
-      kernel_(kernel),
+      kernel_(std::move(kernel)),
       launching_(launching),
       routine_(routine),
       sizer_(max_launch_ms / 1000, launching.item_s * static_cast<double>(kernel_.group.area()),

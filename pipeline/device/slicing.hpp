@@ -45,7 +45,7 @@ class SlicedKernel {
   using OnSlice = std::function<void(const cl::Event&, double fraction)>;
 
   /// `routine` is null unless the kernel is a routine. It and `launching` must outlive this object.
-  SlicedKernel(Allocator& allocator, const Kernel& kernel, const plan::Launching& launching,
+  SlicedKernel(Allocator& allocator, Kernel kernel, const plan::Launching& launching,
                const graph::Routine* routine, double max_launch_ms);
 
   /// Launches all the slices of a chunk, and waits for each but the last. The caller has already
